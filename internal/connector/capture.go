@@ -1,0 +1,141 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"weir/internal/change"
+	"weir/internal/fault"
+)
+
+// Capturer is a Source that records changes, by its log or by triggers.
+type Capturer interface {
+	// Capture returns a handle on one flow's capture, started or not.
+	Capture(CaptureConfig) Capture
+}
+
+// CaptureConfig names a capture.
+type CaptureConfig struct {
+	// ID is unique to a flow and a store, and safe in any name: at most 48 of a-z, 0-9 and _.
+	ID string
+	// Slot and Publication, if set, were made by an administrator. weir uses
+	// them as they are and never removes them.
+	Slot, Publication string
+	// Notify tells the user of a wait that may be long.
+	Notify func(message string)
+}
+
+// Capture records the changes to a flow's tables until they are acknowledged.
+type Capture interface {
+	// Check says for each table, in order, whether it can be captured and
+	// whether it has been. It changes nothing. An error concerns all tables.
+	Check(ctx context.Context, tables []Table, stamps []string) ([]Coverage, error)
+	// Start makes the capture cover exactly these tables, which passed Check,
+	// beside the kept ones, which it leaves as they are. It does nothing
+	// where that is so already.
+	Start(ctx context.Context, tables []Table, keep []Ref) error
+	// Snapshot fixes a view of the source, and returns its position.
+	Snapshot(ctx context.Context) (Snapshot, change.Position, error)
+	// Head returns a position at or after every transaction committed so far,
+	// which a stream will reach without waiting for more.
+	Head(ctx context.Context) (change.Position, error)
+	// Stream sends changes to the sink until it has committed a position at or
+	// after Until, the sink returns an error, or the context ends.
+	Stream(ctx context.Context, request StreamRequest, sink Sink) error
+	// Backlog says how much the source retains for this capture.
+	Backlog(ctx context.Context) (Backlog, error)
+	// Remove takes all that weir made out of the source.
+	Remove(ctx context.Context) error
+}
+
+// Coverage is what a capture can do, and has done, for one table.
+type Coverage struct {
+	// Problem says why the table can't be captured.
+	Problem error
+	// Stamp records the facts that could change without a trace in the log.
+	// The flow keeps the one from after Start, and passes it to the next Check.
+	Stamp string
+	// Gap says, in words that follow "because", why changes since the stamp
+	// that was passed may be missing. It is empty if none are, or none was passed.
+	Gap string
+	// Since is the earliest position from which a stream can start.
+	Since change.Position
+	// LooseKey is set if two rows may share the key, if only within a
+	// transaction. Then each update arrives as Vacate and Insert, and Vacate
+	// and Delete carry the whole old row.
+	LooseKey bool
+}
+
+// StreamRequest says which changes a stream sends.
+type StreamRequest struct {
+	Subscriptions []Subscription
+	// Until ends the stream; 0 never does.
+	Until change.Position
+	// Described is a Head taken before the tables were described. A change of
+	// columns after it ends the stream with ErrStale.
+	Described change.Position
+	// Durable returns the position up to which the source may forget changes.
+	// The stream asks from time to time, and last after Sink.Flush.
+	Durable func() change.Position
+}
+
+// Subscription asks for the changes to a table after a position. A stream may
+// have several on one table.
+type Subscription struct {
+	Table Table
+	After change.Position
+	// LooseKey repeats Coverage.LooseKey.
+	LooseKey bool
+}
+
+// Sink takes a stream's events, one at a time and in the order of the log.
+// Subscriptions are named by their place in the request.
+type Sink interface {
+	// Changes takes over a batch of changes.
+	Changes(subscription int, changes *change.Changes) error
+	// Truncate says that the table lost all its rows.
+	Truncate(subscription int) error
+	// Fail ends one subscription; the others go on.
+	Fail(subscription int, err error) error
+	// Commit says that what was sent so far is whole source transactions, and
+	// all of them up to a position. One call may cover many transactions.
+	Commit(Commit) error
+	// Flush returns when all that was committed is durable. A stream calls it on reaching Until.
+	Flush() error
+}
+
+// Commit is a point between two source transactions.
+type Commit struct {
+	Position change.Position
+	// Oldest is when the first of the covered transactions committed, if known.
+	Oldest time.Time
+}
+
+// Backlog is what a source retains for a capture.
+type Backlog struct {
+	// Bytes is the size of the retained log.
+	Bytes int64
+	// Headroom is how many more bytes the source will retain before it gives
+	// the capture up, or -1 if there is no such limit.
+	Headroom int64
+}
+
+// ErrStale ends a stream whose tables have to be described again.
+var ErrStale = errors.New("the source's tables changed")
+
+// Gap is the reason given to Sink.Fail when the log does not say what became of
+// a table's rows, in words that follow "because". The table is loaded again.
+type Gap string
+
+func (g Gap) Error() string { return string(g) }
+
+// Misfit is the error for a value that its column's type can't hold. The key
+// names the row, as in "id = 7", or is empty.
+func Misfit(table Ref, key string, column Column, value string) error {
+	if key != "" {
+		key = " of the row with " + key
+	}
+	return fault.New("%s: column %s%s holds %.80s, which %s can't hold exactly", table, column.Name, key, value, column.Type).
+		Fix("correct the value in the source, or list the column under columns: with type: varchar")
+}

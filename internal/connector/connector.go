@@ -1,0 +1,147 @@
+// Package connector says what weir asks of a source. Each system is a folder
+// below this one, and passes the suite in conformance.
+//
+// Connectors return faults: fault.Transient for an outage, and otherwise a
+// cause and a remedy. They never retry, and never put a secret in an error.
+package connector
+
+import (
+	"context"
+
+	"weir/internal/change"
+)
+
+// Config is a connection of the project, with its variables filled in.
+type Config struct {
+	// URL is the address of a server.
+	URL string
+	// Path is the absolute path of a file.
+	Path string
+	// MaxConnections bounds the connections open at once; 0 is no bound.
+	MaxConnections int
+}
+
+// Kind is one type of connection.
+type Kind struct {
+	// Open connects, or says why it can't.
+	Open func(context.Context, Config) (Source, error)
+}
+
+// Kinds maps a connection's `type` to its connector.
+type Kinds map[string]Kind
+
+// Source is an open connection. Its methods may be called concurrently, and
+// change nothing in the source.
+type Source interface {
+	// Containers lists the schemas, the default one first. A source that has
+	// none returns one empty name.
+	Containers(ctx context.Context) ([]string, error)
+	// Objects lists the tables and views of a container, by name.
+	Objects(ctx context.Context, container string) ([]Ref, error)
+	// Describe returns a table for each ref, in order. One that does not
+	// exist or can't be read has Problem set.
+	Describe(ctx context.Context, refs []Ref) ([]Table, error)
+	// Snapshot fixes a view of the source as it is now.
+	Snapshot(ctx context.Context) (Snapshot, error)
+	Close() error
+}
+
+// Ref names a table or view, spelled as in the source.
+type Ref struct {
+	Container string `json:"container,omitempty"`
+	Name      string `json:"name"`
+}
+
+func (r Ref) String() string {
+	if r.Container == "" {
+		return r.Name
+	}
+	return r.Container + "." + r.Name
+}
+
+// Method is a way to learn what changed.
+type Method string
+
+// The values of `delta.method`.
+const (
+	Log     Method = "log"
+	Trigger Method = "trigger"
+	Compare Method = "compare"
+)
+
+// Table is a source's table or view. A flow narrows Columns to those that it
+// reads, and may set another Key, before it hands the table back to the source.
+type Table struct {
+	Ref
+	View    bool
+	Columns []Column
+	// Key is the primary key, or else a unique index on columns without NULL.
+	Key []string
+	// Methods are the delta methods that the source has for this table.
+	Methods []Method
+	// Rows and Bytes are estimates, or 0.
+	Rows, Bytes int64
+	// Problem says why the table can't be read.
+	Problem error
+	// Private is the connector's own.
+	Private any
+}
+
+// Column is a column of a source, with the type in which it arrives. A flow
+// may change Type to change.Varchar, to get the source's own text for a value.
+type Column struct {
+	change.Column
+	// SourceType is the type as the source spells it.
+	SourceType string `json:"source_type"`
+	// ID, unless 0, stays with a column that is renamed.
+	ID int `json:"id,omitempty"`
+	// Elastic marks a column whose source type does not bound its values, so
+	// that Type is only a guess until a Measurer has seen them.
+	Elastic bool `json:"elastic,omitempty"`
+}
+
+// Schema returns the table's columns and key as they arrive.
+func (t Table) Schema() change.Schema {
+	schema := change.Schema{Columns: make([]change.Column, len(t.Columns)), Key: t.Key}
+	for i, c := range t.Columns {
+		schema.Columns[i] = c.Column
+	}
+	return schema
+}
+
+// Emit takes a batch, which the caller may reuse once Emit has returned.
+type Emit func(*change.Batch) error
+
+// Snapshot reads tables as they all were at one moment. Its methods may be
+// called concurrently.
+type Snapshot interface {
+	// Split divides a table into about n partitions that hold each row once.
+	Split(ctx context.Context, table Table, n int) (Split, error)
+	// Read emits the rows of one partition. A value that its column's type
+	// can't hold exactly is an error: see Misfit.
+	Read(ctx context.Context, table Table, partition string, emit Emit) error
+	Close() error
+}
+
+// Split is a table's partitions, in a form that only their connector reads.
+type Split struct {
+	Partitions []string `json:"partitions"`
+	// Layout, unless empty, is the same in two snapshots only if every row
+	// that did not change between them lies in the same partition in both.
+	// Then an interrupted load can go on in the later one.
+	Layout string `json:"layout,omitempty"`
+}
+
+// Measurer is a Source that has Elastic columns.
+type Measurer interface {
+	// Measure widens the Type of each Elastic column until it holds the
+	// column's present values, as far as a type can.
+	Measure(ctx context.Context, table Table) ([]Column, error)
+}
+
+// Fetcher is a Source whose log leaves values unsent.
+type Fetcher interface {
+	// Fetch emits the present rows that have the given keys, which are
+	// written as DuckDB casts them to text, and blobs in hexadecimal.
+	Fetch(ctx context.Context, table Table, keys [][]string, emit Emit) error
+}

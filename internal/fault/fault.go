@@ -1,0 +1,103 @@
+// Package fault is the one error type that users see. A fault says what
+// happened, where, and what to do next, and whether trying again may help.
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Kind tells callers how to react to an error without reading its text.
+type Kind int
+
+const (
+	// Failed is work that went wrong and will go wrong again until someone acts.
+	Failed Kind = iota
+	// Invalid is wrong usage or an invalid project.
+	Invalid
+	// Transient is an outage: the same work may succeed later.
+	Transient
+)
+
+// Error prints as "place: cause; remedy".
+type Error struct {
+	Kind   Kind
+	Place  string
+	Cause  error
+	Remedy string
+}
+
+// New returns a Failed error. The format takes %w.
+func New(format string, args ...any) *Error {
+	return &Error{Cause: fmt.Errorf(format, args...)}
+}
+
+// Invalidf returns an Invalid error. The format takes %w.
+func Invalidf(format string, args ...any) *Error {
+	return &Error{Kind: Invalid, Cause: fmt.Errorf(format, args...)}
+}
+
+// Transientf returns a Transient error. The format takes %w.
+func Transientf(format string, args ...any) *Error {
+	return &Error{Kind: Transient, Cause: fmt.Errorf(format, args...)}
+}
+
+// Fix sets what the user should do next.
+func (e *Error) Fix(format string, args ...any) *Error {
+	e.Remedy = fmt.Sprintf(format, args...)
+	return e
+}
+
+// At puts a place, such as "weir.yaml:12" or a flow's name, in front of err,
+// or of each error that it joins. It returns nil for nil.
+func At(place string, err error) error {
+	switch list := List(err); len(list) {
+	case 0:
+		return nil
+	case 1:
+		return &Error{Kind: KindOf(err), Place: place, Cause: err}
+	default:
+		for i, one := range list {
+			list[i] = At(place, one)
+		}
+		return errors.Join(list...)
+	}
+}
+
+// List undoes errors.Join.
+func List(err error) []error {
+	if err == nil {
+		return nil
+	}
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok {
+		return []error{err}
+	}
+	var list []error
+	for _, one := range joined.Unwrap() {
+		list = slices.Concat(list, List(one))
+	}
+	return list
+}
+
+// KindOf returns the kind of the outermost fault in err, or Failed.
+func KindOf(err error) Kind {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Kind
+	}
+	return Failed
+}
+
+func (e *Error) Error() string {
+	text := e.Cause.Error()
+	if e.Place != "" {
+		text = e.Place + ": " + text
+	}
+	if e.Remedy != "" {
+		text += "; " + e.Remedy
+	}
+	return text
+}
+
+func (e *Error) Unwrap() error { return e.Cause }

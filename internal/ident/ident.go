@@ -1,0 +1,78 @@
+// Package ident holds the rules for names: they keep their letter case, match
+// without regard to it, and reach SQL only through Quote.
+package ident
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Name is an object in a space.
+type Name struct {
+	Space string `json:"space"`
+	Name  string `json:"name"`
+}
+
+// String returns SPACE.NAME.
+func (n Name) String() string { return n.Space + "." + n.Name }
+
+// Key is equal for names that match.
+func (n Name) Key() Name { return Name{Fold(n.Space), Fold(n.Name)} }
+
+// Is reports whether two names match.
+func (n Name) Is(other Name) bool { return n.Key() == other.Key() }
+
+// Suffixed returns a name generated from n, such as T_Delta.
+func (n Name) Suffixed(suffix string) Name { return Name{n.Space, n.Name + suffix} }
+
+// SQL returns the quoted, qualified name.
+func (n Name) SQL() string { return Quote(n.Space) + "." + Quote(n.Name) }
+
+// Fold is equal for words that match.
+func Fold(word string) string { return strings.ToLower(word) }
+
+// Index finds word in words, preferring the exact spelling, or returns -1.
+func Index(words []string, word string) int {
+	if i := slices.Index(words, word); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(words, func(w string) bool { return strings.EqualFold(w, word) })
+}
+
+// Quote returns word as an identifier of standard SQL.
+func Quote(word string) string { return `"` + strings.ReplaceAll(word, `"`, `""`) + `"` }
+
+// QuoteList returns words as a comma-separated list of identifiers.
+func QuoteList(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = Quote(word)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// Literal returns text as a string constant of standard SQL, for the places
+// where a statement can't bind a value.
+func Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+// Nearest returns the candidate that word most likely misspells, if any is close.
+func Nearest(word string, candidates []string) (string, bool) {
+	best, least := "", max(2, len(word)/3)+1
+	for _, candidate := range candidates {
+		if d := levenshtein.ComputeDistance(Fold(word), Fold(candidate)); d < least {
+			best, least = candidate, d
+		}
+	}
+	return best, best != ""
+}
+
+// Suggest returns the remedy for an unknown word: "did you mean X?" if a
+// candidate is close, and otherwise the given one.
+func Suggest(word string, candidates []string, otherwise string) string {
+	if best, ok := Nearest(word, candidates); ok {
+		return "did you mean " + best + "?"
+	}
+	return otherwise
+}
