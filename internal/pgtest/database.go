@@ -1,0 +1,162 @@
+package pgtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// RequireEnv names the variable that, if set, makes a missing server fail a test and not skip it.
+const RequireEnv = "WEIR_REQUIRE_SERVERS"
+
+var (
+	shared    = sync.OnceValues(func() (*Server, error) { return startQuick(nil) })
+	databases atomic.Int64
+)
+
+// Database is an empty database that one test has to itself. Its methods fail
+// the test on an error, and each uses a connection of its own.
+type Database struct {
+	Server *Server
+	Name   string
+	// URL signs in as Superuser.
+	URL string
+
+	t testing.TB
+}
+
+// New returns a database on the server that the test binary shares. Roles,
+// the names of slots and the log are common to all its databases.
+func New(t testing.TB) *Database {
+	t.Helper()
+	server, err := shared()
+	require(t, err)
+	db := server.newDatabase(t)
+	t.Cleanup(db.drop)
+	return db
+}
+
+// Private returns a database on a server of its own, which the test may stop,
+// crash and resume.
+func Private(t testing.TB, settings Settings) *Database {
+	t.Helper()
+	server, err := startQuick(settings)
+	require(t, err)
+	t.Cleanup(func() { require(t, server.Close()) })
+	return server.newDatabase(t)
+}
+
+func startQuick(settings Settings) (*Server, error) {
+	quick := Settings{"fsync": "off", "full_page_writes": "off", "shared_buffers": "64MB"}
+	maps.Copy(quick, settings)
+	return Start(context.Background(), quick)
+}
+
+func require(t testing.TB, err error) {
+	t.Helper()
+	if errors.Is(err, ErrMissing) && os.Getenv(RequireEnv) == "" {
+		t.Skip(err)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (s *Server) newDatabase(t testing.TB) *Database {
+	t.Helper()
+	name := fmt.Sprintf("test_%d", databases.Add(1))
+	_, err := s.Run(t.Context(), "", "create database "+name)
+	require(t, err)
+	return &Database{Server: s, Name: name, URL: s.URL(name), t: t}
+}
+
+// Run runs statements in a database, and returns the last one's rows in
+// PostgreSQL's text, with NULL as "NULL". Statements that don't say otherwise
+// share one transaction.
+func (s *Server) Run(ctx context.Context, database, sql string) ([][]string, error) {
+	conn, err := pgconn.Connect(ctx, s.URL(database))
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close(ctx)
+	results, err := conn.Exec(ctx, sql).ReadAll()
+	if err != nil || len(results) == 0 {
+		return nil, err
+	}
+	var rows [][]string
+	for _, values := range results[len(results)-1].Rows {
+		row := make([]string, len(values))
+		for i, value := range values {
+			if row[i] = string(value); value == nil {
+				row[i] = "NULL"
+			}
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
+}
+
+// Exec runs statements, as Server.Run does.
+func (d *Database) Exec(sql string) {
+	d.t.Helper()
+	d.Rows(sql)
+}
+
+// Rows returns a query's rows, as Server.Run does.
+func (d *Database) Rows(sql string) [][]string {
+	d.t.Helper()
+	rows, err := d.Server.Run(context.Background(), d.Name, sql)
+	if err != nil {
+		d.t.Fatalf("%.200s: %v", sql, err)
+	}
+	return rows
+}
+
+// Value returns a query's only value.
+func (d *Database) Value(sql string) string {
+	d.t.Helper()
+	rows := d.Rows(sql)
+	if len(rows) != 1 || len(rows[0]) != 1 {
+		d.t.Fatalf("%s: got %v, want one value", sql, rows)
+	}
+	return rows[0][0]
+}
+
+// Load runs a script with psql.
+func (d *Database) Load(path string) {
+	d.t.Helper()
+	psql := exec.CommandContext(d.t.Context(), d.Server.Program("psql"), "-Xq", "-v", "ON_ERROR_STOP=1", "-f", path, d.URL)
+	if out, err := psql.CombinedOutput(); err != nil {
+		d.t.Fatalf("psql -f %s: %v\n%s", path, err, out)
+	}
+}
+
+// Connect returns a connection that lasts until the test ends, such as to hold a transaction open.
+func (d *Database) Connect() *pgx.Conn {
+	d.t.Helper()
+	conn, err := pgx.Connect(d.t.Context(), d.URL)
+	require(d.t, err)
+	d.t.Cleanup(func() { _ = conn.Close(context.Background()) })
+	return conn
+}
+
+// drop takes the database's slots with it, which would hold the shared log back.
+func (d *Database) drop() {
+	for _, sql := range []string{
+		"select pg_terminate_backend(active_pid, 30000) from pg_replication_slots where database = '" + d.Name + "'",
+		"drop database " + d.Name + " with (force)",
+	} {
+		if _, err := d.Server.Run(context.Background(), "", sql); err != nil {
+			d.t.Errorf("%s: %v", sql, err)
+		}
+	}
+}
