@@ -1,0 +1,212 @@
+package project
+
+import (
+	"slices"
+	"strings"
+
+	"weir/internal/ident"
+)
+
+// ReplicationFlow copies a source's tables into local ones, and then their changes.
+//
+// Its Loading and Delta.Method are already copied into each of its Objects
+// that does not set its own.
+type ReplicationFlow struct {
+	Meta
+	Policy
+	// Where the objects are read.
+	Source Source `json:"source" file:"required"`
+	// How the local tables are named.
+	Target ReplicationTarget `json:"target,omitzero" later:"connection,container,format"`
+	Loading
+	// How changes are found, and how often.
+	Delta FlowDelta `json:"delta,omitzero" later:"column,lookback,deleted_when"`
+	// How much is done at once.
+	Threads Threads `json:"threads,omitzero"`
+	// The tables and views to copy: names, patterns such as sales_*, or objects with keys of their own.
+	Objects []ReplicationObject `json:"objects" file:"required"`
+	// Names or patterns that the patterns in objects leave out.
+	ExcludeObjects []string `json:"exclude_objects,omitempty"`
+}
+
+// Kind returns KindReplication.
+func (*ReplicationFlow) Kind() Kind { return KindReplication }
+
+// Continuous reports whether the flow stays active.
+func (f *ReplicationFlow) Continuous() bool { return f.Delta.Interval != nil }
+
+// Expand returns the objects that a pattern stands for, given the names in its
+// container. It leaves out those that the flow excludes, lists by name, or has
+// from an earlier pattern.
+func (f *ReplicationFlow) Expand(pattern ReplicationObject, names []string) []ReplicationObject {
+	taken := slices.Clone(f.ExcludeObjects)
+	earlier := true
+	for _, o := range f.Objects {
+		if o.Container == pattern.Container {
+			earlier = earlier && o.Name != pattern.Name
+			if earlier || !o.IsPattern() {
+				taken = append(taken, o.Name)
+			}
+		}
+	}
+	var objects []ReplicationObject
+	for _, name := range names {
+		if Match(pattern.Name, name) && !slices.ContainsFunc(taken, func(t string) bool { return Match(t, name) }) {
+			o := pattern
+			o.Name, o.Target.Space, o.Target.Name = name, f.Name.Space, f.Target.Prefix+name
+			objects = append(objects, o)
+		}
+	}
+	return objects
+}
+
+// Source is the system that a replication flow reads.
+type Source struct {
+	// The name of a connection.
+	Connection string `json:"connection" file:"required"`
+	// The schema; without it, the source's default one.
+	Container string `json:"container,omitempty"`
+	// A replication slot that an administrator made; without it, weir makes its own.
+	Slot string `json:"slot,omitempty"`
+	// A publication that an administrator made; without it, weir makes its own.
+	Publication string `json:"publication,omitempty"`
+}
+
+// ReplicationTarget is where a replication flow writes.
+type ReplicationTarget struct {
+	// Goes in front of the name of each table whose object has no target.
+	Prefix string `json:"prefix,omitempty"`
+}
+
+// Loading is the keys that a replication flow sets for all its objects, or an object for itself.
+type Loading struct {
+	// With initial_only every run loads in full; delta_only takes changes without a first load.
+	LoadType LoadType `json:"load_type" enum:"initial_and_delta,initial_only,delta_only" default:"initial_and_delta"`
+	// What a full load does to the target. Without it: replace, in a table that the flow created.
+	Write Write `json:"write,omitempty" enum:"replace,upsert,append"`
+	// Lets an empty source replace a filled target.
+	AllowEmpty bool `json:"allow_empty,omitempty"`
+	// With ignore, rows that the source deleted stay.
+	Deletes Deletes `json:"deletes" enum:"apply,ignore" default:"apply"`
+	// What a new column in the source does.
+	SchemaChange SchemaChange `json:"schema_change" enum:"add,ignore,fail" default:"add"`
+	// Into how many parts an initial load is split; without it, weir chooses.
+	Partitions int `json:"partitions,omitempty" range:"1,10000"`
+	// The most rows in a batch; without it, weir chooses.
+	BatchSize int `json:"batch_size,omitempty" range:"1,100000000"`
+}
+
+// LoadType says whether a flow loads everything, changes, or both.
+type LoadType string
+
+// The values of LoadType.
+const (
+	InitialAndDelta LoadType = "initial_and_delta"
+	InitialOnly     LoadType = "initial_only"
+	DeltaOnly       LoadType = "delta_only"
+)
+
+// Write is what a full load does to its target. It is empty where the files don't say.
+type Write string
+
+// The values of Write.
+const (
+	Replace Write = "replace"
+	Upsert  Write = "upsert"
+	Append  Write = "append"
+)
+
+// Deletes is what becomes of a row that the source deleted.
+type Deletes string
+
+// The values of Deletes.
+const (
+	ApplyDeletes  Deletes = "apply"
+	IgnoreDeletes Deletes = "ignore"
+)
+
+// SchemaChange is what a new source column does.
+type SchemaChange string
+
+// The values of SchemaChange.
+const (
+	AddColumns    SchemaChange = "add"
+	IgnoreColumns SchemaChange = "ignore"
+	FailOnChange  SchemaChange = "fail"
+)
+
+// Delta is how changes are found.
+type Delta struct {
+	// Without it: log where the source has one, and otherwise compare.
+	Method string `json:"method,omitempty" enum:"log,trigger,compare" later:"cursor"`
+}
+
+// FlowDelta is how a flow finds changes, and how often.
+type FlowDelta struct {
+	Delta
+	// Keeps the flow active, with this pause between deltas; 0s takes changes as they arrive.
+	Interval *Duration `json:"interval,omitempty"`
+}
+
+// Threads limits how much a flow does at once. A limit of 0 is weir's to choose.
+type Threads struct {
+	// Partitions read at once in an initial load.
+	Source int `json:"source,omitempty" range:"1,1000"`
+	// Partitions written at once in an initial load.
+	Target int `json:"target,omitempty" range:"1,1000"`
+	// Objects whose changes are worked on at once.
+	Delta int `json:"delta,omitempty" range:"1,1000"`
+}
+
+// ReplicationObject is a table or view of the source, or a pattern for several.
+type ReplicationObject struct {
+	At Pos `json:"-"`
+	// Its name in the source, in which * stands for any text.
+	Name string `json:"name" file:"required,short"`
+	// What the object holds.
+	Description string `json:"description,omitempty"`
+	// Its schema, if not the flow's.
+	Container string `json:"container,omitempty"`
+	// The local table; without it, one of the object's name.
+	Target ident.Name `json:"target,omitzero"`
+	// The name that the local table had before. It keeps its rows and position.
+	RenamedFrom ident.Name `json:"renamed_from,omitzero"`
+	Loading
+	// How changes are found.
+	Delta Delta `json:"delta,omitzero" later:"column,lookback,deleted_when"`
+	// The columns that identify a row; without it, the source's primary key.
+	Key []string `json:"key,omitempty"`
+	// A condition on the source's columns. A row that stops meeting it is deleted.
+	Filter SQL `json:"filter,omitzero"`
+	// Columns to leave out.
+	Exclude []string `json:"exclude,omitempty"`
+	// Exactly the target's columns, in order.
+	Columns []Column `json:"columns,omitempty"`
+}
+
+// IsPattern reports whether the object stands for several. Then it has no Target: see Expand.
+func (o ReplicationObject) IsPattern() bool { return strings.Contains(o.Name, "*") }
+
+// Column is a column of a replication target. It has exactly one of
+// SourceColumn, Constant and Expression.
+type Column struct {
+	At Pos `json:"-"`
+	// Its name in the target.
+	Name string `json:"name" file:"required,short"`
+	// Its name in the source, if that differs.
+	SourceColumn string `json:"source_column,omitempty"`
+	// The type to convert to, such as decimal(18,2).
+	Type string `json:"type,omitempty"`
+	// Stores the HMAC-SHA-256 of the value, under settings.mask_key.
+	Mask Mask `json:"mask,omitempty" enum:"hash"`
+	// One value for every row, as typed.
+	Constant *string `json:"constant,omitempty"`
+	// SQL on the source's columns.
+	Expression SQL `json:"expression,omitzero"`
+}
+
+// Mask is how a column's values are hidden.
+type Mask string
+
+// Hash is the one Mask.
+const Hash Mask = "hash"
