@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"weir/internal/change"
+	"weir/internal/ident"
 )
 
 // Status is how far a run, a task or an object has come.
@@ -36,11 +37,59 @@ type Run struct {
 	Bytes      int64      `json:"bytes"`
 	Error      *string    `json:"error"`
 
+	// Trigger says what started it.
+	Trigger Trigger `json:"trigger"`
+	// Interrupted marks a failed run whose process ended under it.
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Simulated marks a run that wrote nothing.
+	Simulated  bool              `json:"simulated,omitempty"`
+	Parameters map[string]string `json:"parameters,omitempty"`
+	Outputs    map[string]string `json:"outputs,omitempty"`
+
 	// Objects are a replication flow's.
 	Objects []ObjectRun `json:"objects,omitempty"`
-	// Strategy and Reason are a transformation's.
-	Strategy string `json:"strategy,omitempty"`
-	Reason   string `json:"reason,omitempty"`
+	TransformationRun
+	ChainRun
+}
+
+// Trigger is what starts a run.
+type Trigger string
+
+// The values of Trigger.
+const (
+	ByCommand  Trigger = "command"
+	ByChain    Trigger = "chain"
+	BySchedule Trigger = "schedule"
+	// ByServer starts continuous flows.
+	ByServer Trigger = "server"
+)
+
+// Object returns the name of what ran.
+func (r *Run) Object() ident.Name { return ident.Name{Space: r.Space, Name: r.Name} }
+
+// Ended reports whether the run is over.
+func (r *Run) Ended() bool { return r.EndedAt != nil }
+
+// End closes the run, and gives its status to the parts that were still under way.
+func (r *Run) End(at time.Time, status Status, err error) {
+	r.Status, r.EndedAt, r.DurationMS = status, &at, at.Sub(r.StartedAt).Milliseconds()
+	if err != nil {
+		r.Error = new(err.Error())
+	}
+	settle := func(part *Status) {
+		if *part == Running || *part == Active || *part == Retrying {
+			*part = status
+		}
+	}
+	for i := range r.Objects {
+		settle(&r.Objects[i].Status)
+		for j := range r.Objects[i].Partitions {
+			settle(&r.Objects[i].Partitions[j].Status)
+		}
+	}
+	for i := range r.Tasks {
+		settle(&r.Tasks[i].Status)
+	}
 }
 
 // Rows counts what a run read and changed.

@@ -1,0 +1,164 @@
+// Package journal keeps what need not be atomic with data: runs, their logs,
+// usage, deployed definitions and small documents of state. It is one SQLite
+// file, opened only by the holder of the data folder's lock.
+//
+// Whatever a method has written survives the death of the process. Only
+// deployments wait for the disk as well; after a power cut the last of the
+// other writes may be missing, and the file is still sound.
+package journal
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	_ "github.com/mattn/go-sqlite3" // the driver
+
+	"weir/internal/fault"
+)
+
+// migrations[n] takes the file from format n to n+1.
+var migrations = []string{`
+create table runs (
+	id integer primary key autoincrement,
+	root integer,             -- the topmost run above it
+	object text not null,     -- the folded SPACE.NAME
+	status text not null,
+	started integer not null, -- Unix milliseconds
+	open integer not null,
+	run text not null
+);
+create index runs_by_object on runs (object, id);
+create index runs_by_status on runs (status, id);
+create index runs_by_root on runs (root) where root is not null;
+create index runs_open on runs (id) where open;
+
+create table logs (
+	id integer primary key autoincrement,
+	run integer not null,
+	time integer not null,
+	level text not null,
+	message text not null
+);
+create index logs_by_run on logs (run);
+
+create table usage (
+	day text not null,
+	space text not null collate nocase,
+	name text not null collate nocase,
+	runs integer not null, ms integer not null, bytes integer not null,
+	read integer not null, inserted integer not null, updated integer not null,
+	deleted integer not null, rejected integer not null,
+	primary key (day, space, name)
+) without rowid;
+
+create table deployments (
+	version integer primary key autoincrement,
+	time integer not null,
+	definitions blob not null
+);
+
+create table state (
+	topic text not null,
+	object text not null,
+	value text not null,
+	primary key (topic, object)
+) without rowid;
+`}
+
+// Journal is an open journal. It is safe for concurrent use.
+type Journal struct {
+	db   *sql.DB
+	path string
+}
+
+// Open opens or creates the journal in dir, and closes the runs that the last
+// process left open as failed and interrupted.
+func Open(dir string) (*Journal, error) {
+	path := filepath.Join(dir, "journal.sqlite")
+	// SQLite gives its side files the mode of this one.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := file.Close(); err != nil {
+		return nil, err
+	}
+	address := url.URL{Scheme: "file", Path: path, RawQuery: "_journal_mode=WAL&_synchronous=NORMAL"}
+	db, err := sql.Open("sqlite3", address.String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(1)
+	j := &Journal{db: db, path: path}
+	if err = j.migrate(); err == nil {
+		err = j.closeInterrupted()
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return j, nil
+}
+
+// Close closes the file.
+func (j *Journal) Close() error { return j.fail(j.db.Close()) }
+
+func (j *Journal) migrate() error {
+	var format int
+	if err := j.db.QueryRow("pragma user_version").Scan(&format); err != nil {
+		return j.fail(err)
+	}
+	if format > len(migrations) {
+		return fault.New("%s has format %d, and this weir reads up to %d", j.path, format, len(migrations)).
+			Fix("use the newer weir that wrote it")
+	}
+	for ; format < len(migrations); format++ {
+		err := j.write(func(tx *sql.Tx) error {
+			_, err := tx.Exec(fmt.Sprintf("%s; pragma user_version = %d", migrations[format], format+1))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// write runs one transaction. It takes no context: a run that is being
+// cancelled still has to be recorded.
+func (j *Journal) write(do func(*sql.Tx) error) error {
+	tx, err := j.db.BeginTx(context.Background(), nil)
+	if err != nil {
+		return j.fail(err)
+	}
+	if err := do(tx); err != nil {
+		_ = tx.Rollback() // SQLite may have rolled back already, and err says why
+		return j.fail(err)
+	}
+	return j.fail(tx.Commit())
+}
+
+// list reads all rows of a query, so that the one connection is free again
+// before the caller acts on any of them.
+func list[T any](j *Journal, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := j.db.Query(query, args...)
+	if err != nil {
+		return nil, j.fail(err)
+	}
+	defer rows.Close()
+	items := []T{}
+	for rows.Next() {
+		item, err := scan(rows)
+		if err != nil {
+			return nil, j.fail(err)
+		}
+		items = append(items, item)
+	}
+	return items, j.fail(rows.Err())
+}
+
+func (j *Journal) fail(err error) error { return fault.At(j.path, err) }
