@@ -1,0 +1,252 @@
+package sqlite
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+	"unsafe"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+// maxExactFloat is the largest integer below which a double holds them all.
+const maxExactFloat = 1 << 53
+
+// An appender adds a value that is not NULL to a vector, or reports that it does not fit.
+type appender func(v *change.Vector, value any) bool
+
+// decoder puts a table's rows into batches, the same for a snapshot and a stream.
+type decoder struct {
+	table     connector.Table
+	appenders []appender
+	// key has the place of each key column, or -1 for one that is not read.
+	key []int
+}
+
+func newDecoder(table connector.Table) *decoder {
+	d := &decoder{table: table}
+	for _, c := range table.Columns {
+		d.appenders = append(d.appenders, appenderFor(c.Type))
+	}
+	schema := table.Schema()
+	for _, name := range table.Key {
+		d.key = append(d.key, schema.Index(name))
+	}
+	return d
+}
+
+// values names the columns of the table t. The plus hides their declared
+// types from the driver, which would turn a date that it can't parse into year 1.
+func (d *decoder) values() []string {
+	list := make([]string, len(d.table.Columns))
+	for i, c := range d.table.Columns {
+		list[i] = "+t." + ident.Quote(c.Name)
+	}
+	return list
+}
+
+// append adds the first values of r to the batch, or nothing.
+func (d *decoder) append(batch *change.Batch, r row) error {
+	for i, add := range d.appenders {
+		if v := &batch.Vectors[i]; r[i] == nil {
+			v.AppendNull()
+		} else if !add(v, r[i]) {
+			batch.Truncate(batch.Len())
+			return d.misfit(r, i)
+		}
+	}
+	return nil
+}
+
+func (d *decoder) misfit(r row, i int) error {
+	column := d.table.Columns[i]
+	if column.Type != change.Varchar {
+		return connector.Misfit(d.table.Ref, d.keyOf(r), column, literal(r[i]))
+	}
+	where := ""
+	if key := d.keyOf(r); key != "" {
+		where = " of the row with " + key
+	}
+	return fault.New("%s: column %s%s holds %.80s, which is not UTF-8 text", d.table.Ref, column.Name, where, literal(r[i])).
+		Fix("correct the value in the source, or exclude the column")
+}
+
+func (d *decoder) keyOf(r row) string {
+	var parts []string
+	for _, at := range d.key {
+		if at >= 0 {
+			parts = append(parts, fmt.Sprintf("%s = %.80s", d.table.Columns[at].Name, literal(r[at])))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// literal writes a value as it would be typed to find it.
+func literal(value any) string {
+	switch x := value.(type) {
+	case nil:
+		return "NULL"
+	case []byte:
+		return fmt.Sprintf("x'%.40x'", x)
+	case string:
+		if !utf8.ValidString(x) {
+			return literal([]byte(x))
+		}
+		return ident.Literal(x)
+	}
+	return string(asText(value))
+}
+
+func appenderFor(t change.Type) appender {
+	switch t {
+	case change.BigInt:
+		return appendInteger
+	case change.Double:
+		return appendDouble
+	case change.Varchar:
+		return appendText
+	case change.Blob:
+		return func(v *change.Vector, value any) bool { v.AppendBytes(asText(value)); return true }
+	case change.Boolean:
+		return appendBoolean
+	case change.Date:
+		return appendDate
+	case change.Time:
+		return appendTime
+	case change.Timestamp:
+		return appendTimestamp
+	}
+	return decimalAppender(t)
+}
+
+func appendInteger(v *change.Vector, value any) bool {
+	switch x := value.(type) {
+	case int64:
+		v.AppendInt64(x)
+		return true
+	case float64:
+		if x == math.Trunc(x) && math.Abs(x) <= maxExactFloat {
+			v.AppendInt64(int64(x))
+			return true
+		}
+	}
+	return false
+}
+
+func appendDouble(v *change.Vector, value any) bool {
+	switch x := value.(type) {
+	case float64:
+		v.AppendFloat64(x)
+		return true
+	case int64:
+		if -maxExactFloat <= x && x <= maxExactFloat {
+			v.AppendFloat64(float64(x))
+			return true
+		}
+	}
+	return false
+}
+
+func appendText(v *change.Vector, value any) bool {
+	text := asText(value)
+	ok := utf8.Valid(text)
+	if ok {
+		v.AppendBytes(text)
+	}
+	return ok
+}
+
+// asText is SQLite's cast to text, with every digit of a float. The result is read-only.
+func asText(value any) []byte {
+	switch x := value.(type) {
+	case string:
+		return unsafe.Slice(unsafe.StringData(x), len(x))
+	case int64:
+		return strconv.AppendInt(nil, x, 10)
+	case float64:
+		if size := math.Abs(x); size >= 1e15 || size != 0 && size < 1e-4 {
+			return strconv.AppendFloat(nil, x, 'e', -1, 64)
+		} else if x == math.Trunc(x) {
+			return strconv.AppendFloat(nil, x, 'f', 1, 64)
+		}
+		return strconv.AppendFloat(nil, x, 'f', -1, 64)
+	}
+	return value.([]byte)
+}
+
+func appendBoolean(v *change.Vector, value any) bool {
+	if n, ok := value.(int64); ok && (n == 0 || n == 1) {
+		v.AppendBool(n == 1)
+		return true
+	}
+	text, _ := value.(string)
+	truth, err := strconv.ParseBool(text)
+	if err == nil {
+		v.AppendBool(truth)
+	}
+	return err == nil
+}
+
+// decimalAppender reads a float as the decimal that it stands for. SQLite keeps
+// 15 digits of a number, so what lies beyond them, as in 0.1 + 0.2, is not part
+// of the value, provided that it is far below the column's last digit too.
+func decimalAppender(t change.Type) appender {
+	precision, scale, _ := t.Digits()
+	unit, quick := math.Pow10(scale), math.Pow10(min(precision, 12))
+	return func(v *change.Vector, value any) bool {
+		var x float64
+		switch n := value.(type) {
+		case float64:
+			x = n
+		case int64:
+			x = float64(n)
+		default:
+			return v.AppendDecimal(asText(value))
+		}
+		scaled := x * unit
+		if whole := math.Round(scaled); math.Abs(whole) < quick && math.Abs(scaled-whole) <= math.Abs(whole)*1e-15 {
+			v.AppendUnscaled(int64(whole))
+			return true
+		}
+		if _, isFloat := value.(float64); isFloat {
+			return v.AppendDecimal(strconv.AppendFloat(nil, x, 'f', -1, 64))
+		}
+		return v.AppendDecimal(asText(value))
+	}
+}
+
+const microsPerDay = 24 * int64(time.Hour/time.Microsecond)
+
+func appendTimestamp(v *change.Vector, value any) bool {
+	text, _ := value.(string)
+	micros, ok := parseTimestamp(text)
+	if ok {
+		v.AppendInt64(micros)
+	}
+	return ok
+}
+
+func appendDate(v *change.Vector, value any) bool {
+	text, _ := value.(string)
+	micros, ok := parseTimestamp(text)
+	if ok = ok && micros%microsPerDay == 0 && !offUTC(text); ok {
+		v.AppendInt32(int32(micros / microsPerDay))
+	}
+	return ok
+}
+
+func appendTime(v *change.Vector, value any) bool {
+	text, _ := value.(string)
+	text = "1970-01-01 " + text
+	micros, ok := parseTimestamp(text)
+	if ok = ok && !offUTC(text); ok {
+		v.AppendInt64(micros)
+	}
+	return ok
+}

@@ -1,0 +1,131 @@
+package sqlite
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+// sealRole is the trigger that is made after a table's others, on the log, and
+// does nothing. A migration that drops those and puts them back leaves them
+// behind the seal in the schema, an order that VACUUM keeps. Its text is
+// different each time, so that a stamp tells one installation from the next.
+const sealRole = "seal"
+
+// installed is one capture's triggers as a transaction sees them.
+type installed struct {
+	*catalog
+	log changeLog
+	// byTable lists them in the schema's order, under the name of the table that they were made for.
+	byTable map[string][]trigger
+}
+
+func (l changeLog) inspect(ctx context.Context, c *conn) (*installed, error) {
+	catalog, err := c.catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	in := &installed{catalog, l, map[string][]trigger{}}
+	return in, c.each(ctx, func(r row) error {
+		_, table, _ := strings.Cut(strings.TrimPrefix(r.text(0), l.triggerPrefix()), "$")
+		in.byTable[table] = append(in.byTable[table], trigger{r.text(0), r.text(1)})
+		return nil
+	}, "select name, sql from sqlite_master where type = 'trigger' and name glob ? order by rowid", l.triggerPrefix()+"*")
+}
+
+// watch returns the triggers that a table needs as it is now, or ErrStale if it is not as described.
+func (in *installed) watch(ctx context.Context, table connector.Table) (watch, error) {
+	d, err := in.define(ctx, table.Name)
+	if err == nil && (d == nil || d.sql != definitionOf(table).sql) {
+		err = connector.ErrStale
+	}
+	return watch{d, in.log, table.Key}, err
+}
+
+// problem says why the table can't have triggers.
+func (w watch) problem() error {
+	const otherwise = "use delta: {method: compare}"
+	if w.kind != "table" {
+		return fault.New("%s is a view or a virtual table, which can't have weir's triggers", w.name).Fix(otherwise)
+	}
+	if len(w.key) == 0 {
+		return fault.New("%s has no primary key", w.name).Fix("set key: to the columns of a unique index, or use load_type: initial_only")
+	}
+	if _, ok := w.indexWithin(w.key); !ok {
+		return fault.New("%s has no unique index on (%s) by which to look up changed rows", w.name, strings.Join(w.key, ", ")).
+			Fix("create one, or %s", otherwise)
+	}
+	return nil
+}
+
+// stamp is empty unless the table's triggers are as weir would make them, and have been since it did.
+func (in *installed) stamp(w watch) string {
+	found, wanted := in.byTable[w.name], w.triggers()
+	if len(found) != len(wanted)+1 || !slices.Equal(found[:len(wanted)], wanted) {
+		return ""
+	}
+	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(found[len(wanted)].sql+w.sql)))
+}
+
+// gap says why changes since an earlier stamp may be missing.
+func (in *installed) gap(w watch, earlier string) string {
+	switch now := in.stamp(w); {
+	case now != "" && now == earlier:
+		return ""
+	case now != "":
+		return "the table was altered, or its triggers were made anew"
+	case len(in.byTable[w.name]) <= 1:
+		return "its triggers are gone, as when a table is dropped and created again"
+	}
+	return "its triggers were changed, or no longer match its key and unique indexes"
+}
+
+func (in *installed) install(ctx context.Context, w watch) error {
+	if err := in.uninstall(ctx, w.name); err != nil {
+		return err
+	}
+	writable := in.compileWrites(w) == nil // not so with the application's own functions
+	seal := fmt.Sprintf("create trigger %s before update on %s begin select '%s'; end",
+		ident.Quote(in.log.triggerName(sealRole, w.name)), in.log.table(), rand.Text())
+	for _, t := range append(w.triggers(), trigger{sql: seal}) {
+		if err := in.exec(ctx, t.sql); err != nil {
+			return err
+		}
+	}
+	if err := in.compileWrites(w); writable && err != nil {
+		return fault.New("weir's triggers would break writes to %s: %w", w.name, err).Fix("use delta: {method: compare}")
+	}
+	return nil
+}
+
+// compileWrites compiles a table's triggers, which CREATE TRIGGER does not do.
+func (in *installed) compileWrites(w watch) error {
+	stored := w.columns[slices.IndexFunc(w.columns, func(c column) bool { return !c.generated })]
+	table, name := ident.Quote(w.name), ident.Quote(stored.name)
+	for _, sql := range []string{"insert into " + table + " default values", "update " + table + " set " + name + " = null", "delete from " + table} {
+		statement, err := in.db.Prepare(sql)
+		if err != nil {
+			return err
+		}
+		if err := statement.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in *installed) uninstall(ctx context.Context, table string) error {
+	for _, t := range in.byTable[table] {
+		if err := in.exec(ctx, "drop trigger "+ident.Quote(t.name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,171 @@
+package sqlite
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"runtime"
+	"strings"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+// maxReaders bounds a snapshot's connections, each of which parses the whole schema.
+const maxReaders = 4
+
+// snapshot is read transactions that all see the same commit.
+type snapshot struct {
+	all  []*conn
+	idle chan *conn
+}
+
+func (s *source) Snapshot(ctx context.Context) (connector.Snapshot, error) {
+	snap, err := s.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return snap, nil
+}
+
+func (s *source) snapshot(ctx context.Context) (*snapshot, error) {
+	last, err := s.connect(ctx, readOnly)
+	if err != nil {
+		return nil, err
+	}
+	snap := &snapshot{idle: make(chan *conn, maxReaders)}
+	if err := whileBusy(ctx, func() (err error) { snap.all, err = s.beginTogether(ctx, last); return err }); err != nil {
+		last.close()
+		return nil, err
+	}
+	for _, c := range snap.all {
+		snap.idle <- c
+	}
+	return snap, nil
+}
+
+// beginTogether begins a transaction on last and, if it can, on more
+// connections. SQLite can't share a snapshot, but transactions begun between
+// two equal readings of data_version have seen the same commits.
+func (s *source) beginTogether(ctx context.Context, last *conn) ([]*conn, error) {
+	before, err := last.int(ctx, "pragma data_version")
+	if err != nil {
+		return nil, err
+	}
+	var others []*conn
+	for len(others)+1 < min(maxReaders, runtime.GOMAXPROCS(0), cmp.Or(s.MaxConnections, maxReaders)) {
+		c, err := s.tryConnect(readOnly)
+		if err != nil {
+			break
+		}
+		if c.begin(ctx) != nil {
+			c.close()
+			break
+		}
+		others = append(others, c)
+	}
+	if err = last.begin(ctx); err == nil {
+		if after, err := last.int(ctx, "pragma data_version"); err == nil && after == before {
+			return append(others, last), nil
+		}
+	}
+	for _, c := range others {
+		c.close()
+	}
+	return []*conn{last}, err
+}
+
+func (s *snapshot) with(ctx context.Context, work func(*conn) error) error {
+	select {
+	case c := <-s.idle:
+		defer func() { s.idle <- c }()
+		return work(c)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// A partition is a range of rowids with both ends included.
+const partitionFormat = "%d..%d"
+
+func (s *snapshot) Split(ctx context.Context, table connector.Table, n int) (connector.Split, error) {
+	d, split, from := definitionOf(table), connector.Split{}, int64(math.MinInt64)
+	if d.stableRowid {
+		split.Layout = "by " + d.rowid
+	}
+	err := s.with(ctx, func(c *conn) error {
+		if d.rowid == "" || n < 2 {
+			return nil
+		}
+		low, high, err := c.rowids(ctx, d)
+		step := uint64(high-low)/uint64(n) + 1
+		for offset := step; offset >= step && offset <= uint64(high-low); offset += step {
+			split.Partitions = append(split.Partitions, fmt.Sprintf(partitionFormat, from, low+int64(offset)-1))
+			from = low + int64(offset)
+		}
+		return err
+	})
+	split.Partitions = append(split.Partitions, fmt.Sprintf(partitionFormat, from, int64(math.MaxInt64)))
+	return split, err
+}
+
+func definitionOf(table connector.Table) *definition { return table.Private.(*definition) }
+
+func (s *snapshot) Read(ctx context.Context, table connector.Table, partition string, emit connector.Emit) error {
+	var low, high int64
+	if _, err := fmt.Sscanf(partition, partitionFormat, &low, &high); err != nil {
+		return fmt.Errorf("partition %q: %w", partition, err)
+	}
+	d, decoder, batch := definitionOf(table), newDecoder(table), change.NewBatch(table.Schema().Columns)
+	sql := "select " + strings.Join(decoder.values(), ", ") + " from " + ident.Quote(d.name) + " t"
+	if d.rowid != "" {
+		sql += fmt.Sprintf(" where t.%s between %d and %d", ident.Quote(d.rowid), low, high)
+	}
+	err := s.with(ctx, func(c *conn) error {
+		if low == math.MinInt64 {
+			if err := c.checkNullKeys(ctx, decoder); err != nil {
+				return err
+			}
+		}
+		return c.each(ctx, func(r row) error {
+			if err := decoder.append(batch, r); err != nil || !batch.Full() {
+				return err
+			}
+			defer batch.Reset()
+			return emit(batch)
+		}, sql)
+	})
+	if err != nil || batch.Len() == 0 {
+		return err
+	}
+	return emit(batch)
+}
+
+// checkNullKeys finds rows that share a key, as SQLite lets any number of them have NULL in it.
+func (c *conn) checkNullKeys(ctx context.Context, decoder *decoder) error {
+	table, d := decoder.table, definitionOf(decoder.table)
+	if _, unique := d.indexWithin(table.Key); !unique || !d.nullable(table.Key) {
+		return nil
+	}
+	var keys, nulls []string
+	for _, name := range table.Key {
+		keys, nulls = append(keys, "t."+ident.Quote(name)+" collate binary"), append(nulls, "t."+ident.Quote(name)+" is null")
+	}
+	return c.each(ctx, decoder.sharedKey, fmt.Sprintf("select %s from %s t where %s group by %s having count(*) > 1",
+		strings.Join(decoder.values(), ", "), ident.Quote(d.name), strings.Join(nulls, " or "), strings.Join(keys, ", ")))
+}
+
+func (d *decoder) sharedKey(r row) error {
+	return fault.New("%s has several rows with %s", d.table.Ref, d.keyOf(r)).Fix("give each its own key in the source")
+}
+
+func (s *snapshot) Close() error {
+	for _, c := range s.all {
+		c.close()
+	}
+	s.all = nil
+	return nil
+}

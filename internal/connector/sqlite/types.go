@@ -1,0 +1,95 @@
+package sqlite
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/ident"
+)
+
+// declarations maps declared types, in upper case, to what they promise. The first match counts.
+var declarations = []struct {
+	pattern *regexp.Regexp
+	arrives change.Type
+}{
+	{regexp.MustCompile(`\b(U|TINY|SMALL|MEDIUM|BIG)?INT(EGER|\d*)\b`), change.BigInt},
+	{regexp.MustCompile(`CHAR|CLOB|TEXT|^(STRING|UUID|GUID|JSON)\b`), change.Varchar},
+	{regexp.MustCompile(`BLOB|BINARY`), change.Blob},
+	{regexp.MustCompile(`REAL|FLOA|DOUB`), change.Double},
+	{regexp.MustCompile(`^BOOL(EAN)?\b`), change.Boolean},
+	{regexp.MustCompile(`^(DATETIME|TIMESTAMP)`), change.Timestamp},
+	{regexp.MustCompile(`^DATE\b`), change.Date},
+	{regexp.MustCompile(`^TIME\b`), change.Time},
+}
+
+var declaredDecimal = regexp.MustCompile(`^(?:NUMERIC|DECIMAL|DEC|NUMBER)\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)`)
+
+// widening lists the types of an elastic column, each of which holds the values of those before it.
+var widening = []change.Type{change.BigInt, change.Double, change.Varchar, change.Blob}
+
+func arrivesAs(c column) connector.Column {
+	t, known := declaredType(strings.ToUpper(c.declared))
+	return connector.Column{Column: change.Column{Name: c.name, Type: t}, SourceType: c.declared, Elastic: !known}
+}
+
+func declaredType(declared string) (t change.Type, known bool) {
+	for _, d := range declarations {
+		if d.pattern.MatchString(declared) {
+			return d.arrives, true
+		}
+	}
+	if digits := declaredDecimal.FindStringSubmatch(declared); digits != nil {
+		precision, _ := strconv.Atoi(digits[1]) // too large is out of range below
+		scale, _ := strconv.Atoi(digits[2])     // absent is 0
+		if 0 < precision && precision <= change.MaxPrecision && scale <= precision {
+			return change.Decimal(precision, scale), true
+		}
+	}
+	return widening[0], false
+}
+
+func (s *source) Measure(ctx context.Context, table connector.Table) ([]connector.Column, error) {
+	columns := slices.Clone(table.Columns)
+	var elastic []*connector.Column
+	var seen []string
+	for i, c := range columns {
+		if c.Elastic {
+			elastic = append(elastic, &columns[i])
+			seen = append(seen, fmt.Sprintf(`group_concat(distinct iif(typeof(t.%[1]s) = 'integer'
+				and t.%[1]s not between -%[2]d and %[2]d, 'long', typeof(t.%[1]s)))`, ident.Quote(c.Name), maxExactFloat))
+		}
+	}
+	if len(elastic) == 0 {
+		return columns, nil
+	}
+	err := s.read(ctx, func(c *conn) error {
+		return c.each(ctx, func(r row) error {
+			for i, column := range elastic {
+				column.Type = widen(column.Type, r.text(i))
+			}
+			return nil
+		}, "select "+strings.Join(seen, ", ")+" from "+ident.Quote(table.Name)+" t")
+	})
+	return columns, err
+}
+
+// widen returns the first type, from t on, that holds values of the storage classes seen.
+func widen(t change.Type, seen string) change.Type {
+	saw := func(class string) bool { return strings.Contains(seen, class) }
+	needed := change.BigInt
+	switch {
+	case saw("blob"):
+		needed = change.Blob
+	case saw("text"), saw("long") && (saw("real") || t == change.Double):
+		needed = change.Varchar
+	case saw("real"):
+		needed = change.Double
+	}
+	return widening[max(slices.Index(widening, t), slices.Index(widening, needed))]
+}
