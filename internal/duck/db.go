@@ -1,0 +1,95 @@
+// Package duck is the only door to DuckDB. It speaks the C API itself, so that
+// SQL and whole-vector appends share one connection and one transaction.
+//
+// A database opened here reads no other file and loads no extension.
+package duck
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	c "github.com/duckdb/duckdb-go-bindings"
+
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+// Catalog is the name under which the database's file is attached.
+const Catalog = "_weir_store"
+
+// RowGroupRows is the size of a table's row groups. A load writes each full
+// group straight to the file, and a merge skips groups by their key range.
+const RowGroupRows = 16384
+
+// Options are a database's settings. The zero value is DuckDB's memory limit and UTC.
+type Options struct {
+	MemoryLimit string
+	TimeZone    string
+}
+
+// DB is an open database. Open a file only once in a process.
+type DB struct {
+	handle c.Database
+}
+
+// Open opens or creates the database in a file, or in memory if path is empty.
+func Open(ctx context.Context, path string, options Options) (*DB, error) {
+	var config c.Config
+	c.CreateConfig(&config)
+	defer c.DestroyConfig(&config)
+	settings := map[string]string{
+		"autoinstall_known_extensions": "false",
+		"autoload_known_extensions":    "false",
+		"write_buffer_row_group_count": "1",
+		"temp_directory":               "",
+	}
+	attach := "attach ':memory:' as " + Catalog
+	if path != "" {
+		settings["temp_directory"] = path + ".tmp"
+		attach = "attach " + ident.Literal(path) + " as " + Catalog + " (type duckdb, row_group_size " + strconv.Itoa(RowGroupRows) + ")"
+	}
+	if options.MemoryLimit != "" {
+		settings["memory_limit"] = options.MemoryLimit
+	}
+	for name, value := range settings {
+		if c.SetConfig(config, name, value) == c.StateError {
+			return nil, fault.Invalidf("%q is not a valid %s", value, name)
+		}
+	}
+	db := &DB{}
+	var message string
+	if c.OpenExt("", &db.handle, config, &message) == c.StateError {
+		return nil, fmt.Errorf("start DuckDB: %s", message)
+	}
+	conn, err := db.connect(ctx, attach+
+		"; set global TimeZone = "+ident.Literal(cmp.Or(options.TimeZone, "UTC"))+
+		"; set global Calendar = 'gregorian'; set enable_external_access = false")
+	if err != nil {
+		db.Close()
+		return nil, err
+	}
+	conn.Close()
+	return db, nil
+}
+
+// Connect returns a new connection.
+func (db *DB) Connect(ctx context.Context) (*Conn, error) {
+	return db.connect(ctx, "use "+Catalog)
+}
+
+func (db *DB) connect(ctx context.Context, setup string) (*Conn, error) {
+	conn := &Conn{}
+	if c.Connect(db.handle, &conn.handle) == c.StateError {
+		return nil, &Error{Message: "the database is closed"}
+	}
+	if err := conn.Script(ctx, setup); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// Close closes the database once its last connection is closed.
+func (db *DB) Close() { c.Close(&db.handle) }
