@@ -1,0 +1,34 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"weir/internal/api"
+	"weir/internal/diff"
+	"weir/internal/ident"
+)
+
+// namedKeys is how many of the rows that differ a comparison names.
+const namedKeys = 20
+
+// Compare says how the rows in a write's scope differ from the write's rows, and changes nothing.
+func (tx *Tx) Compare(ctx context.Context, t *Table, w Write) (api.Comparison, error) {
+	t, w.Blind = tx.latest(t), false
+	result := api.Comparison{Target: t.Name.String()}
+	d, err := tx.difference(ctx, t, w)
+	if err != nil {
+		return result, err
+	}
+	result.Missing, result.Different, result.Extra = d.Inserted, d.Updated, d.Deleted
+	if result.Rows, err = tx.Int(ctx, "select count(*) from "+d.wanted); err != nil || d.Total() == 0 {
+		return result, err
+	}
+	names, kind := t.Key, fmt.Sprintf("case when %s is null then 'missing' when %s is null then 'extra' else 'different' end", diff.Row, diff.Wanted)
+	if len(names) == 0 {
+		names, kind = t.Names(), fmt.Sprintf("if(%s > 0, 'missing', 'extra')", diff.Count)
+	}
+	result.Keys, err = tx.Texts(ctx, fmt.Sprintf("select %s || ': ' || %s from %s order by %s limit %d",
+		kind, diff.Label(names), d.table, ident.QuoteList(names), namedKeys))
+	return result, err
+}

@@ -1,0 +1,57 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"weir/internal/change"
+	"weir/internal/diff"
+	"weir/internal/ident"
+)
+
+// CreateDraft makes an empty draft of a table, in place of any it has. A draft
+// holds the rows of a long load, through many transactions, out of readers'
+// sight. Any number of transactions may add to it at once. It keeps no old
+// images and checks no keys.
+func (tx *Tx) CreateDraft(ctx context.Context, name, owner ident.Name, schema change.Schema) (*Table, error) {
+	if old := tx.Draft(name); old != nil {
+		if err := tx.Drop(ctx, old); err != nil {
+			return nil, err
+		}
+	}
+	return tx.create(ctx, &Table{Name: name, Owner: owner, Draft: true}, schema)
+}
+
+// Insert returns the statement that adds a query's rows to a draft.
+func (t *Table) Insert(rows string) string { return t.insert(rows, t.Version) }
+
+func (tx *Tx) mergeDraft(ctx context.Context, t *Table, w Write) error {
+	wanted, err := tx.wanted(ctx, t, w)
+	if err != nil {
+		return err
+	}
+	stored, err := tx.pick(ctx, t, w.Scope, wanted)
+	if err != nil {
+		return err
+	}
+	return tx.Script(ctx, fmt.Sprintf("delete from %s where rowid in (select %s from %s); %s",
+		t.live(), diff.Row, stored, t.Insert("from "+wanted)))
+}
+
+// Write returns the write of a draft's rows, whose keys are unique, into a scope.
+func (t *Table) Write(scope Scope) Write {
+	return Write{Rows: t.Current(), Scope: scope, Unique: true, stored: true}
+}
+
+// Publish makes a draft the table of its name, which must not exist, without copying a row.
+func (tx *Tx) Publish(ctx context.Context, draft *Table) (*Table, error) {
+	t := *tx.latest(draft)
+	tx.tables[t.key()] = nil
+	t.Draft = false
+	tx.tables[t.key()] = &t
+	var err error
+	if t.Rows, err = tx.Int(ctx, "select count(*) from "+t.live()); err != nil {
+		return nil, err
+	}
+	return &t, tx.Script(ctx, t.createRetired()+tx.createViews(&t))
+}

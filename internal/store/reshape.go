@@ -1,0 +1,90 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"weir/internal/change"
+	"weir/internal/diff"
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+// Reshaping says how a table's rows get to new columns.
+type Reshaping struct {
+	// Renamed gives the old name of each column that has a new one.
+	Renamed map[string]string
+	// Replacing promises a Merge of All in the same transaction, so that a
+	// current row need not survive a new type or key.
+	Replacing bool
+}
+
+// Reshape gives a table other columns or another key, and a new epoch, unless
+// it has them. New columns are NULL. A value that would be lost to a new type
+// is an error. It copies the rows: ALTER replays wrongly after a crash.
+func (tx *Tx) Reshape(ctx context.Context, t *Table, schema change.Schema, how Reshaping) (*Table, error) {
+	old := *tx.latest(t)
+	if valid, err := validate(schema); err == nil && valid.Equal(old.Schema) {
+		return tx.latest(t), nil
+	}
+	next := old
+	t, err := tx.create(ctx, &next, schema)
+	if err != nil {
+		return nil, err
+	}
+	history := tx.Settings(t.Name).History
+	script := tx.dropViews(&old) + t.createRetired() +
+		fmt.Sprintf("insert into %s select %s, _weir_version, _weir_inserted from %s;", t.live(), t.carry(&old, how.Renamed, history || !how.Replacing), old.live())
+	rekeyed := !slices.Equal(t.KeyColumns(), old.KeyColumns())
+	if history || !rekeyed {
+		script += fmt.Sprintf("insert into %s select %s, _weir_version, _weir_retired, _weir_deleted from %s;", t.retired(), t.carry(&old, how.Renamed, history), old.retired())
+	} else {
+		t.Retired = 0
+	}
+	if err := tx.Script(ctx, script+old.dropPhysical()+tx.createViews(t)); err != nil {
+		return nil, fault.At(t.Name.String(), err)
+	}
+	if !rekeyed || len(t.Key) == 0 {
+		return t, nil
+	}
+	if !how.Replacing {
+		return t, tx.CheckKey(ctx, t)
+	}
+	return t, tx.thin(ctx, t)
+}
+
+// carry returns the expressions that make t's physical columns from old's.
+func (t *Table) carry(old *Table, renamed map[string]string, strict bool) string {
+	values := make([]string, len(t.Columns))
+	for i, column := range t.Columns {
+		from := old.Index(cmp.Or(renamed[column.Name], column.Name))
+		value := fmt.Sprintf("c%d", from)
+		switch {
+		case from < 0:
+			value = "null"
+		case old.Columns[from].Type == column.Type:
+		case strict:
+			value = fmt.Sprintf("if(%s, try_cast(%[2]s as %[3]s), error(%[4]s || %[2]s::varchar || %[5]s))",
+				diff.Fits(value, old.Columns[from].Type, column.Type), value, column.Type,
+				ident.Literal("column "+column.Name+" has stored the value "),
+				ident.Literal(fmt.Sprintf(", which %s can't hold; keep a wider type, or drop the table to start anew", column.Type)))
+		default:
+			value = fmt.Sprintf("try_cast(%s as %s)", value, column.Type)
+		}
+		values[i] = value
+	}
+	return strings.Join(values, ", ")
+}
+
+// thin removes all rows but one under each key, so that a merge can pair them.
+func (tx *Tx) thin(ctx context.Context, t *Table) error {
+	extra, n, err := tx.Temporary(ctx, fmt.Sprintf("select %[1]s, false as _weir_deleted from %[2]s qualify row_number() over (partition by %[3]s) > 1",
+		diff.Row, t.identified(), ident.QuoteList(t.Key)))
+	if err != nil || n == 0 {
+		return err
+	}
+	return tx.apply(ctx, t, difference{Counts: change.Counts{Deleted: n}, removed: "from " + extra})
+}

@@ -1,0 +1,55 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"weir/internal/diff"
+	"weir/internal/ident"
+)
+
+// Scope picks the stored rows that a write replaces. The zero value picks none: it appends.
+type Scope struct {
+	all, upsert bool
+	where       string
+	relation    string
+	columns     []string
+}
+
+// All picks every row.
+func All() Scope { return Scope{all: true} }
+
+// Upsert picks the rows whose keys are written, or none in a table without a key.
+func Upsert() Scope { return Scope{upsert: true} }
+
+// Where picks the rows that meet a condition on the table's columns.
+func Where(condition string) Scope { return Scope{where: condition} }
+
+// Matching picks the rows that agree with some row of a relation in the named
+// columns, which both have. Every row that is written must agree with one too.
+func Matching(relation string, columns []string) Scope {
+	return Scope{relation: relation, columns: columns}
+}
+
+// pick returns the rows in a scope, with diff.Row, as a relation.
+func (tx *Tx) pick(ctx context.Context, t *Table, s Scope, wanted string) (string, error) {
+	if s.upsert && len(t.Key) > 0 {
+		s = Matching(wanted, t.Key)
+	}
+	switch {
+	case s.all:
+		return t.identified(), nil
+	case s.relation != "":
+		match, err := diff.MatchFast(ctx, tx.Conn, "s", "m", s.relation, s.columns)
+		return fmt.Sprintf("(select s.* from %s s semi join %s m on %s)", t.identified(), s.relation, match), err
+	case s.where != "":
+		return fmt.Sprintf("(from %s where (%s\n))", t.identified(), s.where), nil
+	}
+	return "(from " + t.identified() + " limit 0)", nil
+}
+
+// coversKeys reports whether every stored row that has a written key is picked.
+func (s Scope) coversKeys(key []string) bool {
+	return s.all || s.upsert || s.relation != "" && !slices.ContainsFunc(s.columns, func(c string) bool { return ident.Index(key, c) < 0 })
+}
