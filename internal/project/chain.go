@@ -16,11 +16,42 @@ type Chain struct {
 	// Values that an outer chain can pass on, such as {N: {output: TASK.column}}.
 	Outputs map[string]Argument `json:"outputs,omitempty"`
 	// The tasks. Those that wait for none start with the chain.
-	Tasks []Task `json:"tasks" file:"required"`
+	Tasks []Task `json:"tasks" file:"required" later:"merge,optimize"`
+
+	ids map[string]int
 }
 
 // Kind returns KindChain.
 func (*Chain) Kind() Kind { return KindChain }
+
+// TaskIndex returns the index of the task with that ID, or -1.
+func (c *Chain) TaskIndex(id string) int {
+	if i, ok := c.ids[ident.Fold(id)]; ok {
+		return i
+	}
+	return -1
+}
+
+func (c *Chain) indexTasks() {
+	c.ids = make(map[string]int, len(c.Tasks))
+	for i, t := range slices.Backward(c.Tasks) {
+		c.ids[ident.Fold(t.ID)] = i
+	}
+	// A task that runs SPACE.NAME also answers to NAME.
+	for i, t := range c.Tasks {
+		if bare := ident.Fold(ParseName(t.ID, "").Name); c.TaskIndex(bare) < 0 {
+			c.ids[bare] = i
+		}
+	}
+}
+
+func (c *Chain) taskIDs() []string {
+	ids := make([]string, len(c.Tasks))
+	for i, t := range c.Tasks {
+		ids[i] = t.ID
+	}
+	return ids
+}
 
 // Task is one step of a chain. It has exactly one of Run, Notify, API,
 // PurgeDeleted and DeleteRows. The IDs that it names are spelled as their tasks spell them.

@@ -1,5 +1,18 @@
 package project
 
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net/mail"
+	"net/url"
+	"slices"
+	"strings"
+
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
 // Connection is a system as the files declare it. Project.Endpoint fills in its variables.
 type Connection struct {
 	Name string `json:"name" file:"-"`
@@ -43,4 +56,117 @@ type Endpoint struct {
 	From           string
 	User, Password string
 	Headers        map[string]string
+}
+
+// Connection returns the connection of that name, or nil.
+func (p *Project) Connection(name string) *Connection {
+	if i := slices.IndexFunc(p.Connections, func(c *Connection) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
+		return p.Connections[i]
+	}
+	return nil
+}
+
+func (p *Project) connectionNames() []string {
+	names := make([]string, len(p.Connections))
+	for i, c := range p.Connections {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// Endpoint fills in a connection's variables, as they are now.
+func (p *Project) Endpoint(connection string) (Endpoint, error) {
+	c := p.Connection(connection)
+	if c == nil {
+		return Endpoint{}, fault.Invalidf("there is no connection %s", connection).
+			Fix("%s", ident.Suggest(connection, p.connectionNames(), "declare it under connections:"))
+	}
+	c, err := p.secrets.connection(c)
+	if err != nil {
+		return Endpoint{}, err
+	}
+	vars := &variables{folder: p.Folder, at: c.At, of: "the connection " + c.Name}
+	e := Endpoint{
+		Name: c.Name, Type: c.Type, URL: vars.expandURL(c.URL), Path: vars.expand(c.Path),
+		From: vars.expand(c.From), User: vars.expand(c.User), Password: vars.expand(c.Password), Headers: map[string]string{},
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
+		e.Headers[name] = vars.expand(c.Headers[name])
+	}
+	limit := vars.expand(c.MaxConnections)
+	if len(vars.problems) > 0 {
+		return Endpoint{}, errors.Join(vars.problems...)
+	}
+	if e.Path != "" {
+		e.Path = p.abs(e.Path)
+	}
+	e.MaxConnections, err = parseMaxConnections(limit)
+	err = cmp.Or(err, checkAddress(c.Type, e.URL+e.Path), checkSender(e.From))
+	return e, c.At.fault(fault.At(c.Name, err))
+}
+
+// keysOfType are the keys beside type and description that each type takes. It needs the first.
+var keysOfType = map[string][]string{
+	Postgres: {"url", "max_connections"},
+	SQLite:   {"path", "max_connections"},
+	SMTP:     {"url", "from", "user", "password"},
+	HTTP:     {"url", "user", "password", "headers"},
+}
+
+func (l *loader) connection(d *declaration) *Connection {
+	c, before := &Connection{Name: d.name.Name}, l.failures
+	if !l.decodeInto(c, d) {
+		return c
+	}
+	takes := keysOfType[c.Type]
+	others := slices.DeleteFunc([]string{"url", "path", "max_connections", "from", "user", "password", "headers"},
+		func(name string) bool { return slices.Contains(takes, name) })
+	if l.refuse(c, "is not a key of a "+c.Type+" connection", "use "+either(takes), others...); l.failures > before {
+		return c
+	}
+	l.oneOf(c, c.At, c.Name, true, takes[0])
+	if c.Type == SMTP {
+		l.oneOf(c, c.At, c.Name, true, "from")
+	}
+	l.checkValue(&c.URL, func(text string) error { return checkAddress(c.Type, text) })
+	l.checkValue(&c.From, checkSender)
+	l.checkValue(&c.MaxConnections, func(text string) error {
+		_, err := parseMaxConnections(text)
+		return err
+	})
+	return c
+}
+
+func parseMaxConnections(text string) (int, error) {
+	if text == "" {
+		return 0, nil
+	}
+	return parseNumber(text, &key{name: "max_connections", least: 1, most: 10000})
+}
+
+var schemesOfType = map[string][]string{Postgres: {"postgres", "postgresql"}, SMTP: {"smtp", "smtps"}, HTTP: {"https", "http"}}
+
+// checkAddress never shows the address, which may hold a password.
+func checkAddress(kind, address string) error {
+	schemes := schemesOfType[kind]
+	scheme, _, isURL := strings.Cut(address, "://")
+	switch {
+	case address == "":
+		return fault.Invalidf("%s is empty", keysOfType[kind][0]).Fix("give its variable a value")
+	case kind == SQLite, kind == Postgres && !isURL && strings.Contains(address, "="):
+		return nil
+	case !isURL || ident.Index(schemes, scheme) < 0:
+		return fault.Invalidf("the url does not start with %s:// or %s://", schemes[0], schemes[1]).Fix("write it like %s://user:password@host", schemes[0])
+	}
+	if parsed, err := url.Parse(address); kind != Postgres && (err != nil || parsed.Hostname() == "") {
+		return fault.Invalidf("the url can't be read").Fix("write it like %s://host:port, with signs in a password as %%XX", schemes[0])
+	}
+	return nil
+}
+
+func checkSender(from string) error {
+	if _, err := mail.ParseAddress(from); from != "" && err != nil {
+		return fault.Invalidf("from is not an e-mail address").Fix("write it like weir@example.com")
+	}
+	return nil
 }

@@ -28,31 +28,6 @@ type Retry struct {
 	Wait Duration `json:"wait" default:"10s"`
 }
 
-// Schedule is when something runs by itself. It has either Cron or Every.
-type Schedule struct {
-	// Minute, hour, day of the month, month and day of the week.
-	Cron string `json:"cron,omitempty" file:"short"`
-	// The time from one start to the next.
-	Every Duration `json:"every,omitempty"`
-	// A name such as Europe/Madrid; without it, settings.time_zone.
-	TimeZone string `json:"time_zone,omitempty"`
-	// The first day or moment at which it may run, such as 2026-01-31 or 2026-01-31 08:00.
-	Start string `json:"start,omitempty"`
-	// The last day or moment at which it may run.
-	End string `json:"end,omitempty"`
-	// Whether runs missed while the server was down are made up for by one run.
-	CatchUp CatchUp `json:"catch_up" enum:"once,none" default:"once"`
-}
-
-// CatchUp is what becomes of runs that were missed.
-type CatchUp string
-
-// The values of CatchUp.
-const (
-	CatchUpOnce CatchUp = "once"
-	CatchUpNone CatchUp = "none"
-)
-
 // Alert tells someone how runs go.
 type Alert struct {
 	// Which runs are reported. A continuing error is reported once, and once more when it is over.

@@ -47,6 +47,8 @@ type Project struct {
 	objects []Object
 	byName  map[ident.Name]Object
 	writers map[ident.Name]Runnable
+	// secrets is set in a restored project that lacks some.
+	secrets *secrets
 }
 
 // Add adds objects to a project that is still being put together.
@@ -117,8 +119,7 @@ func (p *Project) Find(text string) (Object, error) {
 	case 1:
 		return found[0], nil
 	}
-	return nil, fault.Invalidf("%s is in more than one space", text).
-		Fix("write %s or %s", found[0].Head().Name, found[1].Head().Name)
+	return nil, ambiguous(text, found[0].Head().Name, found[1].Head().Name)
 }
 
 // spellings returns the objects' names, qualified if like is.

@@ -1,9 +1,21 @@
 package project
 
-import "time"
+import (
+	"cmp"
+	"errors"
+	"math"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"weir/internal/fault"
+)
 
 // DeclaredSettings is the settings as typed, ${VAR} and all.
 type DeclaredSettings struct {
+	At Pos `json:"-"`
 	// The time zone of SQL and of schedules, such as Europe/Madrid. The default is UTC.
 	TimeZone string `json:"time_zone,omitempty"`
 	// The most memory that the warehouse takes, such as 2GB.
@@ -23,4 +35,91 @@ type Settings struct {
 	MemoryLimit int64
 	MaxThreads  int
 	KeepRuns    time.Duration
+}
+
+const (
+	defaultMaxThreads = 80
+	defaultKeepRuns   = 90 * day
+	minMemoryLimit    = 16 << 20
+)
+
+// Settings fills in the variables of the settings, as they are now.
+func (p *Project) Settings() (Settings, error) {
+	s := Settings{TimeZone: time.UTC, MaxThreads: defaultMaxThreads, KeepRuns: defaultKeepRuns}
+	vars := &variables{folder: p.Folder, at: p.Declared.At, of: "a setting"}
+	for _, one := range p.Declared.readers(&s) {
+		if text := vars.expand(*one.text); text != "" {
+			vars.problems = append(vars.problems, p.Declared.At.fault(one.read(text)))
+		}
+	}
+	return s, errors.Join(vars.problems...)
+}
+
+// MaskKey returns the secret under which columns are masked.
+func (p *Project) MaskKey() (string, error) {
+	declared, err := p.secrets.maskKey(p.Declared.MaskKey)
+	vars := &variables{folder: p.Folder, at: p.Declared.At, of: "mask_key"}
+	key := vars.expand(declared)
+	if err = cmp.Or(err, errors.Join(vars.problems...)); err == nil && key == "" {
+		err = fault.Invalidf("settings.mask_key is empty").Fix("give it a long random text")
+	}
+	return key, err
+}
+
+// CheckVariables reports each ${VAR} that is not set, or whose value is wrong.
+func (p *Project) CheckVariables() error {
+	_, err := p.Settings()
+	problems := []error{err}
+	if p.Declared.MaskKey != "" {
+		_, err := p.MaskKey()
+		problems = append(problems, err)
+	}
+	for _, c := range p.Connections {
+		_, err := p.Endpoint(c.Name)
+		problems = append(problems, err)
+	}
+	return errors.Join(problems...)
+}
+
+// reader turns the text of one setting into its value.
+type reader struct {
+	text *string
+	read func(string) error
+}
+
+func (d *DeclaredSettings) readers(s *Settings) []reader {
+	return []reader{
+		{&d.TimeZone, func(text string) (err error) {
+			s.TimeZone, err = loadZone(text)
+			return err
+		}},
+		{&d.MemoryLimit, func(text string) error {
+			size, err := humanize.ParseBytes(text)
+			if err != nil || size < minMemoryLimit || size > math.MaxInt64 || strings.Contains(text, ",") {
+				return fault.Invalidf("memory_limit can't be %q", text).Fix("write a size of at least 16MiB, like 512MB or 1.5GB")
+			}
+			s.MemoryLimit = int64(size)
+			return nil
+		}},
+		{&d.MaxThreads, func(text string) (err error) {
+			s.MaxThreads, err = parseNumber(text, &key{name: "max_threads", least: 1, most: 10000})
+			return err
+		}},
+		{&d.KeepRuns, func(text string) error {
+			keep, err := ParseDuration(text)
+			s.KeepRuns = keep.Std()
+			return fault.At("keep_runs", err)
+		}},
+	}
+}
+
+func (l *loader) declaredSettings(n *node) DeclaredSettings {
+	var d DeclaredSettings
+	if n != nil {
+		l.structure(n, reflect.ValueOf(&d).Elem(), &key{name: "settings"})
+	}
+	for _, one := range d.readers(new(Settings)) {
+		l.checkValue(one.text, one.read)
+	}
+	return d
 }

@@ -6,6 +6,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"weir/internal/fault"
@@ -24,6 +25,8 @@ func (p Pos) String() string {
 	}
 	return p.File + ":" + strconv.Itoa(p.Line)
 }
+
+func (p Pos) fault(err error) error { return fault.At(p.String(), err) }
 
 // SQL is a statement or expression as the user typed it. Its JSON form is its text.
 type SQL struct {
@@ -61,12 +64,12 @@ type Duration time.Duration
 
 const day = 24 * time.Hour
 
-var wholeDays = regexp.MustCompile(`^(\d{1,5})d`)
+var wholeDays = pattern(`^(\d{1,5})d`)
 
 // ParseDuration reads a length of time that is not negative.
 func ParseDuration(text string) (Duration, error) {
 	rest, days := strings.ReplaceAll(text, " ", ""), 0
-	if match := wholeDays.FindStringSubmatch(rest); match != nil {
+	if match := wholeDays().FindStringSubmatch(rest); match != nil {
 		days, _ = strconv.Atoi(match[1])
 		rest = rest[len(match[0]):] + "0s"
 	}
@@ -99,4 +102,9 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 func (d *Duration) UnmarshalText(text []byte) (err error) {
 	*d, err = ParseDuration(string(text))
 	return err
+}
+
+// pattern compiles an expression when it is first used, as most commands use few.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

@@ -1,0 +1,270 @@
+package project
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+// maxProblems bounds the errors of one load, and so the search for near spellings.
+const maxProblems = 25
+
+// decoder fills structs from nodes by their fields' tags, and collects what is wrong.
+type decoder struct {
+	problems []error
+	reported map[string]bool
+	// failures also counts the problems that were not kept.
+	failures int
+	// places holds where each value was set, by a pointer to it.
+	places map[any]Pos
+	// space is that of the file being read.
+	space string
+}
+
+// mapKey finds the place of an entry of a map, to which there can be no pointer.
+type mapKey struct {
+	of   any
+	name string
+}
+
+func (d *decoder) full() bool { return len(d.problems) >= maxProblems }
+
+// report keeps each problem once, though aliases and environments have its node read again.
+func (d *decoder) report(err error) {
+	if err == nil {
+		return
+	}
+	if d.failures++; !d.full() && !d.reported[err.Error()] {
+		d.reported[err.Error()] = true
+		d.problems = append(d.problems, err)
+	}
+}
+
+func (d *decoder) fail(at Pos, err error) { d.report(at.fault(err)) }
+
+// unknown reports a word that is not among the candidates.
+func (d *decoder) unknown(at Pos, what, word string, candidates func() []string, otherwise string) {
+	if !d.full() {
+		d.fail(at, fault.Invalidf("there is no %s %s", what, word).Fix("%s", ident.Suggest(word, candidates(), otherwise)))
+	}
+}
+
+// given reports whether the files set the value that pointer points to.
+func (d *decoder) given(pointer any) bool {
+	_, ok := d.places[pointer]
+	return ok
+}
+
+// decode sets v to the value of key k.
+func (d *decoder) decode(n *node, v reflect.Value, k *key) {
+	switch target := v.Addr().Interface().(type) {
+	case **node:
+		*target = n
+	case *JSON:
+		*target = d.json(n)
+	case *SQL, *ident.Name, *Duration:
+		d.scalar(n, v, k)
+	default:
+		switch v.Kind() {
+		case reflect.Pointer:
+			v.Set(reflect.New(v.Type().Elem()))
+			d.decode(n, v.Elem(), k)
+		case reflect.Struct:
+			d.structure(n, v, k)
+		case reflect.Slice:
+			d.list(n, v, k)
+		case reflect.Map:
+			d.mapping(n, v, k)
+		default:
+			d.scalar(n, v, k)
+		}
+	}
+	d.places[v.Addr().Interface()] = n.at
+}
+
+func (d *decoder) scalar(n *node, v reflect.Value, k *key) {
+	if n.kind != yaml.ScalarNode {
+		d.fail(n.at, fault.Invalidf("%s takes a single value", k.name).Fix("if it is text that starts with { or [, put it in quotes"))
+		return
+	}
+	var err error
+	switch target := v.Addr().Interface().(type) {
+	case *SQL:
+		if strings.TrimSpace(n.text) != "" {
+			*target = n.sql()
+		}
+	case *ident.Name:
+		*target = ParseName(n.text, d.space)
+		err = cmp.Or(checkSpace(target.Space), checkName(target.Name))
+	case *Duration:
+		*target, err = ParseDuration(n.text)
+		err = fault.At(k.name, err)
+	case *bool:
+		*target, err = parseBool(n.text, k)
+	case *int:
+		*target, err = parseNumber(n.text, k)
+	default:
+		var text string
+		text, err = parseChoice(n.text, k)
+		v.SetString(text)
+	}
+	d.fail(n.at, err)
+}
+
+func parseBool(text string, k *key) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, fault.Invalidf("%s can't be %q", k.name, text).Fix("write true or false")
+}
+
+func parseNumber(text string, k *key) (int, error) {
+	number, err := strconv.Atoi(strings.ReplaceAll(text, "_", ""))
+	if err != nil || number < k.least || number > k.most {
+		return 0, fault.Invalidf("%s can't be %q", k.name, text).Fix("write a whole number from %d to %d", k.least, k.most)
+	}
+	return number, nil
+}
+
+func parseChoice(text string, k *key) (string, error) {
+	if len(k.enum) == 0 {
+		return text, nil
+	}
+	if i := ident.Index(k.enum, text); i >= 0 {
+		return k.enum[i], nil
+	}
+	choices := "use " + either(k.enum)
+	if ident.Index(k.later, text) >= 0 {
+		return "", notBuilt(k.name+": "+text).Fix("%s", choices)
+	}
+	return "", fault.Invalidf("%s can't be %q", k.name, text).Fix("%s", ident.Suggest(text, k.enum, choices))
+}
+
+func notBuilt(what string) *fault.Error {
+	return fault.Invalidf("%s is not supported yet", what).Fix("this version of weir can't run it, so take it out")
+}
+
+// either returns "a, b or c".
+func either(words []string) string {
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " or " + words[len(words)-1]
+}
+
+// list also takes a single item in place of a list of one.
+func (d *decoder) list(n *node, v reflect.Value, k *key) {
+	items := n.items
+	if n.kind != yaml.SequenceNode {
+		items = []*node{n}
+	}
+	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+	for i, item := range items {
+		if item.kind == yaml.ScalarNode && item.text == "" {
+			d.fail(item.at, fault.Invalidf("an item of %s is empty", k.name).Fix("fill it in or take it out"))
+			continue
+		}
+		d.decode(item, v.Index(i), k)
+	}
+}
+
+// entries returns those of a node that has to be a mapping, or empty.
+func (d *decoder) entries(n *node, name string) []entry {
+	if !n.isNull() && n.kind != yaml.MappingNode {
+		problem := fault.Invalidf("%s takes keys with values", name).Fix(`write "key: value", with a space after the colon`)
+		if n.kind == yaml.SequenceNode {
+			problem = fault.Invalidf("%s takes keys with values, not a list", name).Fix("take out the - or the [ ]")
+		}
+		d.fail(n.at, problem)
+	}
+	return n.pairs()
+}
+
+func (d *decoder) mapping(n *node, v reflect.Value, k *key) {
+	v.Set(reflect.MakeMap(v.Type()))
+	seen := map[string]string{}
+	for _, e := range d.entries(n, k.name) {
+		if first, twice := seen[ident.Fold(e.key.text)]; twice {
+			d.fail(e.key.at, fault.Invalidf("%s collides with %s", e.key.text, first).Fix(caseRemedy))
+		}
+		seen[ident.Fold(e.key.text)] = e.key.text
+		value := reflect.New(v.Type().Elem()).Elem()
+		d.decode(e.value, value, &key{name: e.key.text})
+		v.SetMapIndex(reflect.ValueOf(e.key.text), value)
+		d.places[mapKey{v.Addr().Interface(), e.key.text}] = e.key.at
+	}
+}
+
+func (d *decoder) structure(n *node, v reflect.Value, k *key) {
+	s, before := shapeOf(v.Type()), d.failures
+	if s.at != nil {
+		v.FieldByIndex(s.at).Set(reflect.ValueOf(n.at))
+	}
+	if n.kind == yaml.ScalarNode && s.short != nil {
+		d.decode(n, v.FieldByIndex(s.short.field.Index), s.short)
+	} else {
+		for _, e := range d.entries(n, k.name) {
+			if inner := d.keyFor(n, e, s, k); inner != nil && !absent(e.value, inner) {
+				d.decode(e.value, v.FieldByIndex(inner.field.Index), inner)
+			}
+		}
+	}
+	// A misspelled key is also a missing one, which needs no error of its own.
+	clean := d.failures == before
+	for _, inner := range s.keys {
+		field := v.FieldByIndex(inner.field.Index)
+		if inner.fallback != "" && !d.given(field.Addr().Interface()) {
+			d.scalar(&node{kind: yaml.ScalarNode, text: inner.fallback}, field, inner)
+		}
+		if inner.required && clean && d.empty(field) {
+			d.fail(n.at, fault.Invalidf("%s has no %s", k.name, inner.name).Fix("add %s:", inner.name))
+		}
+	}
+}
+
+func (d *decoder) empty(field reflect.Value) bool {
+	switch field.Kind() {
+	case reflect.Slice, reflect.String:
+		return field.Len() == 0
+	case reflect.Int:
+		return !d.given(field.Addr().Interface())
+	default:
+		return field.IsZero()
+	}
+}
+
+// absent reports whether a value leaves its key unset. A constant is text even if it spells null.
+func absent(n *node, k *key) bool {
+	return n.isNull() && (n.text == "" || k.name != "constant")
+}
+
+// keyFor returns the key of an entry in the mapping n, or reports that there is none.
+func (d *decoder) keyFor(n *node, e entry, s *shape, outer *key) *key {
+	name := e.key.text
+	if i := slices.Index(s.names, name); i >= 0 {
+		return s.keys[i]
+	}
+	switch nearest, near := ident.Nearest(name, s.names); {
+	case slices.Contains(outer.later, name):
+		d.fail(e.key.at, notBuilt(name))
+	case !near && n.style&yaml.FlowStyle != 0 && e.value.isNull():
+		// The text is left out, as it may be the rest of a password.
+		d.fail(e.key.at, fault.Invalidf("a key of %s has no value", outer.name).
+			Fix("inside { }, put a value that holds a comma in quotes, and a space after each colon"))
+	case near:
+		d.fail(e.key.at, fault.Invalidf("unknown key %s in %s", name, outer.name).Fix("did you mean %s?", nearest))
+	default:
+		d.fail(e.key.at, fault.Invalidf("unknown key %s in %s", name, outer.name).Fix("use %s", either(s.names)))
+	}
+	return nil
+}

@@ -1,0 +1,191 @@
+package project
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"time"
+
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+// refuse reports each of the named keys that the files set in the struct that pointer points to.
+func (l *loader) refuse(pointer any, reason, remedy string, names ...string) {
+	v := reflect.ValueOf(pointer).Elem()
+	for _, k := range shapeOf(v.Type()).keys {
+		field := v.FieldByIndex(k.field.Index)
+		if at, ok := l.places[field.Addr().Interface()]; ok && ident.Index(names, k.name) >= 0 && !field.IsZero() {
+			l.fail(at, fault.Invalidf("%s %s", k.name, reason).Fix("%s", remedy))
+		}
+	}
+}
+
+// oneOf checks that exactly one of the named keys is set, or at most one, and returns it.
+func (l *loader) oneOf(pointer any, at Pos, what string, required bool, names ...string) string {
+	v, set := reflect.ValueOf(pointer).Elem(), ""
+	for _, k := range shapeOf(v.Type()).keys {
+		if field := v.FieldByIndex(k.field.Index); ident.Index(names, k.name) >= 0 && !field.IsZero() {
+			if set != "" {
+				l.fail(cmp.Or(l.places[field.Addr().Interface()], at), fault.Invalidf("%s has both %s and %s", what, set, k.name).Fix("keep one of the two"))
+			}
+			set = k.name
+		}
+	}
+	if set == "" && required {
+		l.fail(at, fault.Invalidf("%s has no %s", what, either(names)).Fix("add one"))
+	}
+	return set
+}
+
+func (l *loader) finishTable(t *Table) {
+	if !t.Open {
+		l.refuse(t, "is for an open table", "add open: true, or let the flow that writes the table decide", "columns", "key")
+		return
+	}
+	l.refuse(t, "does not apply to an open table, which captures no changes", "take it out", "history", "keep_deleted")
+	var names []string
+	for _, column := range t.Columns {
+		if ident.Index(names, column.Name) >= 0 {
+			l.fail(column.At, fault.Invalidf("%s has two columns %s", t.Name.Name, column.Name).Fix(caseRemedy))
+		}
+		names = append(names, column.Name)
+	}
+	if len(names) == 0 {
+		l.fail(t.At, fault.Invalidf("the open table %s has no columns", t.Name.Name).Fix("add columns: [{name: id, type: integer}]"))
+	}
+	l.checkKey(t.Key, names)
+}
+
+// checkKey checks a key, also against the columns if they are known.
+func (l *loader) checkKey(key, columns []string) {
+	l.checkDistinct("key", key)
+	for i, name := range key {
+		if len(columns) > 0 && ident.Index(columns, name) < 0 {
+			l.unknown(l.places[&key[i]], "column", name, func() []string { return columns }, "add it to columns")
+		}
+	}
+}
+
+func (l *loader) finishScript(s *Script, head *Meta) {
+	if l.oneOf(s, head.At, head.Name.Name, true, "sql", "sql_file") != "sql_file" {
+		return
+	}
+	at := l.places[&s.SQLFile]
+	name := strings.ReplaceAll(s.SQLFile, `\`, "/")
+	candidates := []string{path.Join(path.Dir(at.File), name), path.Clean(name)}
+	if filepath.IsAbs(name) {
+		candidates = candidates[1:]
+	}
+	for _, candidate := range candidates {
+		text, err := l.project.readText(candidate)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if l.report(err); err == nil && strings.TrimSpace(text) == "" {
+			l.fail(at, fault.Invalidf("%s is empty", candidate).Fix("write the SQL into it"))
+		}
+		s.SQL = SQL{Text: text, At: Pos{candidate, 1}}
+		return
+	}
+	l.unknown(at, "file", candidates[0], func() []string {
+		beside, _ := fs.Glob(os.DirFS(l.project.Dir), path.Join(path.Dir(candidates[0]), "*.sql"))
+		return beside
+	}, "give its path from this file or from the project's folder")
+}
+
+func (l *loader) finishView(v *View) {
+	l.finishScript(&v.Script, &v.Meta)
+	if !v.Persist {
+		l.refuse(v, "is for a persisted view", "add persist: true", "key", "partitions", "schedule", "alerts", "retry", "timeout")
+	}
+	l.checkKey(v.Key, nil)
+	if v.Partitions == nil {
+		return
+	}
+	for _, r := range v.Partitions.Ranges {
+		if r.From == nil && r.To == nil {
+			l.fail(r.At, fault.Invalidf("the range has no from or to").Fix("add one or both"))
+		}
+	}
+}
+
+func (l *loader) finishTransformation(f *TransformationFlow) {
+	l.finishScript(&f.Script, &f.Meta)
+	l.checkKey(f.Key, nil)
+	l.checkParameters(&f.Parameters)
+	switch {
+	case f.LoadType != InitialOnly && f.Write != "" && f.Write != Replace:
+		l.refuse(f, "is for load_type: initial_only, as otherwise the target always equals the query", "set that, or take it out", "write")
+	case f.LoadType == InitialOnly && f.Write == "":
+		l.fail(l.places[&f.LoadType], fault.Invalidf("%s is initial_only, but does not say how it writes", f.Name.Name).
+			Fix("add write: replace, upsert or append"))
+	}
+}
+
+func (l *loader) finishProcedure(p *Procedure) {
+	l.finishScript(&p.Script, &p.Meta)
+	l.checkParameters(&p.Parameters)
+	l.checkDistinct("outputs", p.Outputs)
+}
+
+func (l *loader) finishReplication(f *ReplicationFlow) {
+	flow := reflect.ValueOf(&f.Loading).Elem()
+	deltas := false
+	for i := range f.Objects {
+		o := &f.Objects[i]
+		own := reflect.ValueOf(&o.Loading).Elem()
+		for j := range own.NumField() {
+			if !l.given(own.Field(j).Addr().Interface()) {
+				own.Field(j).Set(flow.Field(j))
+			}
+		}
+		o.Container = cmp.Or(o.Container, f.Source.Container)
+		o.Delta.Method = cmp.Or(o.Delta.Method, f.Delta.Method)
+		deltas = deltas || o.LoadType != InitialOnly
+		if o.IsPattern() {
+			l.refuse(o, "can't be set for a pattern", "list the object by its name", "target", "renamed_from")
+		} else if o.Target.Name == "" {
+			o.Target = ident.Name{Space: f.Name.Space, Name: f.Target.Prefix + o.Name}
+		}
+		l.checkKey(o.Key, nil)
+		l.oneOf(o, o.At, o.Name, false, "exclude", "columns")
+		l.finishColumns(o)
+	}
+	if f.Continuous() && !deltas {
+		l.fail(l.places[&f.Delta.Interval], fault.Invalidf("%s has an interval, but all its objects are initial_only", f.Name.Name).
+			Fix("repeat full loads with schedule: {every: %s}", cmp.Or(*f.Delta.Interval, Duration(time.Hour))))
+	}
+}
+
+func (l *loader) finishColumns(o *ReplicationObject) {
+	seen := map[string]bool{}
+	for i := range o.Columns {
+		c := &o.Columns[i]
+		if seen[ident.Fold(c.Name)] {
+			l.fail(c.At, fault.Invalidf("%s has two columns %s", o.Name, c.Name).Fix(caseRemedy))
+		}
+		seen[ident.Fold(c.Name)] = true
+		if l.oneOf(c, c.At, "the column "+c.Name, false, "source_column", "constant", "expression") == "" {
+			c.SourceColumn = c.Name
+		}
+	}
+}
+
+func (l *loader) finishPolicy(p *Policy) {
+	l.finishAttempts(&p.Attempts)
+	if p.Schedule != nil {
+		l.finishSchedule(p.Schedule, l.places[&p.Schedule])
+	}
+}
+
+func (l *loader) finishAttempts(a *Attempts) {
+	if l.given(&a.Timeout) && a.Timeout == 0 {
+		l.fail(l.places[&a.Timeout], fault.Invalidf("timeout can't be 0").Fix("take it out to have no limit"))
+	}
+}
