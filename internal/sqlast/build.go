@@ -49,3 +49,33 @@ func (n Node) SetPath(path ...string) {
 	}
 	n["qualified_name"] = Node{"path": ListOf(path...)}
 }
+
+// Operator returns an expression such as OPERATOR_NOT or OPERATOR_COALESCE.
+func Operator(kind string, operands ...Node) Node {
+	return Node{"class": "OPERATOR", "type": kind, "children": ListOf(operands...)}
+}
+
+// Compare returns a comparison such as COMPARE_EQUAL.
+func Compare(kind string, left, right Node) Node {
+	return Node{"class": "COMPARISON", "type": kind, "left": left, "right": right}
+}
+
+// Literal returns a constant of a kind such as INTEGER or NULL_LITERAL.
+func Literal(kind, text string) Node {
+	return Node{"class": "CONSTANT", "type": "VALUE_CONSTANT", "literal": Node{"kind": kind, "text": text}}
+}
+
+// Ascending returns an item of an ORDER BY.
+func Ascending(expression Node) Node {
+	return Node{"type": "ORDER_DEFAULT", "null_order": "ORDER_DEFAULT", "expression": expression}
+}
+
+// RowNumber returns row_number() over a partition, in the order of items of an ORDER BY.
+func RowNumber(partition, order []Node) Node {
+	call := Node{
+		"class": "WINDOW", "type": "WINDOW_ROW_NUMBER", "partitions": ListOf(partition...), "orders": ListOf(order...),
+		"start": "UNBOUNDED_PRECEDING", "end": "CURRENT_ROW_RANGE", "exclude_clause": "NO_OTHER",
+	}
+	call.SetPath("row_number")
+	return call
+}

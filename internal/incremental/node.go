@@ -1,0 +1,74 @@
+package incremental
+
+import (
+	"slices"
+	"strings"
+)
+
+// node is a relation: a table, or an operation on other nodes.
+type node interface {
+	shape() *relation
+	// rows returns a query of exactly the rows that the node has now and that
+	// meet the restrictions, with the wanted columns.
+	rows(r *run, want columns, where restrictions) string
+	// changed returns a query of at least the rows that the node has gained or
+	// lost, with the wanted columns, none of which is derived. It returns "" if
+	// it knows that there are none.
+	changed(r *run, want columns) string
+	// facts returns which columns determine which others.
+	facts(b *binder) facts
+}
+
+// relation is what all nodes have.
+type relation struct {
+	inputs []node
+	out    columns
+	// tests are the columns that decide which rows there are.
+	tests columns
+}
+
+func (r *relation) shape() *relation { return r }
+
+func outOf(n node) columns { return n.shape().out }
+
+// above returns the shape of a node that adds columns to one input.
+func above(input node, added ...*column) relation {
+	return relation{inputs: []node{input}, out: slices.Concat(outOf(input), added)}
+}
+
+// visit calls do on every node of a tree, inputs first.
+func visit(n node, do func(node)) {
+	for _, input := range n.shape().inputs {
+		visit(input, do)
+	}
+	do(n)
+}
+
+// selectFrom returns a query on a subquery, and "" for one that is known to be empty.
+func selectFrom(list, query, rest string) string {
+	if query == "" {
+		return ""
+	}
+	return strings.TrimSuffix("SELECT "+list+" FROM "+nested(query)+" "+rest, " ")
+}
+
+func nested(query string) string { return "(\n" + query + "\n)" }
+
+// unionAll leaves out the queries that are known to be empty.
+func unionAll(queries ...string) string {
+	queries = filtered(queries, func(query string) bool { return query != "" })
+	if len(queries) == 1 {
+		return queries[0]
+	}
+	return strings.Join(mapped(queries, nested), " UNION ALL ")
+}
+
+// padded returns a select list with NULL for the columns that are not present.
+func padded(want, present columns) string {
+	return want.list(func(c *column) string {
+		if present.has(c) {
+			return c.sql()
+		}
+		return "NULL AS " + c.sql()
+	})
+}

@@ -1,0 +1,155 @@
+package incremental
+
+import "slices"
+
+// leftJoin keeps each row of left, with NULLs if right has no partner for it.
+type leftJoin struct {
+	relation
+	left, right node
+	on          conditions
+	// inner is the same join without the rows that have no partner.
+	inner *join
+}
+
+func newLeftJoin(left, right node, on conditions) *leftJoin {
+	inner := newJoin([]node{left, right}, on)
+	return &leftJoin{relation: inner.relation, left: left, right: right, on: on, inner: inner}
+}
+
+func (j *leftJoin) rows(r *run, want columns, where restrictions) string {
+	if j.needsPartner(where) {
+		return j.inner.rows(r, want, where)
+	}
+	down, rest := where.pushTo(outOf(j.left))
+	return rest.apply(want, func(want columns) string { return j.fromLeft(r, "LEFT", want, down) })
+}
+
+// needsPartner reports whether the restrictions turn away every row that is
+// filled with NULLs, and say nothing of the left side that would do as well.
+func (j *leftJoin) needsPartner(where restrictions) bool {
+	if down, _ := where.pushTo(outOf(j.left)); len(down) > 0 {
+		return false
+	}
+	return slices.ContainsFunc(where, func(r restriction) bool {
+		return slices.ContainsFunc(r.terms, func(term link) bool { return term.operator == equal && outOf(j.right).has(term.near.bare) })
+	})
+}
+
+// fromLeft joins the restricted rows of the left side to their partners.
+func (j *leftJoin) fromLeft(r *run, kind string, want columns, where restrictions) string {
+	needs := want.with(j.tests...)
+	left := j.left.rows(r, needs.within(outOf(j.left)), where)
+	from, found := nested(left), restrictions(nil)
+	if len(where) > 0 {
+		from, _ = r.stage(left)
+		found = matching(from, j.on.links(outOf(j.right), outOf(j.left)))
+	}
+	right := j.right.rows(r, needs.within(outOf(j.right)), found)
+	return "SELECT " + want.sql() + " FROM " + from + " " + kind + " JOIN " + nested(right) + " ON " + j.on.sql()
+}
+
+func (j *leftJoin) changed(r *run, want columns) string {
+	return unionAll(j.changedByLeft(r, want), j.changedByRight(r, want))
+}
+
+func (j *leftJoin) changedByLeft(r *run, want columns) string {
+	if outOf(j.left).hasAll(want) {
+		return j.left.changed(r, want)
+	}
+	on := j.on.plain()
+	table := r.changes(j.left, want, on)
+	if table == "" {
+		return ""
+	}
+	right := r.partners(j.right, want.within(outOf(j.right)), on, table, outOf(j.left))
+	joined := "SELECT " + want.sql() + " FROM " + table + " LEFT JOIN " + nested(right) + " ON " + on.sql()
+	if len(on) == len(j.on) {
+		return joined
+	}
+	// A condition that was left out may have refused every partner.
+	return unionAll(joined, "SELECT "+padded(want, outOf(j.left))+" FROM "+table)
+}
+
+func (j *leftJoin) changedByRight(r *run, want columns) string {
+	on := j.on.plain()
+	table := r.changes(j.right, want, on)
+	if table == "" {
+		return ""
+	}
+	partners := r.partnersEver
+	if outOf(j.left).hasAll(want) {
+		partners = r.partners
+	}
+	left := partners(j.left, want.within(outOf(j.left)), on, table, outOf(j.right))
+	pairs := selectFrom(want.sql(), left, "JOIN "+table+" ON "+on.sql())
+	if outOf(j.left).hasAll(want) {
+		return pairs
+	}
+	if pairs = r.stageAny(pairs); pairs == "" {
+		return ""
+	}
+	// The changed row may be the first partner or the last.
+	return unionAll("SELECT "+want.sql()+" FROM "+pairs, "SELECT "+padded(want, outOf(j.left))+" FROM "+pairs)
+}
+
+func (j *leftJoin) facts(b *binder) facts {
+	left, right := j.inner.known[j.left], j.inner.known[j.right]
+	right.learn(b, j.on, outOf(j.right))
+	f := facts{row: slices.Concat(left.row, right.row), rules: slices.Clip(left.rules)}
+	// What holds on the right holds among rows that have the same partners, or none.
+	partnered := j.tests.within(outOf(j.left))
+	for _, rule := range right.rules {
+		rule.given, rule.pinned = rule.given.with(partnered...), false
+		f.rules = append(f.rules, rule)
+	}
+	return f
+}
+
+// fullJoin is a left join, and the rows of its right side that have no partner.
+type fullJoin struct {
+	relation
+	forward, backward *leftJoin
+}
+
+func newFullJoin(left, right node, on conditions) *fullJoin {
+	forward := newLeftJoin(left, right, on)
+	return &fullJoin{relation: forward.relation, forward: forward, backward: newLeftJoin(right, left, on)}
+}
+
+func (j *fullJoin) rows(r *run, want columns, where restrictions) string {
+	left, right := j.forward.left, j.forward.right
+	if len(where) == 0 {
+		return j.forward.fromLeft(r, "FULL", want, nil)
+	}
+	return where.apply(want, func(want columns) string {
+		lone := j.backward.fromLeft(r, "ANTI", want.within(outOf(right)), j.push(right, where))
+		return unionAll(j.forward.fromLeft(r, "LEFT", want, j.push(left, where)), selectFrom(padded(want, outOf(right)), lone, ""))
+	})
+}
+
+// push returns what the restrictions mean for the rows that one side contributes.
+func (j *fullJoin) push(side node, where restrictions) restrictions {
+	down, _ := where.push(func(e *expr) *expr {
+		// The coalesce of two columns that the join equates is whichever of them is there.
+		own := e.either.within(outOf(side))
+		if len(own) == 1 && j.equates(e.either) {
+			return own[0].expr()
+		}
+		if e.over(outOf(side)) {
+			return e
+		}
+		return nil
+	})
+	return down
+}
+
+func (j *fullJoin) equates(pair columns) bool {
+	return slices.ContainsFunc(j.forward.inner.twins, func(twins [2]*column) bool { return pair.hasAll(twins[:]) })
+}
+
+func (j *fullJoin) changed(r *run, want columns) string {
+	return unionAll(j.forward.changed(r, want), j.backward.changed(r, want))
+}
+
+// facts knows no key: both sides may bring a row whose key is NULL.
+func (j *fullJoin) facts(*binder) facts { return anonymous(j.out) }

@@ -1,0 +1,88 @@
+package incremental
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"weir/internal/change"
+	"weir/internal/ident"
+)
+
+// scan reads a table.
+type scan struct {
+	relation
+	table  ident.Name
+	schema change.Schema
+	// used are the columns that the query reads. A change to any other changes nothing.
+	used columns
+}
+
+// renaming returns the select list that gives the table's columns their names in the plan.
+func (s *scan) renaming(want columns) string {
+	return want.list(func(c *column) string {
+		return ident.Quote(s.schema.Columns[slices.Index(s.out, c)].Name) + " AS " + c.sql()
+	})
+}
+
+func (s *scan) rows(r *run, want columns, where restrictions) string {
+	if len(where) == 0 {
+		r.spend(r.sources[s.table.Key()].Rows)
+	}
+	return where.apply(want, func(want columns) string {
+		return "SELECT " + s.renaming(want) + " FROM " + s.table.SQL()
+	})
+}
+
+func (s *scan) changed(r *run, want columns) string {
+	table, known := r.deltas[s]
+	if source := r.sources[s.table.Key()]; !known && source.New != "" {
+		table = r.stageAny(s.difference(source))
+		r.deltas[s] = table
+	}
+	if table == "" {
+		return ""
+	}
+	return "SELECT " + want.sql() + " FROM " + table
+}
+
+// difference returns the old and new rows that don't cancel out on the used columns.
+func (s *scan) difference(source Source) string {
+	signed := unionAll(
+		selectFrom(s.renaming(s.used)+", -1 AS sign", source.Old, ""),
+		selectFrom(s.renaming(s.used)+", 1 AS sign", source.New, ""))
+	groups := mapped(s.used, func(c *column) string {
+		if equalMeansSame(c.typ) {
+			return c.sql()
+		}
+		return fmt.Sprintf("%[1]s, CAST(%[1]s AS VARCHAR)", c.sql())
+	})
+	return selectFrom(s.used.sql(), signed, "GROUP BY ("+strings.Join(groups, ", ")+") HAVING sum(sign) <> 0")
+}
+
+func (s *scan) facts(*binder) facts {
+	f := anonymous(s.out)
+	if len(s.schema.Key) > 0 {
+		f.add(mapped(s.schema.Key, func(name string) *column { return s.out[s.schema.Index(name)] }), f.row)
+	}
+	return f
+}
+
+// constant is rows that no table gives: VALUES, a table function, or the one row of a query without FROM.
+type constant struct {
+	relation
+	query string
+}
+
+func (c *constant) rows(_ *run, want columns, where restrictions) string {
+	return where.apply(want, func(want columns) string {
+		if len(c.out) == 0 {
+			return "SELECT " + want.sql()
+		}
+		return selectFrom(want.sql(), c.query, "AS given("+c.out.sql()+")")
+	})
+}
+
+func (*constant) changed(*run, columns) string { return "" }
+
+func (c *constant) facts(*binder) facts { return anonymous(c.out) }

@@ -1,0 +1,101 @@
+package incremental
+
+import (
+	"slices"
+	"strings"
+)
+
+const plainUnion = "UNION ALL"
+
+// setOperation is UNION ALL, EXCEPT or INTERSECT. Each of its columns is made
+// from one column of each input, and these are all of one type.
+type setOperation struct {
+	relation
+	operator string
+}
+
+// in returns the columns of the i-th input that give cs.
+func (*setOperation) in(i int, cs columns) columns {
+	return mapped(cs, func(c *column) *column { return c.from[i] })
+}
+
+// branches returns, for each input, what ask gives for it under the operation's own names.
+func (s *setOperation) branches(want columns, ask func(i int, want columns) string) []string {
+	queries := make([]string, len(s.inputs))
+	for i := range s.inputs {
+		list := want.list(func(c *column) string { return c.from[i].sql() + " AS " + c.sql() })
+		queries[i] = selectFrom(list, ask(i, columns{}.with(s.in(i, want)...)), "")
+	}
+	return queries
+}
+
+func (s *setOperation) push(i int, where restrictions) (down, rest restrictions) {
+	return where.push(func(e *expr) *expr {
+		if e.bare == nil {
+			return nil
+		}
+		return e.bare.from[i].expr()
+	})
+}
+
+func (s *setOperation) rows(r *run, want columns, where restrictions) string {
+	_, rest := s.push(0, where)
+	return rest.apply(want, func(want columns) string {
+		queries := s.branches(want.with(s.tests...), func(i int, want columns) string {
+			down, _ := s.push(i, where)
+			return s.inputs[i].rows(r, want, down)
+		})
+		return selectFrom(want.sql(), strings.Join(mapped(queries, nested), " "+s.operator+" "), "")
+	})
+}
+
+func (s *setOperation) changed(r *run, want columns) string {
+	return unionAll(s.branches(want, func(i int, want columns) string { return s.inputs[i].changed(r, want) })...)
+}
+
+func (s *setOperation) facts(b *binder) facts {
+	f := anonymous(s.out)
+	if !strings.HasSuffix(s.operator, "ALL") {
+		f.add(s.out, f.row)
+	}
+	if key := s.taggedKey(b); key != nil && s.operator == plainUnion {
+		f.add(key, f.row)
+	}
+	return f
+}
+
+// taggedKey returns the key of a union whose inputs each have one, and differ in a constant.
+func (s *setOperation) taggedKey(b *binder) columns {
+	at := slices.IndexFunc(s.out, func(c *column) bool {
+		tags := tagsOf(c)
+		return !slices.Contains(tags, "") && len(slices.Compact(slices.Sorted(slices.Values(tags)))) == len(tags)
+	})
+	if at < 0 {
+		return nil
+	}
+	key := columns{s.out[at]}
+	for i, input := range s.inputs {
+		own, ok := input.facts(b).key(s.in(i, s.out))
+		if !ok {
+			return nil
+		}
+		key = key.with(filtered(s.out, func(c *column) bool { return own.has(c.from[i]) })...)
+	}
+	return key
+}
+
+// tagsOf returns the constants that a column can hold, with "" for anything else.
+func tagsOf(c *column) []string {
+	if c.def != nil {
+		literal := c.def.tree.Child("literal")
+		if text := literal.Text("text"); literal.Text("kind") == "STRING" {
+			return []string{"'" + text}
+		} else if literal.Text("kind") == "INTEGER" && (text == "0" || text[0] > '0') && !strings.Contains(text, "_") {
+			return []string{text}
+		}
+	}
+	if c.def != nil || c.derived || len(c.from) == 0 {
+		return []string{""}
+	}
+	return slices.Concat(mapped(c.from, tagsOf)...)
+}
