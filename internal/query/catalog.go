@@ -1,0 +1,144 @@
+// Package query runs users' SQL against the warehouse.
+//
+// What runs is never the text that the user typed, but its parse tree, printed
+// again once it has passed a gate and every name in it has been resolved. So
+// SQL reaches only the tables of spaces, writes only open tables, and touches
+// no file. Errors point into the user's text.
+package query
+
+import (
+	"slices"
+	"strings"
+
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/project"
+	"weir/internal/store"
+)
+
+// Catalog is what names mean in one transaction: the project's views, the
+// store's tables and the open tables.
+type Catalog struct {
+	project *project.Project
+	tx      *store.Tx
+	// interactive lets a bare name lie in any space, and SQL look at the catalog itself.
+	interactive bool
+	// temporary are the tables that a script has made for itself.
+	temporary []string
+	views     map[*project.View]*Bound
+	macros    map[string]bool
+}
+
+// NewCatalog returns the catalog of a transaction.
+func NewCatalog(p *project.Project, tx *store.Tx) *Catalog {
+	return &Catalog{project: p, tx: tx, views: map[*project.View]*Bound{}, macros: map[string]bool{}}
+}
+
+// Source is a table that a query reads.
+type Source struct {
+	// Name is the table's, without Suffix.
+	Name ident.Name
+	// Table is nil for an open table.
+	Table *store.Table
+	// Suffix is store.DeltaSuffix or store.HistorySuffix if the query reads that view.
+	Suffix string
+}
+
+// NotLoadedError is a table that a flow of the project writes, but never has.
+type NotLoadedError struct {
+	Table, Flow ident.Name
+}
+
+func (e *NotLoadedError) Error() string { return e.Table.String() + " has never been loaded" }
+
+// relation is what a name stands for: a view to expand, or else a source.
+type relation struct {
+	Source
+	view *project.View
+}
+
+// lookup reads a persisted view from its table, and until it has one, from its query.
+func (c *Catalog) lookup(name ident.Name) (relation, bool) {
+	table, suffix := c.tx.Resolve(name)
+	if view, ok := c.project.Object(name).(*project.View); ok && (!view.Persist || table == nil) {
+		return relation{Source{Name: view.Name}, view}, true
+	}
+	if table != nil {
+		return relation{Source: Source{table.Name, table, suffix}}, true
+	}
+	open, ok := findOpen(c.tx, name)
+	return relation{Source: Source{Name: open.Name}}, ok
+}
+
+// qualify returns the name that a path of one or two parts means in a space.
+func (c *Catalog) qualify(space string, path []string) (ident.Name, error) {
+	name := inSpace(space, path)
+	switch {
+	case slices.ContainsFunc(path, reserved):
+		return name, fault.Invalidf("%s is weir's own", strings.Join(path, ".")).Fix("use the tables of a space")
+	case len(path) > 2:
+		return name, fault.Invalidf("%s has too many parts", strings.Join(path, ".")).Fix("write NAME or SPACE.NAME")
+	case len(path) == 2 || !c.interactive || c.knows(name):
+		return name, nil
+	}
+	switch others := c.elsewhere(name); len(others) {
+	case 0:
+		return name, nil
+	case 1:
+		return others[0], nil
+	default:
+		return name, fault.Invalidf("%s is in more than one space", name.Name).Fix("write %s or %s", others[0], others[1])
+	}
+}
+
+func (c *Catalog) isTemporary(path []string) bool {
+	return (len(path) == 1 || len(path) == 2 && strings.EqualFold(path[0], "temp")) && ident.Index(c.temporary, path[len(path)-1]) >= 0
+}
+
+func temporaryPath(path []string) []string { return []string{"temp", "main", path[len(path)-1]} }
+
+func reserved(word string) bool {
+	folded := ident.Fold(word)
+	return folded == store.Internal || strings.HasPrefix(folded, store.Internal+"_")
+}
+
+// knows reports whether a name stands for rows, or will once a flow has run.
+func (c *Catalog) knows(name ident.Name) bool {
+	_, found := c.lookup(name)
+	return found || c.project.Writer(base(c.project, name)) != nil || c.project.Table(name).Open
+}
+
+// elsewhere returns the same name in the other spaces that know it.
+func (c *Catalog) elsewhere(name ident.Name) []ident.Name {
+	var found []ident.Name
+	for _, space := range c.spaces() {
+		if other := (ident.Name{Space: space, Name: name.Name}); !other.Is(name) && c.knows(other) {
+			found = append(found, other)
+		}
+	}
+	return found
+}
+
+// spaces includes those that were taken out of the files and still hold tables.
+func (c *Catalog) spaces() []string {
+	spaces := slices.Clone(c.project.Spaces)
+	for _, entry := range c.entries() {
+		if ident.Index(spaces, entry.name.Space) < 0 {
+			spaces = append(spaces, entry.name.Space)
+		}
+	}
+	return spaces
+}
+
+// base returns the table of which a name is the _Delta or the _History, or else the name.
+func base(p *project.Project, name ident.Name) ident.Name {
+	if p.Object(name) != nil || p.Writer(name) != nil {
+		return name
+	}
+	for _, suffix := range []string{store.DeltaSuffix, store.HistorySuffix} {
+		if cut := len(name.Name) - len(suffix); cut > 0 && strings.EqualFold(name.Name[cut:], suffix) {
+			return ident.Name{Space: name.Space, Name: name.Name[:cut]}
+		}
+	}
+	return name
+}

@@ -1,0 +1,155 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"weir/internal/change"
+	"weir/internal/duck"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/project"
+	"weir/internal/store"
+)
+
+// An open table is a plain table of DuckDB's. It is on record in the store too,
+// because asking DuckDB costs time for every table that there is.
+type openTable struct {
+	Name ident.Name `json:"name"`
+	// Declared is the declaration that the table was last made to match.
+	Declared string `json:"declared,omitempty"`
+}
+
+const openPrefix = "query/open/"
+
+func openKey(name ident.Name) string { return openPrefix + name.Key().SQL() }
+
+func findOpen(tx *store.Tx, name ident.Name) (table openTable, found bool) {
+	found, _ = tx.Get(openKey(name), &table) // only this file writes it
+	return table, found
+}
+
+// IsOpen reports whether there is an open table of that name.
+func IsOpen(tx *store.Tx, name ident.Name) bool {
+	_, found := findOpen(tx, name)
+	return found
+}
+
+// OpenTables returns the names of the open tables, declared or made by SQL.
+func OpenTables(tx *store.Tx) []ident.Name {
+	var names []ident.Name
+	for _, key := range tx.Keys(openPrefix) {
+		var table openTable
+		if found, _ := tx.Get(key, &table); found {
+			names = append(names, table.Name)
+		}
+	}
+	return names
+}
+
+func physical(name ident.Name) string { return duck.Catalog + "." + name.SQL() }
+
+// DropOpen removes an open table with its rows.
+func DropOpen(ctx context.Context, tx *store.Tx, name ident.Name) error {
+	table, _ := findOpen(tx, name)
+	tx.Delete(openKey(name))
+	return tx.Script(ctx, "drop table "+physical(table.Name))
+}
+
+// RenameOpen gives an open table a name that is free. The transaction writes both.
+func RenameOpen(ctx context.Context, tx *store.Tx, from, to ident.Name) error {
+	table, _ := findOpen(tx, from)
+	script := "alter table " + physical(table.Name) + " rename to " + ident.Quote(to.Name)
+	if !strings.EqualFold(from.Space, to.Space) {
+		// DuckDB moves no table between schemas. DeployOpen gives the copy its key.
+		script, table.Declared = fmt.Sprintf("create table %s as from %s; drop table %[2]s", physical(to), physical(table.Name)), ""
+	}
+	if err := tx.Script(ctx, script); err != nil {
+		return err
+	}
+	tx.Delete(openKey(from))
+	return tx.Put(openKey(to), openTable{to, table.Declared})
+}
+
+// declaration returns the inside of a declared table's CREATE TABLE.
+func declaration(table *project.Table) (string, error) {
+	var parts []string
+	for _, column := range table.Columns {
+		tokens := cursor(lex(column.Type))
+		if one := tokens.until(",", ";", ")"); len(one) == 0 || len(tokens) > 0 {
+			return "", fault.At(column.At.String(), fault.Invalidf("%s is not a type", column.Type).Fix("write one like varchar or decimal(13,3)"))
+		}
+		parts = append(parts, ident.Quote(column.Name)+" "+column.Type+"\n")
+	}
+	if len(table.Key) > 0 {
+		parts = append(parts, "primary key ("+ident.QuoteList(table.Key)+")")
+	}
+	return strings.Join(parts, ", "), nil
+}
+
+// DeployOpen makes an open table match its declaration, if that lists columns
+// and has changed. It returns what values that loses, as in "the values of
+// column note", and leaves it to the caller to commit or not. The transaction writes the table.
+func DeployOpen(ctx context.Context, tx *store.Tx, table *project.Table) (losses []string, err error) {
+	declared, err := declaration(table)
+	old, exists := findOpen(tx, table.Name)
+	if err != nil || len(table.Columns) == 0 || old.Declared == declared {
+		return nil, err
+	}
+	if owned, _ := tx.Resolve(table.Name); owned != nil {
+		return nil, fault.At(table.At.String(), fault.New("%s holds the rows that %s wrote", table.Name, owned.Owner).
+			Fix("weir drop it first, or give the open table another name"))
+	}
+	if exists {
+		losses, err = rebuild(ctx, tx, old.Name, table.Name, declared)
+	} else {
+		_, err = tx.Exec(ctx, "create table "+physical(table.Name)+" ("+declared+")")
+	}
+	if failure, ok := err.(*duck.Error); ok { //nolint:errorlint // duck does not wrap.
+		err = plain(failure)
+	}
+	if err != nil {
+		return nil, fault.At(table.At.String(), fault.At(table.Name.String(), err))
+	}
+	return losses, tx.Put(openKey(table.Name), openTable{table.Name, declared})
+}
+
+// rebuild copies the rows to a new table, as ALTER TYPE replays wrongly after a crash.
+func rebuild(ctx context.Context, tx *store.Tx, from, to ident.Name, declared string) (losses []string, err error) {
+	old, _, err := tx.Temporary(ctx, "from "+physical(from))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := tx.Exec(ctx, "create or replace table "+physical(to)+" ("+declared+")"); err != nil {
+		return nil, err
+	}
+	had, err := tx.Describe(ctx, old)
+	if err != nil {
+		return nil, err
+	}
+	has, err := tx.Describe(ctx, physical(to))
+	if err != nil {
+		return nil, err
+	}
+	var kept []string
+	for _, column := range had {
+		name := ident.Quote(column.Name)
+		lost, loss := name+" is not null", "the values of column "+column.Name
+		if i := slices.IndexFunc(has, func(c change.Column) bool { return strings.EqualFold(c.Name, column.Name) }); i >= 0 {
+			value := fmt.Sprintf("try_cast(%s as %s)", name, has[i].Type)
+			kept = append(kept, value+" as "+name)
+			lost, loss = fmt.Sprintf("try_cast(%s as %s) is distinct from %s", value, column.Type, name), fmt.Sprintf("%s that %s can't hold", loss, has[i].Type)
+		}
+		if n, err := tx.Int(ctx, "select count(*) from "+old+" where "+lost); err != nil {
+			return nil, err
+		} else if n > 0 {
+			losses = append(losses, loss)
+		}
+	}
+	if len(kept) > 0 {
+		_, err = tx.Exec(ctx, "insert into "+physical(to)+" by name select "+strings.Join(kept, ", ")+" from "+old)
+	}
+	return losses, err
+}

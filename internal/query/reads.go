@@ -1,0 +1,41 @@
+package query
+
+import (
+	"context"
+	"slices"
+
+	"weir/internal/duck"
+	"weir/internal/ident"
+	"weir/internal/project"
+	"weir/internal/sqlast"
+)
+
+// Reads returns the tables and views that a query names, each once, whether or
+// not they exist. For T_Delta and T_History it returns T. Any connection serves.
+func Reads(ctx context.Context, conn *duck.Conn, p *project.Project, space string, sql project.SQL) ([]ident.Name, error) {
+	tree, err := origin{sql: sql}.parse(ctx, conn, sql.Text)
+	if err != nil {
+		return nil, err
+	}
+	return named(nil, p, space, tree), nil
+}
+
+func named(names []ident.Name, p *project.Project, space string, tree sqlast.Node) []ident.Name {
+	for _, table := range tree.Tables() {
+		name := base(p, inSpace(space, table.Path()))
+		if name.Key().Name == "dummy" && p.Object(name) == nil && p.Writer(name) == nil {
+			continue
+		}
+		if !slices.ContainsFunc(names, name.Is) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func inSpace(space string, path []string) ident.Name {
+	if len(path) > 1 {
+		space = path[len(path)-2]
+	}
+	return ident.Name{Space: space, Name: path[len(path)-1]}
+}
