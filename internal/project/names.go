@@ -16,12 +16,14 @@ const (
 )
 
 // reservedSpaces are the schemas and catalogs that DuckDB has for itself.
-var reservedSpaces = []string{"information_schema", "pg_catalog", "system", "temp"}
+var reservedSpaces = []string{"information_schema", "memory", "pg_catalog", "system", "temp"}
 
 func checkName(name string) error {
 	switch {
 	case strings.TrimSpace(name) == "":
 		return fault.Invalidf("a name can't be empty")
+	case strings.HasPrefix(ident.Fold(name), "_weir"):
+		return fault.Invalidf("names that start with _weir are weir's own").Fix("rename %s", name)
 	case len(name) > maxNameBytes:
 		return fault.Invalidf("a name is longer than the limit of %d bytes", maxNameBytes)
 	case strings.ContainsAny(name, ".*+") || strings.ContainsFunc(name, unicode.IsControl) || name != strings.TrimSpace(name):
