@@ -35,7 +35,8 @@ type Capture interface {
 	// beside the kept ones, which it leaves as they are. It does nothing
 	// where that is so already.
 	Start(ctx context.Context, tables []Table, keep []Ref) error
-	// Snapshot fixes a view of the source, and returns its position.
+	// Snapshot fixes a view of the source, and returns its position. All
+	// changes after the first snapshot that follows Start are recorded.
 	Snapshot(ctx context.Context) (Snapshot, change.Position, error)
 	// Head returns a position at or after every transaction committed so far,
 	// which a stream will reach without waiting for more.
@@ -110,6 +111,8 @@ type Commit struct {
 	Position change.Position
 	// Oldest is when the first of the covered transactions committed, if known.
 	Oldest time.Time
+	// More is set if the source has more at hand, which may be worth waiting for.
+	More bool
 }
 
 // Backlog is what a source retains for a capture.

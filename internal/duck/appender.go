@@ -66,10 +66,12 @@ func (a *Appender) Close() {
 }
 
 func (a *Appender) check(state c.State) error {
-	if state == c.StateError {
-		return newError(c.AppenderError(a.handle))
+	if state != c.StateError {
+		return nil
 	}
-	return nil
+	data := c.AppenderErrorData(a.handle)
+	defer c.DestroyErrorData(&data)
+	return typedError(c.ErrorDataMessage(data), c.ErrorDataErrorType(data))
 }
 
 func fill(target c.Vector, source *change.Vector) {

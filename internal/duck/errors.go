@@ -1,6 +1,7 @@
 package duck
 
 import (
+	"slices"
 	"strings"
 
 	c "github.com/duckdb/duckdb-go-bindings"
@@ -12,6 +13,8 @@ type Error struct {
 	Message string
 	// Excerpt is that part: "LINE 3: ..." and a line with a caret.
 	Excerpt string
+	// Machine is set if the disk, the memory or DuckDB itself failed, and not the statement or its data.
+	Machine bool
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -25,7 +28,13 @@ func newError(text string) *Error {
 
 func resultError(result *c.Result) error {
 	if text := c.ResultError(result); text != "" {
-		return newError(text)
+		return typedError(text, c.ResultErrorType(result))
 	}
 	return nil
+}
+
+func typedError(text string, t c.ErrorType) *Error {
+	err := newError(text)
+	err.Machine = slices.Contains([]c.ErrorType{c.ErrorTypeErrorIO, c.ErrorTypeOutOfMemory, c.ErrorTypeFatal, c.ErrorTypeInternal, c.ErrorTypeTransaction}, t)
+	return err
 }

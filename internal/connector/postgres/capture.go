@@ -1,0 +1,256 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+// capture is a slot and a publication. weir's own publication lists the parts
+// that hold rows one by one, so it never takes in a new partition unchecked.
+type capture struct {
+	*source
+	connector.CaptureConfig
+	slot, publication string
+}
+
+func (s *source) Capture(config connector.CaptureConfig) connector.Capture {
+	own := "weir_" + config.ID
+	return &capture{s, config, cmp.Or(config.Slot, own), cmp.Or(config.Publication, own)}
+}
+
+// survey is what the server says of itself and of a capture.
+type survey struct {
+	User, Database, WALLevel string
+	MayReplicate, MayPublish bool
+	FreeSlots                int
+	Slot                     *struct {
+		Confirmed, Retained int64
+		Headroom            *int64
+		Lost, Fits          bool
+	}
+	Publication *struct {
+		// Version changes with the publication's options.
+		Version           string
+		Complete, ViaRoot bool
+		// Entries are the ids of the entries for tables and schemas, by what they name.
+		Entries map[uint32]uint32
+		Tables  map[uint32]struct {
+			Name     string
+			Filtered bool
+			Columns  []string
+		}
+	}
+}
+
+const surveySQL = `
+select json_build_object(
+  'user', quote_ident(current_user),
+  'database', quote_ident(current_database()),
+  'walLevel', current_setting('wal_level'),
+  'mayReplicate', (select bool_or(rolname = current_user and (rolreplication or rolsuper) or rolname = 'rds_replication' and pg_has_role(oid, 'member')) from pg_roles),
+  'mayPublish', has_database_privilege(current_database(), 'create'),
+  'freeSlots', current_setting('max_replication_slots')::int - (select count(*) from pg_replication_slots),
+  'slot', (
+    select json_build_object(
+      'confirmed', confirmed_flush_lsn - '0/0',
+      'retained', case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_lsn() end - restart_lsn,
+      'headroom', safe_wal_size,
+      'lost', wal_status = 'lost' or to_jsonb(s) ->> 'invalidation_reason' is not null,
+      'fits', plugin = 'pgoutput' and database = current_database())
+    from pg_replication_slots s where slot_name = $1 ->> 0),
+  'publication', (
+    select json_build_object(
+      'version', p.oid || ' ' || p.xmin,
+      'complete', pubinsert and pubupdate and pubdelete and pubtruncate,
+      'viaRoot', pubviaroot,
+      'entries', (select json_object_agg(prrelid, oid::int8) from pg_publication_rel where prpubid = p.oid),
+      'tables', (
+        select json_object_agg(c.oid, json_build_object(
+          'name', format('%I.%I', t.schemaname, t.tablename), 'filtered', to_jsonb(t) ->> 'rowfilter' is not null, 'columns', to_jsonb(t) -> 'attnames'))
+        from pg_publication_tables t, lateral (
+          select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace where nspname = t.schemaname and relname = t.tablename offset 0) c
+        where t.pubname = p.pubname))
+    from pg_publication p where pubname = $1 ->> 1))`
+
+func (c *capture) survey(ctx context.Context) (s survey, err error) {
+	err = c.ask(ctx, &s, surveySQL, []string{c.slot, c.publication})
+	return s, err
+}
+
+// surveySlot leaves out the publication, which is long.
+func (c *capture) surveySlot(ctx context.Context) (s survey, err error) {
+	err = c.ask(ctx, &s, surveySQL, []string{c.slot})
+	return s, err
+}
+
+func (c *capture) Start(ctx context.Context, tables []connector.Table, keep []connector.Ref) error {
+	s, err := c.survey(ctx)
+	if err != nil {
+		return err
+	}
+	if c.Slot == "" && s.Slot != nil && (s.Slot.Lost || !s.Slot.Fits) {
+		if err := c.dropSlot(ctx); err != nil {
+			return err
+		}
+	}
+	if c.Publication != "" {
+		return nil
+	}
+	kept, err := c.Describe(ctx, keep)
+	if err != nil {
+		return err
+	}
+	publication := ident.Quote(c.publication)
+	var script []string
+	unwanted := map[uint32]string{}
+	if s.Publication == nil {
+		script = append(script, "create publication "+publication)
+	} else {
+		for oid, table := range s.Publication.Tables {
+			unwanted[oid] = table.Name
+		}
+	}
+	missing := leafNames(tables)
+	maps.DeleteFunc(missing, func(oid uint32, _ string) bool { return unwanted[oid] != "" })
+	for oid := range leafNames(slices.Concat(tables, kept)) {
+		delete(unwanted, oid)
+	}
+	for verb, names := range map[string]map[uint32]string{"add": missing, "drop": unwanted} {
+		if len(names) > 0 {
+			script = append(script, fmt.Sprintf("alter publication %s %s table only %s", publication, verb, strings.Join(slices.Sorted(maps.Values(names)), ", only ")))
+		}
+	}
+	if len(script) > 0 {
+		_, err = c.exec(ctx, strings.Join(script, "; "))
+	}
+	return err
+}
+
+func leafNames(tables []connector.Table) map[uint32]string {
+	names := map[uint32]string{}
+	for _, table := range tables {
+		if r := relationOf(table); r != nil {
+			for _, leaf := range r.leaves() {
+				names[leaf.OID] = leaf.Name
+			}
+		}
+	}
+	return names
+}
+
+// Snapshot makes a slot, the only way to a view with an exact position: the
+// capture's own if it is missing, and otherwise one for the moment.
+func (c *capture) Snapshot(ctx context.Context) (connector.Snapshot, change.Position, error) {
+	s, err := c.surveySlot(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	name, options, after := c.slot, "", ""
+	if s.Slot != nil || c.Slot != "" {
+		name = "weir_snapshot_" + strings.ToLower(rand.Text())
+		options, after = "TEMPORARY", "DROP_REPLICATION_SLOT "+name
+	}
+	conn, err := c.connect(ctx, true)
+	if err != nil {
+		return nil, 0, err
+	}
+	waiting := time.AfterFunc(3*time.Second, func() {
+		c.Notify("waiting for transactions that are open in the source to end; pg_stat_activity lists them")
+	})
+	var row []string
+	if _, err = conn.exec(ctx, beginSnapshot); err == nil {
+		row, err = conn.exec(ctx, fmt.Sprintf("CREATE_REPLICATION_SLOT %s %s LOGICAL pgoutput USE_SNAPSHOT", ident.Quote(name), options))
+	}
+	waiting.Stop()
+	if err == nil && after != "" {
+		_, err = conn.exec(ctx, after)
+	}
+	var position pglogrepl.LSN
+	if err == nil {
+		position, err = pglogrepl.ParseLSN(row[1])
+	}
+	if err != nil {
+		conn.close()
+		return nil, 0, err
+	}
+	snapshot, err := c.export(ctx, conn, "")
+	return snapshot, change.Position(position), err
+}
+
+// Head commits an empty message if the log's end is not on disk, since a stream sees only what is.
+func (c *capture) Head(ctx context.Context) (change.Position, error) {
+	row, err := c.exec(ctx, `select case
+		when pg_is_in_recovery() then pg_last_wal_replay_lsn()
+		when pg_current_wal_insert_lsn() <= pg_current_wal_flush_lsn() then pg_current_wal_flush_lsn()
+		when current_setting('wal_level') <> 'logical' then pg_current_wal_flush_lsn()
+		else pg_logical_emit_message(true, 'weir', ''::text) end`)
+	if err != nil {
+		return 0, err
+	}
+	position, err := pglogrepl.ParseLSN(row[0])
+	return change.Position(position), err
+}
+
+func (c *capture) Backlog(ctx context.Context) (connector.Backlog, error) {
+	backlog := connector.Backlog{Headroom: -1}
+	s, err := c.surveySlot(ctx)
+	if s.Slot != nil {
+		if backlog.Bytes = s.Slot.Retained; s.Slot.Headroom != nil {
+			backlog.Headroom = max(0, *s.Slot.Headroom)
+		} else if s.Slot.Lost {
+			backlog.Headroom = 0
+		}
+	}
+	return backlog, err
+}
+
+func (c *capture) Remove(ctx context.Context) error {
+	if c.Slot == "" {
+		if err := c.dropSlot(ctx); err != nil {
+			return err
+		}
+	}
+	if c.Publication != "" {
+		return nil
+	}
+	_, err := c.exec(ctx, "drop publication if exists "+ident.Quote(c.publication))
+	return err
+}
+
+func (c *capture) dropSlot(ctx context.Context) error {
+	return whenSlotIsFree(ctx, func() error {
+		_, err := c.exec(ctx, "select pg_drop_replication_slot(slot_name) from pg_replication_slots where slot_name = "+ident.Literal(c.slot))
+		return err
+	})
+}
+
+// whenSlotIsFree gives the server time to notice that the slot's last reader has gone.
+func whenSlotIsFree(ctx context.Context, use func() error) error {
+	for deadline := time.Now().Add(10 * time.Second); ; {
+		err := use()
+		if !hasCode(err, slotInUse) {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fault.Transientf("%w", err).Fix("end the other reader of the slot, or wait for the server to notice that it is gone")
+		}
+		select {
+		case <-time.After(20 * time.Millisecond):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package postgres
+
+import (
+	"context"
+	_ "embed"
+	"slices"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+//go:embed describe.sql
+var describeSQL string
+
+// relation is what the catalog says of a table. It is a connector.Table's Private.
+type relation struct {
+	OID        uint32
+	Kind       string
+	Hidden     bool
+	Usable     bool
+	User       string
+	MoneyScale int
+	Columns    []attribute
+	// Parts are the table itself, and then its partitions or children at any depth.
+	Parts []part
+}
+
+type attribute struct {
+	Name, Declared         string
+	Number                 int
+	Type, Base             uint32
+	Modifier, BaseModifier int32
+	NotNull, Generated     bool
+	Readable               bool
+	// Altered is the transaction that last changed the column's definition.
+	Altered string
+	// Labels are an enum's, by their id.
+	Labels map[string]string
+}
+
+type part struct {
+	OID, File     uint32
+	Name, Kind    string
+	Logged, Owned bool
+	Identity      string
+	Rows, Bytes   int64
+	// Attached is the transactions that made it a part of the table.
+	Attached string
+	// Indexes are the unique ones, the primary key first.
+	Indexes []index
+}
+
+type index struct {
+	Primary, Identity, Immediate bool
+	Columns                      []string
+}
+
+func relationOf(table connector.Table) *relation {
+	r, _ := table.Private.(*relation)
+	return r
+}
+
+func (r *relation) attribute(name string) attribute {
+	return r.Columns[slices.IndexFunc(r.Columns, func(a attribute) bool { return a.Name == name })]
+}
+
+// leaves returns the parts that hold rows.
+func (r *relation) leaves() []part {
+	return slices.DeleteFunc(slices.Clone(r.Parts), func(p part) bool { return p.Kind == "p" })
+}
+
+// identifies reports whether an index tells all rows apart, as one with NULLs does not.
+func (r *relation) identifies(i index) bool {
+	return !slices.ContainsFunc(i.Columns, func(name string) bool { return !r.attribute(name).NotNull })
+}
+
+func quoted(ref connector.Ref) string {
+	return ident.Quote(ref.Container) + "." + ident.Quote(ref.Name)
+}
+
+func (s *source) Containers(ctx context.Context) (names []string, err error) {
+	err = s.ask(ctx, &names, `
+		select json_agg(nspname order by nspname is distinct from current_schema(), nspname)
+		from pg_namespace where nspname !~ '^pg_' and nspname <> 'information_schema'`, nil)
+	return names, err
+}
+
+func (s *source) Objects(ctx context.Context, container string) (refs []connector.Ref, err error) {
+	err = s.ask(ctx, &refs, `
+		select json_agg(json_build_object('container', nspname, 'name', relname) order by relname)
+		from pg_class c join pg_namespace n on n.oid = relnamespace
+		where nspname = $1 #>> '{}' and relkind in ('r', 'p', 'v', 'm', 'f') and not relispartition`, container)
+	return refs, err
+}
+
+func (s *source) Describe(ctx context.Context, refs []connector.Ref) ([]connector.Table, error) {
+	if len(refs) == 0 {
+		return nil, nil
+	}
+	var relations []*relation
+	if err := s.ask(ctx, &relations, describeSQL, refs); err != nil {
+		return nil, err
+	}
+	tables := make([]connector.Table, len(refs))
+	for i, r := range relations {
+		if tables[i].Ref = refs[i]; r == nil {
+			tables[i].Problem = fault.New("there is no table or view %s", refs[i]).Fix("`weir browse` lists what there is")
+		} else {
+			r.describe(&tables[i])
+		}
+	}
+	return tables, nil
+}
+
+func (r *relation) describe(t *connector.Table) {
+	t.Private, t.View = r, r.Kind != "r" && r.Kind != "p"
+	if t.Methods = []connector.Method{connector.Compare}; !t.View {
+		t.Methods = []connector.Method{connector.Log, connector.Compare}
+	}
+	for _, a := range r.Columns {
+		kind, elastic := typeOf(a, r.MoneyScale)
+		t.Columns = append(t.Columns, connector.Column{Column: change.Column{Name: a.Name, Type: kind}, SourceType: a.Declared, ID: a.Number, Elastic: elastic})
+	}
+	if i := slices.IndexFunc(r.Parts[0].Indexes, r.identifies); i >= 0 {
+		t.Key = r.Parts[0].Indexes[i].Columns
+	}
+	for _, p := range r.leaves() {
+		t.Rows, t.Bytes = t.Rows+p.Rows, t.Bytes+p.Bytes
+	}
+	switch {
+	case len(r.Columns) == 0:
+		t.Problem = fault.New("%s has no columns", t.Ref).Fix("leave it out of the flow")
+	case !r.Usable:
+		t.Problem = fault.New("user %s may not use the schema of %s", r.User, t.Ref).Fix("run: grant usage on schema %s to %s", ident.Quote(t.Container), r.User)
+	case !slices.ContainsFunc(r.Columns, func(a attribute) bool { return a.Readable }):
+		t.Problem = r.unreadable(t.Ref)
+	case r.Hidden:
+		t.Problem = fault.New("row-level security may hide rows of %s from user %s", t.Ref, r.User).Fix("run: alter role %s bypassrls", r.User)
+	}
+}
+
+func (r *relation) unreadable(ref connector.Ref) error {
+	return fault.New("user %s has no permission to read %s", r.User, ref).Fix("run: grant select on %s to %s", r.Parts[0].Name, r.User)
+}

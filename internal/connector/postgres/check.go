@@ -1,0 +1,150 @@
+package postgres
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+func (c *capture) Check(ctx context.Context, tables []connector.Table, stamps []string) ([]connector.Coverage, error) {
+	s, err := c.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.checkServer(s); err != nil {
+		return nil, err
+	}
+	coverage := make([]connector.Coverage, len(tables))
+	for i, table := range tables {
+		now := stampOf(table, s)
+		covered := connector.Coverage{Problem: c.checkTable(table, s), Stamp: now.String(), Since: math.MaxUint64, LooseKey: looseKey(table)}
+		alive := s.Slot != nil && !s.Slot.Lost && s.Slot.Fits
+		if alive {
+			covered.Since = change.Position(s.Slot.Confirmed)
+		}
+		switch {
+		case i >= len(stamps) || stamps[i] == "":
+		case s.Slot != nil && s.Slot.Lost:
+			covered.Gap = "the source gave up the replication slot " + c.slot + " and removed its log"
+		case !alive:
+			covered.Gap = "the replication slot " + c.slot + " is gone"
+		default:
+			covered.Gap = now.gapSince(stamps[i])
+		}
+		coverage[i] = covered
+	}
+	return coverage, nil
+}
+
+func (c *capture) checkServer(s survey) error {
+	switch {
+	case s.WALLevel != "logical":
+		return fault.New("the server has wal_level = %s, so its log can't be read", s.WALLevel).
+			Fix("run: alter system set wal_level = logical, and restart it; or use delta: {method: compare}")
+	case !s.MayReplicate:
+		return fault.New("user %s has no permission to read the log", s.User).Fix("run: alter role %s replication", s.User)
+	case c.limit == 1:
+		return fault.New("reading the log takes two connections").Fix("raise max_connections on the connection")
+	case c.Slot != "" && (s.Slot == nil || s.Slot.Lost || !s.Slot.Fits):
+		return fault.New("there is no usable pgoutput slot %s in database %s", c.slot, s.Database).
+			Fix("have it made anew, after the publication: select pg_create_logical_replication_slot(%s, 'pgoutput')", ident.Literal(c.slot))
+	case s.Slot == nil && s.FreeSlots < 1:
+		return fault.New("the server has no free replication slot").Fix("raise max_replication_slots, or drop a slot that is not needed")
+	case c.Publication != "" && s.Publication == nil:
+		return fault.New("there is no publication %s in database %s", c.publication, s.Database).Fix("have it made, or leave out source.publication")
+	case s.Publication == nil && !s.MayPublish:
+		return fault.New("user %s has no permission to create a publication", s.User).
+			Fix("run: grant create on database %s to %s; or have an administrator make one, and name it in source.publication", s.Database, s.User)
+	case s.Publication != nil && !s.Publication.Complete:
+		return fault.New("publication %s leaves out some kinds of change", c.publication).
+			Fix("run: alter publication %s set (publish = 'insert, update, delete, truncate')", ident.Quote(c.publication))
+	}
+	return nil
+}
+
+func (c *capture) checkTable(table connector.Table, s survey) error {
+	r := relationOf(table)
+	for _, column := range table.Columns {
+		switch a := r.attribute(column.Name); {
+		case !a.Readable:
+			return r.unreadable(table.Ref)
+		case a.Generated && slices.Contains(table.Key, a.Name):
+			return fault.New("the key of %s has the generated column %s, which the log leaves out", table.Ref, a.Name).Fix("use delta: {method: compare}")
+		}
+	}
+	for _, leaf := range r.leaves() {
+		if leaf.Kind != "r" || !leaf.Logged {
+			return fault.New("changes to %s are not written to the log", leaf.Name).Fix("use delta: {method: compare}")
+		}
+		if err := checkIdentity(leaf, table.Key, looseKey(table)); err != nil {
+			return err
+		}
+		if c.Publication == "" && !leaf.Owned && (s.Publication == nil || s.Publication.Entries[leaf.OID] == 0) {
+			return fault.New("user %s has no permission to publish %s, which only its owner has", s.User, leaf.Name).
+				Fix("grant the owner's role to %s; or have an administrator make a publication, and name it in source.publication", s.User)
+		}
+	}
+	if c.Publication != "" {
+		return c.checkPublished(table, s)
+	}
+	return nil
+}
+
+// checkIdentity makes sure that the log names a changed row by the key. Publishing
+// a table without a replica identity would make its application's updates fail.
+func checkIdentity(leaf part, key []string, loose bool) error {
+	if leaf.Identity == "f" {
+		return nil
+	}
+	i := slices.IndexFunc(leaf.Indexes, func(i index) bool {
+		return i.Immediate && (leaf.Identity == "d" && i.Primary || leaf.Identity == "i" && i.Identity)
+	})
+	const remedy = "run: alter table %s replica identity full; or use delta: {method: compare}"
+	if i < 0 {
+		return fault.New("%s has no replica identity, so publishing it would make its updates and deletes fail", leaf.Name).Fix(remedy, leaf.Name)
+	}
+	if identity := leaf.Indexes[i].Columns; len(identity) != len(key) || !subset(identity, key) {
+		return fault.New("the replica identity of %s is %v, and not the key %v", leaf.Name, identity, key).Fix(remedy, leaf.Name)
+	}
+	if loose {
+		return fault.New("the key of %s is unique only within that part of its table", leaf.Name).Fix(remedy, leaf.Name)
+	}
+	return nil
+}
+
+func (c *capture) checkPublished(table connector.Table, s survey) error {
+	r := relationOf(table)
+	parts := r.leaves()
+	if s.Publication.ViaRoot && r.Kind == "p" {
+		parts = r.Parts[:1]
+	}
+	for _, p := range parts {
+		published, ok := s.Publication.Tables[p.OID]
+		if !ok {
+			return fault.New("publication %s does not have %s", c.publication, p.Name).Fix("run: alter publication %s add table %s", ident.Quote(c.publication), r.Parts[0].Name)
+		}
+		hidden := func(c connector.Column) bool {
+			return published.Columns != nil && !slices.Contains(published.Columns, c.Name) && !r.attribute(c.Name).Generated
+		}
+		if published.Filtered || slices.ContainsFunc(table.Columns, hidden) {
+			return fault.New("publication %s leaves out rows or columns of %s", c.publication, p.Name).Fix("publish the whole table, and use filter: and exclude: in the flow")
+		}
+	}
+	return nil
+}
+
+// looseKey reports whether no index keeps the key unique at every moment, over all of a table's parts.
+func looseKey(table connector.Table) bool {
+	r := relationOf(table)
+	inherited := r.Kind == "r" && len(r.Parts) > 1
+	return inherited || !slices.ContainsFunc(r.Parts[0].Indexes, func(i index) bool { return i.Immediate && r.identifies(i) && subset(i.Columns, table.Key) })
+}
+
+func subset(some, all []string) bool {
+	return !slices.ContainsFunc(some, func(name string) bool { return !slices.Contains(all, name) })
+}

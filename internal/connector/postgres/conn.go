@@ -1,0 +1,131 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"weir/internal/fault"
+)
+
+type conn struct {
+	*pgconn.PgConn
+	socket  *socket
+	release func()
+	used    time.Time
+}
+
+func (s *source) dial(ctx context.Context, replication bool) (*conn, error) {
+	c, config := &conn{}, s.config.Copy()
+	if replication {
+		config.RuntimeParams["replication"] = "database"
+	}
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		raw, err := s.config.DialFunc(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		c.socket = &socket{Conn: raw}
+		return c.socket, nil
+	}
+	var err error
+	if c.PgConn, err = pgconn.ConnectConfig(ctx, config); err != nil {
+		return nil, s.explainDial(ctx, err)
+	}
+	return c, nil
+}
+
+func (c *conn) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = c.Close(ctx) // Nothing is written through a connection that outlives its error.
+	if c.release != nil {
+		c.release()
+		c.release = nil
+	}
+}
+
+// exec runs statements, and returns the last row that any of them gave.
+func (c *conn) exec(ctx context.Context, sql string) (row []string, err error) {
+	results, err := c.Exec(ctx, sql).ReadAll()
+	for _, result := range results {
+		for _, values := range result.Rows {
+			row = nil
+			for _, value := range values {
+				row = append(row, string(value))
+			}
+		}
+	}
+	return row, c.explain(ctx, err)
+}
+
+func (s *source) explainDial(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	server := net.JoinHostPort(s.config.Host, strconv.Itoa(int(s.config.Port)))
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case !ok:
+		if cause, ok := errors.AsType[*net.OpError](err); ok {
+			err = cause.Err
+		} else if cause, ok := errors.AsType[*net.DNSError](err); ok {
+			err = cause
+		}
+		return fault.Transientf("can't reach PostgreSQL at %s: %w", server, err).Fix("check the host and port in the url, and that the server is running")
+	case refusal.Code == "28P01":
+		return fault.New("PostgreSQL at %s refused the password of user %s", server, s.config.User).Fix("correct the user or password in the url")
+	case refusal.Code == "3D000":
+		return fault.New("PostgreSQL at %s has no database %s", server, s.config.Database).Fix("correct the url")
+	case refusal.Code == "53300":
+		return fault.Transientf("PostgreSQL at %s: %s", server, refusal.Message).Fix("set max_connections on the connection, or raise the server's limit")
+	case passing(refusal):
+		return fault.Transientf("PostgreSQL at %s: %s", server, refusal.Message).Fix("try again when it is up")
+	}
+	return fault.New("PostgreSQL at %s refused user %s: %s", server, s.config.User, refusal.Message).Fix("check the role's rights and pg_hba.conf")
+}
+
+// explain turns an error of the server or the network into a fault.
+func (c *conn) explain(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return fault.Transientf("the connection to PostgreSQL was lost: %w", err).Fix("run again to go on from where it was")
+	}
+	result := fault.New("PostgreSQL: %w", serverError{refusal}).Fix("%s", strings.TrimSuffix(refusal.Hint, "."))
+	switch {
+	case passing(refusal):
+		result.Kind = fault.Transient
+	case refusal.Code == "42501":
+		result.Remedy = "grant the right to the connection's user"
+	}
+	return result
+}
+
+// passing reports whether an error is one of a lost connection, a conflict, a shortage or a shutdown.
+func passing(err *pgconn.PgError) bool {
+	class := err.Code[:min(2, len(err.Code))]
+	return class == "08" || class == "40" || class == "57" || class == "53" && err.Code != "53400" || err.Code == slotInUse
+}
+
+const slotInUse = "55006"
+
+// serverError prints without severity and code.
+type serverError struct{ *pgconn.PgError }
+
+func (e serverError) Error() string { return e.Message }
+
+func hasCode(err error, code string) bool {
+	refusal, ok := errors.AsType[serverError](err)
+	return ok && refusal.Code == code
+}

@@ -1,0 +1,67 @@
+-- Describes the tables that $1 lists as {container, name}, in order; null for one that does not exist.
+select json_agg((
+  select json_build_object(
+    'oid', c.oid::int8,
+    'kind', c.relkind,
+    'hidden', row_security_active(c.oid),
+    'usable', has_schema_privilege(n.oid, 'usage'),
+    'user', quote_ident(current_user),
+    'moneyScale', scale(0::money::numeric),
+    'columns', (
+      select json_agg(json_build_object(
+        'name', a.attname,
+        'number', a.attnum,
+        'declared', format_type(a.atttypid, a.atttypmod),
+        'type', a.atttypid::int8,
+        'modifier', a.atttypmod,
+        'base', base.oid::int8,
+        'baseModifier', base.modifier,
+        'notNull', a.attnotnull,
+        'generated', a.attgenerated <> '',
+        'readable', has_column_privilege(c.oid, a.attnum, 'select'),
+        'altered', a.xmin::text,
+        'labels', (select json_object_agg(e.oid, e.enumlabel) from pg_enum e where e.enumtypid in (base.oid, base.typelem))
+      ) order by a.attnum)
+      from pg_attribute a, lateral (
+        with recursive domains as (
+          select t.oid, t.typelem, t.typbasetype, t.typtypmod, a.atttypmod as modifier from pg_type t where t.oid = a.atttypid
+          union all
+          select t.oid, t.typelem, t.typbasetype, t.typtypmod, greatest(d.modifier, d.typtypmod) from domains d, lateral (
+            select * from pg_type where oid = d.typbasetype offset 0) t)
+        select * from domains where typbasetype = 0) base
+      where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped),
+    'parts', (
+      with recursive tree as (
+        select c.oid, '' as attached
+        union all
+        select i.inhrelid, tree.attached || i.xmin || ' ' from tree, lateral (
+          select inhrelid, xmin from pg_inherits where inhparent = tree.oid offset 0) i)
+      select json_agg((
+        select json_build_object(
+          'oid', p.oid::int8,
+          'name', (select format('%I.%I', nspname, p.relname) from pg_namespace where oid = p.relnamespace),
+          'kind', p.relkind,
+          'logged', p.relpersistence = 'p',
+          'identity', p.relreplident,
+          'owned', pg_has_role(p.relowner, 'usage'),
+          'file', p.relfilenode::int8,
+          'attached', tree.attached,
+          'rows', greatest(p.reltuples, 0)::int8,
+          'bytes', coalesce(pg_table_size(p.oid), 0),
+          'indexes', (
+            select json_agg(json_build_object(
+              'primary', i.indisprimary,
+              'identity', i.indisreplident,
+              'immediate', i.indimmediate,
+              'columns', (
+                select json_agg((select attname from pg_attribute where attrelid = p.oid and attnum = i.indkey[k]) order by k)
+                from generate_series(0, i.indnkeyatts - 1) k)
+            ) order by i.indisprimary desc, i.indisreplident desc, i.indexrelid)
+            from pg_index i
+            where i.indrelid = p.oid and i.indisunique and i.indisvalid and i.indpred is null and i.indexprs is null))
+        from pg_class p where p.oid = tree.oid) order by tree.attached <> '', tree.oid)
+      from tree))
+  from pg_class c join pg_namespace n on n.oid = c.relnamespace
+  where n.nspname = (wanted.ref->>'container')::name and c.relname = (wanted.ref->>'name')::name and c.relkind in ('r', 'p', 'v', 'm', 'f')
+) order by wanted.place)
+from json_array_elements($1) with ordinality wanted(ref, place)

@@ -1,0 +1,172 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+const beginSnapshot = "begin isolation level repeatable read read only"
+
+// snapshot is a transaction and, as far as permits are free, more that have imported its view.
+type snapshot struct {
+	source *source
+	name   string
+	idle   chan *conn
+	// lost is closed when a connection has failed, which those who wait for one must learn.
+	lost chan struct{}
+	lose func()
+
+	mu  sync.Mutex
+	all []*conn
+}
+
+func (s *source) Snapshot(ctx context.Context) (connector.Snapshot, error) {
+	c, err := s.connect(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	return s.export(ctx, c, beginSnapshot+"; ")
+}
+
+// export makes a snapshot of a connection's transaction, and takes the connection over.
+func (s *source) export(ctx context.Context, c *conn, begin string) (connector.Snapshot, error) {
+	row, err := c.exec(ctx, begin+"select pg_export_snapshot()")
+	if err != nil {
+		c.close()
+		return nil, err
+	}
+	const mostReaders = 1024
+	snap := &snapshot{source: s, name: row[0], idle: make(chan *conn, mostReaders), lost: make(chan struct{}), all: []*conn{c}}
+	snap.lose = sync.OnceFunc(func() { close(snap.lost) })
+	snap.idle <- c
+	return snap, nil
+}
+
+func (s *snapshot) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.all {
+		c.close()
+	}
+	s.all = nil
+	return nil
+}
+
+var errSnapshotLost = fault.Transientf("the load's view of the source ended with a connection that failed").Fix("run again to go on from where it was")
+
+func (s *snapshot) take(ctx context.Context) (*conn, error) {
+	select {
+	case c := <-s.idle:
+		return c, nil
+	default:
+	}
+	if !s.source.permits.TryAcquire(1) {
+		select {
+		case c := <-s.idle:
+			return c, nil
+		case <-s.lost:
+			return nil, errSnapshotLost
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+	c, err := s.source.dialPermitted(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.exec(ctx, beginSnapshot+"; set transaction snapshot "+ident.Literal(s.name)); err != nil {
+		c.close()
+		if fault.KindOf(err) == fault.Failed {
+			return nil, errSnapshotLost
+		}
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.all = append(s.all, c)
+	return c, nil
+}
+
+// use lends a connection. It lets go of its locks afterwards: DDL that waits
+// for an idle reader would block the other readers for ever.
+func (s *snapshot) use(ctx context.Context, work func(*conn) error) error {
+	c, err := s.take(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err = c.exec(ctx, "savepoint reading"); err == nil {
+		err = work(c)
+	}
+	if _, failure := c.exec(ctx, "rollback to reading; release reading"); failure != nil {
+		c.close()
+		s.lose()
+	} else {
+		s.idle <- c
+	}
+	return err
+}
+
+// Split divides a table by pages, which the server reads in order and without an
+// index. A row keeps its page until it changes or the table is rewritten.
+func (s *snapshot) Split(ctx context.Context, table connector.Table, n int) (connector.Split, error) {
+	split := connector.Split{Partitions: []string{""}}
+	if table.View || n < 2 {
+		return split, nil
+	}
+	var oids []string
+	for _, p := range relationOf(table).Parts {
+		if oids = append(oids, strconv.Itoa(int(p.OID))); p.Kind == "f" {
+			return split, nil
+		}
+	}
+	err := s.use(ctx, func(c *conn) error {
+		row, err := c.exec(ctx, `select coalesce(max(pg_relation_size(oid)), 0) / current_setting('block_size')::int, md5(string_agg(relfilenode::text, ' ' order by oid))
+			from pg_class where oid in (`+strings.Join(oids, ", ")+")")
+		if err != nil {
+			return err
+		}
+		pages, err := strconv.Atoi(row[0])
+		n = max(1, min(n, pages))
+		split = connector.Split{Partitions: make([]string, n), Layout: row[1]}
+		for i := range n {
+			if split.Partitions[i] = fmt.Sprintf("%d-", pages*i/n); i < n-1 {
+				split.Partitions[i] += strconv.Itoa(pages * (i + 1) / n)
+			}
+		}
+		return err
+	})
+	return split, err
+}
+
+// rewritten finds a table just read whose file was replaced since the snapshot. It may have looked empty.
+const rewritten = `select c.oid::regclass from pg_locks l join pg_class c on c.oid = l.relation
+	where l.pid = pg_backend_pid() and c.relkind in ('r', 'm') and c.relfilenode not in (0, pg_relation_filenode(c.oid))`
+
+func (s *snapshot) Read(ctx context.Context, table connector.Table, partition string, emit connector.Emit) error {
+	return s.source.nameMisfit(ctx, table, s.use(ctx, func(c *conn) error {
+		condition := "true"
+		if from, to, ranged := strings.Cut(partition, "-"); ranged {
+			if _, err := c.exec(ctx, "set local enable_seqscan = off; set local max_parallel_workers_per_gather = 0"); err != nil {
+				return err
+			}
+			if condition = "ctid >= " + ident.Literal("("+from+",0)"); to != "" {
+				condition += " and ctid < " + ident.Literal("("+to+",0)")
+			}
+		}
+		if err := c.copy(ctx, table, condition, emit); err != nil {
+			return err
+		}
+		row, err := c.exec(ctx, rewritten)
+		if len(row) > 0 {
+			return fault.Transientf("%s was truncated or rewritten while it was being loaded", row[0]).Fix("run again")
+		}
+		return err
+	}))
+}

@@ -1,0 +1,221 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+const (
+	// reportEvery is how often the server hears from us, however long the sink takes.
+	reportEvery = 500 * time.Millisecond
+	// commitEvery is the most bytes of log that one Commit covers while the server has more.
+	commitEvery = 4 << 20
+)
+
+// stream is one reading of a slot.
+type stream struct {
+	*conn
+	request connector.StreamRequest
+	log     *pgoutput
+	// reached is the position up to which all is decoded, and committed what the sink knows of that.
+	reached, committed change.Position
+	oldest             time.Time
+}
+
+func (c *capture) Stream(ctx context.Context, request connector.StreamRequest, sink connector.Sink) error {
+	start := change.Position(math.MaxUint64)
+	for _, subscription := range request.Subscriptions {
+		start = min(start, subscription.After)
+	}
+	conn, err := c.connect(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer conn.close()
+	err = whenSlotIsFree(ctx, func() error { return c.startReplication(ctx, conn, start) })
+	if err != nil {
+		return err
+	}
+	// The server starts at the slot's own position, without a word, if that is later.
+	s, err := c.surveySlot(ctx)
+	if err != nil {
+		return err
+	}
+	if s.Slot == nil || change.Position(s.Slot.Confirmed) > start {
+		return connector.ErrStale
+	}
+	if request.Until == 0 {
+		request.Until = math.MaxUint64
+	}
+	return (&stream{conn: conn, request: request, log: newPgoutput(request, sink), reached: start, committed: start}).run(ctx)
+}
+
+func (c *capture) startReplication(ctx context.Context, conn *conn, start change.Position) error {
+	conn.Frontend().SendQuery(&pgproto3.Query{String: fmt.Sprintf("START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names %s)",
+		ident.Quote(c.slot), pglogrepl.LSN(start), ident.Literal(ident.Quote(c.publication)))})
+	var refusal error
+	for err := conn.Frontend().Flush(); ; {
+		var message pgproto3.BackendMessage
+		if err == nil {
+			message, err = conn.ReceiveMessage(ctx)
+		}
+		switch m := message.(type) {
+		case nil:
+			return conn.explain(ctx, err)
+		case *pgproto3.CopyBothResponse:
+			return nil
+		case *pgproto3.ErrorResponse:
+			refusal = pgconn.ErrorResponseToPgError(m)
+		case *pgproto3.ReadyForQuery:
+			return retryIfLost(conn.explain(ctx, refusal))
+		}
+	}
+}
+
+// retryIfLost marks the loss of the slot or the publication as passing: the next Check finds the gap.
+func retryIfLost(err error) error {
+	const undefinedObject, wrongState = "42704", "55000"
+	if hasCode(err, undefinedObject) || hasCode(err, wrongState) {
+		return fault.Transientf("%w", err).Fix("run again to load by comparison")
+	}
+	return err
+}
+
+func (s *stream) run(ctx context.Context) error {
+	s.socket.paced.Store(true)
+	reporting, stop := context.WithCancel(ctx)
+	var reporter sync.WaitGroup
+	reporter.Go(func() {
+		for tick := time.Tick(reportEvery); ; {
+			select {
+			case <-tick:
+				s.report()
+			case <-reporting.Done():
+				if ctx.Err() != nil {
+					_ = s.Conn().SetReadDeadline(time.Now()) // It fails only if reading has already.
+				}
+				return
+			}
+		}
+	})
+	err := s.read(ctx)
+	if err == nil {
+		err = s.log.sink.Flush()
+	}
+	stop()
+	reporter.Wait()
+	s.finish()
+	return err
+}
+
+// report acknowledges what is durable, and asks how far the server is.
+func (s *stream) report() {
+	durable := uint64(s.request.Durable())
+	status := []byte{pglogrepl.StandbyStatusUpdateByteID}
+	for _, value := range []uint64{durable, durable, durable, uint64(time.Now().UnixMicro() - epochMicros)} {
+		status = be.AppendUint64(status, value)
+	}
+	s.send(&pgproto3.CopyData{Data: append(status, 1)})
+}
+
+// send leaves a broken connection for the reader to notice.
+func (s *stream) send(message pgproto3.FrontendMessage) {
+	if encoded, err := message.Encode(nil); err == nil {
+		_ = s.Conn().SetWriteDeadline(time.Now().Add(time.Minute))
+		_, _ = s.Conn().Write(encoded)
+	}
+}
+
+// finish gives the server a moment to take the last acknowledgement and release the slot.
+func (s *stream) finish() {
+	s.socket.paced.Store(false)
+	s.report()
+	s.send(&pgproto3.CopyDone{})
+	_ = s.Conn().SetReadDeadline(time.Now().Add(250 * time.Millisecond))
+	for {
+		message, err := s.Frontend().Receive()
+		if _, ready := message.(*pgproto3.ReadyForQuery); ready || err != nil {
+			return
+		}
+	}
+}
+
+func (s *stream) read(ctx context.Context) error {
+	for s.reached < s.request.Until {
+		message, err := s.Frontend().Receive()
+		switch m := message.(type) {
+		case nil:
+			return s.explain(ctx, err)
+		case *pgproto3.CopyData:
+			if err := s.handle(m.Data); err != nil {
+				return err
+			}
+		case *pgproto3.ErrorResponse:
+			return retryIfLost(s.explain(ctx, pgconn.ErrorResponseToPgError(m)))
+		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
+			return s.explain(ctx, errors.New("the server is shutting down"))
+		}
+	}
+	return s.commit(false)
+}
+
+func (s *stream) handle(data []byte) error {
+	const header = 25 // the kind, two positions and a time
+	switch {
+	case len(data) > 8 && data[0] == pglogrepl.PrimaryKeepaliveMessageByteID:
+		// The server sends one when it has caught up, and when we ask.
+		if s.log.open {
+			return nil
+		}
+		s.reached = max(s.reached, min(change.Position(be.Uint64(data[1:])), s.request.Until))
+		if s.socket.waiting.Load() > 0 || s.Frontend().ReadBufferLen() > 0 || s.reached == s.request.Until {
+			return s.commitIfDue()
+		}
+		return s.commit(s.reached < s.request.Described)
+	case len(data) <= header || data[0] != pglogrepl.XLogDataByteID:
+		return errMalformed
+	}
+	wasOpen := s.log.open
+	if err := s.log.decode(data[header:]); err != nil || wasOpen == s.log.open {
+		return err
+	}
+	if s.log.open {
+		if s.log.begin >= s.request.Until {
+			s.reached = s.request.Until
+		}
+		return nil
+	}
+	if s.reached = max(s.reached, s.log.end); s.oldest.IsZero() {
+		s.oldest = time.UnixMicro(s.log.committedAt + epochMicros)
+	}
+	return s.commitIfDue()
+}
+
+func (s *stream) commitIfDue() error {
+	if s.reached-s.committed < commitEvery || s.reached >= s.request.Until {
+		return nil
+	}
+	return s.commit(true)
+}
+
+func (s *stream) commit(more bool) error {
+	if err := s.log.flush(); err != nil {
+		return err
+	}
+	commit := connector.Commit{Position: s.reached, Oldest: s.oldest, More: more}
+	s.committed, s.oldest = s.reached, time.Time{}
+	return s.log.sink.Commit(commit)
+}

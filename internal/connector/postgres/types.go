@@ -1,0 +1,138 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/ident"
+)
+
+const (
+	jsonOID  = pgtype.JSONOID
+	moneyOID = 790
+)
+
+// decoder appends a value to a vector, or reports that it can't do so exactly.
+type decoder func(v *change.Vector, value []byte) bool
+
+// codec reads one type. COPY sends values in binary, which is fastest; the log
+// sends text, the only form in which every extension's type can be read.
+type codec struct {
+	arrives      change.Type
+	binary, text decoder
+}
+
+var codecs = map[uint32]codec{
+	pgtype.BoolOID:        {change.Boolean, binaryBool, textBool},
+	pgtype.Int2OID:        {change.SmallInt, binary16, textInt16},
+	pgtype.Int4OID:        {change.Integer, binary32, textInt32},
+	pgtype.Int8OID:        {change.BigInt, binary64, textInt64},
+	pgtype.Float4OID:      {change.Float, binary32, textFloat32},
+	pgtype.Float8OID:      {change.Double, binary64, textFloat64},
+	pgtype.NumericOID:     {"", binaryNumeric, (*change.Vector).AppendDecimal},
+	moneyOID:              {"", binaryMoney, textMoney},
+	pgtype.TextOID:        {change.Varchar, verbatim, verbatim},
+	pgtype.VarcharOID:     {change.Varchar, verbatim, verbatim},
+	pgtype.BPCharOID:      {change.Varchar, verbatim, verbatim},
+	pgtype.JSONOID:        {change.JSON, verbatim, verbatim},
+	pgtype.JSONBOID:       {change.JSON, binaryJSONB, verbatim},
+	pgtype.ByteaOID:       {change.Blob, verbatim, textBytea},
+	pgtype.UUIDOID:        {change.UUID, binaryUUID, textUUID},
+	pgtype.DateOID:        {change.Date, binaryDate, textDate},
+	pgtype.TimeOID:        {change.Time, binary64, textTime},
+	pgtype.TimetzOID:      {change.TimeTZ, binaryTimeTZ, textTimeTZ},
+	pgtype.TimestampOID:   {change.Timestamp, binaryTimestamp, textTimestamp},
+	pgtype.TimestamptzOID: {change.TimestampTZ, binaryTimestamp, textTimestamp},
+	pgtype.IntervalOID:    {change.Interval, binaryInterval, textInterval},
+}
+
+func verbatim(v *change.Vector, value []byte) bool {
+	v.AppendBytes(value)
+	return true
+}
+
+// typeOf returns the type in which a column arrives. One that has no codec arrives as PostgreSQL prints it.
+func typeOf(a attribute, moneyScale int) (t change.Type, elastic bool) {
+	switch codec, known := codecs[a.Base]; {
+	case !known:
+		return change.Varchar, false
+	case a.Base == moneyOID:
+		return change.Decimal(19, moneyScale), false
+	case a.Base != pgtype.NumericOID:
+		return codec.arrives, false
+	}
+	if a.BaseModifier >= 4 {
+		// The scale is 11 bits with a sign, and may exceed the precision.
+		precision, scale := int(a.BaseModifier-4)>>16, (int(a.BaseModifier-4)&0x7ff^0x400)-0x400
+		if precision = max(precision-min(scale, 0), scale); precision <= change.MaxPrecision {
+			return change.Decimal(precision, max(scale, 0)), false
+		}
+	}
+	return change.Decimal(change.MaxPrecision, 0), true
+}
+
+// field is how one column is read.
+type field struct {
+	codec
+	// selected is the column's expression in COPY, and sent the type of that.
+	selected string
+	sent     uint32
+}
+
+func fieldsOf(table connector.Table) []field {
+	fields := make([]field, len(table.Columns))
+	for i, column := range table.Columns {
+		base, name := relationOf(table).attribute(column.Name).Base, ident.Quote(column.Name)
+		fields[i] = field{codecs[base], name, base}
+		if column.Type == change.Varchar && fields[i].arrives != change.Varchar {
+			// concat prints as the log does, which a cast does not; num_nulls tells a NULL from a row of NULLs.
+			fields[i] = field{codecs[pgtype.TextOID], fmt.Sprintf("case when num_nulls(%s) = 0 then concat(%[1]s) end", name), pgtype.TextOID}
+		}
+	}
+	return fields
+}
+
+// Measure gives each unconstrained numeric the scale of its values, or text if no decimal holds them.
+func (s *source) Measure(ctx context.Context, table connector.Table) ([]connector.Column, error) {
+	columns := slices.Clone(table.Columns)
+	var measures []string
+	var measured []*connector.Column
+	for i, column := range columns {
+		if column.Elastic && column.Type != change.Varchar {
+			measured = append(measured, &columns[i])
+			measures = append(measures, fmt.Sprintf("trunc(max(abs(%s))), max(scale(%[1]s)), max(min_scale(%[1]s))", ident.Quote(column.Name)))
+		}
+	}
+	if len(measured) == 0 {
+		return columns, nil
+	}
+	return columns, s.hold(ctx, func(c *conn) error {
+		row, err := c.exec(ctx, "select "+strings.Join(measures, ", ")+" from "+quoted(table.Ref))
+		if err != nil {
+			return err
+		}
+		for i, column := range measured {
+			column.Type = holding(column.Type, row[3*i], row[3*i+1], row[3*i+2])
+		}
+		return nil
+	})
+}
+
+// holding widens a decimal for values up to largest, which show and need the given scales. All are empty without values.
+func holding(t change.Type, largest, shownScale, neededScale string) change.Type {
+	_, scale, _ := t.Digits()
+	shown, _ := strconv.Atoi(shownScale)
+	needed, _ := strconv.Atoi(neededScale)
+	room := change.MaxPrecision - len(strings.TrimLeft(largest, "0"))
+	if largest == "NaN" || largest == "Infinity" || needed > room {
+		return change.Varchar
+	}
+	return change.Decimal(change.MaxPrecision, min(max(scale, shown), room))
+}
