@@ -1,0 +1,100 @@
+// Package notify reaches people and systems outside weir: by e-mail, by
+// webhook, and by calls of an HTTP API. What a placeholder stands for stays
+// text wherever it goes, a connection's credentials go only to its own server,
+// and no error shows them.
+package notify
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"weir/internal/fault"
+	"weir/internal/project"
+)
+
+// sendTimeout bounds one message, so that a server that hangs holds nothing up for long.
+const sendTimeout = 20 * time.Second
+
+// Note is a message that is ready to go. It holds no secret, so it may be stored.
+type Note struct {
+	// Event is "notify" for a task's, and otherwise what an alert reports.
+	Event   string    `json:"event"`
+	Time    time.Time `json:"time"`
+	To      []string  `json:"to,omitempty"`
+	Subject string    `json:"subject"`
+	Body    string    `json:"body"`
+
+	Project     string `json:"project,omitempty"`
+	Environment string `json:"environment"`
+	Space       string `json:"space"`
+	Name        string `json:"name"`
+	Run         int64  `json:"run,omitempty"`
+	Status      string `json:"status"`
+	Error       string `json:"error,omitempty"`
+}
+
+// Send delivers a note through an smtp or http connection.
+func Send(ctx context.Context, to project.Endpoint, note Note) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, sendTimeout, errors.New("no answer within "+sendTimeout.String()))
+	defer cancel()
+	send := sendWebhook
+	if to.Type == project.SMTP {
+		send = sendMail
+	}
+	return fault.At(to.Name, send(ctx, to, note))
+}
+
+func sendWebhook(ctx context.Context, to project.Endpoint, note Note) error {
+	// Chat services show the field text, and ignore the others.
+	body, err := json.Marshal(struct {
+		Text string `json:"text"`
+		Note
+	}{strings.TrimSpace(note.Subject + "\n" + note.Body), note})
+	if err != nil {
+		return err
+	}
+	s, err := newSession(to)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	reply, err := s.do(ctx, http.MethodPost, s.base, body)
+	if err != nil {
+		return err
+	}
+	return s.refusal(reply)
+}
+
+// hide returns text without the secrets of a connection, which a server may have echoed.
+func hide(text string, secrets []string) string {
+	longestFirst := func(a, b string) int { return len(b) - len(a) }
+	for _, secret := range slices.SortedFunc(slices.Values(secrets), longestFirst) {
+		// A shorter one would blank out ordinary words, and is no secret anyway.
+		if len(secret) >= 4 {
+			text = strings.ReplaceAll(text, secret, "***")
+		}
+	}
+	return text
+}
+
+// credentials returns the user and password of a connection, from its keys or else its URL.
+func credentials(e project.Endpoint, address *url.URL) (user, password string) {
+	inURL, _ := address.User.Password()
+	return cmp.Or(e.User, address.User.Username()), cmp.Or(e.Password, inURL)
+}
+
+// parseURL drops the parser's error, which quotes the address.
+func parseURL(e project.Endpoint) (*url.URL, error) {
+	address, err := url.Parse(e.URL)
+	if err != nil {
+		return nil, fault.Invalidf("the url can't be read")
+	}
+	return address, nil
+}
