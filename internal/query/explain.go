@@ -54,7 +54,7 @@ func (o origin) parse(ctx context.Context, conn *duck.Conn, text string) (sqlast
 	}
 	switch {
 	case errors.Is(err, sqlast.ErrNotQuery) && slices.ContainsFunc(lex(text), func(t token) bool { return t.is("pivot", "pivot_wider") }):
-		return nil, o.place(0, fault.Invalidf("PIVOT has to list its values").Fix("write ON column IN (...)"))
+		return nil, o.place(0, fault.Invalidf("%w that weir can check, as its PIVOT lists no values", err).Fix("write ON column IN (...)"))
 	case errors.Is(err, sqlast.ErrNotQuery), errors.Is(err, sqlast.ErrSeveral), errors.Is(err, sqlast.ErrEmpty):
 		return nil, o.place(0, fault.Invalidf("%w", err).Fix("write one SELECT"))
 	}

@@ -183,3 +183,11 @@ func (c *cursor) until(words ...string) cursor {
 	*c = nil
 	return read
 }
+
+// in returns the text that the tokens span.
+func (c cursor) in(sql string) string {
+	if len(c) == 0 {
+		return ""
+	}
+	return sql[c[0].offset:c[len(c)-1].end()]
+}
