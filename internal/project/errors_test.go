@@ -102,12 +102,13 @@ func TestEachSlipGetsOneError(t *testing.T) {
 		schedule(`every: 1ms`):                                                        "9: every is below the limit of 1s",
 
 		// YAML.
-		"views:\n  V:\n\tsql: x":                                 "7: invalid YAML: found character that cannot start any token; indent with spaces",
-		"views:\n  V:\n    sql: x\n  W:\n    sql: y\n   key: z":  "10: invalid YAML",
-		"connections:\n  X: {type: postgres, url: ${URL}}\n\n":   "6: invalid YAML: did not find expected ',' or '}'; inside { } or [ ], put a value with ${VAR} in quotes",
-		tasks("SP") + "\n    schedule:\n      cron: */5 * * * *": "10: invalid YAML: did not find expected alphabetic or numeric character; put a value that starts with *",
-		"name: !env NAME":   "5: weir does not read the YAML tag !env",
-		"views: &a {V: *a}": "5: the alias *a is inside its own anchor",
+		"views:\n  V:\n\tsql: x":                                     "7: invalid YAML: found character that cannot start any token; indent with spaces",
+		"views:\n  V:\n    sql: x\n  W:\n    sql: y\n   key: z":      "10: invalid YAML",
+		"connections:\n  X: {type: postgres, url: ${URL}}\n\n":       "6: invalid YAML: did not find expected ',' or '}'; inside { } or [ ], put a value with ${VAR} in quotes",
+		tasks("SP") + "\n    schedule:\n      cron: */5 * * * *":     "10: invalid YAML: did not find expected alphabetic or numeric character; put a value that starts with *",
+		"name:\u00a0x\nspace: y":                                     "5: invalid YAML: mapping values are not allowed in this context; this line has a no-break space",
+		"name: !env NAME":                                            "5: weir does not read the YAML tag !env",
+		"views: &a {V: *a}":                                          "5: the alias *a is inside its own anchor",
 		"name: " + strings.Repeat("[", 40) + strings.Repeat("]", 40): "5: the YAML is nested deeper than the limit of 32 levels",
 	} {
 		_, err := project.Parse(base + text)

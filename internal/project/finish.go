@@ -90,7 +90,7 @@ func (l *loader) finishScript(s *Script, head *Meta) {
 		if l.report(err); err == nil && strings.TrimSpace(text) == "" {
 			l.fail(at, fault.Invalidf("%s is empty", candidate).Fix("write the SQL into it"))
 		}
-		s.SQL = SQL{Text: text, At: Pos{candidate, 1}}
+		s.SQL = SQL{Text: trimEnd(text), At: Pos{candidate, 1}}
 		return
 	}
 	l.unknown(at, "file", candidates[0], func() []string {

@@ -150,8 +150,9 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 	want, err := load(t, "", clean).Snapshot()
 	must(t, err)
 	for name, save := range map[string]func(string) string{
-		"CRLF": func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
-		"BOM":  func(s string) string { return "\uFEFF" + s },
+		"CRLF":             func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
+		"no last line end": func(s string) string { return strings.TrimSuffix(s, "\n") },
+		"BOM":              func(s string) string { return "\uFEFF" + s },
 		"UTF-16": func(s string) string {
 			var wide []byte
 			for _, r := range "\uFEFF" + s {

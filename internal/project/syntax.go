@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"sort"
 	"strings"
 
@@ -12,7 +13,10 @@ import (
 	"weir/internal/fault"
 )
 
-var yamlPrefix = pattern(`^yaml: (line \d+: )?`)
+var (
+	yamlPrefix       = pattern(`^yaml: (line \d+: )?`)
+	misplacedNoBreak = pattern(`^[ -]*(\w+:)?\x{a0}`)
+)
 
 // slips are what people type that YAML refuses, each with its remedy.
 var slips = []struct {
@@ -20,7 +24,7 @@ var slips = []struct {
 	remedy string
 }{
 	{pattern(`^ *\t`), "indent with spaces, not tabs"},
-	{pattern(`^ *\x{a0}`), "indent with plain spaces, not no-break ones"},
+	{pattern("^ *```"), "take out the Markdown fence"},
 	{pattern(`[{\[,][^"']*\$\{`), `inside { } or [ ], put a value with ${VAR} in quotes`},
 	{pattern("[:,\\[-] *[*@`%]"), "put a value that starts with *, @, ` or % in quotes"},
 	{pattern(`: +"[^"]*\\`), `in double quotes \ starts an escape: use single quotes`},
@@ -45,6 +49,10 @@ func (p *parser) syntaxError(err error) error {
 			break
 		}
 	}
+	// Such a space joins its line to the next, so the parser stumbles later.
+	if i := slices.IndexFunc(p.lines[:line], misplacedNoBreak().MatchString); i >= 0 {
+		line, remedy = i+1, "this line has a no-break space, as text copied from a web page does: type a plain one"
+	}
 	cause := yamlPrefix().ReplaceAllString(err.Error(), "")
 	if strings.HasPrefix(cause, "unknown anchor") {
 		// The anchor's name may be a password that starts with *.
@@ -65,7 +73,7 @@ func firstSyntaxError(text string) error {
 
 // sql returns a scalar as SQL that knows on which line of the file each part of it is.
 func (n *node) sql() SQL {
-	s := SQL{Text: n.text, At: n.at}
+	s := SQL{Text: trimEnd(n.text), At: n.at}
 	if n.style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
 		s.At.Line++
 	}
@@ -102,3 +110,6 @@ func sharedEnd(line, text string) int {
 	}
 	return len(text)
 }
+
+// trimEnd keeps an editor's last line end from counting as a changed definition.
+func trimEnd(sql string) string { return strings.TrimRight(sql, " \t\n") }
