@@ -124,7 +124,10 @@ func (j *join) changedBy(r *run, i int, want columns) string {
 	on := j.on.plain()
 	needs := want.with(on.refs()...)
 	w := j.start(j.inputs[i], j.inputs[i].changed(r, needs.within(outOf(j.inputs[i]))), on)
-	for len(w.left) > 0 && w.query != "" {
+	if w.query == "" {
+		return ""
+	}
+	for len(w.left) > 0 {
 		missing := filtered(want, func(c *column) bool { return j.twin(c, needs.within(w.has)) == nil })
 		next := w.next(missing)
 		// With no column wanted, the question is whether any joined row changed at all.

@@ -67,7 +67,7 @@ func (tx *Tx) wanted(ctx context.Context, t *Table, w Write) (string, error) {
 		return "(" + t.Current() + " limit 0)", nil
 	}
 	relation := fmt.Sprintf("(from (%s\n) w(%s))", w.Rows, ident.QuoteList(t.Names()))
-	if direct := w.stored || w.Blind && w.Unique && len(w.Args) == 0; !direct {
+	if direct := w.Staged || w.Blind && w.Unique && len(w.Args) == 0; !direct {
 		relation = tx.temporaryName()
 		columns := make([]string, len(t.Columns))
 		for i, column := range t.Columns {

@@ -40,7 +40,7 @@ func (tx *Tx) mergeDraft(ctx context.Context, t *Table, w Write) error {
 
 // Write returns the write of a draft's rows, whose keys are unique, into a scope.
 func (t *Table) Write(scope Scope) Write {
-	return Write{Rows: t.Current(), Scope: scope, Unique: true, stored: true}
+	return Write{Rows: t.Current(), Scope: scope, Unique: true, Staged: true}
 }
 
 // Publish makes a draft the table of its name, which must not exist, without copying a row.

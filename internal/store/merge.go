@@ -21,9 +21,8 @@ type Write struct {
 	Unique bool
 	// Blind counts a row whose key is stored as updated, without reading the stored values.
 	Blind bool
-
-	// stored is set if Rows reads a table of the store's, and need not be kept for a second reading.
-	stored bool
+	// Staged promises that Rows only reads a table, without a collation, so that it need not be copied for a second reading.
+	Staged bool
 }
 
 // DuplicateKey is the error of a write that would leave two rows with one key.

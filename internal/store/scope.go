@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -32,24 +33,39 @@ func Matching(relation string, columns []string) Scope {
 	return Scope{relation: relation, columns: columns}
 }
 
+// And narrows a scope to the rows that also meet a condition on the table's columns, unless that is empty.
+func (s Scope) And(condition string) Scope {
+	if condition != "" && s.where != "" {
+		condition = "(" + s.where + "\n) and (" + condition + "\n)"
+	}
+	if s.all && condition != "" {
+		return Where(condition)
+	}
+	s.where = cmp.Or(condition, s.where)
+	return s
+}
+
 // pick returns the rows in a scope, with diff.Row, as a relation.
 func (tx *Tx) pick(ctx context.Context, t *Table, s Scope, wanted string) (string, error) {
 	if s.upsert && len(t.Key) > 0 {
 		s = Matching(wanted, t.Key)
 	}
+	rows := t.identified()
+	if s.where != "" {
+		rows = fmt.Sprintf("(from %s where (%s\n))", rows, s.where)
+	}
 	switch {
-	case s.all:
-		return t.identified(), nil
 	case s.relation != "":
 		match, err := diff.MatchFast(ctx, tx.Conn, "s", "m", s.relation, s.columns)
-		return fmt.Sprintf("(select s.* from %s s semi join %s m on %s)", t.identified(), s.relation, match), err
-	case s.where != "":
-		return fmt.Sprintf("(from %s where (%s\n))", t.identified(), s.where), nil
+		return fmt.Sprintf("(select s.* from %s s semi join %s m on %s)", rows, s.relation, match), err
+	case s.all || s.where != "":
+		return rows, nil
 	}
-	return "(from " + t.identified() + " limit 0)", nil
+	return "(from " + rows + " limit 0)", nil
 }
 
 // coversKeys reports whether every stored row that has a written key is picked.
 func (s Scope) coversKeys(key []string) bool {
-	return s.all || s.upsert || s.relation != "" && !slices.ContainsFunc(s.columns, func(c string) bool { return ident.Index(key, c) < 0 })
+	inKey := !slices.ContainsFunc(s.columns, func(c string) bool { return ident.Index(key, c) < 0 })
+	return s.where == "" && (s.all || s.upsert || s.relation != "" && inKey)
 }

@@ -1,0 +1,212 @@
+package transform
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"weir/internal/change"
+	"weir/internal/duck"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/incremental"
+	"weir/internal/project"
+	"weir/internal/query"
+	"weir/internal/sqlast"
+	"weir/internal/store"
+)
+
+// work is a flow within one transaction.
+type work struct {
+	flow
+	runner *Runner
+	job    Job
+	tx     *store.Tx
+	// target is nil before the first run, and last is what the last run left in it.
+	target *store.Table
+	last   state
+
+	params duck.Named
+	bound  *query.Bound
+	// asserts are the conditions of the checks.
+	asserts []*query.Bound
+	// tree is the query with a column more for each check, sql its text, and sources all that it reads.
+	tree    sqlast.Node
+	sql     string
+	sources []query.Source
+	// next is what this run will leave.
+	next state
+
+	// The rest is set by compile.
+	schema change.Schema
+	// plan is nil if the query can't be taken apart, and then whyWhole says why.
+	plan     *incremental.Plan
+	whyWhole string
+}
+
+// open finds what a flow reads. That is enough to tell whether anything has changed.
+func (r *Runner) open(ctx context.Context, tx *store.Tx, job Job) (w *work, err error) {
+	w = &work{runner: r, job: job, tx: tx}
+	if w.flow, err = flowOf(job.Object); err != nil {
+		return nil, err
+	}
+	w.target = tx.Table(w.Target)
+	if w.last, err = w.stateOf(w.target); err != nil {
+		return nil, err
+	}
+	params, err := w.Parameters.With(job.Parameters)
+	if err != nil {
+		return nil, err
+	}
+	w.params = duck.Named(params)
+	catalog := query.NewCatalog(job.Project, tx)
+	if w.bound, err = catalog.Bind(ctx, w.Name.Space, w.SQL); err != nil {
+		return nil, err
+	}
+	w.tree, w.sources = w.bound.Tree, w.bound.Sources
+	if err := w.bindChecks(ctx, catalog); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(w.sources, func(s query.Source) bool { return slices.ContainsFunc(w.writes(), s.Name.Is) }) {
+		return nil, w.at(fault.Invalidf("there is a cycle: %s reads %s, which it writes", w.Name, w.Target).Fix("give the flow another target"))
+	}
+	if w.sql, err = sqlast.Print(ctx, tx.Conn, w.tree); err != nil {
+		return nil, w.bound.Explain(err)
+	}
+	w.next = state{Parameters: params, Fingerprint: w.fingerprint()}
+	if w.next.Fingerprint == w.last.Fingerprint {
+		w.next.Functions, w.next.Restless, w.next.History = w.last.Functions, w.last.Restless, w.last.History
+	}
+	return w, nil
+}
+
+// at places an error at the flow's definition.
+func (w *work) at(err error) error {
+	if w.At.File == "" {
+		return err
+	}
+	return fault.At(w.At.String(), err)
+}
+
+func (w *work) fingerprint() string {
+	sum := sha256.New()
+	// Another DuckDB may round differently, or know newer time zones.
+	parts := []any{w.sql, w.bound.Macros, w.params, w.runner.store.TimeZone(), duck.Version(), w.Key, w.LoadType, w.Write, w.Checks, w.locks()}
+	_ = json.NewEncoder(sum).Encode(parts) //nolint:errchkjson // These are all plain values.
+	return hex.EncodeToString(sum.Sum(nil)[:16])
+}
+
+// compile holds the query against its sources' columns, takes it apart, and settles the target's schema.
+func (w *work) compile(ctx context.Context) (err error) {
+	if w.schema.Columns, err = w.bound.Describe(ctx, w.tx.Conn, project.Parameters(w.params)); err != nil {
+		return err
+	}
+	all, err := w.describeChecks(ctx)
+	if err != nil {
+		return err
+	}
+	if err := w.analyze(ctx, all); err != nil {
+		return err
+	}
+	for i, column := range w.schema.Columns {
+		// A table can't hold the type of a bare NULL.
+		if column.Type == `"NULL"` {
+			w.schema.Columns[i].Type = change.Integer
+		}
+	}
+	if err := w.chooseKey(); err != nil {
+		return w.at(err)
+	}
+	return w.at(w.checkNames())
+}
+
+func (w *work) analyze(ctx context.Context, columns []change.Column) (err error) {
+	if w.next.Functions == nil {
+		if w.next.Functions, err = w.runner.library.Lookup(ctx, w.tx.Conn, w.tree); err != nil {
+			return err
+		}
+	}
+	w.next.Restless = ""
+	if what := w.next.Functions.Impurity(w.tree); what != "" {
+		w.next.Restless = "the query uses " + what + ", which can change while its sources do not"
+	}
+	tables := map[ident.Name]change.Schema{}
+	for _, source := range w.sources {
+		if source.Table != nil {
+			tables[source.Name.Suffixed(source.Suffix).Key()] = source.Table.Schema
+			continue
+		}
+		w.next.Restless = source.Name.Name + " is an open table, which captures no changes"
+	}
+	if i := slices.IndexFunc(w.sources, func(s query.Source) bool { return s.Suffix != "" }); i >= 0 {
+		w.next.Restless = "the query reads " + w.sources[i].Name.Name + w.sources[i].Suffix + ", whose own changes are not captured"
+	}
+	if w.whyWhole = w.next.Restless; w.whyWhole != "" {
+		return nil
+	}
+	w.plan, err = incremental.Analyze(ctx, w.tx.Conn, incremental.Query{
+		Tree: w.tree, Columns: slices.Clone(columns), Tables: tables, Functions: w.next.Functions, Params: w.params,
+	})
+	if unsupported, ok := errors.AsType[*incremental.UnsupportedError](err); ok {
+		w.whyWhole, err = unsupported.Error(), nil
+	}
+	return err
+}
+
+func (w *work) chooseKey() error {
+	for _, name := range w.Key {
+		column, err := w.column("key", name)
+		if err != nil {
+			return err
+		}
+		w.schema.Key = append(w.schema.Key, column.Name)
+	}
+	// What is appended again and again has no key, though each load has.
+	if len(w.Key) == 0 && w.plan != nil && (w.delta() || w.Write != project.Append) {
+		w.schema.Key = w.plan.Key(w.schema.Names())
+	}
+	if len(w.schema.Key) == 0 && !w.delta() && w.Write == project.Upsert {
+		return fault.Invalidf("write: upsert needs a key, and none follows from the query").Fix("set key: on %s", w.Name.Name)
+	}
+	return nil
+}
+
+// column finds a column of the result that a setting names.
+func (w *work) column(setting, name string) (change.Column, error) {
+	if i := w.schema.Index(name); i >= 0 {
+		return w.schema.Columns[i], nil
+	}
+	return change.Column{}, fault.Invalidf("%s names %s, which is not a column of the query", setting, name).
+		Fix("%s", ident.Suggest(name, w.schema.Names(), fmt.Sprintf("select it, or correct %s:", setting)))
+}
+
+func (w *work) checkNames() (err error) {
+	names := w.schema.Names()
+	for i, name := range names {
+		if slices.ContainsFunc(names[:i], func(other string) bool { return ident.Fold(other) == ident.Fold(name) }) {
+			return fault.Invalidf("the query has two columns named %s", name).Fix("rename one of them with AS")
+		}
+	}
+	if w.Batch != nil {
+		_, err = w.column("batch", w.Batch.Column)
+	}
+	if w.partitions != nil {
+		_, err = w.column("partitions", w.partitions.Column)
+	}
+	return err
+}
+
+// whole returns the query of the whole result, with the columns of the checks.
+func (w *work) whole() string {
+	if w.plan != nil && w.plan.Settled() {
+		return w.plan.SQL()
+	}
+	return w.sql
+}
+
+// unique reports whether the query can't give two rows with one key.
+func (w *work) unique() bool { return w.plan != nil && w.plan.Unique(w.schema.Key) }

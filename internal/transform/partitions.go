@@ -1,0 +1,44 @@
+package transform
+
+import (
+	"strings"
+
+	"weir/internal/ident"
+)
+
+// locks returns the condition that a row lies in a locked partition, or "" if there is none.
+func (f flow) locks() string {
+	if f.partitions == nil {
+		return ""
+	}
+	column := ident.Quote(f.partitions.Column)
+	var ranges []string
+	for _, r := range f.partitions.Ranges {
+		if r.Locked {
+			ranges = append(ranges, "("+between(column, r.From, r.To)+")")
+		}
+	}
+	return strings.Join(ranges, " OR ")
+}
+
+// between is the condition that a value is from one bound up to, but without,
+// another. It is never NULL. The bounds take the value's type.
+func between(value string, from, to *string) string {
+	condition := value + " IS NOT NULL"
+	if from != nil {
+		condition += " AND " + value + " >= " + ident.Literal(*from)
+	}
+	if to != nil {
+		condition += " AND " + value + " < " + ident.Literal(*to)
+	}
+	return condition
+}
+
+// unlocked returns the condition on the rows that this run may write, or "" if it may write all.
+// A lock holds from the first load on.
+func (w *work) unlocked() string {
+	if locks := w.locks(); locks != "" && w.last.Fingerprint != "" {
+		return "NOT (" + locks + ")"
+	}
+	return ""
+}

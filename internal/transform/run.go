@@ -1,0 +1,124 @@
+package transform
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"weir/internal/api"
+	"weir/internal/incremental"
+	"weir/internal/project"
+	"weir/internal/store"
+)
+
+// Runner runs the transformations of a store. It is safe for concurrent use.
+type Runner struct {
+	store   *store.Store
+	library incremental.Library
+}
+
+// New returns a Runner.
+func New(s *store.Store) *Runner { return &Runner{store: s} }
+
+// Job names a transformation flow or a persisted view, and says how to run it.
+type Job struct {
+	Project *project.Project
+	Object  project.Object
+	// Parameters replace the flow's defaults.
+	Parameters map[string]string
+	// Reload runs the whole query, whatever has changed.
+	Reload bool
+	// Simulate reports counts and a sample, and keeps nothing.
+	Simulate bool
+	// AllowDataLoss lets a changed query drop a column whose values it can't bring back.
+	AllowDataLoss bool
+}
+
+// Run brings a target up to date.
+func (r *Runner) Run(ctx context.Context, job Job, report api.Reporter) error {
+	f, err := flowOf(job.Object)
+	if err != nil {
+		return err
+	}
+	return withFallback(func(whole string) error {
+		tx, err := r.store.Begin(ctx, f.writes()...)
+		if err != nil {
+			return err
+		}
+		defer tx.Close()
+		w, err := r.open(ctx, tx, job)
+		if err != nil {
+			return err
+		}
+		return w.bound.Explain(w.run(ctx, whole, report))
+	})
+}
+
+// withFallback tries again, with a reason for a full run, if following a change stumbled.
+func withFallback(try func(whole string) error) error {
+	err := try("")
+	if s, ok := errors.AsType[stumble](err); ok {
+		return try("following the change failed (" + s.Error() + ")")
+	}
+	return err
+}
+
+func (w *work) run(ctx context.Context, whole string, report api.Reporter) error {
+	began := time.Now()
+	d, err := w.decide(ctx, whole)
+	if err != nil {
+		return err
+	}
+	outcome := api.TransformationRun{Strategy: d.strategy, Reason: d.reason, Simulated: w.job.Simulate}
+	report.Update(func(run *api.Run) { run.TransformationRun = outcome })
+	report.Logf(api.Info, "%s: %s", d.strategy, d.reason)
+	if d.strategy == api.Unchanged {
+		return nil
+	}
+	before := w.target
+	rows, err := w.write(ctx, d, report)
+	if err != nil {
+		return err
+	}
+	if w.job.Simulate {
+		outcome.Sample, err = w.sample(ctx, before)
+	} else {
+		w.next.History.learn(d, time.Since(began), before != nil && before.Rows > 0)
+		err = w.commit(ctx)
+	}
+	if err == nil {
+		report.Update(func(run *api.Run) { run.Rows, run.TransformationRun = rows, outcome })
+	}
+	return err
+}
+
+func (w *work) commit(ctx context.Context) error {
+	record := w.tx.Edit(w.tx.Table(w.Target))
+	if record.Owner, record.Reads = w.Name, nil; w.delta() {
+		record.Reads = w.marks()
+	}
+	if err := w.next.saveIn(w.tx, record); err != nil {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return context.Cause(ctx)
+	}
+	return w.tx.Commit(ctx)
+}
+
+// ReloadNext makes a flow's next run a full one.
+func (r *Runner) ReloadNext(ctx context.Context, object project.Object) error {
+	f, err := flowOf(object)
+	if err != nil {
+		return err
+	}
+	return r.store.Update(ctx, f.writes(), func(tx *store.Tx) error {
+		target := tx.Table(f.Target)
+		last, err := f.stateOf(target)
+		if err != nil || last.Fingerprint == "" {
+			return err
+		}
+		last.Reload = true
+		return last.saveIn(tx, target)
+	})
+}

@@ -1,0 +1,275 @@
+package transform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"weir/internal/api"
+	"weir/internal/duck"
+	"weir/internal/ident"
+	"weir/internal/incremental"
+	"weir/internal/store"
+)
+
+// Following a change costs several times more for each row than a full run does.
+const (
+	// mostChanged is the share of the sources' rows that may have changed.
+	mostChanged = 0.10
+	// mostAffected is the share of the target's rows that may be recomputed.
+	mostAffected = 0.25
+	// mostHandled is the share of the sources' rows that may be handled on the way.
+	mostHandled = 0.25
+	// fewChanges are always followed, and fewRows may always be handled.
+	fewChanges = 100
+	fewRows    = 50_000
+)
+
+// decision is how a run will bring the target up to date.
+type decision struct {
+	strategy api.Strategy
+	reason   string
+	// rows is the query of the rows to write, with the columns of the checks.
+	rows string
+	// affected and scope are set for an incremental run.
+	affected *incremental.Affected
+	scope    []string
+	// changed counts the changed rows of each source that has any, if they were counted.
+	changed map[string]int64
+}
+
+// stumble is a failure of the SQL that follows a change. That SQL may try a
+// cast on a row which the query itself would have filtered out, so only a full
+// run can tell whether the query fails.
+type stumble struct{ error }
+
+func (s stumble) Unwrap() error { return s.error }
+
+func (w *work) stumbled(err error) error {
+	if _, ok := errors.AsType[*duck.Error](err); ok {
+		return stumble{w.bound.Explain(err)}
+	}
+	return err
+}
+
+// decide picks the strategy. Whole, unless empty, is a reason for a full run that the caller has.
+func (w *work) decide(ctx context.Context, whole string) (decision, error) {
+	if whole == "" {
+		whole = w.whyStartOver()
+	}
+	if whole == "" && w.next.Restless == "" && !slices.ContainsFunc(w.target.Reads, w.moved) {
+		return decision{strategy: api.Unchanged, reason: "no source has changed since the last run"}, nil
+	}
+	if err := w.compile(ctx); err != nil {
+		return decision{}, err
+	}
+	if whole == "" {
+		whole = w.whyWhole
+	}
+	if whole == "" && !w.schema.Equal(w.target.Schema) {
+		whole = "the columns or the key of the result have changed"
+	}
+	if whole != "" {
+		return w.full(whole, nil), nil
+	}
+	return w.follow(ctx)
+}
+
+func (w *work) full(reason string, changed map[string]int64) decision {
+	return decision{strategy: api.Full, reason: reason, rows: w.whole(), changed: changed}
+}
+
+// whyStartOver says why the last run's result can't be built on, if it can't.
+func (w *work) whyStartOver() string {
+	switch {
+	case !w.delta():
+		return "load_type is initial_only"
+	case w.last.Fingerprint == "":
+		return "this is the first run"
+	case w.last.Reload || w.job.Reload:
+		return "a reload was asked for"
+	case !maps.Equal(w.last.Parameters, w.next.Parameters):
+		return "the parameters have changed"
+	case w.last.Fingerprint != w.next.Fingerprint:
+		return "the query or its settings have changed"
+	case w.Rejects() && w.tx.Table(w.rejected()) == nil:
+		return w.rejected().Name + " is gone"
+	}
+	for _, source := range w.sources {
+		if source.Table == nil {
+			continue
+		}
+		switch mark, ok := w.markOf(source.Table); {
+		case !ok:
+			return source.Name.Name + " has been created anew, or has other columns"
+		case !source.Table.Knows(mark):
+			return "the changes of " + source.Name.Name + " since the last run are no longer kept"
+		}
+	}
+	if len(w.target.Reads) != len(w.marks()) {
+		return "the query reads other tables than before"
+	}
+	return ""
+}
+
+func (w *work) markOf(table *store.Table) (store.Mark, bool) {
+	i := slices.IndexFunc(w.target.Reads, func(mark store.Mark) bool { return mark.Epoch == table.Epoch })
+	if i < 0 {
+		return store.Mark{}, false
+	}
+	return w.target.Reads[i], true
+}
+
+// marks returns the watermarks that this run leaves.
+func (w *work) marks() []store.Mark {
+	var marks []store.Mark
+	for _, source := range w.sources {
+		if source.Table != nil && !slices.Contains(marks, source.Table.Mark()) {
+			marks = append(marks, source.Table.Mark())
+		}
+	}
+	return marks
+}
+
+func (w *work) moved(mark store.Mark) bool {
+	return !slices.ContainsFunc(w.marks(), func(now store.Mark) bool { return now.Epoch == mark.Epoch && now.Version == mark.Version })
+}
+
+func (w *work) scope() []string { return w.plan.Scope(w.schema.Names(), w.schema.Key) }
+
+// follow finds the rows that the sources' changes have touched, unless a full run is likely to be faster.
+func (w *work) follow(ctx context.Context) (decision, error) {
+	d := decision{strategy: api.Incremental, scope: w.scope()}
+	sources, err := w.measure(ctx, &d)
+	if err != nil {
+		return d, err
+	}
+	var changed, total int64
+	for _, source := range sources {
+		total += source.Rows
+	}
+	for _, n := range d.changed {
+		changed += n
+	}
+	news := describeChanges(d.changed)
+	if changed > fewChanges && float64(changed) > mostChanged*float64(total) {
+		return w.full(news+", which is too large a share to follow", nil), nil
+	}
+	if w.next.History.warnsOff(d.changed) {
+		return w.full(news+", and following a change of that size was no faster before", nil), nil
+	}
+	budget := max(fewRows, int64(mostHandled*float64(total)))
+	if d.affected, err = w.plan.Affected(ctx, w.tx.Conn, d.scope, incremental.Change{Sources: sources, Budget: budget}); err == nil && d.affected.Count > 0 {
+		if total > fewRows && float64(d.affected.Count) > mostAffected*float64(w.target.Rows) && (len(d.scope) == 0 || w.target.Rows > 1) {
+			err = incremental.ErrTooMuch
+		} else {
+			d.rows, err = d.affected.Rows()
+		}
+	}
+	if errors.Is(err, incremental.ErrTooMuch) {
+		return w.full(news+", which reaches too much of the result to recompute it in parts", d.changed), nil
+	} else if err != nil {
+		return d, w.stumbled(err)
+	}
+	d.reason = news + ", which " + describeReach(d.affected.Count, d.scope)
+	return d, nil
+}
+
+// measure counts the changes of each source.
+func (w *work) measure(ctx context.Context, d *decision) (map[ident.Name]incremental.Source, error) {
+	sources := map[ident.Name]incremental.Source{}
+	d.changed = map[string]int64{}
+	for _, one := range w.sources {
+		source := incremental.Source{Rows: one.Table.Rows}
+		if mark, _ := w.markOf(one.Table); mark.Version != one.Table.Version {
+			source.Old, source.New = one.Table.Removed(mark.Version), one.Table.Added(mark.Version)
+			// An update is a row of each, and telling it from a delete and an insert would take a join.
+			n, err := w.tx.Int(ctx, fmt.Sprintf("SELECT greatest((SELECT count(*) FROM (%s)), (SELECT count(*) FROM (%s)))", source.Old, source.New))
+			if err != nil {
+				return nil, err
+			}
+			d.changed[w.shortName(one.Name)] = n
+		}
+		sources[one.Name.Key()] = source
+	}
+	return sources, nil
+}
+
+func (w *work) shortName(name ident.Name) string {
+	if strings.EqualFold(name.Space, w.Name.Space) {
+		return name.Name
+	}
+	return name.String()
+}
+
+func describeChanges(changed map[string]int64) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(changed)) {
+		parts = append(parts, count(changed[name], "row")+" of "+name)
+	}
+	return english.WordSeries(parts, "and") + " changed"
+}
+
+func describeReach(keys int64, scope []string) string {
+	switch {
+	case keys == 0:
+		return "reaches no row of the result"
+	case len(scope) == 0:
+		return "reaches the whole result"
+	case len(scope) == 1:
+		return "reaches " + count(keys, "value") + " of " + scope[0]
+	}
+	return "reaches " + count(keys, "value") + " of (" + strings.Join(scope, ", ") + ")"
+}
+
+func count(n int64, noun string) string {
+	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
+}
+
+const (
+	// slowRun is the least time of a full run that is worth learning from. Below it, noise decides.
+	slowRun = 250 * time.Millisecond
+	// patience is how many runs trust a lesson before one tries again.
+	patience = 20
+)
+
+// history is what earlier runs have shown of the cost of each strategy.
+type history struct {
+	// FullMS is how long the last full run took that compared its result with the target.
+	FullMS int64 `json:"full_ms,omitempty"`
+	// Costly is a change, as rows by source, that was no cheaper to follow than a full run.
+	Costly map[string]int64 `json:"costly,omitempty"`
+	// Heeded counts the runs that were full because of it.
+	Heeded int `json:"heeded,omitempty"`
+}
+
+// warnsOff reports whether a change is at least as large, in every source, as one that proved costly.
+func (h *history) warnsOff(changed map[string]int64) bool {
+	for source, n := range h.Costly {
+		if changed[source] < n {
+			return false
+		}
+	}
+	if h.Heeded++; h.Costly == nil || h.Heeded > patience {
+		h.Costly, h.Heeded = nil, 0
+	}
+	return h.Costly != nil
+}
+
+// learn takes note of a run. Compared says that it had a target with rows to compare with.
+func (h *history) learn(d decision, took time.Duration, compared bool) {
+	costly := d.strategy == api.Full && d.changed != nil || d.strategy == api.Incremental && h.FullMS > 0 && took.Milliseconds() > h.FullMS
+	if costly && took > slowRun {
+		h.Costly, h.Heeded = d.changed, 0
+	}
+	if d.strategy == api.Full && compared {
+		h.FullMS = took.Milliseconds()
+	}
+}

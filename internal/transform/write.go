@@ -1,0 +1,167 @@
+package transform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"weir/internal/api"
+	"weir/internal/change"
+	"weir/internal/duck"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/project"
+	"weir/internal/store"
+)
+
+// write carries out a decision, short of the commit.
+func (w *work) write(ctx context.Context, d decision, report api.Reporter) (rows api.Rows, err error) {
+	if d.strategy == api.Incremental && d.affected.Count == 0 {
+		return rows, nil
+	}
+	filled := w.target != nil && w.target.Rows > 0
+	if w.target, err = w.prepare(ctx, w.Target, w.schema); err != nil {
+		return rows, err
+	}
+	result, err := w.compute(ctx, d, report)
+	if err != nil {
+		return rows, err
+	}
+	if rows.Rejected, err = w.judge(ctx, result.table, report); err != nil {
+		return rows, err
+	}
+	if rows.Counts, err = w.tx.Merge(ctx, w.target, w.accepted(d, result)); err != nil {
+		return rows, w.explainDuplicate(err)
+	}
+	w.target = w.tx.Table(w.Target)
+	if rows.Read = result.rows; result.table == "" {
+		rows.Read = w.target.Rows
+	}
+	if filled && w.target.Rows == 0 && !w.delta() && !w.AllowEmpty {
+		return rows, w.at(fault.New("the query gives no rows, and would empty %s", w.Target.Name).Fix("set allow_empty: true if that is right"))
+	}
+	if w.Rejects() {
+		err = w.writeRejected(ctx, d, result)
+	}
+	return rows, err
+}
+
+// result is the rows that a run has computed, or the query that will.
+type result struct {
+	query string
+	// table holds them, unless they go straight to the target, and then rows counts them.
+	table string
+	rows  int64
+}
+
+func (w *work) compute(ctx context.Context, d decision, report api.Reporter) (r result, err error) {
+	if r.query = d.rows; w.unlocked() != "" {
+		r.query = "SELECT * FROM (" + r.query + ") WHERE " + w.unlocked()
+	}
+	if d.strategy == api.Incremental {
+		r.table, r.rows, err = w.tx.Temporary(ctx, r.query, w.params)
+		return r, w.stumbled(err)
+	}
+	if column := w.batchColumn(report); column != "" {
+		r.table, r.rows, err = w.inBatches(ctx, r.query, column, report)
+	} else if len(w.Checks) > 0 || w.accumulates() || w.unlocked() != "" {
+		r.table, r.rows, err = w.tx.Temporary(ctx, r.query, w.params)
+	}
+	return r, err
+}
+
+// accepted returns the write that brings the target up to date.
+func (w *work) accepted(d decision, r result) store.Write {
+	write := store.Write{Rows: r.query, Args: []any{w.params}, Scope: w.scopeOf(d), Unique: w.unique()}
+	if r.table != "" {
+		// Without a plan the query may have a collation, which the store must shed.
+		write.Rows, write.Args, write.Staged = w.acceptedRows(r.table), nil, w.plan != nil
+	}
+	return write
+}
+
+// scopeOf returns the stored rows that a run replaces.
+func (w *work) scopeOf(d decision) store.Scope {
+	scope := store.All()
+	switch {
+	case w.accumulates() && w.Write == project.Upsert:
+		scope = store.Upsert()
+	case w.accumulates():
+		scope = store.Scope{}
+	case len(d.scope) > 0:
+		scope = store.Matching("("+d.affected.Keys+")", d.scope)
+	}
+	return scope.And(w.unlocked())
+}
+
+func (w *work) writeRejected(ctx context.Context, d decision, r result) error {
+	table, err := w.prepare(ctx, w.rejected(), w.rejectedSchema())
+	if err != nil {
+		return err
+	}
+	w.tx.Edit(table).Owner = w.Name
+	scope := w.scopeOf(d)
+	if w.accumulates() && w.Write == project.Upsert {
+		scope = store.All()
+	}
+	_, err = w.tx.Merge(ctx, table, store.Write{Rows: w.rejectedRows(r.table), Scope: scope})
+	return err
+}
+
+// prepare creates a table that the flow writes, or gives it the columns of a changed query.
+func (w *work) prepare(ctx context.Context, name ident.Name, schema change.Schema) (*store.Table, error) {
+	table := w.tx.Table(name)
+	if table == nil {
+		return w.tx.Create(ctx, name, w.Name, schema)
+	}
+	replacing := !w.accumulates() && w.unlocked() == ""
+	irreplaceable := !replacing && table.Rows > 0 || w.tx.Settings(name).History && table.Rows+table.Retired > 0
+	lost := slices.DeleteFunc(table.Names(), func(column string) bool { return schema.Index(column) >= 0 })
+	if len(lost) > 0 && irreplaceable && !w.job.AllowDataLoss {
+		return nil, w.at(fault.New("the query no longer has %s, and %s holds values of earlier runs there", strings.Join(lost, ", "), name.Name).
+			Fix("select it again, or discard them with weir run %s --allow-data-loss", w.Name.Name))
+	}
+	return w.tx.Reshape(ctx, table, schema, store.Reshaping{Replacing: replacing})
+}
+
+func (w *work) explainDuplicate(err error) error {
+	duplicate, ok := errors.AsType[*store.DuplicateKey](err)
+	switch {
+	case !ok:
+		return err
+	case w.unlocked() != "" && w.unique():
+		return fault.At(w.Target.String(), fault.New("%w, one of them in a locked partition", duplicate).Fix("unlock it, or add %s to key:", w.partitions.Column))
+	case w.accumulates() && w.Write == project.Append:
+		return fault.At(w.Target.String(), fault.New("%w", duplicate).Fix("append only new keys, use write: upsert, or leave out key:"))
+	}
+	return err
+}
+
+// sampleRows is how many rows a simulated run shows.
+const sampleRows = 10
+
+// sample returns some of the rows that the run wrote to a target which was as before, or nil.
+func (w *work) sample(ctx context.Context, before *store.Table) (*api.Sample, error) {
+	var since int64
+	if before != nil {
+		since = before.Version
+	}
+	sample := &api.Sample{Columns: w.schema.Names(), Rows: [][]*string{}}
+	order := ""
+	if len(w.schema.Key) > 0 {
+		order = "ORDER BY " + ident.QuoteList(w.schema.Key)
+	}
+	query := fmt.Sprintf("SELECT COLUMNS(*)::VARCHAR FROM (FROM (%s) %s LIMIT %d)", w.target.Added(since), order, sampleRows)
+	return sample, w.tx.Each(ctx, query, func(row *duck.Rows) error {
+		values := make([]*string, len(sample.Columns))
+		for i := range values {
+			if !row.Null(i) {
+				values[i] = new(row.Text(i))
+			}
+		}
+		sample.Rows = append(sample.Rows, values)
+		return nil
+	})
+}
