@@ -46,7 +46,11 @@ func (p *capture) Check(ctx context.Context, tables []connector.Table, stamps []
 				return err
 			}
 			coverage[i] = connector.Coverage{Problem: checkKey(w, tables[:i]), Stamp: in.stamp(w), Since: since}
-			if i < len(stamps) && stamps[i] != "" {
+			switch {
+			case i >= len(stamps) || stamps[i] == "":
+			case since == 0:
+				coverage[i].Gap = "its change log was removed or emptied"
+			default:
 				coverage[i].Gap = in.gap(w, stamps[i])
 			}
 		}

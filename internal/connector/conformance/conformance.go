@@ -1,0 +1,201 @@
+// Package conformance is the suite that every connector passes, on its real
+// system. It checks the promises of package connector, and reads each batch
+// back through DuckDB, as the store would.
+package conformance
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/duck"
+)
+
+// System is a connector and a way to set up what it reads.
+type System struct {
+	Kind connector.Kind
+	// New returns an empty database, in which an open snapshot does not block writers.
+	New func(t *testing.T) Database
+	// Values are checked by snapshot and by stream.
+	Values []Value
+}
+
+// Database is one source.
+type Database struct {
+	Config    connector.Config
+	Container string
+	// Exec runs statements of standard SQL, or fails the test.
+	Exec func(sql string)
+}
+
+// Value is a constant of the source's, and how it must arrive.
+type Value struct {
+	SourceType, Literal string
+	Type                change.Type
+	// Text is the value as DuckDB casts it to text.
+	Text string
+}
+
+// Run runs the suite. The tests of capture are for a connector.Capturer only.
+func Run(t *testing.T, system System) {
+	for name, test := range map[string]func(*fixture){
+		"lists and describes":          listsAndDescribes,
+		"partitions hold each row":     partitionsHoldEachRowOnce,
+		"a snapshot stands still":      snapshotStandsStill,
+		"reads the columns asked for":  readsNarrowedColumns,
+		"a read can be stopped":        readCanBeStopped,
+		"values arrive exact":          func(f *fixture) { valuesArriveExact(f, system.Values) },
+		"follows every kind of change": followsChanges,
+		"repeats until acknowledged":   repeatsUntilAcknowledged,
+		"commits whole transactions":   commitsWholeTransactions,
+		"notices new columns":          noticesNewColumns,
+		"notices gaps":                 noticesGaps,
+		"captures are independent":     capturesAreIndependent,
+	} {
+		t.Run(name, func(t *testing.T) { test(newFixture(t, system)) })
+	}
+}
+
+// fixture is one test's source, and a DuckDB to read its batches with.
+type fixture struct {
+	*testing.T
+	Database
+	source connector.Source
+	duck   *duck.DB
+}
+
+func newFixture(t *testing.T, system System) *fixture {
+	f := &fixture{T: t, Database: system.New(t)}
+	var err error
+	f.source, err = system.Kind.Open(t.Context(), f.Config)
+	f.must(err)
+	t.Cleanup(func() { f.must(f.source.Close()) })
+	f.duck, err = duck.Open(t.Context(), "", duck.Options{})
+	f.must(err)
+	t.Cleanup(f.duck.Close)
+	return f
+}
+
+func (f *fixture) must(err error) {
+	f.Helper()
+	if err != nil {
+		f.Fatal(err)
+	}
+}
+
+func (f *fixture) equal(what string, got, want any) {
+	f.Helper()
+	if difference := cmp.Diff(want, got); difference != "" {
+		f.Errorf("%s (-want +got):\n%.2000s", what, difference)
+	}
+}
+
+func (f *fixture) ref(name string) connector.Ref {
+	return connector.Ref{Container: f.Container, Name: name}
+}
+
+func (f *fixture) describe(name string) connector.Table {
+	f.Helper()
+	tables, err := f.source.Describe(f.Context(), []connector.Ref{f.ref(name)})
+	f.must(err)
+	table := tables[0]
+	f.must(table.Problem)
+	if measurer, ok := f.source.(connector.Measurer); ok {
+		table.Columns, err = measurer.Measure(f.Context(), table)
+		f.must(err)
+	}
+	return table
+}
+
+// items makes a table of the rows 1 to n.
+func (f *fixture) items(name string, n int) connector.Table {
+	f.Helper()
+	f.Exec("create table " + name + " (id integer primary key, label varchar(40), amount integer)")
+	var values []string
+	for id := 1; id <= n; id++ {
+		values = append(values, fmt.Sprintf("(%d, 'the label of item %[1]d', %[1]d)", id))
+	}
+	if n > 0 {
+		f.Exec("insert into " + name + " values " + strings.Join(values, ", "))
+	}
+	return f.describe(name)
+}
+
+// null is how a row shows NULL.
+const null = "<null>"
+
+// decode returns a batch's rows as DuckDB casts them to text.
+func (f *fixture) decode(columns []change.Column, batch *change.Batch) (rows [][]string, err error) {
+	conn, err := f.duck.Connect(f.Context())
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	if err := conn.Script(f.Context(), "create temp table decoded (list varchar[])"); err != nil {
+		return nil, err
+	}
+	appender, err := conn.Appender("insert into decoded select list_value(*columns(*)) from (select columns(*)::varchar from "+duck.Appended+")", columns)
+	if err != nil {
+		return nil, err
+	}
+	defer appender.Close()
+	if err := appender.Append(f.Context(), batch); err != nil {
+		return nil, err
+	}
+	if err := appender.Flush(f.Context()); err != nil {
+		return nil, err
+	}
+	values, err := conn.Texts(f.Context(), "select coalesce(unnest(list), ?) from decoded", null)
+	return slices.Collect(slices.Chunk(values, len(columns))), err
+}
+
+func (f *fixture) snapshot() connector.Snapshot {
+	f.Helper()
+	snapshot, err := f.source.Snapshot(f.Context())
+	f.must(err)
+	return snapshot
+}
+
+// current returns a table's rows as they are now.
+func (f *fixture) current(table connector.Table) []string {
+	f.Helper()
+	snapshot := f.snapshot()
+	defer snapshot.Close()
+	return lines(f.read(snapshot, table))
+}
+
+func (f *fixture) read(snapshot connector.Snapshot, table connector.Table) (rows [][]string) {
+	f.Helper()
+	split, err := snapshot.Split(f.Context(), table, 1)
+	f.must(err)
+	for _, partition := range split.Partitions {
+		more, err := f.readPartition(snapshot, table, partition)
+		f.must(err)
+		rows = append(rows, more...)
+	}
+	return rows
+}
+
+func (f *fixture) readPartition(snapshot connector.Snapshot, table connector.Table, partition string) (rows [][]string, err error) {
+	err = snapshot.Read(f.Context(), table, partition, func(batch *change.Batch) error {
+		more, err := f.decode(table.Schema().Columns, batch)
+		rows = append(rows, more...)
+		return err
+	})
+	return rows, err
+}
+
+// lines returns rows in order, each as its values with bars between.
+func lines(rows [][]string) []string {
+	var joined []string
+	for _, row := range rows {
+		joined = append(joined, strings.Join(row, "|"))
+	}
+	slices.Sort(joined)
+	return joined
+}

@@ -1,0 +1,161 @@
+package conformance
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+)
+
+// follower is the least flow there can be: a Sink that keeps its tables in maps.
+type follower struct {
+	*fixture
+	capture   connector.Capture
+	stamps    []string
+	described change.Position
+	replicas  []*replica
+	// durable is what the follower acknowledges, and onCommit sees each commit.
+	durable  change.Position
+	onCommit func() error
+	flushed  bool
+}
+
+type replica struct {
+	connector.Subscription
+	// committed and pending map keys to rows.
+	committed, pending map[string][]string
+	failure            error
+}
+
+// follow starts a capture and loads the tables from its snapshot.
+func (f *fixture) follow(name string, tables ...connector.Table) *follower {
+	f.Helper()
+	capturer, ok := f.source.(connector.Capturer)
+	if !ok {
+		f.Skip("the connector does not capture")
+	}
+	id := name + "_" + strings.ToLower(rand.Text()[:10])
+	flow := &follower{fixture: f, capture: capturer.Capture(connector.CaptureConfig{ID: id, Notify: func(string) {}})}
+	f.Cleanup(func() { f.must(flow.capture.Remove(context.Background())) })
+	flow.check(tables, make([]string, len(tables)))
+	f.must(flow.capture.Start(f.Context(), tables, nil))
+	coverage := flow.check(tables, make([]string, len(tables)))
+	snapshot, position, err := flow.capture.Snapshot(f.Context())
+	f.must(err)
+	defer snapshot.Close()
+	for i, table := range tables {
+		r := &replica{Subscription: connector.Subscription{Table: table, After: position, LooseKey: coverage[i].LooseKey}, committed: map[string][]string{}}
+		for _, row := range f.read(snapshot, table) {
+			r.committed[r.key(row)] = row
+		}
+		flow.replicas, flow.stamps = append(flow.replicas, r), append(flow.stamps, coverage[i].Stamp)
+	}
+	flow.described, flow.durable = position, position
+	return flow
+}
+
+func (f *follower) check(tables []connector.Table, stamps []string) []connector.Coverage {
+	f.Helper()
+	coverage, err := f.capture.Check(f.Context(), tables, stamps)
+	f.must(err)
+	for _, one := range coverage {
+		f.must(one.Problem)
+	}
+	return coverage
+}
+
+func (r *replica) key(row []string) string {
+	var key []string
+	for _, name := range r.Table.Key {
+		key = append(key, row[r.Table.Schema().Index(name)])
+	}
+	return fmt.Sprintf("%q", key)
+}
+
+func (f *follower) rows(subscription int) []string {
+	return lines(slices.Collect(maps.Values(f.replicas[subscription].committed)))
+}
+
+func (f *follower) catchUp() error {
+	head, err := f.capture.Head(f.Context())
+	if err != nil {
+		return err
+	}
+	f.flushed = false
+	if err := f.stream(f.Context(), head); err != nil {
+		return err
+	}
+	for _, r := range f.replicas {
+		if r.failure != nil {
+			return r.failure
+		}
+		if r.After < head || !f.flushed {
+			return fmt.Errorf("the stream ended at %d of %d; flushed: %t", r.After, head, f.flushed)
+		}
+	}
+	return nil
+}
+
+func (f *follower) stream(ctx context.Context, until change.Position) error {
+	request := connector.StreamRequest{Until: until, Described: f.described}
+	durable := f.durable
+	request.Durable = func() change.Position { return durable }
+	for _, r := range f.replicas {
+		r.pending, request.Subscriptions = maps.Clone(r.committed), append(request.Subscriptions, r.Subscription)
+	}
+	return f.capture.Stream(ctx, request, f)
+}
+
+func (f *follower) Changes(subscription int, changes *change.Changes) error {
+	r := f.replicas[subscription]
+	width := len(r.Table.Columns)
+	rows, err := f.decode(change.WithOps(r.Table.Schema().Columns), &changes.Batch)
+	for _, row := range rows {
+		values, unsent, key := row[:width], row[width], r.key(row)
+		if op, _ := strconv.Atoi(row[width+1]); change.Op(op) == change.Delete || change.Op(op) == change.Vacate {
+			delete(r.pending, key)
+			continue
+		}
+		for i := range values {
+			if old := r.pending[key]; unsent != null && unsent[i] == '1' && old != nil {
+				values[i] = old[i]
+			}
+		}
+		r.pending[key] = values
+	}
+	return err
+}
+
+func (f *follower) Truncate(subscription int) error {
+	clear(f.replicas[subscription].pending)
+	return nil
+}
+
+// Fail hides testing.T's.
+func (f *follower) Fail(subscription int, err error) error {
+	f.replicas[subscription].failure = err
+	return nil
+}
+
+func (f *follower) Commit(commit connector.Commit) error {
+	for _, r := range f.replicas {
+		if r.failure == nil {
+			r.committed, r.After = maps.Clone(r.pending), max(r.After, commit.Position)
+		}
+	}
+	if f.onCommit != nil {
+		return f.onCommit()
+	}
+	return nil
+}
+
+func (f *follower) Flush() error {
+	f.flushed = true
+	return nil
+}
