@@ -25,9 +25,11 @@ type origin struct {
 	start int
 }
 
+func (o origin) pos(offset int) project.Pos { return o.sql.PosAt(max(offset+o.shift, o.start)) }
+
 // place puts the user's line in front of an error. One line that is in no file needs none.
 func (o origin) place(offset int, err error) error {
-	at := o.sql.PosAt(max(offset+o.shift, o.start))
+	at := o.pos(offset)
 	switch {
 	case at.File != "":
 		return fault.At(at.String(), err)

@@ -10,24 +10,31 @@ import (
 	"weir/internal/sqlast"
 )
 
+// Reference is a name where SQL first has it.
+type Reference struct {
+	ident.Name
+	At project.Pos
+}
+
 // Reads returns the tables and views that a query names, each once, whether or
 // not they exist. For T_Delta and T_History it returns T. Any connection serves.
-func Reads(ctx context.Context, conn *duck.Conn, p *project.Project, space string, sql project.SQL) ([]ident.Name, error) {
+func Reads(ctx context.Context, conn *duck.Conn, p *project.Project, space string, sql project.SQL) ([]Reference, error) {
 	tree, err := origin{sql: sql}.parse(ctx, conn, sql.Text)
 	if err != nil {
 		return nil, err
 	}
-	return named(nil, p, space, tree), nil
+	return named(nil, p, space, origin{sql: sql}, tree), nil
 }
 
-func named(names []ident.Name, p *project.Project, space string, tree sqlast.Node) []ident.Name {
+func named(names []Reference, p *project.Project, space string, from origin, tree sqlast.Node) []Reference {
 	for _, table := range tree.Tables() {
 		name := base(p, inSpace(space, table.Path()))
 		if name.Key().Name == "dummy" && p.Object(name) == nil && p.Writer(name) == nil {
 			continue
 		}
-		if !slices.ContainsFunc(names, name.Is) {
-			names = append(names, name)
+		if !slices.ContainsFunc(names, func(r Reference) bool { return r.Is(name) }) {
+			offset, _ := table.Offset()
+			names = append(names, Reference{name, from.pos(offset)})
 		}
 	}
 	return names

@@ -74,6 +74,12 @@ func Split(sql string) []string {
 	return texts
 }
 
+// ReturnsRows reports whether the last statement is a query, or has RETURNING.
+func (s *Script) ReturnsRows() bool {
+	last := s.statements[len(s.statements)-1]
+	return last.verb == "select" || last.pieces[0].change().Len("returning_list") > 0
+}
+
 // Writes returns the tables that the script writes, each once.
 func (s *Script) Writes() []ident.Name {
 	var names []ident.Name
@@ -88,15 +94,15 @@ func (s *Script) Writes() []ident.Name {
 }
 
 // Reads returns the tables and views that the script names and does not write, each once.
-func (s *Script) Reads() []ident.Name {
-	var names []ident.Name
+func (s *Script) Reads() []Reference {
+	var names []Reference
 	for _, st := range s.statements {
 		for _, piece := range st.pieces {
-			names = named(names, s.project, s.space, piece.tree)
+			names = named(names, s.project, s.space, piece.origin, piece.tree)
 		}
 	}
 	writes := s.Writes()
-	return slices.DeleteFunc(names, func(name ident.Name) bool { return s.makesTemporary(name) || slices.ContainsFunc(writes, name.Is) })
+	return slices.DeleteFunc(names, func(r Reference) bool { return s.makesTemporary(r.Name) || slices.ContainsFunc(writes, r.Is) })
 }
 
 func (s *Script) makesTemporary(name ident.Name) bool {
