@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // token is a word, a constant or a sign. Tokens only find where statements and
@@ -57,9 +59,9 @@ var dollarQuote = regexp.MustCompile(`^\$([A-Za-z_\x{80}-\x{10FFFF}][\w\x{80}-\x
 
 // tokenLength is -1 for a quote or comment that does not end.
 func tokenLength(text string) (length int, blank bool) {
-	switch c := text[0]; {
-	case c <= ' ':
-		return 1, true
+	switch c, size := utf8.DecodeRuneInString(text); {
+	case isBlank(c):
+		return size, true
 	case strings.HasPrefix(text, "--"):
 		if end := strings.IndexAny(text, "\r\n"); end >= 0 {
 			return end, true
@@ -81,9 +83,14 @@ func tokenLength(text string) (length int, blank bool) {
 	return max(wordLength(text), 1), false
 }
 
+// isBlank includes what comes with SQL that is pasted from a web page or saved with a byte-order mark.
+func isBlank(c rune) bool {
+	return c <= ' ' || unicode.IsSpace(c) || c == '\uFEFF' || c == '\u2060' || '\u200B' <= c && c <= '\u200F'
+}
+
 func wordLength(text string) int {
-	for i := range len(text) {
-		if c := text[i]; c < 0x80 && c != '_' && (c != '$' || i == 0) && (c < '0' || c > '9') && (c|0x20 < 'a' || c|0x20 > 'z') {
+	for i, c := range text {
+		if isBlank(c) || c < utf8.RuneSelf && c != '_' && (c != '$' || i == 0) && !unicode.IsLetter(c) && !unicode.IsDigit(c) {
 			return i
 		}
 	}

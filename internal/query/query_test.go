@@ -150,6 +150,7 @@ func TestQueries(t *testing.T) {
 		{"select table_name from information_schema.tables order by 1", "table_name|orders|orders_Delta"},
 		{"select count(*) as n from duckdb_tables()", "n|0"},
 		{"select $$a;b$$ as d, e'\\';' as e /* ; /* ; */ */ -- ;", "d,e|a;b,';"},
+		{"\uFEFFselect\u00A01 as größe;\r\n", "größe|1"},
 		{"pivot orders on id in (1, 2) using sum(amount)", "1,2|10,20"},
 	} {
 		w.gives(query.Read, c[0], c[1])
