@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"strings"
 
 	"weir/internal/ident"
 )
@@ -18,7 +19,7 @@ type Definitions interface {
 	// Rollback returns to the definitions from before the last deploy.
 	Rollback(context.Context, DeployRequest, Watch) (Plan, error)
 	// Drop discards a table that the deployed definitions no longer have.
-	Drop(context.Context, DropRequest) (Dropped, error)
+	Drop(context.Context, DropRequest, Watch) (Dropped, error)
 }
 
 // BrowseRequest names a connection, and a container for its objects.
@@ -80,6 +81,14 @@ type Plan struct {
 	Changes []Change `json:"changes"`
 	// DataLoss is set if an effect discards data.
 	DataLoss bool `json:"data_loss"`
+	// Unreleased are flows that have left the files, and whose captures are still in their sources.
+	Unreleased []Unreleased `json:"unreleased,omitempty"`
+}
+
+// Unreleased is a capture that could not be removed yet.
+type Unreleased struct {
+	ident.Name
+	Error string `json:"error"`
 }
 
 // Action is what a deploy does to a definition or, through it, to data.
@@ -136,4 +145,23 @@ type DropRequest struct {
 type Dropped struct {
 	ident.Name
 	Rows int64 `json:"rows"`
+}
+
+// Headline says in a few words what changes.
+func (c Change) Headline() string {
+	name := strings.TrimPrefix(c.Name.String(), ".")
+	if c.From != "" {
+		name = c.From + " to " + name
+	}
+	text := strings.TrimSpace(string(c.Action) + " " + strings.ReplaceAll(c.Kind, "_", " ") + " " + name)
+	if len(c.Keys) > 0 {
+		text += " (" + strings.Join(c.Keys, ", ") + ")"
+	}
+	return text
+}
+
+// Warning says what is wrong, and what to do.
+func (u Unreleased) Warning() string {
+	return u.String() + " has left the files, but its capture is still in the source: " + u.Error +
+		". `weir deploy` and `weir serve` try again; `weir stop " + u.String() + " --yes` tries once more and gives up"
 }

@@ -41,6 +41,8 @@ type Run struct {
 	Trigger Trigger `json:"trigger"`
 	// Interrupted marks a failed run whose process ended under it.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Continuous marks the run of a flow that stays active.
+	Continuous bool `json:"continuous,omitempty"`
 	// Simulated marks a run that wrote nothing.
 	Simulated  bool              `json:"simulated,omitempty"`
 	Parameters map[string]string `json:"parameters,omitempty"`
@@ -51,6 +53,9 @@ type Run struct {
 	TransformationRun
 	ChainRun
 }
+
+// Selection is the Kind of a run of several objects, such as +NAME. It has Tasks.
+const Selection = "selection"
 
 // Trigger is what starts a run.
 type Trigger string

@@ -32,6 +32,6 @@ func (c *Client) Rollback(ctx context.Context, r api.DeployRequest, watch api.Wa
 }
 
 // Drop implements api.Definitions.
-func (c *Client) Drop(ctx context.Context, r api.DropRequest) (api.Dropped, error) {
-	return call[api.Dropped](ctx, c, "Drop", r)
+func (c *Client) Drop(ctx context.Context, r api.DropRequest, watch api.Watch) (api.Dropped, error) {
+	return stream[api.Dropped](ctx, c, "Drop", r, watch)
 }

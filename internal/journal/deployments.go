@@ -39,6 +39,12 @@ func (j *Journal) Deploy(definitions []byte) (version int64, err error) {
 	return version, err
 }
 
+// Amend replaces the deployment in force by definitions that mean the same.
+func (j *Journal) Amend(definitions []byte) error {
+	_, err := j.db.Exec("update deployments set definitions = ? where version = (select max(version) from deployments)", definitions)
+	return j.fail(err)
+}
+
 // Undeploy puts the deployment before the present one in force again.
 func (j *Journal) Undeploy() error {
 	return j.durably(func(tx *sql.Tx) error {

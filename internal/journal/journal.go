@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"path/filepath"
 
 	_ "github.com/mattn/go-sqlite3" // the driver
@@ -77,19 +76,14 @@ type Journal struct {
 }
 
 // Open opens or creates the journal in dir, and closes the runs that the last
-// process left open as failed and interrupted.
+// process left open as failed and interrupted. If dir is empty, the journal is in memory.
 func Open(dir string) (*Journal, error) {
-	path := filepath.Join(dir, "journal.sqlite")
-	// SQLite gives its side files the mode of this one.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, err
+	path, address := "journal", ":memory:"
+	if dir != "" {
+		path = filepath.Join(dir, "journal.sqlite")
+		address = (&url.URL{Scheme: "file", Path: path, RawQuery: "_journal_mode=WAL&_synchronous=NORMAL"}).String()
 	}
-	if err := file.Close(); err != nil {
-		return nil, err
-	}
-	address := url.URL{Scheme: "file", Path: path, RawQuery: "_journal_mode=WAL&_synchronous=NORMAL"}
-	db, err := sql.Open("sqlite3", address.String())
+	db, err := sql.Open("sqlite3", address)
 	if err != nil {
 		return nil, err
 	}

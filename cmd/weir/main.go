@@ -1,0 +1,54 @@
+// Weir replicates source systems into a local warehouse, and keeps SQL
+// transformations of them up to date.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	_ "time/tzdata"
+
+	"weir/internal/api"
+	"weir/internal/cli"
+	"weir/internal/connector"
+	"weir/internal/connector/postgres"
+	"weir/internal/connector/sqlite"
+	"weir/internal/project"
+)
+
+var connectors = connector.Kinds{
+	project.Postgres: postgres.Kind,
+	project.SQLite:   sqlite.Kind,
+}
+
+func main() {
+	ctx, release := stopOnSignals()
+	os.Exit(cli.Run(ctx, os.Args[1:], cli.Options{
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Connectors: connectors, ReleaseSignals: release,
+	}))
+}
+
+// stopOnSignals makes the first signal finish the batch in hand, the second
+// cancel it, and the third end the process.
+func stopOnSignals() (_ context.Context, release func()) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	drain := make(chan struct{})
+	ctx, cancel := context.WithCancel(api.WithDrain(context.Background(), drain))
+	go func() {
+		if <-signals == os.Interrupt {
+			fmt.Fprintln(os.Stderr, "stopping; press Ctrl-C again to stop at once")
+		}
+		close(drain)
+		<-signals
+		cancel()
+		signal.Stop(signals)
+	}()
+	return ctx, func() { signal.Stop(signals) }
+}

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"weir/internal/api"
+	"weir/internal/project"
+)
+
+func (a *app) browseCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "browse CONNECTION [CONTAINER]",
+		Short: "List a source's schemas, or a schema's tables with their keys and delta methods",
+		Args:  takes(1, 2),
+		ValidArgsFunction: a.completing(func(p *project.Project, _ string) (offered []cobra.Completion) {
+			for _, connection := range p.Connections {
+				if _, isSource := a.Connectors[connection.Type]; isSource {
+					offered = append(offered, cobra.CompletionWithDesc(connection.Name, connection.Type))
+				}
+			}
+			return offered
+		}),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			listing, err := call(cmd.Context(), a, api.Service.Browse, api.BrowseRequest{Connection: args[0], Container: optional(args, 1)})
+			if err != nil {
+				return err
+			}
+			return a.print(listing, func(w io.Writer) { describeListing(w, listing) })
+		},
+	}
+}
+
+func describeListing(w io.Writer, listing api.Listing) {
+	for _, container := range listing.Containers {
+		fmt.Fprintln(w, printable(container))
+	}
+	if listing.Objects == nil {
+		return
+	}
+	objects := newTable(w, "NAME", "KIND", "KEY", "DELTA METHODS", "ROWS (ABOUT)", "")
+	for _, o := range listing.Objects {
+		objects.row(o.Name, o.Kind, strings.Join(o.Key, ", "), strings.Join(o.Methods, ", "), number(o.Rows), o.Problem)
+	}
+	objects.flush()
+}

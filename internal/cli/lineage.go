@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"weir/internal/api"
+)
+
+func (a *app) lineageCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "lineage NAME",
+		Short: "Show where an object's or a table's data comes from and goes to",
+		Args:  takes(1, 1), ValidArgsFunction: a.completeAnything(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			lineage, err := call(cmd.Context(), a, api.Service.Lineage, api.LineageRequest{Name: args[0]})
+			if err != nil {
+				return err
+			}
+			return a.print(lineage, func(w io.Writer) {
+				fmt.Fprintf(w, "%s (%s)\n", lineage.ID, words(lineage.Kind))
+				up, down := newTree(w, lineage.Upstream), newTree(w, lineage.Downstream)
+				for _, edge := range lineage.Edges {
+					up.link(edge.To, edge.From)
+					down.link(edge.From, edge.To)
+				}
+				up.print("Upstream", lineage.ID)
+				down.print("Downstream", lineage.ID)
+			})
+		},
+	}
+}
+
+// tree prints one side of a lineage, and what lies beyond a node only once.
+type tree struct {
+	w        io.Writer
+	kinds    map[string]string
+	branches map[string][]string
+	printed  map[string]bool
+}
+
+func newTree(w io.Writer, nodes []api.Node) *tree {
+	t := &tree{w, map[string]string{}, map[string][]string{}, map[string]bool{}}
+	for _, node := range nodes {
+		t.kinds[node.ID] = node.Kind
+	}
+	return t
+}
+
+func (t *tree) link(near, far string) {
+	if _, ok := t.kinds[far]; ok {
+		t.branches[near] = append(t.branches[near], far)
+	}
+}
+
+func (t *tree) print(title, root string) {
+	if len(t.branches[root]) == 0 {
+		fmt.Fprintf(t.w, "\n%s: nothing\n", title)
+		return
+	}
+	fmt.Fprintf(t.w, "\n%s:\n", title)
+	t.printBelow(root, "")
+}
+
+func (t *tree) printBelow(id, indent string) {
+	t.printed[id] = true
+	for i, next := range t.branches[id] {
+		fork, stem := "├─ ", "│  "
+		if i == len(t.branches[id])-1 {
+			fork, stem = "└─ ", "   "
+		}
+		line := fmt.Sprintf("%s%s%s (%s)", indent, fork, printable(next), words(t.kinds[next]))
+		if t.printed[next] && len(t.branches[next]) > 0 {
+			fmt.Fprintln(t.w, line+", as above")
+			continue
+		}
+		fmt.Fprintln(t.w, line)
+		t.printBelow(next, indent+stem)
+	}
+}

@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+
+	"weir/internal/api"
+)
+
+// print writes a result to stdout: as JSON under --json, and otherwise by text.
+func (a *app) print(result any, text func(io.Writer)) error {
+	out := bufio.NewWriter(a.Stdout)
+	if !a.json {
+		text(out)
+		return out.Flush()
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(result); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// printError writes an error to stderr, unless it has been shown.
+func (a *app) printError(message string) {
+	if !a.shown[message] {
+		a.shown[message] = true
+		fmt.Fprintln(a.Stderr, "error:", printable(message))
+	}
+}
+
+// table lines up rows of cells. Call flush after the last.
+type table struct {
+	out  io.Writer
+	text strings.Builder
+	tabs *tabwriter.Writer
+}
+
+func newTable(w io.Writer, header ...any) *table {
+	t := &table{out: w}
+	t.tabs = tabwriter.NewWriter(&t.text, 0, 0, 2, ' ', 0)
+	if len(header) > 0 {
+		t.row(header...)
+	}
+	return t
+}
+
+func (t *table) row(cells ...any) {
+	for _, cell := range cells {
+		fmt.Fprint(t.tabs, printable(oneLine.Replace(fmt.Sprint(cell))), "\t")
+	}
+	fmt.Fprintln(t.tabs)
+}
+
+func (t *table) flush() {
+	t.tabs.Flush()
+	for line := range strings.Lines(t.text.String()) {
+		fmt.Fprintln(t.out, strings.TrimRight(line, " \n"))
+	}
+}
+
+var oneLine = strings.NewReplacer("\n", " ", "\t", " ")
+
+// printable keeps a source's names and values from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// words turns a name such as not_triggered into words.
+func words[T ~string](name T) string { return strings.ReplaceAll(string(name), "_", " ") }
+
+func number(n int64) string { return humanize.Comma(n) }
+
+func size(bytes int64) string { return humanize.Bytes(uint64(max(bytes, 0))) }
+
+// plural counts things whose plural ends in s.
+func plural(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return number(int64(n)) + " " + thing + "s"
+}
+
+// elapsed gives a length of time to the digits that matter.
+func elapsed(ms int64) string {
+	d := time.Duration(ms) * time.Millisecond
+	switch {
+	case d < time.Second:
+		return fmt.Sprintf("%dms", ms)
+	case d < time.Minute:
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	}
+	return d.Round(time.Second).String()
+}
+
+// moment gives a time in the user's zone.
+func moment(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+// counts lists those of a run's counts that are not zero.
+func counts(rows api.Rows) string {
+	var parts []string
+	for _, count := range []struct {
+		n    int64
+		verb string
+	}{{rows.Read, "read"}, {rows.Inserted, "inserted"}, {rows.Updated, "updated"}, {rows.Deleted, "deleted"}, {rows.Rejected, "rejected"}} {
+		if count.n != 0 {
+			parts = append(parts, number(count.n)+" "+count.verb)
+		}
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"weir/internal/api"
+	"weir/internal/fault"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	var request api.RunRequest
+	var parameters []string
+	cmd := &cobra.Command{
+		Use:   "run NAME",
+		Short: "Run a flow, persisted view, procedure, chain or selection",
+		Long: `Run a flow, persisted view, procedure, chain or selection. The files are deployed first,
+unless the environment is protected.
+
++NAME adds all that is upstream, NAME+ all that is downstream, and * matches any text.
+What is selected runs in dependency order, side by side where it can.
+
+A continuous flow stays in the foreground. Under "weir serve" it is started there, and the
+command returns once it has caught up.`,
+		Example: `weir run RF_SD_DELTA
+weir run +TF_SD_ORDERS
+weir run 'TF_*'
+weir run TF_OPEN_PO --param COMPANY=2000 --simulate`,
+		Args: takes(1, 1), ValidArgsFunction: a.completeRunnable(),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if request.Parameters, err = pairs(parameters, "--param NAME=VALUE"); err != nil {
+				return err
+			}
+			request.Name = args[0]
+			run, err := watch(cmd.Context(), a, api.Service.Run, request)
+			if err != nil {
+				return err
+			}
+			return a.reportRun(run)
+		},
+	}
+	cmd.Flags().StringArrayVar(&parameters, "param", nil, "set a parameter, as `NAME=VALUE`; may be repeated")
+	cmd.Flags().BoolVar(&request.Simulate, "simulate", false, "show a transformation's counts and a sample, and write nothing")
+	allowDataLoss(cmd, &request.AllowDataLoss)
+	return cmd
+}
+
+func allowDataLoss(cmd *cobra.Command, allowed *bool) {
+	cmd.Flags().BoolVar(allowed, "allow-data-loss", false, "go on even where that discards data")
+}
+
+// pairs reads words of the form KEY=VALUE.
+func pairs(typed []string, form string) (map[string]string, error) {
+	values := map[string]string{}
+	for _, pair := range typed {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return nil, fault.Invalidf("%q has no name and value", pair).Fix("write %s", form)
+		}
+		for other := range values {
+			if strings.EqualFold(other, key) {
+				return nil, fault.Invalidf("%s is given twice", key)
+			}
+		}
+		values[key] = value
+	}
+	return values, nil
+}
+
+// reportRun prints a run as a command's result, and fails the command if the run did not succeed.
+func (a *app) reportRun(run api.Run) error {
+	if err := a.print(run, func(w io.Writer) { describeRun(w, &run) }); err != nil {
+		return err
+	}
+	return a.judge(&run)
+}
+
+func (a *app) judge(run *api.Run) error {
+	if run.Error != nil {
+		for line := range strings.SplitSeq(*run.Error, "\n") {
+			if !a.hasShown(line) {
+				a.printError(line)
+			}
+		}
+	}
+	// Being cancelled is the one way in which a continuous run ends well.
+	if run.Status == api.Failed || run.Status == api.Cancelled && !run.Continuous {
+		return exit(Failed)
+	}
+	return nil
+}
+
+func (a *app) hasShown(line string) bool {
+	for message := range a.shown {
+		if strings.Contains(message, line) {
+			return true
+		}
+	}
+	return false
+}
+
+func describeRun(w io.Writer, run *api.Run) {
+	fmt.Fprintln(w, headline(run))
+	describeParts(w, run)
+}
+
+// describeParts prints what a run has beside its headline.
+func describeParts(w io.Writer, run *api.Run) {
+	describeTransformation(w, run)
+	for _, name := range slices.Sorted(maps.Keys(run.Outputs)) {
+		fmt.Fprintf(w, "  %s = %s\n", name, printable(run.Outputs[name]))
+	}
+	details := newTable(w)
+	for _, object := range run.Objects {
+		details.row("", object.Target, words(object.Status), object.Load, counts(object.Rows))
+	}
+	for _, task := range run.Tasks {
+		status, took := words(task.Status), ""
+		switch {
+		case task.Kept:
+			status += " earlier"
+		case task.Ignored:
+			status += ", ignored"
+		}
+		if task.StartedAt != nil && !task.Kept {
+			took = elapsed(task.DurationMS)
+		}
+		details.row("", task.ID, status, took, counts(task.Rows))
+	}
+	details.flush()
+}
+
+// headline says in one line how a run went.
+func headline(run *api.Run) string {
+	text := fmt.Sprintf("%s %s after %s", run.Name, standing(run), elapsed(run.DurationMS))
+	switch {
+	case !run.Ended():
+		text = fmt.Sprintf("%s is %s, since %s", run.Name, standing(run), moment(run.StartedAt))
+	case run.Status == api.Completed:
+		text = fmt.Sprintf("%s %s in %s", run.Name, standing(run), elapsed(run.DurationMS))
+	}
+	text += fmt.Sprintf(" (run %d)", run.ID)
+	if rows := counts(run.Rows); rows != "" {
+		text += ": " + rows
+	}
+	return text
+}
+
+// standing is a run's status, with what qualifies it.
+func standing(run *api.Run) string {
+	switch {
+	case run.Interrupted:
+		return "failed (interrupted)"
+	case run.Simulated:
+		return words(run.Status) + " (simulated)"
+	}
+	return words(run.Status)
+}
+
+func (a *app) cancelCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "cancel NAME",
+		Short: "End a run cleanly",
+		Long: `End an object's run cleanly, and wait until it has ended. A run's id does as well as a name.
+
+A replication flow finishes the batch in hand; a transformation or procedure changes nothing.
+A continuous flow stays off, also when the server restarts, until "weir run" or "weir resume".`,
+		Args: takes(1, 1), ValidArgsFunction: a.completeRunnable(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			run, err := call(cmd.Context(), a, api.Service.Cancel, api.CancelRequest{Name: args[0]})
+			if err != nil {
+				return err
+			}
+			return a.print(run, func(w io.Writer) { fmt.Fprintln(w, headline(&run)) })
+		},
+	}
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"weir/internal/api"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status [NAME]",
+		Short: "Show how everything stands, or one object in detail",
+		Long: `Show each runnable object's state, last and next run, and lag.
+
+With a name, show a replication flow's objects and partitions, its bottleneck and the log that
+the source retains for it; a transformation's watermarks; or a chain's tasks.`,
+		Args: takes(0, 1), ValidArgsFunction: a.completeRunnable(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			statuses, err := call(cmd.Context(), a, api.Service.Status, api.StatusRequest{Name: optional(args, 0)})
+			if err != nil {
+				return err
+			}
+			if optional(args, 0) != "" {
+				return a.print(statuses[0], func(w io.Writer) { describeStatus(w, &statuses[0]) })
+			}
+			return a.print(statuses, func(w io.Writer) { listStatuses(w, statuses) })
+		},
+	}
+}
+
+func listStatuses(w io.Writer, statuses []api.ObjectStatus) {
+	list := newTable(w, "NAME", "KIND", "STATUS", "LAST RUN", "TOOK", "CHANGED", "LAG", "RETAINED", "NEXT RUN")
+	for _, s := range statuses {
+		status := words(s.Status)
+		var started, took, changed, lag, retained, next string
+		if run := s.LastRun; run != nil {
+			started, took, changed = moment(run.StartedAt), elapsed(run.DurationMS), number(run.Rows.Total())
+			if s.Status == run.Status {
+				status = standing(run)
+			}
+		}
+		if r := s.ReplicationStatus; r != nil {
+			lag, retained = maybe(r.LagMS, elapsed), maybe(r.RetainedBytes, size)
+		}
+		next = maybe(s.NextRun, moment)
+		list.row(s.Name, words(s.Kind), status, started, took, changed, lag, retained, next)
+	}
+	list.flush()
+	for _, s := range statuses {
+		if s.ReplicationStatus != nil && s.LogWarning != "" {
+			fmt.Fprintf(w, "warning: %s: %s\n", s.Name, s.LogWarning)
+		}
+		if problem := problemOf(&s); problem != "" {
+			fmt.Fprintf(w, "error: %s: %s\n", s.Name, printable(oneLine.Replace(problem)))
+		}
+	}
+}
+
+func maybe[T any](value *T, format func(T) string) string {
+	if value == nil {
+		return ""
+	}
+	return format(*value)
+}
+
+func problemOf(s *api.ObjectStatus) string {
+	if s.ReplicationStatus != nil && s.Error != "" {
+		return s.Error
+	}
+	if s.LastRun != nil && s.LastRun.Error != nil {
+		return *s.LastRun.Error
+	}
+	return ""
+}
+
+func describeStatus(w io.Writer, s *api.ObjectStatus) {
+	fmt.Fprintf(w, "%s (%s): %s\n", s.Name, words(s.Kind), words(s.Status))
+	facts := newTable(w)
+	fact := func(name, value string) {
+		if value != "" {
+			facts.row("", name, value)
+		}
+	}
+	if s.LastRun != nil {
+		fact("last run", headline(s.LastRun))
+		fact("started", moment(s.LastRun.StartedAt))
+	}
+	fact("next run", maybe(s.NextRun, moment))
+	if r := s.ReplicationStatus; r != nil {
+		fact("lag", maybe(r.LagMS, elapsed))
+		fact("last change", maybe(r.AppliedAt, moment))
+		fact("bottleneck", r.Bottleneck)
+		fact("retained log", maybe(r.RetainedBytes, size))
+		fact("warning", r.LogWarning)
+	}
+	fact("error", problemOf(s))
+	facts.flush()
+	switch {
+	case s.ReplicationStatus != nil:
+		describeObjects(w, s.Objects)
+	case s.TransformationStatus != nil:
+		describeWatermarks(w, s)
+	case s.LastRun != nil:
+		describeParts(w, s.LastRun)
+	}
+}
+
+func describeObjects(w io.Writer, objects []api.ObjectRun) {
+	if len(objects) == 0 {
+		return
+	}
+	fmt.Fprintln(w)
+	list := newTable(w, "OBJECT", "TARGET", "STATUS", "LOAD", "NEXT", "READ", "INSERTED", "UPDATED", "DELETED", "BYTES", "IN SOURCE", "IN TARGET")
+	for _, o := range objects {
+		list.row(o.Name, o.Target, words(o.Status), o.Load, o.NextLoad, number(o.Rows.Read),
+			number(o.Rows.Inserted), number(o.Rows.Updated), number(o.Rows.Deleted), size(o.Bytes), elapsed(o.SourceMS), elapsed(o.TargetMS))
+		for _, p := range o.Partitions {
+			list.row(fmt.Sprint("  partition ", p.Number), "", words(p.Status), "", "", number(p.Rows),
+				"", "", "", size(p.Bytes), elapsed(p.SourceMS), elapsed(p.TargetMS))
+		}
+	}
+	list.flush()
+	for _, o := range objects {
+		if o.Error != "" {
+			fmt.Fprintf(w, "error: %s: %s\n", printable(o.Name), printable(o.Error))
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"weir/internal/api"
+	"weir/internal/project"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	var request api.VerifyRequest
+	cmd := &cobra.Command{
+		Use:   "verify NAME",
+		Short: "Prove that a flow's targets equal their sources or query",
+		Long: `Compare a flow's targets with their sources or its query, and name the keys that differ.
+The exit code is 1 if a difference was found and not repaired.`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.completeRunnable(project.KindReplication, project.KindTransformation, project.KindView),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request.Name = args[0]
+			result, err := call(cmd.Context(), a, api.Service.Verify, request)
+			if err != nil {
+				return err
+			}
+			if err := a.print(result, func(w io.Writer) { describeVerification(w, result) }); err != nil {
+				return err
+			}
+			sound := result.Equal || result.Repaired
+			for _, table := range result.Tables {
+				if table.Error != "" {
+					sound = false
+					a.printError(table.Error)
+				}
+			}
+			if !sound {
+				return exit(Failed)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&request.Repair, "repair", false, "make the targets right where they differ")
+	return cmd
+}
+
+func describeVerification(w io.Writer, result api.Verification) {
+	differs := false
+	for _, table := range result.Tables {
+		wrong := table.Missing + table.Extra + table.Different
+		switch {
+		case table.Error != "":
+			fmt.Fprintf(w, "%s: could not be compared\n", table.Target)
+		case wrong == 0:
+			fmt.Fprintf(w, "%s: equal, %s\n", table.Target, plural(int(table.Rows), "row"))
+		default:
+			differs = true
+			fmt.Fprintf(w, "%s: %s missing, %s extra and %s different, of %s\n",
+				table.Target, number(table.Missing), number(table.Extra), number(table.Different), plural(int(table.Rows), "row"))
+		}
+		for _, key := range table.Keys {
+			fmt.Fprintln(w, " ", printable(key))
+		}
+		if more := wrong - int64(len(table.Keys)); more > 0 && len(table.Keys) > 0 {
+			fmt.Fprintf(w, "  and %s more\n", number(more))
+		}
+	}
+	if result.Repaired {
+		fmt.Fprintln(w, "The differences are repaired.")
+	} else if differs {
+		fmt.Fprintf(w, "`weir verify %s --repair` makes them equal.\n", result.Name)
+	}
+}

@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"context"
+
+	"weir/internal/api"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/project"
+	"weir/internal/query"
+	"weir/internal/store"
+)
+
+// Drop implements api.Definitions.
+func (e *Engine) Drop(ctx context.Context, r api.DropRequest, watch api.Watch) (api.Dropped, error) {
+	ctx, done := follow(ctx, watch)
+	defer done()
+	// The table has to be droppable by the files before they are deployed for the purpose.
+	vet := func(p *project.Project) error {
+		_, err := e.droppable(ctx, p, r)
+		return err
+	}
+	if _, err := e.deployFirst(ctx, false, vet); err != nil {
+		return api.Dropped{}, err
+	}
+	e.definitions.deploying.Lock()
+	defer e.definitions.deploying.Unlock()
+	p, err := e.deployed()
+	if err != nil {
+		return api.Dropped{}, err
+	}
+	dropped, err := e.droppable(ctx, p, r)
+	if err != nil {
+		return dropped, err
+	}
+	s, err := e.store(ctx, p)
+	if err != nil {
+		return dropped, err
+	}
+	return dropped, s.Update(ctx, []ident.Name{dropped.Name}, func(tx *store.Tx) error { return drop(ctx, tx, dropped.Name) })
+}
+
+// droppable finds the table, and refuses one that p still has or whose rows may not go.
+func (e *Engine) droppable(ctx context.Context, p *project.Project, r api.DropRequest) (dropped api.Dropped, err error) {
+	err = e.view(ctx, p, func(tx *store.Tx) error {
+		g, err := e.graphIn(ctx, tx, p)
+		if err != nil {
+			return err
+		}
+		n, err := g.Find(r.Name)
+		if err != nil {
+			return err
+		}
+		dropped.Name = n.Name
+		table := tx.Table(n.Name)
+		switch writer := writtenBy(g, n.Name); {
+		case writer != nil:
+			return fault.Invalidf("%s is written by %s", n.ID, writer.Head().Name).Fix("take it out of the files, and deploy them, first")
+		case table == nil && n.Object != nil:
+			return fault.Invalidf("%s is a %s that the project has", n.ID, n.Object.Kind()).Fix("take it out of the files, and deploy them, first")
+		case table != nil:
+			dropped.Rows = table.Rows
+		default:
+			if dropped.Rows, err = tx.Int(ctx, "select count(*) from "+n.Name.SQL()); err != nil {
+				return err
+			}
+		}
+		if !r.AllowDataLoss && (dropped.Rows > 0 || table != nil && table.Retired > 0) {
+			return fault.Invalidf("dropping %s discards its data (%d rows)", n.ID, dropped.Rows).Fix("add --allow-data-loss")
+		}
+		return nil
+	})
+	return dropped, err
+}
+
+func drop(ctx context.Context, tx *store.Tx, name ident.Name) error {
+	if draft := tx.Draft(name); draft != nil {
+		if err := tx.Drop(ctx, draft); err != nil {
+			return err
+		}
+	}
+	table := tx.Table(name)
+	if table == nil {
+		return query.DropOpen(ctx, tx, name)
+	}
+	if err := tx.Drop(ctx, table); err != nil {
+		return err
+	}
+	return tx.Configure(ctx, name, store.Settings{})
+}

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"weir/internal/api"
+	"weir/internal/journal"
+	"weir/internal/project"
+)
+
+// job is a run under way. It is the api.Reporter of its work.
+type job struct {
+	order
+	subject
+	id int64
+	// parameters are the object's own, with the given ones in their place.
+	parameters project.Parameters
+	// drain is closed at the first stage of stopping. api.Drain of the work's context is the same.
+	drain chan struct{}
+	// done is closed once the run is over and recorded.
+	done chan struct{}
+
+	journal *journal.Journal
+	feed    *feed
+
+	stopOnce sync.Once
+	why      ending
+
+	mu     sync.Mutex
+	run    api.Run
+	entry  *journal.Entry
+	errors []string
+}
+
+var _ api.Reporter = (*job)(nil)
+
+// ending is why a run was asked to stop, as its log says it.
+type ending string
+
+const (
+	cancelled ending = "cancelled"
+	gaveWay   ending = "gave way to other work on this flow"
+)
+
+const (
+	// saveEvery is how old the counts of a run that crashes may be.
+	saveEvery = 5 * time.Second
+	// grace is how long the first stage of stopping may take.
+	grace = 10 * time.Second
+)
+
+// Update implements api.Reporter.
+func (j *job) Update(change func(*api.Run)) {
+	j.mu.Lock()
+	change(&j.run)
+	j.mu.Unlock()
+	j.feed.touch(j)
+}
+
+// Logf implements api.Reporter. A line that the journal can't take, as on a
+// full disk, does not stop the work, and still reaches whoever is watching.
+func (j *job) Logf(level api.Level, format string, args ...any) {
+	line := api.LogLine{Run: j.id, Name: j.name().Name, Time: now(), Level: level, Message: fmt.Sprintf(format, args...)}
+	_ = j.journal.Log(&line)
+	j.feed.send(api.Progress{Line: &line})
+	if level == api.Error && !j.stay {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.errors = append(j.errors, line.Message)
+	}
+}
+
+// hasLogged reports whether the work has logged an error that it also returns.
+func (j *job) hasLogged(err error) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Contains(j.errors, err.Error())
+}
+
+// Save records the run now, for work that must find its state again after a crash.
+func (j *job) Save() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.tick()
+	return j.entry.Save(&j.run)
+}
+
+func (j *job) tick() {
+	if !j.run.Ended() {
+		j.run.DurationMS = max(j.run.DurationMS, time.Since(j.run.StartedAt).Milliseconds())
+	}
+}
+
+// snapshot returns a copy of the run that shares nothing with it.
+func (j *job) snapshot() api.Run {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.tick()
+	if j.run.Ended() {
+		return j.run
+	}
+	// A Run is made to cross the wire, so neither direction can fail.
+	var run api.Run
+	text, _ := json.Marshal(j.run)
+	_ = json.Unmarshal(text, &run)
+	return run
+}
+
+// stop begins the first stage of stopping.
+func (j *job) stop(why ending) {
+	j.stopOnce.Do(func() {
+		j.why = why
+		close(j.drain)
+	})
+}
+
+func (j *job) stopping() bool {
+	select {
+	case <-j.drain:
+		return true
+	default:
+		return false
+	}
+}
+
+// supervise saves the run from time to time, and takes it through both stages
+// of stopping. It returns when the work's context ends.
+func (j *job) supervise(work context.Context, cancel func(), callerDrain <-chan struct{}, atomic bool) {
+	save := time.NewTicker(saveEvery)
+	defer save.Stop()
+	drain := j.drain
+	var overdue <-chan time.Time
+	for {
+		select {
+		case <-save.C:
+			_ = j.Save() // the last Save reports a journal that stays unwritable
+		case <-callerDrain:
+			callerDrain = nil
+			j.stop(cancelled)
+		case <-drain:
+			if drain, overdue = nil, time.After(grace); atomic {
+				cancel()
+			}
+		case <-overdue:
+			cancel()
+		case <-work.Done():
+			return
+		}
+	}
+}
+
+// now is the time as the journal keeps it.
+func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }

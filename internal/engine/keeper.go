@@ -1,0 +1,163 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"weir/internal/api"
+	"weir/internal/ident"
+	"weir/internal/project"
+)
+
+// keepers holds a server's goroutine for each continuous flow.
+type keepers struct {
+	mu sync.Mutex
+	// ctx is the server's, and nil while there is none.
+	ctx     context.Context
+	wake    map[ident.Name]chan struct{}
+	running sync.WaitGroup
+}
+
+func (k *keepers) open(ctx context.Context) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.ctx, k.wake = ctx, map[ident.Name]chan struct{}{}
+}
+
+func (k *keepers) close() {
+	k.mu.Lock()
+	k.ctx = nil
+	k.mu.Unlock()
+	k.running.Wait()
+}
+
+// keep has the server, if there is one, start a continuous flow now unless it is running or held.
+func (e *Engine) keep(name ident.Name) {
+	k := &e.keepers
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.ctx == nil {
+		return
+	}
+	wake, ok := k.wake[name.Key()]
+	if !ok {
+		ctx := k.ctx
+		wake = make(chan struct{}, 1)
+		k.wake[name.Key()] = wake
+		k.running.Go(func() { e.keeper(ctx, name, wake) })
+	}
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// keeper runs a flow whenever it is woken, and again, ever more slowly, after each failure.
+func (e *Engine) keeper(ctx context.Context, name ident.Name, wake chan struct{}) {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.Multiplier, pauses.MaxInterval = 5*time.Second, 2, 10*time.Minute
+	var again <-chan time.Time
+	for {
+		select {
+		case <-wake:
+			pauses.Reset()
+		case <-again:
+		case <-api.Drain(ctx):
+			return
+		case <-ctx.Done():
+			return
+		}
+		began := time.Now()
+		j, err := e.runKept(ctx, name)
+		if time.Since(began) > pauses.MaxInterval {
+			pauses.Reset()
+		}
+		switch {
+		case errors.Is(err, errClosed) || errors.Is(err, context.Canceled):
+			return
+		case err != nil:
+			notify(ctx, "%s: %v", name, err)
+			again = time.After(pauses.NextBackOff())
+		case j == nil:
+			again = nil
+		case j.stopping():
+			again = time.After(0)
+		default:
+			again = time.After(pauses.NextBackOff())
+		}
+	}
+}
+
+// runKept runs a flow until it ends, unless it is held or no longer continuous.
+func (e *Engine) runKept(ctx context.Context, name ident.Name) (*job, error) {
+	c, err := e.claims.take(ctx, yielding, name)
+	if err != nil {
+		return nil, err
+	}
+	defer e.claims.release(c)
+	p, err := e.deployed()
+	if p == nil {
+		return nil, err
+	}
+	s := subject{p, p.Object(name)}
+	if held, err := e.held(name); held != "" || err != nil || !s.continuous() {
+		return nil, err
+	}
+	_, err = e.execute(ctx, c, s, order{trigger: api.ByServer, stay: true})
+	return c.job, err
+}
+
+// startKept has the server run a flow, and follows it until it has caught up or
+// come to harm. A caller who stops following leaves it running.
+func (e *Engine) startKept(ctx context.Context, s subject, asked time.Time) (api.Run, error) {
+	if e.claims.job(s.name()) == nil {
+		e.keep(s.name())
+	}
+	ctx, cancel := api.UntilDrain(ctx)
+	defer cancel()
+	for {
+		run, err := e.lastRun(s.name())
+		if err != nil {
+			return api.Run{}, err
+		}
+		if run != nil && run.Trigger == api.ByServer && (!run.Ended() || !run.StartedAt.Before(asked)) {
+			if run.Status != api.Running || ctx.Err() != nil {
+				return *run, nil
+			}
+			feedOf(ctx).send(api.Progress{Run: run})
+		} else if held, err := e.held(s.name()); held != "" || err != nil || ctx.Err() != nil || e.claims.isClosed() {
+			return api.Run{}, cmp.Or(err, context.Canceled)
+		}
+		time.Sleep(feedEvery / 2)
+	}
+}
+
+// keepAll calls keep for each continuous flow of p.
+func (e *Engine) keepAll(p *project.Project) {
+	for _, flow := range p.ReplicationFlows {
+		if flow.Continuous() {
+			e.keep(flow.Name)
+		}
+	}
+}
+
+const heldTopic = "held"
+
+// hold keeps servers from starting a flow because it is paused, stopped or
+// cancelled. The empty status lets them again.
+func (e *Engine) hold(name ident.Name, why api.Status) error {
+	if why == "" {
+		return e.journal.Delete(heldTopic, name)
+	}
+	return e.journal.Put(heldTopic, name, why)
+}
+
+func (e *Engine) held(name ident.Name) (why api.Status, err error) {
+	_, err = e.journal.Get(heldTopic, name, &why)
+	return why, err
+}

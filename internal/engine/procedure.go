@@ -1,0 +1,3 @@
+package engine
+
+func (e *Engine) procedureKind() kind { return kind{atomic: true} }

@@ -1,0 +1,288 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"weir/internal/api"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/project"
+)
+
+// order says how a run is to go.
+type order struct {
+	trigger api.Trigger
+	// parent is the chain that starts it, if any.
+	parent *job
+	// given are values for the object's parameters.
+	given map[string]string
+	// simulate writes nothing, and uses the definitions that it is given.
+	simulate bool
+	// stay keeps a continuous flow active. Without it, the flow takes what is pending and ends.
+	stay bool
+	// skipIfRunning records a skipped run where another would wait.
+	skipIfRunning bool
+	// retryOf is the earlier run that this one repeats, if any.
+	retryOf *api.Run
+	// attempts, unless nil, take the place of the object's own retry and timeout.
+	attempts *project.Attempts
+	// began, unless nil, is told the run's id as soon as it has one.
+	began func(id int64)
+}
+
+// Run implements api.Control.
+func (e *Engine) Run(ctx context.Context, r api.RunRequest, watch api.Watch) (api.Run, error) {
+	ctx, done := follow(ctx, watch)
+	defer done()
+	asked, o := now(), order{trigger: api.ByCommand, given: r.Parameters, simulate: r.Simulate}
+	// A request that is refused deploys nothing.
+	vet := func(p *project.Project) error {
+		_, err := e.choose(ctx, p, r.Name, o)
+		return err
+	}
+	var p *project.Project
+	var err error
+	if r.Simulate {
+		p, err = e.intended()
+	} else {
+		p, err = e.deployFirst(ctx, r.AllowDataLoss, vet)
+	}
+	if err != nil {
+		return api.Run{}, err
+	}
+	s, err := e.choose(ctx, p, r.Name, o)
+	if err != nil {
+		return api.Run{}, err
+	}
+	if o.stay = s.continuous(); o.stay {
+		if err := e.hold(s.name(), ""); err != nil {
+			return api.Run{}, err
+		}
+		if e.holder.Serving {
+			return e.startKept(ctx, s, asked)
+		}
+	}
+	return e.run(ctx, s, o)
+}
+
+// start runs what a name or a selection means in p.
+func (e *Engine) start(ctx context.Context, p *project.Project, name string, o order) (api.Run, error) {
+	s, err := e.choose(ctx, p, name, o)
+	if err != nil {
+		return api.Run{}, err
+	}
+	return e.run(ctx, s, o)
+}
+
+// choose returns what a name or a selection means, if that can run as ordered.
+func (e *Engine) choose(ctx context.Context, p *project.Project, name string, o order) (s subject, err error) {
+	if project.IsSelection(name) {
+		s, err = e.selection(ctx, p, name, o.given)
+	} else {
+		s, err = e.findIn(p, name)
+	}
+	if err != nil {
+		if writer := writerOf(p, name); writer != nil {
+			err = notRunnable(name, writer)
+		}
+		return s, err
+	}
+	if _, ok := project.AsRunnable(s.object); !ok {
+		return s, notRunnable(s.name().String(), p.Writer(s.name()))
+	}
+	if o.simulate && (!e.kindOf(s.object).simulates || isSelection(s)) {
+		return s, fault.Invalidf("%s can't be simulated", s.name()).Fix("--simulate takes one transformation flow or persisted view")
+	}
+	_, err = project.ParametersOf(s.object).With(o.given)
+	return s, fault.At(s.name().String(), err)
+}
+
+func writerOf(p *project.Project, table string) project.Runnable {
+	for _, space := range p.Spaces {
+		if name := project.ParseName(table, space); p.Object(name) == nil && p.Writer(name) != nil {
+			return p.Writer(name)
+		}
+	}
+	return nil
+}
+
+func notRunnable(name string, writer project.Runnable) error {
+	if writer != nil {
+		return fault.Invalidf("%s is a table", name).Fix("run %s, which writes it", writer.Head().Name)
+	}
+	return fault.Invalidf("%s has nothing to run", name).Fix("run a flow, a procedure, a chain or a view that has persist: true")
+}
+
+// run waits for the object to be free, and runs it as it is deployed then. An
+// error means that there was no run; a run that failed says so itself.
+func (e *Engine) run(ctx context.Context, s subject, o order) (api.Run, error) {
+	if o.simulate || isSelection(s) {
+		return e.execute(ctx, &claim{}, s, o)
+	}
+	how := queueing
+	if o.stay {
+		how = yielding
+	} else if o.skipIfRunning {
+		how = impatient
+	}
+	c, err := e.claims.take(ctx, how, s.name())
+	if errors.Is(err, errRunning) {
+		return e.skip(ctx, s, o, "its previous run is still going")
+	} else if err != nil {
+		return api.Run{}, err
+	}
+	defer e.claims.release(c)
+	if s, err = e.redeployed(s.name()); err != nil {
+		return api.Run{}, err
+	}
+	return e.execute(ctx, c, s, o)
+}
+
+// redeployed returns an object as it is deployed now.
+func (e *Engine) redeployed(name ident.Name) (subject, error) {
+	p, err := e.deployed()
+	if err != nil {
+		return subject{}, err
+	}
+	if p != nil {
+		if object, ok := project.AsRunnable(p.Object(name)); ok {
+			return subject{p, object}, nil
+		}
+	}
+	return subject{}, fault.New("%s is no longer deployed", name)
+}
+
+// skip records a run that does not take place.
+func (e *Engine) skip(ctx context.Context, s subject, o order, reason string) (api.Run, error) {
+	j, err := e.begin(ctx, s, o, false)
+	if err != nil {
+		return api.Run{}, err
+	}
+	j.Logf(api.Warning, "skipped: %s", reason)
+	j.run.Reason = reason
+	return j.finish(api.Skipped, nil)
+}
+
+// execute does a run whose object is claimed.
+func (e *Engine) execute(ctx context.Context, c *claim, s subject, o order) (api.Run, error) {
+	// A chain's time and rows are those of its tasks.
+	j, err := e.begin(ctx, s, o, s.object.Kind() != project.KindChain)
+	if err != nil {
+		return api.Run{}, err
+	}
+	e.claims.begin(c, j)
+	defer close(j.done)
+	defer e.claims.end(j)
+
+	k := e.kindOf(s.object)
+	work, cancel := context.WithCancel(api.WithDrain(ctx, j.drain))
+	defer cancel()
+	supervised := make(chan struct{})
+	go func() {
+		defer close(supervised)
+		j.supervise(work, cancel, api.Drain(ctx), k.atomic)
+	}()
+	failure := e.attempt(work, j, k.run)
+	status, failure := j.outcome(ctx, failure, work.Err() != nil, k.atomic)
+	cancel()
+	<-supervised
+
+	run, err := j.finish(status, failure)
+	e.ended(context.WithoutCancel(ctx), j, run)
+	if o.parent == nil && err == nil {
+		err = e.prune(s.project)
+	}
+	if err != nil {
+		notify(ctx, "run %d could not be recorded: %v", run.ID, err)
+	}
+	return run, nil
+}
+
+func (e *Engine) begin(ctx context.Context, s subject, o order, usage bool) (*job, error) {
+	parameters, err := project.ParametersOf(s.object).With(o.given)
+	if err != nil {
+		return nil, fault.At(s.name().String(), err)
+	}
+	settings, err := s.project.Settings()
+	if err != nil {
+		return nil, err
+	}
+	j := &job{
+		order: o, subject: s, parameters: parameters, journal: e.journal, feed: feedOf(ctx),
+		drain: make(chan struct{}), done: make(chan struct{}),
+		run: api.Run{
+			Space: s.name().Space, Name: s.name().Name, Kind: string(s.object.Kind()), Status: api.Running,
+			StartedAt: now(), Trigger: o.trigger, Continuous: o.stay, Simulated: o.simulate, Parameters: parameters,
+		},
+	}
+	if isSelection(s) {
+		j.run.Kind = api.Selection
+	}
+	if o.parent != nil {
+		j.run.Parent = &o.parent.id
+	}
+	var zone *time.Location
+	if usage && !o.simulate {
+		zone = settings.TimeZone
+	}
+	if j.entry, err = e.journal.Begin(&j.run, zone); err != nil {
+		return nil, err
+	}
+	j.id = j.run.ID
+	j.feed.send(api.Progress{Run: new(j.run)})
+	if o.began != nil {
+		o.began(j.id)
+	}
+	return j, nil
+}
+
+// outcome says what the work's return means. It was cut if its context had ended.
+func (j *job) outcome(caller context.Context, failure error, cut, atomic bool) (api.Status, error) {
+	if errors.Is(caller.Err(), context.DeadlineExceeded) && failure != nil {
+		return api.Failed, context.Cause(caller)
+	}
+	stopped := cut || j.stopping()
+	switch {
+	case failure != nil && !cut && (!stopped || !errors.Is(failure, context.Canceled)):
+		return api.Failed, failure
+	case j.stopping() && j.why == gaveWay:
+		j.Logf(api.Info, "%s", gaveWay)
+		return api.Completed, nil
+	case stopped && (failure != nil || !atomic):
+		j.Logf(api.Warning, "%s", cancelled)
+		return api.Cancelled, nil
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.run.Status == api.Skipped {
+		return api.Skipped, nil
+	}
+	return api.Completed, nil
+}
+
+// finish ends the run and records it.
+func (j *job) finish(status api.Status, failure error) (api.Run, error) {
+	for _, one := range fault.List(failure) {
+		if !j.hasLogged(one) {
+			j.Logf(api.Error, "%v", one)
+		}
+	}
+	j.mu.Lock()
+	j.run.End(now(), status, failure)
+	run := j.run
+	j.mu.Unlock()
+	err := j.Save()
+	j.feed.send(api.Progress{Run: &run})
+	return run, err
+}
+
+// prune forgets the runs that are older than settings.keep_runs.
+func (e *Engine) prune(p *project.Project) error {
+	settings, err := p.Settings()
+	if err != nil {
+		return err
+	}
+	return e.journal.Prune(time.Now().Add(-settings.KeepRuns))
+}

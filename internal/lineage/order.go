@@ -1,0 +1,122 @@
+package lineage
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"weir/internal/api"
+	"weir/internal/fault"
+	"weir/internal/project"
+)
+
+// sort puts the nodes in dependency order. A procedure may lie on a circle,
+// as when it updates a table from a report on that table: what it reads there
+// is left out of the graph. Any other circle is an error.
+func (g *Graph) sort() error {
+	for _, procedure := range g.project.Procedures {
+		n := g.Node(procedure.Name)
+		fed := reach([]*Node{n}, downwards)
+		for _, from := range slices.Clone(n.From) {
+			if fed[from] {
+				n.From = slices.DeleteFunc(n.From, func(other *Node) bool { return other == from })
+				from.To = slices.DeleteFunc(from.To, func(other *Node) bool { return other == n })
+			}
+		}
+	}
+
+	const onPath = -1
+	var sorted, path []*Node
+	var errs []error
+	var visit func(*Node)
+	visit = func(n *Node) {
+		if n.rank == onPath {
+			errs = append(errs, cycle(path[slices.Index(path, n):]))
+		}
+		if n.rank != 0 {
+			return
+		}
+		n.rank, path = onPath, append(path, n)
+		for _, from := range n.From {
+			visit(from)
+		}
+		sorted, path = append(sorted, n), path[:len(path)-1]
+		n.rank = len(sorted)
+	}
+	for _, n := range g.nodes {
+		visit(n)
+	}
+	g.nodes = sorted
+	return errors.Join(errs...)
+}
+
+// cycle names a circle of nodes, each of which takes data from the next.
+func cycle(circle []*Node) error {
+	names := []string{circle[0].ID}
+	place := ""
+	for _, n := range slices.Backward(circle) {
+		names = append(names, n.ID)
+		if n.Object != nil && n.Object.Kind() != project.KindTable {
+			place = n.Object.Head().At.String()
+		}
+	}
+	return fault.At(place, fault.Invalidf("there is a cycle: %s", strings.Join(names, " -> ")).
+		Fix("no flow or view may read what it writes, even by way of others"))
+}
+
+func upwards(n *Node) []*Node   { return n.From }
+func downwards(n *Node) []*Node { return n.To }
+
+// reach returns the nodes that lie one or more steps from the given ones.
+func reach(start []*Node, step func(*Node) []*Node) map[*Node]bool {
+	seen := map[*Node]bool{}
+	for queue := slices.Clone(start); len(queue) > 0; queue = queue[1:] {
+		for _, next := range step(queue[0]) {
+			if !seen[next] {
+				seen[next], queue = true, append(queue, next)
+			}
+		}
+	}
+	return seen
+}
+
+func inOrder(set map[*Node]bool) []*Node {
+	nodes := make([]*Node, 0, len(set))
+	for n := range set {
+		nodes = append(nodes, n)
+	}
+	slices.SortFunc(nodes, func(a, b *Node) int { return a.rank - b.rank })
+	return nodes
+}
+
+// Downstream returns all that takes data from the nodes, in dependency order.
+func Downstream(nodes ...*Node) []*Node { return inOrder(reach(nodes, downwards)) }
+
+// Lineage returns all that a node's data comes from and goes to.
+func (n *Node) Lineage() api.Lineage {
+	up, down := reach([]*Node{n}, upwards), reach([]*Node{n}, downwards)
+	for from := range up {
+		// A replication flow's other tables have no part in this one.
+		if from.copy != nil && from.copy != n && !up[from.copy] && !down[from.copy] {
+			delete(up, from)
+		}
+	}
+	lineage := api.Lineage{Node: n.Node, Upstream: []api.Node{}, Downstream: []api.Node{}, Edges: []api.Edge{}}
+	link := func(to *Node, among map[*Node]bool) {
+		for _, from := range to.From {
+			if among[from] || from == n {
+				lineage.Edges = append(lineage.Edges, api.Edge{From: from.ID, To: to.ID})
+			}
+		}
+	}
+	for _, other := range inOrder(up) {
+		lineage.Upstream = append(lineage.Upstream, other.Node)
+		link(other, up)
+	}
+	link(n, up)
+	for _, other := range inOrder(down) {
+		lineage.Downstream = append(lineage.Downstream, other.Node)
+		link(other, down)
+	}
+	return lineage
+}
