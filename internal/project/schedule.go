@@ -51,9 +51,13 @@ type Timing struct {
 	Start, End time.Time
 }
 
-// Timing reads the schedule, in the given time zone unless it has its own.
-func (s *Schedule) Timing(zone *time.Location) (Timing, error) {
-	t, _, err := s.timing(zone)
+// Timing reads a schedule, in the project's time zone unless it has its own.
+func (p *Project) Timing(s *Schedule) (Timing, error) {
+	settings, err := p.Settings()
+	if err != nil && s.TimeZone == "" {
+		return Timing{}, err
+	}
+	t, _, err := s.timing(settings.TimeZone)
 	return t, err
 }
 

@@ -3,6 +3,7 @@ package project
 import (
 	"math"
 	"regexp"
+	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -45,6 +46,15 @@ func (s SQL) PosAt(offset int) Pos {
 		return Pos{s.At.File, s.At.Line + sort.SearchInts(s.Breaks, offset+1)}
 	}
 	return Pos{s.At.File, s.At.Line + strings.Count(s.Text[:offset], "\n")}
+}
+
+// Within returns s between two texts, of which the first has no line end, with its places kept.
+func (s SQL) Within(before, after string) SQL {
+	whole := SQL{Text: before + s.Text + after, At: s.At, Breaks: slices.Clone(s.Breaks)}
+	for i := range whole.Breaks {
+		whole.Breaks[i] += len(before)
+	}
+	return whole
 }
 
 // IsZero reports whether there is no SQL.

@@ -3,8 +3,8 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -24,11 +24,13 @@ const (
 
 // Runs is what a Scheduler asks of the engine.
 type Runs interface {
+	// Deployed returns the definitions in force, or nil.
+	Deployed() (*project.Project, error)
 	// Start records a run that a schedule triggered, as skipped if the object is
 	// running, and does not wait for its end. The note goes into its log.
-	Start(object project.Runnable, note string) error
+	Start(p *project.Project, object project.Runnable, note string) error
 	// Skip records a run that a schedule triggered as skipped.
-	Skip(object project.Runnable, reason string) error
+	Skip(p *project.Project, object project.Runnable, reason string) error
 	// Warn tells of trouble that belongs to no run.
 	Warn(error)
 }
@@ -47,13 +49,16 @@ type Scheduler struct {
 	journal *journal.Journal
 	wake    chan struct{}
 
-	mu      sync.Mutex
-	entries []*entry
+	mu sync.Mutex
+	// followed is the project that entries are of.
+	followed *project.Project
+	entries  []*entry
 }
 
 type entry struct {
-	object project.Runnable
-	timing project.Timing
+	project *project.Project
+	object  project.Runnable
+	timing  project.Timing
 	state
 	due time.Time
 }
@@ -87,28 +92,34 @@ func (s *Scheduler) SetPaused(name ident.Name, paused bool) error {
 			e.state, e.due = stored, Next(e.timing, stored.Done)
 		}
 	}
-	s.rouse()
+	s.Changed()
 	return nil
 }
 
-// Follow replaces the schedules with those of a project, in zone unless they name their own.
-func (s *Scheduler) Follow(p *project.Project, zone *time.Location) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	defer s.rouse()
+// follow takes the schedules of what is deployed, if that has changed. After an error it does so again next time.
+func (s *Scheduler) follow(runs Runs) error {
+	p, err := runs.Deployed()
+	if err != nil || p == s.followed {
+		return err
+	}
 	s.entries = nil
-	var problems []error
 	for _, object := range Scheduled(p) {
-		e, err := s.load(object, zone)
-		if problems = append(problems, err); err == nil {
+		e, failure := s.load(p, object)
+		if err = cmp.Or(err, failure); failure == nil {
 			s.entries = append(s.entries, e)
 		}
 	}
-	return errors.Join(problems...)
+	if err == nil {
+		s.followed = p
+	}
+	return err
 }
 
-// Scheduled returns the objects that have a schedule.
+// Scheduled returns the objects that have a schedule. A nil project has none.
 func Scheduled(p *project.Project) []project.Runnable {
+	if p == nil {
+		return nil
+	}
 	var scheduled []project.Runnable
 	for _, object := range p.Objects() {
 		if runnable, ok := project.AsRunnable(object); ok && runnable.RunPolicy().Schedule != nil {
@@ -118,13 +129,13 @@ func Scheduled(p *project.Project) []project.Runnable {
 	return scheduled
 }
 
-func (s *Scheduler) load(object project.Runnable, zone *time.Location) (*entry, error) {
+func (s *Scheduler) load(p *project.Project, object project.Runnable) (*entry, error) {
 	name, declared := object.Head().Name, object.RunPolicy().Schedule
-	timing, err := declared.Timing(zone)
+	timing, err := p.Timing(declared)
 	if err != nil {
 		return nil, err
 	}
-	e := &entry{object: object, timing: timing}
+	e := &entry{project: p, object: object, timing: timing}
 	if _, err := s.journal.Get(topic, name, &e.state); err != nil {
 		return nil, err
 	}
@@ -141,7 +152,8 @@ func (s *Scheduler) load(object project.Runnable, zone *time.Location) (*entry, 
 	return e, err
 }
 
-func (s *Scheduler) rouse() {
+// Changed makes Run look at what is deployed at once.
+func (s *Scheduler) Changed() {
 	select {
 	case s.wake <- struct{}{}:
 	default:
@@ -164,6 +176,9 @@ func (s *Scheduler) Run(ctx context.Context, runs Runs) {
 func (s *Scheduler) startDue(runs Runs, up time.Time) time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := s.follow(runs); err != nil {
+		runs.Warn(err)
+	}
 	wake := now().Add(maxSleep)
 	for _, e := range s.entries {
 		if e.Paused || e.due.IsZero() {
@@ -193,11 +208,11 @@ func (e *entry) trigger(runs Runs, since, at time.Time) error {
 	punctual := Next(e.timing, later(e.Done, since.Add(-time.Nanosecond)))
 	switch {
 	case !punctual.IsZero() && !punctual.After(at):
-		return runs.Start(e.object, "scheduled for "+punctual.Format(time.RFC3339))
+		return runs.Start(e.project, e.object, "scheduled for "+punctual.Format(time.RFC3339))
 	case e.object.RunPolicy().Schedule.CatchUp == project.CatchUpNone:
-		return runs.Skip(e.object, "what was due since "+due+" was missed, and catch_up is none")
+		return runs.Skip(e.project, e.object, "what was due since "+due+" was missed, and catch_up is none")
 	}
-	return runs.Start(e.object, "catching up on what was missed since "+due)
+	return runs.Start(e.project, e.object, "catching up on what was missed since "+due)
 }
 
 // now is the time on the wall clock alone, which is what schedules go by.

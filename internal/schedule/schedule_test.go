@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -24,6 +25,7 @@ type server struct {
 	journal   *journal.Journal
 	scheduler *schedule.Scheduler
 	events    []string
+	deployed  atomic.Pointer[project.Project]
 	// broken makes the next start fail.
 	broken bool
 }
@@ -47,7 +49,7 @@ func (s *server) record(what string) error {
 	return err
 }
 
-func (s *server) Start(_ project.Runnable, note string) error {
+func (s *server) Start(_ *project.Project, _ project.Runnable, note string) error {
 	if s.broken {
 		s.broken = false
 		return errors.New("disk full")
@@ -55,13 +57,14 @@ func (s *server) Start(_ project.Runnable, note string) error {
 	return s.record(strings.Fields(note)[0])
 }
 
-func (s *server) Skip(project.Runnable, string) error { return s.record("skipped") }
-func (s *server) Warn(err error)                      { s.events = append(s.events, err.Error()) }
+func (s *server) Skip(*project.Project, project.Runnable, string) error { return s.record("skipped") }
+func (s *server) Deployed() (*project.Project, error)                   { return s.deployed.Load(), nil }
+func (s *server) Warn(err error)                                        { s.events = append(s.events, err.Error()) }
 
 // serve runs a new scheduler for a time, during which the steps are taken.
 func (s *server) serve(keys string, length time.Duration, steps ...func()) {
 	s.scheduler = schedule.New(s.journal)
-	must(s.t, s.scheduler.Follow(parse(s.t, keys), time.UTC))
+	s.deployed.Store(parse(s.t, keys))
 	ctx, cancel := context.WithTimeout(s.t.Context(), length)
 	defer cancel()
 	go func() {
@@ -127,7 +130,8 @@ func TestChangedScheduleOwesNothing(t *testing.T) {
 		time.Sleep(3 * time.Hour)
 		s.serve("cron: 30 * * * *", 2*time.Hour, func() {
 			time.Sleep(time.Hour)
-			must(t, s.scheduler.Follow(parse(t, "cron: 10 * * * *"), time.UTC))
+			s.deployed.Store(parse(t, "cron: 10 * * * *"))
+			s.scheduler.Changed()
 		})
 	})
 }

@@ -19,7 +19,8 @@ func parse(t *testing.T, keys string) *project.Project {
 
 func timing(t *testing.T, keys string) project.Timing {
 	t.Helper()
-	timing, err := parse(t, keys).Procedures[0].Schedule.Timing(time.UTC)
+	p := parse(t, keys)
+	timing, err := p.Timing(p.Procedures[0].Schedule)
 	must(t, err)
 	return timing
 }
