@@ -1,18 +1,175 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
 
+	"weir/internal/alert"
 	"weir/internal/api"
+	"weir/internal/ident"
+	"weir/internal/journal"
+	"weir/internal/project"
+)
+
+const (
+	// glanceEvery is how often a server looks at continuous flows and at data that soon goes stale.
+	glanceEvery = time.Second
+	// reviewEvery is how often it looks at all else.
+	reviewEvery = 30 * time.Second
+	// askSourcesEvery is how often it asks how much log the sources retain.
+	askSourcesEvery = time.Minute
+	// blip is how long a continuous flow may be without its source before anyone is told.
+	blip = 10 * time.Second
 )
 
 // alerting is what the engine keeps for alerts.
-type alerting struct{}
+type alerting struct {
+	once   sync.Once
+	alerts *alert.Alerts
+}
 
 func (*alerting) close() error { return nil }
 
-// ended follows each run once it is recorded, while its object is still claimed. The job's log is still open.
-func (e *Engine) ended(context.Context, *job, api.Run) {}
+func (e *Engine) alerts() *alert.Alerts {
+	a := &e.alerting
+	a.once.Do(func() { a.alerts = alert.New(e.journal) })
+	return a.alerts
+}
+
+// ended follows each run once it is recorded. The job's log is still open.
+func (e *Engine) ended(ctx context.Context, j *job, run api.Run) {
+	if run.Simulated {
+		return
+	}
+	if err := e.alerts().Ended(ctx, j.project, j.object.(project.Runnable), run); err != nil {
+		j.Logf(api.Warning, "%v", err)
+	}
+}
+
+// watch is what a server remembers of one object that has alerts. It is locked for the length of a look.
+type watch struct {
+	sync.Mutex
+	reviewed, asked time.Time
+	// lost is when its continuous run lost the source, or zero.
+	lost time.Time
+}
 
 // watchAlerts looks for what no run's end reports, until ctx ends.
-func (e *Engine) watchAlerts(context.Context) {}
+func (e *Engine) watchAlerts(ctx context.Context) {
+	watches := map[ident.Name]*watch{}
+	var looks sync.WaitGroup
+	defer looks.Wait()
+	for tick := time.Tick(glanceEvery); ctx.Err() == nil; {
+		if p, _ := e.deployed(); p != nil {
+			for _, object := range p.Objects() {
+				runnable, ok := project.AsRunnable(object)
+				if !ok || len(runnable.RunPolicy().Alerts) == 0 {
+					continue
+				}
+				key := object.Head().Name.Key()
+				w := cmp.Or(watches[key], &watch{})
+				if watches[key] = w; w.TryLock() {
+					looks.Go(func() {
+						defer w.Unlock()
+						if err := e.look(ctx, p, runnable, w); err != nil && ctx.Err() == nil {
+							notify(ctx, "%s: %v", object.Head().Name, err)
+						}
+					})
+				}
+			}
+		}
+		select {
+		case <-tick:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (e *Engine) look(ctx context.Context, p *project.Project, object project.Runnable, w *watch) error {
+	s := subject{p, object}
+	seen := alert.Observation{Live: e.live(ctx, s, w)}
+	soon := slices.ContainsFunc(object.RunPolicy().Alerts, func(a project.Alert) bool {
+		return a.StaleAfter > 0 && a.StaleAfter.Std() < 20*reviewEvery
+	})
+	if seen.Live == nil && !soon && time.Since(w.reviewed) < reviewEvery {
+		return nil
+	}
+	w.reviewed = time.Now()
+	runs, err := e.journal.Runs(journal.Filter{Object: s.name(), Limit: 3})
+	if err != nil {
+		return err
+	}
+	// A run that the engine still has is about to be reported by ended.
+	if i := slices.IndexFunc(runs, func(r api.Run) bool { return r.Ended() && r.Status != api.Skipped && e.claims.byID(r.ID) == nil }); i >= 0 {
+		seen.Last = &runs[i]
+	}
+	if err := e.alerts().Review(ctx, p, object, seen); err != nil || time.Since(w.asked) < askSourcesEvery {
+		return err
+	}
+	w.asked = time.Now()
+	return e.alerts().Review(ctx, p, object, alert.Observation{Log: e.logWarning(ctx, s)})
+}
+
+// live returns the run of a continuous flow that is following its source, or has lost it for more than a blip.
+func (e *Engine) live(ctx context.Context, s subject, w *watch) *api.Run {
+	var run api.Run
+	if j := e.claims.job(s.name()); j != nil && j.stay {
+		run = j.snapshot()
+	}
+	switch {
+	case run.Status == api.Active:
+		w.lost = time.Time{}
+		return &run
+	case run.Status != api.Retrying:
+	case w.lost.IsZero():
+		w.lost = time.Now()
+	case time.Since(w.lost) > blip && w.reviewed.Before(w.lost.Add(blip)):
+		if status := e.replicationStatus(ctx, s); status != nil {
+			run.Error = &status.Error
+		}
+		return &run
+	}
+	return nil
+}
+
+func (e *Engine) replicationStatus(ctx context.Context, s subject) *api.ReplicationStatus {
+	ctx, cancel := context.WithTimeout(ctx, reviewEvery)
+	defer cancel()
+	var status api.ObjectStatus
+	if e.status(ctx, s, &status) != nil {
+		return nil
+	}
+	return status.ReplicationStatus
+}
+
+// logWarning returns what is wrong with the log retained for a flow, or for the
+// flows that a chain runs. It is nil if a source that might say could not be asked.
+func (e *Engine) logWarning(ctx context.Context, s subject) *string {
+	var warnings []string
+	known, seen := true, map[project.Object]bool{}
+	for queue := []project.Object{s.object}; len(queue) > 0; queue = queue[1:] {
+		if seen[queue[0]] {
+			continue
+		}
+		seen[queue[0]] = true
+		switch o := queue[0].(type) {
+		case *project.Chain:
+			for _, task := range o.Tasks {
+				queue = append(queue, s.project.Object(project.ParseName(task.Run, "")))
+			}
+		case *project.ReplicationFlow:
+			status := e.replicationStatus(ctx, subject{s.project, o})
+			if known = known && status != nil && status.Error == ""; status != nil && status.LogWarning != "" {
+				warnings = append(warnings, o.Name.Name+": "+status.LogWarning)
+			}
+		}
+	}
+	if len(warnings) == 0 && !known {
+		return nil
+	}
+	return new(strings.Join(warnings, "\n"))
+}
