@@ -68,7 +68,7 @@ linters:
         # A package imports only the layers below its own. Each rule lists the
         # packages of one layer, and what they may import of weir. Tests may look up.
         layer-01-leaves:
-          files: ["**/internal/fault/*.go", "**/internal/ident/*.go", "!$test"]
+          files: ["**/internal/fault/*.go", "**/internal/ident/*.go", "**/internal/socket/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: weir/, desc: it is not in a lower layer}]
         layer-02-change:
@@ -78,6 +78,7 @@ linters:
           allow:
             - weir/internal/fault$
             - weir/internal/ident$
+            - weir/internal/socket$
         layer-03-foundations:
           files: ["**/internal/duck/*.go", "**/internal/project/*.go", "!$test"]
           list-mode: lax
@@ -85,6 +86,7 @@ linters:
           allow:
             - weir/internal/fault$
             - weir/internal/ident$
+            - weir/internal/socket$
             - weir/internal/change$
         layer-04-interfaces:
           files: ["**/internal/sqlast/*.go", "**/internal/connector/*.go", "**/internal/api/*.go", "!$test"]
@@ -93,16 +95,18 @@ linters:
           allow:
             - weir/internal/fault$
             - weir/internal/ident$
+            - weir/internal/socket$
             - weir/internal/change$
             - weir/internal/duck$
             - weir/internal/project$
         layer-05-algorithms:
-          files: ["**/internal/diff/*.go", "**/internal/shape/*.go", "**/internal/incremental/*.go", "**/internal/hana/*.go", "!$test"]
+          files: ["**/internal/diff/*.go", "**/internal/shape/*.go", "**/internal/incremental/*.go", "**/internal/hana/*.go", "**/internal/lineage/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: weir/, desc: it is not in a lower layer}]
           allow:
             - weir/internal/fault$
             - weir/internal/ident$
+            - weir/internal/socket$
             - weir/internal/change$
             - weir/internal/duck$
             - weir/internal/project$
@@ -116,6 +120,7 @@ linters:
           allow:
             - weir/internal/fault$
             - weir/internal/ident$
+            - weir/internal/socket$
             - weir/internal/change$
             - weir/internal/duck$
             - weir/internal/project$
@@ -126,6 +131,7 @@ linters:
             - weir/internal/shape$
             - weir/internal/incremental$
             - weir/internal/hana$
+            - weir/internal/lineage$
         layer-07-users-sql:
           files: ["**/internal/query/*.go", "**/internal/notify/*.go", "!$test"]
           list-mode: lax
@@ -139,6 +145,7 @@ linters:
             - {pkg: weir/internal/schedule$, desc: it is not in a lower layer}
             - {pkg: weir/internal/alert$, desc: it is not in a lower layer}
             - {pkg: weir/internal/procedure$, desc: it is not in a lower layer}
+            - {pkg: weir/internal/scaffold$, desc: it is not in a lower layer}
             - {pkg: weir/internal/engine$, desc: it is not in a lower layer}
             - {pkg: weir/internal/server$, desc: it is not in a lower layer}
             - {pkg: weir/internal/client$, desc: it is not in a lower layer}
@@ -146,7 +153,7 @@ linters:
             - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
             - {pkg: weir/internal/connector/, desc: only cmd/weir names a connector}
         layer-08-jobs:
-          files: ["**/internal/deploy/*.go", "**/internal/replicate/*.go", "**/internal/transform/*.go", "**/internal/chain/*.go", "**/internal/schedule/*.go", "**/internal/alert/*.go", "**/internal/procedure/*.go", "!$test"]
+          files: ["**/internal/deploy/*.go", "**/internal/replicate/*.go", "**/internal/transform/*.go", "**/internal/chain/*.go", "**/internal/schedule/*.go", "**/internal/alert/*.go", "**/internal/procedure/*.go", "**/internal/scaffold/*.go", "!$test"]
           list-mode: lax
           deny:
             - {pkg: weir/internal/deploy$, desc: it is not in a lower layer}
@@ -156,6 +163,7 @@ linters:
             - {pkg: weir/internal/schedule$, desc: it is not in a lower layer}
             - {pkg: weir/internal/alert$, desc: it is not in a lower layer}
             - {pkg: weir/internal/procedure$, desc: it is not in a lower layer}
+            - {pkg: weir/internal/scaffold$, desc: it is not in a lower layer}
             - {pkg: weir/internal/engine$, desc: it is not in a lower layer}
             - {pkg: weir/internal/server$, desc: it is not in a lower layer}
             - {pkg: weir/internal/client$, desc: it is not in a lower layer}

@@ -1,4 +1,47 @@
 package api
 
+import (
+	"context"
+
+	"weir/internal/change"
+)
+
 // Queries is the part of the Service that runs users' SQL.
-type Queries interface{}
+type Queries interface {
+	// SQL runs one query or, with Write, a script as one transaction. It sends
+	// the rows of the last statement as they come.
+	SQL(context.Context, SQLRequest, func(SQLRows) error) (SQLResult, error)
+}
+
+// SQLRequest is SQL as the user typed it.
+type SQLRequest struct {
+	SQL string `json:"sql"`
+	// Write allows statements that write open tables.
+	Write bool `json:"write,omitempty"`
+	// NestedAsJSON has the values of SQLColumn.Nested columns arrive as JSON.
+	NestedAsJSON bool `json:"nested_as_json,omitempty"`
+}
+
+// Access lets any holder answer a query.
+func (r SQLRequest) Access() Access { return Access{Reads: !r.Write} }
+
+// SQLRows is a part of a result. The first has the columns, even if there are no rows.
+type SQLRows struct {
+	Columns []SQLColumn `json:"columns,omitempty"`
+	// Rows have each value as DuckDB casts it to text, or nil for NULL.
+	Rows [][]*string `json:"rows,omitempty"`
+	// Notice tells of a deploy on the way, and comes alone.
+	Notice string `json:"notice,omitempty"`
+}
+
+// SQLColumn is a column of a result.
+type SQLColumn struct {
+	change.Column
+	// Nested marks lists, structs, maps and JSON.
+	Nested bool `json:"nested,omitempty"`
+}
+
+// SQLResult counts the rows that a script wrote.
+type SQLResult struct {
+	change.Counts
+}

@@ -140,8 +140,7 @@ func (e *Engine) copyColumns(ctx context.Context, c *checking, n *lineage.Node) 
 		}
 		c.known[n.Name.Key()] = true
 		return c.scratch.Update(ctx, []ident.Name{n.Name}, func(tx *store.Tx) error {
-			_, err := query.DeployOpen(ctx, tx, open)
-			return err
+			return query.DeployOpen(ctx, tx, open)
 		})
 	})
 }

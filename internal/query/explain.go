@@ -14,8 +14,8 @@ import (
 	"weir/internal/sqlast"
 )
 
-// maxBytes bounds the SQL that is parsed at once.
-const maxBytes = 16 << 20
+// MaxBytes bounds the SQL that is parsed at once.
+const MaxBytes = 16 << 20
 
 // origin ties parsed text to the user's: offset n of the one is n+shift of the other.
 type origin struct {
@@ -45,8 +45,8 @@ func (o origin) at(n sqlast.Node, err error) error {
 }
 
 func (o origin) parse(ctx context.Context, conn *duck.Conn, text string) (sqlast.Node, error) {
-	if len(text) > maxBytes {
-		return nil, o.place(0, fault.Invalidf("the SQL is longer than %d MB", maxBytes>>20).Fix("split it"))
+	if len(text) > MaxBytes {
+		return nil, o.place(0, fault.Invalidf("the SQL is longer than %d MB", MaxBytes>>20).Fix("split it"))
 	}
 	tree, err := sqlast.Parse(ctx, conn, text)
 	if syntax, ok := errors.AsType[*sqlast.SyntaxError](err); ok {

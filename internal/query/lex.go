@@ -139,10 +139,15 @@ func split(sql string) [][]token {
 	return statements
 }
 
-// Complete reports whether text that is being typed ends with a statement's semicolon.
+// Complete reports whether text that is being typed ends with a statement's
+// semicolon and, if it starts with BEGIN, with the end of that transaction.
 func Complete(sql string) bool {
 	tokens, open := scan(sql)
-	return !open && len(tokens) > 0 && tokens[len(tokens)-1].text == ";"
+	if open || len(tokens) == 0 || tokens[len(tokens)-1].text != ";" {
+		return false
+	}
+	statements := split(sql)
+	return !tokens[0].is("begin", "start") || statements[len(statements)-1][0].is("commit", "end", "rollback", "abort")
 }
 
 // cursor reads a statement's tokens from the left.

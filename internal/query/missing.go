@@ -1,6 +1,7 @@
 package query
 
 import (
+	"errors"
 	"strings"
 
 	"weir/internal/fault"
@@ -8,6 +9,9 @@ import (
 	"weir/internal/project"
 	"weir/internal/store"
 )
+
+// ErrUnknown is in the error for a name that the project does not have.
+var ErrUnknown = errors.New("there is no table or view")
 
 // missing says why a name stands for nothing, and what to do.
 func (c *Catalog) missing(name ident.Name) error {
@@ -22,7 +26,7 @@ func (c *Catalog) missing(name ident.Name) error {
 		return fault.New("the open table %s has not been created", name).Fix("run weir deploy, or create it with SQL if it declares no columns")
 	}
 	if others := c.elsewhere(name); len(others) > 0 {
-		return fault.Invalidf("there is no table or view %s", name).Fix("did you mean %s?", others[0])
+		return fault.Invalidf("%w %s", ErrUnknown, name).Fix("did you mean %s?", others[0])
 	}
 	if flow := c.patternFor(owner); flow != nil {
 		return notLoaded(owner, flow.Name)
@@ -33,7 +37,7 @@ func (c *Catalog) missing(name ident.Name) error {
 	if object := c.project.Object(name); object != nil && len(project.Targets(object)) > 0 {
 		return fault.Invalidf("%s is a %s, not a table", name, object.Kind()).Fix("read its target, %s", project.Targets(object)[0])
 	}
-	return fault.Invalidf("there is no table or view %s", name).Fix("%s", c.suggest(name))
+	return fault.Invalidf("%w %s", ErrUnknown, name).Fix("%s", c.suggest(name))
 }
 
 func notLoaded(table, flow ident.Name) error {

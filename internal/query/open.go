@@ -2,8 +2,8 @@ package query
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"weir/internal/change"
@@ -90,66 +90,105 @@ func declaration(table *project.Table) (string, error) {
 }
 
 // DeployOpen makes an open table match its declaration, if that lists columns
-// and has changed. It returns what values that loses, as in "the values of
-// column note", and leaves it to the caller to commit or not. The transaction writes the table.
-func DeployOpen(ctx context.Context, tx *store.Tx, table *project.Table) (losses []string, err error) {
+// and has changed, whatever OpenLosses says of it. The transaction writes the table.
+func DeployOpen(ctx context.Context, tx *store.Tx, table *project.Table) error {
 	declared, err := declaration(table)
 	old, exists := findOpen(tx, table.Name)
 	if err != nil || len(table.Columns) == 0 || old.Declared == declared {
-		return nil, err
+		return err
 	}
 	if owned, _ := tx.Resolve(table.Name); owned != nil {
-		return nil, fault.At(table.At.String(), fault.New("%s holds the rows that %s wrote", table.Name, owned.Owner).
-			Fix("weir drop it first, or give the open table another name"))
-	}
-	if exists {
-		losses, err = rebuild(ctx, tx, old.Name, table.Name, declared)
+		err = fault.New("it holds the rows that %s wrote", owned.Owner).Fix("weir drop it first, or give the open table another name")
+	} else if exists {
+		err = rebuild(ctx, tx, table.Name, declared)
 	} else {
 		_, err = tx.Exec(ctx, "create table "+physical(table.Name)+" ("+declared+")")
 	}
-	if failure, ok := err.(*duck.Error); ok { //nolint:errorlint // duck does not wrap.
-		err = plain(failure)
-	}
 	if err != nil {
-		return nil, fault.At(table.At.String(), fault.At(table.Name.String(), err))
+		return atDeclaration(table, err)
 	}
-	return losses, tx.Put(openKey(table.Name), openTable{table.Name, declared})
+	return tx.Put(openKey(table.Name), openTable{table.Name, declared})
 }
 
-// rebuild copies the rows to a new table, as ALTER TYPE replays wrongly after a crash.
-func rebuild(ctx context.Context, tx *store.Tx, from, to ident.Name, declared string) (losses []string, err error) {
-	old, _, err := tx.Temporary(ctx, "from "+physical(from))
+func atDeclaration(table *project.Table, err error) error {
+	if failure, ok := errors.AsType[*duck.Error](err); ok {
+		err = plain(failure)
+	}
+	return fault.At(table.At.String(), fault.At(table.Name.String(), err))
+}
+
+// OpenLosses says which values of an open table a declaration has no room for,
+// as in "the values of column note". It writes nothing.
+func OpenLosses(ctx context.Context, tx *store.Tx, name ident.Name, table *project.Table) (losses []string, err error) {
+	declared, err := declaration(table)
+	old, exists := findOpen(tx, name)
+	if err != nil || len(table.Columns) == 0 || !exists || old.Declared == declared {
+		return nil, err
+	}
+	moves, err := planMoves(ctx, tx, name, declared)
 	if err != nil {
-		return nil, err
+		return nil, atDeclaration(table, err)
 	}
-	if _, err := tx.Exec(ctx, "create or replace table "+physical(to)+" ("+declared+")"); err != nil {
-		return nil, err
-	}
-	had, err := tx.Describe(ctx, old)
-	if err != nil {
-		return nil, err
-	}
-	has, err := tx.Describe(ctx, physical(to))
-	if err != nil {
-		return nil, err
-	}
-	var kept []string
-	for _, column := range had {
-		name := ident.Quote(column.Name)
-		lost, loss := name+" is not null", "the values of column "+column.Name
-		if i := slices.IndexFunc(has, func(c change.Column) bool { return strings.EqualFold(c.Name, column.Name) }); i >= 0 {
-			value := fmt.Sprintf("try_cast(%s as %s)", name, has[i].Type)
-			kept = append(kept, value+" as "+name)
-			lost, loss = fmt.Sprintf("try_cast(%s as %s) is distinct from %s", value, column.Type, name), fmt.Sprintf("%s that %s can't hold", loss, has[i].Type)
+	for _, m := range moves {
+		lost, loss := ident.Quote(m.Name)+" is not null", "the values of column "+m.Name
+		if m.to != "" {
+			lost = fmt.Sprintf("try_cast(%s as %s) is distinct from %s", m.value(), m.Type, ident.Quote(m.Name))
+			loss += fmt.Sprintf(" that %s can't hold", m.to)
 		}
-		if n, err := tx.Int(ctx, "select count(*) from "+old+" where "+lost); err != nil {
+		if n, err := tx.Int(ctx, "select count(*) from "+physical(name)+" where "+lost); err != nil {
 			return nil, err
 		} else if n > 0 {
 			losses = append(losses, loss)
 		}
 	}
-	if len(kept) > 0 {
-		_, err = tx.Exec(ctx, "insert into "+physical(to)+" by name select "+strings.Join(kept, ", ")+" from "+old)
+	return losses, nil
+}
+
+// move is a column of an open table, and the type that it is declared with now, or none.
+type move struct {
+	change.Column
+	to change.Type
+}
+
+func (m move) value() string { return fmt.Sprintf("try_cast(%s as %s)", ident.Quote(m.Name), m.to) }
+
+func planMoves(ctx context.Context, tx *store.Tx, name ident.Name, declared string) ([]move, error) {
+	if _, err := tx.Exec(ctx, "create or replace temp table _weir_declared ("+declared+")"); err != nil {
+		return nil, err
 	}
-	return losses, err
+	wanted, err := tx.Describe(ctx, "_weir_declared")
+	if err != nil {
+		return nil, err
+	}
+	had, err := tx.Describe(ctx, physical(name))
+	moves := make([]move, len(had))
+	for i, column := range had {
+		moves[i].Column = column
+		if at := (change.Schema{Columns: wanted}).Index(column.Name); at >= 0 {
+			moves[i].to = wanted[at].Type
+		}
+	}
+	return moves, err
+}
+
+// rebuild copies the rows to a new table, as ALTER TYPE replays wrongly after a crash.
+func rebuild(ctx context.Context, tx *store.Tx, name ident.Name, declared string) error {
+	moves, err := planMoves(ctx, tx, name, declared)
+	if err != nil {
+		return err
+	}
+	old, _, err := tx.Temporary(ctx, "from "+physical(name))
+	if err != nil {
+		return err
+	}
+	var kept []string
+	for _, m := range moves {
+		if m.to != "" {
+			kept = append(kept, m.value()+" as "+ident.Quote(m.Name))
+		}
+	}
+	if _, err = tx.Exec(ctx, "create or replace table "+physical(name)+" ("+declared+")"); err == nil && len(kept) > 0 {
+		_, err = tx.Exec(ctx, "insert into "+physical(name)+" by name select "+strings.Join(kept, ", ")+" from "+old)
+	}
+	return err
 }

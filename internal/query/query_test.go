@@ -263,7 +263,7 @@ func TestAScriptIsOneTransaction(t *testing.T) {
 	w.refuses(query.Write, "create table t (x int);\ndelete from WORK;\ninsert into WORK (id) values (2), (2)", "line 3: Constraint Error")
 	w.refuses(query.Write, "delete from WORK;\nupdate WORK\nset note = nope", `line 3: Referenced column "nope"`)
 	w.gives(query.Simulate, "delete from WORK; select count(*) as n from WORK", "n|0")
-	w.gives(query.Check, "create table t as from orders; delete from WORK; select id from t", "id")
+	w.gives(query.Check, "create temp table t as from orders; delete from WORK; select id from t", "id")
 	w.refuses(query.Check, "create table t as from orders; update t set nope = 1", "nope")
 	w.gives(query.Read, "select id from WORK", "id|1")
 	w.refuses(query.Read, "from t", "there is no table")
@@ -277,8 +277,8 @@ func TestAChangedDeclarationSaysWhatItLoses(t *testing.T) {
 		table := w.project.Tables[0]
 		var losses []string
 		w.update(table.Name, func(tx *store.Tx) (err error) {
-			losses, err = query.DeployOpen(t.Context(), tx, table)
-			return err
+			losses, err = query.OpenLosses(t.Context(), tx, table.Name, table)
+			return errors.Join(err, query.DeployOpen(t.Context(), tx, table))
 		})
 		return strings.Join(losses, "; ")
 	}

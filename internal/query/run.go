@@ -23,7 +23,7 @@ const (
 	Write
 	// Simulate runs everything and commits nothing.
 	Simulate
-	// Check only looks for mistakes, and reads no rows.
+	// Check looks for mistakes, on a store of empty tables. It commits the tables that the script defines.
 	Check
 )
 
@@ -55,18 +55,18 @@ func (s *Script) Run(ctx context.Context, warehouse *store.Store, options Option
 	r.interactive = options.Interactive
 	for i, st := range s.statements {
 		if err := r.run(ctx, st, i == len(s.statements)-1); errors.Is(err, errDependsOnData) {
-			break
+			return change.Counts{}, nil
 		} else if err != nil {
 			return change.Counts{}, err
 		}
 	}
-	if options.Mode != Write {
+	if options.Mode == Read || options.Mode == Simulate {
 		return r.counts, nil
 	}
 	if err := tx.Commit(ctx); err != nil {
 		return change.Counts{}, err
 	}
-	if r.defined {
+	if r.defined && options.Mode == Write {
 		checkpoint(ctx, warehouse)
 	}
 	return r.counts, nil

@@ -36,7 +36,7 @@ func (r *runner) prepareTarget(ctx context.Context, st *statement) (target, erro
 		return target{}, err
 	}
 	if declared := r.project.Table(name); declared.Open && st.verb != "create" && !IsOpen(r.tx, name) {
-		if _, err := DeployOpen(ctx, r.tx, declared); err != nil {
+		if err := DeployOpen(ctx, r.tx, declared); err != nil {
 			return target{}, err
 		}
 	}

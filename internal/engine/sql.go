@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"weir/internal/api"
+	"weir/internal/change"
+	"weir/internal/duck"
+	"weir/internal/project"
+	"weir/internal/query"
+	"weir/internal/store"
+)
+
+// SQL implements api.Queries.
+func (e *Engine) SQL(ctx context.Context, r api.SQLRequest, emit func(api.SQLRows) error) (api.SQLResult, error) {
+	ctx, cancel := api.UntilDrain(ctx)
+	defer cancel()
+	if r.Write {
+		deploying, done := follow(ctx, func(news api.Progress) error { return emit(api.SQLRows{Notice: news.Notice}) })
+		p, err := e.deployFirst(deploying, false, nil)
+		if done(); err != nil {
+			return api.SQLResult{}, err
+		}
+		return e.runSQL(ctx, p, r, query.Write, emit)
+	}
+	p, err := e.current()
+	if err != nil {
+		return api.SQLResult{}, err
+	}
+	result, err := e.runSQL(ctx, p, r, query.Read, emit)
+	// A view that is new in the files can be tried before it is deployed.
+	if errors.Is(err, query.ErrUnknown) {
+		if files, invalid := e.intended(); invalid == nil {
+			return e.runSQL(ctx, files, r, query.Read, emit)
+		}
+	}
+	return result, err
+}
+
+func (e *Engine) runSQL(ctx context.Context, p *project.Project, r api.SQLRequest, mode query.Mode, emit func(api.SQLRows) error) (result api.SQLResult, err error) {
+	s, err := e.store(ctx, p)
+	if err != nil {
+		return result, err
+	}
+	var script *query.Script
+	err = s.View(ctx, func(tx *store.Tx) error {
+		script, err = query.ParseScript(ctx, tx.Conn, p, p.Space, project.SQL{Text: r.SQL})
+		return err
+	})
+	if err != nil {
+		return result, err
+	}
+	result.Counts, err = script.Run(ctx, s, query.Options{
+		Mode: mode, Interactive: true, NestedAsJSON: r.NestedAsJSON,
+		Receive: func(columns []change.Column, rows *duck.Rows) error { return sendRows(columns, rows, emit) },
+	})
+	return result, err
+}
+
+// The most values, and about the most bytes, that are sent at once.
+const (
+	sentValues = 16384
+	sentBytes  = 1 << 20
+)
+
+func sendRows(columns []change.Column, rows *duck.Rows, emit func(api.SQLRows) error) error {
+	var part api.SQLRows
+	for _, column := range columns {
+		part.Columns = append(part.Columns, api.SQLColumn{Column: column, Nested: query.Nested(column.Type)})
+	}
+	for more := true; more; part = (api.SQLRows{}) {
+		if part.Rows, more = takeRows(rows, len(columns)); rows.Err() != nil {
+			return rows.Err()
+		}
+		if err := emit(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// takeRows cuts all values from one text, to spare an allocation for each.
+func takeRows(rows *duck.Rows, width int) (taken [][]*string, more bool) {
+	var all strings.Builder
+	var lengths []int
+	for more = true; len(lengths) < sentValues && all.Len() < sentBytes; {
+		if more = rows.Next(); !more {
+			break
+		}
+		for i := range width {
+			length, _ := all.Write(rows.Bytes(i))
+			if rows.Null(i) {
+				length = -1
+			}
+			lengths = append(lengths, length)
+		}
+	}
+	rest, texts, values := all.String(), make([]string, len(lengths)), make([]*string, len(lengths))
+	for i, length := range lengths {
+		if length >= 0 {
+			texts[i], rest, values[i] = rest[:length], rest[length:], &texts[i]
+		}
+	}
+	for ; len(values) > 0; values = values[width:] {
+		taken = append(taken, values[:width:width])
+	}
+	return taken, more
+}
