@@ -87,6 +87,8 @@ type Comparison struct {
 	Different int64 `json:"different"`
 	// Keys names the first of the rows that differ, as in "missing: id = 7".
 	Keys []string `json:"keys,omitempty"`
+	// Note says why a difference need not be a fault, or what was left out.
+	Note string `json:"note,omitempty"`
 	// Error says why it could not be compared.
 	Error string `json:"error,omitempty"`
 }

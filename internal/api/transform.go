@@ -1,11 +1,15 @@
 package api
 
 import (
+	"context"
 	"time"
 )
 
 // Transformations is the part of the Service that only SQL flows and views have.
-type Transformations interface{}
+type Transformations interface {
+	// Explain says what a run would do now, and why.
+	Explain(context.Context, ExplainRequest) (Explanation, error)
+}
 
 // Strategy is how a transformation brings its target up to date.
 type Strategy string
@@ -24,9 +28,8 @@ const (
 type TransformationRun struct {
 	Strategy Strategy `json:"strategy,omitempty"`
 	Reason   string   `json:"reason,omitempty"`
-	// Simulated is set if nothing was kept. Sample then has some of the rows that would have been written.
-	Simulated bool    `json:"simulated,omitempty"`
-	Sample    *Sample `json:"sample,omitempty"`
+	// Sample has some of the rows that a simulated run would have written.
+	Sample *Sample `json:"sample,omitempty"`
 }
 
 // Sample is a few rows, with each value as text or nil.

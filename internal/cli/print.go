@@ -17,7 +17,11 @@ import (
 
 // print writes a result to stdout: as JSON under --json, and otherwise by text.
 func (a *app) print(result any, text func(io.Writer)) error {
-	out := bufio.NewWriter(a.Stdout)
+	return a.printTo(a.Stdout, result, text)
+}
+
+func (a *app) printTo(w io.Writer, result any, text func(io.Writer)) error {
+	out := bufio.NewWriter(w)
 	if !a.json {
 		text(out)
 		return out.Flush()

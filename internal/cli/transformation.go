@@ -1,22 +1,126 @@
 package cli
 
 import (
+	"bytes"
 	"fmt"
 	"io"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"weir/internal/api"
+	"weir/internal/project"
 )
 
-func (a *app) transformationCommands() []*cobra.Command { return nil }
+func (a *app) transformationCommands() []*cobra.Command { return []*cobra.Command{a.explainCommand()} }
+
+func (a *app) explainCommand() *cobra.Command {
+	var request api.ExplainRequest
+	var parameters []string
+	var file string
+	cmd := &cobra.Command{
+		Use:   "explain NAME",
+		Short: "Say how a transformation would run now, and why",
+		Long: `Say whether a transformation flow or persisted view would run incrementally or in full
+if it ran now, and why. Show its key, the SQL that would run, and DuckDB's plan. Nothing is written.`,
+		Example: `weir explain TF_SD_ORDERS
+weir explain TF_SD_ORDERS --analyze -o plan.txt`,
+		Args: takes(1, 1), ValidArgsFunction: a.completeRunnable(project.KindTransformation, project.KindView),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if request.Parameters, err = pairs(parameters, "--param NAME=VALUE"); err != nil {
+				return err
+			}
+			request.Name = args[0]
+			explanation, err := call(cmd.Context(), a, api.Service.Explain, request)
+			if err != nil {
+				return err
+			}
+			text := func(w io.Writer) { describeExplanation(w, explanation, request.Analyze) }
+			if file == "" {
+				return a.print(explanation, text)
+			}
+			var content bytes.Buffer
+			if err := a.printTo(&content, explanation, text); err != nil {
+				return err
+			}
+			return os.WriteFile(file, content.Bytes(), 0o666) //nolint:gosec // The user's umask decides, as with a shell's >.
+		},
+	}
+	cmd.Flags().BoolVar(&request.Analyze, "analyze", false, "run the query, and show the time and rows of each part")
+	cmd.Flags().StringArrayVar(&parameters, "param", nil, "set a parameter, as `NAME=VALUE`; may be repeated")
+	cmd.Flags().StringVarP(&file, "output", "o", "", "write to `FILE` instead of stdout")
+	return cmd
+}
+
+func describeExplanation(w io.Writer, e api.Explanation, analyzed bool) {
+	key := strings.Join(e.Key, ", ")
+	if e.KeyInferred {
+		key += " (follows from the query)"
+	} else if key == "" {
+		key = "none; rows are compared as a whole"
+	}
+	fmt.Fprintf(w, "%s -> %s\n", printable(e.Name), printable(e.Target))
+	facts := newTable(w)
+	facts.row("  strategy", e.Strategy)
+	facts.row("  reason", e.Reason)
+	facts.row("  method", e.Method)
+	facts.row("  key", key)
+	facts.row("  sources", strings.Join(e.Sources, ", "))
+	facts.flush()
+	for i, step := range e.Steps {
+		took := ""
+		if analyzed {
+			took = " in " + elapsed(step.DurationMS)
+		}
+		fmt.Fprintf(w, "\n-- Step %d: %s%s\n%s;\n", i+1, plural(int(step.Rows), "row"), took, printable(step.SQL))
+	}
+	fmt.Fprintf(w, "\n-- SQL\n%s;\n\n-- DuckDB's plan\n%s\n", printable(e.SQL), printable(strings.Trim(e.Plan, "\n")))
+}
 
 // describeTransformation prints what a transformation adds to the headline of its run.
 func describeTransformation(w io.Writer, run *api.Run) {
 	if run.Strategy != "" {
-		fmt.Fprintf(w, "  %s: %s\n", run.Strategy, run.Reason)
+		fmt.Fprintf(w, "  %s: %s\n", run.Strategy, printable(run.Reason))
 	}
+	if run.Sample == nil || len(run.Sample.Rows) == 0 {
+		return
+	}
+	fmt.Fprintln(w, "\nSome of the rows that it would write:")
+	header := make([]any, len(run.Sample.Columns))
+	for i, name := range run.Sample.Columns {
+		header[i] = name
+	}
+	sample := newTable(w, header...)
+	for _, values := range run.Sample.Rows {
+		cells := make([]any, len(values))
+		for i, value := range values {
+			if cells[i] = "NULL"; value != nil {
+				cells[i] = *value
+			}
+		}
+		sample.row(cells...)
+	}
+	sample.flush()
 }
 
 // describeWatermarks prints what a transformation adds to `weir status NAME`.
-func describeWatermarks(io.Writer, *api.ObjectStatus) {}
+func describeWatermarks(w io.Writer, status *api.ObjectStatus) {
+	t := status.TransformationStatus
+	fmt.Fprintf(w, "\n%s has %s.\n", printable(t.Target), plural(int(t.TargetRows), "row"))
+	if t.ReloadPending {
+		fmt.Fprintln(w, "The next run reloads it.")
+	}
+	if len(t.Watermarks) == 0 {
+		return
+	}
+	marks := newTable(w, "SOURCE", "WATERMARK", "CHANGED SINCE")
+	for _, mark := range t.Watermarks {
+		changed := "no"
+		if mark.Pending {
+			changed = "yes"
+		}
+		marks.row(mark.Source, moment(mark.At), changed)
+	}
+	marks.flush()
+}

@@ -65,6 +65,9 @@ func describeVerification(w io.Writer, result api.Verification) {
 		if more := wrong - int64(len(table.Keys)); more > 0 && len(table.Keys) > 0 {
 			fmt.Fprintf(w, "  and %s more\n", number(more))
 		}
+		if table.Note != "" {
+			fmt.Fprintln(w, "  note:", printable(table.Note))
+		}
 	}
 	if result.Repaired {
 		fmt.Fprintln(w, "The differences are repaired.")

@@ -20,6 +20,8 @@ type order struct {
 	given map[string]string
 	// simulate writes nothing, and uses the definitions that it is given.
 	simulate bool
+	// allowDataLoss lets the work discard what the deploy before it could not foresee.
+	allowDataLoss bool
 	// stay keeps a continuous flow active. Without it, the flow takes what is pending and ends.
 	stay bool
 	// skipIfRunning records a skipped run where another would wait.
@@ -36,7 +38,7 @@ type order struct {
 func (e *Engine) Run(ctx context.Context, r api.RunRequest, watch api.Watch) (api.Run, error) {
 	ctx, done := follow(ctx, watch)
 	defer done()
-	asked, o := now(), order{trigger: api.ByCommand, given: r.Parameters, simulate: r.Simulate}
+	asked, o := now(), order{trigger: api.ByCommand, given: r.Parameters, simulate: r.Simulate, allowDataLoss: r.AllowDataLoss}
 	// A request that is refused deploys nothing.
 	vet := func(p *project.Project) error {
 		_, err := e.choose(ctx, p, r.Name, o)

@@ -77,7 +77,7 @@ func (r *Runner) open(ctx context.Context, tx *store.Tx, job Job) (w *work, err 
 	if w.sql, err = sqlast.Print(ctx, tx.Conn, w.tree); err != nil {
 		return nil, w.bound.Explain(err)
 	}
-	w.next = state{Parameters: params, Fingerprint: w.fingerprint()}
+	w.next = state{Parameters: params, Fingerprint: w.fingerprint(), Accumulated: w.accumulates()}
 	if w.next.Fingerprint == w.last.Fingerprint {
 		w.next.Functions, w.next.Restless, w.next.History = w.last.Functions, w.last.Restless, w.last.History
 	}

@@ -52,6 +52,8 @@ type state struct {
 	Functions incremental.Functions `json:"functions,omitempty"`
 	// Restless says why the result can change while the sources stay as they are, if it can.
 	Restless string `json:"restless,omitempty"`
+	// Accumulated is set if the target may hold rows that the query no longer gives.
+	Accumulated bool `json:"accumulated,omitempty"`
 	// Reload is set if the next run is to be a full one.
 	Reload  bool    `json:"reload,omitempty"`
 	History history `json:"history,omitzero"`
@@ -66,6 +68,12 @@ func (f flow) stateOf(target *store.Table) (s state, err error) {
 		return s, fmt.Errorf("read the state of %s: %w", f.Name, err)
 	}
 	return s, nil
+}
+
+// recomputable reports whether a table's rows are only what some flow's query gave.
+func recomputable(table *store.Table) bool {
+	var s state
+	return json.Unmarshal(table.State, &s) == nil && s.Fingerprint != "" && !s.Accumulated
 }
 
 func (s state) saveIn(tx *store.Tx, target *store.Table) (err error) {

@@ -42,3 +42,11 @@ func (w *work) unlocked() string {
 	}
 	return ""
 }
+
+// writable leaves the rows of locked partitions out of a query.
+func (w *work) writable(query string) string {
+	if unlocked := w.unlocked(); unlocked != "" {
+		return "SELECT * FROM (" + query + ") WHERE " + unlocked
+	}
+	return query
+}

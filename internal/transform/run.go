@@ -69,7 +69,7 @@ func (w *work) run(ctx context.Context, whole string, report api.Reporter) error
 	if err != nil {
 		return err
 	}
-	outcome := api.TransformationRun{Strategy: d.strategy, Reason: d.reason, Simulated: w.job.Simulate}
+	outcome := api.TransformationRun{Strategy: d.strategy, Reason: d.reason}
 	report.Update(func(run *api.Run) { run.TransformationRun = outcome })
 	report.Logf(api.Info, "%s: %s", d.strategy, d.reason)
 	if d.strategy == api.Unchanged {
@@ -97,6 +97,7 @@ func (w *work) commit(ctx context.Context) error {
 	if record.Owner, record.Reads = w.Name, nil; w.delta() {
 		record.Reads = w.marks()
 	}
+	w.tx.Delete(allowanceKey(w.Target))
 	if err := w.next.saveIn(w.tx, record); err != nil {
 		return err
 	}

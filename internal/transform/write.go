@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"weir/internal/api"
@@ -57,9 +56,7 @@ type result struct {
 }
 
 func (w *work) compute(ctx context.Context, d decision, report api.Reporter) (r result, err error) {
-	if r.query = d.rows; w.unlocked() != "" {
-		r.query = "SELECT * FROM (" + r.query + ") WHERE " + w.unlocked()
-	}
+	r.query = w.writable(d.rows)
 	if d.strategy == api.Incremental {
 		r.table, r.rows, err = w.tx.Temporary(ctx, r.query, w.params)
 		return r, w.stumbled(err)
@@ -118,8 +115,11 @@ func (w *work) prepare(ctx context.Context, name ident.Name, schema change.Schem
 	}
 	replacing := !w.accumulates() && w.unlocked() == ""
 	irreplaceable := !replacing && table.Rows > 0 || w.tx.Settings(name).History && table.Rows+table.Retired > 0
-	lost := slices.DeleteFunc(table.Names(), func(column string) bool { return schema.Index(column) >= 0 })
-	if len(lost) > 0 && irreplaceable && !w.job.AllowDataLoss {
+	var allowed bool
+	if _, err := w.tx.Get(allowanceKey(w.Target), &allowed); err != nil {
+		return nil, err
+	}
+	if lost := lostColumns(table, schema); len(lost) > 0 && irreplaceable && !allowed && !w.job.AllowDataLoss {
 		return nil, w.at(fault.New("the query no longer has %s, and %s holds values of earlier runs there", strings.Join(lost, ", "), name.Name).
 			Fix("select it again, or discard them with weir run %s --allow-data-loss", w.Name.Name))
 	}
