@@ -107,6 +107,8 @@ func (p *jsonPrinter) print(rows [][]*string) {
 			switch line = append(line, p.keys[i]...); {
 			case value == nil:
 				line = append(line, "null"...)
+			case p.bare[i] && strings.HasPrefix(strings.TrimPrefix(*value, "-"), "."): // as a DECIMAL(2,2) is cast
+				line = append(line, strings.Replace(*value, ".", "0.", 1)...)
 			case p.bare[i] && json.Valid([]byte(*value)):
 				line = append(line, *value...)
 			default:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -63,6 +64,19 @@ weir sql < report.sql`,
 	cmd.Flags().BoolVar(&s.write, "write", false, "allow statements that write open tables")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	return []*cobra.Command{cmd}
+}
+
+var sqlComment = regexp.MustCompile(`^--(\s|[^=\n]*\n)`)
+
+// shieldSQL keeps a query that begins with a comment from being taken for a flag.
+func shieldSQL(args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if sqlComment.MatchString(arg) && slices.Contains(args[:i], "sql") {
+			args[i] = " " + arg
+		}
+	}
+	return args
 }
 
 func (s *sqlSession) runPiped(ctx context.Context) error {

@@ -72,9 +72,9 @@ func translate(call sqlast.Node, name string, macros []string) ([]string, error)
 		converted := i < len(f.takes)
 		// An overload is picked by its arguments' types, which these don't tell.
 		if converted && f.takes[i] == "moment" && withTime.MatchString(text) {
-			cast(argument, "TIMESTAMP")
+			argument.CastTo("TIMESTAMP")
 		} else if argument.Class() == "PARAMETER" || converted && argument.Child("literal").Text("kind") == "NULL_LITERAL" {
-			cast(argument, "VARCHAR")
+			argument.CastTo("VARCHAR")
 		}
 		if converted && f.takes[i] != "" {
 			macros = create(macros, f.takes[i], parts[f.takes[i]])
@@ -136,13 +136,6 @@ func redirect(n sqlast.Node, macro string) {
 	delete(n, "column_names")
 	n["class"], n["type"], n["order_bys"] = "FUNCTION", "FUNCTION", sqlast.Node{"type": "ORDER_MODIFIER"}
 	n.SetPath(prefix + macro)
-}
-
-func cast(n sqlast.Node, to string) {
-	n.Become(sqlast.Node{
-		"class": "CAST", "type": "OPERATOR_CAST", "child": n.Clone(),
-		"type_expr": sqlast.Node{"class": "TYPE", "type": "TYPE", "type_name": to, "qualified_name": sqlast.Node{"path": sqlast.ListOf(to)}},
-	})
 }
 
 func constant(n sqlast.Node, kind string) (string, bool) {

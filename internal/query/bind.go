@@ -7,7 +7,6 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/duck"
-	"weir/internal/fault"
 	"weir/internal/hana"
 	"weir/internal/ident"
 	"weir/internal/project"
@@ -53,6 +52,7 @@ func (c *Catalog) resolve(ctx context.Context, b *Bound, space string, part sqla
 	if err := c.translate(ctx, b, part); err != nil {
 		return err
 	}
+	typeOperands(part, c.parameters)
 	tables := part.Tables()
 	nameAliases(part, tables)
 	for _, table := range tables {
@@ -187,24 +187,4 @@ func (b *Bound) Describe(ctx context.Context, conn *duck.Conn, parameters projec
 	}
 	columns, err := conn.Describe(ctx, sql, duck.Named(parameters))
 	return columns, b.Explain(err)
-}
-
-// CheckParameters refuses a $NAME that has no value.
-func (b *Bound) CheckParameters(parameters project.Parameters) error {
-	names := parameters.Names()
-	var check func(path []sqlast.Node) error
-	check = func(path []sqlast.Node) error {
-		n := path[len(path)-1]
-		if n.Class() == "PARAMETER" && ident.Index(names, n.Text("identifier")) < 0 {
-			return b.locate(path, fault.Invalidf("there is no parameter %s", n.Text("identifier")).
-				Fix("%s", ident.Suggest(n.Text("identifier"), names, "declare it under parameters:")))
-		}
-		for _, child := range n.Children() {
-			if err := check(append(path, child)); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	return check([]sqlast.Node{b.Tree})
 }

@@ -24,9 +24,10 @@ type Catalog struct {
 	// interactive lets a bare name lie in any space, and SQL look at the catalog itself.
 	interactive bool
 	// temporary are the tables that a script has made for itself.
-	temporary []string
-	views     map[*project.View]*Bound
-	macros    map[string]bool
+	temporary  []string
+	parameters project.Parameters
+	views      map[*project.View]*Bound
+	macros     map[string]bool
 }
 
 // NewCatalog returns the catalog of a transaction.

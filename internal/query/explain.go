@@ -144,7 +144,8 @@ var (
 
 // plain returns DuckDB's error in one line.
 func plain(failure *duck.Error) error {
-	message := macro.ReplaceAllString(oneLine(failure.Message), "$1(")
+	message, _, _ := strings.Cut(failure.Message, "Candidate functions:") // dozens of them
+	message = macro.ReplaceAllString(oneLine(message), "$1(")
 	if mistake.MatchString(message) {
 		return fault.Invalidf("%s", mistake.ReplaceAllString(message, ""))
 	}

@@ -102,7 +102,7 @@ func (w *warehouse) run(mode query.Mode, sql string) (string, error) {
 	}
 	var lines []string
 	_, err = script.Run(w.t.Context(), w.store, query.Options{
-		Mode: mode, Interactive: true, Parameters: project.Parameters{"LEAST": "20", "DAY": "2026-01-31", "TEXT": "'); drop table WORK; --"},
+		Mode: mode, Interactive: true, Parameters: project.Parameters{"LEAST": "20", "RATE": "1.075", "DAY": "2026-01-31", "TEXT": "'); drop table WORK; --"},
 		Receive: func(columns []change.Column, rows *duck.Rows) error {
 			lines = append(lines, strings.Join(change.Schema{Columns: columns}.Names(), ","))
 			for rows != nil && rows.Next() {
@@ -151,6 +151,7 @@ func TestQueries(t *testing.T) {
 		{"select count(*) as n from duckdb_tables()", "n|0"},
 		{"select $$a;b$$ as d, e'\\';' as e /* ; /* ; */ */ -- ;", "d,e|a;b,';"},
 		{"\uFEFFselect\u00A01 as größe;\r\n", "größe|1"},
+		{"select id + $LEAST as a, 10.00 * $RATE as b, $DAY - 1 as c, -$LEAST as d, $LEAST || '!' as e from orders where id = 1", "a,b,c,d,e|21,10.75000,2026-01-30,-20,20!"},
 		{"pivot orders on id in (1, 2) using sum(amount)", "1,2|10,20"},
 	} {
 		w.gives(query.Read, c[0], c[1])

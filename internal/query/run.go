@@ -51,7 +51,7 @@ func (s *Script) Run(ctx context.Context, warehouse *store.Store, options Option
 		return change.Counts{}, err
 	}
 	defer tx.Close()
-	r := &runner{Catalog: NewCatalog(s.project, tx), Options: options, space: s.space}
+	r := &runner{Catalog: NewCatalog(s.project, tx).WithParameters(options.Parameters), Options: options, space: s.space}
 	r.interactive = options.Interactive
 	for i, st := range s.statements {
 		if err := r.run(ctx, st, i == len(s.statements)-1); errors.Is(err, errDependsOnData) {
