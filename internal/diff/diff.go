@@ -126,7 +126,7 @@ func Label(names []string) string {
 func Fits(value string, from, to change.Type) string {
 	cast := fmt.Sprintf("try_cast(%s as %s)", value, to)
 	if from != change.Varchar {
-		return fmt.Sprintf("try_cast(%s as %s) is not distinct from %s", cast, from, value)
+		return RoundTrips(value, from, to)
 	}
 	// A text has many spellings of one value, so it is compared as the finest type of its kind.
 	fits := fmt.Sprintf("(%s is null or %s is not null", value, cast)
@@ -141,6 +141,11 @@ func Fits(value string, from, to change.Type) string {
 		fits += fmt.Sprintf(" and %s <= 6", fractionDigits(value))
 	}
 	return fits + ")"
+}
+
+// RoundTrips returns the condition that a value comes back from a cast as it was.
+func RoundTrips(value string, from, to change.Type) string {
+	return fmt.Sprintf("(try_cast(try_cast(%s as %s) as %s) is not distinct from %[1]s)", value, to, from)
 }
 
 func fractionDigits(text string) string {

@@ -22,8 +22,9 @@ func (tx *Tx) horizon(t *Table) (version int64, read bool) {
 	version = t.Version
 	for reader := range tx.all {
 		for _, mark := range reader.Reads {
-			if t.Knows(mark) {
-				version, read = min(version, mark.Version), true
+			// A reader that has just missed some changes needs those after its next, full run.
+			if mark.Epoch == t.Epoch {
+				version, read = min(version, max(mark.Version, t.Purged)), true
 			}
 		}
 	}

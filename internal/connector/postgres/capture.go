@@ -90,6 +90,24 @@ func (c *capture) survey(ctx context.Context) (s survey, err error) {
 	return s, err
 }
 
+// connect opens a replication connection.
+func (c *capture) connect(ctx context.Context) (*conn, error) {
+	if c.permits.TryAcquire(1) {
+		return c.dialPermitted(ctx, true)
+	}
+	defer c.announce("waiting for a connection, since all that max_connections allows are in use").Stop()
+	return c.source.connect(ctx, true)
+}
+
+// announce tells the user of a wait, unless it is stopped soon.
+func (c *capture) announce(wait string) *time.Timer {
+	return time.AfterFunc(3*time.Second, func() {
+		if c.Notify != nil {
+			c.Notify(wait)
+		}
+	})
+}
+
 // surveySlot leaves out the publication, which is long.
 func (c *capture) surveySlot(ctx context.Context) (s survey, err error) {
 	err = c.ask(ctx, &s, surveySQL, []string{c.slot})
@@ -163,13 +181,11 @@ func (c *capture) Snapshot(ctx context.Context) (connector.Snapshot, change.Posi
 		name = "weir_snapshot_" + strings.ToLower(rand.Text())
 		options, after = "TEMPORARY", "DROP_REPLICATION_SLOT "+name
 	}
-	conn, err := c.connect(ctx, true)
+	conn, err := c.connect(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
-	waiting := time.AfterFunc(3*time.Second, func() {
-		c.Notify("waiting for transactions that are open in the source to end; pg_stat_activity lists them")
-	})
+	waiting := c.announce("waiting for transactions that are open in the source to end; pg_stat_activity lists them")
 	var row []string
 	if _, err = conn.exec(ctx, beginSnapshot); err == nil {
 		row, err = conn.exec(ctx, fmt.Sprintf("CREATE_REPLICATION_SLOT %s %s LOGICAL pgoutput USE_SNAPSHOT", ident.Quote(name), options))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -33,6 +34,9 @@ type stream struct {
 	// reached is the position up to which all is decoded, and committed what the sink knows of that.
 	reached, committed change.Position
 	oldest             time.Time
+	// heard is how far the server has sent, and confirmed how far it may forget.
+	heard     atomic.Uint64
+	confirmed change.Position
 }
 
 func (c *capture) Stream(ctx context.Context, request connector.StreamRequest, sink connector.Sink) error {
@@ -40,7 +44,7 @@ func (c *capture) Stream(ctx context.Context, request connector.StreamRequest, s
 	for _, subscription := range request.Subscriptions {
 		start = min(start, subscription.After)
 	}
-	conn, err := c.connect(ctx, true)
+	conn, err := c.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -60,7 +64,7 @@ func (c *capture) Stream(ctx context.Context, request connector.StreamRequest, s
 	if request.Until == 0 {
 		request.Until = math.MaxUint64
 	}
-	return (&stream{conn: conn, request: request, log: newPgoutput(request, sink), reached: start, committed: start}).run(ctx)
+	return (&stream{conn: conn, request: request, log: newPgoutput(request, sink), reached: start, committed: start, confirmed: change.Position(s.Slot.Confirmed)}).run(ctx)
 }
 
 func (c *capture) startReplication(ctx context.Context, conn *conn, start change.Position) error {
@@ -121,11 +125,16 @@ func (s *stream) run(ctx context.Context) error {
 	return err
 }
 
-// report acknowledges what is durable, and asks how far the server is.
+// report acknowledges what has become durable, and asks how far the server is.
+// With nothing new it names no flushed position: a server that is shutting
+// down would wait until that reached the end of its log.
 func (s *stream) report() {
-	durable := uint64(s.request.Durable())
+	var flushed uint64
+	if durable := s.request.Durable(); durable > s.confirmed {
+		s.confirmed, flushed = durable, uint64(durable)
+	}
 	status := []byte{pglogrepl.StandbyStatusUpdateByteID}
-	for _, value := range []uint64{durable, durable, durable, uint64(time.Now().UnixMicro() - epochMicros)} {
+	for _, value := range []uint64{max(flushed, s.heard.Load()), flushed, flushed, uint64(time.Now().UnixMicro() - epochMicros)} {
 		status = be.AppendUint64(status, value)
 	}
 	s.send(&pgproto3.CopyData{Data: append(status, 1)})
@@ -180,6 +189,7 @@ func (s *stream) handle(data []byte) error {
 		if s.log.open {
 			return nil
 		}
+		s.heard.Store(be.Uint64(data[1:]))
 		s.reached = max(s.reached, min(change.Position(be.Uint64(data[1:])), s.request.Until))
 		if s.socket.waiting.Load() > 0 || s.Frontend().ReadBufferLen() > 0 || s.reached == s.request.Until {
 			return s.commitIfDue()

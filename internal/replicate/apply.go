@@ -1,0 +1,219 @@
+package replicate
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/ident"
+	"weir/internal/store"
+)
+
+// applier stages a stream's changes, and commits them to all tracks together.
+type applier struct {
+	*run
+	plan    *plan
+	work    work
+	tracks  []*track
+	session *store.Session
+	endless bool
+
+	// reached is the position that the staged changes lead to, and oldest the time of the first of them.
+	reached     change.Position
+	oldest      time.Time
+	committedAt time.Time
+	// waited is the time spent waiting for the source since then.
+	waited time.Duration
+	// acknowledged is the position up to which nothing needs the log any more.
+	acknowledged atomic.Uint64
+	// troubled is set once a track has dropped out.
+	troubled bool
+}
+
+func (r *run) newApplier(ctx context.Context, p *plan, work work) (*applier, error) {
+	session, err := r.store.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	a := &applier{run: r, plan: p, work: work, tracks: work.tracks, session: session, committedAt: time.Now()}
+	for i, t := range a.tracks {
+		t.number = i
+		if err := t.shape.Prepare(ctx, session.Conn); err != nil {
+			a.close()
+			return nil, err
+		}
+	}
+	a.acknowledge()
+	return a, nil
+}
+
+func (a *applier) close() {
+	for _, t := range a.tracks {
+		t.closeFeeder()
+	}
+	a.session.Close()
+}
+
+func (a *applier) durable() change.Position { return change.Position(a.acknowledged.Load()) }
+
+func (a *applier) acknowledge() {
+	position := a.work.hold
+	for _, t := range a.tracks {
+		position = min(position, t.position)
+	}
+	a.acknowledged.Store(uint64(position))
+}
+
+func (a *applier) behind(position change.Position) bool {
+	return slices.ContainsFunc(a.tracks, func(t *track) bool { return t.position < position })
+}
+
+func (a *applier) dirty() bool { return slices.ContainsFunc(a.tracks, (*track).dirty) }
+
+func (a *applier) full() bool {
+	return slices.ContainsFunc(a.tracks, func(t *track) bool { return t.rows >= int64(cmp.Or(t.BatchSize, gatherRows)) })
+}
+
+func (a *applier) reach(commit connector.Commit) {
+	if a.reached = commit.Position; !a.dirty() {
+		a.oldest = time.Time{}
+	} else if a.oldest.IsZero() {
+		a.oldest = commit.Oldest
+	}
+}
+
+func (a *applier) stage(ctx context.Context, t *track, changes *change.Changes) error {
+	if t.stale != "" {
+		return nil
+	}
+	err := t.stage(ctx, a.session, changes)
+	if err != nil && !concernsFlow(err) {
+		a.drop(t, err)
+		return nil
+	}
+	return err
+}
+
+// drop takes a track out of the stream. The next pass loads its object, which
+// either finds the source mended or fails with the cause.
+func (a *applier) drop(t *track, cause error) {
+	t.stale, t.rows, t.truncated, a.troubled = cause.Error(), 0, false, true
+	if _, gap := cause.(connector.Gap); !gap { //nolint:errorlint // A gap is passed as it is.
+		t.stale = "a change could not be applied (" + t.stale + ")"
+	}
+	t.closeFeeder()
+}
+
+// finish commits what is staged, together with the drafts that are ready.
+func (a *applier) finish(ctx context.Context) error { return a.commit(ctx, a.work.ready) }
+
+// commit applies the staged changes. An object that fails is left out, and the rest is tried again.
+func (a *applier) commit(ctx context.Context, ready []*publication) error {
+	began := time.Now()
+	for _, t := range a.tracks {
+		if err := t.flush(ctx); err != nil && concernsFlow(err) {
+			return err
+		} else if err != nil {
+			a.drop(t, err)
+		}
+	}
+	for {
+		exclude, err := a.tryCommit(ctx, ready)
+		if err == nil {
+			break
+		} else if exclude == nil || concernsFlow(err) {
+			return err
+		}
+		exclude(err)
+	}
+	a.monitor.applied(a.tracks, a.waited, max(time.Since(a.committedAt)-a.waited, time.Since(began)))
+	for _, t := range a.tracks {
+		if err := t.committed(ctx, a.session, a.reached); err != nil {
+			return err
+		}
+	}
+	for _, p := range ready {
+		a.published(p)
+	}
+	a.acknowledge()
+	a.committedAt, a.oldest, a.waited = time.Now(), time.Time{}, 0
+	return nil
+}
+
+// tryCommit returns with an object's error the way to leave that object out.
+func (a *applier) tryCommit(ctx context.Context, ready []*publication) (exclude func(error), err error) {
+	var writes []ident.Name
+	for _, t := range a.tracks {
+		if t.dirty() || t.outdated() {
+			writes = append(writes, t.Target)
+		}
+	}
+	for _, p := range ready {
+		writes = append(writes, p.Target)
+	}
+	tx, err := a.session.Begin(ctx, writes...)
+	if err != nil {
+		return nil, err
+	}
+	defer tx.Close()
+	saved, err := readProgress(tx, a.plan.controls)
+	if err != nil {
+		return nil, err
+	}
+	// A position that no pass keeps up would claim changes that the source has since forgotten.
+	maps.DeleteFunc(saved.Positions, func(epoch int64, _ change.Position) bool { return !a.work.held[epoch] })
+	for _, t := range a.tracks {
+		if err := a.apply(ctx, tx, t, &saved); err != nil {
+			return func(err error) { a.drop(t, err) }, err
+		}
+	}
+	for _, p := range ready {
+		if err := a.publish(ctx, tx, p, &saved); err != nil {
+			return func(err error) { p.failure = err }, err
+		}
+	}
+	maps.DeleteFunc(saved.Stale, func(epoch int64, _ string) bool { _, kept := saved.Positions[epoch]; return !kept })
+	if now := time.Now().UTC(); a.dirty() {
+		saved.AppliedAt, saved.LagMS = &now, nil
+		if lag := max(0, now.Sub(a.oldest).Milliseconds()); !a.oldest.IsZero() {
+			saved.LagMS = &lag
+		}
+	}
+	if err := tx.Put(a.plan.controls.progressKey(), saved); err != nil {
+		return nil, err
+	}
+	return nil, tx.Commit(ctx)
+}
+
+// apply writes a track's changes and its position.
+func (a *applier) apply(ctx context.Context, tx *store.Tx, t *track, saved *progress) (err error) {
+	table := t.current(tx)
+	if t.stale != "" {
+		saved.Positions[table.Epoch], saved.Stale[table.Epoch] = t.position, t.stale
+		return nil
+	}
+	if t.outdated() {
+		delete(saved.Positions, table.Epoch)
+		if table, err = t.update(ctx, tx, table, a.plan.controls); err != nil {
+			return err
+		}
+		a.work.held[table.Epoch] = true
+	}
+	saved.Positions[table.Epoch] = max(t.position, a.reached)
+	if t.counts = (change.Counts{}); !t.dirty() {
+		return nil
+	}
+	write, err := t.fold(ctx, tx, table, a.plan.source)
+	if err != nil {
+		return err
+	}
+	if t.counts, err = tx.Merge(ctx, table, write); err != nil {
+		return err
+	}
+	return tx.DropTemporary(ctx)
+}

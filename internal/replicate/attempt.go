@@ -1,0 +1,59 @@
+package replicate
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"weir/internal/change"
+	"weir/internal/duck"
+	"weir/internal/fault"
+)
+
+// attempt is what a run remembers of its work on one object. The run's mutex guards it.
+type attempt struct {
+	// cancel is set while the object is being loaded, by this definition and request, and no earlier than hold.
+	cancel  context.CancelFunc
+	definition string
+	request int
+	hold    change.Position
+
+	// drafted is the epoch of the draft that this run has filled last.
+	drafted int64
+	// published is when a load of this run last reached the target, and loads counts those since it last followed the log.
+	published time.Time
+	loads     int
+
+	// err is why the last load failed. A run that stays tries again at retryAt, after ever longer pauses.
+	err     error
+	retryAt time.Time
+	pause   time.Duration
+}
+
+func (r *run) attempt(o *object) *attempt {
+	if r.attempts[o.key()] == nil {
+		r.attempts[o.key()] = &attempt{}
+	}
+	return r.attempts[o.key()]
+}
+
+// update changes an object's attempt.
+func (r *run) update(o *object, change func(*attempt)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(r.attempt(o))
+}
+
+func (a *attempt) fail(err error) {
+	a.pause = min(max(2*a.pause, 30*time.Second), time.Hour)
+	a.err, a.retryAt, a.drafted = err, time.Now().Add(a.pause), 0
+}
+
+// forgive lets a failed load be tried again at once.
+func (a *attempt) forgive() { a.err, a.loads = nil, 0 }
+
+// concernsFlow reports whether an error is one of the source, the disk or the run, and not of one object.
+func concernsFlow(err error) bool {
+	failure, ok := errors.AsType[*duck.Error](err)
+	return ok && failure.Machine || fault.KindOf(err) == fault.Transient || errors.Is(err, context.Canceled) || errors.Is(err, errWoken)
+}

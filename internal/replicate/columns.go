@@ -1,0 +1,152 @@
+package replicate
+
+import (
+	"slices"
+	"strings"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/project"
+	"weir/internal/shape"
+)
+
+// chooseColumns applies exclude and schema_change to the source's columns, and
+// returns those to take where the object lists none.
+func (o *object) chooseColumns(flow ident.Name) ([]string, error) {
+	names := o.table.Schema().Names()
+	var seen []string
+	if o.prior != nil {
+		seen = o.prior.Seen
+	}
+	for _, name := range o.Exclude {
+		// A misspelled exclusion would let the column through.
+		if _, err := shape.Find(o.table, name); err != nil && ident.Index(seen, name) < 0 {
+			return nil, fault.At(o.At.String(), err)
+		} else if err != nil {
+			o.seen = append(o.seen, name)
+		}
+	}
+	if err := o.findRenamed(flow); err != nil {
+		return nil, err
+	}
+	var taken []string
+	for _, name := range names {
+		excluded := slices.ContainsFunc(o.Exclude, func(e string) bool { return strings.EqualFold(e, name) })
+		switch isNew := o.prior != nil && !excluded && !slices.Contains(seen, name) && o.renamed[name] == ""; {
+		case !isNew:
+		case o.SchemaChange == project.FailOnChange && !o.reloading():
+			return nil, fault.New("%s has the new column %s, and schema_change is fail", o.table.Ref, name).Fix("`weir reload %s --object %s` accepts it", flow.Name, o.Name)
+		case o.SchemaChange == project.IgnoreColumns:
+			continue
+		case len(o.Exclude) > 0 && !slices.Contains(o.controls.Admitted, name):
+			o.waiting = append(o.waiting, name)
+			continue
+		}
+		if o.seen = append(o.seen, name); !excluded {
+			taken = append(taken, name)
+		}
+	}
+	return taken, nil
+}
+
+// findRenamed accounts for each column that was read before, and is not in the source under its name now.
+func (o *object) findRenamed(flow ident.Name) error {
+	if o.prior == nil || len(o.Columns) > 0 {
+		return nil
+	}
+	for _, was := range o.prior.Columns {
+		if o.column(was.Name) != nil || ident.Index(o.Exclude, was.Name) >= 0 || o.live.Index(was.Name) < 0 {
+			continue
+		}
+		i := slices.IndexFunc(o.table.Columns, func(c connector.Column) bool {
+			return was.ID != 0 && c.ID == was.ID && c.SourceType == was.SourceType && !slices.Contains(o.prior.Seen, c.Name)
+		})
+		switch {
+		case i >= 0 && (o.SchemaChange != project.FailOnChange || o.reloading()):
+			if o.renamed == nil {
+				o.renamed = map[string]string{}
+			}
+			o.renamed[o.table.Columns[i].Name] = was.Name
+		case i >= 0:
+			return fault.New("column %s of %s is now %s, and schema_change is fail", was.Name, o.table.Ref, o.table.Columns[i].Name).Fix("`weir reload %s --object %s` accepts it", flow.Name, o.Name)
+		case !o.discarding():
+			return o.wouldLose(flow, "%s no longer has the column %s", o.table.Ref, was.Name)
+		}
+	}
+	return nil
+}
+
+// checkTypes refuses a column whose new type in the source may not hold the values that were loaded.
+func (o *object) checkTypes(flow ident.Name) error {
+	if o.prior == nil {
+		return nil
+	}
+	for _, now := range o.shape.Source.Columns {
+		was := o.prior.column(now.Name)
+		switch {
+		case was == nil || was.SourceType == now.SourceType:
+		case !now.Elastic && !widens(was.Type, now.Type) && !o.discarding():
+			return o.wouldLose(flow, "column %s of %s was narrowed from %s to %s", now.Name, o.table.Ref, was.SourceType, now.SourceType)
+		case o.SchemaChange == project.FailOnChange && was.Type != now.Type && !o.reloading():
+			return fault.New("column %s of %s changed from %s to %s, and schema_change is fail", now.Name, o.table.Ref, was.SourceType, now.SourceType).
+				Fix("`weir reload %s --object %s` accepts it", flow.Name, o.Name)
+		}
+	}
+	return nil
+}
+
+func (o *object) wouldLose(flow ident.Name, format string, args ...any) error {
+	return fault.New(format, args...).Fix("%s keeps its values; undo the change, or let them go with `weir reload %s --object %s --allow-data-loss`", o.Target.Name, flow.Name, o.Name)
+}
+
+// widens reports whether one type holds all values of another.
+func widens(from, to change.Type) bool {
+	wholeFrom, scaleFrom, numberFrom := digits(from)
+	wholeTo, scaleTo, numberTo := digits(to)
+	_, _, decimalTo := to.Digits()
+	switch {
+	case from == to || to == change.Varchar:
+		return true
+	case numberFrom && numberTo:
+		return wholeTo >= wholeFrom && scaleTo >= scaleFrom && (decimalTo || wholeTo > wholeFrom)
+	case to == change.Double:
+		return from == change.Float || from == change.SmallInt || from == change.Integer
+	case to == change.Timestamp || to == change.TimestampTZ:
+		return from == change.Date || from == change.Timestamp
+	}
+	return false
+}
+
+// digits returns how many digits an exact number may have before and after its point.
+func digits(t change.Type) (whole, scale int, ok bool) {
+	if precision, scale, ok := t.Digits(); ok {
+		return precision - scale, scale, true
+	}
+	whole, ok = map[change.Type]int{change.SmallInt: 5, change.Integer: 10, change.BigInt: 19}[t]
+	return whole, 0, ok
+}
+
+// recallTypes gives each elastic column the type that it was last measured to need.
+func (o *object) recallTypes(r *record) {
+	o.table.Columns = slices.Clone(o.table.Columns)
+	for i := range o.table.Columns {
+		if c := &o.table.Columns[i]; c.Elastic && r != nil {
+			if was := r.column(c.Name); was != nil && was.Elastic && was.SourceType == c.SourceType {
+				c.Type = was.Type
+			}
+		}
+	}
+}
+
+func (o *object) column(name string) *connector.Column { return find(o.table.Columns, name) }
+
+func (r *record) column(name string) *connector.Column { return find(r.Columns, name) }
+
+func find(columns []connector.Column, name string) *connector.Column {
+	if i := slices.IndexFunc(columns, func(c connector.Column) bool { return c.Name == name }); i >= 0 {
+		return &columns[i]
+	}
+	return nil
+}

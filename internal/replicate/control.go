@@ -1,0 +1,232 @@
+package replicate
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/project"
+	"weir/internal/store"
+)
+
+// edit changes a flow's controls, which get their ID on first use.
+func (r *Runner) edit(ctx context.Context, f Flow, change func(*controls) error) (c controls, err error) {
+	r.steering.Lock()
+	defer r.steering.Unlock()
+	err = r.store.Update(ctx, nil, func(tx *store.Tx) error {
+		if c, err = readControls(tx, f.Name); err != nil {
+			return err
+		}
+		if c.ID == "" {
+			c.ID = newID(r.store.ID(), f.Name.Name)
+		}
+		if err := change(&c); err != nil {
+			return err
+		}
+		return tx.Put(controlsKey(f.Name), c)
+	})
+	return c, err
+}
+
+// newID makes a name by which an administrator can tell whose a slot is.
+func newID(store, flow string) string {
+	safe := strings.Map(func(c rune) rune {
+		if 'a' <= c && c <= 'z' || '0' <= c && c <= '9' {
+			return c
+		}
+		return '_'
+	}, ident.Fold(flow))
+	return store + "_" + safe[:min(len(safe), 30)] + "_" + strings.ToLower(rand.Text()[:6])
+}
+
+func (r *Runner) controls(ctx context.Context, flow ident.Name) (c controls, err error) {
+	err = r.store.View(ctx, func(tx *store.Tx) error {
+		c, err = readControls(tx, flow)
+		return err
+	})
+	return c, err
+}
+
+// steer changes the controls of some of a flow's objects, or with no name those
+// under "". It returns when a run of the flow goes by them.
+func (r *Runner) steer(ctx context.Context, f Flow, object string, change func(*controls, *objectControls)) error {
+	_, err := r.edit(ctx, f, func(c *controls) error {
+		keys, err := f.choose(*c, object)
+		for _, key := range keys {
+			o := c.Objects[key]
+			change(c, &o)
+			c.Objects[key] = o
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return r.running(f.Name).interrupt(ctx)
+}
+
+// choose returns the keys of the objects that have a name, in the source or as a target.
+func (f Flow) choose(c controls, name string) (keys []string, err error) {
+	if name == "" {
+		return []string{""}, nil
+	}
+	var names []string
+	for _, o := range f.objects(c) {
+		names = append(names, o.Name, o.Target.Name)
+		if o.Target.Is(project.ParseName(name, o.Target.Space)) {
+			return []string{objectKey(o.Target)}, nil
+		}
+		if strings.EqualFold(name, o.Name) || strings.EqualFold(name, f.container(o)+"."+o.Name) {
+			keys = append(keys, objectKey(o.Target))
+		}
+	}
+	if len(keys) == 0 {
+		return nil, fault.Invalidf("%s has no object %s", f.Name.Name, name).Fix("%s", ident.Suggest(name, names, "`weir status "+f.Name.Name+"` lists its objects"))
+	}
+	return keys, nil
+}
+
+// Pause holds a flow, or one object of it. The source keeps their changes meanwhile.
+func (r *Runner) Pause(ctx context.Context, f Flow, object string) error {
+	return r.steer(ctx, f, object, func(c *controls, o *objectControls) {
+		if object == "" {
+			c.Paused = true
+		} else {
+			o.Paused = true
+		}
+	})
+}
+
+// Resume lets one object go on, or the flow with all its objects.
+func (r *Runner) Resume(ctx context.Context, f Flow, object string) error {
+	return r.steer(ctx, f, object, func(c *controls, o *objectControls) {
+		if o.Paused = false; object != "" {
+			return
+		}
+		c.Paused = false
+		for key, other := range c.Objects {
+			other.Paused = false
+			c.Objects[key] = other
+		}
+	})
+}
+
+// Reload has a flow, or one object of it, loaded in full. With discard, its
+// target may lose the values of columns that the source has dropped or narrowed.
+func (r *Runner) Reload(ctx context.Context, f Flow, object string, discard bool) error {
+	return r.steer(ctx, f, object, func(c *controls, o *objectControls) {
+		c.Requests++
+		if o.Reload = c.Requests; discard {
+			o.Discard = c.Requests
+		}
+	})
+}
+
+// Stop takes the capture of a flow that is not running out of its source, and
+// discards its unfinished loads. Its tables keep their rows.
+func (r *Runner) Stop(ctx context.Context, f Flow) error {
+	c, err := r.controls(ctx, f.Name)
+	if err != nil {
+		return err
+	}
+	if c.Capture != nil {
+		source, release, err := r.Connect(ctx, f.Project, f.Source.Connection)
+		if err != nil {
+			return err
+		}
+		defer release()
+		if c, err = r.uncapture(ctx, f, c, source); err != nil {
+			return err
+		}
+	}
+	if err := r.dropDrafts(ctx, f, func(ident.Name) bool { return true }); err != nil {
+		return err
+	}
+	_, err = r.edit(ctx, f, func(c *controls) error { c.Stopped, c.Paused = true, false; return nil })
+	return err
+}
+
+// uncapture forgets the positions first: none may outlast the capture that it belongs to.
+func (r *Runner) uncapture(ctx context.Context, f Flow, c controls, source connector.Source) (controls, error) {
+	err := r.store.Update(ctx, nil, func(tx *store.Tx) error { tx.Delete(c.progressKey()); return nil })
+	if capture := c.capture(source); capture != nil && err == nil {
+		err = capture.Remove(ctx)
+	}
+	if err != nil {
+		return c, err
+	}
+	return r.edit(ctx, f, func(c *controls) error { c.Capture = nil; return nil })
+}
+
+// dropDrafts discards the chosen drafts of a flow.
+func (r *Runner) dropDrafts(ctx context.Context, f Flow, chosen func(target ident.Name) bool) error {
+	return r.store.Update(ctx, nil, func(tx *store.Tx) error {
+		for _, draft := range tx.Drafts() {
+			if draft.Owner.Is(f.Name) && chosen(draft.Name) {
+				forgetParts(tx, draft)
+				if err := tx.Drop(ctx, draft); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// Rename moves a flow's controls to its new name, in the transaction that gives its tables their new owner.
+func Rename(tx *store.Tx, from, to ident.Name) error {
+	c, err := readControls(tx, from)
+	if err != nil || c.ID == "" {
+		return err
+	}
+	tx.Delete(controlsKey(from))
+	return tx.Put(controlsKey(to), c)
+}
+
+// Deployed hands a running flow its new definition.
+func (r *Runner) Deployed(ctx context.Context, f Flow) error {
+	run := r.running(f.Name)
+	if run == nil || !run.stay {
+		return nil
+	}
+	run.mu.Lock()
+	run.flow, run.rematch = f, true
+	run.mu.Unlock()
+	return run.interrupt(ctx)
+}
+
+// Adopt lets in what waits for a deploy: tables that match a pattern, and new
+// columns of objects with exclude. It reaches the source only for a flow that has run and may have such.
+func (r *Runner) Adopt(ctx context.Context, f Flow) error {
+	c, err := r.controls(ctx, f.Name)
+	if err != nil || c.ID == "" || !slices.ContainsFunc(f.Objects, func(o project.ReplicationObject) bool { return o.IsPattern() || len(o.Exclude) > 0 }) {
+		return err
+	}
+	source, release, err := r.Connect(ctx, f.Project, f.Source.Connection)
+	if err != nil {
+		return err
+	}
+	defer release()
+	objects, err := f.describe(ctx, source, &c, true)
+	if err != nil {
+		return err
+	}
+	_, err = r.edit(ctx, f, func(saved *controls) error {
+		saved.Matches = c.Matches
+		for _, o := range objects {
+			if own := saved.Objects[o.key()]; len(o.Exclude) > 0 {
+				own.Admitted = o.table.Schema().Names()
+				saved.Objects[o.key()] = own
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return r.running(f.Name).interrupt(ctx)
+}

@@ -1,0 +1,78 @@
+package replicate
+
+import (
+	"context"
+	"fmt"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/diff"
+	"weir/internal/ident"
+	"weir/internal/store"
+)
+
+var (
+	adds    = fmt.Sprintf("%s <= %d", change.OpColumn, change.Update)
+	removes = fmt.Sprintf("%s >= %d", change.OpColumn, change.Delete)
+	deletes = fmt.Sprintf("%s = %d", change.OpColumn, change.Delete)
+)
+
+// fold returns the write that has the effect of all staged changes.
+func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table, source connector.Source) (store.Write, error) {
+	if t.rows == 0 {
+		return store.Write{Scope: store.All()}, nil
+	}
+	query := t.latest()
+	if t.coverage.LooseKey {
+		query = t.net()
+	}
+	final, _, err := tx.Temporary(ctx, query)
+	if err == nil && len(t.unsent) > 0 {
+		final, err = t.fill(ctx, tx, table, source, final)
+	}
+	where := func(condition string) string { return "(from " + final + " where " + condition + ")" }
+	write := store.Write{
+		Rows:   t.shape.Rows(where(adds)),
+		Scope:  store.Matching("("+t.shape.Keys(final)+")", table.Key),
+		Unique: !t.coverage.LooseKey,
+		// A log has only rows that were written, but their columns or the triggers' rows may be as they were.
+		Blind: t.method == connector.Log && t.shape.Plain() && len(t.shape.Source.Columns) == len(t.object.table.Columns),
+	}
+	switch {
+	case t.truncated:
+		write.Scope, write.Blind = store.All(), false
+	case t.coverage.LooseKey && !t.keeps():
+		// Only a row that went makes room under its key: any other that is there is a duplicate.
+		write.Scope = store.Among("("+t.shape.Rows(where(removes))+")", table.Key)
+	}
+	return write, err
+}
+
+// latest returns a query for the last change under each key.
+func (t *track) latest() string {
+	counted := "true"
+	if t.ignoresDeletes() {
+		counted = "not " + deletes
+	}
+	return fmt.Sprintf("select * exclude (%[1]s) from %[2]s where %[1]s in (select max(%[1]s) from %[2]s where %[3]s group by %[4]s)",
+		sequence, t.staged(), counted, ident.QuoteList(t.shape.Source.Key))
+}
+
+// net returns a query for the rows that came and those that went, for a key
+// under which the last change need not be the one that counts.
+func (t *track) net() string {
+	columns := change.WithOps(t.shape.Source.Schema().Columns)
+	columns = columns[:len(columns)-1]
+	net := diff.Net("(from "+t.staged()+" where "+removes+")", "(from "+t.staged()+" where "+adds+")", columns)
+	query := fmt.Sprintf(`with net as (%[1]s), came as (%[2]s)
+		select *, %[5]d::smallint as %[4]s from came union all select * exclude (%[3]s), %[6]d from net where %[3]s < 0`,
+		net, diff.Surplus("net"), diff.Count, change.OpColumn, change.Insert, change.Vacate)
+	if !t.ignoresDeletes() {
+		return query
+	}
+	// A delete carries the whole row, which is the one to keep.
+	key := t.shape.Source.Key
+	return query + fmt.Sprintf(` union all (select d.* exclude (%[1]s, %[2]s), %[3]d from %[4]s d anti join came on %[5]s
+		where %[6]s qualify row_number() over (partition by %[7]s order by %[2]s desc) = 1)`,
+		change.OpColumn, sequence, change.Insert, t.staged(), diff.Match("d", "came", key), deletes, ident.QuoteList(key))
+}

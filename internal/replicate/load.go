@@ -1,0 +1,265 @@
+package replicate
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"weir/internal/api"
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/project"
+	"weir/internal/shape"
+	"weir/internal/store"
+)
+
+const (
+	// A partition is at most what an interruption may cost, and at least worth a connection.
+	largestPartition  = 128 << 20
+	smallestPartition = 4 << 20
+)
+
+// load is the copying of an object into its draft.
+type load struct {
+	*object
+	// reason is empty for a load that the object has in every run.
+	reason string
+	// verification, unless nil, has the draft compared with the table.
+	verification *verification
+	// logged is set if the draft is to take the log from its snapshot on, and resume if it is there in part.
+	logged, resume bool
+
+	ctx    context.Context //nolint:containedctx // Each load of a snapshot can be cancelled alone.
+	cancel context.CancelCauseFunc
+}
+
+// comparing reports whether the load is a delta by comparison.
+func (l *load) comparing() bool { return l.method == connector.Compare && l.reason == "" }
+
+// empty reports whether the load only begins a table that has no initial load.
+func (l *load) empty() bool { return l.LoadType == project.DeltaOnly && l.prior == nil }
+
+// startLoads copies objects in the background, from one snapshot, and wakes the run when all have ended.
+func (r *run) startLoads(ctx context.Context, p *plan, planned []*load) {
+	if len(planned) == 0 {
+		return
+	}
+	loads := make([]*load, len(planned))
+	for i, l := range planned {
+		// The pass goes on reading its objects.
+		own, o := *l, *l.object
+		own.object, loads[i] = &o, &own
+		own.ctx, own.cancel = context.WithCancelCause(ctx)
+		r.update(&o, func(a *attempt) {
+			a.cancel, a.definition, a.request, a.drafted = func() { own.cancel(context.Canceled) }, o.definition(), p.controls.Requests, 0
+		})
+		r.monitor.beginLoad(&own)
+	}
+	r.loads.Go(func() {
+		shared, cancel := whileAny(ctx, loads)
+		err := r.copyAll(shared, p, loads)
+		cancel()
+		r.endLoads(loads, err)
+		r.wake()
+	})
+}
+
+// whileAny returns a context that ends once that of every load has.
+func whileAny(ctx context.Context, loads []*load) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for _, l := range loads {
+			<-l.ctx.Done()
+		}
+	}()
+	return ctx, cancel
+}
+
+// endLoads records how each load went. Err concerns them all.
+func (r *run) endLoads(loads []*load, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil && !errors.Is(err, context.Canceled) {
+		r.outage = err
+	}
+	for _, l := range loads {
+		a, own := r.attempt(l.object), context.Cause(l.ctx)
+		l.cancel(nil)
+		a.cancel = nil
+		switch {
+		case own == nil && err == nil:
+			a.drafted = l.draft.Epoch
+		case own == nil || errors.Is(own, context.Canceled):
+			a.loads--
+		case concernsFlow(own):
+			a.loads--
+			r.outage = own
+		default:
+			a.fail(own)
+			r.monitor.fail(l.object, own)
+		}
+	}
+}
+
+// alive calls work for each load that has not ended, and ends those for which it fails.
+func alive(loads []*load, work func(*load) error) {
+	for _, l := range loads {
+		if l.ctx.Err() == nil {
+			if err := work(l); err != nil {
+				l.cancel(err)
+			}
+		}
+	}
+}
+
+func (r *run) copyAll(ctx context.Context, p *plan, loads []*load) error {
+	alive(loads, func(l *load) error { return r.measure(p, l) })
+	snapshot, position, err := r.snapshot(ctx, p, loads)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	records := map[*load]record{}
+	alive(loads, func(l *load) (err error) {
+		record := l.record(p.controls)
+		record.Start, record.Verifying = position, l.verification != nil
+		record.Split, err = l.split(snapshot, p.settings(p.controls).readers())
+		records[l] = record
+		return err
+	})
+	err = r.store.Update(ctx, nil, func(tx *store.Tx) error {
+		alive(loads, func(l *load) error { return l.createDraft(ctx, tx, p, records[l]) })
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	var copies sync.WaitGroup
+	alive(loads, func(l *load) error {
+		r.monitor.splitLoad(l)
+		copies.Go(func() { r.copyObject(l, snapshot, position) })
+		return nil
+	})
+	copies.Wait()
+	return nil
+}
+
+// measure widens the object's elastic columns to what their values need.
+func (r *run) measure(p *plan, l *load) error {
+	measurer, ok := p.source.(connector.Measurer)
+	elastic := slices.ContainsFunc(l.shape.Source.Columns, func(c connector.Column) bool { return c.Elastic })
+	if !ok || !elastic || l.resume || l.verification != nil && !l.verification.repair {
+		return nil
+	}
+	measured, err := measurer.Measure(l.ctx, l.shape.Source)
+	if err != nil {
+		return err
+	}
+	l.spec.Table.Columns = slices.Clone(l.spec.Table.Columns)
+	for _, c := range measured {
+		switch own := find(l.spec.Table.Columns, c.Name); {
+		case !c.Elastic || own.Type == c.Type:
+		case c.Type != change.Varchar || l.prior == nil || l.live.Rows == 0:
+			if own.Type = c.Type; c.Type == change.Varchar {
+				r.monitor.warnOnce("%s: column %s arrives as text, since no other type holds all its values", l.table.Ref, c.Name)
+			}
+		default:
+			// Queries would go on to sort and compare it as text, so the load is left to fail on the value.
+		}
+	}
+	session, err := r.store.Connect(l.ctx)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	l.shape, err = shape.New(l.ctx, session.Conn, l.spec)
+	return err
+}
+
+// snapshot stamps the tables that are to take the log, now that they are captured, and then fixes the view.
+func (r *run) snapshot(ctx context.Context, p *plan, loads []*load) (connector.Snapshot, change.Position, error) {
+	var logged []*load
+	var tables []connector.Table
+	for _, l := range loads {
+		if l.coverage.Stamp = ""; l.logged && l.ctx.Err() == nil {
+			logged, tables = append(logged, l), append(tables, l.shape.Source)
+		}
+	}
+	if len(logged) == 0 {
+		snapshot, err := p.source.Snapshot(ctx)
+		return snapshot, 0, err
+	}
+	coverage, err := p.capture.Check(ctx, tables, make([]string, len(tables)))
+	if err != nil {
+		return nil, 0, err
+	}
+	for i, l := range logged {
+		l.coverage = coverage[i]
+	}
+	return p.capture.Snapshot(ctx)
+}
+
+// split divides the table, and finds out whether an interrupted load can go on.
+func (l *load) split(snapshot connector.Snapshot, readers int) (connector.Split, error) {
+	if l.empty() {
+		return connector.Split{}, nil
+	}
+	n := l.Partitions
+	switch bytes := int(l.table.Bytes); {
+	case l.resume:
+		n = len(l.parts)
+	case n == 0:
+		rounds := bytes/(largestPartition*readers) + 1
+		n = max(1, min(rounds*readers, bytes/smallestPartition))
+	}
+	split, err := snapshot.Split(l.ctx, l.shape.Source, n)
+	l.resume = l.resume && split.Layout == l.drafted.Split.Layout
+	return split, err
+}
+
+func (l *load) createDraft(ctx context.Context, tx *store.Tx, p *plan, r record) (err error) {
+	if l.resume {
+		return nil
+	}
+	if old := tx.Draft(l.Target); old != nil {
+		forgetParts(tx, old)
+	}
+	if l.draft, err = tx.CreateDraft(ctx, l.Target, p.Name, l.shape.Target); err != nil {
+		return err
+	}
+	l.drafted = &r
+	if l.parts, err = readParts(tx, l.draft, &r); err != nil {
+		return err
+	}
+	return r.save(tx, l.draft)
+}
+
+// copyObject copies the partitions that are missing, and ends the load if one fails.
+func (r *run) copyObject(l *load, snapshot connector.Snapshot, position change.Position) {
+	copyMissing := func() error {
+		var copies sync.WaitGroup
+		for _, part := range l.parts {
+			if part.Status == api.Completed {
+				continue
+			}
+			part.Position = position
+			copies.Go(func() {
+				err := r.readers.with(l.ctx, func() error {
+					return r.threads.with(l.ctx, func() error { return r.copyPart(l, snapshot, part) })
+				})
+				if err != nil {
+					l.cancel(err)
+				}
+			})
+		}
+		copies.Wait()
+		return nil
+	}
+	if l.comparing() {
+		_ = r.comparers.with(l.ctx, copyMissing) // It fails only with l.ctx, which has the cause.
+	} else {
+		_ = copyMissing()
+	}
+}

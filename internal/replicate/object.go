@@ -1,0 +1,182 @@
+package replicate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"weir/internal/api"
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/duck"
+	"weir/internal/fault"
+	"weir/internal/project"
+	"weir/internal/query"
+	"weir/internal/shape"
+	"weir/internal/store"
+)
+
+// object is one of a flow's objects as a pass finds it.
+type object struct {
+	project.ReplicationObject
+	controls objectControls
+	// err is why nothing can be done for it.
+	err error
+	// intruder marks one whose target is another's.
+	intruder bool
+
+	// table is the source's, with the key in force in place of sourceKey.
+	table     connector.Table
+	sourceKey []string
+	// method is empty for initial_only.
+	method connector.Method
+	spec   shape.Spec
+	shape  *shape.Shape
+	// seen is for its record. Waiting are new columns that wait for a deploy, and renamed gives old names by new.
+	seen, waiting []string
+	renamed       map[string]string
+
+	// live and draft may be nil. Prior and drafted are their records, if they were made from this source.
+	live, draft    *store.Table
+	prior, drafted *record
+	parts          []part
+	// foreign is set if the target holds rows from elsewhere, and open if it is a table that SQL made.
+	foreign, open bool
+
+	coverage connector.Coverage
+	// position and draftPosition count only where gap and draftGap are empty.
+	position, draftPosition change.Position
+	gap, draftGap           string
+}
+
+func (o *object) key() string { return objectKey(o.Target) }
+
+func (o *object) captured() bool { return o.method != "" && o.method != connector.Compare }
+
+func (o *object) reloading() bool { return o.prior != nil && o.controls.Reload > o.prior.Request }
+
+func (o *object) discarding() bool { return o.prior != nil && o.controls.Discard > o.prior.Request }
+
+// keeps reports whether the target holds what a load could not bring back, or
+// lacks what a load would bring. Then it must follow the log even while it is loaded.
+func (o *object) keeps() bool {
+	return o.LoadType == project.DeltaOnly || o.Write == project.Upsert || o.Write == project.Append || o.Deletes == project.IgnoreDeletes
+}
+
+// follows reports whether the log's changes can be applied to the table.
+func (o *object) follows() bool {
+	return o.err == nil && o.captured() && o.prior != nil && o.gap == "" && (o.prior.Recipe == o.shape.Recipe || o.keeps())
+}
+
+// need says why the object has to be loaded, in words that follow "because", or returns "".
+func (o *object) need() string {
+	switch {
+	case o.prior == nil:
+		return "this is its first load"
+	case o.reloading():
+		return "a reload was asked for"
+	case o.captured() && o.gap != "":
+		return o.gap
+	case o.prior.Recipe != o.shape.Recipe || o.prior.Unfilled:
+		return "its columns, key or filter changed"
+	}
+	return ""
+}
+
+// resumable reports whether the draft's rows are of use still.
+func (o *object) resumable() bool {
+	return o.drafted != nil && o.drafted.Recipe == o.shape.Recipe && o.drafted.Request >= o.controls.Reload &&
+		o.captured() && o.draftGap == "" && !o.drafted.Verifying
+}
+
+func (o *object) whole() bool {
+	return !slices.ContainsFunc(o.parts, func(p part) bool { return p.Status != api.Completed })
+}
+
+// recall reads what the store knows of the object.
+func (o *object) recall(tx *store.Tx, f Flow, c controls) (err error) {
+	if o.intruder {
+		return nil
+	}
+	o.controls, o.live, o.draft = c.of(o.Target), tx.Table(o.Target), tx.Draft(o.Target)
+	own := recordOf(o.live, f.Name)
+	if own != nil && own.Source == o.table.Ref {
+		o.prior = own
+	}
+	if r := recordOf(o.draft, f.Name); r != nil && r.Source == o.table.Ref {
+		o.drafted = r
+		o.parts, err = readParts(tx, o.draft, r)
+	}
+	o.open = query.IsOpen(tx, o.Target)
+	o.foreign = o.open || o.live != nil && o.live.Rows > 0 && (own == nil || own.Foreign)
+	return err
+}
+
+// checkTarget refuses to load over rows from elsewhere unless the flow says how.
+func (o *object) checkTarget(f Flow) error {
+	switch {
+	case o.live != nil && !o.live.Owner.Is(f.Name) && f.claimedByPattern(o.live):
+		return fault.New("%s is written by %s", o.Target, o.live.Owner).Fix("give one of them another target")
+	case o.open && o.Write != project.Replace:
+		return fault.New("%s is an open table, with rows from elsewhere", o.Target).Fix("set write: replace to discard them, or choose another target")
+	case o.foreign && o.Write == "":
+		return fault.New("%s holds rows from elsewhere", o.Target).Fix("set write: replace, upsert or append to say what becomes of them")
+	}
+	return nil
+}
+
+// claimedByPattern reports whether a table's owner still has a pattern that brings it.
+func (f Flow) claimedByPattern(t *store.Table) bool {
+	owner, _ := f.Project.Object(t.Owner).(*project.ReplicationFlow)
+	r := recordOf(t, t.Owner)
+	return owner != nil && r != nil && slices.ContainsFunc(owner.Objects, func(pattern project.ReplicationObject) bool {
+		return pattern.IsPattern() && slices.ContainsFunc(owner.Expand(pattern, []string{r.Source.Name}), func(o project.ReplicationObject) bool { return o.Target.Is(t.Name) })
+	})
+}
+
+// bind works out the object's shape.
+func (o *object) bind(ctx context.Context, conn *duck.Conn, f Flow, timeZone string) error {
+	if err := o.checkTarget(f); err != nil {
+		return err
+	}
+	o.recallTypes(cmp.Or(o.drafted, o.prior))
+	columns, err := o.chooseColumns(f.Name)
+	if err != nil {
+		return err
+	}
+	o.spec = shape.Spec{Object: o.ReplicationObject, Table: o.table, Columns: columns, MaskKey: f.Project.MaskKey, TimeZone: timeZone}
+	if o.shape, err = shape.New(ctx, conn, o.spec); err != nil {
+		return err
+	}
+	return o.checkTypes(f.Name)
+}
+
+// record returns the record of rows that are made now.
+func (o *object) record(c controls) record {
+	return record{Source: o.table.Ref, Recipe: o.shape.Recipe, Columns: o.shape.Source.Columns, Seen: o.seen, Stamp: o.coverage.Stamp, Request: c.Requests}
+}
+
+// failure names the object in an error, unless the error does.
+func (o *object) failure(err error) error {
+	if text := err.Error(); strings.Contains(text, o.table.Ref.String()) || strings.Contains(text, o.Target.String()) {
+		return err
+	}
+	return fault.At(o.table.Ref.String(), err)
+}
+
+// signature changes with all that a pass takes as fixed about the object.
+func (o *object) signature() string {
+	if o.err != nil {
+		return o.err.Error()
+	}
+	return fmt.Sprint(o.key(), o.shape.Recipe, o.coverage.Gap, o.coverage.Stamp, o.waiting)
+}
+
+// definition is equal for as long as the files say the same of the object.
+func (o *object) definition() string {
+	text, _ := json.Marshal(o.ReplicationObject) // Definitions are made to be stored as JSON.
+	return string(text)
+}

@@ -1,0 +1,176 @@
+package replicate
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/project"
+	"weir/internal/shape"
+)
+
+func (f Flow) container(o project.ReplicationObject) string { return cmp.Or(o.Container, f.Source.Container) }
+
+func (f Flow) patternKey(o project.ReplicationObject) string {
+	return connector.Ref{Container: f.container(o), Name: o.Name}.String()
+}
+
+// objects returns the flow's objects, with what its patterns stood for at the last deploy.
+func (f Flow) objects(c controls) []project.ReplicationObject {
+	var objects []project.ReplicationObject
+	for _, o := range f.Objects {
+		if o.IsPattern() {
+			objects = append(objects, f.Expand(o, c.Matches[f.patternKey(o)])...)
+		} else {
+			objects = append(objects, o)
+		}
+	}
+	return objects
+}
+
+// listing asks a source for each list of names once.
+type listing struct {
+	source     connector.Source
+	containers []string
+	objects    map[string][]string
+}
+
+// names returns a container as the source spells it, and the names in it.
+func (l *listing) names(ctx context.Context, container string) (spelled string, names []string, err error) {
+	if l.containers == nil {
+		if l.containers, err = l.source.Containers(ctx); err != nil {
+			return "", nil, err
+		}
+	}
+	i := ident.Index(l.containers, container)
+	if container == "" && len(l.containers) > 0 {
+		i = 0
+	} else if i < 0 {
+		return "", nil, fault.New("the source has no container %s", container).Fix("%s", ident.Suggest(container, l.containers, "`weir browse` lists what it has"))
+	}
+	spelled = l.containers[i]
+	if _, listed := l.objects[spelled]; !listed {
+		refs, err := l.source.Objects(ctx, spelled)
+		if err != nil {
+			return "", nil, err
+		}
+		l.objects[spelled] = make([]string, len(refs))
+		for i, ref := range refs {
+			l.objects[spelled][i] = ref.Name
+		}
+	}
+	return spelled, l.objects[spelled], nil
+}
+
+// describe finds the flow's objects in its source. It matches the patterns that
+// c knows nothing of, or with rematch all, and leaves the result in c.
+func (f Flow) describe(ctx context.Context, source connector.Source, c *controls, rematch bool) ([]*object, error) {
+	l := &listing{source: source, objects: map[string][]string{}}
+	if err := f.match(ctx, l, c, rematch); err != nil {
+		return nil, err
+	}
+	var objects []*object
+	var refs []connector.Ref
+	for _, def := range f.objects(*c) {
+		container, names, err := l.names(ctx, f.container(def))
+		if err != nil {
+			return nil, fault.At(def.At.String(), err)
+		}
+		ref := connector.Ref{Container: container, Name: def.Name}
+		if i := ident.Index(names, def.Name); i >= 0 {
+			ref.Name = names[i]
+		}
+		objects, refs = append(objects, &object{ReplicationObject: def}), append(refs, ref)
+	}
+	tables, err := source.Describe(ctx, refs)
+	if err != nil {
+		return nil, err
+	}
+	taken := map[string]*object{}
+	for i, o := range objects {
+		o.table, o.err = tables[i], tables[i].Problem
+		if near, ok := ident.Nearest(o.Name, l.unless(o.table.Ref)); ok && o.err != nil {
+			o.err = fault.At(o.At.String(), fault.New("there is no table or view %s", o.table.Ref).Fix("did you mean %s?", near))
+		}
+		if writer := f.Project.Writer(o.Target); taken[o.key()] != nil || writer != nil && !writer.Head().Name.Is(f.Name) {
+			o.err = fault.At(o.At.String(), fault.New("%s would be written to %s, which has another writer", o.table.Ref, o.Target).Fix("list it under exclude_objects, or by name with a target: of its own"))
+			o.intruder = true
+		} else {
+			taken[o.key()] = o
+		}
+		if o.err == nil {
+			o.err = o.chooseKeyAndMethod(f)
+		}
+	}
+	return objects, nil
+}
+
+// unless returns the names beside a table that the source does not list, and none for one that it does.
+func (l *listing) unless(ref connector.Ref) []string {
+	if slices.Contains(l.objects[ref.Container], ref.Name) {
+		return nil
+	}
+	return l.objects[ref.Container]
+}
+
+func (f Flow) match(ctx context.Context, l *listing, c *controls, rematch bool) error {
+	known := maps.Clone(c.Matches)
+	clear(c.Matches)
+	for _, o := range f.Objects {
+		if !o.IsPattern() {
+			continue
+		}
+		matches, ok := known[f.patternKey(o)]
+		if rematch || !ok {
+			_, names, err := l.names(ctx, f.container(o))
+			if err != nil {
+				return fault.At(o.At.String(), err)
+			}
+			matches = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !project.Match(o.Name, name) })
+		}
+		c.Matches[f.patternKey(o)] = matches
+	}
+	return nil
+}
+
+func (o *object) chooseKeyAndMethod(f Flow) error {
+	o.sourceKey = o.table.Key
+	if len(o.Key) > 0 {
+		o.table.Key = nil
+	}
+	for _, name := range o.Key {
+		if i := slices.IndexFunc(o.Columns, func(c project.Column) bool { return c.SourceColumn != "" && ident.Fold(c.Name) == ident.Fold(name) }); i >= 0 {
+			name = o.Columns[i].SourceColumn
+		}
+		spelled, err := shape.Find(o.table, name)
+		if err != nil {
+			return fault.At(o.At.String(), err)
+		}
+		o.table.Key = append(o.table.Key, spelled)
+	}
+	if o.LoadType == project.InitialOnly {
+		return nil
+	}
+	if len(o.table.Key) == 0 {
+		return fault.New("%s has no primary key", o.table.Ref).Fix("set key: on the object, or use load_type: initial_only")
+	}
+	o.method = connector.Method(o.Delta.Method)
+	switch {
+	case o.method == "" && slices.Contains(o.table.Methods, connector.Log):
+		o.method = connector.Log
+	case o.method == "" && f.Continuous():
+		return fault.New("%s has no log, and a continuous flow would compare all its rows over and over", o.table.Ref).Fix("choose a delta.method for it from %v", o.table.Methods)
+	case o.method == "":
+		o.method = connector.Compare
+	case o.method != connector.Compare && !slices.Contains(o.table.Methods, o.method):
+		return fault.New("%s has no delta method %s", o.table.Ref, o.method).Fix("choose one of %v", o.table.Methods)
+	}
+	if o.method == connector.Compare && o.LoadType == project.DeltaOnly {
+		return fault.New("%s can't be delta_only by comparison, which needs all its rows", o.table.Ref).Fix("use load_type: initial_and_delta")
+	}
+	return nil
+}

@@ -1,0 +1,215 @@
+package replicate
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"weir/internal/api"
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+// lookEvery is how often a flow that stays looks for what its source's log does not say.
+const lookEvery = 5 * time.Second
+
+// pass reports whether the run is over, with its result.
+func (r *run) pass(ctx lifetimes) (finished bool, err error) {
+	r.mu.Lock()
+	f, rematch, outage, busy := r.flow, r.rematch, r.outage, r.loading()
+	r.outage = nil
+	r.mu.Unlock()
+	if outage != nil {
+		return false, outage
+	}
+	c, err := r.edit(ctx.pass, f, func(c *controls) error { c.Stopped = c.Stopped && r.only != nil; return nil })
+	if err != nil {
+		return false, err
+	}
+	if c.Paused && r.only == nil {
+		return r.paused(ctx.pass, f)
+	}
+	if err := r.applyLimits(f, c); err != nil {
+		return false, err
+	}
+	source, release, err := r.Connect(ctx.pass, f.Project, f.Source.Connection)
+	if err != nil {
+		return false, err
+	}
+	// The connection is kept from one pass to the next.
+	r.releaseSource()
+	r.releaseSource, r.connected = release, true
+	p := &plan{Flow: f, controls: c, source: source}
+	if err := r.prepare(ctx.pass, p, rematch); err != nil {
+		return false, err
+	}
+	work := r.decide(p, busy)
+	if err := r.startCapture(ctx.pass, p, work); err != nil {
+		return false, err
+	}
+	if len(work.litter) > 0 {
+		if err := r.dropDrafts(ctx.pass, f, func(target ident.Name) bool { return slices.ContainsFunc(work.litter, target.Is) }); err != nil {
+			return false, err
+		}
+	}
+	r.startLoads(ctx.loads, p, work.loads)
+	if work.busy && !r.stay {
+		<-ctx.pass.Done()
+		return false, context.Cause(ctx.pass)
+	}
+	again, err := r.follow(ctx, p, work)
+	switch {
+	case errors.Is(err, connector.ErrStale):
+		return false, nil
+	case err != nil || again:
+		return false, err
+	case !r.stay:
+		return true, errors.Join(p.problems(), r.failures(p))
+	}
+	return false, r.rest(ctx.pass, p, work)
+}
+
+// paused waits for a resume, unless the run has nothing to go on with.
+func (r *run) paused(ctx context.Context, f Flow) (finished bool, err error) {
+	r.mu.Lock()
+	for _, a := range r.attempts {
+		if a.cancel != nil {
+			a.cancel()
+		}
+	}
+	r.mu.Unlock()
+	if !r.stay && !r.connected {
+		r.monitor.skip("the flow is paused; `weir resume " + f.Name.Name + "` lets it go on")
+		return true, nil
+	}
+	r.monitor.enter(api.Paused)
+	r.abandonVerification(fault.New("%s was paused", f.Name.Name).Fix("verify it again"))
+	<-ctx.Done()
+	return false, context.Cause(ctx)
+}
+
+func (r *run) applyLimits(f Flow, c controls) error {
+	all, err := f.Project.Settings()
+	if err != nil {
+		return err
+	}
+	s := f.settings(c)
+	r.threads.resize(all.MaxThreads)
+	r.readers.resize(s.readers())
+	r.writers.resize(s.writers())
+	r.comparers.resize(s.comparers())
+	return nil
+}
+
+// prepare makes the plan, and clears away what the flow no longer has.
+func (r *run) prepare(ctx context.Context, p *plan, rematch bool) (err error) {
+	if had := p.controls.Capture; had != nil && r.only == nil && (*had != p.captureNames() || !p.mayCapture()) {
+		if p.controls, err = r.uncapture(ctx, p.Flow, p.controls, p.source); err != nil {
+			return err
+		}
+	}
+	matches := maps.Clone(p.controls.Matches)
+	if err := r.survey(ctx, p, rematch, r.monitor.notify); err != nil {
+		return err
+	}
+	if r.until == 0 {
+		r.until = p.head
+	}
+	if !maps.EqualFunc(matches, p.controls.Matches, slices.Equal) {
+		if _, err := r.edit(ctx, p.Flow, func(c *controls) error { c.Matches = p.controls.Matches; return nil }); err != nil {
+			return err
+		}
+	}
+	r.mu.Lock()
+	r.rematch = r.rematch && r.flow != p.Flow
+	keys := map[string]bool{}
+	for _, o := range p.objects {
+		keys[o.key()] = true
+	}
+	for key, a := range r.attempts {
+		if a.cancel != nil && !keys[key] {
+			a.cancel()
+			keys[key] = true
+		}
+	}
+	r.mu.Unlock()
+	if len(p.objects) == 0 {
+		r.monitor.warnOnce("no table or view matches the flow's patterns")
+	}
+	return r.dropDrafts(ctx, p.Flow, func(target ident.Name) bool { return !keys[objectKey(target)] })
+}
+
+// startCapture has the source record the changes of exactly the objects that need it.
+func (r *run) startCapture(ctx context.Context, p *plan, work work) (err error) {
+	if p.capture == nil || r.only != nil && (!r.only.repair || p.controls.Stopped) {
+		return nil
+	}
+	var tables []connector.Table
+	var keep []connector.Ref
+	for _, o := range p.objects {
+		if o.err == nil && o.captured() && (!o.controls.Paused || o.prior != nil || o.drafted != nil) {
+			tables = append(tables, o.shape.Source)
+		} else if o.err != nil && o.gap == "" && o.coverage.Problem == nil {
+			keep = append(keep, o.table.Ref)
+		}
+	}
+	switch {
+	case len(tables)+len(keep) == 0 && p.controls.Capture != nil && !work.busy:
+		// A slot that nobody reads would fill the source's disk.
+		p.controls, err = r.uncapture(ctx, p.Flow, p.controls, p.source)
+		return err
+	case len(tables)+len(keep) == 0:
+		return nil
+	case p.controls.Capture == nil:
+		names := p.captureNames()
+		if p.controls, err = r.edit(ctx, p.Flow, func(c *controls) error { c.Capture = &names; return nil }); err != nil {
+			return err
+		}
+	}
+	return p.capture.Start(ctx, tables, keep)
+}
+
+// failures joins the errors of the loads that failed.
+func (r *run) failures(p *plan) error {
+	var errs []error
+	for _, o := range p.objects {
+		r.update(o, func(a *attempt) {
+			if a.err != nil && o.err == nil {
+				errs = append(errs, o.failure(a.err))
+			}
+		})
+	}
+	return errors.Join(errs...)
+}
+
+// rest waits for the next delta.
+func (r *run) rest(ctx context.Context, p *plan, work work) error {
+	if !work.busy {
+		r.monitor.enter(api.Active)
+	}
+	return sleep(ctx, max(p.settings(p.controls).Interval, shortestRest))
+}
+
+// shortestRest keeps a flow that has no log to wait for from asking its source without a pause.
+const shortestRest = time.Second
+
+// watch returns when a pass that streams has to make way for a new one.
+func (r *run) watch(ctx context.Context, p *plan, work work) {
+	for signature := p.signature(); ; {
+		pause := lookEvery
+		if !work.next.IsZero() {
+			pause = min(pause, time.Until(work.next))
+		}
+		if sleep(ctx, pause) != nil || !work.next.IsZero() && !time.Now().Before(work.next) {
+			return
+		}
+		now := &plan{Flow: p.Flow, controls: p.controls, source: p.source}
+		now.controls.Matches = maps.Clone(p.controls.Matches)
+		if r.survey(ctx, now, false, r.monitor.notify) != nil || now.signature() != signature {
+			return
+		}
+	}
+}

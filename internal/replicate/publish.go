@@ -1,0 +1,184 @@
+package replicate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"weir/internal/api"
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/diff"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/project"
+	"weir/internal/query"
+	"weir/internal/store"
+)
+
+// publication is a whole draft on its way to its table.
+type publication struct {
+	*load
+	// failure is why the draft is dropped instead, and overtaken is set if the log has spoiled it.
+	failure    error
+	overtaken  bool
+	counts     change.Counts
+	comparison api.Comparison
+}
+
+// publish puts a draft's rows in its table, or for a verification compares them.
+func (a *applier) publish(ctx context.Context, tx *store.Tx, p *publication, saved *progress) error {
+	draft := tx.Draft(p.Target)
+	position, logged := saved.Positions[draft.Epoch]
+	if p.overtaken = saved.Stale[draft.Epoch] != ""; p.overtaken {
+		return nil
+	}
+	delete(saved.Positions, draft.Epoch)
+	forgetParts(tx, draft)
+	if p.failure != nil {
+		return tx.Drop(ctx, draft)
+	}
+	if err := p.shape.Prepare(ctx, tx.Conn); err != nil {
+		return err
+	}
+	if !p.trustsKey() {
+		if err := tx.CheckKey(ctx, draft); err != nil {
+			return err
+		}
+	}
+	if p.verification != nil {
+		err := a.compare(ctx, tx, p, draft)
+		if err != nil || !p.verification.repair {
+			return cmp.Or(err, tx.Drop(ctx, draft))
+		}
+	}
+	if live := tx.Table(p.Target); live != nil {
+		delete(saved.Positions, live.Epoch)
+	}
+	table, err := a.write(ctx, tx, p, draft)
+	if err != nil {
+		return err
+	}
+	if delete(saved.Stale, table.Epoch); logged {
+		saved.Positions[table.Epoch] = position
+	}
+	tx.Edit(table).Owner, tx.Edit(table).Reads = a.plan.Name, nil
+	return p.finalRecord().save(tx, table)
+}
+
+// trustsKey reports whether the source keeps the key unique, and all rows are from one view of it.
+func (p *publication) trustsKey() bool {
+	resumed := slices.ContainsFunc(p.parts, func(part part) bool { return part.Position != p.drafted.Start })
+	return p.logged && !p.coverage.LooseKey && !resumed
+}
+
+func (p *publication) finalRecord() record {
+	r := *p.drafted
+	r.Split, r.Start, r.Verifying = connector.Split{}, 0, false
+	r.Foreign = p.foreign && p.Write != project.Replace
+	for _, part := range p.parts {
+		r.Partitions = append(r.Partitions, part.PartitionRun)
+	}
+	return r
+}
+
+func (a *applier) write(ctx context.Context, tx *store.Tx, p *publication, draft *store.Table) (table *store.Table, err error) {
+	if p.open {
+		if err := query.DropOpen(ctx, tx, p.Target); err != nil {
+			return nil, err
+		}
+	}
+	if table = tx.Table(p.Target); table == nil {
+		table, err = tx.Publish(ctx, draft)
+		if err == nil {
+			p.counts = change.Counts{Inserted: table.Rows}
+		}
+		return table, err
+	}
+	if err := p.refuseEmpty(ctx, tx, table, draft); err != nil {
+		return nil, err
+	}
+	if table, err = tx.Reshape(ctx, table, draft.Schema, store.Reshaping{Renamed: p.renamed, Replacing: p.replaces()}); err != nil {
+		return nil, err
+	}
+	write, err := a.writeOf(ctx, tx, p, table, draft)
+	if err != nil {
+		return nil, err
+	}
+	if p.counts, err = tx.Merge(ctx, table, write); err != nil {
+		return nil, err
+	}
+	return tx.Table(p.Target), cmp.Or(tx.Drop(ctx, draft), tx.DropTemporary(ctx))
+}
+
+// partial reports whether the load concerns only the rows that a delta_only table has.
+func (p *publication) partial() bool {
+	return p.LoadType == project.DeltaOnly && p.prior != nil && !p.reloading()
+}
+
+// replaces reports whether the draft's rows become all that the table holds.
+func (p *publication) replaces() bool {
+	return (p.Write == "" || p.Write == project.Replace) && (p.Deletes != project.IgnoreDeletes || p.prior == nil || p.method == "") && !p.partial()
+}
+
+func (p *publication) refuseEmpty(ctx context.Context, tx *store.Tx, table, draft *store.Table) error {
+	if !p.replaces() || p.AllowEmpty || p.comparing() && p.verification == nil || p.empty() || table.Rows == 0 {
+		return nil
+	}
+	if n, err := tx.Int(ctx, "select count(*) from ("+draft.Current()+" limit 1)"); n > 0 || err != nil {
+		return err
+	}
+	return fault.New("%s gives no rows, and loading it would empty %s, which has %d", p.table.Ref, p.Target, table.Rows).Fix("if that is right, set allow_empty: true")
+}
+
+// writeOf returns the write that brings a table in line with a draft of the same columns.
+func (a *applier) writeOf(ctx context.Context, tx *store.Tx, p *publication, table, draft *store.Table) (store.Write, error) {
+	write := draft.Write(store.All())
+	switch {
+	case p.Write == project.Append && p.verification == nil && (p.method == "" || p.prior == nil):
+		return draft.Write(store.Scope{}), nil
+	case p.partial() && p.Write != project.Upsert && p.Deletes != project.IgnoreDeletes:
+	case !p.replaces():
+		write.Scope = store.Upsert()
+	}
+	if p.partial() {
+		write.Rows = fmt.Sprintf("select d.* from (%s) d semi join (%s) t on %s", write.Rows, table.Current(), diff.Match("d", "t", table.Key))
+	}
+	unsteady, err := p.shape.Unsteady(ctx, tx.Conn, &a.functions)
+	// A changed recipe may be a changed expression, whose stored values are outdated.
+	if err != nil || len(unsteady) == 0 || len(table.Key) == 0 || p.prior == nil || p.prior.Unfilled || p.prior.Recipe != p.shape.Recipe || p.method == "" && p.verification == nil {
+		return write, err
+	}
+	// A row that is otherwise the same keeps the values, such as a load date, that it got when it last changed.
+	steady := slices.DeleteFunc(slices.Clone(table.Columns), func(c change.Column) bool { return slices.Contains(unsteady, c.Name) })
+	for i, name := range unsteady {
+		unsteady[i] = fmt.Sprintf("if(t._weir_same, t.%s, d.%[1]s) as %[1]s", ident.Quote(name))
+	}
+	write.Rows = fmt.Sprintf("select d.* replace (%s) from (%s) d left join (select *, true as _weir_same from (%s)) t on %s",
+		strings.Join(unsteady, ", "), write.Rows, table.Current(), diff.Same("d", "t", steady))
+	return write, nil
+}
+
+// published tells the run what became of a draft.
+func (a *applier) published(p *publication) {
+	switch {
+	case p.overtaken:
+	case p.failure != nil:
+		a.update(p.object, func(attempt *attempt) {
+			a.verifying.fail(p.object, p.object.failure(p.failure))
+			if p.verification == nil || p.reason != "" {
+				attempt.fail(p.failure)
+				a.monitor.fail(p.object, p.failure)
+			}
+		})
+	default:
+		a.update(p.object, func(attempt *attempt) {
+			attempt.drafted, attempt.published, attempt.pause = 0, time.Now(), 0
+			p.verification.report(p.object, p.comparison)
+		})
+		a.monitor.endLoad(p)
+	}
+}

@@ -1,0 +1,157 @@
+package replicate
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"weir/internal/api"
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/ident"
+	"weir/internal/store"
+)
+
+// controls is what users have asked of a flow, and what it has set up in its source.
+type controls struct {
+	// ID names the flow's capture and its progress. It outlasts a rename.
+	ID string `json:"id"`
+	// Capture is set from before the flow first touches its source until all is taken out again.
+	Capture *captureNames `json:"capture,omitempty"`
+	Paused  bool          `json:"paused,omitempty"`
+	Stopped bool          `json:"stopped,omitempty"`
+	// Matches holds the names that each pattern stands for, until the next deploy.
+	Matches map[string][]string `json:"matches,omitempty"`
+	// Objects is by the folded name of the target, and has the flow's own under "".
+	Objects map[string]objectControls `json:"objects,omitempty"`
+	// Requests counts the reloads that were ever asked for.
+	Requests int        `json:"requests,omitempty"`
+	Settings *overrides `json:"settings,omitempty"`
+}
+
+type captureNames struct {
+	Slot        string `json:"slot,omitempty"`
+	Publication string `json:"publication,omitempty"`
+}
+
+type objectControls struct {
+	Paused bool `json:"paused,omitempty"`
+	// Reload is the number of the last request to reload, and Discard that of the last that allowed a loss of data.
+	Reload  int `json:"reload,omitempty"`
+	Discard int `json:"discard,omitempty"`
+	// Admitted are the source's columns at the last deploy.
+	Admitted []string `json:"admitted,omitempty"`
+}
+
+func controlsKey(flow ident.Name) string { return "replicate/controls/" + flow.Key().SQL() }
+
+func objectKey(target ident.Name) string { return ident.Fold(target.String()) }
+
+func readControls(tx *store.Tx, flow ident.Name) (controls, error) {
+	c := controls{Matches: map[string][]string{}, Objects: map[string]objectControls{}}
+	_, err := tx.Get(controlsKey(flow), &c)
+	return c, err
+}
+
+// of returns an object's controls, with the reloads that were asked of the whole flow.
+func (c controls) of(target ident.Name) objectControls {
+	own, all := c.Objects[objectKey(target)], c.Objects[""]
+	own.Reload, own.Discard = max(own.Reload, all.Reload), max(own.Discard, all.Discard)
+	return own
+}
+
+// capture returns the capture that the flow has set up, or nil if the source is now one that has none.
+func (c controls) capture(source connector.Source) connector.Capture {
+	if capturer, ok := source.(connector.Capturer); ok {
+		return capturer.Capture(connector.CaptureConfig{ID: c.ID, Slot: c.Capture.Slot, Publication: c.Capture.Publication})
+	}
+	return nil
+}
+
+// progress is how far a flow's tables and drafts are, each by its epoch. It is
+// saved with every batch, which is why it is not part of their records.
+type progress struct {
+	Positions map[int64]change.Position `json:"positions,omitempty"`
+	// Stale says why a table can't follow the log any further.
+	Stale     map[int64]string `json:"stale,omitempty"`
+	AppliedAt *time.Time       `json:"applied_at,omitempty"`
+	LagMS     *int64           `json:"lag_ms,omitempty"`
+}
+
+func (c controls) progressKey() string { return "replicate/progress/" + c.ID }
+
+func readProgress(tx *store.Tx, c controls) (progress, error) {
+	p := progress{Positions: map[int64]change.Position{}, Stale: map[int64]string{}}
+	_, err := tx.Get(c.progressKey(), &p)
+	return p, err
+}
+
+// record says how a table's or a draft's rows were made. It is their State.
+type record struct {
+	Source connector.Ref `json:"source"`
+	Recipe string        `json:"recipe"`
+	// Columns are those that were read. Seen names all that the source had, but for new ones not yet let in.
+	Columns []connector.Column `json:"columns"`
+	Seen    []string           `json:"seen"`
+	// Stamp is the capture's, and empty for rows that follow no log.
+	Stamp string `json:"stamp,omitempty"`
+	// Request is controls.Requests when the load began.
+	Request int `json:"request,omitempty"`
+	// Unfilled marks a table that follows a new recipe, which its older rows do not.
+	Unfilled bool `json:"unfilled,omitempty"`
+	// Foreign marks a table that still holds rows from before the flow took it over.
+	Foreign bool `json:"foreign,omitempty"`
+	// Partitions is how the last load went.
+	Partitions []api.PartitionRun `json:"partitions,omitempty"`
+
+	// Split and Start are a draft's: its partitions, and the position of the first snapshot that it read.
+	Split connector.Split `json:"split,omitzero"`
+	Start change.Position `json:"start,omitempty"`
+	// Verifying marks a draft that is only there to be compared.
+	Verifying bool `json:"verifying,omitempty"`
+}
+
+// recordOf returns nil for no table, and for one that is not the flow's.
+func recordOf(t *store.Table, flow ident.Name) *record {
+	var r record
+	if t == nil || !t.Owner.Is(flow) || json.Unmarshal(t.State, &r) != nil || r.Recipe == "" {
+		return nil
+	}
+	return &r
+}
+
+func (r record) save(tx *store.Tx, t *store.Table) (err error) {
+	tx.Edit(t).State, err = json.Marshal(r)
+	return err
+}
+
+// part is a partition that is in its draft. It is committed with its rows.
+type part struct {
+	api.PartitionRun
+	// Position is that of the snapshot in which it was read.
+	Position change.Position `json:"position,omitempty"`
+}
+
+func partKey(draft *store.Table, number int) string {
+	return fmt.Sprintf("replicate/part/%d/%d", draft.Epoch, number)
+}
+
+// readParts returns a draft's partitions, with no Status for those that are missing.
+func readParts(tx *store.Tx, draft *store.Table, r *record) ([]part, error) {
+	parts := make([]part, len(r.Split.Partitions))
+	for i := range parts {
+		parts[i].Number = i + 1
+		if _, err := tx.Get(partKey(draft, i+1), &parts[i]); err != nil {
+			return nil, err
+		}
+	}
+	return parts, nil
+}
+
+func forgetParts(tx *store.Tx, draft *store.Table) {
+	if r := recordOf(draft, draft.Owner); r != nil {
+		for i := range r.Split.Partitions {
+			tx.Delete(partKey(draft, i+1))
+		}
+	}
+}

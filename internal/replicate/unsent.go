@@ -1,0 +1,154 @@
+package replicate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/diff"
+	"weir/internal/duck"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/store"
+)
+
+// keysPerFetch bounds one question to the source.
+const keysPerFetch = 5000
+
+// fill gives the folded changes the values that the log left out, and returns
+// them as a relation. A value comes from an earlier change of the same row,
+// or else from the stored row, and last from the source.
+func (t *track) fill(ctx context.Context, tx *store.Tx, table *store.Table, source connector.Source, final string) (string, error) {
+	key := t.shape.Source.Key
+	lacking := fmt.Sprintf("(from %s where %s and %s is not null)", final, adds, change.UnsentColumn)
+	stored, err := t.storedValues(ctx, tx, table, lacking)
+	if err != nil {
+		return "", err
+	}
+	var earlier, values, lost []string
+	for _, i := range t.unsent {
+		name, unsent := ident.Quote(t.shape.Source.Columns[i].Name), isUnsent("", i)
+		// The last change that speaks of the column either has its value, or shows that the row is new under this key.
+		speaks := fmt.Sprintf("filter (not %s or %s <> %d)", unsent, change.OpColumn, change.Update)
+		earlier = append(earlier, fmt.Sprintf("arg_max_null(%s, %s) %s as %[1]s, arg_max(not %[4]s and %[5]s, %[2]s) %[3]s as _weir_known_%[6]d", name, sequence, speaks, unsent, adds, i))
+		known := fmt.Sprintf("e._weir_known_%d", i)
+		values = append(values, fmt.Sprintf("case when not %s then f.%s when %s then e.%[2]s else s.%[2]s end as %[2]s", isUnsent("f.", i), name, known))
+		lost = append(lost, fmt.Sprintf("%s and not coalesce(%s, s._weir_known_%d, false)", isUnsent("f.", i), known, i))
+	}
+	filled, _, err := tx.Temporary(ctx, fmt.Sprintf(`select f.* replace (%[1]s), f.%[2]s and (%[3]s) as _weir_lost from %[4]s f
+		left join (select %[5]s, %[6]s from %[7]s c semi join %[8]s l on %[9]s group by %[5]s) e on %[10]s
+		left join %[11]s s on %[12]s`,
+		strings.Join(values, ", "), adds, strings.Join(lost, " or "), final,
+		ident.QuoteList(key), strings.Join(earlier, ", "), t.staged(), lacking, diff.Match("c", "l", key), diff.Match("f", "e", key),
+		stored, diff.Match("f", "s", key)))
+	if err != nil {
+		return "", err
+	}
+	fetched, err := t.fetch(ctx, tx, source, "(from "+filled+" where _weir_lost)")
+	if err != nil || fetched == "" {
+		return filled, err
+	}
+	for n, i := range t.unsent {
+		values[n] = fmt.Sprintf("if(f._weir_lost and %s, n.%s, f.%[2]s) as %[2]s", isUnsent("f.", i), ident.Quote(t.shape.Source.Columns[i].Name))
+	}
+	// A row that the source no longer has under this key is about to be deleted or moved by the log.
+	filled, _, err = tx.Temporary(ctx, fmt.Sprintf(`select f.* replace (%[1]s, if(f._weir_lost and n._weir_found is null, %[2]d, f.%[3]s) as %[3]s)
+		from %[4]s f left join (select distinct on (%[5]s) *, true as _weir_found from %[6]s) n on %[7]s`,
+		strings.Join(values, ", "), change.Vacate, change.OpColumn, filled, ident.QuoteList(key), fetched, diff.Match("f", "n", key)))
+	return filled, err
+}
+
+func isUnsent(alias string, column int) string {
+	return fmt.Sprintf("coalesce(%s%s[%d] = '1', false)", alias, change.UnsentColumn, column+1)
+}
+
+// storedValues returns a relation with the source's key, and for each unsent
+// column its stored value and whether that is one to go by. A draft has none:
+// its rows may be from after the change.
+func (t *track) storedValues(ctx context.Context, tx *store.Tx, table *store.Table, lacking string) (string, error) {
+	key := t.shape.Source.Key
+	usable := !table.Draft && !t.truncated && !t.prior.Unfilled && t.prior.Recipe == t.shape.Recipe
+	take := func(c change.Column) (value string, ok bool) {
+		if name, ok := t.shape.Stored(c.Name); ok {
+			return ident.Quote(name) + " as " + ident.Quote(c.Name), true
+		}
+		return fmt.Sprintf("null::%s as %s", c.Type, ident.Quote(c.Name)), false
+	}
+	var values []string
+	for _, c := range t.shape.Source.Schema().KeyColumns() {
+		value, ok := take(c)
+		values, usable = append(values, value), usable && ok
+	}
+	for _, i := range t.unsent {
+		value, ok := take(t.shape.Source.Columns[i].Column)
+		values = append(values, value, fmt.Sprintf("%t as _weir_known_%d", ok, i))
+	}
+	rows := "(select " + strings.Join(values, ", ") + " from (" + table.Current() + ")"
+	if !usable {
+		return rows + " limit 0)", nil
+	}
+	match, err := diff.MatchFast(ctx, tx.Conn, "s", "l", lacking, key)
+	return fmt.Sprintf("(select s.* from %s) s semi join %s l on %s)", rows, lacking, match), err
+}
+
+// fetch reads the key and the unsent columns of some rows from the source, into
+// a temporary table. It returns "" if there are no rows to ask for.
+func (t *track) fetch(ctx context.Context, tx *store.Tx, source connector.Source, rows string) (string, error) {
+	wanted := t.shape.Source
+	texts := make([]string, len(wanted.Key))
+	for i, c := range wanted.Schema().KeyColumns() {
+		if texts[i] = ident.Quote(c.Name) + "::varchar"; c.Type == change.Blob {
+			texts[i] = "hex(" + ident.Quote(c.Name) + ")"
+		}
+	}
+	// The keys are numbered in a table, so that they need not all be in memory.
+	keys, n, err := tx.Temporary(ctx, fmt.Sprintf("select (row_number() over () - 1) // %d as page, %s from %s", keysPerFetch, strings.Join(texts, ", "), rows))
+	if err != nil || n == 0 {
+		return "", err
+	}
+	fetcher, ok := source.(connector.Fetcher)
+	if !ok {
+		return "", fault.New("the log of %s leaves out values, and the source can't be asked for them", wanted.Ref)
+	}
+	wanted.Columns = nil
+	for i, c := range t.shape.Source.Columns {
+		if slices.Contains(t.unsent, i) || slices.Contains(wanted.Key, c.Name) {
+			wanted.Columns = append(wanted.Columns, c)
+		}
+	}
+	fetched, _, err := tx.Temporary(ctx, "select "+ident.QuoteList(wanted.Schema().Names())+" from "+t.staged()+" limit 0")
+	if err != nil {
+		return "", err
+	}
+	appender, err := tx.Appender("insert into "+fetched+" from "+duck.Appended, wanted.Schema().Columns)
+	if err != nil {
+		return "", err
+	}
+	defer appender.Close()
+	into := &feeder{Appender: appender, flushRows: duck.RowGroupRows}
+	for page := int64(0); page*keysPerFetch < n; page++ {
+		values, err := readKeys(ctx, tx, keys, page, len(wanted.Key))
+		if err == nil {
+			err = fetcher.Fetch(ctx, wanted, values, func(batch *change.Batch) error { return into.feed(ctx, batch) })
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return fetched, appender.Flush(ctx)
+}
+
+func readKeys(ctx context.Context, tx *store.Tx, keys string, page int64, width int) (values [][]string, err error) {
+	err = tx.Each(ctx, "from "+keys+" where page = ?", func(row *duck.Rows) error {
+		key := make([]string, width)
+		for i := range key {
+			key[i] = row.Text(i + 1)
+		}
+		values = append(values, key)
+		return nil
+	}, page)
+	return values, err
+}

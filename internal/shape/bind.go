@@ -1,0 +1,130 @@
+package shape
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"weir/internal/change"
+	"weir/internal/duck"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/project"
+)
+
+type binder struct {
+	Spec
+	conn  *duck.Conn
+	shape *Shape
+	// used holds the source's columns that have to be read.
+	used  map[string]bool
+	names []string
+}
+
+func (b *binder) bind(ctx context.Context, listed []project.Column) error {
+	s := b.shape
+	if len(listed) == 0 {
+		return fault.New("no column of %s is left", b.Table.Ref).Fix("exclude fewer")
+	}
+	types := make([]change.Type, len(listed))
+	for i, def := range listed {
+		var err error
+		if types[i], err = b.declaredType(ctx, def); err != nil {
+			return fault.At(def.At.String(), err)
+		}
+	}
+	for i, def := range listed {
+		if err := b.add(ctx, def, types[i]); err != nil {
+			return err
+		}
+	}
+	for _, name := range b.Table.Key {
+		i := slices.IndexFunc(s.columns, func(c column) bool { return c.source == name })
+		if i < 0 {
+			return fault.At(b.Object.At.String(), fault.New("the target leaves out %s, which is part of the key of %s", name, b.Table.Ref).Fix("keep the column, or set another key:"))
+		}
+		s.Target.Key = append(s.Target.Key, s.Target.Columns[i].Name)
+	}
+	if b.Object.Filter.Text == "" {
+		return nil
+	}
+	filter, t, err := b.expression(ctx, b.Object.Filter)
+	if err == nil && t != change.Boolean {
+		return fault.At(b.Object.Filter.At.String(), fault.Invalidf("the filter gives %s", t).Fix("write a condition, such as country = 'DE'"))
+	}
+	s.filter = filter.value
+	return err
+}
+
+// declaredType returns the type that a column asks for, if any. One that asks
+// for text is read as text, so that it takes values that no other type holds.
+func (b *binder) declaredType(ctx context.Context, def project.Column) (change.Type, error) {
+	if def.Type == "" {
+		return "", nil
+	}
+	t, err := b.typeNamed(ctx, def.Type)
+	if i := b.Table.Schema().Index(def.SourceColumn); i >= 0 && t == change.Varchar {
+		b.shape.Source.Columns[i].Type, b.shape.Source.Columns[i].Elastic = t, false
+	}
+	return t, err
+}
+
+func (b *binder) add(ctx context.Context, def project.Column, declared change.Type) error {
+	c, t, err := b.origin(ctx, def)
+	if err != nil {
+		return err
+	}
+	switch {
+	case def.Mask != "":
+		if b.shape.maskKey, err = b.MaskKey(); err != nil {
+			return err
+		}
+		c.value, t = masked(c.value, t), change.Varchar
+		if declared != "" && declared != t {
+			return fault.At(def.At.String(), fault.Invalidf("the masked column %s is text", def.Name).Fix("take its type: out"))
+		}
+		c.lenient = c.value
+	case declared != "":
+		c, t = b.convert(c, def.Name, t, declared), declared
+	}
+	b.shape.columns = append(b.shape.columns, c)
+	b.shape.Target.Columns = append(b.shape.Target.Columns, change.Column{Name: def.Name, Type: t})
+	return nil
+}
+
+func (b *binder) origin(ctx context.Context, def project.Column) (column, change.Type, error) {
+	switch {
+	case def.Constant != nil:
+		return column{value: ident.Literal(*def.Constant)}, change.Varchar, nil
+	case def.Expression.Text != "":
+		return b.expression(ctx, def.Expression)
+	}
+	columns := b.shape.Source.Columns
+	i := b.place(def.SourceColumn)
+	if i < 0 {
+		_, err := Find(b.Table, def.SourceColumn)
+		return column{}, "", fault.At(def.At.String(), err)
+	}
+	name := columns[i].Name
+	b.used[name] = true
+	return column{value: ident.Quote(name), lenient: ident.Quote(name), source: name}, columns[i].Type, nil
+}
+
+// place finds a column of the source, or returns -1.
+func (b *binder) place(name string) int {
+	if b.names == nil {
+		b.names = b.Table.Schema().Names()
+	}
+	return ident.Index(b.names, name)
+}
+
+// emptySource returns a relation with the columns that are read so far, and no rows.
+func (b *binder) emptySource() string {
+	columns := []string{"1 as _weir_row"}
+	for _, c := range b.shape.Source.Columns {
+		if b.used[c.Name] {
+			columns = append(columns, "null::"+string(c.Type)+" as "+ident.Quote(c.Name))
+		}
+	}
+	return "(select " + strings.Join(columns, ", ") + " limit 0)"
+}

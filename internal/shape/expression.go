@@ -1,0 +1,110 @@
+package shape
+
+import (
+	"context"
+	"errors"
+
+	"weir/internal/change"
+	"weir/internal/duck"
+	"weir/internal/fault"
+	"weir/internal/hana"
+	"weir/internal/incremental"
+	"weir/internal/project"
+	"weir/internal/sqlast"
+)
+
+// parse returns the tree of one expression. What runs is that tree printed again, never the user's text.
+func parse(ctx context.Context, conn *duck.Conn, text string) (sqlast.Node, error) {
+	query, err := sqlast.Parse(ctx, conn, "select ("+text+"\n)")
+	if err != nil {
+		return nil, fault.Invalidf("%w", err).Fix("correct the SQL")
+	}
+	list := query.List("select_list")
+	bare, err := sqlast.Parse(ctx, conn, "select 1")
+	if err != nil {
+		return nil, err
+	}
+	if bare["select_list"] = query["select_list"]; len(list) != 1 || bare.Shape() != query.Shape() {
+		return nil, fault.Invalidf("this is not one expression").Fix("check its parentheses")
+	}
+	list[0].Walk(func(n sqlast.Node) bool {
+		if class := n.Class(); class == "SUBQUERY" || class == "WINDOW" || class == "STAR" || class == "PARAMETER" || n.Function() == "unnest" || n.Function() == "getvariable" {
+			err = fault.Invalidf("this can use only the columns of one row").Fix("do the rest in a transformation flow")
+		}
+		return err == nil
+	})
+	return list[0], err
+}
+
+// expression binds SQL on the source's columns, and notes those that it reads.
+func (b *binder) expression(ctx context.Context, sql project.SQL) (c column, t change.Type, err error) {
+	defer func() { err = fault.At(sql.At.String(), err) }()
+	if c.tree, err = parse(ctx, b.conn, sql.Text); err != nil {
+		return c, "", err
+	}
+	macros, err := hana.Translate(c.tree)
+	if err != nil {
+		return c, "", fault.Invalidf("%w", err)
+	}
+	b.shape.macros = append(b.shape.macros, macros...)
+	if err := (&Shape{macros: macros}).Prepare(ctx, b.conn); err != nil {
+		return c, "", err
+	}
+	var unknown error
+	c.tree.Walk(func(n sqlast.Node) bool {
+		// The first part of a call's path may be a column too, as in name.upper().
+		if path := n.Path(); len(path) > 0 && (n.Class() == "COLUMN_REF" || len(path) > 1) {
+			if i := b.place(path[0]); i >= 0 {
+				b.used[b.names[i]] = true
+			} else if n.Class() == "COLUMN_REF" && unknown == nil && (incremental.Functions{}).Impurity(n) == "" {
+				_, unknown = Find(b.Table, path[0])
+			}
+		}
+		return true
+	})
+	printed, err := sqlast.PrintExpressions(ctx, b.conn, []sqlast.Node{c.tree})
+	if err != nil {
+		return c, "", err
+	}
+	c.value = "(" + printed[0] + ")"
+	// WHERE refuses aggregates.
+	described, err := b.conn.Describe(ctx, "select "+c.value+" from "+b.emptySource()+" where "+c.value+" is null")
+	if _, refused := errors.AsType[*duck.Error](err); refused && unknown != nil {
+		return c, "", unknown
+	} else if refused {
+		return c, "", fault.Invalidf("%w", err).Fix("correct the SQL")
+	} else if err != nil {
+		return c, "", err
+	}
+	if t = described[0].Type; t == `"NULL"` {
+		t = change.Varchar
+	}
+	return c, t, nil
+}
+
+// typeNamed returns a type as DuckDB spells it.
+func (b *binder) typeNamed(ctx context.Context, name string) (change.Type, error) {
+	c, t, err := b.expression(ctx, project.SQL{Text: "cast(null as " + name + "\n)"})
+	if ctx.Err() == nil && (err != nil || c.tree.Class() != "CAST") {
+		return "", fault.Invalidf("%q is not a type", name).Fix("write one of DuckDB's, such as varchar, bigint, date or decimal(18,2)")
+	}
+	return t, err
+}
+
+// Unsteady returns the target's columns whose values depend on when a row is
+// loaded, such as current_date, and so say nothing in a comparison.
+func (s *Shape) Unsteady(ctx context.Context, conn *duck.Conn, library *incremental.Library) (names []string, err error) {
+	for i, c := range s.columns {
+		if c.tree == nil {
+			continue
+		}
+		functions, err := library.Lookup(ctx, conn, c.tree)
+		if err != nil {
+			return nil, err
+		}
+		if functions.Impurity(c.tree) != "" {
+			names = append(names, s.Target.Columns[i].Name)
+		}
+	}
+	return names, nil
+}
