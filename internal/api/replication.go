@@ -14,9 +14,9 @@ const (
 // The values of Status that only replication has.
 const (
 	// Active is a continuous flow that is following its source.
-	Active   Status = "active"
+	Active Status = "active"
 	// Waiting is a partition that has yet to be read.
-	Waiting Status = "waiting"
+	Waiting  Status = "waiting"
 	Retrying Status = "retrying"
 	Paused   Status = "paused"
 	// Stopped is a flow whose capture was removed from the source.

@@ -10,6 +10,7 @@ import (
 	c "github.com/duckdb/duckdb-go-bindings"
 
 	"weir/internal/change"
+	"weir/internal/ident"
 )
 
 // Conn is a connection, for one goroutine at a time. Closing it rolls back its
@@ -96,6 +97,15 @@ func (conn *Conn) Describe(ctx context.Context, sql string, args ...any) (column
 		return nil
 	}, args...)
 	return columns, err
+}
+
+// Definitions returns columns as CREATE TABLE lists them.
+func Definitions(columns []change.Column) string {
+	definitions := make([]string, len(columns))
+	for i, column := range columns {
+		definitions[i] = ident.Quote(column.Name) + " " + string(column.Type)
+	}
+	return strings.Join(definitions, ", ")
 }
 
 func (conn *Conn) run(ctx context.Context, execute func(c.PreparedStatement, *c.Result) c.State, sql string, args []any) (*Rows, error) {

@@ -29,6 +29,15 @@ type Options struct {
 	TimeZone    string
 }
 
+// Statements returns the SQL that puts the options in force for a whole database.
+func (o Options) Statements() string {
+	memory := "reset memory_limit"
+	if o.MemoryLimit != "" {
+		memory = "set memory_limit = " + ident.Literal(o.MemoryLimit)
+	}
+	return "set global TimeZone = " + ident.Literal(cmp.Or(o.TimeZone, "UTC")) + "; " + memory
+}
+
 // DB is an open database. Open a file only once in a process.
 type DB struct {
 	handle c.Database
@@ -50,9 +59,6 @@ func Open(ctx context.Context, path string, options Options) (*DB, error) {
 		settings["temp_directory"] = path + ".tmp"
 		attach = "attach " + ident.Literal(path) + " as " + Catalog + " (type duckdb, row_group_size " + strconv.Itoa(RowGroupRows) + ")"
 	}
-	if options.MemoryLimit != "" {
-		settings["memory_limit"] = options.MemoryLimit
-	}
 	for name, value := range settings {
 		if c.SetConfig(config, name, value) == c.StateError {
 			return nil, fault.Invalidf("%q is not a valid %s", value, name)
@@ -63,9 +69,7 @@ func Open(ctx context.Context, path string, options Options) (*DB, error) {
 	if c.OpenExt("", &db.handle, config, &message) == c.StateError {
 		return nil, fmt.Errorf("start DuckDB: %s", message)
 	}
-	conn, err := db.connect(ctx, attach+
-		"; set global TimeZone = "+ident.Literal(cmp.Or(options.TimeZone, "UTC"))+
-		"; set global Calendar = 'gregorian'; set enable_external_access = false")
+	conn, err := db.connect(ctx, options.Statements()+"; "+attach+"; set global Calendar = 'gregorian'; set enable_external_access = false")
 	if err != nil {
 		db.Close()
 		return nil, err

@@ -1,8 +1,125 @@
 package engine
 
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"weir/internal/api"
+	"weir/internal/deploy"
+	"weir/internal/fault"
+	"weir/internal/project"
+	"weir/internal/replicate"
+	"weir/internal/store"
+)
+
 // replicating is what the engine keeps for replication flows.
-type replicating struct{}
+type replicating struct {
+	once   sync.Once
+	runner *replicate.Runner
+}
 
 func (*replicating) close() error { return nil }
 
-func (e *Engine) replicationKind() kind { return kind{} }
+func flowOf(p *project.Project, object project.Object) replicate.Flow {
+	flow, _ := object.(*project.ReplicationFlow)
+	return replicate.Flow{ReplicationFlow: flow, Project: p}
+}
+
+// replicate hands work the runner and the flow.
+func (e *Engine) replicate(ctx context.Context, s subject, work func(*replicate.Runner, replicate.Flow) error) error {
+	opened, err := e.store(ctx, s.project)
+	if err != nil {
+		return err
+	}
+	e.replicating.once.Do(func() { e.replicating.runner = replicate.New(opened, e.connectors) })
+	return work(e.replicating.runner, flowOf(s.project, s.object))
+}
+
+func (e *Engine) replicationKind() kind {
+	type (
+		runner = *replicate.Runner
+		flow   = replicate.Flow
+	)
+	stop := func(ctx context.Context, s subject) error {
+		return e.replicate(ctx, s, func(r runner, f flow) error { return r.Stop(ctx, f) })
+	}
+	return kind{
+		check: e.checkReplication, plan: planReplication, apply: renameReplication, release: stop, stop: stop,
+		run: func(ctx context.Context, j *job) error {
+			deployed := !j.project.Protected && (j.trigger == api.ByCommand || !e.holder.Serving)
+			return e.replicate(ctx, j.subject, func(r runner, f flow) error {
+				return r.Run(ctx, f, replicate.Options{Stay: j.stay, Deployed: deployed}, j)
+			})
+		},
+		status: func(ctx context.Context, s subject, into *api.ObjectStatus) error {
+			return e.replicate(ctx, s, func(r runner, f flow) error {
+				status, err := r.Status(ctx, f, into.LastRun)
+				into.ReplicationStatus = &status
+				return err
+			})
+		},
+		verify: func(ctx context.Context, s subject, repair bool) (v api.Verification, err error) {
+			err = e.replicate(ctx, s, func(r runner, f flow) error { v, err = r.Verify(ctx, f, repair); return err })
+			return v, err
+		},
+		reload: func(ctx context.Context, s subject, object string) error {
+			return e.replicate(ctx, s, func(r runner, f flow) error { return r.Reload(ctx, f, object, false) })
+		},
+		pause: func(ctx context.Context, s subject, object string) error {
+			return e.replicate(ctx, s, func(r runner, f flow) error { return r.Pause(ctx, f, object) })
+		},
+		resume: func(ctx context.Context, s subject, object string) error {
+			return e.replicate(ctx, s, func(r runner, f flow) error { return r.Resume(ctx, f, object) })
+		},
+		set: func(ctx context.Context, s subject, values map[string]string) error {
+			return e.replicate(ctx, s, func(r runner, f flow) error { return r.Set(ctx, f, values) })
+		},
+	}
+}
+
+func (e *Engine) checkReplication(ctx context.Context, c *checking, object project.Object) error {
+	return e.replicate(ctx, subject{c.project, object}, func(r *replicate.Runner, f replicate.Flow) error {
+		if err := r.CheckOffline(ctx, f); err != nil || c.offline {
+			return err
+		}
+		targets, err := r.Check(ctx, f)
+		errs := []error{fault.At(f.Name.Name, err)}
+		for _, target := range targets {
+			errs = append(errs, c.declare(ctx, target.Name, f.Name, target.Schema))
+		}
+		return errors.Join(errs...)
+	})
+}
+
+func planReplication(_ context.Context, tx *store.Tx, c *deploy.Change) error {
+	effects, err := replicate.Effects(tx, flowOf(c.Before, c.Old), flowOf(c.After, c.New))
+	c.Effects = append(c.Effects, effects...)
+	return err
+}
+
+func renameReplication(_ context.Context, tx *store.Tx, c *deploy.Change) error {
+	if c.Action != api.Rename {
+		return nil
+	}
+	return replicate.Rename(tx, c.Old.Head().Name, c.Name)
+}
+
+// redeployFlows hands the running flows the definitions that are now in force.
+// After `weir deploy` itself, it also lets in the tables and columns that wait for one.
+func (e *Engine) redeployFlows(ctx context.Context, p *project.Project, explicit bool) error {
+	for _, flow := range p.ReplicationFlows {
+		err := e.replicate(ctx, subject{p, flow}, func(r *replicate.Runner, f replicate.Flow) error {
+			if explicit {
+				if err := r.Adopt(ctx, f); err != nil {
+					notify(ctx, "%s: new tables and columns of its source were not let in: %v", f.Name, err)
+				}
+			}
+			return r.Deployed(ctx, f)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -13,10 +13,10 @@ import (
 // attempt is what a run remembers of its work on one object. The run's mutex guards it.
 type attempt struct {
 	// cancel is set while the object is being loaded, by this definition and request, and no earlier than hold.
-	cancel  context.CancelFunc
+	cancel     context.CancelFunc
 	definition string
-	request int
-	hold    change.Position
+	request    int
+	hold       change.Position
 
 	// drafted is the epoch of the draft that this run has filled last.
 	drafted int64

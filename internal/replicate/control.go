@@ -3,10 +3,8 @@ package replicate
 import (
 	"context"
 	"crypto/rand"
-	"slices"
 	"strings"
 
-	"weir/internal/connector"
 	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/project"
@@ -134,12 +132,7 @@ func (r *Runner) Stop(ctx context.Context, f Flow) error {
 		return err
 	}
 	if c.Capture != nil {
-		source, release, err := r.Connect(ctx, f.Project, f.Source.Connection)
-		if err != nil {
-			return err
-		}
-		defer release()
-		if c, err = r.uncapture(ctx, f, c, source); err != nil {
+		if _, err := r.uncapture(ctx, f, c); err != nil {
 			return err
 		}
 	}
@@ -151,8 +144,13 @@ func (r *Runner) Stop(ctx context.Context, f Flow) error {
 }
 
 // uncapture forgets the positions first: none may outlast the capture that it belongs to.
-func (r *Runner) uncapture(ctx context.Context, f Flow, c controls, source connector.Source) (controls, error) {
-	err := r.store.Update(ctx, nil, func(tx *store.Tx) error { tx.Delete(c.progressKey()); return nil })
+func (r *Runner) uncapture(ctx context.Context, f Flow, c controls) (controls, error) {
+	source, release, err := r.Connect(ctx, f.Project, c.connection(f))
+	if err != nil {
+		return c, err
+	}
+	defer release()
+	err = r.store.Update(ctx, nil, func(tx *store.Tx) error { tx.Delete(c.progressKey()); return nil })
 	if capture := c.capture(source); capture != nil && err == nil {
 		err = capture.Remove(ctx)
 	}
@@ -175,58 +173,4 @@ func (r *Runner) dropDrafts(ctx context.Context, f Flow, chosen func(target iden
 		}
 		return nil
 	})
-}
-
-// Rename moves a flow's controls to its new name, in the transaction that gives its tables their new owner.
-func Rename(tx *store.Tx, from, to ident.Name) error {
-	c, err := readControls(tx, from)
-	if err != nil || c.ID == "" {
-		return err
-	}
-	tx.Delete(controlsKey(from))
-	return tx.Put(controlsKey(to), c)
-}
-
-// Deployed hands a running flow its new definition.
-func (r *Runner) Deployed(ctx context.Context, f Flow) error {
-	run := r.running(f.Name)
-	if run == nil || !run.stay {
-		return nil
-	}
-	run.mu.Lock()
-	run.flow, run.rematch = f, true
-	run.mu.Unlock()
-	return run.interrupt(ctx)
-}
-
-// Adopt lets in what waits for a deploy: tables that match a pattern, and new
-// columns of objects with exclude. It reaches the source only for a flow that has run and may have such.
-func (r *Runner) Adopt(ctx context.Context, f Flow) error {
-	c, err := r.controls(ctx, f.Name)
-	if err != nil || c.ID == "" || !slices.ContainsFunc(f.Objects, func(o project.ReplicationObject) bool { return o.IsPattern() || len(o.Exclude) > 0 }) {
-		return err
-	}
-	source, release, err := r.Connect(ctx, f.Project, f.Source.Connection)
-	if err != nil {
-		return err
-	}
-	defer release()
-	objects, err := f.describe(ctx, source, &c, true)
-	if err != nil {
-		return err
-	}
-	_, err = r.edit(ctx, f, func(saved *controls) error {
-		saved.Matches = c.Matches
-		for _, o := range objects {
-			if own := saved.Objects[o.key()]; len(o.Exclude) > 0 {
-				own.Admitted = o.table.Schema().Names()
-				saved.Objects[o.key()] = own
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return r.running(f.Name).interrupt(ctx)
 }

@@ -130,7 +130,9 @@ func (q *queue) Changes(subscription int, changes *change.Changes) error {
 	return q.send(event{track: subscription, changes: changes})
 }
 
-func (q *queue) Truncate(subscription int) error { return q.send(event{track: subscription, truncate: true}) }
+func (q *queue) Truncate(subscription int) error {
+	return q.send(event{track: subscription, truncate: true})
+}
 
 func (q *queue) Fail(subscription int, err error) error {
 	return q.send(event{track: subscription, failure: err})

@@ -67,7 +67,7 @@ func (m *monitor) enter(state api.Status) {
 
 func (m *monitor) skip(why string) {
 	m.Logf(api.Warning, "%s", why)
-	m.enter(api.Skipped)
+	m.Update(func(run *api.Run) { run.Status, run.Reason = api.Skipped, why })
 }
 
 func (m *monitor) retrying(err error, pause time.Duration) {

@@ -176,7 +176,9 @@ func (o *object) signature() string {
 }
 
 // definition is equal for as long as the files say the same of the object.
-func (o *object) definition() string {
-	text, _ := json.Marshal(o.ReplicationObject) // Definitions are made to be stored as JSON.
+func (o *object) definition() string { return toJSON(o.ReplicationObject) }
+
+func toJSON(definition any) string {
+	text, _ := json.Marshal(definition) // Definitions are made to be stored as JSON.
 	return string(text)
 }

@@ -13,7 +13,9 @@ import (
 	"weir/internal/shape"
 )
 
-func (f Flow) container(o project.ReplicationObject) string { return cmp.Or(o.Container, f.Source.Container) }
+func (f Flow) container(o project.ReplicationObject) string {
+	return cmp.Or(o.Container, f.Source.Container)
+}
 
 func (f Flow) patternKey(o project.ReplicationObject) string {
 	return connector.Ref{Container: f.container(o), Name: o.Name}.String()

@@ -106,8 +106,8 @@ func (r *run) applyLimits(f Flow, c controls) error {
 
 // prepare makes the plan, and clears away what the flow no longer has.
 func (r *run) prepare(ctx context.Context, p *plan, rematch bool) (err error) {
-	if had := p.controls.Capture; had != nil && r.only == nil && (*had != p.captureNames() || !p.mayCapture()) {
-		if p.controls, err = r.uncapture(ctx, p.Flow, p.controls, p.source); err != nil {
+	if had := p.controls.Capture; had != nil && r.only == nil && (!p.mayCapture() || p.captureNames() != captureNames{p.controls.connection(p.Flow), had.Slot, had.Publication}) {
+		if p.controls, err = r.uncapture(ctx, p.Flow, p.controls); err != nil {
 			return err
 		}
 	}
@@ -159,7 +159,7 @@ func (r *run) startCapture(ctx context.Context, p *plan, work work) (err error) 
 	switch {
 	case len(tables)+len(keep) == 0 && p.controls.Capture != nil && !work.busy:
 		// A slot that nobody reads would fill the source's disk.
-		p.controls, err = r.uncapture(ctx, p.Flow, p.controls, p.source)
+		p.controls, err = r.uncapture(ctx, p.Flow, p.controls)
 		return err
 	case len(tables)+len(keep) == 0:
 		return nil

@@ -26,7 +26,9 @@ type plan struct {
 	objects []*object
 }
 
-func (f Flow) captureNames() captureNames { return captureNames{f.Source.Slot, f.Source.Publication} }
+func (f Flow) captureNames() captureNames {
+	return captureNames{f.Source.Connection, f.Source.Slot, f.Source.Publication}
+}
 
 func (f Flow) mayCapture() bool {
 	return slices.ContainsFunc(f.Objects, func(o project.ReplicationObject) bool {

@@ -30,6 +30,7 @@ type controls struct {
 }
 
 type captureNames struct {
+	Connection  string `json:"connection"`
 	Slot        string `json:"slot,omitempty"`
 	Publication string `json:"publication,omitempty"`
 }
@@ -58,6 +59,14 @@ func (c controls) of(target ident.Name) objectControls {
 	own, all := c.Objects[objectKey(target)], c.Objects[""]
 	own.Reload, own.Discard = max(own.Reload, all.Reload), max(own.Discard, all.Discard)
 	return own
+}
+
+// connection returns the one that has the flow's capture. If that is no longer in the files, it is taken to be renamed.
+func (c controls) connection(f Flow) string {
+	if f.Project.Connection(c.Capture.Connection) == nil {
+		return f.Source.Connection
+	}
+	return c.Capture.Connection
 }
 
 // capture returns the capture that the flow has set up, or nil if the source is now one that has none.

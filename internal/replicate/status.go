@@ -120,7 +120,7 @@ func (r *Runner) addBacklog(ctx context.Context, f Flow, c controls, status *api
 }
 
 func (r *Runner) backlog(ctx context.Context, f Flow, c controls) (connector.Backlog, error) {
-	source, release, err := r.Connect(ctx, f.Project, f.Source.Connection)
+	source, release, err := r.Connect(ctx, f.Project, c.connection(f))
 	if err != nil {
 		return connector.Backlog{}, err
 	}
@@ -129,14 +129,4 @@ func (r *Runner) backlog(ctx context.Context, f Flow, c controls) (connector.Bac
 		return capture.Backlog(ctx)
 	}
 	return connector.Backlog{Headroom: -1}, nil
-}
-
-// Targets returns the tables that a flow writes, with those that its patterns brought.
-func Targets(tx *store.Tx, f Flow) ([]ident.Name, error) {
-	c, err := readControls(tx, f.Name)
-	var names []ident.Name
-	for _, o := range f.objects(c) {
-		names = append(names, o.Target)
-	}
-	return names, err
 }

@@ -51,7 +51,7 @@ func (t *track) stage(ctx context.Context, session *store.Session, changes *chan
 	order := []change.Column{{Name: sequence, Type: change.BigInt}}
 	if t.feeder == nil {
 		columns := slices.Concat(change.WithOps(t.shape.Source.Schema().Columns), order)
-		if err := session.Script(ctx, "create or replace temp table "+t.staged()+" ("+store.Definitions(columns)+")"); err != nil {
+		if err := session.Script(ctx, "create or replace temp table "+t.staged()+" ("+duck.Definitions(columns)+")"); err != nil {
 			return err
 		}
 		appender, err := session.Appender("insert into "+t.staged()+" from "+duck.Appended, columns)

@@ -62,7 +62,7 @@ func (b *binder) declaredType(ctx context.Context, def project.Column) (change.T
 	if def.Type == "" {
 		return "", nil
 	}
-	t, err := b.typeNamed(ctx, def.Type)
+	t, err := typeNamed(ctx, b.conn, def.Type)
 	if i := b.Table.Schema().Index(def.SourceColumn); i >= 0 && t == change.Varchar {
 		b.shape.Source.Columns[i].Type, b.shape.Source.Columns[i].Elastic = t, false
 	}

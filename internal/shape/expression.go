@@ -82,9 +82,28 @@ func (b *binder) expression(ctx context.Context, sql project.SQL) (c column, t c
 	return c, t, nil
 }
 
+// Check finds the mistakes in an object's SQL and types that show without its source's columns.
+func Check(ctx context.Context, conn *duck.Conn, object project.ReplicationObject) error {
+	var errs []error
+	checkSQL := func(sql project.SQL) {
+		if sql.Text != "" {
+			_, err := parse(ctx, conn, sql.Text)
+			errs = append(errs, fault.At(sql.At.String(), err))
+		}
+	}
+	checkSQL(object.Filter)
+	for _, c := range object.Columns {
+		if checkSQL(c.Expression); c.Type != "" {
+			_, err := typeNamed(ctx, conn, c.Type)
+			errs = append(errs, fault.At(c.At.String(), err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
 // typeNamed returns a type as DuckDB spells it.
-func (b *binder) typeNamed(ctx context.Context, name string) (change.Type, error) {
-	c, t, err := b.expression(ctx, project.SQL{Text: "cast(null as " + name + "\n)"})
+func typeNamed(ctx context.Context, conn *duck.Conn, name string) (change.Type, error) {
+	c, t, err := (&binder{conn: conn, shape: &Shape{}}).expression(ctx, project.SQL{Text: "cast(null as " + name + "\n)"})
 	if ctx.Err() == nil && (err != nil || c.tree.Class() != "CAST") {
 		return "", fault.Invalidf("%q is not a type", name).Fix("write one of DuckDB's, such as varchar, bigint, date or decimal(18,2)")
 	}

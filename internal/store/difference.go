@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"weir/internal/change"
 	"weir/internal/diff"
@@ -69,11 +68,7 @@ func (tx *Tx) wanted(ctx context.Context, t *Table, w Write) (string, error) {
 	relation := fmt.Sprintf("(from (%s\n) w(%s))", w.Rows, ident.QuoteList(t.Names()))
 	if direct := w.Staged || w.Blind && w.Unique && len(w.Args) == 0; !direct {
 		relation = tx.temporaryName()
-		columns := make([]string, len(t.Columns))
-		for i, column := range t.Columns {
-			columns[i] = ident.Quote(column.Name) + " " + string(column.Type)
-		}
-		if err := tx.Script(ctx, "create temp table "+relation+" ("+strings.Join(columns, ", ")+")"); err != nil {
+		if err := tx.Script(ctx, "create temp table "+relation+" ("+duck.Definitions(t.Columns)+")"); err != nil {
 			return "", err
 		}
 		if _, err := tx.Exec(ctx, "insert into "+relation+" from ("+w.Rows+"\n)", w.Args...); err != nil {

@@ -13,9 +13,11 @@ import (
 // Scope picks the stored rows that a write replaces. The zero value picks none: it appends.
 type Scope struct {
 	all, upsert bool
-	where       string
-	relation    string
-	columns     []string
+	// strays is set if a written row may lie outside the relation.
+	strays   bool
+	where    string
+	relation string
+	columns  []string
 }
 
 // All picks every row.
@@ -31,6 +33,11 @@ func Where(condition string) Scope { return Scope{where: condition} }
 // columns, which both have. Every row that is written must agree with one too.
 func Matching(relation string, columns []string) Scope {
 	return Scope{relation: relation, columns: columns}
+}
+
+// Among is Matching for a write whose rows need not agree with the relation.
+func Among(relation string, columns []string) Scope {
+	return Scope{relation: relation, columns: columns, strays: true}
 }
 
 // And narrows a scope to the rows that also meet a condition on the table's columns, unless that is empty.
@@ -67,5 +74,5 @@ func (tx *Tx) pick(ctx context.Context, t *Table, s Scope, wanted string) (strin
 // coversKeys reports whether every stored row that has a written key is picked.
 func (s Scope) coversKeys(key []string) bool {
 	inKey := !slices.ContainsFunc(s.columns, func(c string) bool { return ident.Index(key, c) < 0 })
-	return s.where == "" && (s.all || s.upsert || s.relation != "" && inKey)
+	return s.where == "" && (s.all || s.upsert || s.relation != "" && inKey && !s.strays)
 }

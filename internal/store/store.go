@@ -104,7 +104,30 @@ func (s *Store) open(ctx context.Context) error {
 func (s *Store) ID() string { return s.id }
 
 // TimeZone returns the zone in which SQL runs.
-func (s *Store) TimeZone() string { return s.options.TimeZone }
+func (s *Store) TimeZone() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.options.TimeZone
+}
+
+// SetOptions changes the settings of an open store.
+func (s *Store) SetOptions(ctx context.Context, options Options) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if options == s.options {
+		return nil
+	}
+	conn, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := conn.Script(ctx, options.Statements()); err != nil {
+		return err
+	}
+	s.options = options
+	return nil
+}
 
 // Close closes the store, whose sessions must have been closed.
 func (s *Store) Close() {
