@@ -74,6 +74,8 @@ func (a *app) use(ctx context.Context, access api.Access, work func(api.Service)
 const (
 	// quietWait is how long a wait goes unmentioned.
 	quietWait = 300 * time.Millisecond
+	// lastCall is how long a holder that was told to stop goes on answering others.
+	lastCall = 10 * time.Second
 	// longestPause is the most that a command sleeps between two tries.
 	longestPause = 50 * time.Millisecond
 )
@@ -118,7 +120,14 @@ func (a *app) hold(ctx context.Context, options engine.Options, work func(*engin
 	if err != nil {
 		return err
 	}
-	return errors.Join(work(e), s.Close(ctx, func() {
+	err = work(e)
+
+	closing, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	signalled, forget := api.UntilDrain(closing)
+	defer forget()
+	context.AfterFunc(signalled, func() { time.AfterFunc(lastCall, hangUp) })
+	return errors.Join(err, s.Close(closing, func() {
 		fmt.Fprintln(a.Stderr, "waiting: another command is still being answered")
 	}))
 }

@@ -56,6 +56,11 @@ func (cs *claims) take(ctx context.Context, how manner, names ...ident.Name) (*c
 	defer cs.want(c, -1)
 	var told *job
 	for {
+		select {
+		case <-api.Drain(ctx):
+			return nil, context.Canceled
+		default:
+		}
 		blocker, changed, err := cs.try(c)
 		if changed == nil {
 			return c, err
@@ -67,7 +72,6 @@ func (cs *claims) take(ctx context.Context, how manner, names ...ident.Name) (*c
 		select {
 		case <-changed:
 		case <-api.Drain(ctx):
-			return nil, context.Canceled
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

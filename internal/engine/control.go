@@ -37,7 +37,7 @@ func (e *Engine) Cancel(ctx context.Context, r api.CancelRequest) (api.Run, erro
 		j = e.claims.job(s.name())
 	}
 	if j == nil {
-		return e.cancelIdle(s)
+		return e.cancelIdle(ctx, s)
 	}
 	j.stop(cancelled)
 	select {
@@ -50,7 +50,15 @@ func (e *Engine) Cancel(ctx context.Context, r api.CancelRequest) (api.Run, erro
 
 // cancelIdle answers for an object that is not running. A continuous flow may
 // be between two attempts, and holding it has cancelled the next.
-func (e *Engine) cancelIdle(s subject) (api.Run, error) {
+func (e *Engine) cancelIdle(ctx context.Context, s subject) (api.Run, error) {
+	if s.continuous() {
+		// An attempt may be about to begin.
+		c, err := e.claims.take(ctx, evicting, s.name())
+		if err != nil {
+			return api.Run{}, err
+		}
+		e.claims.release(c)
+	}
 	last, err := e.lastRun(s.name())
 	if err != nil {
 		return api.Run{}, err

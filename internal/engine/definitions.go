@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
+	"weir/internal/api"
 	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/lineage"
@@ -29,13 +31,29 @@ func (s subject) continuous() bool {
 
 // definitions holds what is deployed.
 type definitions struct {
-	// deploying is held for the whole of a deploy.
-	deploying sync.Mutex
+	// deploying holds a token for the whole of a deploy.
+	deploying chan struct{}
 	// leaving guards the list of flows that have left.
 	leaving sync.Mutex
 
 	mu      sync.Mutex
 	project *project.Project
+}
+
+// lock waits for another deploy to end, which may itself be waiting for a run.
+func (d *definitions) lock(ctx context.Context) (unlock func(), err error) {
+	for late := time.After(time.Second); ; {
+		select {
+		case d.deploying <- struct{}{}:
+			return func() { <-d.deploying }, nil
+		case <-late:
+			notify(ctx, "waiting for a deploy to end")
+		case <-api.Drain(ctx):
+			return nil, context.Canceled
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
 }
 
 // deployed returns the definitions in force, or nil before the first deploy.

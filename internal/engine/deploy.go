@@ -28,8 +28,11 @@ func (e *Engine) Rollback(ctx context.Context, r api.DeployRequest, watch api.Wa
 func (e *Engine) deploy(ctx context.Context, r api.DeployRequest, watch api.Watch, back bool) (api.Plan, error) {
 	ctx, done := follow(ctx, watch)
 	defer done()
-	e.definitions.deploying.Lock()
-	defer e.definitions.deploying.Unlock()
+	unlock, err := e.definitions.lock(ctx)
+	if err != nil {
+		return api.Plan{}, err
+	}
+	defer unlock()
 	d, err := e.propose(back)
 	if err == nil {
 		err = e.plan(ctx, d)
@@ -49,8 +52,11 @@ func (e *Engine) deploy(ctx context.Context, r api.DeployRequest, watch api.Watc
 // returns the definitions in force. If they are about to change, vet, which
 // may be nil, can refuse the new ones.
 func (e *Engine) deployFirst(ctx context.Context, allowDataLoss bool, vet func(*project.Project) error) (*project.Project, error) {
-	e.definitions.deploying.Lock()
-	defer e.definitions.deploying.Unlock()
+	unlock, err := e.definitions.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	d, err := e.propose(false)
 	if err == nil && d.same() {
 		e.setDeployed(d.after)

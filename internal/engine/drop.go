@@ -23,8 +23,11 @@ func (e *Engine) Drop(ctx context.Context, r api.DropRequest, watch api.Watch) (
 	if _, err := e.deployFirst(ctx, false, vet); err != nil {
 		return api.Dropped{}, err
 	}
-	e.definitions.deploying.Lock()
-	defer e.definitions.deploying.Unlock()
+	unlock, err := e.definitions.lock(ctx)
+	if err != nil {
+		return api.Dropped{}, err
+	}
+	defer unlock()
 	p, err := e.deployed()
 	if err != nil {
 		return api.Dropped{}, err

@@ -63,8 +63,10 @@ var ErrLocked = errors.New("the data folder is in use")
 // Open takes the data folder, which it creates if need be, or returns ErrLocked.
 func Open(options Options) (*Engine, error) {
 	dir := options.Folder.DataDir
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fault.New("create the data folder: %w", err).Fix("set WEIR_DATA_DIR to a place that you can write")
+	if _, err := os.Stat(dir); err != nil {
+		if err := create(options.Folder); err != nil {
+			return nil, err
+		}
 	}
 	e := newEngine(options)
 	e.lock = flock.New(filepath.Join(dir, "lock"))
@@ -80,6 +82,18 @@ func Open(options Options) (*Engine, error) {
 	return e, nil
 }
 
+// create makes a data folder, unless the project is invalid or lacks the environment.
+func create(folder project.Folder) error {
+	if _, err := folder.Load(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(folder.DataDir, 0o700); err != nil {
+		return fault.New("create the data folder: %w", err).Fix("set WEIR_DATA_DIR to a place that you can write")
+	}
+	// Not every project is started by `weir init`.
+	return os.WriteFile(filepath.Join(folder.DataDir, ".gitignore"), []byte("*\n"), 0o600)
+}
+
 // OpenEmpty answers requests that only read as a new data folder would, without making one.
 func OpenEmpty(options Options) (e *Engine, err error) {
 	e = newEngine(options)
@@ -90,7 +104,8 @@ func OpenEmpty(options Options) (e *Engine, err error) {
 func newEngine(options Options) *Engine {
 	return &Engine{
 		folder: options.Folder, connectors: options.Connectors,
-		holder: api.Holder{Command: options.Command, PID: os.Getpid(), Serving: options.Serving},
+		holder:      api.Holder{Command: options.Command, PID: os.Getpid(), Serving: options.Serving},
+		definitions: definitions{deploying: make(chan struct{}, 1)},
 	}
 }
 

@@ -93,31 +93,36 @@ func (e *Engine) keeper(ctx context.Context, name ident.Name, wake chan struct{}
 	}
 }
 
-// runKept runs a flow until it ends, unless it is held or no longer continuous.
+// runKept runs a flow until it ends, if it is wanted.
 func (e *Engine) runKept(ctx context.Context, name ident.Name) (*job, error) {
 	c, err := e.claims.take(ctx, yielding, name)
 	if err != nil {
 		return nil, err
 	}
 	defer e.claims.release(c)
-	p, err := e.deployed()
-	if p == nil {
-		return nil, err
-	}
-	s := subject{p, p.Object(name)}
-	if held, err := e.held(name); held != "" || err != nil || !s.continuous() {
+	s, wanted, err := e.wanted(name)
+	if !wanted {
 		return nil, err
 	}
 	_, err = e.execute(ctx, c, s, order{trigger: api.ByServer, stay: true})
 	return c.job, err
 }
 
+// wanted reports whether a flow is deployed, continuous and not held.
+func (e *Engine) wanted(name ident.Name) (s subject, wanted bool, err error) {
+	p, err := e.deployed()
+	if p == nil {
+		return s, false, err
+	}
+	s = subject{p, p.Object(name)}
+	held, err := e.held(name)
+	return s, s.continuous() && held == "" && err == nil, err
+}
+
 // startKept has the server run a flow, and follows it until it has caught up or
 // come to harm. A caller who stops following leaves it running.
 func (e *Engine) startKept(ctx context.Context, s subject, asked time.Time) (api.Run, error) {
-	if e.claims.job(s.name()) == nil {
-		e.keep(s.name())
-	}
+	e.keep(s.name())
 	ctx, cancel := api.UntilDrain(ctx)
 	defer cancel()
 	for {
@@ -130,7 +135,7 @@ func (e *Engine) startKept(ctx context.Context, s subject, asked time.Time) (api
 				return *run, nil
 			}
 			feedOf(ctx).send(api.Progress{Run: run})
-		} else if held, err := e.held(s.name()); held != "" || err != nil || ctx.Err() != nil || e.claims.isClosed() {
+		} else if _, wanted, err := e.wanted(s.name()); !wanted || ctx.Err() != nil || e.claims.isClosed() {
 			return api.Run{}, cmp.Or(err, context.Canceled)
 		}
 		time.Sleep(feedEvery / 2)

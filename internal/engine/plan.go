@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"weir/internal/api"
 	"weir/internal/deploy"
@@ -81,13 +82,28 @@ func (e *Engine) plan(ctx context.Context, d *proposal) error {
 }
 
 func (e *Engine) planChange(ctx context.Context, tx *store.Tx, d *proposal, c *deploy.Change) error {
-	if j := e.claims.job(c.Name); j != nil && j.stay && !(subject{d.after, c.New}).continuous() {
-		d.halts = append(d.halts, c.Name)
+	if c.Action == api.Update {
+		for _, j := range e.claims.all() {
+			if j.stay && outdates(c, j.object.(*project.ReplicationFlow)) {
+				d.halts = append(d.halts, j.name())
+			}
+		}
 	}
 	if plan := e.kindOfChange(c).plan; plan != nil {
 		return plan(ctx, tx, c)
 	}
 	return nil
+}
+
+// outdates reports whether an update is more than a flow's continuous run can take in.
+func outdates(c *deploy.Change, flow *project.ReplicationFlow) bool {
+	switch c.Kind {
+	case deploy.KindSettings:
+		return true
+	case deploy.KindConnection:
+		return strings.EqualFold(c.Name.Name, flow.Source.Connection)
+	}
+	return c.Name.Is(flow.Name) && !(subject{c.After, c.New}).continuous()
 }
 
 // writtenBy returns the flow or persisted view that writes a table, or nil.

@@ -52,7 +52,11 @@ func save(tx *sql.Tx, run *api.Run) error {
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec("update runs set status = ?, open = ?, run = ? where id = ?", run.Status, !run.Ended(), string(text), run.ID)
+	status := run.Status
+	if !run.Ended() {
+		status = api.Running // also while it is active or retrying
+	}
+	_, err = tx.Exec("update runs set status = ?, open = ?, run = ? where id = ?", status, !run.Ended(), string(text), run.ID)
 	return err
 }
 
