@@ -62,6 +62,8 @@ type ReloadRequest struct {
 	FlowRequest
 	// NextRun leaves the load to the flow's next run.
 	NextRun bool `json:"next_run,omitempty"`
+	// AllowDataLoss lets go of values that the source no longer has.
+	AllowDataLoss bool `json:"allow_data_loss,omitempty"`
 }
 
 // SetRequest holds new run settings, by keys such as "threads.source".

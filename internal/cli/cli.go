@@ -53,7 +53,7 @@ func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 func Run(ctx context.Context, args []string, options Options) int {
 	a := &app{Options: options, shown: map[string]bool{}}
 	root := a.root()
-	root.SetArgs(args)
+	root.SetArgs(shieldSQL(args))
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return Done

@@ -81,7 +81,8 @@ func (a *app) reloadCommand() *cobra.Command {
 		Use:   "reload NAME",
 		Short: "Load a flow, or one of its objects, in full again",
 		Long: `Load a flow, or one of its objects, in full again, and forget its position or watermarks.
-Readers see the old rows until the new ones are whole, and only rows that differ count as changed.`,
+Readers see the old rows until the new ones are whole, and only rows that differ count as changed.
+With --allow-data-loss, a table also follows a column that its source has dropped or narrowed.`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.completeRunnable(project.KindReplication, project.KindTransformation, project.KindView),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -91,6 +92,7 @@ Readers see the old rows until the new ones are whole, and only rows that differ
 	}
 	a.objectFlag(cmd, &request.Object)
 	cmd.Flags().BoolVar(&request.NextRun, "next-run", false, "leave the load to the flow's next run")
+	allowDataLoss(cmd, &request.AllowDataLoss)
 	return cmd
 }
 

@@ -206,7 +206,7 @@ func (e *Engine) Reload(ctx context.Context, r api.ReloadRequest, watch api.Watc
 			_, err := p.Find(r.Name)
 			return err
 		}
-		if _, err := e.deployFirst(ctx, false, vet); err != nil {
+		if _, err := e.deployFirst(ctx, r.AllowDataLoss, vet); err != nil {
 			return api.Outcome{}, err
 		}
 	}
@@ -214,7 +214,7 @@ func (e *Engine) Reload(ctx context.Context, r api.ReloadRequest, watch api.Watc
 	if err != nil {
 		return api.Outcome{}, err
 	}
-	if err := k.reload(ctx, s, r.Object); err != nil {
+	if err := k.reload(ctx, s, r); err != nil {
 		return api.Outcome{}, err
 	}
 	if j := e.claims.job(s.name()); j != nil && j.stay {
@@ -223,7 +223,7 @@ func (e *Engine) Reload(ctx context.Context, r api.ReloadRequest, watch api.Watc
 	if r.NextRun {
 		return outcome(s, r.Object, "loads in full in its next run"), nil
 	}
-	run, err := e.run(ctx, s, order{trigger: api.ByCommand})
+	run, err := e.run(ctx, s, order{trigger: api.ByCommand, allowDataLoss: r.AllowDataLoss})
 	result := outcome(s, r.Object, "had a run to load it again, which %s", run.Status)
 	result.Run = &run
 	return result, err

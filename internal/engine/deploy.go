@@ -38,6 +38,7 @@ func (e *Engine) deploy(ctx context.Context, r api.DeployRequest, watch api.Watc
 		err = e.plan(ctx, d)
 	}
 	if err == nil {
+		d.asked = true
 		err = e.apply(ctx, d, r.AllowDataLoss)
 	}
 	if err != nil {
@@ -112,6 +113,8 @@ type proposal struct {
 	after    *project.Project
 	snapshot []byte
 	back     bool
+	// asked is set if the command is for it, and not for a run that needs it.
+	asked bool
 	// inForce is nil before the first deploy.
 	inForce *journal.Deployment
 	// version is the one in force once it is applied.
@@ -161,8 +164,7 @@ func (e *Engine) apply(ctx context.Context, d *proposal, allowDataLoss bool) err
 		return err
 	}
 	if d.same() {
-		e.setDeployed(d.after)
-		return nil
+		return e.putInForce(ctx, d)
 	}
 	c, err := e.claims.take(ctx, queueing, d.halts...)
 	if err != nil {
@@ -178,9 +180,7 @@ func (e *Engine) apply(ctx context.Context, d *proposal, allowDataLoss bool) err
 	if err := e.record(d); err != nil {
 		return err
 	}
-	e.setDeployed(d.after)
-	e.claims.release(c)
-	return e.settle(context.WithoutCancel(ctx), d)
+	return e.putInForce(context.WithoutCancel(ctx), d)
 }
 
 func refuseDataLoss(changes []*deploy.Change) error {
@@ -239,15 +239,18 @@ func (e *Engine) record(d *proposal) (err error) {
 	return err
 }
 
-// settle tells all that is running of the new definitions.
-func (e *Engine) settle(ctx context.Context, d *proposal) error {
-	var errs []error
-	for _, c := range d.Changes {
-		if deployed := e.kindOfChange(c).deployed; deployed != nil {
-			errs = append(errs, deployed(ctx, c))
-		}
+// putInForce tells all that is running of the new definitions.
+func (e *Engine) putInForce(ctx context.Context, d *proposal) error {
+	e.setDeployed(d.after)
+	defer e.reschedule()
+	defer e.keepAll(d.after)
+	options, err := storeOptions(d.after)
+	if err != nil {
+		return err
 	}
-	e.keepAll(d.after)
-	e.reschedule()
-	return errors.Join(errs...)
+	s, err := e.store(ctx, d.after)
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.SetOptions(ctx, options), e.redeployFlows(ctx, d.after, d.asked))
 }

@@ -140,21 +140,30 @@ func (e *Engine) Admits(access api.Access) bool {
 	return err != nil && len(e.claims.all()) > 0 || err == nil && e.claims.job(flow.name()) != nil
 }
 
-// store returns the store, which the first call opens with the settings of p.
+// store returns the store, which the first call opens with the deployed
+// settings. Those of p serve before the first deploy, and for a deploy that
+// mends settings with which it no longer opens.
 func (e *Engine) store(ctx context.Context, p *project.Project) (*store.Store, error) {
 	e.storeMu.Lock()
 	defer e.storeMu.Unlock()
-	if e.opened == nil {
-		dir := e.folder.DataDir
-		if e.lock == nil {
-			dir = ""
-		}
-		var err error
-		if e.opened, err = openStore(ctx, dir, p); err != nil {
-			return nil, err
-		}
+	if e.opened != nil {
+		return e.opened, nil
 	}
-	return e.opened, nil
+	deployed, err := e.deployed()
+	if err != nil {
+		return nil, err
+	}
+	dir := e.folder.DataDir
+	if e.lock == nil {
+		dir = ""
+	}
+	if deployed != nil {
+		e.opened, err = openStore(ctx, dir, deployed)
+	}
+	if deployed == nil || err != nil && deployed.Declared != p.Declared {
+		e.opened, err = openStore(ctx, dir, p)
+	}
+	return e.opened, err
 }
 
 // view runs work on a snapshot of the store.

@@ -84,7 +84,7 @@ func (e *Engine) deleteFromTarget(ctx context.Context, warehouse *store.Store, j
 	// The flow is told first: after a crash in between, a reload does no harm.
 	flow := subject{j.project, j.project.Object(owner)}
 	if object, promised := mirrored(flow.object, d.Table); promised {
-		if err := e.kindOf(flow.object).reload(ctx, flow, object); err != nil {
+		if err := e.kindOf(flow.object).reload(ctx, flow, api.ReloadRequest{FlowRequest: api.FlowRequest{Object: object}}); err != nil {
 			return 0, err
 		}
 		j.Logf(api.Info, "the next run of %s makes %s equal to its source again", owner.Name, d.Table.Name)

@@ -26,9 +26,6 @@ type kind struct {
 	// have their new names, owners and settings already. After a crash it may
 	// be asked for the same change again.
 	apply func(context.Context, *store.Tx, *deploy.Change) error
-	// deployed follows once a change is in force. A continuous run is still
-	// going only if its flow kept its name and is still continuous.
-	deployed func(context.Context, *deploy.Change) error
 	// release takes all that weir made for an object out of its source, once
 	// the object has left the files. It is repeated until it succeeds.
 	release func(context.Context, subject) error
@@ -45,7 +42,7 @@ type kind struct {
 	status func(context.Context, subject, *api.ObjectStatus) error
 	verify func(ctx context.Context, s subject, repair bool) (api.Verification, error)
 	// reload makes the flow's present continuous run, or else its next run, load in full.
-	reload func(ctx context.Context, s subject, object string) error
+	reload func(ctx context.Context, s subject, r api.ReloadRequest) error
 	pause  func(ctx context.Context, s subject, object string) error
 	resume func(ctx context.Context, s subject, object string) error
 	// stop removes the flow's capture. The flow is not running.

@@ -63,8 +63,8 @@ func (e *Engine) replicationKind() kind {
 			err = e.replicate(ctx, s, func(r runner, f flow) error { v, err = r.Verify(ctx, f, repair); return err })
 			return v, err
 		},
-		reload: func(ctx context.Context, s subject, object string) error {
-			return e.replicate(ctx, s, func(r runner, f flow) error { return r.Reload(ctx, f, object, false) })
+		reload: func(ctx context.Context, s subject, asked api.ReloadRequest) error {
+			return e.replicate(ctx, s, func(r runner, f flow) error { return r.Reload(ctx, f, asked.Object, asked.AllowDataLoss) })
 		},
 		pause: func(ctx context.Context, s subject, object string) error {
 			return e.replicate(ctx, s, func(r runner, f flow) error { return r.Pause(ctx, f, object) })

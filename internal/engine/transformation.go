@@ -121,8 +121,8 @@ func (e *Engine) verifyTransformation(ctx context.Context, s subject, repair boo
 	return runner.Verify(ctx, s.transformation(), repair)
 }
 
-func (e *Engine) reloadTransformation(ctx context.Context, s subject, object string) error {
-	if object != "" {
+func (e *Engine) reloadTransformation(ctx context.Context, s subject, r api.ReloadRequest) error {
+	if r.Object != "" {
 		return fault.Invalidf("%s has no objects", s.name()).Fix("leave out --object, which is for replication flows")
 	}
 	runner, err := e.storingTransformer(ctx, s)
