@@ -1,0 +1,52 @@
+package e2e
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"weir/internal/api"
+)
+
+func TestTheDemoRunsAndLeavesAProject(t *testing.T) {
+	t.Parallel()
+	home := NewProject(t, "")
+	home.Weir("demo").Expect(0, "64.90  Delta Foods         U", "Granite Metals      D", "Meadow Energy       I", "Delta Energy Group  U", "cd weir-demo")
+
+	p := NewProject(t, "")
+	p.Dir = home.Path("weir-demo")
+	p.OK("check")
+	for _, flow := range []string{"RF_SD_DELTA", "TF_SD_ORDERS", "TF_SD_BILLING"} {
+		p.OK("verify", flow)
+	}
+	p.Weir("schedule", "list").Expect(0, "TC_SD_INTRADAY", "TC_SD_NIGHTLY")
+
+	p.Edit("name: demo", "name: mine")
+	var again struct {
+		Created bool
+		Runs    []api.Run
+	}
+	home.JSON(&again, "demo")
+	if orders := again.Runs[3].Tasks[1].Rows; again.Created || orders.Inserted != 2 || orders.Deleted != 2 {
+		t.Errorf("a second demo gave %+v", again)
+	}
+	if !strings.Contains(p.Read("weir.yaml"), "name: mine") {
+		t.Error("a second demo replaced weir.yaml")
+	}
+
+	// The lines that it leaves as comments work.
+	for _, line := range []string{"MAIL: {", "alerts:", "- id: tell_basis", "  after_error:", "  notify:"} {
+		p.Edit("# "+line, line)
+	}
+	p.OK("check", "--offline")
+}
+
+func TestTheDemoKeepsOutOfAUsersFolder(t *testing.T) {
+	t.Parallel()
+	p := NewProject(t, "name: mine\n")
+	p.SQLite("erp.db", "create table sales_items (n int)")
+	p.Weir("demo", ".").Expect(2, "is not empty")
+	if entries, err := os.ReadDir(p.Dir); err != nil || len(entries) != 2 {
+		t.Errorf("the folder holds %v, %v", entries, err)
+	}
+}
