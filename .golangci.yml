@@ -100,7 +100,7 @@ linters:
             - weir/internal/duck$
             - weir/internal/project$
         layer-05-algorithms:
-          files: ["**/internal/diff/*.go", "**/internal/shape/*.go", "**/internal/incremental/*.go", "**/internal/hana/*.go", "**/internal/lineage/*.go", "!$test"]
+          files: ["**/internal/diff/*.go", "**/internal/incremental/*.go", "**/internal/hana/*.go", "**/internal/lineage/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: weir/, desc: it is not in a lower layer}]
           allow:
@@ -113,7 +113,25 @@ linters:
             - weir/internal/sqlast$
             - weir/internal/connector$
             - weir/internal/api$
-        layer-06-storage:
+        layer-06-shaping:
+          files: ["**/internal/shape/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: weir/, desc: it is not in a lower layer}]
+          allow:
+            - weir/internal/diff$
+            - weir/internal/hana$
+            - weir/internal/incremental$
+            - weir/internal/lineage$
+            - weir/internal/fault$
+            - weir/internal/ident$
+            - weir/internal/socket$
+            - weir/internal/change$
+            - weir/internal/duck$
+            - weir/internal/project$
+            - weir/internal/sqlast$
+            - weir/internal/connector$
+            - weir/internal/api$
+        layer-07-storage:
           files: ["**/internal/store/*.go", "**/internal/journal/*.go", "**/internal/connector/postgres/*.go", "**/internal/connector/sqlite/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: weir/, desc: it is not in a lower layer}]
@@ -132,7 +150,7 @@ linters:
             - weir/internal/incremental$
             - weir/internal/hana$
             - weir/internal/lineage$
-        layer-07-users-sql:
+        layer-08-users-sql:
           files: ["**/internal/query/*.go", "**/internal/notify/*.go", "!$test"]
           list-mode: lax
           deny:
@@ -152,7 +170,7 @@ linters:
             - {pkg: weir/internal/demo$, desc: it is not in a lower layer}
             - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
             - {pkg: weir/internal/connector/, desc: only cmd/weir names a connector}
-        layer-08-jobs:
+        layer-09-jobs:
           files: ["**/internal/deploy/*.go", "**/internal/replicate/*.go", "**/internal/transform/*.go", "**/internal/chain/*.go", "**/internal/schedule/*.go", "**/internal/alert/*.go", "**/internal/procedure/*.go", "**/internal/scaffold/*.go", "!$test"]
           list-mode: lax
           deny:
@@ -170,7 +188,7 @@ linters:
             - {pkg: weir/internal/demo$, desc: it is not in a lower layer}
             - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
             - {pkg: weir/internal/connector/, desc: only cmd/weir names a connector}
-        layer-09-engine:
+        layer-10-engine:
           files: ["**/internal/engine/*.go", "!$test"]
           list-mode: lax
           deny:
@@ -180,7 +198,7 @@ linters:
             - {pkg: weir/internal/demo$, desc: it is not in a lower layer}
             - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
             - {pkg: weir/internal/connector/, desc: only cmd/weir names a connector}
-        layer-10-transport:
+        layer-11-transport:
           files: ["**/internal/server/*.go", "**/internal/client/*.go", "**/internal/demo/*.go", "!$test"]
           list-mode: lax
           deny:
@@ -189,7 +207,7 @@ linters:
             - {pkg: weir/internal/demo$, desc: it is not in a lower layer}
             - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
             - {pkg: weir/internal/connector/, desc: only cmd/weir names a connector}
-        layer-11-cli:
+        layer-12-cli:
           files: ["**/internal/cli/*.go", "!$test"]
           list-mode: lax
           deny:

@@ -102,9 +102,9 @@ func TestSQLiteTargetFollowsWhateverHappensToTheFile(t *testing.T) {
 		{"an older copy", ""},
 		{"a delete", "delete from t where code is null"},
 		{"an older copy that is written on", "delete from t where code = 'a'; update t set n = 6; update t set n = 7"},
-		{"text among numbers", "update t set n = 'many' where code = 'b'"},
+		{"fractions in a column of whole numbers", "update t set n = n + 0.5"},
 		{"a new column", "alter table t add column extra text default 'e'"},
-		{"a table made anew", "drop table t;" + create + "alter table t add column extra text; insert into t values ('d', 'w', 8, null)"},
+		{"a table made anew", "drop table t;" + create + "alter table t add column extra text; insert into t values ('d', 'w', 8.5, null)"},
 	} {
 		t.Log("after", step.what)
 		if strings.HasPrefix(step.what, "an older copy") {

@@ -7,6 +7,7 @@ import (
 	"weir/internal/deploy"
 	"weir/internal/fault"
 	"weir/internal/ident"
+	"weir/internal/lineage"
 	"weir/internal/project"
 	"weir/internal/query"
 	"weir/internal/store"
@@ -14,7 +15,7 @@ import (
 
 // openTableKind is asked about every declared table, and minds the open ones.
 func (e *Engine) openTableKind() kind {
-	return kind{check: checkOpenTable, plan: planOpenTable, apply: applyOpenTable}
+	return kind{check: e.checkOpenTable, plan: planOpenTable, apply: applyOpenTable}
 }
 
 func asOpen(object project.Object) *project.Table {
@@ -24,12 +25,23 @@ func asOpen(object project.Object) *project.Table {
 	return nil
 }
 
-func checkOpenTable(ctx context.Context, c *checking, object project.Object) error {
-	table := asOpen(object)
-	if table == nil {
-		return nil
+func (e *Engine) checkOpenTable(ctx context.Context, c *checking, object project.Object) error {
+	if table := asOpen(object); table != nil {
+		return e.stageOpenTable(ctx, c, table.Name)
 	}
-	return c.scratch.Update(ctx, []ident.Name{table.Name}, func(tx *store.Tx) error { return query.DeployOpen(ctx, tx, table) })
+	return nil
+}
+
+// stageOpenTable gives the scratch store an open table: as it is declared, or else as SQL made it, if it did.
+func (e *Engine) stageOpenTable(ctx context.Context, c *checking, name ident.Name) error {
+	table := c.project.Table(name)
+	switch {
+	case c.known[name.Key()] || c.project.Writer(name) != nil:
+		return nil
+	case len(table.Columns) == 0:
+		return e.copyColumns(ctx, c, &lineage.Node{Node: api.Node{Name: name}})
+	}
+	return c.scratch.Update(ctx, []ident.Name{name}, func(tx *store.Tx) error { return query.DeployOpen(ctx, tx, table) })
 }
 
 // presentName returns the name under which a declared open table has its rows before the deploy.

@@ -2,8 +2,11 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"weir/internal/api"
+	"weir/internal/ident"
 	"weir/internal/lineage"
 	"weir/internal/procedure"
 	"weir/internal/project"
@@ -12,7 +15,7 @@ import (
 )
 
 func (e *Engine) procedureKind() kind {
-	return kind{links: procedureLinks, check: checkProcedure, run: e.runProcedure, atomic: true, simulates: true}
+	return kind{links: procedureLinks, check: e.checkProcedure, run: e.runProcedure, atomic: true, simulates: true}
 }
 
 func procedureLinks(ctx context.Context, tx *store.Tx, s subject) (lineage.Links, error) {
@@ -36,12 +39,20 @@ func parseProcedure(ctx context.Context, warehouse *store.Store, s subject) (par
 }
 
 // checkProcedure leaves the tables that the procedure creates in the scratch store, for those who read them.
-func checkProcedure(ctx context.Context, c *checking, object project.Object) error {
+func (e *Engine) checkProcedure(ctx context.Context, c *checking, object project.Object) error {
 	parsed, err := parseProcedure(ctx, c.scratch, subject{c.project, object})
 	if err != nil {
 		return err
 	}
-	if _, err := parsed.Run(ctx, c.scratch, project.ParametersOf(object), query.Check); err != nil {
+	for _, name := range parsed.Writes() {
+		if err := e.stageOpenTable(ctx, c, name); err != nil {
+			return err
+		}
+	}
+	_, err = parsed.Run(ctx, c.scratch, project.ParametersOf(object), query.Check)
+	if errors.Is(err, query.ErrUnknown) && awaitsAnother(ctx, c, object, parsed) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	return c.scratch.View(ctx, func(tx *store.Tx) error {
@@ -49,6 +60,16 @@ func checkProcedure(ctx context.Context, c *checking, object project.Object) err
 			c.known[name.Key()] = query.IsOpen(tx, name)
 		}
 		return nil
+	})
+}
+
+// awaitsAnother reports whether a procedure writes a table that is not there yet, and that another one creates.
+func awaitsAnother(ctx context.Context, c *checking, object project.Object, parsed *procedure.Procedure) bool {
+	return slices.ContainsFunc(c.project.Procedures, func(other *project.Procedure) bool {
+		creator, err := parseProcedure(ctx, c.scratch, subject{c.project, other})
+		return err == nil && other != object && slices.ContainsFunc(parsed.Writes(), func(name ident.Name) bool {
+			return !c.known[name.Key()] && creator.Creates(name)
+		})
 	})
 }
 

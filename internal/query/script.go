@@ -93,6 +93,13 @@ func (s *Script) Writes() []ident.Name {
 	return names
 }
 
+// Creates reports whether the script has a CREATE TABLE of that name.
+func (s *Script) Creates(name ident.Name) bool {
+	return slices.ContainsFunc(s.statements, func(st *statement) bool {
+		return st.verb == "create" && !st.temporary && inSpace(s.space, st.target).Is(name)
+	})
+}
+
 // Reads returns the tables and views that the script names and does not write, each once.
 func (s *Script) Reads() []Reference {
 	var names []Reference
