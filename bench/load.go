@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+
+	"weir/internal/ident"
+)
+
+//go:embed po_history.sql
+var poHistory string
+
+const poChecksum = `select count(*), sum("Amount16"), max("Text2"), sum(length("Ref15")), count("Date6"), max("At1") from po_history`
+
+func replicating(objects string, more ...string) string {
+	return fmt.Sprintf(`
+connections:
+  ERP: {type: postgres, url: "${URL}"}
+replication_flows:
+  RF:
+    source: {connection: ERP}
+    objects: [%s]
+%s`, objects, strings.Join(more, "\n"))
+}
+
+// load copies 600,000 rows of 78 columns from PostgreSQL into a DuckDB file.
+func load(ctx context.Context, b *bench) error {
+	if err := errors.Join(b.postgres(ctx), b.project(replicating("po_history"))); err != nil {
+		return err
+	}
+	create := b.psql(ctx, "-v", "rows="+strconv.Itoa(b.scaled(600_000)))
+	create.Stdin = strings.NewReader(poHistory)
+	if _, err := output(create); err != nil {
+		return err
+	}
+	facts, err := b.server.Run(ctx, "postgres", `checkpoint; select pg_relation_size('po_history') / 8192 / 2,
+		(select string_agg(format('%L: %L', attname, format_type(atttypid, atttypmod)), ', ' order by attnum) from pg_attribute where attrelid = 'po_history'::regclass and attnum > 0)`)
+	if err != nil {
+		return err
+	}
+	middle, columns := facts[0][0], facts[0][1]
+	halves := func(format string, file func(half int) string) (copies []*exec.Cmd) {
+		for half, comparison := range []string{"<", ">="} {
+			copies = append(copies, b.psql(ctx, "-o", file(half), "-c", "set enable_seqscan = off; set jit = off", "-c",
+				fmt.Sprintf("copy (select * from po_history where ctid %s '(%s,0)') to stdout (format %s)", comparison, middle, format)))
+		}
+		return copies
+	}
+	readCSV := func(copies ...*exec.Cmd) (timing, error) {
+		defer os.Remove(b.path("peer.duckdb"))
+		defer os.Remove(b.path("0.csv"))
+		defer os.Remove(b.path("1.csv"))
+		return timed(copies, step(b.duckdb(ctx, b.path("peer.duckdb"), fmt.Sprintf(
+			"create table po_history as from read_csv(%s, header = false, auto_detect = false, allow_quoted_nulls = false, columns = {%s})", ident.Literal(b.path("*.csv")), columns))))
+	}
+	medians, err := b.race(
+		contender{"weir run", func() (timing, error) {
+			t, err := timed(step(b.weir(ctx, "run", "RF")))
+			return t, errors.Join(err, b.agree(ctx, poChecksum), b.do(ctx, "stop", "RF", "--yes"), b.reset())
+		}},
+		contender{"floor: two psql binary COPY streams to nowhere", func() (timing, error) {
+			return timed(halves("binary", func(int) string { return os.DevNull }))
+		}},
+		contender{"psql to CSV, then DuckDB's read_csv", func() (timing, error) {
+			return readCSV(b.psql(ctx, "-o", b.path("0.csv"), "-c", "copy po_history to stdout (format csv)"))
+		}},
+		contender{"the same with two psql streams", func() (timing, error) {
+			return readCSV(halves("csv", func(half int) string { return b.path(strconv.Itoa(half) + ".csv") })...)
+		}},
+	)
+	if err != nil {
+		return err
+	}
+	atMost("weir / floor", ratio(medians[0], medians[1]), 2.3)
+	atLeast("CSV / weir", ratio(medians[2], medians[0]), 2)
+	fmt.Printf("CSV in two streams / weir: %.2f\n", ratio(medians[3], medians[0]))
+	return nil
+}
