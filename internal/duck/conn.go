@@ -44,7 +44,7 @@ func (conn *Conn) Script(ctx context.Context, sql string) error {
 
 // Exec runs exactly one statement, and returns how many rows it wrote.
 func (conn *Conn) Exec(ctx context.Context, sql string, args ...any) (int64, error) {
-	rows, err := conn.run(ctx, c.ExecutePrepared, sql, args)
+	rows, err := conn.run(ctx, false, sql, args)
 	if err != nil {
 		return 0, err
 	}
@@ -60,12 +60,12 @@ func (conn *Conn) Exec(ctx context.Context, sql string, args ...any) (int64, err
 // Query runs exactly one statement and streams its rows. The connection can do
 // nothing else until they are closed.
 func (conn *Conn) Query(ctx context.Context, sql string, args ...any) (*Rows, error) {
-	return conn.run(ctx, c.ExecutePreparedStreaming, sql, args)
+	return conn.run(ctx, true, sql, args)
 }
 
 // Each runs exactly one statement, and calls visit on each of its rows.
 func (conn *Conn) Each(ctx context.Context, sql string, visit func(*Rows) error, args ...any) error {
-	rows, err := conn.run(ctx, c.ExecutePrepared, sql, args)
+	rows, err := conn.run(ctx, false, sql, args)
 	if err != nil {
 		return err
 	}
@@ -108,12 +108,17 @@ func Definitions(columns []change.Column) string {
 	return strings.Join(definitions, ", ")
 }
 
-func (conn *Conn) run(ctx context.Context, execute func(c.PreparedStatement, *c.Result) c.State, sql string, args []any) (*Rows, error) {
+func (conn *Conn) run(ctx context.Context, streaming bool, sql string, args []any) (*Rows, error) {
 	if err := refuseNUL(sql); err != nil {
 		return nil, err
 	}
 	rows := &Rows{conn: conn, ctx: ctx}
 	err := conn.watch(ctx, func() error {
+		// A prepared statement is planned twice, which one that binds nothing and is surely alone can save.
+		if !streaming && !strings.ContainsAny(sql, ";?$") {
+			c.Query(conn.handle, sql, &rows.result)
+			return resultError(&rows.result)
+		}
 		// Prepare refuses several statements before it runs any.
 		if c.Prepare(conn.handle, sql, &rows.statement) == c.StateError {
 			return newError(c.PrepareError(rows.statement))
@@ -121,7 +126,11 @@ func (conn *Conn) run(ctx context.Context, execute func(c.PreparedStatement, *c.
 		if err := bind(rows.statement, args); err != nil {
 			return err
 		}
-		execute(rows.statement, &rows.result)
+		if streaming {
+			c.ExecutePreparedStreaming(rows.statement, &rows.result)
+		} else {
+			c.ExecutePrepared(rows.statement, &rows.result)
+		}
 		return resultError(&rows.result)
 	})
 	if err != nil {

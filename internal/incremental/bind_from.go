@@ -40,7 +40,7 @@ func (b *binder) base(ref sqlast.Node, ctes *cte) table {
 	name := nameOf(ref.Path())
 	schema, ok := b.query.Tables[name.Key()]
 	if !ok || ref.Child("at_clause") != nil {
-		panic(unsupported("reads %s, which captures no changes", name.Name))
+		panic(unsupported("reads %s in a way that weir doesn't follow", name.Name))
 	}
 	s := &scan{table: name, schema: schema}
 	bound := table{node: s}
@@ -87,15 +87,19 @@ func (b *binder) join(ref sqlast.Node, ctes *cte) table {
 	}
 	kind := ref.Text("join_type")
 	on, merged := b.using(&both, left, right, using, kind)
-	for _, tree := range conjuncts((&block{binder: b, from: both}).resolve(ref.Child("condition"))) {
-		if contains(tree, isSubquery) {
-			panic(unsupported("has a subquery in the condition of a join"))
-		}
-		on = append(on, b.newExpr(tree))
+	clause := &block{binder: b, from: both, env: env{ctes: ctes}}
+	condition := clause.resolve(ref.Child("condition"))
+	if kind == "INNER" {
+		clause.top = joinInner(left.node, right.node, on)
+		clause.where(condition)
+		both.node = clause.top
+		return both
 	}
+	if contains(condition, isSubquery) {
+		panic(unsupported("has a subquery in the condition of a %s JOIN", kind))
+	}
+	on = append(on, mapped(conjuncts(condition), b.newExpr)...)
 	switch kind {
-	case "INNER":
-		both.node = joinInner(left.node, right.node, on)
 	case "LEFT":
 		both.node = newLeftJoin(left.node, right.node, on)
 	case "RIGHT":

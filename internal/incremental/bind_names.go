@@ -98,6 +98,9 @@ func (s *block) lookup(path []string, rules names) sqlast.Node {
 	if found != nil {
 		return found
 	}
+	if isClock(path) {
+		return sqlast.Column(path...)
+	}
 	shadowed := len(s.from.qualified.of(path[0])) > 0 ||
 		slices.ContainsFunc(s.items, func(it item) bool { return it.aliased && sqlast.SameName(it.name, path[0]) })
 	if outer := s.env.outer; outer != nil && !shadowed {

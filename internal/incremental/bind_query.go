@@ -17,7 +17,7 @@ func (b *binder) bind(query sqlast.Node, around env) table {
 	if query.Type() == "SELECT_NODE" {
 		return b.newBlock(query, around).bind()
 	}
-	refuseLimit(query)
+	b.refuseLimit(query)
 	if query.Type() != "SET_OPERATION_NODE" {
 		panic(unsupported("is recursive"))
 	}
@@ -43,9 +43,9 @@ func modifier(query sqlast.Node, kind string) sqlast.Node {
 	return nil
 }
 
-func refuseLimit(query sqlast.Node) {
+func (b *binder) refuseLimit(query sqlast.Node) {
 	for _, m := range query.List("modifiers") {
-		if m.Type() != "ORDER_MODIFIER" && m.Type() != "DISTINCT_MODIFIER" {
+		if m.Type() != "ORDER_MODIFIER" && m.Type() != "DISTINCT_MODIFIER" && !b.keyOnly {
 			panic(unsupported("has a LIMIT, so that any row can push out any other"))
 		}
 	}
@@ -59,6 +59,9 @@ func (b *binder) setOperation(query sqlast.Node, branches []table) table {
 	}
 	if byName {
 		b.alignByName(branches)
+	}
+	if slices.ContainsFunc(branches, func(t table) bool { return len(t.fields) != len(branches[0].fields) }) {
+		panic(unsupported("has columns that weir can't trace"))
 	}
 	result := table{node: s}
 	casts := make([]columns, len(branches))

@@ -141,7 +141,7 @@ func (s *block) pick() sqlast.Node {
 	if s.env.outer != nil && distinct == nil && limit.Child("limit").Child("literal").Text("kind") == "INTEGER" &&
 		limit.Child("offset") == nil && limit.Text("limit_type") == "ROW_COUNT" {
 		comparison, count = "COMPARE_LESSTHANOREQUALTO", limit.Child("limit").Clone()
-	} else if refuseLimit(s.query); distinct.Len("distinct_on_targets") == 0 {
+	} else if s.refuseLimit(s.query); distinct.Len("distinct_on_targets") == 0 {
 		return nil
 	}
 	partition := mapped(distinct.List("distinct_on_targets"), func(tree sqlast.Node) sqlast.Node { return s.resolveKey(tree, true) })

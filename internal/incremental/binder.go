@@ -39,6 +39,8 @@ type binder struct {
 	unprinted []*expr
 	// sorted is set if a subquery has an ORDER BY, which a function above it may rely on.
 	sorted bool
+	// keyOnly is set if the plan will never run, so that it may overlook what only leaves rows out.
+	keyOnly bool
 }
 
 func (b *binder) newColumn(label string) *column {
@@ -169,8 +171,11 @@ func (fs fields) under(table string, names []string) fields {
 		if f.table = table; i < len(names) {
 			f.name = names[i]
 		}
+		// DuckDB numbers a name that comes again. What it does if that name is taken too is left to it.
 		if f.name != "" && len(renamed[:i].called(f.name)) > 0 {
-			panic(unsupported("has a subquery with several columns named %s", f.name))
+			if f.name += "_1"; len(names) > 0 || len(renamed[:i].called(f.name))+len(fs.called(f.name)) > 0 {
+				panic(unsupported("has a subquery with several columns named %s", fs[i].name))
+			}
 		}
 		renamed[i] = f
 	}

@@ -103,8 +103,10 @@ func (b *binder) fixes(e *expr, c *column) bool {
 	if e.tree.Class() == "PARAMETER" || e.tree.Child("literal").Text("kind") == "STRING" {
 		return true
 	}
-	return compatible(b.typeOfExpr(e), b.typeOf(c))
+	return b.pure(e) && compatible(b.typeOfExpr(e), b.typeOf(c))
 }
+
+func (b *binder) pure(e *expr) bool { return !b.keyOnly || b.query.Functions.Impurity(e.tree) == "" }
 
 // twins returns the pairs of columns that the conditions hold equal, and of which either can stand for the other.
 func (b *binder) twins(on conditions) [][2]*column {

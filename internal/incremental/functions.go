@@ -126,8 +126,10 @@ func calls(tree sqlast.Node) []string {
 
 var pureTableFunctions = []string{"range", "generate_series", "unnest", "repeat", "repeat_row", "json_each", "json_tree"}
 
-// clocks are the functions that parse as columns.
-var clocks = []string{"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+// isClock reports whether a name is one of the functions that parse as columns.
+func isClock(path []string) bool {
+	return len(path) == 1 && slices.Contains([]string{"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}, strings.ToLower(path[0]))
+}
 
 // Impurity names something in a query that can change its result while its tables stay the same, or returns "".
 func (fs Functions) Impurity(tree sqlast.Node) (what string) {
@@ -142,7 +144,7 @@ func (fs Functions) Impurity(tree sqlast.Node) (what string) {
 			what = "the catalog"
 		case fs[name].Impure || name == "age" && n.Len("arguments") == 1:
 			what = name
-		case n.Class() == "COLUMN_REF" && len(n.Path()) == 1 && slices.Contains(clocks, strings.ToLower(n.Path()[0])):
+		case n.Class() == "COLUMN_REF" && isClock(n.Path()):
 			what = strings.ToLower(n.Path()[0])
 		}
 		return what == ""

@@ -79,7 +79,7 @@ func (w *window) rows(r *run, want columns, where restrictions) string {
 
 func (w *window) changed(r *run, want columns) string {
 	partition := w.partition.plain()
-	if partition.hasAll(want) {
+	if w.idle || partition.hasAll(want) {
 		return w.input.changed(r, want)
 	}
 	table := r.stageAny(w.input.changed(r, want.with(partition...)))

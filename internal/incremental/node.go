@@ -25,6 +25,8 @@ type relation struct {
 	out    columns
 	// tests are the columns that decide which rows there are.
 	tests columns
+	// idle is set for a window or a subquery whose values nothing reads.
+	idle bool
 }
 
 func (r *relation) shape() *relation { return r }

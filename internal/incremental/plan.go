@@ -22,13 +22,13 @@ import (
 	"weir/internal/sqlast"
 )
 
-// Query is a query that DuckDB accepts and that is pure: see Functions.Impurity.
+// Query is a query that DuckDB accepts.
 type Query struct {
 	// Tree names each table as SPACE.NAME, and holds no view.
 	Tree sqlast.Node
 	// Columns are those of its result, as DuckDB describes them.
 	Columns []change.Column
-	// Tables are those whose changes are known, by ident.Name.Key.
+	// Tables are those that it reads, by ident.Name.Key.
 	Tables    map[ident.Name]change.Schema
 	Functions Functions
 	Params    duck.Named
@@ -45,21 +45,60 @@ type Plan struct {
 	unordered columns
 }
 
-// Analyze takes a query apart. It reads no rows.
-func Analyze(ctx context.Context, conn *duck.Conn, query Query) (*Plan, error) {
-	plan, err := analyze(&binder{ctx: ctx, conn: conn, query: query, named: map[string]*column{}})
-	if refused, ok := errors.AsType[*duck.Error](err); ok {
-		message, _, _ := strings.Cut(refused.Message, "\n")
-		return nil, &UnsupportedError{Reason: "has a part that weir can't compute by itself (" + message + ")"}
+// Analyze takes a pure query apart: see Functions.Impurity. It reads no rows.
+func Analyze(ctx context.Context, conn *duck.Conn, query Query) (_ *Plan, err error) {
+	defer blameQuery(&err)
+	defer catch(&err)
+	b := &binder{ctx: ctx, conn: conn, query: query, named: map[string]*column{}}
+	p := b.plan()
+	p.settled = b.settle(p.root, p.results)
+	used := usedColumns(p.root, p.results)
+	visit(p.root, func(n node) {
+		switch n := n.(type) {
+		case *scan:
+			n.used = n.out.within(used)
+		case *window:
+			n.idle = !used.hasAny(n.own)
+		case *subquery:
+			n.idle = !used.has(n.value)
+		case *aggregate:
+			p.unordered = append(p.unordered, filtered(n.values, func(c *column) bool {
+				return !slices.Contains(sums, c.def.tree.Function()) && b.leeway(c.def.tree) == choice &&
+					c.def.tree.Child("order_bys").Len("orders") == 0 && len(c.def.refs) == 1
+			})...)
+		}
+	})
+	b.print()
+	if !slices.Equal(b.describe(p.SQL()), b.query.Columns) {
+		panic(unsupported("has columns whose types weir can't reproduce"))
 	}
-	return plan, err
+	return p, nil
 }
 
-func analyze(b *binder) (_ *Plan, err error) {
+// Key is Plan.Key for a query that has no Plan, such as one that reads the clock or has a LIMIT.
+func Key(ctx context.Context, conn *duck.Conn, query Query, among []string) (_ []string, err error) {
+	defer blameQuery(&err)
 	defer catch(&err)
+	b := &binder{ctx: ctx, conn: conn, query: query, named: map[string]*column{}, keyOnly: true}
+	return b.plan().Key(among), nil
+}
+
+// blameQuery takes DuckDB's refusal of a part of a query, all of which it has accepted, for a lack of support.
+func blameQuery(err *error) {
+	if refused, ok := errors.AsType[*duck.Error](*err); ok {
+		message, _, _ := strings.Cut(refused.Message, "\n")
+		*err = &UnsupportedError{Reason: "has a part that weir can't compute by itself (" + message + ")"}
+	}
+}
+
+func (b *binder) plan() *Plan {
+	// DuckDB may refuse a part of the query, and the caller's transaction must outlive that.
+	must(0, b.conn.Script(b.ctx, "set current_transaction_invalidation_policy = 'SYNTACTIC_ERRORS_DO_NOT_INVALIDATE'"))
 	bound := b.bind(b.query.Tree, env{})
-	p := &Plan{query: b.query, root: bound.node, results: bound.fields.columns()}
-	visit(p.root, func(n node) {
+	if len(bound.fields) != len(b.query.Columns) {
+		panic(unsupported("has columns that weir can't trace"))
+	}
+	visit(bound.node, func(n node) {
 		switch n := n.(type) {
 		case *join:
 			n.prepare(b)
@@ -69,24 +108,7 @@ func analyze(b *binder) (_ *Plan, err error) {
 			n.forward.inner.prepare(b)
 		}
 	})
-	p.settled, p.facts = b.settle(p.root, p.results), p.root.facts(b)
-	used := usedColumns(p.root, p.results)
-	visit(p.root, func(n node) {
-		switch n := n.(type) {
-		case *scan:
-			n.used = n.out.within(used)
-		case *aggregate:
-			p.unordered = append(p.unordered, filtered(n.values, func(c *column) bool {
-				return !slices.Contains(sums, c.def.tree.Function()) && b.leeway(c.def.tree) == choice &&
-					c.def.tree.Child("order_bys").Len("orders") == 0 && len(c.def.refs) == 1
-			})...)
-		}
-	})
-	b.print()
-	if len(p.results) != len(b.query.Columns) || !slices.Equal(b.describe(p.SQL()), b.query.Columns) {
-		panic(unsupported("has columns whose types weir can't reproduce"))
-	}
-	return p, nil
+	return &Plan{query: b.query, root: bound.node, results: bound.fields.columns(), facts: bound.node.facts(b)}
 }
 
 // Settled reports whether the plan decides ties that the query leaves open.

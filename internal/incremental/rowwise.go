@@ -42,7 +42,11 @@ func (x *extend) compute(want columns, query string) string {
 func (x *extend) facts(b *binder) facts {
 	f := x.input.facts(b)
 	for _, c := range x.own {
-		f.add(c.from, columns{c})
+		if b.pure(c.def) {
+			f.add(c.from, columns{c})
+		} else {
+			f.add(f.row, columns{c})
+		}
 	}
 	return f
 }

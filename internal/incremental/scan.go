@@ -29,9 +29,30 @@ func (s *scan) rows(r *run, want columns, where restrictions) string {
 	if len(where) == 0 {
 		r.spend(r.sources[s.table.Key()].Rows)
 	}
-	return where.apply(want, func(want columns) string {
-		return "SELECT " + s.renaming(want) + " FROM " + s.table.SQL()
+	from := s.table.SQL()
+	if slices.ContainsFunc(where, func(one restriction) bool { return s.onlyChanged(r, one) }) {
+		from = nested(r.sources[s.table.Key()].New)
+	}
+	return where.apply(want, func(want columns) string { return "SELECT " + s.renaming(want) + " FROM " + from })
+}
+
+// onlyChanged reports whether a restriction names rows by their keys, and only
+// rows that have changed. Then the new images hold them all, and the table need not be read.
+func (s *scan) onlyChanged(r *run, where restriction) bool {
+	source, key := r.sources[s.table.Key()], s.key()
+	terms := filtered(where.terms, func(t link) bool {
+		return key.has(t.near.bare) && t.far.bare != nil && t.far.bare.typ == t.near.bare.typ
 	})
+	if source.New == "" || len(key) == 0 || !matching("", terms).refs().hasAll(key) {
+		return false
+	}
+	images := selectFrom(s.renaming(key), unionAll(source.Old, source.New), "")
+	on := mapped(terms, func(t link) string { return "images." + t.near.sql + " " + notDistinct + " wanted." + t.far.sql })
+	return must(r.conn.Int(r.ctx, "SELECT count(*) FROM "+where.table+" wanted ANTI JOIN "+nested(images)+" images ON "+strings.Join(on, " AND "))) == 0
+}
+
+func (s *scan) key() columns {
+	return mapped(s.schema.Key, func(name string) *column { return s.out[s.schema.Index(name)] })
 }
 
 func (s *scan) changed(r *run, want columns) string {
@@ -63,7 +84,7 @@ func (s *scan) difference(source Source) string {
 func (s *scan) facts(*binder) facts {
 	f := anonymous(s.out)
 	if len(s.schema.Key) > 0 {
-		f.add(mapped(s.schema.Key, func(name string) *column { return s.out[s.schema.Index(name)] }), f.row)
+		f.add(s.key(), f.row)
 	}
 	return f
 }

@@ -48,6 +48,9 @@ func (s *subquery) rows(r *run, want columns, where restrictions) string {
 }
 
 func (s *subquery) changed(r *run, want columns) string {
+	if s.idle {
+		return s.input.changed(r, want)
+	}
 	return unionAll(s.input.changed(r, want), s.reached(r, want))
 }
 
@@ -72,7 +75,7 @@ func (s *subquery) reached(r *run, want columns) string {
 
 func (s *subquery) facts(b *binder) facts {
 	f := s.input.facts(b)
-	f.add(s.outer, columns{s.value})
+	f.add(f.row, columns{s.value})
 	return f
 }
 

@@ -63,7 +63,7 @@ func (r *Runner) open(ctx context.Context, tx *store.Tx, job Job) (w *work, err 
 		return nil, err
 	}
 	w.params = duck.Named(params)
-	catalog := query.NewCatalog(job.Project, tx)
+	catalog := query.NewCatalog(job.Project, tx).WithParameters(params)
 	if w.bound, err = catalog.Bind(ctx, w.Name.Space, w.SQL); err != nil {
 		return nil, err
 	}
@@ -109,7 +109,8 @@ func (w *work) compile(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := w.analyze(ctx, all); err != nil {
+	inferred, err := w.analyze(ctx, all)
+	if err != nil {
 		return err
 	}
 	for i, column := range w.schema.Columns {
@@ -118,46 +119,91 @@ func (w *work) compile(ctx context.Context) (err error) {
 			w.schema.Columns[i].Type = change.Integer
 		}
 	}
-	if err := w.chooseKey(); err != nil {
+	if err := w.chooseKey(inferred); err != nil {
 		return w.at(err)
 	}
 	return w.at(w.checkNames())
 }
 
-func (w *work) analyze(ctx context.Context, columns []change.Column) (err error) {
+// analyze takes the query apart, and returns the key that follows from it, if any.
+func (w *work) analyze(ctx context.Context, columns []change.Column) (key []string, err error) {
 	if w.next.Functions == nil {
 		if w.next.Functions, err = w.runner.library.Lookup(ctx, w.tx.Conn, w.tree); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	w.next.Restless = ""
-	if what := w.next.Functions.Impurity(w.tree); what != "" {
-		w.next.Restless = "the query uses " + what + ", which can change while its sources do not"
+	q := incremental.Query{Tree: w.tree, Columns: columns, Functions: w.next.Functions, Params: w.params}
+	if q.Tables, err = w.tables(ctx); err != nil {
+		return nil, err
 	}
-	tables := map[ident.Name]change.Schema{}
-	for _, source := range w.sources {
-		if source.Table != nil {
-			tables[source.Name.Suffixed(source.Suffix).Key()] = source.Table.Schema
-			continue
+	w.next.Restless = w.restless()
+	if w.whyWhole = w.next.Restless; w.whyWhole == "" {
+		if w.plan, err = incremental.Analyze(ctx, w.tx.Conn, q); err == nil {
+			return w.plan.Key(w.schema.Names()), nil
+		} else if !isUnsupported(err) {
+			return nil, err
 		}
-		w.next.Restless = source.Name.Name + " is an open table, which captures no changes"
+		w.whyWhole = err.Error()
 	}
-	if i := slices.IndexFunc(w.sources, func(s query.Source) bool { return s.Suffix != "" }); i >= 0 {
-		w.next.Restless = "the query reads " + w.sources[i].Name.Name + w.sources[i].Suffix + ", whose own changes are not captured"
+	if key, err = incremental.Key(ctx, w.tx.Conn, q, w.schema.Names()); isUnsupported(err) {
+		return nil, nil
 	}
-	if w.whyWhole = w.next.Restless; w.whyWhole != "" {
-		return nil
-	}
-	w.plan, err = incremental.Analyze(ctx, w.tx.Conn, incremental.Query{
-		Tree: w.tree, Columns: slices.Clone(columns), Tables: tables, Functions: w.next.Functions, Params: w.params,
-	})
-	if unsupported, ok := errors.AsType[*incremental.UnsupportedError](err); ok {
-		w.whyWhole, err = unsupported.Error(), nil
-	}
-	return err
+	return key, err
 }
 
-func (w *work) chooseKey() error {
+func isUnsupported(err error) bool {
+	_, ok := errors.AsType[*incremental.UnsupportedError](err)
+	return ok
+}
+
+// tables returns the schemas of the sources.
+func (w *work) tables(ctx context.Context) (map[ident.Name]change.Schema, error) {
+	tables := map[ident.Name]change.Schema{}
+	for _, source := range w.sources {
+		name := source.Name.Suffixed(source.Suffix)
+		if source.Table != nil && source.Suffix == "" {
+			tables[name.Key()] = source.Table.Schema
+			continue
+		}
+		columns, err := w.tx.Describe(ctx, "from "+name.SQL())
+		if err != nil {
+			return nil, err
+		}
+		schema := change.Schema{Columns: columns}
+		if source.Suffix == store.DeltaSuffix {
+			schema.Key = mapNames(source.Table.Key, source.Table.Schema, schema)
+		}
+		tables[name.Key()] = schema
+	}
+	return tables, nil
+}
+
+// mapNames returns what the columns of a table are called in a view that has them in the same places.
+func mapNames(names []string, table, view change.Schema) []string {
+	mapped := make([]string, len(names))
+	for i, name := range names {
+		mapped[i] = view.Columns[table.Index(name)].Name
+	}
+	return mapped
+}
+
+// restless says why the result can change while no source's version does, if it can.
+func (w *work) restless() string {
+	for _, source := range w.sources {
+		if source.Table == nil {
+			return source.Name.Name + " is an open table, which captures no changes"
+		}
+		if source.Suffix != "" {
+			return "the query reads " + source.Name.Name + source.Suffix + ", whose own changes are not captured"
+		}
+	}
+	if what := w.next.Functions.Impurity(w.tree); what != "" {
+		return "the query uses " + what + ", which can change while its sources do not"
+	}
+	return ""
+}
+
+func (w *work) chooseKey(inferred []string) error {
 	for _, name := range w.Key {
 		column, err := w.column("key", name)
 		if err != nil {
@@ -166,8 +212,8 @@ func (w *work) chooseKey() error {
 		w.schema.Key = append(w.schema.Key, column.Name)
 	}
 	// What is appended again and again has no key, though each load has.
-	if len(w.Key) == 0 && w.plan != nil && (w.delta() || w.Write != project.Append) {
-		w.schema.Key = w.plan.Key(w.schema.Names())
+	if len(w.Key) == 0 && (w.delta() || w.Write != project.Append) {
+		w.schema.Key = inferred
 	}
 	if len(w.schema.Key) == 0 && !w.delta() && w.Write == project.Upsert {
 		return fault.Invalidf("write: upsert needs a key, and none follows from the query").Fix("set key: on %s", w.Name.Name)

@@ -174,6 +174,8 @@ func (g *grammar) from(depth int) relation {
 		from.sql += " " + kind + " " + right.sql + " on " + g.link(from.columns, right.columns)
 		if g.chance(20) {
 			from.sql += " and " + g.comparison(slices.Concat(from.columns, right.columns))
+		} else if kind == "join" && depth > 0 && g.chance(8) {
+			from.sql += " and " + g.membership(slices.Concat(from.columns, right.columns), 0)
 		}
 		if kind != "semi join" && kind != "anti join" {
 			from.columns = slices.Concat(from.columns, right.columns)
@@ -242,6 +244,8 @@ func (g *grammar) using() relation {
 			[]column{{"party", number}, {"doc", number}, {"region", word}}},
 		relation{"(select doc, pos, party from items, heads h(d), parties p(k) where doc = d and party = k and region <> 'c')",
 			[]column{{"doc", number}, {"pos", number}, {"party", number}}},
+		relation{"(select * from heads h " + kind + " parties p on h.party = p.party)",
+			[]column{{"doc", number}, {"party", number}, {"party_1", number}, {"region", word}}},
 		relation{"(select party + 1 as next, next * 2 as doubled, state from heads where next > 1)",
 			[]column{{"next", number}, {"doubled", number}, {"state", word}}},
 	)

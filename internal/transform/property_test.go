@@ -25,7 +25,7 @@ var (
 
 const (
 	queriesPerSeed = 20
-	rounds         = 3
+	rounds         = 2
 )
 
 type source struct {
@@ -159,27 +159,27 @@ func followChanges(w *world, seed uint64, seen *tally) {
 	seen.queries += max(len(flows), 1)
 	for round := range 1 + rounds {
 		flows = slices.DeleteFunc(flows, func(flow *drawn) bool { return !flow.check(w, round, seen) })
-		for range 2 + g.IntN(4) {
+		for range 3 + g.IntN(4) {
 			pick(g, sources...).change(w, g)
 		}
 	}
 }
 
-var particulars = regexp.MustCompile(`^\w+ (has been)|(\(|calls |reads |named ).*`)
+var particulars = regexp.MustCompile(`^\w+( has been)|(\(|calls |reads |named ).*`)
 
 // check runs the flow, and reports whether its target is right.
 func (d *drawn) check(w *world, round int, seen *tally) bool {
 	result, err := w.try(w.job(d.Name.Name))
 	kind := string(result.Strategy)
 	if result.Strategy == api.Full {
-		kind += ": " + particulars.ReplaceAllString(result.Reason, "$1...")
+		kind += ": " + particulars.ReplaceAllString(result.Reason, "...$1")
 	}
 	if seen.runs[kind]++; result.Strategy == api.Incremental && !d.incremental {
 		d.incremental = true
 		seen.incremental++
 	}
-	if *only >= 0 {
-		w.Logf("round %d: %s: %s", round, result, result.Reason)
+	if *only >= 0 || strings.Contains(result.Reason, "failed") {
+		w.Logf("%s, round %d: %s: %s\n%s", d.Name.Name, round, result, result.Reason, d.oracle)
 	}
 	if err == nil {
 		err = d.compare(w)
