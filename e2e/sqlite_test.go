@@ -138,7 +138,9 @@ func TestAContinuousFlowFollowsSQLite(t *testing.T) {
 	flow := p.Start("run", "RF")
 	holds := func(sum string) {
 		t.Helper()
-		p.Eventually("the sum is "+sum, func() bool { return p.Weir("sql", "--format=csv", "select sum(id) as s from t").Stdout == "s\n"+sum+"\n" })
+		p.Eventually("the sum is "+sum, func() bool {
+			return p.Weir("sql", "--format=csv", "select sum(id) as s from t").Stdout == "s\n"+sum+"\n"
+		})
 	}
 	holds("1")
 	p.SQLite("src.db", "insert into t values (2)")
