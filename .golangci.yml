@@ -61,7 +61,7 @@ linters:
     depguard:
       rules:
         duckdb-driver:
-          files: [$all, "!**/internal/duck/*.go"]
+          files: [$all, "!**/internal/duck/*.go", "!**/bench/*.go"] # benchmarks compare with stock DuckDB
           deny:
             - {pkg: github.com/duckdb, desc: only internal/duck talks to the DuckDB driver}
 

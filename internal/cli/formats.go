@@ -52,7 +52,7 @@ func (p csvPrinter) print(rows [][]*string) {
 		for _, value := range row {
 			switch {
 			case value == nil:
-			case *value == "" || strings.ContainsAny(*value, ",\"\r\n"):
+			case *value == "" || strings.ContainsFunc(*value, func(r rune) bool { return r == ',' || r == '"' || r == '\r' || r == '\n' }):
 				line = append(append(append(line, '"'), strings.ReplaceAll(*value, `"`, `""`)...), '"')
 			default:
 				line = append(line, *value...)

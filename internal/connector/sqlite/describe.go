@@ -29,6 +29,8 @@ type definition struct {
 	unique []index
 }
 
+var rowidNames = []string{"rowid", "_rowid_", "oid"}
+
 type column struct {
 	name, declared, byDefault string
 	notNull, generated        bool
@@ -93,7 +95,7 @@ func (c *catalog) define(ctx context.Context, name string) (*definition, error) 
 		}
 		d.columns, names = append(d.columns, col), append(names, col.name)
 	}
-	for _, alias := range []string{"rowid", "_rowid_", "oid"} {
+	for _, alias := range rowidNames {
 		if d.hasRowid && d.rowid == "" && ident.Index(names, alias) < 0 {
 			d.rowid = alias
 		}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"weir/internal/ident"
 )
 
 const binary = "BINARY"
@@ -90,12 +92,14 @@ func splitIndex(sql string) (terms []string, where string) {
 
 var direction = regexp.MustCompile(`(?i)([\w)'"\]` + "`" + `])\s*\b(?:asc|desc)$`)
 
-// mentions reports whether SQL text may refer to a column.
-func mentions(sql, column string) bool {
-	return slices.ContainsFunc(token.FindAllString(sql, -1), func(t string) bool {
+// mentions returns a test of whether SQL text may refer to a column.
+func mentions(sql string) func(column string) bool {
+	names := map[string]bool{}
+	for _, t := range token.FindAllString(sql, -1) {
 		if quote := t[:1]; len(t) > 1 && strings.Contains("\"`[", quote) {
 			t = strings.ReplaceAll(t[1:len(t)-1], quote+quote, quote)
 		}
-		return strings.EqualFold(t, column)
-	})
+		names[ident.Fold(t)] = true
+	}
+	return func(column string) bool { return names[ident.Fold(column)] }
 }

@@ -49,9 +49,8 @@ func (w watch) triggers() []trigger {
 	if inserting == "" {
 		return triggers
 	}
-	return append(triggers,
-		w.trigger("insert_or_replace", "before insert", inserting),
-		w.trigger("update_or_replace", "before update", w.loadForGenerated()+updating))
+	event, first := w.displacingUpdates()
+	return append(triggers, w.trigger("insert_or_replace", "before insert", inserting), w.trigger("update_or_replace", event, first+updating))
 }
 
 func (w watch) trigger(role, event, body string) trigger {
@@ -124,26 +123,32 @@ func (w watch) incoming(c column) string {
 // evaluate returns an expression's value for the new row. It names as few
 // columns as it can, as SQLite won't drop a column that a trigger names.
 func (w watch) evaluate(expression string) string {
-	columns := []string{"null"}
+	columns, used := []string{"null"}, mentions(expression)
 	for _, c := range w.columns {
-		if mentions(expression, c.name) {
+		if used(c.name) {
 			columns = append(columns, w.incoming(c)+" as "+ident.Quote(c.name))
 		}
 	}
 	return "(select " + expression + " from (select " + strings.Join(columns, ", ") + "))"
 }
 
-// loadForGenerated names every column if a unique index has a generated one.
-// Before an update, SQLite computes it as if the columns not named were NULL.
-func (w watch) loadForGenerated() string {
-	var all []string
-	needed := false
+// displacingUpdates returns the event of the updates that can displace a row:
+// those of a column in a unique index. If that is generated, any update can, and
+// the trigger must first name every column, or SQLite computes it as if they were NULL.
+func (w watch) displacingUpdates() (event, first string) {
+	var conditions string
+	for _, x := range w.unique {
+		conditions += w.collides(x) + " "
+	}
+	inIndex := mentions(conditions)
+	indexed, all, generated := slices.Clone(rowidNames), []string{}, false
 	for _, c := range w.columns {
-		all = append(all, "new."+ident.Quote(c.name))
-		needed = needed || c.generated && slices.ContainsFunc(w.unique, func(x index) bool { return mentions(w.collides(x), c.name) })
+		if all = append(all, "new."+ident.Quote(c.name)); inIndex(c.name) {
+			indexed, generated = append(indexed, c.name), generated || c.generated
+		}
 	}
-	if !needed {
-		return ""
+	if generated {
+		return "before update", "  select " + strings.Join(all, ", ") + ";\n"
 	}
-	return "  select " + strings.Join(all, ", ") + ";\n"
+	return "before update of " + ident.QuoteList(indexed), ""
 }
