@@ -21,6 +21,8 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 	"idle":        idle,
 	"transaction": hugeTransaction,
 	"lag":         lag,
+	"chain":       chainOfTasks,
+	"project":     largeProject,
 }
 
 func main() {
