@@ -145,7 +145,8 @@ func (s *state) absorb(seen Observation, review bool) Observation {
 	}
 	last := seen.Last
 	if seen.Last = nil; last != nil && last.ID > s.Run && last.Status != api.Skipped && !last.Simulated {
-		if s.Run = last.ID; last.Status == api.Completed {
+		skipped := slices.ContainsFunc(last.Tasks, func(t api.TaskRun) bool { return t.Status == api.Skipped })
+		if s.Run = last.ID; last.Status == api.Completed && !skipped {
 			s.Fresh = *last.EndedAt
 		}
 		// What ended before the object had alerts is not reported, unless nobody saw it end.

@@ -193,7 +193,7 @@ func (r *runner) end(ctx context.Context, res result) {
 	state.DurationMS = time.Since(*state.StartedAt).Milliseconds()
 	state.Run, state.Rows, state.Outputs = cmp.Or(res.run.ID, state.Run), res.run.Rows, res.run.Outputs
 	state.Status, state.Error = judge(ctx, res)
-	state.Ignored = t.IgnoreError && state.Status != api.Completed
+	state.Ignored = t.IgnoreError && failed(state.Status)
 	r.changed = append(r.changed, res.task)
 	r.Reporter.Update(func(run *api.Run) {
 		run.Rows.Add(res.run.Rows)
@@ -204,6 +204,8 @@ func (r *runner) end(ctx context.Context, res result) {
 		r.Reporter.Logf(api.Warning, "task %s failed, which the chain ignores: %s", t.ID, state.Error)
 	case state.Status == api.Failed && res.run.ID == 0:
 		r.Reporter.Logf(api.Error, "task %s failed: %s", t.ID, state.Error)
+	case state.Status == api.Skipped:
+		r.Reporter.Logf(api.Warning, "task %s was skipped, so what comes after its success does not run", t.ID)
 	case res.run.ID == 0:
 		r.Reporter.Logf(api.Info, "task %s %s", t.ID, state.Status)
 	}
@@ -218,8 +220,8 @@ func judge(ctx context.Context, res result) (api.Status, string) {
 		return api.Cancelled, ""
 	case res.err != nil:
 		return api.Failed, res.err.Error()
-	case res.run.Status == api.Cancelled:
-		return api.Cancelled, ""
+	case res.run.Status == api.Cancelled, res.run.Status == api.Skipped:
+		return res.run.Status, ""
 	case res.run.Error != nil:
 		return api.Failed, *res.run.Error
 	}

@@ -19,9 +19,6 @@ func (e *Engine) chainKind() kind { return kind{run: e.runChain} }
 
 // attempt does a run's work under the object's retry and timeout.
 func (e *Engine) attempt(ctx context.Context, j *job, work func(context.Context, *job) error) error {
-	if work == nil {
-		return fault.New("a %s can't run yet", j.object.Kind())
-	}
 	if j.retryOf != nil {
 		j.Update(func(run *api.Run) { run.RetryOf = j.retryOf.ID })
 		j.Logf(api.Info, "repeating what failed in run %d", j.retryOf.ID)
@@ -97,6 +94,12 @@ func (e *Engine) act(ctx context.Context, j *job, step chain.Step) (result api.R
 	if t.API != nil {
 		attempts.Timeout = cmp.Or(attempts.Timeout, outside.CallTimeout)
 	}
+	// Only a message is worth finishing: the others change nothing here if cut off, and may take long.
+	if t.Notify == nil {
+		var cancel context.CancelFunc
+		ctx, cancel = api.UntilDrain(ctx)
+		defer cancel()
+	}
 	err = chain.Attempt(ctx, attempts, taskLog{j, t.ID}, func(ctx context.Context) (err error) {
 		switch {
 		case t.PurgeDeleted != nil:
@@ -108,6 +111,9 @@ func (e *Engine) act(ctx context.Context, j *job, step chain.Step) (result api.R
 		}
 		return err
 	})
+	if err != nil {
+		err = cmp.Or(ctx.Err(), err)
+	}
 	return result, err
 }
 

@@ -87,6 +87,7 @@ func (e *Engine) check(ctx context.Context, p *project.Project, offline bool) (u
 			unbound = append(unbound, n.ID)
 		}
 	}
+	errs = append(errs, checkDeletions(ctx, c))
 	if !offline {
 		errs = append(errs, e.checkUnused(ctx, p))
 	}

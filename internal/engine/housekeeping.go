@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"weir/internal/api"
@@ -166,4 +167,29 @@ func mirrored(flow project.Object, table ident.Name) (object string, promised bo
 		}
 	}
 	return "", false
+}
+
+// checkDeletions checks the filters of delete_rows tasks, and their columns where those are known.
+func checkDeletions(ctx context.Context, c *checking) error {
+	var errs []error
+	for _, chain := range c.project.Chains {
+		for _, task := range chain.Tasks {
+			if task.DeleteRows == nil || task.DeleteRows.Filter.IsZero() {
+				continue
+			}
+			errs = append(errs, c.scratch.View(ctx, func(tx *store.Tx) error {
+				sql := rowsOf("select *", task.DeleteRows)
+				reads, err := query.Reads(ctx, tx.Conn, c.project, chain.Name.Space, sql)
+				if err != nil || slices.ContainsFunc(reads, func(read query.Reference) bool { return !c.known[read.Name.Key()] }) {
+					return err
+				}
+				bound, err := query.NewCatalog(c.project, tx).Bind(ctx, chain.Name.Space, sql)
+				if err == nil {
+					_, err = bound.Describe(ctx, tx.Conn, chain.Parameters)
+				}
+				return err
+			}))
+		}
+	}
+	return errors.Join(errs...)
 }

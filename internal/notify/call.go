@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"weir/internal/api"
 	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/project"
@@ -29,8 +28,7 @@ const (
 	csrfHeader = "X-Csrf-Token"
 )
 
-// Call carries out an api task, and returns its outputs. It waits for the
-// request that starts the work, but stops polling once api.Drain(ctx) closes.
+// Call carries out an api task, and returns its outputs.
 func Call(ctx context.Context, to project.Endpoint, call *project.Call, facts Facts) (map[string]string, error) {
 	s, err := newSession(to)
 	if err != nil {
@@ -132,8 +130,6 @@ func (s *session) poll(ctx context.Context, call *project.Call, first reply) (re
 	if err != nil {
 		return first, err
 	}
-	ctx, cancel := api.UntilDrain(ctx)
-	defer cancel()
 	for outages := 0; ; {
 		r, done, err := s.ask(ctx, call, address)
 		if outages++; err == nil {
