@@ -52,7 +52,9 @@ func (b *bench) scaled(n int) int { return max(1, int(float64(n)*b.scale)) }
 func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
 
 // project writes weir.yaml, in which ${URL} is the server's.
-func (b *bench) project(yaml string) error { return os.WriteFile(b.path("weir.yaml"), []byte(yaml), 0o600) }
+func (b *bench) project(yaml string) error {
+	return os.WriteFile(b.path("weir.yaml"), []byte(yaml), 0o600)
+}
 
 // reset removes the project's data.
 func (b *bench) reset() error { return os.RemoveAll(b.path(".weir")) }

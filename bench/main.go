@@ -23,6 +23,9 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 	"lag":         lag,
 	"chain":       chainOfTasks,
 	"project":     largeProject,
+	"delta":       delta,
+	"shares":      shares,
+	"first-run":   firstRun,
 }
 
 func main() {

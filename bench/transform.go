@@ -1,0 +1,208 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+
+	"weir/internal/api"
+	"weir/internal/change"
+	"weir/internal/ident"
+	"weir/internal/project"
+	"weir/internal/store"
+)
+
+// transformations are over items, four to an order, and orders.
+var transformations = []struct{ name, sql string }{
+	{"join", `select i.id, i.order_id, i.product, i.quantity, i.amount, o.customer, o.day from items i join orders o using (order_id)`},
+	{"aggregate", `select order_id, count(*) as items, sum(amount) as total, max(quantity) as most, count(distinct product) as products
+		from items group by order_id`},
+	{"window", `select id, order_id, amount, sum(amount) over (partition by order_id order by id) as running,
+		rank() over (partition by order_id order by amount desc) as place from items`},
+}
+
+const itemRows = 5_000_000
+
+// delta compares a delta run with a full run, when a thousandth of the items have changed.
+func delta(ctx context.Context, b *bench) error {
+	if err := b.transformed(ctx); err != nil {
+		return err
+	}
+	for _, c := range []struct {
+		name, rows string
+		aim        float64
+	}{{"recent", fmt.Sprint("id >= ", b.scaled(itemRows)*999/1000), 10}, {"scattered", scattered(0.1), 5}} {
+		ratios, err := b.deltaAgainstFull(ctx, c.name, c.rows)
+		if err != nil {
+			return err
+		}
+		product := 1.0
+		for _, r := range ratios {
+			product /= r
+		}
+		atLeast("full run / delta run, "+c.name+", geometric mean", math.Pow(product, 1/float64(len(ratios))), c.aim)
+	}
+	return nil
+}
+
+// shares looks for a share of changed rows at which weir's own choice is worse than a full run.
+func shares(ctx context.Context, b *bench) error {
+	if err := b.transformed(ctx); err != nil {
+		return err
+	}
+	worst := 0.0
+	for _, percent := range []float64{1, 3, 6, 10, 30, 100} {
+		ratios, err := b.deltaAgainstFull(ctx, fmt.Sprintf("%g%% scattered", percent), scattered(percent))
+		if err != nil {
+			return err
+		}
+		for _, r := range ratios {
+			worst = max(worst, r)
+		}
+	}
+	atMost("run / forced full run, at worst", worst, 1.3)
+	return nil
+}
+
+// firstRun compares a flow's first run with CREATE TABLE AS in the same warehouse.
+func firstRun(ctx context.Context, b *bench) error {
+	if err := b.loaded(ctx); err != nil {
+		return err
+	}
+	if err := b.keep("loaded"); err != nil {
+		return err
+	}
+	for _, t := range transformations {
+		times, err := b.race(
+			b.from(ctx, "loaded", t.name+": first run", "run", t.name),
+			b.from(ctx, "loaded", t.name+": CREATE TABLE AS", "sql", "--write", "create table bare as "+t.sql))
+		if err != nil {
+			return err
+		}
+		atMost("first run / CREATE TABLE AS", ratio(times[0], times[1]), 1.25)
+	}
+	return nil
+}
+
+func scattered(percent float64) string {
+	return fmt.Sprintf("hash(id, 'changed') %% 1000 < %g", percent*10)
+}
+
+// deltaAgainstFull changes some items, and returns for each flow the time of a run over that of a reload.
+func (b *bench) deltaAgainstFull(ctx context.Context, name, rows string) (ratios []float64, err error) {
+	if err := b.restore("transformed"); err != nil {
+		return nil, err
+	}
+	if err := b.put(ctx, "items", "id", "select * replace ((amount + 1)::decimal(15, 2) as amount) from items where "+rows); err != nil {
+		return nil, err
+	}
+	if err := b.keep("changed"); err != nil {
+		return nil, err
+	}
+	for _, t := range transformations {
+		label := t.name + ", " + name
+		times, err := b.race(b.from(ctx, "changed", label+": full", "reload", t.name), b.from(ctx, "changed", label+": run", "run", t.name))
+		if err != nil {
+			return nil, err
+		}
+		var runs []api.Run
+		if err := errors.Join(b.json(ctx, &runs, "runs", t.name), b.do(ctx, "verify", t.name)); err != nil {
+			return nil, err
+		}
+		ratios = append(ratios, ratio(times[1], times[0]))
+		fmt.Printf("the run was %s, and took %.2f of the full run's time\n\n", runs[0].Strategy, ratio(times[1], times[0]))
+	}
+	return ratios, nil
+}
+
+// from is a contender that runs a command on data that was kept.
+func (b *bench) from(ctx context.Context, kept, name string, args ...string) contender {
+	return contender{name, func() (timing, error) {
+		if err := b.restore(kept); err != nil {
+			return timing{}, err
+		}
+		return timed(step(b.weir(ctx, args...)))
+	}}
+}
+
+func (b *bench) loaded(ctx context.Context) error {
+	yaml := "transformation_flows:\n"
+	for _, t := range transformations {
+		yaml += fmt.Sprintf("  %s: {target: %[1]s_result, sql: %q}\n", t.name, t.sql)
+	}
+	n := b.scaled(itemRows)
+	return errors.Join(b.project(yaml),
+		b.put(ctx, "items", "id", fmt.Sprintf(`select i as id, i // 4 as order_id, 'P' || hash(i) %% 20000 as product,
+			(hash(i, 1) %% 50)::int as quantity, (hash(i, 2) %% 100000 / 100)::decimal(15, 2) as amount from range(%d) r(i)`, n)),
+		b.put(ctx, "orders", "order_id", fmt.Sprintf(`select i as order_id, 'C' || hash(i) %% 100000 as customer,
+			date '2020-01-01' + (i // 1000)::int as day from range(%d) r(i)`, n/4+1)),
+		b.do(ctx, "deploy"))
+}
+
+func (b *bench) transformed(ctx context.Context) error {
+	err := b.loaded(ctx)
+	for _, t := range transformations {
+		err = errors.Join(err, b.do(ctx, "run", t.name))
+	}
+	return errors.Join(err, b.keep("transformed"))
+}
+
+// put writes rows to a table of the store, as a replication flow would.
+func (b *bench) put(ctx context.Context, table, key, rows string) error {
+	dir := b.path(filepath.Join(".weir", "default"))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	s, err := store.Open(ctx, dir, store.Options{})
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	name := ident.Name{Space: project.DefaultSpace, Name: table}
+	return s.Update(ctx, []ident.Name{name}, func(tx *store.Tx) error {
+		columns, err := tx.Describe(ctx, rows)
+		if err == nil && tx.Table(name) == nil {
+			_, err = tx.Create(ctx, name, ident.Name{}, change.Schema{Columns: columns, Key: []string{key}})
+		}
+		if err == nil {
+			_, err = tx.Merge(ctx, tx.Table(name), store.Write{Rows: rows, Scope: store.Upsert(), Unique: true})
+		}
+		return err
+	})
+}
+
+// keep puts the project's data aside under a name.
+func (b *bench) keep(name string) error {
+	return errors.Join(os.RemoveAll(b.path(name)), os.Rename(b.path(".weir"), b.path(name)))
+}
+
+// restore makes the project's data a copy of what was kept. It is flushed, or the next run would pay for that.
+func (b *bench) restore(name string) error {
+	if err := errors.Join(b.reset(), os.CopyFS(b.path(".weir"), os.DirFS(b.path(name)))); err != nil {
+		return err
+	}
+	return filepath.WalkDir(b.path(".weir"), func(path string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		return errors.Join(file.Sync(), file.Close())
+	})
+}
+
+// json decodes what a command of the project prints under --json.
+func (b *bench) json(ctx context.Context, result any, args ...string) error {
+	out, err := output(b.weir(ctx, append(args, "--json")...))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(out), result)
+}
