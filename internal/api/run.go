@@ -3,7 +3,10 @@
 package api
 
 import (
+	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"weir/internal/change"
 	"weir/internal/ident"
@@ -109,6 +112,20 @@ func (r *Rows) Add(other Rows) {
 	r.Read += other.Read
 	r.Counts.Add(other.Counts)
 	r.Rejected += other.Rejected
+}
+
+// String lists the counts that are not zero.
+func (r Rows) String() string {
+	var parts []string
+	for _, count := range []struct {
+		n    int64
+		verb string
+	}{{r.Read, "read"}, {r.Inserted, "inserted"}, {r.Updated, "updated"}, {r.Deleted, "deleted"}, {r.Rejected, "rejected"}} {
+		if count.n != 0 {
+			parts = append(parts, humanize.Comma(count.n)+" "+count.verb)
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 // Level is the weight of a line in a run's log.

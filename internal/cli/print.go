@@ -11,8 +11,6 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
-
-	"weir/internal/api"
 )
 
 // print writes a result to stdout: as JSON under --json, and otherwise by text.
@@ -114,17 +112,3 @@ func elapsed(ms int64) string {
 
 // moment gives a time in the user's zone.
 func moment(t time.Time) string { return t.Local().Format(time.DateTime) }
-
-// counts lists those of a run's counts that are not zero.
-func counts(rows api.Rows) string {
-	var parts []string
-	for _, count := range []struct {
-		n    int64
-		verb string
-	}{{rows.Read, "read"}, {rows.Inserted, "inserted"}, {rows.Updated, "updated"}, {rows.Deleted, "deleted"}, {rows.Rejected, "rejected"}} {
-		if count.n != 0 {
-			parts = append(parts, number(count.n)+" "+count.verb)
-		}
-	}
-	return strings.Join(parts, ", ")
-}

@@ -39,7 +39,9 @@ func (p *progress) show(news api.Progress) error {
 	}
 	switch {
 	case news.Run != nil:
-		p.draw(news.Run)
+		if p.draw(news.Run); news.Run.Ended() && news.Run.Parent != nil {
+			fmt.Fprintln(out, headline(news.Run))
+		}
 	case news.Line != nil:
 		if news.Line.Level == api.Error {
 			p.app.shown[news.Line.Message] = true

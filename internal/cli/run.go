@@ -117,7 +117,7 @@ func describeParts(w io.Writer, run *api.Run) {
 	}
 	details := newTable(w)
 	for _, object := range run.Objects {
-		details.row("", object.Target, words(object.Status), object.Load, counts(object.Rows))
+		details.row("", object.Target, words(object.Status), object.Load, object.Rows)
 	}
 	for _, task := range run.Tasks {
 		status, took := words(task.Status), ""
@@ -130,7 +130,7 @@ func describeParts(w io.Writer, run *api.Run) {
 		if task.StartedAt != nil && !task.Kept {
 			took = elapsed(task.DurationMS)
 		}
-		details.row("", task.ID, status, took, counts(task.Rows))
+		details.row("", task.ID, status, took, task.Rows)
 	}
 	details.flush()
 }
@@ -145,7 +145,7 @@ func headline(run *api.Run) string {
 		text = fmt.Sprintf("%s %s in %s", run.Name, standing(run), elapsed(run.DurationMS))
 	}
 	text += fmt.Sprintf(" (run %d)", run.ID)
-	if rows := counts(run.Rows); rows != "" {
+	if rows := run.Rows.String(); rows != "" {
 		text += ": " + rows
 	}
 	return text

@@ -52,7 +52,7 @@ func listRuns(w io.Writer, runs []api.Run) {
 		if run.Kind == api.Selection {
 			name = run.Name
 		}
-		list.row(run.ID, name, standing(&run), moment(run.StartedAt), elapsed(run.DurationMS), by, counts(run.Rows))
+		list.row(run.ID, name, standing(&run), moment(run.StartedAt), elapsed(run.DurationMS), by, run.Rows)
 	}
 	list.flush()
 }

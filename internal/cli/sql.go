@@ -125,6 +125,6 @@ func (s *sqlSession) run(ctx context.Context, sql string) error {
 		s.json = true
 		return s.print(result, nil)
 	}
-	_, err = fmt.Fprintln(out, strings.TrimSuffix("done: "+counts(api.Rows{Counts: result.Counts}), ": "))
+	_, err = fmt.Fprintln(out, strings.TrimSuffix("done: "+api.Rows{Counts: result.Counts}.String(), ": "))
 	return errors.Join(err, out.Flush())
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -45,7 +46,7 @@ func listStatuses(w io.Writer, statuses []api.ObjectStatus) {
 		if r := s.ReplicationStatus; r != nil {
 			lag, retained = maybe(r.LagMS, elapsed), maybe(r.RetainedBytes, size)
 		}
-		next = maybe(s.NextRun, moment)
+		next = maybe(s.NextRun, zonedMoment)
 		list.row(s.Name, words(s.Kind), status, started, took, changed, lag, retained, next)
 	}
 	list.flush()
@@ -58,6 +59,9 @@ func listStatuses(w io.Writer, statuses []api.ObjectStatus) {
 		}
 	}
 }
+
+// zonedMoment is for a time that the reader will hold against a schedule, which may have another zone.
+func zonedMoment(t time.Time) string { return moment(t) + t.Local().Format(" MST") }
 
 func maybe[T any](value *T, format func(T) string) string {
 	if value == nil {
@@ -88,7 +92,7 @@ func describeStatus(w io.Writer, s *api.ObjectStatus) {
 		fact("last run", headline(s.LastRun))
 		fact("started", moment(s.LastRun.StartedAt))
 	}
-	fact("next run", maybe(s.NextRun, moment))
+	fact("next run", maybe(s.NextRun, zonedMoment))
 	if r := s.ReplicationStatus; r != nil {
 		fact("lag", maybe(r.LagMS, elapsed))
 		fact("last change", maybe(r.AppliedAt, moment))
@@ -118,7 +122,7 @@ func describeObjects(w io.Writer, objects []api.ObjectRun) {
 		list.row(o.Name, o.Target, words(o.Status), o.Load, o.NextLoad, number(o.Rows.Read),
 			number(o.Rows.Inserted), number(o.Rows.Updated), number(o.Rows.Deleted), size(o.Bytes), elapsed(o.SourceMS), elapsed(o.TargetMS))
 		for _, p := range o.Partitions {
-			list.row(fmt.Sprint("  partition ", p.Number), "", words(p.Status), "", "", number(p.Rows),
+			list.row(fmt.Sprint("  partition ", p.Number), "", words(p.Status), api.InitialLoad, "", number(p.Rows),
 				"", "", "", size(p.Bytes), elapsed(p.SourceMS), elapsed(p.TargetMS))
 		}
 	}

@@ -111,7 +111,7 @@ func newEngine(options Options) *Engine {
 
 // Close gives the folder up. No call may be under way.
 func (e *Engine) Close() error {
-	err := errors.Join(e.alerting.close(), e.replicating.close())
+	err := e.alerting.close()
 	if e.opened != nil {
 		e.opened.Close()
 	}

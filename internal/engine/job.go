@@ -65,14 +65,20 @@ func (j *job) Update(change func(*api.Run)) {
 // Logf implements api.Reporter. A line that the journal can't take, as on a
 // full disk, does not stop the work, and still reaches whoever is watching.
 func (j *job) Logf(level api.Level, format string, args ...any) {
-	line := api.LogLine{Run: j.id, Name: j.name().Name, Time: now(), Level: level, Message: fmt.Sprintf(format, args...)}
-	_ = j.journal.Log(&line)
+	line := j.record(level, fmt.Sprintf(format, args...))
 	j.feed.send(api.Progress{Line: &line})
 	if level == api.Error && !j.stay {
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		j.errors = append(j.errors, line.Message)
 	}
+}
+
+// record adds a line to the log only: watchers hear of a run's start and end from the run itself.
+func (j *job) record(level api.Level, message string) api.LogLine {
+	line := api.LogLine{Run: j.id, Name: j.name().Name, Time: now(), Level: level, Message: message}
+	_ = j.journal.Log(&line) // see Logf
+	return line
 }
 
 // hasLogged reports whether the work has logged an error that it also returns.

@@ -19,8 +19,6 @@ type replicating struct {
 	runner *replicate.Runner
 }
 
-func (*replicating) close() error { return nil }
-
 func flowOf(p *project.Project, object project.Object) replicate.Flow {
 	flow, _ := object.(*project.ReplicationFlow)
 	return replicate.Flow{ReplicationFlow: flow, Project: p}
