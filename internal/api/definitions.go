@@ -81,6 +81,8 @@ type Plan struct {
 	Changes []Change `json:"changes"`
 	// DataLoss is set if an effect discards data.
 	DataLoss bool `json:"data_loss"`
+	// Warnings say what will fail when it runs, unless something else is done first.
+	Warnings []string `json:"warnings,omitempty"`
 	// Unreleased are flows that have left the files, and whose captures are still in their sources.
 	Unreleased []Unreleased `json:"unreleased,omitempty"`
 }

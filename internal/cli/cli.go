@@ -79,6 +79,7 @@ func Run(ctx context.Context, args []string, options Options) int {
 }
 
 func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false // help lists them in the order in which they are used
 	root := &cobra.Command{
 		Use:   "weir",
 		Short: "Replicate source systems into a local warehouse, and keep SQL on top of them up to date",

@@ -84,6 +84,9 @@ func (a *app) deployingCommand(method func(api.Service, context.Context, api.Dep
 var signs = map[api.Action]string{api.Create: "+", api.Update: "~", api.Rename: ">", api.Remove: "-"}
 
 func (a *app) printPlan(plan api.Plan, summary string) error {
+	for _, warning := range plan.Warnings {
+		fmt.Fprintln(a.Stderr, "warning:", warning)
+	}
 	return a.print(plan, func(w io.Writer) {
 		if len(plan.Changes) == 0 {
 			fmt.Fprintf(w, "No changes: environment %s is up to date.\n", plan.Environment)

@@ -99,6 +99,8 @@ func (t *Transition) predecessor(o project.Object) project.Object {
 	name := o.Head().Name
 	if from, ok := t.formerly[name.Key()]; ok {
 		name = from
+	} else if slices.ContainsFunc(t.moves, func(m move) bool { return m.from.Is(name) }) {
+		return nil // it takes a name that another gives up
 	}
 	if old := t.Before.Object(name); old != nil && old.Kind() == o.Kind() {
 		return old

@@ -124,6 +124,8 @@ type proposal struct {
 	*deploy.Transition
 	written       func(table ident.Name) bool
 	halts, writes []ident.Name
+	// dangling does not stop a deploy: SQL may yet create those tables.
+	dangling error
 }
 
 func (d *proposal) same() bool {

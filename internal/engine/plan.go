@@ -7,6 +7,7 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/deploy"
+	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/lineage"
 	"weir/internal/project"
@@ -39,6 +40,9 @@ func (e *Engine) describe(d *proposal) api.Plan {
 		plan.Changes = append(plan.Changes, c.Change)
 		plan.DataLoss = plan.DataLoss || c.Has(api.Discard)
 	}
+	for _, warning := range fault.List(d.dangling) {
+		plan.Warnings = append(plan.Warnings, warning.Error())
+	}
 	return plan
 }
 
@@ -66,6 +70,7 @@ func (e *Engine) plan(ctx context.Context, d *proposal) error {
 		if err != nil {
 			return err
 		}
+		d.dangling = g.Dangling()
 		d.written = func(table ident.Name) bool { return writtenBy(g, table) != nil }
 		if err := d.PlanTables(tx, d.written); err != nil {
 			return err

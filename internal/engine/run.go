@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"time"
 
 	"weir/internal/api"
 	"weir/internal/fault"
@@ -58,14 +59,26 @@ func (e *Engine) Run(ctx context.Context, r api.RunRequest, watch api.Watch) (ap
 		return api.Run{}, err
 	}
 	if o.stay = s.continuous(); o.stay {
-		if err := e.hold(s.name(), ""); err != nil {
-			return api.Run{}, err
-		}
-		if e.holder.Serving {
-			return e.startKept(ctx, s, asked)
-		}
+		return e.runContinuous(ctx, s, o, asked)
 	}
 	return e.run(ctx, s, o)
+}
+
+// runContinuous lets a flow that was cancelled or stopped run again. Only Resume ends a pause.
+func (e *Engine) runContinuous(ctx context.Context, s subject, o order, asked time.Time) (api.Run, error) {
+	held, err := e.held(s.name())
+	if err == nil && held != api.Paused {
+		err = e.hold(s.name(), "")
+	}
+	switch {
+	case err != nil:
+		return api.Run{}, err
+	case !e.holder.Serving:
+		return e.run(ctx, s, o)
+	case held == api.Paused:
+		return e.skip(ctx, s, o, "it is paused; `weir resume` lets it go on")
+	}
+	return e.startKept(ctx, s, asked)
 }
 
 // start runs what a name or a selection means in p.

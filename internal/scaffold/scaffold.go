@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -62,6 +63,10 @@ func Create(ctx context.Context, dir, from string, connectors connector.Kinds) (
 			return r, err
 		}
 	}
+	if variable != "" && tracked(ctx, dir, ".env") {
+		return r, fault.Invalidf("git tracks %s, so it is no place for the source's URL", filepath.Join(dir, ".env")).
+			Fix("run `git rm --cached .env` first")
+	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return r, err
 	}
@@ -70,6 +75,9 @@ func Create(ctx context.Context, dir, from string, connectors connector.Kinds) (
 		return r, err
 	}
 	if variable != "" {
+		if err := os.Chmod(filepath.Join(dir, ".env"), 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return r, err
+		}
 		if err := r.addLines(".env", 0o600, variable); err != nil {
 			return r, err
 		}
@@ -78,6 +86,11 @@ func Create(ctx context.Context, dir, from string, connectors connector.Kinds) (
 		return r, err
 	}
 	return r, r.create(project.MainFile, []byte(header+"name: "+scalar(filepath.Base(dir))+"\n"+definitions))
+}
+
+// tracked reports whether git has a file already, so that ignoring it comes too late.
+func tracked(ctx context.Context, dir, name string) bool {
+	return exec.CommandContext(ctx, "git", "-C", dir, "ls-files", "--error-unmatch", name).Run() == nil
 }
 
 func (r *Result) create(name string, content []byte) error {
