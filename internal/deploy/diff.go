@@ -105,6 +105,10 @@ func (t *Transition) predecessor(o project.Object) project.Object {
 	if old := t.Before.Object(name); old != nil && old.Kind() == o.Kind() {
 		return old
 	}
+	// A flow's target is a table also where the files did not declare it.
+	if o.Kind() == project.KindTable && !name.Is(o.Head().Name) && t.Before.Writer(name) != nil {
+		return t.Before.Table(name)
+	}
 	return nil
 }
 
