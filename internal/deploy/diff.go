@@ -27,6 +27,8 @@ type Change struct {
 	Old, New project.Object
 	// Before is empty, not nil, at the first deploy.
 	Before, After *project.Project
+
+	formerly map[ident.Name]ident.Name
 }
 
 // Touches reports whether any of the given keys of the object differs.
@@ -91,7 +93,7 @@ func Compare(before, after *project.Project, back bool) (*Transition, error) {
 }
 
 func (t *Transition) change(action api.Action, kind string, name ident.Name) *Change {
-	return &Change{Change: api.Change{Action: action, Kind: kind, Name: name}, Before: t.Before, After: t.After}
+	return &Change{Change: api.Change{Action: action, Kind: kind, Name: name}, Before: t.Before, After: t.After, formerly: t.formerly}
 }
 
 // predecessor returns what an object was before, or nil.

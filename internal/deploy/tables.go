@@ -15,13 +15,13 @@ import (
 // created, renamed or left behind, and which lose their history. Written
 // reports whether a flow of After writes a table.
 func (t *Transition) PlanTables(tx *store.Tx, written func(ident.Name) bool) error {
-	arriving, leaving := map[ident.Name]bool{}, map[ident.Name]bool{}
+	leaving := map[ident.Name]bool{}
 	for _, m := range t.tableMoves(tx) {
 		if tx.Table(m.to) != nil {
 			return fault.At(m.at.String(), fault.Invalidf("%s can't be renamed to %s, which exists", m.from, m.to).
 				Fix("take renamed_from out, or first discard one of them with `weir drop`"))
 		}
-		arriving[m.to.Key()], leaving[m.from.Key()] = true, true
+		t.formerly[m.to.Key()], leaving[m.from.Key()] = m.from, true
 		if c := t.find(m.by, m.from, m.to); c != nil {
 			c.Add(api.Rename, m.from, "its rows go on as "+m.to.String())
 			t.planHistory(tx, c, m.from, m.to)
@@ -33,7 +33,7 @@ func (t *Transition) PlanTables(tx *store.Tx, written func(ident.Name) bool) err
 	}
 	for _, c := range t.Changes {
 		for _, target := range project.Targets(c.New) {
-			if tx.Table(target) == nil && !arriving[target.Key()] {
+			if !c.Exists(tx, target) {
 				c.Add(api.Create, target, "")
 			}
 		}
@@ -50,6 +50,12 @@ func (t *Transition) PlanTables(tx *store.Tx, written func(ident.Name) bool) err
 		}
 	}
 	return nil
+}
+
+// Exists reports whether a table is there before the deploy, be it under the name that it is about to lose.
+func (c *Change) Exists(tx *store.Tx, table ident.Name) bool {
+	from, renamed := c.formerly[table.Key()]
+	return tx.Table(table) != nil || renamed && tx.Table(from) != nil
 }
 
 func (t *Transition) planHistory(tx *store.Tx, c *Change, from, to ident.Name) {

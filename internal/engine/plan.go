@@ -147,7 +147,7 @@ func planDownstream(tx *store.Tx, g *lineage.Graph, changes []*deploy.Change) {
 			if n.Kind != string(project.KindTransformation) && n.Kind != string(project.KindView) {
 				continue
 			}
-			if targets := project.Targets(n.Object); len(targets) > 0 && tx.Table(targets[0]) != nil && !named[ident.Fold(targets[0].String())] {
+			if targets := project.Targets(n.Object); len(targets) > 0 && c.Exists(tx, targets[0]) && !named[ident.Fold(targets[0].String())] {
 				named[ident.Fold(targets[0].String())] = true
 				c.Add(api.Recompute, targets[0], n.ID+reason)
 			}

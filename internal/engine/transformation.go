@@ -71,7 +71,7 @@ func (e *Engine) checkTransformation(ctx context.Context, c *checking, object pr
 
 func (e *Engine) planTransformation(ctx context.Context, tx *store.Tx, c *deploy.Change) error {
 	targets := project.Targets(c.New)
-	if len(targets) == 0 || tx.Table(targets[0]) == nil {
+	if len(targets) == 0 || !c.Exists(tx, targets[0]) {
 		return nil
 	}
 	if c.Old != nil && !c.Touches("sql", "target", "key", "parameters", "checks", "load_type", "write", "persist", "partitions") {
