@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -148,4 +149,7 @@ func (t *tour) farewell(w io.Writer) {
 	next.row("", "weir verify TF_SD_ORDERS", "# prove that the report equals its query")
 	next.row("", "weir serve", "# run the chains on their schedules")
 	next.flush()
+	if _, err := exec.LookPath("weir"); err != nil {
+		fmt.Fprintln(w, "\nweir is not on your PATH yet. From its source, `go install ./cmd/weir` puts it in Go's bin folder.")
+	}
 }

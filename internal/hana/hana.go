@@ -48,6 +48,9 @@ func Calls(tree sqlast.Node) (found bool) {
 func Translate(tree sqlast.Node) (macros []string, err error) {
 	tree.Walk(func(call sqlast.Node) bool {
 		if name := nameOf(call); name != "" && err == nil {
+			if deep(call) {
+				call = evaluateOnce(call)
+			}
 			if macros, err = translate(call, name, macros); err != nil {
 				err = &CallError{call, err}
 			}
@@ -78,8 +81,7 @@ func translate(call sqlast.Node, name string, macros []string) ([]string, error)
 		}
 		if converted && f.takes[i] != "" {
 			macros = create(macros, f.takes[i], parts[f.takes[i]])
-			argument.Become(sqlast.Node{"arguments": sqlast.ListOf(sqlast.Node{"expression": argument.Clone()})})
-			redirect(argument, f.takes[i])
+			argument.Become(callOf(prefix+f.takes[i], argument.Clone()))
 		}
 	}
 	redirect(call, name)

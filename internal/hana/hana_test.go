@@ -121,6 +121,14 @@ func TestResults(t *testing.T) {
 	}
 }
 
+// Copying each argument for each of its uses would not end in a lifetime.
+func TestCallsNestDeeply(t *testing.T) {
+	nested := strings.Repeat("to_varchar(add_days(to_date(", 12) + "dats" + strings.Repeat("), (select $N::int)), 'YYYYMMDD')", 12)
+	if got, err := evaluate(t, connect(t), "max("+nested+")"); got != "20200224" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestWhatCannotBeConvertedIsAnError(t *testing.T) {
 	conn := connect(t)
 	for expression, want := range map[string]string{

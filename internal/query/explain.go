@@ -14,8 +14,11 @@ import (
 	"weir/internal/sqlast"
 )
 
-// MaxBytes bounds the SQL that is parsed at once.
-const MaxBytes = 16 << 20
+// Limits on SQL, for which DuckDB's parser takes about a thousand times its size in memory.
+const (
+	MaxBytes = 2 << 20
+	maxDepth = 500
+)
 
 // origin ties parsed text to the user's: offset n of the one is n+shift of the other.
 type origin struct {
@@ -47,6 +50,9 @@ func (o origin) at(n sqlast.Node, err error) error {
 func (o origin) parse(ctx context.Context, conn *duck.Conn, text string) (sqlast.Node, error) {
 	if len(text) > MaxBytes {
 		return nil, o.place(0, fault.Invalidf("the SQL is longer than %d MB", MaxBytes>>20).Fix("split it"))
+	}
+	if strings.Count(text, "(")+strings.Count(text, "[") > maxDepth && depth(lex(text)) > maxDepth {
+		return nil, o.place(0, fault.Invalidf("the SQL nests brackets more than %d deep", maxDepth).Fix("split it into views"))
 	}
 	tree, err := sqlast.Parse(ctx, conn, text)
 	if syntax, ok := errors.AsType[*sqlast.SyntaxError](err); ok {
@@ -138,18 +144,21 @@ func findExcerpt(sql, excerpt string) (offset int, found bool) {
 var (
 	// mistake matches the errors that are in the SQL whatever the data.
 	mistake = regexp.MustCompile(`^(Binder|Catalog|Parser) Error: `)
-	breaks  = regexp.MustCompile(`[!.:]?\s*\n\s*`)
-	macro   = regexp.MustCompile(`\bhana_(\w+?)(_[0-9a-f]{8})?\(`)
+	// noise is a list of dozens of signatures, or advice to change a setting, which users can't.
+	noise  = regexp.MustCompile(`(?s)(Candidate functions:| Use "SET ).*`)
+	breaks = regexp.MustCompile(`[!.:]?\s*\n\s*`)
+	macro  = regexp.MustCompile(`\bhana_(\w+?)(_[0-9a-f]{8})?\(`)
 )
 
 // plain returns DuckDB's error in one line.
 func plain(failure *duck.Error) error {
-	message, _, _ := strings.Cut(failure.Message, "Candidate functions:") // dozens of them
-	message = macro.ReplaceAllString(oneLine(message), "$1(")
+	message := macro.ReplaceAllString(oneLine(failure.Message), "$1(")
 	if mistake.MatchString(message) {
 		return fault.Invalidf("%s", mistake.ReplaceAllString(message, ""))
 	}
 	return fault.New("%s", message)
 }
 
-func oneLine(message string) string { return breaks.ReplaceAllString(strings.TrimSpace(message), "; ") }
+func oneLine(message string) string {
+	return breaks.ReplaceAllString(strings.TrimSpace(noise.ReplaceAllString(message, "")), "; ")
+}

@@ -123,6 +123,20 @@ func commentLength(text string) int {
 	return -1
 }
 
+// depth is how deep brackets nest.
+func depth(tokens []token) (deepest int) {
+	open := 0
+	for _, t := range tokens {
+		if t.is("(", "[") {
+			open++
+		} else if t.is(")", "]") {
+			open--
+		}
+		deepest = max(deepest, open)
+	}
+	return deepest
+}
+
 // split returns the tokens of each statement.
 func split(sql string) [][]token {
 	var statements [][]token

@@ -292,7 +292,7 @@ func TestAChangedDeclarationSaysWhatItLoses(t *testing.T) {
 	}
 }
 
-func TestViewsThatDoubleAreRefusedAtOnce(t *testing.T) {
+func TestWhatIsPastALimitIsRefusedAtOnce(t *testing.T) {
 	w := open(t)
 	yaml := definitions + "  D0: {sql: from orders}\n"
 	for i := 1; i <= 40; i++ {
@@ -300,6 +300,8 @@ func TestViewsThatDoubleAreRefusedAtOnce(t *testing.T) {
 	}
 	w.define(yaml)
 	w.refuses(query.Read, "from D40", "set persist: true")
+	w.refuses(query.Read, "select "+strings.Repeat("(", 100_000)+"1", "more than 500 deep")
+	w.refuses(query.Read, "select 1"+strings.Repeat(", 1", 1<<20), "longer than 2 MB")
 }
 
 func TestWhatAScriptReadsAndWrites(t *testing.T) {
