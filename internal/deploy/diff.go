@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"weir/internal/api"
+	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/project"
 )
@@ -62,7 +63,13 @@ type Transition struct {
 func Compare(before, after *project.Project, back bool) (*Transition, error) {
 	t := &Transition{Before: before, After: after, formerly: map[ident.Name]ident.Name{}}
 	for _, r := range renames(before, after, back) {
-		t.formerly[r.to.Key()] = r.from
+		if _, runs := before.Object(r.to).(project.Runnable); runs && before.Object(r.from) != nil {
+			return nil, fault.At(r.at.String(), fault.Invalidf("%s can't be renamed to %s, which is deployed too", r.from, r.to).
+				Fix("first deploy files that have no %s", r.to))
+		}
+		if has(before, r.from) {
+			t.formerly[r.to.Key()] = r.from
+		}
 		t.moves = append(t.moves, r)
 	}
 	if err := t.compareSurroundings(); err != nil {

@@ -26,7 +26,7 @@ func renames(before, after *project.Project, back bool) []move {
 	}
 	var moves []move
 	for _, m := range declared(newer) {
-		if made[[2]ident.Name{m.from.Key(), m.to.Key()}] || m.from.Is(m.to) || has(older, m.to) && !has(older, m.from) {
+		if made[[2]ident.Name{m.from.Key(), m.to.Key()}] || m.from.Is(m.to) {
 			continue
 		}
 		if back {
