@@ -11,7 +11,10 @@ import (
 func TestTheDemoRunsAndLeavesAProject(t *testing.T) {
 	t.Parallel()
 	home := NewProject(t, "")
-	home.Weir("demo").Expect(0, "64.90  Delta Foods         U", "Granite Metals      D", "Meadow Energy       I", "Delta Energy Group  U", "cd weir-demo")
+	first := home.Weir("demo").Expect(0, "64.90  Delta Foods         U", "Granite Metals      D", "Meadow Energy       I", "Delta Energy Group  U", "cd weir-demo")
+	if first.Stderr != "" {
+		t.Errorf("the story was interrupted by %s", first.Stderr)
+	}
 
 	p := NewProject(t, "")
 	p.Dir = home.Path("weir-demo")
@@ -49,4 +52,11 @@ func TestTheDemoKeepsOutOfAUsersFolder(t *testing.T) {
 	if entries, err := os.ReadDir(p.Dir); err != nil || len(entries) != 2 {
 		t.Errorf("the folder holds %v, %v", entries, err)
 	}
+}
+
+func TestTheDemoKeepsOutOfAnotherProjectsData(t *testing.T) {
+	t.Parallel()
+	p := NewProject(t, "views: {MINE: {sql: select 1}}\n", "WEIR_DATA_DIR="+t.TempDir())
+	p.OK("deploy")
+	p.Weir("demo").Expect(2, "would remove MINE")
 }

@@ -102,7 +102,7 @@ func (t *tour) prepare(ctx context.Context) error {
 	// Running deploys, which must not undo another project that WEIR_DATA_DIR leads to.
 	plan, err := call(ctx, t.app, api.Service.Plan, api.PlanRequest{})
 	if at := slices.IndexFunc(plan.Changes, func(c api.Change) bool { return c.Action == api.Remove }); at >= 0 {
-		return fault.Invalidf("running the demo would remove %s, which is deployed in its data folder", plan.Changes[at].Name).
+		return fault.Invalidf("running the demo would remove %s, which is deployed in its data folder", plan.Changes[at].Name.Name).
 			Fix("unset WEIR_DATA_DIR or, if you took that out of the demo yourself, run `weir deploy` first")
 	}
 	return err
@@ -124,11 +124,15 @@ func (t *tour) runChains(ctx context.Context) error {
 	return nil
 }
 
-// withoutChatter is Service.Run with only the warnings and errors of its log.
+// withoutChatter is Service.Run with only bars, warnings and errors for progress, as the chain's summary follows at once.
 func withoutChatter(service api.Service, ctx context.Context, request api.RunRequest, show api.Watch) (api.Run, error) {
 	return service.Run(ctx, request, func(news api.Progress) error {
 		if news.Line != nil && news.Line.Level == api.Info {
 			return nil
+		}
+		if news.Run != nil {
+			alone := *news.Run
+			alone.Parent, news.Run = nil, &alone // so that its end gets no line
 		}
 		return show(news)
 	})
