@@ -103,7 +103,8 @@ func (b *binder) fixes(e *expr, c *column) bool {
 	if e.tree.Class() == "PARAMETER" || e.tree.Child("literal").Text("kind") == "STRING" {
 		return true
 	}
-	return b.pure(e) && compatible(b.typeOfExpr(e), b.typeOf(c))
+	t := b.typeOfExpr(e)
+	return b.pure(e) && (t == change.Varchar || compatible(t, b.typeOf(c)))
 }
 
 func (b *binder) pure(e *expr) bool { return !b.keyOnly || b.query.Functions.Impurity(e.tree) == "" }
@@ -125,10 +126,11 @@ func (b *binder) twins(on conditions) [][2]*column {
 
 // compatible reports whether values of two types compare without losing anything.
 func compatible(a, b change.Type) bool {
-	integer := func(t change.Type) bool {
-		return slices.Contains([]change.Type{"TINYINT", change.SmallInt, change.Integer, change.BigInt, "HUGEINT"}, t)
+	exact := func(t change.Type) bool {
+		_, _, decimal := t.Digits()
+		return decimal || slices.Contains([]change.Type{"TINYINT", change.SmallInt, change.Integer, change.BigInt, "HUGEINT"}, t)
 	}
-	return a == b || integer(a) && integer(b)
+	return a == b || exact(a) && exact(b)
 }
 
 // equalMeansSame is false for types with values that are equal and yet can be

@@ -106,4 +106,9 @@ func (c *constant) rows(_ *run, want columns, where restrictions) string {
 
 func (*constant) changed(*run, columns) string { return "" }
 
-func (c *constant) facts(*binder) facts { return anonymous(c.out) }
+func (c *constant) facts(*binder) facts {
+	if c.query == "" {
+		return facts{}
+	}
+	return anonymous(c.out)
+}

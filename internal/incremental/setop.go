@@ -2,6 +2,7 @@ package incremental
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -67,7 +68,7 @@ func (s *setOperation) facts(b *binder) facts {
 // taggedKey returns the key of a union whose inputs each have one, and differ in a constant.
 func (s *setOperation) taggedKey(b *binder) columns {
 	at := slices.IndexFunc(s.out, func(c *column) bool {
-		tags := tagsOf(c)
+		tags := tagsOf(s, c)
 		return !slices.Contains(tags, "") && len(slices.Compact(slices.Sorted(slices.Values(tags)))) == len(tags)
 	})
 	if at < 0 {
@@ -84,18 +85,31 @@ func (s *setOperation) taggedKey(b *binder) columns {
 	return key
 }
 
-// tagsOf returns the constants that a column can hold, with "" for anything else.
-func tagsOf(c *column) []string {
-	if c.def != nil {
+// tagsOf returns the constants that a node's column can hold, with "" for anything
+// else. It doesn't look below a join, which may put NULL in a constant's place.
+func tagsOf(n node, c *column) []string {
+	switch n := n.(type) {
+	case *setOperation:
+		var tags []string
+		for i, input := range n.inputs {
+			tags = append(tags, tagsOf(input, c.from[i])...)
+		}
+		return tags
+	case *extend:
+		if !n.own.has(c) {
+			return tagsOf(n.input, c)
+		}
 		literal := c.def.tree.Child("literal")
-		if text := literal.Text("text"); literal.Text("kind") == "STRING" {
-			return []string{"'" + text}
-		} else if literal.Text("kind") == "INTEGER" && (text == "0" || text[0] > '0') && !strings.Contains(text, "_") {
-			return []string{text}
+		if literal.Text("kind") == "STRING" {
+			return []string{"'" + literal.Text("text")}
+		}
+		if number, err := strconv.Atoi(literal.Text("text")); err == nil {
+			return []string{strconv.Itoa(number)}
+		}
+	case *filter, *aggregate:
+		if input := n.shape().inputs[0]; outOf(input).has(c) {
+			return tagsOf(input, c)
 		}
 	}
-	if c.def != nil || c.derived || len(c.from) == 0 {
-		return []string{""}
-	}
-	return slices.Concat(mapped(c.from, tagsOf)...)
+	return []string{""}
 }

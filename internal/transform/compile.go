@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"weir/internal/change"
 	"weir/internal/duck"
@@ -198,7 +199,7 @@ func (w *work) restless() string {
 		}
 	}
 	if what := w.next.Functions.Impurity(w.tree); what != "" {
-		return "the query uses " + what + ", which can change while its sources do not"
+		return "the query uses " + strings.TrimPrefix(what, "hana_") + ", which can change while its sources do not"
 	}
 	return ""
 }

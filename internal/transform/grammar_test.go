@@ -36,6 +36,8 @@ type grammar struct {
 	inView bool
 	// tied is set if the query leaves ties open, so that it has no one right result.
 	tied bool
+	// counted is set if the last window counts rows.
+	counted bool
 }
 
 type namedQuery struct {
@@ -66,7 +68,7 @@ func list(columns []column) string {
 
 // draw returns a whole query.
 func (g *grammar) draw() string {
-	body := g.query(1 + g.IntN(3)).sql
+	body := g.query(pick(g, 0, 1, 1, 1, 1, 2, 2, 3)).sql
 	if len(g.ctes) == 0 {
 		return body
 	}
@@ -389,7 +391,9 @@ func (g *grammar) window(columns, shown []column, second bool) column {
 		over = pick(g, "", "partition by "+g.value(columns).sql)
 	}
 	n, c := g.of(columns, number), pick(g, shown...)
-	if g.chance(50) {
+	// Rows that look alike to one window need not to another.
+	g.tied = g.tied || second && g.counted
+	if g.counted = g.chance(50); !g.counted {
 		return pick(g,
 			column{"count(*) over (" + over + ")", number},
 			column{"sum(" + n + ") over (" + over + " order by " + c.sql + ")", number},

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"weir/internal/api"
+	"weir/internal/diff"
 	"weir/internal/duck"
 	"weir/internal/ident"
 	"weir/internal/incremental"
@@ -27,9 +28,9 @@ const (
 	mostAffected = 0.25
 	// mostHandled is the share of the sources' rows that may be handled on the way.
 	mostHandled = 0.25
-	// fewChanges are always followed, and fewRows may always be handled.
+	// fewChanges are always followed, and fewRows may always be handled: either way takes a moment.
 	fewChanges = 100
-	fewRows    = 50_000
+	fewRows    = 1_000_000
 )
 
 // decision is how a run will bring the target up to date.
@@ -166,12 +167,12 @@ func (w *work) follow(ctx context.Context) (decision, error) {
 		return w.full(news+", and following a change of that size was no faster before", nil), nil
 	}
 	budget := max(fewRows, int64(mostHandled*float64(total)))
-	if d.affected, err = w.plan.Affected(ctx, w.tx.Conn, d.scope, incremental.Change{Sources: sources, Budget: budget}); err == nil && d.affected.Count > 0 {
-		if total > fewRows && float64(d.affected.Count) > mostAffected*float64(w.target.Rows) && (len(d.scope) == 0 || w.target.Rows > 1) {
-			err = incremental.ErrTooMuch
-		} else {
-			d.rows, err = d.affected.Rows()
-		}
+	d.affected, err = w.plan.Affected(ctx, w.tx.Conn, d.scope, incremental.Change{Sources: sources, Budget: budget})
+	if err == nil && total > fewRows {
+		err = w.refuseMost(ctx, d)
+	}
+	if err == nil && d.affected.Count > 0 {
+		d.rows, err = d.affected.Rows()
 	}
 	if errors.Is(err, incremental.ErrTooMuch) {
 		return w.full(news+", which reaches too much of the result to recompute it in parts", d.changed), nil
@@ -180,6 +181,20 @@ func (w *work) follow(ctx context.Context) (decision, error) {
 	}
 	d.reason = news + ", which " + describeReach(d.affected.Count, d.scope)
 	return d, nil
+}
+
+// refuseMost returns ErrTooMuch if a large share of the target's rows is affected.
+func (w *work) refuseMost(ctx context.Context, d decision) (err error) {
+	most, reached := int64(mostAffected*float64(w.target.Rows)), d.affected.Count
+	// Under a selective query, most values belong to no row of the result.
+	if reached > most && len(d.scope) > 0 {
+		reached, err = w.tx.Int(ctx, fmt.Sprintf("SELECT count(*) FROM (%s) t SEMI JOIN (%s) k ON %s",
+			w.target.Current(), d.affected.Keys, diff.Match("t", "k", d.scope)))
+	}
+	if err == nil && reached > most {
+		return incremental.ErrTooMuch
+	}
+	return err
 }
 
 // measure counts the changes of each source.
