@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -42,9 +41,7 @@ func stopOnSignals() (_ context.Context, release func()) {
 	drain := make(chan struct{})
 	ctx, cancel := context.WithCancel(api.WithDrain(context.Background(), drain))
 	go func() {
-		if <-signals == os.Interrupt {
-			fmt.Fprintln(os.Stderr, "stopping; press Ctrl-C again to stop at once")
-		}
+		<-signals
 		close(drain)
 		<-signals
 		cancel()

@@ -1,16 +1,15 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
-	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
 	"weir/internal/api"
@@ -20,12 +19,28 @@ import (
 // for each run and for each table that is being loaded.
 type progress struct {
 	app *app
-	// terminal is nil where there is none, and until there is a run.
+	// done is closed by close.
+	done chan struct{}
+
+	mu sync.Mutex
+	// terminal is nil while there is no bar.
 	terminal *mpb.Progress
 	bars     map[int64]map[string]*bar
 }
 
-func (a *app) newProgress() *progress { return &progress{app: a, bars: map[int64]map[string]*bar{}} }
+func (a *app) newProgress(ctx context.Context) *progress {
+	p := &progress{app: a, done: make(chan struct{}), bars: map[int64]map[string]*bar{}}
+	go func() {
+		select {
+		case <-api.Drain(ctx):
+			_ = p.show(api.Progress{Notice: stopping}) // it never fails
+		case <-p.done:
+		}
+	}()
+	return p
+}
+
+const stopping = "stopping; a second Ctrl-C does not wait for the batch in hand"
 
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
@@ -33,15 +48,18 @@ func isTerminal(stream any) bool {
 }
 
 func (p *progress) show(news api.Progress) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	var out io.Writer = p.app.Stderr
 	if p.terminal != nil {
 		out = p.terminal
 	}
 	switch {
 	case news.Run != nil:
-		if p.draw(news.Run); news.Run.Ended() && news.Run.Parent != nil {
+		if news.Run.Ended() && news.Run.Parent != nil {
 			fmt.Fprintln(out, headline(news.Run))
 		}
+		p.draw(news.Run)
 	case news.Line != nil:
 		if news.Line.Level == api.Error {
 			p.app.shown[news.Line.Message] = true
@@ -91,10 +109,23 @@ func (p *progress) draw(run *api.Run) {
 	for _, gone := range old {
 		gone.Abort(true)
 	}
-	p.bars[run.ID] = bars
+	if p.bars[run.ID] = bars; run.Ended() {
+		delete(p.bars, run.ID)
+	}
+	// The terminal prints lines only along with bars.
+	if len(p.bars) == 0 {
+		p.clear()
+	}
 }
 
 func (p *progress) close() {
+	close(p.done)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clear()
+}
+
+func (p *progress) clear() {
 	if p.terminal == nil {
 		return
 	}
@@ -104,97 +135,5 @@ func (p *progress) close() {
 		}
 	}
 	p.terminal.Wait()
-}
-
-// gauge is what a bar shows.
-type gauge struct {
-	// total is 0 where the end is not known.
-	done, total int64
-	rows        int64
-	note        string
-}
-
-func gaugeOf(run *api.Run) gauge {
-	g := gauge{rows: run.Rows.Read}
-	if run.Status != api.Running {
-		g.note = words(run.Status)
-	}
-	for _, object := range run.Objects {
-		if object.Load == api.InitialLoad && run.Status == api.Running {
-			g.done, g.total = g.done+min(object.Rows.Read, object.ExpectedRows), g.total+object.ExpectedRows
-		}
-	}
-	if len(run.Tasks) > 0 {
-		for _, task := range run.Tasks {
-			if task.Status != api.Running && task.Status != api.NotTriggered {
-				g.done++
-			}
-		}
-		g.total, g.rows = int64(len(run.Tasks)), 0
-		g.note = fmt.Sprintf("%d of %d tasks", g.done, g.total)
-	}
-	return g
-}
-
-// bar is drawn by the terminal's goroutine from the gauge that was set last.
-type bar struct {
-	*mpb.Bar
-	gauge atomic.Pointer[gauge]
-	began time.Time
-	// samples are the rows at each drawing of the last few seconds.
-	samples []sample
-}
-
-type sample struct {
-	at   time.Time
-	rows int64
-}
-
-func (p *progress) add(run int64, label string, below bool) *bar {
-	b := &bar{began: time.Now()}
-	b.set(gauge{})
-	priority := 2 * int(run)
-	if below {
-		priority++
-	}
-	b.Bar = p.terminal.New(0, b, mpb.BarPriority(priority),
-		mpb.PrependDecorators(decor.Name(printable(label), decor.WCSyncWidthR)),
-		mpb.AppendDecorators(decor.Any(b.figures)))
-	return b
-}
-
-func (b *bar) set(g gauge) { b.gauge.Store(&g) }
-
-// Build implements mpb.BarFillerBuilder.
-func (b *bar) Build() mpb.BarFiller { return mpb.BarFillerFunc(b.fill) }
-
-// fill draws the share that is done, or a block that moves where the end is not known.
-func (b *bar) fill(w io.Writer, s decor.Statistics) error {
-	g, width := b.gauge.Load(), min(s.RequestedWidth, s.AvailableWidth)
-	if width < 4 {
-		return nil
-	}
-	before, filled := int(time.Since(b.began)/(100*time.Millisecond))%(width-2), 3
-	if g.total > 0 {
-		before, filled = 0, int(int64(width)*min(g.done, g.total)/g.total)
-	}
-	_, err := io.WriteString(w, strings.Repeat("░", before)+strings.Repeat("█", filled)+strings.Repeat("░", width-before-filled))
-	return err
-}
-
-func (b *bar) figures(decor.Statistics) string {
-	const window = 3 * time.Second
-	g, now := b.gauge.Load(), time.Now()
-	b.samples = append(b.samples, sample{now, g.rows})
-	for now.Sub(b.samples[0].at) > window {
-		b.samples = b.samples[1:]
-	}
-	parts := []string{now.Sub(b.began).Truncate(time.Second).String()}
-	if g.rows > 0 {
-		parts = append(parts, number(g.rows)+" rows")
-		if first := b.samples[0]; now.After(first.at) {
-			parts = append(parts, number(int64(float64(g.rows-first.rows)/now.Sub(first.at).Seconds()))+" rows/s")
-		}
-	}
-	return strings.Join(append(parts, g.note), "  ")
+	p.terminal = nil
 }

@@ -44,7 +44,7 @@ func watch[Request, Response any](ctx context.Context, a *app,
 	method func(api.Service, context.Context, Request, api.Watch) (Response, error), request Request,
 ) (response Response, err error) {
 	err = a.use(ctx, api.AccessOf(request), func(service api.Service) (err error) {
-		progress := a.newProgress()
+		progress := a.newProgress(ctx)
 		defer progress.close()
 		response, err = method(service, ctx, request, progress.show)
 		return err

@@ -40,6 +40,7 @@ func (e *Engine) Serve(ctx context.Context, watch api.Watch) error {
 	services.Go(func() { e.tidy(alive) })
 	<-alive.Done()
 
+	notify(ctx, "stopping")
 	e.claims.close()
 	services.Wait()
 	e.keepers.close()
