@@ -3,6 +3,7 @@ package change
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 )
 
 var le = binary.LittleEndian
@@ -137,19 +138,33 @@ func (v *Vector) AppendUUID(x [16]byte) {
 
 // AppendBytes appends a copy of a BLOB, or of a VARCHAR or JSON, which must be valid UTF-8.
 func (v *Vector) AppendBytes(x []byte) {
-	at := len(v.data)
-	v.append128(uint64(len(x)), 0)
-	view := v.data[at : at+ViewBytes]
-	if len(x) <= InlineBytes {
-		copy(view[4:], x)
-		return
+	size := uint64(len(x))
+	switch {
+	case size > InlineBytes:
+		v.append128(size|uint64(le.Uint32(x))<<32, uint64(len(v.heap)))
+		v.heap = append(v.heap, x...)
+	case size >= 4:
+		// Two loads that overlap are much faster than a copy of a few bytes.
+		rest := uint64(le.Uint32(x[size-4:])) >> (8 * (8 - min(size, 8)))
+		if size > 8 {
+			rest = le.Uint64(x[size-8:]) >> (8 * (InlineBytes - size))
+		}
+		v.append128(size|uint64(le.Uint32(x))<<32, rest)
+	default:
+		for i, b := range x {
+			size |= uint64(b) << (32 + 8*i)
+		}
+		v.append128(size, 0)
 	}
-	copy(view[4:8], x)
-	le.PutUint64(view[8:], uint64(len(v.heap)))
-	v.heap = append(v.heap, x...)
 }
 
 func (v *Vector) append128(low, high uint64) {
-	v.data = le.AppendUint64(le.AppendUint64(v.data, low), high)
+	at := len(v.data)
+	if cap(v.data)-at < 16 {
+		v.data = slices.Grow(v.data, 16)
+	}
+	v.data = v.data[:at+16]
+	le.PutUint64(v.data[at:], low)
+	le.PutUint64(v.data[at+8:], high)
 	v.rows++
 }

@@ -2,9 +2,7 @@ package duck
 
 import (
 	"context"
-	"encoding/binary"
 	"runtime"
-	"unsafe"
 
 	c "github.com/duckdb/duckdb-go-bindings"
 
@@ -14,15 +12,20 @@ import (
 // Appended is the name by which an appender's statement reads the appended rows.
 const Appended = "_weir_appended"
 
+// mostHeld bounds the memory that an appender takes.
+const mostHeld = 32 << 20
+
 // Appender feeds batches to a statement, in its connection's transaction.
 type Appender struct {
 	conn   *Conn
 	handle c.Appender
 	chunk  c.DataChunk
+	// held is the size of what has not been flushed.
+	held int64
 }
 
 // Appender prepares a statement such as "insert into t select … from " + Appended.
-// Each Flush runs it on the rows appended since the last.
+// It runs on the rows appended since it last did at each Flush, and whenever they are many.
 func (conn *Conn) Appender(sql string, columns []change.Column) (*Appender, error) {
 	if err := refuseNUL(sql); err != nil {
 		return nil, err
@@ -44,17 +47,19 @@ func (conn *Conn) Appender(sql string, columns []change.Column) (*Appender, erro
 // Append takes a copy of a batch that has the appender's columns.
 func (a *Appender) Append(ctx context.Context, batch *change.Batch) error {
 	c.DataChunkReset(a.chunk)
-	for i := range batch.Vectors {
-		fill(c.DataChunkGetVector(a.chunk, c.IdxT(i)), &batch.Vectors[i])
-	}
-	c.DataChunkSetSize(a.chunk, c.IdxT(batch.Len()))
+	fillChunk(a.chunk, batch)
 	// Long texts point into the batch until DuckDB has copied them.
 	defer runtime.KeepAlive(batch)
-	return a.conn.watch(ctx, func() error { return a.check(c.AppendDataChunk(a.handle, a.chunk)) })
+	err := a.conn.watch(ctx, func() error { return a.check(c.AppendDataChunk(a.handle, a.chunk)) })
+	if a.held += batch.Bytes(); err != nil || a.held < mostHeld {
+		return err
+	}
+	return a.Flush(ctx)
 }
 
 // Flush runs the statement.
 func (a *Appender) Flush(ctx context.Context) error {
+	a.held = 0
 	return a.conn.watch(ctx, func() error { return a.check(c.AppenderFlush(a.handle)) })
 }
 
@@ -74,42 +79,3 @@ func (a *Appender) check(state c.State) error {
 	return typedError(c.ErrorDataMessage(data), c.ErrorDataErrorType(data))
 }
 
-func fill(target c.Vector, source *change.Vector) {
-	data, heap := source.Raw()
-	out := unsafe.Slice((*byte)(c.VectorGetData(target)), len(data))
-	copy(out, data)
-	if len(heap) > 0 {
-		le, base := binary.LittleEndian, uint64(uintptr(unsafe.Pointer(&heap[0])))
-		for view := out; len(view) > 0; view = view[change.ViewBytes:] {
-			if le.Uint32(view) > change.InlineBytes {
-				le.PutUint64(view[8:], base+le.Uint64(view[8:]))
-			}
-		}
-	}
-	if nulls := source.Nulls(); nulls != nil {
-		c.VectorEnsureValidityWritable(target)
-		validity := unsafe.Slice((*uint64)(c.VectorGetValidity(target)), len(nulls))
-		for i, word := range nulls {
-			validity[i] = ^word
-		}
-	}
-}
-
-var typeIDs = map[change.Type]c.Type{
-	change.Boolean: c.TypeBoolean, change.SmallInt: c.TypeSmallInt, change.Integer: c.TypeInteger, change.BigInt: c.TypeBigInt,
-	change.Float: c.TypeFloat, change.Double: c.TypeDouble,
-	change.Varchar: c.TypeVarchar, change.JSON: c.TypeVarchar, change.Blob: c.TypeBlob, change.UUID: c.TypeUUID,
-	change.Date: c.TypeDate, change.Time: c.TypeTime, change.TimeTZ: c.TypeTimeTZ,
-	change.Timestamp: c.TypeTimestamp, change.TimestampTZ: c.TypeTimestampTZ, change.Interval: c.TypeInterval,
-}
-
-func logicalType(t change.Type) c.LogicalType {
-	if precision, scale, ok := t.Digits(); ok {
-		return c.CreateDecimalType(uint8(precision), uint8(scale))
-	}
-	logical := c.CreateLogicalType(typeIDs[t])
-	if t == change.JSON {
-		c.LogicalTypeSetAlias(logical, string(t))
-	}
-	return logical
-}

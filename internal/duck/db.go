@@ -70,11 +70,14 @@ func Open(ctx context.Context, path string, options Options) (*DB, error) {
 		return nil, fmt.Errorf("start DuckDB: %s", message)
 	}
 	conn, err := db.connect(ctx, options.Statements()+"; "+attach+"; set global Calendar = 'gregorian'; set enable_external_access = false")
+	if err == nil {
+		err = conn.registerFeed()
+		conn.Close()
+	}
 	if err != nil {
 		db.Close()
 		return nil, err
 	}
-	conn.Close()
 	return db, nil
 }
 

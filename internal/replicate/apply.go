@@ -54,7 +54,7 @@ func (r *run) newApplier(ctx context.Context, p *plan, work work) (*applier, err
 
 func (a *applier) close() {
 	for _, t := range a.tracks {
-		t.closeFeeder()
+		t.closeAppender()
 	}
 	a.session.Close()
 }
@@ -106,7 +106,7 @@ func (a *applier) drop(t *track, cause error) {
 	if _, gap := cause.(connector.Gap); !gap { //nolint:errorlint // A gap is passed as it is.
 		t.stale = "a change could not be applied (" + t.stale + ")"
 	}
-	t.closeFeeder()
+	t.closeAppender()
 }
 
 // finish commits what is staged, together with the drafts that are ready.

@@ -26,7 +26,7 @@ type track struct {
 	stale   string
 	updated bool
 
-	feeder *feeder
+	appender *duck.Appender
 	// rows and bytes count what is staged, and unsent lists the columns that some of it lacks.
 	rows, bytes int64
 	unsent      []int
@@ -49,16 +49,15 @@ func (t *track) current(tx *store.Tx) *store.Table {
 
 func (t *track) stage(ctx context.Context, session *store.Session, changes *change.Changes) error {
 	order := []change.Column{{Name: sequence, Type: change.BigInt}}
-	if t.feeder == nil {
+	if t.appender == nil {
 		columns := slices.Concat(change.WithOps(t.shape.Source.Schema().Columns), order)
 		if err := session.Script(ctx, "create or replace temp table "+t.staged()+" ("+duck.Definitions(columns)+")"); err != nil {
 			return err
 		}
-		appender, err := session.Appender("insert into "+t.staged()+" from "+duck.Appended, columns)
-		if err != nil {
+		var err error
+		if t.appender, err = session.Appender("insert into "+t.staged()+" from "+duck.Appended, columns); err != nil {
 			return err
 		}
-		t.feeder = &feeder{Appender: appender, flushRows: 8 * duck.RowGroupRows}
 	}
 	for _, column := range changes.Unsent {
 		if !slices.Contains(t.unsent, column) {
@@ -71,29 +70,29 @@ func (t *track) stage(ctx context.Context, session *store.Session, changes *chan
 		numbers.Vectors[0].AppendInt64(t.rows)
 		t.rows++
 	}
-	return t.feeder.feed(ctx, &change.Batch{Vectors: append(changes.Vectors, numbers.Vectors...)})
+	return t.appender.Append(ctx, &change.Batch{Vectors: append(changes.Vectors, numbers.Vectors...)})
 }
 
 func (t *track) flush(ctx context.Context) error {
-	if t.feeder == nil {
+	if t.appender == nil {
 		return nil
 	}
-	return t.feeder.Flush(ctx)
+	return t.appender.Flush(ctx)
 }
 
-func (t *track) closeFeeder() {
-	if t.feeder != nil {
-		t.feeder.Close()
-		t.feeder = nil
+func (t *track) closeAppender() {
+	if t.appender != nil {
+		t.appender.Close()
+		t.appender = nil
 	}
 }
 
 func (t *track) clear(ctx context.Context, session *store.Session) error {
 	t.rows, t.bytes, t.unsent, t.truncated = 0, 0, nil, false
-	if t.feeder == nil {
+	if t.appender == nil {
 		return nil
 	}
-	t.closeFeeder()
+	t.closeAppender()
 	return session.Script(ctx, "drop table "+t.staged())
 }
 

@@ -128,11 +128,10 @@ func (t *track) fetch(ctx context.Context, tx *store.Tx, source connector.Source
 		return "", err
 	}
 	defer appender.Close()
-	into := &feeder{Appender: appender, flushRows: duck.RowGroupRows}
 	for page := int64(0); page*keysPerFetch < n; page++ {
 		values, err := readKeys(ctx, tx, keys, page, len(wanted.Key))
 		if err == nil {
-			err = fetcher.Fetch(ctx, wanted, values, func(batch *change.Batch) error { return into.feed(ctx, batch) })
+			err = fetcher.Fetch(ctx, wanted, values, func(batch *change.Batch) error { return appender.Append(ctx, batch) })
 		}
 		if err != nil {
 			return "", err

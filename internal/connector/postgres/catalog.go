@@ -123,8 +123,12 @@ func (r *relation) describe(t *connector.Table) {
 		kind, elastic := typeOf(a, r.MoneyScale)
 		t.Columns = append(t.Columns, connector.Column{Column: change.Column{Name: a.Name, Type: kind}, SourceType: a.Declared, ID: a.Number, Elastic: elastic})
 	}
-	if i := slices.IndexFunc(r.Parts[0].Indexes, r.identifies); i >= 0 {
-		t.Key = r.Parts[0].Indexes[i].Columns
+	// The log names a row by its replica identity, so an index that is that goes before the primary key.
+	indexes := r.Parts[0].Indexes
+	if i := slices.IndexFunc(indexes, func(i index) bool { return i.Identity && r.Parts[0].Identity == "i" }); i >= 0 {
+		t.Key = indexes[i].Columns
+	} else if i := slices.IndexFunc(indexes, r.identifies); i >= 0 {
+		t.Key = indexes[i].Columns
 	}
 	for _, p := range r.leaves() {
 		t.Rows, t.Bytes = t.Rows+p.Rows, t.Bytes+p.Bytes

@@ -1,0 +1,135 @@
+package duck
+
+/*
+#include <stdlib.h>
+
+void weirFeedBind(void *info);
+void weirFeedInit(void *info);
+void weirFeedScan(void *info, void *chunk);
+*/
+import "C"
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/cgo"
+	"time"
+	"unsafe"
+
+	c "github.com/duckdb/duckdb-go-bindings"
+
+	"weir/internal/change"
+)
+
+const feedFunction = "_weir_feed"
+
+// feed is a table function's end of Conn.Feed.
+type feed struct {
+	columns []change.Column
+	// batches is closed after the last. A batch is DuckDB's until it has sent on released.
+	batches  chan *change.Batch
+	released chan struct{}
+	holding  bool
+}
+
+// Feed runs a statement such as "insert into t select … from " + Appended once,
+// on all the batches that produce emits. Unlike an Appender it copies no batch.
+// If produce fails, the statement has run on a part: roll its transaction back.
+func (conn *Conn) Feed(ctx context.Context, sql string, columns []change.Column, produce func(emit func(*change.Batch) error) error) error {
+	f := &feed{columns: columns, batches: make(chan *change.Batch), released: make(chan struct{})}
+	handle := cgo.NewHandle(f)
+	defer handle.Delete()
+	var failure error
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		var rows *Rows
+		if rows, failure = conn.run(ctx, executePatiently, fmt.Sprintf("with %s as not materialized (from %s(%d)) %s", Appended, feedFunction, handle, sql), nil); failure == nil {
+			rows.Close()
+		}
+	}()
+	err := produce(func(batch *change.Batch) error {
+		if batch.Len() == 0 {
+			return nil // DuckDB would take it for the end.
+		}
+		select {
+		case f.batches <- batch:
+		case <-ended:
+			return failure // None, if the statement can do without rows.
+		}
+		select {
+		case <-f.released:
+			return nil
+		case <-ended:
+			return failure
+		}
+	})
+	close(f.batches)
+	<-ended
+	return cmp.Or(err, failure)
+}
+
+// executePatiently sleeps while another thread has the statement's only task. DuckDB itself would spin.
+func executePatiently(statement c.PreparedStatement, result *c.Result) c.State {
+	var pending c.PendingResult
+	defer c.DestroyPending(&pending)
+	for state := c.PendingPrepared(statement, &pending); state == c.StateSuccess; {
+		switch c.PendingExecuteTask(pending) {
+		case c.PendingStateResultNotReady:
+		case c.PendingStateNoTasksAvailable:
+			time.Sleep(500 * time.Microsecond)
+		default:
+			state = c.StateError
+		}
+	}
+	return c.ExecutePending(pending, result)
+}
+
+func (conn *Conn) registerFeed() error {
+	function, handle := c.CreateTableFunction(), c.CreateLogicalType(c.TypeBigInt)
+	defer c.DestroyTableFunction(&function)
+	defer c.DestroyLogicalType(&handle)
+	c.TableFunctionSetName(function, feedFunction)
+	c.TableFunctionAddParameter(function, handle)
+	c.TableFunctionSetBind(function, C.weirFeedBind)
+	c.TableFunctionSetInit(function, C.weirFeedInit)
+	c.TableFunctionSetFunction(function, C.weirFeedScan)
+	if c.RegisterTableFunction(conn.handle, function) == c.StateError {
+		return errors.New("DuckDB refused the function " + feedFunction)
+	}
+	return nil
+}
+
+//export weirFeedBind
+func weirFeedBind(pointer unsafe.Pointer) {
+	info := c.BindInfo{Ptr: pointer}
+	parameter := c.BindGetParameter(info, 0)
+	defer c.DestroyValue(&parameter)
+	handle := cgo.Handle(c.GetInt64(parameter))
+	f, _ := handle.Value().(*feed)
+	for _, column := range f.columns {
+		logical := logicalType(column.Type)
+		c.BindAddResultColumn(info, column.Name, logical)
+		c.DestroyLogicalType(&logical)
+	}
+	box := C.malloc(C.size_t(unsafe.Sizeof(handle)))
+	*(*cgo.Handle)(box) = handle
+	c.BindSetBindData(info, box, C.free)
+}
+
+//export weirFeedInit
+func weirFeedInit(unsafe.Pointer) {}
+
+//export weirFeedScan
+func weirFeedScan(info, output unsafe.Pointer) {
+	f, _ := (*cgo.Handle)(c.FunctionGetBindData(c.FunctionInfo{Ptr: info})).Value().(*feed)
+	if f.holding {
+		f.released <- struct{}{}
+	}
+	batch, more := <-f.batches
+	if f.holding = more; more {
+		fillChunk(c.DataChunk{Ptr: output}, batch)
+	}
+}
