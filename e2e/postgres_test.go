@@ -1,4 +1,4 @@
-package e2e_test
+package e2e
 
 import (
 	"os"
@@ -9,14 +9,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"weir/e2e"
 	"weir/internal/api"
 	"weir/internal/pgtest"
 )
 
 // replica is a project whose flow RF reads a PostgreSQL database.
 type replica struct {
-	*e2e.Project
+	*Project
 	t  *testing.T
 	db *pgtest.Database
 }
@@ -34,7 +33,7 @@ func replicaOf(t *testing.T, db *pgtest.Database, sql, flow string) replica {
 	flow, rest, _ := strings.Cut(flow, "\n--\n")
 	yaml := "connections:\n  ERP: {type: postgres, url: \"${URL}\"}\nreplication_flows:\n  RF:\n    source: {connection: ERP}\n    " +
 		strings.ReplaceAll(strings.TrimSpace(flow), "\n", "\n    ") + "\n" + rest + "\n"
-	return replica{e2e.NewProject(t, yaml, "URL="+db.URL), t, db}
+	return replica{NewProject(t, yaml, "URL="+db.URL), t, db}
 }
 
 // difference compares the rows of two queries as text, in any order.

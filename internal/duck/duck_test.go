@@ -128,3 +128,27 @@ func TestStreamReportsLateErrorsAndCancellation(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestFeedEndsWithEitherSidesError(t *testing.T) {
+	columns := []change.Column{{Name: "x", Type: change.Integer}}
+	dry := errors.New("the source ran dry")
+	for query, want := range map[string]string{
+		"select x":                           dry.Error(),
+		"select if(x < 5, x, error('five'))": "Invalid Input Error: five",
+	} {
+		err := connect(t).Feed(t.Context(), "select sum(y) from ("+query+" as y from "+duck.Appended+")", columns, func(emit func(*change.Batch) error) error {
+			batch := change.NewBatch(columns)
+			for x := range int32(10) {
+				batch.Reset()
+				batch.Vectors[0].AppendInt32(x)
+				if err := emit(batch); err != nil {
+					return err
+				}
+			}
+			return dry
+		})
+		if err == nil || err.Error() != want {
+			t.Errorf("%s: got %v", query, err)
+		}
+	}
+}

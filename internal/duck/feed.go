@@ -38,6 +38,9 @@ type feed struct {
 // on all the batches that produce emits. Unlike an Appender it copies no batch.
 // If produce fails, the statement has run on a part: roll its transaction back.
 func (conn *Conn) Feed(ctx context.Context, sql string, columns []change.Column, produce func(emit func(*change.Batch) error) error) error {
+	if err := refuseNUL(sql); err != nil {
+		return err
+	}
 	f := &feed{columns: columns, batches: make(chan *change.Batch), released: make(chan struct{})}
 	handle := cgo.NewHandle(f)
 	defer handle.Delete()
@@ -45,10 +48,9 @@ func (conn *Conn) Feed(ctx context.Context, sql string, columns []change.Column,
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		var rows *Rows
-		if rows, failure = conn.run(ctx, executePatiently, fmt.Sprintf("with %s as not materialized (from %s(%d)) %s", Appended, feedFunction, handle, sql), nil); failure == nil {
-			rows.Close()
-		}
+		failure = conn.watch(ctx, func() error {
+			return conn.execPatiently(fmt.Sprintf("with %s as not materialized (from %s(%d)) %s", Appended, feedFunction, handle, sql))
+		})
 	}()
 	err := produce(func(batch *change.Batch) error {
 		if batch.Len() == 0 {
@@ -71,20 +73,29 @@ func (conn *Conn) Feed(ctx context.Context, sql string, columns []change.Column,
 	return cmp.Or(err, failure)
 }
 
-// executePatiently sleeps while another thread has the statement's only task. DuckDB itself would spin.
-func executePatiently(statement c.PreparedStatement, result *c.Result) c.State {
+// execPatiently sleeps while another thread has the statement's only task. DuckDB itself would spin.
+func (conn *Conn) execPatiently(sql string) error {
+	var statement c.PreparedStatement
+	defer c.DestroyPrepare(&statement)
+	if c.Prepare(conn.handle, sql, &statement) == c.StateError {
+		return newError(c.PrepareError(statement))
+	}
 	var pending c.PendingResult
 	defer c.DestroyPending(&pending)
-	for state := c.PendingPrepared(statement, &pending); state == c.StateSuccess; {
-		switch c.PendingExecuteTask(pending) {
-		case c.PendingStateResultNotReady:
-		case c.PendingStateNoTasksAvailable:
+	if c.PendingPrepared(statement, &pending) == c.StateError {
+		return newError(c.PendingError(pending))
+	}
+	for state := c.PendingStateResultNotReady; state != c.PendingStateResultReady && state != c.PendingStateError; {
+		if state = c.PendingExecuteTask(pending); state == c.PendingStateNoTasksAvailable {
 			time.Sleep(500 * time.Microsecond)
-		default:
-			state = c.StateError
 		}
 	}
-	return c.ExecutePending(pending, result)
+	var result c.Result
+	defer c.DestroyResult(&result)
+	if c.ExecutePending(pending, &result) == c.StateError {
+		return typedError(c.ResultError(&result), c.ResultErrorType(&result))
+	}
+	return nil
 }
 
 func (conn *Conn) registerFeed() error {

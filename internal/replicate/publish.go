@@ -101,7 +101,7 @@ func (a *applier) write(ctx context.Context, tx *store.Tx, p *publication, draft
 	if err := p.refuseEmpty(ctx, tx, table, draft); err != nil {
 		return nil, err
 	}
-	if table, err = tx.Reshape(ctx, table, draft.Schema, store.Reshaping{Renamed: p.renamed, Replacing: p.replaces()}); err != nil {
+	if table, err = tx.Reshape(ctx, table, draft.Schema, store.Reshaping{Renamed: p.renamed, Replacing: p.replaces(), Lossy: p.discarding()}); err != nil {
 		return nil, err
 	}
 	write, err := a.writeOf(ctx, tx, p, table, draft)

@@ -122,7 +122,7 @@ func (t *track) outdated() bool {
 
 // update gives the table the object's present shape, for the rows that are to come.
 func (t *track) update(ctx context.Context, tx *store.Tx, table *store.Table, c controls) (*store.Table, error) {
-	table, err := tx.Reshape(ctx, table, t.shape.Target, store.Reshaping{Renamed: t.renamed})
+	table, err := tx.Reshape(ctx, table, t.shape.Target, store.Reshaping{Renamed: t.renamed, Lossy: t.discarding()})
 	if err != nil {
 		return nil, err
 	}

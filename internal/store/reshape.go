@@ -20,6 +20,8 @@ type Reshaping struct {
 	// Replacing promises a Merge of All in the same transaction, so that a
 	// current row need not survive a new type or key.
 	Replacing bool
+	// Lossy lets a new type round a stored value, or make it NULL.
+	Lossy bool
 }
 
 // Reshape gives a table other columns or another key, and a new epoch, unless
@@ -37,10 +39,10 @@ func (tx *Tx) Reshape(ctx context.Context, t *Table, schema change.Schema, how R
 	}
 	history := tx.Settings(t.Name).History
 	script := tx.dropViews(&old) + t.createRetired() +
-		fmt.Sprintf("insert into %s select %s, _weir_version, _weir_inserted from %s;", t.live(), t.carry(&old, how.Renamed, history || !how.Replacing), old.live())
+		fmt.Sprintf("insert into %s select %s, _weir_version, _weir_inserted from %s;", t.live(), t.carry(&old, how.Renamed, !how.Lossy && (history || !how.Replacing)), old.live())
 	rekeyed := !slices.Equal(t.KeyColumns(), old.KeyColumns())
 	if history || !rekeyed {
-		script += fmt.Sprintf("insert into %s select %s, _weir_version, _weir_retired, _weir_deleted from %s;", t.retired(), t.carry(&old, how.Renamed, history), old.retired())
+		script += fmt.Sprintf("insert into %s select %s, _weir_version, _weir_retired, _weir_deleted from %s;", t.retired(), t.carry(&old, how.Renamed, !how.Lossy && history), old.retired())
 	} else {
 		t.Retired = 0
 	}
