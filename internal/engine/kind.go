@@ -38,7 +38,9 @@ type kind struct {
 	// simulates is set if run heeds job.simulate.
 	simulates bool
 
-	// status adds what only this kind knows. The last run is filled in.
+	// stored adds to a status what the store's records say, and status what
+	// takes longer to find out. The last run is filled in for both.
+	stored func(*store.Tx, subject, *api.ObjectStatus) error
 	status func(context.Context, subject, *api.ObjectStatus) error
 	verify func(ctx context.Context, s subject, repair bool) (api.Verification, error)
 	// reload makes the flow's present continuous run, or else its next run, load in full.

@@ -26,7 +26,7 @@ func (e *Engine) transformationKind() kind {
 	return kind{
 		atomic: true, simulates: true,
 		links: transformationLinks, check: e.checkTransformation, plan: e.planTransformation, apply: applyTransformation,
-		run: e.runTransformation, status: e.transformationStatus, verify: e.verifyTransformation, reload: e.reloadTransformation,
+		run: e.runTransformation, stored: transformationStatus, verify: e.verifyTransformation, reload: e.reloadTransformation,
 	}
 }
 
@@ -106,11 +106,9 @@ func (e *Engine) runTransformation(ctx context.Context, j *job) error {
 	return runner.Run(ctx, work, j)
 }
 
-func (e *Engine) transformationStatus(ctx context.Context, s subject, status *api.ObjectStatus) error {
-	return e.view(ctx, s.project, func(tx *store.Tx) (err error) {
-		status.TransformationStatus, err = transform.Status(tx, s.object)
-		return err
-	})
+func transformationStatus(tx *store.Tx, s subject, status *api.ObjectStatus) (err error) {
+	status.TransformationStatus, err = transform.Status(tx, s.object)
+	return err
 }
 
 func (e *Engine) verifyTransformation(ctx context.Context, s subject, repair bool) (api.Verification, error) {
