@@ -35,7 +35,7 @@ func (p *Plan) Affected(ctx context.Context, conn *duck.Conn, scope []string, ch
 	defer catch(&err)
 	a := &Affected{plan: p, scope: p.called(scope), run: &run{
 		ctx: ctx, conn: conn, params: p.query.Params, sources: change.Sources, budget: change.Budget,
-		deltas: map[*scan]string{}, hinges: map[*hinge]restrictions{},
+		deltas: map[*scan]string{}, reads: map[string]string{}, hinges: map[*hinge]restrictions{},
 	}}
 	changed := p.root.changed(a.run, a.scope)
 	if changed == "" {

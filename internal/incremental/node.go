@@ -48,8 +48,8 @@ func visit(n node, do func(node)) {
 
 // selectFrom returns a query on a subquery, and "" for one that is known to be empty.
 func selectFrom(list, query, rest string) string {
-	if query == "" {
-		return ""
+	if query == "" || rest == "" && strings.HasPrefix(query, "SELECT "+list+" FROM ") && !strings.Contains(list, " AS ") {
+		return query
 	}
 	return strings.TrimSuffix("SELECT "+list+" FROM "+nested(query)+" "+rest, " ")
 }

@@ -77,6 +77,9 @@ func (f *filter) rows(r *run, want columns, where restrictions) string {
 
 func (f *filter) changed(r *run, want columns) string {
 	keep := f.keep.plain()
+	if len(keep) == 0 {
+		return f.input.changed(r, want)
+	}
 	return selectFrom(want.sql(), f.input.changed(r, want.with(keep.refs()...)), "WHERE "+keep.sql())
 }
 

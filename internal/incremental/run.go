@@ -42,6 +42,8 @@ type run struct {
 	steps  []Step
 	// deltas holds the staged changes of each scan.
 	deltas map[*scan]string
+	// reads holds the table of each query that read gave.
+	reads map[string]string
 	// hinges holds the restrictions on the subqueries that are being written.
 	hinges map[*hinge]restrictions
 }
@@ -91,14 +93,24 @@ func (r *run) stage(query string) (table string, rows int64) {
 
 // stageAny is stage for a query that may be known to be empty. It returns "" if there are no rows.
 func (r *run) stageAny(query string) string {
-	if query == "" {
-		return ""
+	if table, staged := r.reads[query]; staged || query == "" {
+		return table
 	}
 	table, rows := r.stage(query)
 	if rows == 0 {
 		return ""
 	}
 	return table
+}
+
+// read returns a query of a table that stageAny gave, which stageAny won't copy again.
+func (r *run) read(table string, want columns) string {
+	if table == "" {
+		return ""
+	}
+	query := "SELECT " + want.sql() + " FROM " + table
+	r.reads[query] = table
+	return query
 }
 
 // among returns the restriction to rows whose columns have the values of some row of table.

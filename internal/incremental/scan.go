@@ -61,10 +61,7 @@ func (s *scan) changed(r *run, want columns) string {
 		table = r.stageAny(s.difference(source))
 		r.deltas[s] = table
 	}
-	if table == "" {
-		return ""
-	}
-	return "SELECT " + want.sql() + " FROM " + table
+	return r.read(table, want)
 }
 
 // difference returns the old and new rows that don't cancel out on the used columns.

@@ -52,6 +52,8 @@ type state struct {
 	Functions incremental.Functions `json:"functions,omitempty"`
 	// Restless says why the result can change while the sources stay as they are, if it can.
 	Restless string `json:"restless,omitempty"`
+	// Version is the target's. Another means that something else, such as a delete_rows task, has written it.
+	Version int64 `json:"version"`
 	// Accumulated is set if the target may hold rows that the query no longer gives.
 	Accumulated bool `json:"accumulated,omitempty"`
 	// Reload is set if the next run is to be a full one.

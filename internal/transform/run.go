@@ -83,7 +83,10 @@ func (w *work) run(ctx context.Context, whole string, report api.Reporter) error
 	if w.job.Simulate {
 		outcome.Sample, err = w.sample(ctx, before)
 	} else {
-		w.next.History.learn(d, time.Since(began), before != nil && before.Rows > 0)
+		// On few rows, noise would decide what is learnt.
+		if w.sourceRows() > fewRows {
+			w.next.History.learn(d, time.Since(began), before != nil && before.Rows > 0)
+		}
 		err = w.commit(ctx)
 	}
 	if err == nil {
@@ -97,6 +100,7 @@ func (w *work) commit(ctx context.Context) error {
 	if record.Owner, record.Reads = w.Name, nil; w.delta() {
 		record.Reads = w.marks()
 	}
+	w.next.Version = record.Version
 	w.tx.Delete(allowanceKey(w.Target))
 	if err := w.next.saveIn(w.tx, record); err != nil {
 		return err

@@ -215,6 +215,19 @@ func TestALargeChangeRunsInFull(t *testing.T) {
 	w.mentions(w.run("TF", "full +0 ~0 -199000").Reason, "too large a share")
 	w.upsert("kinds", "select 1::bigint, 'b'")
 	w.mentions(w.run("TF", "full +0 ~500000").Reason, "reaches too much")
+	w.upsert("kinds", "select 0::bigint, 'b'")
+	w.mentions(w.run("TF", "full +0 ~500000").Reason, "no faster before")
+	w.delete("facts", "id < 200100")
+	w.run("TF", "incremental +0 ~0 -100")
+}
+
+func TestRowsDeletedFromTheTargetComeBack(t *testing.T) {
+	w := shop(t)
+	w.flow("from orders")
+	w.run("TF", "full")
+	w.delete("result", "id = 10")
+	w.mentions(w.run("TF", "full +1").Reason, "written by something else")
+	w.run("TF", "unchanged")
 }
 
 func TestVerifyNamesWhatDiffersAndRepairsIt(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -100,6 +99,8 @@ func (w *work) whyStartOver() string {
 		return "the parameters have changed"
 	case w.last.Fingerprint != w.next.Fingerprint:
 		return "the query or its settings have changed"
+	case w.last.Version != w.target.Version:
+		return w.Target.Name + " has been written by something else"
 	case w.Rejects() && w.tx.Table(w.rejected()) == nil:
 		return w.rejected().Name + " is gone"
 	}
@@ -121,7 +122,7 @@ func (w *work) whyStartOver() string {
 }
 
 func (w *work) markOf(table *store.Table) (store.Mark, bool) {
-	i := slices.IndexFunc(w.target.Reads, func(mark store.Mark) bool { return mark.Epoch == table.Epoch })
+	i := slices.IndexFunc(w.target.Reads, func(mark store.Mark) bool { return mark.Epoch == table.Epoch && mark.Table.Is(table.Name) })
 	if i < 0 {
 		return store.Mark{}, false
 	}
@@ -139,6 +140,15 @@ func (w *work) marks() []store.Mark {
 	return marks
 }
 
+func (w *work) sourceRows() (rows int64) {
+	for _, source := range w.sources {
+		if source.Table != nil {
+			rows += source.Table.Rows
+		}
+	}
+	return rows
+}
+
 func (w *work) moved(mark store.Mark) bool {
 	return !slices.ContainsFunc(w.marks(), func(now store.Mark) bool { return now.Epoch == mark.Epoch && now.Version == mark.Version })
 }
@@ -152,10 +162,7 @@ func (w *work) follow(ctx context.Context) (decision, error) {
 	if err != nil {
 		return d, err
 	}
-	var changed, total int64
-	for _, source := range sources {
-		total += source.Rows
-	}
+	changed, total := int64(0), w.sourceRows()
 	for _, n := range d.changed {
 		changed += n
 	}
@@ -246,45 +253,4 @@ func describeReach(keys int64, scope []string) string {
 
 func count(n int64, noun string) string {
 	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
-}
-
-const (
-	// slowRun is the least time of a full run that is worth learning from. Below it, noise decides.
-	slowRun = 250 * time.Millisecond
-	// patience is how many runs trust a lesson before one tries again.
-	patience = 20
-)
-
-// history is what earlier runs have shown of the cost of each strategy.
-type history struct {
-	// FullMS is how long the last full run took that compared its result with the target.
-	FullMS int64 `json:"full_ms,omitempty"`
-	// Costly is a change, as rows by source, that was no cheaper to follow than a full run.
-	Costly map[string]int64 `json:"costly,omitempty"`
-	// Heeded counts the runs that were full because of it.
-	Heeded int `json:"heeded,omitempty"`
-}
-
-// warnsOff reports whether a change is at least as large, in every source, as one that proved costly.
-func (h *history) warnsOff(changed map[string]int64) bool {
-	for source, n := range h.Costly {
-		if changed[source] < n {
-			return false
-		}
-	}
-	if h.Heeded++; h.Costly == nil || h.Heeded > patience {
-		h.Costly, h.Heeded = nil, 0
-	}
-	return h.Costly != nil
-}
-
-// learn takes note of a run. Compared says that it had a target with rows to compare with.
-func (h *history) learn(d decision, took time.Duration, compared bool) {
-	costly := d.strategy == api.Full && d.changed != nil || d.strategy == api.Incremental && h.FullMS > 0 && took.Milliseconds() > h.FullMS
-	if costly && took > slowRun {
-		h.Costly, h.Heeded = d.changed, 0
-	}
-	if d.strategy == api.Full && compared {
-		h.FullMS = took.Milliseconds()
-	}
 }
