@@ -36,5 +36,11 @@ func resultError(result *c.Result) error {
 func typedError(text string, t c.ErrorType) *Error {
 	err := newError(text)
 	err.Machine = slices.Contains([]c.ErrorType{c.ErrorTypeErrorIO, c.ErrorTypeOutOfMemory, c.ErrorTypeFatal, c.ErrorTypeInternal, c.ErrorTypeTransaction}, t)
+	switch cause, _, _ := strings.Cut(err.Message, "\n"); {
+	case t == c.ErrorTypeOutOfMemory:
+		err.Message = cause + "; raise settings.memory_limit, or free disk space for what does not fit in it"
+	case err.Machine && strings.Contains(cause, "Could not write"):
+		err.Message = cause + "; free some disk space and run again: nothing is lost"
+	}
 	return err
 }

@@ -45,10 +45,7 @@ func (e *Engine) replicationKind() kind {
 	return kind{
 		check: e.checkReplication, plan: planReplication, apply: renameReplication, release: stop, stop: stop,
 		run: func(ctx context.Context, j *job) error {
-			deployed := !j.project.Protected && (j.trigger == api.ByCommand || !e.holder.Serving)
-			return e.replicate(ctx, j.subject, func(r runner, f flow) error {
-				return r.Run(ctx, f, replicate.Options{Stay: j.stay, Deployed: deployed}, j)
-			})
+			return e.replicate(ctx, j.subject, func(r runner, f flow) error { return r.Run(ctx, f, e.replicationOptions(j), j) })
 		},
 		status: func(ctx context.Context, s subject, into *api.ObjectStatus) error {
 			return e.replicate(ctx, s, func(r runner, f flow) error {
@@ -74,6 +71,14 @@ func (e *Engine) replicationKind() kind {
 			return e.replicate(ctx, s, func(r runner, f flow) error { return r.Set(ctx, f, values) })
 		},
 	}
+}
+
+func (e *Engine) replicationOptions(j *job) replicate.Options {
+	options := replicate.Options{Stay: j.stay, Deployed: !j.project.Protected && (j.trigger == api.ByCommand || !e.holder.Serving), Earlier: j.snapshot().Objects}
+	if options.Earlier == nil && j.retryOf != nil {
+		options.Earlier = j.retryOf.Objects
+	}
+	return options
 }
 
 func (e *Engine) checkReplication(ctx context.Context, c *checking, object project.Object) error {

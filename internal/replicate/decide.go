@@ -2,8 +2,10 @@ package replicate
 
 import (
 	"math"
+	"slices"
 	"time"
 
+	"weir/internal/api"
 	"weir/internal/change"
 	"weir/internal/connector"
 	"weir/internal/fault"
@@ -71,7 +73,7 @@ func (r *run) decide(p *plan, busy map[string]bool) work {
 			if o.resumable() {
 				w.keep(o.draft.Epoch, o.draftPosition)
 			}
-			r.monitor.rest(o, paused)
+			r.monitor.rest(o, api.Paused)
 		default:
 			r.decideLoad(p, o, a, &w)
 		}
@@ -80,6 +82,10 @@ func (r *run) decide(p *plan, busy map[string]bool) work {
 		w.held[t.table.Epoch] = true
 	}
 	return w
+}
+
+func (r *run) loadedEarlier(o *object) bool {
+	return slices.ContainsFunc(r.earlier, func(was api.ObjectRun) bool { return was.Target == o.Target.Name && was.Status == api.Completed })
 }
 
 func (w *work) keep(epoch int64, position change.Position) {
@@ -118,6 +124,9 @@ func (r *run) decideLoad(p *plan, o *object, a *attempt, w *work) {
 		if o.draft != nil {
 			w.litter = append(w.litter, o.Target)
 		}
+		return
+	case o.method == "" && r.loadedEarlier(o):
+		r.monitor.rest(o, api.Completed)
 		return
 	case a.published.IsZero():
 	case o.method != connector.Compare || !r.stay:

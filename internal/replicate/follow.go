@@ -70,7 +70,7 @@ func (r *run) stream(ctx lifetimes, p *plan, work work, request connector.Stream
 		}
 	})
 	if a.endless {
-		if !work.busy {
+		if r.monitor.caughtUp(a.tracks); !work.busy {
 			r.monitor.enter(api.Active)
 		}
 		helpers.Go(func() { r.watch(reading, p, work); stop(errWoken) })

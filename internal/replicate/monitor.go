@@ -99,7 +99,7 @@ func (m *monitor) list(objects []*object) {
 	m.Update(func(run *api.Run) {
 		listed, places := make([]api.ObjectRun, len(objects)), map[string]int{}
 		for i, o := range objects {
-			if place, ok := m.places[o.place()]; ok && place < len(run.Objects) {
+			if place, ok := m.places[o.place()]; ok {
 				listed[i] = run.Objects[place]
 			}
 			listed[i].Name, listed[i].Target, listed[i].NextLoad, places[o.place()] = o.table.Name, o.Target.Name, o.nextLoad(), i
@@ -144,10 +144,8 @@ func (m *monitor) fail(o *object, err error) {
 	}
 }
 
-func (m *monitor) rest(o *object, paused bool) {
-	if paused {
-		m.change(o, func(own *api.ObjectRun) { own.Status, own.Error = api.Paused, "" })
-	}
+func (m *monitor) rest(o *object, status api.Status) {
+	m.change(o, func(own *api.ObjectRun) { own.Status, own.Error = status, "" })
 }
 
 // following marks an object that takes the log.

@@ -19,6 +19,9 @@ type Options struct {
 	Stay bool
 	// Deployed says that the run follows a deploy, so that its patterns are matched anew.
 	Deployed bool
+	// Earlier is what became of the objects in the try that this one repeats.
+	// Those that are loaded in every run, and were, are not loaded again.
+	Earlier []api.ObjectRun
 }
 
 // run is one run of a flow.
@@ -26,6 +29,7 @@ type run struct {
 	*Runner
 	stay    bool
 	monitor *monitor
+	earlier []api.ObjectRun
 	// readers, writers and comparers hold the flow to its threads.
 	readers, writers, comparers limiter
 	loads                       sync.WaitGroup
@@ -62,7 +66,7 @@ const mostOutages = 4
 // Run runs a flow until it has taken what was pending, or with Stay until it
 // is stopped. When one object fails, the others go on, and it returns the error.
 func (r *Runner) Run(ctx context.Context, f Flow, options Options, reporter api.Reporter) error {
-	return r.execute(ctx, &run{flow: f, stay: options.Stay, rematch: options.Deployed, monitor: newMonitor(reporter, options.Stay)})
+	return r.execute(ctx, &run{flow: f, stay: options.Stay, rematch: options.Deployed, earlier: options.Earlier, monitor: newMonitor(reporter, options.Stay)})
 }
 
 func (r *Runner) execute(ctx context.Context, run *run) error {
