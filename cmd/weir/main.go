@@ -23,6 +23,8 @@ var connectors = connector.Kinds{
 }
 
 func main() {
+	// A limit on file size is to fail a write, as a full disk does, and not end the process.
+	signal.Ignore(syscall.SIGXFSZ)
 	ctx, release := stopOnSignals()
 	os.Exit(cli.Run(ctx, os.Args[1:], cli.Options{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -31,7 +32,13 @@ command returns once it has caught up.`,
 weir run +TF_SD_ORDERS
 weir run 'TF_*'
 weir run TF_OPEN_PO --param COMPANY=2000 --simulate`,
-		Args: takes(1, 1), ValidArgsFunction: a.completeRunnable(),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return errors.New("weir run takes one NAME; quote a pattern, as in 'TF_*', so that the shell leaves it alone")
+			}
+			return takes(1, 1)(cmd, args)
+		},
+		ValidArgsFunction: a.completeRunnable(),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if request.Parameters, err = pairs(parameters, "--param NAME=VALUE"); err != nil {
 				return err

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -54,8 +55,11 @@ func listStatuses(w io.Writer, statuses []api.ObjectStatus) {
 		if s.ReplicationStatus != nil && s.LogWarning != "" {
 			fmt.Fprintf(w, "warning: %s: %s\n", s.Name, s.LogWarning)
 		}
-		if problem := problemOf(&s); problem != "" {
+		for _, problem := range problemsOf(&s) {
 			fmt.Fprintf(w, "error: %s: %s\n", s.Name, printable(oneLine.Replace(problem)))
+		}
+		if s.ReplicationStatus != nil && s.LastRun != nil && !s.LastRun.Ended() {
+			describeObjectErrors(w, s.Objects)
 		}
 	}
 }
@@ -70,14 +74,15 @@ func maybe[T any](value *T, format func(T) string) string {
 	return format(*value)
 }
 
-func problemOf(s *api.ObjectStatus) string {
-	if s.ReplicationStatus != nil && s.Error != "" {
-		return s.Error
-	}
+// problemsOf returns why the last run failed, and what else is wrong now.
+func problemsOf(s *api.ObjectStatus) (problems []string) {
 	if s.LastRun != nil && s.LastRun.Error != nil {
-		return *s.LastRun.Error
+		problems = append(problems, *s.LastRun.Error)
 	}
-	return ""
+	if r := s.ReplicationStatus; r != nil && r.Error != "" {
+		problems = append(problems, r.Error)
+	}
+	return slices.Compact(problems)
 }
 
 func describeStatus(w io.Writer, s *api.ObjectStatus) {
@@ -100,7 +105,9 @@ func describeStatus(w io.Writer, s *api.ObjectStatus) {
 		fact("retained log", maybe(r.RetainedBytes, size))
 		fact("warning", r.LogWarning)
 	}
-	fact("error", problemOf(s))
+	for _, problem := range problemsOf(s) {
+		fact("error", problem)
+	}
 	facts.flush()
 	switch {
 	case s.ReplicationStatus != nil:
@@ -127,6 +134,10 @@ func describeObjects(w io.Writer, objects []api.ObjectRun) {
 		}
 	}
 	list.flush()
+	describeObjectErrors(w, objects)
+}
+
+func describeObjectErrors(w io.Writer, objects []api.ObjectRun) {
 	for _, o := range objects {
 		if o.Error != "" {
 			fmt.Fprintf(w, "error: %s: %s\n", printable(o.Name), printable(o.Error))

@@ -56,7 +56,8 @@ func (e *Engine) Check(ctx context.Context, r api.CheckRequest) (api.CheckResult
 	}
 	for _, one := range fault.List(err) {
 		problem := api.Problem{Message: one.Error(), Invalid: fault.KindOf(one) == fault.Invalid}
-		if !slices.Contains(result.Problems, problem) {
+		// Each flow that needs a missing variable says so again, with its name in front.
+		if !slices.ContainsFunc(result.Problems, func(p api.Problem) bool { return strings.HasSuffix(problem.Message, p.Message) }) {
 			result.Problems = append(result.Problems, problem)
 		}
 	}

@@ -126,6 +126,9 @@ func (e *Engine) Pause(ctx context.Context, r api.FlowRequest) (api.Outcome, err
 	if err != nil {
 		return api.Outcome{}, err
 	}
+	if err := e.refuseStopped(s); err != nil {
+		return api.Outcome{}, err
+	}
 	pause := func() error { return k.pause(ctx, s, r.Object) }
 	if r.Object == "" {
 		err = e.holding(s, api.Paused, pause)
@@ -141,12 +144,8 @@ func (e *Engine) Resume(ctx context.Context, r api.FlowRequest) (api.Outcome, er
 	if err != nil {
 		return api.Outcome{}, err
 	}
-	held, err := e.held(s.name())
-	if err != nil {
+	if err := e.refuseStopped(s); err != nil {
 		return api.Outcome{}, err
-	}
-	if held == api.Stopped {
-		return api.Outcome{}, fault.New("%s is stopped, not paused", s.name()).Fix("`weir run` starts it again, with a full comparison")
 	}
 	if err := k.resume(ctx, s, r.Object); err != nil {
 		return api.Outcome{}, err
@@ -178,7 +177,8 @@ func (e *Engine) Stop(ctx context.Context, r api.StopRequest) (api.Outcome, erro
 			return err
 		}
 		defer e.claims.release(c)
-		return k.stop(ctx, s)
+		// A run that was ahead in the queue has lifted the hold.
+		return errors.Join(e.hold(s.name(), api.Stopped), k.stop(ctx, s))
 	})
 	return outcome(s, "", "is stopped; its capture is out of the source, and its tables keep their rows"), err
 }

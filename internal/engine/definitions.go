@@ -113,6 +113,9 @@ func (e *Engine) findIn(p *project.Project, name string) (subject, error) {
 		if err == nil {
 			return subject{p, object}, nil
 		}
+		if writer := writerOf(p, name); writer != nil {
+			err = notRunnable(name, writer)
+		}
 		missing = err
 	}
 	files, err := e.folder.Load()

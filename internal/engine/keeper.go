@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"weir/internal/api"
+	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/project"
 )
@@ -160,6 +161,26 @@ func (e *Engine) hold(name ident.Name, why api.Status) error {
 		return e.journal.Delete(heldTopic, name)
 	}
 	return e.journal.Put(heldTopic, name, why)
+}
+
+// unstop notes that a run is giving a stopped flow a capture again. Only
+// `weir run` of the flow itself has a server keep it active.
+func (e *Engine) unstop(s subject) error {
+	if held, err := e.held(s.name()); held != api.Stopped {
+		return err
+	}
+	if s.continuous() {
+		return e.hold(s.name(), api.Cancelled)
+	}
+	return e.hold(s.name(), "")
+}
+
+// refuseStopped keeps pause and resume from a flow that has no capture.
+func (e *Engine) refuseStopped(s subject) error {
+	if held, err := e.held(s.name()); held != api.Stopped {
+		return err
+	}
+	return fault.New("%s is stopped", s.name()).Fix("`weir run` starts it again, with a full comparison")
 }
 
 func (e *Engine) held(name ident.Name) (why api.Status, err error) {

@@ -58,6 +58,12 @@ func (e *Engine) Run(ctx context.Context, r api.RunRequest, watch api.Watch) (ap
 	if err != nil {
 		return api.Run{}, err
 	}
+	if flow, ok := s.object.(*project.ReplicationFlow); ok {
+		// A variable that is not set is a fault of the project, not of a run.
+		if _, err := p.Endpoint(flow.Source.Connection); err != nil {
+			return api.Run{}, err
+		}
+	}
 	if o.stay = s.continuous(); o.stay {
 		return e.runContinuous(ctx, s, o, asked)
 	}
@@ -98,9 +104,6 @@ func (e *Engine) choose(ctx context.Context, p *project.Project, name string, o 
 		s, err = e.findIn(p, name)
 	}
 	if err != nil {
-		if writer := writerOf(p, name); writer != nil {
-			err = notRunnable(name, writer)
-		}
 		return s, err
 	}
 	if _, ok := project.AsRunnable(s.object); !ok {
@@ -124,7 +127,7 @@ func writerOf(p *project.Project, table string) project.Runnable {
 
 func notRunnable(name string, writer project.Runnable) error {
 	if writer != nil {
-		return fault.Invalidf("%s is a table", name).Fix("run %s, which writes it", writer.Head().Name)
+		return fault.Invalidf("%s is a table", name).Fix("name %s, which writes it", writer.Head().Name)
 	}
 	return fault.Invalidf("%s has nothing to run", name).Fix("run a flow, a procedure, a chain or a view that has persist: true")
 }
@@ -149,6 +152,9 @@ func (e *Engine) run(ctx context.Context, s subject, o order) (api.Run, error) {
 	}
 	defer e.claims.release(c)
 	if s, err = e.redeployed(s.name()); err != nil {
+		return api.Run{}, err
+	}
+	if err := e.unstop(s); err != nil {
 		return api.Run{}, err
 	}
 	return e.execute(ctx, c, s, o)
