@@ -120,7 +120,7 @@ var parts = map[string]string{
 
 	// ABAP's empty date has no counterpart but NULL.
 	"filled":  `(x) as if(ltrim(x, '0-./: ') = '', null, x)`,
-	"parse":   `(x) as coalesce(try_cast(x as timestamp), try_strptime(x, ['%Y%m%d', '%Y%m%d%H%M%S']), hana_filled(x)::timestamp)`,
+	"parse":   `(x) as coalesce(if(length(x) in (8, 14), try_strptime(x, ['%Y%m%d', '%Y%m%d%H%M%S']), null), hana_filled(x)::timestamp)`,
 	"week_of": `(unit, t) as (date_diff('day', date_trunc('week', date_trunc(unit, t)), t) // 7 + 1)::integer`,
 	"onward":  `(h, n, s) as if(instr(substr(h, s), n) = 0, 0, instr(substr(h, s), n) + s - 1)`,
 	"match": `(h, n, s, k) as case when h is null or n is null or k is null then null when k < 1 then 0 else coalesce(list_filter(

@@ -48,9 +48,6 @@ func Calls(tree sqlast.Node) (found bool) {
 func Translate(tree sqlast.Node) (macros []string, err error) {
 	tree.Walk(func(call sqlast.Node) bool {
 		if name := nameOf(call); name != "" && err == nil {
-			if deep(call) {
-				call = evaluateOnce(call)
-			}
 			if macros, err = translate(call, name, macros); err != nil {
 				err = &CallError{call, err}
 			}
@@ -67,8 +64,13 @@ func translate(call sqlast.Node, name string, macros []string) ([]string, error)
 	}
 	if f.macro == "" {
 		f = functions[name]
-	} else {
+	}
+	if f.macro != functions[name].macro || slices.Contains(yielded, name) {
 		name = fmt.Sprintf("%s_%.4x", name, sha256.Sum256([]byte(f.macro)))
+	}
+	hasLambda := name == "locate" && call.Len("arguments") > 2 // in which no subquery may stand
+	if len(f.takes) > 0 || hasLambda || slices.ContainsFunc(call.Arguments(), Calls) {
+		call = evaluateOnce(call)
 	}
 	for i, argument := range call.Arguments() {
 		text, _ := constant(argument, "STRING")

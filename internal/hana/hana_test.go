@@ -1,6 +1,7 @@
 package hana_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -121,6 +122,36 @@ func TestResults(t *testing.T) {
 	}
 }
 
+// DuckDB picks a macro's overload before it knows the types of these.
+func TestArgumentsMayBeAnyExpression(t *testing.T) {
+	conn := connect(t)
+	const orders = "(values (1, date '2020-01-31', 1.999, '7.9'), (2, date '2020-02-29', 2.999, '8.9')) o(id, day, amount, text)"
+	for sql, want := range map[string]string{
+		"select to_varchar(max(day), 'YYYY/MM/DD') from @":                                                         "2020/02/29",
+		"select concat_ws(' ', add_days(max(day), count(*)), to_date(min(day), 'YYYY')) from @":                    "2020-03-02 2020-01-31",
+		"select concat_ws(' ', to_decimal(sum(amount), 15, 2), to_decimal(max(text), 3)) from @":                   "4.99 8",
+		"select concat_ws(' ', to_integer(max(text)), to_varchar(sum(amount), '0.0')) from @":                      "8 5.0",
+		"select days_between(lag(day) over (order by id), day) from @ qualify row_number() over (order by id) = 2": "29",
+		"select max(id) from @ having add_months(min(day), 1) = max(day)":                                          "2",
+		"select to_varchar(day, 'YYYY') from @ group by to_varchar(day, 'YYYY')":                                   "2020",
+		"select to_varchar(day, 'YYYY') from @ group by all":                                                       "2020",
+		"select to_dats(day) from @ group by day order by add_days(day, 1) desc limit 1":                           "20200229",
+		"select b from (select max(day) as a, add_days(a, 1) as b from @)":                                         "2020-03-01",
+		"select (select add_days(o.day, 1)) from @ where id = 1":                                                   "2020-02-01",
+		"select id from @ where exists (select 1 where to_dats(o.day) = '20200229')":                               "2",
+		"select locate(max(text), (select '9'), 1, 1) from @":                                                      "3",
+		"select add_days((select max(day) from @), 1)":                                                             "2020-03-01",
+		"select max(n) from @, lateral (select to_integer(o.text) as n)":                                           "8",
+		"select list_transform([day], lambda x: add_days(x, id))[1] from @ where id = 2":                           "2020-03-02",
+		"select to_dats(unnest([day])) from @ where id = 2":                                                        "20200229",
+		"select count(*) from @ full join range(2) r on to_integer(o.amount) = r.range":                            "3",
+	} {
+		if got, err := evaluate(t, conn, strings.ReplaceAll(sql, "@", orders)); got != want {
+			t.Errorf("%s\n got %q, %.200v\nwant %q", sql, got, err, want)
+		}
+	}
+}
+
 // Copying each argument for each of its uses would not end in a lifetime.
 func TestCallsNestDeeply(t *testing.T) {
 	nested := strings.Repeat("to_varchar(add_days(to_date(", 12) + "dats" + strings.Repeat("), (select $N::int)), 'YYYYMMDD')", 12)
@@ -158,8 +189,15 @@ func TestPurity(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if pure, known := hana.Pure(tree.List("select_list")[0].Function()); pure != want || !known {
-			t.Errorf("%s: pure is %v, known is %v", call, pure, known)
+		var verdicts []bool
+		tree.Walk(func(n sqlast.Node) bool {
+			if pure, known := hana.Pure(n.Function()); known {
+				verdicts = append(verdicts, pure)
+			}
+			return true
+		})
+		if len(verdicts) == 0 || slices.Contains(verdicts, !want) {
+			t.Errorf("%s: its macros are pure: %v", call, verdicts)
 		}
 	}
 }

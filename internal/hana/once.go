@@ -1,48 +1,38 @@
 package hana
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 
 	"weir/internal/sqlast"
 )
 
-// deep reports whether a call has HANA calls two deep in its arguments.
-func deep(call sqlast.Node) (found bool) {
-	for _, argument := range call.Arguments() {
-		argument.Walk(func(inner sqlast.Node) bool {
-			if nameOf(inner) == "" {
-				return !found
-			}
-			for _, innermost := range inner.Arguments() {
-				found = found || Calls(innermost)
-			}
-			return false
-		})
-	}
-	return found
-}
-
-// evaluateOnce turns f(a, b) into list_transform([row(a, b)], lambda v: f(v[1], v[2]))[1], and
-// returns the new call of f. A macro has a copy of an argument for each use, so
-// nested ones would grow by a factor with each level.
+// evaluateOnce turns f(a, b) into list_transform([row(a, b)], lambda v: f(v[1], v[2]))[1],
+// and returns the new call of f. That has two uses. A macro has a copy of an
+// argument for each use, so nested ones would grow by a factor with each level.
+// And DuckDB picks an overload before it knows the type of an aggregate, a
+// window or an outer query's column, but it knows that of a lambda's parameter.
 func evaluateOnce(call sqlast.Node) sqlast.Node {
 	const name = "_weir_arguments"
-	inner := sqlast.Node{}
-	inner.Become(call)
-	delete(inner, "alias")
-	var values []sqlast.Node
-	for _, argument := range inner.Arguments() {
-		if class := argument.Class(); class != "CONSTANT" && class != "PARAMETER" {
-			value := sqlast.Node{}
-			value.Become(argument)
-			values = append(values, value)
-			argument.Become(callOf("struct_extract", sqlast.Column(name), sqlast.Literal("INTEGER", strconv.Itoa(len(values)))))
+	variable := slices.DeleteFunc(call.Arguments(), func(n sqlast.Node) bool { return n.Class() == "CONSTANT" || n.Class() == "PARAMETER" })
+	if len(variable) == 0 {
+		return call
+	}
+	values := make([]sqlast.Node, len(variable))
+	for i, argument := range variable {
+		values[i] = maps.Clone(argument)
+		if argument.Become(sqlast.Column(name)); len(variable) > 1 {
+			argument.Become(callOf("struct_extract", sqlast.Column(name), sqlast.Literal("INTEGER", strconv.Itoa(i+1))))
 		}
 	}
+	if len(values) > 1 {
+		values = []sqlast.Node{callOf("row", values...)}
+	}
+	inner, alias := maps.Clone(call), call.Alias()
+	delete(inner, "alias")
 	lambda := sqlast.Node{"class": "LAMBDA", "type": "LAMBDA", "syntax_type": "LAMBDA_KEYWORD", "lhs": sqlast.Column(name), "expr": inner}
-	results := callOf("list_transform", callOf("list_value", callOf("row", values...)), lambda)
-	alias := call.Alias()
-	call.Become(callOf("list_extract", results, sqlast.Literal("INTEGER", "1")))
+	call.Become(callOf("list_extract", callOf("list_transform", callOf("list_value", values...), lambda), sqlast.Literal("INTEGER", "1")))
 	call["alias"] = alias
 	return inner
 }
