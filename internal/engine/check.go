@@ -3,48 +3,22 @@ package engine
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"weir/internal/api"
-	"weir/internal/change"
 	"weir/internal/deploy"
 	"weir/internal/fault"
-	"weir/internal/ident"
 	"weir/internal/lineage"
 	"weir/internal/project"
 	"weir/internal/query"
 	"weir/internal/store"
 )
 
-// checking is one `weir check`.
-type checking struct {
-	project *project.Project
-	// offline forbids connecting to anything.
-	offline bool
-	// scratch is a store in memory. It has, empty, each table whose columns are
-	// known so far: as its flow declared it, or else as it is in the real store.
-	scratch *store.Store
-
-	known map[ident.Name]bool
-}
-
-// declare says which columns a run would give a table.
-func (c *checking) declare(ctx context.Context, name, owner ident.Name, schema change.Schema) error {
-	c.known[name.Key()] = true
-	return c.scratch.Update(ctx, []ident.Name{name}, func(tx *store.Tx) error {
-		if old := tx.Table(name); old != nil {
-			if err := tx.Drop(ctx, old); err != nil {
-				return err
-			}
-		}
-		if err := tx.Configure(ctx, name, store.Settings{History: c.project.Table(name).History}); err != nil {
-			return err
-		}
-		_, err := tx.Create(ctx, name, owner, schema)
-		return err
-	})
-}
+// nodesPerPart is how many nodes make another goroutine, with its own scratch store, worth its start.
+const nodesPerPart = 200
 
 // Check implements api.Definitions.
 func (e *Engine) Check(ctx context.Context, r api.CheckRequest) (api.CheckResult, error) {
@@ -77,22 +51,34 @@ func (e *Engine) check(ctx context.Context, p *project.Project, offline bool) (u
 	if errs = append(errs, err, g.Dangling(), checkSelections(p, g)); err != nil {
 		return nil, errors.Join(errs...)
 	}
-	c := &checking{project: p, offline: offline, known: map[ident.Name]bool{}}
-	if c.scratch, err = openStore(ctx, "", p); err != nil {
+	parts := g.Parts(min(runtime.GOMAXPROCS(0), 1+len(g.Nodes())/nodesPerPart))
+	unbounds, failures := make([][]string, len(parts)), make([]error, len(parts))
+	var group sync.WaitGroup
+	for i, part := range parts {
+		group.Go(func() { unbounds[i], failures[i] = e.checkPart(ctx, p, part, offline) })
+	}
+	group.Wait()
+	unbound, errs = slices.Concat(unbounds...), append(errs, failures...)
+	if !offline {
+		errs = append(errs, e.checkUnused(ctx, p))
+	}
+	return unbound, errors.Join(errs...)
+}
+
+func (e *Engine) checkPart(ctx context.Context, p *project.Project, nodes []*lineage.Node, offline bool) (unbound []string, err error) {
+	c, err := newChecking(ctx, p, offline)
+	if err != nil {
 		return nil, err
 	}
-	defer c.scratch.Close()
-	for _, n := range g.Nodes() {
+	defer c.close()
+	var errs []error
+	for _, n := range nodes {
 		bound, err := e.checkNode(ctx, c, n)
 		if errs = append(errs, err); !bound && n.Object != nil && n.Kind != string(project.KindTable) {
 			unbound = append(unbound, n.ID)
 		}
 	}
-	errs = append(errs, checkDeletions(ctx, c))
-	if !offline {
-		errs = append(errs, e.checkUnused(ctx, p))
-	}
-	return unbound, errors.Join(errs...)
+	return unbound, errors.Join(append(errs, checkDeletions(ctx, c))...)
 }
 
 // checkNode reports whether the columns of all that a node reads were known.
@@ -141,9 +127,7 @@ func (e *Engine) copyColumns(ctx context.Context, c *checking, n *lineage.Node) 
 			open.Columns = append(open.Columns, project.TableColumn{Name: column.Name, Type: string(column.Type)})
 		}
 		c.known[n.Name.Key()] = true
-		return c.scratch.Update(ctx, []ident.Name{n.Name}, func(tx *store.Tx) error {
-			return query.DeployOpen(ctx, tx, open)
-		})
+		return c.declareOpen(ctx, open)
 	})
 }
 

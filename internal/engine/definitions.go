@@ -156,6 +156,7 @@ func (e *Engine) graph(ctx context.Context, p *project.Project) (g *lineage.Grap
 func (e *Engine) graphIn(ctx context.Context, tx *store.Tx, p *project.Project) (*lineage.Graph, error) {
 	var errs []error
 	links := map[project.Object]lineage.Links{}
+	query.Prefetch(ctx, tx.Conn, p.SQL())
 	for _, object := range p.Objects() {
 		if parse := e.kindOf(object).links; parse != nil {
 			var err error

@@ -177,7 +177,7 @@ func checkDeletions(ctx context.Context, c *checking) error {
 			if task.DeleteRows == nil || task.DeleteRows.Filter.IsZero() {
 				continue
 			}
-			errs = append(errs, c.scratch.View(ctx, func(tx *store.Tx) error {
+			errs = append(errs, c.share(ctx, func(tx *store.Tx) error {
 				sql := rowsOf("select *", task.DeleteRows)
 				reads, err := query.Reads(ctx, tx.Conn, c.project, chain.Name.Space, sql)
 				if err != nil || slices.ContainsFunc(reads, func(read query.Reference) bool { return !c.known[read.Name.Key()] }) {

@@ -41,7 +41,7 @@ func (e *Engine) stageOpenTable(ctx context.Context, c *checking, name ident.Nam
 	case len(table.Columns) == 0:
 		return e.copyColumns(ctx, c, &lineage.Node{Node: api.Node{Name: name}})
 	}
-	return c.scratch.Update(ctx, []ident.Name{name}, func(tx *store.Tx) error { return query.DeployOpen(ctx, tx, table) })
+	return c.declareOpen(ctx, table)
 }
 
 // presentName returns the name under which a declared open table has its rows before the deploy.

@@ -40,7 +40,11 @@ func parseProcedure(ctx context.Context, warehouse *store.Store, s subject) (par
 
 // checkProcedure leaves the tables that the procedure creates in the scratch store, for those who read them.
 func (e *Engine) checkProcedure(ctx context.Context, c *checking, object project.Object) error {
-	parsed, err := parseProcedure(ctx, c.scratch, subject{c.project, object})
+	var parsed *procedure.Procedure
+	err := c.share(ctx, func(tx *store.Tx) (err error) {
+		parsed, err = procedure.Parse(ctx, tx.Conn, c.project, object.(*project.Procedure))
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -49,13 +53,16 @@ func (e *Engine) checkProcedure(ctx context.Context, c *checking, object project
 			return err
 		}
 	}
+	if err := c.publish(ctx); err != nil {
+		return err
+	}
 	_, err = parsed.Run(ctx, c.scratch, project.ParametersOf(object), query.Check)
 	if errors.Is(err, query.ErrUnknown) && awaitsAnother(ctx, c, object, parsed) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return c.scratch.View(ctx, func(tx *store.Tx) error {
+	return c.share(ctx, func(tx *store.Tx) error {
 		for _, name := range parsed.Writes() {
 			c.known[name.Key()] = query.IsOpen(tx, name)
 		}

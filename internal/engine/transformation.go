@@ -57,8 +57,11 @@ func (e *Engine) checkTransformation(ctx context.Context, c *checking, object pr
 		return err
 	}
 	var schemas map[ident.Name]change.Schema
-	err = c.scratch.View(ctx, func(tx *store.Tx) error {
-		schemas, err = runner.Check(ctx, tx, subject{c.project, object}.transformation())
+	err = c.share(ctx, func(tx *store.Tx) error {
+		job := subject{c.project, object}.transformation()
+		flow, _ := object.(*project.TransformationFlow)
+		job.ColumnsOnly = !c.keys || flow != nil && len(flow.Key) > 0
+		schemas, err = runner.Check(ctx, tx, job)
 		return err
 	})
 	for table, schema := range schemas {

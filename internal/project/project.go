@@ -103,6 +103,31 @@ func (p *Project) Table(name ident.Name) *Table {
 	return &Table{Meta: Meta{Name: name}, Storage: Disk, KeepDeleted: defaultKeepDeleted}
 }
 
+// SQL returns the text of all SQL that reads the warehouse.
+func (p *Project) SQL() []string {
+	var texts []string
+	for _, v := range p.Views {
+		texts = append(texts, v.SQL.Text)
+	}
+	for _, f := range p.TransformationFlows {
+		texts = append(texts, f.SQL.Text)
+		for _, check := range f.Checks {
+			texts = append(texts, check.Assert.Text)
+		}
+	}
+	for _, procedure := range p.Procedures {
+		texts = append(texts, procedure.SQL.Text)
+	}
+	for _, c := range p.Chains {
+		for _, t := range c.Tasks {
+			if t.DeleteRows != nil {
+				texts = append(texts, t.DeleteRows.Filter.Text)
+			}
+		}
+	}
+	return texts
+}
+
 // Find returns the object that a user means by NAME or SPACE.NAME. A bare name
 // may lie in any space, so long as only one has it.
 func (p *Project) Find(text string) (Object, error) {

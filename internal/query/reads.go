@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"weir/internal/duck"
 	"weir/internal/ident"
@@ -45,4 +46,11 @@ func inSpace(space string, path []string) ident.Name {
 		space = path[len(path)-2]
 	}
 	return ident.Name{Space: space, Name: path[len(path)-1]}
+}
+
+// Prefetch makes it quick to parse many of a project's queries. What origin.parse would refuse unseen is left out.
+func Prefetch(ctx context.Context, conn *duck.Conn, texts []string) {
+	sqlast.Prefetch(ctx, conn, slices.DeleteFunc(texts, func(text string) bool {
+		return len(text) > MaxBytes || strings.Count(text, "(")+strings.Count(text, "[") > maxDepth
+	}))
 }

@@ -86,6 +86,9 @@ func (s *Script) locks(ctx context.Context, warehouse *store.Store, options Opti
 	if options.Mode == Read {
 		return nil, s.checkReadOnly(ctx, warehouse)
 	}
+	if !slices.ContainsFunc(s.statements, func(st *statement) bool { return st.target != nil }) {
+		return nil, nil
+	}
 	err = warehouse.View(ctx, func(tx *store.Tx) error {
 		c := NewCatalog(s.project, tx)
 		c.interactive = options.Interactive

@@ -33,11 +33,11 @@ func Parse(ctx context.Context, conn *duck.Conn, sql string) (Node, error) {
 	if at := strings.IndexByte(sql, 0); at >= 0 {
 		return nil, &SyntaxError{Message: "the SQL holds a NUL character", Offset: at}
 	}
-	texts, err := conn.Texts(ctx, "select system.main.json_serialize_sql(?::varchar)::varchar", sql)
+	tree, err := serialize(ctx, conn, sql)
 	if err != nil {
 		return nil, err
 	}
-	decoder := json.NewDecoder(strings.NewReader(texts[0]))
+	decoder := json.NewDecoder(strings.NewReader(tree))
 	decoder.UseNumber()
 	var decoded map[string]any
 	if err := decoder.Decode(&decoded); err != nil {
@@ -92,8 +92,12 @@ func printAll(ctx context.Context, conn *duck.Conn, queries []Node) ([]string, e
 			return nil, fmt.Errorf("write the parse tree: %w", err)
 		}
 	}
-	if len(queries) == 0 {
+	switch len(queries) {
+	case 0:
 		return nil, nil
+	case 1:
+		text, err := deserialize(ctx, conn, trees.String())
+		return []string{text}, err
 	}
 	return conn.Texts(ctx, "select system.main.json_deserialize_sql(unnest(string_split(?::varchar, chr(10)))::json)",
 		strings.TrimSuffix(trees.String(), "\n"))

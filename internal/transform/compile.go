@@ -128,6 +128,9 @@ func (w *work) compile(ctx context.Context) (err error) {
 
 // analyze takes the query apart, and returns the key that follows from it, if any.
 func (w *work) analyze(ctx context.Context, columns []change.Column) (key []string, err error) {
+	if w.job.ColumnsOnly {
+		return nil, nil
+	}
 	if w.next.Functions == nil {
 		if w.next.Functions, err = w.runner.library.Lookup(ctx, w.tx.Conn, w.tree); err != nil {
 			return nil, err

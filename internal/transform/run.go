@@ -32,6 +32,8 @@ type Job struct {
 	Simulate bool
 	// AllowDataLoss lets a changed query drop a column whose values it can't bring back.
 	AllowDataLoss bool
+	// ColumnsOnly spares Check the work of inferring a key. It is not for a flow that needs one to upsert.
+	ColumnsOnly bool
 }
 
 // Run brings a target up to date.
