@@ -154,6 +154,10 @@ func TestEveryWayToStopARunCancelsIt(t *testing.T) {
 				t.Errorf("served %v: got %+v", served, run)
 			}
 		}
+		selection := g.Start("run", "TF_E*")
+		g.AwaitStatus("TF_ENDLESS", api.Running)
+		g.OK("cancel", "TF_E*")
+		selection.Wait().Expect(1, "TF_E* cancelled")
 		if served {
 			runner := g.Start("run", "TF_ENDLESS")
 			g.AwaitStatus("TF_ENDLESS", api.Running)
@@ -180,8 +184,14 @@ func TestAServerRunsAnObjectOnceAtATime(t *testing.T) {
 	// A server that is told to stop ends its clients' runs cleanly.
 	runner := g.Start("run", "TF_ENDLESS")
 	g.AwaitStatus("TF_ENDLESS", api.Running)
+	queued := g.Start("run", "TF_ENDLESS")
+	queued.Await("waiting for run")
 	server.Stop().Expect(0)
-	runner.Wait().Expect(1, "TF_ENDLESS cancelled")
+	runner.Wait().Expect(1, "the server is stopping", "TF_ENDLESS cancelled")
+
+	// One that had not begun goes on without it.
+	g.AwaitStatus("TF_ENDLESS", api.Running)
+	queued.Stop().Expect(1, "TF_ENDLESS cancelled")
 }
 
 func TestAClientSaysSoWhenItsServerDies(t *testing.T) {

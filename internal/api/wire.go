@@ -23,7 +23,13 @@ type Frame struct {
 	Item   json.RawMessage `json:"item,omitempty"`
 	Result json.RawMessage `json:"result,omitempty"`
 	Faults Faults          `json:"faults,omitempty"`
+	// Closing stands for ErrClosing.
+	Closing bool `json:"closing,omitempty"`
 }
+
+// ErrClosing is the error of a call whose holder began to stop before it came
+// to the work. The call can be made again, to the folder's next holder.
+var ErrClosing = errors.New("the server is stopping")
 
 // Faults is an error as it crosses the wire.
 type Faults []Fault

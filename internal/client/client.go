@@ -33,8 +33,8 @@ func New(dir string) *Client {
 	}}}
 }
 
-// Unanswered is the error of a call that changed nothing and sent nothing, so
-// that it can be made again.
+// Unanswered is the error of a call that can be made again, because it has
+// neither done its work nor sent any of its result.
 type Unanswered struct {
 	// Holder left the request to someone else. It is nil if none was reached.
 	Holder *api.Holder
@@ -70,6 +70,8 @@ func stream[Response, Item any](ctx context.Context, c *Client, method string, r
 			return response, lost(ctx, err, repeatable)
 		}
 		switch {
+		case frame.Closing:
+			return response, &Unanswered{Cause: api.ErrClosing}
 		case frame.Faults != nil:
 			return response, frame.Faults.Err()
 		case frame.Result != nil:

@@ -44,10 +44,7 @@ const (
 	evicting
 )
 
-var (
-	errRunning = errors.New("it is running already")
-	errClosed  = errors.New("the server is stopping")
-)
+var errRunning = errors.New("it is running already")
 
 // take waits until it has all the objects at once, or the call is stopped.
 func (cs *claims) take(ctx context.Context, how manner, names ...ident.Name) (*claim, error) {
@@ -97,7 +94,7 @@ func (cs *claims) try(c *claim) (blocker *job, changed <-chan struct{}, err erro
 	defer cs.mu.Unlock()
 	cs.init()
 	if cs.closed {
-		return nil, nil, errClosed
+		return nil, nil, api.ErrClosing
 	}
 	for _, name := range c.names {
 		other := cs.held[name.Key()]
@@ -139,7 +136,7 @@ func (cs *claims) release(c *claim) {
 func (cs *claims) begin(c *claim, j *job) {
 	cs.change(func() {
 		if c.job, cs.jobs[j.id] = j, j; cs.closed {
-			j.stop(cancelled)
+			j.stop(serverStopped)
 		}
 	})
 }
@@ -151,7 +148,7 @@ func (cs *claims) close() {
 	cs.change(func() {
 		cs.closed = true
 		for _, j := range cs.jobs {
-			j.stop(cancelled)
+			j.stop(serverStopped)
 		}
 	})
 }

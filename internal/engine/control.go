@@ -16,16 +16,8 @@ import (
 
 // Cancel implements api.Control. A continuous flow stays off until it is run or resumed.
 func (e *Engine) Cancel(ctx context.Context, r api.CancelRequest) (api.Run, error) {
-	id, _ := strconv.ParseInt(r.Name, 10, 64) // no run has the id 0
-	j := e.claims.byID(id)
-	var s subject
-	var err error
-	if j != nil {
-		s = j.subject
-	} else if s, err = e.find(r.Name); err != nil {
-		if id != 0 {
-			err = fault.New("run %d is not running", id)
-		}
+	j, s, err := e.cancellable(r.Name)
+	if err != nil {
 		return api.Run{}, err
 	}
 	if s.continuous() && (j == nil || j.stay) {
@@ -46,6 +38,20 @@ func (e *Engine) Cancel(ctx context.Context, r api.CancelRequest) (api.Run, erro
 	case <-ctx.Done():
 		return api.Run{}, ctx.Err()
 	}
+}
+
+// cancellable returns the run that has an id or a selection, or else only the object that has a name.
+func (e *Engine) cancellable(text string) (*job, subject, error) {
+	for _, j := range e.claims.all() {
+		if strconv.FormatInt(j.id, 10) == text || (isSelection(j.subject) || j.simulate) && strings.EqualFold(j.name().Name, text) {
+			return j, j.subject, nil
+		}
+	}
+	s, err := e.find(text)
+	if _, notID := strconv.Atoi(text); err != nil && (notID == nil || project.IsSelection(text)) {
+		err = fault.New("run %s is not running", text)
+	}
+	return nil, s, err
 }
 
 // cancelIdle answers for an object that is not running. A continuous flow may

@@ -123,7 +123,11 @@ func (e *Engine) Close() error {
 }
 
 // Holder implements api.Monitor.
-func (e *Engine) Holder(context.Context, api.Reading) (api.Holder, error) { return e.holder, nil }
+func (e *Engine) Holder(context.Context, api.Reading) (api.Holder, error) {
+	holder := e.holder
+	holder.Serving = holder.Serving && !e.claims.isClosed()
+	return holder, nil
+}
 
 // Admits reports whether the engine answers a request from another process now.
 func (e *Engine) Admits(access api.Access) bool {

@@ -110,6 +110,9 @@ func (j *job) outcome(caller context.Context, failure error, cut, atomic bool) (
 		j.Logf(api.Info, "%s", gaveWay)
 		return api.Completed, nil
 	case stopped && (failure != nil || !atomic):
+		if j.stopping() && j.why == serverStopped && j.trigger == api.ByCommand {
+			j.Logf(api.Warning, "%s", serverStopped)
+		}
 		return api.Cancelled, nil
 	}
 	j.mu.Lock()

@@ -43,8 +43,9 @@ var _ api.Reporter = (*job)(nil)
 type ending string
 
 const (
-	cancelled ending = "cancelled"
-	gaveWay   ending = "gave way to other work on this flow"
+	cancelled     ending = "cancelled"
+	serverStopped ending = "the server is stopping"
+	gaveWay       ending = "gave way to other work on this flow"
 )
 
 const (

@@ -33,6 +33,9 @@ func (k *keepers) open(ctx context.Context) {
 func (k *keepers) close() {
 	k.mu.Lock()
 	k.ctx = nil
+	for _, wake := range k.wake {
+		close(wake) // each finds the claims closed, and ends
+	}
 	k.mu.Unlock()
 	k.running.Wait()
 }
@@ -68,10 +71,6 @@ func (e *Engine) keeper(ctx context.Context, name ident.Name, wake chan struct{}
 		case <-wake:
 			pauses.Reset()
 		case <-again:
-		case <-api.Drain(ctx):
-			return
-		case <-ctx.Done():
-			return
 		}
 		began := time.Now()
 		j, err := e.runKept(ctx, name)
@@ -79,7 +78,7 @@ func (e *Engine) keeper(ctx context.Context, name ident.Name, wake chan struct{}
 			pauses.Reset()
 		}
 		switch {
-		case errors.Is(err, errClosed) || errors.Is(err, context.Canceled):
+		case errors.Is(err, api.ErrClosing) || errors.Is(err, context.Canceled):
 			return
 		case err != nil:
 			notify(ctx, "%s: %v", name, err)

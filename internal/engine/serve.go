@@ -18,6 +18,17 @@ const tidyEvery = 5 * time.Minute
 func (e *Engine) Serve(ctx context.Context, watch api.Watch) error {
 	ctx, done := follow(ctx, watch)
 	defer done()
+	var services sync.WaitGroup
+	// Clients are being answered already, so the way out is the same after a start that failed.
+	e.keepers.open(ctx)
+	defer func() {
+		e.claims.close()
+		services.Wait()
+		e.keepers.close()
+		for _, j := range e.claims.all() {
+			<-j.done
+		}
+	}()
 	p, err := e.current()
 	if err != nil {
 		return err
@@ -28,25 +39,16 @@ func (e *Engine) Serve(ctx context.Context, watch api.Watch) error {
 	if deployed, _ := e.deployed(); deployed == nil {
 		notify(ctx, "nothing is deployed yet; run `weir deploy`")
 	}
-	e.keepers.open(ctx)
 	e.keepAll(p)
 	notify(ctx, "serving %s", e.folder.DataDir)
 
 	alive, end := api.UntilDrain(ctx)
 	defer end()
-	var services sync.WaitGroup
 	services.Go(func() { e.schedule(ctx) })
 	services.Go(func() { e.watchAlerts(alive) })
 	services.Go(func() { e.tidy(alive) })
 	<-alive.Done()
-
 	notify(ctx, "stopping")
-	e.claims.close()
-	services.Wait()
-	e.keepers.close()
-	for _, j := range e.claims.all() {
-		<-j.done
-	}
 	return nil
 }
 

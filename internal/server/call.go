@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"reflect"
@@ -77,7 +78,7 @@ func (c *call) answer() {
 	if err == nil {
 		frame.Result, err = json.Marshal(results[0].Interface())
 	}
-	frame.Faults = api.FaultsOf(err)
+	frame.Faults, frame.Closing = api.FaultsOf(err), errors.Is(err, api.ErrClosing)
 	_ = c.send(frame) // a caller who left needs no answer
 }
 
