@@ -108,7 +108,8 @@ func (w *work) lenient(rows string) string {
 	aggregates := slices.ContainsFunc(slices.Collect(maps.Values(w.next.Functions)), func(f incremental.Function) bool { return f.Aggregate })
 	var replacements, exact []string
 	for _, column := range w.schema.Columns {
-		name, allowed := ident.Quote(column.Name), ""
+		var allowed string
+		name := ident.Quote(column.Name)
 		rounds := aggregates && (column.Type == change.Double || column.Type == change.Float) && (w.plan == nil || !w.plan.Plain(column.Name))
 		switch {
 		case slices.Contains(w.unordered(), column.Name):
