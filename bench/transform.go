@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"weir/internal/api"
 	"weir/internal/change"
@@ -37,17 +38,22 @@ func delta(ctx context.Context, b *bench) error {
 		name, rows string
 		aim        float64
 	}{{"recent", fmt.Sprint("id >= ", b.scaled(itemRows)*999/1000), 10}, {"scattered", scattered(0.1), 5}} {
-		ratios, err := b.deltaAgainstFull(ctx, c.name, c.rows)
+		processes, runs, err := b.deltaAgainstFull(ctx, c.name, c.rows)
 		if err != nil {
 			return err
 		}
-		product := 1.0
-		for _, r := range ratios {
-			product /= r
-		}
-		atLeast("full run / delta run, "+c.name+", geometric mean", math.Pow(product, 1/float64(len(ratios))), c.aim)
+		atLeast("full / delta, "+c.name+", geometric mean of whole processes", 1/geometricMean(processes), c.aim)
+		atLeast("full / delta, "+c.name+", geometric mean of the runs' own durations", 1/geometricMean(runs), c.aim)
 	}
 	return nil
+}
+
+func geometricMean(figures []float64) float64 {
+	product := 1.0
+	for _, figure := range figures {
+		product *= figure
+	}
+	return math.Pow(product, 1/float64(len(figures)))
 }
 
 // shares looks for a share of changed rows at which weir's own choice is worse than a full run.
@@ -57,13 +63,11 @@ func shares(ctx context.Context, b *bench) error {
 	}
 	worst := 0.0
 	for _, percent := range []float64{1, 3, 6, 10, 30, 100} {
-		ratios, err := b.deltaAgainstFull(ctx, fmt.Sprintf("%g%% scattered", percent), scattered(percent))
+		ratios, _, err := b.deltaAgainstFull(ctx, fmt.Sprintf("%g%% scattered", percent), scattered(percent))
 		if err != nil {
 			return err
 		}
-		for _, r := range ratios {
-			worst = max(worst, r)
-		}
+		worst = max(worst, slices.Max(ratios))
 	}
 	atMost("run / forced full run, at worst", worst, 1.3)
 	return nil
@@ -93,31 +97,43 @@ func scattered(percent float64) string {
 	return fmt.Sprintf("hash(id, 'changed') %% 1000 < %g", percent*10)
 }
 
-// deltaAgainstFull changes some items, and returns for each flow the time of a run over that of a reload.
-func (b *bench) deltaAgainstFull(ctx context.Context, name, rows string) (ratios []float64, err error) {
-	if err := b.restore("transformed"); err != nil {
-		return nil, err
-	}
-	if err := b.put(ctx, "items", "id", "select * replace ((amount + 1)::decimal(15, 2) as amount) from items where "+rows); err != nil {
-		return nil, err
-	}
-	if err := b.keep("changed"); err != nil {
-		return nil, err
+// deltaAgainstFull changes some items, and returns for each flow the time of a run over that of a
+// reload: as processes, and as runs, which leaves out opening the store and its closing checkpoint.
+func (b *bench) deltaAgainstFull(ctx context.Context, name, rows string) (processes, runs []float64, err error) {
+	changed := "select * replace ((amount + 1)::decimal(15, 2) as amount) from items where " + rows
+	if err := errors.Join(b.restore("transformed"), b.put(ctx, "items", "id", changed), b.keep("changed")); err != nil {
+		return nil, nil, err
 	}
 	for _, t := range transformations {
+		var full, chosen []api.Run
 		label := t.name + ", " + name
-		times, err := b.race(b.from(ctx, "changed", label+": full", "reload", t.name), b.from(ctx, "changed", label+": run", "run", t.name))
-		if err != nil {
-			return nil, err
+		times, err := b.race(
+			b.noting(ctx, &full, b.from(ctx, "changed", label+": full", "reload", t.name)),
+			b.noting(ctx, &chosen, b.from(ctx, "changed", label+": run", "run", t.name)))
+		if err = errors.Join(err, b.do(ctx, "verify", t.name)); err != nil {
+			return nil, nil, err
 		}
-		var runs []api.Run
-		if err := errors.Join(b.json(ctx, &runs, "runs", t.name), b.do(ctx, "verify", t.name)); err != nil {
-			return nil, err
-		}
-		ratios = append(ratios, ratio(times[1], times[0]))
-		fmt.Printf("the run was %s, and took %.2f of the full run's time\n\n", runs[0].Strategy, ratio(times[1], times[0]))
+		processes, runs = append(processes, ratio(times[1], times[0])), append(runs, medianMS(chosen)/medianMS(full))
+		fmt.Printf("the run was %s, and itself took %.0f ms against %.0f\n\n", chosen[0].Strategy, medianMS(chosen), medianMS(full))
 	}
-	return ratios, nil
+	return processes, runs, nil
+}
+
+// noting has a contender add the run that it made to a list.
+func (b *bench) noting(ctx context.Context, list *[]api.Run, c contender) contender {
+	return contender{c.name, func() (timing, error) {
+		t, err := c.run()
+		var newest []api.Run
+		if err = errors.Join(err, b.json(ctx, &newest, "runs")); err == nil {
+			*list = append(*list, newest[0])
+		}
+		return t, err
+	}}
+}
+
+func medianMS(runs []api.Run) float64 {
+	slices.SortFunc(runs, func(a, b api.Run) int { return int(a.DurationMS - b.DurationMS) })
+	return float64(runs[len(runs)/2].DurationMS)
 }
 
 // from is a contender that runs a command on data that was kept.

@@ -123,7 +123,10 @@ func (w *work) compile(ctx context.Context) (err error) {
 	if err := w.chooseKey(inferred); err != nil {
 		return w.at(err)
 	}
-	return w.at(w.checkNames())
+	if err := w.checkNames(); err != nil {
+		return w.at(err)
+	}
+	return w.checkPartitions(ctx)
 }
 
 // analyze takes the query apart, and returns the key that follows from it, if any.
@@ -243,9 +246,6 @@ func (w *work) checkNames() (err error) {
 	}
 	if w.Batch != nil {
 		_, err = w.column("batch", w.Batch.Column)
-	}
-	if w.partitions != nil {
-		_, err = w.column("partitions", w.partitions.Column)
 	}
 	return err
 }

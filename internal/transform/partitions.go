@@ -1,8 +1,12 @@
 package transform
 
 import (
+	"context"
 	"strings"
 
+	"weir/internal/change"
+	"weir/internal/diff"
+	"weir/internal/fault"
 	"weir/internal/ident"
 )
 
@@ -19,6 +23,32 @@ func (f flow) locks() string {
 		}
 	}
 	return strings.Join(ranges, " OR ")
+}
+
+// checkPartitions refuses a bound that is no value of the column, which a first load would not notice.
+func (w *work) checkPartitions(ctx context.Context) error {
+	if w.partitions == nil {
+		return nil
+	}
+	column, err := w.column("partitions", w.partitions.Column)
+	if err != nil {
+		return w.at(err)
+	}
+	for _, r := range w.partitions.Ranges {
+		for _, bound := range []*string{r.From, r.To} {
+			if bound == nil {
+				continue
+			}
+			fits, err := w.tx.Int(ctx, "SELECT ("+diff.Fits(ident.Literal(*bound), change.Varchar, column.Type)+")::INT")
+			if err != nil {
+				return err
+			}
+			if fits == 0 {
+				return fault.At(r.At.String(), fault.Invalidf("%s is no value of %s, which is a %s", *bound, column.Name, column.Type).Fix("correct the range"))
+			}
+		}
+	}
+	return nil
 }
 
 // between is the condition that a value is from one bound up to, but without,

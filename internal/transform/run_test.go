@@ -187,6 +187,8 @@ func TestLockedPartitionsKeepTheirRows(t *testing.T) {
 	w.holds("from V", "10,5", "11,7", "12,0")
 	w.define(fmt.Sprintf(view, false))
 	w.run("V", "full +1 ~1 -1")
+	w.define(strings.Replace(fmt.Sprintf(view, true), "to: 12", "to: 11.5", 1))
+	w.fails("V", "weir.yaml:2", "11.5 is no value of id")
 }
 
 func TestOpenTablesAreReadInFullEveryTime(t *testing.T) {
