@@ -8,23 +8,37 @@ import (
 	"strings"
 )
 
-// chainOfTasks runs 200 trivial procedures one after another, beside one of them alone.
+// chainOfTasks runs 200 trivial tasks one after another, beside one of them alone.
 func chainOfTasks(ctx context.Context, b *bench) error {
+	for _, kind := range []struct{ name, section, object string }{
+		{"procedures that select", "procedures", "{sql: select %d}"},
+		{"procedures that insert a row", "tables: {LOG: {open: true, columns: [{name: n, type: integer}]}}\nprocedures", "{sql: insert into LOG values (%d)}"},
+		{"flows whose sources are unchanged", "transformation_flows", "{target: T_%d, sql: select %[1]d as n}"},
+	} {
+		fmt.Println(kind.name)
+		if err := b.chainOf(ctx, kind.section, kind.object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bench) chainOf(ctx context.Context, section, object string) error {
 	tasks := b.scaled(200)
-	var procedures, list strings.Builder
+	var objects, list strings.Builder
 	for i := range tasks {
-		fmt.Fprintf(&procedures, "  SP_%d: {sql: select %[1]d}\n", i)
+		fmt.Fprintf(&objects, "  TASK_%d: %s\n", i, fmt.Sprintf(object, i))
 		after := ""
 		if i > 0 {
-			after = fmt.Sprint("SP_", i-1)
+			after = fmt.Sprint("TASK_", i-1)
 		}
-		fmt.Fprintf(&list, "      - {run: SP_%d, after: [%s]}\n", i, after)
+		fmt.Fprintf(&list, "      - {run: TASK_%d, after: [%s]}\n", i, after)
 	}
-	err := b.project("procedures:\n" + procedures.String() + "task_chains:\n  TC:\n    tasks:\n" + list.String())
-	if err = errors.Join(err, b.do(ctx, "deploy")); err != nil {
+	err := b.project(section + ":\n" + objects.String() + "task_chains:\n  TC:\n    tasks:\n" + list.String())
+	if err = errors.Join(err, b.reset(), b.do(ctx, "run", "TC")); err != nil {
 		return err
 	}
-	medians, err := b.race(b.command(ctx, "run", "TC"), b.command(ctx, "run", "SP_0"))
+	medians, err := b.race(b.command(ctx, "run", "TC"), b.command(ctx, "run", "TASK_0"))
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,8 @@ import (
 	"weir/internal/ident"
 	outside "weir/internal/notify"
 	"weir/internal/project"
+	"weir/internal/query"
+	"weir/internal/store"
 )
 
 // chainKind serves chains, and the selections that are made into chains.
@@ -40,6 +42,7 @@ func (e *Engine) runChain(ctx context.Context, j *job) error {
 	if earlier == nil && j.retryOf != nil {
 		earlier = j.retryOf.Tasks
 	}
+	e.prefetch(ctx, j)
 	return chain.Run(ctx, chain.Job{
 		Chain: j.object.(*project.Chain), Parameters: j.parameters, Earlier: earlier, Reporter: j, Save: j.Save,
 		Do: func(ctx context.Context, step chain.Step) (api.Run, error) {
@@ -49,6 +52,22 @@ func (e *Engine) runChain(ctx context.Context, j *job) error {
 			return e.act(ctx, j, step)
 		},
 	})
+}
+
+// prefetch has the SQL of a chain's tasks parsed at one go. Each task meets any error again, and reports it.
+func (e *Engine) prefetch(ctx context.Context, j *job) {
+	var tasks project.Project
+	for _, task := range j.object.(*project.Chain).Tasks {
+		if object := j.project.Object(project.ParseName(task.Run, "")); object != nil {
+			tasks.Add(object)
+		}
+	}
+	if texts := tasks.SQL(); len(texts) > 2 {
+		_ = e.view(ctx, j.project, func(tx *store.Tx) error {
+			query.Prefetch(ctx, tx.Conn, texts)
+			return nil
+		})
+	}
 }
 
 // runTask runs an object or a selection below a chain.

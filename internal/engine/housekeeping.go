@@ -48,7 +48,7 @@ func (e *Engine) deleteRows(ctx context.Context, j *job, d *project.Deletion) (i
 	var script *query.Script
 	err = warehouse.View(ctx, func(tx *store.Tx) (err error) {
 		if table = tx.Table(d.Table); j.project.Table(d.Table).Open {
-			script, err = query.ParseScript(ctx, tx.Conn, j.project, j.name().Space, rowsOf("delete", d))
+			script, err = query.ParseScript(ctx, tx.Conn, j.project, j.name().Space, d.Statement("delete"))
 		}
 		return err
 	})
@@ -122,7 +122,7 @@ func doomedRows(ctx context.Context, tx *store.Tx, j *job, d *project.Deletion) 
 	if len(table.Key) > 0 {
 		columns = ident.QuoteList(table.Key)
 	}
-	bound, err := query.NewCatalog(j.project, tx).Bind(ctx, j.name().Space, rowsOf("select "+columns, d))
+	bound, err := query.NewCatalog(j.project, tx).Bind(ctx, j.name().Space, d.Statement("select "+columns))
 	if err != nil {
 		return "", 0, err
 	}
@@ -135,14 +135,6 @@ func doomedRows(ctx context.Context, tx *store.Tx, j *job, d *project.Deletion) 
 	}
 	rows, count, err := tx.Temporary(ctx, sql, duck.Named(j.parameters))
 	return rows, count, bound.Explain(err)
-}
-
-// rowsOf returns a statement on the rows that a deletion picks.
-func rowsOf(verb string, d *project.Deletion) project.SQL {
-	if d.Filter.IsZero() {
-		return project.SQL{Text: verb + " from " + d.Table.SQL()}
-	}
-	return d.Filter.Within(verb+" from "+d.Table.SQL()+" where (", "\n)")
 }
 
 // mirrored reports whether a flow promises that a table equals its source or
@@ -178,7 +170,7 @@ func checkDeletions(ctx context.Context, c *checking) error {
 				continue
 			}
 			errs = append(errs, c.share(ctx, func(tx *store.Tx) error {
-				sql := rowsOf("select *", task.DeleteRows)
+				sql := task.DeleteRows.Statement("select *")
 				reads, err := query.Reads(ctx, tx.Conn, c.project, chain.Name.Space, sql)
 				if err != nil || slices.ContainsFunc(reads, func(read query.Reference) bool { return !c.known[read.Name.Key()] }) {
 					return err

@@ -30,12 +30,13 @@ func procedureLinks(ctx context.Context, tx *store.Tx, s subject) (lineage.Links
 	return links, nil
 }
 
-func parseProcedure(ctx context.Context, warehouse *store.Store, s subject) (parsed *procedure.Procedure, err error) {
-	err = warehouse.View(ctx, func(tx *store.Tx) error {
-		parsed, err = procedure.Parse(ctx, tx.Conn, s.project, s.object.(*project.Procedure))
-		return err
-	})
-	return parsed, err
+func parseProcedure(ctx context.Context, warehouse *store.Store, s subject) (*procedure.Procedure, error) {
+	session, err := warehouse.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
+	return procedure.Parse(ctx, session.Conn, s.project, s.object.(*project.Procedure))
 }
 
 // checkProcedure leaves the tables that the procedure creates in the scratch store, for those who read them.

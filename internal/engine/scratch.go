@@ -91,7 +91,7 @@ func (c *checking) publish(ctx context.Context) error {
 // declare says which columns a run would give a table.
 func (c *checking) declare(ctx context.Context, name, owner ident.Name, schema change.Schema) error {
 	return c.make(ctx, name, func(tx *store.Tx) error {
-		if tx.Table(name) != nil {
+		if tx.Table(name) != nil || !c.mentions(name.Name) {
 			return nil
 		}
 		if !c.keys || !c.mentions(name.Name+store.DeltaSuffix) && !c.mentions(name.Name+store.HistorySuffix) {

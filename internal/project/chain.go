@@ -127,3 +127,11 @@ type Deletion struct {
 	// Which rows go; without it, all.
 	Filter SQL `json:"filter,omitzero"`
 }
+
+// Statement returns SQL that applies a verb, such as "delete", to the rows that go.
+func (d *Deletion) Statement(verb string) SQL {
+	if d.Filter.IsZero() {
+		return SQL{Text: verb + " from " + d.Table.SQL()}
+	}
+	return d.Filter.within(verb+" from "+d.Table.SQL()+" where (", "\n)")
+}

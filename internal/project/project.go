@@ -121,7 +121,7 @@ func (p *Project) SQL() []string {
 	for _, c := range p.Chains {
 		for _, t := range c.Tasks {
 			if t.DeleteRows != nil {
-				texts = append(texts, t.DeleteRows.Filter.Text)
+				texts = append(texts, t.DeleteRows.Statement("select *").Text)
 			}
 		}
 	}

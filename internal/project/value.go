@@ -48,8 +48,8 @@ func (s SQL) PosAt(offset int) Pos {
 	return Pos{s.At.File, s.At.Line + strings.Count(s.Text[:offset], "\n")}
 }
 
-// Within returns s between two texts, of which the first has no line end, with its places kept.
-func (s SQL) Within(before, after string) SQL {
+// within returns s between two texts, of which the first has no line end, with its places kept.
+func (s SQL) within(before, after string) SQL {
 	whole := SQL{Text: before + s.Text + after, At: s.At, Breaks: slices.Clone(s.Breaks)}
 	for i := range whole.Breaks {
 		whole.Breaks[i] += len(before)

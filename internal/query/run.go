@@ -42,11 +42,21 @@ type Options struct {
 
 // Run runs the script in one transaction, and counts the rows that it wrote. A MERGE's count as updated.
 func (s *Script) Run(ctx context.Context, warehouse *store.Store, options Options) (change.Counts, error) {
-	writes, err := s.locks(ctx, warehouse, options)
+	if options.Mode == Read {
+		if err := s.checkReadOnly(ctx, warehouse); err != nil {
+			return change.Counts{}, err
+		}
+	}
+	session, err := warehouse.Connect(ctx)
 	if err != nil {
 		return change.Counts{}, err
 	}
-	tx, err := warehouse.Begin(ctx, writes...)
+	defer session.Close()
+	writes, err := s.locks(ctx, session, options)
+	if err != nil {
+		return change.Counts{}, err
+	}
+	tx, err := session.Begin(ctx, writes...)
 	if err != nil {
 		return change.Counts{}, err
 	}
@@ -82,30 +92,29 @@ func checkpoint(ctx context.Context, warehouse *store.Store) {
 }
 
 // locks returns the tables to wait for. It passes over what can't be written, which running it will report.
-func (s *Script) locks(ctx context.Context, warehouse *store.Store, options Options) (names []ident.Name, err error) {
-	if options.Mode == Read {
-		return nil, s.checkReadOnly(ctx, warehouse)
-	}
+func (s *Script) locks(ctx context.Context, session *store.Session, options Options) (names []ident.Name, err error) {
 	if !slices.ContainsFunc(s.statements, func(st *statement) bool { return st.target != nil }) {
 		return nil, nil
 	}
-	err = warehouse.View(ctx, func(tx *store.Tx) error {
-		c := NewCatalog(s.project, tx)
-		c.interactive = options.Interactive
-		for _, st := range s.statements {
-			if st.target == nil || st.temporary {
-				continue
-			}
-			if name, err := c.writable(s.space, st); err == nil {
-				names = append(names, name)
-				if st.renameTo != "" {
-					names = append(names, ident.Name{Space: name.Space, Name: st.renameTo})
-				}
+	tx, err := session.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer tx.Close()
+	c := NewCatalog(s.project, tx)
+	c.interactive = options.Interactive
+	for _, st := range s.statements {
+		if st.target == nil || st.temporary {
+			continue
+		}
+		if name, err := c.writable(s.space, st); err == nil {
+			names = append(names, name)
+			if st.renameTo != "" {
+				names = append(names, ident.Name{Space: name.Space, Name: st.renameTo})
 			}
 		}
-		return nil
-	})
-	return names, err
+	}
+	return names, nil
 }
 
 func (s *Script) checkReadOnly(ctx context.Context, warehouse *store.Store) error {
