@@ -37,6 +37,9 @@ type item struct {
 }
 
 func (b *binder) newBlock(query sqlast.Node, around env) *block {
+	if b.blocks++; b.blocks > maxBlocks {
+		panic(unsupported("is too large to take apart"))
+	}
 	around.ctes = around.with(query)
 	s := &block{binder: b, query: query, env: around, from: b.from(query.Child("from_table"), around.ctes)}
 	s.top = s.from.node

@@ -11,8 +11,11 @@ import (
 	"weir/internal/sqlast"
 )
 
-// maxColumns bounds a plan. A CTE is bound once for each use, so a short query can stand for a vast tree.
-const maxColumns = 20_000
+// The bounds of a plan. A CTE is bound once for each use, so a short query can stand for a vast tree.
+const (
+	maxBlocks  = 1000
+	maxColumns = 50_000
+)
 
 // UnsupportedError says why a query can only be run in full.
 type UnsupportedError struct {
@@ -34,7 +37,8 @@ type binder struct {
 	conn  *duck.Conn
 	query Query
 	// named holds every column by its name.
-	named map[string]*column
+	named  map[string]*column
+	blocks int
 	// unprinted are the expressions that have no SQL yet.
 	unprinted []*expr
 	// sorted is set if a subquery has an ORDER BY, which a function above it may rely on.

@@ -9,6 +9,8 @@ type leftJoin struct {
 	on          conditions
 	// inner is the same join without the rows that have no partner.
 	inner *join
+	// lookup is set if no row of left can have two partners.
+	lookup bool
 }
 
 func newLeftJoin(left, right node, on conditions) *leftJoin {
@@ -16,7 +18,16 @@ func newLeftJoin(left, right node, on conditions) *leftJoin {
 	return &leftJoin{relation: inner.relation, left: left, right: right, on: on, inner: inner}
 }
 
+// prepare learns what rows needs to know of the bound plan.
+func (j *leftJoin) prepare(b *binder) {
+	j.inner.prepare(b)
+	j.lookup = j.facts(b).identifies(j.inner.known[j.left].row)
+}
+
 func (j *leftJoin) rows(r *run, want columns, where restrictions) string {
+	if j.lookup && outOf(j.left).hasAll(want.with(where.refs()...)) {
+		return j.left.rows(r, want, where)
+	}
 	if j.needsPartner(where) {
 		return j.inner.rows(r, want, where)
 	}

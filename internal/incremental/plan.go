@@ -103,7 +103,7 @@ func (b *binder) plan() *Plan {
 		case *join:
 			n.prepare(b)
 		case *leftJoin:
-			n.inner.prepare(b)
+			n.prepare(b)
 		case *fullJoin:
 			n.forward.inner.prepare(b)
 		}

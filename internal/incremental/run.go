@@ -14,6 +14,9 @@ import (
 // ErrTooMuch says that following a change would be no cheaper than running the whole query.
 var ErrTooMuch = errors.New("the change reaches too many rows")
 
+// maxSteps bounds the statements for one change, whose number can grow with each level of joins.
+const maxSteps = 500
+
 // Source is a table that a query reads, as it is in one run.
 type Source struct {
 	Rows int64
@@ -82,6 +85,9 @@ func (r *run) spend(rows int64) {
 
 // stage stores a query's rows, and returns their table and how many they are.
 func (r *run) stage(query string) (table string, rows int64) {
+	if len(r.steps) == maxSteps {
+		panic(bailout{ErrTooMuch})
+	}
 	table = fmt.Sprintf("temp.main.weir_step_%d", len(r.steps)+1)
 	create := "CREATE OR REPLACE TEMP TABLE " + strings.TrimPrefix(table, "temp.main.") + " AS\n" + query
 	began := time.Now()

@@ -1,6 +1,7 @@
 package transform_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -66,7 +67,7 @@ func TestQueries(t *testing.T) {
 			if key := strings.Join(w.table("result").Key, " "); key != c.key {
 				t.Errorf("the key is %q, want %q", key, c.key)
 			}
-			w.upsert("orders", "select 11, 1 + "+string(rune('0'+i%2))+", 20 + count(*)::int + max(amount) from orders")
+			w.upsert("orders", "select 11, 1 + "+fmt.Sprint(i%2)+", 20 + count(*)::int + max(amount) from orders")
 			w.mentions(w.run("TF", "").Reason, c.reason)
 			if got, want := w.rows("from result"), w.rows(c.sql); !slices.Equal(got, want) {
 				t.Errorf("got %v, want %v", got, want)
@@ -90,4 +91,33 @@ func TestHANAFunctionsAreFollowedUnlessTheyReadTheClock(t *testing.T) {
 		w.run("TF", "full")
 		w.mentions(strings.ToLower(w.run("TF", "full +0 ~0 -0").Reason), "uses current_")
 	}
+}
+
+func TestAStarOfManyChangingDimensionsTakesFewSteps(t *testing.T) {
+	w := shop(t)
+	list, from := "o.id", "orders o"
+	for i := range 20 {
+		list += fmt.Sprintf(", c%d.name as name%[1]d", i)
+		from += fmt.Sprintf(" left join customers c%d on c%[1]d.customer = o.customer + %d", i, i%3)
+	}
+	w.flow("select " + list + " from " + from)
+	w.run("TF", "full +4")
+	w.upsert("customers", "values (3, 'Di', 'south')")
+	explanation, err := w.runner.Explain(t.Context(), w.job("TF"), false)
+	if err != nil || len(explanation.Steps) > 3*20 {
+		t.Errorf("%d steps, %v", len(explanation.Steps), err)
+	}
+	w.run("TF", "incremental +0 ~3")
+}
+
+func TestAQueryThatDoublesAtEachLevelRunsInFull(t *testing.T) {
+	w := shop(t)
+	sql := "with c0 as (select id from orders)"
+	for i := range 10 {
+		sql += fmt.Sprintf(", c%d as materialized (select id from c%d a join c%[2]d b using (id))", i+1, i)
+	}
+	w.flow(sql + " from c10")
+	w.run("TF", "full +4")
+	w.delete("orders", "id = 10")
+	w.mentions(w.run("TF", "full +0 ~0 -1").Reason, "too large")
 }
