@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -76,6 +77,32 @@ func TestReadersAreAnsweredWhileWritersWait(t *testing.T) {
 	g.open()
 	holder.Wait().Expect(0)
 	writer.Wait().Expect(0, "TF_ONE completed")
+}
+
+func TestAReaderThatStallsLosesNothingAndBlocksNoOtherReader(t *testing.T) {
+	t.Parallel()
+	g := newGated(t)
+	holder := g.hold()
+	stalled := g.Command("sql", "--format", "csv", "from range(1000000)")
+	pipe, err := stalled.StdoutPipe()
+	g.must(err)
+	g.must(stalled.Start())
+	rows := bufio.NewScanner(pipe)
+	rows.Scan()
+
+	g.open()
+	holder.Await("waiting: another command is still being answered")
+	if status := g.Status("TC_GATED").Status; status != api.Completed {
+		t.Errorf("the chain is %s", status)
+	}
+	count := 0
+	for rows.Scan() {
+		count++
+	}
+	if err := stalled.Wait(); err != nil || count != 1000000 {
+		t.Errorf("the reader got %d rows, and %v", count, err)
+	}
+	holder.Wait().Expect(0)
 }
 
 func TestTheDataFolderIsItsOwnersAlone(t *testing.T) {

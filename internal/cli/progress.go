@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 	"sync"
@@ -50,7 +49,7 @@ func isTerminal(stream any) bool {
 func (p *progress) show(news api.Progress) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var out io.Writer = p.app.Stderr
+	out := p.app.Stderr
 	if p.terminal != nil {
 		out = p.terminal
 	}

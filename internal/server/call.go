@@ -26,6 +26,7 @@ type call struct {
 	drain  func()
 	cancel context.CancelFunc
 	state  atomic.Int32
+	ended  chan struct{}
 }
 
 // A call that is still silent may be dismissed.
@@ -51,7 +52,7 @@ func newCall(w http.ResponseWriter, r *http.Request, method reflect.Value) (*cal
 	c := &call{
 		w: w, method: method, args: []reflect.Value{reflect.ValueOf(ctx), request.Elem()},
 		access: api.AccessOf(request.Elem().Interface()),
-		drain:  sync.OnceFunc(func() { close(drain) }), cancel: cancel,
+		drain:  sync.OnceFunc(func() { close(drain) }), cancel: cancel, ended: make(chan struct{}),
 	}
 	if method.Type().NumIn() == 3 {
 		c.args = append(c.args, reflect.MakeFunc(method.Type().In(2), func(item []reflect.Value) []reflect.Value {
@@ -102,9 +103,8 @@ func (c *call) send(frame api.Frame) error {
 
 // dismiss ends the call without an answer if its caller can repeat it unnoticed.
 func (c *call) dismiss() bool {
-	if !c.access.Reads || !c.state.CompareAndSwap(silent, dismissed) {
-		return false
+	if c.access.Reads && c.state.CompareAndSwap(silent, dismissed) {
+		c.cancel()
 	}
-	c.cancel()
-	return true
+	return c.state.Load() == dismissed
 }

@@ -3,11 +3,13 @@
 package server
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"maps"
 	"net"
 	"net/http"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,11 +30,19 @@ type Server struct {
 	listener net.Listener
 	http     http.Server
 
-	mu      sync.Mutex
-	closing bool
-	calls   map[string]*call
-	busy    sync.WaitGroup
+	mu       sync.Mutex
+	audience audience
+	calls    map[string]*call
 }
+
+// audience is whose calls a server takes, of those that its host admits.
+type audience int
+
+const (
+	everybody audience = iota
+	readers
+	nobody
+)
 
 // Listen starts to answer on the socket in dir, whose lock the caller holds.
 func Listen(dir string, host Host) (*Server, error) {
@@ -53,48 +63,49 @@ func Listen(dir string, host Host) (*Server, error) {
 const patience = 250 * time.Millisecond
 
 // Close takes no more calls and waits for those under way. It hangs up on
-// readers that have had nothing yet, who then ask again elsewhere, and calls
-// waiting if any others remain. When ctx ends, it hangs up on all.
+// readers that have had nothing yet, who then ask again elsewhere. If other
+// calls remain, it calls waiting, and goes on answering readers for as long as
+// those last. When ctx ends, it hangs up on all.
 func (s *Server) Close(ctx context.Context, waiting func()) error {
-	s.mu.Lock()
-	s.closing = true
-	s.mu.Unlock()
-	err := s.listener.Close()
-
-	idle := make(chan struct{})
-	go func() {
-		s.busy.Wait()
-		close(idle)
-	}()
-	late := time.NewTimer(patience)
-	defer late.Stop()
-	for done := false; !done; {
-		select {
-		case <-late.C:
-			if s.dismissReaders() {
-				waiting()
-			}
-		case <-ctx.Done():
-			done = true
-		case <-idle:
-			done = true
+	waiting = sync.OnceFunc(waiting)
+	for ctx.Err() == nil {
+		calls := s.admit(nobody)
+		brief, cancel := context.WithTimeout(ctx, patience)
+		ended := await(brief, calls)
+		if cancel(); ended {
+			break
+		}
+		if calls = slices.DeleteFunc(calls, (*call).dismiss); len(calls) > 0 {
+			waiting()
+			s.admit(readers)
+			await(ctx, calls)
 		}
 	}
-	if closed := s.http.Close(); !errors.Is(closed, net.ErrClosed) {
-		err = errors.Join(err, closed)
-	}
-	<-idle
+	calls := s.admit(nobody)
+	// Serve may not have taken the listener over yet, and then http does not close it.
+	err := cmp.Or(s.listener.Close(), s.http.Close())
+	await(context.WithoutCancel(ctx), calls)
 	return err
 }
 
-// dismissReaders reports whether other calls remain.
-func (s *Server) dismissReaders() (others bool) {
+// admit says whose calls are taken from now on, and returns those under way.
+func (s *Server) admit(who audience) []*call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, c := range s.calls {
-		others = !c.dismiss() || others
+	s.audience = who
+	return slices.Collect(maps.Values(s.calls))
+}
+
+// await reports whether the calls ended before ctx did.
+func await(ctx context.Context, calls []*call) bool {
+	for _, c := range calls {
+		select {
+		case <-c.ended:
+		case <-ctx.Done():
+			return false
+		}
 	}
-	return others
+	return true
 }
 
 func (s *Server) serveCall(w http.ResponseWriter, r *http.Request) {
@@ -114,25 +125,25 @@ func (s *Server) serveCall(w http.ResponseWriter, r *http.Request) {
 		c.refuse(holder)
 		return
 	}
-	defer s.leave(id)
+	defer s.leave(id, c)
 	c.answer()
 }
 
 func (s *Server) enter(id string, c *call) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.closing {
-		s.calls[id] = c
-		s.busy.Add(1)
+	if s.audience == nobody || s.audience == readers && !c.access.Reads && !c.access.Anyone {
+		return false
 	}
-	return !s.closing
+	s.calls[id] = c
+	return true
 }
 
-func (s *Server) leave(id string) {
+func (s *Server) leave(id string, c *call) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.calls, id)
-	s.busy.Done()
+	close(c.ended)
 }
 
 func (s *Server) serveDrain(_ http.ResponseWriter, r *http.Request) {

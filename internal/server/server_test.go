@@ -56,7 +56,9 @@ func start(t *testing.T, h *host) (*server.Server, *client.Client) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		_ = s.Close(context.Background(), func() {}) // some tests have closed it
+		if err := s.Close(context.Background(), func() {}); err != nil {
+			t.Error(err)
+		}
 		if left, _ := os.ReadDir(dir); len(left) > 0 {
 			t.Errorf("%s was left behind", left[0].Name())
 		}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 )
 
 const (
@@ -31,7 +32,7 @@ func Listen(dir string) (net.Listener, error) {
 		return nil, err
 	}
 	unix.SetUnlinkOnClose(false)
-	l := listener{unix, path}
+	l := listener{unix, sync.OnceValue(func() error { return errors.Join(unix.Close(), os.Remove(path)) })}
 	if err := os.Chmod(path, 0o600); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -41,15 +42,10 @@ func Listen(dir string) (net.Listener, error) {
 // listener removes its socket by the real path, which may not be its address.
 type listener struct {
 	*net.UnixListener
-	path string
+	close func() error
 }
 
-func (l listener) Close() error {
-	if err := l.UnixListener.Close(); err != nil {
-		return err
-	}
-	return os.Remove(l.path)
-}
+func (l listener) Close() error { return l.close() }
 
 // Dial connects to the socket.
 func Dial(ctx context.Context, dir string) (net.Conn, error) {
