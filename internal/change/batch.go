@@ -102,6 +102,16 @@ func NewChanges(columns []Column) *Changes {
 	return &Changes{Batch: *NewBatch(WithOps(columns))}
 }
 
+// Next returns an empty batch with room for as much as c holds.
+func (c *Changes) Next() *Changes {
+	next := &Changes{Batch: Batch{slices.Clone(c.Vectors)}}
+	for i := range next.Vectors {
+		v := &next.Vectors[i]
+		v.data, v.heap, v.nulls, v.rows = make([]byte, 0, len(v.data)), make([]byte, 0, len(v.heap)), nil, 0
+	}
+	return next
+}
+
 // End completes a change. Unsent lists the columns that got NULL in place of
 // a value that the log did not carry: in an Update they are unchanged, and in
 // an Insert they have to be fetched from the source.

@@ -49,22 +49,48 @@ func (c *capture) Stream(ctx context.Context, request connector.StreamRequest, s
 		return err
 	}
 	defer conn.close()
-	err = whenSlotIsFree(ctx, func() error { return c.startReplication(ctx, conn, start) })
-	if err != nil {
-		return err
-	}
-	// The server starts at the slot's own position, without a word, if that is later.
-	s, err := c.surveySlot(ctx)
-	if err != nil {
-		return err
-	}
-	if s.Slot == nil || change.Position(s.Slot.Confirmed) > start {
-		return connector.ErrStale
-	}
 	if request.Until == 0 {
 		request.Until = math.MaxUint64
 	}
-	return (&stream{conn: conn, request: request, log: newPgoutput(request, sink), reached: start, committed: start, confirmed: change.Position(s.Slot.Confirmed)}).run(ctx)
+	s := &stream{conn: conn, request: request, log: newPgoutput(request, sink), reached: start, committed: start}
+	if err := whenSlotIsFree(ctx, func() error { return c.begin(ctx, s) }); err != nil {
+		return err
+	}
+	if s.reached < request.Until {
+		return s.run(ctx)
+	}
+	// Replication starts only to acknowledge, and so only now: the server would read the log again meanwhile.
+	if err := s.commit(false); err != nil {
+		return err
+	}
+	if err := sink.Flush(); err != nil {
+		return err
+	}
+	if c.startReplication(ctx, conn, s.reached) == nil { // Otherwise the next stream acknowledges.
+		s.finish()
+	}
+	return nil
+}
+
+// begin reads all that was asked for at once, or else starts replication.
+func (c *capture) begin(ctx context.Context, s *stream) error {
+	// The server would start at the slot's own position, without a word, if that is later.
+	now, err := c.surveySlot(ctx)
+	if err != nil {
+		return err
+	}
+	if now.Slot == nil || change.Position(now.Slot.Confirmed) > s.reached {
+		return connector.ErrStale
+	}
+	if s.confirmed = change.Position(now.Slot.Confirmed); s.worthPeeking() {
+		if err := s.peek(ctx, c.slot, c.publication); err != nil {
+			return err
+		}
+	}
+	if s.reached >= s.request.Until {
+		return nil
+	}
+	return c.startReplication(ctx, s.conn, s.reached)
 }
 
 func (c *capture) startReplication(ctx context.Context, conn *conn, start change.Position) error {
@@ -198,8 +224,12 @@ func (s *stream) handle(data []byte) error {
 	case len(data) <= header || data[0] != pglogrepl.XLogDataByteID:
 		return errMalformed
 	}
+	return s.message(data[header:])
+}
+
+func (s *stream) message(data []byte) error {
 	wasOpen := s.log.open
-	if err := s.log.decode(data[header:]); err != nil || wasOpen == s.log.open {
+	if err := s.log.decode(data); err != nil || wasOpen == s.log.open {
 		return err
 	}
 	if s.log.open {

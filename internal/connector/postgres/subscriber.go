@@ -33,11 +33,13 @@ func newSubscriber(index int, subscription connector.Subscription, sink connecto
 }
 
 func (s *subscriber) flush() error {
-	if s.pending == nil {
+	if s.pending == nil || s.pending.Len() == 0 {
 		return nil
 	}
 	changes := s.pending
-	s.pending = nil
+	if s.pending = nil; changes.Full() {
+		s.pending = changes.Next()
+	}
 	return s.sink.Changes(s.index, changes)
 }
 

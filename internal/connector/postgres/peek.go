@@ -1,0 +1,68 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/jackc/pglogrepl"
+
+	"weir/internal/ident"
+)
+
+// A stream costs the server two system calls for each change, more than twice
+// what decoding it does. So a backlog is read by one query instead, for as long
+// as the temporary file in which the server gathers the answer stays modest.
+const (
+	smallestPeek = 1 << 20
+	largestPeek  = 1 << 30
+)
+
+// worthPeeking weighs in that a query begins at the slot's own position, however far the flow is.
+func (s *stream) worthPeeking() bool {
+	if s.request.Until <= s.reached {
+		return false
+	}
+	needed, read := s.request.Until-s.reached, s.request.Until-s.confirmed
+	return needed >= smallestPeek && read <= min(2*needed, largestPeek)
+}
+
+// peek decodes all up to Until, or nothing if the server has no room for it.
+func (s *stream) peek(ctx context.Context, slot, publication string) error {
+	s.socket.paced.Store(true)
+	defer s.socket.paced.Store(false)
+	into := &peeker{stream: s}
+	_, err := s.CopyTo(ctx, into, fmt.Sprintf(
+		"copy (select data from pg_logical_slot_peek_binary_changes(%s, '%s', null, 'proto_version', '1', 'publication_names', %s)) to stdout (format binary)",
+		ident.Literal(slot), pglogrepl.LSN(s.request.Until), ident.Literal(ident.Quote(publication))))
+	const diskFull, overLimit, denied = "53100", "53400", "42501"
+	switch err = s.explain(ctx, err); {
+	case into.err != nil:
+		return into.err
+	case !into.started && (hasCode(err, diskFull) || hasCode(err, overLimit) || hasCode(err, denied)):
+		return nil
+	case err != nil:
+		return retryIfLost(err)
+	}
+	s.reached = max(s.reached, s.request.Until)
+	return nil
+}
+
+// peeker takes the rows of a binary COPY whose one column is a message of the log.
+type peeker struct {
+	*stream
+	started bool
+	err     error
+}
+
+func (p *peeker) Write(row []byte) (int, error) {
+	const prefix = 6 // the number of columns, and the value's length
+	size := len(row)
+	if !p.started {
+		row, p.started = bytes.TrimPrefix(row, copyHeader), true
+	}
+	if len(row) > prefix && p.reached < p.request.Until {
+		p.err = p.message(row[prefix:])
+	}
+	return size, p.err
+}
