@@ -112,6 +112,17 @@ func TestAServerKeepsAContinuousFlowUnlessItIsHeld(t *testing.T) {
 	}
 }
 
+func TestStartingAFlowInAServerReportsAFailedObject(t *testing.T) {
+	t.Parallel()
+	l := newLive(t, pgtest.New(t))
+	l.Edit("[orders]", "[orders, absent]")
+	l.Serve()
+	for range 2 {
+		l.Weir("run", "RF").Expect(1, "RF is active", "no table or view public.absent")
+	}
+	l.follows()
+}
+
 func TestAContinuousFlowGoesOnThroughDeploysAndChains(t *testing.T) {
 	t.Parallel()
 	l := newLive(t, pgtest.New(t))

@@ -95,11 +95,20 @@ func (a *app) judge(run *api.Run) error {
 			}
 		}
 	}
+	// A flow that a server keeps has not ended, but an object of it may have failed.
+	var failed error
+	for _, object := range run.Objects {
+		if object.Status == api.Failed && !run.Ended() {
+			if failed = exit(Failed); !a.hasShown(object.Error) {
+				a.printError(object.Error)
+			}
+		}
+	}
 	// Being cancelled is the one way in which a continuous run ends well.
 	if run.Status == api.Failed || run.Status == api.Cancelled && !run.Continuous {
 		return exit(Failed)
 	}
-	return nil
+	return failed
 }
 
 func (a *app) hasShown(line string) bool {

@@ -125,14 +125,20 @@ func (e *Engine) startKept(ctx context.Context, s subject, asked time.Time) (api
 	e.keep(s.name())
 	ctx, cancel := api.UntilDrain(ctx)
 	defer cancel()
-	for {
+	for told := int64(0); ; {
 		run, err := e.lastRun(s.name())
 		if err != nil {
 			return api.Run{}, err
 		}
 		if run != nil && run.Trigger == api.ByServer && (!run.Ended() || !run.StartedAt.Before(asked)) {
-			if run.Status != api.Running || ctx.Err() != nil {
-				return *run, nil
+			if !run.StartedAt.Before(asked) {
+				told, err = e.eachLine(run.ID, told, func(line api.LogLine) error {
+					feedOf(ctx).send(api.Progress{Line: &line})
+					return nil
+				})
+			}
+			if run.Status != api.Running || ctx.Err() != nil || err != nil {
+				return *run, err
 			}
 			feedOf(ctx).send(api.Progress{Run: run})
 		} else if _, wanted, err := e.wanted(s.name()); !wanted || ctx.Err() != nil || e.claims.isClosed() {

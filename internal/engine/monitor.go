@@ -77,17 +77,23 @@ func (e *Engine) Logs(_ context.Context, r api.LogsRequest, emit func(api.LogLin
 		return api.Run{}, err
 	}
 	// The run is read before its lines, so one that has ended is missing none.
+	_, err = e.eachLine(run.ID, r.After, emit)
+	return *run, err
+}
+
+// eachLine emits the lines of a run's log that follow the one with an id, and returns the id of the last.
+func (e *Engine) eachLine(run, after int64, emit func(api.LogLine) error) (int64, error) {
 	const page = 5000
-	for after := r.After; ; {
-		lines, err := e.journal.Lines(run.ID, after, page)
+	for {
+		lines, err := e.journal.Lines(run, after, page)
 		for _, line := range lines {
 			if err := emit(line); err != nil {
-				return *run, err
+				return after, err
 			}
 			after = line.ID
 		}
 		if len(lines) < page {
-			return *run, err
+			return after, err
 		}
 	}
 }

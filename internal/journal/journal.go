@@ -15,7 +15,7 @@ import (
 	"net/url"
 	"path/filepath"
 
-	_ "github.com/mattn/go-sqlite3" // the driver
+	"github.com/mattn/go-sqlite3"
 
 	"weir/internal/fault"
 )
@@ -155,4 +155,9 @@ func list[T any](j *Journal, scan func(*sql.Rows) (T, error), query string, args
 	return items, j.fail(rows.Err())
 }
 
-func (j *Journal) fail(err error) error { return fault.At(j.path, err) }
+func (j *Journal) fail(err error) error {
+	if e, ok := errors.AsType[sqlite3.Error](err); ok && (e.Code == sqlite3.ErrNotADB || e.Code == sqlite3.ErrCorrupt) {
+		err = fault.New("%w", err).Fix("restore it from a backup, or move it away and deploy again: tables and positions stay, and the runs are lost")
+	}
+	return fault.At(j.path, err)
+}
