@@ -256,3 +256,36 @@ task_chains:
 	p.Eventually("the alert arrives", func() bool { return len(mail.Subjects()) > 0 })
 	expectText(t, mail.Subjects(), "[weir: LIVE failed for b]")
 }
+
+func TestServerAlertsOnRetainedLogAndOnAnOutage(t *testing.T) {
+	t.Parallel()
+	db, mail := pgtest.Private(t, pgtest.Settings{"max_slot_wal_keep_size": "64MB"}), mailtest.Start(t)
+	db.Exec("create table a (id int primary key)")
+	p := NewProject(t, `
+connections:
+  DB: {type: postgres, url: "${DB_URL}"}
+  MAIL: {type: smtp, url: "${SMTP_URL}", from: weir@example.com}
+replication_flows:
+  RF: {source: {connection: DB}, objects: [a]}
+  LIVE: {source: {connection: DB}, delta: {interval: 0s}, target: {prefix: live_}, objects: [a], alerts: {connection: MAIL, to: team@example.com}}
+task_chains:
+  TC: {tasks: [RF], alerts: {connection: MAIL, to: team@example.com}}
+`, "DB_URL="+db.URL, "SMTP_URL="+mail.URL())
+	told := func(n int, subject, body string) {
+		t.Helper()
+		p.Eventually(subject+" arrives", func() bool { return len(mail.Mails()) > n })
+		if got := mail.Mails()[n]; got.Subject != "weir: "+subject || !strings.Contains(got.Body, body) {
+			t.Fatalf("got %s\n%s", got.Subject, got.Body)
+		}
+	}
+	p.Run("TC")
+	db.Exec("select count(pg_logical_emit_message(true, 'other', repeat('x', 1 << 20))) from generate_series(1, 50)")
+	p.Serve()
+	told(0, "TC lets log pile up in its source", "RF: the source retains")
+
+	p.AwaitStatus("LIVE", api.Active)
+	p.must(db.Server.Stop(t.Context()))
+	told(1, "LIVE failed", "PostgreSQL")
+	p.must(db.Server.Resume(t.Context()))
+	told(2, "LIVE has recovered", "")
+}

@@ -56,6 +56,8 @@ type watch struct {
 	reviewed, asked time.Time
 	// lost is when its continuous run lost the source, or zero.
 	lost time.Time
+	// why is the outage's error, once it is more than a blip.
+	why *string
 }
 
 // watchAlerts looks for what no run's end reports, until ctx ends.
@@ -122,15 +124,16 @@ func (e *Engine) live(ctx context.Context, s subject, w *watch) *api.Run {
 	}
 	switch {
 	case run.Status == api.Active:
-		w.lost = time.Time{}
+		w.lost, w.why = time.Time{}, nil
 		return &run
 	case run.Status != api.Retrying:
 	case w.lost.IsZero():
 		w.lost = time.Now()
-	case time.Since(w.lost) > blip && w.reviewed.Before(w.lost.Add(blip)):
-		if status := e.replicationStatus(ctx, s); status != nil {
-			run.Error = &status.Error
+	case time.Since(w.lost) > blip:
+		if w.why == nil {
+			w.why = &cmp.Or(e.replicationStatus(ctx, s), &api.ReplicationStatus{}).Error
 		}
+		run.Error = w.why
 		return &run
 	}
 	return nil

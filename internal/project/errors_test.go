@@ -128,7 +128,10 @@ func TestLimits(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		bomb: "with its aliases written out, the YAML passes the limit",
-		nested + "  C40: {tasks: [P]}\nprocedures: {P: {sql: x}}": "nests chains deeper than the limit of 32",
+		nested + "  C40: {tasks: [P]}\nprocedures: {P: {sql: x}}":         "nests chains deeper than the limit of 32",
+		"name: " + strings.Repeat("[", 20000):                             "weir.yaml:1: the YAML is nested deeper than the limit of 32",
+		strings.Repeat("\n", 30000) + "a: b: c":                           "weir.yaml:30001: invalid YAML",
+		"task_chains: {C: {tasks: [" + strings.Repeat("P,", 2001) + "]}}": "more than the limit of 2000 tasks",
 		many:                         "stopped after 25 errors",
 		strings.Repeat("#", 8<<20+1): "weir.yaml: the file is larger than the limit of 8 MiB",
 	} {

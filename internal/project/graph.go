@@ -9,8 +9,12 @@ import (
 	"weir/internal/ident"
 )
 
-// MaxNesting is how deep chains may run each other.
-const MaxNesting = 32
+const (
+	// maxNesting is how deep chains may run each other.
+	maxNesting = 32
+	// maxTasks bounds a chain, whose whole state is saved whenever a task ends.
+	maxTasks = 2000
+)
 
 // graph holds, for each of its members, the indexes of those that it needs.
 type graph [][]int
@@ -83,6 +87,10 @@ func describeCycle(cycle []int, name func(int) string) string {
 }
 
 func (l *loader) finishChain(c *Chain) {
+	if len(c.Tasks) > maxTasks {
+		l.fail(c.At, fault.Invalidf("%s has more than the limit of %d tasks", c.Name.Name, maxTasks).Fix("split it into nested chains"))
+		return
+	}
 	l.checkParameters(&c.Parameters)
 	l.nameTasks(c)
 	for i := range c.Tasks {
@@ -152,7 +160,7 @@ func (l *loader) checkNesting() {
 		l.fail(t.At, fault.Invalidf("chains run each other in a cycle: %s",
 			describeCycle(cycle, func(i int) string { return chains[i].Name.Name })).Fix("take out one of these tasks"))
 	}
-	if i := slices.Index(depths, MaxNesting+1); i >= 0 {
-		l.fail(chains[i].At, fault.Invalidf("%s nests chains deeper than the limit of %d", chains[i].Name.Name, MaxNesting))
+	if i := slices.Index(depths, maxNesting+1); i >= 0 {
+		l.fail(chains[i].At, fault.Invalidf("%s nests chains deeper than the limit of %d", chains[i].Name.Name, maxNesting))
 	}
 }

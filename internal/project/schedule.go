@@ -144,7 +144,7 @@ var cronFields = [][2]string{
 // parseCron reads the dialect of Vixie cron, in which a day matches either of
 // its two fields unless one starts with *.
 func parseCron(text string) (*cron.SpecSchedule, error) {
-	parser := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor |
+	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor |
 		cron.DowOrDom | cron.StepWildcard | cron.Extended).WithMaxSearchYears(30)
 	fields := strings.Fields(text)
 	named := len(fields) == 1 && strings.HasPrefix(text, "@")

@@ -2,6 +2,7 @@ package project
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -17,6 +18,9 @@ var (
 	yamlPrefix       = pattern(`^yaml: (line \d+: )?`)
 	misplacedNoBreak = pattern(`^[ -]*(\w+:)?\x{a0}`)
 )
+
+// maxSearchedLines is the length above which a file is not parsed again and again to place an error.
+const maxSearchedLines = 20_000
 
 // slips are what people type that YAML refuses, each with its remedy.
 var slips = []struct {
@@ -41,7 +45,16 @@ func (p *parser) syntaxError(err error) error {
 		other := firstSyntaxError(strings.Join(p.lines[:lines], "\n") + "\n")
 		return other != nil && other.Error() == err.Error()
 	}
-	line := min(1+sort.Search(len(p.lines), func(i int) bool { return fails(i + 1) }), len(p.lines))
+	line := 1
+	if len(p.lines) <= maxSearchedLines {
+		line += sort.Search(len(p.lines), func(i int) bool { return fails(i + 1) })
+	} else {
+		_, _ = fmt.Sscanf(err.Error(), "yaml: line %d", &line)
+	}
+	line = min(line, len(p.lines))
+	if strings.Contains(err.Error(), "exceeded max depth") {
+		return Pos{p.file, line}.fault(extent{depth: maxDepth + 1}.check())
+	}
 	remedy := "check the indentation, quotes and brackets here"
 	for _, slip := range slips {
 		if slip.line().MatchString(p.lines[line-1]) {
@@ -82,7 +95,7 @@ func (n *node) sql() SQL {
 	}
 	// YAML has folded the lines, so follow each further one through the text.
 	s.Breaks = []int{}
-	offset := 0
+	var offset int
 	if n.style&yaml.FoldedStyle != 0 {
 		offset = len(strings.TrimSpace(n.lines[s.At.Line-1]))
 	} else {
