@@ -206,6 +206,7 @@ func TestAValueThatDoesNotFitIsNamed(t *testing.T) {
 			r.db.Exec("insert into t values ('b', '" + test[2] + "')")
 			r.Weir("run", "RF").Expect(1, "public.t: column v of the row with id = b holds "+test[2], "type: varchar")
 			r.expect("select id from t", "a")
+			r.untouched()
 			r.Edit(objectT, "objects: [{name: t, columns: [id, {name: v, type: varchar}]}]")
 			r.sync(api.InitialLoad, "")
 			r.sync(api.DeltaLoad, "insert into t values ('c', '"+test[2]+"')")

@@ -78,4 +78,3 @@ func (a *Appender) check(state c.State) error {
 	defer c.DestroyErrorData(&data)
 	return typedError(c.ErrorDataMessage(data), c.ErrorDataErrorType(data))
 }
-

@@ -16,7 +16,7 @@ import (
 // what it is not ends the walk with an error.
 type Rows struct {
 	conn      *Conn
-	ctx       context.Context //nolint:containedctx // A result lives within the call that asked for it.
+	ctx       context.Context
 	statement c.PreparedStatement
 	result    c.Result
 	types     []c.Type

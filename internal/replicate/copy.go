@@ -1,6 +1,7 @@
 package replicate
 
 import (
+	"sync"
 	"time"
 
 	"weir/internal/api"
@@ -8,6 +9,33 @@ import (
 	"weir/internal/connector"
 	"weir/internal/duck"
 )
+
+// copyObject copies the partitions that are missing, and ends the load if one fails.
+func (r *run) copyObject(l *load, snapshot connector.Snapshot, position change.Position) {
+	if l.comparing() {
+		leave, err := r.comparers.enter(l.ctx)
+		if err != nil {
+			return
+		}
+		defer leave()
+	}
+	var copies sync.WaitGroup
+	for _, part := range l.parts {
+		if part.Status == api.Completed {
+			continue
+		}
+		part.Position = position
+		copies.Go(func() {
+			err := r.readers.with(l.ctx, func() error {
+				return r.threads.with(l.ctx, func() error { return r.copyPart(l, snapshot, part) })
+			})
+			if err != nil {
+				l.cancel(err)
+			}
+		})
+	}
+	copies.Wait()
+}
 
 // copyPart copies a partition into its draft, and marks it as done, in one transaction.
 func (r *run) copyPart(l *load, snapshot connector.Snapshot, part part) error {

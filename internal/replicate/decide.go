@@ -105,6 +105,10 @@ func (r *run) decideLoad(p *plan, o *object, a *attempt, w *work) {
 	if a.err != nil && (!r.stay || time.Now().Before(a.retryAt)) {
 		w.due(a.retryAt)
 		r.verifying.fail(o, o.failure(a.err))
+		o.abandoned = o.gap != "" && !slices.ContainsFunc(o.parts, func(p part) bool { return p.Status == api.Completed })
+		if !o.abandoned && o.resumable() {
+			w.keep(o.draft.Epoch, o.draftPosition)
+		}
 		return
 	}
 	a.err = nil

@@ -104,7 +104,7 @@ type event struct {
 
 // queue is the sink of a stream. It lets the stream run ahead of the applier by a bounded amount.
 type queue struct {
-	ctx     context.Context //nolint:containedctx // A sink lives within its stream.
+	ctx     context.Context
 	events  chan event
 	room    *semaphore.Weighted
 	flushed chan struct{}

@@ -28,14 +28,14 @@ func (l *limiter) admit() {
 	}
 }
 
-// with runs work within the limit.
-func (l *limiter) with(ctx context.Context, work func() error) error {
+// enter waits for a place.
+func (l *limiter) enter(ctx context.Context) (leave func(), err error) {
 	admitted := make(chan struct{})
 	l.mu.Lock()
 	place := l.waiting.PushBack(admitted)
 	l.admit()
 	l.mu.Unlock()
-	defer func() {
+	leave = func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		select {
@@ -45,11 +45,22 @@ func (l *limiter) with(ctx context.Context, work func() error) error {
 		default:
 			l.waiting.Remove(place)
 		}
-	}()
+	}
 	select {
 	case <-admitted:
-		return work()
+		return leave, nil
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		leave()
+		return nil, context.Cause(ctx)
 	}
+}
+
+// with runs work within the limit.
+func (l *limiter) with(ctx context.Context, work func() error) error {
+	leave, err := l.enter(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	return work()
 }

@@ -30,7 +30,7 @@ type load struct {
 	// logged is set if the draft is to take the log from its snapshot on, and resume if it is there in part.
 	logged, resume bool
 
-	ctx    context.Context //nolint:containedctx // Each load of a snapshot can be cancelled alone.
+	ctx    context.Context
 	cancel context.CancelCauseFunc
 }
 
@@ -234,32 +234,4 @@ func (l *load) createDraft(ctx context.Context, tx *store.Tx, p *plan, r record)
 		return err
 	}
 	return r.save(tx, l.draft)
-}
-
-// copyObject copies the partitions that are missing, and ends the load if one fails.
-func (r *run) copyObject(l *load, snapshot connector.Snapshot, position change.Position) {
-	copyMissing := func() error {
-		var copies sync.WaitGroup
-		for _, part := range l.parts {
-			if part.Status == api.Completed {
-				continue
-			}
-			part.Position = position
-			copies.Go(func() {
-				err := r.readers.with(l.ctx, func() error {
-					return r.threads.with(l.ctx, func() error { return r.copyPart(l, snapshot, part) })
-				})
-				if err != nil {
-					l.cancel(err)
-				}
-			})
-		}
-		copies.Wait()
-		return nil
-	}
-	if l.comparing() {
-		_ = r.comparers.with(l.ctx, copyMissing) // It fails only with l.ctx, which has the cause.
-	} else {
-		_ = copyMissing()
-	}
 }

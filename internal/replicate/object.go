@@ -27,6 +27,8 @@ type object struct {
 	err error
 	// intruder marks one whose target is another's.
 	intruder bool
+	// abandoned marks one whose load has failed, and left nothing that needs the log.
+	abandoned bool
 
 	// table is the source's, with the key in force in place of sourceKey.
 	table     connector.Table

@@ -150,7 +150,7 @@ func (r *run) startCapture(ctx context.Context, p *plan, work work) (err error) 
 	var tables []connector.Table
 	var keep []connector.Ref
 	for _, o := range p.objects {
-		if o.err == nil && o.captured() && (!o.controls.Paused || o.prior != nil || o.drafted != nil) {
+		if o.err == nil && o.captured() && !o.abandoned && (!o.controls.Paused || o.prior != nil || o.drafted != nil) {
 			tables = append(tables, o.shape.Source)
 		} else if o.err != nil && o.gap == "" && o.coverage.Problem == nil {
 			keep = append(keep, o.table.Ref)

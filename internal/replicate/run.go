@@ -136,7 +136,7 @@ func (r *run) loop(ctx context.Context) error {
 
 // lifetimes are the contexts of a pass's three kinds of work.
 type lifetimes struct {
-	pass, loads, commits context.Context //nolint:containedctx // It only bundles arguments.
+	pass, loads, commits context.Context
 }
 
 // interruptible runs work, which wake ends early.
