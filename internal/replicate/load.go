@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"weir/internal/api"
 	"weir/internal/change"
 	"weir/internal/connector"
 	"weir/internal/project"
