@@ -211,7 +211,7 @@ task_chains:
 	}
 	server := p.Serve()
 	p.OK("deploy")
-	p.Eventually("an overlap is skipped", func() bool { return len(p.Runs("TC", "--status", "skipped")) > 0 })
+	p.Eventually("overlaps are skipped", func() bool { return len(p.Runs("TC", "--status", "skipped")) > 2 })
 	p.Weir("logs", fmt.Sprint(p.Runs("TC", "--status", "skipped")[0].ID)).Expect(0, "previous run is still going")
 	expectText(t, gate.calls.Load(), "1")
 	told("NEGLECTED is stale")
@@ -226,7 +226,8 @@ task_chains:
 	p.OK("schedule", "resume", "TC")
 	told("TC has recovered")
 	server.Stop().Expect(0)
-	expectText(t, len(mail.Subjects()), "3")
+	// The kill may have come between sending the first and noting it.
+	expectText(t, slices.Compact(slices.Sorted(slices.Values(mail.Subjects()))), "[weir: NEGLECTED is stale weir: TC failed weir: TC has recovered]")
 }
 
 func TestContinuousFlowAlertsAndServesAsATask(t *testing.T) {

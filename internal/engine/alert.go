@@ -11,7 +11,6 @@ import (
 	"weir/internal/alert"
 	"weir/internal/api"
 	"weir/internal/ident"
-	"weir/internal/journal"
 	"weir/internal/project"
 )
 
@@ -101,13 +100,13 @@ func (e *Engine) look(ctx context.Context, p *project.Project, object project.Ru
 		return nil
 	}
 	w.reviewed = time.Now()
-	runs, err := e.journal.Runs(journal.Filter{Object: s.name(), Limit: 3})
+	last, err := e.journal.LastEnded(s.name())
 	if err != nil {
 		return err
 	}
 	// A run that the engine still has is about to be reported by ended.
-	if i := slices.IndexFunc(runs, func(r api.Run) bool { return r.Ended() && r.Status != api.Skipped && e.claims.byID(r.ID) == nil }); i >= 0 {
-		seen.Last = &runs[i]
+	if last != nil && e.claims.byID(last.ID) == nil {
+		seen.Last = last
 	}
 	if err := e.alerts().Review(ctx, p, object, seen); err != nil || time.Since(w.asked) < askSourcesEvery {
 		return err
