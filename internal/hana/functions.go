@@ -60,6 +60,8 @@ var functions = map[string]function{
 	"bintohex":      {nil, `(x) as hex(x)`},
 	"hextobin":      {nil, `(x) as unhex(x)`},
 
+	textBeside: {[]string{""}, `(x varchar, s, typed) as s, (x, s, typed) as typed`},
+
 	"map":    {}, // see mapping
 	"nvl":    {nil, `(a, b) as coalesce(a, b)`},
 	"ndiv0":  {nil, `(a, b) as if(b = 0, 0, a / nullif(b, 0))`},

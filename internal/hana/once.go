@@ -46,3 +46,10 @@ func callOf(function string, arguments ...sqlast.Node) sqlast.Node {
 	call.SetPath(function)
 	return call
 }
+
+const textBeside = "_weir_text_beside"
+
+// TextBeside returns a call for Translate that gives text if other is of a text type, and else typed. It never evaluates other.
+func TextBeside(other, text, typed sqlast.Node) sqlast.Node {
+	return callOf(textBeside, callOf("cast_to_type", sqlast.Literal("NULL_LITERAL", ""), other), text, typed)
+}

@@ -69,6 +69,12 @@ func (r *runner) print(ctx context.Context, b *Bound, st *statement, piece piece
 	if err != nil {
 		return "", err
 	}
+	if piece.before != "" {
+		// The list is a wrapping's, and holds values that take no names.
+		for _, item := range b.Tree.List("select_list") {
+			delete(item, "alias")
+		}
+	}
 	printed, err := b.SQL(ctx, r.tx.Conn)
 	if err != nil {
 		return "", b.Explain(err)

@@ -52,7 +52,6 @@ func (c *Catalog) resolve(ctx context.Context, b *Bound, space string, part sqla
 	if err := c.translate(ctx, b, part); err != nil {
 		return err
 	}
-	typeOperands(part, c.parameters)
 	tables := part.Tables()
 	nameAliases(part, tables)
 	for _, table := range tables {
@@ -134,15 +133,16 @@ func nameAliases(tree sqlast.Node, tables []sqlast.Node) {
 	})
 }
 
-// translate makes HANA's functions work, and keeps the names of columns as the user would expect them.
+// translate makes HANA's functions and parameters work, and keeps the names of columns as the user would expect them.
 func (c *Catalog) translate(ctx context.Context, b *Bound, part sqlast.Node) error {
-	if !hana.Calls(part) {
+	changes := func(n sqlast.Node) bool { return hana.Calls(n) || len(c.parameters) > 0 && hasParameter(n) }
+	if !changes(part) {
 		return nil
 	}
 	var unnamed []sqlast.Node
 	part.Walk(func(n sqlast.Node) bool {
 		for _, item := range n.List("select_list") {
-			if item.Alias() == "" && item.Class() != "STAR" && hana.Calls(item) {
+			if item.Alias() == "" && item.Class() != "STAR" && changes(item) {
 				unnamed = append(unnamed, item)
 			}
 		}
@@ -155,6 +155,7 @@ func (c *Catalog) translate(ctx context.Context, b *Bound, part sqlast.Node) err
 	for i, item := range unnamed {
 		item["alias"] = names[i]
 	}
+	typeOperands(part, c.parameters)
 	macros, err := hana.Translate(part)
 	if bad, ok := errors.AsType[*hana.CallError](err); ok {
 		return b.origin.at(bad.Call, bad.Err)

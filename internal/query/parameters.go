@@ -6,6 +6,7 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/fault"
+	"weir/internal/hana"
 	"weir/internal/ident"
 	"weir/internal/project"
 	"weir/internal/sqlast"
@@ -21,25 +22,58 @@ var (
 	arithmetic = []string{"+", "-", "*", "/", "//", "%", "**", "^"}
 	number     = regexp.MustCompile(`^[-+]?(\d*)(?:\.(\d+))?$`)
 	date       = regexp.MustCompile(`^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:[\d.]+)?)?$`)
+	// roundable is a number with a fraction, or a date with a time.
+	roundable = regexp.MustCompile(`^([-+]?\d*\.\d+|\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)$`)
 )
 
-// typeOperands gives a parameter that is calculated with the type of its value.
-// As text it would be ambiguous, or be rounded to the other operand's digits.
-func typeOperands(tree sqlast.Node, parameters project.Parameters) {
-	if len(parameters) == 0 {
-		return
+// typeOperands gives a parameter that is calculated or compared with the type of its
+// value. As text it would be ambiguous, or be rounded to the other operand's digits.
+func typeOperands(n sqlast.Node, parameters project.Parameters) {
+	for _, child := range n.Children() {
+		typeOperands(child, parameters)
 	}
+	operands := compared(n)
+	calculated := slices.Contains(arithmetic, n.Function())
+	if calculated {
+		operands = n.Arguments()
+	}
+	for i, operand := range operands {
+		value, ok := parameters.Lookup(operand.Text("identifier"))
+		other := operands[0]
+		if i == 0 {
+			other = operands[len(operands)-1]
+		}
+		switch {
+		case !ok || operand.Class() != "PARAMETER":
+		case calculated:
+			castByValue(operand, value)
+		case roundable.MatchString(value):
+			typed := operand.Clone()
+			castByValue(typed, value)
+			operand.Become(hana.TextBeside(other.Clone(), operand.Clone(), typed))
+		}
+	}
+}
+
+// compared returns the operands of a comparison, in which the first meets each of the others.
+func compared(n sqlast.Node) []sqlast.Node {
+	switch {
+	case n.Class() == "COMPARISON":
+		return []sqlast.Node{n.Child("left"), n.Child("right")}
+	case n.Class() == "BETWEEN":
+		return []sqlast.Node{n.Child("input"), n.Child("lower"), n.Child("upper")}
+	case n.Type() == "COMPARE_IN" || n.Type() == "COMPARE_NOT_IN":
+		return n.List("children")
+	}
+	return nil
+}
+
+func hasParameter(tree sqlast.Node) (found bool) {
 	tree.Walk(func(n sqlast.Node) bool {
-		if !slices.Contains(arithmetic, n.Function()) {
-			return true
-		}
-		for _, operand := range n.Arguments() {
-			if value, ok := parameters.Lookup(operand.Text("identifier")); ok && operand.Class() == "PARAMETER" {
-				castByValue(operand, value)
-			}
-		}
-		return true
+		found = found || n.Class() == "PARAMETER"
+		return !found
 	})
+	return found
 }
 
 // castByValue takes the empty text for a whole number, so that SQL whose defaults are empty can be checked.
