@@ -144,17 +144,21 @@ func findExcerpt(sql, excerpt string) (offset int, found bool) {
 var (
 	// mistake matches the errors that are in the SQL whatever the data.
 	mistake = regexp.MustCompile(`^(Binder|Catalog|Parser) Error: `)
-	// noise is a list of dozens of signatures, or advice to change a setting, which users can't.
-	noise  = regexp.MustCompile(`(?s)(Candidate functions:| Use "SET ).*`)
-	breaks = regexp.MustCompile(`[!.:]?\s*\n\s*`)
+	// kind is DuckDB's name for a family of errors, which tells a user nothing.
+	kind = regexp.MustCompile(`^(\w+ ){1,3}Error: `)
+	// noise is a list of dozens of signatures, advice to change a setting, which users can't, or a caret under a value.
+	noise  = regexp.MustCompile(`(?s)(Candidate functions:| Use "SET |, or SET \w+=).*|\n[^\n]*\n *\^`)
+	breaks = regexp.MustCompile(`[!.:]?\s*\n\s*(Error: )?`)
 	macro  = regexp.MustCompile(`\bhana_(\w+?)(_[0-9a-f]{8})?\(`)
+	// jargon is DuckDB's. It takes each table of the store, which is a view, for a list of values.
+	jargon = strings.NewReplacer(`Values list "`, `Table "`, "Candidate bindings:", "the nearest columns are")
 )
 
 // plain returns DuckDB's error in one line.
 func plain(failure *duck.Error) error {
-	message := macro.ReplaceAllString(oneLine(failure.Message), "$1(")
-	if mistake.MatchString(message) {
-		return fault.Invalidf("%s", mistake.ReplaceAllString(message, ""))
+	message := jargon.Replace(macro.ReplaceAllString(oneLine(kind.ReplaceAllString(failure.Message, "")), "$1("))
+	if mistake.MatchString(failure.Message) {
+		return fault.Invalidf("%s", message)
 	}
 	return fault.New("%s", message)
 }

@@ -102,7 +102,7 @@ func (w *warehouse) run(mode query.Mode, sql string) (string, error) {
 	}
 	var lines []string
 	_, err = script.Run(w.t.Context(), w.store, query.Options{
-		Mode: mode, Interactive: true, Parameters: project.Parameters{"LEAST": "20", "RATE": "1.075", "DAY": "2026-01-31", "TEXT": "'); drop table WORK; --"},
+		Mode: mode, Interactive: true, Parameters: project.Parameters{"LEAST": "20", "RATE": "1.075", "DAY": "2026-01-31", "NOON": "2026-01-31 12:00", "TEXT": "'); drop table WORK; --"},
 		Receive: func(columns []change.Column, rows *duck.Rows) error {
 			lines = append(lines, strings.Join(change.Schema{Columns: columns}.Names(), ","))
 			for rows != nil && rows.Next() {
@@ -152,12 +152,24 @@ func TestQueries(t *testing.T) {
 		{"select $$a;b$$ as d, e'\\';' as e /* ; /* ; */ */ -- ;", "d,e|a;b,';"},
 		{"\uFEFFselect\u00A01 as größe;\r\n", "größe|1"},
 		{"select id + $LEAST as a, 10.00 * $RATE as b, $DAY - 1 as c, -$LEAST as d, $LEAST || '!' as e from orders where id = 1", "a,b,c,d,e|21,10.75000,2026-01-30,-20,20!"},
+		{"select id * $RATE, id < $RATE, id = $RATE, $RATE <= id from orders where id = 1", "(id * $RATE),(id < $RATE),(id = $RATE),($RATE <= id)|1.075,true,false,false"},
+		{"select 1.08 > $RATE as a, 1 between $RATE and 2 as b, 1 in ($RATE, 5) as c, $DAY::date >= $NOON as d", "a,b,c,d|true,false,false,false"},
+		{"select v = $RATE as a, v < $NOON as b, v::enum('1.0750') = $RATE as c from (select '1.0750' as v)", "a,b,c|false,true,false"},
+		{"select id from orders group by id having count(*) < $RATE and min(id::varchar) < $RATE qualify rank() over (order by id) < $RATE", "id|1"},
+		{"select id from orders o where exists (from orders where o.id < $RATE and (select min(id) from orders) < $RATE)", "id|1"},
+		{"select list_filter([1, 2], lambda v: v < $RATE) as l, 1 as one, one < $RATE as b", "l,one,b|[1],1,true"},
+		{"select id < $RATE as low, count(*) as n from orders group by id < $RATE order by 1", "low,n|false,2|true,1"},
 		{"pivot orders on id in (1, 2) using sum(amount)", "1,2|10,20"},
 	} {
 		w.gives(query.Read, c[0], c[1])
 	}
-	if plan, err := w.run(query.Read, "explain from V_BIG"); err != nil || !strings.Contains(plan, "15") {
-		t.Errorf("the plan is %s, %v", plan, err)
+	for sql, want := range map[string]string{"explain from V_BIG": "about", "explain analyze from V_BIG": "2 rows in"} {
+		plan, err := w.run(query.Read, sql)
+		for _, part := range []string{want, "Table: SALES.orders", "amount > 15"} {
+			if err != nil || !strings.Contains(plan, part) || strings.Contains(plan, "_weir") {
+				t.Errorf("%s lacks %q: %s, %v", sql, part, plan, err)
+			}
+		}
 	}
 }
 
@@ -177,7 +189,11 @@ func TestMistakesNameTheirPlaceAndRemedy(t *testing.T) {
 		"select 1\nfrom where\n":                   "line 2: syntax error",
 		"select 1,\n to_date('1', 'Q')":            "line 2: Q can't be used",
 		"select 1,\n $LAEST":                       "line 2: there is no parameter LAEST; did you mean LEAST?",
-		"select 1,\n('x' || id)::int\nfrom orders": "line 2: Conversion Error",
+		"select 1,\n('x' || id)::int\nfrom orders": "line 2: Could not convert",
+		"select\nerror('no stock')":                "line 1: no stock",
+		"select o.amuont from orders o":            `Table "o" does not have a column named "amuont"`,
+		"select amuont from orders":                `the nearest columns are "amount"`,
+		"select to_date('2026-13', 'YYYY-MM')":     `"%Y-%m"; Month out of range`,
 		"select 1; select 2":                       "more than one statement",
 		"-- nothing":                               "no statement",
 		"pivot orders on id using sum(amount)":     "ON column IN",
@@ -243,7 +259,7 @@ func TestWritingOpenTables(t *testing.T) {
 		{"begin; delete from WORK where id in (select id from orders where amount = 20) returning id; select count(*) as n from WORK; commit", "n|1"},
 		{`merge into WORK as w using (from orders) o on w.id = o.id
 			when matched and case when o.id > 0 then true end then update set note = to_varchar(o.id, '000'), amount = (select max(twice) from V_TWICE)
-			when not matched and o.id = 1 then insert (id, note) values (o.id, $DAY)
+			when not matched and o.id = 1 then insert (id, note) values (to_integer(o.id), $DAY)
 			when not matched then do nothing;
 			from WORK order by id`, "id,amount,note|1,,2026-01-31|3,60.00,003"},
 		{"merge into WORK using V_BIG using (id) when matched then delete when not matched then insert by name; select id from WORK order by id", "id|1|2"},
@@ -261,7 +277,7 @@ func TestWritingOpenTables(t *testing.T) {
 func TestAScriptIsOneTransaction(t *testing.T) {
 	w := open(t)
 	w.gives(query.Write, "insert into WORK (id) values (1)", "")
-	w.refuses(query.Write, "create table t (x int);\ndelete from WORK;\ninsert into WORK (id) values (2), (2)", "line 3: Constraint Error")
+	w.refuses(query.Write, "create table t (x int);\ndelete from WORK;\ninsert into WORK (id) values (2), (2)", "line 3: PRIMARY KEY")
 	w.refuses(query.Write, "delete from WORK;\nupdate WORK\nset note = nope", `line 3: Referenced column "nope"`)
 	w.gives(query.Simulate, "delete from WORK; select count(*) as n from WORK", "n|0")
 	w.gives(query.Check, "create temp table t as from orders; delete from WORK; select id from t", "id")

@@ -51,8 +51,8 @@ func (r *runner) deliver(ctx context.Context, columns []change.Column, sql strin
 
 // plan sends EXPLAIN's text a line to a row.
 func (r *runner) plan(ctx context.Context, sql string) error {
-	var text string
-	err := r.tx.Each(ctx, sql, func(row *duck.Rows) error { text += row.Text(1); return nil }, duck.Named(r.Parameters))
+	sql, analyze := strings.CutPrefix(strings.TrimPrefix(sql, "explain\n"), "analyze\n")
+	text, err := Plan(ctx, r.tx, sql, analyze, duck.Named(r.Parameters))
 	if err != nil {
 		return err
 	}
