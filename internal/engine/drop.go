@@ -15,12 +15,7 @@ import (
 func (e *Engine) Drop(ctx context.Context, r api.DropRequest, watch api.Watch) (api.Dropped, error) {
 	ctx, done := follow(ctx, watch)
 	defer done()
-	// The table has to be droppable by the files before they are deployed for the purpose.
-	vet := func(p *project.Project) error {
-		_, err := e.droppable(ctx, p, r)
-		return err
-	}
-	if _, err := e.deployFirst(ctx, false, vet); err != nil {
+	if err := e.deployForDrop(ctx, r); err != nil {
 		return api.Dropped{}, err
 	}
 	unlock, err := e.definitions.lock(ctx)
@@ -41,6 +36,25 @@ func (e *Engine) Drop(ctx context.Context, r api.DropRequest, watch api.Watch) (
 		return dropped, err
 	}
 	return dropped, s.Update(ctx, []ident.Name{dropped.Name}, func(tx *store.Tx) error { return drop(ctx, tx, dropped.Name) })
+}
+
+// deployForDrop deploys the files if it takes that to free the table. One that
+// is free already may be what stands in their way.
+func (e *Engine) deployForDrop(ctx context.Context, r api.DropRequest) error {
+	p, err := e.deployed()
+	if err != nil {
+		return err
+	}
+	if p != nil {
+		if _, err := e.droppable(ctx, p, api.DropRequest{Name: r.Name, AllowDataLoss: true}); err == nil {
+			return nil
+		}
+	}
+	_, err = e.deployFirst(ctx, false, func(p *project.Project) error {
+		_, err := e.droppable(ctx, p, r)
+		return err
+	})
+	return err
 }
 
 // droppable finds the table, and refuses one that p still has or whose rows may not go.
