@@ -55,8 +55,8 @@ var functions = map[string]function{
 		(h, n, s, k) as hana_match(h::varchar, n::varchar, s::integer, k::integer)::integer`},
 	"substr_before": {nil, `(s, p) as if(p = '', s, left(s, if(instr(s, p) = 0, 0, instr(s, p) - 1)))`},
 	"substr_after":  {nil, `(s, p) as if(instr(s, p) = 0, '', substr(s, instr(s, p) + length(p)))`},
-	"lpad":          {nil, `(s, n) as lpad(s::varchar, n::integer, ' ')`},
-	"rpad":          {nil, `(s, n) as rpad(s::varchar, n::integer, ' ')`},
+	"lpad":          {nil, `(s, n) as lpad(s::varchar, n::integer, ' '), (s, n, p) as lpad(s::varchar, n::integer, p::varchar)`},
+	"rpad":          {nil, `(s, n) as rpad(s::varchar, n::integer, ' '), (s, n, p) as rpad(s::varchar, n::integer, p::varchar)`},
 	"bintohex":      {nil, `(x) as hex(x)`},
 	"hextobin":      {nil, `(x) as unhex(x)`},
 
@@ -92,9 +92,7 @@ var synonyms = map[string]string{
 
 // shared says, for names that DuckDB has too, which numbers of arguments only HANA takes.
 var shared = map[string]func(arguments int) bool{
-	"lpad": func(n int) bool { return n == 2 },
-	"rpad": func(n int) bool { return n == 2 },
-	"map":  func(n int) bool { return n > 2 },
+	"map": func(n int) bool { return n > 2 },
 }
 
 // yielded are the names that DuckDB gives another result. HANA's are called with the prefix.

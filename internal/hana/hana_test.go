@@ -110,7 +110,7 @@ func TestResults(t *testing.T) {
 		{`concat_ws(' ', locate('größer', 'er'), locate('abc', ''), locate('abc', 'z'), locate('abab', 'b', 3), locate('abab', 'b', 0), locate('abab', 'a', 4))`, "5 1 0 4 2 0"},
 		{`concat_ws(' ', locate('xxx', 'x', -1), locate('xxx', 'x', -3), locate('xxx', 'x', -4), locate('a-b-c', '-', 1, 2), locate('a-b-c', '-', -1, 2), locate('a', 'a', 1, 0))`, "3 1 0 4 2 0"},
 		{`coalesce(locate(null, 'a'), locate('a', null, 1), locate('a', 'a', 1, null))`, "NULL"},
-		{`concat_ws('|', substr_before('a-b-c', '-'), substr_after('a-b-c', '-'), substr_before('a', '-'), substr_after('a', '-'), substr_after('a', ''), lpad(1, 3), lpad('1', 3, '0'))`, "a|b-c|||a|  1|001"},
+		{`concat_ws('|', substr_before('a-b-c', '-'), substr_after('a-b-c', '-'), substr_before('a', '-'), substr_after('a', '-'), substr_after('a', ''), lpad(1, 3), lpad('1', 3, '0'), lpad(12, 5, '0'), rpad(1, 2, 0))`, "a|b-c|||a|  1|001|00012|10"},
 		{`concat_ws(' ', map(2, 1, 'one', 2, 'two'), map(3, 1, 'one', 'other'), map([1], [2]), ndiv0(1, 0), ndiv0(1, 2), nvl(null, 3), bitand(6, 3))`, "two other {1=2} 0.0 0.5 3 2"},
 
 		{`concat_ws(' ', weekday(d), dayname(d), quarter(d))`, "5 Friday 1"},
