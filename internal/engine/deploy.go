@@ -162,7 +162,7 @@ func (e *Engine) propose(back bool) (*proposal, error) {
 
 // apply puts a planned proposal in force.
 func (e *Engine) apply(ctx context.Context, d *proposal, allowDataLoss bool) error {
-	if err := refuseDataLoss(d.Changes); err != nil && !allowDataLoss {
+	if err := refuseDataLoss(d); err != nil && !allowDataLoss {
 		return err
 	}
 	if d.same() {
@@ -185,13 +185,17 @@ func (e *Engine) apply(ctx context.Context, d *proposal, allowDataLoss bool) err
 	return e.putInForce(context.WithoutCancel(ctx), d)
 }
 
-func refuseDataLoss(changes []*deploy.Change) error {
+func refuseDataLoss(d *proposal) error {
+	doing, remedy := "deploying", "undo that in the files"
+	if d.back {
+		doing, remedy = "rolling back", "deploy files that undo only the rest"
+	}
 	var errs []error
-	for _, c := range changes {
+	for _, c := range d.Changes {
 		for _, effect := range c.Effects {
 			if effect.Action == api.Discard {
-				errs = append(errs, fault.Invalidf("deploying would discard %s: %s", effect.Object, effect.Reason).
-					Fix("undo that in the files, or add --allow-data-loss"))
+				errs = append(errs, fault.Invalidf("%s would discard %s: %s", doing, effect.Object, effect.Reason).
+					Fix("%s, or add --allow-data-loss", remedy))
 			}
 		}
 	}
