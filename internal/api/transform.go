@@ -41,6 +41,7 @@ type Sample struct {
 // TransformationStatus is what a transformation adds to an ObjectStatus.
 type TransformationStatus struct {
 	Target     string      `json:"target"`
+	Loaded     bool        `json:"loaded"`
 	TargetRows int64       `json:"target_rows"`
 	Watermarks []Watermark `json:"watermarks"`
 	// ReloadPending is set if the next run has been asked to be a full one.

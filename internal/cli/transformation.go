@@ -107,6 +107,10 @@ func describeTransformation(w io.Writer, run *api.Run) {
 // describeWatermarks prints what a transformation adds to `weir status NAME`.
 func describeWatermarks(w io.Writer, status *api.ObjectStatus) {
 	t := status.TransformationStatus
+	if !t.Loaded {
+		fmt.Fprintf(w, "\n%s has never been loaded.\n", printable(t.Target))
+		return
+	}
 	fmt.Fprintf(w, "\n%s has %s.\n", printable(t.Target), plural(int(t.TargetRows), "row"))
 	if t.ReloadPending {
 		fmt.Fprintln(w, "The next run reloads it.")

@@ -77,10 +77,12 @@ func (e *Engine) planTransformation(ctx context.Context, tx *store.Tx, c *deploy
 	if len(targets) == 0 || !c.Exists(tx, targets[0]) {
 		return nil
 	}
-	if c.Old != nil && !c.Touches("sql", "target", "key", "parameters", "checks", "load_type", "write", "persist", "partitions") {
+	// A new target that is not there yet is the old one, which the deploy renames.
+	takesOver := c.Touches("target") && tx.Table(targets[0]) != nil
+	if c.Old != nil && !takesOver && !c.Touches("sql", "key", "parameters", "checks", "load_type", "write", "persist", "partitions") {
 		return nil
 	}
-	c.Add(api.Recompute, targets[0], "its query runs in full, and the rows that differ are written")
+	c.Add(api.Recompute, targets[0], "its query runs in full")
 	runner, err := e.transformer(ctx, c.After)
 	if err != nil {
 		return err

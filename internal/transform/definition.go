@@ -110,7 +110,7 @@ func Status(tx *store.Tx, object project.Object) (*api.TransformationStatus, err
 	if err != nil || last.Fingerprint == "" {
 		return status, err
 	}
-	status.TargetRows, status.ReloadPending = target.Rows, last.Reload
+	status.Loaded, status.TargetRows, status.ReloadPending = true, target.Rows, last.Reload
 	for _, mark := range target.Reads {
 		now := tx.Table(mark.Table)
 		status.Watermarks = append(status.Watermarks, api.Watermark{

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"weir/internal/api"
-	"weir/internal/duck"
 	"weir/internal/project"
+	"weir/internal/query"
 	"weir/internal/store"
 )
 
@@ -52,11 +52,7 @@ func (w *work) explain(ctx context.Context, whole string, analyze bool) (api.Exp
 	if e.SQL == "" {
 		e.SQL = w.whole()
 	}
-	statement := "EXPLAIN "
-	if analyze {
-		statement += "ANALYZE "
-	}
-	err = w.tx.Each(ctx, statement+e.SQL, func(row *duck.Rows) error { e.Plan += row.Text(1); return nil }, w.params)
+	e.Plan, err = query.Plan(ctx, w.tx, e.SQL, analyze, w.params)
 	if e.SQL = indent(e.SQL); d.strategy == api.Incremental {
 		err = w.stumbled(err)
 	}

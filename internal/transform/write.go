@@ -12,6 +12,7 @@ import (
 	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/project"
+	"weir/internal/query"
 	"weir/internal/store"
 )
 
@@ -110,6 +111,9 @@ func (w *work) writeRejected(ctx context.Context, d decision, r result) error {
 // prepare creates a table that the flow writes, or gives it the columns of a changed query.
 func (w *work) prepare(ctx context.Context, name ident.Name, schema change.Schema) (*store.Table, error) {
 	table := w.tx.Table(name)
+	if query.IsOpen(w.tx, name) {
+		return nil, w.at(fault.New("%s is an open table", name).Fix("choose another target, or discard it with weir drop"))
+	}
 	if table == nil {
 		return w.tx.Create(ctx, name, w.Name, schema)
 	}
@@ -153,8 +157,8 @@ func (w *work) sample(ctx context.Context, before *store.Table) (*api.Sample, er
 	if len(w.schema.Key) > 0 {
 		order = "ORDER BY " + ident.QuoteList(w.schema.Key)
 	}
-	query := fmt.Sprintf("SELECT COLUMNS(*)::VARCHAR FROM (FROM (%s) %s LIMIT %d)", w.target.Added(since), order, sampleRows)
-	return sample, w.tx.Each(ctx, query, func(row *duck.Rows) error {
+	first := fmt.Sprintf("SELECT COLUMNS(*)::VARCHAR FROM (FROM (%s) %s LIMIT %d)", w.target.Added(since), order, sampleRows)
+	return sample, w.tx.Each(ctx, first, func(row *duck.Rows) error {
 		values := make([]*string, len(sample.Columns))
 		for i := range values {
 			if !row.Null(i) {
