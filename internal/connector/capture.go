@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"weir/internal/change"
-	"weir/internal/fault"
 )
 
 // Capturer is a Source that records changes, by its log or by triggers.
@@ -132,13 +131,3 @@ var ErrStale = errors.New("the source's tables changed")
 type Gap string
 
 func (g Gap) Error() string { return string(g) }
-
-// Misfit is the error for a value that its column's type can't hold. The key
-// names the row, as in "id = 7", or is empty.
-func Misfit(table Ref, key string, column Column, value string) error {
-	if key != "" {
-		key = " of the row with " + key
-	}
-	return fault.New("%s: column %s%s holds %.80s, which %s can't hold exactly", table, column.Name, key, value, column.Type).
-		Fix("correct the value in the source, or list the column under columns: with type: varchar")
-}

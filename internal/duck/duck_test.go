@@ -134,7 +134,7 @@ func TestFeedEndsWithEitherSidesError(t *testing.T) {
 	dry := errors.New("the source ran dry")
 	for query, want := range map[string]string{
 		"select x":                           dry.Error(),
-		"select if(x < 5, x, error('five'))": "Invalid Input Error: five",
+		"select if(x < 5, x, error('five'))": "five",
 	} {
 		err := connect(t).Feed(t.Context(), "select sum(y) from ("+query+" as y from "+duck.Appended+")", columns, func(emit func(*change.Batch) error) error {
 			batch := change.NewBatch(columns)

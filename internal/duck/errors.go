@@ -1,6 +1,7 @@
 package duck
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,7 +18,10 @@ type Error struct {
 	Machine bool
 }
 
-func (e *Error) Error() string { return e.Message }
+var kind = regexp.MustCompile(`^(\w+ ){1,3}Error: `)
+
+// Error leaves out the like of "Invalid Input Error:", which tells users nothing.
+func (e *Error) Error() string { return kind.ReplaceAllString(e.Message, "") }
 
 func newError(text string) *Error {
 	if i := strings.LastIndex(text, "\n\nLINE "); i >= 0 {

@@ -3,6 +3,7 @@ package replicate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -102,7 +103,12 @@ func (a *applier) stage(ctx context.Context, t *track, changes *change.Changes) 
 // drop takes a track out of the stream. The next pass loads its object, which
 // either finds the source mended or fails with the cause.
 func (a *applier) drop(t *track, cause error) {
-	t.stale, t.rows, t.truncated, a.troubled = cause.Error(), 0, false, true
+	if misfit, ok := errors.AsType[*connector.MisfitError](cause); ok && !t.table.Draft {
+		if wider, ok := misfit.Wider(); ok {
+			t.outgrown = &connector.Column{Column: change.Column{Name: misfit.Column.Name, Type: wider}, SourceType: misfit.Column.SourceType, ID: misfit.Column.ID, Elastic: true}
+		}
+	}
+	t.stale, t.rows, t.truncated, a.troubled = t.shape.Redact(cause).Error(), 0, false, true
 	if _, gap := cause.(connector.Gap); !gap { //nolint:errorlint // A gap is passed as it is.
 		t.stale = "a change could not be applied (" + t.stale + ")"
 	}
@@ -149,7 +155,7 @@ func (a *applier) commit(ctx context.Context, ready []*publication) error {
 func (a *applier) tryCommit(ctx context.Context, ready []*publication) (exclude func(error), err error) {
 	var writes []ident.Name
 	for _, t := range a.tracks {
-		if t.dirty() || t.outdated() {
+		if t.dirty() || t.outdated() || t.outgrown != nil {
 			writes = append(writes, t.Target)
 		}
 	}
@@ -194,12 +200,15 @@ func (a *applier) tryCommit(ctx context.Context, ready []*publication) (exclude 
 func (a *applier) apply(ctx context.Context, tx *store.Tx, t *track, saved *progress) (err error) {
 	table := t.current(tx)
 	if t.stale != "" {
-		saved.Positions[table.Epoch], saved.Stale[table.Epoch] = t.position, t.stale
+		if saved.Positions[table.Epoch] = t.position; t.outgrown != nil {
+			return t.widen(tx, table)
+		}
+		saved.Stale[table.Epoch] = t.stale
 		return nil
 	}
 	if t.outdated() {
 		delete(saved.Positions, table.Epoch)
-		if table, err = t.update(ctx, tx, table, a.plan.controls); err != nil {
+		if table, err = t.update(ctx, tx, table); err != nil {
 			return err
 		}
 		a.work.held[table.Epoch] = true

@@ -97,6 +97,20 @@ func (o *object) checkTypes(flow ident.Name) error {
 	return nil
 }
 
+// checkMasks refuses a key whose stored values would no longer match those of the same rows.
+func (o *object) checkMasks(flow ident.Name) error {
+	if o.keeps() && o.rekeyed() && !o.discarding() {
+		return o.wouldLose(flow, "the key of %s is no longer masked as it was", o.table.Ref)
+	}
+	return nil
+}
+
+func (o *object) rekeyed() bool {
+	return o.prior != nil && slices.ContainsFunc(o.shape.Target.Key, func(name string) bool {
+		return o.prior.Masks[name] != "" && o.prior.Masks[name] != o.shape.Masks[name]
+	})
+}
+
 func (o *object) wouldLose(flow ident.Name, format string, args ...any) error {
 	return fault.New(format, args...).Fix("%s keeps its values; undo the change, or let them go with `weir reload %s --object %s --allow-data-loss`", o.Target.Name, flow.Name, o.Name)
 }
@@ -128,16 +142,26 @@ func digits(t change.Type) (whole, scale int, ok bool) {
 	return whole, 0, ok
 }
 
-// recallTypes gives each elastic column the type that it was last measured to need.
-func (o *object) recallTypes(r *record) {
+// recallTypes gives each elastic column the widest type that it has been found to need.
+func (o *object) recallTypes(records ...*record) {
 	o.table.Columns = slices.Clone(o.table.Columns)
-	for i := range o.table.Columns {
-		if c := &o.table.Columns[i]; c.Elastic && r != nil {
-			if was := r.column(c.Name); was != nil && was.Elastic && was.SourceType == c.SourceType {
-				c.Type = was.Type
+	for _, r := range records {
+		for i := range o.table.Columns {
+			if c := &o.table.Columns[i]; c.Elastic && r != nil {
+				was := r.column(c.Name)
+				if was != nil && was.Elastic && was.SourceType == c.SourceType && morePlaces(was.Type, c.Type) {
+					c.Type = was.Type
+				}
 			}
 		}
 	}
+}
+
+// morePlaces is false only for a decimal that has fewer decimal places than another.
+func morePlaces(t, than change.Type) bool {
+	_, scale, decimal := t.Digits()
+	_, other, _ := than.Digits()
+	return !decimal || scale >= other
 }
 
 func (o *object) column(name string) *connector.Column { return find(o.table.Columns, name) }

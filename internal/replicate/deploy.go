@@ -31,7 +31,7 @@ func (r *Runner) CheckOffline(ctx context.Context, f Flow) error {
 // tables and capture. Either has no ReplicationFlow where there is none.
 func Effects(tx *store.Tx, before, after Flow) (effects []api.Effect, err error) {
 	if before.ReplicationFlow == nil {
-		return nil, nil
+		before.ReplicationFlow = &project.ReplicationFlow{}
 	}
 	c, err := readControls(tx, before.Name)
 	if err != nil {
@@ -55,6 +55,9 @@ func Effects(tx *store.Tx, before, after Flow) (effects []api.Effect, err error)
 		if !ok {
 			was, ok = old[now.RenamedFrom.Key()]
 		}
+		if other := tx.Table(now.Target); !ok && other != nil && other.Rows > 0 && !other.Owner.Is(before.Name) && !other.Owner.Is(after.Name) {
+			add(api.Reload, now.Target, fmt.Sprintf("it holds rows from %s, so its object has to say with write: what becomes of them", other.Owner))
+		}
 		table := tx.Table(was.Target)
 		if !ok || table == nil {
 			continue
@@ -62,8 +65,11 @@ func Effects(tx *store.Tx, before, after Flow) (effects []api.Effect, err error)
 		if reason := reloadReason(before, after, was, now); reason != "" {
 			add(api.Reload, now.Target, reason)
 		}
+		if collects(was) && !collects(now) && now.Write != project.Replace {
+			add(api.Discard, now.Target, "it is no longer to keep rows that the source lacks")
+		}
 		// The source has the present values of a column that is left out, but not those of rows or versions that are gone.
-		if tx.Settings(table.Name).History || now.Deletes == project.IgnoreDeletes || now.Write == project.Upsert || now.Write == project.Append {
+		if tx.Settings(table.Name).History || collects(now) {
 			for _, name := range table.Names() {
 				if leavesOut(now, name) {
 					add(api.Discard, now.Target, fmt.Sprintf("column %s is left out, and the source may not have all its values", name))
@@ -85,6 +91,10 @@ func reloadReason(before, after Flow, was, now project.ReplicationObject) string
 		return "its columns changed"
 	case !slices.Equal(was.Key, now.Key):
 		return "its key changed"
+	case was.LoadType == project.DeltaOnly && now.LoadType != project.DeltaOnly:
+		return "it has had no full load"
+	case collects(was) && !collects(now):
+		return "rows that the source lacks are to go"
 	case was.Delta != now.Delta || was.LoadType == project.InitialOnly && now.LoadType != project.InitialOnly:
 		return "the way in which its changes are found changed"
 	}

@@ -41,21 +41,25 @@ func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table, sour
 	switch {
 	case t.truncated:
 		write.Scope, write.Blind = store.All(), false
-	case t.coverage.LooseKey && !t.keeps():
+	case t.coverage.LooseKey && !t.ignoresDeletes():
 		// Only a row that went makes room under its key: any other that is there is a duplicate.
 		write.Scope = store.Among("("+t.shape.Rows(where(removes))+")", table.Key)
 	}
 	return write, err
 }
 
+// counted returns the condition on the staged changes that have an effect.
+func (t *track) counted() string {
+	if t.ignoresDeletes() {
+		return "not " + deletes
+	}
+	return "true"
+}
+
 // latest returns a query for the last change under each key.
 func (t *track) latest() string {
-	counted := "true"
-	if t.ignoresDeletes() {
-		counted = "not " + deletes
-	}
 	return fmt.Sprintf("select * exclude (%[1]s) from %[2]s where %[1]s in (select max(%[1]s) from %[2]s where %[3]s group by %[4]s)",
-		sequence, t.staged(), counted, ident.QuoteList(t.shape.Source.Key))
+		sequence, t.staged(), t.counted(), ident.QuoteList(t.shape.Source.Key))
 }
 
 // net returns a query for the rows that came and those that went, for a key

@@ -3,6 +3,7 @@ package replicate
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,7 +44,9 @@ func (r *run) follow(ctx lifetimes, p *plan, work work) (again bool, err error) 
 		request.Until = 0
 	}
 	r.caughtUp = false
-	if a.endless || a.behind(request.Until) {
+	// After a reload the source is told at once that it can let go of the log before it.
+	reloaded := slices.ContainsFunc(work.ready, func(p *publication) bool { return p.logged && p.prior != nil })
+	if a.endless || a.behind(request.Until) || reloaded {
 		err = r.stream(ctx, p, work, request, a)
 	} else {
 		err = a.finish(ctx.commits)

@@ -8,6 +8,7 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/connector"
+	"weir/internal/fault"
 	"weir/internal/project"
 	"weir/internal/shape"
 	"weir/internal/store"
@@ -83,6 +84,11 @@ func (r *run) endLoads(loads []*load, err error) {
 	if err != nil && !errors.Is(err, context.Canceled) {
 		r.outage = err
 	}
+	// A load that ends halfway may take the snapshot with it, which is no outage of the source's.
+	disturbed := slices.ContainsFunc(loads, func(l *load) bool {
+		cause := context.Cause(l.ctx)
+		return cause != nil && (errors.Is(cause, context.Canceled) || !concernsFlow(cause))
+	})
 	for _, l := range loads {
 		a, own := r.attempt(l.object), context.Cause(l.ctx)
 		l.cancel(nil)
@@ -90,13 +96,13 @@ func (r *run) endLoads(loads []*load, err error) {
 		switch {
 		case own == nil && err == nil:
 			a.drafted = l.draft.Epoch
-		case own == nil || errors.Is(own, context.Canceled):
+		case own == nil || errors.Is(own, context.Canceled) || disturbed && fault.KindOf(own) == fault.Transient:
 			a.loads--
 		case concernsFlow(own):
 			a.loads--
 			r.outage = own
 		default:
-			a.fail(own)
+			a.fail(l.shape.Redact(own))
 			r.monitor.fail(l.object, own)
 		}
 	}

@@ -65,7 +65,12 @@ func (o *object) discarding() bool { return o.prior != nil && o.controls.Discard
 // keeps reports whether the target holds what a load could not bring back, or
 // lacks what a load would bring. Then it must follow the log even while it is loaded.
 func (o *object) keeps() bool {
-	return o.LoadType == project.DeltaOnly || o.Write == project.Upsert || o.Write == project.Append || o.Deletes == project.IgnoreDeletes
+	return o.LoadType == project.DeltaOnly || collects(o.ReplicationObject)
+}
+
+// collects reports whether an object's target is to hold rows that its source no longer has.
+func collects(o project.ReplicationObject) bool {
+	return o.Write == project.Upsert || o.Write == project.Append || o.Deletes == project.IgnoreDeletes
 }
 
 // follows reports whether the log's changes can be applied to the table.
@@ -84,6 +89,10 @@ func (o *object) need() string {
 		return o.gap
 	case o.prior.Recipe != o.shape.Recipe || o.prior.Unfilled:
 		return "its columns, key or filter changed"
+	case o.prior.Partial && o.LoadType != project.DeltaOnly:
+		return "it has had no full load"
+	case o.prior.Kept && !collects(o.ReplicationObject):
+		return "it is no longer to keep rows that the source lacks"
 	}
 	return ""
 }
@@ -113,7 +122,7 @@ func (o *object) recall(tx *store.Tx, f Flow, c controls) (err error) {
 		o.parts, err = readParts(tx, o.draft, r)
 	}
 	o.open = query.IsOpen(tx, o.Target)
-	o.foreign = o.open || o.live != nil && o.live.Rows > 0 && (own == nil || own.Foreign)
+	o.foreign = o.open || o.live != nil && o.live.Rows > 0 && (own == nil || own.Foreign || o.prior == nil && o.keeps())
 	return err
 }
 
@@ -125,7 +134,18 @@ func (o *object) checkTarget(f Flow) error {
 	case o.open && o.Write != project.Replace:
 		return fault.New("%s is an open table, with rows from elsewhere", o.Target).Fix("set write: replace to discard them, or choose another target")
 	case o.foreign && o.Write == "":
-		return fault.New("%s holds rows from elsewhere", o.Target).Fix("set write: replace, upsert or append to say what becomes of them")
+		return fault.New("%s holds rows from elsewhere", o.Target).Fix("set write: replace, upsert or append to say what becomes of them; if a flow was only renamed, give it renamed_from")
+	}
+	return nil
+}
+
+// checkOptions refuses what can't be done as it is written.
+func (o *object) checkOptions() error {
+	switch ignores := o.Deletes == project.IgnoreDeletes; {
+	case len(o.table.Key) == 0 && (o.Write == project.Upsert || ignores && o.Write != project.Append):
+		return fault.New("%s has no key by which to tell the rows that stay from those that are loaded again", o.table.Ref).Fix("set key:, or write: append")
+	case ignores && o.Filter.Text != "" && !o.captured():
+		return fault.New("without a log, a row of %s that has left the filter looks like one that was deleted", o.table.Ref).Fix("take out deletes: ignore, or filter in a view")
 	}
 	return nil
 }
@@ -140,25 +160,47 @@ func (f Flow) claimedByPattern(t *store.Table) bool {
 }
 
 // bind works out the object's shape.
-func (o *object) bind(ctx context.Context, conn *duck.Conn, f Flow, timeZone string) error {
+func (o *object) bind(ctx context.Context, conn *duck.Conn, f Flow, r *Runner) error {
 	if err := o.checkTarget(f); err != nil {
 		return err
 	}
-	o.recallTypes(cmp.Or(o.drafted, o.prior))
+	if err := o.checkOptions(); err != nil {
+		return fault.At(o.At.String(), err)
+	}
+	o.recallTypes(o.prior, o.drafted)
 	columns, err := o.chooseColumns(f.Name)
 	if err != nil {
 		return err
 	}
-	o.spec = shape.Spec{Object: o.ReplicationObject, Table: o.table, Columns: columns, MaskKey: f.Project.MaskKey, TimeZone: timeZone}
+	o.spec = shape.Spec{Object: o.ReplicationObject, Table: o.table, Columns: columns, MaskKey: f.Project.MaskKey, TimeZone: r.store.TimeZone()}
 	if o.shape, err = shape.New(ctx, conn, o.spec); err != nil {
 		return err
 	}
-	return o.checkTypes(f.Name)
+	if o.captured() {
+		err = o.shape.CheckFilter(ctx, conn, &r.functions)
+	}
+	return cmp.Or(err, o.checkTypes(f.Name), o.checkMasks(f.Name))
 }
 
 // record returns the record of rows that are made now.
 func (o *object) record(c controls) record {
-	return record{Source: o.table.Ref, Recipe: o.shape.Recipe, Columns: o.shape.Source.Columns, Seen: o.seen, Stamp: o.coverage.Stamp, Request: c.Requests}
+	return record{
+		Source: o.table.Ref, Recipe: o.shape.Recipe, Columns: o.shape.Source.Columns, Seen: o.seen, Masks: o.shape.Masks, Stamp: o.coverage.Stamp, Request: c.Requests,
+		Kept: collects(o.ReplicationObject), Partial: o.LoadType == project.DeltaOnly && (o.prior == nil || o.prior.Partial && !o.reloading()),
+	}
+}
+
+// reshaping says how a table's stored rows, old versions too, get to the object's present shape.
+func (o *object) reshaping(table *store.Table) store.Reshaping {
+	how := store.Reshaping{Renamed: o.renamed, Lossy: o.discarding(), Convert: map[string]func(string, change.Type) string{}}
+	if was := recordOf(table, table.Owner); was != nil {
+		for name := range o.shape.Masks {
+			if was.Masks[name] == "" && table.Index(name) >= 0 {
+				how.Convert[name] = shape.Masked
+			}
+		}
+	}
+	return how
 }
 
 // failure names the object in an error, unless the error does.

@@ -77,7 +77,7 @@ func (r *Runner) bind(ctx context.Context, p *plan) error {
 	defer session.Close()
 	for _, o := range p.objects {
 		if o.err == nil {
-			o.err = o.bind(ctx, session.Conn, p.Flow, r.store.TimeZone())
+			o.err = o.bind(ctx, session.Conn, p.Flow, r)
 		}
 	}
 	return context.Cause(ctx)

@@ -101,7 +101,9 @@ func (a *applier) write(ctx context.Context, tx *store.Tx, p *publication, draft
 	if err := p.refuseEmpty(ctx, tx, table, draft); err != nil {
 		return nil, err
 	}
-	if table, err = tx.Reshape(ctx, table, draft.Schema, store.Reshaping{Renamed: p.renamed, Replacing: p.replaces(), Lossy: p.discarding()}); err != nil {
+	how := p.reshaping(table)
+	how.Replacing = p.replaces()
+	if table, err = tx.Reshape(ctx, table, draft.Schema, how); err != nil {
 		return nil, err
 	}
 	write, err := a.writeOf(ctx, tx, p, table, draft)
@@ -116,12 +118,15 @@ func (a *applier) write(ctx context.Context, tx *store.Tx, p *publication, draft
 
 // partial reports whether the load concerns only the rows that a delta_only table has.
 func (p *publication) partial() bool {
-	return p.LoadType == project.DeltaOnly && p.prior != nil && !p.reloading()
+	return p.prior != nil && p.drafted.Partial
 }
 
 // replaces reports whether the draft's rows become all that the table holds.
 func (p *publication) replaces() bool {
-	return (p.Write == "" || p.Write == project.Replace) && (p.Deletes != project.IgnoreDeletes || p.prior == nil || p.method == "") && !p.partial()
+	if p.prior == nil {
+		return p.Write == "" || p.Write == project.Replace
+	}
+	return !collects(p.ReplicationObject) && !p.partial() || p.rekeyed() && p.discarding()
 }
 
 func (p *publication) refuseEmpty(ctx context.Context, tx *store.Tx, table, draft *store.Table) error {
@@ -140,8 +145,7 @@ func (a *applier) writeOf(ctx context.Context, tx *store.Tx, p *publication, tab
 	switch {
 	case p.Write == project.Append && p.verification == nil && (p.method == "" || p.prior == nil):
 		return draft.Write(store.Scope{}), nil
-	case p.partial() && p.Write != project.Upsert && p.Deletes != project.IgnoreDeletes:
-	case !p.replaces():
+	case !p.replaces() && collects(p.ReplicationObject):
 		write.Scope = store.Upsert()
 	}
 	if p.partial() {

@@ -108,6 +108,11 @@ type record struct {
 	Request int `json:"request,omitempty"`
 	// Unfilled marks a table that follows a new recipe, which its older rows do not.
 	Unfilled bool `json:"unfilled,omitempty"`
+	// Partial marks a table that has had no full load, and Kept one that may hold rows which the source no longer has.
+	Partial bool `json:"partial,omitempty"`
+	Kept    bool `json:"kept,omitempty"`
+	// Masks tells for each masked column which key it was masked with.
+	Masks map[string]string `json:"masks,omitempty"`
 	// Foreign marks a table that still holds rows from before the flow took it over.
 	Foreign bool `json:"foreign,omitempty"`
 	// Partitions is how the last load went.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"weir/internal/change"
+	"weir/internal/connector"
 	"weir/internal/duck"
 	"weir/internal/project"
 	"weir/internal/store"
@@ -25,6 +26,8 @@ type track struct {
 	// stale says why the track has dropped out, and updated whether its record is this pass's.
 	stale   string
 	updated bool
+	// outgrown, unless nil, is the column with the wider type in which the track can go on from its position.
+	outgrown *connector.Column
 
 	appender *duck.Appender
 	// rows and bytes count what is staged, and unsent lists the columns that some of it lacks.
@@ -117,16 +120,29 @@ func (t *track) committed(ctx context.Context, session *store.Session, position 
 
 // outdated reports whether the table's record has to be brought up to date before it takes changes.
 func (t *track) outdated() bool {
-	return !t.table.Draft && !t.updated && (t.prior.Recipe != t.shape.Recipe || t.prior.Stamp != t.coverage.Stamp || !slices.Equal(t.prior.Seen, t.seen) || !slices.Equal(t.prior.Columns, t.shape.Source.Columns))
+	return !t.table.Draft && !t.updated && toJSON(t.following()) != toJSON(t.prior)
+}
+
+// following returns the record of the table as it takes the log in this pass.
+func (t *track) following() record {
+	now, was := t.record(controls{}), t.prior
+	now.Request, now.Foreign, now.Partial, now.Partitions = was.Request, was.Foreign, was.Partial, was.Partitions
+	now.Kept, now.Unfilled = now.Kept || was.Kept, was.Unfilled || was.Recipe != now.Recipe
+	return now
+}
+
+// widen notes in the table's record the type that a column has turned out to need.
+func (t *track) widen(tx *store.Tx, table *store.Table) error {
+	r := recordOf(table, table.Owner)
+	r.Columns = append(slices.DeleteFunc(r.Columns, func(c connector.Column) bool { return c.Name == t.outgrown.Name }), *t.outgrown)
+	return r.save(tx, table)
 }
 
 // update gives the table the object's present shape, for the rows that are to come.
-func (t *track) update(ctx context.Context, tx *store.Tx, table *store.Table, c controls) (*store.Table, error) {
-	table, err := tx.Reshape(ctx, table, t.shape.Target, store.Reshaping{Renamed: t.renamed, Lossy: t.discarding()})
+func (t *track) update(ctx context.Context, tx *store.Tx, table *store.Table) (*store.Table, error) {
+	table, err := tx.Reshape(ctx, table, t.shape.Target, t.reshaping(table))
 	if err != nil {
 		return nil, err
 	}
-	now, was := t.record(c), t.prior
-	now.Request, now.Foreign, now.Partitions, now.Unfilled = was.Request, was.Foreign, was.Partitions, was.Unfilled || was.Recipe != now.Recipe
-	return table, now.save(tx, table)
+	return table, t.following().save(tx, table)
 }

@@ -32,7 +32,7 @@ func (t *track) fill(ctx context.Context, tx *store.Tx, table *store.Table, sour
 	for _, i := range t.unsent {
 		name, unsent := ident.Quote(t.shape.Source.Columns[i].Name), isUnsent("", i)
 		// The last change that speaks of the column either has its value, or shows that the row is new under this key.
-		speaks := fmt.Sprintf("filter (not %s or %s <> %d)", unsent, change.OpColumn, change.Update)
+		speaks := fmt.Sprintf("filter (%s and (not %s or %s <> %d))", t.counted(), unsent, change.OpColumn, change.Update)
 		earlier = append(earlier, fmt.Sprintf("arg_max_null(%s, %s) %s as %[1]s, arg_max(not %[4]s and %[5]s, %[2]s) %[3]s as _weir_known_%[6]d", name, sequence, speaks, unsent, adds, i))
 		known := fmt.Sprintf("e._weir_known_%d", i)
 		values = append(values, fmt.Sprintf("case when not %s then f.%s when %s then e.%[2]s else s.%[2]s end as %[2]s", isUnsent("f.", i), name, known))
@@ -52,12 +52,15 @@ func (t *track) fill(ctx context.Context, tx *store.Tx, table *store.Table, sour
 		return filled, err
 	}
 	for n, i := range t.unsent {
-		values[n] = fmt.Sprintf("if(f._weir_lost and %s, n.%s, f.%[2]s) as %[2]s", isUnsent("f.", i), ident.Quote(t.shape.Source.Columns[i].Name))
+		values[n] = fmt.Sprintf("if(n._weir_found and %s, n.%s, f.%[2]s) as %[2]s", isUnsent("f.", i), ident.Quote(t.shape.Source.Columns[i].Name))
 	}
 	// A row that the source no longer has under this key is about to be deleted or moved by the log.
-	filled, _, err = tx.Temporary(ctx, fmt.Sprintf(`select f.* replace (%[1]s, if(f._weir_lost and n._weir_found is null, %[2]d, f.%[3]s) as %[3]s)
-		from %[4]s f left join (select distinct on (%[5]s) *, true as _weir_found from %[6]s) n on %[7]s`,
-		strings.Join(values, ", "), change.Vacate, change.OpColumn, filled, ident.QuoteList(key), fetched, diff.Match("f", "n", key)))
+	if !t.ignoresDeletes() {
+		values = append(values, fmt.Sprintf("if(f._weir_lost and n._weir_found is null, %d, f.%s) as %[2]s", change.Vacate, change.OpColumn))
+	}
+	filled, _, err = tx.Temporary(ctx, fmt.Sprintf(`select f.* replace (%s)
+		from %s f left join (select distinct on (%s) *, true as _weir_found from %s) n on %s`,
+		strings.Join(values, ", "), filled, ident.QuoteList(key), fetched, diff.Match("f", "n", key)))
 	return filled, err
 }
 

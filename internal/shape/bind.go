@@ -28,6 +28,9 @@ func (b *binder) bind(ctx context.Context, listed []project.Column) error {
 	}
 	types := make([]change.Type, len(listed))
 	for i, def := range listed {
+		if place := b.place(def.SourceColumn); place >= 0 && def.Mask != "" {
+			s.secret = append(s.secret, b.names[place])
+		}
 		var err error
 		if types[i], err = b.declaredType(ctx, def); err != nil {
 			return fault.At(def.At.String(), err)
@@ -52,7 +55,7 @@ func (b *binder) bind(ctx context.Context, listed []project.Column) error {
 	if err == nil && t != change.Boolean {
 		return fault.At(b.Object.Filter.At.String(), fault.Invalidf("the filter gives %s", t).Fix("write a condition, such as country = 'DE'"))
 	}
-	s.filter = filter.value
+	s.filter, s.filterAt = filter, b.Object.Filter.At
 	return err
 }
 
@@ -79,7 +82,7 @@ func (b *binder) add(ctx context.Context, def project.Column, declared change.Ty
 		if b.shape.maskKey, err = b.MaskKey(); err != nil {
 			return err
 		}
-		c.value, t = masked(c.value, t), change.Varchar
+		c.value, t, b.shape.Masks[def.Name] = Masked(c.value, t), change.Varchar, fingerprint(b.shape.maskKey)
 		if declared != "" && declared != t {
 			return fault.At(def.At.String(), fault.Invalidf("the masked column %s is text", def.Name).Fix("take its type: out"))
 		}

@@ -114,16 +114,31 @@ func typeNamed(ctx context.Context, conn *duck.Conn, name string) (change.Type, 
 // loaded, such as current_date, and so say nothing in a comparison.
 func (s *Shape) Unsteady(ctx context.Context, conn *duck.Conn, library *incremental.Library) (names []string, err error) {
 	for i, c := range s.columns {
-		if c.tree == nil {
-			continue
-		}
-		functions, err := library.Lookup(ctx, conn, c.tree)
+		what, err := c.impurity(ctx, conn, library)
 		if err != nil {
 			return nil, err
 		}
-		if functions.Impurity(c.tree) != "" {
+		if what != "" {
 			names = append(names, s.Target.Columns[i].Name)
 		}
 	}
 	return names, nil
+}
+
+// CheckFilter refuses a filter that a log of changes can't keep up with.
+func (s *Shape) CheckFilter(ctx context.Context, conn *duck.Conn, library *incremental.Library) error {
+	what, err := s.filter.impurity(ctx, conn, library)
+	if what == "" {
+		return err
+	}
+	return fault.At(s.filterAt.String(), fault.New("the filter of %s uses %s, so a row could enter or leave it without changing", s.Source.Ref, what).
+		Fix("use a fixed value or delta: {method: compare}, or filter in a view"))
+}
+
+func (c column) impurity(ctx context.Context, conn *duck.Conn, library *incremental.Library) (string, error) {
+	if c.tree == nil {
+		return "", nil
+	}
+	functions, err := library.Lookup(ctx, conn, c.tree)
+	return functions.Impurity(c.tree), err
 }

@@ -4,15 +4,18 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"slices"
 
 	"weir/internal/change"
+	"weir/internal/connector"
 	"weir/internal/duck"
 )
 
-// masked returns HMAC-SHA-256 (RFC 2104) of a value's text, or of a blob's
+// Masked returns SQL for HMAC-SHA-256 (RFC 2104) of a value's text, or of a blob's
 // bytes, in hexadecimal. The key is in variables, so it is in no statement or error.
-func masked(value string, t change.Type) string {
+func Masked(value string, t change.Type) string {
 	if t != change.Blob {
 		value = "encode((" + value + ")::varchar)"
 	}
@@ -38,4 +41,23 @@ func setMaskKey(ctx context.Context, conn *duck.Conn, key string) error {
 }
 
 // fingerprint tells keys apart, and says no more of one than any masked value does.
-func fingerprint(key string) []byte { return hmac.New(sha256.New, []byte(key)).Sum(nil) }
+func fingerprint(key string) string {
+	return fmt.Sprintf("%.8x", hmac.New(sha256.New, []byte(key)).Sum(nil))
+}
+
+func (s *Shape) secretKey() bool {
+	return slices.ContainsFunc(s.Source.Key, func(name string) bool { return slices.Contains(s.secret, name) })
+}
+
+// Redact takes the values of masked columns out of an error, and returns it.
+func (s *Shape) Redact(err error) error {
+	if misfit, ok := errors.AsType[*connector.MisfitError](err); ok {
+		if s.secretKey() {
+			misfit.Key = ""
+		}
+		if slices.Contains(s.secret, misfit.Column.Name) {
+			misfit.Value = "a value"
+		}
+	}
+	return err
+}

@@ -39,11 +39,16 @@ type Shape struct {
 	Target change.Schema
 	// Recipe is equal for shapes that give the same rows.
 	Recipe string
+	// Masks has for each masked column a fingerprint of the key.
+	Masks map[string]string
 
-	filter  string
-	columns []column
-	macros  []string
-	maskKey string
+	filter   column
+	filterAt project.Pos
+	columns  []column
+	macros   []string
+	maskKey  string
+	// secret names the source's columns that are masked.
+	secret []string
 }
 
 // column is how one of the target's columns is made.
@@ -57,7 +62,7 @@ type column struct {
 
 // New binds a spec. The connection is used only for an object with SQL or types of its own.
 func New(ctx context.Context, conn *duck.Conn, spec Spec) (*Shape, error) {
-	b := &binder{Spec: spec, conn: conn, shape: &Shape{Source: spec.Table}, used: map[string]bool{}}
+	b := &binder{Spec: spec, conn: conn, shape: &Shape{Source: spec.Table, Masks: map[string]string{}}, used: map[string]bool{}}
 	b.shape.Source.Columns = slices.Clone(spec.Table.Columns)
 	listed := spec.Object.Columns
 	if len(listed) == 0 {
@@ -78,7 +83,7 @@ func New(ctx context.Context, conn *duck.Conn, spec Spec) (*Shape, error) {
 		facts = append(facts, c.Column, c.ID)
 	}
 	if !s.Plain() {
-		facts = append(facts, spec.TimeZone, fingerprint(s.maskKey))
+		facts = append(facts, spec.TimeZone, s.Masks)
 	}
 	s.Recipe = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendln(nil, facts...)))
 	return s, nil
@@ -86,7 +91,7 @@ func New(ctx context.Context, conn *duck.Conn, spec Spec) (*Shape, error) {
 
 // Plain reports whether the target gets every row, with every column that is read as it is.
 func (s *Shape) Plain() bool {
-	return s.filter == "" && !slices.ContainsFunc(s.columns, func(c column) bool { return c.value != ident.Quote(c.source) })
+	return s.filter.value == "" && !slices.ContainsFunc(s.columns, func(c column) bool { return c.value != ident.Quote(c.source) })
 }
 
 // Prepare readies a connection for Rows and Keys.
@@ -109,8 +114,8 @@ func (s *Shape) Rows(from string) string {
 		values[i] = c.value + " as " + ident.Quote(s.Target.Columns[i].Name)
 	}
 	query := "select " + strings.Join(values, ", ") + " from " + from
-	if s.filter != "" {
-		query += " where " + s.filter
+	if s.filter.value != "" {
+		query += " where " + s.filter.value
 	}
 	return query
 }
@@ -145,7 +150,7 @@ func (b *binder) convert(c column, name string, from, to change.Type) column {
 		fits = diff.RoundTrips(c.value, from, to)
 	}
 	row := "''"
-	if len(b.Table.Key) > 0 {
+	if len(b.Table.Key) > 0 && !b.shape.secretKey() {
 		row = "' of the row with ' || " + diff.Label(b.Table.Key)
 	}
 	message := fmt.Sprintf("%s || %s || ' holds ' || left((%s)::varchar, 80) || %s", ident.Literal(fmt.Sprintf("%s: column %s", b.Table.Ref, name)), row, c.value,

@@ -17,6 +17,8 @@ import (
 type Reshaping struct {
 	// Renamed gives the old name of each column that has a new one.
 	Renamed map[string]string
+	// Convert gives for some columns the SQL that makes their values from the old ones.
+	Convert map[string]func(value string, t change.Type) string
 	// Replacing promises a Merge of All in the same transaction, so that a
 	// current row need not survive a new type or key.
 	Replacing bool
@@ -29,7 +31,7 @@ type Reshaping struct {
 // is an error. It copies the rows: ALTER replays wrongly after a crash.
 func (tx *Tx) Reshape(ctx context.Context, t *Table, schema change.Schema, how Reshaping) (*Table, error) {
 	old := *tx.latest(t)
-	if valid, err := validate(schema); err == nil && valid.Equal(old.Schema) {
+	if valid, err := validate(schema); err == nil && valid.Equal(old.Schema) && len(how.Convert) == 0 {
 		return tx.latest(t), nil
 	}
 	next := old
@@ -39,10 +41,10 @@ func (tx *Tx) Reshape(ctx context.Context, t *Table, schema change.Schema, how R
 	}
 	history := tx.Settings(t.Name).History
 	script := tx.dropViews(&old) + t.createRetired() +
-		fmt.Sprintf("insert into %s select %s, _weir_version, _weir_inserted from %s;", t.live(), t.carry(&old, how.Renamed, !how.Lossy && (history || !how.Replacing)), old.live())
+		fmt.Sprintf("insert into %s select %s, _weir_version, _weir_inserted from %s;", t.live(), t.carry(&old, how, !how.Lossy && (history || !how.Replacing)), old.live())
 	rekeyed := !slices.Equal(t.KeyColumns(), old.KeyColumns())
 	if history || !rekeyed {
-		script += fmt.Sprintf("insert into %s select %s, _weir_version, _weir_retired, _weir_deleted from %s;", t.retired(), t.carry(&old, how.Renamed, !how.Lossy && history), old.retired())
+		script += fmt.Sprintf("insert into %s select %s, _weir_version, _weir_retired, _weir_deleted from %s;", t.retired(), t.carry(&old, how, !how.Lossy && history), old.retired())
 	} else {
 		t.Retired = 0
 	}
@@ -59,14 +61,16 @@ func (tx *Tx) Reshape(ctx context.Context, t *Table, schema change.Schema, how R
 }
 
 // carry returns the expressions that make t's physical columns from old's.
-func (t *Table) carry(old *Table, renamed map[string]string, strict bool) string {
+func (t *Table) carry(old *Table, how Reshaping, strict bool) string {
 	values := make([]string, len(t.Columns))
 	for i, column := range t.Columns {
-		from := old.Index(cmp.Or(renamed[column.Name], column.Name))
+		from := old.Index(cmp.Or(how.Renamed[column.Name], column.Name))
 		value := fmt.Sprintf("c%d", from)
 		switch {
 		case from < 0:
 			value = "null"
+		case how.Convert[column.Name] != nil:
+			value = how.Convert[column.Name](value, old.Columns[from].Type)
 		case old.Columns[from].Type == column.Type:
 		case strict:
 			value = fmt.Sprintf("if(%s, try_cast(%[2]s as %[3]s), error(%[4]s || %[2]s::varchar || %[5]s))",

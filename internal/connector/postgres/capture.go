@@ -35,7 +35,7 @@ func (s *source) Capture(config connector.CaptureConfig) connector.Capture {
 type survey struct {
 	User, Database, WALLevel string
 	MayReplicate, MayPublish bool
-	FreeSlots                int
+	FreeSlots, Version       int
 	Slot                     *struct {
 		Confirmed, Retained int64
 		Headroom            *int64
@@ -43,8 +43,8 @@ type survey struct {
 	}
 	Publication *struct {
 		// Version changes with the publication's options.
-		Version           string
-		Complete, ViaRoot bool
+		Version                      string
+		Complete, ViaRoot, Generated bool
 		// Entries are the ids of the entries for tables and schemas, by what they name.
 		Entries map[uint32]uint32
 		Tables  map[uint32]struct {
@@ -61,6 +61,7 @@ select json_build_object(
   'database', quote_ident(current_database()),
   'walLevel', current_setting('wal_level'),
   'mayReplicate', (select bool_or(rolname = current_user and (rolreplication or rolsuper) or rolname = 'rds_replication' and pg_has_role(oid, 'member')) from pg_roles),
+  'version', current_setting('server_version_num')::int / 10000,
   'mayPublish', has_database_privilege(current_database(), 'create'),
   'freeSlots', current_setting('max_replication_slots')::int - (select count(*) from pg_replication_slots),
   'slot', (
@@ -76,6 +77,7 @@ select json_build_object(
       'version', p.oid || ' ' || p.xmin,
       'complete', pubinsert and pubupdate and pubdelete and pubtruncate,
       'viaRoot', pubviaroot,
+      'generated', to_jsonb(p) ->> 'pubgencols' = 's',
       'entries', (select json_object_agg(prrelid, oid::int8) from pg_publication_rel where prpubid = p.oid),
       'tables', (
         select json_object_agg(c.oid, json_build_object(
@@ -131,11 +133,19 @@ func (c *capture) Start(ctx context.Context, tables []connector.Table, keep []co
 	if err != nil {
 		return err
 	}
+	// A table that has lost its replica identity can't be updated while it is published.
+	kept = slices.DeleteFunc(kept, func(t connector.Table) bool {
+		r := relationOf(t)
+		return r == nil || slices.ContainsFunc(r.leaves(), func(leaf part) bool { return c.checkIdentity(r, leaf, s) != nil })
+	})
 	publication := ident.Quote(c.publication)
 	var script []string
 	unwanted := map[uint32]string{}
 	if s.Publication == nil {
 		script = append(script, "create publication "+publication)
+		if s.Version >= generatedInIdentity {
+			script[0] += " with (publish_generated_columns = stored)"
+		}
 	} else {
 		for oid, table := range s.Publication.Tables {
 			unwanted[oid] = table.Name
@@ -160,10 +170,8 @@ func (c *capture) Start(ctx context.Context, tables []connector.Table, keep []co
 func leafNames(tables []connector.Table) map[uint32]string {
 	names := map[uint32]string{}
 	for _, table := range tables {
-		if r := relationOf(table); r != nil {
-			for _, leaf := range r.leaves() {
-				names[leaf.OID] = leaf.Name
-			}
+		for _, leaf := range relationOf(table).leaves() {
+			names[leaf.OID] = leaf.Name
 		}
 	}
 	return names

@@ -34,6 +34,14 @@ type attribute struct {
 	Modifier, BaseModifier int32
 	NotNull, Generated     bool
 	Readable               bool
+	Array, Virtual         bool
+	// Fields lists those of a composite type.
+	Fields string
+	// Collate is the clause for a collation that is not the database's.
+	Collate string
+	// Expression makes a generated column from the columns numbered Inputs. It is empty if partitions disagree on it.
+	Expression string
+	Inputs     []int
 	// Altered is the transaction that last changed the column's definition.
 	Altered string
 	// Labels are an enum's, by their id.
@@ -70,6 +78,9 @@ func (r *relation) attribute(name string) attribute {
 func (r *relation) leaves() []part {
 	return slices.DeleteFunc(slices.Clone(r.Parts), func(p part) bool { return p.Kind == "p" })
 }
+
+// inherited reports whether the table has children that are no partitions.
+func (r *relation) inherited() bool { return r.Kind == "r" && len(r.Parts) > 1 }
 
 // identifies reports whether an index tells all rows apart, as one with NULLs does not.
 func (r *relation) identifies(i index) bool {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -75,13 +76,15 @@ func (c *capture) checkTable(table connector.Table, s survey) error {
 			return r.unreadable(table.Ref)
 		case a.Generated && slices.Contains(table.Key, a.Name):
 			return fault.New("the key of %s has the generated column %s, which the log leaves out", table.Ref, a.Name).Fix("use delta: {method: compare}")
+		case a.Generated && !r.computable(a) && looseKey(table):
+			return fault.New("the log leaves out the generated column %s of %s, and no unique index finds its rows", a.Name, table.Ref).Fix("exclude the column, or use delta: {method: compare}")
 		}
 	}
 	for _, leaf := range r.leaves() {
 		if leaf.Kind != "r" || !leaf.Logged {
 			return fault.New("changes to %s are not written to the log", leaf.Name).Fix("use delta: {method: compare}")
 		}
-		if err := checkIdentity(leaf, table.Key, looseKey(table)); err != nil {
+		if err := cmp.Or(c.checkIdentity(r, leaf, s), checkKey(table, leaf)); err != nil {
 			return err
 		}
 		if c.Publication == "" && !leaf.Owned && (s.Publication == nil || s.Publication.Entries[leaf.OID] == 0) {
@@ -95,24 +98,50 @@ func (c *capture) checkTable(table connector.Table, s survey) error {
 	return nil
 }
 
-// checkIdentity makes sure that the log names a changed row by the key. Publishing
-// a table without a replica identity would make its application's updates fail.
-func checkIdentity(leaf part, key []string, loose bool) error {
+const makeIdentityFull = "run: alter table %s replica identity full; or use delta: {method: compare}"
+
+// generatedInIdentity is the first version that refuses updates of a table whose identity has an unpublished generated column.
+const generatedInIdentity = 18
+
+// identity returns the columns by which the log names a changed row, or nil.
+func (r *relation) identity(leaf part) (names []string) {
 	if leaf.Identity == "f" {
-		return nil
+		for _, a := range r.Columns {
+			names = append(names, a.Name)
+		}
 	}
-	i := slices.IndexFunc(leaf.Indexes, func(i index) bool {
-		return i.Immediate && (leaf.Identity == "d" && i.Primary || leaf.Identity == "i" && i.Identity)
-	})
-	const remedy = "run: alter table %s replica identity full; or use delta: {method: compare}"
-	if i < 0 {
-		return fault.New("%s has no replica identity, so publishing it would make its updates and deletes fail", leaf.Name).Fix(remedy, leaf.Name)
+	for _, i := range leaf.Indexes {
+		if i.Immediate && (leaf.Identity == "d" && i.Primary || leaf.Identity == "i" && i.Identity) {
+			names = i.Columns
+		}
 	}
-	if identity := leaf.Indexes[i].Columns; len(identity) != len(key) || !subset(identity, key) {
-		return fault.New("the replica identity of %s is %v, and not the key %v", leaf.Name, identity, key).Fix(remedy, leaf.Name)
+	return names
+}
+
+// checkIdentity refuses a table whose application's updates would fail if it were published.
+func (c *capture) checkIdentity(r *relation, leaf part, s survey) error {
+	identity := r.identity(leaf)
+	if identity == nil {
+		return fault.New("%s has no replica identity, so publishing it would make its updates and deletes fail", leaf.Name).Fix(makeIdentityFull, leaf.Name)
 	}
-	if loose {
-		return fault.New("the key of %s is unique only within that part of its table", leaf.Name).Fix(remedy, leaf.Name)
+	for _, a := range r.Columns {
+		published := !a.Virtual && (s.Publication == nil || s.Publication.Generated)
+		if s.Version >= generatedInIdentity && a.Generated && !published && slices.Contains(identity, a.Name) {
+			return fault.New("the replica identity of %s has the generated column %s, so publishing it would make its updates and deletes fail", leaf.Name, a.Name).
+				Fix("make a primary key its identity, or use delta: {method: compare}")
+		}
+	}
+	return nil
+}
+
+// checkKey makes sure that the log names a changed row by the key.
+func checkKey(table connector.Table, leaf part) error {
+	switch identity := relationOf(table).identity(leaf); {
+	case leaf.Identity == "f":
+	case len(identity) != len(table.Key) || !subset(identity, table.Key):
+		return fault.New("the replica identity of %s is %v, and not the key %v", leaf.Name, identity, table.Key).Fix(makeIdentityFull, leaf.Name)
+	case looseKey(table):
+		return fault.New("the key of %s is unique only within that part of its table", leaf.Name).Fix(makeIdentityFull, leaf.Name)
 	}
 	return nil
 }
@@ -141,8 +170,7 @@ func (c *capture) checkPublished(table connector.Table, s survey) error {
 // looseKey reports whether no index keeps the key unique at every moment, over all of a table's parts.
 func looseKey(table connector.Table) bool {
 	r := relationOf(table)
-	inherited := r.Kind == "r" && len(r.Parts) > 1
-	return inherited || !slices.ContainsFunc(r.Parts[0].Indexes, func(i index) bool { return i.Immediate && r.identifies(i) && subset(i.Columns, table.Key) })
+	return r.inherited() || !slices.ContainsFunc(r.Parts[0].Indexes, func(i index) bool { return i.Immediate && r.identifies(i) && subset(i.Columns, table.Key) })
 }
 
 func subset(some, all []string) bool {

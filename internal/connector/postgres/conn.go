@@ -118,7 +118,11 @@ func passing(err *pgconn.PgError) bool {
 	return class == "08" || class == "40" || class == "57" || class == "53" && err.Code != "53400" || err.Code == slotInUse
 }
 
-const slotInUse = "55006"
+const (
+	undefinedObject = "42704"
+	wrongState      = "55000"
+	slotInUse       = "55006"
+)
 
 // serverError prints without severity and code.
 type serverError struct{ *pgconn.PgError }

@@ -3,7 +3,6 @@ package postgres
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"weir/internal/change"
 	"weir/internal/connector"
 	"weir/internal/fault"
-	"weir/internal/ident"
 )
 
 var (
@@ -146,21 +144,4 @@ func describeMisfit(table connector.Table, column int, show func(column int) str
 		key[i] = name + " = " + show(table.Schema().Index(name))
 	}
 	return connector.Misfit(table.Ref, strings.Join(key, ", "), table.Columns[column], show(column))
-}
-
-// Fetch emits the present rows that have the given keys.
-func (s *source) Fetch(ctx context.Context, table connector.Table, keys [][]string, emit connector.Emit) error {
-	list, err := json.Marshal(keys)
-	if err != nil {
-		return err
-	}
-	casts := make([]string, len(table.Key))
-	for i, name := range table.Key {
-		column := table.Columns[table.Schema().Index(name)]
-		if casts[i] = fmt.Sprintf("(k ->> %d)::%s", i, column.SourceType); column.Type == change.Blob {
-			casts[i] = fmt.Sprintf("decode(k ->> %d, 'hex')", i)
-		}
-	}
-	condition := fmt.Sprintf("(%s) in (select %s from json_array_elements(%s) k)", ident.QuoteList(table.Key), strings.Join(casts, ", "), ident.Literal(string(list)))
-	return s.nameMisfit(ctx, table, s.borrow(ctx, func(c *conn) error { return c.copy(ctx, table, condition, emit) }))
 }

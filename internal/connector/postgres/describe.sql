@@ -18,6 +18,20 @@ select json_agg((
         'baseModifier', base.modifier,
         'notNull', a.attnotnull,
         'generated', a.attgenerated <> '',
+        'expression', case when a.attgenerated <> '' then (
+          select case when count(distinct pg_get_expr(d.adbin, d.adrelid)) = 1 then min(pg_get_expr(d.adbin, d.adrelid)) end
+          from (select c.oid union select relid from pg_partition_tree(c.oid)) p
+          join pg_attribute g on g.attrelid = p.oid and g.attname = a.attname
+          join pg_attrdef d on d.adrelid = p.oid and d.adnum = g.attnum) end,
+        'inputs', case when a.attgenerated <> '' then (
+          select json_agg(number[1]::int) from pg_attrdef d, regexp_matches(d.adbin::text, ':varattno (-?\d+)', 'g') number
+          where d.adrelid = c.oid and d.adnum = a.attnum) end,
+        'collate', 'collate ' || nullif(nullif(a.attcollation, 0), 100)::regcollation,
+        'virtual', a.attgenerated = 'v',
+        'fields', (
+          select string_agg(f.attnum || ' ' || f.atttypid, ' ' order by f.attnum) from pg_type t join pg_attribute f on f.attrelid = t.typrelid
+          where t.oid in (base.oid, base.typelem) and t.typrelid <> 0 and f.attnum > 0),
+        'array', base.typelem <> 0,
         'readable', has_column_privilege(c.oid, a.attnum, 'select'),
         'altered', a.xmin::text,
         'labels', (select json_object_agg(e.oid, e.enumlabel) from pg_enum e where e.enumtypid in (base.oid, base.typelem))
@@ -47,7 +61,9 @@ select json_agg((
           'file', p.relfilenode::int8,
           'attached', tree.attached,
           'rows', greatest(p.reltuples, 0)::int8,
-          'bytes', coalesce(pg_table_size(p.oid), 0),
+          'bytes', case -- Measuring would wait for DDL.
+            when p.oid in (select relation from pg_locks where mode = 'AccessExclusiveLock') then p.relpages * current_setting('block_size')::int8
+            else coalesce(pg_table_size(p.oid), 0) end,
           'indexes', (
             select json_agg(json_build_object(
               'primary', i.indisprimary,

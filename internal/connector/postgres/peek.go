@@ -15,7 +15,7 @@ import (
 // as the temporary file in which the server gathers the answer stays modest.
 const (
 	smallestPeek = 1 << 20
-	largestPeek  = 1 << 30
+	largestPeek  = 4 << 30
 )
 
 // worthPeeking weighs in that a query begins at the slot's own position, however far the flow is.
@@ -27,7 +27,7 @@ func (s *stream) worthPeeking() bool {
 	return needed >= smallestPeek && read <= min(2*needed, largestPeek)
 }
 
-// peek decodes all up to Until, or nothing if the server has no room for it.
+// peek decodes all up to Until, or nothing if the server can only stream it.
 func (s *stream) peek(ctx context.Context, slot, publication string) error {
 	s.socket.paced.Store(true)
 	defer s.socket.paced.Store(false)
@@ -35,11 +35,12 @@ func (s *stream) peek(ctx context.Context, slot, publication string) error {
 	_, err := s.CopyTo(ctx, into, fmt.Sprintf(
 		"copy (select data from pg_logical_slot_peek_binary_changes(%s, '%s', null, 'proto_version', '1', 'publication_names', %s)) to stdout (format binary)",
 		ident.Literal(slot), pglogrepl.LSN(s.request.Until), ident.Literal(ident.Quote(publication))))
+	// A query also decodes what the flow is past, for which the publication may have been missing.
 	const diskFull, overLimit, denied = "53100", "53400", "42501"
 	switch err = s.explain(ctx, err); {
 	case into.err != nil:
 		return into.err
-	case !into.started && (hasCode(err, diskFull) || hasCode(err, overLimit) || hasCode(err, denied)):
+	case !into.started && (hasCode(err, diskFull) || hasCode(err, overLimit) || hasCode(err, denied) || hasCode(err, undefinedObject)):
 		return nil
 	case err != nil:
 		return retryIfLost(err)

@@ -12,6 +12,8 @@ import (
 // pgoutput decodes the messages of protocol version 1 for a sink.
 type pgoutput struct {
 	sink        connector.Sink
+	evaluate    evaluator
+	unsent      *recent
 	described   change.Position
 	subscribers []*subscriber
 	// byPart finds the subscribers to a table or partition, and layouts what the last Relation message said of it.
@@ -22,14 +24,16 @@ type pgoutput struct {
 	open        bool
 	begin, end  change.Position
 	committedAt int64
+	// id is the transaction's, until it has been added to unsent.
+	id uint32
 
 	old, new tuple
 }
 
-func newPgoutput(request connector.StreamRequest, sink connector.Sink) *pgoutput {
-	p := &pgoutput{sink: sink, described: request.Described, byPart: map[uint32][]*subscriber{}, layouts: map[uint32][]layout{}}
+func newPgoutput(request connector.StreamRequest, sink connector.Sink, evaluate evaluator, unsent *recent) *pgoutput {
+	p := &pgoutput{sink: sink, evaluate: evaluate, unsent: unsent, described: request.Described, byPart: map[uint32][]*subscriber{}, layouts: map[uint32][]layout{}}
 	for i, subscription := range request.Subscriptions {
-		s := newSubscriber(i, subscription, sink)
+		s := newSubscriber(p, i, subscription)
 		p.subscribers = append(p.subscribers, s)
 		for _, part := range relationOf(s.Table).Parts {
 			p.byPart[part.OID] = append(p.byPart[part.OID], s)
@@ -52,6 +56,8 @@ func (p *pgoutput) decode(message []byte) error {
 	switch kind := r.byte(); kind {
 	case 'B':
 		p.open, p.begin = true, change.Position(r.uint64())
+		r.take(8)
+		p.id = r.uint32()
 	case 'C':
 		r.take(9)
 		p.open, p.end, p.committedAt = false, change.Position(r.uint64()), int64(r.uint64())
@@ -74,8 +80,17 @@ type layout struct {
 	width int
 	// places has -1 for a column that the log lacks.
 	places []int
+	// byName has the places of all the part's columns.
+	byName map[string]int
 	// altered is set if the columns are not those that were described.
 	altered bool
+}
+
+func (l *layout) place(name string) int {
+	if i, logged := l.byName[name]; logged {
+		return i
+	}
+	return -1
 }
 
 func (p *pgoutput) relation(r *reader) {
@@ -88,14 +103,15 @@ func (p *pgoutput) relation(r *reader) {
 		r.byte()
 		logged = append(logged, attribute{Name: r.text(), Type: r.uint32(), Modifier: int32(r.uint32())})
 	}
-	place := func(name string) int {
-		return slices.IndexFunc(logged, func(a attribute) bool { return a.Name == name })
+	byName := map[string]int{}
+	for i, a := range logged {
+		byName[a.Name] = i
 	}
 	p.layouts[oid] = nil
 	for _, s := range p.byPart[oid] {
-		l, table := layout{subscriber: s, width: len(logged)}, relationOf(s.Table)
+		l, table := layout{subscriber: s, width: len(logged), byName: byName}, relationOf(s.Table)
 		for _, column := range s.Table.Columns {
-			i, a := place(column.Name), table.attribute(column.Name)
+			i, a := l.place(column.Name), table.attribute(column.Name)
 			l.places = append(l.places, i)
 			l.altered = l.altered || i < 0 && !a.Generated || i >= 0 && (logged[i].Type != a.Type || logged[i].Modifier != a.Modifier)
 		}
@@ -161,8 +177,9 @@ func (p *pgoutput) truncate(r *reader) error {
 		switch {
 		case s.failed || p.begin < s.After || !slices.ContainsFunc(table.Parts, hit):
 		case table.Kind == "p" && truncated[table.OID] || !slices.ContainsFunc(table.leaves(), func(p part) bool { return !hit(p) }):
-			s.pending = nil
-			err = p.sink.Truncate(s.index)
+			if err = s.flush(); err == nil {
+				err = p.sink.Truncate(s.index)
+			}
 		default:
 			err = s.fail(connector.Gap("one of its partitions was truncated"))
 		}

@@ -10,6 +10,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -48,6 +49,9 @@ type source struct {
 	permits *semaphore.Weighted
 	// asker holds that connection, or nil, while nobody is using it.
 	asker chan *conn
+	// waiting counts those who wait for a permit.
+	waiting atomic.Int64
+	unsent  recent
 }
 
 func open(ctx context.Context, config connector.Config) (connector.Source, error) {
@@ -128,7 +132,9 @@ func (s *source) hold(ctx context.Context, use func(*conn) error) error {
 
 // connect waits for a permit, which closing the connection returns.
 func (s *source) connect(ctx context.Context, replication bool) (*conn, error) {
-	if err := s.permits.Acquire(ctx, 1); err != nil {
+	s.waiting.Add(1)
+	err := s.permits.Acquire(ctx, 1)
+	if s.waiting.Add(-1); err != nil {
 		return nil, context.Cause(ctx)
 	}
 	return s.dialPermitted(ctx, replication)

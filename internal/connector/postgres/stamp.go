@@ -19,6 +19,7 @@ type stamp struct {
 	Publication string            `json:"publication"`
 	Altered     map[int]string    `json:"altered"`
 	Labels      map[string]string `json:"labels,omitempty"`
+	Definitions map[int]string    `json:"expressions,omitempty"`
 	// viaRoot is set where a partition can be truncated unlogged.
 	viaRoot bool
 }
@@ -35,12 +36,15 @@ func stampOf(table connector.Table, s survey) stamp {
 	}
 	now := stamp{
 		Table: r.OID, Parts: digest(parts), Files: digest(files), Loose: looseKey(table), Publication: digest(published),
-		Altered: map[int]string{}, Labels: map[string]string{}, viaRoot: r.Kind == "p" && s.Publication != nil && s.Publication.ViaRoot,
+		Altered: map[int]string{}, Labels: map[string]string{}, Definitions: map[int]string{},
+		viaRoot: r.Kind == "p" && s.Publication != nil && s.Publication.ViaRoot,
 	}
 	for _, column := range table.Columns {
 		a := r.attribute(column.Name)
 		now.Altered[a.Number] = a.Altered
-		maps.Copy(now.Labels, a.Labels)
+		if maps.Copy(now.Labels, a.Labels); a.Expression+a.Fields != "" {
+			now.Definitions[a.Number] = a.Expression + a.Fields
+		}
 	}
 	return now
 }
@@ -53,6 +57,8 @@ func (s stamp) String() string {
 	text, _ := json.Marshal(s) // Strings and numbers always encode.
 	return string(text)
 }
+
+const renamedLabel = "a value of an enum was renamed"
 
 // gapSince says why the log may not tell all that happened since an earlier stamp.
 func (s stamp) gapSince(earlier string) string {
@@ -71,7 +77,9 @@ func (s stamp) gapSince(earlier string) string {
 	case before.Files != s.Files && differ(before.Altered, s.Altered):
 		return "ALTER TABLE rewrote its rows"
 	case differ(before.Labels, s.Labels):
-		return "a value of an enum was renamed"
+		return renamedLabel
+	case differ(before.Definitions, s.Definitions):
+		return "a generated column or a composite type was redefined"
 	}
 	return ""
 }

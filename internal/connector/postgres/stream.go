@@ -24,6 +24,8 @@ const (
 	reportEvery = 500 * time.Millisecond
 	// commitEvery is the most bytes of log that one Commit covers while the server has more.
 	commitEvery = 4 << 20
+	// shortestTurn is how long a stream keeps a connection that others wait for.
+	shortestTurn = 2 * time.Second
 )
 
 // stream is one reading of a slot.
@@ -31,6 +33,8 @@ type stream struct {
 	*conn
 	request connector.StreamRequest
 	log     *pgoutput
+	// yield reports whether a stream that has no end should let another have its connection.
+	yield func() bool
 	// reached is the position up to which all is decoded, and committed what the sink knows of that.
 	reached, committed change.Position
 	oldest             time.Time
@@ -49,10 +53,19 @@ func (c *capture) Stream(ctx context.Context, request connector.StreamRequest, s
 		return err
 	}
 	defer conn.close()
-	if request.Until == 0 {
+	yield := func() bool { return false }
+	if began := time.Now(); request.Until == 0 {
+		yield = func() bool { return c.waiting.Load() > 0 && time.Since(began) > shortestTurn }
 		request.Until = math.MaxUint64
 	}
-	s := &stream{conn: conn, request: request, log: newPgoutput(request, sink), reached: start, committed: start}
+	evaluate := func(into any, sql string, argument any) error {
+		err := c.ask(ctx, into, sql, argument)
+		if err != nil && ctx.Err() != nil {
+			return fault.Transientf("%w", err) // It is no fault of the table's.
+		}
+		return err
+	}
+	s := &stream{conn: conn, request: request, yield: yield, log: newPgoutput(request, sink, evaluate, &c.unsent), reached: start, committed: start}
 	if err := whenSlotIsFree(ctx, func() error { return c.begin(ctx, s) }); err != nil {
 		return err
 	}
@@ -117,7 +130,6 @@ func (c *capture) startReplication(ctx context.Context, conn *conn, start change
 
 // retryIfLost marks the loss of the slot or the publication as passing: the next Check finds the gap.
 func retryIfLost(err error) error {
-	const undefinedObject, wrongState = "42704", "55000"
 	if hasCode(err, undefinedObject) || hasCode(err, wrongState) {
 		return fault.Transientf("%w", err).Fix("run again to load by comparison")
 	}
@@ -214,6 +226,9 @@ func (s *stream) handle(data []byte) error {
 		// The server sends one when it has caught up, and when we ask.
 		if s.log.open {
 			return nil
+		}
+		if s.yield() {
+			return connector.ErrStale
 		}
 		s.heard.Store(be.Uint64(data[1:]))
 		s.reached = max(s.reached, min(change.Position(be.Uint64(data[1:])), s.request.Until))

@@ -2,41 +2,64 @@ package postgres
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 
 	"weir/internal/change"
 	"weir/internal/connector"
+	"weir/internal/fault"
 )
 
 // subscriber gathers one subscription's changes into batches.
 type subscriber struct {
 	connector.Subscription
+	*pgoutput
 	index   int
-	sink    connector.Sink
 	columns []change.Column
 	fields  []field
 	key     []int
-	inKey   []bool
+	// inKey, generated and labels are by column. The last holds the values of an enum.
+	inKey     []bool
+	generated []*generated
+	labels    [][]string
+
 	pending *change.Changes
-	unsent  []int
+	missing []int
 	failed  bool
 }
 
-func newSubscriber(index int, subscription connector.Subscription, sink connector.Sink) *subscriber {
-	schema := subscription.Table.Schema()
-	s := &subscriber{Subscription: subscription, index: index, sink: sink, columns: schema.Columns, fields: fieldsOf(subscription.Table), inKey: make([]bool, len(schema.Columns))}
-	for _, name := range schema.Key {
-		s.key = append(s.key, schema.Index(name))
-		s.inKey[schema.Index(name)] = true
+func newSubscriber(log *pgoutput, index int, subscription connector.Subscription) *subscriber {
+	schema, r := subscription.Table.Schema(), relationOf(subscription.Table)
+	s := &subscriber{Subscription: subscription, pgoutput: log, index: index, columns: schema.Columns, fields: fieldsOf(subscription.Table)}
+	s.inKey, s.generated, s.labels = make([]bool, len(s.columns)), make([]*generated, len(s.columns)), make([][]string, len(s.columns))
+	for i, column := range s.columns {
+		if s.inKey[i] = slices.Contains(schema.Key, column.Name); s.inKey[i] {
+			s.key = append(s.key, i)
+		}
+		if a := r.attribute(column.Name); r.computable(a) {
+			s.generated[i] = newGenerated(r, i, a)
+		} else if !a.Array {
+			s.labels[i] = slices.Sorted(maps.Values(a.Labels))
+		}
 	}
 	return s
 }
 
 func (s *subscriber) flush() error {
-	if s.pending == nil || s.pending.Len() == 0 {
+	changes := s.pending
+	if changes == nil || changes.Len() == 0 {
 		return nil
 	}
-	changes := s.pending
+	for i, g := range s.generated {
+		if g == nil {
+			continue
+		}
+		if err := g.compute(s, &changes.Vectors[i]); fault.KindOf(err) == fault.Transient {
+			return err
+		} else if err != nil {
+			return s.fail(err)
+		}
+	}
 	if s.pending = nil; changes.Full() {
 		s.pending = changes.Next()
 	}
@@ -55,16 +78,16 @@ func (l *layout) change(kind byte, old, new tuple, whole bool) error {
 	}
 	switch {
 	case kind == 'D':
-		return l.add(change.Delete, old, nil, whole)
+		return l.add(change.Delete, old, nil)
 	case kind == 'I':
-		return l.add(change.Insert, new, nil, false)
+		return l.add(change.Insert, new, nil)
 	case len(old) > 0 && (l.LooseKey || l.moved(old, new)):
-		if err := l.add(change.Vacate, old, nil, whole); err != nil || l.failed {
+		if err := l.add(change.Vacate, old, nil); err != nil || l.failed {
 			return err
 		}
-		return l.add(change.Insert, new, old, whole)
+		return l.add(change.Insert, new, old)
 	}
-	return l.add(change.Update, new, old, whole)
+	return l.add(change.Update, new, old)
 }
 
 func (l *layout) moved(old, new tuple) bool {
@@ -74,44 +97,73 @@ func (l *layout) moved(old, new tuple) bool {
 	})
 }
 
-// add appends a row, taking from the old tuple what it has of the values that are unchanged.
-func (l *layout) add(op change.Op, row, old tuple, whole bool) error {
+// at returns the value at a place in a row or, if that is unchanged, in the old tuple. The
+// old tuple's NULL says only that it lacks the column: a value that is left out is never NULL.
+func at(place int, row, old tuple) value {
+	switch {
+	case place < 0:
+		return value{kind: unchanged}
+	case row[place].kind == unchanged && len(old) > 0 && old[place].kind == textual:
+		return old[place]
+	}
+	return row[place]
+}
+
+// add appends a row.
+func (l *layout) add(op change.Op, row, old tuple) error {
 	if l.pending == nil {
 		l.pending = change.NewChanges(l.columns)
 	}
 	keyOnly := (op == change.Delete || op == change.Vacate) && !l.LooseKey
-	l.unsent = l.unsent[:0]
-	for column, i := range l.places {
-		vector, v := &l.pending.Vectors[column], value{kind: unchanged}
-		switch {
-		case keyOnly && !l.inKey[column]:
-			v.kind = null
-		case i < 0 && op == change.Update:
-			op = change.Insert // A column that the log lacks may have changed.
-		case i < 0:
-		case row[i].kind == unchanged && len(old) > 0 && (whole || l.inKey[column]):
-			v = old[i]
-		default:
-			v = row[i]
-		}
-		switch {
-		case v.kind == textual:
-			if !l.fields[column].text(vector, v.text) {
-				return l.fail(describeMisfit(l.Table, column, func(column int) string { return l.show(row, column) }))
+	l.missing = l.missing[:0]
+	for column, place := range l.places {
+		vector, v := &l.pending.Vectors[column], at(place, row, old)
+		switch g := l.generated[column]; {
+		case g != nil && keyOnly:
+			g.skip()
+		case g != nil:
+			if !g.note(func(input attribute) value { return at(l.place(input.Name), row, old) }) {
+				op, l.missing = unsure(op), append(l.missing, column)
 			}
-		case l.inKey[column] && (v.kind == unchanged || !l.LooseKey):
+		case l.inKey[column] && (v.kind == unchanged || v.kind == null && !l.LooseKey):
 			return l.fail(connector.Gap("the log does not carry its key"))
-		case v.kind == unchanged:
-			l.unsent = append(l.unsent, column)
-			fallthrough
-		default:
+		case v.kind == null || keyOnly && !l.inKey[column]:
 			vector.AppendNull()
+		case v.kind == unchanged:
+			if l.missing = append(l.missing, column); place < 0 {
+				op = unsure(op)
+			}
+			vector.AppendNull()
+		case len(l.labels[column]) > 0 && !isLabel(l.labels[column], v.text):
+			if l.begin >= l.described {
+				return connector.ErrStale
+			}
+			return l.fail(connector.Gap(renamedLabel))
+		case !l.fields[column].text(vector, v.text):
+			return l.fail(describeMisfit(l.Table, column, func(column int) string { return l.show(row, column) }))
 		}
 	}
-	if l.pending.End(op, l.unsent...); l.pending.Full() {
+	if len(l.missing) > 0 && l.id != 0 {
+		l.unsent.add(l.id)
+		l.id = 0
+	}
+	if l.pending.End(op, l.missing...); l.pending.Full() {
 		return l.flush()
 	}
 	return nil
+}
+
+// unsure returns the op for a change that lacks a value which it may have changed.
+func unsure(op change.Op) change.Op {
+	if op == change.Update {
+		return change.Insert
+	}
+	return op
+}
+
+func isLabel(labels []string, text []byte) bool {
+	_, found := slices.BinarySearch(labels, string(text))
+	return found
 }
 
 func (l *layout) show(row tuple, column int) string {
