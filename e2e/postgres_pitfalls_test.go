@@ -270,6 +270,9 @@ func TestColumnsChangeWhileTheFlowRuns(t *testing.T) {
 		"alter table t alter n type bigint; update t set n = 5000000000 where id = 1",
 	} {
 		r.db.Exec(change + fmt.Sprintf("; insert into other values (%d)", i))
+		if i == 1 {
+			r.OK("verify", "RF") // It waits for the new column.
+		}
 		r.awaitEqual("t")
 		r.awaitEqual("other")
 	}

@@ -88,7 +88,7 @@ func (e *Engine) checkNode(ctx context.Context, c *checking, n *lineage.Node) (b
 		return from.Kind != lineage.Source && !c.known[from.Name.Key()]
 	})
 	if check := e.kindOf(n.Object).check; check != nil && bound {
-		err = check(ctx, c, n.Object)
+		err = check(ctx, c, e.underDeployedName(n.Object))
 	}
 	table, declared := n.Object.(*project.Table)
 	switch {
@@ -98,6 +98,17 @@ func (e *Engine) checkNode(ctx context.Context, c *checking, n *lineage.Node) (b
 		err = errors.Join(err, e.copyColumns(ctx, c, n))
 	}
 	return bound, err
+}
+
+// underDeployedName gives a replication flow whose rename is not deployed yet the name that its tables and capture know.
+func (e *Engine) underDeployedName(object project.Object) project.Object {
+	flow, ok := object.(*project.ReplicationFlow)
+	if deployed, _ := e.deployed(); !ok || deployed == nil || deployed.Object(flow.Name) != nil || deployed.Object(flow.RenamedFrom) == nil {
+		return object
+	}
+	former := *flow
+	former.Name = flow.RenamedFrom
+	return &former
 }
 
 // copyColumns takes a table's columns from the real store, unless its writer has changed since the deploy.

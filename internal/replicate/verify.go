@@ -16,6 +16,8 @@ import (
 // what is written meanwhile shows as no difference. The run's mutex guards it.
 type verification struct {
 	repair bool
+	// patient is set where a run that stays will load what has to be loaded first.
+	patient bool
 	// pending holds the place in tables of each object that has yet to be compared. It is nil before the first pass.
 	pending map[string]int
 	tables  []api.Comparison
@@ -59,7 +61,7 @@ func (r *run) accept(v *verification) bool {
 	if !r.stay || r.verifying != nil && !r.verifying.over() {
 		return false
 	}
-	r.verifying = v
+	r.verifying, v.patient = v, true
 	return true
 }
 
@@ -114,21 +116,27 @@ func (v *verification) begin(p *plan) {
 
 // obstacle says why an object can't be verified.
 func (v *verification) obstacle(p *plan, o *object) error {
-	switch {
-	case o == nil:
+	if o == nil {
 		return errors.New("it has left the flow")
+	}
+	switch paused := o.controls.Paused || p.controls.Paused; {
 	case o.err != nil:
 		return o.failure(o.err)
-	case o.prior == nil:
+	case o.prior == nil && (!v.patient || paused):
 		return fault.New("it has not been loaded").Fix("run %s first", p.Name.Name)
 	case o.Write == project.Append && o.method == "":
 		return fault.New("with write: append it is not meant to equal its source")
-	case v.repair && (o.controls.Paused || p.controls.Paused):
+	case v.repair && paused:
 		return fault.New("it is paused").Fix("resume it first")
-	case !v.repair && (!o.live.Schema.Equal(o.shape.Target) || o.resumable() && o.need() != ""):
+	case v.premature(o) && (!v.patient || paused):
 		return fault.New("it has to be loaded again, because %s", o.need()).Fix("run %s first", p.Name.Name)
 	}
 	return nil
+}
+
+// premature reports whether an object has to finish a load before it can be compared.
+func (v *verification) premature(o *object) bool {
+	return o.prior == nil || !v.repair && (!o.live.Schema.Equal(o.shape.Target) || o.resumable() && o.need() != "")
 }
 
 func (v *verification) wants(o *object) bool {
@@ -141,7 +149,7 @@ func (v *verification) wants(o *object) bool {
 
 // claim returns the verification if it waits for the object, and otherwise nil.
 func (v *verification) claim(o *object) *verification {
-	if v.wants(o) {
+	if v.wants(o) && !v.premature(o) {
 		return v
 	}
 	return nil
