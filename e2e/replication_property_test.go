@@ -104,8 +104,7 @@ func (h *history) drawOptions() {
 	h.continuous = h.logged() && h.one(3)
 	// The source can't be asked for what the log left out of a row that it has deleted.
 	h.ignoreDeletes = h.logged() && h.identity == full && h.one(2)
-	// PostgreSQL 18 allows no unpublished generated column in a replica identity.
-	h.generated = h.identity == primary && h.one(2)
+	h.generated = h.one(2)
 }
 
 func (h *history) logged() bool { return h.method == "log" && h.loadType != "initial_only" }
@@ -164,7 +163,7 @@ func (h *history) change() string {
 	row.n = h.serial
 	set := fmt.Sprint("n = ", row.n)
 	switch {
-	case h.one(20) && !h.ignoreDeletes:
+	case h.one(20):
 		for id := range h.source {
 			h.remove(id)
 		}

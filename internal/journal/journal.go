@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"sync"
 
 	"github.com/mattn/go-sqlite3"
 
@@ -73,6 +74,8 @@ create table state (
 type Journal struct {
 	db   *sql.DB
 	path string
+	// owed holds an ending by its run's id for as long as it can't be written, as on a full disk.
+	owed sync.Map
 }
 
 // Open opens or creates the journal in dir, and closes the runs that the last

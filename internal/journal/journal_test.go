@@ -211,3 +211,18 @@ func BenchmarkMillionRuns(b *testing.B) {
 	}
 	j.Close()
 }
+
+func TestAnEndingThatCannotBeWrittenIsNotLost(t *testing.T) {
+	j := open(t)
+	run := &api.Run{Space: "main", Name: "RF", Status: api.Active, StartedAt: noon}
+	entry := must(j.Begin(run, time.UTC))
+	must(j.db.Exec("pragma query_only = true"))
+	run.End(noon.Add(time.Minute), api.Failed, errors.New("the disk is full"))
+	if entry.Save(run) == nil {
+		t.Fatal("the journal could be written")
+	}
+	equal(t, must(j.Last(name("RF"))).Status, api.Failed)
+	must(j.db.Exec("pragma query_only = false"))
+	record(t, j, "TF", noon, api.Completed, nil)
+	equal(t, len(must(j.Runs(Filter{Status: api.Failed}))), 1)
+}

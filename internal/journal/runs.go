@@ -32,8 +32,32 @@ func (j *Journal) Begin(run *api.Run, zone *time.Location) (*Entry, error) {
 	return &Entry{journal: j, zone: zone}, j.fail(err)
 }
 
-// Save records the run's present state.
+// ending is the last state of an entry's run.
+type ending struct {
+	entry *Entry
+	run   api.Run
+}
+
+// Save records the run's present state. An ending that can't be written is
+// shown all the same, and written after the next Save that succeeds.
 func (e *Entry) Save(run *api.Run) error {
+	owed := &e.journal.owed
+	if err := e.save(run); err != nil {
+		if run.Ended() {
+			owed.Store(run.ID, &ending{e, *run})
+		}
+		return err
+	}
+	for id := range owed.Range {
+		taken, _ := owed.LoadAndDelete(id)
+		if late, ok := taken.(*ending); ok && late.entry.save(&late.run) != nil {
+			owed.Store(id, late)
+		}
+	}
+	return nil
+}
+
+func (e *Entry) save(run *api.Run) error {
 	total := api.Usage{Runs: 1, DurationMS: run.DurationMS, Rows: run.Rows, Bytes: run.Bytes}
 	err := e.journal.write(func(tx *sql.Tx) error {
 		if err := save(tx, run); err != nil || e.zone == nil {
@@ -134,6 +158,10 @@ func (j *Journal) runs(where string, args ...any) ([]api.Run, error) {
 		var text sql.RawBytes
 		if err := rows.Scan(&id, &text); err != nil {
 			return run, err
+		}
+		owed, _ := j.owed.Load(id)
+		if late, ok := owed.(*ending); ok {
+			return late.run, nil
 		}
 		err := json.Unmarshal(text, &run)
 		run.ID = id

@@ -143,23 +143,6 @@ func (r *Runner) Stop(ctx context.Context, f Flow) error {
 	return err
 }
 
-// uncapture forgets the positions first: none may outlast the capture that it belongs to.
-func (r *Runner) uncapture(ctx context.Context, f Flow, c controls) (controls, error) {
-	source, release, err := r.Connect(ctx, f.Project, c.connection(f))
-	if err != nil {
-		return c, err
-	}
-	defer release()
-	err = r.store.Update(ctx, nil, func(tx *store.Tx) error { tx.Delete(c.progressKey()); return nil })
-	if capture := c.capture(source); capture != nil && err == nil {
-		err = capture.Remove(ctx)
-	}
-	if err != nil {
-		return c, err
-	}
-	return r.edit(ctx, f, func(c *controls) error { c.Capture = nil; return nil })
-}
-
 // dropDrafts discards the chosen drafts of a flow.
 func (r *Runner) dropDrafts(ctx context.Context, f Flow, chosen func(target ident.Name) bool) error {
 	return r.store.Update(ctx, nil, func(tx *store.Tx) error {

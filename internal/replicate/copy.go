@@ -21,7 +21,7 @@ func (r *run) copyObject(l *load, snapshot connector.Snapshot, position change.P
 	}
 	var copies sync.WaitGroup
 	for _, part := range l.parts {
-		if part.Status == api.Completed {
+		if part.done() {
 			continue
 		}
 		part.Position = position

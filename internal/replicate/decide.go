@@ -54,8 +54,7 @@ func (r *run) decide(p *plan, busy map[string]bool) work {
 			continue
 		}
 		a := r.attempt(o)
-		paused := o.controls.Paused || p.controls.Paused
-		if o.follows() && !paused {
+		if o.follows() && !o.paused {
 			w.tracks = append(w.tracks, &track{object: o, table: o.live, position: o.position})
 		} else if o.gap == "" && (o.err != nil || o.follows()) {
 			w.keep(o.live.Epoch, o.position)
@@ -63,13 +62,12 @@ func (r *run) decide(p *plan, busy map[string]bool) work {
 		switch verifying := r.verifying.wants(o); {
 		case busy[o.key()]:
 			w.busy, w.hold = true, min(w.hold, a.hold)
-			if a.cancel != nil && (o.err != nil || paused && !verifying || o.controls.Reload > a.request || a.definition != o.definition()) {
+			if a.cancel != nil && (o.err != nil || o.paused && !verifying || o.controls.Reload > a.request || a.definition != o.definition()) {
 				a.cancel()
 			}
 		case o.err != nil:
-			r.verifying.fail(o, o.failure(o.err))
 			r.monitor.fail(o, o.err)
-		case paused && !verifying, r.only != nil && !verifying:
+		case o.paused && !verifying, r.only != nil && !verifying:
 			if o.resumable() {
 				w.keep(o.draft.Epoch, o.draftPosition)
 			}
@@ -100,55 +98,68 @@ func (w *work) due(at time.Time) {
 
 // decideLoad has an object's draft published if it is whole, and otherwise has it loaded if it needs that.
 func (r *run) decideLoad(p *plan, o *object, a *attempt, w *work) {
-	l := &load{object: o, reason: o.need(), verification: r.verifying.claim(o)}
-	l.logged = o.captured() && (l.verification == nil || o.follows() && !o.controls.Paused && !p.controls.Paused || l.verification.repair && !p.controls.Stopped)
 	if a.err != nil && (!r.stay || time.Now().Before(a.retryAt)) {
-		w.due(a.retryAt)
-		r.verifying.fail(o, o.failure(a.err))
-		o.abandoned = o.gap != "" && !slices.ContainsFunc(o.parts, func(p part) bool { return p.Status == api.Completed })
-		if !o.abandoned && o.resumable() {
-			w.keep(o.draft.Epoch, o.draftPosition)
-		}
+		r.leaveFailed(o, a, w)
 		return
 	}
 	a.err = nil
-	fresh := o.drafted != nil && a.drafted == o.draft.Epoch && o.drafted.Recipe == o.shape.Recipe && (!l.logged || o.draftGap == "")
-	if fresh && o.drafted.Verifying == (l.verification != nil) || o.resumable() && o.whole() && l.reason != "" && l.verification == nil {
+	l := &load{object: o, reason: o.need(), verification: r.verifying.claim(o)}
+	// A verification takes the log only if the table does, or is about to.
+	l.logged = o.captured() && (l.verification == nil || o.follows() && !o.paused || l.verification.repair && !p.controls.Stopped)
+	switch {
+	case l.finished(a):
 		w.ready = append(w.ready, &publication{load: l})
 		if l.logged {
 			w.tracks = append(w.tracks, &track{object: o, table: o.draft, position: o.draftPosition})
 		}
-		return
-	}
-	switch due := a.published.Add(max(p.settings(p.controls).Interval, shortestRest)); {
 	case l.reason != "" || l.verification != nil:
+		r.schedule(p, l, a, w)
 	case o.captured():
 		a.loads = 0
 		r.monitor.following(o)
 		if o.draft != nil {
 			w.litter = append(w.litter, o.Target)
 		}
-		return
 	case o.method == "" && r.loadedEarlier(o):
 		r.monitor.rest(o, api.Completed)
-		return
 	case a.published.IsZero():
-	case o.method != connector.Compare || !r.stay:
-		return
-	case time.Now().Before(due):
-		w.due(due)
-		return
+		r.schedule(p, l, a, w)
+	case o.method == connector.Compare && r.stay:
+		if due := a.published.Add(p.rest()); time.Now().Before(due) {
+			w.due(due)
+		} else {
+			r.schedule(p, l, a, w)
+		}
 	}
-	if a.loads++; a.loads > mostLoads && o.captured() {
+}
+
+// finished reports whether the draft is what the load would make: this run's own, or a whole one that the log can bring up to date.
+func (l *load) finished(a *attempt) bool {
+	own := l.drafted != nil && a.drafted == l.draft.Epoch && l.drafted.Recipe == l.shape.Recipe && l.drafted.Verifying == (l.verification != nil)
+	return own && (!l.logged || l.draftGap == "") || l.resumable() && l.whole() && l.reason != "" && l.verification == nil
+}
+
+// leaveFailed keeps the log for a failed load only if some of it was done.
+func (r *run) leaveFailed(o *object, a *attempt, w *work) {
+	w.due(a.retryAt)
+	r.verifying.fail(o, o.failure(a.err))
+	o.abandoned = o.gap != "" && !slices.ContainsFunc(o.parts, part.done)
+	if !o.abandoned && o.resumable() {
+		w.keep(o.draft.Epoch, o.draftPosition)
+	}
+}
+
+func (r *run) schedule(p *plan, l *load, a *attempt, w *work) {
+	if a.loads++; a.loads > mostLoads && l.captured() {
 		a.loads = 0
 		a.fail(fault.New("it had to be loaded again %d times, last because %s", mostLoads, l.reason).Fix("run again when the source has settled"))
-		r.monitor.fail(o, a.err)
+		r.monitor.fail(l.object, a.err)
 		w.due(a.retryAt)
 		return
 	}
-	l.resume = o.resumable() && l.verification == nil && !o.coverage.LooseKey && o.drafted.Split.Layout != ""
+	l.resume = l.resumable() && l.verification == nil && !l.coverage.LooseKey && l.drafted.Split.Layout != ""
 	if a.hold = math.MaxUint64; l.resume {
-		a.hold = o.draftPosition
+		a.hold = l.draftPosition
 	} else if l.logged {
 		a.hold = p.head
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"weir/internal/api"
 	"weir/internal/change"
 	"weir/internal/connector"
 	"weir/internal/duck"
@@ -23,6 +22,8 @@ import (
 type object struct {
 	project.ReplicationObject
 	controls objectControls
+	// paused is set if it is, or its flow.
+	paused bool
 	// err is why nothing can be done for it.
 	err error
 	// intruder marks one whose target is another's.
@@ -104,7 +105,7 @@ func (o *object) resumable() bool {
 }
 
 func (o *object) whole() bool {
-	return !slices.ContainsFunc(o.parts, func(p part) bool { return p.Status != api.Completed })
+	return !slices.ContainsFunc(o.parts, func(p part) bool { return !p.done() })
 }
 
 // recall reads what the store knows of the object.
@@ -113,6 +114,7 @@ func (o *object) recall(tx *store.Tx, f Flow, c controls) (err error) {
 		return nil
 	}
 	o.controls, o.live, o.draft = c.of(o.Target), tx.Table(o.Target), tx.Draft(o.Target)
+	o.paused = o.controls.Paused || c.Paused
 	own := recordOf(o.live, f.Name)
 	if own != nil && own.Source == o.table.Ref {
 		o.prior = own

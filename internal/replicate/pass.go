@@ -5,16 +5,12 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	"weir/internal/api"
 	"weir/internal/connector"
 	"weir/internal/fault"
 	"weir/internal/ident"
 )
-
-// lookEvery is how often a flow that stays looks for what its source's log does not say.
-const lookEvery = 5 * time.Second
 
 // pass reports whether the run is over, with its result.
 func (r *run) pass(ctx lifetimes) (finished bool, err error) {
@@ -106,10 +102,8 @@ func (r *run) applyLimits(f Flow, c controls) error {
 
 // prepare makes the plan, and clears away what the flow no longer has.
 func (r *run) prepare(ctx context.Context, p *plan, rematch bool) (err error) {
-	if had := p.controls.Capture; had != nil && r.only == nil && (!p.mayCapture() || p.captureNames() != captureNames{p.controls.connection(p.Flow), had.Slot, had.Publication}) {
-		if p.controls, err = r.uncapture(ctx, p.Flow, p.controls); err != nil {
-			return err
-		}
+	if err := r.dropOldCapture(ctx, p); err != nil {
+		return err
 	}
 	matches := maps.Clone(p.controls.Matches)
 	if err := r.survey(ctx, p, rematch, r.monitor.notify); err != nil {
@@ -142,36 +136,6 @@ func (r *run) prepare(ctx context.Context, p *plan, rematch bool) (err error) {
 	return r.dropDrafts(ctx, p.Flow, func(target ident.Name) bool { return !keys[objectKey(target)] })
 }
 
-// startCapture has the source record the changes of exactly the objects that need it.
-func (r *run) startCapture(ctx context.Context, p *plan, work work) (err error) {
-	if p.capture == nil || r.only != nil && (!r.only.repair || p.controls.Stopped) {
-		return nil
-	}
-	var tables []connector.Table
-	var keep []connector.Ref
-	for _, o := range p.objects {
-		if o.err == nil && o.captured() && !o.abandoned && (!o.controls.Paused || o.prior != nil || o.drafted != nil) {
-			tables = append(tables, o.shape.Source)
-		} else if o.err != nil && o.gap == "" && o.coverage.Problem == nil {
-			keep = append(keep, o.table.Ref)
-		}
-	}
-	switch {
-	case len(tables)+len(keep) == 0 && p.controls.Capture != nil && !work.busy:
-		// A slot that nobody reads would fill the source's disk.
-		p.controls, err = r.uncapture(ctx, p.Flow, p.controls)
-		return err
-	case len(tables)+len(keep) == 0:
-		return nil
-	case p.controls.Capture == nil:
-		names := p.captureNames()
-		if p.controls, err = r.edit(ctx, p.Flow, func(c *controls) error { c.Capture = &names; return nil }); err != nil {
-			return err
-		}
-	}
-	return p.capture.Start(ctx, tables, keep)
-}
-
 // failures joins the errors of the loads that failed.
 func (r *run) failures(p *plan) error {
 	var errs []error
@@ -183,33 +147,4 @@ func (r *run) failures(p *plan) error {
 		})
 	}
 	return errors.Join(errs...)
-}
-
-// rest waits for the next delta.
-func (r *run) rest(ctx context.Context, p *plan, work work) error {
-	if !work.busy {
-		r.monitor.enter(api.Active)
-	}
-	return sleep(ctx, max(p.settings(p.controls).Interval, shortestRest))
-}
-
-// shortestRest keeps a flow that has no log to wait for from asking its source without a pause.
-const shortestRest = time.Second
-
-// watch returns when a pass that streams has to make way for a new one.
-func (r *run) watch(ctx context.Context, p *plan, work work) {
-	for signature := p.signature(); ; {
-		pause := lookEvery
-		if !work.next.IsZero() {
-			pause = min(pause, time.Until(work.next))
-		}
-		if sleep(ctx, pause) != nil || !work.next.IsZero() && !time.Now().Before(work.next) {
-			return
-		}
-		now := &plan{Flow: p.Flow, controls: p.controls, source: p.source}
-		now.controls.Matches = maps.Clone(p.controls.Matches)
-		if r.survey(ctx, now, false, r.monitor.notify) != nil || now.signature() != signature {
-			return
-		}
-	}
 }

@@ -146,6 +146,8 @@ type part struct {
 	Position change.Position `json:"position,omitempty"`
 }
 
+func (p part) done() bool { return p.Status == api.Completed }
+
 func partKey(draft *store.Table, number int) string {
 	return fmt.Sprintf("replicate/part/%d/%d", draft.Epoch, number)
 }

@@ -116,19 +116,18 @@ func (v *verification) begin(p *plan) {
 
 // obstacle says why an object can't be verified.
 func (v *verification) obstacle(p *plan, o *object) error {
-	if o == nil {
+	switch {
+	case o == nil:
 		return errors.New("it has left the flow")
-	}
-	switch paused := o.controls.Paused || p.controls.Paused; {
 	case o.err != nil:
 		return o.failure(o.err)
-	case o.prior == nil && (!v.patient || paused):
+	case o.prior == nil && (!v.patient || o.paused):
 		return fault.New("it has not been loaded").Fix("run %s first", p.Name.Name)
 	case o.Write == project.Append && o.method == "":
 		return fault.New("with write: append it is not meant to equal its source")
-	case v.repair && paused:
+	case v.repair && o.paused:
 		return fault.New("it is paused").Fix("resume it first")
-	case v.premature(o) && (!v.patient || paused):
+	case v.premature(o) && (!v.patient || o.paused):
 		return fault.New("it has to be loaded again, because %s", o.need()).Fix("run %s first", p.Name.Name)
 	}
 	return nil

@@ -1,0 +1,43 @@
+package replicate
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"weir/internal/api"
+)
+
+// lookEvery is how often a flow that stays looks for what its source's log does not say.
+const lookEvery = 5 * time.Second
+
+// rest waits for the next delta.
+func (r *run) rest(ctx context.Context, p *plan, work work) error {
+	if !work.busy {
+		r.monitor.enter(api.Active)
+	}
+	return sleep(ctx, p.rest())
+}
+
+func (p *plan) rest() time.Duration { return max(p.settings(p.controls).Interval, shortestRest) }
+
+// shortestRest keeps a flow that has no log to wait for from asking its source without a pause.
+const shortestRest = time.Second
+
+// watch returns when a pass that streams has to make way for a new one.
+func (r *run) watch(ctx context.Context, p *plan, work work) {
+	for signature := p.signature(); ; {
+		pause := lookEvery
+		if !work.next.IsZero() {
+			pause = min(pause, time.Until(work.next))
+		}
+		if sleep(ctx, pause) != nil || !work.next.IsZero() && !time.Now().Before(work.next) {
+			return
+		}
+		now := &plan{Flow: p.Flow, controls: p.controls, source: p.source}
+		now.controls.Matches = maps.Clone(p.controls.Matches)
+		if r.survey(ctx, now, false, r.monitor.notify) != nil || now.signature() != signature {
+			return
+		}
+	}
+}
