@@ -72,7 +72,7 @@ func (a *applier) publish(ctx context.Context, tx *store.Tx, p *publication, sav
 // trustsKey reports whether the source keeps the key unique, and all rows are from one view of it.
 func (p *publication) trustsKey() bool {
 	resumed := slices.ContainsFunc(p.parts, func(part part) bool { return part.Position != p.drafted.Start })
-	return p.logged && !p.coverage.LooseKey && !resumed
+	return p.logged && p.method == connector.Log && !p.coverage.LooseKey && !resumed
 }
 
 func (p *publication) finalRecord() record {

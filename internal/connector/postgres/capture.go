@@ -31,67 +31,6 @@ func (s *source) Capture(config connector.CaptureConfig) connector.Capture {
 	return &capture{s, config, cmp.Or(config.Slot, own), cmp.Or(config.Publication, own)}
 }
 
-// survey is what the server says of itself and of a capture.
-type survey struct {
-	User, Database, WALLevel string
-	MayReplicate, MayPublish bool
-	FreeSlots, Version       int
-	Slot                     *struct {
-		Confirmed, Retained int64
-		Headroom            *int64
-		Lost, Fits          bool
-	}
-	Publication *struct {
-		// Version changes with the publication's options.
-		Version                      string
-		Complete, ViaRoot, Generated bool
-		// Entries are the ids of the entries for tables and schemas, by what they name.
-		Entries map[uint32]uint32
-		Tables  map[uint32]struct {
-			Name     string
-			Filtered bool
-			Columns  []string
-		}
-	}
-}
-
-const surveySQL = `
-select json_build_object(
-  'user', quote_ident(current_user),
-  'database', quote_ident(current_database()),
-  'walLevel', current_setting('wal_level'),
-  'mayReplicate', (select bool_or(rolname = current_user and (rolreplication or rolsuper) or rolname = 'rds_replication' and pg_has_role(oid, 'member')) from pg_roles),
-  'version', current_setting('server_version_num')::int / 10000,
-  'mayPublish', has_database_privilege(current_database(), 'create'),
-  'freeSlots', current_setting('max_replication_slots')::int - (select count(*) from pg_replication_slots),
-  'slot', (
-    select json_build_object(
-      'confirmed', confirmed_flush_lsn - '0/0',
-      'retained', case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_lsn() end - restart_lsn,
-      'headroom', safe_wal_size,
-      'lost', wal_status = 'lost' or to_jsonb(s) ->> 'invalidation_reason' is not null,
-      'fits', plugin = 'pgoutput' and database = current_database())
-    from pg_replication_slots s where slot_name = $1 ->> 0),
-  'publication', (
-    select json_build_object(
-      'version', p.oid || ' ' || p.xmin,
-      'complete', pubinsert and pubupdate and pubdelete and pubtruncate,
-      'viaRoot', pubviaroot,
-      'generated', to_jsonb(p) ->> 'pubgencols' = 's',
-      'entries', (select json_object_agg(prrelid, oid::int8) from pg_publication_rel where prpubid = p.oid),
-      'tables', (
-        select json_object_agg(c.oid, json_build_object(
-          'name', format('%I.%I', t.schemaname, t.tablename), 'filtered', to_jsonb(t) ->> 'rowfilter' is not null, 'columns', to_jsonb(t) -> 'attnames'))
-        from pg_publication_tables t, lateral (
-          select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace where nspname = t.schemaname and relname = t.tablename offset 0) c
-        where t.pubname = p.pubname))
-    from pg_publication p where pubname = $1 ->> 1))`
-
-func (c *capture) survey(ctx context.Context) (s survey, err error) {
-	err = c.ask(ctx, &s, surveySQL, []string{c.slot, c.publication})
-	return s, err
-}
-
 // connect opens a replication connection.
 func (c *capture) connect(ctx context.Context) (*conn, error) {
 	if c.permits.TryAcquire(1) {
@@ -108,12 +47,6 @@ func (c *capture) announce(wait string) *time.Timer {
 			c.Notify(wait)
 		}
 	})
-}
-
-// surveySlot leaves out the publication, which is long.
-func (c *capture) surveySlot(ctx context.Context) (s survey, err error) {
-	err = c.ask(ctx, &s, surveySQL, []string{c.slot})
-	return s, err
 }
 
 func (c *capture) Start(ctx context.Context, tables []connector.Table, keep []connector.Ref) error {
