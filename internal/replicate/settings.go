@@ -37,7 +37,8 @@ func (f Flow) settings(c controls) settings {
 	return declared
 }
 
-func (s settings) readers() int { return cmp.Or(s.Source, min(max(runtime.NumCPU(), 2), 8)) }
+// readers is at least four, which keeps the cores busy while some wait for the source or the disk.
+func (s settings) readers() int { return cmp.Or(s.Source, min(max(runtime.NumCPU(), 4), 8)) }
 
 func (s settings) writers() int { return cmp.Or(s.Target, s.readers()) }
 
