@@ -132,7 +132,7 @@ linters:
             - weir/internal/connector$
             - weir/internal/api$
         layer-07-storage:
-          files: ["**/internal/store/*.go", "**/internal/journal/*.go", "**/internal/connector/postgres/*.go", "**/internal/connector/sqlite/*.go", "!$test"]
+          files: ["**/internal/store/*.go", "**/internal/journal/*.go", "**/internal/connector/*/*.go", "!**/internal/connector/conformance/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: weir/, desc: it is not in a lower layer}]
           allow:
@@ -150,6 +150,7 @@ linters:
             - weir/internal/incremental$
             - weir/internal/hana$
             - weir/internal/lineage$
+            - weir/internal/connector/ # connectors share parts, such as the one on database/sql
         layer-08-users-sql:
           files: ["**/internal/query/*.go", "**/internal/notify/*.go", "!$test"]
           list-mode: lax

@@ -36,6 +36,9 @@ const (
 	InfiniteTimestamp = math.MaxInt64
 )
 
+// maxOffset is the largest offset of a TIME WITH TIME ZONE, in seconds.
+const maxOffset = 16*3600 - 1
+
 func newVector(t Type) Vector {
 	v := Vector{Type: t}
 	switch t {
@@ -122,7 +125,6 @@ func (v *Vector) AppendFloat64(x float64) { v.AppendInt64(int64(math.Float64bits
 
 // AppendTimeTZ appends a TIME WITH TIME ZONE whose offset is in seconds east of UTC.
 func (v *Vector) AppendTimeTZ(micros int64, offset int32) {
-	const maxOffset = 16*3600 - 1
 	v.AppendInt64(micros<<24 | int64(maxOffset-offset))
 }
 

@@ -18,6 +18,8 @@ type Capturer interface {
 type CaptureConfig struct {
 	// ID is unique to a flow and a store, and safe in any name: at most 48 of a-z, 0-9 and _.
 	ID string
+	// Method is Log or Trigger. A flow may have a capture of each.
+	Method Method
 	// Slot and Publication, if set, were made by an administrator. weir uses
 	// them as they are and never removes them.
 	Slot, Publication string
@@ -85,6 +87,8 @@ type StreamRequest struct {
 type Subscription struct {
 	Table Table
 	After change.Position
+	// Token takes the place of After in a Poll.
+	Token string
 	// LooseKey repeats Coverage.LooseKey.
 	LooseKey bool
 }

@@ -9,22 +9,18 @@ import (
 	"context"
 
 	"weir/internal/change"
+	"weir/internal/project"
 )
 
 // Config is a connection of the project, with its variables filled in.
-type Config struct {
-	// URL is the address of a server.
-	URL string
-	// Path is the absolute path of a file.
-	Path string
-	// MaxConnections bounds the connections open at once; 0 is no bound.
-	MaxConnections int
-}
+type Config = project.Endpoint
 
 // Kind is one type of connection.
 type Kind struct {
 	// Open connects, or says why it can't.
 	Open func(context.Context, Config) (Source, error)
+	// OpenTarget is nil for a system that weir can't write.
+	OpenTarget func(context.Context, Config) (Target, error)
 }
 
 // Kinds maps a connection's `type` to its connector.
@@ -66,7 +62,10 @@ type Method string
 const (
 	Log     Method = "log"
 	Trigger Method = "trigger"
+	Cursor  Method = "cursor"
 	Compare Method = "compare"
+	// Files takes new and changed files. It is the only method beside Compare that such a source has.
+	Files Method = "files"
 )
 
 // Table is a source's table or view. A flow narrows Columns to those that it
@@ -77,8 +76,14 @@ type Table struct {
 	Columns []Column
 	// Key is the primary key, or else a unique index on columns without NULL.
 	Key []string
-	// Methods are the delta methods that the source has for this table.
+	// Methods are the delta methods that the source has for this table. Cursor and Compare need only a Snapshot.
 	Methods []Method
+	// Appends is set if a Poller can follow the table without a key, by sending each new row once.
+	Appends bool
+	// Method is the one that the flow uses, or empty.
+	Method Method
+	// Where may narrow what Snapshot.Read emits. It never applies to changes.
+	Where Condition
 	// Rows and Bytes are estimates, or 0.
 	Rows, Bytes int64
 	// Problem says why the table can't be read.
@@ -130,6 +135,21 @@ type Split struct {
 	// that did not change between them lies in the same partition in both.
 	// Then an interrupted load can go on in the later one.
 	Layout string `json:"layout,omitempty"`
+	// Token is where a Poller's changes to these rows begin. A Subscriber has none.
+	Token string `json:"token,omitempty"`
+}
+
+// Interpreter is a Source whose objects' columns depend on how they are read, as those of files do.
+type Interpreter interface {
+	// Interpret takes the place of Describe in a flow. Known has for each object
+	// the columns and token of the table that the flow has made of it, if any.
+	Interpret(ctx context.Context, refs []Ref, inputs []project.Input, known []Known) ([]Table, error)
+}
+
+// Known is what a flow remembers of an object.
+type Known struct {
+	Columns []Column
+	Token   string
 }
 
 // Measurer is a Source that has Elastic columns.

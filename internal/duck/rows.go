@@ -103,6 +103,10 @@ func (r *Rows) Bytes(column int) []byte {
 	if r.types[column] != c.TypeBlob && !r.expect(column, c.TypeVarchar) || r.Null(column) {
 		return nil
 	}
+	return r.view(column)
+}
+
+func (r *Rows) view(column int) []byte {
 	view := unsafe.Add(r.data[column], r.row*change.ViewBytes)
 	size := binary.LittleEndian.Uint32((*[4]byte)(view)[:])
 	if size <= change.InlineBytes {

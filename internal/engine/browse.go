@@ -20,7 +20,7 @@ func (e *Engine) connect(ctx context.Context, p *project.Project, connection str
 	if !ok {
 		return nil, fault.Invalidf("connection %s is of type %s, which has no tables", endpoint.Name, endpoint.Type)
 	}
-	source, err := kind.Open(ctx, connector.Config{URL: endpoint.URL, Path: endpoint.Path, MaxConnections: endpoint.MaxConnections})
+	source, err := kind.Open(ctx, endpoint)
 	return source, fault.At("connection "+endpoint.Name, err)
 }
 

@@ -20,7 +20,7 @@ type Connection struct {
 	// What the connection is for.
 	Description string `json:"description,omitempty"`
 	// The kind of system.
-	Type string `json:"type" file:"required" enum:"postgres,sqlite,smtp,http" later:"mysql,mariadb,hana,sqlserver,odata,files,kafka,spark"`
+	Type string `json:"type" file:"required" enum:"postgres,mysql,sqlite,hana,sqlserver,odata,files,kafka,smtp,http" later:"spark"`
 	// The address of a postgres, smtp or http server.
 	URL string `json:"url,omitempty"`
 	// The file of a sqlite database, relative to the project's folder.
@@ -39,10 +39,16 @@ type Connection struct {
 
 // The types of connection.
 const (
-	Postgres = "postgres"
-	SQLite   = "sqlite"
-	SMTP     = "smtp"
-	HTTP     = "http"
+	Postgres  = "postgres"
+	MySQL     = "mysql"
+	SQLite    = "sqlite"
+	HANA      = "hana"
+	SQLServer = "sqlserver"
+	OData     = "odata"
+	Files     = "files"
+	Kafka     = "kafka"
+	SMTP      = "smtp"
+	HTTP      = "http"
 )
 
 // Endpoint is a connection with its variables filled in. It holds secrets.
@@ -107,10 +113,16 @@ func (p *Project) Endpoint(connection string) (Endpoint, error) {
 
 // keysOfType are the keys beside type and description that each type takes. It needs the first.
 var keysOfType = map[string][]string{
-	Postgres: {"url", "max_connections"},
-	SQLite:   {"path", "max_connections"},
-	SMTP:     {"url", "from", "user", "password"},
-	HTTP:     {"url", "user", "password", "headers"},
+	Postgres:  {"url", "max_connections"},
+	MySQL:     {"url", "max_connections"},
+	HANA:      {"url", "max_connections"},
+	SQLServer: {"url", "max_connections"},
+	OData:     {"url", "user", "password", "headers", "max_connections"},
+	Files:     {"url", "max_connections"},
+	Kafka:     {"url"},
+	SQLite:    {"path", "max_connections"},
+	SMTP:      {"url", "from", "user", "password"},
+	HTTP:      {"url", "user", "password", "headers"},
 }
 
 func (l *loader) connection(d *declaration) *Connection {
@@ -144,7 +156,10 @@ func parseMaxConnections(text string) (int, error) {
 	return parseNumber(text, &key{name: "max_connections", least: 1, most: 10000})
 }
 
-var schemesOfType = map[string][]string{Postgres: {"postgres", "postgresql"}, SMTP: {"smtp", "smtps"}, HTTP: {"https", "http"}}
+var schemesOfType = map[string][]string{
+	Postgres: {"postgres", "postgresql"}, MySQL: {"mysql", "mariadb"}, HANA: {"hdb", "hana"}, SQLServer: {"sqlserver", "mssql"},
+	OData: {"https", "http"}, SMTP: {"smtp", "smtps"}, HTTP: {"https", "http"},
+}
 
 // checkAddress never shows the address, which may hold a password.
 func checkAddress(kind, address string) error {
@@ -153,7 +168,7 @@ func checkAddress(kind, address string) error {
 	switch {
 	case address == "":
 		return fault.Invalidf("%s is empty", keysOfType[kind][0]).Fix("give its variable a value")
-	case kind == SQLite, kind == Postgres && !isURL && strings.Contains(address, "="):
+	case schemes == nil, kind == Postgres && !isURL && strings.Contains(address, "="):
 		return nil
 	case !isURL || ident.Index(schemes, scheme) < 0:
 		return fault.Invalidf("the url does not start with %s:// or %s://", schemes[0], schemes[1]).Fix("write it like %s://user:password@host", schemes[0])

@@ -17,7 +17,7 @@ type ReplicationFlow struct {
 	// Where the objects are read.
 	Source Source `json:"source" file:"required"`
 	// How the local tables are named.
-	Target ReplicationTarget `json:"target,omitzero" later:"connection,container,format"`
+	Target ReplicationTarget `json:"target,omitzero"`
 	Loading
 	// How changes are found, and how often.
 	Delta FlowDelta `json:"delta,omitzero" later:"column,lookback,deleted_when"`
@@ -74,6 +74,11 @@ type Source struct {
 
 // ReplicationTarget is where a replication flow writes.
 type ReplicationTarget struct {
+	// The name of a connection; without it, local tables.
+	Connection string `json:"connection,omitempty"`
+	// The schema, folder or topic prefix; without it, the connection's default one.
+	Container string `json:"container,omitempty"`
+	Output
 	// Goes in front of the name of each table whose object has no target.
 	Prefix string `json:"prefix,omitempty"`
 }
@@ -174,6 +179,7 @@ type ReplicationObject struct {
 	Loading
 	// How changes are found.
 	Delta Delta `json:"delta,omitzero" later:"column,lookback,deleted_when"`
+	Input
 	// The columns that identify a row; without it, the source's primary key.
 	Key []string `json:"key,omitempty"`
 	// A condition on the source's columns. A row that stops meeting it is deleted.

@@ -38,12 +38,12 @@ type Runner struct {
 
 	mu      sync.Mutex
 	runs    map[ident.Name]*run
-	sources map[connector.Config]*sharedSource
+	sources map[string]*sharedSource
 }
 
 // New returns a runner that opens connections by kinds.
 func New(s *store.Store, kinds connector.Kinds) *Runner {
-	return &Runner{store: s, kinds: kinds, runs: map[ident.Name]*run{}, sources: map[connector.Config]*sharedSource{}}
+	return &Runner{store: s, kinds: kinds, runs: map[ident.Name]*run{}, sources: map[string]*sharedSource{}}
 }
 
 // sharedSource is one open connection for all its users, so that they share its limit.
@@ -64,11 +64,10 @@ func (r *Runner) Connect(ctx context.Context, p *project.Project, connection str
 	if !ok {
 		return nil, nil, fault.Invalidf("connection %s is of type %s, which has no tables", endpoint.Name, endpoint.Type)
 	}
-	config := connector.Config{URL: endpoint.URL, Path: endpoint.Path, MaxConnections: endpoint.MaxConnections}
-	shared, release := r.share(config)
+	shared, release := r.share(toJSON(endpoint))
 	shared.opening.Lock()
 	if shared.source == nil {
-		shared.source, err = kind.Open(ctx, config)
+		shared.source, err = kind.Open(ctx, endpoint)
 	}
 	source = shared.source
 	shared.opening.Unlock()
@@ -79,7 +78,7 @@ func (r *Runner) Connect(ctx context.Context, p *project.Project, connection str
 	return source, release, nil
 }
 
-func (r *Runner) share(config connector.Config) (*sharedSource, func()) {
+func (r *Runner) share(config string) (*sharedSource, func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.sources[config] == nil {

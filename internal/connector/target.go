@@ -1,0 +1,79 @@
+package connector
+
+import (
+	"context"
+
+	"weir/internal/change"
+	"weir/internal/project"
+)
+
+// Target is an open connection that takes tables. Its methods may be called
+// concurrently, but for one table only Load is.
+//
+// Every write that readers can see has a sequence number, higher than any before
+// it. weir notes the number before the write, and after a crash or an error asks
+// Inspect whether the write took place. So a target that makes a write and its
+// number visible together takes each change exactly once.
+type Target interface {
+	// Inspect says how each table stands, in order, and changes nothing.
+	Inspect(ctx context.Context, tables []Destination) ([]Standing, error)
+	// Draft discards what an unfinished load of the table has left. Unless that
+	// is all that is asked for, it then makes room for the load with that Sequence.
+	Draft(ctx context.Context, table Destination, onlyDiscard bool) error
+	// Load adds one partition's rows, numbered from 1, to the draft, out of readers' sight if it can.
+	Load(ctx context.Context, table Destination, partition int, rows Rows) error
+	// Publish brings the draft into the table, which it creates or alters as its
+	// Schema needs, and discards the draft. A draft may have had no Load.
+	Publish(ctx context.Context, table Destination, write project.Write) (change.Counts, error)
+	// Apply takes changes to published tables, whose Schema may have gained
+	// columns since. It takes all in one transaction if it can, and else each table's whole or not at all.
+	Apply(ctx context.Context, deliveries []Delivery) error
+	Close() error
+}
+
+// Rows emits rows when it is called, which is at most once. Emit holds the source back.
+type Rows func(Emit) error
+
+// Destination is a table of a target. An empty Container is the default one.
+type Destination struct {
+	Ref
+	// Schema has only types that a Batch carries. It may have no key.
+	change.Schema
+	// Writer is unique to a flow and a store, and safe in any name: at most 48 of a-z, 0-9 and _.
+	Writer string
+	Output project.Output
+	// Sequence is the number of the write at hand, and for Inspect that of one
+	// which may or may not have taken place, or 0. Written is that of the last which did, or 0.
+	Sequence, Written int64
+}
+
+// Standing is how a Destination stands.
+type Standing struct {
+	// Problem says why the table can't be written.
+	Problem error
+	// Filled is set if it holds rows, whoever wrote them. It need only be right where Written is 0.
+	Filled bool
+	// Written is the number of this Writer's last write that the table holds, or
+	// 0 if the table is gone. A target that can't tell repeats Destination.Written.
+	// Any number but that and Destination.Sequence has the table loaded again.
+	Written int64
+}
+
+// Delivery is changes to one table, at most one for each key. The i-th, from 0, has the number Sequence + i.
+type Delivery struct {
+	Destination
+	// Changes has the Schema's columns and then change.OpColumn: Insert, Update,
+	// or Delete, which has only the key. A table without a key gets only Insert.
+	// SQL targets take Insert and Update alike, as an upsert.
+	Changes Rows
+	// Count is how many there are, and never 0.
+	Count int64
+	// Exact is set if an Insert's key is known to be new, and an Update's to be there.
+	Exact bool
+}
+
+// Reader is a Target whose tables can be read back, which `verify` needs.
+type Reader interface {
+	// Read returns the rows of the columns in the table's Schema, in any types that DuckDB casts to the Schema's in UTC.
+	Read(ctx context.Context, table Destination) ([]change.Column, Rows, error)
+}

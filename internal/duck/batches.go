@@ -1,0 +1,58 @@
+package duck
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"unsafe"
+
+	"weir/internal/change"
+)
+
+// Batches runs a query and emits its rows, cast to the given columns, whose
+// types a batch must carry. The batch is reused once emit has returned.
+func (conn *Conn) Batches(ctx context.Context, query string, columns []change.Column, emit func(*change.Batch) error, args ...any) error {
+	casts := make([]string, len(columns))
+	for i, column := range columns {
+		casts[i] = fmt.Sprintf("#%d::%s", i+1, column.Type)
+	}
+	rows, err := conn.Query(ctx, "select "+strings.Join(casts, ", ")+" from (\n"+query+"\n)", args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for batch := change.NewBatch(columns); rows.NextBatch(batch); {
+		if err := emit(batch); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// NextBatch replaces the rows of a batch, which has exactly the result's types,
+// by the next ones, and reports whether there are any. Don't mix it with Next.
+func (r *Rows) NextBatch(batch *change.Batch) bool {
+	if r.row = r.size; !r.Next() {
+		return false
+	}
+	batch.Reset()
+	for i := range batch.Vectors {
+		v := &batch.Vectors[i]
+		if !v.HoldsBytes() {
+			var valid []uint64
+			if r.validity[i] != nil {
+				valid = unsafe.Slice((*uint64)(r.validity[i]), (r.size+63)/64)
+			}
+			v.SetRaw(unsafe.Slice((*byte)(r.data[i]), r.size*v.Width()), valid)
+			continue
+		}
+		for r.row = 0; r.row < r.size; r.row++ {
+			if r.Null(i) {
+				v.AppendNull()
+			} else {
+				v.AppendBytes(r.view(i))
+			}
+		}
+	}
+	return true
+}
