@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/mail"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -21,7 +22,7 @@ type Connection struct {
 	Description string `json:"description,omitempty"`
 	// The kind of system.
 	Type string `json:"type" file:"required" enum:"postgres,mysql,sqlite,hana,sqlserver,odata,files,kafka,smtp,http" later:"spark"`
-	// The address of a postgres, smtp or http server.
+	// The address of the server.
 	URL string `json:"url,omitempty"`
 	// The file of a sqlite database, relative to the project's folder.
 	Path string `json:"path,omitempty"`
@@ -29,12 +30,16 @@ type Connection struct {
 	MaxConnections string `json:"max_connections,omitempty"`
 	// The sender of e-mails.
 	From string `json:"from,omitempty"`
-	// The user of an smtp or http server, if the url has none.
+	// The user of an odata, smtp or http server, if the url has none.
 	User string `json:"user,omitempty"`
 	// That user's password.
 	Password string `json:"password,omitempty"`
-	// Headers for every request to an http server, such as Authorization.
+	// Headers for every request to an odata or http server, such as Authorization.
 	Headers map[string]string `json:"headers,omitempty"`
+	// The SAP client of an odata server, such as 100.
+	Client string `json:"client,omitempty"`
+	// Signs in to an odata server with OAuth, in place of a user and password.
+	OAuth OAuth `json:"oauth,omitzero"`
 }
 
 // The types of connection.
@@ -62,6 +67,8 @@ type Endpoint struct {
 	From           string
 	User, Password string
 	Headers        map[string]string
+	Client         string
+	OAuth          OAuth
 }
 
 // Connection returns the connection of that name, or nil.
@@ -95,6 +102,7 @@ func (p *Project) Endpoint(connection string) (Endpoint, error) {
 	e := Endpoint{
 		Name: c.Name, Type: c.Type, URL: vars.expandURL(c.URL), Path: vars.expand(c.Path),
 		From: vars.expand(c.From), User: vars.expand(c.User), Password: vars.expand(c.Password), Headers: map[string]string{},
+		Client: vars.expand(c.Client), OAuth: c.OAuth.expand(vars),
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
 		e.Headers[name] = vars.expand(c.Headers[name])
@@ -107,7 +115,7 @@ func (p *Project) Endpoint(connection string) (Endpoint, error) {
 		e.Path = p.abs(e.Path)
 	}
 	e.MaxConnections, err = parseMaxConnections(limit)
-	err = cmp.Or(err, checkAddress(c.Type, e.URL+e.Path), checkSender(e.From))
+	err = cmp.Or(err, checkAddress(c.Type, e.URL+e.Path), checkSender(e.From), checkTokenURL(e.OAuth.TokenURL))
 	return e, c.At.fault(fault.At(c.Name, err))
 }
 
@@ -117,7 +125,7 @@ var keysOfType = map[string][]string{
 	MySQL:     {"url", "max_connections"},
 	HANA:      {"url", "max_connections"},
 	SQLServer: {"url", "max_connections"},
-	OData:     {"url", "user", "password", "headers", "max_connections"},
+	OData:     {"url", "user", "password", "client", "oauth", "headers", "max_connections"},
 	Files:     {"url", "max_connections"},
 	Kafka:     {"url"},
 	SQLite:    {"path", "max_connections"},
@@ -131,8 +139,8 @@ func (l *loader) connection(d *declaration) *Connection {
 		return c
 	}
 	takes := keysOfType[c.Type]
-	others := slices.DeleteFunc([]string{"url", "path", "max_connections", "from", "user", "password", "headers"},
-		func(name string) bool { return slices.Contains(takes, name) })
+	others := slices.DeleteFunc(slices.Clone(shapeOf(reflect.TypeFor[Connection]()).names),
+		func(name string) bool { return name == "type" || name == "description" || slices.Contains(takes, name) })
 	if l.refuse(c, "is not a key of a "+c.Type+" connection", "use "+either(takes), others...); l.failures > before {
 		return c
 	}
@@ -141,6 +149,8 @@ func (l *loader) connection(d *declaration) *Connection {
 		l.oneOf(c, c.At, c.Name, true, "from")
 	}
 	l.checkValue(&c.URL, func(text string) error { return checkAddress(c.Type, text) })
+	l.oneOf(c, c.At, c.Name, false, "user", "oauth")
+	l.checkValue(&c.OAuth.TokenURL, checkTokenURL)
 	l.checkValue(&c.From, checkSender)
 	l.checkValue(&c.MaxConnections, func(text string) error {
 		_, err := parseMaxConnections(text)

@@ -92,7 +92,7 @@ type file struct {
 	// What differs from one environment to the next. --env or WEIR_ENV chooses one.
 	Environments map[string]environment `json:"environments"`
 	// The systems that flows read and that tasks and alerts call.
-	Connections map[string]Connection `json:"connections" later:"client,oauth,brokers,registry"`
+	Connections map[string]Connection `json:"connections" later:"brokers,registry"`
 	// Settings of tables that flows write, and open tables.
 	Tables map[string]Table `json:"tables"`
 	// Named queries.

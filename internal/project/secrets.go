@@ -67,6 +67,7 @@ func withholdFromURL(kind, address string) string {
 func (c Connection) MarshalJSON() ([]byte, error) {
 	type plain Connection
 	c.URL, c.Password, c.Headers = withholdFromURL(c.Type, c.URL), withhold(c.Password), maps.Clone(c.Headers)
+	c.OAuth.ClientSecret = withhold(c.OAuth.ClientSecret)
 	for name, value := range c.Headers {
 		c.Headers[name] = withhold(value)
 	}
@@ -81,7 +82,7 @@ func (d DeclaredSettings) MarshalJSON() ([]byte, error) {
 }
 
 func (c *Connection) lacksSecrets() bool {
-	lacks := strings.Contains(c.URL, withheld) || c.Password == withheld
+	lacks := strings.Contains(c.URL, withheld) || c.Password == withheld || c.OAuth.ClientSecret == withheld
 	for _, value := range c.Headers {
 		lacks = lacks || value == withheld
 	}
@@ -131,6 +132,9 @@ func (s *secrets) adopt(deployed, now *Connection) {
 	whole.URL, whole.Headers = now.URL, maps.Clone(deployed.Headers)
 	if whole.Password == withheld {
 		whole.Password = now.Password
+	}
+	if whole.OAuth.ClientSecret == withheld && now.OAuth.TokenURL == whole.OAuth.TokenURL && now.OAuth.ClientID == whole.OAuth.ClientID {
+		whole.OAuth.ClientSecret = now.OAuth.ClientSecret
 	}
 	for name, value := range whole.Headers {
 		if typed, ok := now.Headers[name]; ok && value == withheld {
