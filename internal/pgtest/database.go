@@ -2,10 +2,8 @@ package pgtest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"sync"
 	"sync/atomic"
@@ -13,10 +11,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-)
 
-// RequireEnv names the variable that, if set, makes a missing server fail a test and not skip it.
-const RequireEnv = "WEIR_REQUIRE_SERVERS"
+	"weir/internal/servertest"
+)
 
 var (
 	shared    = sync.OnceValues(func() (*Server, error) { return startQuick(nil) })
@@ -39,7 +36,7 @@ type Database struct {
 func New(t testing.TB) *Database {
 	t.Helper()
 	server, err := shared()
-	require(t, err)
+	servertest.Require(t, err)
 	db := server.newDatabase(t)
 	t.Cleanup(db.drop)
 	return db
@@ -50,8 +47,8 @@ func New(t testing.TB) *Database {
 func Private(t testing.TB, settings Settings) *Database {
 	t.Helper()
 	server, err := startQuick(settings)
-	require(t, err)
-	t.Cleanup(func() { require(t, server.Close()) })
+	servertest.Require(t, err)
+	t.Cleanup(func() { servertest.Require(t, server.Close()) })
 	return server.newDatabase(t)
 }
 
@@ -61,21 +58,11 @@ func startQuick(settings Settings) (*Server, error) {
 	return Start(context.Background(), quick)
 }
 
-func require(t testing.TB, err error) {
-	t.Helper()
-	if errors.Is(err, ErrMissing) && os.Getenv(RequireEnv) == "" {
-		t.Skip(err)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func (s *Server) newDatabase(t testing.TB) *Database {
 	t.Helper()
 	name := fmt.Sprintf("test_%d", databases.Add(1))
 	_, err := s.Run(t.Context(), "", "create database "+name)
-	require(t, err)
+	servertest.Require(t, err)
 	return &Database{Server: s, Name: name, URL: s.URL(name), t: t}
 }
 
@@ -144,7 +131,7 @@ func (d *Database) Load(path string) {
 func (d *Database) Connect() *pgx.Conn {
 	d.t.Helper()
 	conn, err := pgx.Connect(d.t.Context(), d.URL)
-	require(d.t, err)
+	servertest.Require(d.t, err)
 	d.t.Cleanup(func() { _ = conn.Close(context.Background()) })
 	return conn
 }

@@ -11,10 +11,9 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-)
 
-// ErrMissing says that PostgreSQL's server is not installed.
-var ErrMissing = errors.New("PostgreSQL is not installed: found no initdb on PATH or through pg_config")
+	"weir/internal/servertest"
+)
 
 // programs is an installation of PostgreSQL, and the account that may run it.
 type programs struct {
@@ -44,7 +43,7 @@ func findBin(ctx context.Context) (string, error) {
 		initdb, err = exec.LookPath(strings.TrimSpace(string(bin)) + "/initdb")
 	}
 	if err != nil {
-		return "", ErrMissing
+		return "", fmt.Errorf("PostgreSQL is %w: found no initdb on PATH or through pg_config", servertest.ErrMissing)
 	}
 	initdb, err = filepath.EvalSymlinks(initdb)
 	return filepath.Dir(initdb), err

@@ -10,17 +10,15 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 
 	"weir/internal/ident"
+	"weir/internal/servertest"
 )
 
 // Superuser is the role that every server starts with.
@@ -36,13 +34,12 @@ type Server struct {
 
 	programs
 	dir     string
-	janitor *exec.Cmd
-	leash   io.Closer
+	janitor *servertest.Janitor
 }
 
 // Start makes a cluster and starts it. The settings override weir's own, which
-// leave durability and memory as PostgreSQL ships them. The error is ErrMissing
-// if PostgreSQL is not installed.
+// leave durability and memory as PostgreSQL ships them. The error is
+// servertest.ErrMissing if PostgreSQL is not installed.
 func Start(ctx context.Context, settings Settings) (*Server, error) {
 	found, err := findPrograms(ctx)
 	if err != nil {
@@ -61,15 +58,10 @@ func Start(ctx context.Context, settings Settings) (*Server, error) {
 	return s, nil
 }
 
-// hireJanitor starts a process that waits for our end of a pipe to close, as
-// it does even on kill -9, and then stops the server and removes its files.
 func (s *Server) hireJanitor() (err error) {
 	const script = `read _; "$0" stop -D "$1/data" -m immediate; rm -rf "$1"`
-	s.janitor = s.asOwner(context.Background(), "/bin/sh", "-c", script, s.Program("pg_ctl"), s.dir)
-	if s.leash, err = s.janitor.StdinPipe(); err != nil {
-		return err
-	}
-	return s.janitor.Start()
+	s.janitor, err = servertest.Hire(s.asOwner(context.Background(), "/bin/sh", "-c", script, s.Program("pg_ctl"), s.dir))
+	return err
 }
 
 func (s *Server) create(ctx context.Context, settings Settings) error {
@@ -83,16 +75,10 @@ func (s *Server) create(ctx context.Context, settings Settings) error {
 	if err := s.configure(settings); err != nil {
 		return err
 	}
-	// Another process may take the port between our look and the server's bind.
-	for attempt := 1; ; attempt++ {
-		var err error
-		if s.Port, err = freePort(ctx); err != nil {
-			return err
-		}
-		if err = s.Resume(ctx); err == nil || attempt == 3 {
-			return err
-		}
-	}
+	return servertest.OnFreePort(ctx, func(port int) error {
+		s.Port = port
+		return s.Resume(ctx)
+	})
 }
 
 func (s *Server) configure(settings Settings) error {
@@ -114,14 +100,6 @@ func (s *Server) configure(settings Settings) error {
 		conf = fmt.Appendf(conf, "%s = %s\n", name, ident.Literal(value))
 	}
 	return os.WriteFile(s.path("data", "postgresql.conf"), conf, 0o600)
-}
-
-func freePort(ctx context.Context) (int, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
-	}
-	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
 }
 
 // URL returns the superuser's address for a database, or for "postgres" if it is empty.
@@ -167,6 +145,6 @@ func (s *Server) Log() string {
 }
 
 // Close stops the server and removes its files.
-func (s *Server) Close() error { return errors.Join(s.leash.Close(), s.janitor.Wait()) }
+func (s *Server) Close() error { return s.janitor.Close() }
 
 func (s *Server) path(parts ...string) string { return filepath.Join(s.dir, filepath.Join(parts...)) }

@@ -1,0 +1,172 @@
+package mysqltest
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"maps"
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/go-sql-driver/mysql"
+
+	"weir/internal/servertest"
+)
+
+var (
+	shared    = sync.OnceValues(func() (*Server, error) { return startQuick(nil) })
+	databases atomic.Int64
+)
+
+// Database is an empty database that one test has to itself. Its methods fail
+// the test on an error, and each uses a connection of its own.
+type Database struct {
+	Server *Server
+	Name   string
+	// URL signs in as Superuser.
+	URL string
+
+	t testing.TB
+}
+
+// New returns a database on the server that the test binary shares. Accounts
+// and the binlog are common to all its databases.
+func New(t testing.TB) *Database {
+	t.Helper()
+	server, err := shared()
+	servertest.Require(t, err)
+	return server.NewDatabase(t)
+}
+
+// Private returns a database on a server of its own, which the test may stop,
+// crash and resume.
+func Private(t testing.TB, settings Settings) *Database {
+	t.Helper()
+	server, err := startQuick(settings)
+	servertest.Require(t, err)
+	t.Cleanup(func() { servertest.Require(t, server.Close()) })
+	return server.NewDatabase(t)
+}
+
+func startQuick(settings Settings) (*Server, error) {
+	quick := Settings{
+		"innodb_flush_log_at_trx_commit": "2", "sync_binlog": "0", "innodb_doublewrite": "0", "innodb_buffer_pool_size": "64M",
+		"loose_innodb_log_file_size": "16M", "loose_debug_no_sync": "", "loose_innodb_flush_method": "nosync",
+	}
+	maps.Copy(quick, settings)
+	return Start(context.Background(), quick)
+}
+
+// NewDatabase returns another database on the server.
+func (s *Server) NewDatabase(t testing.TB) *Database {
+	t.Helper()
+	name := fmt.Sprintf("test_%d", databases.Add(1))
+	_, err := s.Run(t.Context(), "", "create database "+name)
+	servertest.Require(t, err)
+	return &Database{Server: s, Name: name, URL: s.URL(name), t: t}
+}
+
+// Open returns a pool whose connections sign in as Superuser, and take several statements at once.
+func (s *Server) Open(database string) (*sql.DB, error) {
+	config := mysql.NewConfig()
+	config.Addr, config.Net, config.User, config.Passwd, config.DBName = s.address(), "tcp", Superuser, s.Password, database
+	config.MultiStatements, config.Logger = true, &mysql.NopLogger{}
+	dialer, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	return sql.OpenDB(dialer), nil
+}
+
+// Run runs statements in a database, and returns the rows of the last one that
+// gave any, as text and with NULL as "NULL". Each commits unless they say otherwise.
+func (s *Server) Run(ctx context.Context, database, statements string) (last [][]string, err error) {
+	db, err := s.Open(database)
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	rows, err := db.QueryContext(ctx, statements)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for more := true; more; more = rows.NextResultSet() {
+		if result, err := texts(rows); err != nil {
+			return nil, err
+		} else if result != nil {
+			last = result
+		}
+	}
+	return last, rows.Err()
+}
+
+func texts(rows *sql.Rows) (all [][]string, err error) {
+	names, err := rows.Columns()
+	for err == nil && rows.Next() {
+		row, cells := make([]string, len(names)), make([]any, len(names))
+		for i := range cells {
+			cells[i] = new(sql.NullString)
+		}
+		err = rows.Scan(cells...)
+		for i, cell := range cells {
+			if row[i] = "NULL"; cell.(*sql.NullString).Valid {
+				row[i] = cell.(*sql.NullString).String
+			}
+		}
+		all = append(all, row)
+	}
+	return all, err
+}
+
+// Exec runs statements, as Server.Run does.
+func (d *Database) Exec(statements string) {
+	d.t.Helper()
+	d.Rows(statements)
+}
+
+// Rows returns a query's rows, as Server.Run does.
+func (d *Database) Rows(query string) [][]string {
+	d.t.Helper()
+	rows, err := d.Server.Run(context.Background(), d.Name, query)
+	if err != nil {
+		d.t.Fatalf("%.200s: %v", query, err)
+	}
+	return rows
+}
+
+// Value returns a query's only value.
+func (d *Database) Value(query string) string {
+	d.t.Helper()
+	rows := d.Rows(query)
+	if len(rows) != 1 || len(rows[0]) != 1 {
+		d.t.Fatalf("%s: got %v, want one value", query, rows)
+	}
+	return rows[0][0]
+}
+
+// Load runs a script with the server's own client.
+func (d *Database) Load(path string) {
+	d.t.Helper()
+	script, err := os.Open(path)
+	servertest.Require(d.t, err)
+	defer script.Close()
+	client := d.Server.Client(d.t.Context(), "mysql", "--default-character-set=utf8mb4", d.Name)
+	client.Stdin = script
+	if out, err := client.CombinedOutput(); err != nil {
+		d.t.Fatalf("%s: %v\n%s", path, err, out)
+	}
+}
+
+// Connect returns a connection that lasts until the test ends, such as to hold a transaction open.
+func (d *Database) Connect() *sql.Conn {
+	d.t.Helper()
+	db, err := d.Server.Open(d.Name)
+	servertest.Require(d.t, err)
+	conn, err := db.Conn(d.t.Context())
+	servertest.Require(d.t, err)
+	d.t.Cleanup(func() { _, _ = conn.Close(), db.Close() })
+	return conn
+}

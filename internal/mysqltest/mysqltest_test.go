@@ -1,0 +1,27 @@
+package mysqltest_test
+
+import (
+	"testing"
+
+	"weir/internal/mysqltest"
+)
+
+func TestACrashedServerComesBackWithItsRows(t *testing.T) {
+	db := mysqltest.Private(t, mysqltest.Settings{"binlog_row_image": "minimal"})
+	db.Exec("create table t (image text); insert into t values (@@binlog_row_image)")
+	if err := db.Server.Crash(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := db.Server.Run(t.Context(), db.Name, "select 1"); err == nil {
+		t.Error("the crashed server answers")
+	}
+	if err := db.Server.Resume(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if image := db.Value("select image from t"); image != "MINIMAL" {
+		t.Errorf("got %s", image)
+	}
+	if _, err := db.Server.Run(t.Context(), db.Name, "select 1; select * from missing"); err == nil {
+		t.Error("a later statement's error is lost")
+	}
+}
