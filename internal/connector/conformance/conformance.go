@@ -48,6 +48,8 @@ func Run(t *testing.T, system System) {
 		"partitions hold each row":     partitionsHoldEachRowOnce,
 		"a snapshot stands still":      snapshotStandsStill,
 		"reads the columns asked for":  readsNarrowedColumns,
+		"finds the rows asked for":     func(f *fixture) { findsRowsAskedFor(f, system.Values) },
+		"looks a key up in one read":   looksKeyUp,
 		"a read can be stopped":        readCanBeStopped,
 		"values arrive exact":          func(f *fixture) { valuesArriveExact(f, system.Values) },
 		"follows every kind of change": followsChanges,

@@ -103,14 +103,22 @@ func readCanBeStopped(f *fixture) {
 	}
 }
 
-func valuesArriveExact(f *fixture, values []Value) {
-	var columns, literals, texts, nulls string
+// typed makes a table with a column for each value. Row 1 has the values, and row 2 NULLs.
+func (f *fixture) typed(values []Value) connector.Table {
+	var columns, literals string
 	for i, value := range values {
-		columns += fmt.Sprintf(", c%d %s", i, value.SourceType)
-		literals, texts, nulls = literals+", "+value.Literal, texts+"|"+value.Text, nulls+"|"+null
+		columns, literals = columns+fmt.Sprintf(", c%d %s", i, value.SourceType), literals+", "+value.Literal
 	}
 	f.Exec("create table typed (id integer primary key" + columns + "); insert into typed values (1" + literals + "); insert into typed (id) values (2)")
-	table := f.describe("typed")
+	return f.describe("typed")
+}
+
+func valuesArriveExact(f *fixture, values []Value) {
+	var literals, texts, nulls string
+	for _, value := range values {
+		literals, texts, nulls = literals+", "+value.Literal, texts+"|"+value.Text, nulls+"|"+null
+	}
+	table := f.typed(values)
 	for i, value := range values {
 		f.equal("the type of "+value.SourceType, table.Columns[i+1].Type, value.Type)
 	}

@@ -35,6 +35,8 @@ type attribute struct {
 	NotNull, Generated     bool
 	Readable               bool
 	Array, Virtual         bool
+	// Textual is set for a type of which any text is a value.
+	Textual bool
 	// Fields lists those of a composite type.
 	Fields string
 	// Collate is the clause for a collation that is not the database's.
@@ -127,8 +129,8 @@ func (s *source) Describe(ctx context.Context, refs []connector.Ref) ([]connecto
 
 func (r *relation) describe(t *connector.Table) {
 	t.Private, t.View = r, r.Kind != "r" && r.Kind != "p"
-	if t.Methods = []connector.Method{connector.Compare}; !t.View {
-		t.Methods = []connector.Method{connector.Log, connector.Compare}
+	if t.Methods = []connector.Method{connector.Cursor, connector.Compare}; !t.View {
+		t.Methods = []connector.Method{connector.Log, connector.Cursor, connector.Compare}
 	}
 	for _, a := range r.Columns {
 		kind, elastic := typeOf(a, r.MoneyScale)

@@ -31,6 +31,7 @@ select json_agg((
         'fields', (
           select string_agg(f.attnum || ' ' || f.atttypid, ' ' order by f.attnum) from pg_type t join pg_attribute f on f.attrelid = t.typrelid
           where t.oid in (base.oid, base.typelem) and t.typrelid <> 0 and f.attnum > 0),
+        'textual', (select typcategory = 'S' from pg_type where oid = base.oid),
         'array', base.typelem <> 0,
         'readable', has_column_privilege(c.oid, a.attnum, 'select'),
         'altered', a.xmin::text,

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -127,6 +128,9 @@ func (s *snapshot) Split(ctx context.Context, table connector.Table, n int) (con
 		}
 	}
 	err := s.use(ctx, func(c *conn) error {
+		if indexed, err := c.indexed(ctx, table); indexed || err != nil {
+			return err
+		}
 		row, err := c.exec(ctx, `select coalesce(max(pg_relation_size(oid)), 0) / current_setting('block_size')::int, md5(string_agg(relfilenode::text, ' ' order by oid))
 			from pg_class where oid in (`+strings.Join(oids, ", ")+")")
 		if err != nil {
@@ -151,12 +155,12 @@ const rewritten = `select c.oid::regclass from pg_locks l join pg_class c on c.o
 
 func (s *snapshot) Read(ctx context.Context, table connector.Table, partition string, emit connector.Emit) error {
 	return s.source.nameMisfit(ctx, table, s.use(ctx, func(c *conn) error {
-		condition := "true"
+		condition := cmp.Or(c.where(table), "true")
 		if from, to, ranged := strings.Cut(partition, "-"); ranged {
 			if _, err := c.exec(ctx, "set local enable_seqscan = off; set local max_parallel_workers_per_gather = 0"); err != nil {
 				return err
 			}
-			if condition = "ctid >= " + ident.Literal("("+from+",0)"); to != "" {
+			if condition += " and ctid >= " + ident.Literal("("+from+",0)"); to != "" {
 				condition += " and ctid < " + ident.Literal("("+to+",0)")
 			}
 		}

@@ -92,11 +92,16 @@ func fieldsOf(table connector.Table) []field {
 		base, name := relationOf(table).attribute(column.Name).Base, ident.Quote(column.Name)
 		fields[i] = field{codecs[base], name, base}
 		if column.Type == change.Varchar && fields[i].arrives != change.Varchar {
-			// concat prints as the log does, which a cast does not; num_nulls tells a NULL from a row of NULLs.
-			fields[i] = field{codecs[pgtype.TextOID], fmt.Sprintf("case when num_nulls(%s) = 0 then concat(%[1]s) end", name), pgtype.TextOID}
+			fields[i] = field{codecs[pgtype.TextOID], printedBy(name), pgtype.TextOID}
 		}
 	}
 	return fields
+}
+
+// printedBy has the server print a value. concat prints as the log does, which
+// a cast does not; num_nulls tells a NULL from a row of NULLs.
+func printedBy(value string) string {
+	return fmt.Sprintf("case when num_nulls(%s) = 0 then concat(%[1]s) end", value)
 }
 
 // Measure gives each unconstrained numeric the scale of its values, or text if no decimal holds them.

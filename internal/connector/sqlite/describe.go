@@ -134,9 +134,9 @@ func (c *catalog) describe(ctx context.Context, ref connector.Ref) (connector.Ta
 	for _, col := range d.columns {
 		table.Columns = append(table.Columns, arrivesAs(col))
 	}
-	table.Key, table.Methods = d.key(), []connector.Method{connector.Compare}
+	table.Key, table.Methods = d.key(), []connector.Method{connector.Cursor, connector.Compare}
 	if slices.ContainsFunc(d.unique, index.plain) {
-		table.Methods = []connector.Method{connector.Trigger, connector.Compare}
+		table.Methods = []connector.Method{connector.Trigger, connector.Cursor, connector.Compare}
 	}
 	if d.kind == "table" {
 		table.Rows, err = c.estimate(ctx, d)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"slices"
 	"strings"
 
 	"weir/internal/change"
@@ -100,6 +101,9 @@ func (s *snapshot) Split(ctx context.Context, table connector.Table, n int) (con
 		if d.rowid == "" || n < 2 {
 			return nil
 		}
+		if indexed, err := c.indexed(ctx, table); indexed || err != nil {
+			return err
+		}
 		low, high, err := c.rowids(ctx, d)
 		step := uint64(high-low)/uint64(n) + 1
 		for offset := step; offset >= step && offset <= uint64(high-low); offset += step {
@@ -112,6 +116,16 @@ func (s *snapshot) Split(ctx context.Context, table connector.Table, n int) (con
 	return split, err
 }
 
+// indexed reports whether SQLite would find the rows that a table's condition asks for without reading all.
+func (c *conn) indexed(ctx context.Context, table connector.Table) (bool, error) {
+	condition, values := where(table.Where)
+	if condition == "" {
+		return false, nil
+	}
+	plan, err := c.all(ctx, "explain query plan select * from "+ident.Quote(table.Name)+" t where "+condition, values...)
+	return !slices.ContainsFunc(plan, func(step row) bool { return strings.HasPrefix(step.text(3), "SCAN") }), err
+}
+
 func definitionOf(table connector.Table) *definition { return table.Private.(*definition) }
 
 func (s *snapshot) Read(ctx context.Context, table connector.Table, partition string, emit connector.Emit) error {
@@ -121,8 +135,9 @@ func (s *snapshot) Read(ctx context.Context, table connector.Table, partition st
 	}
 	d, decoder, batch := definitionOf(table), newDecoder(table), change.NewBatch(table.Schema().Columns)
 	sql := "select " + strings.Join(decoder.values(), ", ") + " from " + ident.Quote(d.name) + " t"
-	if d.rowid != "" {
-		sql += fmt.Sprintf(" where t.%s between %d and %d", ident.Quote(d.rowid), low, high)
+	condition, values := where(table.Where)
+	if sql += " where " + cmp.Or(condition, "true"); low != math.MinInt64 || high != math.MaxInt64 {
+		sql += fmt.Sprintf(" and t.%s between %d and %d", ident.Quote(d.rowid), low, high)
 	}
 	err := s.with(ctx, func(c *conn) error {
 		if low == math.MinInt64 {
@@ -136,7 +151,7 @@ func (s *snapshot) Read(ctx context.Context, table connector.Table, partition st
 			}
 			defer batch.Reset()
 			return emit(batch)
-		}, sql)
+		}, sql, values...)
 	})
 	if err != nil || batch.Len() == 0 {
 		return err

@@ -1,0 +1,98 @@
+package sqlite
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/connector/sqldb"
+	"weir/internal/ident"
+)
+
+// mostValues is what one statement can bind.
+const mostValues = 32766
+
+// where renders a condition on the table t, or "" for true.
+func where(c connector.Condition) (string, []any) {
+	sql, values := sqldb.Where(c, writeTest, sqldb.Question)
+	if len(values) > mostValues {
+		return "", nil
+	}
+	return sql, values
+}
+
+// writeTest finds all the ways in which SQLite may store a value.
+func writeTest(test sqldb.Test) string {
+	column := "t." + ident.Quote(test.Column.Name)
+	if len(test.Values) == 0 {
+		return test.On(column)
+	}
+	switch test.Values[0].(type) {
+	case int64:
+		return test.On(column)
+	case string:
+		test.Values = spellings(test.Values)
+		return test.On(column)
+	case sqldb.Decimal:
+		return around(test, column, decimalBounds(test.Column.Type))
+	case time.Time:
+		return around(test, column, dayBounds)
+	}
+	return ""
+}
+
+// spellings returns the texts, blobs and numbers that arrive as the given texts.
+func spellings(texts []any) (values []any) {
+	for _, value := range texts {
+		text := value.(string)
+		values = append(values, text, []byte(text))
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			values = append(values, n)
+		} else if x, err := strconv.ParseFloat(text, 64); err == nil {
+			values = append(values, x)
+		}
+	}
+	return values
+}
+
+// around renders a test as a range. Bounds says between what a value may be stored.
+func around[T float64 | string](test sqldb.Test, column string, bounds func(value any) (low, high T)) string {
+	lows, highs := make([]T, len(test.Values)), make([]T, len(test.Values))
+	for i, value := range test.Values {
+		lows[i], highs[i] = bounds(value)
+	}
+	var sides []string
+	if test.Operator != connector.Less && test.Operator != connector.LessOrEqual {
+		sides = append(sides, column+" >= "+test.Bind(slices.Min(lows)))
+	}
+	if test.Operator != connector.Greater && test.Operator != connector.GreaterOrEqual {
+		sides = append(sides, column+" <= "+test.Bind(slices.Max(highs)))
+	}
+	return "(" + strings.Join(sides, " and ") + ")"
+}
+
+func decimalBounds(t change.Type) func(any) (low, high float64) {
+	_, scale, _ := t.Digits()
+	return func(value any) (low, high float64) {
+		x, _ := strconv.ParseFloat(string(value.(sqldb.Decimal)), 64) // It has at most 38 digits.
+		slack := math.Pow10(-scale)/2 + math.Abs(x)*1e-14
+		return x - slack, x + slack
+	}
+}
+
+// dayBounds allows for text in any time zone. The tilde follows all that can follow a date.
+func dayBounds(value any) (low, high string) {
+	day := func(offset int) string {
+		at := value.(time.Time).AddDate(0, 0, offset)
+		if at.Year() > 9999 {
+			return "9999-12-31"
+		}
+		return fmt.Sprintf("%04d-%02d-%02d", at.Year(), at.Month(), at.Day())
+	}
+	return day(-1), day(1) + "~"
+}

@@ -1,0 +1,72 @@
+// Package sqlserver reads Microsoft SQL Server 2016 and later, and Azure SQL, as a dialect of package sqldb.
+package sqlserver
+
+import (
+	"database/sql"
+	"errors"
+	"net/url"
+	"strings"
+
+	mssql "github.com/microsoft/go-mssqldb"
+	"github.com/microsoft/go-mssqldb/msdsn"
+
+	"weir/internal/connector"
+	"weir/internal/connector/sqldb"
+	"weir/internal/fault"
+)
+
+// Quote returns a name as an identifier, whatever QUOTED_IDENTIFIER is set to.
+func Quote(name string) string { return "[" + strings.ReplaceAll(name, "]", "]]") + "]" }
+
+// OpenDB returns a handle that has not connected yet, whose placeholders are @p1, @p2 and so on. Pass its errors through Explain.
+func OpenDB(config connector.Config) (*sql.DB, error) {
+	settings, err := parseURL(config.URL)
+	if err != nil {
+		return nil, err
+	}
+	return sqldb.Open(mssql.NewConnectorConfig(settings), config), nil
+}
+
+const writeURL = "write it as sqlserver://user:password@host:1433/database, with special characters percent-encoded"
+
+// parseURL encrypts unless told otherwise. The path names the database, or the instance if a parameter does that.
+func parseURL(address string) (msdsn.Config, error) {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return msdsn.Config{}, fault.Invalidf("the url can't be read").Fix(writeURL) // The parser's own message repeats the URL.
+	}
+	query := url.Values{msdsn.Encrypt: {"true"}, msdsn.AppName: {"weir"}}
+	for name, values := range parsed.Query() {
+		query[strings.ToLower(name)] = values
+	}
+	if !query.Has(msdsn.Database) {
+		query.Set(msdsn.Database, strings.TrimPrefix(parsed.Path, "/"))
+		parsed.Path = ""
+	}
+	parsed.Scheme, parsed.RawQuery = "sqlserver", query.Encode()
+	settings, err := msdsn.Parse(parsed.String())
+	if err != nil {
+		return settings, fault.Invalidf("the url can't be used: %w", err).Fix(writeURL)
+	}
+	return settings, nil
+}
+
+// Explain turns an error of the server or the network into a fault.
+func Explain(err error) error {
+	refusal, ok := errors.AsType[mssql.Error](err)
+	if !ok {
+		return sqldb.Outage("SQL Server", err, "add certificate=FILE to the url, or TrustServerCertificate=true")
+	}
+	result := fault.New("SQL Server: %w", err)
+	switch refusal.Number {
+	case 18456, 4060: // the login failed; the database can't be opened
+		result.Remedy = "correct the user, password or database in the url"
+	case 229, 230, 262: // permission denied
+		result.Remedy = "grant the right to the connection's user"
+	case 3952: // snapshot isolation is not allowed
+		result.Remedy = "run: alter database current set allow_snapshot_isolation on"
+	case 1205, 1222, 3960, 3961, 6005, 40197, 40501, 40613: // a deadlock, a lock timeout, conflicts with a snapshot, a shutdown, Azure's outages
+		result.Kind = fault.Transient
+	}
+	return result
+}
