@@ -89,7 +89,7 @@ linters:
             - weir/internal/socket$
             - weir/internal/change$
         layer-04-interfaces:
-          files: ["**/internal/sqlast/*.go", "**/internal/connector/*.go", "**/internal/api/*.go", "!$test"]
+          files: ["**/internal/sqlast/*.go", "**/internal/connector/*.go", "**/internal/api/*.go", "**/internal/storage/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: weir/, desc: it is not in a lower layer}]
           allow:
@@ -150,6 +150,7 @@ linters:
             - weir/internal/incremental$
             - weir/internal/hana$
             - weir/internal/lineage$
+            - weir/internal/storage$
             - weir/internal/connector/ # connectors share parts, such as the one on database/sql
         layer-08-users-sql:
           files: ["**/internal/query/*.go", "**/internal/notify/*.go", "!$test"]

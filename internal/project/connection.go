@@ -22,7 +22,7 @@ type Connection struct {
 	Description string `json:"description,omitempty"`
 	// The kind of system.
 	Type string `json:"type" file:"required" enum:"postgres,mysql,sqlite,hana,sqlserver,odata,files,kafka,smtp,http" later:"spark"`
-	// The address of the server.
+	// The address of the server. For files: a folder, or an s3://, gs://, azblob:// or sftp:// address.
 	URL string `json:"url,omitempty"`
 	// The file of a sqlite database, relative to the project's folder.
 	Path string `json:"path,omitempty"`
@@ -30,7 +30,7 @@ type Connection struct {
 	MaxConnections string `json:"max_connections,omitempty"`
 	// The sender of e-mails.
 	From string `json:"from,omitempty"`
-	// The user of an odata, smtp or http server, if the url has none.
+	// The user of an odata, smtp or http server, if the url has none. For files also an access key's id, or a storage account.
 	User string `json:"user,omitempty"`
 	// That user's password.
 	Password string `json:"password,omitempty"`
@@ -40,6 +40,7 @@ type Connection struct {
 	Client string `json:"client,omitempty"`
 	// Signs in to an odata server with OAuth, in place of a user and password.
 	OAuth OAuth `json:"oauth,omitzero"`
+	Access
 }
 
 // The types of connection.
@@ -60,7 +61,7 @@ const (
 type Endpoint struct {
 	Name, Type string
 	URL        string
-	// Path is absolute.
+	// Path is absolute. It is also set for a files connection whose url is a folder of this machine.
 	Path string
 	// MaxConnections is 0 for no bound.
 	MaxConnections int
@@ -69,6 +70,7 @@ type Endpoint struct {
 	Headers        map[string]string
 	Client         string
 	OAuth          OAuth
+	Access
 }
 
 // Connection returns the connection of that name, or nil.
@@ -102,7 +104,7 @@ func (p *Project) Endpoint(connection string) (Endpoint, error) {
 	e := Endpoint{
 		Name: c.Name, Type: c.Type, URL: vars.expandURL(c.URL), Path: vars.expand(c.Path),
 		From: vars.expand(c.From), User: vars.expand(c.User), Password: vars.expand(c.Password), Headers: map[string]string{},
-		Client: vars.expand(c.Client), OAuth: c.OAuth.expand(vars),
+		Client: vars.expand(c.Client), OAuth: c.OAuth.expand(vars), Access: c.Access.expand(p, vars),
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
 		e.Headers[name] = vars.expand(c.Headers[name])
@@ -111,11 +113,14 @@ func (p *Project) Endpoint(connection string) (Endpoint, error) {
 	if len(vars.problems) > 0 {
 		return Endpoint{}, errors.Join(vars.problems...)
 	}
+	if c.Type == Files {
+		e.Path = localFolder(e.URL)
+	}
 	if e.Path != "" {
 		e.Path = p.abs(e.Path)
 	}
 	e.MaxConnections, err = parseMaxConnections(limit)
-	err = cmp.Or(err, checkAddress(c.Type, e.URL+e.Path), checkSender(e.From), checkTokenURL(e.OAuth.TokenURL))
+	err = cmp.Or(err, checkAddress(c.Type, cmp.Or(e.URL, e.Path)), checkSender(e.From), checkTokenURL(e.OAuth.TokenURL))
 	return e, c.At.fault(fault.At(c.Name, err))
 }
 
@@ -126,7 +131,7 @@ var keysOfType = map[string][]string{
 	HANA:      {"url", "max_connections"},
 	SQLServer: {"url", "max_connections"},
 	OData:     {"url", "user", "password", "client", "oauth", "headers", "max_connections"},
-	Files:     {"url", "max_connections"},
+	Files:     {"url", "user", "password", "endpoint", "region", "key_file", "host_key", "known_hosts", "max_connections"},
 	Kafka:     {"url"},
 	SQLite:    {"path", "max_connections"},
 	SMTP:      {"url", "from", "user", "password"},
@@ -178,6 +183,8 @@ func checkAddress(kind, address string) error {
 	switch {
 	case address == "":
 		return fault.Invalidf("%s is empty", keysOfType[kind][0]).Fix("give its variable a value")
+	case kind == Files:
+		return checkStorageAddress(address)
 	case schemes == nil, kind == Postgres && !isURL && strings.Contains(address, "="):
 		return nil
 	case !isURL || ident.Index(schemes, scheme) < 0:

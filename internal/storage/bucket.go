@@ -1,0 +1,104 @@
+package storage
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"io"
+	"net/url"
+	"strings"
+
+	"gocloud.dev/blob"
+	"gocloud.dev/gcerrors"
+
+	"weir/internal/fault"
+	"weir/internal/project"
+)
+
+// bucket is a folder in an object store, where an upload is atomic and folders are only prefixes.
+type bucket struct{ *blob.Bucket }
+
+func openBucket(ctx context.Context, address *url.URL, config project.Endpoint) (system, error) {
+	open := map[string]func(context.Context, *url.URL, project.Endpoint) (*blob.Bucket, error){"s3": openS3, "gs": openGCS, "azblob": openAzure}[address.Scheme]
+	if open == nil {
+		return nil, fault.Invalidf("weir reads no %s:// address", address.Scheme).Fix("give a folder, or s3://, gs://, azblob:// or sftp://")
+	}
+	if address.User != nil {
+		config.User = address.User.Username()
+		config.Password, _ = address.User.Password()
+	}
+	// The clients keep the context, to renew their credentials.
+	opened, err := open(context.WithoutCancel(ctx), address, config)
+	if err != nil {
+		return nil, classify(err)
+	}
+	return bucket{blob.PrefixedBucket(opened, prefix(strings.Trim(address.Path, "/")))}, nil
+}
+
+func prefix(folder string) string {
+	if folder == "" {
+		return ""
+	}
+	return folder + "/"
+}
+
+func (b bucket) check(ctx context.Context) error {
+	_, _, err := b.ListPage(ctx, blob.FirstPageToken, 1, nil)
+	return err
+}
+
+func (b bucket) list(ctx context.Context, folder string, deep bool) (entries []Entry, _ error) {
+	options := &blob.ListOptions{Prefix: prefix(folder), Delimiter: "/"}
+	if deep {
+		options.Delimiter = ""
+	}
+	for objects := b.List(options); ; {
+		object, err := objects.Next(ctx)
+		switch {
+		case errors.Is(err, io.EOF):
+			return entries, nil
+		case err != nil:
+			return nil, err
+		case object.IsDir:
+			entries = append(entries, Entry{Name: strings.TrimSuffix(object.Key, "/"), IsFolder: true})
+		case object.Key != "" && !strings.HasSuffix(object.Key, "/"): // consoles make such objects to show an empty folder
+			entries = append(entries, Entry{Name: object.Key, Size: object.Size, Modified: object.ModTime, Tag: hex.EncodeToString(object.MD5)})
+		}
+	}
+}
+
+func (b bucket) open(ctx context.Context, name string) (io.ReadCloser, error) {
+	return b.NewReader(ctx, name, nil)
+}
+
+func (b bucket) write(ctx context.Context, name string, fill func(io.Writer) error) error {
+	ctx, abort := context.WithCancel(ctx)
+	defer abort()
+	upload, err := b.NewWriter(ctx, name, &blob.WriterOptions{ContentType: "application/octet-stream", BufferSize: 8 << 20, MaxConcurrency: 2})
+	if err != nil {
+		return err
+	}
+	if err = fill(upload); err != nil {
+		abort()
+	}
+	return errors.Join(err, upload.Close())
+}
+
+func (b bucket) move(ctx context.Context, from, to string) error {
+	if err := b.Copy(ctx, to, from, &blob.CopyOptions{BeforeCopy: escapeSpaces}); err != nil {
+		return err
+	}
+	return b.Delete(ctx, from)
+}
+
+func (b bucket) remove(ctx context.Context, name string) error { return b.Delete(ctx, name) }
+
+func (b bucket) removeAll(ctx context.Context, folder string) error {
+	entries, err := b.list(ctx, folder, true)
+	for _, entry := range entries {
+		if err := b.Delete(ctx, entry.Name); err != nil && gcerrors.Code(err) != gcerrors.NotFound {
+			return err
+		}
+	}
+	return err
+}
