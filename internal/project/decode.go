@@ -69,6 +69,10 @@ func (d *decoder) decode(n *node, v reflect.Value, k *key) {
 		*target = n
 	case *JSON:
 		*target = d.json(n)
+	case *Steps:
+		d.steps(n, target)
+	case *Expressions:
+		d.expressions(n, target, k)
 	case *SQL, *ident.Name, *Duration:
 		d.scalar(n, v, k)
 	default:

@@ -53,10 +53,9 @@ func TestEachSlipGetsOneError(t *testing.T) {
 		"environments: {prod: {connections: {DV: {url: x}}}}":   "5: there is no connection DV; did you mean DB?",
 
 		// What is planned, but not built.
-		"data_flows: {}":                                      "5: data_flows is not supported yet",
 		"connections: {X: {type: mysql}}":                     "5: type: mysql is not supported yet",
 		"spaces: {A: {share: {}}}":                            "5: share is not supported yet",
-		"procedures: {P: {python: a.py}}":                     "5: python is not supported yet",
+		"procedures: {P: {python: a.py}}":                     "5: there is no file a.py",
 		flow("objects: [{name: a, delta: {method: cursor}}]"): "8: method: cursor is not supported yet",
 		flow("objects: [a]\n    target: {connection: DB}"):    "9: connection is not supported yet",
 		tasks("merge: T"):                                     "8: merge is not supported yet",

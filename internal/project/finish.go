@@ -72,12 +72,17 @@ func (l *loader) checkKey(key, columns []string) {
 	}
 }
 
-func (l *loader) finishScript(s *Script, head *Meta) {
-	if l.oneOf(s, head.At, head.Name.Name, true, "sql", "sql_file") != "sql_file" {
-		return
+// finishScript checks that an object has SQL, or else one of the keys that stand in its place.
+func (l *loader) finishScript(object Object, s *Script, others ...string) {
+	head := object.Head()
+	if l.oneOf(object, head.At, head.Name.Name, true, append([]string{"sql", "sql_file"}, others...)...) == "sql_file" {
+		s.SQL = l.readBeside(s.SQLFile, l.places[&s.SQLFile], "SQL", ".sql")
 	}
-	at := l.places[&s.SQLFile]
-	name := strings.ReplaceAll(s.SQLFile, `\`, "/")
+}
+
+// readBeside reads a file that a key names, from that key's file or from the project's folder.
+func (l *loader) readBeside(name string, at Pos, content, extension string) SQL {
+	name = strings.ReplaceAll(name, `\`, "/")
 	candidates := []string{path.Join(path.Dir(at.File), name), path.Clean(name)}
 	if filepath.IsAbs(name) {
 		candidates = candidates[1:]
@@ -88,19 +93,19 @@ func (l *loader) finishScript(s *Script, head *Meta) {
 			continue
 		}
 		if l.report(err); err == nil && strings.TrimSpace(text) == "" {
-			l.fail(at, fault.Invalidf("%s is empty", candidate).Fix("write the SQL into it"))
+			l.fail(at, fault.Invalidf("%s is empty", candidate).Fix("write the %s into it", content))
 		}
-		s.SQL = SQL{Text: trimEnd(text), At: Pos{candidate, 1}}
-		return
+		return SQL{Text: trimEnd(text), At: Pos{candidate, 1}}
 	}
 	l.unknown(at, "file", candidates[0], func() []string {
-		beside, _ := fs.Glob(os.DirFS(l.project.Dir), path.Join(path.Dir(candidates[0]), "*.sql"))
+		beside, _ := fs.Glob(os.DirFS(l.project.Dir), path.Join(path.Dir(candidates[0]), "*"+extension))
 		return beside
 	}, "give its path from this file or from the project's folder")
+	return SQL{}
 }
 
 func (l *loader) finishView(v *View) {
-	l.finishScript(&v.Script, &v.Meta)
+	l.finishScript(v, &v.Script)
 	if !v.Persist {
 		l.refuse(v, "is for a persisted view", "add persist: true", "key", "partitions", "schedule", "alerts", "retry", "timeout")
 	}
@@ -116,7 +121,8 @@ func (l *loader) finishView(v *View) {
 }
 
 func (l *loader) finishTransformation(f *TransformationFlow) {
-	l.finishScript(&f.Script, &f.Meta)
+	l.finishScript(f, &f.Script, "steps")
+	l.finishSteps(f.Steps)
 	l.checkKey(f.Key, nil)
 	l.checkParameters(&f.Parameters)
 	switch {
@@ -129,7 +135,11 @@ func (l *loader) finishTransformation(f *TransformationFlow) {
 }
 
 func (l *loader) finishProcedure(p *Procedure) {
-	l.finishScript(&p.Script, &p.Meta)
+	l.finishScript(p, &p.Script, "python")
+	if p.Python.IsZero() {
+		l.refuse(p, "is for a procedure in Python, as weir finds the tables in SQL itself", "take it out", "reads", "writes")
+	}
+	l.finishCode(&p.Python)
 	l.checkParameters(&p.Parameters)
 	l.checkDistinct("outputs", p.Outputs)
 }

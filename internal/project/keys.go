@@ -97,18 +97,22 @@ type file struct {
 	Tables map[string]Table `json:"tables"`
 	// Named queries.
 	Views map[string]View `json:"views"`
+	// Tables of a source under local names, read live or from a replica.
+	RemoteTables map[string]RemoteTable `json:"remote_tables"`
 	// Flows that copy a source's tables, and then their changes.
 	ReplicationFlows map[string]ReplicationFlow `json:"replication_flows"`
 	// Flows that keep a table equal to a query.
-	TransformationFlows map[string]TransformationFlow `json:"transformation_flows" later:"steps,python"`
-	// SQL statements that run as one transaction.
-	Procedures map[string]Procedure `json:"procedures" later:"python"`
+	TransformationFlows map[string]TransformationFlow `json:"transformation_flows"`
+	// Flows that read from anywhere, shape the rows in steps, and write them anywhere.
+	DataFlows map[string]DataFlow `json:"data_flows"`
+	// SQL statements, or Python that runs some, as one transaction.
+	Procedures map[string]Procedure `json:"procedures"`
 	// Tasks that run in a given order.
 	Chains map[string]Chain `json:"task_chains"`
 }
 
 // wholeFile stands for the key that a file's mapping does not have.
-var wholeFile = &key{name: "the file", later: []string{"remote_tables", "data_flows"}}
+var wholeFile = &key{name: "the file"}
 
 // space is a group of objects.
 type space struct {

@@ -71,7 +71,7 @@ func (l *loader) readFiles() {
 }
 
 func (l *loader) build() (*Project, error) {
-	for _, stage := range []func(){l.decodeAll, l.checkNames, l.checkReferences} {
+	for _, stage := range []func(){l.decodeAll, l.shareOpenTargets, l.checkNames, l.checkReferences} {
 		if len(l.problems) == 0 {
 			stage()
 		}
@@ -203,6 +203,10 @@ func (l *loader) object(d *declaration) Object {
 		l.finishReplication(o)
 	case *TransformationFlow:
 		l.finishTransformation(o)
+	case *RemoteTable:
+		l.finishRemoteTable(o)
+	case *DataFlow:
+		l.finishDataFlow(o)
 	case *Procedure:
 		l.finishProcedure(o)
 	case *Chain:

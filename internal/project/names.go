@@ -91,7 +91,7 @@ func (l *loader) checkNames() {
 	for _, object := range l.project.objects {
 		head := object.Head()
 		take(head.Name, head.At, fmt.Sprintf("the %s %s", object.Kind(), head.Name.Name))
-		if view, ok := object.(*View); ok && view.Persist {
+		if view, ok := object.(*View); ok && view.Persist || object.Kind() == KindRemoteTable {
 			takeGenerated(head.Name, head.At)
 		}
 	}
@@ -101,8 +101,12 @@ func (l *loader) checkNames() {
 			target.Space = l.spaceNamed(target.Space)
 			flow := object.Head().Name.Name
 			if first, twice := written[target.Key()]; twice {
+				remedy := ""
+				if object.Kind() == KindDataFlow {
+					remedy = ", or declare it under tables: with open: true"
+				}
 				l.fail(at, fault.Invalidf("%s writes %s, and so does %s at %s", flow, target.Name, first.by, first.at).
-					Fix("a table has one writer, so give one of them another target"))
+					Fix("a table has one writer, so give one of them another target%s", remedy))
 				return
 			}
 			written[target.Key()] = claim{at, flow}
@@ -125,6 +129,10 @@ func (l *loader) eachTarget(object Object, visit func(*ident.Name, Pos)) {
 			if o := &flow.Objects[i]; !o.IsPattern() {
 				visit(&o.Target, o.At)
 			}
+		}
+	case *DataFlow:
+		if flow.Target.Owned() {
+			visit(&flow.Target.Table, l.places[&flow.Target])
 		}
 	case *TransformationFlow:
 		visit(&flow.Target, l.places[&flow.Target])

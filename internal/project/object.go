@@ -18,6 +18,8 @@ const (
 	KindView           Kind = "view"
 	KindReplication    Kind = "replication_flow"
 	KindTransformation Kind = "transformation_flow"
+	KindDataFlow       Kind = "data_flow"
+	KindRemoteTable    Kind = "remote_table"
 	KindProcedure      Kind = "procedure"
 	KindChain          Kind = "task_chain"
 )
@@ -25,13 +27,13 @@ const (
 // String returns the kind as it reads in a sentence.
 func (k Kind) String() string { return strings.ReplaceAll(string(k), "_", " ") }
 
-// Object is a *Table, *View, *ReplicationFlow, *TransformationFlow, *Procedure or *Chain.
+// Object is a *Table, *View, *RemoteTable, *ReplicationFlow, *TransformationFlow, *DataFlow, *Procedure or *Chain.
 type Object interface {
 	Head() *Meta
 	Kind() Kind
 }
 
-// Runnable is any Object but a table. Of views, only persisted ones run: see AsRunnable.
+// Runnable is any Object but a table. Of views and remote tables, only those that store rows run: see AsRunnable.
 type Runnable interface {
 	Object
 	RunPolicy() *Policy
@@ -40,6 +42,9 @@ type Runnable interface {
 // AsRunnable returns the object if `weir run` can run it.
 func AsRunnable(object Object) (Runnable, bool) {
 	if view, ok := object.(*View); ok && !view.Persist {
+		return nil, false
+	}
+	if table, ok := object.(*RemoteTable); ok && table.Access == Live {
 		return nil, false
 	}
 	runnable, ok := object.(Runnable)
@@ -81,6 +86,14 @@ func Targets(object Object) []ident.Name {
 		if o.Rejects() {
 			targets = append(targets, o.Target.Suffixed(RejectedSuffix))
 		}
+	case *DataFlow:
+		if o.Target.Owned() {
+			targets = append(targets, o.Target.Table)
+		}
+	case *RemoteTable:
+		if o.Access != Live {
+			targets = append(targets, o.Name)
+		}
 	case *View:
 		if o.Persist {
 			targets = append(targets, o.Name)
@@ -96,6 +109,8 @@ type Parameters map[string]string
 func ParametersOf(object Object) Parameters {
 	switch o := object.(type) {
 	case *TransformationFlow:
+		return o.Parameters
+	case *DataFlow:
 		return o.Parameters
 	case *Procedure:
 		return o.Parameters

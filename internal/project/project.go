@@ -39,8 +39,10 @@ type Project struct {
 
 	Tables              []*Table              `json:"tables,omitempty"`
 	Views               []*View               `json:"views,omitempty"`
+	RemoteTables        []*RemoteTable        `json:"remote_tables,omitempty"`
 	ReplicationFlows    []*ReplicationFlow    `json:"replication_flows,omitempty"`
 	TransformationFlows []*TransformationFlow `json:"transformation_flows,omitempty"`
+	DataFlows           []*DataFlow           `json:"data_flows,omitempty"`
 	Procedures          []*Procedure          `json:"procedures,omitempty"`
 	Chains              []*Chain              `json:"task_chains,omitempty"`
 
@@ -63,6 +65,10 @@ func (p *Project) Add(objects ...Object) {
 			p.ReplicationFlows = append(p.ReplicationFlows, o)
 		case *TransformationFlow:
 			p.TransformationFlows = append(p.TransformationFlows, o)
+		case *RemoteTable:
+			p.RemoteTables = append(p.RemoteTables, o)
+		case *DataFlow:
+			p.DataFlows = append(p.DataFlows, o)
 		case *Procedure:
 			p.Procedures = append(p.Procedures, o)
 		case *Chain:
@@ -109,8 +115,11 @@ func (p *Project) SQL() []string {
 	for _, v := range p.Views {
 		texts = append(texts, v.SQL.Text)
 	}
+	for _, f := range p.DataFlows {
+		texts = append(texts, f.Steps.sql()...)
+	}
 	for _, f := range p.TransformationFlows {
-		texts = append(texts, f.SQL.Text)
+		texts = append(append(texts, f.SQL.Text), f.Steps.sql()...)
 		for _, check := range f.Checks {
 			texts = append(texts, check.Assert.Text)
 		}

@@ -20,6 +20,10 @@ func (l *loader) checkReferences() {
 			}
 		case *ReplicationFlow:
 			l.checkSource(o)
+		case *RemoteTable:
+			l.checkRemoteTable(o)
+		case *TransformationFlow, *DataFlow:
+			l.checkSteps(o)
 		case *Chain:
 			l.checkTasks(o)
 		}
@@ -75,10 +79,14 @@ func (l *loader) checkSource(f *ReplicationFlow) {
 		l.refuse(&f.Source, "is for a postgres source", "take it out", "slot", "publication")
 	}
 	for _, o := range f.Objects {
-		for i := range o.Columns {
-			if o.Columns[i].Mask != "" && l.project.Declared.MaskKey == "" {
-				l.fail(l.places[&o.Columns[i].Mask], fault.Invalidf("masking needs settings.mask_key").Fix(`add settings: {mask_key: "${MASK_KEY}"}`))
-			}
+		l.checkMasks(o.Columns)
+	}
+}
+
+func (l *loader) checkMasks(columns []Column) {
+	for i := range columns {
+		if columns[i].Mask != "" && l.project.Declared.MaskKey == "" {
+			l.fail(l.places[&columns[i].Mask], fault.Invalidf("masking needs settings.mask_key").Fix(`add settings: {mask_key: "${MASK_KEY}"}`))
 		}
 	}
 }
@@ -145,7 +153,8 @@ func (l *loader) checkRun(c *Chain, t *Task) {
 	}
 	name := ParseName(t.Run, c.Name.Space)
 	object := l.project.Object(name)
-	if _, ok := AsRunnable(object); !ok {
+	// A chain outlasts a switch of access: it passes over a remote table that has no replica.
+	if _, ok := AsRunnable(object); !ok && (object == nil || object.Kind() != KindRemoteTable) {
 		l.notRunnable(at, name, object)
 		return
 	}

@@ -100,6 +100,11 @@ func (g *generator) value(t reflect.Type, k *key) object {
 		return text
 	case reflect.TypeFor[Duration]():
 		return object{"type": []string{"string", "integer"}, "pattern": `^(0|([0-9.]+ ?(d|h|m|s|ms|us|ns) ?)+)$`}
+	case reflect.TypeFor[Steps]():
+		return g.value(reflect.TypeFor[map[string]Step](), k)
+	case reflect.TypeFor[Expressions]():
+		item := []object{text, {"type": "object", "additionalProperties": text}}
+		return object{"anyOf": append(item, object{"type": "array", "items": object{"anyOf": item}})}
 	case reflect.TypeFor[JSON]():
 		return object{}
 	case reflect.TypeFor[*node]():

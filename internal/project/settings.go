@@ -26,6 +26,8 @@ type DeclaredSettings struct {
 	MaskKey string `json:"mask_key,omitempty"`
 	// How long runs and their logs are kept. The default is 90d.
 	KeepRuns string `json:"keep_runs,omitempty"`
+	// The Python that runs scripts, such as .venv/bin/python. The default is python3 on PATH.
+	Python string `json:"python,omitempty"`
 }
 
 // Settings is the values of the settings, but for the secret one: see Project.MaskKey.
@@ -35,6 +37,8 @@ type Settings struct {
 	MemoryLimit int64
 	MaxThreads  int
 	KeepRuns    time.Duration
+	// Python is a name to find on PATH, or a path from the project's folder.
+	Python string
 }
 
 const (
@@ -45,7 +49,7 @@ const (
 
 // Settings fills in the variables of the settings, as they are now.
 func (p *Project) Settings() (Settings, error) {
-	s := Settings{TimeZone: time.UTC, MaxThreads: defaultMaxThreads, KeepRuns: defaultKeepRuns}
+	s := Settings{TimeZone: time.UTC, MaxThreads: defaultMaxThreads, KeepRuns: defaultKeepRuns, Python: "python3"}
 	vars := &variables{folder: p.Folder, at: p.Declared.At, of: "a setting"}
 	for _, one := range p.Declared.readers(&s) {
 		if text := vars.expand(*one.text); text != "" {
@@ -104,6 +108,10 @@ func (d *DeclaredSettings) readers(s *Settings) []reader {
 		{&d.MaxThreads, func(text string) (err error) {
 			s.MaxThreads, err = parseNumber(text, &key{name: "max_threads", least: 1, most: 10000})
 			return err
+		}},
+		{&d.Python, func(text string) error {
+			s.Python = text
+			return nil
 		}},
 		{&d.KeepRuns, func(text string) error {
 			keep, err := ParseDuration(text)

@@ -47,8 +47,10 @@ func (f Folder) Restore(data []byte) (*Project, error) {
 	p.secrets = secretsOf(p)
 	indexAll(p, p.Tables)
 	indexAll(p, p.Views)
+	indexAll(p, p.RemoteTables)
 	indexAll(p, p.ReplicationFlows)
 	indexAll(p, p.TransformationFlows)
+	indexAll(p, p.DataFlows)
 	indexAll(p, p.Procedures)
 	indexAll(p, p.Chains)
 	for _, c := range p.Chains {

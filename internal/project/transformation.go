@@ -19,6 +19,8 @@ type TransformationFlow struct {
 	Meta
 	Policy
 	Script
+	// In place of sql: steps, by name. The one that no other reads is the output.
+	Steps Steps `json:"steps,omitempty"`
 	// The table that the flow creates and writes.
 	Target ident.Name `json:"target" file:"required"`
 	// The columns that identify a row; inferred where they follow from the query.
@@ -122,14 +124,20 @@ type Range struct {
 	Locked bool `json:"locked,omitempty"`
 }
 
-// Procedure is SQL statements that run as one transaction.
+// Procedure is SQL statements, or Python that runs some, as one transaction.
 type Procedure struct {
 	Meta
 	Policy
 	Script
 	// Values that the SQL reads as $NAME, with their defaults.
 	Parameters Parameters `json:"parameters,omitempty"`
-	// Columns of the last statement's single row, which a chain can pass on.
+	// In place of sql: a .py file, or the code itself, with def run(db).
+	Python Code `json:"python,omitzero"`
+	// The tables that the Python reads, for lineage and selections.
+	Reads []ident.Name `json:"reads,omitempty"`
+	// The open tables that the Python writes; without them, it holds all open tables while it runs.
+	Writes []ident.Name `json:"writes,omitempty"`
+	// Columns of the last statement's single row, or keys of what run returns, which a chain can pass on.
 	Outputs []string `json:"outputs,omitempty"`
 }
 

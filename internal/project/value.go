@@ -37,11 +37,41 @@ type SQL struct {
 	// Breaks are the offsets in Text at which each further line of the file
 	// begins. They are nil if those are the lines of Text, which YAML may fold.
 	Breaks []int
+
+	// Parts are the users' texts in SQL that Compose has made.
+	Parts []Part
+}
+
+// Part is a text within a composed one.
+type Part struct {
+	Offset int
+	SQL
+}
+
+// Compose joins texts into one that knows where each came from. One without a
+// place, which weir wrote, counts as the end of the one before.
+func Compose(texts ...SQL) SQL {
+	var whole SQL
+	var text strings.Builder
+	for _, one := range texts {
+		if one.At.File != "" {
+			whole.Parts = append(whole.Parts, Part{text.Len(), one})
+		}
+		text.WriteString(one.Text)
+	}
+	if whole.Text = text.String(); len(whole.Parts) > 0 {
+		whole.At = whole.Parts[0].At
+	}
+	return whole
 }
 
 // PosAt returns the line of the user's file that holds a byte offset of Text.
 func (s SQL) PosAt(offset int) Pos {
 	offset = min(max(offset, 0), len(s.Text))
+	if len(s.Parts) > 0 {
+		in := s.Parts[max(sort.Search(len(s.Parts), func(i int) bool { return s.Parts[i].Offset > offset })-1, 0)]
+		return in.PosAt(offset - in.Offset)
+	}
 	if s.Breaks != nil {
 		return Pos{s.At.File, s.At.Line + sort.SearchInts(s.Breaks, offset+1)}
 	}
