@@ -21,7 +21,7 @@ import (
 )
 
 // Kind is the connection type postgres.
-var Kind = connector.Kind{Open: open}
+var Kind = connector.Kind{Open: open, OpenTarget: openTarget}
 
 const oldestVersion = 14
 

@@ -1,0 +1,202 @@
+package sqltarget
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/project"
+)
+
+// draft is where a load's rows wait. It is not temporary, since many connections fill it.
+func (t *table) draft() connector.Ref {
+	return connector.Ref{Container: t.ref.Container, Name: ownPrefix + "draft_" + digest(t.Writer, ident.Fold(t.ref.Name))}
+}
+
+// Draft implements connector.Target. The draft of a new table is made so that it can become the table.
+func (t *Target) Draft(ctx context.Context, destination connector.Destination, onlyDiscard bool) error {
+	if onlyDiscard {
+		return t.borrow(ctx, func(s *session) error {
+			container, _, err := s.findContainer(destination.Container)
+			if err != nil {
+				return err
+			}
+			return s.discard(&table{Destination: destination, ref: connector.Ref{Container: container, Name: s.shorten(destination.Name)}})
+		})
+	}
+	return t.work(ctx, destination, func(s *session, t *table) error {
+		if err := s.discard(t); err != nil {
+			return err
+		}
+		if err := s.enrol(t); err != nil {
+			return err
+		}
+		switch create := fmt.Sprintf(s.Statements.Create, Quoted(t.draft()), definitions(t.fields)); {
+		case len(t.key) == 0 || s.Statements.AddKey != "":
+			return s.run(create)
+		case t.exists:
+			return s.run(create, s.Index(t.draft(), t.draft().Name+"_key", t.key))
+		}
+		columns := join(t.fields, ", ", func(f Field) string {
+			if f.key {
+				return definition(f) + " not null"
+			}
+			return definition(f)
+		})
+		return s.run(fmt.Sprintf(s.Statements.Create, Quoted(t.draft()), columns+", primary key ("+List(t.key)+")"))
+	})
+}
+
+func (s *session) discard(t *table) error {
+	_, exists, err := s.findTable(t.ref.Container, t.draft().Name)
+	if !exists {
+		return err
+	}
+	return s.run("drop table " + Quoted(t.draft()))
+}
+
+// Load implements connector.Target.
+func (t *Target) Load(ctx context.Context, destination connector.Destination, _ int, rows connector.Rows) error {
+	var ofSource error
+	err := t.work(ctx, destination, func(s *session, t *table) error {
+		return s.insert(t, Quoted(t.draft()), t.fields, watch(rows, &ofSource))
+	})
+	return cmp.Or(ofSource, err)
+}
+
+// watch notes an error of the rows' own, so that it can be passed on as it is.
+func watch(rows connector.Rows, own *error) connector.Rows {
+	return func(emit connector.Emit) error {
+		var ofTarget error
+		err := rows(func(batch *change.Batch) error {
+			ofTarget = emit(batch)
+			return ofTarget
+		})
+		if ofTarget == nil {
+			*own = err
+		}
+		return cmp.Or(ofTarget, err)
+	}
+}
+
+// Publish implements connector.Target.
+func (t *Target) Publish(ctx context.Context, destination connector.Destination, write project.Write) (counts change.Counts, err error) {
+	err = t.work(ctx, destination, func(s *session, t *table) (err error) {
+		switch {
+		case t.exists && t.own.written == t.Sequence:
+			return s.discard(t)
+		case t.own.layout != t.layout():
+			return errOvertaken
+		case !t.exists && write != project.Append:
+			counts.Inserted, err = s.promote(t, write)
+			return err
+		}
+		if counts, err = s.mergeDraft(t, write); err != nil {
+			return err
+		}
+		return s.discard(t)
+	})
+	return counts, err
+}
+
+// claim starts the transaction of a Publish.
+func (s *session) claim(t *table, write project.Write) error {
+	if err := s.lock(t); err != nil {
+		return err
+	}
+	if err := s.readLedger(t); err != nil {
+		return err
+	}
+	if t.own.writer == "" || t.exists && t.own.written >= t.Sequence {
+		return errOvertaken
+	}
+	t.own.write, t.own.created = write, t.own.created || !t.exists
+	return s.displace(t)
+}
+
+// promote makes the draft the table. Where the renaming commits by itself and
+// fails, the ledger is left with the number of a table that is gone, which counts as none.
+func (s *session) promote(t *table, write project.Write) (rows int64, err error) {
+	keying := false
+	err = s.transact(func() error {
+		if err := s.claim(t, write); err != nil {
+			return err
+		}
+		if rows, err = s.count(Quoted(t.draft())); err != nil {
+			return err
+		}
+		if err := s.note(t, rows > 0); err != nil {
+			return err
+		}
+		if err := s.run(s.Rename(t.draft(), t.ref.Name)); err != nil || len(t.key) == 0 || s.Statements.AddKey == "" {
+			return err
+		}
+		keying = true
+		return s.run(fmt.Sprintf(s.Statements.AddKey, Quoted(t.ref), List(t.key)))
+	})
+	if keying && err != nil && fault.KindOf(err) != fault.Transient {
+		return 0, cmp.Or(s.checkUnique(t), err)
+	}
+	return rows, err
+}
+
+func (s *session) mergeDraft(t *table, write project.Write) (counts change.Counts, err error) {
+	if err := s.prepare(t, write); err != nil {
+		return counts, err
+	}
+	m := s.merger(t, Quoted(t.draft()))
+	return counts, s.transact(func() error {
+		if err := s.claim(t, write); err != nil {
+			return err
+		}
+		if counts, err = m.publish(write); err != nil {
+			return err
+		}
+		filled, err := s.filled(Quoted(t.ref))
+		if err != nil {
+			return err
+		}
+		return s.note(t, filled)
+	})
+}
+
+// prepare does what can't be part of the merge's transaction. A table that is appended to has no unique key.
+func (s *session) prepare(t *table, write project.Write) error {
+	if !t.exists {
+		err := s.run(fmt.Sprintf(s.Statements.Create, Quoted(t.ref), definitions(t.fields)))
+		if err != nil || len(t.key) == 0 {
+			return err
+		}
+		return s.run(s.Index(t.ref, ownPrefix+"key_"+digest(t.ref.Name, t.Sequence), t.key))
+	}
+	if len(t.key) > 0 && write != project.Append {
+		if s.Statements.Analyze != "" {
+			if err := s.run(fmt.Sprintf(s.Statements.Analyze, Quoted(t.draft()), List(t.key))); err != nil {
+				return err
+			}
+		}
+		if err := s.checkUnique(t); err != nil {
+			return err
+		}
+	}
+	return s.evolve(t)
+}
+
+// checkUnique names a key that two of the draft's rows have.
+func (s *session) checkUnique(t *table) error {
+	exact := join(t.key, ", ", func(f Field) string { return cmp.Or(s.Exact(ident.Quote(f.Name), f), ident.Quote(f.Name)) })
+	shared := fmt.Sprintf("(select %s from %s group by %[1]s, %[3]s having count(*) > 1) d", List(t.key), Quoted(t.draft()), exact)
+	rows, err := s.query(fmt.Sprintf(s.Statements.First, "d.*", shared))
+	if len(rows) == 0 {
+		return err
+	}
+	for i, name := range t.Key {
+		rows[0][i] = name + " = " + rows[0][i]
+	}
+	return fault.New("two rows have the key %s", strings.Join(rows[0], ", ")).Fix("set a key that tells them apart")
+}
