@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"slices"
 	"strings"
@@ -35,6 +36,16 @@ type Place struct {
 	Rows func(table connector.Destination) []Record
 	// Exec runs a statement of standard SQL, or fails the test. It is nil unless the target is a SQL database.
 	Exec func(sql string)
+}
+
+// Executor returns a Place.Exec.
+func Executor(t *testing.T, db *sql.DB) func(string) {
+	return func(statement string) {
+		t.Helper()
+		if _, err := db.ExecContext(t.Context(), statement); err != nil {
+			t.Fatalf("%s: %v", statement, err)
+		}
+	}
 }
 
 // RunTarget runs the suite for targets.

@@ -90,7 +90,7 @@ func noticesDamage(w *writer) {
 func followsForeignKeys(w *writer) {
 	w.needsSQL()
 	w.Exec(`create table "heads" ("id" integer primary key)`)
-	w.Exec(`create table "items" ("id" integer primary key, "head" integer, foreign key ("head") references "heads" ("id"))`)
+	w.Exec(`create table "items" ("id" integer primary key, "head" integer check ("head" < 4), foreign key ("head") references "heads" ("id"))`)
 	heads, items := w.table("heads", "id INTEGER"), w.table("items", "id INTEGER", "head INTEGER")
 	w.load(heads, project.Replace, "values (1)")
 	w.load(items, project.Replace, "values (10, 1), (11, 1)")

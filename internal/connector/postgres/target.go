@@ -83,7 +83,7 @@ var targetDialect = sqltarget.Dialect{
 	Capacity:   capacity,
 	Exact:      exact,
 	Statements: targetStatements(),
-	Stage: func(name, columns string, key []sqltarget.Field) sqltarget.Stage {
+	Stage: func(_, name, columns string, key []sqltarget.Field) sqltarget.Stage {
 		name = "pg_temp." + name
 		return sqltarget.Stage{Name: name, Create: "create temp table " + name + " (" + columns + ")", Ready: "analyze " + name + " (" + sqltarget.List(key) + ", " + change.OpColumn + ")"}
 	},
@@ -101,7 +101,7 @@ func targetStatements() sqltarget.Statements {
 	s.Analyze = "analyze %s (%s)"
 	s.Insert = "insert into %s (%s) overriding system value %s"
 	s.Differ = "%s is distinct from %s"
-	s.Defer = "set constraints all deferred"
+	s.Begin = "set constraints all deferred"
 	return s
 }
 

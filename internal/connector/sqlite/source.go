@@ -16,7 +16,7 @@ import (
 )
 
 // Kind is the connection type `sqlite`.
-var Kind = connector.Kind{Open: open}
+var Kind = connector.Kind{Open: open, OpenTarget: openTarget}
 
 // source holds no connection, so that each call sees the file that has the path now.
 type source struct {

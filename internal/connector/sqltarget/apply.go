@@ -105,11 +105,11 @@ func parentsFirst(deliveries []*delivery) (ordered []*delivery) {
 
 // apply deletes first, to make room in unique indexes; but last, and children first, where rows may be referred to.
 func (s *session) apply(deliveries []*delivery) error {
-	// All locks come before the first read, which in some systems fixes what the transaction sees.
-	if err := each(deliveries, func(d *delivery) error { return s.lock(d.table) }); err != nil {
+	if err := s.run(s.Statements.Begin); err != nil {
 		return err
 	}
-	if err := s.run(s.Statements.Defer); err != nil {
+	// All locks come before the first read, which in some systems fixes what the transaction sees.
+	if err := each(deliveries, func(d *delivery) error { return s.lock(d.table) }); err != nil {
 		return err
 	}
 	stages := 0
@@ -137,7 +137,7 @@ func (s *session) stage(d *delivery, name string) error {
 	op := Field{Name: change.OpColumn, Declared: s.Declare(change.SmallInt, 0), From: change.SmallInt}
 	op.Capacity = s.Capacity(op.Declared)
 	fields := append(slices.Clone(d.fields), op)
-	stage := s.Stage(name, definitions(fields), d.key)
+	stage := s.Stage(d.ref.Container, name, definitions(fields), d.key)
 	if err := s.run(stage.Create); err != nil {
 		return err
 	}

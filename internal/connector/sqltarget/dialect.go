@@ -28,7 +28,7 @@ type Dialect struct {
 
 	Statements Statements
 	// Stage returns a temporary table of the given column definitions, which can be looked up by key.
-	Stage func(name, columns string, key []Field) Stage
+	Stage func(container, name, columns string, key []Field) Stage
 	// Index returns a statement that makes an index of a name that the container doesn't have.
 	Index func(table connector.Ref, index string, key []Field) string
 	// Rename renames a table within its container.
@@ -78,8 +78,8 @@ type Statements struct {
 	Differ string
 	// First takes a list of values and a table, and gives one row if that has any.
 	First string
-	// Defer puts the checking of constraints off until the commit.
-	Defer string
+	// Begin is run first in a transaction that applies changes.
+	Begin string
 }
 
 // Standard returns the statements of the SQL standard, as far as it has them.
@@ -136,6 +136,8 @@ type Capacity struct {
 	Length int
 	Unit   Unit
 	Padded bool
+	// NoNumbers is set if a Text that looks like a number would become one.
+	NoNumbers, OnlyASCII bool
 	// Labels, if any, are the only texts.
 	Labels []string
 	// FirstDay and LastDay bound a Date or Timestamp, in days since 1970.

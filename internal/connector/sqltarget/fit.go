@@ -72,7 +72,7 @@ func (c Capacity) wholeDigits() int {
 // holdsAll compares two of the class Number.
 func (c Capacity) holdsAll(other Capacity) bool {
 	switch {
-	case c.Unsigned, c.Floating && other.Bits == 0 && other.Precision > exactDigits:
+	case c.Unsigned, c.Floating && other.Bits == 0 && other.Precision > ExactDigits && (other.Scale > 0 || other.Precision > 18):
 		return false
 	case c.Bits > 0:
 		return other.Bits > 0 && other.Bits <= c.Bits || other.Scale == 0 && other.wholeDigits() < c.wholeDigits()
@@ -80,8 +80,8 @@ func (c Capacity) holdsAll(other Capacity) bool {
 	return c.Precision == 0 || c.Scale >= other.Scale && c.wholeDigits() >= other.wholeDigits()
 }
 
-// exactDigits is how many decimal digits survive a double.
-const exactDigits = 15
+// ExactDigits is how many decimal digits survive a double.
+const ExactDigits = 15
 
 // check says what a column would do to a value that is not NULL, or returns "" if it holds it.
 type check func(v *change.Vector, row int) string
@@ -99,7 +99,7 @@ func (f Field) check() check {
 	var buffer []byte
 	switch {
 	case f.Class == Text || f.Class == Binary || f.Class == Other && from.Class == Text:
-		if f.Length == 0 && f.Labels == nil && (!f.NoNUL || from.Class != Text) {
+		if f.Length == 0 && f.Labels == nil && !f.NoNumbers && !f.OnlyASCII && (!f.NoNUL || from.Class != Text) {
 			return nil
 		}
 		if from.Class == Text || from.Class == Binary {
@@ -128,12 +128,16 @@ func (f Field) check() check {
 	}
 }
 
+var numberLike = regexp.MustCompile(`^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$`)
+
 func (c *Capacity) checkBytes(value []byte) string {
 	switch {
 	case c.NoNUL && bytes.IndexByte(value, 0) >= 0:
 		return "has a NUL character, and so is not a value of"
 	case c.Labels != nil && !slices.Contains(c.Labels, string(value)), c.Padded && len(value) < c.Length:
 		return foreign
+	case c.NoNumbers && numberLike.Match(value), c.OnlyASCII && utf8.RuneCount(value) < len(value):
+		return "would be changed by"
 	case c.Length == 0 || len(value) <= c.Length:
 		return ""
 	}
