@@ -40,7 +40,7 @@ type Connection struct {
 	Client string `json:"client,omitempty"`
 	// Signs in to an odata server with OAuth, in place of a user and password.
 	OAuth OAuth `json:"oauth,omitzero"`
-	Access
+	FileServer
 }
 
 // The types of connection.
@@ -70,7 +70,7 @@ type Endpoint struct {
 	Headers        map[string]string
 	Client         string
 	OAuth          OAuth
-	Access
+	FileServer
 }
 
 // Connection returns the connection of that name, or nil.
@@ -104,7 +104,7 @@ func (p *Project) Endpoint(connection string) (Endpoint, error) {
 	e := Endpoint{
 		Name: c.Name, Type: c.Type, URL: vars.expandURL(c.URL), Path: vars.expand(c.Path),
 		From: vars.expand(c.From), User: vars.expand(c.User), Password: vars.expand(c.Password), Headers: map[string]string{},
-		Client: vars.expand(c.Client), OAuth: c.OAuth.expand(vars), Access: c.Access.expand(p, vars),
+		Client: vars.expand(c.Client), OAuth: c.OAuth.expand(vars), FileServer: c.FileServer.expand(p, vars),
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
 		e.Headers[name] = vars.expand(c.Headers[name])

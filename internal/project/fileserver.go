@@ -7,8 +7,8 @@ import (
 	"weir/internal/ident"
 )
 
-// Access is the keys that only a files connection has.
-type Access struct {
+// FileServer is the keys that only a files connection has.
+type FileServer struct {
 	// The server of an s3, gs or azblob url, if it is not the cloud's own.
 	Server string `json:"endpoint,omitempty"`
 	// The region of an s3 bucket.
@@ -22,7 +22,7 @@ type Access struct {
 }
 
 // expand fills in the variables, and makes the files' names absolute.
-func (s Access) expand(p *Project, vars *variables) Access {
+func (s FileServer) expand(p *Project, vars *variables) FileServer {
 	for _, text := range []*string{&s.Server, &s.Region, &s.KeyFile, &s.HostKey, &s.KnownHosts} {
 		*text = vars.expand(*text)
 	}
