@@ -42,6 +42,8 @@ type Destination struct {
 	// Writer is unique to a flow and a store, and safe in any name: at most 48 of a-z, 0-9 and _.
 	Writer string
 	Output project.Output
+	// Write is what Publish will be given, for Draft and Load. Empty is Replace.
+	Write project.Write
 	// Sequence is the number of the write at hand, and for Inspect that of one
 	// which may or may not have taken place, or 0. Written is that of the last which did, or 0.
 	Sequence, Written int64

@@ -144,6 +144,7 @@ func (w *writer) draft(table *connector.Destination, queries ...string) error {
 }
 
 func (w *writer) tryLoad(table *connector.Destination, write project.Write, queries ...string) (change.Counts, error) {
+	table.Write = write
 	if err := w.draft(table, queries...); err != nil {
 		return change.Counts{}, err
 	}
