@@ -102,6 +102,16 @@ func NewChanges(columns []Column) *Changes {
 	return &Changes{Batch: *NewBatch(WithOps(columns))}
 }
 
+// Upserts returns a batch's rows as updates, in the batch's own memory.
+func Upserts(rows *Batch) *Changes {
+	changes := NewChanges(nil)
+	for range rows.Len() {
+		changes.End(Update)
+	}
+	changes.Vectors = slices.Concat(rows.Vectors, changes.Vectors)
+	return changes
+}
+
 // Next returns an empty batch with room for as much as c holds.
 func (c *Changes) Next() *Changes {
 	next := &Changes{Batch: Batch{slices.Clone(c.Vectors)}}

@@ -1,12 +1,16 @@
 package connector
 
-import "weir/internal/change"
+import (
+	"slices"
+
+	"weir/internal/change"
+)
 
 // Operator is what a Condition does.
 type Operator string
 
-// The operators, spelled as in SQL. Text is only ever tested by In and for
-// NULL: under any collation, a source then gives at least the rows that DuckDB would.
+// The operators, spelled as in SQL. Text is only ever tested by In, for NULL, and
+// against the digits of a date: under any collation, a source then gives at least the rows that DuckDB would.
 const (
 	And            Operator = "and"
 	Or             Operator = "or"
@@ -68,3 +72,30 @@ func Testable(t change.Type) bool {
 	_, _, decimal := t.Digits()
 	return decimal
 }
+
+// All returns the condition that all hold.
+func All(conditions ...Condition) Condition {
+	conditions = slices.DeleteFunc(slices.Clone(conditions), Condition.IsZero)
+	if len(conditions) == 0 {
+		return Condition{}
+	}
+	return join(And, conditions)
+}
+
+// Any returns the condition that at least one holds.
+func Any(conditions ...Condition) Condition {
+	if slices.ContainsFunc(conditions, Condition.IsZero) {
+		return Condition{}
+	}
+	return join(Or, conditions)
+}
+
+func join(operator Operator, operands []Condition) Condition {
+	if len(operands) == 1 {
+		return operands[0]
+	}
+	return Condition{Operator: operator, Operands: operands}
+}
+
+// IsZero reports whether the condition wants every row.
+func (c Condition) IsZero() bool { return c.Operator == "" }

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"weir/internal/change"
+	"weir/internal/ident"
 )
 
 // Batches runs a query and emits its rows, cast to the given columns, whose
@@ -55,4 +56,13 @@ func (r *Rows) NextBatch(batch *change.Batch) bool {
 		}
 	}
 	return true
+}
+
+// NoRows returns a query that has the columns and no rows.
+func NoRows(columns []change.Column) string {
+	nulls := make([]string, len(columns))
+	for i, column := range columns {
+		nulls[i] = fmt.Sprintf("null::%s as %s", column.Type, ident.Quote(column.Name))
+	}
+	return "select " + strings.Join(nulls, ", ") + " limit 0"
 }

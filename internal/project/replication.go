@@ -20,7 +20,7 @@ type ReplicationFlow struct {
 	Target ReplicationTarget `json:"target,omitzero"`
 	Loading
 	// How changes are found, and how often.
-	Delta FlowDelta `json:"delta,omitzero" later:"column,lookback,deleted_when"`
+	Delta FlowDelta `json:"delta,omitzero"`
 	// How much is done at once.
 	Threads Threads `json:"threads,omitzero"`
 	// The tables and views to copy: names, patterns such as sales_*, or objects with keys of their own.
@@ -142,8 +142,16 @@ const (
 
 // Delta is how changes are found.
 type Delta struct {
-	// Without it: log where the source has one, and otherwise compare.
-	Method string `json:"method,omitempty" enum:"log,trigger,compare" later:"cursor"`
+	// Without it: cursor if a column is named; else log or files where the source has that; else compare.
+	Method string `json:"method,omitempty" enum:"log,trigger,cursor,compare,files"`
+	// For a cursor: the column that says when a row last changed, or a number that grows with each change.
+	Column string `json:"column,omitempty"`
+	// For a cursor: how far before the last value a delta starts; without it 5m, or a day for a date.
+	Lookback *Duration `json:"lookback,omitempty"`
+	// For a cursor: the least time between two comparisons of all keys, which find deleted and late rows; without it, every run makes one.
+	CompareKeys *Duration `json:"compare_keys,omitempty"`
+	// A condition on the source's columns that marks a row as deleted.
+	DeletedWhen SQL `json:"deleted_when,omitzero"`
 }
 
 // FlowDelta is how a flow finds changes, and how often.
@@ -178,7 +186,7 @@ type ReplicationObject struct {
 	RenamedFrom ident.Name `json:"renamed_from,omitzero"`
 	Loading
 	// How changes are found.
-	Delta Delta `json:"delta,omitzero" later:"column,lookback,deleted_when"`
+	Delta Delta `json:"delta,omitzero"`
 	Input
 	// The columns that identify a row; without it, the source's primary key.
 	Key []string `json:"key,omitempty"`

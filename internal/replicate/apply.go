@@ -63,7 +63,10 @@ func (a *applier) close() {
 func (a *applier) durable() change.Position { return change.Position(a.acknowledged.Load()) }
 
 func (a *applier) acknowledge() {
-	position := a.work.hold
+	if a.work.lane == nil {
+		return
+	}
+	position := a.work.lane.hold
 	for _, t := range a.tracks {
 		position = min(position, t.position)
 	}
@@ -89,7 +92,7 @@ func (a *applier) reach(commit connector.Commit) {
 }
 
 func (a *applier) stage(ctx context.Context, t *track, changes *change.Changes) error {
-	if t.stale != "" {
+	if t.out() {
 		return nil
 	}
 	err := t.stage(ctx, a.session, changes)
@@ -101,18 +104,38 @@ func (a *applier) stage(ctx context.Context, t *track, changes *change.Changes) 
 }
 
 // drop takes a track out of the stream. The next pass loads its object, which
-// either finds the source mended or fails with the cause.
+// either finds the source mended or fails with the cause. A polled table has no
+// need of that: it is asked again from its token.
 func (a *applier) drop(t *track, cause error) {
-	if misfit, ok := errors.AsType[*connector.MisfitError](cause); ok && !t.table.Draft {
+	misfit, misfits := errors.AsType[*connector.MisfitError](cause)
+	gap, gapes := errors.AsType[connector.Gap](cause)
+	if t.polled() && !t.table.Draft && !misfits && !gapes {
+		a.halt(t, cause)
+		return
+	}
+	if misfits && !t.table.Draft {
 		if wider, ok := misfit.Wider(); ok {
 			t.outgrown = &connector.Column{Column: change.Column{Name: misfit.Column.Name, Type: wider}, SourceType: misfit.Column.SourceType, ID: misfit.Column.ID, Elastic: true}
 		}
 	}
-	t.stale, t.rows, t.truncated, a.troubled = t.shape.Redact(cause).Error(), 0, false, true
-	if _, gap := cause.(connector.Gap); !gap { //nolint:errorlint // A gap is passed as it is.
-		t.stale = "a change could not be applied (" + t.stale + ")"
+	if t.stale = string(gap); !gapes {
+		t.stale = "a change could not be applied (" + t.shape.Redact(cause).Error() + ")"
 	}
-	t.closeAppender()
+	t.discard()
+	a.troubled = true
+}
+
+// halt fails a track's object, which keeps its place in the source for the next try.
+func (a *applier) halt(t *track, cause error) {
+	cause = t.shape.Redact(cause)
+	a.update(t.object, func(attempt *attempt) {
+		attempt.fail(cause)
+		attempt.halted = true
+		a.verifying.fail(t.object, t.failure(cause))
+	})
+	a.monitor.fail(t.object, cause)
+	t.discard()
+	t.halted, a.troubled = true, true
 }
 
 // finish commits what is staged, together with the drafts that are ready.
@@ -142,6 +165,9 @@ func (a *applier) commit(ctx context.Context, ready []*publication) error {
 		if err := t.committed(ctx, a.session, a.reached); err != nil {
 			return err
 		}
+		if !t.out() && !t.table.Draft {
+			a.update(t.object, (*attempt).tookChanges)
+		}
 	}
 	for _, p := range ready {
 		a.published(p)
@@ -155,7 +181,7 @@ func (a *applier) commit(ctx context.Context, ready []*publication) error {
 func (a *applier) tryCommit(ctx context.Context, ready []*publication) (exclude func(error), err error) {
 	var writes []ident.Name
 	for _, t := range a.tracks {
-		if t.dirty() || t.outdated() || t.outgrown != nil {
+		if t.dirty() || t.outdated() || t.outgrown != nil || t.polled() {
 			writes = append(writes, t.Target)
 		}
 	}
@@ -199,12 +225,8 @@ func (a *applier) tryCommit(ctx context.Context, ready []*publication) (exclude 
 // apply writes a track's changes and its position.
 func (a *applier) apply(ctx context.Context, tx *store.Tx, t *track, saved *progress) (err error) {
 	table := t.current(tx)
-	if t.stale != "" {
-		if saved.Positions[table.Epoch] = t.position; t.outgrown != nil {
-			return t.widen(tx, table)
-		}
-		saved.Stale[table.Epoch] = t.stale
-		return nil
+	if t.out() {
+		return t.markOut(tx, table, saved)
 	}
 	if t.outdated() {
 		delete(saved.Positions, table.Epoch)
@@ -213,7 +235,11 @@ func (a *applier) apply(ctx context.Context, tx *store.Tx, t *track, saved *prog
 		}
 		a.work.held[table.Epoch] = true
 	}
-	saved.Positions[table.Epoch] = max(t.position, a.reached)
+	if !t.polled() {
+		saved.Positions[table.Epoch] = max(t.position, a.reached)
+	} else if err := amend(tx, table, t.advance); err != nil {
+		return err
+	}
 	if t.counts = (change.Counts{}); !t.dirty() {
 		return nil
 	}

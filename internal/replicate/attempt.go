@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"weir/internal/change"
+	"weir/internal/connector"
 	"weir/internal/duck"
 	"weir/internal/fault"
 )
@@ -17,6 +18,7 @@ type attempt struct {
 	definition string
 	request    int
 	hold       change.Position
+	method     connector.Method
 
 	// drafted is the epoch of the draft that this run has filled last.
 	drafted int64
@@ -24,6 +26,11 @@ type attempt struct {
 	published time.Time
 	loads     int
 
+	// censusAt is when the keys may next be compared, and polledAt when the source was last asked for changes.
+	censusAt, polledAt time.Time
+
+	// halted is set if err is why changes could not be taken, so that they are kept for the next try.
+	halted bool
 	// err is why the last load failed. A run that stays tries again at retryAt, after ever longer pauses.
 	err     error
 	retryAt time.Time
@@ -46,7 +53,7 @@ func (r *run) update(o *object, change func(*attempt)) {
 
 func (a *attempt) fail(err error) {
 	a.pause = min(max(2*a.pause, 30*time.Second), time.Hour)
-	a.err, a.retryAt, a.drafted = err, time.Now().Add(a.pause), 0
+	a.err, a.retryAt, a.drafted, a.halted = err, time.Now().Add(a.pause), 0, false
 }
 
 // forgive lets a failed load be tried again at once.
@@ -56,4 +63,10 @@ func (a *attempt) forgive() { a.err, a.loads = nil, 0 }
 func concernsFlow(err error) bool {
 	failure, ok := errors.AsType[*duck.Error](err)
 	return ok && failure.Machine || fault.KindOf(err) == fault.Transient || errors.Is(err, context.Canceled) || errors.Is(err, errWoken)
+}
+
+func (a *attempt) tookChanges() {
+	if a.polledAt = time.Now(); a.halted {
+		a.halted, a.pause = false, 0
+	}
 }

@@ -131,10 +131,13 @@ func (r *Runner) Stop(ctx context.Context, f Flow) error {
 	if err != nil {
 		return err
 	}
-	if c.Capture != nil {
-		if _, err := r.uncapture(ctx, f, c); err != nil {
+	for _, method := range c.Captures {
+		if _, err := r.uncapture(ctx, f, c, method); err != nil {
 			return err
 		}
+	}
+	if err := r.unsubscribe(ctx, f); err != nil {
+		return err
 	}
 	if err := r.dropDrafts(ctx, f, func(ident.Name) bool { return true }); err != nil {
 		return err

@@ -7,11 +7,12 @@ import (
 	"weir/internal/api"
 	"weir/internal/change"
 	"weir/internal/connector"
+	"weir/internal/cursor"
 	"weir/internal/duck"
 )
 
 // copyObject copies the partitions that are missing, and ends the load if one fails.
-func (r *run) copyObject(l *load, snapshot connector.Snapshot, position change.Position) {
+func (r *run) copyObject(p *plan, l *load, snapshot connector.Snapshot, position change.Position) {
 	if l.comparing() {
 		leave, err := r.comparers.enter(l.ctx)
 		if err != nil {
@@ -24,10 +25,10 @@ func (r *run) copyObject(l *load, snapshot connector.Snapshot, position change.P
 		if part.done() {
 			continue
 		}
-		part.Position = position
+		part.Position, part.Resumed = position, l.resume
 		copies.Go(func() {
 			err := r.readers.with(l.ctx, func() error {
-				return r.threads.with(l.ctx, func() error { return r.copyPart(l, snapshot, part) })
+				return r.threads.with(l.ctx, func() error { return r.copyPart(p, l, snapshot, part) })
 			})
 			if err != nil {
 				l.cancel(err)
@@ -38,7 +39,7 @@ func (r *run) copyObject(l *load, snapshot connector.Snapshot, position change.P
 }
 
 // copyPart copies a partition into its draft, and marks it as done, in one transaction.
-func (r *run) copyPart(l *load, snapshot connector.Snapshot, part part) error {
+func (r *run) copyPart(p *plan, l *load, snapshot connector.Snapshot, part part) error {
 	ctx := l.ctx
 	tx, err := r.store.Begin(ctx)
 	if err != nil {
@@ -59,7 +60,7 @@ func (r *run) copyPart(l *load, snapshot connector.Snapshot, part part) error {
 	}
 	part.Status = api.Running
 	err = tx.Feed(ctx, l.draft.Insert(l.shape.Rows(duck.Appended)), l.shape.Source.Schema().Columns, func(emit func(*change.Batch) error) error {
-		return snapshot.Read(ctx, l.shape.Source, l.drafted.Split.Partitions[part.Number-1], func(batch *change.Batch) error {
+		return l.read(p.source, snapshot, &part, func(batch *change.Batch) error {
 			part.Rows, part.Bytes = part.Rows+int64(batch.Len()), part.Bytes+batch.Bytes()
 			return write(func() error { return emit(batch) })
 		})
@@ -79,4 +80,28 @@ func (r *run) copyPart(l *load, snapshot connector.Snapshot, part part) error {
 		}
 		return err
 	})
+}
+
+// read emits a partition's rows, and leaves in it the token that reading them gives.
+func (l *load) read(source connector.Source, snapshot connector.Snapshot, part *part, emit connector.Emit) (err error) {
+	table, partition := l.shape.Source, l.drafted.Split.Partitions[part.Number-1]
+	if l.empty() {
+		emit = func(*change.Batch) error { return nil }
+	}
+	if subscriber := l.subscriber(source); subscriber != nil {
+		part.Token, err = subscriber.Subscribe(l.ctx, table, emit)
+		return err
+	}
+	if l.cursor == nil {
+		return snapshot.Read(l.ctx, table, partition, emit)
+	}
+	var latest cursor.Point
+	err = snapshot.Read(l.ctx, table, partition, func(batch *change.Batch) (err error) {
+		if latest, err = l.cursor.Latest(l.cursorOf(table, batch), latest); err != nil {
+			return err
+		}
+		return emit(batch)
+	})
+	part.Token = l.cursor.Settled(latest, time.Since(l.began)).String()
+	return err
 }

@@ -14,12 +14,12 @@ import (
 
 // work is what a pass does.
 type work struct {
+	// lane is that of a stage's tracks, or nil if they are polled.
+	lane  *lane
 	loads []*load
 	// tracks are the tables and drafts that take the log, and ready the drafts to publish afterwards.
 	tracks []*track
 	ready  []*publication
-	// hold is the earliest position that something outside tracks still needs.
-	hold change.Position
 	// held are the epochs whose positions are still of use.
 	held map[int64]bool
 	// litter are the targets whose drafts are of no more use.
@@ -46,7 +46,7 @@ func (r *run) decide(p *plan, busy map[string]bool) work {
 	r.monitor.list(p.objects)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	w := work{hold: math.MaxUint64, held: map[int64]bool{}}
+	w := work{held: map[int64]bool{}}
 	r.verifying.begin(p)
 	for _, o := range p.objects {
 		if o.intruder {
@@ -54,14 +54,15 @@ func (r *run) decide(p *plan, busy map[string]bool) work {
 			continue
 		}
 		a := r.attempt(o)
-		if o.follows() && !o.paused {
-			w.tracks = append(w.tracks, &track{object: o, table: o.live, position: o.position})
+		if r.takesChanges(p, o, a, busy[o.key()], &w) {
+			w.tracks = append(w.tracks, &track{object: o, table: o.live, position: o.position, token: o.prior.Token})
 		} else if o.gap == "" && (o.err != nil || o.follows()) {
-			w.keep(o.live.Epoch, o.position)
+			w.keep(p.lane(o.prior.Method), o.live.Epoch, o.position)
 		}
 		switch verifying := r.verifying.wants(o); {
 		case busy[o.key()]:
-			w.busy, w.hold = true, min(w.hold, a.hold)
+			w.busy = true
+			p.lane(a.method).need(a.hold)
 			if a.cancel != nil && (o.err != nil || o.paused && !verifying || o.controls.Reload > a.request || a.definition != o.definition()) {
 				a.cancel()
 			}
@@ -69,7 +70,7 @@ func (r *run) decide(p *plan, busy map[string]bool) work {
 			r.monitor.fail(o, o.err)
 		case o.paused && !verifying, r.only != nil && !verifying:
 			if o.resumable() {
-				w.keep(o.draft.Epoch, o.draftPosition)
+				w.keep(o.lane, o.draft.Epoch, o.draftPosition)
 			}
 			r.monitor.rest(o, api.Paused)
 		default:
@@ -86,8 +87,35 @@ func (r *run) loadedEarlier(o *object) bool {
 	return slices.ContainsFunc(r.earlier, func(was api.ObjectRun) bool { return was.Target == o.Target.Name && was.Status == api.Completed })
 }
 
-func (w *work) keep(epoch int64, position change.Position) {
-	w.held[epoch], w.hold = true, min(w.hold, position)
+// takesChanges reports whether the object's table is to take changes in this pass.
+func (r *run) takesChanges(p *plan, o *object, a *attempt, loading bool, w *work) bool {
+	switch {
+	case !o.follows() || o.paused || a.halted && r.waits(a):
+		return false
+	case !o.polled():
+		return true
+	case o.need() != "" && !o.keeps(), loading && o.prior.Subscribed:
+		return false
+	case !r.stay || r.verifying.wants(o):
+		return true
+	}
+	due := a.polledAt.Add(p.rest())
+	if time.Now().Before(due) {
+		w.due(due)
+		return false
+	}
+	w.due(time.Now().Add(p.rest()))
+	return true
+}
+
+// waits reports whether an object has failed, and is not to be tried again yet.
+func (r *run) waits(a *attempt) bool {
+	return a.err != nil && (!r.stay || time.Now().Before(a.retryAt))
+}
+
+func (w *work) keep(l *lane, epoch int64, position change.Position) {
+	w.held[epoch] = true
+	l.need(position)
 }
 
 func (w *work) due(at time.Time) {
@@ -98,23 +126,24 @@ func (w *work) due(at time.Time) {
 
 // decideLoad has an object's draft published if it is whole, and otherwise has it loaded if it needs that.
 func (r *run) decideLoad(p *plan, o *object, a *attempt, w *work) {
-	if a.err != nil && (!r.stay || time.Now().Before(a.retryAt)) {
+	if r.waits(a) {
 		r.leaveFailed(o, a, w)
 		return
 	}
 	a.err = nil
 	l := &load{object: o, reason: o.need(), verification: r.verifying.claim(o)}
 	// A verification takes the log only if the table does, or is about to.
-	l.logged = o.captured() && (l.verification == nil || o.follows() && !o.paused || l.verification.repair && !p.controls.Stopped)
+	l.logged = o.tracked() && (l.verification == nil || o.follows() && !o.paused || l.verification.repair && !p.controls.Stopped)
 	switch {
 	case l.finished(a):
 		w.ready = append(w.ready, &publication{load: l})
-		if l.logged {
-			w.tracks = append(w.tracks, &track{object: o, table: o.draft, position: o.draftPosition})
+		// A polled draft is right as it is, unless it is to be compared or has rows from several snapshots.
+		if l.logged && (!o.polled() || l.resumed() || l.verification != nil && !o.drafted.Subscribed) {
+			w.tracks = append(w.tracks, &track{object: o, table: o.draft, position: o.draftPosition, token: l.token()})
 		}
 	case l.reason != "" || l.verification != nil:
 		r.schedule(p, l, a, w)
-	case o.captured():
+	case o.tracked():
 		a.loads = 0
 		r.monitor.following(o)
 		if o.draft != nil {
@@ -145,12 +174,12 @@ func (r *run) leaveFailed(o *object, a *attempt, w *work) {
 	r.verifying.fail(o, o.failure(a.err))
 	o.abandoned = o.gap != "" && !slices.ContainsFunc(o.parts, part.done)
 	if !o.abandoned && o.resumable() {
-		w.keep(o.draft.Epoch, o.draftPosition)
+		w.keep(o.lane, o.draft.Epoch, o.draftPosition)
 	}
 }
 
 func (r *run) schedule(p *plan, l *load, a *attempt, w *work) {
-	if a.loads++; a.loads > mostLoads && l.captured() {
+	if a.loads++; a.loads > mostLoads && l.tracked() {
 		a.loads = 0
 		a.fail(fault.New("it had to be loaded again %d times, last because %s", mostLoads, l.reason).Fix("run again when the source has settled"))
 		r.monitor.fail(l.object, a.err)
@@ -160,8 +189,9 @@ func (r *run) schedule(p *plan, l *load, a *attempt, w *work) {
 	l.resume = l.resumable() && l.verification == nil && !l.coverage.LooseKey && l.drafted.Split.Layout != ""
 	if a.hold = math.MaxUint64; l.resume {
 		a.hold = l.draftPosition
-	} else if l.logged {
-		a.hold = p.head
+	} else if l.logged && l.lane != nil {
+		a.hold = l.lane.head
 	}
-	w.busy, w.hold, w.loads = true, min(w.hold, a.hold), append(w.loads, l)
+	l.lane.need(a.hold)
+	a.method, w.busy, w.loads = l.method, true, append(w.loads, l)
 }

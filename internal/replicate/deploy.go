@@ -41,7 +41,7 @@ func Effects(tx *store.Tx, before, after Flow) (effects []api.Effect, err error)
 		effects = append(effects, api.Effect{Action: action, Object: name.String(), Reason: reason})
 	}
 	if after.ReplicationFlow == nil {
-		if c.Capture != nil {
+		if len(c.Captures) > 0 {
 			add(api.Release, before.Name, "its slot, publication or triggers are removed from "+before.Source.Connection)
 		}
 		return effects, nil
@@ -85,7 +85,7 @@ func reloadReason(before, after Flow, was, now project.ReplicationObject) string
 	switch {
 	case before.container(was) != after.container(now) || was.Name != now.Name || before.captureNames() != after.captureNames():
 		return "its source changed"
-	case was.Filter.Text != now.Filter.Text:
+	case was.Filter.Text != now.Filter.Text || was.Delta.DeletedWhen.Text != now.Delta.DeletedWhen.Text:
 		return "its filter changed"
 	case !slices.EqualFunc(was.Columns, now.Columns, sameColumn) || !slices.Equal(was.Exclude, now.Exclude):
 		return "its columns changed"
@@ -95,7 +95,7 @@ func reloadReason(before, after Flow, was, now project.ReplicationObject) string
 		return "it has had no full load"
 	case collects(was) && !collects(now):
 		return "rows that the source lacks are to go"
-	case was.Delta != now.Delta || was.LoadType == project.InitialOnly && now.LoadType != project.InitialOnly:
+	case was.Delta.Method != now.Delta.Method || was.Delta.Column != now.Delta.Column || was.LoadType == project.InitialOnly && now.LoadType != project.InitialOnly:
 		return "the way in which its changes are found changed"
 	}
 	return ""
@@ -140,7 +140,7 @@ func (r *Runner) Adopt(ctx context.Context, f Flow) error {
 		return err
 	}
 	defer release()
-	objects, err := f.describe(ctx, source, &c, true)
+	objects, err := r.describe(ctx, f, source, &c, true)
 	if err != nil {
 		return err
 	}

@@ -19,8 +19,13 @@ var (
 
 // fold returns the write that has the effect of all staged changes.
 func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table, source connector.Source) (store.Write, error) {
-	if t.rows == 0 {
+	switch {
+	case t.rows == 0 && t.gone > 0:
+		return store.Write{Scope: store.Matching(t.goneKeys(), table.Key)}, nil
+	case t.rows == 0:
 		return store.Write{Scope: store.All()}, nil
+	case len(table.Key) == 0:
+		return store.Write{Rows: t.shape.Rows(t.staged())}, nil
 	}
 	query := t.latest()
 	if t.coverage.LooseKey {
@@ -33,10 +38,10 @@ func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table, sour
 	where := func(condition string) string { return "(from " + final + " where " + condition + ")" }
 	write := store.Write{
 		Rows:   t.shape.Rows(where(adds)),
-		Scope:  store.Matching("("+t.shape.Keys(final)+")", table.Key),
+		Scope:  store.Matching(t.touched(final), table.Key),
 		Unique: !t.coverage.LooseKey,
 		// A log has only rows that were written, but their columns or the triggers' rows may be as they were.
-		Blind: t.method == connector.Log && t.shape.Plain() && len(t.shape.Source.Columns) == len(t.object.table.Columns),
+		Blind: t.method == connector.Log && !t.polled() && t.shape.Plain() && len(t.shape.Source.Columns) == len(t.object.table.Columns),
 	}
 	switch {
 	case t.truncated:
@@ -46,6 +51,14 @@ func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table, sour
 		write.Scope = store.Among("("+t.shape.Rows(where(removes))+")", table.Key)
 	}
 	return write, err
+}
+
+// touched returns the target's keys that the folded changes concern, as a relation.
+func (t *track) touched(final string) string {
+	if t.gone > 0 {
+		return "(" + t.shape.Keys(final) + " union all from " + t.goneKeys() + ")"
+	}
+	return "(" + t.shape.Keys(final) + ")"
 }
 
 // counted returns the condition on the staged changes that have an effect.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -12,20 +13,71 @@ import (
 	"weir/internal/connector"
 )
 
-// follow applies the log to the pass's tracks, and then publishes the drafts
-// that are ready. It reports whether that leaves work for another pass at once.
-func (r *run) follow(ctx lifetimes, p *plan, work work) (again bool, err error) {
-	if len(work.tracks)+len(work.ready) == 0 {
-		return false, nil
+// follow applies the changes to the pass's tracks, lane by lane, and publishes the
+// drafts that are ready. It reports whether that leaves work for another pass at once.
+func (r *run) follow(ctx lifetimes, p *plan, all work) (again bool, err error) {
+	stages := all.stages(p)
+	for i, stage := range stages {
+		if i < len(stages)-1 && stage.lane != nil {
+			stages[len(stages)-1].due(time.Now().Add(p.rest()))
+		}
+		// A run that stays catches up first, like any other, so that it can say when it has.
+		live := r.stay && stage.lane != nil && i == len(stages)-1 && p.settings(p.controls).Interval == 0
+		troubled, err := r.take(ctx, p, stages[i], live && r.caughtUp && len(all.ready) == 0 && !again)
+		if err != nil {
+			r.caughtUp = false
+			return false, err
+		}
+		again = again || troubled || live
 	}
+	r.caughtUp = len(stages) > 0
+	return again || r.stay && len(all.ready) > 0, nil
+}
+
+// stages divides the work by lane, with what is polled first. A draft that takes no changes goes with the last.
+func (w work) stages(p *plan) (stages []work) {
+	for _, l := range slices.Concat([]*lane{nil}, p.lanes) {
+		stage := w
+		stage.lane = l
+		stage.tracks = slices.DeleteFunc(slices.Clone(w.tracks), func(t *track) bool { return t.lane != l })
+		stage.ready = slices.DeleteFunc(slices.Clone(w.ready), func(p *publication) bool { return p.lane != l || !p.tracked() })
+		if len(stage.tracks)+len(stage.ready) > 0 {
+			stages = append(stages, stage)
+		}
+	}
+	rest := slices.DeleteFunc(slices.Clone(w.ready), (*publication).tracked)
+	if len(stages) == 0 && len(rest) > 0 {
+		return []work{w}
+	} else if len(rest) > 0 {
+		stages[len(stages)-1].ready = append(stages[len(stages)-1].ready, rest...)
+	}
+	return stages
+}
+
+// take does one stage, and reports whether a track has dropped out.
+func (r *run) take(ctx lifetimes, p *plan, work work, endless bool) (troubled bool, err error) {
 	a, err := r.newApplier(ctx.commits, p, work)
 	if err != nil {
 		return false, err
 	}
 	defer a.close()
-	request := connector.StreamRequest{Until: r.until, Described: p.head, Durable: a.durable}
+	if a.endless = endless; work.lane != nil {
+		err = r.takeLog(ctx, p, work, a)
+	} else if err = a.poll(ctx.pass); err == nil {
+		a.waited = time.Since(a.committedAt)
+		err = a.finish(ctx.commits)
+	}
+	if err != nil {
+		return false, err
+	}
+	r.monitor.caughtUp(a.tracks)
+	return a.troubled, nil
+}
+
+func (r *run) takeLog(ctx lifetimes, p *plan, work work, a *applier) error {
+	request := connector.StreamRequest{Until: r.until[work.lane.method], Described: work.lane.head, Durable: a.durable}
 	if r.stay {
-		request.Until = p.head
+		request.Until = work.lane.head
 	}
 	for _, t := range work.tracks {
 		request.Subscriptions = append(request.Subscriptions, connector.Subscription{Table: t.shape.Source, After: t.position, LooseKey: t.coverage.LooseKey})
@@ -33,27 +85,20 @@ func (r *run) follow(ctx lifetimes, p *plan, work work) (again bool, err error) 
 	}
 	for _, ready := range work.ready {
 		for _, part := range ready.parts {
-			request.Until = max(request.Until, part.Position)
+			if ready.logged {
+				request.Until = max(request.Until, part.Position)
+			}
 		}
 	}
-	// A run that stays catches up first, like any other, so that it can say when it has.
-	if a.endless = r.stay && r.caughtUp && len(work.ready) == 0 && p.settings(p.controls).Interval == 0; a.endless {
+	if a.endless {
 		request.Until = 0
 	}
-	r.caughtUp = false
 	// After a reload the source is told at once that it can let go of the log before it.
 	reloaded := slices.ContainsFunc(work.ready, func(p *publication) bool { return p.logged && p.prior != nil })
 	if a.endless || a.behind(request.Until) || reloaded {
-		err = r.stream(ctx, p, work, request, a)
-	} else {
-		err = a.finish(ctx.commits)
+		return r.stream(ctx, p, work, request, a)
 	}
-	if err != nil {
-		return false, err
-	}
-	r.caughtUp = true
-	r.monitor.caughtUp(a.tracks)
-	return a.troubled || r.stay && (len(work.ready) > 0 || p.settings(p.controls).Interval == 0), nil
+	return a.finish(ctx.commits)
 }
 
 // stream reads the log in one goroutine while another applies it.
@@ -75,7 +120,7 @@ func (r *run) stream(ctx lifetimes, p *plan, work work, request connector.Stream
 		}
 		helpers.Go(func() { r.watch(reading, p, work); stop(errWoken) })
 	}
-	err := p.capture.Stream(reading, request, q)
+	err := work.lane.Stream(reading, request, q)
 	if errors.Is(err, context.Canceled) {
 		err = context.Cause(reading)
 	}

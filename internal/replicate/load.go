@@ -1,13 +1,16 @@
 package replicate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"weir/internal/change"
 	"weir/internal/connector"
+	"weir/internal/cursor"
 	"weir/internal/fault"
 	"weir/internal/project"
 	"weir/internal/shape"
@@ -29,6 +32,8 @@ type load struct {
 	verification *verification
 	// logged is set if the draft is to take the log from its snapshot on, and resume if it is there in part.
 	logged, resume bool
+	// began is from before its snapshot.
+	began time.Time
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -40,11 +45,54 @@ func (l *load) comparing() bool { return l.method == connector.Compare && l.reas
 // empty reports whether the load only begins a table that has no initial load.
 func (l *load) empty() bool { return l.LoadType == project.DeltaOnly && l.prior == nil }
 
-// startLoads copies objects in the background, from one snapshot, and wakes the run when all have ended.
-func (r *run) startLoads(ctx context.Context, p *plan, planned []*load) {
-	if len(planned) == 0 {
-		return
+// resumed reports whether the draft has rows from more than one snapshot.
+func (l *load) resumed() bool {
+	return slices.ContainsFunc(l.parts, func(p part) bool { return p.Resumed })
+}
+
+// token returns where the changes to a whole draft begin, if it is polled.
+func (l *load) token() string {
+	token := l.drafted.Token
+	for _, part := range l.parts {
+		if l.cursor == nil {
+			token = cmp.Or(part.Token, token)
+		} else if !part.Resumed {
+			token = cursor.Later(cursor.Parse(token), cursor.Parse(part.Token)).String()
+		}
 	}
+	return token
+}
+
+// subscriber returns the source if the load is to subscribe to its changes. A verification leaves the subscription alone.
+func (l *load) subscriber(source connector.Source) connector.Subscriber {
+	subscriber, _ := source.(connector.Subscriber)
+	if l.method != connector.Log || !l.logged || l.verification != nil && l.follows() {
+		return nil
+	}
+	return subscriber
+}
+
+// startLoads copies objects in the background. Each lane has a snapshot of its own, and the last shares it with the rest.
+func (r *run) startLoads(ctx context.Context, p *plan, planned []*load) {
+	var last *lane
+	groups := map[*lane][]*load{}
+	for _, l := range planned {
+		if l.logged && l.lane != nil {
+			groups[l.lane], last = append(groups[l.lane], l), l.lane
+		}
+	}
+	for _, l := range planned {
+		if !l.logged || l.lane == nil {
+			groups[last] = append(groups[last], l)
+		}
+	}
+	for lane, loads := range groups {
+		r.startGroup(ctx, p, lane, loads)
+	}
+}
+
+// startGroup copies objects from one snapshot, and wakes the run when all have ended. The lane may be nil.
+func (r *run) startGroup(ctx context.Context, p *plan, lane *lane, planned []*load) {
 	loads := make([]*load, len(planned))
 	for i, l := range planned {
 		// The pass goes on reading its objects.
@@ -58,7 +106,7 @@ func (r *run) startLoads(ctx context.Context, p *plan, planned []*load) {
 	}
 	r.loads.Go(func() {
 		shared, cancel := whileAny(ctx, loads)
-		err := r.copyAll(shared, p, loads)
+		err := r.copyAll(shared, p, lane, loads)
 		cancel()
 		r.endLoads(loads, err)
 		r.wake()
@@ -119,19 +167,18 @@ func alive(loads []*load, work func(*load) error) {
 	}
 }
 
-func (r *run) copyAll(ctx context.Context, p *plan, loads []*load) error {
+func (r *run) copyAll(ctx context.Context, p *plan, lane *lane, loads []*load) error {
 	alive(loads, func(l *load) error { return r.measure(p, l) })
-	snapshot, position, err := r.snapshot(ctx, p, loads)
+	began := time.Now()
+	snapshot, position, err := r.snapshot(ctx, p, lane, loads)
 	if err != nil {
 		return err
 	}
 	defer snapshot.Close()
 	records := map[*load]record{}
 	alive(loads, func(l *load) (err error) {
-		record := l.record(p.controls)
-		record.Start, record.Verifying = position, l.verification != nil
-		record.Split, err = l.split(snapshot, p.settings(p.controls).readers())
-		records[l] = record
+		l.began = began
+		records[l], err = l.draftRecord(p, snapshot, position)
 		return err
 	})
 	err = r.store.Update(ctx, nil, func(tx *store.Tx) error {
@@ -144,7 +191,7 @@ func (r *run) copyAll(ctx context.Context, p *plan, loads []*load) error {
 	var copies sync.WaitGroup
 	alive(loads, func(l *load) error {
 		r.monitor.splitLoad(l)
-		copies.Go(func() { r.copyObject(l, snapshot, position) })
+		copies.Go(func() { r.copyObject(p, l, snapshot, position) })
 		return nil
 	})
 	copies.Wait()
@@ -184,11 +231,11 @@ func (r *run) measure(p *plan, l *load) error {
 }
 
 // snapshot stamps the tables that are to take the log, now that they are captured, and then fixes the view.
-func (r *run) snapshot(ctx context.Context, p *plan, loads []*load) (connector.Snapshot, change.Position, error) {
+func (r *run) snapshot(ctx context.Context, p *plan, lane *lane, loads []*load) (connector.Snapshot, change.Position, error) {
 	var logged []*load
 	var tables []connector.Table
 	for _, l := range loads {
-		if l.coverage.Stamp = ""; l.logged && l.ctx.Err() == nil {
+		if l.coverage.Stamp = ""; l.logged && l.lane != nil && l.ctx.Err() == nil {
 			logged, tables = append(logged, l), append(tables, l.shape.Source)
 		}
 	}
@@ -196,21 +243,40 @@ func (r *run) snapshot(ctx context.Context, p *plan, loads []*load) (connector.S
 		snapshot, err := p.source.Snapshot(ctx)
 		return snapshot, 0, err
 	}
-	coverage, err := p.capture.Check(ctx, tables, make([]string, len(tables)))
+	coverage, err := lane.Check(ctx, tables, make([]string, len(tables)))
 	if err != nil {
 		return nil, 0, err
 	}
 	for i, l := range logged {
 		l.coverage = coverage[i]
 	}
-	return p.capture.Snapshot(ctx)
+	return lane.Snapshot(ctx)
+}
+
+// draftRecord plans the partitions, and says where the changes to their rows begin.
+func (l *load) draftRecord(p *plan, snapshot connector.Snapshot, position change.Position) (r record, err error) {
+	r = l.record(p.controls)
+	r.Start, r.Verifying, r.Counted = position, l.verification != nil, l.began.UTC()
+	switch {
+	case l.subscriber(p.source) != nil:
+		r.Split.Partitions, r.Subscribed = []string{""}, true
+		return r, nil
+	case !l.logged && l.tracked():
+		r.Stale = notCaptured
+	case l.empty() && !l.polled():
+		return r, nil
+	}
+	if r.Split, err = l.split(snapshot, p.settings(p.controls).readers()); l.empty() && l.cursor == nil {
+		r.Split.Partitions = nil
+	}
+	if r.Token, r.Split.Token = r.Split.Token, ""; l.logged && l.follows() && l.prior.Subscribed {
+		r.Token, r.Subscribed = l.prior.Token, true
+	}
+	return r, err
 }
 
 // split divides the table, and finds out whether an interrupted load can go on.
 func (l *load) split(snapshot connector.Snapshot, readers int) (connector.Split, error) {
-	if l.empty() {
-		return connector.Split{}, nil
-	}
 	n := l.Partitions
 	switch bytes := int(l.table.Bytes); {
 	case l.resume:

@@ -252,7 +252,7 @@ func (m *monitor) caughtUp(tracks []*track) {
 	for _, t := range tracks {
 		m.change(t.object, func(own *api.ObjectRun) {
 			switch {
-			case t.stale != "" || own.Status == api.Failed || own.Load != api.DeltaLoad:
+			case t.out() || own.Status == api.Failed || own.Load != api.DeltaLoad:
 			case m.stay:
 				own.Status = api.Active
 			default:

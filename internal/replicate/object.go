@@ -10,6 +10,7 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/connector"
+	"weir/internal/cursor"
 	"weir/internal/duck"
 	"weir/internal/fault"
 	"weir/internal/project"
@@ -36,6 +37,9 @@ type object struct {
 	sourceKey []string
 	// method is empty for initial_only.
 	method connector.Method
+	// lane is nil unless the source captures the changes, and cursor unless that is the method.
+	lane   *lane
+	cursor *cursor.Cursor
 	spec   shape.Spec
 	shape  *shape.Shape
 	// seen is for its record. Waiting are new columns that wait for a deploy, and renamed gives old names by new.
@@ -57,7 +61,11 @@ type object struct {
 
 func (o *object) key() string { return objectKey(o.Target) }
 
-func (o *object) captured() bool { return o.method != "" && o.method != connector.Compare }
+// tracked reports whether the object takes changes, rather than being loaded over and over.
+func (o *object) tracked() bool { return o.method != "" && o.method != connector.Compare }
+
+// polled reports whether it has to ask for them.
+func (o *object) polled() bool { return o.tracked() && o.lane == nil }
 
 func (o *object) reloading() bool { return o.prior != nil && o.controls.Reload > o.prior.Request }
 
@@ -76,7 +84,7 @@ func collects(o project.ReplicationObject) bool {
 
 // follows reports whether the log's changes can be applied to the table.
 func (o *object) follows() bool {
-	return o.err == nil && o.captured() && o.prior != nil && o.gap == "" && (o.prior.Recipe == o.shape.Recipe || o.keeps())
+	return o.err == nil && o.tracked() && o.prior != nil && o.gap == "" && (o.prior.Recipe == o.shape.Recipe || o.keeps())
 }
 
 // need says why the object has to be loaded, in words that follow "because", or returns "".
@@ -86,7 +94,7 @@ func (o *object) need() string {
 		return "this is its first load"
 	case o.reloading():
 		return "a reload was asked for"
-	case o.captured() && o.gap != "":
+	case o.tracked() && o.gap != "":
 		return o.gap
 	case o.prior.Recipe != o.shape.Recipe || o.prior.Unfilled:
 		return "its columns, key or filter changed"
@@ -101,7 +109,7 @@ func (o *object) need() string {
 // resumable reports whether the draft's rows are of use still.
 func (o *object) resumable() bool {
 	return o.drafted != nil && o.drafted.Recipe == o.shape.Recipe && o.drafted.Request >= o.controls.Reload &&
-		o.captured() && o.draftGap == "" && !o.drafted.Verifying
+		o.tracked() && o.draftGap == "" && !o.drafted.Verifying
 }
 
 func (o *object) whole() bool {
@@ -144,9 +152,9 @@ func (o *object) checkTarget(f Flow) error {
 // checkOptions refuses what can't be done as it is written.
 func (o *object) checkOptions() error {
 	switch ignores := o.Deletes == project.IgnoreDeletes; {
-	case len(o.table.Key) == 0 && (o.Write == project.Upsert || ignores && o.Write != project.Append):
+	case len(o.table.Key) == 0 && (o.Write == project.Upsert || ignores && o.Write != project.Append && !o.tracked()):
 		return fault.New("%s has no key by which to tell the rows that stay from those that are loaded again", o.table.Ref).Fix("set key:, or write: append")
-	case ignores && o.Filter.Text != "" && !o.captured():
+	case ignores && o.Filter.Text != "" && !o.tracked():
 		return fault.New("without a log, a row of %s that has left the filter looks like one that was deleted", o.table.Ref).Fix("take out deletes: ignore, or filter in a view")
 	}
 	return nil
@@ -175,10 +183,19 @@ func (o *object) bind(ctx context.Context, conn *duck.Conn, f Flow, r *Runner) e
 		return err
 	}
 	o.spec = shape.Spec{Object: o.ReplicationObject, Table: o.table, Columns: columns, MaskKey: f.Project.MaskKey, TimeZone: r.store.TimeZone()}
+	if o.method == connector.Cursor {
+		if err := o.chooseCursor(); err != nil {
+			return fault.At(o.At.String(), err)
+		}
+		o.spec.Cursor = o.cursor.Column.Name
+	}
 	if o.shape, err = shape.New(ctx, conn, o.spec); err != nil {
 		return err
 	}
-	if o.captured() {
+	if o.cursor != nil {
+		o.cursor.Column = *find(o.shape.Source.Columns, o.spec.Cursor)
+	}
+	if o.tracked() {
 		err = o.shape.CheckFilter(ctx, conn, &r.functions)
 	}
 	return cmp.Or(err, o.checkTypes(f.Name), o.checkMasks(f.Name))
@@ -188,6 +205,7 @@ func (o *object) bind(ctx context.Context, conn *duck.Conn, f Flow, r *Runner) e
 func (o *object) record(c controls) record {
 	return record{
 		Source: o.table.Ref, Recipe: o.shape.Recipe, Columns: o.shape.Source.Columns, Seen: o.seen, Masks: o.shape.Masks, Stamp: o.coverage.Stamp, Request: c.Requests,
+		Method: o.method, Column: o.spec.Cursor, Polled: o.polled(),
 		Kept: collects(o.ReplicationObject), Partial: o.LoadType == project.DeltaOnly && (o.prior == nil || o.prior.Partial && !o.reloading()),
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"weir/internal/ident"
 	"weir/internal/project"
 	"weir/internal/shape"
+	"weir/internal/store"
 )
 
 func (f Flow) container(o project.ReplicationObject) string {
@@ -70,7 +71,7 @@ func (l *listing) names(ctx context.Context, container string) (spelled string, 
 
 // describe finds the flow's objects in its source. It matches the patterns that
 // c knows nothing of, or with rematch all, and leaves the result in c.
-func (f Flow) describe(ctx context.Context, source connector.Source, c *controls, rematch bool) ([]*object, error) {
+func (r *Runner) describe(ctx context.Context, f Flow, source connector.Source, c *controls, rematch bool) ([]*object, error) {
 	l := &listing{source: source, objects: map[string][]string{}}
 	if err := f.match(ctx, l, c, rematch); err != nil {
 		return nil, err
@@ -88,7 +89,7 @@ func (f Flow) describe(ctx context.Context, source connector.Source, c *controls
 		}
 		objects, refs = append(objects, &object{ReplicationObject: def}), append(refs, ref)
 	}
-	tables, err := source.Describe(ctx, refs)
+	tables, err := r.interpret(ctx, f, source, objects, refs)
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +110,30 @@ func (f Flow) describe(ctx context.Context, source connector.Source, c *controls
 		}
 	}
 	return objects, nil
+}
+
+// interpret describes the objects, and tells a source whose columns depend on how it is read what the flow knows of them.
+func (r *Runner) interpret(ctx context.Context, f Flow, source connector.Source, objects []*object, refs []connector.Ref) ([]connector.Table, error) {
+	interpreter, ok := source.(connector.Interpreter)
+	if !ok {
+		return source.Describe(ctx, refs)
+	}
+	inputs, known := make([]project.Input, len(objects)), make([]connector.Known, len(objects))
+	err := r.store.View(ctx, func(tx *store.Tx) error {
+		for i, o := range objects {
+			inputs[i] = o.Input
+			for _, table := range []*store.Table{tx.Table(o.Target), tx.Draft(o.Target)} {
+				if was := recordOf(table, f.Name); was != nil && was.Source == refs[i] {
+					known[i] = connector.Known{Columns: was.Columns, Token: was.Token}
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return interpreter.Interpret(ctx, refs, inputs, known)
 }
 
 // unless returns the names beside a table that the source does not list, and none for one that it does.
@@ -157,11 +182,13 @@ func (o *object) chooseKeyAndMethod(f Flow) error {
 	if o.LoadType == project.InitialOnly {
 		return nil
 	}
-	if len(o.table.Key) == 0 {
+	o.method = connector.Method(o.Delta.Method)
+	if len(o.table.Key) == 0 && (!o.table.Appends || o.method == connector.Cursor) {
 		return fault.New("%s has no primary key", o.table.Ref).Fix("set key: on the object, or use load_type: initial_only")
 	}
-	o.method = connector.Method(o.Delta.Method)
 	switch {
+	case o.method == "" && slices.Contains(o.table.Methods, connector.Files):
+		o.method = connector.Files
 	case o.method == "" && slices.Contains(o.table.Methods, connector.Log):
 		o.method = connector.Log
 	case o.method == "" && f.Continuous():
@@ -171,7 +198,7 @@ func (o *object) chooseKeyAndMethod(f Flow) error {
 	case o.method != connector.Compare && !slices.Contains(o.table.Methods, o.method):
 		return fault.New("%s has no delta method %s", o.table.Ref, o.method).Fix("choose one of %v", o.table.Methods)
 	}
-	if o.method == connector.Compare && o.LoadType == project.DeltaOnly {
+	if o.table.Method = o.method; o.method == connector.Compare && o.LoadType == project.DeltaOnly {
 		return fault.New("%s can't be delta_only by comparison, which needs all its rows", o.table.Ref).Fix("use load_type: initial_and_delta")
 	}
 	return nil

@@ -1,6 +1,7 @@
 package replicate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -43,8 +44,10 @@ func (r *run) pass(ctx lifetimes) (finished bool, err error) {
 		return false, err
 	}
 	work := r.decide(p, busy)
-	if err := r.startCapture(ctx.pass, p, work); err != nil {
-		return false, err
+	for _, l := range p.lanes {
+		if err := r.startCapture(ctx.pass, p, l, work); err != nil {
+			return false, err
+		}
 	}
 	if len(work.litter) > 0 {
 		if err := r.dropDrafts(ctx.pass, f, func(target ident.Name) bool { return slices.ContainsFunc(work.litter, target.Is) }); err != nil {
@@ -102,15 +105,15 @@ func (r *run) applyLimits(f Flow, c controls) error {
 
 // prepare makes the plan, and clears away what the flow no longer has.
 func (r *run) prepare(ctx context.Context, p *plan, rematch bool) (err error) {
-	if err := r.dropOldCapture(ctx, p); err != nil {
+	if err := r.dropOldCaptures(ctx, p); err != nil {
 		return err
 	}
 	matches := maps.Clone(p.controls.Matches)
 	if err := r.survey(ctx, p, rematch, r.monitor.notify); err != nil {
 		return err
 	}
-	if r.until == 0 {
-		r.until = p.head
+	for _, l := range p.lanes {
+		r.until[l.method] = cmp.Or(r.until[l.method], l.head)
 	}
 	if !maps.EqualFunc(matches, p.controls.Matches, slices.Equal) {
 		if _, err := r.edit(ctx, p.Flow, func(c *controls) error { c.Matches = p.controls.Matches; return nil }); err != nil {

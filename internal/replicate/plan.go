@@ -1,6 +1,7 @@
 package replicate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,35 +20,30 @@ type plan struct {
 	Flow
 	controls controls
 	source   connector.Source
-	// capture is nil if the source has none.
-	capture connector.Capture
-	// head was taken before the tables were described.
-	head    change.Position
-	objects []*object
+	lanes    []*lane
+	objects  []*object
 }
 
 func (f Flow) captureNames() captureNames {
 	return captureNames{f.Source.Connection, f.Source.Slot, f.Source.Publication}
 }
 
-func (f Flow) mayCapture() bool {
+func (f Flow) mayCapture(method connector.Method) bool {
 	return slices.ContainsFunc(f.Objects, func(o project.ReplicationObject) bool {
-		return o.LoadType != project.InitialOnly && o.Delta.Method != string(connector.Compare)
+		return o.LoadType != project.InitialOnly && connector.Method(cmp.Or(o.Delta.Method, string(connector.Log))) == method
 	})
 }
 
 // survey fills in a plan whose flow, controls and source are set.
 func (r *Runner) survey(ctx context.Context, p *plan, rematch bool, notify func(string)) (err error) {
-	if capturer, ok := p.source.(connector.Capturer); ok && p.mayCapture() {
-		p.capture = capturer.Capture(connector.CaptureConfig{ID: p.controls.ID, Slot: p.Source.Slot, Publication: p.Source.Publication, Notify: notify})
-		if p.controls.Capture != nil {
-			if p.head, err = p.capture.Head(ctx); err != nil {
-				return err
-			}
-		}
-	}
-	if p.objects, err = p.describe(ctx, p.source, &p.controls, rematch); err != nil {
+	if err := p.openLanes(ctx, notify); err != nil {
 		return err
+	}
+	if p.objects, err = r.describe(ctx, p.Flow, p.source, &p.controls, rematch); err != nil {
+		return err
+	}
+	for _, o := range p.objects {
+		o.lane = p.lane(o.method)
 	}
 	var saved progress
 	err = r.store.View(ctx, func(tx *store.Tx) error {
@@ -83,33 +79,18 @@ func (r *Runner) bind(ctx context.Context, p *plan) error {
 	return context.Cause(ctx)
 }
 
-// cover finds out for each table and draft whether the log still holds all that it lacks.
+// cover finds out for each table and draft whether the source still has all the changes that it lacks.
 func (p *plan) cover(ctx context.Context, saved progress) error {
-	var tables []connector.Table
-	var stamps []string
-	for _, o := range p.capturable() {
-		tables, stamps = append(tables, o.shape.Source), append(stamps, o.prior.stamp())
-		if o.drafted != nil {
-			tables, stamps = append(tables, o.shape.Source), append(stamps, o.drafted.stamp())
+	for _, o := range p.objects {
+		o.position, o.gap = o.standing(saved, o.live, o.prior)
+		o.draftPosition, o.draftGap = o.standing(saved, o.draft, o.drafted)
+	}
+	for _, l := range p.lanes {
+		if err := l.cover(ctx, slices.DeleteFunc(slices.Clone(p.objects), func(o *object) bool { return o.err != nil || o.lane != l })); err != nil {
+			return err
 		}
 	}
 	for _, o := range p.objects {
-		o.position, o.gap = saved.of(o.live, o.prior)
-		o.draftPosition, o.draftGap = saved.of(o.draft, o.drafted)
-	}
-	if len(tables) == 0 {
-		return nil
-	}
-	coverage, err := p.capture.Check(ctx, tables, stamps)
-	if err != nil {
-		return err
-	}
-	for _, o := range p.capturable() {
-		o.coverage, coverage = coverage[0], coverage[1:]
-		o.err, o.gap = o.coverage.Problem, p.gap(o.coverage, o.position, o.gap)
-		if o.drafted != nil {
-			o.draftGap, coverage = p.gap(coverage[0], o.draftPosition, o.draftGap), coverage[1:]
-		}
 		if o.err == nil && o.LoadType == project.DeltaOnly && o.prior != nil && o.gap != "" && !o.reloading() {
 			o.err = fault.New("changes to %s may be missing, because %s", o.table.Ref, o.gap).Fix("`weir reload %s --object %s` loads it in full", p.Name.Name, o.Name)
 		}
@@ -117,47 +98,32 @@ func (p *plan) cover(ctx context.Context, saved progress) error {
 	return nil
 }
 
-func (r *record) stamp() string {
-	if r == nil {
-		return ""
+// standing returns a table's position, or why it can't take changes.
+func (o *object) standing(saved progress, t *store.Table, r *record) (position change.Position, gap string) {
+	if o.err == nil && r != nil && (r.Method != o.method || r.Column != o.spec.Cursor) {
+		return 0, notCaptured
 	}
-	return r.Stamp
+	return saved.of(t, r)
 }
 
-// of returns a table's position, or why it has none.
+// of returns a table's position, or why it can't take changes. One that is polled needs no position.
 func (p progress) of(t *store.Table, r *record) (position change.Position, gap string) {
-	if r == nil {
+	switch {
+	case r == nil || r.Method == "" || r.Method == connector.Compare:
 		return 0, notCaptured
+	case r.Polled || r.Stale != "":
+		return 0, r.Stale
 	}
 	if position, ok := p.Positions[t.Epoch]; ok {
 		return position, p.Stale[t.Epoch]
 	}
-	if t.Draft && r.Stamp != "" {
+	if t.Draft {
 		return r.Start, p.Stale[t.Epoch]
 	}
 	return 0, notCaptured
 }
 
 const notCaptured = "its changes have not been captured since its last load"
-
-func (p *plan) gap(coverage connector.Coverage, position change.Position, known string) string {
-	switch {
-	case known != "":
-		return known
-	case coverage.Gap != "":
-		return coverage.Gap
-	case position < coverage.Since:
-		return "the source no longer has all its changes: there is a gap in the log"
-	case position > p.head:
-		return "the source has gone back to an earlier state"
-	}
-	return ""
-}
-
-// capturable returns the objects that are to be captured and have no problem so far.
-func (p *plan) capturable() []*object {
-	return slices.DeleteFunc(slices.Clone(p.objects), func(o *object) bool { return o.err != nil || !o.captured() })
-}
 
 // problems joins the errors of all objects.
 func (p *plan) problems() error {

@@ -33,7 +33,7 @@ type publication struct {
 func (a *applier) publish(ctx context.Context, tx *store.Tx, p *publication, saved *progress) error {
 	draft := tx.Draft(p.Target)
 	position, logged := saved.Positions[draft.Epoch]
-	if p.overtaken = saved.Stale[draft.Epoch] != ""; p.overtaken {
+	if p.overtaken = saved.Stale[draft.Epoch] != "" || p.logged && recordOf(draft, draft.Owner).Stale != ""; p.overtaken {
 		return nil
 	}
 	delete(saved.Positions, draft.Epoch)
@@ -66,17 +66,22 @@ func (a *applier) publish(ctx context.Context, tx *store.Tx, p *publication, sav
 		saved.Positions[table.Epoch] = position
 	}
 	tx.Edit(table).Owner, tx.Edit(table).Reads = a.plan.Name, nil
-	return p.finalRecord().save(tx, table)
+	return p.finalRecord(a.tracks).save(tx, table)
 }
 
 // trustsKey reports whether the source keeps the key unique, and all rows are from one view of it.
 func (p *publication) trustsKey() bool {
-	resumed := slices.ContainsFunc(p.parts, func(part part) bool { return part.Position != p.drafted.Start })
-	return p.logged && p.method == connector.Log && !p.coverage.LooseKey && !resumed
+	return p.logged && p.method == connector.Log && !p.polled() && !p.coverage.LooseKey && !p.resumed()
 }
 
-func (p *publication) finalRecord() record {
+func (p *publication) finalRecord(tracks []*track) record {
 	r := *p.drafted
+	r.Token = p.token()
+	for _, t := range tracks {
+		if t.object == p.object && t.table.Draft {
+			t.advance(&r)
+		}
+	}
 	r.Split, r.Start, r.Verifying = connector.Split{}, 0, false
 	r.Foreign = p.foreign && p.Write != project.Replace
 	for _, part := range p.parts {
@@ -145,6 +150,8 @@ func (a *applier) writeOf(ctx context.Context, tx *store.Tx, p *publication, tab
 	switch {
 	case p.Write == project.Append && p.verification == nil && (p.method == "" || p.prior == nil):
 		return draft.Write(store.Scope{}), nil
+	case !p.replaces() && len(table.Key) == 0 && p.tracked():
+		return store.Write{Rows: draft.Current() + " except all " + table.Current()}, nil
 	case !p.replaces() && collects(p.ReplicationObject):
 		write.Scope = store.Upsert()
 	}

@@ -10,6 +10,7 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/change"
+	"weir/internal/connector"
 	"weir/internal/fault"
 )
 
@@ -35,8 +36,8 @@ type run struct {
 	loads                       sync.WaitGroup
 	// done is closed when the run is over.
 	done chan struct{}
-	// until is where a run that doesn't stay ends, at the earliest.
-	until change.Position
+	// until is where a run that doesn't stay ends in each lane, at the earliest.
+	until map[connector.Method]change.Position
 	// caughtUp is set if the last pass reached the end that it had set itself.
 	caughtUp bool
 	// only, unless nil, is the verification for which alone the run is made.
@@ -71,6 +72,7 @@ func (r *Runner) Run(ctx context.Context, f Flow, options Options, reporter api.
 
 func (r *Runner) execute(ctx context.Context, run *run) error {
 	run.Runner, run.done, run.attempts = r, make(chan struct{}), map[string]*attempt{}
+	run.until = map[connector.Method]change.Position{}
 	name := run.flow.Name.Key()
 	for {
 		r.mu.Lock()

@@ -16,10 +16,11 @@ import (
 type controls struct {
 	// ID names the flow's capture and its progress. It outlasts a rename.
 	ID string `json:"id"`
-	// Capture is set from before the flow first touches its source until all is taken out again.
-	Capture *captureNames `json:"capture,omitempty"`
-	Paused  bool          `json:"paused,omitempty"`
-	Stopped bool          `json:"stopped,omitempty"`
+	// Captures has a method from before the flow first touches its source for it until all is taken out again. Capture says where.
+	Captures []connector.Method `json:"captures,omitempty"`
+	Capture  captureNames       `json:"capture,omitzero"`
+	Paused   bool               `json:"paused,omitempty"`
+	Stopped  bool               `json:"stopped,omitempty"`
 	// Matches holds the names that each pattern stands for, until the next deploy.
 	Matches map[string][]string `json:"matches,omitempty"`
 	// Objects is by the folded name of the target, and has the flow's own under "".
@@ -69,10 +70,10 @@ func (c controls) connection(f Flow) string {
 	return c.Capture.Connection
 }
 
-// capture returns the capture that the flow has set up, or nil if the source is now one that has none.
-func (c controls) capture(source connector.Source) connector.Capture {
+// capture returns a capture that the flow has set up, or nil if the source is now one that has none.
+func (c controls) capture(source connector.Source, method connector.Method) connector.Capture {
 	if capturer, ok := source.(connector.Capturer); ok {
-		return capturer.Capture(connector.CaptureConfig{ID: c.ID, Slot: c.Capture.Slot, Publication: c.Capture.Publication})
+		return capturer.Capture(connector.CaptureConfig{ID: c.ID, Method: method, Slot: c.Capture.Slot, Publication: c.Capture.Publication})
 	}
 	return nil
 }
@@ -104,6 +105,17 @@ type record struct {
 	Seen    []string           `json:"seen"`
 	// Stamp is the capture's, and empty for rows that follow no log.
 	Stamp string `json:"stamp,omitempty"`
+	// Method is how the rows are kept up to date, and for a cursor Column says by what.
+	Method connector.Method `json:"method,omitempty"`
+	Column string           `json:"column,omitempty"`
+	// Token takes the place of a position for rows that are Polled, unless Stale says why they can't be.
+	Polled bool   `json:"polled,omitempty"`
+	Token  string `json:"token,omitempty"`
+	Stale  string `json:"stale,omitempty"`
+	// Subscribed is set while the source keeps changes for the token.
+	Subscribed bool `json:"subscribed,omitempty"`
+	// Counted is when all keys were last compared with the source's.
+	Counted time.Time `json:"counted,omitzero"`
 	// Request is controls.Requests when the load began.
 	Request int `json:"request,omitempty"`
 	// Unfilled marks a table that follows a new recipe, which its older rows do not.
@@ -134,6 +146,13 @@ func recordOf(t *store.Table, flow ident.Name) *record {
 	return &r
 }
 
+func (r *record) method() connector.Method {
+	if r == nil {
+		return ""
+	}
+	return r.Method
+}
+
 func (r record) save(tx *store.Tx, t *store.Table) (err error) {
 	tx.Edit(t).State, err = json.Marshal(r)
 	return err
@@ -144,6 +163,9 @@ type part struct {
 	api.PartitionRun
 	// Position is that of the snapshot in which it was read.
 	Position change.Position `json:"position,omitempty"`
+	// Token is where the changes to its rows begin, if only reading them tells. Resumed marks one from a later snapshot than the first.
+	Token   string `json:"token,omitempty"`
+	Resumed bool   `json:"resumed,omitempty"`
 }
 
 func (p part) done() bool { return p.Status == api.Completed }
@@ -170,4 +192,14 @@ func forgetParts(tx *store.Tx, draft *store.Table) {
 			tx.Delete(partKey(draft, i+1))
 		}
 	}
+}
+
+// amend changes a table's record.
+func amend(tx *store.Tx, t *store.Table, change func(*record)) error {
+	r := recordOf(t, t.Owner)
+	was := toJSON(r)
+	if change(r); toJSON(r) == was {
+		return nil
+	}
+	return r.save(tx, t)
 }

@@ -46,7 +46,7 @@ func (r *Runner) Status(ctx context.Context, f Flow, last *api.Run) (status api.
 		status.State = api.Stopped
 	}
 	status.Bottleneck = bottleneck(status.Objects)
-	if c.Capture != nil {
+	if len(c.Captures) > 0 {
 		r.addBacklog(ctx, f, c, &status)
 	}
 	return status, nil
@@ -68,7 +68,7 @@ func (f Flow) objectStatus(tx *store.Tx, c controls, saved progress, last *api.R
 		table := tx.Table(def.Target)
 		prior := recordOf(table, f.Name)
 		_, gap := saved.of(table, prior)
-		if prior == nil || def.LoadType == project.InitialOnly || c.of(def.Target).Reload > prior.Request || prior.Stamp != "" && gap != "" {
+		if prior == nil || def.LoadType == project.InitialOnly || c.of(def.Target).Reload > prior.Request || prior.Method != connector.Compare && gap != "" {
 			o.NextLoad = api.InitialLoad
 		}
 		if prior != nil && len(o.Partitions) == 0 {
@@ -125,7 +125,7 @@ func (r *Runner) backlog(ctx context.Context, f Flow, c controls) (connector.Bac
 		return connector.Backlog{}, err
 	}
 	defer release()
-	if capture := c.capture(source); capture != nil {
+	if capture := c.capture(source, c.Captures[0]); capture != nil {
 		return capture.Backlog(ctx)
 	}
 	return connector.Backlog{Headroom: -1}, nil

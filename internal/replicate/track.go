@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"weir/internal/change"
 	"weir/internal/connector"
@@ -22,10 +23,14 @@ type track struct {
 	// table is as the pass found it.
 	table    *store.Table
 	position change.Position
-	number   int
+	// token takes the place of position for a track that is polled.
+	token  string
+	number int
 	// stale says why the track has dropped out, and updated whether its record is this pass's.
 	stale   string
 	updated bool
+	// halted is set if it has dropped out, but can go on from its position.
+	halted bool
 	// outgrown, unless nil, is the column with the wider type in which the track can go on from its position.
 	outgrown *connector.Column
 
@@ -33,6 +38,9 @@ type track struct {
 	// rows and bytes count what is staged, and unsent lists the columns that some of it lacks.
 	rows, bytes int64
 	unsent      []int
+	// gone counts the keys that a census at countedAt has not found in the source.
+	gone      int64
+	countedAt time.Time
 	// truncated is set if the table is to be emptied first.
 	truncated bool
 	// counts is what the last merge changed.
@@ -41,7 +49,18 @@ type track struct {
 
 func (t *track) staged() string { return fmt.Sprintf("_weir_staged_%d", t.number) }
 
-func (t *track) dirty() bool { return t.rows > 0 || t.truncated }
+func (t *track) goneKeys() string { return t.staged() + "_gone" }
+
+func (t *track) dirty() bool { return t.rows > 0 || t.gone > 0 || t.truncated }
+
+// out reports whether the track takes no more changes in this pass.
+func (t *track) out() bool { return t.stale != "" || t.halted }
+
+// discard forgets what is staged.
+func (t *track) discard() {
+	t.rows, t.gone, t.truncated = 0, 0, false
+	t.closeAppender()
+}
 
 func (t *track) current(tx *store.Tx) *store.Table {
 	if t.table.Draft {
@@ -91,7 +110,7 @@ func (t *track) closeAppender() {
 }
 
 func (t *track) clear(ctx context.Context, session *store.Session) error {
-	t.rows, t.bytes, t.unsent, t.truncated = 0, 0, nil, false
+	t.rows, t.gone, t.bytes, t.unsent, t.truncated = 0, 0, 0, nil, false
 	if t.appender == nil {
 		return nil
 	}
@@ -100,7 +119,7 @@ func (t *track) clear(ctx context.Context, session *store.Session) error {
 }
 
 func (t *track) truncate(ctx context.Context, session *store.Session) error {
-	if t.stale != "" || t.ignoresDeletes() {
+	if t.out() || t.ignoresDeletes() {
 		return nil
 	}
 	err := t.clear(ctx, session)
@@ -112,7 +131,7 @@ func (t *track) truncate(ctx context.Context, session *store.Session) error {
 func (t *track) ignoresDeletes() bool { return t.Deletes == project.IgnoreDeletes && !t.table.Draft }
 
 func (t *track) committed(ctx context.Context, session *store.Session, position change.Position) error {
-	if t.stale == "" {
+	if !t.out() {
 		t.position, t.updated = max(t.position, position), true
 	}
 	return t.clear(ctx, session)
@@ -127,15 +146,35 @@ func (t *track) outdated() bool {
 func (t *track) following() record {
 	now, was := t.record(controls{}), t.prior
 	now.Request, now.Foreign, now.Partial, now.Partitions = was.Request, was.Foreign, was.Partial, was.Partitions
+	now.Token, now.Subscribed, now.Counted = was.Token, was.Subscribed, was.Counted
 	now.Kept, now.Unfilled = now.Kept || was.Kept, was.Unfilled || was.Recipe != now.Recipe
 	return now
 }
 
-// widen notes in the table's record the type that a column has turned out to need.
-func (t *track) widen(tx *store.Tx, table *store.Table) error {
-	r := recordOf(table, table.Owner)
-	r.Columns = append(slices.DeleteFunc(r.Columns, func(c connector.Column) bool { return c.Name == t.outgrown.Name }), *t.outgrown)
-	return r.save(tx, table)
+// advance notes in a polled table's record how far it is.
+func (t *track) advance(r *record) {
+	if r.Token = t.token; !t.countedAt.IsZero() && t.Delta.CompareKeys != nil {
+		r.Counted = t.countedAt.UTC()
+	}
+}
+
+// markOut saves why a track has dropped out, or the type that a column has turned out to need.
+func (t *track) markOut(tx *store.Tx, table *store.Table, saved *progress) error {
+	if !t.polled() {
+		saved.Positions[table.Epoch] = t.position
+	}
+	switch {
+	case t.outgrown != nil:
+		return amend(tx, table, func(r *record) {
+			r.Columns = append(slices.DeleteFunc(r.Columns, func(c connector.Column) bool { return c.Name == t.outgrown.Name }), *t.outgrown)
+		})
+	case t.halted:
+	case t.polled():
+		return amend(tx, table, func(r *record) { r.Stale = t.stale })
+	default:
+		saved.Stale[table.Epoch] = t.stale
+	}
+	return nil
 }
 
 // update gives the table the object's present shape, for the rows that are to come.

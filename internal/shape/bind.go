@@ -1,15 +1,19 @@
 package shape
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
 	"weir/internal/change"
+	"weir/internal/connector"
 	"weir/internal/duck"
 	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/project"
+	"weir/internal/sqlast"
 )
 
 type binder struct {
@@ -48,15 +52,46 @@ func (b *binder) bind(ctx context.Context, listed []project.Column) error {
 		}
 		s.Target.Key = append(s.Target.Key, s.Target.Columns[i].Name)
 	}
-	if b.Object.Filter.Text == "" {
+	return b.bindFilter(ctx)
+}
+
+// bindFilter joins filter and deleted_when, and hands the source as much of them as it can test.
+func (b *binder) bindFilter(ctx context.Context) error {
+	s, columns := b.shape, b.used
+	b.used = map[string]bool{}
+	var parts []column
+	for _, sql := range []project.SQL{b.Object.Filter, b.Object.Delta.DeletedWhen} {
+		flags := len(parts) == 1
+		if sql.Text == "" || flags && b.Object.Deletes == project.IgnoreDeletes {
+			parts = append(parts, column{})
+			continue
+		}
+		c, t, err := b.expression(ctx, sql)
+		if err != nil {
+			return err
+		} else if t != change.Boolean {
+			return fault.At(sql.At.String(), fault.Invalidf("%s gives %s", []string{"the filter", "deleted_when"}[len(parts)], t).Fix("write a condition, such as country = 'DE'"))
+		}
+		parts, s.filterAt = append(parts, c), cmp.Or(s.filterAt, sql.At)
+	}
+	s.filtered = slices.Collect(maps.Keys(b.used))
+	maps.Copy(b.used, columns)
+	filter, deleted := parts[0], parts[1]
+	if s.filter = filter; deleted.value != "" {
+		s.filter.value, s.filter.tree = deleted.value+" is not true", deleted.tree
+		if filter.value != "" {
+			s.filter.value, s.filter.tree = filter.value+" and "+s.filter.value, sqlast.Operator("OPERATOR_COALESCE", filter.tree, deleted.tree)
+		}
+	}
+	if filter.value == "" {
 		return nil
 	}
-	filter, t, err := b.expression(ctx, b.Object.Filter)
-	if err == nil && t != change.Boolean {
-		return fault.At(b.Object.Filter.At.String(), fault.Invalidf("the filter gives %s", t).Fix("write a condition, such as country = 'DE'"))
-	}
-	s.filter, s.filterAt = filter, b.Object.Filter.At
-	return err
+	// A column that is read as text is no text in the source.
+	testable := s.Source
+	testable.Columns = slices.DeleteFunc(slices.Clone(s.Source.Columns), func(c connector.Column) bool { return c.Type != b.Table.Columns[b.place(c.Name)].Type })
+	var err error
+	s.Source.Where, err = Pushdown(ctx, b.conn, filter.tree, testable)
+	return fault.At(b.Object.Filter.At.String(), err)
 }
 
 // declaredType returns the type that a column asks for, if any. One that asks

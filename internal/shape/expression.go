@@ -92,6 +92,7 @@ func Check(ctx context.Context, conn *duck.Conn, object project.ReplicationObjec
 		}
 	}
 	checkSQL(object.Filter)
+	checkSQL(object.Delta.DeletedWhen)
 	for _, c := range object.Columns {
 		if checkSQL(c.Expression); c.Type != "" {
 			_, err := typeNamed(ctx, conn, c.Type)

@@ -30,6 +30,8 @@ type Spec struct {
 	// MaskKey is asked only if a column is masked.
 	MaskKey  func() (string, error)
 	TimeZone string
+	// Cursor names a column that is read even if the target lacks it.
+	Cursor string
 }
 
 // Shape is the way from one source table to one target.
@@ -44,6 +46,8 @@ type Shape struct {
 
 	filter   column
 	filterAt project.Pos
+	// filtered names the source's columns that the filter reads.
+	filtered []string
 	columns  []column
 	macros   []string
 	maskKey  string
@@ -74,7 +78,7 @@ func New(ctx context.Context, conn *duck.Conn, spec Spec) (*Shape, error) {
 		return nil, err
 	}
 	s := b.shape
-	s.Source.Columns = slices.DeleteFunc(s.Source.Columns, func(c connector.Column) bool { return !b.used[c.Name] })
+	s.Source.Columns = slices.DeleteFunc(s.Source.Columns, func(c connector.Column) bool { return !b.used[c.Name] && c.Name != spec.Cursor })
 	if len(s.Source.Columns) == 0 {
 		s.Source.Columns = spec.Table.Columns[:1]
 	}
@@ -121,13 +125,13 @@ func (s *Shape) Rows(from string) string {
 }
 
 // Keys returns a query for the target's key of every row in a relation with
-// the source's key, whether or not the row passes the filter.
-func (s *Shape) Keys(from string) string {
+// the source's key, whether or not the row passes the filter, and for more expressions.
+func (s *Shape) Keys(from string, more ...string) string {
 	values := make([]string, len(s.Target.Key))
 	for i, name := range s.Target.Key {
 		values[i] = s.columns[s.Target.Index(name)].lenient + " as " + ident.Quote(name)
 	}
-	return "select " + strings.Join(values, ", ") + " from " + from
+	return "select " + strings.Join(append(values, more...), ", ") + " from " + from
 }
 
 // Stored returns the target's column that holds a source's column unchanged, if one does.

@@ -132,6 +132,11 @@ func (tx *Tx) Tables() []*Table { return tx.records(tablePrefix) }
 // Drafts returns all drafts, by name.
 func (tx *Tx) Drafts() []*Table { return tx.records(draftPrefix) }
 
+// Owned returns the tables and drafts that a flow writes.
+func (tx *Tx) Owned(owner ident.Name) []*Table {
+	return slices.DeleteFunc(slices.Collect(tx.all), func(t *Table) bool { return !t.Owner.Is(owner) })
+}
+
 func (tx *Tx) records(prefix string) []*Table {
 	var tables []*Table
 	for t := range tx.all {

@@ -1,0 +1,89 @@
+package replicate
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/cursor"
+	"weir/internal/diff"
+	"weir/internal/duck"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/store"
+)
+
+// censusShare keeps the comparisons of keys to a tenth of the time of a run that stays.
+const censusShare = 10
+
+// censusDue reports whether this delta compares all keys.
+func (a *applier) censusDue(t *track) (due bool) {
+	a.update(t.object, func(attempt *attempt) {
+		switch {
+		case !t.table.Draft && t.prior.Recipe != t.shape.Recipe:
+		case t.table.Draft || a.verifying.wants(t.object):
+			due = true
+		case t.Delta.CompareKeys != nil:
+			due = time.Since(t.prior.Counted) >= t.Delta.CompareKeys.Std()
+		default:
+			due = !time.Now().Before(attempt.censusAt)
+		}
+	})
+	return due
+}
+
+// census compares the source's keys and cursors with the table's. It notes the
+// keys that are gone, and returns the earliest cursor of a row that the table
+// lacks or has under another cursor, as when a transaction commits very late.
+func (a *applier) census(ctx context.Context, t *track, snapshot connector.Snapshot) (earliest cursor.Point, err error) {
+	began := time.Now()
+	table, counted := t.shape.Census(t.cursor.Column.Name), t.staged()+"_census"
+	key, name := t.shape.Target.Key, ident.Quote(t.cursor.Column.Name)
+	wanted := t.shape.Keys(t.shape.Passing(duck.Appended), name+" as _weir_cursor")
+	err = a.stageRows(ctx, counted, wanted, table.Schema().Columns, func(emit connector.Emit) error { return readWhole(ctx, snapshot, table, emit) })
+	if err != nil {
+		return earliest, err
+	}
+	if len(t.Key) > 0 {
+		if twice, err := a.session.Texts(ctx, diff.Duplicate(counted, key)); err != nil {
+			return earliest, err
+		} else if len(twice) > 0 {
+			return earliest, fault.New("%w", &store.DuplicateKey{Key: twice[0]}).Fix("make the rows unique, or set a key: that tells them apart")
+		}
+	}
+	stored, differs := "("+t.table.Current()+")", "false"
+	if kept, ok := t.shape.Stored(t.cursor.Column.Name); ok {
+		differs = "s." + ident.Quote(kept) + " is distinct from c._weir_cursor"
+	}
+	if t.table.Draft || !collects(t.ReplicationObject) {
+		gone := fmt.Sprintf("select %s from %s s anti join %s c on %s", ident.QuoteList(key), stored, counted, diff.Match("s", "c", key))
+		if t.gone, err = a.session.Exec(ctx, "create or replace temp table "+t.goneKeys()+" as "+gone); err != nil {
+			return earliest, err
+		}
+	}
+	if t.table.Draft || !t.prior.Partial {
+		differs += " or s._weir_stored is null"
+	}
+	behind := fmt.Sprintf("select distinct c._weir_cursor from %s c left join (select *, true as _weir_stored from %s) s on %s where %s", counted, stored, diff.Match("s", "c", key), differs)
+	err = a.session.Batches(ctx, behind, []change.Column{t.cursor.Column.Column}, func(batch *change.Batch) (err error) {
+		earliest, err = t.cursor.Earliest(&batch.Vectors[0], earliest)
+		return err
+	})
+	if err != nil {
+		return earliest, err
+	}
+	t.countedAt = began
+	a.update(t.object, func(attempt *attempt) { attempt.censusAt = began.Add(censusShare * time.Since(began)) })
+	return earliest, a.session.Script(ctx, "drop table "+counted)
+}
+
+// stageRows keeps the result of a query on duck.Appended in a temporary table.
+func (a *applier) stageRows(ctx context.Context, name, query string, columns []change.Column, rows connector.Rows) error {
+	create := fmt.Sprintf("create or replace temp table %s as with %s as (%s) %s", name, duck.Appended, duck.NoRows(columns), query)
+	if err := a.session.Script(ctx, create); err != nil {
+		return err
+	}
+	return a.session.Feed(ctx, "insert into "+name+" "+query, columns, func(emit func(*change.Batch) error) error { return rows(emit) })
+}
