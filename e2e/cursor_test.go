@@ -7,14 +7,14 @@ import (
 	"weir/internal/api"
 )
 
-const stamped = `create table t (id int primary key, v text, flag text, at timestamptz);
+const stamped = `create table t (id int primary key, v text, flag text, stamp timestamptz);
 	insert into t select n, 'v' || n, null, timestamptz '2026-03-01 12:00Z' + n * interval '1 hour' from generate_series(1, 100) n;`
 
 // lastStamp is the latest in stamped.
 const lastStamp = "timestamptz '2026-03-05 16:00Z'"
 
 func byCursor(keys string) string {
-	return "objects: [{name: t, delta: {method: cursor, column: at" + keys + "}}]"
+	return "objects: [{name: t, delta: {method: cursor, column: stamp" + keys + "}}]"
 }
 
 func TestEveryRowReachesACursor(t *testing.T) {
@@ -28,11 +28,11 @@ func TestEveryRowReachesACursor(t *testing.T) {
 			}
 			for _, change := range []string{
 				"insert into t values (101, 'exactly at the cursor', null, " + lastStamp + ")",
-				"update t set v = 'committed late', at = " + lastStamp + " - interval '4 minutes' where id = 1",
+				"update t set v = 'committed late', stamp = " + lastStamp + " - interval '4 minutes' where id = 1",
 				"insert into t values (102, 'no cursor', null, null)",
 				"update t set v = 'still none' where id = 102",
-				"update t set at = '9999-12-31' where id = 2",
-				"update t set v = 'after one from the future', at = " + lastStamp + " + interval '1 day' where id = 3",
+				"update t set stamp = '9999-12-31' where id = 2",
+				"update t set v = 'after one from the future', stamp = " + lastStamp + " + interval '1 day' where id = 3",
 			} {
 				if run := r.sync(api.DeltaLoad, change); run.Rows.Total() != 1 || run.Rows.Read > 6 {
 					t.Errorf("%s: %+v", change, run.Rows)
@@ -49,7 +49,7 @@ func TestAComparisonOfKeysFindsWhatACursorCannot(t *testing.T) {
 		t.Errorf("%+v", run.Rows)
 	}
 	r.sync(api.DeltaLoad, "update t set id = 1000 where id = 7")
-	r.sync(api.DeltaLoad, "update t set v = 'a day late', at = at + interval '1 minute' where id = 70")
+	r.sync(api.DeltaLoad, "update t set v = 'a day late', stamp = stamp + interval '1 minute' where id = 70")
 	r.sync(api.DeltaLoad, "insert into t values (0, 'back-dated', null, '2001-01-01')")
 	r.sync(api.DeltaLoad, "truncate t")
 	r.sync(api.DeltaLoad, "insert into t values (1, 'again', null, '2026-01-01')")
@@ -61,11 +61,11 @@ func TestAComparisonOfKeysFindsWhatACursorCannot(t *testing.T) {
 	r.Weir("verify", "RF").Expect(1, "id = 1")
 	r.Weir("verify", "RF", "--repair")
 	r.equal("t")
-	r.sync(api.DeltaLoad, "update t set v = 'goes on', at = '2026-02-02' where id = 1")
+	r.sync(api.DeltaLoad, "update t set v = 'goes on', stamp = '2026-02-02' where id = 1")
 }
 
 func TestALocalCursorSurvivesClocksGoingBack(t *testing.T) {
-	r := replicate(t, "create table t (id int primary key, at timestamp); insert into t values (1, '2026-10-25 02:59:59')", byCursor(", compare_keys: 30d"))
+	r := replicate(t, "create table t (id int primary key, stamp timestamp); insert into t values (1, '2026-10-25 02:59:59')", byCursor(", compare_keys: 30d"))
 	r.Run("RF")
 	r.sync(api.DeltaLoad, "insert into t values (2, '2026-10-25 02:00:01')")
 }
@@ -79,9 +79,9 @@ func TestCursorsOfEveryKind(t *testing.T) {
 		"char(8)":       {"'00000000'", "'20260131'", "'20260131'"},
 	} {
 		t.Run(kind, func(t *testing.T) {
-			r := replicate(t, "create table t (id int primary key, at "+kind+"); insert into t values (1, "+values[0]+"), (2, "+values[1]+")", byCursor(", compare_keys: 30d"))
+			r := replicate(t, "create table t (id int primary key, stamp "+kind+"); insert into t values (1, "+values[0]+"), (2, "+values[1]+")", byCursor(", compare_keys: 30d"))
 			r.Run("RF")
-			r.db.Exec("update t set at = " + values[2] + " where id = 1")
+			r.db.Exec("update t set stamp = " + values[2] + " where id = 1")
 			if run := r.Run("RF"); run.Rows.Updated != 1 {
 				t.Errorf("%+v", run.Rows)
 			}
@@ -90,11 +90,11 @@ func TestCursorsOfEveryKind(t *testing.T) {
 }
 
 func TestACursorThatIsNoTimeIsNamed(t *testing.T) {
-	r := replicate(t, "create table t (id int primary key, at text, f float); insert into t values (1, '2026-01-31')", byCursor(""))
+	r := replicate(t, "create table t (id int primary key, stamp text, f float); insert into t values (1, '2026-01-31')", byCursor(""))
 	r.Run("RF")
 	r.db.Exec("insert into t values (2, '31.01.2026')")
-	r.Weir("run", "RF").Expect(1, "public.t", `the cursor at holds "31.01.2026"`)
-	r.sync(api.DeltaLoad, "update t set at = '2026-01-31' where id = 2")
+	r.Weir("run", "RF").Expect(1, "public.t", `the cursor stamp holds "31.01.2026"`)
+	r.sync(api.DeltaLoad, "update t set stamp = '2026-01-31' where id = 2")
 }
 
 func TestACursorFollowsFlagsFiltersAndMaskedKeys(t *testing.T) {
@@ -102,16 +102,16 @@ func TestACursorFollowsFlagsFiltersAndMaskedKeys(t *testing.T) {
 objects:
   - name: t
     filter: v <> 'out'
-    delta: {method: cursor, column: at, deleted_when: flag = 'X'}
+    delta: {method: cursor, column: stamp, deleted_when: flag = 'X'}
     columns: [{name: id, mask: hash}, v]
-  - {name: t, target: kept, deletes: ignore, delta: {column: at, deleted_when: flag = 'X'}}
+  - {name: t, target: kept, deletes: ignore, delta: {column: stamp, deleted_when: flag = 'X'}}
 --
 settings: {mask_key: k}`)
 	const rows = "select v from t"
 	r.db.Exec("update t set flag = 'X' where id = 1")
 	r.Run("RF")
-	for _, change := range []string{"update t set flag = 'X', at = now() where id = 2", "update t set v = 'out', at = now() where id = 3", "delete from t where id = 4",
-		"update t set flag = null, at = now() where id = 1"} {
+	for _, change := range []string{"update t set flag = 'X', stamp = now() where id = 2", "update t set v = 'out', stamp = now() where id = 3", "delete from t where id = 4",
+		"update t set flag = null, stamp = now() where id = 1"} {
 		r.db.Exec(change)
 		if run := r.Run("RF"); run.Objects[0].Rows.Total() != 1 || run.Objects[0].Rows.Read > 4 {
 			t.Errorf("%s: %+v", change, run.Objects[0].Rows)
@@ -124,21 +124,24 @@ settings: {mask_key: k}`)
 
 func TestARowChangedDuringALoadReachesACursor(t *testing.T) {
 	r := replicate(t, stamped, byCursor(", compare_keys: 30d"))
-	open := r.db.Begin()
-	open.Exec("update t set v = 'during', at = " + lastStamp + " - interval '1 minute' where id = 1")
+	open := r.db.Connect()
+	if _, err := open.Exec(t.Context(), "begin; update t set v = 'during', stamp = "+lastStamp+" - interval '1 minute' where id = 1"); err != nil {
+		t.Fatal(err)
+	}
 	r.Run("RF")
-	open.Exec("commit")
+	if _, err := open.Exec(t.Context(), "commit"); err != nil {
+		t.Fatal(err)
+	}
 	r.sync(api.DeltaLoad, "select")
 }
 
 func TestACursorGoesOnBesideTheLog(t *testing.T) {
 	r := replicate(t, stamped+"create table logged (id int primary key)", `
 delta: {interval: 0s}
-objects: [{name: t, delta: {column: at}}, logged]`)
-	server := r.Serve()
+objects: [{name: t, delta: {column: stamp}}, logged]`)
 	r.OK("deploy")
-	r.OK("run", "RF")
-	for _, change := range []string{"update t set v = 'x', at = now() where id = 1; insert into logged values (1)", "delete from t where id = 2; insert into logged values (2)"} {
+	r.Serve()
+	for _, change := range []string{"update t set v = 'x', stamp = now() where id = 1; insert into logged values (1)", "delete from t where id = 2; insert into logged values (2)"} {
 		r.db.Exec(change)
 		r.awaitEqual("t")
 		r.awaitEqual("logged")
@@ -146,15 +149,14 @@ objects: [{name: t, delta: {column: at}}, logged]`)
 	if log := r.OK("logs", "RF"); strings.Contains(log, "again") {
 		t.Errorf("the log says:\n%s", log)
 	}
-	_ = server
 }
 
 func TestFiltersReachTheSource(t *testing.T) {
 	for filter, read := range map[string]int64{
 		"id in (1, 2) or v = 'v3'":                     3,
 		"10 > id and id between 5 and 200 and v <> ''": 5,
-		"at >= timestamptz '2026-03-05 14:00Z'":        3,
-		"at > date '2026-03-06' - 1":                   16,
+		"stamp >= timestamptz '2026-03-05 14:00Z'":        3,
+		"stamp > date '2026-03-06' - 1":                   16,
 		"id < 2.5":                                     100,
 		"v < 'v2'":                                     100,
 		"id = 1 or length(v) = 4":                      100,

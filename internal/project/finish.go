@@ -156,7 +156,7 @@ func (l *loader) finishReplication(f *ReplicationFlow) {
 			}
 		}
 		o.Container = cmp.Or(o.Container, f.Source.Container)
-		o.Delta.Method = cmp.Or(o.Delta.Method, f.Delta.Method)
+		l.finishDelta(o, f.Delta.Delta)
 		deltas = deltas || o.LoadType != InitialOnly
 		if o.IsPattern() {
 			l.refuse(o, "can't be set for a pattern", "list the object by its name", "target", "renamed_from")
