@@ -17,7 +17,7 @@ type RemoteTable struct {
 	Connection string `json:"connection" file:"required"`
 	Remote
 	// With remote, every query asks the source. With snapshot, each run copies the table. With real_time, the copy follows its changes.
-	Access Access `json:"access" enum:"remote,snapshot,real_time" default:"remote"`
+	Access AccessMode `json:"access" enum:"remote,snapshot,real_time" default:"remote"`
 	// The columns that identify a row; without it, the source's primary key.
 	Key []string `json:"key,omitempty"`
 	// How a real_time replica finds changes, and how often.
@@ -37,14 +37,14 @@ type RemoteTable struct {
 // Kind returns KindRemoteTable.
 func (*RemoteTable) Kind() Kind { return KindRemoteTable }
 
-// Access is how a remote table is read.
-type Access string
+// AccessMode is how a remote table is read.
+type AccessMode string
 
-// The values of Access.
+// The values of AccessMode.
 const (
-	Live     Access = "remote"
-	Snapshot Access = "snapshot"
-	RealTime Access = "real_time"
+	Live     AccessMode = "remote"
+	Snapshot AccessMode = "snapshot"
+	RealTime AccessMode = "real_time"
 )
 
 // Flow returns the replication flow, of the table's own name, that copies it.
