@@ -31,7 +31,7 @@ func (t *Target) Apply(ctx context.Context, deliveries []connector.Delivery) err
 	err := t.borrow(ctx, func(s *session) error {
 		all := make([]*delivery, len(deliveries))
 		for i, d := range deliveries {
-			all[i] = &delivery{table: &table{Destination: d.Destination}, changes: watch(d.Changes, &ofSource)}
+			all[i] = &delivery{table: &table{Destination: d.Destination}, changes: d.Changes.Watched(&ofSource)}
 		}
 		if err := each(all, func(d *delivery) error { return s.receive(d, len(all) > 1) }); err != nil {
 			return err

@@ -64,24 +64,9 @@ func (s *session) discard(t *table) error {
 func (t *Target) Load(ctx context.Context, destination connector.Destination, _ int, rows connector.Rows) error {
 	var ofSource error
 	err := t.work(ctx, destination, func(s *session, t *table) error {
-		return s.insert(t, Quoted(t.draft()), t.fields, watch(rows, &ofSource))
+		return s.insert(t, Quoted(t.draft()), t.fields, rows.Watched(&ofSource))
 	})
 	return cmp.Or(ofSource, err)
-}
-
-// watch notes an error of the rows' own, so that it can be passed on as it is.
-func watch(rows connector.Rows, own *error) connector.Rows {
-	return func(emit connector.Emit) error {
-		var ofTarget error
-		err := rows(func(batch *change.Batch) error {
-			ofTarget = emit(batch)
-			return ofTarget
-		})
-		if ofTarget == nil {
-			*own = err
-		}
-		return cmp.Or(ofTarget, err)
-	}
 }
 
 // Publish implements connector.Target.

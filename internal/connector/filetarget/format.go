@@ -1,0 +1,140 @@
+package filetarget
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/project"
+	"weir/internal/render"
+)
+
+// format is a kind of file. Files of one table that differ in it can't be read together.
+type format struct {
+	Extension string `json:"extension"`
+	Delimiter string `json:"delimiter,omitempty"`
+}
+
+var (
+	delimiters = map[string]string{"": ",", "comma": ",", "semicolon": ";", "colon": ":", "pipe": "|", "tab": "\t", `\t`: "\t"}
+	suffixes   = map[string]string{"gzip": ".gz", "zstd": ".zst"}
+)
+
+func formatOf(output project.Output) (format, error) {
+	name := cmp.Or(output.Format, "parquet")
+	f := format{Extension: "." + name}
+	switch {
+	case name == "avro":
+		return f, fault.Invalidf("files have no format avro").Fix("use parquet, csv, json or jsonl")
+	case name != "csv" && output.Delimiter != "":
+		return f, fault.Invalidf("%s has no delimiter", name).Fix("take it out, or set format: csv")
+	case name == "parquet":
+		return f, nil
+	case output.Compression == "snappy":
+		return f, fault.Invalidf("snappy is not for %s files", name).Fix("use gzip, zstd or none")
+	case name == "csv":
+		f.Delimiter = cmp.Or(delimiters[strings.ToLower(output.Delimiter)], output.Delimiter)
+		if utf8.RuneCountInString(f.Delimiter) != 1 || strings.ContainsAny(f.Delimiter, "\"\r\n") {
+			return f, fault.Invalidf("%q can't be a delimiter", f.Delimiter).Fix("use one character, or comma, semicolon, colon, pipe or tab")
+		}
+	}
+	f.Extension += suffixes[output.Compression]
+	return f, nil
+}
+
+// encode writes a whole file of rows, which have the schema's columns.
+func (t *table) encode(to io.Writer, schema change.Schema, rows connector.Rows) (err error) {
+	var packer io.WriteCloser
+	switch {
+	case t.format.Extension == ".parquet":
+		return writeParquet(to, schema, t.Output.Compression, rows)
+	case t.Output.Compression == "gzip":
+		packer = gzip.NewWriter(to)
+	case t.Output.Compression == "zstd":
+		if packer, err = zstd.NewWriter(to, zstd.WithEncoderConcurrency(1)); err != nil {
+			return err
+		}
+	default:
+		return t.lines(schema.Columns).write(to, rows)
+	}
+	if err := t.lines(schema.Columns).write(packer, rows); err != nil {
+		return err
+	}
+	return packer.Close()
+}
+
+// lines is a text file with a row to each line.
+type lines struct {
+	first, between, after, last string
+	row                         func(dst []byte, batch *change.Batch, row int) []byte
+}
+
+func (t *table) lines(columns []change.Column) lines {
+	switch t.Output.Format {
+	case "json":
+		return lines{first: "[\n", between: ",\n", last: "\n]\n", row: render.Object(columns)}
+	case "jsonl":
+		return lines{after: "\n", row: render.Object(columns)}
+	}
+	return csvLines(columns, t.format.Delimiter)
+}
+
+func (l lines) write(to io.Writer, rows connector.Rows) error {
+	buffer, before := []byte(l.first), ""
+	err := rows(func(batch *change.Batch) error {
+		for row := range batch.Len() {
+			buffer, before = append(l.row(append(buffer, before...), batch, row), l.after...), l.between
+		}
+		_, err := to.Write(buffer)
+		buffer = buffer[:0]
+		return err
+	})
+	if err == nil {
+		_, err = to.Write(append(buffer, l.last...))
+	}
+	return err
+}
+
+// csvLines follows RFC 4180. NULL is an empty field, and the empty text is in quotes, which encoding/csv can't tell apart.
+func csvLines(columns []change.Column, delimiter string) lines {
+	special := [256]bool{'"': true, '\r': true, '\n': true}
+	special[delimiter[0]] = true
+	quote := func(line []byte, start int) []byte {
+		plain := len(line) > start
+		for _, b := range line[start:] {
+			plain = plain && !special[b]
+		}
+		if plain {
+			return line
+		}
+		escaped := bytes.ReplaceAll(line[start:], []byte(`"`), []byte(`""`))
+		return append(append(append(line[:start], '"'), escaped...), '"')
+	}
+	var header []byte
+	texts := make([]render.Func, len(columns))
+	for i, c := range columns {
+		if texts[i] = render.Text(c.Type); i > 0 {
+			header = append(header, delimiter...)
+		}
+		header = quote(append(header, c.Name...), len(header))
+	}
+	return lines{first: string(header) + "\n", after: "\n", row: func(dst []byte, batch *change.Batch, row int) []byte {
+		for i, text := range texts {
+			if i > 0 {
+				dst = append(dst, delimiter...)
+			}
+			if v := &batch.Vectors[i]; !v.Null(row) {
+				dst = quote(text(dst, v, row), len(dst))
+			}
+		}
+		return dst
+	}}
+}
