@@ -20,6 +20,7 @@ import (
 // string or []byte. A single Named argument fills $NAME instead.
 type Conn struct {
 	handle c.Connection
+	scans  []*Scan
 }
 
 // Named holds the values of $NAME parameters. A statement takes those it uses,
@@ -27,7 +28,10 @@ type Conn struct {
 type Named map[string]string
 
 // Close closes the connection. It may be called again.
-func (conn *Conn) Close() { c.Disconnect(&conn.handle) }
+func (conn *Conn) Close() {
+	c.Disconnect(&conn.handle)
+	conn.Withdraw()
+}
 
 // Script runs statements that weir wrote, separated by semicolons.
 func (conn *Conn) Script(ctx context.Context, sql string) error {
@@ -175,7 +179,10 @@ func (conn *Conn) watch(ctx context.Context, work func() error) error {
 			return context.Cause(ctx)
 		}
 	}
-	return err
+	if err != nil {
+		return conn.scanFailure(err)
+	}
+	return nil
 }
 
 func bind(statement c.PreparedStatement, args []any) error {

@@ -7,6 +7,7 @@ package duck
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -71,7 +72,7 @@ func Open(ctx context.Context, path string, options Options) (*DB, error) {
 	}
 	conn, err := db.connect(ctx, options.Statements()+"; "+attach+"; set global Calendar = 'gregorian'; set enable_external_access = false")
 	if err == nil {
-		err = conn.registerFeed()
+		err = errors.Join(conn.registerFeed(), conn.registerScan())
 		conn.Close()
 	}
 	if err != nil {

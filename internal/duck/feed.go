@@ -116,18 +116,32 @@ func (conn *Conn) registerFeed() error {
 //export weirFeedBind
 func weirFeedBind(pointer unsafe.Pointer) {
 	info := c.BindInfo{Ptr: pointer}
+	f, _ := bindHandle(info).Value().(*feed)
+	addColumns(info, f.columns)
+}
+
+// bindHandle keeps the handle that is a table function's argument as its bind data.
+func bindHandle(info c.BindInfo) cgo.Handle {
 	parameter := c.BindGetParameter(info, 0)
 	defer c.DestroyValue(&parameter)
 	handle := cgo.Handle(c.GetInt64(parameter))
-	f, _ := handle.Value().(*feed)
-	for _, column := range f.columns {
+	c.BindSetBindData(info, box(handle), C.free)
+	return handle
+}
+
+func addColumns(info c.BindInfo, columns []change.Column) {
+	for _, column := range columns {
 		logical := logicalType(column.Type)
 		c.BindAddResultColumn(info, column.Name, logical)
 		c.DestroyLogicalType(&logical)
 	}
-	box := C.malloc(C.size_t(unsafe.Sizeof(handle)))
-	*(*cgo.Handle)(box) = handle
-	c.BindSetBindData(info, box, C.free)
+}
+
+// box puts a handle in memory that C frees.
+func box(handle cgo.Handle) unsafe.Pointer {
+	pointer := C.malloc(C.size_t(unsafe.Sizeof(handle)))
+	*(*cgo.Handle)(pointer) = handle
+	return pointer
 }
 
 //export weirFeedInit
