@@ -12,12 +12,14 @@ import (
 	"weir/internal/api"
 	"weir/internal/cli"
 	"weir/internal/connector"
+	"weir/internal/connector/odata"
 	"weir/internal/connector/postgres"
 	"weir/internal/connector/sqlite"
 	"weir/internal/project"
 )
 
 var connectors = connector.Kinds{
+	project.OData:    odata.Kind,
 	project.Postgres: postgres.Kind,
 	project.SQLite:   sqlite.Kind,
 }

@@ -1,0 +1,91 @@
+package odata
+
+// maxStrangers bounds the properties that nobody asked for, and whose place is remembered.
+const maxStrangers = 2000
+
+// entity picks the wanted properties out of one entity after another.
+type entity struct {
+	root member
+	// values are those of the last entity, by slot. They lie in the scanner's buffer.
+	values    []value
+	strangers int
+}
+
+// member is a property. Entities list theirs in one order, so each remembers which came next, to try that first.
+type member struct {
+	// prefix is the name with quotes and colon, as it was last written.
+	prefix string
+	// slot is -1 unless the value is wanted.
+	slot        int
+	members     map[string]*member
+	first, next *member
+}
+
+// want returns the slot of the property at a path.
+func (e *entity) want(path ...string) int {
+	m := &e.root
+	for _, name := range path {
+		if m.members == nil {
+			m.members = map[string]*member{}
+		}
+		if m.members[name] == nil {
+			m.members[name] = &member{slot: -1}
+		}
+		m = m.members[name]
+	}
+	if m.slot < 0 {
+		m.slot, e.values = len(e.values), append(e.values, value{})
+	}
+	return m.slot
+}
+
+func (e *entity) read(s *scanner) {
+	clear(e.values)
+	e.readObject(s, &e.root)
+}
+
+func (e *entity) readObject(s *scanner, object *member) {
+	s.expect('{')
+	expected := &object.first
+	for first := true; s.more(first, '}'); first = false {
+		m := *expected
+		if rest := s.data[s.at:]; m != nil && len(rest) >= len(m.prefix) && string(rest[:len(m.prefix)]) == m.prefix {
+			s.at += len(m.prefix)
+		} else if m = e.find(s, object); s.err != nil {
+			return
+		}
+		*expected, expected = m, &m.next
+		if m.members != nil && s.peek() == '{' {
+			e.readObject(s, m)
+		} else if v := s.value(); m.slot >= 0 || m.members != nil {
+			e.set(m, v)
+		}
+	}
+}
+
+func (e *entity) find(s *scanner, object *member) *member {
+	start := s.at
+	name := s.name().String()
+	if s.err != nil {
+		return nil
+	}
+	m := object.members[name]
+	if m == nil {
+		m = &member{slot: -1}
+		if e.strangers < maxStrangers && object.members != nil {
+			object.members[name], e.strangers = m, e.strangers+1
+		}
+	}
+	m.prefix = string(s.data[start:s.at])
+	return m
+}
+
+// set gives a complex property's value, which is null, to all of its own.
+func (e *entity) set(m *member, v value) {
+	if m.slot >= 0 {
+		e.values[m.slot] = v
+	}
+	for _, inner := range m.members {
+		e.set(inner, v)
+	}
+}

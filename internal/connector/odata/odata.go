@@ -1,0 +1,129 @@
+// Package odata reads OData V2 and V4 services, and follows their delta links
+// and SAP's operational delta queue (ODP).
+//
+// Every request goes to the configured host, whatever a link names. Only
+// Subscribe and Unsubscribe change anything in a service. A set is decoded as
+// it arrives, in memory that does not grow with it.
+package odata
+
+import (
+	"context"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"weir/internal/connector"
+	"weir/internal/fault"
+)
+
+// Kind is the connection type `odata`.
+var Kind = connector.Kind{Open: open}
+
+// source is one service, or a gateway to many.
+type source struct {
+	*client
+	// gateway is set if the url is no service's root.
+	gateway bool
+
+	mu sync.Mutex
+	// roots is the gateway's catalogue, once it has been read.
+	roots map[string]*url.URL
+	// fresh holds, by container, metadata that was read for the Describe that follows.
+	fresh map[string]*service
+	// probed says by a set's address whether it tracks changes.
+	probed sync.Map
+}
+
+func open(ctx context.Context, config connector.Config) (connector.Source, error) {
+	c, err := newClient(config)
+	if err != nil {
+		return nil, err
+	}
+	s := &source{client: c, fresh: map[string]*service{}}
+	if s.gateway = isGateway(c.base); s.gateway {
+		if _, err = s.catalogue(ctx); answered(err, 403, 404) {
+			err = nil // The user may read services, and yet not their list.
+		}
+	} else if s.fresh[""], err = s.readMetadata(ctx, c.base); answered(err, 200, 400, 403, 404) && isBare(c.base) {
+		if _, unlisted := s.catalogue(ctx); unlisted == nil {
+			s.gateway, err = true, nil
+			clear(s.fresh)
+		}
+	}
+	if err != nil {
+		c.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Containers gives a service of its own the empty name, and lets a flow name it too.
+func (s *source) Containers(ctx context.Context) ([]string, error) {
+	if !s.gateway {
+		return slices.Compact([]string{"", lastSegment(s.base)}), nil
+	}
+	roots, err := s.catalogue(ctx)
+	return slices.Sorted(maps.Keys(roots)), err
+}
+
+func (s *source) Objects(ctx context.Context, container string) ([]connector.Ref, error) {
+	service, err := s.service(ctx, container, true)
+	if err != nil {
+		return nil, err
+	}
+	var refs []connector.Ref
+	for _, name := range slices.Sorted(maps.Keys(service.sets)) {
+		refs = append(refs, connector.Ref{Container: container, Name: name})
+	}
+	return refs, nil
+}
+
+// service returns a container's metadata. With keep, the next call gets the same.
+func (s *source) service(ctx context.Context, container string, keep bool) (*service, error) {
+	if !s.gateway && strings.EqualFold(container, lastSegment(s.base)) {
+		container = ""
+	}
+	s.mu.Lock()
+	found := s.fresh[container]
+	delete(s.fresh, container)
+	s.mu.Unlock()
+	if found == nil {
+		root, err := s.root(ctx, container)
+		if err == nil {
+			found, err = s.readMetadata(ctx, root)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if keep {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.fresh[container] = found
+	}
+	return found, nil
+}
+
+func (s *source) root(ctx context.Context, container string) (*url.URL, error) {
+	switch {
+	case !s.gateway && container == "":
+		return s.base, nil
+	case !s.gateway:
+		return nil, fault.New("the url is that of one service, and not of %s", container).Fix("leave container out")
+	}
+	roots, err := s.catalogue(ctx)
+	if err != nil && !answered(err, 403, 404) {
+		return nil, err
+	}
+	if root := roots[container]; root != nil {
+		return root, nil
+	}
+	return belowGateway(s.base, "sap/"+escapeSegment(container)+"/"), nil
+}
+
+func (s *source) Close() error {
+	s.close()
+	return nil
+}

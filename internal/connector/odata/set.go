@@ -1,0 +1,140 @@
+package odata
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+
+	"weir/internal/connector"
+	"weir/internal/fault"
+)
+
+// Limits on what complex and derived types may unfold to.
+const (
+	maxNesting = 8
+	maxColumns = 5000
+)
+
+// set is an entity set. It is the Private of its table.
+type set struct {
+	*service
+	declared edmSet
+	// tracking is "true" or "false" if the metadata says whether changes are tracked.
+	tracking string
+	// queue is nil unless ODP serves the set.
+	queue *queue
+
+	// The rest is filled by unfold.
+	properties []*property
+	byName     map[string]*property
+	key        []*property
+	// aggregates is set if the service sums up over the properties that $select leaves out.
+	aggregates bool
+}
+
+// property is a column. A complex property gives one for each of its own.
+type property struct {
+	connector.Column
+	edmProperty
+	path []string
+}
+
+func (s *service) addSets(container *edmContainer, tracking map[string]string) {
+	var sets []*set
+	for _, declared := range container.Sets {
+		said := cmp.Or(declared.Tracking, declared.tracking(), tracking[container.Name+"/"+declared.Name], container.tracking(), tracking[container.Name])
+		sets = append(sets, &set{service: s, declared: declared, tracking: said})
+	}
+	for _, one := range findQueues(sets, container) {
+		s.sets[one.declared.Name] = one
+	}
+}
+
+func (s *set) address(options ...string) *url.URL {
+	if !s.v4 {
+		options = append([]string{"$format=json"}, options...)
+	}
+	return below(s.root, escapeSegment(s.declared.Name), options...)
+}
+
+// lineage returns a type after those that it derives from.
+func (s *service) lineage(name string) (types []*edmType) {
+	for t := s.types[name]; t != nil && len(types) < maxNesting*maxNesting && !slices.Contains(types, t); t = s.types[t.Base] {
+		types = slices.Insert(types, 0, t)
+	}
+	return types
+}
+
+// unfold returns a copy of the set that knows its columns and key.
+func (s set) unfold() (*set, error) {
+	lineage := s.lineage(s.declared.Type)
+	switch {
+	case len(lineage) == 0:
+		return nil, fault.New("the type %s of %s is not in the service's $metadata", s.declared.Type, s.declared.Name)
+	case s.declared.Addressable == "false":
+		return nil, fault.New("the service lets %s be read only through another entity", s.declared.Name)
+	}
+	s.byName = map[string]*property{}
+	budget := maxColumns
+	if s.addProperties(nil, []string{s.declared.Type}, &budget); budget < 0 || len(s.properties) == 0 {
+		return nil, fault.New("%s has no properties, or more than the limit of %d", s.declared.Name, maxColumns)
+	}
+	s.aggregates = strings.HasPrefix(s.declared.Name, "FactsOf")
+	for _, t := range lineage {
+		s.aggregates = s.aggregates || t.Semantics == "aggregate"
+		for _, ref := range t.Key {
+			if p := s.byName[strings.ReplaceAll(ref.Name, "/", "_")]; p != nil {
+				s.key = append(s.key, p)
+			}
+		}
+	}
+	return &s, nil
+}
+
+// addProperties adds those of the last of some types, each of which has a property of the next.
+func (s *set) addProperties(path, within []string, budget *int) {
+	for _, t := range s.lineage(within[len(within)-1]) {
+		for _, declared := range t.Properties {
+			if *budget--; *budget < 0 {
+				return
+			}
+			path := append(slices.Clip(path), declared.Name)
+			if simple := s.simple[declared.Type]; simple != nil {
+				declared.Type, declared.Precision, declared.Scale = simple.Underlying, cmp.Or(declared.Precision, simple.Precision), cmp.Or(declared.Scale, simple.Scale)
+			}
+			switch {
+			case declared.Type == "Edm.Stream" || s.queue != nil && (declared.Name == modeProperty || declared.Name == signProperty):
+			case s.types[declared.Type] != nil && len(within) < maxNesting && !slices.Contains(within, declared.Type):
+				s.addProperties(path, append(slices.Clip(within), declared.Type), budget)
+			default:
+				p := &property{Column: columnOf(declared, s.v4), edmProperty: declared, path: path}
+				for p.Column.Name = strings.Join(path, "_"); s.byName[p.Column.Name] != nil; {
+					p.Column.Name += "_"
+				}
+				s.properties, s.byName[p.Column.Name] = append(s.properties, p), p
+			}
+		}
+	}
+}
+
+// usableKey returns the declared key, unless it has measures: those change while the row stays the same.
+func (s *set) usableKey() (names []string) {
+	for _, p := range s.key {
+		amount := slices.Contains([]string{"Edm.Decimal", "Edm.Double", "Edm.Single"}, p.edmProperty.Type)
+		if p.Role == "measure" || s.aggregates && amount && p.Role == "" {
+			return nil
+		}
+		names = append(names, p.Column.Name)
+	}
+	return names
+}
+
+// has reports whether the set's own type declares a property.
+func (s *set) has(name string) bool {
+	return slices.ContainsFunc(s.lineage(s.declared.Type), func(t *edmType) bool {
+		return slices.ContainsFunc(t.Properties, func(p edmProperty) bool { return p.Name == name })
+	})
+}
+
+func setOf(table connector.Table) *set { return table.Private.(*set) }

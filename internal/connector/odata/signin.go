@@ -1,0 +1,102 @@
+package odata
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"weir/internal/connector"
+	"weir/internal/fault"
+)
+
+// signIn makes the Authorization header, and keeps secrets out of messages.
+type signIn struct {
+	user, basic string
+	// oauth is nil without it. Its issuer's client follows no redirect.
+	oauth  *clientcredentials.Config
+	issuer *http.Client
+
+	mu      sync.Mutex
+	token   *oauth2.Token
+	secrets []string
+}
+
+func newSignIn(config connector.Config, inURL *url.Userinfo, transport http.RoundTripper) *signIn {
+	password, _ := inURL.Password()
+	password = cmp.Or(config.Password, password)
+	s := &signIn{user: cmp.Or(config.User, inURL.Username(), config.OAuth.ClientID), secrets: []string{password, config.OAuth.ClientSecret}}
+	for _, value := range config.Headers {
+		s.secrets = append(s.secrets, value[strings.LastIndexByte(value, ' ')+1:])
+	}
+	if o := config.OAuth; o.TokenURL != "" {
+		s.oauth = &clientcredentials.Config{TokenURL: o.TokenURL, ClientID: o.ClientID, ClientSecret: o.ClientSecret, Scopes: strings.Fields(o.Scope)}
+		s.issuer = &http.Client{Transport: transport, Timeout: time.Minute, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	} else if s.user != "" {
+		encoded := base64.StdEncoding.EncodeToString([]byte(s.user + ":" + password))
+		s.basic, s.secrets = "Basic "+encoded, append(s.secrets, encoded)
+	}
+	return s
+}
+
+func (s *signIn) header(ctx context.Context) (string, error) {
+	if s.oauth == nil {
+		return s.basic, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.token.Valid() {
+		token, err := s.oauth.Token(context.WithValue(ctx, oauth2.HTTPClient, s.issuer))
+		if err != nil {
+			return "", cmp.Or(ctx.Err(), tokenRefusal(err))
+		}
+		s.token = token
+	}
+	return "Bearer " + s.token.AccessToken, nil
+}
+
+// tokenRefusal leaves out the issuer's own words, which may repeat the secret.
+func tokenRefusal(err error) error {
+	const remedy = "check the connection's oauth keys"
+	refused, ok := errors.AsType[*oauth2.RetrieveError](err)
+	switch {
+	case !ok && errors.As(err, new(*url.Error)):
+		return unreachable("the token_url", err)
+	case !ok:
+		return fault.New("the token_url gave no token").Fix(remedy)
+	}
+	problem := fault.New("the token_url answered %s", strings.TrimSpace(statusText(refused.Response.StatusCode)+" "+refused.ErrorCode)).Fix(remedy)
+	problem.Kind = kindOf(refused.Response.StatusCode)
+	return problem
+}
+
+// expire has the next request get a new token, and reports whether there are any.
+func (s *signIn) expire() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.token = nil
+	return s.oauth != nil
+}
+
+func (s *signIn) hide(text string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	secrets := s.secrets
+	if s.token != nil {
+		secrets = append([]string{s.token.AccessToken}, secrets...)
+	}
+	for _, secret := range secrets {
+		if secret != "" {
+			text = strings.ReplaceAll(text, secret, "<secret>")
+		}
+	}
+	return text
+}

@@ -1,0 +1,170 @@
+package odata
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+)
+
+// arrives gives the type of each primitive but decimals. Collections, geography and the unknown are JSON.
+var arrives = map[string]change.Type{
+	"Edm.String": change.Varchar, "Edm.Boolean": change.Boolean, "Edm.Guid": change.UUID, "Edm.Binary": change.Blob,
+	"Edm.Byte": change.SmallInt, "Edm.SByte": change.SmallInt, "Edm.Int16": change.SmallInt, "Edm.Int32": change.Integer, "Edm.Int64": change.BigInt,
+	"Edm.Single": change.Float, "Edm.Float": change.Float, "Edm.Double": change.Double,
+	"Edm.Date": change.Date, "Edm.Time": change.Time, "Edm.TimeOfDay": change.Time, "Edm.Duration": change.Interval,
+	"Edm.DateTime": change.Timestamp, "Edm.DateTimeOffset": change.TimestampTZ,
+}
+
+func columnOf(p edmProperty, v4 bool) connector.Column {
+	c := connector.Column{SourceType: p.Type}
+	switch t, known := arrives[p.Type]; {
+	case p.Type == "Edm.Decimal":
+		c.Type, c.Elastic = decimalOf(p, v4)
+	case t == change.Timestamp && p.Display == "Date":
+		c.Type = change.Date
+	case known:
+		c.Type = t
+	default:
+		c.Type = change.JSON
+	}
+	return c
+}
+
+func decimalOf(p edmProperty, v4 bool) (t change.Type, elastic bool) {
+	precision, _ := strconv.Atoi(p.Precision)
+	scale, unbound := strconv.Atoi(p.Scale)
+	switch {
+	case precision < 1 || precision > change.MaxPrecision:
+	case (unbound == nil || v4 && p.Scale == "") && scale >= 0 && scale <= precision:
+		return change.Decimal(precision, scale), false
+	case p.Scale == "variable" && 2*precision <= change.MaxPrecision:
+		return change.Decimal(2*precision, precision), false
+	}
+	return change.Decimal(change.MaxPrecision, 0), true
+}
+
+// decoder appends a value, given as JSON's text for it without quotes or escapes. If the vector can't hold it exactly, it appends nothing.
+type decoder func(v *change.Vector, text []byte) bool
+
+func decoderOf(t change.Type) decoder {
+	switch t {
+	case change.Varchar:
+		return func(v *change.Vector, text []byte) bool { v.AppendBytes(text); return true }
+	case change.JSON:
+		return decodeJSON
+	case change.Boolean:
+		return decoding(parseBool, (*change.Vector).AppendBool)
+	case change.SmallInt:
+		return decoding(parseInteger[int16], (*change.Vector).AppendInt16)
+	case change.Integer:
+		return decoding(parseInteger[int32], (*change.Vector).AppendInt32)
+	case change.BigInt:
+		return decoding(parseInteger[int64], (*change.Vector).AppendInt64)
+	case change.Float:
+		return decoding(parseFloat(32), func(v *change.Vector, x float64) { v.AppendFloat32(float32(x)) })
+	case change.Double:
+		return decoding(parseFloat(64), (*change.Vector).AppendFloat64)
+	case change.UUID:
+		return decoding(parseGUID, (*change.Vector).AppendUUID)
+	case change.Blob:
+		return decoding(parseBinary, (*change.Vector).AppendBytes)
+	case change.Date:
+		return decoding(parseDate, (*change.Vector).AppendInt32)
+	case change.Time:
+		return decoding(parseTime, (*change.Vector).AppendInt64)
+	case change.Timestamp, change.TimestampTZ:
+		return decoding(parseTimestamp, (*change.Vector).AppendInt64)
+	case change.Interval:
+		return decoding(parseDuration, func(v *change.Vector, x int64) { v.AppendInterval(0, int32(x/day), x%day) })
+	}
+	return func(v *change.Vector, text []byte) bool {
+		return v.AppendDecimal(text) || v.AppendDecimal(plainNumber(text))
+	}
+}
+
+func decoding[T any](parse func([]byte) (T, bool), add func(*change.Vector, T)) decoder {
+	return func(v *change.Vector, text []byte) bool {
+		x, ok := parse(text)
+		if ok {
+			add(v, x)
+		}
+		return ok
+	}
+}
+
+// decodeJSON takes out white space, so that a value is the same however a response is laid out.
+func decodeJSON(v *change.Vector, text []byte) bool {
+	var compact bytes.Buffer
+	if json.Compact(&compact, text) != nil {
+		return false
+	}
+	v.AppendBytes(compact.Bytes())
+	return true
+}
+
+func parseBool(text []byte) (x, ok bool) {
+	x, err := strconv.ParseBool(string(text))
+	return x, err == nil
+}
+
+func parseInteger[T int16 | int32 | int64](text []byte) (T, bool) {
+	x, err := strconv.ParseInt(string(text), 10, 64)
+	if err != nil {
+		x, err = strconv.ParseInt(string(plainNumber(text)), 10, 64)
+	}
+	return T(x), err == nil && int64(T(x)) == x
+}
+
+func parseFloat(bits int) func([]byte) (float64, bool) {
+	return func(text []byte) (float64, bool) {
+		x, err := strconv.ParseFloat(string(bytes.TrimSpace(text)), bits)
+		return x, err == nil
+	}
+}
+
+// plainNumber writes a number without exponent, padding or ABAP's trailing minus. It returns nil for what is no number.
+func plainNumber(text []byte) []byte {
+	number := string(bytes.TrimSpace(text))
+	if digits, negative := strings.CutSuffix(number, "-"); negative {
+		number = "-" + digits
+	}
+	_, exponent, _ := strings.Cut(strings.ToLower(number), "e")
+	if len(number) > 200 || len(exponent) > 4 || strings.Trim(number, "0123456789.eE+-") != "" {
+		return nil
+	}
+	x, ok := new(big.Rat).SetString(number)
+	if !ok {
+		return nil
+	}
+	places, _ := x.FloatPrec()
+	return []byte(x.FloatString(places))
+}
+
+func parseGUID(text []byte) (x [16]byte, ok bool) {
+	digits := make([]byte, 0, 32)
+	for part := range bytes.SplitSeq(text, []byte("-")) {
+		digits = append(digits, part...)
+	}
+	if len(digits) != 32 {
+		return x, false
+	}
+	_, err := hex.Decode(x[:], digits)
+	return x, err == nil
+}
+
+// parseBinary takes V2's alphabet and V4's, since services mix them up.
+func parseBinary(text []byte) ([]byte, bool) {
+	encoding := base64.RawStdEncoding
+	if bytes.ContainsAny(text, "-_") {
+		encoding = base64.RawURLEncoding
+	}
+	x, err := encoding.AppendDecode(nil, bytes.TrimRight(text, "=\r\n"))
+	return x, err == nil
+}
