@@ -2,26 +2,16 @@ package e2e
 
 import (
 	"context"
-	"flag"
-	"math/rand/v2"
+	"database/sql"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"weir/internal/api"
-	"weir/internal/client"
 	"weir/internal/pgtest"
 	"weir/internal/store"
-)
-
-var (
-	faults    = flag.Int("faults", 20, "how many faults the crash test injects")
-	faultSeed = flag.Uint64("fault-seed", 1, "chooses the crash test's faults and their times")
 )
 
 // Each of pgbench's transactions adds one amount to all four tables.
@@ -45,85 +35,35 @@ func bank(t *testing.T) (r replica, stop func()) {
 	})
 }
 
-// repeat calls work over and over, until the test ends or stop is called.
-func repeat(t *testing.T, work func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() {
-		for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-			work(ctx)
-		}
-	})
-	stop = func() { cancel(); running.Wait() }
-	t.Cleanup(stop)
-	return stop
+// postgresMishaps need a server of the test's own.
+func postgresMishaps(p *Project, db *pgtest.Database) []mishap {
+	ctx := p.t.Context()
+	return []mishap{
+		{"connections cut", 5, func() {
+			db.Exec("select pg_terminate_backend(pid) from pg_stat_activity where application_name = 'weir'")
+		}},
+		{"server crashed", 2, func() { p.must(db.Server.Crash(ctx)); p.must(db.Server.Resume(ctx)) }},
+		{"server restarted", 1, func() { p.must(db.Server.Stop(ctx)); p.must(db.Server.Resume(ctx)) }},
+	}
 }
 
 func TestCrashesLoseNothingAndShowNoHalfTransaction(t *testing.T) {
 	r, stopWriting := bank(t)
-	var looks atomic.Int64
-	reader := client.New(r.Path(".weir/default"))
-	stopReading := repeat(t, func(ctx context.Context) {
-		// There is no answer while weir is down, or before the first load is whole.
-		_, _ = reader.SQL(ctx, api.SQLRequest{SQL: balanced}, func(result api.SQLRows) error {
-			for _, row := range result.Rows {
-				if looks.Add(1); *row[0] != "true" {
-					t.Error("a reader saw half a transaction")
-				}
-			}
-			return nil
-		})
-	})
-	random, injected := rand.New(rand.NewPCG(*faultSeed, 0)), map[string]int{}
-	flow := r.Start("run", "RF")
-	for range *faults {
-		time.Sleep(time.Duration(random.ExpFloat64() * float64(600*time.Millisecond)))
-		if flow.Ended() || t.Failed() {
-			t.Fatalf("after %v:\n%s", injected, flow.Output())
+	ordeal{Project: r.Project, mishaps: postgresMishaps(r.Project, r.db), look: r.lookLocally(balanced), settle: func() {
+		stopWriting()
+		for _, table := range []string{"pgbench_history", "pgbench_branches", "pgbench_tellers", "pgbench_accounts"} {
+			r.awaitEqual(table)
 		}
-		switch fault := random.IntN(20); {
-		case fault < 12:
-			injected["kill -9"]++
-			flow.Kill()
-			if fault == 0 {
-				injected["of them with a reload"]++
-				r.OK("reload", "RF", "--next-run")
-			}
-			flow = r.Start("run", "RF")
-		case fault < 17:
-			injected["connections cut"]++
-			r.db.Exec("select pg_terminate_backend(pid) from pg_stat_activity where application_name = 'weir'")
-		case fault < 19:
-			injected["server crashed"]++
-			r.must(r.db.Server.Crash(t.Context()))
-			r.must(r.db.Server.Resume(t.Context()))
-		default:
-			injected["server restarted"]++
-			r.must(r.db.Server.Stop(t.Context()))
-			r.must(r.db.Server.Resume(t.Context()))
-		}
-	}
-	r.AwaitStatus("RF", api.Active)
-	stopWriting()
-	for _, table := range []string{"pgbench_history", "pgbench_branches", "pgbench_tellers", "pgbench_accounts"} {
-		r.awaitEqual(table)
-	}
-	stopReading()
-	// A reload would mend what was lost, and so hide it.
-	loaded := 0
-	for _, run := range r.Runs("RF", "--limit", "10000") {
-		for _, line := range strings.Split(r.OK("logs", strconv.FormatInt(run.ID, 10)), "\n") {
-			if strings.Contains(line, "loaded public.pgbench_accounts") {
-				loaded++
-			}
-			if strings.Contains(line, "loaded again") && !strings.Contains(line, "asked for") || strings.Contains(line, "loaded public") && !strings.Contains(line, " 0 updated, 0 deleted") {
-				t.Errorf("run %d: %s", run.ID, line)
-			}
-		}
-	}
-	if t.Logf("faults %v; %d loads; %d looks; %s transactions", injected, loaded, looks.Load(), r.Value("select count(*) from pgbench_history")); looks.Load() == 0 {
-		t.Error("the reader never got an answer")
-	}
+	}}.endure(t)
+}
+
+func TestCrashesLoseNothingOfSQLiteTriggers(t *testing.T) {
+	t.Parallel()
+	p := NewProject(t, sqliteFlow("objects: "+ledgerObjects+", partitions: 6, delta: {method: trigger, interval: 0s}"))
+	db, err := sql.Open("sqlite3", p.Path("src.db")+"?_journal=wal&_txlock=immediate")
+	p.must(err)
+	t.Cleanup(func() { _ = db.Close() })
+	ledgerOrdeal(t, p, db).endure(t)
 }
 
 func TestVerifyRaisesNoFalseAlarmUnderWrites(t *testing.T) {
