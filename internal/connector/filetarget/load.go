@@ -19,7 +19,7 @@ import (
 )
 
 // fileBytes is how much of batches goes into one file, which keeps it within what S3 copies at once.
-var fileBytes int64 = 1 << 30
+const fileBytes = 1 << 30
 
 // draft is a load whose files lie hidden.
 type draft struct {
@@ -105,7 +105,9 @@ func (t *Target) Load(ctx context.Context, destination connector.Destination, pa
 		} else {
 			rows = technical.Loaded(table.Schema, rows)
 		}
-		return inPieces(rows, func(piece int, rows connector.Rows) error { return d.add(table, table.partName(partition, piece), rows) })
+		return inPieces(rows, func(piece int, rows connector.Rows) error {
+			return d.add(table, table.partName(partition, piece), rows)
+		})
 	})
 }
 

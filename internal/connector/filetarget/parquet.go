@@ -112,7 +112,7 @@ func (f *parquetFile) add(batch *change.Batch) error {
 // fastSnappy is the same format in less time than the library's own encoder takes.
 type fastSnappy struct{ compress.Codec }
 
-func (fastSnappy) Encode(dst, src []byte) []byte                { return s2.EncodeSnappy(dst, src) }
+func (fastSnappy) Encode(dst, src []byte) []byte             { return s2.EncodeSnappy(dst, src) }
 func (fastSnappy) EncodeLevel(dst, src []byte, _ int) []byte { return s2.EncodeSnappy(dst, src) }
 
 var useFastSnappy = sync.OnceFunc(func() {
