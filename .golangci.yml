@@ -61,7 +61,7 @@ linters:
     depguard:
       rules:
         duckdb-driver:
-          files: [$all, "!**/internal/duck/*.go", "!**/bench/*.go"] # benchmarks compare with stock DuckDB
+          files: [$all, "!**/internal/duck/*.go", "!**/bench/*.go", "!**/filetarget/consumer/*.go"] # benchmarks and tests compare with stock DuckDB
           deny:
             - {pkg: github.com/duckdb, desc: only internal/duck talks to the DuckDB driver}
 
@@ -100,7 +100,7 @@ linters:
             - weir/internal/duck$
             - weir/internal/project$
         layer-05-algorithms:
-          files: ["**/internal/diff/*.go", "**/internal/incremental/*.go", "**/internal/hana/*.go", "**/internal/lineage/*.go", "!$test"]
+          files: ["**/internal/diff/*.go", "**/internal/render/*.go", "**/internal/pgbinary/*.go", "**/internal/incremental/*.go", "**/internal/hana/*.go", "**/internal/lineage/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: weir/, desc: it is not in a lower layer}]
           allow:
@@ -132,7 +132,7 @@ linters:
             - weir/internal/connector$
             - weir/internal/api$
         layer-07-storage:
-          files: ["**/internal/store/*.go", "**/internal/journal/*.go", "**/internal/connector/*/*.go", "!**/internal/connector/conformance/*.go", "!$test"]
+          files: ["**/internal/store/*.go", "**/internal/journal/*.go", "**/internal/connector/*/*.go", "!**/internal/connector/conformance/*.go", "!**/filetarget/consumer/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: weir/, desc: it is not in a lower layer}]
           allow:
@@ -151,6 +151,8 @@ linters:
             - weir/internal/hana$
             - weir/internal/lineage$
             - weir/internal/storage$
+            - weir/internal/render$
+            - weir/internal/pgbinary$
             - weir/internal/connector/ # connectors share parts, such as the one on database/sql
         layer-08-users-sql:
           files: ["**/internal/query/*.go", "**/internal/notify/*.go", "!$test"]

@@ -29,29 +29,47 @@ replication_flows:
 %s`, objects, strings.Join(more, "\n"))
 }
 
+// copies returns two psql commands, each of which copies half of a table to a file.
+type copies func(format string, file func(half int) string) []*exec.Cmd
+
+func (halves copies) floor() contender {
+	return contender{"floor: two psql binary COPY streams to nowhere", func() (timing, error) {
+		return timed(halves("binary", func(int) string { return os.DevNull }))
+	}}
+}
+
+// poHistory makes that table anew.
+func (b *bench) poHistory(ctx context.Context, rows int) (copies, error) {
+	create := b.psql(ctx, "-v", "rows="+strconv.Itoa(b.scaled(rows)))
+	create.Stdin = strings.NewReader("drop table if exists po_history;\n" + poHistory)
+	if _, err := output(create); err != nil {
+		return nil, err
+	}
+	middle, err := b.server.Run(ctx, "postgres", "checkpoint; select pg_relation_size('po_history') / 8192 / 2")
+	return func(format string, file func(half int) string) (halves []*exec.Cmd) {
+		for half, comparison := range []string{"<", ">="} {
+			halves = append(halves, b.psql(ctx, "-o", file(half), "-c", "set enable_seqscan = off; set jit = off", "-c",
+				fmt.Sprintf("copy (select * from po_history where ctid %s '(%s,0)') to stdout (format %s)", comparison, middle[0][0], format)))
+		}
+		return halves
+	}, err
+}
+
 // load copies 600,000 rows of 78 columns from PostgreSQL into a DuckDB file.
 func load(ctx context.Context, b *bench) error {
 	if err := errors.Join(b.postgres(ctx), b.project(replicating("po_history"))); err != nil {
 		return err
 	}
-	create := b.psql(ctx, "-v", "rows="+strconv.Itoa(b.scaled(600_000)))
-	create.Stdin = strings.NewReader(poHistory)
-	if _, err := output(create); err != nil {
-		return err
-	}
-	facts, err := b.server.Run(ctx, "postgres", `checkpoint; select pg_relation_size('po_history') / 8192 / 2,
-		(select string_agg(format('%L: %L', attname, format_type(atttypid, atttypmod)), ', ' order by attnum) from pg_attribute where attrelid = 'po_history'::regclass and attnum > 0)`)
+	halves, err := b.poHistory(ctx, 600_000)
 	if err != nil {
 		return err
 	}
-	middle, columns := facts[0][0], facts[0][1]
-	halves := func(format string, file func(half int) string) (copies []*exec.Cmd) {
-		for half, comparison := range []string{"<", ">="} {
-			copies = append(copies, b.psql(ctx, "-o", file(half), "-c", "set enable_seqscan = off; set jit = off", "-c",
-				fmt.Sprintf("copy (select * from po_history where ctid %s '(%s,0)') to stdout (format %s)", comparison, middle, format)))
-		}
-		return copies
+	facts, err := b.server.Run(ctx, "postgres", `select string_agg(format('%L: %L', attname, format_type(atttypid, atttypmod)), ', ' order by attnum)
+		from pg_attribute where attrelid = 'po_history'::regclass and attnum > 0`)
+	if err != nil {
+		return err
 	}
+	columns := facts[0][0]
 	readCSV := func(copies ...*exec.Cmd) (timing, error) {
 		defer os.Remove(b.path("peer.duckdb"))
 		defer os.Remove(b.path("0.csv"))
@@ -64,9 +82,7 @@ func load(ctx context.Context, b *bench) error {
 			t, err := timed(step(b.weir(ctx, "run", "RF")))
 			return t, errors.Join(err, b.agree(ctx, poChecksum), b.do(ctx, "stop", "RF", "--yes"), b.reset())
 		}},
-		contender{"floor: two psql binary COPY streams to nowhere", func() (timing, error) {
-			return timed(halves("binary", func(int) string { return os.DevNull }))
-		}},
+		halves.floor(),
 		contender{"psql to CSV, then DuckDB's read_csv", func() (timing, error) {
 			return readCSV(b.psql(ctx, "-o", b.path("0.csv"), "-c", "copy po_history to stdout (format csv)"))
 		}},

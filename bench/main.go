@@ -17,6 +17,8 @@ import (
 
 var benchmarks = map[string]func(context.Context, *bench) error{
 	"load":        load,
+	"outbound":    outbound,
+	"slow-target": slowTarget,
 	"backlog":     backlog,
 	"idle":        idle,
 	"transaction": hugeTransaction,
