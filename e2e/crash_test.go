@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	_ "github.com/jackc/pgx/v5/stdlib" // the driver
+
 	"weir/internal/api"
 	"weir/internal/pgtest"
 	"weir/internal/store"
@@ -57,13 +59,26 @@ func TestCrashesLoseNothingAndShowNoHalfTransaction(t *testing.T) {
 	}}.endure(t)
 }
 
+func TestCrashesLoseNothingOfPostgresTriggers(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Private(t, pgtest.Settings{"wal_level": "replica", "synchronous_commit": "on"})
+	p := replicaOf(t, db, "", "objects: "+ledgerObjects+"\npartitions: 6\ndelta: {method: trigger, interval: 0s}").Project
+	ledgerOrdeal(t, p, openDB(t, "pgx", db.URL), postgresMishaps(p, db)...).endure(t)
+}
+
+func openDB(t *testing.T, driver, address string) *sql.DB {
+	db, err := sql.Open(driver, address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
 func TestCrashesLoseNothingOfSQLiteTriggers(t *testing.T) {
 	t.Parallel()
 	p := NewProject(t, sqliteFlow("objects: "+ledgerObjects+", partitions: 6, delta: {method: trigger, interval: 0s}"))
-	db, err := sql.Open("sqlite3", p.Path("src.db")+"?_journal=wal&_txlock=immediate")
-	p.must(err)
-	t.Cleanup(func() { _ = db.Close() })
-	ledgerOrdeal(t, p, db).endure(t)
+	ledgerOrdeal(t, p, openDB(t, "sqlite3", p.Path("src.db")+"?_journal=wal&_txlock=immediate")).endure(t)
 }
 
 func TestVerifyRaisesNoFalseAlarmUnderWrites(t *testing.T) {

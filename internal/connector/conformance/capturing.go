@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
+	"strings"
 
 	"weir/internal/change"
 	"weir/internal/connector"
@@ -96,6 +98,9 @@ func noticesNewColumns(f *fixture) {
 }
 
 func noticesGaps(f *fixture) {
+	if f.system.Passive {
+		f.Skip("the log does not depend on the capture")
+	}
 	tables := []connector.Table{f.items("kept", 1), f.items("replaced", 1)}
 	flow := f.follow("gaps", tables...)
 	gaps := func() (found []bool) {
@@ -132,10 +137,13 @@ func capturesAreIndependent(f *fixture) {
 	f.Exec("delete from items where id = 3")
 	backlog, err := other.capture.Backlog(f.Context())
 	f.must(err)
-	if backlog.Bytes <= 0 {
+	if backlog.Bytes <= 0 && !f.system.Passive {
 		f.Errorf("the backlog is %d bytes", backlog.Bytes)
 	}
 	other.mustEqualSource()
+	containers, err := f.source.Containers(f.Context())
+	f.must(err)
+	f.equal("a container is weir's own", slices.ContainsFunc(containers, func(name string) bool { return strings.HasPrefix(name, "_weir") }), false)
 	refs, err := f.source.Objects(f.Context(), f.Container)
 	f.must(err)
 	f.equal("objects", refs, []connector.Ref{items.Ref, paused.Ref})

@@ -21,8 +21,12 @@ type System struct {
 	Kind connector.Kind
 	// New returns an empty database, in which an open snapshot does not block writers.
 	New func(t *testing.T) Database
-	// Values are checked by snapshot and by stream.
-	Values []Value
+	// Values are checked by snapshot and by stream, and Keys as the keys of changed rows.
+	Values, Keys []Value
+	// Method is that of the capture under test.
+	Method connector.Method
+	// Passive is set if the system keeps its log whether or not there is a capture.
+	Passive bool
 }
 
 // Database is one source.
@@ -31,6 +35,8 @@ type Database struct {
 	Container string
 	// Exec runs statements of standard SQL, or fails the test.
 	Exec func(sql string)
+	// Session, for a system with many writers, returns an Exec that keeps its connection and transaction.
+	Session func() func(sql string)
 }
 
 // Value is a constant of the source's, and how it must arrive.
@@ -55,6 +61,9 @@ func Run(t *testing.T, system System) {
 		"follows every kind of change": followsChanges,
 		"repeats until acknowledged":   repeatsUntilAcknowledged,
 		"commits whole transactions":   commitsWholeTransactions,
+		"keeps late commits":           keepsLateCommits,
+		"follows odd names":            followsOddNames,
+		"keys arrive exact":            func(f *fixture) { keysArriveExact(f, system.Keys) },
 		"notices new columns":          noticesNewColumns,
 		"notices gaps":                 noticesGaps,
 		"captures are independent":     capturesAreIndependent,
@@ -67,12 +76,13 @@ func Run(t *testing.T, system System) {
 type fixture struct {
 	*testing.T
 	Database
+	system System
 	source connector.Source
 	duck   *duck.DB
 }
 
 func newFixture(t *testing.T, system System) *fixture {
-	f := &fixture{T: t, Database: system.New(t)}
+	f := &fixture{T: t, Database: system.New(t), system: system}
 	var err error
 	f.source, err = system.Kind.Open(t.Context(), f.Config)
 	f.must(err)

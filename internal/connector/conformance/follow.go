@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"errors"
 	"testing"
 
 	"weir/internal/connector"
@@ -46,13 +47,29 @@ func Follow(t *testing.T, system System, setup, table string) Flow {
 func (flow Flow) CatchUp() error {
 	f, r := flow.follower, flow.follower.replicas[0]
 	f.Helper()
-	if gap := f.check([]connector.Table{f.describe(r.Table.Name)}, f.stamps)[0].Gap; gap != "" {
-		return connector.Gap(gap)
+	coverage, err := f.capture.Check(f.Context(), []connector.Table{f.describe(r.Table.Name)}, f.stamps)
+	if f.must(err); coverage[0].Gap != "" {
+		return connector.Gap(coverage[0].Gap)
 	}
+	f.must(coverage[0].Problem)
 	if err := f.catchUp(); err != nil {
 		return err
 	}
 	f.durable = r.After
 	f.mustEqualSource()
 	return nil
+}
+
+// Survive runs harm, which must not fail, in a flow's source, and reports whether the flow noticed a gap or changed columns.
+// If it did not, its rows must equal the source's.
+func (flow Flow) Survive(harm string) (noticed bool) {
+	f := flow.follower
+	f.Helper()
+	flow.Exec(harm)
+	err := flow.CatchUp()
+	if _, gap := errors.AsType[connector.Gap](err); gap || errors.Is(err, connector.ErrStale) {
+		return true
+	}
+	f.must(err)
+	return false
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"weir/internal/change"
@@ -41,7 +40,7 @@ func (f *fixture) follow(name string, tables ...connector.Table) *follower {
 		f.Skip("the connector does not capture")
 	}
 	id := name + "_" + strings.ToLower(rand.Text()[:10])
-	flow := &follower{fixture: f, capture: capturer.Capture(connector.CaptureConfig{ID: id, Notify: func(string) {}})}
+	flow := &follower{fixture: f, capture: capturer.Capture(connector.CaptureConfig{ID: id, Method: f.system.Method, Notify: func(string) {}})}
 	f.Cleanup(func() { f.must(flow.capture.Remove(context.Background())) })
 	flow.check(tables, make([]string, len(tables)))
 	f.must(flow.capture.Start(f.Context(), tables, nil))
@@ -114,21 +113,8 @@ func (f *follower) stream(ctx context.Context, until change.Position) error {
 
 func (f *follower) Changes(subscription int, changes *change.Changes) error {
 	r := f.replicas[subscription]
-	width := len(r.Table.Columns)
 	rows, err := f.decode(change.WithOps(r.Table.Schema().Columns), &changes.Batch)
-	for _, row := range rows {
-		values, unsent, key := row[:width], row[width], r.key(row)
-		if op, _ := strconv.Atoi(row[width+1]); change.Op(op) == change.Delete || change.Op(op) == change.Vacate {
-			delete(r.pending, key)
-			continue
-		}
-		for i := range values {
-			if old := r.pending[key]; unsent != null && unsent[i] == '1' && old != nil {
-				values[i] = old[i]
-			}
-		}
-		r.pending[key] = values
-	}
+	apply(r.pending, rows, r.key)
 	return err
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/connector"
+	"weir/internal/connector/sqldb"
 	"weir/internal/fault"
 	"weir/internal/ident"
 )
@@ -27,6 +28,9 @@ type capture struct {
 }
 
 func (s *source) Capture(config connector.CaptureConfig) connector.Capture {
+	if config.Method == connector.Trigger {
+		return sqldb.Capture(sqldb.Batched(host{s}, triggers{}, s.limit, config))
+	}
 	own := "weir_" + config.ID
 	return &capture{s, config, cmp.Or(config.Slot, own), cmp.Or(config.Publication, own)}
 }

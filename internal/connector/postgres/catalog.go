@@ -7,6 +7,7 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/connector"
+	"weir/internal/connector/sqldb"
 	"weir/internal/fault"
 	"weir/internal/ident"
 )
@@ -29,6 +30,7 @@ type relation struct {
 
 type attribute struct {
 	Name, Declared         string
+	BaseName               string
 	Number                 int
 	Type, Base             uint32
 	Modifier, BaseModifier int32
@@ -96,7 +98,7 @@ func quoted(ref connector.Ref) string {
 func (s *source) Containers(ctx context.Context) (names []string, err error) {
 	err = s.ask(ctx, &names, `
 		select json_agg(nspname order by nspname is distinct from current_schema(), nspname)
-		from pg_namespace where nspname !~ '^pg_' and nspname <> 'information_schema'`, nil)
+		from pg_namespace where nspname !~ '^pg_' and nspname <> 'information_schema' and not starts_with(nspname, $1 #>> '{}')`, sqldb.OwnPrefix)
 	return names, err
 }
 
@@ -130,7 +132,7 @@ func (s *source) Describe(ctx context.Context, refs []connector.Ref) ([]connecto
 func (r *relation) describe(t *connector.Table) {
 	t.Private, t.View = r, r.Kind != "r" && r.Kind != "p"
 	if t.Methods = []connector.Method{connector.Cursor, connector.Compare}; !t.View {
-		t.Methods = []connector.Method{connector.Log, connector.Cursor, connector.Compare}
+		t.Methods = []connector.Method{connector.Log, connector.Trigger, connector.Cursor, connector.Compare}
 	}
 	for _, a := range r.Columns {
 		kind, elastic := typeOf(a, r.MoneyScale)

@@ -50,18 +50,28 @@ func (c *conn) close() {
 	}
 }
 
-// exec runs statements, and returns the last row that any of them gave.
-func (c *conn) exec(ctx context.Context, sql string) (row []string, err error) {
+// query runs statements, and returns the rows that they gave, with "" for NULL.
+func (c *conn) query(ctx context.Context, sql string) (rows [][]string, err error) {
 	results, err := c.Exec(ctx, sql).ReadAll()
 	for _, result := range results {
 		for _, values := range result.Rows {
-			row = nil
-			for _, value := range values {
-				row = append(row, string(value))
+			row := make([]string, len(values))
+			for i, value := range values {
+				row[i] = string(value)
 			}
+			rows = append(rows, row)
 		}
 	}
-	return row, c.explain(ctx, err)
+	return rows, c.explain(ctx, err)
+}
+
+// exec returns only the last row.
+func (c *conn) exec(ctx context.Context, sql string) ([]string, error) {
+	rows, err := c.query(ctx, sql)
+	if len(rows) == 0 {
+		return nil, err
+	}
+	return rows[len(rows)-1], err
 }
 
 func (s *source) explainDial(ctx context.Context, err error) error {

@@ -10,7 +10,9 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/connector"
+	"weir/internal/connector/sqldb"
 	"weir/internal/fault"
+	"weir/internal/ident"
 )
 
 var (
@@ -93,6 +95,10 @@ func values(row []byte, n int) [][]byte {
 
 // copy emits the rows of a table that meet a condition. Pass its error through source.nameMisfit.
 func (c *conn) copy(ctx context.Context, table connector.Table, condition string, emit connector.Emit) error {
+	return c.copyQuery(ctx, table, sqldb.Query{Values: sqldb.Values(table, ident.Quote), From: quoted(table.Ref) + " t where " + condition}, emit)
+}
+
+func (c *conn) copyQuery(ctx context.Context, table connector.Table, query sqldb.Query, emit connector.Emit) error {
 	into := &copier{fields: fieldsOf(table), batch: change.NewBatch(table.Schema().Columns)}
 	into.full = func() error {
 		c.socket.paced.Store(true)
@@ -102,9 +108,9 @@ func (c *conn) copy(ctx context.Context, table connector.Table, condition string
 	defer c.socket.paced.Store(false)
 	selected := make([]string, len(into.fields))
 	for i, f := range into.fields {
-		selected[i] = f.selected
+		selected[i] = f.selected(query.Values[i])
 	}
-	_, err := c.CopyTo(ctx, into, fmt.Sprintf("copy (select %s from %s where %s) to stdout (format binary)", strings.Join(selected, ", "), quoted(table.Ref), condition))
+	_, err := c.CopyTo(ctx, into, fmt.Sprintf("copy (select %s from %s) to stdout (format binary)", strings.Join(selected, ", "), query.From))
 	switch err = c.explain(ctx, err); {
 	case into.err != nil:
 		return into.err

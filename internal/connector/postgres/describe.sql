@@ -15,6 +15,7 @@ select json_agg((
         'type', a.atttypid::int8,
         'modifier', a.atttypmod,
         'base', base.oid::int8,
+        'baseName', format_type(base.oid, -1),
         'baseModifier', base.modifier,
         'notNull', a.attnotnull,
         'generated', a.attgenerated <> '',

@@ -96,14 +96,21 @@ var values = []conformance.Value{
 	value("tsvector", "a:1", change.Varchar, "'a':1"),
 }
 
-func TestConformance(t *testing.T) {
-	conformance.Run(t, conformance.System{
-		Kind: postgres.Kind,
-		New: func(t *testing.T) conformance.Database {
-			db := pgtest.New(t)
-			db.Exec(userTypes + "alter database " + db.Name + " set datestyle = 'German'; alter database " + db.Name + " set timezone = 'Asia/Tokyo'")
-			return conformance.Database{Config: connector.Config{URL: db.URL}, Container: "public", Exec: db.Exec}
-		},
-		Values: values,
-	})
+var system = conformance.System{
+	Kind: postgres.Kind,
+	New: func(t *testing.T) conformance.Database {
+		db := pgtest.New(t)
+		db.Exec(userTypes + "alter database " + db.Name + " set datestyle = 'German'; alter database " + db.Name + " set timezone = 'Asia/Tokyo'")
+		return conformance.Database{Config: connector.Config{URL: db.URL}, Container: "public", Exec: db.Exec, Session: func() func(string) {
+			conn := db.Connect()
+			return func(sql string) {
+				if _, err := conn.Exec(t.Context(), sql); err != nil {
+					t.Fatalf("%s: %v", sql, err)
+				}
+			}
+		}}
+	},
+	Values: values,
 }
+
+func TestConformance(t *testing.T) { conformance.Run(t, system) }

@@ -11,6 +11,7 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/connector"
+	"weir/internal/connector/sqldb"
 	"weir/internal/ident"
 )
 
@@ -81,21 +82,32 @@ func typeOf(a attribute, moneyScale int) (t change.Type, elastic bool) {
 // field is how one column is read.
 type field struct {
 	codec
-	// selected is the column's expression in COPY, and sent the type of that.
-	selected string
+	// selected makes a value's expression in COPY, and sent is the type of that.
+	selected func(value string) string
 	sent     uint32
 }
 
 func fieldsOf(table connector.Table) []field {
 	fields := make([]field, len(table.Columns))
 	for i, column := range table.Columns {
-		base, name := relationOf(table).attribute(column.Name).Base, ident.Quote(column.Name)
-		fields[i] = field{codecs[base], name, base}
+		if sqldb.Technical(column) && column.Type == change.SmallInt {
+			fields[i] = field{codecs[pgtype.Int2OID], func(value string) string { return value + "::int2" }, pgtype.Int2OID}
+			continue
+		}
+		if !sqldb.Technical(column) {
+			base := relationOf(table).attribute(column.Name).Base
+			fields[i] = field{codecs[base], func(value string) string { return value }, base}
+		}
 		if column.Type == change.Varchar && fields[i].arrives != change.Varchar {
-			fields[i] = field{codecs[pgtype.TextOID], printedBy(name), pgtype.TextOID}
+			fields[i] = field{codecs[pgtype.TextOID], printedBy, pgtype.TextOID}
 		}
 	}
 	return fields
+}
+
+// respelled reports whether values of a column that has a codec may be equal and yet print differently.
+func (a attribute) respelled() bool {
+	return a.Collate != "" || slices.Contains([]uint32{pgtype.NumericOID, pgtype.BPCharOID, pgtype.Float4OID, pgtype.Float8OID, pgtype.IntervalOID, pgtype.JSONBOID}, a.Base)
 }
 
 // printedBy has the server print a value. concat prints as the log does, which

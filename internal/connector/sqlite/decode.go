@@ -11,6 +11,7 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/connector"
+	"weir/internal/connector/sqldb"
 	"weir/internal/fault"
 	"weir/internal/ident"
 )
@@ -41,14 +42,10 @@ func newDecoder(table connector.Table) *decoder {
 	return d
 }
 
-// values names the columns of the table t. The plus hides their declared
-// types from the driver, which would turn a date that it can't parse into year 1.
-func (d *decoder) values() []string {
-	list := make([]string, len(d.table.Columns))
-	for i, c := range d.table.Columns {
-		list[i] = "+t." + ident.Quote(c.Name)
-	}
-	return list
+// selectOf puts a plus before each value. That hides its declared type from
+// the driver, which would turn a date that it can't parse into year 1.
+func selectOf(query sqldb.Query) string {
+	return "select +" + strings.Join(query.Values, ", +") + " from " + query.From
 }
 
 // append adds the first values of r to the batch, or nothing.
@@ -107,6 +104,8 @@ func appenderFor(t change.Type) appender {
 	switch t {
 	case change.BigInt:
 		return appendInteger
+	case change.SmallInt: // a change.Op
+		return func(v *change.Vector, value any) bool { v.AppendInt16(int16(value.(int64))); return true }
 	case change.Double:
 		return appendDouble
 	case change.Varchar:

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"weir/internal/connector"
+	"weir/internal/connector/sqldb"
 	"weir/internal/fault"
 	"weir/internal/ident"
 )
@@ -23,7 +25,7 @@ const sealRole = "seal"
 type installed struct {
 	*catalog
 	log changeLog
-	// byTable lists them in the schema's order, under the name of the table that they were made for.
+	// byTable lists them in the schema's order, under the folded name of the table that they were made for.
 	byTable map[string][]trigger
 }
 
@@ -35,7 +37,7 @@ func (l changeLog) inspect(ctx context.Context, c *conn) (*installed, error) {
 	in := &installed{catalog, l, map[string][]trigger{}}
 	return in, c.each(ctx, func(r row) error {
 		_, table, _ := strings.Cut(strings.TrimPrefix(r.text(0), l.triggerPrefix()), "$")
-		in.byTable[table] = append(in.byTable[table], trigger{r.text(0), r.text(1)})
+		in.byTable[fold(table)] = append(in.byTable[fold(table)], trigger{r.text(0), r.text(1)})
 		return nil
 	}, "select name, sql from sqlite_master where type = 'trigger' and name glob ? order by rowid", l.triggerPrefix()+"*")
 }
@@ -49,46 +51,51 @@ func (in *installed) watch(ctx context.Context, table connector.Table) (watch, e
 	return watch{d, in.log, table.Key}, err
 }
 
+// fold is equal for the names that SQLite takes to be one.
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII {
+			return r
+		}
+		return unicode.ToLower(r)
+	}, name)
+}
+
 // problem says why the table can't have triggers.
-func (w watch) problem() error {
-	const otherwise = "use delta: {method: compare}"
-	if w.kind != "table" {
-		return fault.New("%s is a view or a virtual table, which can't have weir's triggers", w.name).Fix(otherwise)
+func (w watch) problem(table connector.Table) error {
+	if w.kind == "virtual" {
+		return fault.New("%s is a virtual table, which can't have weir's triggers", w.name).Fix(sqldb.Otherwise)
 	}
-	if len(w.key) == 0 {
-		return fault.New("%s has no primary key", w.name).Fix("set key: to the columns of a unique index, or use load_type: initial_only")
-	}
-	if _, ok := w.indexWithin(w.key); !ok {
-		return fault.New("%s has no unique index on (%s) by which to look up changed rows", w.name, strings.Join(w.key, ", ")).
-			Fix("create one, or %s", otherwise)
-	}
-	return nil
+	_, indexed := w.indexWithin(w.key)
+	return sqldb.KeyProblem(table, indexed)
 }
 
 // stamp is empty unless the table's triggers are as weir would make them, and have been since it did.
 func (in *installed) stamp(w watch) string {
-	found, wanted := in.byTable[w.name], w.triggers()
+	found, wanted := in.byTable[fold(w.name)], w.triggers()
 	if len(found) != len(wanted)+1 || !slices.Equal(found[:len(wanted)], wanted) {
 		return ""
 	}
 	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(found[len(wanted)].sql+w.sql)))
 }
 
-// gap says why changes since an earlier stamp may be missing.
-func (in *installed) gap(w watch, earlier string) string {
-	switch now := in.stamp(w); {
-	case now != "" && now == earlier:
-		return ""
-	case now != "":
-		return "the table was altered, or its triggers were made anew"
-	case len(in.byTable[w.name]) <= 1:
-		return "its triggers are gone, as when a table is dropped and created again"
+// gap says why the table's stamp is not what it was.
+func (in *installed) gap(w watch) string {
+	switch {
+	case in.stamp(w) != "":
+		return sqldb.TriggersRemade
+	case len(in.byTable[fold(w.name)]) <= 1:
+		return sqldb.TriggersGone
 	}
-	return "its triggers were changed, or no longer match its key and unique indexes"
+	return sqldb.TriggersChanged
 }
 
-func (in *installed) install(ctx context.Context, w watch) error {
-	if err := in.uninstall(ctx, w.name); err != nil {
+func (in *installed) install(ctx context.Context, table connector.Table) error {
+	w, err := in.watch(ctx, table)
+	if err != nil {
+		return err
+	}
+	if err := in.uninstall(ctx, fold(w.name)); err != nil {
 		return err
 	}
 	writable := in.compileWrites(w) == nil // not so with the application's own functions
@@ -100,7 +107,7 @@ func (in *installed) install(ctx context.Context, w watch) error {
 		}
 	}
 	if err := in.compileWrites(w); writable && err != nil {
-		return fault.New("weir's triggers would break writes to %s: %w", w.name, err).Fix("use delta: {method: compare}")
+		return fault.New("weir's triggers would break writes to %s: %w", w.name, err).Fix(sqldb.Otherwise)
 	}
 	return nil
 }

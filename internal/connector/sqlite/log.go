@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"weir/internal/change"
+	"weir/internal/connector/sqldb"
 	"weir/internal/ident"
 )
 
@@ -21,8 +22,6 @@ func (l changeLog) triggerPrefix() string { return string(l) + "$" }
 func (l changeLog) triggerName(role, table string) string {
 	return l.triggerPrefix() + role + "$" + table
 }
-
-func keyColumn(i int) string { return fmt.Sprintf("k%d", i+1) }
 
 // A position is an entry's number, followed by the low bits of its time. The
 // time tells it from the entry that gets the same number once the file has been
@@ -47,7 +46,7 @@ func (l changeLog) create(ctx context.Context, c *conn, width int) error {
 	}
 	have, err := c.int(ctx, "select count(*) from pragma_table_info(?) where name glob 'k*'", string(l))
 	for i := int(have); i < width && err == nil; i++ {
-		err = c.exec(ctx, "alter table "+l.table()+" add column "+keyColumn(i))
+		err = c.exec(ctx, "alter table "+l.table()+" add column "+sqldb.KeyColumn(i))
 	}
 	return err
 }

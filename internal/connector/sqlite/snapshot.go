@@ -11,6 +11,7 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/connector"
+	"weir/internal/connector/sqldb"
 	"weir/internal/fault"
 	"weir/internal/ident"
 )
@@ -133,26 +134,34 @@ func (s *snapshot) Read(ctx context.Context, table connector.Table, partition st
 	if _, err := fmt.Sscanf(partition, partitionFormat, &low, &high); err != nil {
 		return fmt.Errorf("partition %q: %w", partition, err)
 	}
-	d, decoder, batch := definitionOf(table), newDecoder(table), change.NewBatch(table.Schema().Columns)
-	sql := "select " + strings.Join(decoder.values(), ", ") + " from " + ident.Quote(d.name) + " t"
 	condition, values := where(table.Where)
-	if sql += " where " + cmp.Or(condition, "true"); low != math.MinInt64 || high != math.MaxInt64 {
-		sql += fmt.Sprintf(" and t.%s between %d and %d", ident.Quote(d.rowid), low, high)
+	query := sqldb.Query{Values: sqldb.Values(table, ident.Quote), From: ident.Quote(table.Name) + " t where " + cmp.Or(condition, "true")}
+	if low != math.MinInt64 || high != math.MaxInt64 {
+		query.From += fmt.Sprintf(" and t.%s between %d and %d", ident.Quote(definitionOf(table).rowid), low, high)
 	}
-	err := s.with(ctx, func(c *conn) error {
+	return s.with(ctx, func(c *conn) error {
 		if low == math.MinInt64 {
-			if err := c.checkNullKeys(ctx, decoder); err != nil {
+			if err := c.checkNullKeys(ctx, table); err != nil {
 				return err
 			}
 		}
-		return c.each(ctx, func(r row) error {
-			if err := decoder.append(batch, r); err != nil || !batch.Full() {
-				return err
-			}
-			defer batch.Reset()
-			return emit(batch)
-		}, sql, values...)
+		return c.scan(ctx, table, query, values, func(row) bool { return false }, emit)
 	})
+}
+
+// scan emits the rows of a query, but for those that don't fit and are dispensable.
+func (c *conn) scan(ctx context.Context, table connector.Table, query sqldb.Query, args []any, dispensable func(row) bool, emit connector.Emit) error {
+	decoder, batch := newDecoder(table), change.NewBatch(table.Schema().Columns)
+	err := c.each(ctx, func(r row) error {
+		if err := decoder.append(batch, r); err != nil && !dispensable(r) {
+			return err
+		}
+		if !batch.Full() {
+			return nil
+		}
+		defer batch.Reset()
+		return emit(batch)
+	}, selectOf(query), args...)
 	if err != nil || batch.Len() == 0 {
 		return err
 	}
@@ -160,8 +169,8 @@ func (s *snapshot) Read(ctx context.Context, table connector.Table, partition st
 }
 
 // checkNullKeys finds rows that share a key, as SQLite lets any number of them have NULL in it.
-func (c *conn) checkNullKeys(ctx context.Context, decoder *decoder) error {
-	table, d := decoder.table, definitionOf(decoder.table)
+func (c *conn) checkNullKeys(ctx context.Context, table connector.Table) error {
+	d := definitionOf(table)
 	if _, unique := d.indexWithin(table.Key); !unique || !d.nullable(table.Key) {
 		return nil
 	}
@@ -169,8 +178,8 @@ func (c *conn) checkNullKeys(ctx context.Context, decoder *decoder) error {
 	for _, name := range table.Key {
 		keys, nulls = append(keys, "t."+ident.Quote(name)+" collate binary"), append(nulls, "t."+ident.Quote(name)+" is null")
 	}
-	return c.each(ctx, decoder.sharedKey, fmt.Sprintf("select %s from %s t where %s group by %s having count(*) > 1",
-		strings.Join(decoder.values(), ", "), ident.Quote(d.name), strings.Join(nulls, " or "), strings.Join(keys, ", ")))
+	from := fmt.Sprintf("%s t where %s group by %s having count(*) > 1", ident.Quote(d.name), strings.Join(nulls, " or "), strings.Join(keys, ", "))
+	return c.each(ctx, newDecoder(table).sharedKey, selectOf(sqldb.Query{Values: sqldb.Values(table, ident.Quote), From: from}))
 }
 
 func (d *decoder) sharedKey(r row) error {

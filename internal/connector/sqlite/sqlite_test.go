@@ -16,6 +16,7 @@ import (
 	"weir/internal/change"
 	"weir/internal/connector"
 	"weir/internal/connector/conformance"
+	"weir/internal/connector/sqldb"
 	"weir/internal/fault"
 )
 
@@ -238,7 +239,7 @@ func TestAnOlderCopyOfTheFileIsAGap(t *testing.T) {
 			t.Fatal(err)
 		}
 		flow.Exec(since)
-		if err := flow.CatchUp(); !errors.Is(err, lostPosition) {
+		if err := flow.CatchUp(); !errors.Is(err, sqldb.LostPosition) {
 			t.Errorf("after %s: %v", since, err)
 		}
 	}

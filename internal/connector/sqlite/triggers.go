@@ -6,11 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"weir/internal/connector/sqldb"
 	"weir/internal/ident"
 )
-
-// ownPrefix starts the name of everything that weir puts in a file.
-const ownPrefix = "_weir_"
 
 // trigger is a trigger's name and statement, as the schema stores them.
 type trigger struct{ name, sql string }
@@ -62,7 +60,7 @@ func (w watch) trigger(role, event, body string) trigger {
 func (w watch) record(of, clauses string) string {
 	columns, values := []string{"tbl"}, []string{ident.Literal(w.name)}
 	for i, name := range w.key {
-		columns, values = append(columns, keyColumn(i)), append(values, of+"."+ident.Quote(name))
+		columns, values = append(columns, sqldb.KeyColumn(i)), append(values, of+"."+ident.Quote(name))
 	}
 	source := "values (" + strings.Join(values, ", ") + ")"
 	if clauses != "" {

@@ -1,0 +1,229 @@
+package sqldb
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"weir/internal/connector"
+	"weir/internal/fault"
+)
+
+// A log's anchor is its one entry of batch 0, which is made last. Its note is
+// a digest of how the triggers were made and how they stood then, and something
+// to tell this installation from the next. Emptying the log takes it away.
+
+func recipe(plan Plan, parts []Part) string {
+	states := make([]string, len(parts))
+	for i, part := range parts {
+		states[i] = part.Name + " " + part.State
+	}
+	slices.Sort(states)
+	return digest(plan.Create, states)
+}
+
+func (b *batched) plan(ctx context.Context, tables []connector.Table) ([]Plan, error) {
+	logs := make([]connector.Ref, len(tables))
+	for i, table := range tables {
+		logs[i] = b.log(table.Ref)
+	}
+	if len(tables) == 0 {
+		return nil, nil
+	}
+	return b.Plan(ctx, b.host, tables, logs)
+}
+
+func (b *batched) Survey(ctx context.Context, tables []connector.Table) (survey Survey, err error) {
+	in, err := b.inventory(ctx)
+	if err != nil {
+		return survey, err
+	}
+	survey.Watched = slices.Sorted(maps.Keys(in.byLog))
+	if survey.Since, _, err = ends(ctx, b.host, in.marks); err != nil {
+		return survey, err
+	}
+	plans, err := b.plan(ctx, tables)
+	if err != nil {
+		return survey, err
+	}
+	anchors, err := b.anchors(ctx, in, tables)
+	for i, table := range tables {
+		name := b.Name(table.Ref)
+		w := watch(plans[i], in.byLog[name], anchors[name])
+		if survey.Since == 0 {
+			w.Stamp = ""
+		}
+		survey.Tables = append(survey.Tables, w)
+	}
+	return survey, err
+}
+
+func (b *batched) anchors(ctx context.Context, in inventory, tables []connector.Table) (map[string]string, error) {
+	var names, queries []string
+	for _, table := range tables {
+		if name := b.Name(table.Ref); in.logs[name] != "" {
+			names, queries = append(names, name), append(queries, "min(note) from "+in.logs[name]+" where batch = 0")
+		}
+	}
+	rows, err := askEach(ctx, b.host, queries)
+	anchors := map[string]string{}
+	for i, row := range rows {
+		anchors[names[i]] = row[0]
+	}
+	return anchors, err
+}
+
+func watch(plan Plan, parts []Part, anchor string) Watch {
+	w := Watch{Problem: plan.Problem}
+	if strings.HasPrefix(anchor, recipe(plan, parts)) {
+		w.Stamp = anchor + " " + plan.Facts
+	}
+	w.Gap = func(earlier string) string {
+		installation, facts, _ := strings.Cut(earlier, " ")
+		if plan.Gap != nil && facts != plan.Facts {
+			if gap := plan.Gap(facts); gap != "" {
+				return gap
+			}
+		}
+		switch {
+		case w.Stamp != "" && installation == anchor:
+			return ""
+		case w.Stamp != "":
+			return TriggersRemade
+		case len(parts) <= 1:
+			return TriggersGone
+		case anchor == "":
+			return "its change log was removed or emptied"
+		}
+		return TriggersChanged
+	}
+	return w
+}
+
+func (b *batched) Alter(ctx context.Context, unwatch []string, tables []connector.Table) error {
+	in, err := b.inventory(ctx)
+	if err != nil {
+		return err
+	}
+	plans, err := b.plan(ctx, tables)
+	if err != nil {
+		return err
+	}
+	if len(tables) > 0 {
+		err = b.createMarks(ctx, in, tables[0].Container)
+	}
+	scripts := &scripts{batched: b}
+	defer scripts.close()
+	for i := 0; i < len(unwatch) && err == nil; i++ {
+		err = scripts.run(ctx, "a table that has left the flow", drops(in.byLog[unwatch[i]]))
+	}
+	for i := 0; i < len(tables) && err == nil; i++ {
+		err = fault.At(tables[i].Ref.String(), scripts.run(ctx, tables[i].Ref.String(), append(drops(in.byLog[b.Name(tables[i].Ref)]), plans[i].Create...)))
+	}
+	if scripts.close(); err != nil || len(tables) == 0 {
+		return err
+	}
+	return b.anchor(ctx, tables, plans)
+}
+
+func (b *batched) createMarks(ctx context.Context, in inventory, container string) error {
+	if since, _, err := ends(ctx, b.host, in.marks); err != nil || since != 0 {
+		return err
+	}
+	home, script := b.Home(container, b.name)
+	if in.marks != "" {
+		script = append(script, "drop table "+in.marks)
+	}
+	marks := b.quoted(connector.Ref{Container: home, Name: b.name})
+	script = append(script, "create table "+marks+" (mark bigint not null primary key)",
+		"insert into "+marks+" values (0)", fmt.Sprintf("insert into %s values (%d)", marks, after(0)))
+	return b.connected(ctx, func(s Session) error { return s.Write(ctx, func() error { return Run(ctx, s, script...) }) })
+}
+
+func (b *batched) anchor(ctx context.Context, tables []connector.Table, plans []Plan) error {
+	in, err := b.inventory(ctx)
+	if err != nil {
+		return err
+	}
+	script := make([]string, len(tables))
+	for i, table := range tables {
+		note := recipe(plans[i], in.byLog[b.Name(table.Ref)]) + rand.Text()[:10]
+		script[i] = fmt.Sprintf("insert into %s (batch, note) values (0, '%s')", b.quoted(b.log(table.Ref)), note)
+	}
+	return b.connected(ctx, func(s Session) error { return s.Write(ctx, func() error { return Run(ctx, s, script...) }) })
+}
+
+func (b *batched) Remove(ctx context.Context) error {
+	in, err := b.inventory(ctx)
+	if err != nil {
+		return err
+	}
+	scripts := &scripts{batched: b}
+	defer scripts.close()
+	for _, parts := range in.byLog {
+		if err := scripts.run(ctx, "a table of the flow", drops(parts)); err != nil {
+			return err
+		}
+	}
+	return scripts.run(ctx, "the change log", drops(in.own))
+}
+
+func drops(parts []Part) (script []string) {
+	for _, part := range parts {
+		script = append(script, part.Drop)
+	}
+	return script
+}
+
+// scripts runs DDL on one session.
+type scripts struct {
+	*batched
+	session Session
+}
+
+// run waits for the transactions that use a table. While DDL waits for a lock the
+// application queues behind it, so it asks only briefly, and then stands back.
+func (s *scripts) run(ctx context.Context, subject string, script []string) (err error) {
+	const standBack = time.Second
+	for told := false; ; told = true {
+		if s.session == nil {
+			if s.session, err = s.host.Connect(ctx); err != nil {
+				return err
+			}
+		}
+		done := 0
+		err := s.session.Write(ctx, func() error {
+			for ; done < len(script); done++ {
+				if err := Run(ctx, s.session, script[done]); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err == nil || !s.Busy(err) {
+			return err
+		}
+		if s.close(); !s.UndoesDDL() {
+			script = script[done:]
+		}
+		if !told && s.notify != nil {
+			s.notify("waiting for transactions that are open on " + subject + " to end")
+		}
+		select {
+		case <-time.After(standBack):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (s *scripts) close() {
+	if s.session != nil {
+		s.session.Close()
+		s.session = nil
+	}
+}

@@ -1,0 +1,223 @@
+package sqldb
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/fault"
+)
+
+// reader reads a server's logs for a stream.
+type reader struct {
+	*batched
+	marks   string
+	session Session
+	// stamps are those of the subscriptions' tables after the first view.
+	stamps map[string]string
+	// reached is the position of the last view, and trimmed that of the last trim.
+	reached, trimmed change.Position
+	// untrimmed holds the position of each log's latest entries, while it has any.
+	untrimmed map[string]change.Position
+	// rest keeps the questions between views to a small share of the server's time.
+	rest time.Time
+}
+
+func (b *batched) Follow(ctx context.Context) (Reader, error) {
+	in, err := b.inventory(ctx)
+	return &reader{batched: b, marks: in.marks, stamps: map[string]string{}, untrimmed: map[string]change.Position{}}, err
+}
+
+func (r *reader) Close() {
+	if r.session != nil {
+		r.session.Close()
+		r.session = nil
+	}
+}
+
+func (r *reader) Scan(ctx context.Context, table connector.Table, query Query, emit connector.Emit) error {
+	return r.session.Scan(ctx, table, query, emit)
+}
+
+func (r *reader) use(ctx context.Context, work func() error) (err error) {
+	if r.session == nil {
+		if r.session, err = r.host.Connect(ctx); err != nil {
+			return err
+		}
+	}
+	if err = work(); err != nil || r.scarce {
+		r.Close()
+	}
+	return err
+}
+
+func (r *reader) View(ctx context.Context, subscriptions []connector.Subscription, send func([]Pending) error) (position change.Position, err error) {
+	began, first := time.Now(), r.reached == 0
+	if began.Before(r.rest) {
+		return 0, nil
+	}
+	pending, err := r.pending(ctx, r.host, subscriptions)
+	asking := time.Since(began)
+	if err == nil && (first || slices.ContainsFunc(pending, Pending.any)) {
+		err = r.use(ctx, func() (err error) {
+			if position, err = r.seal(ctx, r.session, r.marks, r.logsWith(subscriptions, pending)); err != nil {
+				return err
+			}
+			return r.session.Read(ctx, func() (err error) {
+				if pending, err = r.view(ctx, subscriptions, first); err != nil {
+					return err
+				}
+				return send(pending)
+			})
+		})
+	}
+	if ctx.Err() != nil || fault.KindOf(err) == fault.Transient {
+		return 0, err
+	}
+	var read []connector.Table
+	for i, s := range subscriptions {
+		if first || err != nil || pending[i].any() {
+			read, r.untrimmed[r.quoted(r.log(s.Table.Ref))] = append(read, s.Table), position
+		}
+	}
+	began = time.Now()
+	if stale := r.verify(ctx, read); stale != nil || err != nil {
+		return 0, cmp.Or(stale, err)
+	}
+	const share, longest = 4, 2 * time.Second
+	r.reached, r.rest = max(r.reached, position), time.Now().Add(min(share*(asking+time.Since(began)), longest))
+	return position, nil
+}
+
+func (p Pending) any() bool { return p.Lookup != nil || p.Gap != "" }
+
+func (r *reader) logsWith(subscriptions []connector.Subscription, pending []Pending) []string {
+	logs := map[string]bool{}
+	for i, s := range subscriptions {
+		if pending[i].any() {
+			logs[r.quoted(r.log(s.Table.Ref))] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(logs))
+}
+
+// view returns what is pending in the session's transaction. That includes entries
+// made since the seal, whose rows it sees too. The next view sends their keys again.
+func (r *reader) view(ctx context.Context, subscriptions []connector.Subscription, first bool) ([]Pending, error) {
+	pending, err := r.pending(ctx, r.session, subscriptions)
+	if err != nil || !first {
+		return pending, err
+	}
+	queries := make([]string, len(subscriptions))
+	for i, s := range subscriptions {
+		queries[i] = fmt.Sprintf("mark from %s where mark > 0 and mark = %d", r.marks, s.After)
+	}
+	rows, err := askEach(ctx, r.session, queries)
+	for i, row := range rows {
+		if row == nil {
+			pending[i].Gap = LostPosition
+		}
+	}
+	return pending, err
+}
+
+func (r *reader) pending(ctx context.Context, q Querier, subscriptions []connector.Subscription) ([]Pending, error) {
+	entries := make([]string, len(subscriptions))
+	queries := make([]string, len(subscriptions))
+	for i, s := range subscriptions {
+		entries[i] = fmt.Sprintf("%s where batch > %d", r.quoted(r.log(s.Table.Ref)), s.After)
+		queries[i] = "min(millis), min(note) from " + entries[i]
+	}
+	rows, err := askEach(ctx, q, queries)
+	pending := make([]Pending, len(subscriptions))
+	for i, row := range rows {
+		switch millis, note := row[0], row[1]; {
+		case note == Lost: // It sorts before Truncated.
+			pending[i].Gap = "rows changed in a way that its triggers can't record, as when a partition is truncated or the key is altered"
+		case millis != "":
+			pending[i] = Pending{Truncated: note == Truncated, Lookup: r.lookup(subscriptions[i].Table, entries[i]), Oldest: time.UnixMilli(number(millis))}
+		}
+	}
+	return pending, err
+}
+
+func (r *reader) lookup(table connector.Table, entries string) *Lookup {
+	l := &Lookup{Table: r.quoted(table.Ref), Quote: r.Quote, Present: table.Key[0]}
+	l.Keys = fmt.Sprintf("select %[1]s from %[2]s and note is null group by %[1]s", KeyColumns(table), entries)
+	for i, name := range table.Key {
+		condition, _ := r.Match(table, name, "l."+KeyColumn(i))
+		l.Match = append(l.Match, condition)
+		if _, spelling := r.Match(table, name, KeyColumn(i)); spelling != "" {
+			l.Keys += ", " + spelling
+			l.Respelled = l.Respelled || table.Columns[table.Schema().Index(name)].Type != change.Varchar
+		}
+	}
+	return l
+}
+
+// verify follows a view, which is of use only if its tables and their triggers were as the stream took them to be.
+func (r *reader) verify(ctx context.Context, tables []connector.Table) error {
+	if len(tables) == 0 {
+		return nil
+	}
+	refs := make([]connector.Ref, len(tables))
+	for i, table := range tables {
+		refs[i] = table.Ref
+	}
+	now, err := r.host.Describe(ctx, refs)
+	if err != nil {
+		return err
+	}
+	for i, table := range tables {
+		if now[i].Problem != nil || r.host.Definition(now[i]) != r.host.Definition(table) {
+			return connector.ErrStale
+		}
+		now[i].Columns, now[i].Key = table.Columns, table.Key
+	}
+	survey, err := r.Survey(ctx, now)
+	if err != nil {
+		return err
+	}
+	for i, w := range survey.Tables {
+		id := fmt.Sprint(refs[i], tables[i].Schema().Names())
+		if earlier := r.stamps[id]; w.Stamp == "" || earlier != "" && w.Gap(earlier) != "" {
+			return connector.ErrStale
+		}
+		r.stamps[id] = w.Stamp
+	}
+	return nil
+}
+
+// Trim keeps the mark from which a stream goes on. Marks go first, so that none outlasts the entries after it.
+func (r *reader) Trim(ctx context.Context, durable change.Position) error {
+	if durable = min(durable, r.reached); durable <= r.trimmed {
+		return nil
+	}
+	err := r.use(ctx, func() error {
+		rows, err := r.session.Query(ctx, fmt.Sprintf("select max(mark) from %s where mark <= %d", r.marks, durable))
+		if err != nil {
+			return err
+		}
+		kept := change.Position(number(rows[0][0]))
+		return r.session.Write(ctx, func() error {
+			err := Run(ctx, r.session, fmt.Sprintf("delete from %s where mark > 0 and mark < %d", r.marks, kept))
+			for log := range r.untrimmed {
+				if err == nil {
+					err = r.Sweep(ctx, r.session, Edit{Log: log, Where: fmt.Sprintf("batch between 1 and %d", kept)})
+				}
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	r.trimmed = durable
+	maps.DeleteFunc(r.untrimmed, func(_ string, latest change.Position) bool { return latest <= durable })
+	return nil
+}
