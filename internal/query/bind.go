@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"weir/internal/change"
 	"weir/internal/duck"
@@ -71,12 +72,17 @@ func (c *Catalog) resolveTable(ctx context.Context, b *Bound, space string, tabl
 		table.SetPath(temporaryPath(path)...)
 		return nil
 	}
+	if len(path) == 1 && !strings.HasPrefix(path[0], remotePrefix) && c.readProvided(b, table, path[0]) {
+		return nil
+	}
 	name, err := c.qualify(space, path)
 	if err != nil {
 		return b.origin.at(table, err)
 	}
 	found, ok := c.lookup(name)
 	switch {
+	case c.live(name) != nil:
+		return c.readLive(ctx, b, table, c.live(name))
 	case !ok && c.builtin(path) != "":
 		return c.substitute(ctx, table, c.builtin(path))
 	case !ok:

@@ -87,7 +87,7 @@ type entry struct {
 func (c *Catalog) entries() []entry {
 	var entries []entry
 	for _, table := range c.tx.Tables() {
-		if found, _ := c.lookup(table.Name); found.view == nil {
+		if found, _ := c.lookup(table.Name); found.view == nil && c.live(table.Name) == nil {
 			entries = append(entries, entry{table.Name, "table", table.Owner.String()})
 		}
 	}
@@ -97,6 +97,11 @@ func (c *Catalog) entries() []entry {
 	for _, view := range c.project.Views {
 		if found, _ := c.lookup(view.Name); found.view != nil {
 			entries = append(entries, entry{view.Name, "view", ""})
+		}
+	}
+	for _, table := range c.project.RemoteTables {
+		if c.live(table.Name) != nil {
+			entries = append(entries, entry{table.Name, "remote table", ""})
 		}
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.name.Key().String(), b.name.Key().String()) })

@@ -28,19 +28,21 @@ type Catalog struct {
 	parameters project.Parameters
 	views      map[*project.View]*Bound
 	macros     map[string]bool
+	provided   map[string]Source
 }
 
 // NewCatalog returns the catalog of a transaction.
 func NewCatalog(p *project.Project, tx *store.Tx) *Catalog {
-	return &Catalog{project: p, tx: tx, views: map[*project.View]*Bound{}, macros: map[string]bool{}}
+	return &Catalog{project: p, tx: tx, views: map[*project.View]*Bound{}, macros: map[string]bool{}, provided: map[string]Source{}}
 }
 
 // Source is a table that a query reads.
 type Source struct {
 	// Name is the table's, without Suffix.
 	Name ident.Name
-	// Table is nil for an open table.
-	Table *store.Table
+	// Table is nil for an open table, and for rows that are Provided.
+	Table    *store.Table
+	Provided *Provided
 	// Suffix is store.DeltaSuffix or store.HistorySuffix if the query reads that view.
 	Suffix string
 }
@@ -65,7 +67,7 @@ func (c *Catalog) lookup(name ident.Name) (relation, bool) {
 		return relation{Source{Name: view.Name}, view}, true
 	}
 	if table != nil {
-		return relation{Source: Source{table.Name, table, suffix}}, true
+		return relation{Source: Source{Name: table.Name, Table: table, Suffix: suffix}}, true
 	}
 	open, ok := findOpen(c.tx, name)
 	return relation{Source: Source{Name: open.Name}}, ok
@@ -106,7 +108,7 @@ func reserved(word string) bool {
 // knows reports whether a name stands for rows, or will once a flow has run.
 func (c *Catalog) knows(name ident.Name) bool {
 	_, found := c.lookup(name)
-	return found || c.project.Writer(base(c.project, name)) != nil || c.project.Table(name).Open
+	return found || c.live(name) != nil || c.project.Writer(base(c.project, name)) != nil || c.project.Table(name).Open
 }
 
 // elsewhere returns the same name in the other spaces that know it.

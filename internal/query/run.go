@@ -35,6 +35,8 @@ type Options struct {
 	Interactive bool
 	// NestedAsJSON has lists, structs and maps arrive as JSON.
 	NestedAsJSON bool
+	// Typed has each column arrive in the type that this gives for its own, and not as text.
+	Typed func(change.Type) change.Type
 	// Receive takes the last statement's rows, if it has any, before the commit.
 	// Every column reads as text. In Check mode there are columns but rows is nil.
 	Receive func(columns []change.Column, rows *duck.Rows) error
@@ -160,7 +162,8 @@ func (r *runner) run(ctx context.Context, st *statement, last bool) error {
 	if err != nil {
 		return err
 	}
-	switch {
+	switch err = r.narrow(ctx, st, a); {
+	case err != nil:
 	case receive && st.verb == "explain":
 		err = r.plan(ctx, a.sql)
 	case receive && a.shape != "":

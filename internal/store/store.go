@@ -16,6 +16,7 @@ import (
 	"weir/internal/duck"
 	"weir/internal/fault"
 	"weir/internal/ident"
+	"weir/internal/remote"
 )
 
 // Format is the version of the layout that this code writes, and the newest that it opens.
@@ -37,6 +38,7 @@ type Store struct {
 	options Options
 	id      string
 	writers writers
+	sources remote.Sources
 
 	// snapshots makes a transaction's catalog and its snapshot of the rows agree.
 	snapshots sync.RWMutex

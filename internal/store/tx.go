@@ -7,6 +7,7 @@ import (
 
 	"weir/internal/duck"
 	"weir/internal/ident"
+	"weir/internal/remote"
 )
 
 // Tx is a transaction, for one goroutine at a time. Always Close it. After a
@@ -16,6 +17,7 @@ type Tx struct {
 	store   *Store
 	catalog *catalog
 	end     func()
+	remote  *remote.Reader
 
 	// documents and tables are what the transaction wrote; nil is a deletion.
 	documents map[string][]byte

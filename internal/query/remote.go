@@ -1,0 +1,131 @@
+package query
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"weir/internal/change"
+	"weir/internal/duck"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/project"
+	"weir/internal/remote"
+	"weir/internal/sqlast"
+)
+
+// Provided is rows that no table of the store holds: a remote table's, or those that a flow has staged.
+type Provided struct {
+	// View is the temporary view by which a Bound's tree reads them.
+	View   ident.Name
+	Schema change.Schema
+	// What completes "the rows come from".
+	What string
+}
+
+// Provide lets SQL read rows by a name that is reserved for weir. As is the Name of their Source.
+func (c *Catalog) Provide(ctx context.Context, name string, as ident.Name, rows remote.Rows, what string) error {
+	view := ident.Name{Space: "main", Name: name}
+	c.provided[name] = Source{Name: as, Provided: &Provided{view, rows.Schema, what}}
+	_, err := c.tx.Exec(ctx, "create or replace temp view "+ident.Quote(name)+" as "+rows.SQL)
+	return err
+}
+
+// readProvided binds a table to what has been provided under a name, if anything has.
+func (c *Catalog) readProvided(b *Bound, table sqlast.Node, name string) bool {
+	source, ok := c.provided[name]
+	if ok {
+		table.SetPath(temporaryPath([]string{name})...)
+		b.Sources = appendNew(b.Sources, source)
+	}
+	return ok
+}
+
+const remotePrefix = "_weir_remote "
+
+// live returns the remote table of a name if queries ask its source, as they also do until it has a replica.
+func (c *Catalog) live(name ident.Name) *project.RemoteTable {
+	table, ok := c.project.Object(name).(*project.RemoteTable)
+	if ok && c.tx.Remote().Connected() && (table.Access == project.Live || c.tx.Table(name) == nil) {
+		return table
+	}
+	return nil
+}
+
+func (c *Catalog) readLive(ctx context.Context, b *Bound, table sqlast.Node, live *project.RemoteTable) error {
+	name := remotePrefix + live.Name.String()
+	if c.readProvided(b, table, name) {
+		return nil
+	}
+	rows, err := c.tx.Remote().Table(ctx, c.project, live)
+	if err == nil {
+		err = c.Provide(ctx, name, live.Name, rows, "the remote table "+live.Name.Name)
+	}
+	if err != nil && fault.KindOf(err) == fault.Invalid {
+		return b.origin.at(table, err)
+	}
+	c.readProvided(b, table, name)
+	return err
+}
+
+// Narrow has the remote tables that are bound fetch only the rows that a statement
+// needs. Until the next call, run no SQL that needs more of them.
+func (c *Catalog) Narrow(ctx context.Context, sql string) error {
+	if !c.tx.Remote().Scanning() {
+		return nil
+	}
+	return c.tx.Remote().Narrow(ctx, shortenLists(sql), duck.Named(c.parameters))
+}
+
+// narrow is Narrow for a script's statement.
+func (r *runner) narrow(ctx context.Context, st *statement, a assembled) error {
+	if !slices.ContainsFunc(a.bounds, (*Bound).provides) {
+		return nil
+	}
+	sql := a.sql
+	if st.verb == "explain" {
+		sql = strings.TrimPrefix(strings.TrimPrefix(sql, "explain\n"), "analyze\n")
+	}
+	return r.Narrow(ctx, sql)
+}
+
+func (b *Bound) provides() bool {
+	return slices.ContainsFunc(b.Sources, func(s Source) bool { return s.Provided != nil })
+}
+
+// DuckDB turns a list longer than shortList into a join, whose values a plan does not show.
+const (
+	shortList = 5
+	longList  = 1000
+)
+
+// shortenLists splits each (column IN (...)) of printed SQL into short ones.
+func shortenLists(sql string) string {
+	var text strings.Builder
+	done := 0
+	for c := cursor(lex(sql)); len(c) > 0; c = c[1:] {
+		rest := c
+		if !rest.take("(") || c[0].offset < done {
+			continue
+		}
+		subject := rest
+		if rest.path() == nil {
+			continue
+		}
+		column := subject[:len(subject)-len(rest)].in(sql)
+		var items []string
+		for more := rest.take("in", "("); more; more = rest.take(",") {
+			items = append(items, rest.until(",", ")").in(sql))
+		}
+		if len(items) <= shortList || len(items) > longList || len(rest) < 2 || !rest[1].is(")") || strings.HasPrefix(strings.ToLower(items[0]), "select") {
+			continue
+		}
+		var lists []string
+		for short := range slices.Chunk(items, shortList) {
+			lists = append(lists, column+" IN ("+strings.Join(short, ", ")+")")
+		}
+		text.WriteString(sql[done:c[0].end()] + strings.Join(lists, " OR "))
+		done = rest[1].offset
+	}
+	return text.String() + sql[done:]
+}
