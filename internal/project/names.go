@@ -173,7 +173,7 @@ func (l *loader) checkRenames(claims map[ident.Name]claim) {
 func (p *Project) mayHold(table ident.Name) bool {
 	return slices.ContainsFunc(p.ReplicationFlows, func(f *ReplicationFlow) bool {
 		return ident.Fold(f.Name.Space) == ident.Fold(table.Space) && slices.ContainsFunc(f.Objects, func(o ReplicationObject) bool {
-			return o.IsPattern() && Match(f.Target.Prefix+o.Name, table.Name)
+			return o.IsPattern() && Match(f.TableName(o.Name), table.Name)
 		})
 	})
 }

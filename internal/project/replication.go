@@ -27,6 +27,8 @@ type ReplicationFlow struct {
 	Objects []ReplicationObject `json:"objects" file:"required"`
 	// Names or patterns that the patterns in objects leave out.
 	ExcludeObjects []string `json:"exclude_objects,omitempty"`
+	// Files is set if the source's objects are files, whose tables are named without their extensions.
+	Files bool `json:"files,omitempty" file:"-"`
 }
 
 // Kind returns KindReplication.
@@ -37,7 +39,7 @@ func (f *ReplicationFlow) Continuous() bool { return f.Delta.Interval != nil }
 
 // Expand returns the objects that a pattern stands for, given the names in its
 // container. It leaves out those that the flow excludes, lists by name, or has
-// from an earlier pattern.
+// from an earlier pattern. A file may also be named as its table is.
 func (f *ReplicationFlow) Expand(pattern ReplicationObject, names []string) []ReplicationObject {
 	taken := slices.Clone(f.ExcludeObjects)
 	earlier := true
@@ -51,9 +53,12 @@ func (f *ReplicationFlow) Expand(pattern ReplicationObject, names []string) []Re
 	}
 	var objects []ReplicationObject
 	for _, name := range names {
-		if Match(pattern.Name, name) && !slices.ContainsFunc(taken, func(t string) bool { return Match(t, name) }) {
+		fits := func(pattern string) bool {
+			return Match(pattern, name) || Match(f.TableName(pattern), f.Target.Prefix+name)
+		}
+		if fits(pattern.Name) && !slices.ContainsFunc(taken, fits) {
 			o := pattern
-			o.Name, o.Target.Space, o.Target.Name = name, f.Name.Space, f.Target.Prefix+name
+			o.Name, o.Target.Space, o.Target.Name = name, f.Name.Space, f.TableName(name)
 			objects = append(objects, o)
 		}
 	}
@@ -70,6 +75,7 @@ type Source struct {
 	Slot string `json:"slot,omitempty"`
 	// A publication that an administrator made; without it, weir makes its own.
 	Publication string `json:"publication,omitempty"`
+	Input
 }
 
 // ReplicationTarget is where a replication flow writes.
@@ -174,7 +180,7 @@ type Threads struct {
 // ReplicationObject is a table or view of the source, or a pattern for several.
 type ReplicationObject struct {
 	At Pos `json:"-"`
-	// Its name in the source, in which * stands for any text.
+	// Its name in the source, in which * stands for any text. A folder, or a pattern of files that has a target, is one table of all its files.
 	Name string `json:"name" file:"required,short"`
 	// What the object holds.
 	Description string `json:"description,omitempty"`
@@ -198,8 +204,10 @@ type ReplicationObject struct {
 	Columns []Column `json:"columns,omitempty"`
 }
 
-// IsPattern reports whether the object stands for several. Then it has no Target: see Expand.
-func (o ReplicationObject) IsPattern() bool { return strings.Contains(o.Name, "*") }
+// IsPattern reports whether the object stands for several: see Expand. With a Target, a pattern of files is one object.
+func (o ReplicationObject) IsPattern() bool {
+	return strings.Contains(o.Name, "*") && o.Target.Name == ""
+}
 
 // Column is a column of a replication target. It has exactly one of
 // SourceColumn, Constant and Expression.

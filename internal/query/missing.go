@@ -59,7 +59,7 @@ func missingView(name ident.Name, of relation) error {
 func (c *Catalog) patternFor(name ident.Name) *project.ReplicationFlow {
 	for _, flow := range c.project.ReplicationFlows {
 		for _, object := range flow.Objects {
-			if object.IsPattern() && strings.EqualFold(flow.Name.Space, name.Space) && project.Match(flow.Target.Prefix+object.Name, name.Name) {
+			if object.IsPattern() && strings.EqualFold(flow.Name.Space, name.Space) && project.Match(flow.TableName(object.Name), name.Name) {
 				return flow
 			}
 		}
