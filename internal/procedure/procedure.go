@@ -1,4 +1,4 @@
-// Package procedure runs SQL procedures. Each run is one transaction, which
+// Package procedure runs procedures, in SQL or in Python. Each run is one transaction, which
 // commits only if every statement worked and the outputs are there.
 package procedure
 

@@ -2,11 +2,13 @@ package query
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
 
 	"weir/internal/change"
+	"weir/internal/connector"
 	"weir/internal/duck"
 	"weir/internal/fault"
 	"weir/internal/ident"
@@ -18,6 +20,7 @@ import (
 type Transaction struct {
 	warehouse *store.Store
 	runner    runner
+	lent      []string
 }
 
 // Begin starts a transaction whose bare names lie in a space, and that holds the open tables which it may write. Always Close it.
@@ -26,7 +29,7 @@ func Begin(ctx context.Context, warehouse *store.Store, p *project.Project, spac
 	if err != nil {
 		return nil, err
 	}
-	return &Transaction{warehouse, runner{Catalog: NewCatalog(p, tx), space: space}}, nil
+	return &Transaction{warehouse: warehouse, runner: runner{Catalog: NewCatalog(p, tx), space: space}}, nil
 }
 
 // Run runs statements, and counts the rows that they wrote. Of the options it takes all but the Mode. The parameters named in nulls are NULL.
@@ -46,7 +49,7 @@ func (t *Transaction) Run(ctx context.Context, sql project.SQL, options Options,
 			return 0, err
 		}
 	}
-	return r.counts.Total() - before, nil
+	return r.counts.Total() - before, t.takeBack(ctx)
 }
 
 // withNulls numbers each ?, and writes NULL for the parameters that are, as only text can be bound by name.
@@ -74,23 +77,28 @@ func withNulls(sql string, nulls []string) string {
 	return text.String() + sql[done:]
 }
 
-// Lend lets statements read some rows as a temporary table, until giveBack. The list selects its columns from those of the rows.
-func (t *Transaction) Lend(ctx context.Context, name, list string, columns []change.Column, rows func(func(*change.Batch) error) error) (giveBack func() error, err error) {
+// Lend lets the next Run read some rows as a table. The list selects its columns from those of the rows.
+func (t *Transaction) Lend(ctx context.Context, name, list string, columns []change.Column, rows connector.Rows) error {
 	r := &t.runner
 	if reserved(name) || r.isTemporary([]string{name}) {
-		return nil, fault.Invalidf("there is a table %s already", name).Fix("pass the DataFrame under another name")
+		return fault.Invalidf("there is a table %s already", name).Fix("pass the DataFrame under another name")
 	}
+	r.temporary, t.lent = append(r.temporary, name), append(t.lent, name)
 	table := "temp.main." + ident.Quote(name)
-	empty := "(select * from temp.main._weir_lent limit 0)"
-	err = r.tx.Script(ctx, "create or replace temp table _weir_lent ("+duck.Definitions(columns)+"); create temp table "+table+" as select "+list+" from "+empty)
+	err := r.tx.Script(ctx, "create or replace temp table _weir_lent ("+duck.Definitions(columns)+"); create temp table "+table+" as select "+list+" from _weir_lent")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	r.temporary = append(r.temporary, name)
-	return func() error {
-		r.temporary = slices.DeleteFunc(r.temporary, func(other string) bool { return other == name })
-		return r.tx.Script(ctx, "drop table if exists "+table)
-	}, r.tx.Feed(ctx, "insert into "+table+" select "+list+" from "+duck.Appended, columns, rows)
+	return r.tx.Feed(ctx, "insert into "+table+" select "+list+" from "+duck.Appended, columns, func(emit func(*change.Batch) error) error { return rows(emit) })
+}
+
+func (t *Transaction) takeBack(ctx context.Context) (err error) {
+	for _, name := range t.lent {
+		t.runner.temporary = slices.DeleteFunc(t.runner.temporary, func(other string) bool { return other == name })
+		err = errors.Join(err, t.runner.tx.Script(ctx, "drop table if exists temp.main."+ident.Quote(name)))
+	}
+	t.lent = nil
+	return err
 }
 
 // Counts returns how many rows the statements have written.

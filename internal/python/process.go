@@ -1,0 +1,244 @@
+// Package python runs users' scripts on CPython with pandas, in a child
+// process with which it exchanges Arrow.
+//
+// A script's environment has none of weir's variables but those that Python
+// needs. Whatever it starts ends with it, and it ends with weir, however that ends.
+package python
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"weir/internal/fault"
+	"weir/internal/project"
+)
+
+var (
+	//go:embed runner.py
+	runner string
+	//go:embed weir_frames.py
+	frames string
+	//go:embed weir_calls.py
+	calls string
+)
+
+// bootstrap reads the runner from stdin. A file such as json.py in the project's folder must not stand in for a module of the runner's.
+const bootstrap = `import sys; sys.path[:] = filter(None, sys.path); exec(compile(sys.stdin.read(), "<weir>", "exec"))`
+
+// inherited are the variables that a script gets.
+var inherited = []string{
+	"PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "OMP_NUM_THREADS",
+	"PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONNOUSERSITE", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "PYENV_VERSION",
+}
+
+const (
+	defaultTimeout = time.Hour
+	// patience is how long the runner may take to clean up.
+	patience = 5 * time.Second
+)
+
+// Script is code, and what it runs with.
+type Script struct {
+	Project    *project.Project
+	Code       project.Code
+	Parameters project.Parameters
+	// Timeout bounds each stretch of the script's own work. The default is an hour.
+	Timeout time.Duration
+	// Print takes each line that the script prints. It may be nil.
+	Print func(line string)
+}
+
+// Entry is the function that a script has to define.
+type Entry struct{ mode, name, signature string }
+
+// The functions of a step and of a procedure.
+var (
+	StepEntry      = Entry{"step", "transform", "transform(data)"}
+	ProcedureEntry = Entry{"procedure", "run", "run(db)"}
+)
+
+// message is what the runner says.
+type message struct {
+	Op     string             `json:"op"`
+	Text   string             `json:"text"`
+	Remedy string             `json:"remedy"`
+	Values map[string]*string `json:"values"`
+	Tables []string           `json:"tables"`
+	Rows   bool               `json:"rows"`
+}
+
+// Process is a running Python. Always Close it.
+type Process struct {
+	script   Script
+	zone     string
+	requests *bufio.Writer
+	replies  *bufio.Reader
+	printed  *printed
+	// ours are weir's ends of the pipes. Closing them ends the runner, and all reads and writes.
+	ours []io.Closer
+	// exited is closed once the runner has, and then state says how.
+	exited chan struct{}
+	state  *os.ProcessState
+	stop   func()
+	forget func() bool
+}
+
+// Check reports a Python that lacks something, and a script that does not parse or lacks its function. It runs none of the script.
+func Check(ctx context.Context, script Script, entry Entry) error {
+	entry.mode = "check"
+	p, err := Start(ctx, script, entry)
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	if _, err = p.receive(ctx); err != nil && ctx.Err() == nil {
+		return fault.Invalidf("%w", err)
+	}
+	return err
+}
+
+// Start starts Python, which imports pandas while the caller gets ready.
+func Start(ctx context.Context, script Script, entry Entry) (*Process, error) {
+	settings, err := script.Project.Settings()
+	if err != nil {
+		return nil, err
+	}
+	script.Timeout = cmp.Or(script.Timeout, defaultTimeout)
+	p := &Process{script: script, zone: settings.TimeZone.String(), exited: make(chan struct{}), printed: &printed{print: script.Print}}
+	if err := p.launch(settings.Python); err != nil {
+		return nil, p.at(fault.New("Python does not start: %w", err).
+			Fix("install Python 3.9 or later and run `python3 -m pip install pandas pyarrow`, or name one in settings.python"))
+	}
+	p.forget = context.AfterFunc(ctx, p.stop)
+	// If Python is gone already, the next receive says why.
+	_ = p.send(map[string]any{
+		"mode": entry.mode, "entry": entry.name, "signature": entry.signature, "timeout": script.Timeout.Seconds(),
+		"file": script.Code.At.File, "line": max(script.Code.At.Line, 1), "code": script.Code.Text, "parameters": script.Parameters,
+		"modules": [][2]string{{"weir_frames", frames}, {"weir_calls", calls}},
+	})
+	return p, nil
+}
+
+func (p *Process) launch(program string) error {
+	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
+		program = filepath.Join(p.script.Project.Dir, program)
+	}
+	cmd := exec.Command(program, "-u", "-X", "utf8", "-c", bootstrap) //nolint:gosec,noctx // The project names its Python, and stop ends it.
+	cmd.Dir, cmd.Env, cmd.WaitDelay = p.script.Project.Dir, environment(p.zone), patience
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(runner), p.printed, p.printed
+	// In a group of its own, it is spared the terminal's Ctrl-C, which is weir's to act on.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	var pipes [3][2]*os.File
+	var err error
+	for i := range pipes {
+		var failure error
+		pipes[i][0], pipes[i][1], failure = os.Pipe()
+		err = cmp.Or(err, failure)
+	}
+	cmd.ExtraFiles, p.ours = []*os.File{pipes[0][0], pipes[1][1], pipes[2][0]}, []io.Closer{pipes[2][1], pipes[0][1], pipes[1][0]}
+	if err == nil {
+		err = cmd.Start()
+	}
+	for _, theirs := range cmd.ExtraFiles {
+		_ = theirs.Close()
+	}
+	if err != nil {
+		p.closePipes()
+		return err
+	}
+	p.requests, p.replies = bufio.NewWriter(pipes[0][1]), bufio.NewReader(pipes[1][0])
+	p.stop = sync.OnceFunc(func() {
+		p.closePipes()
+		select {
+		case <-p.exited:
+		case <-time.After(patience):
+			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		}
+	})
+	go func() {
+		defer close(p.exited)
+		_ = cmd.Wait() // The state says it all.
+		p.printed.flush()
+		p.state = cmd.ProcessState
+	}()
+	return nil
+}
+
+func environment(zone string) []string {
+	return append(slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return !slices.Contains(inherited, name)
+	}), "TZ="+zone)
+}
+
+func (p *Process) closePipes() {
+	for _, pipe := range p.ours {
+		_ = pipe.Close() // Nothing is left to write.
+	}
+}
+
+// Close ends the script and all that it has started, and waits for that.
+func (p *Process) Close() {
+	p.forget()
+	p.stop()
+	<-p.exited
+}
+
+func (p *Process) at(err error) error { return fault.At(p.script.Code.At.String(), err) }
+
+func (p *Process) send(request any) error {
+	return errors.Join(json.NewEncoder(p.requests).Encode(request), p.requests.Flush())
+}
+
+// receive returns the next message, or as an error why there is none.
+func (p *Process) receive(ctx context.Context) (m message, err error) {
+	line, err := p.replies.ReadBytes('\n')
+	if err != nil || json.Unmarshal(line, &m) != nil {
+		return m, p.death(ctx)
+	}
+	switch m.Op {
+	case "error":
+		return m, fault.New("the script failed:\n%s", m.Text)
+	case "refusal":
+		return m, p.at(fault.New("%s", m.Text).Fix("%s", m.Remedy))
+	}
+	return m, nil
+}
+
+// death says why a pipe to the script has broken.
+func (p *Process) death(ctx context.Context) error {
+	select {
+	case <-p.exited:
+	case <-ctx.Done():
+	case <-time.After(patience):
+	}
+	p.stop()
+	if <-p.exited; ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	const bySignal = 128
+	how, remedy := fmt.Sprintf("ended with exit code %d before it was done", p.state.ExitCode()), "let it return, or raise an exception"
+	switch signal := syscall.Signal(p.state.ExitCode() - bySignal); {
+	case signal == syscall.SIGALRM:
+		how, remedy = "took longer than "+project.Duration(p.script.Timeout).String(), "if it needs that long, set a longer timeout:"
+	case signal == syscall.SIGKILL || p.state.ExitCode() < 0:
+		how, remedy = "was killed", "if memory ran out, give it fewer rows at a time"
+	case signal > 0:
+		how, remedy = fmt.Sprintf("died of signal %d (%s)", signal, signal), "that is a fault in a library that it calls"
+	}
+	return p.at(fault.New("the script %s; %s%s", how, remedy, p.printed.tail()))
+}
