@@ -21,6 +21,7 @@ const (
 	unknownDatabase  = 1049
 	unknownColumn    = 1054
 	unknownTable     = 1146
+	commandFailed    = 1220
 	binlogUnreadable = 1236
 	definitionMoved  = 1412
 )

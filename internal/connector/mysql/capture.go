@@ -1,0 +1,93 @@
+package mysql
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+)
+
+// binlog is a capture that leaves nothing in the source: the server logs all
+// tables anyway, and keeps its log for as long as it is set to.
+type binlog struct {
+	*source
+	notify func(string)
+
+	mu sync.Mutex
+	// server and cascades are as Check found them. Its keys are the tables that were checked.
+	server   string
+	cascades map[connector.Ref][]cascade
+}
+
+func (s *source) Capture(config connector.CaptureConfig) connector.Capture {
+	return &binlog{source: s, notify: config.Notify, cascades: map[connector.Ref][]cascade{}}
+}
+
+func (b *binlog) Start(context.Context, []connector.Table, []connector.Ref) error { return nil }
+
+func (b *binlog) Remove(context.Context) error { return nil }
+
+func (b *binlog) Backlog(context.Context) (connector.Backlog, error) {
+	return connector.Backlog{Headroom: -1}, nil
+}
+
+func (b *binlog) Head(ctx context.Context) (head change.Position, err error) {
+	err = b.borrow(ctx, func(c *conn) error {
+		status, err := c.logStatus(ctx)
+		head = status.head
+		return err
+	})
+	if Refused(err, denied...) {
+		return 0, b.mayNotRead(ctx)
+	}
+	return head, err
+}
+
+func (b *binlog) Snapshot(ctx context.Context) (connector.Snapshot, change.Position, error) {
+	snapshot, err := b.snapshot(ctx, func(conns []*conn) (view, error) {
+		for _, c := range conns {
+			if err := b.sameServer(ctx, c); err != nil {
+				return view{}, err
+			}
+		}
+		return b.fix(ctx, conns)
+	})
+	if err != nil {
+		return nil, 0, err
+	}
+	return snapshot, snapshot.position, nil
+}
+
+// fix insists on a view whose position is known.
+func (b *binlog) fix(ctx context.Context, conns []*conn) (view, error) {
+	for pause := time.Second; ; pause = min(2*pause, time.Minute) {
+		v, err := align(ctx, conns)
+		if err == nil && v.position == 0 && b.version.mariaDB {
+			return v, errOtherServer
+		}
+		if err == nil && v.position == 0 {
+			v, err = b.alignLocked(ctx, conns, b.checked())
+		}
+		if err != nil || v.position != 0 {
+			return v, err
+		}
+		if pause == time.Second {
+			b.notify("waiting for a pause between the source's commits, or for the end of its open transactions")
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return v, context.Cause(ctx)
+		}
+	}
+}
+
+func (b *binlog) checked() []connector.Ref {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Collect(maps.Keys(b.cascades))
+}

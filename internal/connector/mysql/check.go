@@ -1,0 +1,182 @@
+package mysql
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"weir/internal/connector"
+	"weir/internal/fault"
+)
+
+const orCompare = ", or use delta: {method: compare}"
+
+// survey is how the server and its log stand.
+type survey struct {
+	logStatus
+	server   string
+	oldest   uint64
+	settings map[string]string
+}
+
+func (b *binlog) Check(ctx context.Context, tables []connector.Table, stamps []string) ([]connector.Coverage, error) {
+	s, err := b.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	coverage, keys, anchors := make([]connector.Coverage, len(tables)), newForeignKeys(b.source), newAnchors(b.source, s)
+	current, err := anchors.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i, table := range tables {
+		c := &coverage[i]
+		c.Since, c.LooseKey = positionAt(s.oldest, 0), looseKey(table)
+		if c.Problem = s.refuse(table, c.LooseKey); c.Problem != nil {
+			continue
+		}
+		cascades, err := keys.cascadesInto(ctx, table.Ref)
+		if fault.KindOf(err) == fault.Transient || ctx.Err() != nil {
+			return nil, errors.Join(err, context.Cause(ctx))
+		}
+		if c.Problem = err; err != nil {
+			continue
+		}
+		b.note(s.server, table.Ref, cascades)
+		now := stampOf(table, cascades, s.server, current)
+		if c.Stamp = now.String(); stamps[i] != "" {
+			if c.Gap, err = now.gapSince(ctx, stamps[i], anchors); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return coverage, nil
+}
+
+func (b *binlog) note(server string, table connector.Ref, cascades []cascade) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.server, b.cascades[table] = server, cascades
+}
+
+// survey fails if the log is of no use for any table.
+func (s *source) survey(ctx context.Context) (found survey, err error) {
+	if s.limit == 1 {
+		return found, fault.Invalidf("following the binlog takes two connections, and max_connections is 1").Fix("raise it" + orCompare)
+	}
+	err = s.borrow(ctx, func(c *conn) error {
+		if found.settings, err = c.named(ctx, "show global variables", "log_bin", "binlog_format", "binlog_row_image", "log_slave_updates", "log_replica_updates", "wsrep_on"); err != nil {
+			return err
+		}
+		if err := c.refuseSettings(ctx, found.settings); err != nil {
+			return err
+		}
+		if found.server, err = c.identity(ctx); err != nil {
+			return err
+		}
+		if found.logStatus, err = c.logStatus(ctx); err != nil {
+			return err
+		}
+		found.oldest, err = c.oldestFile(ctx)
+		return err
+	})
+	if Refused(err, denied...) {
+		err = s.mayNotRead(ctx)
+	}
+	return found, err
+}
+
+func (c *conn) refuseSettings(ctx context.Context, settings map[string]string) error {
+	switch format := settings["binlog_format"]; {
+	case settings["log_bin"] != "ON":
+		return fault.New("the server writes no binlog").Fix("start it with log_bin and binlog_format = ROW" + orCompare)
+	case format != "ROW" && format != "":
+		return fault.New("the server's binlog_format is %s", format).Fix("run `set global binlog_format = 'ROW'`, put that in its option file too, and have its clients connect again")
+	case settings["log_slave_updates"] == "ON" || settings["log_replica_updates"] == "ON":
+		return nil
+	}
+	status, err := c.named(ctx, "show global status", "Slave_running")
+	replicates := status["Slave_running"] == "ON" || settings["wsrep_on"] == "ON"
+	if len(status) == 0 && err == nil {
+		sources, _ := c.rows(ctx, "show replica status") // A user who may not ask fails at the next question.
+		replicates = len(sources) > 0
+	}
+	if replicates {
+		return fault.New("the server does not log the changes that it takes from another").Fix("start it with log_slave_updates, or connect to the other")
+	}
+	return err
+}
+
+func (s *source) mayNotRead(ctx context.Context) error {
+	return fault.New("user %s may not read the binlog", s.config.User).Fix("%s", s.grant(ctx, "replication slave, replication client on *.*")+orCompare)
+}
+
+// grant returns the remedy for a missing right.
+func (s *source) grant(ctx context.Context, right string) string {
+	account := Quote(s.config.User)
+	if rows, err := s.ask(ctx, "select substring_index(current_user(), '@', -1)"); err == nil {
+		account = "'" + s.config.User + "'@'" + rows[0][0] + "'"
+	}
+	return "have an administrator run: grant " + right + " to " + account
+}
+
+// looseKey is set unless an index keeps the flow's key unique.
+func looseKey(table connector.Table) bool {
+	return !slices.ContainsFunc(relationOf(table).unique, func(index []string) bool {
+		return !slices.ContainsFunc(index, func(name string) bool { return !slices.Contains(table.Key, name) })
+	})
+}
+
+// refuse says why the log does not tell a table's changes.
+func (s survey) refuse(table connector.Table, loose bool) error {
+	r := relationOf(table)
+	switch {
+	case table.View:
+		return fault.New("%s is a view, which is not in the binlog", table.Ref).Fix("replicate its tables" + orCompare)
+	case r.tableType != "BASE TABLE":
+		return fault.New("%s is %s, so the binlog has its history among its rows", table.Ref, strings.ToLower(r.tableType)).Fix("use delta: {method: compare}")
+	case s.leavesOut(table.Container):
+		return fault.New("the binlog leaves out %s", table.Ref).Fix("change the server's binlog_do_db or binlog_ignore_db" + orCompare)
+	case r.engine != "InnoDB" && (loose || r.engine != "MyISAM" && r.engine != "Aria"):
+		return fault.New("the binlog does not tell all about %s, whose engine is %s", table.Ref, r.engine).Fix("run `alter table %s engine = InnoDB`"+orCompare, table.Name)
+	case loose && s.settings["binlog_row_image"] != "FULL":
+		return fault.New("no unique index has the key of %s, so its changes have to be logged whole", table.Ref).Fix("run `set global binlog_row_image = 'FULL'`, or add the index")
+	}
+	for _, a := range r.attributes {
+		if strings.Contains(a.declared, "5.3 */") || strings.Contains(a.declared, "5.5 binary format") {
+			return fault.New("column %s of %s is stored as old servers did, which the binlog does not describe", a.name, table.Ref).Fix("run `alter table %s force`"+orCompare, table.Name)
+		}
+	}
+	for _, f := range fieldsOf(table) {
+		if f.kind == kindOther && (f.inKey || loose) {
+			return fault.New("weir can't tell the rows of %s apart in the binlog, since column %s is of type %s", table.Ref, f.name, f.declared).Fix("use delta: {method: compare}")
+		}
+	}
+	return nil
+}
+
+var errOtherServer = fault.Transientf("another server now answers at the connection's address").Fix("run again, with the url of one server")
+
+func (c *conn) identity(ctx context.Context) (string, error) {
+	query := "select @@server_uuid"
+	if c.version.mariaDB {
+		query = "select @@server_id"
+	}
+	rows, err := c.rows(ctx, query)
+	if err != nil {
+		return "", err
+	}
+	return rows[0][0], nil
+}
+
+// sameServer fails unless the connection leads to the server that was checked.
+func (b *binlog) sameServer(ctx context.Context, c *conn) error {
+	server, err := c.identity(ctx)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err == nil && server != b.server {
+		return errOtherServer
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+)
+
+// conn is one connection. Its methods return faults.
+type conn struct {
+	*source
+	sql     *sql.Conn
+	release func()
+}
+
+func (s *source) dial(ctx context.Context, release func()) (*conn, error) {
+	c, err := s.db.Conn(ctx)
+	if err != nil {
+		release()
+		return nil, s.explain(ctx, err)
+	}
+	return &conn{s, c, release}, nil
+}
+
+// connect waits for a permit, which closing the connection returns.
+func (s *source) connect(ctx context.Context) (*conn, error) {
+	s.waiting.Add(1)
+	err := s.permits.Acquire(ctx, 1)
+	if s.waiting.Add(-1); err != nil {
+		return nil, context.Cause(ctx)
+	}
+	return s.dial(ctx, func() { s.permits.Release(1) })
+}
+
+// connectIfFree returns nil if there is no permit, or the server wants no more connections.
+func (s *source) connectIfFree(ctx context.Context) *conn {
+	if !s.permits.TryAcquire(1) {
+		return nil
+	}
+	c, _ := s.dial(ctx, func() { s.permits.Release(1) }) // The caller does without.
+	return c
+}
+
+// close ends the connection, and with it whatever its session holds.
+func (c *conn) close() {
+	_ = c.sql.Raw(func(any) error { return driver.ErrBadConn }) // which is how database/sql is told not to keep one
+	c.release()
+}
+
+// borrow lends a connection for short questions, which must leave its session as it is.
+func (s *source) borrow(ctx context.Context, use func(*conn) error) error {
+	c, err := s.dial(ctx, func() {})
+	if err != nil {
+		return err
+	}
+	defer c.sql.Close()
+	return use(c)
+}
+
+// ask returns a query's rows as text, in which NULL is empty.
+func (s *source) ask(ctx context.Context, query string) (rows [][]string, err error) {
+	err = s.borrow(ctx, func(c *conn) error {
+		rows, err = c.rows(ctx, query)
+		return err
+	})
+	return rows, err
+}
+
+// rows is ask on this connection.
+func (c *conn) rows(ctx context.Context, query string) (all [][]string, err error) {
+	rows, err := c.sql.QueryContext(ctx, query)
+	if err != nil {
+		return nil, c.explain(ctx, err)
+	}
+	defer rows.Close()
+	names, err := rows.Columns()
+	values, cells := make([]sql.RawBytes, len(names)), make([]any, len(names))
+	for i := range cells {
+		cells[i] = &values[i]
+	}
+	for err == nil && rows.Next() {
+		err = rows.Scan(cells...)
+		row := make([]string, len(values))
+		for i, value := range values {
+			row[i] = string(value)
+		}
+		all = append(all, row)
+	}
+	if err == nil {
+		err = rows.Err()
+	}
+	return all, c.explain(ctx, err)
+}
+
+// named returns the values of a SHOW of variables or status, by their names as the server spells them.
+func (c *conn) named(ctx context.Context, show string, names ...string) (map[string]string, error) {
+	rows, err := c.rows(ctx, show+" where variable_name in ("+list(names, textLiteral)+")")
+	values := map[string]string{}
+	for _, row := range rows {
+		values[row[0]] = row[1]
+	}
+	return values, err
+}
+
+func (c *conn) exec(ctx context.Context, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := c.sql.ExecContext(ctx, statement); err != nil {
+			return c.explain(ctx, err)
+		}
+	}
+	return nil
+}
+
+func (s *source) explain(ctx context.Context, err error) error { return Explain(ctx, s.config, err) }

@@ -1,0 +1,211 @@
+package mysql
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+)
+
+// group says where in the log an event stands.
+type group byte
+
+const (
+	between group = iota
+	// announced is after a GTID, and before the BEGIN or the one statement that it belongs to.
+	announced
+	inTransaction
+)
+
+// events turns the binlog's events into changes.
+type events struct {
+	sink        connector.Sink
+	described   change.Position
+	subscribers []*subscriber
+	askedAt     *atomic.Uint64
+
+	// at is the end of the event at hand. No event up to done is sent again.
+	at, done change.Position
+	group    group
+	// transaction counts them, and oldest is when the first since the last Commit ended.
+	transaction int
+	oldest      time.Time
+	tables      map[uint64]*mapped
+	payloads    payloads
+	xa          xa
+}
+
+func newEvents(request connector.StreamRequest, sink connector.Sink, cascades map[connector.Ref][]cascade, askedAt *atomic.Uint64) *events {
+	l := &events{sink: sink, described: request.Described, askedAt: askedAt}
+	for i, subscription := range request.Subscriptions {
+		l.subscribers = append(l.subscribers, newSubscriber(l, i, subscription, cascades[subscription.Table.Ref]))
+	}
+	l.restart()
+	return l
+}
+
+// restart forgets what depends on the place in the log.
+func (l *events) restart() {
+	l.group, l.tables, l.xa = between, map[uint64]*mapped{}, xa{prepared: map[string]*branch{}}
+	l.transaction++
+}
+
+// earliest is the position from which the subscribers need the log.
+func (l *events) earliest() change.Position {
+	position := change.Position(math.MaxUint64)
+	for _, s := range l.subscribers {
+		if !s.failed {
+			position = min(position, max(s.After, l.done))
+		}
+	}
+	return position
+}
+
+// harmless are the kinds of event that change no row by themselves.
+var harmless = []byte{3, 5, 13, 14, 17, eventHeartbeat, 28, 29, 35, 36, 37, eventHeartbeat2, 160, 161, 163, eventEncryption}
+
+func (l *events) handle(e event) error {
+	const standalone, preparedXA = 1, 64
+	switch _, rows := rowsKindOf(e.kind); {
+	case e.kind == eventTableMap:
+		return l.mapTable(e)
+	case rows:
+		return l.rows(e)
+	case e.kind == eventQuery, e.kind == eventCompressedQuery, e.kind == eventLoadData:
+		return l.query(e)
+	case e.kind == eventPayload:
+		return l.payloads.each(e.body, l.handle)
+	case e.kind == eventCommit:
+		l.end(e)
+	case e.kind == eventPrepare:
+		return l.prepare(e)
+	case e.kind == eventGTID, e.kind == eventAnonymousGTID, e.kind == eventTaggedGTID:
+		return l.announce()
+	case e.kind == eventMariaGTID:
+		if len(e.body) < 13 {
+			return errDamaged
+		}
+		err := l.announce()
+		if flags := e.body[12]; flags&standalone == 0 {
+			l.begin(flags&preparedXA != 0)
+		}
+		return err
+	case e.kind == eventRotate, e.kind == eventFormat:
+		return l.abandon(e)
+	case e.kind == eventIncident:
+		l.end(e)
+		return l.failAll(connector.Gap("the server noted that its binlog lacks changes"), nil)
+	case !slices.Contains(harmless, e.kind) && e.flags&flagIgnorable == 0:
+		return l.failAll(connector.Gap(fmt.Sprintf("the binlog has an event of the unknown kind %d", e.kind)), nil)
+	}
+	return nil
+}
+
+func (l *events) announce() error {
+	err := l.abandon(event{})
+	l.group = announced
+	return err
+}
+
+func (l *events) begin(xa bool) {
+	if l.group = inTransaction; xa {
+		l.xa.open = &branch{touched: map[*mapped]bool{}}
+	}
+}
+
+func (l *events) end(e event) {
+	const mostTables = 10000
+	if l.oldest.IsZero() && slices.ContainsFunc(l.subscribers, (*subscriber).touched) {
+		l.oldest = time.Unix(int64(e.time), 0)
+	}
+	if l.xa.drop(l.xa.open); len(l.tables) > mostTables {
+		clear(l.tables)
+	}
+	l.group, l.xa.open = between, nil
+	l.transaction++
+}
+
+// abandon ends a transaction that the log does not commit.
+func (l *events) abandon(e event) error {
+	if l.group != inTransaction {
+		return nil
+	}
+	defer l.end(e)
+	return l.undo()
+}
+
+// undo is for a rollback that is in the log, as it is if the transaction has also written a table that has none.
+func (l *events) undo() error {
+	if l.xa.open != nil {
+		l.xa.open.spoiled = true
+		return nil
+	}
+	return l.failAll(connector.Gap("the binlog has changes that were rolled back"), (*subscriber).touched)
+}
+
+// failAll ends the subscriptions that need the event at hand, or those of them that it concerns.
+func (l *events) failAll(reason error, concerns func(*subscriber) bool) (err error) {
+	for _, s := range l.subscribers {
+		if s.listening() && (concerns == nil || concerns(s)) {
+			err = errors.Join(err, s.fail(reason))
+		}
+	}
+	return err
+}
+
+func (l *events) query(e event) error {
+	s, err := statementOf(e)
+	if err != nil {
+		return err
+	}
+	switch {
+	case s.is("begin"), s.is("xa", "start"), s.is("xa", "begin"):
+		l.begin(!s.is("begin"))
+		return nil
+	case s.is("commit"):
+		l.end(e)
+		return nil
+	case s.is("rollback", "to"):
+		return l.undo()
+	case s.is("rollback"):
+		return l.abandon(e)
+	case s.is("xa", "commit"), s.is("xa", "rollback"):
+		return l.resolve(e, s)
+	case s.is("xa"), s.is("savepoint"):
+		return nil
+	case l.xa.hold(e, nil):
+		return nil
+	}
+	if err = l.apply(s.effect()); l.group != inTransaction {
+		l.end(e)
+	}
+	return err
+}
+
+// apply tells each subscriber what a statement means for its table.
+func (l *events) apply(effect effect) (err error) {
+	for _, s := range l.subscribers {
+		if !s.listening() {
+			continue
+		}
+		switch own := effect.concerns(s.Table.Ref); {
+		case effect.gap != "" && (own || slices.ContainsFunc(s.watchers, func(w *watcher) bool { return effect.concerns(w.parent) })):
+			if effect.truncates == s.Table.Ref {
+				err = s.truncate()
+			} else {
+				err = s.fail(effect.gap)
+			}
+		case own && l.at > l.described:
+			return connector.ErrStale
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,217 @@
+package mysql
+
+import (
+	"strings"
+	"time"
+
+	"weir/internal/change"
+)
+
+// logged is a column as the log describes it.
+type logged struct {
+	typ  byte
+	kind kind
+	// A value has size bytes, or says in prefix bytes how many it has.
+	size, prefix     int
+	precision, scale int
+}
+
+var fixedTypes = map[byte]logged{
+	typeTiny: {kind: kindInteger, size: 1}, typeShort: {kind: kindInteger, size: 2}, typeInt24: {kind: kindInteger, size: 3},
+	typeLong: {kind: kindInteger, size: 4}, typeLongLong: {kind: kindInteger, size: 8}, typeYear: {kind: kindYear, size: 1},
+	typeDate: {kind: kindDate, size: 3}, typeNull: {}, typeTime: {size: 3}, typeTimestamp: {size: 4}, typeDateTime: {size: 8},
+	typeFloat: {kind: kindFloat, size: 4}, typeDouble: {kind: kindDouble, size: 8},
+	typeTime2: {kind: kindTime, size: 3}, typeTimestamp2: {kind: kindTimestamp, size: 4}, typeDateTime2: {kind: kindDateTime, size: 5},
+}
+
+// loggedColumns returns nil if the rows can't be taken apart.
+func loggedColumns(types, metadata []byte) []logged {
+	columns, r := make([]logged, len(types)), reader{rest: metadata}
+	for i, typ := range types {
+		c, known := fixedTypes[typ]
+		switch c.typ = typ; typ {
+		case typeFloat, typeDouble:
+			r.bytes(1)
+		case typeTime2, typeTimestamp2, typeDateTime2:
+			c.scale = int(r.number(1))
+			c.size, known = c.size+(c.scale+1)/2, c.scale <= 6
+		case typeDecimal:
+			c.kind, c.precision, c.scale = kindDecimal, int(r.number(1)), int(r.number(1))
+			if known = c.scale <= c.precision && c.precision > 0 && c.precision <= 65; known {
+				c.size = packedSize(c.precision-c.scale) + packedSize(c.scale)
+			}
+		case typeBit:
+			c.kind, c.size = kindBit, int(min(r.number(1), 1)+r.number(1))
+			known = c.size > 0 && c.size <= 8
+		case typeVarchar, typeCompressedVarchar:
+			c.kind, c.prefix, known = kindText, prefixFor(r.number(2)), true
+		case typeBlob, typeCompressedBlob, typeGeometry, typeVector, typeJSON:
+			c.kind, c.prefix = kindText, int(r.number(1))
+			known = c.prefix <= 4
+		case typeString:
+			c, known = loggedString(byte(r.number(1)), r.number(1)), true
+		}
+		if columns[i] = c; !known || r.short {
+			return nil
+		}
+	}
+	return columns
+}
+
+// loggedString reads the description of a CHAR, ENUM or SET. Two bits of a CHAR's length are kept in its type.
+func loggedString(typ byte, length uint64) logged {
+	switch typ {
+	case typeEnum:
+		return logged{typ: typ, kind: kindEnum, size: int(length)}
+	case typeSet:
+		return logged{typ: typ, kind: kindSet, size: int(length)}
+	}
+	return logged{typ: typeString, kind: kindText, prefix: prefixFor(length | uint64(^typ&0x30)<<4)}
+}
+
+func prefixFor(longest uint64) int {
+	if longest > 255 {
+		return 2
+	}
+	return 1
+}
+
+func (c logged) suits(a *attribute) bool {
+	switch a.kind {
+	case kindOther:
+		return true
+	case kindText, kindBlob, kindUUID, kindJSON:
+		return c.kind == kindText && (c.typ == typeJSON) == (a.kind == kindJSON)
+	case kindDecimal:
+		return c.kind == a.kind && c.precision == a.precision && c.scale == a.scale
+	}
+	return c.kind == a.kind
+}
+
+// append decodes a value that is not NULL.
+func (c *logged) append(f *field, v *change.Vector, data []byte) outcome {
+	switch f.kind {
+	case kindInteger:
+		return f.integer(v, littleEndian(data), len(data), f.unsigned)
+	case kindYear:
+		return f.integer(v, uint64(data[0])+1900*uint64(min(data[0], 1)), 2, true)
+	case kindBit:
+		return f.integer(v, bigEndian(data), len(data), true)
+	case kindDecimal:
+		f.scratch = appendPacked(f.scratch[:0], data, c.precision, c.scale)
+		return f.decimal(v, f.scratch)
+	case kindFloat, kindDouble:
+		return f.float(v, data)
+	case kindDate, kindDateTime, kindTimestamp:
+		return f.moment(v, loggedMoment(f.kind, data))
+	case kindTime:
+		return f.duration(v, loggedDuration(data))
+	case kindEnum, kindSet:
+		return f.choice(v, littleEndian(data))
+	case kindJSON:
+		if text, ok := printJSON(f.scratch[:0], data); ok {
+			return f.print(v, text)
+		}
+	case kindText, kindBlob, kindUUID:
+		if c.typ != typeCompressedBlob && c.typ != typeCompressedVarchar {
+			return f.bytes(v, data)
+		}
+	}
+	return unknown
+}
+
+// choice appends the label of an ENUM by its number from 1, or those of a SET by their bits.
+func (f *field) choice(v *change.Vector, chosen uint64) outcome {
+	text, labels := f.scratch[:0], uint64(len(f.labels))
+	switch {
+	case f.kind == kindEnum && chosen > labels, f.kind == kindSet && chosen>>labels != 0:
+		return unknown
+	case f.kind == kindEnum && chosen > 0:
+		text = append(text, f.labels[chosen-1]...)
+	case f.kind == kindSet:
+		for i, label := range f.labels {
+			if chosen>>i&1 != 0 && len(text) > 0 {
+				text = append(append(text, ','), label...)
+			} else if chosen>>i&1 != 0 {
+				text = append(text, label...)
+			}
+		}
+	}
+	// The catalog has a question mark for each character that three bytes of UTF-8 can't hold.
+	if strings.Contains(string(text), "?") && !f.inKey {
+		return unknown
+	}
+	return f.print(v, text)
+}
+
+// fraction reads the microseconds after a time: each byte has two more digits.
+func fraction(data []byte) uint64 { return bigEndian(data) * [...]uint64{0, 10000, 100, 1}[len(data)] }
+
+func loggedMoment(k kind, data []byte) moment {
+	switch k {
+	case kindDate:
+		x := int(littleEndian(data))
+		return moment{year: x >> 9, month: x >> 5 & 15, day: x & 31}
+	case kindDateTime:
+		x := bigEndian(data[:5]) &^ (1 << 39)
+		months := int(x >> 22)
+		return moment{months / 13, months % 13, int(x >> 17 & 31), clock(x>>12&31, x>>6&63, x&63, fraction(data[5:]))}
+	}
+	micros := int64(be.Uint32(data))*microsPerSecond + int64(fraction(data[4:]))
+	if micros == 0 {
+		return moment{}
+	}
+	year, month, day := time.UnixMicro(micros).UTC().Date()
+	return moment{year, int(month), day, micros % microsPerDay}
+}
+
+// loggedDuration reads a TIME. With its fraction it is one number, from which half its range is taken.
+func loggedDuration(data []byte) int64 {
+	x, sign, extra := int64(bigEndian(data))-1<<(8*len(data)-1), int64(1), len(data)-3
+	if x < 0 {
+		x, sign = -x, -1
+	}
+	var whole [8]byte
+	be.PutUint64(whole[:], uint64(x))
+	hms := uint64(x) >> (8 * extra)
+	return sign * clock(hms>>12&1023, hms>>6&63, hms&63, fraction(whole[8-extra:]))
+}
+
+// packedSize is the bytes of one side of a DECIMAL: four for nine digits.
+func packedSize(digits int) int { return digits/9*4 + (digits%9+1)/2 }
+
+// appendPacked writes a DECIMAL as the server prints it. Its first bit is set unless it is negative, and then all bits are flipped.
+func appendPacked(text, data []byte, precision, scale int) []byte {
+	var own [32]byte
+	r := reader{rest: own[:copy(own[:], data)]}
+	if own[0] ^= 0x80; own[0]&0x80 != 0 {
+		text = append(text, '-')
+		for i := range own {
+			own[i] = ^own[i]
+		}
+	}
+	group := func(digits int) {
+		text = append(text, "000000000"[:digits]...)
+		for i, x := len(text)-1, bigEndian(r.bytes(packedSize(digits))); i >= len(text)-digits; i, x = i-1, x/10 {
+			text[i] += byte(x % 10)
+		}
+	}
+	start := len(text)
+	text = append(text, '0')
+	group((precision - scale) % 9)
+	for range (precision - scale) / 9 {
+		group(9)
+	}
+	first := start
+	for first < len(text)-1 && text[first] == '0' {
+		first++
+	}
+	if text = append(text[:start], text[first:]...); scale > 0 {
+		text = append(text, '.')
+	}
+	for range scale / 9 {
+		group(9)
+	}
+	group(scale % 9)
+	return text
+}

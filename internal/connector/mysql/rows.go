@@ -1,0 +1,226 @@
+package mysql
+
+import (
+	"bytes"
+	"math/bits"
+	"slices"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+)
+
+// mapped is a table as the log describes it before its rows.
+type mapped struct {
+	description []byte
+	columns     []logged
+	// readers take its rows, and watchers what those do to the rows that refer to them.
+	readers  []*subscriber
+	watchers []*watcher
+	// misread are the readers for which it has other columns.
+	misread map[*subscriber]bool
+	// old and new are the images of the row at hand.
+	old, new image
+}
+
+// image is a row in the log, by the places of its columns.
+type image []cell
+
+type cell struct {
+	// sent is false for a column that the image leaves out, and data nil for NULL.
+	sent bool
+	data []byte
+}
+
+// at returns nothing for a column that was added since.
+func (m image) at(place int) cell {
+	if place >= len(m) {
+		return cell{}
+	}
+	return m[place]
+}
+
+func (c cell) same(other cell) bool {
+	return (c.data == nil) == (other.data == nil) && bytes.Equal(c.data, other.data)
+}
+
+func (m *mapped) wanted() bool { return len(m.readers)+len(m.watchers) > 0 }
+
+func (m *mapped) concerns(s *subscriber) bool {
+	return slices.Contains(m.readers, s) || slices.ContainsFunc(m.watchers, func(w *watcher) bool { return w.child == s })
+}
+
+func (l *events) mapTable(e event) error {
+	r := reader{rest: e.body}
+	id := r.number(6)
+	m := l.tables[id]
+	if m == nil || !bytes.Equal(m.description, e.body) {
+		r.bytes(2) // flags
+		database, _, name, _ := r.bytes(int(r.number(1))), r.bytes(1), r.bytes(int(r.number(1))), r.bytes(1)
+		types, metadata := r.counted(), r.counted()
+		if r.short {
+			return errDamaged
+		}
+		m = l.newMapped(connector.Ref{Container: string(database), Name: string(name)}, loggedColumns(types, metadata))
+		m.description, l.tables[id] = bytes.Clone(e.body), m
+	}
+	if m.wanted() {
+		l.xa.hold(e, m)
+	}
+	return nil
+}
+
+func (l *events) newMapped(ref connector.Ref, columns []logged) *mapped {
+	m := &mapped{columns: columns, misread: map[*subscriber]bool{}, old: make(image, len(columns)), new: make(image, len(columns))}
+	for _, s := range l.subscribers {
+		if relationOf(s.Table).is(s.Table.Ref, ref) {
+			m.readers, m.misread[s] = append(m.readers, s), m.misread[s] || !m.suits(s.fields)
+		}
+		for _, w := range s.watchers {
+			if relationOf(s.Table).is(w.parent, ref) {
+				m.watchers, m.misread[s] = append(m.watchers, w), m.misread[s] || !m.suits(w.fields)
+			}
+		}
+	}
+	return m
+}
+
+func (m *mapped) suits(fields []field) bool {
+	return m.columns != nil && !slices.ContainsFunc(fields, func(f field) bool { return f.place < len(m.columns) && !m.columns[f.place].suits(f.attribute) })
+}
+
+// rowsKindOf returns what an event of rows does to them.
+func rowsKindOf(kind byte) (op change.Op, ok bool) {
+	switch {
+	case kind >= eventInsert1 && kind <= eventDelete1:
+		return change.Op(kind - eventInsert1), true
+	case kind >= eventInsert && kind <= eventDelete:
+		return change.Op(kind - eventInsert), true
+	case kind >= eventCompressedInsert1 && kind <= eventCompressedDelete:
+		return change.Op((kind - eventCompressedInsert1) % 3), true
+	}
+	return change.Update, kind == eventPartialUpdate
+}
+
+// rowsEvent is an event of rows, read up to the next row.
+type rowsEvent struct {
+	reader
+	*mapped
+	op change.Op
+	// cascades is false if the session had turned foreign keys off.
+	cascades, partial bool
+	// inOld and inNew say which columns the images have.
+	inOld, inNew []byte
+}
+
+func (l *events) rows(e event) error {
+	const endOfStatement, noForeignKeys = 1, 2
+	r := rowsEvent{reader: reader{rest: e.body}, partial: e.kind == eventPartialUpdate}
+	r.mapped = l.tables[r.number(6)]
+	flags := r.number(2)
+	switch {
+	case r.mapped == nil && flags&endOfStatement != 0 && len(r.rest) <= 4: // It has no rows.
+		return nil
+	case r.mapped == nil:
+		return errDamaged
+	case !r.wanted() || l.xa.hold(e, r.mapped):
+		return nil
+	}
+	listening := false
+	for s, misread := range r.misread {
+		if s.listening() && misread {
+			if err := s.fail(connector.Gap("the binlog has rows with other columns")); err != nil {
+				return err
+			}
+		}
+		listening = listening || s.listening()
+	}
+	if !listening {
+		return nil
+	}
+	r.op, _ = rowsKindOf(e.kind)
+	r.cascades = flags&noForeignKeys == 0
+	if err := r.start(e.kind); err != nil {
+		return err
+	}
+	return r.each()
+}
+
+func (r *rowsEvent) start(kind byte) (err error) {
+	if kind >= eventInsert && kind <= eventPartialUpdate || kind >= eventCompressedInsert {
+		r.bytes(int(r.number(2)) - 2)
+	}
+	size, width := (len(r.columns)+7)/8, int(r.packed())
+	if r.op != change.Insert {
+		r.inOld = r.bytes(size)
+	}
+	if r.op != change.Delete {
+		r.inNew = r.bytes(size)
+	}
+	if r.short || width != len(r.columns) {
+		return errDamaged
+	}
+	if kind >= eventCompressedInsert1 {
+		r.rest, err = inflate(r.rest)
+	}
+	return err
+}
+
+func (r *rowsEvent) each() error {
+	// A row of nothing but defaults takes no room in a minimal image.
+	for first := true; first || len(r.rest) > 0; first = false {
+		before := len(r.rest)
+		if r.read(r.old, r.inOld); r.partial {
+			r.skipPartialBits()
+		}
+		if r.read(r.new, r.inNew); r.short || !first && len(r.rest) == before {
+			return errDamaged
+		}
+		for _, s := range r.readers {
+			if s.listening() {
+				if err := s.change(r); err != nil {
+					return err
+				}
+			}
+		}
+		for _, w := range r.watchers {
+			if w.child.listening() && r.cascades {
+				if err := w.watch(r); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// skipPartialBits passes over which JSON values are sent as a difference: all in such a row are fetched.
+func (r *rowsEvent) skipPartialBits() {
+	documents := 0
+	for _, c := range r.columns {
+		if c.typ == typeJSON {
+			documents++
+		}
+	}
+	if r.packed()&1 != 0 {
+		r.bytes((documents + 7) / 8)
+	}
+}
+
+func (r *rowsEvent) read(into image, present []byte) {
+	clear(into)
+	count := 0
+	for i, b := range present {
+		// The bits after the last column may be set.
+		count += bits.OnesCount8(b << max(0, 8*(i+1)-len(into)))
+	}
+	nulls, n := r.bytes((count+7)/8), 0
+	for i := 0; n < count && !r.short; i++ {
+		if !bit(present, i) {
+			continue
+		}
+		if into[i].sent = true; !bit(nulls, n) {
+			into[i].data = r.bytes(r.columns[i].size + int(r.number(r.columns[i].prefix)))
+		}
+		n++
+	}
+}

@@ -1,0 +1,156 @@
+package mysql
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+)
+
+// stamp is the facts without which a position, or a row in the log, means something else.
+type stamp struct {
+	Server string `json:"server"`
+	Anchor anchor `json:"anchor"`
+	// Columns has a digest of each column. The log has them by their places, without names.
+	Columns  []uint32 `json:"columns"`
+	Cascades uint32   `json:"cascades,omitempty"`
+	Loose    bool     `json:"loose,omitempty"`
+}
+
+func stampOf(table connector.Table, cascades []cascade, server string, current anchor) stamp {
+	s := stamp{Server: server, Anchor: current, Loose: looseKey(table)}
+	for _, a := range relationOf(table).attributes {
+		s.Columns = append(s.Columns, digest(a.definition()))
+	}
+	s.Cascades = digest(list(cascades, cascade.definition))
+	return s
+}
+
+func (a *attribute) definition() string {
+	return fmt.Sprintln(a.name, a.place, a.declared, a.collation, a.expression)
+}
+
+func digest(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) }
+
+func (s stamp) String() string {
+	text, _ := json.Marshal(s) // Strings and numbers always encode.
+	return string(text)
+}
+
+// gapSince says why the log may not tell all that happened since an earlier stamp.
+func (s stamp) gapSince(ctx context.Context, earlier string, anchors *anchors) (string, error) {
+	var before stamp
+	if json.Unmarshal([]byte(earlier), &before) != nil || before.Server != s.Server {
+		return "it was loaded from another server", nil
+	}
+	switch holds, err := anchors.holds(ctx, before.Anchor); {
+	case err != nil:
+		return "", err
+	case !holds:
+		return "there is a gap in the binlog, which was reset or is another server's", nil
+	case len(before.Columns) > len(s.Columns) || !slices.Equal(before.Columns, s.Columns[:len(before.Columns)]):
+		return "its columns changed", nil
+	case before.Cascades != s.Cascades:
+		return "its foreign keys changed", nil
+	case before.Loose != s.Loose:
+		return "its unique indexes changed", nil
+	}
+	return "", nil
+}
+
+// anchor is a digest of a binlog file up to one of its first events. It tells
+// the file from another of its name, which a reset makes or another server has.
+type anchor struct {
+	End change.Position `json:"end"`
+	Sum uint32          `json:"sum"`
+}
+
+const anchoredEvents = 16
+
+// opening is a file's anchors, and a digest of what SQL shows of their events.
+type opening struct {
+	anchors []anchor
+	shown   uint32
+}
+
+// anchors reads each file's opening once.
+type anchors struct {
+	source *source
+	survey survey
+	files  map[uint64][]anchor
+}
+
+func newAnchors(s *source, found survey) *anchors { return &anchors{s, found, map[uint64][]anchor{}} }
+
+func (a *anchors) current(ctx context.Context) (anchor, error) {
+	all, err := a.of(ctx, fileOf(a.survey.head))
+	if err != nil {
+		return anchor{}, err
+	}
+	return all[len(all)-1], nil
+}
+
+// holds reports whether the anchor's file is the same, as far as can be told. A purged one shows in Coverage.Since.
+func (a *anchors) holds(ctx context.Context, one anchor) (bool, error) {
+	if file := fileOf(one.End); file < a.survey.oldest || file > fileOf(a.survey.head) {
+		return file < a.survey.oldest, nil
+	}
+	all, err := a.of(ctx, fileOf(one.End))
+	return slices.Contains(all, one), err
+}
+
+func (a *anchors) of(ctx context.Context, file uint64) ([]anchor, error) {
+	if a.files[file] != nil {
+		return a.files[file], nil
+	}
+	var now opening
+	err := a.source.borrow(ctx, func(c *conn) error {
+		// A running stream has the log checked every few seconds, and the server notes each reader in its error log.
+		shown, err := c.rows(ctx, fmt.Sprintf("show binlog events in %s limit %d", stringLiteral(a.survey.fileName(file)), anchoredEvents))
+		if err != nil {
+			return err
+		}
+		now.shown = digest(fmt.Sprint(shown))
+		if known, ok := c.openings.Load(file); ok && c.streams.Load() > 0 && known.(opening).shown == now.shown {
+			now = known.(opening)
+			return nil
+		}
+		return c.dump(ctx, a.survey.logStatus, positionAt(file, firstOffset), false, now.read)
+	})
+	switch {
+	case Refused(err, append(denied, passwordRefused)...):
+		return nil, a.source.mayNotRead(ctx)
+	case Refused(err, binlogUnreadable, commandFailed):
+		now.anchors = append(now.anchors, anchor{End: positionAt(file, 0)})
+	case err != nil:
+		return nil, err
+	}
+	a.source.openings.Store(file, now)
+	a.files[file] = now.anchors
+	return now.anchors, nil
+}
+
+func (o *opening) read(d *dump) error {
+	file, sum := fileOf(d.position), uint32(0)
+	for len(o.anchors) < anchoredEvents {
+		e, err := d.next()
+		switch {
+		case len(o.anchors) > 0 && (errors.Is(err, errLogEnded) || err == nil && fileOf(d.position) != file):
+			return nil
+		case err != nil:
+			return err
+		case e.kind == eventRotate:
+			continue
+		case e.kind == eventFormat:
+			e.body = nil // The server changes it as it sends it.
+		}
+		sum = crc32.Update(crc32.Update(sum, crc32.IEEETable, le.AppendUint32(nil, e.time)), crc32.IEEETable, e.body)
+		o.anchors = append(o.anchors, anchor{d.position, sum})
+	}
+	return nil
+}

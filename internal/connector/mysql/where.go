@@ -1,0 +1,100 @@
+package mysql
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"weir/internal/connector"
+	"weir/internal/connector/sqldb"
+)
+
+// where renders a table's condition.
+func where(table connector.Table) string {
+	sql, _ := sqldb.Where(table.Where, func(test sqldb.Test) string {
+		a := relationOf(table).attribute(test.Column.Name)
+		if a == nil || !a.testable(test) {
+			return ""
+		}
+		if a.kind == kindText && len(test.Values) > 0 {
+			return Quote(a.name) + " in (" + list(test.Values, func(value any) string { return a.literal(value.(string)) }) + ")"
+		}
+		return test.On(Quote(a.name))
+	}, func(n int, value any) string {
+		if text, ok := value.(string); ok {
+			return textLiteral(text)
+		}
+		return sqldb.Literal(n, value)
+	})
+	if sql == "" {
+		return "true"
+	}
+	return sql
+}
+
+// testable reports whether the server finds at least the rows that DuckDB would.
+func (a *attribute) testable(test sqldb.Test) bool {
+	switch {
+	case test.Column.Type != a.arrives:
+		return false
+	case a.kind == kindDate || a.kind == kindDateTime:
+		return test.Operator != connector.IsNull // which zero dates become
+	case a.kind == kindTimestamp:
+		return test.Operator != connector.IsNull && !slices.ContainsFunc(test.Values, func(at any) bool { return at.(time.Time).Year() <= 1970 || at.(time.Time).Year() >= 2038 })
+	case a.kind == kindText:
+		return a.charset != nil && a.charset.encoding == nil || len(test.Values) == 0
+	}
+	return a.kind == kindInteger || a.kind == kindUUID || a.kind == kindDecimal && a.arrives != "VARCHAR" || len(test.Values) == 0
+}
+
+// literal returns a value of the column, written as DuckDB or the server prints it, and a blob in hexadecimal.
+func (a *attribute) literal(text string) string {
+	switch a.kind {
+	case kindInteger, kindDecimal, kindYear, kindBit:
+		if text == "true" || text == "false" || text != "" && strings.Trim(text, "-.0123456789") == "" {
+			return text
+		}
+	case kindBlob:
+		return "unhex(" + textLiteral(text) + ")"
+	case kindFloat:
+		return "cast(" + textLiteral(text) + " as float)"
+	case kindTimestamp:
+		text = strings.TrimSuffix(text, "+00")
+	case kindText:
+		// A constant that the column's character set can't hold would be an error.
+		if a.charset != nil && a.charset.name != "utf8mb4" {
+			return "convert(" + textLiteral(text) + " using " + Quote(a.charset.name) + ") collate " + Quote(a.collation)
+		}
+	}
+	return textLiteral(text)
+}
+
+// Fetch emits the present rows that have the given keys.
+func (s *source) Fetch(ctx context.Context, table connector.Table, keys [][]string, emit connector.Emit) error {
+	// With more, MySQL gives up the index, and MariaDB makes a table of them.
+	const keysPerQuery = 400
+	columns := make([]*attribute, len(table.Key))
+	for i, name := range table.Key {
+		columns[i] = relationOf(table).attribute(name)
+	}
+	return s.borrow(ctx, func(c *conn) error {
+		locking, err := c.awaitVisible(ctx)
+		if err != nil {
+			return err
+		}
+		for some := range slices.Chunk(keys, keysPerQuery) {
+			rows := list(some, func(key []string) string {
+				values := make([]string, len(key))
+				for i, text := range key {
+					values[i] = columns[i].literal(text)
+				}
+				return "(" + strings.Join(values, ", ") + ")"
+			})
+			if err := c.scan(ctx, table, qualified(table.Ref)+" t where ("+list(table.Key, Quote)+") in ("+rows+")"+locking, emit); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
