@@ -12,6 +12,7 @@ import (
 	"weir/internal/api"
 	"weir/internal/cli"
 	"weir/internal/connector"
+	"weir/internal/connector/mysql"
 	"weir/internal/connector/odata"
 	"weir/internal/connector/postgres"
 	"weir/internal/connector/sqlite"
@@ -19,6 +20,7 @@ import (
 )
 
 var connectors = connector.Kinds{
+	project.MySQL:    mysql.Kind,
 	project.OData:    odata.Kind,
 	project.Postgres: postgres.Kind,
 	project.SQLite:   sqlite.Kind,
