@@ -50,6 +50,18 @@ func (b *Batch) Bytes() int64 {
 	return int64(size)
 }
 
+// Clone returns a copy that shares no memory with the batch.
+func (b *Batch) Clone() Batch {
+	clone := Batch{slices.Clone(b.Vectors)}
+	for i := range clone.Vectors {
+		v := &clone.Vectors[i]
+		if v.data, v.heap = slices.Clone(v.data), slices.Clone(v.heap); v.nulls != nil {
+			v.nulls = new(*v.nulls)
+		}
+	}
+	return clone
+}
+
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() { b.Truncate(0) }
 
@@ -110,6 +122,15 @@ func Upserts(rows *Batch) *Changes {
 	}
 	changes.Vectors = slices.Concat(rows.Vectors, changes.Vectors)
 	return changes
+}
+
+// WithOp returns a batch's rows with OpColumn after them, in the batch's own memory.
+func WithOp(rows *Batch, op Op) *Batch {
+	ops := newVector(SmallInt)
+	for range rows.Len() {
+		ops.AppendInt16(int16(op))
+	}
+	return &Batch{append(slices.Clip(rows.Vectors), ops)}
 }
 
 // Next returns an empty batch with room for as much as c holds.

@@ -8,7 +8,8 @@ import (
 )
 
 // Target is an open connection that takes tables. Its methods may be called
-// concurrently, but for one table only Load is.
+// concurrently, but for one table only Load and Inspect are. Draft, Load and Publish
+// of one load have the same number, with no Apply between them; after an error the load begins anew.
 //
 // Every write that readers can see has a sequence number, higher than any before
 // it. weir notes the number before the write, and after a crash or an error asks
@@ -53,7 +54,7 @@ type Destination struct {
 type Standing struct {
 	// Problem says why the table can't be written.
 	Problem error
-	// Filled is set if it holds rows, whoever wrote them. It need only be right where Written is 0.
+	// Filled is set if it holds rows, other than those of this Writer's unfinished load. It need only be right where Written is 0.
 	Filled bool
 	// Written is the number of this Writer's last write that the table holds, or
 	// 0 if the table is gone. A target that can't tell repeats Destination.Written.

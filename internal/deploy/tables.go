@@ -136,16 +136,12 @@ func abandoned(tx *store.Tx, written func(ident.Name) bool) []*store.Table {
 
 // inherited returns the tables and drafts whose owners are renamed, each under its new owner.
 func (t *Transition) inherited(tx *store.Tx) []store.Table {
-	heirs := map[ident.Name]ident.Name{}
+	var tables []store.Table
 	for _, c := range t.Changes {
 		if c.Action == api.Rename {
-			heirs[c.Old.Head().Name.Key()] = c.Name
-		}
-	}
-	var tables []store.Table
-	for _, table := range slices.Concat(tx.Tables(), tx.Drafts()) {
-		if heir, ok := heirs[table.Owner.Key()]; ok {
-			tables = append(tables, store.Table{Name: table.Name, Draft: table.Draft, Owner: heir})
+			for _, table := range tx.Owned(c.Old.Head().Name) {
+				tables = append(tables, store.Table{Name: table.Name, Draft: table.Draft, Owner: c.Name})
+			}
 		}
 	}
 	return tables

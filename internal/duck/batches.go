@@ -66,3 +66,11 @@ func NoRows(columns []change.Column) string {
 	}
 	return "select " + strings.Join(nulls, ", ") + " limit 0"
 }
+
+// Gather makes an empty temporary table, in place of any of that name, and returns its appender.
+func (conn *Conn) Gather(ctx context.Context, name string, columns []change.Column) (*Appender, error) {
+	if err := conn.Script(ctx, "create or replace temp table "+name+" ("+Definitions(columns)+")"); err != nil {
+		return nil, err
+	}
+	return conn.Appender("insert into "+name+" from "+Appended, columns)
+}

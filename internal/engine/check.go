@@ -160,12 +160,12 @@ func (e *Engine) checkUnused(ctx context.Context, p *project.Project) error {
 	var errs []error
 	for _, connection := range p.Connections {
 		used := slices.ContainsFunc(p.ReplicationFlows, func(flow *project.ReplicationFlow) bool {
-			return strings.EqualFold(flow.Source.Connection, connection.Name)
+			return flow.Uses(connection.Name)
 		})
-		if _, isSource := e.connectors[connection.Type]; isSource && !used {
-			source, err := e.connect(ctx, p, connection.Name)
+		if e.connectors[connection.Type].Open != nil && !used {
+			_, release, err := e.connections().Connect(ctx, p, connection.Name)
 			if err == nil {
-				err = source.Close()
+				release()
 			}
 			errs = append(errs, err)
 		}

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"weir/internal/api"
 	"weir/internal/deploy"
@@ -106,7 +105,7 @@ func outdates(c *deploy.Change, flow *project.ReplicationFlow) bool {
 	case deploy.KindSettings:
 		return true
 	case deploy.KindConnection:
-		return strings.EqualFold(c.Name.Name, flow.Source.Connection)
+		return flow.Uses(c.Name.Name)
 	}
 	return c.Name.Is(flow.Name) && !(subject{c.After, c.New}).continuous()
 }

@@ -3,11 +3,14 @@ package engine
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 
 	"weir/internal/api"
 	"weir/internal/deploy"
 	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/lineage"
 	"weir/internal/project"
 	"weir/internal/replicate"
 	"weir/internal/store"
@@ -17,6 +20,15 @@ import (
 type replicating struct {
 	once   sync.Once
 	runner *replicate.Runner
+
+	pooling sync.Once
+	pool    *replicate.Connections
+}
+
+// connections needs no store, so that a source can be browsed without one.
+func (e *Engine) connections() *replicate.Connections {
+	e.replicating.pooling.Do(func() { e.replicating.pool = replicate.NewConnections(e.connectors) })
+	return e.replicating.pool
 }
 
 func flowOf(p *project.Project, object project.Object) replicate.Flow {
@@ -30,7 +42,7 @@ func (e *Engine) replicate(ctx context.Context, s subject, work func(*replicate.
 	if err != nil {
 		return err
 	}
-	e.replicating.once.Do(func() { e.replicating.runner = replicate.New(opened, e.connectors) })
+	e.replicating.once.Do(func() { e.replicating.runner = replicate.New(opened, e.connections()) })
 	return work(e.replicating.runner, flowOf(s.project, s.object))
 }
 
@@ -43,7 +55,7 @@ func (e *Engine) replicationKind() kind {
 		return e.replicate(ctx, s, func(r runner, f flow) error { return r.Stop(ctx, f) })
 	}
 	return kind{
-		check: e.checkReplication, plan: planReplication, apply: renameReplication, release: stop, stop: stop,
+		links: replicationLinks, check: e.checkReplication, plan: planReplication, apply: renameReplication, release: stop, stop: stop,
 		run: func(ctx context.Context, j *job) error {
 			return e.replicate(ctx, j.subject, func(r runner, f flow) error { return r.Run(ctx, f, e.replicationOptions(j), j) })
 		},
@@ -83,16 +95,52 @@ func (e *Engine) replicationOptions(j *job) replicate.Options {
 
 func (e *Engine) checkReplication(ctx context.Context, c *checking, object project.Object) error {
 	return e.replicate(ctx, subject{c.project, object}, func(r *replicate.Runner, f replicate.Flow) error {
-		if err := r.CheckOffline(ctx, f); err != nil || c.offline {
+		if err := r.CheckOffline(ctx, f); err != nil || c.offline && f.Source.Connection != "" {
 			return err
 		}
-		targets, err := r.Check(ctx, f)
+		if f.Source.Connection == "" {
+			if err := c.publish(ctx); err != nil {
+				return err
+			}
+		}
+		targets, err := r.Check(ctx, f, replicate.Checking{Tables: c.scratch, Offline: c.offline})
 		errs := []error{fault.At(f.Name.Name, err)}
 		for _, target := range targets {
 			errs = append(errs, c.declare(ctx, target.Name, f.Name, target.Schema))
 		}
 		return errors.Join(errs...)
 	})
+}
+
+// replicationLinks says which local tables an outbound flow reads.
+func replicationLinks(_ context.Context, tx *store.Tx, s subject) (links lineage.Links, _ error) {
+	f := flowOf(s.project, s.object)
+	if f.Source.Connection != "" {
+		return links, nil
+	}
+	var tables []ident.Name
+	for _, object := range s.project.Objects() {
+		tables = append(tables, project.Targets(object)...)
+	}
+	for _, table := range tx.Tables() {
+		tables = append(tables, table.Name)
+	}
+	for _, o := range f.Objects {
+		objects := []project.ReplicationObject{o}
+		if o.IsPattern() {
+			var names []string
+			for _, table := range tables {
+				if strings.EqualFold(table.Space, o.Container) {
+					names = append(names, table.Name)
+				}
+			}
+			objects = f.Expand(o, names)
+		}
+		for _, read := range objects {
+			links.Reads = append(links.Reads, lineage.Reference{Name: ident.Name{Space: o.Container, Name: read.Name}, At: o.At})
+		}
+	}
+	return links, nil
 }
 
 func planReplication(_ context.Context, tx *store.Tx, c *deploy.Change) error {

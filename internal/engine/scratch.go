@@ -36,6 +36,13 @@ type checking struct {
 
 func newChecking(ctx context.Context, p *project.Project, offline bool) (c *checking, err error) {
 	c = &checking{project: p, offline: offline, known: map[ident.Name]bool{}, sql: ident.Fold(strings.Join(p.SQL(), "\n"))}
+	for _, flow := range p.ReplicationFlows {
+		for _, o := range flow.Objects {
+			if flow.Source.Connection == "" {
+				c.sql += "\n" + ident.Fold(o.Name)
+			}
+		}
+	}
 	c.keys = strings.Contains(c.sql, ident.Fold(store.DeltaSuffix)) || strings.Contains(c.sql, ident.Fold(store.HistorySuffix)) ||
 		slices.ContainsFunc(p.TransformationFlows, func(f *project.TransformationFlow) bool { return f.Write == project.Upsert && len(f.Key) == 0 })
 	c.scratch, err = openStore(ctx, "", p)

@@ -15,8 +15,31 @@ type Name struct {
 	Name  string `json:"name"`
 }
 
-// String returns SPACE.NAME.
-func (n Name) String() string { return n.Space + "." + n.Name }
+// Outside returns the name of a table in another system. No space starts as its own does.
+func Outside(connection, container, name string) Name {
+	return Name{"_" + connection + "." + container, name}
+}
+
+// Outside reports whether the name is that of a table in another system.
+func (n Name) Outside() bool { return strings.HasPrefix(n.Space, "_") && strings.Contains(n.Space, ".") }
+
+// Place returns where a table in another system is.
+func (n Name) Place() (connection, container string) {
+	connection, container, _ = strings.Cut(strings.TrimPrefix(n.Space, "_"), ".")
+	return connection, container
+}
+
+// String returns SPACE.NAME, or CONNECTION:container.name for a table in another system.
+func (n Name) String() string {
+	if !n.Outside() {
+		return n.Space + "." + n.Name
+	}
+	connection, container := n.Place()
+	if container != "" {
+		container += "."
+	}
+	return connection + ":" + container + n.Name
+}
 
 // Key is equal for names that match.
 func (n Name) Key() Name { return Name{Fold(n.Space), Fold(n.Name)} }

@@ -50,6 +50,8 @@ type Node struct {
 // The kinds of node that are no project.Kind.
 const (
 	Source = "source"
+	// Target is a table in another system that a flow writes.
+	Target = "target"
 	// Unknown is a name that SQL reads and nothing provides.
 	Unknown = "unknown"
 )
@@ -124,7 +126,12 @@ func (g *Graph) writes(o project.Object, table ident.Name) {
 }
 
 func (g *Graph) copies(flow *project.ReplicationFlow, object project.ReplicationObject) {
-	g.writes(flow, object.Target)
+	if object.Target.Outside() {
+		g.node(object.Target, Target)
+	}
+	if g.writes(flow, object.Target); flow.Source.Connection == "" {
+		return
+	}
 	name := flow.Source.Connection + ":" + strings.TrimPrefix(object.Container+"."+object.Name, ".")
 	source := &Node{Node: api.Node{ID: name, Name: ident.Name{Name: name}, Kind: Source}, copy: g.Node(object.Target)}
 	g.nodes = append(g.nodes, source)

@@ -157,11 +157,12 @@ func (l *loader) finishReplication(f *ReplicationFlow) {
 		}
 		o.Container = cmp.Or(o.Container, f.Source.Container)
 		l.finishDelta(o, f.Delta.Delta)
+		l.finishEnds(f, o)
 		deltas = deltas || o.LoadType != InitialOnly
 		if o.IsPattern() {
 			l.refuse(o, "can't be set for a pattern", "list the object by its name", "target", "renamed_from")
 		} else if o.Target.Name == "" {
-			o.Target = ident.Name{Space: f.Name.Space, Name: f.Target.Prefix + o.Name}
+			o.Target = f.targetNamed(f.TableName(o.Name))
 		}
 		l.checkKey(o.Key, nil)
 		l.oneOf(o, o.At, o.Name, false, "exclude", "columns")

@@ -98,7 +98,9 @@ func (l *loader) checkNames() {
 	written := map[ident.Name]claim{}
 	for _, object := range l.project.objects {
 		l.eachTarget(object, func(target *ident.Name, at Pos) {
-			target.Space = l.spaceNamed(target.Space)
+			if !target.Outside() {
+target.Space = l.spaceNamed(target.Space)
+}
 			flow := object.Head().Name.Name
 			if first, twice := written[target.Key()]; twice {
 				remedy := ""
@@ -109,7 +111,9 @@ func (l *loader) checkNames() {
 					Fix("a table has one writer, so give one of them another target%s", remedy))
 				return
 			}
-			written[target.Key()] = claim{at, flow}
+			if written[target.Key()] = (claim{at, flow}); target.Outside() {
+return
+}
 			if table, ok := l.project.Object(*target).(*Table); !ok {
 				take(*target, at, target.Name+" (a target of "+flow+")")
 			} else if table.Open {
@@ -172,7 +176,7 @@ func (l *loader) checkRenames(claims map[ident.Name]claim) {
 // mayHold reports whether a pattern of some flow could bring a table of that name.
 func (p *Project) mayHold(table ident.Name) bool {
 	return slices.ContainsFunc(p.ReplicationFlows, func(f *ReplicationFlow) bool {
-		return ident.Fold(f.Name.Space) == ident.Fold(table.Space) && slices.ContainsFunc(f.Objects, func(o ReplicationObject) bool {
+		return !f.Outbound() && ident.Fold(f.Name.Space) == ident.Fold(table.Space) && slices.ContainsFunc(f.Objects, func(o ReplicationObject) bool {
 			return o.IsPattern() && Match(f.TableName(o.Name), table.Name)
 		})
 	})

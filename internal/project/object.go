@@ -71,13 +71,13 @@ const (
 	RejectedSuffix = "_Rejected"
 )
 
-// Targets returns the tables that an object writes, as far as the files name them.
+// Targets returns the local tables that an object writes, as far as the files name them.
 func Targets(object Object) []ident.Name {
 	var targets []ident.Name
 	switch o := object.(type) {
 	case *ReplicationFlow:
 		for _, source := range o.Objects {
-			if !source.IsPattern() {
+			if !source.IsPattern() && !o.Outbound() {
 				targets = append(targets, source.Target)
 			}
 		}

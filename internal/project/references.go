@@ -75,9 +75,7 @@ func (l *loader) connectionFor(name *string, types ...string) *Connection {
 }
 
 func (l *loader) checkSource(f *ReplicationFlow) {
-	if c := l.tabular(&f.Source.Connection); c != nil && c.Type != Postgres {
-		l.refuse(&f.Source, "is for a postgres source", "take it out", "slot", "publication")
-	}
+	l.checkEnds(f)
 	for _, o := range f.Objects {
 		l.checkMasks(o.Columns)
 	}

@@ -7,16 +7,16 @@ import (
 	"weir/internal/ident"
 )
 
-// ReplicationFlow copies a source's tables into local ones, and then their changes.
+// ReplicationFlow copies tables, and then their changes: from a connection, to one, or both.
 //
 // Its Loading and Delta.Method are already copied into each of its Objects
 // that does not set its own.
 type ReplicationFlow struct {
 	Meta
 	Policy
-	// Where the objects are read.
-	Source Source `json:"source" file:"required"`
-	// How the local tables are named.
+	// Where the objects are read; without it, they are local tables.
+	Source Source `json:"source,omitzero"`
+	// Where they are written; without it, to local tables.
 	Target ReplicationTarget `json:"target,omitzero"`
 	Loading
 	// How changes are found, and how often.
@@ -58,7 +58,7 @@ func (f *ReplicationFlow) Expand(pattern ReplicationObject, names []string) []Re
 		}
 		if fits(pattern.Name) && !slices.ContainsFunc(taken, fits) {
 			o := pattern
-			o.Name, o.Target.Space, o.Target.Name = name, f.Name.Space, f.TableName(name)
+			o.Name, o.Target = name, f.targetNamed(f.TableName(name))
 			objects = append(objects, o)
 		}
 	}
@@ -67,9 +67,9 @@ func (f *ReplicationFlow) Expand(pattern ReplicationObject, names []string) []Re
 
 // Source is the system that a replication flow reads.
 type Source struct {
-	// The name of a connection.
-	Connection string `json:"connection" file:"required"`
-	// The schema; without it, the source's default one.
+	// The name of a connection; without it, local tables.
+	Connection string `json:"connection,omitempty"`
+	// The schema, service, folder, topic prefix or space; without it, the source's default one.
 	Container string `json:"container,omitempty"`
 	// A replication slot that an administrator made; without it, weir makes its own.
 	Slot string `json:"slot,omitempty"`
@@ -186,7 +186,7 @@ type ReplicationObject struct {
 	Description string `json:"description,omitempty"`
 	// Its schema, if not the flow's.
 	Container string `json:"container,omitempty"`
-	// The local table; without it, one of the object's name.
+	// The table that is written; without it, one of the object's name.
 	Target ident.Name `json:"target,omitzero"`
 	// The name that the local table had before. It keeps its rows and position.
 	RenamedFrom ident.Name `json:"renamed_from,omitzero"`

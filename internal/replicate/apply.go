@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +24,8 @@ type applier struct {
 	tracks  []*track
 	session *store.Session
 	endless bool
+	// reading is held while a target reads changes from the session.
+	reading sync.Mutex
 
 	// reached is the position that the staged changes lead to, and oldest the time of the first of them.
 	reached     change.Position
@@ -103,6 +106,20 @@ func (a *applier) stage(ctx context.Context, t *track, changes *change.Changes) 
 	return err
 }
 
+// truncate empties a track's table.
+func (a *applier) truncate(ctx context.Context, t *track) error {
+	if t.out() || t.ignoresDeletes() {
+		return nil
+	}
+	if t.sends() {
+		a.drop(t, truncated)
+		return nil
+	}
+	err := t.clear(ctx, a.session)
+	t.truncated = true
+	return err
+}
+
 // drop takes a track out of the stream. The next pass loads its object, which
 // either finds the source mended or fails with the cause. A polled table has no
 // need of that: it is asked again from its token.
@@ -150,6 +167,12 @@ func (a *applier) commit(ctx context.Context, ready []*publication) error {
 		} else if err != nil {
 			a.drop(t, err)
 		}
+	}
+	if err := a.deliver(ctx); err != nil {
+		return err
+	}
+	if err := a.sendDrafts(ctx, ready); err != nil {
+		return err
 	}
 	for {
 		exclude, err := a.tryCommit(ctx, ready)
@@ -227,6 +250,9 @@ func (a *applier) apply(ctx context.Context, tx *store.Tx, t *track, saved *prog
 	table := t.current(tx)
 	if t.out() {
 		return t.markOut(tx, table, saved)
+	}
+	if t.sends() {
+		return a.noteSent(ctx, tx, t, saved)
 	}
 	if t.outdated() {
 		delete(saved.Positions, table.Epoch)

@@ -3,6 +3,7 @@ package replicate
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"weir/internal/change"
@@ -22,7 +23,7 @@ const censusShare = 10
 func (a *applier) censusDue(t *track) (due bool) {
 	a.update(t.object, func(attempt *attempt) {
 		switch {
-		case !t.table.Draft && t.prior.Recipe != t.shape.Recipe:
+		case !t.table.Draft && t.prior.Recipe != t.shape.Recipe, t.sends() && !a.plan.readable():
 		case t.table.Draft || a.verifying.wants(t.object):
 			due = true
 		case t.Delta.CompareKeys != nil:
@@ -53,9 +54,13 @@ func (a *applier) census(ctx context.Context, t *track, snapshot connector.Snaps
 			return earliest, fault.New("%w", &store.DuplicateKey{Key: twice[0]}).Fix("make the rows unique, or set a key: that tells them apart")
 		}
 	}
-	stored, differs := "("+t.table.Current()+")", "false"
-	if kept, ok := t.shape.Stored(t.cursor.Column.Name); ok {
-		differs = "s." + ident.Quote(kept) + " is distinct from c._weir_cursor"
+	columns, differs := t.shape.Target.KeyColumns(), "false"
+	if kept, ok := t.shape.Stored(t.cursor.Column.Name); ok && !slices.Contains(key, kept) {
+		columns, differs = append(columns, t.shape.Target.Columns[t.shape.Target.Index(kept)]), "s."+ident.Quote(kept)+" is distinct from c._weir_cursor"
+	}
+	stored, err := a.stored(ctx, t, columns)
+	if err != nil {
+		return earliest, err
 	}
 	if t.table.Draft || !collects(t.ReplicationObject) {
 		gone := fmt.Sprintf("select %s from %s s anti join %s c on %s", ident.QuoteList(key), stored, counted, diff.Match("s", "c", key))
@@ -77,6 +82,19 @@ func (a *applier) census(ctx context.Context, t *track, snapshot connector.Snaps
 	t.countedAt = began
 	a.update(t.object, func(attempt *attempt) { attempt.censusAt = began.Add(censusShare * time.Since(began)) })
 	return earliest, a.session.Script(ctx, "drop table "+counted)
+}
+
+// stored returns a relation with at least some columns of a track's table.
+func (a *applier) stored(ctx context.Context, t *track, columns []change.Column) (string, error) {
+	if !t.sends() {
+		return "(" + t.table.Current() + ")", nil
+	}
+	query, fed, rows, err := a.plan.readBack(ctx, t.object, columns)
+	if err != nil {
+		return "", err
+	}
+	name := t.staged() + "_stored"
+	return name, a.stageRows(ctx, name, query, fed, rows)
 }
 
 // stageRows keeps the result of a query on duck.Appended in a temporary table.

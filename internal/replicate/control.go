@@ -1,6 +1,7 @@
 package replicate
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"strings"
@@ -139,18 +140,32 @@ func (r *Runner) Stop(ctx context.Context, f Flow) error {
 	if err := r.unsubscribe(ctx, f); err != nil {
 		return err
 	}
-	if err := r.dropDrafts(ctx, f, func(ident.Name) bool { return true }); err != nil {
+	if err := r.abandon(ctx, f, func(ident.Name) bool { return true }); err != nil {
 		return err
 	}
 	_, err = r.edit(ctx, f, func(c *controls) error { c.Stopped, c.Paused = true, false; return nil })
 	return err
 }
 
+// abandon discards the drafts of the chosen targets of a flow, and has no local table keep its changes for them.
+func (r *Runner) abandon(ctx context.Context, f Flow, chosen func(target ident.Name) bool) error {
+	err := r.store.Update(ctx, nil, func(tx *store.Tx) error {
+		for _, t := range tx.Owned(f.Name) {
+			if t.Name.Outside() && !t.Draft && len(t.Reads) > 0 && chosen(t.Name) {
+				tx.Edit(t).Reads = nil
+			}
+		}
+		return nil
+	})
+	return cmp.Or(err, r.dropDrafts(ctx, f, chosen))
+}
+
 // dropDrafts discards the chosen drafts of a flow.
 func (r *Runner) dropDrafts(ctx context.Context, f Flow, chosen func(target ident.Name) bool) error {
 	return r.store.Update(ctx, nil, func(tx *store.Tx) error {
-		for _, draft := range tx.Drafts() {
-			if draft.Owner.Is(f.Name) && chosen(draft.Name) {
+		for _, draft := range tx.Owned(f.Name) {
+			if draft.Draft && chosen(draft.Name) {
+				r.discardDraft(ctx, tx, f, draft)
 				forgetParts(tx, draft)
 				if err := tx.Drop(ctx, draft); err != nil {
 					return err

@@ -9,6 +9,7 @@ import (
 	"weir/internal/connector"
 	"weir/internal/cursor"
 	"weir/internal/duck"
+	"weir/internal/store"
 )
 
 // copyObject copies the partitions that are missing, and ends the load if one fails.
@@ -41,14 +42,11 @@ func (r *run) copyObject(p *plan, l *load, snapshot connector.Snapshot, position
 // copyPart copies a partition into its draft, and marks it as done, in one transaction.
 func (r *run) copyPart(p *plan, l *load, snapshot connector.Snapshot, part part) error {
 	ctx := l.ctx
-	tx, err := r.store.Begin(ctx)
+	session, err := r.store.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	defer tx.Close()
-	if err := l.shape.Prepare(ctx, tx.Conn); err != nil {
-		return err
-	}
+	defer session.Close()
 	began, writing := time.Now(), time.Duration(0)
 	write := func(work func() error) error {
 		start := time.Now()
@@ -59,14 +57,26 @@ func (r *run) copyPart(p *plan, l *load, snapshot connector.Snapshot, part part)
 		return err
 	}
 	part.Status = api.Running
-	err = tx.Feed(ctx, l.draft.Insert(l.shape.Rows(duck.Appended)), l.shape.Source.Schema().Columns, func(emit func(*change.Batch) error) error {
+	rows := func(emit connector.Emit) error {
 		return l.read(p.source, snapshot, &part, func(batch *change.Batch) error {
 			part.Rows, part.Bytes = part.Rows+int64(batch.Len()), part.Bytes+batch.Bytes()
 			return write(func() error { return emit(batch) })
 		})
-	})
+	}
+	if l.sends() {
+		if err := l.sendPart(p, session.Conn, &part, rows); err != nil {
+			return err
+		}
+	}
+	tx, err := session.Begin(ctx)
 	if err != nil {
 		return err
+	}
+	defer tx.Close()
+	if !l.sends() {
+		if err := l.storePart(tx, rows); err != nil {
+			return err
+		}
 	}
 	return write(func() error {
 		done := part
@@ -80,6 +90,13 @@ func (r *run) copyPart(p *plan, l *load, snapshot connector.Snapshot, part part)
 		}
 		return err
 	})
+}
+
+func (l *load) storePart(tx *store.Tx, rows connector.Rows) error {
+	if err := l.shape.Prepare(l.ctx, tx.Conn); err != nil {
+		return err
+	}
+	return tx.Feed(l.ctx, l.draft.Insert(l.shape.Rows(duck.Appended)), l.shape.Source.Schema().Columns, func(emit func(*change.Batch) error) error { return rows(emit) })
 }
 
 // read emits a partition's rows, and leaves in it the token that reading them gives.

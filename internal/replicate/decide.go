@@ -55,7 +55,7 @@ func (r *run) decide(p *plan, busy map[string]bool) work {
 		}
 		a := r.attempt(o)
 		if r.takesChanges(p, o, a, busy[o.key()], &w) {
-			w.tracks = append(w.tracks, &track{object: o, table: o.live, position: o.position, token: o.prior.Token})
+			w.tracks = append(w.tracks, &track{object: o, table: o.live, position: o.position, token: o.prior.Token, rowsOut: o.live.Rows})
 		} else if o.gap == "" && (o.err != nil || o.follows()) {
 			w.keep(p.lane(o.prior.Method), o.live.Epoch, o.position)
 		}
@@ -91,6 +91,8 @@ func (r *run) loadedEarlier(o *object) bool {
 func (r *run) takesChanges(p *plan, o *object, a *attempt, loading bool, w *work) bool {
 	switch {
 	case !o.follows() || o.paused || a.halted && r.waits(a):
+		return false
+	case o.outbound() && o.need() != "":
 		return false
 	case !o.polled():
 		return true
@@ -137,6 +139,10 @@ func (r *run) decideLoad(p *plan, o *object, a *attempt, w *work) {
 	switch {
 	case l.finished(a):
 		w.ready = append(w.ready, &publication{load: l})
+		if l.sends() {
+			w.keep(o.lane, o.draft.Epoch, o.draftPosition)
+			return
+		}
 		// A polled draft is right as it is, unless it is to be compared or has rows from several snapshots.
 		if l.logged && (!o.polled() || l.resumed() || l.verification != nil && !o.drafted.Subscribed) {
 			w.tracks = append(w.tracks, &track{object: o, table: o.draft, position: o.draftPosition, token: l.token()})

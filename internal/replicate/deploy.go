@@ -85,6 +85,8 @@ func reloadReason(before, after Flow, was, now project.ReplicationObject) string
 	switch {
 	case before.container(was) != after.container(now) || was.Name != now.Name || before.captureNames() != after.captureNames():
 		return "its source changed"
+	case before.Target.Output != after.Target.Output:
+		return "its format changed"
 	case was.Filter.Text != now.Filter.Text || was.Delta.DeletedWhen.Text != now.Delta.DeletedWhen.Text:
 		return "its filter changed"
 	case !slices.EqualFunc(was.Columns, now.Columns, sameColumn) || !slices.Equal(was.Exclude, now.Exclude):
@@ -135,12 +137,13 @@ func (r *Runner) Adopt(ctx context.Context, f Flow) error {
 	if err != nil || c.ID == "" || !slices.ContainsFunc(f.Objects, func(o project.ReplicationObject) bool { return o.IsPattern() || len(o.Exclude) > 0 }) {
 		return err
 	}
-	source, release, err := r.Connect(ctx, f.Project, f.Source.Connection)
+	p := &plan{Flow: f, offline: true}
+	release, err := r.connectEnds(ctx, p)
 	if err != nil {
 		return err
 	}
 	defer release()
-	objects, err := r.describe(ctx, f, source, &c, true)
+	objects, err := r.describe(ctx, f, p.source, &c, true)
 	if err != nil {
 		return err
 	}

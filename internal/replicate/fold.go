@@ -27,14 +27,7 @@ func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table, sour
 	case len(table.Key) == 0:
 		return store.Write{Rows: t.shape.Rows(t.staged())}, nil
 	}
-	query := t.latest()
-	if t.coverage.LooseKey {
-		query = t.net()
-	}
-	final, _, err := tx.Temporary(ctx, query)
-	if err == nil && len(t.unsent) > 0 {
-		final, err = t.fill(ctx, tx, table, source, final)
-	}
+	final, err := t.folded(ctx, tx, table, source)
 	where := func(condition string) string { return "(from " + final + " where " + condition + ")" }
 	write := store.Write{
 		Rows:   t.shape.Rows(where(adds)),
@@ -51,6 +44,19 @@ func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table, sour
 		write.Scope = store.Among("("+t.shape.Rows(where(removes))+")", table.Key)
 	}
 	return write, err
+}
+
+// folded returns a temporary table with the changes that count, and all their values.
+func (t *track) folded(ctx context.Context, tx *store.Tx, table *store.Table, source connector.Source) (string, error) {
+	query := t.latest()
+	if t.coverage.LooseKey {
+		query = t.net()
+	}
+	final, _, err := tx.Temporary(ctx, query)
+	if err != nil || len(t.unsent) == 0 {
+		return final, err
+	}
+	return t.fill(ctx, tx, table, source, final)
 }
 
 // touched returns the target's keys that the folded changes concern, as a relation.

@@ -31,7 +31,7 @@ func (r *run) follow(ctx lifetimes, p *plan, all work) (again bool, err error) {
 		again = again || troubled || live
 	}
 	r.caughtUp = len(stages) > 0
-	return again || r.stay && len(all.ready) > 0, nil
+	return again || r.stay && len(all.ready) > 0 || slices.ContainsFunc(all.ready, (*publication).rewinds), nil
 }
 
 // stages divides the work by lane, with what is polled first. A draft that takes no changes goes with the last.

@@ -169,6 +169,9 @@ func alive(loads []*load, work func(*load) error) {
 
 func (r *run) copyAll(ctx context.Context, p *plan, lane *lane, loads []*load) error {
 	alive(loads, func(l *load) error { return r.measure(p, l) })
+	if err := r.register(ctx, p, loads); err != nil {
+		return err
+	}
 	began := time.Now()
 	snapshot, position, err := r.snapshot(ctx, p, lane, loads)
 	if err != nil {
@@ -188,6 +191,7 @@ func (r *run) copyAll(ctx context.Context, p *plan, lane *lane, loads []*load) e
 	if err != nil {
 		return err
 	}
+	alive(loads, func(l *load) error { return l.beginOutbound(p) })
 	var copies sync.WaitGroup
 	alive(loads, func(l *load) error {
 		r.monitor.splitLoad(l)
@@ -195,6 +199,11 @@ func (r *run) copyAll(ctx context.Context, p *plan, lane *lane, loads []*load) e
 		return nil
 	})
 	copies.Wait()
+	for _, l := range loads {
+		if l.sends() && l.ctx.Err() != nil && l.drafted != nil {
+			discard(ctx, p.target, l.destination(p))
+		}
+	}
 	return nil
 }
 
@@ -257,6 +266,9 @@ func (r *run) snapshot(ctx context.Context, p *plan, lane *lane, loads []*load) 
 func (l *load) draftRecord(p *plan, snapshot connector.Snapshot, position change.Position) (r record, err error) {
 	r = l.record(p.controls)
 	r.Start, r.Verifying, r.Counted = position, l.verification != nil, l.began.UTC()
+	if l.sends() {
+		r.Sequence = l.sequence()
+	}
 	switch {
 	case l.subscriber(p.source) != nil:
 		r.Split.Partitions, r.Subscribed = []string{""}, true
@@ -277,17 +289,20 @@ func (l *load) draftRecord(p *plan, snapshot connector.Snapshot, position change
 
 // split divides the table, and finds out whether an interrupted load can go on.
 func (l *load) split(snapshot connector.Snapshot, readers int) (connector.Split, error) {
-	n := l.Partitions
-	switch bytes := int(l.table.Bytes); {
-	case l.resume:
+	n := cmp.Or(l.Partitions, partitionsOf(l.table, readers))
+	if l.resume {
 		n = len(l.parts)
-	case n == 0:
-		rounds := bytes/(largestPartition*readers) + 1
-		n = max(1, min(rounds*readers, bytes/smallestPartition))
 	}
 	split, err := snapshot.Split(l.ctx, l.shape.Source, n)
 	l.resume = l.resume && split.Layout == l.drafted.Split.Layout
 	return split, err
+}
+
+// partitionsOf returns a number of partitions that keeps all readers equally busy.
+func partitionsOf(table connector.Table, readers int) int {
+	bytes := int(table.Bytes)
+	rounds := bytes/(largestPartition*readers) + 1
+	return max(1, min(rounds*readers, bytes/smallestPartition))
 }
 
 func (l *load) createDraft(ctx context.Context, tx *store.Tx, p *plan, r record) (err error) {
@@ -300,7 +315,7 @@ func (l *load) createDraft(ctx context.Context, tx *store.Tx, p *plan, r record)
 	if l.draft, err = tx.CreateDraft(ctx, l.Target, p.Name, l.shape.Target); err != nil {
 		return err
 	}
-	l.drafted = &r
+	l.drafted, tx.Edit(l.draft).Reads = &r, p.reads(r.Token)
 	if l.parts, err = readParts(tx, l.draft, &r); err != nil {
 		return err
 	}

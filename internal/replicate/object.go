@@ -53,6 +53,14 @@ type object struct {
 	// foreign is set if the target holds rows from elsewhere, and open if it is a table that SQL made.
 	foreign, open bool
 
+	// written and unused are as in the record of an outbound table, and intended is the number of a write in doubt.
+	written, unused, intended int64
+	// filled is set if that table may have rows, and lost says why it does not have those of its record.
+	filled bool
+	lost   string
+	// exact is set if the source tells an insert from an update.
+	exact bool
+
 	coverage connector.Coverage
 	// position and draftPosition count only where gap and draftGap are empty.
 	position, draftPosition change.Position
@@ -96,6 +104,9 @@ func (o *object) need() string {
 		return "a reload was asked for"
 	case o.tracked() && o.gap != "":
 		return o.gap
+	case o.lost != "":
+		return o.lost
+	case o.outbound() && o.prior.Partial && o.LoadType == project.DeltaOnly:
 	case o.prior.Recipe != o.shape.Recipe || o.prior.Unfilled:
 		return "its columns, key or filter changed"
 	case o.prior.Partial && o.LoadType != project.DeltaOnly:
@@ -109,7 +120,7 @@ func (o *object) need() string {
 // resumable reports whether the draft's rows are of use still.
 func (o *object) resumable() bool {
 	return o.drafted != nil && o.drafted.Recipe == o.shape.Recipe && o.drafted.Request >= o.controls.Reload &&
-		o.tracked() && o.draftGap == "" && !o.drafted.Verifying
+		o.tracked() && o.draftGap == "" && !o.drafted.Verifying && !o.outbound()
 }
 
 func (o *object) whole() bool {
@@ -130,6 +141,14 @@ func (o *object) recall(tx *store.Tx, f Flow, c controls) (err error) {
 	if r := recordOf(o.draft, f.Name); r != nil && r.Source == o.table.Ref {
 		o.drafted = r
 		o.parts, err = readParts(tx, o.draft, r)
+	}
+	if o.outbound() {
+		var doubt intent
+		_, failure := tx.Get(c.intentKey(o.key()), &doubt)
+		if o.intended = doubt.Record.Written; own != nil {
+			o.written, o.unused = own.Written, own.Unused
+		}
+		return cmp.Or(err, failure)
 	}
 	o.open = query.IsOpen(tx, o.Target)
 	o.foreign = o.open || o.live != nil && o.live.Rows > 0 && (own == nil || own.Foreign || o.prior == nil && o.keeps())

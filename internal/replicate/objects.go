@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"weir/internal/connector"
 	"weir/internal/fault"
@@ -37,42 +38,32 @@ func (f Flow) objects(c controls) []project.ReplicationObject {
 
 // listing asks a source for each list of names once.
 type listing struct {
-	source     connector.Source
-	containers []string
-	objects    map[string][]string
+	source  connector.Source
+	spelled map[string]string
+	objects map[string][]string
 }
 
 // names returns a container as the source spells it, and the names in it.
 func (l *listing) names(ctx context.Context, container string) (spelled string, names []string, err error) {
-	if l.containers == nil {
-		if l.containers, err = l.source.Containers(ctx); err != nil {
-			return "", nil, err
-		}
+	if known, ok := l.spelled[container]; ok {
+		return known, l.objects[known], nil
 	}
-	i := ident.Index(l.containers, container)
-	if container == "" && len(l.containers) > 0 {
-		i = 0
-	} else if i < 0 {
-		return "", nil, fault.New("the source has no container %s", container).Fix("%s", ident.Suggest(container, l.containers, "`weir browse` lists what it has"))
+	spelled, refs, err := connector.List(ctx, l.source, container)
+	if err != nil {
+		return "", nil, err
 	}
-	spelled = l.containers[i]
-	if _, listed := l.objects[spelled]; !listed {
-		refs, err := l.source.Objects(ctx, spelled)
-		if err != nil {
-			return "", nil, err
-		}
-		l.objects[spelled] = make([]string, len(refs))
-		for i, ref := range refs {
-			l.objects[spelled][i] = ref.Name
-		}
+	names = make([]string, len(refs))
+	for i, ref := range refs {
+		names[i] = ref.Name
 	}
-	return spelled, l.objects[spelled], nil
+	l.spelled[container], l.objects[spelled] = spelled, names
+	return spelled, names, nil
 }
 
 // describe finds the flow's objects in its source. It matches the patterns that
 // c knows nothing of, or with rematch all, and leaves the result in c.
 func (r *Runner) describe(ctx context.Context, f Flow, source connector.Source, c *controls, rematch bool) ([]*object, error) {
-	l := &listing{source: source, objects: map[string][]string{}}
+	l := &listing{source: source, spelled: map[string]string{}, objects: map[string][]string{}}
 	if err := f.match(ctx, l, c, rematch); err != nil {
 		return nil, err
 	}
@@ -89,7 +80,7 @@ func (r *Runner) describe(ctx context.Context, f Flow, source connector.Source, 
 		}
 		objects, refs = append(objects, &object{ReplicationObject: def}), append(refs, ref)
 	}
-	tables, err := r.interpret(ctx, f, source, objects, refs)
+	tables, err := r.interpret(ctx, f, *c, source, objects, refs)
 	if err != nil {
 		return nil, err
 	}
@@ -106,14 +97,14 @@ func (r *Runner) describe(ctx context.Context, f Flow, source connector.Source, 
 			taken[o.key()] = o
 		}
 		if o.err == nil {
-			o.err = o.chooseKeyAndMethod(f)
+			o.err = o.chooseKeyAndMethod(f, source)
 		}
 	}
 	return objects, nil
 }
 
 // interpret describes the objects, and tells a source whose columns depend on how it is read what the flow knows of them.
-func (r *Runner) interpret(ctx context.Context, f Flow, source connector.Source, objects []*object, refs []connector.Ref) ([]connector.Table, error) {
+func (r *Runner) interpret(ctx context.Context, f Flow, c controls, source connector.Source, objects []*object, refs []connector.Ref) ([]connector.Table, error) {
 	interpreter, ok := source.(connector.Interpreter)
 	if !ok {
 		return source.Describe(ctx, refs)
@@ -121,11 +112,9 @@ func (r *Runner) interpret(ctx context.Context, f Flow, source connector.Source,
 	inputs, known := make([]project.Input, len(objects)), make([]connector.Known, len(objects))
 	err := r.store.View(ctx, func(tx *store.Tx) error {
 		for i, o := range objects {
-			inputs[i] = o.Input
-			for _, table := range []*store.Table{tx.Table(o.Target), tx.Draft(o.Target)} {
-				if was := recordOf(table, f.Name); was != nil && was.Source == refs[i] {
-					known[i] = connector.Known{Columns: was.Columns, Token: was.Token}
-				}
+			inputs[i] = f.Reading(o.ReplicationObject)
+			if was := recordOf(tx.Table(o.Target), f.Name); was != nil && was.Source == refs[i] && c.of(o.Target).Reload <= was.Request {
+				known[i] = connector.Known{Columns: was.Columns, Token: was.Token}
 			}
 		}
 		return nil
@@ -157,14 +146,16 @@ func (f Flow) match(ctx context.Context, l *listing, c *controls, rematch bool) 
 			if err != nil {
 				return fault.At(o.At.String(), err)
 			}
-			matches = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !project.Match(o.Name, name) })
+			matches = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+				return !project.Match(o.Name, name) || strings.HasPrefix(ident.Fold(name), store.Internal+"_")
+			})
 		}
 		c.Matches[f.patternKey(o)] = matches
 	}
 	return nil
 }
 
-func (o *object) chooseKeyAndMethod(f Flow) error {
+func (o *object) chooseKeyAndMethod(f Flow, source connector.Source) error {
 	o.sourceKey = o.table.Key
 	if len(o.Key) > 0 {
 		o.table.Key = nil
@@ -186,7 +177,8 @@ func (o *object) chooseKeyAndMethod(f Flow) error {
 	if len(o.table.Key) == 0 && (!o.table.Appends || o.method == connector.Cursor) {
 		return fault.New("%s has no primary key", o.table.Ref).Fix("set key: on the object, or use load_type: initial_only")
 	}
-	switch {
+	switch _, subscribes := source.(connector.Subscriber); {
+	case o.method == connector.Log && subscribes: // A service may track changes without saying so.
 	case o.method == "" && slices.Contains(o.table.Methods, connector.Files):
 		o.method = connector.Files
 	case o.method == "" && slices.Contains(o.table.Methods, connector.Log):

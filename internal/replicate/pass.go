@@ -32,14 +32,14 @@ func (r *run) pass(ctx lifetimes) (finished bool, err error) {
 	if err := r.applyLimits(f, c); err != nil {
 		return false, err
 	}
-	source, release, err := r.Connect(ctx.pass, f.Project, f.Source.Connection)
-	if err != nil {
+	p := &plan{Flow: f, controls: c}
+	release, err := r.connectEnds(ctx.pass, p)
+	if r.connected = r.connected || p.reached; err != nil {
 		return false, err
 	}
-	// The connection is kept from one pass to the next.
+	// The connections are kept from one pass to the next.
 	r.releaseSource()
-	r.releaseSource, r.connected = release, true
-	p := &plan{Flow: f, controls: c, source: source}
+	r.releaseSource = release
 	if err := r.prepare(ctx.pass, p, rematch); err != nil {
 		return false, err
 	}
@@ -108,6 +108,9 @@ func (r *run) prepare(ctx context.Context, p *plan, rematch bool) (err error) {
 	if err := r.dropOldCaptures(ctx, p); err != nil {
 		return err
 	}
+	if err := r.settle(ctx, p); err != nil {
+		return err
+	}
 	matches := maps.Clone(p.controls.Matches)
 	if err := r.survey(ctx, p, rematch, r.monitor.notify); err != nil {
 		return err
@@ -136,7 +139,7 @@ func (r *run) prepare(ctx context.Context, p *plan, rematch bool) (err error) {
 	if len(p.objects) == 0 {
 		r.monitor.warnOnce("no table or view matches the flow's patterns")
 	}
-	return r.dropDrafts(ctx, p.Flow, func(target ident.Name) bool { return !keys[objectKey(target)] })
+	return r.abandon(ctx, p.Flow, func(target ident.Name) bool { return !keys[objectKey(target)] })
 }
 
 // failures joins the errors of the loads that failed.

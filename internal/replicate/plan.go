@@ -11,6 +11,7 @@ import (
 	"weir/internal/connector"
 	"weir/internal/fault"
 	"weir/internal/ident"
+	"weir/internal/local"
 	"weir/internal/project"
 	"weir/internal/store"
 )
@@ -20,8 +21,13 @@ type plan struct {
 	Flow
 	controls controls
 	source   connector.Source
-	lanes    []*lane
-	objects  []*object
+	// target is nil for local tables, and in a plan that is only to be compared with another, or offline.
+	target  connector.Target
+	offline bool
+	// reached is set once the source has answered.
+	reached bool
+	lanes   []*lane
+	objects []*object
 }
 
 func (f Flow) captureNames() captureNames {
@@ -44,6 +50,9 @@ func (r *Runner) survey(ctx context.Context, p *plan, rematch bool, notify func(
 	}
 	for _, o := range p.objects {
 		o.lane = p.lane(o.method)
+		o.exact = o.method == connector.Log && (o.lane != nil || p.Source.Connection == "")
+		// With its old rows, a local table tells exactly which have left the filter or a key of the flow's own.
+		o.coverage.LooseKey = o.exact && o.lane == nil && (len(o.Key) > 0 || o.Filter.Text != "" || o.Delta.DeletedWhen.Text != "")
 	}
 	var saved progress
 	err = r.store.View(ctx, func(tx *store.Tx) error {
@@ -59,6 +68,9 @@ func (r *Runner) survey(ctx context.Context, p *plan, rematch bool, notify func(
 		return err
 	}
 	if err := r.bind(ctx, p); err != nil {
+		return err
+	}
+	if err := p.inspect(ctx); err != nil {
 		return err
 	}
 	return p.cover(ctx, saved)
@@ -83,6 +95,7 @@ func (r *Runner) bind(ctx context.Context, p *plan) error {
 func (p *plan) cover(ctx context.Context, saved progress) error {
 	for _, o := range p.objects {
 		o.position, o.gap = o.standing(saved, o.live, o.prior)
+		o.gap = cmp.Or(o.gap, o.lost)
 		o.draftPosition, o.draftGap = o.standing(saved, o.draft, o.drafted)
 	}
 	for _, l := range p.lanes {
@@ -150,14 +163,22 @@ type Target struct {
 	change.Schema
 }
 
-// Check finds what would make a run fail, and changes nothing. It returns the targets that have no problem.
-func (r *Runner) Check(ctx context.Context, f Flow) ([]Target, error) {
-	source, release, err := r.Connect(ctx, f.Project, f.Source.Connection)
+// Checking says what a check may look at.
+type Checking struct {
+	// Tables has, empty, the local tables that the flow reads.
+	Tables *store.Store
+	// Offline leaves the target alone.
+	Offline bool
+}
+
+// Check finds what would make a run fail, and changes nothing. It returns the local targets that have no problem.
+func (r *Runner) Check(ctx context.Context, f Flow, c Checking) ([]Target, error) {
+	p := &plan{Flow: f, source: local.New(c.Tables, f.Project, f.Name.Space), offline: c.Offline}
+	release, err := r.connectEnds(ctx, p)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	p := &plan{Flow: f, source: source}
 	if p.controls, err = r.controls(ctx, f.Name); err != nil {
 		return nil, err
 	}
@@ -169,7 +190,7 @@ func (r *Runner) Check(ctx context.Context, f Flow) ([]Target, error) {
 	}
 	var targets []Target
 	for _, o := range p.objects {
-		if o.err == nil {
+		if o.err == nil && !o.outbound() {
 			targets = append(targets, Target{o.Target, o.shape.Target})
 		}
 	}

@@ -27,6 +27,8 @@ type publication struct {
 	overtaken  bool
 	counts     change.Counts
 	comparison api.Comparison
+	// sent is the intent of a draft that another system has published.
+	sent *intent
 }
 
 // publish puts a draft's rows in its table, or for a verification compares them.
@@ -41,6 +43,13 @@ func (a *applier) publish(ctx context.Context, tx *store.Tx, p *publication, sav
 	if p.failure != nil {
 		return tx.Drop(ctx, draft)
 	}
+	if p.sent != nil {
+		table, err := p.sent.adopt(ctx, tx, a.plan, saved)
+		if err == nil {
+			a.work.held[table.Epoch] = true
+		}
+		return err
+	}
 	if err := p.shape.Prepare(ctx, tx.Conn); err != nil {
 		return err
 	}
@@ -51,7 +60,7 @@ func (a *applier) publish(ctx context.Context, tx *store.Tx, p *publication, sav
 	}
 	if p.verification != nil {
 		err := a.compare(ctx, tx, p, draft)
-		if err != nil || !p.verification.repair {
+		if err != nil || !p.verification.repair || p.outbound() {
 			return cmp.Or(err, tx.Drop(ctx, draft))
 		}
 	}
@@ -63,7 +72,7 @@ func (a *applier) publish(ctx context.Context, tx *store.Tx, p *publication, sav
 		return err
 	}
 	if delete(saved.Stale, table.Epoch); logged {
-		saved.Positions[table.Epoch] = position
+		saved.Positions[table.Epoch], a.work.held[table.Epoch] = position, true
 	}
 	tx.Edit(table).Owner, tx.Edit(table).Reads = a.plan.Name, nil
 	return p.finalRecord(a.tracks).save(tx, table)
@@ -122,20 +131,23 @@ func (a *applier) write(ctx context.Context, tx *store.Tx, p *publication, draft
 }
 
 // partial reports whether the load concerns only the rows that a delta_only table has.
-func (p *publication) partial() bool {
-	return p.prior != nil && p.drafted.Partial
-}
+func (l *load) partial() bool { return l.prior != nil && l.drafted.Partial }
 
 // replaces reports whether the draft's rows become all that the table holds.
-func (p *publication) replaces() bool {
-	if p.prior == nil {
-		return p.Write == "" || p.Write == project.Replace
+func (l *load) replaces() bool {
+	if l.prior == nil {
+		return l.Write == "" || l.Write == project.Replace
 	}
-	return !collects(p.ReplicationObject) && !p.partial() || p.rekeyed() && p.discarding()
+	return !collects(l.ReplicationObject) && !l.partial() || l.rekeyed() && l.discarding()
+}
+
+// guardsRows reports whether the load must not leave a table empty that has rows.
+func (l *load) guardsRows() bool {
+	return l.replaces() && !l.AllowEmpty && (!l.comparing() || l.verification != nil) && !l.empty()
 }
 
 func (p *publication) refuseEmpty(ctx context.Context, tx *store.Tx, table, draft *store.Table) error {
-	if !p.replaces() || p.AllowEmpty || p.comparing() && p.verification == nil || p.empty() || table.Rows == 0 {
+	if !p.guardsRows() || table.Rows == 0 {
 		return nil
 	}
 	if n, err := tx.Int(ctx, "select count(*) from ("+draft.Current()+" limit 1)"); n > 0 || err != nil {

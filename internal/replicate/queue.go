@@ -97,7 +97,7 @@ func (a *applier) consume(ctx context.Context, q *queue) error {
 			err = a.stage(ctx, a.tracks[e.track], e.changes)
 			q.room.Release(size)
 		case e.truncate:
-			err = a.tracks[e.track].truncate(ctx, a.session)
+			err = a.truncate(ctx, a.tracks[e.track])
 		case e.failure != nil:
 			a.drop(a.tracks[e.track], e.failure)
 		case e.commit != nil:

@@ -130,6 +130,14 @@ type record struct {
 	// Partitions is how the last load went.
 	Partitions []api.PartitionRun `json:"partitions,omitempty"`
 
+	// Written is the number of the last write to a table in another system, and Unused the first that no change has had.
+	Written int64 `json:"written,omitempty"`
+	Unused  int64 `json:"unused,omitempty"`
+	// Output is the format in which it is written.
+	Output string `json:"output,omitempty"`
+
+	// Sequence is the number of a draft that lies in another system.
+	Sequence int64 `json:"sequence,omitempty"`
 	// Split and Start are a draft's: its partitions, and the position of the first snapshot that it read.
 	Split connector.Split `json:"split,omitzero"`
 	Start change.Position `json:"start,omitempty"`
@@ -166,6 +174,8 @@ type part struct {
 	// Token is where the changes to its rows begin, if only reading them tells. Resumed marks one from a later snapshot than the first.
 	Token   string `json:"token,omitempty"`
 	Resumed bool   `json:"resumed,omitempty"`
+	// Sent counts the rows that went to another system.
+	Sent int64 `json:"sent,omitempty"`
 }
 
 func (p part) done() bool { return p.Status == api.Completed }

@@ -45,6 +45,9 @@ type track struct {
 	truncated bool
 	// counts is what the last merge changed.
 	counts change.Counts
+	// sent is the intent of changes that another system has taken, and rowsOut about how many rows it had before.
+	sent    *intent
+	rowsOut int64
 }
 
 func (t *track) staged() string { return fmt.Sprintf("_weir_staged_%d", t.number) }
@@ -58,7 +61,7 @@ func (t *track) out() bool { return t.stale != "" || t.halted }
 
 // discard forgets what is staged.
 func (t *track) discard() {
-	t.rows, t.gone, t.truncated = 0, 0, false
+	t.rows, t.gone, t.truncated, t.sent = 0, 0, false, nil
 	t.closeAppender()
 }
 
@@ -73,11 +76,8 @@ func (t *track) stage(ctx context.Context, session *store.Session, changes *chan
 	order := []change.Column{{Name: sequence, Type: change.BigInt}}
 	if t.appender == nil {
 		columns := slices.Concat(change.WithOps(t.shape.Source.Schema().Columns), order)
-		if err := session.Script(ctx, "create or replace temp table "+t.staged()+" ("+duck.Definitions(columns)+")"); err != nil {
-			return err
-		}
 		var err error
-		if t.appender, err = session.Appender("insert into "+t.staged()+" from "+duck.Appended, columns); err != nil {
+		if t.appender, err = session.Gather(ctx, t.staged(), columns); err != nil {
 			return err
 		}
 	}
@@ -118,21 +118,15 @@ func (t *track) clear(ctx context.Context, session *store.Session) error {
 	return session.Script(ctx, "drop table "+t.staged())
 }
 
-func (t *track) truncate(ctx context.Context, session *store.Session) error {
-	if t.out() || t.ignoresDeletes() {
-		return nil
-	}
-	err := t.clear(ctx, session)
-	t.truncated = true
-	return err
-}
-
 // ignoresDeletes is never so for a draft, which is a copy of the source.
 func (t *track) ignoresDeletes() bool { return t.Deletes == project.IgnoreDeletes && !t.table.Draft }
 
 func (t *track) committed(ctx context.Context, session *store.Session, position change.Position) error {
 	if !t.out() {
 		t.position, t.updated = max(t.position, position), true
+	}
+	if sent := t.sent; sent != nil {
+		t.prior, t.written, t.unused, t.rowsOut, t.sent = &sent.Record, sent.Record.Written, sent.Record.Unused, sent.Rows, nil
 	}
 	return t.clear(ctx, session)
 }
@@ -147,6 +141,7 @@ func (t *track) following() record {
 	now, was := t.record(controls{}), t.prior
 	now.Request, now.Foreign, now.Partial, now.Partitions = was.Request, was.Foreign, was.Partial, was.Partitions
 	now.Token, now.Subscribed, now.Counted = was.Token, was.Subscribed, was.Counted
+	now.Written, now.Unused, now.Output = was.Written, was.Unused, was.Output
 	now.Kept, now.Unfilled = now.Kept || was.Kept, was.Unfilled || was.Recipe != now.Recipe
 	return now
 }

@@ -73,7 +73,7 @@ func isUnsent(alias string, column int) string {
 // its rows may be from after the change.
 func (t *track) storedValues(ctx context.Context, tx *store.Tx, table *store.Table, lacking string) (string, error) {
 	key := t.shape.Source.Key
-	usable := !table.Draft && !t.truncated && !t.prior.Unfilled && t.prior.Recipe == t.shape.Recipe
+	usable := !table.Draft && !t.outbound() && !t.truncated && !t.prior.Unfilled && t.prior.Recipe == t.shape.Recipe
 	take := func(c change.Column) (value string, ok bool) {
 		if name, ok := t.shape.Stored(c.Name); ok {
 			return ident.Quote(name) + " as " + ident.Quote(c.Name), true
@@ -89,10 +89,11 @@ func (t *track) storedValues(ctx context.Context, tx *store.Tx, table *store.Tab
 		value, ok := take(t.shape.Source.Columns[i].Column)
 		values = append(values, value, fmt.Sprintf("%t as _weir_known_%d", ok, i))
 	}
-	rows := "(select " + strings.Join(values, ", ") + " from (" + table.Current() + ")"
+	rows := "(select " + strings.Join(values, ", ") + " from ("
 	if !usable {
-		return rows + " limit 0)", nil
+		return rows + duck.NoRows(t.shape.Target.Columns) + "))", nil
 	}
+	rows += table.Current() + ")"
 	match, err := diff.MatchFast(ctx, tx.Conn, "s", "l", lacking, key)
 	return fmt.Sprintf("(select s.* from %s) s semi join %s l on %s)", rows, lacking, match), err
 }

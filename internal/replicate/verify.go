@@ -121,6 +121,8 @@ func (v *verification) obstacle(p *plan, o *object) error {
 		return errors.New("it has left the flow")
 	case o.err != nil:
 		return o.failure(o.err)
+	case !p.readable():
+		return fault.New("%s can't be read back", p.Target.Connection).Fix("only local tables and those of a database can be verified")
 	case o.prior == nil && (!v.patient || o.paused):
 		return fault.New("it has not been loaded").Fix("run %s first", p.Name.Name)
 	case o.Write == project.Append && o.method == "":
@@ -135,7 +137,7 @@ func (v *verification) obstacle(p *plan, o *object) error {
 
 // premature reports whether an object has to finish a load before it can be compared.
 func (v *verification) premature(o *object) bool {
-	return o.prior == nil || !v.repair && (!o.live.Schema.Equal(o.shape.Target) || o.resumable() && o.need() != "")
+	return o.prior == nil || o.outbound() && o.need() != "" || !v.repair && (!o.live.Schema.Equal(o.shape.Target) || o.resumable() && o.need() != "")
 }
 
 func (v *verification) wants(o *object) bool {
@@ -172,6 +174,9 @@ func (v *verification) settle(key string, c api.Comparison) {
 
 // compare finds how a table differs from its draft. One with other columns differs in every row.
 func (a *applier) compare(ctx context.Context, tx *store.Tx, p *publication, draft *store.Table) error {
+	if p.outbound() {
+		return a.compareOutbound(ctx, tx, p, draft)
+	}
 	table := tx.Table(p.Target)
 	if !table.Schema.Equal(draft.Schema) {
 		p.comparison = api.Comparison{Rows: table.Rows, Different: table.Rows}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -17,6 +18,14 @@ func (tx *Tx) Create(ctx context.Context, name, owner ident.Name, schema change.
 		return nil, err
 	}
 	return t, tx.Script(ctx, t.createRetired()+tx.createViews(t))
+}
+
+// Note returns for editing the record of a table in another system, which it
+// makes if there is none. The store has no rows of it, but heeds its Reads.
+func (tx *Tx) Note(name, owner ident.Name, schema change.Schema) *Table {
+	t := tx.Edit(cmp.Or(tx.Table(name), &Table{Name: name, Epoch: tx.store.tick()}))
+	t.Owner, t.Schema = owner, schema
+	return t
 }
 
 // create gives a record a new epoch, with an empty table for its live rows.

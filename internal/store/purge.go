@@ -19,11 +19,15 @@ const (
 // horizon returns the version that all of a table's readers have passed, and
 // whether it has any.
 func (tx *Tx) horizon(t *Table) (version int64, read bool) {
+	return tx.horizonOf(t, func(*Table) bool { return true })
+}
+
+func (tx *Tx) horizonOf(t *Table, counts func(reader *Table) bool) (version int64, read bool) {
 	version = t.Version
 	for reader := range tx.all {
 		for _, mark := range reader.Reads {
 			// A reader that has just missed some changes needs those after its next, full run.
-			if mark.Epoch == t.Epoch {
+			if mark.Epoch == t.Epoch && counts(reader) {
 				version, read = min(version, max(mark.Version, t.Purged)), true
 			}
 		}
@@ -33,6 +37,7 @@ func (tx *Tx) horizon(t *Table) (version int64, read bool) {
 
 // tidy purges the images that are of no more use, if it is time to. A reader
 // that is behind by twice the table loses them too: a full run serves it better.
+// That is not so for one in another system, which may want each change.
 func (tx *Tx) tidy(ctx context.Context, t *Table) error {
 	crowded := t.Retired > 2*t.Rows+fewImages
 	if t.Retired == 0 || !crowded && time.Since(time.UnixMicro(t.Tidied)) < tidyEvery || tx.Settings(t.Name).History {
@@ -46,7 +51,7 @@ func (tx *Tx) tidy(ctx context.Context, t *Table) error {
 			return err
 		}
 		if unread > 2*t.Rows+fewImages {
-			horizon = t.Version
+			horizon, _ = tx.horizonOf(t, func(reader *Table) bool { return reader.Name.Outside() })
 		}
 	}
 	return tx.purge(ctx, t, horizon, keep)

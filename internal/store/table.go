@@ -126,8 +126,10 @@ func (tx *Tx) record(key string) *Table {
 	return tx.catalog.tables[key]
 }
 
-// Tables returns all tables but drafts, by name.
-func (tx *Tx) Tables() []*Table { return tx.records(tablePrefix) }
+// Tables returns all tables but drafts and those in other systems, by name.
+func (tx *Tx) Tables() []*Table {
+	return slices.DeleteFunc(tx.records(tablePrefix), func(t *Table) bool { return t.Name.Outside() })
+}
 
 // Drafts returns all drafts, by name.
 func (tx *Tx) Drafts() []*Table { return tx.records(draftPrefix) }

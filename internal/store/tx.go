@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"weir/internal/duck"
@@ -46,7 +47,7 @@ func (s *Store) Begin(ctx context.Context, writes ...ident.Name) (*Tx, error) {
 // Begin starts a transaction as Store.Begin does, on this session.
 func (session *Session) Begin(ctx context.Context, writes ...ident.Name) (*Tx, error) {
 	s := session.store
-	if err := s.createSpaces(ctx, session.Conn, writes); err != nil {
+	if err := s.createSpaces(ctx, session.Conn, slices.DeleteFunc(slices.Clone(writes), ident.Name.Outside)); err != nil {
 		return nil, err
 	}
 	release, err := s.writers.acquire(ctx, writes)

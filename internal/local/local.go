@@ -1,0 +1,112 @@
+// Package local makes the store's own tables a source like any other, so that
+// they go outward through the same loop. A table's token is its mark; whoever
+// saves that among a record's Reads has the table keep all later changes.
+package local
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/ident"
+	"weir/internal/project"
+	"weir/internal/query"
+	"weir/internal/store"
+)
+
+// Source has the spaces as its containers, and reads as a flow of one of them may.
+type Source struct {
+	store   *store.Store
+	project *project.Project
+	space   string
+}
+
+// New returns the source for a flow in a space.
+func New(s *store.Store, p *project.Project, space string) *Source { return &Source{s, p, space} }
+
+// Name returns the table that a ref stands for.
+func Name(ref connector.Ref) ident.Name { return ident.Name{Space: ref.Container, Name: ref.Name} }
+
+// Marks returns the mark that a token stands for, if any.
+func Marks(token string) []store.Mark {
+	var mark store.Mark
+	if json.Unmarshal([]byte(token), &mark) != nil {
+		return nil
+	}
+	return []store.Mark{mark}
+}
+
+func tokenOf(t *store.Table) string {
+	token, _ := json.Marshal(t.Mark()) //nolint:errchkjson // A mark is names and numbers.
+	return string(token)
+}
+
+// Containers implements connector.Source.
+func (s *Source) Containers(context.Context) ([]string, error) {
+	return append([]string{s.space}, s.project.Spaces...), nil
+}
+
+// Objects implements connector.Source. It leaves out views, which a flow has to name.
+func (s *Source) Objects(ctx context.Context, space string) (refs []connector.Ref, err error) {
+	err = s.store.View(ctx, func(tx *store.Tx) error {
+		names := query.OpenTables(tx)
+		for _, t := range tx.Tables() {
+			names = append(names, t.Name)
+		}
+		for _, name := range names {
+			if ident.Fold(name.Space) == ident.Fold(space) {
+				refs = append(refs, connector.Ref{Container: space, Name: name.Name})
+			}
+		}
+		return nil
+	})
+	return refs, err
+}
+
+// Describe implements connector.Source.
+func (s *Source) Describe(ctx context.Context, refs []connector.Ref) ([]connector.Table, error) {
+	tables := make([]connector.Table, len(refs))
+	for i, ref := range refs {
+		// An error in SQL ends its transaction, so each table has its own.
+		problem := s.store.View(ctx, func(tx *store.Tx) (err error) {
+			tables[i], err = s.describe(ctx, tx, ref)
+			return err
+		})
+		tables[i].Ref, tables[i].Problem = ref, problem
+	}
+	return tables, context.Cause(ctx)
+}
+
+// bind resolves a name as users' SQL does, with the same rights and messages.
+func (s *Source) bind(ctx context.Context, tx *store.Tx, ref connector.Ref) (*query.Bound, error) {
+	return query.NewCatalog(s.project, tx).Bind(ctx, s.space, project.SQL{Text: "from " + Name(ref).SQL()})
+}
+
+// guessedBytes stands for the size of a value in the choice of partitions.
+const guessedBytes = 8
+
+func (s *Source) describe(ctx context.Context, tx *store.Tx, ref connector.Ref) (table connector.Table, err error) {
+	bound, err := s.bind(ctx, tx, ref)
+	if err != nil {
+		return table, err
+	}
+	var columns []change.Column
+	table.Methods = []connector.Method{connector.Cursor, connector.Compare}
+	if stored := tx.Table(Name(ref)); stored != nil {
+		columns, table.Key, table.Rows, table.Bytes = stored.Columns, stored.Key, stored.Rows, stored.Rows*int64(len(stored.Columns))*guessedBytes
+		table.Methods = slices.Insert(table.Methods, 0, connector.Log)
+	} else if columns, err = bound.Describe(ctx, tx.Conn, nil); err != nil {
+		return table, err
+	} else if table.View = !query.IsOpen(tx, Name(ref)); !table.View {
+		table.Key = s.project.Table(Name(ref)).Key
+	}
+	for _, c := range columns {
+		table.Columns = append(table.Columns, connector.Column{Column: change.Column{Name: c.Name, Type: change.Carrier(c.Type)}, SourceType: string(c.Type)})
+	}
+	return table, nil
+}
+
+// Close implements connector.Source.
+func (*Source) Close() error { return nil }

@@ -1,0 +1,116 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/diff"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/store"
+)
+
+// snapshot reads each table as it was at one moment, which the table can tell for as long as a reader is registered.
+type snapshot struct {
+	*Source
+	tables map[ident.Name]*store.Table
+}
+
+// Snapshot implements connector.Source. Views and open tables are read as they are when their turn comes.
+func (s *Source) Snapshot(ctx context.Context) (connector.Snapshot, error) {
+	fixed := &snapshot{s, map[ident.Name]*store.Table{}}
+	return fixed, s.store.View(ctx, func(tx *store.Tx) error {
+		for _, t := range tx.Tables() {
+			fixed.tables[t.Name.Key()] = t
+		}
+		return nil
+	})
+}
+
+func (s *snapshot) Split(_ context.Context, table connector.Table, n int) (connector.Split, error) {
+	stored := s.tables[Name(table.Ref).Key()]
+	if stored == nil {
+		return connector.Split{Partitions: []string{""}}, nil
+	}
+	split := connector.Split{Token: tokenOf(stored), Partitions: []string{"true"}}
+	if n > 1 && len(stored.Key) > 0 {
+		split.Partitions = make([]string, n)
+		for i := range n {
+			split.Partitions[i] = fmt.Sprintf("hash(%s) %% %d = %d", ident.QuoteList(stored.Key), n, i)
+		}
+	}
+	return split, nil
+}
+
+func (s *snapshot) Read(ctx context.Context, table connector.Table, partition string, emit connector.Emit) error {
+	return s.store.View(ctx, func(tx *store.Tx) error {
+		rows, err := s.rows(ctx, tx, table, partition)
+		if err != nil {
+			return err
+		}
+		schema := table.Schema()
+		return tx.Batches(ctx, "select "+ident.QuoteList(schema.Names())+" from ("+rows+")", schema.Columns, emit)
+	})
+}
+
+func (s *snapshot) rows(ctx context.Context, tx *store.Tx, table connector.Table, partition string) (string, error) {
+	then, now := s.tables[Name(table.Ref).Key()], tx.Table(Name(table.Ref))
+	switch {
+	case then == nil:
+		bound, err := s.bind(ctx, tx, table.Ref)
+		if err != nil {
+			return "", err
+		}
+		return bound.SQL(ctx, tx.Conn)
+	case now == nil || !now.Knows(then.Mark()):
+		return "", fault.Transientf("%s was made anew while it was read", then.Name)
+	}
+	return fmt.Sprintf("from (%s union all %s) where %s", now.Kept(then.Version), now.Removed(then.Version), partition), nil
+}
+
+// Poll implements connector.Poller. All tables are read at one moment.
+func (s *Source) Poll(ctx context.Context, subscriptions []connector.Subscription, sink connector.PollSink) error {
+	return s.store.View(ctx, func(tx *store.Tx) error {
+		for i, subscription := range subscriptions {
+			if err := poll(ctx, tx, i, subscription, sink); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func poll(ctx context.Context, tx *store.Tx, place int, s connector.Subscription, sink connector.PollSink) error {
+	t, marks := tx.Table(Name(s.Table.Ref)), Marks(s.Token)
+	if t == nil || len(marks) == 0 || !t.Knows(marks[0]) {
+		return sink.Fail(place, connector.Gap("the table no longer knows all its changes since then"))
+	}
+	if since := marks[0].Version; since != t.Version {
+		columns := change.WithOps(s.Table.Schema().Columns)
+		err := tx.Batches(ctx, changesSince(t, since, s), columns, func(batch *change.Batch) error {
+			return sink.Changes(place, &change.Changes{Batch: batch.Clone()})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return sink.Token(place, tokenOf(t))
+}
+
+// changesSince returns a query for change.Changes, with one for each key unless old rows are asked for.
+func changesSince(t *store.Table, since int64, s connector.Subscription) string {
+	names := s.Table.Schema().Names()
+	for i, name := range names {
+		names[i] = "c." + ident.Quote(name)
+	}
+	list := "select " + strings.Join(names, ", ") + ", null, "
+	if s.LooseKey {
+		return fmt.Sprintf("%[1]s %[2]d from (%[3]s) c union all %[1]s %[4]d from (%[5]s) c", list, change.Delete, t.Removed(since), change.Insert, t.Added(since))
+	}
+	return fmt.Sprintf(`%[1]s %[2]d from (%[3]s) c anti join (%[4]s) o on %[5]s
+		union all %[1]s if(o._weir_was, %[6]d, %[7]d) from (%[4]s) c left join (select %[8]s, true as _weir_was from (%[3]s)) o on %[5]s`,
+		list, change.Delete, t.Removed(since), t.Added(since), diff.Match("c", "o", t.Key), change.Update, change.Insert, ident.QuoteList(t.Key))
+}

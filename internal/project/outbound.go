@@ -1,0 +1,67 @@
+package project
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+// Outbound reports whether the flow writes to a connection.
+func (f *ReplicationFlow) Outbound() bool { return f.Target.Connection != "" }
+
+// Connections returns the names of those that the flow reads and writes.
+func (f *ReplicationFlow) Connections() []string {
+	return slices.DeleteFunc([]string{f.Source.Connection, f.Target.Connection}, func(name string) bool { return name == "" })
+}
+
+// Uses reports whether the flow reads or writes a connection.
+func (f *ReplicationFlow) Uses(connection string) bool {
+	return ident.Index(f.Connections(), connection) >= 0
+}
+
+// targetNamed returns the flow's table of a name.
+func (f *ReplicationFlow) targetNamed(name string) ident.Name {
+	if f.Outbound() {
+		return ident.Outside(f.Target.Connection, f.Target.Container, name)
+	}
+	return ident.Name{Space: f.Name.Space, Name: name}
+}
+
+// finishEnds settles which table an object reads, if that is local, and which it writes.
+func (l *loader) finishEnds(f *ReplicationFlow, o *ReplicationObject) {
+	if f.Source.Connection == "" {
+		name := ParseName(o.Name, cmp.Or(o.Container, f.Name.Space))
+		o.Container, o.Name = name.Space, name.Name
+	}
+	if !f.Outbound() {
+		return
+	}
+	l.refuse(o, "is for a local table", "take it out", "renamed_from")
+	if container := o.Target.Space; o.Target.Name != "" {
+		if strings.EqualFold(container, f.Name.Space) {
+			container = f.Target.Container
+		}
+		o.Target = ident.Outside(f.Target.Connection, container, o.Target.Name)
+	}
+}
+
+// checkEnds checks the connections that a flow reads and writes.
+func (l *loader) checkEnds(f *ReplicationFlow) {
+	kind := ""
+	if f.Source.Connection != "" {
+		kind = cmp.Or(l.tabular(&f.Source.Connection), &Connection{Type: Postgres}).Type
+	} else if !f.Outbound() {
+		l.fail(f.At, fault.Invalidf("%s has no source", f.Name.Name).Fix("add source: {connection: NAME}, or send local tables to a target: {connection: NAME}"))
+	}
+	if kind != Postgres {
+		l.refuse(&f.Source, "is for a postgres source", "take it out", "slot", "publication")
+	}
+	if !f.Outbound() {
+		l.refuse(&f.Target, "is for a target with a connection", "name one, or take it out", "container", "format", "compression", "delimiter", "group_delta")
+	} else if c := l.connectionFor(&f.Target.Connection, Postgres, MySQL, SQLite, HANA, SQLServer, Files, Kafka); c != nil && c.Type != Files && c.Type != Kafka {
+		l.refuse(&f.Target, "is for a files or kafka target", "take it out", "format", "compression", "delimiter", "group_delta")
+	}
+}

@@ -1,0 +1,204 @@
+package replicate
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/duck"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/local"
+	"weir/internal/project"
+	"weir/internal/store"
+)
+
+// outbound reports whether the object's rows lie in another system. The store then has only its record.
+func (o *object) outbound() bool { return o.Target.Outside() }
+
+// connectEnds gives a plan its source and, for an outbound flow, its target.
+func (r *Runner) connectEnds(ctx context.Context, p *plan) (release func(), err error) {
+	releaseSource := func() {}
+	if p.Source.Connection == "" {
+		p.source = cmp.Or[connector.Source](p.source, local.New(r.store, p.Project, p.Name.Space))
+	} else if p.source, releaseSource, err = r.Connect(ctx, p.Project, p.Source.Connection); err != nil {
+		return nil, err
+	}
+	if p.reached = true; !p.Outbound() || p.offline {
+		return releaseSource, nil
+	}
+	var releaseTarget func()
+	if p.target, releaseTarget, err = r.ConnectTarget(ctx, p.Project, p.Target.Connection); err != nil {
+		releaseSource()
+		return nil, err
+	}
+	return func() { releaseSource(); releaseTarget() }, nil
+}
+
+func destination(output project.Output, c controls, name ident.Name, schema change.Schema) connector.Destination {
+	_, container := name.Place()
+	schema.Columns = change.Carriers(schema.Columns)
+	return connector.Destination{Ref: connector.Ref{Container: container, Name: name.Name}, Schema: schema, Writer: c.ID, Output: output}
+}
+
+// destination returns an object's table in the target, for the write of a number.
+func (p *plan) destination(o *object, sequence int64) connector.Destination {
+	d := destination(p.Target.Output, p.controls, o.Target, o.shape.Target)
+	d.Sequence, d.Written = sequence, o.written
+	return d
+}
+
+// sequence returns a number for the object's next write. It is the time in
+// microseconds, if it can be, so that numbers still grow after a store was restored or lost.
+func (o *object) sequence() int64 { return max(time.Now().UnixMicro(), o.written+1, o.unused) }
+
+// inspect asks the target whether each table is as the flow left it.
+func (p *plan) inspect(ctx context.Context) error {
+	objects := slices.DeleteFunc(slices.Clone(p.objects), func(o *object) bool { return o.err != nil })
+	if p.target == nil || len(objects) == 0 {
+		return nil
+	}
+	tables := make([]connector.Destination, len(objects))
+	for i, o := range objects {
+		tables[i] = p.destination(o, o.intended)
+	}
+	standings, err := p.target.Inspect(ctx, tables)
+	if err != nil {
+		return fault.At("connection "+p.Target.Connection, err)
+	}
+	for i, o := range objects {
+		o.stand(p, standings[i])
+	}
+	return nil
+}
+
+func (o *object) stand(p *plan, s connector.Standing) {
+	own := recordOf(o.live, p.Name)
+	o.filled = s.Filled || s.Written != 0 && o.live != nil && o.live.Rows > 0
+	o.foreign = s.Filled && s.Written == 0 || own != nil && own.Foreign
+	switch {
+	case o.prior == nil || o.intended != 0:
+	case s.Written == 0:
+		o.lost = o.Target.String() + " is gone from the target"
+	case s.Written != o.written:
+		o.lost = o.Target.String() + " is not as the flow left it"
+	case o.prior.Output != toJSON(p.Target.Output):
+		o.lost = "the target's format changed"
+	}
+	o.written, o.err = s.Written, cmp.Or(s.Problem, o.checkTarget(p.Flow), o.checkOutbound(p))
+}
+
+// checkOutbound refuses what needs the target's rows, if those can't be read.
+func (o *object) checkOutbound(p *plan) error {
+	if p.readable() || o.cursor == nil || collects(o.ReplicationObject) || o.Delta.DeletedWhen.Text != "" {
+		return nil
+	}
+	return fault.At(o.At.String(), fault.New("a cursor can't see which rows %s has deleted, and %s can't be asked for its keys", o.table.Ref, p.Target.Connection).
+		Fix("set deleted_when or deletes: ignore, or replicate into a local table and send that"))
+}
+
+// beginOutbound makes room in the target for a load.
+func (l *load) beginOutbound(p *plan) error {
+	if !l.sends() {
+		return nil
+	}
+	if _, err := l.writeMode(); err != nil {
+		return err
+	}
+	return p.target.Draft(l.ctx, l.destination(p), false)
+}
+
+// destination returns the table in the target for which a load is.
+func (l *load) destination(p *plan) connector.Destination {
+	d := p.destination(l.object, l.drafted.Sequence)
+	d.Write, _ = l.writeMode() // beginOutbound has seen to it.
+	return d
+}
+
+// sendPart has the target take a partition's rows.
+func (l *load) sendPart(p *plan, conn *duck.Conn, part *part, rows connector.Rows) error {
+	return p.target.Load(l.ctx, l.destination(p), part.Number, func(emit connector.Emit) error {
+		return l.shape.Pipe(l.ctx, conn, rows)(func(batch *change.Batch) error {
+			part.Sent += int64(batch.Len())
+			return emit(batch)
+		})
+	})
+}
+
+// sends reports whether the load's rows go to another system. Those of a verification stay here.
+func (l *load) sends() bool { return l.outbound() && l.verification == nil }
+
+// discardWithin keeps a target that is down from holding up the end of a run.
+const discardWithin = 5 * time.Second
+
+// discard takes what a failed load has written out of the target. If it can't, the next load does.
+func discard(ctx context.Context, target connector.Target, d connector.Destination) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardWithin)
+	defer cancel()
+	_ = target.Draft(ctx, d, true)
+}
+
+// discardDraft takes an unfinished load out of its target, if that can still be reached.
+func (r *Runner) discardDraft(ctx context.Context, tx *store.Tx, f Flow, draft *store.Table) {
+	was := recordOf(draft, f.Name)
+	c, err := readControls(tx, f.Name)
+	if err != nil || was == nil || was.Sequence == 0 {
+		return
+	}
+	connection, _ := draft.Name.Place()
+	if target, release, err := r.ConnectTarget(ctx, f.Project, connection); err == nil {
+		defer release()
+		d := destination(f.Target.Output, c, draft.Name, draft.Schema)
+		d.Sequence = was.Sequence
+		discard(ctx, target, d)
+	}
+}
+
+// register has local tables keep their changes for loads, from before those fix their view.
+func (r *run) register(ctx context.Context, p *plan, loads []*load) error {
+	if p.Source.Connection != "" {
+		return nil
+	}
+	names := make([]ident.Name, len(loads))
+	for i, l := range loads {
+		names[i] = local.Name(l.table.Ref)
+	}
+	return r.store.Update(ctx, names, func(tx *store.Tx) (err error) {
+		for i, l := range loads {
+			draft, source := tx.Draft(l.Target), tx.Table(names[i])
+			if draft == nil && source != nil {
+				if draft, err = tx.CreateDraft(ctx, l.Target, p.Name, l.shape.Target); err != nil {
+					return err
+				}
+			}
+			if source != nil {
+				tx.Edit(draft).Reads = []store.Mark{source.Mark()}
+			}
+		}
+		return nil
+	})
+}
+
+// reads returns the marks by which a local source keeps the changes after a token.
+func (f Flow) reads(token string) []store.Mark {
+	if f.Source.Connection != "" {
+		return nil
+	}
+	return local.Marks(token)
+}
+
+// writeMode says what a load does to a table in another system.
+func (l *load) writeMode() (project.Write, error) {
+	switch keyless := len(l.shape.Target.Key) == 0; {
+	case l.replaces():
+		return project.Replace, nil
+	case l.Write == project.Append && (l.method == "" || l.prior == nil) || keyless && !l.filled:
+		return project.Append, nil
+	case keyless:
+		return "", fault.New("%s has no key, so loading it again would double its rows", l.table.Ref).Fix("set key:, or write: replace")
+	}
+	return project.Upsert, nil
+}
