@@ -20,6 +20,8 @@ type Service interface {
 	Queries
 	Chains
 	Schedules
+	Editing
+	Overview
 }
 
 // Access says what a request needs from the holder of the data folder. A

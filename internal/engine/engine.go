@@ -53,6 +53,9 @@ type Engine struct {
 	transforming transforming
 	scheduling   scheduling
 	alerting     alerting
+	pulses       pulses
+	// editing lets one edit of the files be saved at a time.
+	editing sync.Mutex
 }
 
 var _ api.Service = (*Engine)(nil)

@@ -167,12 +167,7 @@ func (e *Engine) NextRuns(_ context.Context, r api.NextRunsRequest) ([]time.Time
 	if err != nil {
 		return nil, err
 	}
-	times := []time.Time{}
-	// RFC 3339 has no later years.
-	for at = schedule.Next(timing, at); len(times) < r.Count && !at.IsZero() && at.Year() <= 9999; at = schedule.Next(timing, at) {
-		times = append(times, at)
-	}
-	return times, nil
+	return schedule.List(timing, at, r.Count), nil
 }
 
 // PauseSchedule implements api.Schedules. A schedule can be paused before it is deployed.

@@ -47,6 +47,7 @@ func (e *Engine) Serve(ctx context.Context, watch api.Watch) error {
 	services.Go(func() { e.schedule(ctx) })
 	services.Go(func() { e.watchAlerts(alive) })
 	services.Go(func() { e.tidy(alive) })
+	services.Go(func() { e.takePulses(alive) })
 	<-alive.Done()
 	notify(ctx, "stopping")
 	return nil

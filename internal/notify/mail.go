@@ -14,13 +14,23 @@ import (
 	"weir/internal/project"
 )
 
-// sendMail speaks TLS from the start to smtps://, and to smtp:// as soon as the
-// server offers it. A password crosses no network in the clear.
 func sendMail(ctx context.Context, to project.Endpoint, note Note) error {
 	message, err := compose(to.From, note)
 	if err != nil {
 		return err
 	}
+	return withMailServer(ctx, to, "did not take the e-mail", func(client *mail.Client) error {
+		// A server that hangs up once it has the message must not get it again.
+		if err := client.DialAndSendWithContext(ctx, message); !message.IsDelivered() {
+			return err
+		}
+		return nil
+	})
+}
+
+// withMailServer speaks TLS from the start to smtps://, and to smtp:// as soon as the
+// server offers it. A password crosses no network in the clear.
+func withMailServer(ctx context.Context, to project.Endpoint, refusal string, talk func(*mail.Client) error) error {
 	address, err := parseURL(to)
 	if err != nil {
 		return err
@@ -52,13 +62,12 @@ func sendMail(ctx context.Context, to project.Endpoint, note Note) error {
 	}
 	client, err := mail.NewClient(address.Hostname(), options...)
 	if err == nil {
-		err = client.DialAndSendWithContext(ctx, message)
+		err = talk(client)
 	}
-	// A server that hangs up once it has the message must not get it again.
-	if err == nil || message.IsDelivered() {
+	if err == nil {
 		return nil
 	}
-	return fault.New("the mail server %s did not take the e-mail: %s", server, hide(cmp.Or(context.Cause(ctx), err).Error(), []string{password})).
+	return fault.New("the mail server %s %s: %s", server, refusal, hide(cmp.Or(context.Cause(ctx), err).Error(), []string{password})).
 		Fix("check the connection's url, user and password, and the addresses")
 }
 

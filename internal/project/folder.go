@@ -37,6 +37,9 @@ type Folder struct {
 	Env string
 	// DataDir is the absolute path of the environment's data and state.
 	DataDir string
+
+	// unsaved holds texts that stand in for files: see With.
+	unsaved *map[string]string
 }
 
 // Locate finds the project in dir without reading it. An empty env stands for
@@ -109,7 +112,7 @@ func (f Folder) yamlFiles(dir string, above []fs.FileInfo) ([]string, error) {
 
 // readText returns a file's text with \n for line ends.
 func (f Folder) readText(name string) (string, error) {
-	data, err := readBounded(f.abs(name))
+	data, err := f.Read(name)
 	if err != nil {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err

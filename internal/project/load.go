@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"reflect"
-	"slices"
 
 	"weir/internal/fault"
 	"weir/internal/ident"
@@ -58,11 +57,11 @@ func Parse(text string) (*Project, error) {
 }
 
 func (l *loader) readFiles() {
-	flows, err := l.project.yamlFiles(FlowsDir, nil)
+	files, err := l.project.Files()
 	if err != nil {
 		l.report(fault.Invalidf("%w", err))
 	}
-	for _, name := range slices.Concat([]string{MainFile}, flows) {
+	for _, name := range files {
 		text, err := l.project.readText(name)
 		if l.report(err); err == nil && l.total.check() == nil {
 			l.read(name, text)

@@ -28,6 +28,16 @@ func Next(t project.Timing, after time.Time) time.Time {
 	return due
 }
 
+// List returns the first count moments after the given one at which a schedule is due.
+func List(t project.Timing, after time.Time, count int) []time.Time {
+	times := []time.Time{}
+	// RFC 3339 has no later years.
+	for at := Next(t, after); len(times) < count && !at.IsZero() && at.Year() <= 9999; at = Next(t, at) {
+		times = append(times, at)
+	}
+	return times
+}
+
 // nextCron runs a time of day once on the night that the clock shows it twice.
 // A schedule for every hour goes on through that night as through any other.
 func nextCron(t project.Timing, after time.Time) time.Time {

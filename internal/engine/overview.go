@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"context"
+
+	"weir/internal/api"
+	"weir/internal/change"
+	"weir/internal/project"
+	"weir/internal/query"
+	"weir/internal/store"
+)
+
+// Graph implements api.Overview. Files that are being edited don't hide what is deployed.
+func (e *Engine) Graph(ctx context.Context, _ api.Reading) (api.Graph, error) {
+	p, err := e.intended()
+	if err != nil {
+		if p, err = e.current(); err != nil {
+			return api.Graph{}, err
+		}
+	}
+	g, err := e.graph(ctx, p)
+	if g == nil {
+		return api.Graph{}, err
+	}
+	whole, listed := api.Graph{Nodes: []api.Node{}, Edges: []api.Edge{}}, map[string]bool{}
+	for _, n := range g.Nodes() {
+		// A source's table has a node for each flow that reads it.
+		if !listed[n.ID] {
+			whole.Nodes, listed[n.ID] = append(whole.Nodes, n.Node), true
+		}
+		for _, to := range n.To {
+			whole.Edges = append(whole.Edges, api.Edge{From: n.ID, To: to.ID})
+		}
+	}
+	return whole, nil
+}
+
+// Tables implements api.Overview.
+func (e *Engine) Tables(ctx context.Context, _ api.Reading) ([]api.Table, error) {
+	p, err := e.current()
+	if err != nil {
+		return nil, err
+	}
+	tables := []api.Table{}
+	err = e.view(ctx, p, func(tx *store.Tx) error {
+		for _, t := range tx.Tables() {
+			tables = append(tables, describeTable(p, t))
+		}
+		for _, name := range query.OpenTables(tx) {
+			columns, err := tx.Describe(ctx, "from "+name.SQL())
+			if err != nil {
+				return err
+			}
+			tables = append(tables, api.Table{Name: name, Kind: "open_table", Columns: columns, Key: p.Table(name).Key})
+		}
+		for _, view := range p.Views {
+			if tx.Table(view.Name) == nil {
+				tables = append(tables, api.Table{Name: view.Name, Kind: string(project.KindView), Columns: []change.Column{}})
+			}
+		}
+		return nil
+	})
+	return tables, err
+}
+
+func describeTable(p *project.Project, t *store.Table) api.Table {
+	table := api.Table{
+		Name: t.Name, Kind: string(project.KindTable), Columns: t.Columns, Key: t.Key,
+		Rows: new(t.Rows), ChangedAt: new(t.Mark().Time()), History: p.Table(t.Name).History,
+	}
+	if t.Owner.Name != "" {
+		table.Writer = new(t.Owner)
+	}
+	return table
+}

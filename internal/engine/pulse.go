@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"weir/internal/api"
+	"weir/internal/ident"
+	"weir/internal/project"
+	"weir/internal/replicate"
+)
+
+const (
+	beatEvery = time.Second
+	// keptBeats makes a quarter of an hour.
+	keptBeats = 900
+)
+
+// pulses holds the recent measurements of replication flows. They are for charts, and end with the process.
+type pulses struct {
+	mu    sync.Mutex
+	flows map[ident.Name]*pulse
+}
+
+type pulse struct {
+	beats []api.Beat
+	// run, read and at are what the next beat is measured from.
+	run, read int64
+	at        time.Time
+}
+
+// takePulses measures the running flows until ctx ends.
+func (e *Engine) takePulses(ctx context.Context) {
+	tick := time.NewTicker(beatEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case <-tick.C:
+		case <-ctx.Done():
+			return
+		}
+		for _, j := range e.claims.all() {
+			if j.object != nil && j.object.Kind() == project.KindReplication {
+				var lag replicate.Lag
+				// A beat without its lag is better than none.
+				_ = e.replicate(ctx, j.subject, func(r *replicate.Runner, f replicate.Flow) (err error) {
+					lag, err = r.Lag(ctx, f)
+					return err
+				})
+				e.pulses.add(j.snapshot(), lag, now())
+			}
+		}
+	}
+}
+
+func (ps *pulses) add(run api.Run, lag replicate.Lag, at time.Time) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if ps.flows == nil {
+		ps.flows = map[ident.Name]*pulse{}
+	}
+	maps.DeleteFunc(ps.flows, func(_ ident.Name, p *pulse) bool { return at.Sub(p.at) > keptBeats*beatEvery })
+	p := ps.flows[run.Object().Key()]
+	if p == nil {
+		p = new(pulse)
+		ps.flows[run.Object().Key()] = p
+	}
+	if p.run != run.ID {
+		p.run, p.read, p.at = run.ID, 0, run.StartedAt
+	}
+	// Rows that were read again after an outage count once.
+	beat := api.Beat{Time: at, RowsPerSecond: float64(max(run.Rows.Read-p.read, 0)) / max(at.Sub(p.at), beatEvery/10).Seconds()}
+	if lag.AppliedAt != nil && lag.AppliedAt.After(p.at) {
+		beat.LagMS = lag.MS
+	}
+	p.beats, p.read, p.at = append(p.beats[max(len(p.beats)+1-keptBeats, 0):], beat), run.Rows.Read, at
+}
+
+// Pulse implements api.Overview.
+func (e *Engine) Pulse(_ context.Context, r api.PulseRequest) ([]api.Beat, error) {
+	s, err := e.findAnywhere(r.Name)
+	if err != nil {
+		return nil, err
+	}
+	e.pulses.mu.Lock()
+	defer e.pulses.mu.Unlock()
+	if p := e.pulses.flows[s.name().Key()]; p != nil {
+		return slices.Clone(p.beats), nil
+	}
+	return []api.Beat{}, nil
+}

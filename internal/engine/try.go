@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"weir/internal/api"
+	"weir/internal/connector"
+	outside "weir/internal/notify"
+	"weir/internal/project"
+	"weir/internal/schedule"
+	"weir/internal/yamledit"
+)
+
+const (
+	// tryWithin is how long a system has to answer someone who waits at a form.
+	tryWithin = 20 * time.Second
+	// triedTimes is how many times of a schedule are shown.
+	triedTimes = 6
+)
+
+// TryConnection implements api.Editing.
+func (e *Engine) TryConnection(ctx context.Context, r api.TryRequest) (api.Trial, error) {
+	_, p, err := e.loadDraft(ctx, r.EditRequest)
+	if err != nil {
+		return api.Trial{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, tryWithin)
+	defer cancel()
+	found, err := e.reach(ctx, p, cmp.Or(r.Rename, r.Name))
+	if err != nil {
+		return api.Trial{Message: err.Error()}, nil
+	}
+	return api.Trial{OK: true, Message: found}, nil
+}
+
+// reach connects, changes nothing, and says what it found.
+func (e *Engine) reach(ctx context.Context, p *project.Project, connection string) (string, error) {
+	endpoint, err := p.Endpoint(connection)
+	if err != nil {
+		return "", err
+	}
+	switch endpoint.Type {
+	case project.SMTP:
+		return "The mail server lets weir in. Nothing was sent.", outside.GreetMailServer(ctx, endpoint)
+	case project.HTTP:
+		return "The server answers. Only a call can show whether it lets weir in.", outside.GreetWebServer(ctx, endpoint)
+	}
+	source, err := e.connect(ctx, p, connection)
+	if err != nil {
+		return "", err
+	}
+	defer source.Close()
+	containers, err := source.Containers(ctx)
+	if err != nil || len(containers) == 0 {
+		return "Connected.", err
+	}
+	objects, err := source.Objects(ctx, containers[0])
+	return fmt.Sprintf("Connected. Objects in %s: %d.", cmp.Or(containers[0], endpoint.Name), len(objects)), err
+}
+
+// SourceColumns implements api.Editing.
+func (e *Engine) SourceColumns(ctx context.Context, r api.SourceColumnsRequest) ([]api.SourceColumn, error) {
+	p, err := e.folder.Load()
+	if err != nil {
+		return nil, err
+	}
+	source, err := e.connect(ctx, p, r.Connection)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	if r.Container == "" {
+		containers, err := source.Containers(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r.Container = append(containers, "")[0]
+	}
+	tables, err := source.Describe(ctx, []connector.Ref{{Container: r.Container, Name: r.Object}})
+	if err != nil {
+		return nil, err
+	}
+	columns := []api.SourceColumn{}
+	for _, c := range tables[0].Columns {
+		columns = append(columns, api.SourceColumn{Name: c.Name, Type: cmp.Or(c.SourceType, string(c.Type)), Key: slices.Contains(tables[0].Key, c.Name)})
+	}
+	return columns, tables[0].Problem
+}
+
+// TrySchedule implements api.Editing.
+func (e *Engine) TrySchedule(_ context.Context, r api.TryScheduleRequest) (api.NextTimes, error) {
+	value, err := yamledit.FromJSON(r.Schedule)
+	if err != nil {
+		return api.NextTimes{}, err
+	}
+	declared, err := project.ParseSchedule(yamledit.Render("schedule", value))
+	if err != nil {
+		return api.NextTimes{}, err
+	}
+	p, err := e.current()
+	if err != nil {
+		return api.NextTimes{}, err
+	}
+	timing, err := p.Timing(declared)
+	if err != nil {
+		return api.NextTimes{}, err
+	}
+	return api.NextTimes{TimeZone: timing.Zone.String(), Times: schedule.List(timing, time.Now(), triedTimes)}, nil
+}
