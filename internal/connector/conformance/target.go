@@ -23,8 +23,19 @@ type Sink struct {
 	Refuses []string
 	// ComparesLoosely is set if a SQL target counts a row as changed that has a value which it can't compare.
 	ComparesLoosely bool
+	// Caseless is a type of text in whose collation a and A are equal, or empty.
+	Caseless string
+	// Columns are types of the system's own, for tables made beforehand.
+	Columns []ColumnCase
 	// Streams is set if readers see a load while it runs, and the target can't take back what an earlier load wrote.
 	Streams bool
+}
+
+// ColumnCase is a column's type, and two constants of DuckDB's: one that it holds, and one that it doesn't, if any.
+type ColumnCase struct {
+	Declared     string
+	From         change.Type
+	Fits, Misfit string
 }
 
 // Place is where one test writes.
@@ -66,6 +77,8 @@ func RunTarget(t *testing.T, sink Sink) {
 		"widens its own columns":          widensOwnColumns,
 		"fits a table made beforehand":    fitsPremadeTable,
 		"refuses what would be changed":   refusesWhatWouldChange,
+		"keeps keys apart":                keepsKeysApart,
+		"fits the system's own types":     fitsOwnTypes,
 		"notices damage":                  noticesDamage,
 		"follows foreign keys":            followsForeignKeys,
 	} {

@@ -1,6 +1,8 @@
 package conformance
 
 import (
+	"fmt"
+
 	"weir/internal/change"
 	"weir/internal/connector"
 	"weir/internal/project"
@@ -102,4 +104,34 @@ func followsForeignKeys(w *writer) {
 	w.names(w.target.Apply(w.Context(), []connector.Delivery{w.delivery(heads, "values (3, 'I')"), w.delivery(items, "values (12, 4, 'I')")}), "items")
 	w.holds(heads, "values (2)")
 	w.holds(items, "values (11, 2)")
+}
+
+func keepsKeysApart(w *writer) {
+	if w.sink.Caseless == "" {
+		w.Skip("no such collation")
+	}
+	w.Exec(`create table "codes" ("id" ` + w.sink.Caseless + ` primary key, "label" ` + w.sink.Caseless + `)`)
+	table := w.table("codes", "id VARCHAR", "label VARCHAR")
+	w.load(table, project.Replace, "values ('a', 'x'), ('b', 'y')")
+	w.names(w.tryApply(table, "values ('A', 'z', 'I')"), "codes", "key id")
+	_, err := w.tryLoad(table, project.Replace, "values ('a', 'x'), ('A', 'z')")
+	w.names(err, "codes", "key id")
+	w.apply(table, "values ('A', null, 'D')")
+	w.holds(table, "values ('a', 'x'), ('b', 'y')")
+	w.apply(table, "values ('A', 'x', 'I'), ('a', null, 'D'), ('b', 'Y', 'U')")
+	w.holds(table, "values ('A', 'x'), ('b', 'Y')")
+}
+
+func fitsOwnTypes(w *writer) {
+	for i, c := range w.sink.Columns {
+		table := w.table(fmt.Sprint("typed_", i), "id INTEGER", "its_value "+string(c.From))
+		w.Exec(fmt.Sprintf(`create table "%s" ("id" integer primary key, "its_value" %s)`, table.Name, c.Declared))
+		fits := "select 1, " + c.Fits
+		w.load(table, project.Replace, fits)
+		w.equal("the counts of the same "+c.Declared, w.load(table, project.Replace, fits), change.Counts{})
+		if c.Misfit != "" {
+			w.names(w.tryApply(table, "select i, if(i = 7, "+c.Misfit+", "+c.Fits+"), 'I' from range(2, 20) t(i)"), table.Name, "id = 7", "its_value")
+		}
+		w.holds(table, fits)
+	}
 }

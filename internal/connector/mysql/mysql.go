@@ -22,7 +22,7 @@ import (
 )
 
 // Kind is the connection type mysql.
-var Kind = connector.Kind{Open: open}
+var Kind = connector.Kind{Open: open, OpenTarget: openTarget}
 
 // session fixes how values are sent, and lifts limits meant for people's queries.
 // Text comes in its column's own character set, as it does in the log.

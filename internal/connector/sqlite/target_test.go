@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"weir/internal/change"
 	"weir/internal/connector"
 	"weir/internal/connector/conformance"
 )
@@ -17,6 +18,13 @@ func TestTargetConformance(t *testing.T) {
 			db := sql.OpenDB(writing(path))
 			t.Cleanup(func() { db.Close() })
 			return conformance.Place{Config: connector.Config{Path: path}, Exec: conformance.Executor(t, db)}
+		},
+		Caseless: "text collate nocase",
+		Columns: []conformance.ColumnCase{
+			{Declared: "", From: change.Varchar, Fits: "'007'", Misfit: ""},
+			{Declared: "string", From: change.Varchar, Fits: "'a7'", Misfit: "'007'"},
+			{Declared: "numeric", From: "DECIMAL(30,10)", Fits: "'0.1'", Misfit: "'1234567890.1234567891'"},
+			{Declared: "real", From: change.BigInt, Fits: "7", Misfit: "9007199254740993"},
 		},
 		Refuses: []string{"nan"},
 	})

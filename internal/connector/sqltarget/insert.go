@@ -187,7 +187,7 @@ func (in *insertion) write(batch *change.Batch, rows []int) error {
 	case err == nil || !in.Refuses(err):
 		return err
 	case len(rows) == 1:
-		return &Refusal{Row: rows[0], Column: -1, Err: err}
+		return &Refusal{Row: rows[0], Column: in.culprit(statement), Err: err}
 	}
 	for half := range slices.Chunk(rows, len(rows)/2) {
 		if err := in.write(batch, half); err != nil {
@@ -195,6 +195,20 @@ func (in *insertion) write(batch *change.Batch, rows []int) error {
 		}
 	}
 	return nil
+}
+
+// culprit empties the refused row's values until the rest is taken, by a table that is given up anyway.
+func (in *insertion) culprit(statement *sql.Stmt) int {
+	for i, f := range in.columns {
+		if f.key || in.args[i] == nil {
+			continue
+		}
+		in.args[i] = nil
+		if _, err := statement.ExecContext(in.ctx, in.args...); err == nil {
+			return i
+		}
+	}
+	return -1
 }
 
 func (in *insertion) prepare(rows int) (statement *sql.Stmt, err error) {

@@ -91,7 +91,7 @@ func (t *Target) describe(ctx context.Context, wanted connector.Table) (connecto
 		stored := table.Columns[at]
 		if column.Type == change.Blob {
 			stored.Type = change.Blob
-		} else if stored.Elastic || t.dialect.ReadsText {
+		} else if stored.Elastic || t.dialect.ReadsText || column.Type == change.Time && stored.Type != change.Time { // MySQL's is an interval.
 			stored.Type = change.Varchar
 		}
 		wanted.Columns[i] = stored

@@ -143,7 +143,7 @@ func (s *session) planFields(t *table) (err error) {
 	}
 	for _, extra := range stored {
 		if extra[2] == "1" && extra[3] != "1" && extra[4] != "1" {
-			return fault.New("its column %s needs a value, and the flow has none for it", extra[0]).Fix("give the column a default, allow NULL in it, or add it under columns:")
+			return fault.New("its column %s needs a value, and the flow has none for it", extra[0]).Fix("give the column a default, allow NULL in it, add it under columns:, or drop the table")
 		}
 	}
 	return nil
