@@ -61,7 +61,7 @@ func (l *loader) checkEnds(f *ReplicationFlow) {
 	}
 	if !f.Outbound() {
 		l.refuse(&f.Target, "is for a target with a connection", "name one, or take it out", "container", "format", "compression", "delimiter", "group_delta")
-	} else if c := l.connectionFor(&f.Target.Connection, Postgres, MySQL, SQLite, HANA, SQLServer, Files, Kafka); c != nil && c.Type != Files && c.Type != Kafka {
-		l.refuse(&f.Target, "is for a files or kafka target", "take it out", "format", "compression", "delimiter", "group_delta")
+	} else {
+		l.checkTarget(&f.Target.Connection, &f.Target.Output)
 	}
 }

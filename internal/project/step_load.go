@@ -185,7 +185,9 @@ func (l *loader) checkSteps(object Object) {
 		}
 	}
 	if f, ok := object.(*DataFlow); ok && f.Target.Connection != "" {
-		l.tabular(&f.Target.Connection)
+		if l.checkTarget(&f.Target.Connection, &f.Target.Output) == Files && f.Write == Delete {
+			l.fail(l.places[&f.Write], fault.Invalidf("rows can't be deleted from files").Fix("use write: replace"))
+		}
 	}
 }
 

@@ -36,6 +36,12 @@ func fitsPremadeTable(w *writer) {
 
 	w.Exec(`create table "strict" ("id" integer, "needed" integer not null)`)
 	w.names(w.inspect(w.table("strict", "id INTEGER")).Problem, "strict", "needed")
+	w.Exec(`insert into "strict" values (1, 1)`)
+	w.Exec(`insert into "strict" values (2, 2)`)
+	keys := w.table("strict", "id INTEGER")
+	keys.Write = project.Delete
+	w.apply(keys, "values (1, 'D'), (3, 'D')")
+	w.holds(w.table("strict", "id INTEGER", "needed INTEGER"), "values (2, 2)")
 	w.names(w.inspect(w.table("strict", "id INTEGER", "needed DATE")).Problem, "strict", "needed", "DATE")
 	w.Exec(`create view "seen" as select "id" from "strict"`)
 	w.names(w.inspect(w.table("seen", "id INTEGER")).Problem, "seen", "a view")

@@ -4,15 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"io"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
 	"weir/internal/change"
 	"weir/internal/connector"
-	"weir/internal/fault"
 	"weir/internal/project"
 	"weir/internal/render"
 )
@@ -23,31 +20,15 @@ type format struct {
 	Delimiter string `json:"delimiter,omitempty"`
 }
 
-var (
-	delimiters = map[string]string{"": ",", "comma": ",", "semicolon": ";", "colon": ":", "pipe": "|", "tab": "\t", `\t`: "\t"}
-	suffixes   = map[string]string{"gzip": ".gz", "zstd": ".zst"}
-)
-
-func formatOf(output project.Output) (format, error) {
-	name := cmp.Or(output.Format, "parquet")
-	f := format{Extension: "." + name}
-	switch {
-	case name == "avro":
-		return f, fault.Invalidf("files have no format avro").Fix("use parquet, csv, json or jsonl")
-	case name != "csv" && output.Delimiter != "":
-		return f, fault.Invalidf("%s has no delimiter", name).Fix("take it out, or set format: csv")
-	case name == "parquet":
-		return f, nil
-	case output.Compression == "snappy":
-		return f, fault.Invalidf("snappy is not for %s files", name).Fix("use gzip, zstd or none")
-	case name == "csv":
-		f.Delimiter = cmp.Or(delimiters[strings.ToLower(output.Delimiter)], output.Delimiter)
-		if utf8.RuneCountInString(f.Delimiter) != 1 || strings.ContainsAny(f.Delimiter, "\"\r\n") {
-			return f, fault.Invalidf("%q can't be a delimiter", f.Delimiter).Fix("use one character, or comma, semicolon, colon, pipe or tab")
-		}
+func formatOf(output project.Output) format {
+	f := format{Extension: "." + cmp.Or(output.Format, "parquet")}
+	if output.Format == "csv" {
+		f.Delimiter = output.Separator()
 	}
-	f.Extension += suffixes[output.Compression]
-	return f, nil
+	if f.Extension != ".parquet" {
+		f.Extension += map[string]string{"gzip": ".gz", "zstd": ".zst"}[output.Compression]
+	}
+	return f
 }
 
 // encode writes a whole file of rows, which have the schema's columns.

@@ -58,10 +58,7 @@ func (t *Target) table(ctx context.Context, destination connector.Destination) (
 		}
 	}
 	result := &table{Destination: destination, ctx: ctx, storage: t.storage, folder: path.Join(container, folderName(destination.Name))}
-	var err error
-	if result.format, err = formatOf(destination.Output); err != nil {
-		return nil, err
-	}
+	result.format = formatOf(destination.Output)
 	if err := technical.Check(destination.Schema); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"weir/internal/connector"
 	"weir/internal/fault"
 	"weir/internal/ident"
+	"weir/internal/project"
 )
 
 // delivery is changes on their way into a table.
@@ -57,7 +58,9 @@ func (s *session) receive(d *delivery, among bool) error {
 	if err != nil {
 		return err
 	}
-	d.table = t
+	if d.table = t; t.Write == project.Delete {
+		return nil
+	}
 	standing, err := s.standing(t)
 	if err != nil {
 		return err
@@ -114,11 +117,8 @@ func (s *session) apply(deliveries []*delivery) error {
 	}
 	stages := 0
 	err := each(deliveries, func(d *delivery) error {
-		if err := s.readLedger(d.table); err != nil || d.own.written == d.Sequence {
+		if due, err := s.due(d.table); !due {
 			return err
-		}
-		if d.own.written != d.Written || d.Written == 0 {
-			return errOvertaken
 		}
 		stages++
 		if err := s.stage(d, ownPrefix+"stage_"+strconv.Itoa(stages)); err != nil {
@@ -131,6 +131,17 @@ func (s *session) apply(deliveries []*delivery) error {
 	}
 	slices.Reverse(deliveries)
 	return each(deliveries, (*delivery).finish)
+}
+
+// due reports whether a write has yet to be made, and is the next. Deleting by key can be repeated, and is not recorded.
+func (s *session) due(t *table) (bool, error) {
+	switch err := s.readLedger(t); {
+	case err != nil || t.own.written == t.Sequence:
+		return false, err
+	case t.Write != project.Delete && (t.own.written != t.Written || t.Written == 0):
+		return false, errOvertaken
+	}
+	return true, nil
 }
 
 func (s *session) stage(d *delivery, name string) error {
@@ -187,12 +198,10 @@ func (d *delivery) finish() error {
 			return err
 		}
 	}
-	filled, err := m.filled(m.into)
-	if err != nil {
-		return err
-	}
-	if err := m.note(d.table, filled); err != nil {
-		return err
+	if d.Write != project.Delete {
+		if err := m.noteMerged(d.table); err != nil {
+			return err
+		}
 	}
 	return m.run(fmt.Sprintf(m.Statements.DropStage, m.staged))
 }

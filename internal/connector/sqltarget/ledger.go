@@ -99,6 +99,14 @@ func (s *session) note(t *table, filled bool) error {
 	return s.amend(t, "written = ?, write_mode = ?, shape = ?, created = ?, filled = ?", t.Sequence, string(t.own.write), t.shape(), flag(t.own.created), flag(filled))
 }
 
+func (s *session) noteMerged(t *table) error {
+	filled, err := s.filled(Quoted(t.ref))
+	if err != nil {
+		return err
+	}
+	return s.note(t, filled)
+}
+
 func flag(set bool) int64 {
 	if set {
 		return 1

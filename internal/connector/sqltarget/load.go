@@ -142,11 +142,7 @@ func (s *session) mergeDraft(t *table, write project.Write) (counts change.Count
 		if counts, err = m.publish(write); err != nil {
 			return err
 		}
-		filled, err := s.filled(Quoted(t.ref))
-		if err != nil {
-			return err
-		}
-		return s.note(t, filled)
+		return s.noteMerged(t)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"weir/internal/connector"
 	"weir/internal/fault"
 	"weir/internal/ident"
+	"weir/internal/project"
 )
 
 // ownPrefix starts the name of each table that weir keeps for itself.
@@ -141,9 +142,22 @@ func (s *session) planFields(t *table) (err error) {
 	for _, name := range t.Key {
 		t.key = append(t.key, t.fields[t.Index(name)])
 	}
+	if t.Write == project.Delete {
+		return t.checkDelete()
+	}
 	for _, extra := range stored {
 		if extra[2] == "1" && extra[3] != "1" && extra[4] != "1" {
 			return fault.New("its column %s needs a value, and the flow has none for it", extra[0]).Fix("give the column a default, allow NULL in it, add it under columns:, or drop the table")
+		}
+	}
+	return nil
+}
+
+// checkDelete is for rows that only say which to delete, and so need no other column and change none.
+func (t *table) checkDelete() error {
+	for _, f := range t.fields {
+		if t.exists && !f.exists {
+			return fault.New("it has no column %s", f.Name).Fix("correct the key")
 		}
 	}
 	return nil
@@ -153,7 +167,7 @@ func (s *session) planFields(t *table) (err error) {
 func (s *session) adopt(t *table, wanted Field, stored []string) (Field, error) {
 	f := wanted
 	f.Name, f.exists, f.required = stored[0], true, stored[2] == "1"
-	if stored[4] == "1" {
+	if stored[4] == "1" && t.Write != project.Delete {
 		return f, fault.New("the target computes its column %s", f.Name).Fix("exclude the column from the object")
 	}
 	capacity := s.Capacity(stored[1])
