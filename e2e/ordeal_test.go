@@ -32,6 +32,8 @@ type ordeal struct {
 	look func(context.Context) (whole, answered bool)
 	// settle ends the writing, and waits until the target equals the source.
 	settle func()
+	// stopWriting is the first half of a ledger's settle.
+	stopWriting func()
 }
 
 // mishap has a weight among the faults, in which killing weir has 12.
@@ -151,10 +153,13 @@ func ledgerOrdeal(t *testing.T, p *Project, db *sql.DB, mishaps ...mishap) ordea
 			_ = transact(context.WithoutCancel(ctx), db, time.Duration(clerk*clerk)*30*time.Millisecond, statements...)
 		}))
 	}
-	return ordeal{Project: p, mishaps: mishaps, look: p.lookLocally(ledgerBalanced), settle: func() {
+	stopWriting := func() {
 		for _, stop := range stops {
 			stop()
 		}
+	}
+	return ordeal{Project: p, mishaps: mishaps, look: p.lookLocally(ledgerBalanced), stopWriting: stopWriting, settle: func() {
+		stopWriting()
 		p.awaitEqualTo(db, "bookings", "accounts")
 	}}
 }

@@ -12,6 +12,7 @@ import (
 	"weir/internal/api"
 	"weir/internal/cli"
 	"weir/internal/connector"
+	"weir/internal/connector/filetarget"
 	"weir/internal/connector/mysql"
 	"weir/internal/connector/odata"
 	"weir/internal/connector/postgres"
@@ -20,6 +21,7 @@ import (
 )
 
 var connectors = connector.Kinds{
+	project.Files:    {OpenTarget: filetarget.Open},
 	project.MySQL:    mysql.Kind,
 	project.OData:    odata.Kind,
 	project.Postgres: postgres.Kind,
