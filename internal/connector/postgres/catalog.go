@@ -91,9 +91,7 @@ func (r *relation) identifies(i index) bool {
 	return !slices.ContainsFunc(i.Columns, func(name string) bool { return !r.attribute(name).NotNull })
 }
 
-func quoted(ref connector.Ref) string {
-	return ident.Quote(ref.Container) + "." + ident.Quote(ref.Name)
-}
+func quoted(ref connector.Ref) string { return sqldb.Qualified(ref, ident.Quote) }
 
 func (s *source) Containers(ctx context.Context) (names []string, err error) {
 	err = s.ask(ctx, &names, `

@@ -110,7 +110,7 @@ func (c *conn) copyQuery(ctx context.Context, table connector.Table, query sqldb
 	for i, f := range into.fields {
 		selected[i] = f.selected(query.Values[i])
 	}
-	_, err := c.CopyTo(ctx, into, fmt.Sprintf("copy (select %s from %s) to stdout (format binary)", strings.Join(selected, ", "), query.From))
+	_, err := c.CopyTo(ctx, into, fmt.Sprintf("copy (select %s from %s) to stdout (format binary)", strings.Join(selected, ", "), query.From+query.Order))
 	switch err = c.explain(ctx, err); {
 	case into.err != nil:
 		return into.err

@@ -15,11 +15,10 @@ import (
 // triggers keeps a capture's logs and functions in a schema of their own, which the application's roles may not use.
 type triggers struct{}
 
-func (triggers) Quote(name string) string { return ident.Quote(name) }
-
-func (triggers) UndoesDDL() bool { return true }
-
-func (triggers) Busy(err error) bool { return hasCode(err, "55P03") || hasCode(err, "40P01") }
+func (triggers) Traits() sqldb.Traits {
+	busy := func(err error) bool { return hasCode(err, "55P03") || hasCode(err, "40P01") }
+	return sqldb.Traits{Quote: ident.Quote, Impatient: "set local lock_timeout = '1s'", Busy: busy, UndoesDDL: true}
+}
 
 func (triggers) Home(_, capture string) (string, []string) {
 	schema := ident.Quote(capture)
@@ -40,18 +39,27 @@ func (triggers) Sweep(ctx context.Context, session sqldb.Querier, edit sqldb.Edi
 // A trigger's xmin changes when it is switched off, and so stays changed when it is switched on again.
 const partsSQL = `
 	with home as (select oid, nspname from pg_namespace where nspname = %s)
-	select nspname, proname, 'f', concat_ws(' ', p.oid, p.xmin), format('drop function %%I.%%I cascade', nspname, proname), 1
-	from home join pg_proc p on pronamespace = home.oid
-	union all select nspname, tgname, 'f', concat_ws(' ', t.oid, t.xmin, tgrelid, tgenabled), null, 2
+	select nspname, proname, 'function', concat_ws(' ', p.oid, p.xmin), 1 from home join pg_proc p on pronamespace = home.oid
+	union all select nspname, tgname, 'trigger', concat_ws(' ', t.oid, t.xmin, tgrelid, tgenabled), 2
 	from home join pg_proc p on pronamespace = home.oid join pg_trigger t on tgfoid = p.oid
-	union all select nspname, relname, 't', c.oid::text, format('drop table %%I.%%I', nspname, relname), 3
-	from home join pg_class c on relnamespace = home.oid and relkind = 'r'
-	union all select nspname, nspname, 'f', null, format('drop schema %%I', nspname), 4 from home
-	order by 6`
+	union all select nspname, relname, 'table', c.oid::text, 3 from home join pg_class c on relnamespace = home.oid and relkind = 'r'
+	union all select nspname, nspname, 'schema', null, 4 from home
+	order by 5`
 
 func (triggers) Parts(ctx context.Context, server sqldb.Querier, prefix string) ([]sqldb.Part, error) {
 	rows, err := server.Query(ctx, fmt.Sprintf(partsSQL, ident.Literal(prefix)))
-	return sqldb.PartsOf(rows), err
+	parts := sqldb.PartsOf(rows, ident.Quote)
+	for i, row := range rows {
+		switch row[2] {
+		case "function":
+			parts[i].Drop += " cascade"
+		case "trigger":
+			parts[i].Drop = ""
+		case "schema":
+			parts[i].Drop = "drop schema " + ident.Quote(prefix)
+		}
+	}
+	return parts, err
 }
 
 func (triggers) Plan(ctx context.Context, server sqldb.Querier, tables []connector.Table, logs []connector.Ref) ([]sqldb.Plan, error) {
@@ -79,17 +87,15 @@ func (triggers) Plan(ctx context.Context, server sqldb.Querier, tables []connect
 
 func checkTriggers(table connector.Table) error {
 	r := relationOf(table)
-	indexed := slices.ContainsFunc(r.Parts[0].Indexes, func(i index) bool { return subset(i.Columns, table.Key) })
-	if err := sqldb.KeyProblem(table, indexed); err != nil {
+	var unique [][]string
+	for _, i := range r.Parts[0].Indexes {
+		unique = append(unique, i.Columns)
+	}
+	if err := sqldb.ServerKeyProblem(table, unique, func(name string) bool { return !r.attribute(name).NotNull }); err != nil {
 		return err
 	}
-	for _, column := range table.Columns {
-		switch a := r.attribute(column.Name); {
-		case !a.Readable:
-			return r.unreadable(table.Ref)
-		case slices.Contains(table.Key, a.Name) && !a.NotNull:
-			return sqldb.NullableKey(table, a.Name)
-		}
+	if slices.ContainsFunc(table.Columns, func(c connector.Column) bool { return !r.attribute(c.Name).Readable }) {
+		return r.unreadable(table.Ref)
 	}
 	if r.inherited() {
 		return fault.New("the key of %s is not unique across the tables that inherit from it", table.Ref).Fix(sqldb.Otherwise)
@@ -138,7 +144,6 @@ func createTriggers(table connector.Table, log connector.Ref) []string {
 	}
 	keys := sqldb.List(table.Key, func(i int, key string) string { return sqldb.KeyColumn(i) + " " + logType(r.attribute(key)) })
 	script := []string{
-		"set local lock_timeout = '1s'",
 		fmt.Sprintf(`create %s table %s (batch int8 not null default %d, millis int8 default date_part('epoch', statement_timestamp()) * 1000, note text collate "C", %s)`,
 			persistence, name, sqldb.OpenBatch, keys),
 		"create index on " + name + " (batch)",

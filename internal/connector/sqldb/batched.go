@@ -7,118 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"weir/internal/change"
 	"weir/internal/connector"
 )
-
-// Host is a server on which triggers run.
-type Host interface {
-	Describe(ctx context.Context, refs []connector.Ref) ([]connector.Table, error)
-	// Snapshot may show each partition at a moment of its own, since the log mends that.
-	Snapshot(ctx context.Context) (connector.Snapshot, error)
-	// Definition changes with all that decoding a table's rows takes as fixed, and with any new column.
-	Definition(connector.Table) string
-	// Query is for short questions. It is not called while a Session is open.
-	Querier
-	Connect(ctx context.Context) (Session, error)
-}
-
-// Querier runs one statement, and returns its rows as text, with "" for NULL.
-type Querier interface {
-	Query(ctx context.Context, sql string) ([][]string, error)
-}
-
-// Session is a connection. It is of no more use after an error.
-type Session interface {
-	Querier
-	Scanner
-	// Read runs work in a transaction that sees the server at one moment.
-	Read(ctx context.Context, work func() error) error
-	// Write commits all of work or nothing. Its first statement that follows a lock sees all that was committed.
-	Write(ctx context.Context, work func() error) error
-	Close()
-}
-
-// Triggers is how a server's SQL makes and reads triggers and their logs.
-//
-// Each table has a log with the key's columns, as KeyColumn names them, and:
-//
-//	batch   a big integer with an index, by default OpenBatch
-//	millis  when the entry was made, since 1970
-//	note    NULL in an entry for a key, and else at most 40 characters
-type Triggers interface {
-	Quote(name string) string
-	// Home returns the container for the logs of a container's tables, and statements that make it if it is missing.
-	Home(container, capture string) (home string, create []string)
-	// Parts lists all whose names start with a prefix, in the order in which to drop them.
-	Parts(ctx context.Context, server Querier, prefix string) ([]Part, error)
-	// Plan says how to watch each table, given the name for its log.
-	Plan(ctx context.Context, server Querier, tables []connector.Table, logs []connector.Ref) ([]Plan, error)
-	// Match returns the condition under which a column of t holds exactly a logged value.
-	// If equal values may be spelled differently, it also returns what tells those apart.
-	Match(table connector.Table, column, logged string) (condition, spelling string)
-	// Sweep edits committed entries, and neither waits for the application's writes nor holds them up.
-	Sweep(ctx context.Context, session Querier, edit Edit) error
-	// Busy reports whether DDL gave up waiting for a lock.
-	Busy(error) bool
-	// UndoesDDL reports whether a rollback does.
-	UndoesDDL() bool
-}
-
-// Part is something that weir has made in a server. That of a table's triggers has a name that starts with its log's.
-type Part struct {
-	connector.Ref
-	Table bool
-	// State changes if the part is altered, switched off, or made anew.
-	State string
-	// Drop is a statement, or empty for a part that goes with another.
-	Drop string
-}
-
-// PartsOf reads rows of a container, a name, t for a table, a state and a statement.
-func PartsOf(rows [][]string) []Part {
-	parts := make([]Part, len(rows))
-	for i, row := range rows {
-		parts[i] = Part{connector.Ref{Container: row[0], Name: row[1]}, row[2] == "t", row[3], row[4]}
-	}
-	return parts
-}
-
-// Plan is how to watch a table.
-type Plan struct {
-	Problem error
-	// Create makes the log, and then the triggers.
-	Create []string
-	// Facts are those that change a table's rows and fire no trigger. Gap, unless
-	// nil, says what happened since earlier ones, or nothing if that was harmless.
-	Facts string
-	Gap   func(earlier string) string
-}
-
-// The notes that a trigger makes in place of a key.
-const (
-	// Truncated says that the table lost all its rows.
-	Truncated = "truncated"
-	// Lost says that rows changed whose keys are not known.
-	Lost = "lost"
-)
-
-// OpenBatch is the batch of an entry that is not sealed. It lies after every position.
-const OpenBatch = 1 << 62
-
-// Edit moves the entries that meet a condition to a batch, or deletes them if that is 0.
-type Edit struct {
-	Log, Where string
-	Batch      change.Position
-}
-
-// SQL returns the edit in standard SQL.
-func (e Edit) SQL() string {
-	if e.Batch == 0 {
-		return "delete from " + e.Log + " where " + e.Where
-	}
-	return fmt.Sprintf("update %s set batch = %d where %s", e.Log, e.Batch, e.Where)
-}
 
 // batched is the Recorder of a server with many writers, in which the order of
 // a log's entries is not that of their commits. So positions are given out by
@@ -130,6 +20,7 @@ func (e Edit) SQL() string {
 type batched struct {
 	host Host
 	Triggers
+	traits Traits
 	// name is that of the marks, and the start of all others.
 	name string
 	// scarce is set if a connection may be wanted by others while it is idle.
@@ -144,7 +35,7 @@ func Batched(host Host, triggers Triggers, maxConnections int, capture connector
 	if len(id) > longest {
 		id = id[:longest-9] + "_" + digest(id)[:8]
 	}
-	return &batched{host: host, Triggers: triggers, name: OwnPrefix + id, scarce: maxConnections > 0, notify: capture.Notify}
+	return &batched{host: host, Triggers: triggers, traits: triggers.Traits(), name: OwnPrefix + id, scarce: maxConnections > 0, notify: capture.Notify}
 }
 
 const digestLength = 12
@@ -163,9 +54,7 @@ func (b *batched) log(table connector.Ref) connector.Ref {
 	return connector.Ref{Container: home, Name: b.Name(table)}
 }
 
-func (b *batched) quoted(ref connector.Ref) string {
-	return b.Quote(ref.Container) + "." + b.Quote(ref.Name)
-}
+func (b *batched) quoted(ref connector.Ref) string { return Qualified(ref, b.traits.Quote) }
 
 // inventory is the parts of one capture.
 type inventory struct {

@@ -130,7 +130,12 @@ func KeyProblem(table connector.Table, indexed bool) error {
 	return nil
 }
 
-// NullableKey refuses a key that a server could not look up by equality.
-func NullableKey(table connector.Table, column string) error {
-	return fault.New("column %s in the key of %s may be NULL", column, table.Ref).Fix("declare it NOT NULL, or %s", Otherwise)
+// ServerKeyProblem is KeyProblem for a server, given the columns of its unique indexes. It looks rows up by equality, which finds no NULL.
+func ServerKeyProblem(table connector.Table, unique [][]string, nullable func(column string) bool) error {
+	outside := func(name string) bool { return !slices.Contains(table.Key, name) }
+	err := KeyProblem(table, slices.ContainsFunc(unique, func(index []string) bool { return !slices.ContainsFunc(index, outside) }))
+	if i := slices.IndexFunc(table.Key, nullable); err == nil && i >= 0 {
+		return fault.New("column %s in the key of %s may be NULL", table.Key[i], table.Ref).Fix("declare it NOT NULL, or %s", Otherwise)
+	}
+	return err
 }

@@ -66,7 +66,7 @@ func (b *batched) anchors(ctx context.Context, in inventory, tables []connector.
 	var names, queries []string
 	for _, table := range tables {
 		if name := b.Name(table.Ref); in.logs[name] != "" {
-			names, queries = append(names, name), append(queries, "min(note) from "+in.logs[name]+" where batch = 0")
+			names, queries = append(names, name), append(queries, "min(note) from "+in.logs[name]+b.traits.Committed+" where batch = 0")
 		}
 	}
 	rows, err := askEach(ctx, b.host, queries)
@@ -197,17 +197,18 @@ func (s *scripts) run(ctx context.Context, subject string, script []string) (err
 		}
 		done := 0
 		err := s.session.Write(ctx, func() error {
-			for ; done < len(script); done++ {
-				if err := Run(ctx, s.session, script[done]); err != nil {
-					return err
+			err := Run(ctx, s.session, s.traits.Impatient)
+			for err == nil && done < len(script) {
+				if err = Run(ctx, s.session, script[done]); err == nil {
+					done++
 				}
 			}
-			return nil
+			return err
 		})
-		if err == nil || !s.Busy(err) {
+		if err == nil || !s.traits.Busy(err) {
 			return err
 		}
-		if s.close(); !s.UndoesDDL() {
+		if s.close(); !s.traits.UndoesDDL {
 			script = script[done:]
 		}
 		if !told && s.notify != nil {

@@ -13,8 +13,8 @@ import (
 type Query struct {
 	// Values has an expression for each column.
 	Values []string
-	// From is all that follows that word.
-	From string
+	// From is all that follows that word, up to Order, which is empty or a clause.
+	From, Order string
 }
 
 // Values names a table's columns as those of t.
@@ -50,16 +50,20 @@ func KeyColumns(table connector.Table) string {
 	return List(table.Key, func(i int, _ string) string { return KeyColumn(i) })
 }
 
+func (l *Lookup) joined(join string) string {
+	return fmt.Sprintf("(%s) l %s %s t on %s", l.Keys, join, l.Table, strings.Join(l.Match, " and "))
+}
+
 // query gives the rows of change.Changes: an Update for each row that is there,
 // and a Delete for each that is not. The table that it returns has their columns.
 func (l *Lookup) query(table connector.Table) (connector.Table, Query) {
-	q := Query{Values(table, l.Quote), fmt.Sprintf("(%s) l left join %s t on %s", l.Keys, l.Table, strings.Join(l.Match, " and "))}
+	q := Query{Values: Values(table, l.Quote), From: l.joined("left join")}
 	for i, name := range table.Key {
 		q.Values[table.Schema().Index(name)] = "l." + KeyColumn(i)
 	}
 	op := fmt.Sprintf("case when t.%s is null then %d else %d end", l.Quote(l.Present), change.Delete, change.Update)
 	if q.Values = append(q.Values, "null", op); l.Respelled {
-		q.From += " order by " + op + " desc"
+		q.Order = fmt.Sprintf(" order by %d desc", len(q.Values))
 	}
 	table.Columns = slices.Clip(table.Columns)
 	for _, c := range change.WithOps(nil) {

@@ -26,7 +26,11 @@ type reader struct {
 	untrimmed map[string]change.Position
 	// rest keeps the questions between views to a small share of the server's time.
 	rest time.Time
+	// sawAll is when a view last took in the tables with nothing pending too.
+	sawAll time.Time
 }
+
+const lookForTruncates = 5 * time.Second
 
 func (b *batched) Follow(ctx context.Context) (Reader, error) {
 	in, err := b.inventory(ctx)
@@ -57,19 +61,23 @@ func (r *reader) use(ctx context.Context, work func() error) (err error) {
 }
 
 func (r *reader) View(ctx context.Context, subscriptions []connector.Subscription, send func([]Pending) error) (position change.Position, err error) {
-	began, first := time.Now(), r.reached == 0
+	began := time.Now()
 	if began.Before(r.rest) {
 		return 0, nil
 	}
-	pending, err := r.pending(ctx, r.host, subscriptions)
+	all := r.reached == 0 || r.traits.Some != "" && began.Sub(r.sawAll) > lookForTruncates
+	if all {
+		r.sawAll = began
+	}
+	pending, err := r.pending(ctx, r.host, subscriptions, r.traits.Committed)
 	asking := time.Since(began)
-	if err == nil && (first || slices.ContainsFunc(pending, Pending.any)) {
+	if err == nil && (all || slices.ContainsFunc(pending, Pending.any)) {
 		err = r.use(ctx, func() (err error) {
 			if position, err = r.seal(ctx, r.session, r.marks, r.logsWith(subscriptions, pending)); err != nil {
 				return err
 			}
 			return r.session.Read(ctx, func() (err error) {
-				if pending, err = r.view(ctx, subscriptions, first); err != nil {
+				if pending, err = r.view(ctx, subscriptions, all); err != nil {
 					return err
 				}
 				return send(pending)
@@ -81,7 +89,7 @@ func (r *reader) View(ctx context.Context, subscriptions []connector.Subscriptio
 	}
 	var read []connector.Table
 	for i, s := range subscriptions {
-		if first || err != nil || pending[i].any() {
+		if r.reached == 0 || err != nil || pending[i].any() {
 			read, r.untrimmed[r.quoted(r.log(s.Table.Ref))] = append(read, s.Table), position
 		}
 	}
@@ -108,9 +116,14 @@ func (r *reader) logsWith(subscriptions []connector.Subscription, pending []Pend
 
 // view returns what is pending in the session's transaction. That includes entries
 // made since the seal, whose rows it sees too. The next view sends their keys again.
-func (r *reader) view(ctx context.Context, subscriptions []connector.Subscription, first bool) ([]Pending, error) {
-	pending, err := r.pending(ctx, r.session, subscriptions)
-	if err != nil || !first {
+func (r *reader) view(ctx context.Context, subscriptions []connector.Subscription, all bool) ([]Pending, error) {
+	pending, err := r.pending(ctx, r.session, subscriptions, "")
+	for i, s := range subscriptions {
+		if err == nil && r.traits.Some != "" && !s.Keeps && (all || pending[i].any()) {
+			pending[i].Truncated, err = r.allPending(ctx, s.Table, pending[i])
+		}
+	}
+	if err != nil || r.reached != 0 {
 		return pending, err
 	}
 	queries := make([]string, len(subscriptions))
@@ -126,28 +139,46 @@ func (r *reader) view(ctx context.Context, subscriptions []connector.Subscriptio
 	return pending, err
 }
 
-func (r *reader) pending(ctx context.Context, q Querier, subscriptions []connector.Subscription) ([]Pending, error) {
+// allPending reports whether each of a table's rows has a pending entry. That is so
+// after a TRUNCATE, and whenever it is so, those rows are all that the target is to hold.
+func (r *reader) allPending(ctx context.Context, table connector.Table, p Pending) (bool, error) {
+	count := func(from string) (int64, error) {
+		rows, err := r.session.Query(ctx, "select count(*) from "+from)
+		if err != nil {
+			return 0, err
+		}
+		return number(rows[0][0]), nil
+	}
+	rows, err := count("(" + fmt.Sprintf(r.traits.Some, r.quoted(table.Ref), p.entries+1) + ") few")
+	if err != nil || rows == 0 || rows > p.entries || p.Lookup == nil {
+		return err == nil && rows == 0, err
+	}
+	found, err := count(p.Lookup.joined("join"))
+	return found == rows, err
+}
+
+func (r *reader) pending(ctx context.Context, q Querier, subscriptions []connector.Subscription, hint string) ([]Pending, error) {
 	entries := make([]string, len(subscriptions))
 	queries := make([]string, len(subscriptions))
 	for i, s := range subscriptions {
-		entries[i] = fmt.Sprintf("%s where batch > %d", r.quoted(r.log(s.Table.Ref)), s.After)
-		queries[i] = "min(millis), min(note) from " + entries[i]
+		entries[i] = fmt.Sprintf("%s%s where batch > %d", r.quoted(r.log(s.Table.Ref)), hint, s.After)
+		queries[i] = "count(*), min(millis), min(note) from " + entries[i]
 	}
 	rows, err := askEach(ctx, q, queries)
 	pending := make([]Pending, len(subscriptions))
 	for i, row := range rows {
-		switch millis, note := row[0], row[1]; {
+		switch count, millis, note := number(row[0]), number(row[1]), row[2]; {
 		case note == Lost: // It sorts before Truncated.
 			pending[i].Gap = "rows changed in a way that its triggers can't record, as when a partition is truncated or the key is altered"
-		case millis != "":
-			pending[i] = Pending{Truncated: note == Truncated, Lookup: r.lookup(subscriptions[i].Table, entries[i]), Oldest: time.UnixMilli(number(millis))}
+		case count > 0:
+			pending[i] = Pending{Truncated: note == Truncated, Lookup: r.lookup(subscriptions[i].Table, entries[i]), Oldest: time.UnixMilli(millis), entries: count}
 		}
 	}
 	return pending, err
 }
 
 func (r *reader) lookup(table connector.Table, entries string) *Lookup {
-	l := &Lookup{Table: r.quoted(table.Ref), Quote: r.Quote, Present: table.Key[0]}
+	l := &Lookup{Table: r.quoted(table.Ref), Quote: r.traits.Quote, Present: table.Key[0]}
 	l.Keys = fmt.Sprintf("select %[1]s from %[2]s and note is null group by %[1]s", KeyColumns(table), entries)
 	for i, name := range table.Key {
 		condition, _ := r.Match(table, name, "l."+KeyColumn(i))

@@ -87,7 +87,7 @@ func (b *batched) Backlog(ctx context.Context) (connector.Backlog, error) {
 	}
 	var queries []string
 	for _, log := range in.logs {
-		queries = append(queries, "count(*) from "+log+" where batch > 0")
+		queries = append(queries, "count(*) from "+log+b.traits.Committed+" where batch > 0")
 	}
 	rows, err := askEach(ctx, b.host, queries)
 	var entries int64

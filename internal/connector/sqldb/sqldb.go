@@ -1,4 +1,6 @@
-// Package sqldb is what the sources that speak SQL have in common.
+// Package sqldb is what the sources that speak SQL have in common: one rendering
+// of conditions, one capture by triggers, and a whole Source on database/sql
+// for a system that needs no more than a Dialect.
 package sqldb
 
 import (

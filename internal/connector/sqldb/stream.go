@@ -46,6 +46,8 @@ type Pending struct {
 	// Lookup is nil if no row has changed. Oldest is when the first did.
 	Lookup *Lookup
 	Oldest time.Time
+
+	entries int64
 }
 
 type stream struct {

@@ -2,6 +2,7 @@ package sqldb
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -70,6 +71,35 @@ func (t Test) On(column string) string {
 		marks[i] = t.Bind(value)
 	}
 	return sql + " (" + strings.Join(marks, ", ") + ")"
+}
+
+// Near renders a test of times as a range that is wider by a slack on each side.
+func (t Test) Near(column string, slack time.Duration) string {
+	return Around(t, column, time.Time.Compare, func(value any) (low, high time.Time) {
+		at := value.(time.Time)
+		return slices.MaxFunc([]time.Time{at.Add(-slack), {}}, time.Time.Compare), slices.MinFunc([]time.Time{at.Add(slack), lastMoment}, time.Time.Compare)
+	})
+}
+
+var lastMoment = time.Date(9999, 12, 31, 23, 59, 59, 999_999_900, time.UTC)
+
+// Around renders a test as a range. Bounds says between what a value may be stored.
+func Around[T any](t Test, column string, compare func(T, T) int, bounds func(value any) (low, high T)) string {
+	if len(t.Values) == 0 {
+		return t.On(column)
+	}
+	lows, highs := make([]T, len(t.Values)), make([]T, len(t.Values))
+	for i, value := range t.Values {
+		lows[i], highs[i] = bounds(value)
+	}
+	var sides []string
+	if t.Operator != connector.Less && t.Operator != connector.LessOrEqual {
+		sides = append(sides, column+" >= "+t.Bind(slices.MinFunc(lows, compare)))
+	}
+	if t.Operator != connector.Greater && t.Operator != connector.GreaterOrEqual {
+		sides = append(sides, column+" <= "+t.Bind(slices.MaxFunc(highs, compare)))
+	}
+	return "(" + strings.Join(sides, " and ") + ")"
 }
 
 // Question marks each value by a question mark.

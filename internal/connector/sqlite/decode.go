@@ -45,7 +45,7 @@ func newDecoder(table connector.Table) *decoder {
 // selectOf puts a plus before each value. That hides its declared type from
 // the driver, which would turn a date that it can't parse into year 1.
 func selectOf(query sqldb.Query) string {
-	return "select +" + strings.Join(query.Values, ", +") + " from " + query.From
+	return "select +" + strings.Join(query.Values, ", +") + " from " + query.From + query.Order
 }
 
 // append adds the first values of r to the batch, or nothing.

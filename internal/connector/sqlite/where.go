@@ -1,9 +1,9 @@
 package sqlite
 
 import (
+	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -39,9 +39,9 @@ func writeTest(test sqldb.Test) string {
 		test.Values = spellings(test.Values)
 		return test.On(column)
 	case sqldb.Decimal:
-		return around(test, column, decimalBounds(test.Column.Type))
+		return sqldb.Around(test, column, cmp.Compare, decimalBounds(test.Column.Type))
 	case time.Time:
-		return around(test, column, dayBounds)
+		return sqldb.Around(test, column, strings.Compare, dayBounds)
 	}
 	return ""
 }
@@ -58,22 +58,6 @@ func spellings(texts []any) (values []any) {
 		}
 	}
 	return values
-}
-
-// around renders a test as a range. Bounds says between what a value may be stored.
-func around[T float64 | string](test sqldb.Test, column string, bounds func(value any) (low, high T)) string {
-	lows, highs := make([]T, len(test.Values)), make([]T, len(test.Values))
-	for i, value := range test.Values {
-		lows[i], highs[i] = bounds(value)
-	}
-	var sides []string
-	if test.Operator != connector.Less && test.Operator != connector.LessOrEqual {
-		sides = append(sides, column+" >= "+test.Bind(slices.Min(lows)))
-	}
-	if test.Operator != connector.Greater && test.Operator != connector.GreaterOrEqual {
-		sides = append(sides, column+" <= "+test.Bind(slices.Max(highs)))
-	}
-	return "(" + strings.Join(sides, " and ") + ")"
 }
 
 func decimalBounds(t change.Type) func(any) (low, high float64) {

@@ -51,6 +51,8 @@ func parseURL(address string) (msdsn.Config, error) {
 	return settings, nil
 }
 
+const allowSnapshots = "run: alter database current set allow_snapshot_isolation on"
+
 // Explain turns an error of the server or the network into a fault.
 func Explain(err error) error {
 	refusal, ok := errors.AsType[mssql.Error](err)
@@ -64,7 +66,7 @@ func Explain(err error) error {
 	case 229, 230, 262: // permission denied
 		result.Remedy = "grant the right to the connection's user"
 	case 3952: // snapshot isolation is not allowed
-		result.Remedy = "run: alter database current set allow_snapshot_isolation on"
+		result.Remedy = allowSnapshots
 	case 1205, 1222, 3960, 3961, 6005, 40197, 40501, 40613: // a deadlock, a lock timeout, conflicts with a snapshot, a shutdown, Azure's outages
 		result.Kind = fault.Transient
 	}
