@@ -16,18 +16,20 @@ import (
 )
 
 var benchmarks = map[string]func(context.Context, *bench) error{
-	"load":        load,
-	"outbound":    outbound,
-	"slow-target": slowTarget,
-	"backlog":     backlog,
-	"idle":        idle,
-	"transaction": hugeTransaction,
-	"lag":         lag,
-	"chain":       chainOfTasks,
-	"project":     largeProject,
-	"delta":       delta,
-	"shares":      shares,
-	"first-run":   firstRun,
+	"load":            load,
+	"outbound":        outbound,
+	"slow-target":     slowTarget,
+	"backlog":         backlog,
+	"mariadb-load":    mariaDBLoad,
+	"mariadb-backlog": binlogBacklog,
+	"idle":            idle,
+	"transaction":     hugeTransaction,
+	"lag":             lag,
+	"chain":           chainOfTasks,
+	"project":         largeProject,
+	"delta":           delta,
+	"shares":          shares,
+	"first-run":       firstRun,
 }
 
 func main() {

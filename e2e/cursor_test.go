@@ -155,8 +155,8 @@ func TestFiltersReachTheSource(t *testing.T) {
 	for filter, read := range map[string]int64{
 		"id in (1, 2) or v = 'v3'":                     3,
 		"10 > id and id between 5 and 200 and v <> ''": 5,
-		"stamp >= timestamptz '2026-03-05 14:00Z'":        3,
-		"stamp > date '2026-03-06' - 1":                   16,
+		"stamp >= timestamptz '2026-03-05 14:00Z'":     3,
+		"stamp > date '2026-03-06' - 1":                16,
 		"id < 2.5":                                     100,
 		"v < 'v2'":                                     100,
 		"id = 1 or length(v) = 4":                      100,

@@ -30,16 +30,26 @@ func replicate(t *testing.T, sql, flow string) replica {
 func replicaOf(t *testing.T, db *pgtest.Database, sql, flow string) replica {
 	t.Helper()
 	db.Exec(sql)
+	return replica{NewProject(t, flowFrom("postgres", flow), "URL="+db.URL), t, db}
+}
+
+// flowFrom returns a project whose flow RF reads the system at ${URL}.
+func flowFrom(system, flow string) string {
 	flow, rest, _ := strings.Cut(flow, "\n--\n")
-	yaml := "connections:\n  ERP: {type: postgres, url: \"${URL}\"}\nreplication_flows:\n  RF:\n    source: {connection: ERP}\n    " +
+	return "connections:\n  ERP: {type: " + system + ", url: \"${URL}\"}\nreplication_flows:\n  RF:\n    source: {connection: ERP}\n    " +
 		strings.ReplaceAll(strings.TrimSpace(flow), "\n", "\n    ") + "\n" + rest + "\n"
-	return replica{NewProject(t, yaml, "URL="+db.URL), t, db}
 }
 
 // difference compares the rows of two queries as text, in any order.
 func (r replica) difference(source, target string) string {
 	r.t.Helper()
-	want, got := r.db.Rows(source), r.Rows(target)
+	return r.differenceFrom(r.db.Rows(source), target)
+}
+
+// differenceFrom compares a source's rows, in which NULL is spelled out, with those of a query.
+func (p *Project) differenceFrom(want [][]string, target string) string {
+	p.t.Helper()
+	got := p.Rows(target)
 	for _, row := range want {
 		for i := range row {
 			if row[i] == "NULL" {

@@ -34,7 +34,7 @@ func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table, sour
 		Scope:  store.Matching(t.touched(final), table.Key),
 		Unique: !t.coverage.LooseKey,
 		// A log has only rows that were written, but their columns or the triggers' rows may be as they were.
-		Blind: t.method == connector.Log && !t.polled() && t.shape.Plain() && len(t.shape.Source.Columns) == len(t.object.table.Columns),
+		Blind: t.method == connector.Log && !t.polled() && t.doubts == nil && t.shape.Plain() && len(t.shape.Source.Columns) == len(t.object.table.Columns),
 	}
 	switch {
 	case t.truncated:
@@ -53,10 +53,13 @@ func (t *track) folded(ctx context.Context, tx *store.Tx, table *store.Table, so
 		query = t.net()
 	}
 	final, _, err := tx.Temporary(ctx, query)
-	if err != nil || len(t.unsent) == 0 {
-		return final, err
+	if err == nil && len(t.unsent) > 0 {
+		final, err = t.fill(ctx, tx, table, source, final)
 	}
-	return t.fill(ctx, tx, table, source, final)
+	if err == nil && t.doubts != nil {
+		final, err = t.settle(ctx, tx, table, source, final)
+	}
+	return final, err
 }
 
 // touched returns the target's keys that the folded changes concern, as a relation.

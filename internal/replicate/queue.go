@@ -21,6 +21,7 @@ type event struct {
 	track    int
 	changes  *change.Changes
 	truncate bool
+	doubt    *connector.Doubt
 	failure  error
 	commit   *connector.Commit
 	flush    bool
@@ -98,6 +99,8 @@ func (a *applier) consume(ctx context.Context, q *queue) error {
 			q.room.Release(size)
 		case e.truncate:
 			err = a.truncate(ctx, a.tracks[e.track])
+		case e.doubt != nil:
+			err = a.doubt(ctx, a.tracks[e.track], *e.doubt)
 		case e.failure != nil:
 			a.drop(a.tracks[e.track], e.failure)
 		case e.commit != nil:

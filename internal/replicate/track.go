@@ -41,6 +41,8 @@ type track struct {
 	// gone counts the keys that a census at countedAt has not found in the source.
 	gone      int64
 	countedAt time.Time
+	// doubts is nil unless some rows may have changed with no word in the log.
+	doubts *doubts
 	// truncated is set if the table is to be emptied first.
 	truncated bool
 	// counts is what the last merge changed.
@@ -61,7 +63,7 @@ func (t *track) out() bool { return t.stale != "" || t.halted }
 
 // discard forgets what is staged.
 func (t *track) discard() {
-	t.rows, t.gone, t.truncated, t.sent = 0, 0, false, nil
+	t.rows, t.gone, t.truncated, t.sent, t.doubts = 0, 0, false, nil, nil
 	t.closeAppender()
 }
 
@@ -110,7 +112,7 @@ func (t *track) closeAppender() {
 }
 
 func (t *track) clear(ctx context.Context, session *store.Session) error {
-	t.rows, t.gone, t.bytes, t.unsent, t.truncated = 0, 0, 0, nil, false
+	t.rows, t.gone, t.bytes, t.unsent, t.doubts, t.truncated = 0, 0, 0, nil, nil, false
 	if t.appender == nil {
 		return nil
 	}

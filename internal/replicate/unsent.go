@@ -47,7 +47,7 @@ func (t *track) fill(ctx context.Context, tx *store.Tx, table *store.Table, sour
 	if err != nil {
 		return "", err
 	}
-	fetched, err := t.fetch(ctx, tx, source, "(from "+filled+" where _weir_lost)")
+	fetched, err := t.fetch(ctx, tx, source, "(from "+filled+" where _weir_lost)", t.unsent)
 	if err != nil || fetched == "" {
 		return filled, err
 	}
@@ -98,9 +98,9 @@ func (t *track) storedValues(ctx context.Context, tx *store.Tx, table *store.Tab
 	return fmt.Sprintf("(select s.* from %s) s semi join %s l on %s)", rows, lacking, match), err
 }
 
-// fetch reads the key and the unsent columns of some rows from the source, into
+// fetch reads the key and some columns of some rows from the source, into
 // a temporary table. It returns "" if there are no rows to ask for.
-func (t *track) fetch(ctx context.Context, tx *store.Tx, source connector.Source, rows string) (string, error) {
+func (t *track) fetch(ctx context.Context, tx *store.Tx, source connector.Source, rows string, columns []int) (string, error) {
 	wanted := t.shape.Source
 	texts := make([]string, len(wanted.Key))
 	for i, c := range wanted.Schema().KeyColumns() {
@@ -119,7 +119,7 @@ func (t *track) fetch(ctx context.Context, tx *store.Tx, source connector.Source
 	}
 	wanted.Columns = nil
 	for i, c := range t.shape.Source.Columns {
-		if slices.Contains(t.unsent, i) || slices.Contains(wanted.Key, c.Name) {
+		if slices.Contains(columns, i) || slices.Contains(wanted.Key, c.Name) {
 			wanted.Columns = append(wanted.Columns, c)
 		}
 	}

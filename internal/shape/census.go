@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"weir/internal/connector"
+	"weir/internal/ident"
 )
 
 // Census returns the source's table with only the columns that tell whether
@@ -26,3 +27,6 @@ func (s *Shape) Passing(from string) string {
 
 // Filters reports whether some of the source's rows may be left out.
 func (s *Shape) Filters() bool { return s.filter.value != "" }
+
+// FiltersBy reports whether the filter reads a column of the source.
+func (s *Shape) FiltersBy(column string) bool { return ident.Index(s.filtered, column) >= 0 }

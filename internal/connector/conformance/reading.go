@@ -46,7 +46,7 @@ func listsAndDescribes(f *fixture) {
 func partitionsHoldEachRowOnce(f *fixture) {
 	table := f.items("items", 5000)
 	f.Exec("create view seen as select * from items")
-	for _, table := range []connector.Table{table, f.describe("seen"), f.items("empty", 0)} {
+	for _, table := range []connector.Table{table, f.describe("seen"), f.items("vacant", 0)} {
 		snapshot := f.snapshot()
 		split, err := snapshot.Split(f.Context(), table, 4)
 		f.must(err)
