@@ -91,6 +91,20 @@ func TestMySQLCascadesArriveWithoutAReload(t *testing.T) {
 	r.equal("orders", "items", "notes")
 }
 
+func TestMySQLCascadesReachAnotherDatabase(t *testing.T) {
+	t.Parallel()
+	r := replicateMySQL(t, mysqltest.New(t), `create table p (id binary(2) primary key); insert into p values ('a'), ('b');
+		create table t (id int primary key, p binary(2), foreign key (p) references p (id) on delete cascade); insert into t values (1, 'a'), (2, 'b'), (3, 'a')`,
+		objectT+"\ntarget: {connection: COPY}")
+	r.Edit("connections:", "connections:\n  COPY: {type: sqlite, path: copy.db}")
+	r.Run("RF")
+	r.db.Exec("delete from p where id = 'a\\0'")
+	if run := r.Run("RF"); run.Objects[0].Load != api.DeltaLoad || run.Rows.Deleted != 2 {
+		t.Errorf("got %+v", run)
+	}
+	r.OK("verify", "RF")
+}
+
 func TestMySQLValuesThatTheLogLacksAreFetched(t *testing.T) {
 	t.Parallel()
 	db := mysqltest.New(t)

@@ -147,7 +147,12 @@ func (t *track) formerKeys(final string) (may, should string) {
 		return removed, removed
 	}
 	where := func(having string) string {
-		return "(" + t.shape.Keys(fmt.Sprintf("(select %[1]s from %[2]s where %[3]s group by %[1]s having %[4]s)", ident.QuoteList(t.shape.Source.Key), t.staged(), t.counted(), having)) + ")"
+		key := ident.QuoteList(t.shape.Source.Key)
+		keys := fmt.Sprintf("select %[1]s from %[2]s where %[3]s group by %[1]s having %[4]s", key, t.staged(), t.counted(), having)
+		if t.doubts != nil && t.doubts.settled != "" {
+			keys += " union select " + key + " from " + t.doubts.settled
+		}
+		return "(" + t.shape.Keys("("+keys+")") + ")"
 	}
 	old := fmt.Sprintf("arg_min(%s, %s) <> %d", change.OpColumn, sequence, change.Insert)
 	if !t.exact {

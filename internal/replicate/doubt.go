@@ -26,6 +26,8 @@ type doubts struct {
 	values int
 	// nulled is set if rows may have changed, and not only gone.
 	nulled bool
+	// settled is a temporary table of the changes that the source's answer comes to, if there was anything to ask.
+	settled string
 }
 
 func (q *queue) Doubt(subscription int, doubt connector.Doubt) error {
@@ -68,6 +70,7 @@ func (d *doubts) add(doubt connector.Doubt) {
 // settle asks the source for the rows in doubt, and returns the folded changes with what became of them.
 func (t *track) settle(ctx context.Context, tx *store.Tx, table *store.Table, source connector.Source, final string) (string, error) {
 	key := t.shape.Source.Key
+	t.doubts.settled = ""
 	doubted, err := t.doubted(ctx, tx, table, final)
 	if err != nil {
 		return "", err
@@ -89,8 +92,10 @@ func (t *track) settle(ctx context.Context, tx *store.Tx, table *store.Table, so
 	if t.doubts.nulled {
 		outcomes = append(outcomes, fmt.Sprintf("select distinct on (%s) *, %d::smallint as %s from %s", ident.QuoteList(key), change.Update, change.OpColumn, found))
 	}
-	final, _, err = tx.Temporary(ctx, fmt.Sprintf("with settled as (%s) select f.* from %s f anti join settled s on %s union all by name from settled",
-		strings.Join(outcomes, " union all by name "), final, diff.Match("f", "s", key)))
+	if t.doubts.settled, _, err = tx.Temporary(ctx, strings.Join(outcomes, " union all by name ")); err != nil {
+		return "", err
+	}
+	final, _, err = tx.Temporary(ctx, fmt.Sprintf("select f.* from %s f anti join %s s on %s union all by name from %[2]s", final, t.doubts.settled, diff.Match("f", "s", key)))
 	return final, err
 }
 
