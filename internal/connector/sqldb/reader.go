@@ -119,7 +119,7 @@ func (r *reader) logsWith(subscriptions []connector.Subscription, pending []Pend
 func (r *reader) view(ctx context.Context, subscriptions []connector.Subscription, all bool) ([]Pending, error) {
 	pending, err := r.pending(ctx, r.session, subscriptions, "")
 	for i, s := range subscriptions {
-		if err == nil && r.traits.Some != "" && !s.Keeps && (all || pending[i].any()) {
+		if err == nil && r.traits.Some != "" && (all || pending[i].any()) {
 			pending[i].Truncated, err = r.allPending(ctx, s.Table, pending[i])
 		}
 	}
