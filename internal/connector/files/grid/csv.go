@@ -1,0 +1,191 @@
+package grid
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+
+	"weir/internal/fault"
+	"weir/internal/project"
+)
+
+const byteOrderMark = "\ufeff"
+
+// CSV is how one file is written, and where its rows are.
+type CSV struct {
+	heading
+	dialect
+	// Offset and FirstLine are those of the first row.
+	Offset    int64
+	FirstLine int
+	// fields is how many each row has.
+	fields int
+}
+
+// Separator returns the character between the fields.
+func (c *CSV) Separator() byte { return c.separator }
+
+// Sniff reads the start of a file, several times. Its error may be about a row below the header.
+func Sniff(open func() (io.Reader, error), in project.Input) (*CSV, error) {
+	c, records, cut := chooseSeparator(open, in)
+	if len(records) == 0 {
+		return c, cut
+	}
+	first, err := c.read(records, in)
+	if err != nil {
+		return nil, err
+	}
+	c.Offset, c.FirstLine, c.fields = records[0].start, records[0].line, len(c.list)
+	if first > 0 {
+		header := records[first-1]
+		c.Offset, c.FirstLine = header.end, header.next
+		// A file that quotes only where it has to means the empty text by "". One that quotes all means nothing by it.
+		if header.quoted < header.filled() {
+			c.emptyText = Text
+		}
+	}
+	if rows := records[first:]; len(rows) > 0 {
+		c.allowTrailingSeparator(rows)
+	}
+	if first > 0 && c.Separator() != ' ' && records[first-1].spaced() {
+		c.spaced = true
+	}
+	return c, nil
+}
+
+func (r record) spaced() bool {
+	return len(r.cells) > 1 && !slices.ContainsFunc(r.cells[1:], func(c Cell) bool { return len(c.Text) > 0 && c.Text[0] != ' ' }) && r.filled() > 1 && r.quoted <= 1
+}
+
+// allowTrailingSeparator takes a file in which only the header ends in a separator, or only the rows do.
+func (c *CSV) allowTrailingSeparator(rows []record) {
+	all := func(fits func(record) bool) bool {
+		return !slices.ContainsFunc(rows, func(r record) bool { return !fits(r) })
+	}
+	switch n := c.fields; {
+	case c.list[n-1].Made && all(func(r record) bool { return len(r.cells) == n-1 }):
+		c.fields--
+	case len(rows) > 1 && all(func(r record) bool { return len(r.cells) == n+1 && r.cells[n].Kind == Null }):
+		c.fields++
+		c.add("")
+	}
+}
+
+// chooseSeparator takes the one under which the first rows are most alike.
+func chooseSeparator(open func() (io.Reader, error), in project.Input) (best *CSV, records []record, cut error) {
+	separator, quote := in.Characters()
+	candidates := []byte(",;\t|")
+	if separator != 0 {
+		candidates = []byte{separator}
+	}
+	var most []int
+	for _, candidate := range candidates {
+		from, err := open()
+		if err != nil {
+			return nil, nil, err
+		}
+		s := newScanner(from, dialect{separator: candidate, quote: quote, emptyText: Plain}, 1)
+		if err := s.skipPreamble(in); err != nil {
+			return nil, nil, err
+		}
+		sampled, err := sample(in, s.keep)
+		if score := regularity(sampled); best == nil || slices.Compare(score, most) > 0 {
+			best, records, cut, most = &CSV{dialect: s.dialect}, sampled, err, score
+		}
+	}
+	return best, records, cut
+}
+
+// regularity is higher for a likelier separator. The rows' most common number of fields should
+// be more than one, and no single field should follow the first row that has it.
+func regularity(records []record) []int {
+	counts, common := map[int]int{}, 0
+	for _, r := range records {
+		if n := len(r.cells); n > 1 {
+			if counts[n]++; counts[n] > counts[common] {
+				common = n
+			}
+		}
+	}
+	first := slices.IndexFunc(records, func(r record) bool { return len(r.cells) == common })
+	if first < 0 {
+		return []int{0, 0, 0, len(records)}
+	}
+	score := 2 * counts[common]
+	for _, r := range records[first:] {
+		if len(r.cells) == 1 {
+			score -= 3
+		}
+	}
+	if first == 0 {
+		score = max(score, 1)
+	}
+	return []int{score, -first, common, len(records)}
+}
+
+// skipPreamble passes over a byte-order mark, the line in which Excel is told the separator, and the lines to skip, whose quotes mean nothing.
+func (s *scanner) skipPreamble(in project.Input) error {
+	if err := s.fill(); err != nil {
+		return err
+	}
+	if bytes.HasPrefix(s.buffer, []byte(byteOrderMark)) {
+		s.at = len(byteOrderMark)
+	}
+	skip := 0
+	if text := s.buffer[s.at:]; len(text) > 5 && bytes.EqualFold(text[:4], []byte("sep=")) && (text[5] == '\r' || text[5] == '\n') {
+		if skip = 1; in.Separator == "" {
+			s.separator = text[4]
+		}
+	}
+	if in.SkipRows != nil {
+		skip = max(skip, *in.SkipRows)
+	}
+	defer func(quote byte) { s.quote = quote }(s.quote)
+	for s.quote = 0; s.next <= skip; {
+		if err := s.scan(); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *scanner) keep() (record, error) {
+	start := s.offset + int64(s.at)
+	err := s.scan()
+	return record{cells: s.cells, line: s.line, next: s.next, start: start, end: s.offset + int64(s.at), quoted: s.quoted}, err
+}
+
+// CSVRows are the rows in a part of a file.
+type CSVRows struct {
+	*scanner
+	fields int
+}
+
+// Rows reads from the start of a row, which lies on the given line.
+func (c *CSV) Rows(from io.Reader, line int) *CSVRows {
+	s := newScanner(from, c.dialect, line)
+	s.names = c.names
+	return &CSVRows{s, c.fields}
+}
+
+// NextLine returns the line below the rows so far.
+func (r *CSVRows) NextLine() int { return r.next }
+
+// Next implements Rows.
+func (r *CSVRows) Next() ([]Cell, error) {
+	for {
+		switch err := r.scan(); {
+		case err != nil:
+			return nil, err
+		case empty(r.cells):
+		case len(r.cells) == r.fields:
+			return r.cells, nil
+		default:
+			return nil, r.fail(min(len(r.cells), r.fields), fault.New("the row has %d fields, and the header %d", len(r.cells), r.fields).
+				Fix("correct the row, with quotes around a field that holds a %q; or set separator: or skip_rows:", r.separator))
+		}
+	}
+}

@@ -1,0 +1,131 @@
+// Package grid reads CSV, JSON and Excel files as rows of cells that are still
+// text. It finds the header, passes over empty rows, and drops nothing else in
+// silence: a row that does not fit is an error with its line.
+package grid
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+// The limits on what a file may hold.
+const (
+	MaxRowBytes = 32 << 20
+	MaxColumns  = 4096
+	MaxNesting  = 100
+)
+
+// Kind is what a file's format says of a cell.
+type Kind uint8
+
+// The kinds of cell.
+const (
+	Null Kind = iota
+	// Plain may spell anything. If it is empty, it is the empty text in a column of text, and NULL in any other.
+	Plain
+	// Text is no number or truth value, but may spell a date.
+	Text
+	// Number is written as in JSON.
+	Number
+	// Truth is true or false.
+	Truth
+	// Nested is a JSON object or list.
+	Nested
+)
+
+// Cell is one value, in valid UTF-8.
+type Cell struct {
+	Text []byte
+	Kind Kind
+}
+
+// Rows are the rows below a header.
+type Rows interface {
+	// Next returns a row, which lasts until the next call, or io.EOF. The cells that it lacks at its end are Null.
+	Next() ([]Cell, error)
+	// Names are the columns' names so far, which differ in more than letter case.
+	Names() []Name
+	// Line is where the last row began.
+	Line() int
+}
+
+// Name is a column's name.
+type Name struct {
+	Text string
+	// Made is set if the file has no name for the column.
+	Made bool
+}
+
+// Place words a line of a file, and a column unless that is empty.
+func Place(line int, column string) string {
+	if column == "" {
+		return fmt.Sprintf("line %d", line)
+	}
+	return fmt.Sprintf("line %d, column %s", line, column)
+}
+
+// names gives each column a name of its own.
+type names struct {
+	list []Name
+	// uses counts by folded name.
+	uses map[string]int
+}
+
+func (n *names) Names() []Name { return n.list }
+
+func (n *names) add(text string) {
+	if n.uses == nil {
+		n.uses = map[string]int{}
+	}
+	name := Name{Text: strings.Join(strings.Fields(text), " ")}
+	if name.Made = name.Text == ""; name.Made {
+		name.Text = "column" + strconv.Itoa(len(n.list)+1)
+	}
+	for stem := name.Text; n.uses[ident.Fold(name.Text)] > 0; {
+		n.uses[ident.Fold(stem)]++
+		name.Text = stem + "_" + strconv.Itoa(n.uses[ident.Fold(stem)])
+	}
+	n.uses[ident.Fold(name.Text)]++
+	n.list = append(n.list, name)
+}
+
+// place puts a line and a column in front of an error: by a column's name, or else by its number.
+func (n *names) place(line, column int, err error) error {
+	if column < len(n.list) {
+		return fault.At(Place(line, n.list[column].Text), err)
+	}
+	return fault.At(Place(line, strconv.Itoa(column+1)), err)
+}
+
+func notUTF8() error {
+	return fault.New("the text is not UTF-8").Fix("state the file's encoding, as in encoding: windows-1252 or encoding: utf-16")
+}
+
+func tooWide() error { return fault.New("there are more columns than the limit of %d", MaxColumns) }
+
+func tooLong() error {
+	return fault.New("the row is longer than the limit of %d MB", MaxRowBytes>>20)
+}
+
+// empty reports whether a row has nothing in it.
+func empty(row []Cell) bool {
+	for i := range row {
+		if row[i].filled() {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *Cell) filled() bool {
+	for _, b := range c.Text {
+		if b != ' ' && b != '\t' {
+			return true
+		}
+	}
+	return c.Kind == Text
+}

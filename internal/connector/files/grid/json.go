@@ -1,0 +1,166 @@
+package grid
+
+import (
+	"bufio"
+	"io"
+	"strings"
+
+	"weir/internal/fault"
+)
+
+// jsonRows are objects: those of a list, or one after another.
+type jsonRows struct {
+	names
+	from    *bufio.Reader
+	records []string
+	// line is where the last object began, and next where the reader is.
+	line, next int
+	// begun is set after the first call. Within holds the closing brackets around the rows, and listed is set after a list's first.
+	begun, listed bool
+	within        []byte
+
+	value   []byte
+	members []member
+	cells   []Cell
+	// places are by the key as it is written, and by the folded name.
+	places, folded map[string]int
+	// filled is set for each cell that the present object has.
+	filled []bool
+}
+
+// member is where a key, its colon and the end of its value lie in an object.
+type member struct{ start, colon, end int }
+
+// JSON reads JSON and JSON Lines alike. Records names the keys, joined by points, that lead to the rows.
+func JSON(from io.Reader, records string) Rows {
+	r := &jsonRows{from: bufio.NewReaderSize(from, 64<<10), next: 1, places: map[string]int{}, folded: map[string]int{}}
+	if records != "" {
+		r.records = strings.Split(records, ".")
+	}
+	return r
+}
+
+func (r *jsonRows) Line() int { return r.line }
+
+func (r *jsonRows) Next() ([]Cell, error) {
+	err := r.advance()
+	if err == nil {
+		err = r.readValue()
+	}
+	if err == nil && r.value[0] != '{' {
+		err = r.refuse(fault.New("the row is %.20s, not an object", r.value).Fix(`write each row like {"id": 1}`))
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = r.split()
+	return r.cells, err
+}
+
+func (r *jsonRows) refuse(err error) error { return fault.At(Place(r.line, ""), err) }
+
+// peek returns the next byte that is no space.
+func (r *jsonRows) peek() (byte, error) {
+	for {
+		b, err := r.from.ReadByte()
+		switch r.line = r.next; {
+		case err == io.EOF && len(r.within) > 0:
+			return 0, r.refuse(fault.New("the file ends before its %c", r.within[len(r.within)-1]).Fix("it may have been cut off"))
+		case err != nil:
+			return 0, err
+		case b == '\n':
+			r.next++
+		case b != ' ' && b != '\t' && b != '\r':
+			return b, r.from.UnreadByte()
+		}
+	}
+}
+
+// take passes over the next byte that is no space, which has to be one of the given ones.
+func (r *jsonRows) take(allowed string) (byte, error) {
+	b, err := r.peek()
+	if err == nil && strings.IndexByte(allowed, b) < 0 {
+		return 0, r.refuse(fault.New("the JSON has %q where %s belongs", b, strings.Join(strings.Split(allowed, ""), " or ")))
+	}
+	_, _ = r.from.Discard(1) // peek has seen it
+	return b, err
+}
+
+func (r *jsonRows) enter(brackets string) error {
+	_, err := r.take(brackets[:1])
+	r.within, r.listed = append(r.within, brackets[1]), false
+	return err
+}
+
+// more reports whether the innermost list or object has another item, and otherwise leaves it.
+func (r *jsonRows) more() (bool, error) {
+	closing := r.within[len(r.within)-1]
+	b, err := r.peek()
+	if err == nil && (r.listed || b == closing) {
+		b, err = r.take("," + string(closing))
+	}
+	if r.listed = true; err == nil && b == closing {
+		r.within = r.within[:len(r.within)-1]
+	}
+	return b != closing, err
+}
+
+// advance goes to the start of the next row.
+func (r *jsonRows) advance() error {
+	if mark, _ := r.from.Peek(len(byteOrderMark)); !r.begun && string(mark) == byteOrderMark {
+		_, _ = r.from.Discard(len(mark)) // Peek has seen them
+	}
+	for r.begun = true; ; {
+		if len(r.within) == 0 {
+			b, err := r.peek()
+			if err != nil || b != '[' && r.records == nil {
+				return err
+			}
+			if err := r.descend(); err != nil {
+				return err
+			}
+		}
+		if more, err := r.more(); more || err != nil {
+			return err
+		}
+		for len(r.within) > 0 {
+			if _, err := r.seek(nil); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// descend enters the list of rows.
+func (r *jsonRows) descend() error {
+	for _, key := range r.records {
+		if err := r.enter("{}"); err != nil {
+			return err
+		}
+		if found, err := r.seek(&key); err != nil {
+			return err
+		} else if !found {
+			return r.refuse(fault.New("there is no key %s", key).Fix("correct records:"))
+		}
+	}
+	return r.enter("[]")
+}
+
+// seek goes to the value of a key of the innermost object, or else leaves that.
+func (r *jsonRows) seek(wanted *string) (bool, error) {
+	for {
+		if more, err := r.more(); !more || err != nil {
+			return false, err
+		}
+		if err := r.readValue(); err != nil {
+			return false, err
+		}
+		key := string(unquote(r.value))
+		if _, err := r.take(":"); err != nil || wanted != nil && key == *wanted {
+			return true, err
+		}
+		if err := r.readValue(); err != nil {
+			return false, err
+		}
+	}
+}

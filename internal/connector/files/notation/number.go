@@ -1,0 +1,203 @@
+package notation
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+)
+
+// number is a decimal number as it was written.
+type number struct {
+	// whole and scale count its digits before and after the mark, without zeros in front.
+	whole, scale int
+	// Either unscaled holds it, or spelled does, like -12.5 or 1e400.
+	unscaled int64
+	spelled  []byte
+	traits
+}
+
+type traits uint8
+
+const (
+	// marked has a decimal mark, and grouped one between its thousands.
+	marked traits = 1 << iota
+	grouped
+	// padded has zeros or a plus in front, which a number would lose.
+	padded
+	// floating is beyond any decimal, and long has more digits than a double.
+	floating
+	long
+)
+
+const (
+	fastDigits   = 18
+	doubleDigits = 17
+	// farthest is an exponent beyond which no decimal holds a number.
+	farthest = 80
+)
+
+// read takes a number with the given decimal mark.
+func (n *number) read(text []byte, mark byte) bool {
+	start, point, value := 0, -1, int64(0)
+	if text[0] == '-' {
+		start = 1
+	}
+	for i := start; i < len(text); i++ {
+		if digit := text[i] - '0'; digit <= 9 {
+			value = 10*value + int64(digit)
+		} else if text[i] == mark && point < 0 {
+			point = i
+		} else {
+			return n.readSlowly(text, mark)
+		}
+	}
+	*n = number{whole: len(text) - start, unscaled: value}
+	if point >= 0 {
+		n.whole, n.scale, n.traits = point-start, len(text)-point-1, marked
+	}
+	if n.whole == 0 || point == len(text)-1 || n.whole+n.scale > doubleDigits || text[start] == '0' && n.whole > 1 {
+		return n.readSlowly(text, mark)
+	}
+	if text[start] == '0' {
+		n.whole = 0
+	}
+	if start == 1 {
+		n.unscaled = -value
+	}
+	return true
+}
+
+// readSlowly also takes spaces around it, marks between its thousands, a minus after it, and an exponent.
+func (n *number) readSlowly(raw []byte, mark byte) bool {
+	if len(raw) > 2*farthest {
+		return false
+	}
+	*n = number{}
+	sign, text := n.cutSign(string(bytes.TrimSpace(raw)))
+	if text == "NaN" || strings.EqualFold(text, "inf") || text == "Infinity" {
+		n.spelled, n.traits = []byte(sign+text), floating
+		return sign == "" || text != "NaN"
+	}
+	text, exponent, ok := cutExponent(text, mark)
+	whole, fraction, hasMark := strings.Cut(text, string(mark))
+	if hasMark {
+		n.traits |= marked
+	}
+	if whole = n.ungroup(whole, mark); !ok || whole+fraction == "" || hasMark && fraction == "" || !digits(whole) || !digits(fraction) {
+		return false
+	}
+	if len(whole) > 1 && whole[0] == '0' {
+		n.traits |= padded
+	}
+	if len(strings.Trim(whole+fraction, "0")) > doubleDigits {
+		n.traits |= long
+	}
+	if exponent < -farthest || exponent > farthest {
+		n.spelled, n.traits = []byte(sign+whole+"."+fraction+"e"+strconv.Itoa(exponent)), n.traits|floating
+		_, err := strconv.ParseFloat(string(n.spelled), 64)
+		return err == nil && exponent > -324
+	}
+	whole, fraction = shift(whole, fraction, exponent)
+	n.whole, n.scale, n.spelled = len(whole), len(fraction), []byte(sign+"0"+whole+"."+fraction)
+	if n.whole == fastDigits+1 && n.scale == 0 && whole <= "9223372036854775807" {
+		n.whole = fastDigits // A bigint holds it.
+	}
+	return true
+}
+
+func (n *number) cutSign(text string) (sign, rest string) {
+	for _, minus := range []string{"-", "\u2212"} {
+		if rest, ok := strings.CutPrefix(text, minus); ok {
+			return "-", rest
+		}
+	}
+	if rest, ok := strings.CutSuffix(text, "-"); ok { // as SAP writes it
+		return "-", rest
+	}
+	if rest, ok := strings.CutPrefix(text, "+"); ok {
+		n.traits |= padded
+		return "", rest
+	}
+	return "", text
+}
+
+// cutExponent refuses the like of 12E3, which is more often a code than a number.
+func cutExponent(text string, mark byte) (mantissa string, exponent int, ok bool) {
+	at := strings.IndexAny(text, "eE")
+	if at < 0 {
+		return text, 0, true
+	}
+	exponent, err := strconv.Atoi(text[at+1:])
+	return text[:at], exponent, err == nil && (strings.IndexByte(text, mark) >= 0 || strings.ContainsAny(text[at:], "+-"))
+}
+
+// ungroup takes the marks out from between thousands. Spaces count only beside a decimal mark, which a telephone number lacks.
+func (n *number) ungroup(whole string, mark byte) string {
+	for _, between := range []string{string('.' + ',' - mark), "\u00a0", "\u202f", "'", "\u2019", " "} {
+		groups := strings.Split(whole, between)
+		if len(groups) == 1 || between == " " && n.traits&marked == 0 {
+			continue
+		}
+		for i, group := range groups {
+			if i > 0 && len(group) != 3 || i == 0 && (group == "" || len(group) > 3 || group[0] == '0') {
+				return whole
+			}
+		}
+		if len(between) == 1 && between != " " && between != "'" {
+			n.traits |= grouped
+		}
+		return strings.Join(groups, "")
+	}
+	return whole
+}
+
+func digits(text string) bool { return strings.Trim(text, "0123456789") == "" }
+
+// shift moves the decimal mark to the right.
+func shift(whole, fraction string, places int) (string, string) {
+	all, at := whole+fraction, len(whole)+places
+	if at < 0 {
+		all, at = strings.Repeat("0", -at)+all, 0
+	} else if at > len(all) {
+		all += strings.Repeat("0", at-len(all))
+	}
+	return strings.TrimLeft(all[:at], "0"), all[at:]
+}
+
+var powers = func() (p [fastDigits + 1]int64) {
+	for i, power := 0, int64(1); i < len(p); i, power = i+1, power*10 {
+		p[i] = power
+	}
+	return p
+}()
+
+// text returns the number as strconv and change.Vector read it.
+func (n *number) text() []byte {
+	if n.spelled != nil {
+		return n.spelled
+	}
+	sign, text := "", strconv.FormatInt(n.unscaled, 10)
+	if n.unscaled < 0 {
+		sign, text = "-", text[1:]
+	}
+	whole, fraction := shift(text, "", -n.scale)
+	return []byte(sign + "0" + whole + "." + fraction)
+}
+
+// integer returns the number if it is a whole one that a bigint holds.
+func (n *number) integer() (int64, bool) {
+	if n.spelled == nil {
+		return n.unscaled / powers[n.scale], n.unscaled%powers[n.scale] == 0
+	}
+	whole, fraction, _ := strings.Cut(string(n.spelled), ".")
+	value, err := strconv.ParseInt(whole, 10, 64)
+	return value, err == nil && strings.Trim(fraction, "0") == ""
+}
+
+// readNative takes a number as JSON writes it.
+func (n *number) readNative(text []byte) bool {
+	if at := bytes.IndexAny(text, "eE"); at > 0 && at+1 < len(text) && text[at+1]-'0' <= 9 {
+		text = []byte(string(text[:at+1]) + "+" + string(text[at+1:]))
+	}
+	return n.read(text, '.')
+}

@@ -1,0 +1,241 @@
+// Package notation decides what a column of text cells holds, by all of them,
+// and converts them. A column gets a type only if every value keeps its meaning
+// in it, and where a value can be read in two ways, nothing is guessed.
+package notation
+
+import (
+	"bytes"
+
+	"weir/internal/change"
+	"weir/internal/connector/files/grid"
+	"weir/internal/project"
+)
+
+// Ways is a set of ways to read a value.
+type Ways uint8
+
+// The ways. Point and Comma are numbers with that decimal mark.
+const (
+	Point Ways = 1 << iota
+	Comma
+	DayFirst
+	MonthFirst
+	truth
+	clock
+
+	numbers = Point | Comma
+	dates   = DayFirst | MonthFirst
+	anyWay  = numbers | dates | truth | clock
+)
+
+var marks = [2]byte{'.', ','}
+
+// Rules are what an input states of its values.
+type Rules struct {
+	ways   Ways
+	layout string
+	// marked is set if the decimal mark is stated.
+	marked bool
+}
+
+// RulesOf takes an input that has passed its check.
+func RulesOf(in project.Input) Rules {
+	layout, _ := in.DateLayout()
+	ways := anyWay &^ map[string]Ways{".": Comma, ",": Point}[in.DecimalSeparator]
+	if layout != "" {
+		ways &^= MonthFirst
+	}
+	return Rules{ways, layout, in.DecimalSeparator != ""}
+}
+
+// Sample is a value with its line, or nothing.
+type Sample struct {
+	Line int
+	Text string
+}
+
+func sampleOf(line int, text []byte) Sample { return Sample{line, string(text[:min(len(text), 200)])} }
+
+// Profile is what the values of a column allow.
+type Profile struct {
+	Rules
+	// stated is the column's type, if the input has one.
+	stated change.Type
+	// values counts those that were looked at, and typed those among them that are more than text.
+	values, typed int
+	// extents are by the decimal mark.
+	extents [2]extent
+	// local is set for a date or time without an offset.
+	timed, zoned, local, nested bool
+	// code is set if the column became text for a zero in front.
+	code bool
+	// Objection is the last value that ruled a way out, and doubt the first that reads in two.
+	Objection, doubt Sample
+}
+
+type extent struct {
+	whole, scale int
+	traits
+}
+
+func (e *extent) add(whole, scale int, t traits) {
+	e.whole, e.scale, e.traits = max(e.whole, whole), max(e.scale, scale), e.traits|t
+}
+
+// probes is how many values of a column of text are still looked at, to tell one with a stray value.
+const probes = 32
+
+// Profile returns that of a column with no values yet, whose type may be stated.
+func (r Rules) Profile(stated change.Type) Profile {
+	switch {
+	case isNumeric(stated):
+		r.ways &= numbers
+	case stated == change.Date || stated == change.Timestamp || stated == change.TimestampTZ:
+		r.ways &= dates
+	case stated != "":
+		return Profile{stated: stated, values: probes}
+	}
+	return Profile{Rules: r, stated: stated}
+}
+
+// Seen reports whether the column has a value.
+func (p *Profile) Seen() bool { return p.values > 0 }
+
+// Add takes a cell that is not Null.
+func (p *Profile) Add(cell *grid.Cell, line int) {
+	if p.ways == 0 && p.values >= probes+2*p.typed && cell.Kind != grid.Nested {
+		return
+	}
+	p.add(cell, line)
+}
+
+func (p *Profile) add(cell *grid.Cell, line int) {
+	text := trim(cell.Text)
+	if len(text) == 0 && (cell.Kind != grid.Text || p.stated != "") {
+		return
+	}
+	p.values++
+	p.nested = p.nested || cell.Kind == grid.Nested
+	if p.ways == 0 {
+		if probe := (Profile{Rules: Rules{ways: anyWay, layout: p.layout}}); p.values < 4*probes && probe.fitting(cell.Kind, text, line) != 0 {
+			p.typed++
+		}
+		return
+	}
+	ways := p.fitting(cell.Kind, text, line)
+	if ways != p.ways {
+		p.ways, p.Objection = ways, sampleOf(line, cell.Text)
+	}
+	if ways != 0 && p.typed < probes {
+		p.typed++
+	}
+}
+
+// trim takes off the spaces that are no part of a number or date.
+func trim(text []byte) []byte {
+	if len(text) > 0 && (text[0] <= ' ' || text[len(text)-1] <= ' ') {
+		return bytes.TrimSpace(text)
+	}
+	return text
+}
+
+// fitting returns those of the profile's ways in which a value can be read.
+func (p *Profile) fitting(kind grid.Kind, text []byte, line int) (ways Ways) {
+	if len(text) == 0 || kind == grid.Nested {
+		return 0
+	}
+	if p.ways&numbers != 0 && (kind != grid.Text || p.stated != "") {
+		ways = p.asNumber(kind, text, line)
+	}
+	if p.ways&dates != 0 {
+		ways |= p.asDate(text, line)
+	}
+	if p.ways&truth != 0 && kind != grid.Text && (bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))) {
+		ways |= truth
+	}
+	if c := (cursor{text: text}); p.ways&clock != 0 && len(text) >= len("00:00") {
+		if _, ok := readClock(&c); ok && c.done() {
+			ways |= clock
+		}
+	}
+	return ways
+}
+
+func (p *Profile) asNumber(kind grid.Kind, text []byte, line int) (ways Ways) {
+	var n number
+	if kind == grid.Number {
+		if !n.readNative(text) {
+			return 0
+		}
+		return p.eitherMark(&n)
+	}
+	for i, mark := range marks {
+		switch way := Point << i; {
+		case p.ways&way == 0 || !n.read(text, mark):
+		case n.traits&padded != 0 && p.stated == "":
+			p.code = true
+			return 0
+		case n.traits&(marked|grouped) == 0:
+			return p.eitherMark(&n)
+		default:
+			ways |= way
+			p.extents[i].add(n.whole, n.scale, n.traits)
+		}
+	}
+	if ways != 0 && p.doubt.Line == 0 {
+		p.doubt = sampleOf(line, text)
+	}
+	return ways
+}
+
+// eitherMark takes a number that says nothing of the column's decimal mark.
+func (p *Profile) eitherMark(n *number) Ways {
+	p.extents[0].add(n.whole, n.scale, n.traits&^marked)
+	p.extents[1].add(n.whole, n.scale, n.traits&^marked)
+	return p.ways & numbers
+}
+
+func (p *Profile) asDate(text []byte, line int) (ways Ways) {
+	var m moment
+	for i := range 2 {
+		way := DayFirst << i
+		if p.ways&way == 0 || !m.read(text, way == MonthFirst, p.layout) {
+			continue
+		}
+		p.timed, p.zoned, p.local = p.timed || m.timed, p.zoned || m.zoned, p.local || !m.zoned
+		switch {
+		case p.zoned && p.local:
+			return 0
+		case !m.ordered:
+			return p.ways & dates
+		case p.doubt.Line == 0:
+			p.doubt = sampleOf(line, text)
+		}
+		ways |= way
+	}
+	return ways
+}
+
+// Merge adds the profile of later values, whose lines are to be counted on from the given one.
+func (p *Profile) Merge(later *Profile, lines int) {
+	if later.doubt.Line > 0 && p.doubt.Line == 0 {
+		p.doubt = Sample{later.doubt.Line + lines, later.doubt.Text}
+	}
+	p.timed, p.zoned, p.local = p.timed || later.timed, p.zoned || later.zoned, p.local || later.local
+	ways := p.ways & later.ways
+	if p.zoned && p.local {
+		ways &^= dates
+	}
+	if ways != p.ways {
+		p.ways, p.Objection, p.code = ways, Sample{later.Objection.Line + lines, later.Objection.Text}, later.code
+	}
+	p.values, p.typed, p.nested = p.values+later.values, p.typed+later.typed, p.nested || later.nested
+	for i, e := range later.extents {
+		p.extents[i].add(e.whole, e.scale, e.traits)
+	}
+}
+
+// Stray reports whether the column is text only for the Objection, and a few like it.
+func (p *Profile) Stray() bool {
+	return p.stated == "" && p.ways == 0 && !p.code && !p.nested && p.Objection.Text != "" && p.typed > 0 && (p.typed >= probes || 2*p.typed >= p.values)
+}
