@@ -88,6 +88,8 @@ type Table struct {
 	Rows, Bytes int64
 	// Problem says why the table can't be read.
 	Problem error
+	// Notes are what the user should know of how it is read.
+	Notes []string
 	// Private is the connector's own.
 	Private any
 }
@@ -150,6 +152,8 @@ type Interpreter interface {
 type Known struct {
 	Columns []Column
 	Token   string
+	// Keeps is set if the table keeps rows that the source no longer has.
+	Keeps bool
 }
 
 // Measurer is a Source that has Elastic columns.

@@ -1,7 +1,7 @@
 // Package duck is the only door to DuckDB. It speaks the C API itself, so that
 // SQL and whole-vector appends share one connection and one transaction.
 //
-// A database opened here reads no other file and loads no extension.
+// A database opened here loads no extension, and but for a Reader it reads no other file.
 package duck
 
 import (
@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strconv"
 
 	c "github.com/duckdb/duckdb-go-bindings"
@@ -46,6 +47,17 @@ type DB struct {
 
 // Open opens or creates the database in a file, or in memory if path is empty.
 func Open(ctx context.Context, path string, options Options) (*DB, error) {
+	return open(ctx, path, options.Statements())
+}
+
+// Reader opens a database in memory that reads the files in one folder, and
+// spills into it. Its queries run on their callers' threads. It is not for users' SQL.
+func Reader(ctx context.Context, folder string, options Options) (*DB, error) {
+	return open(ctx, "", fmt.Sprintf("%s; set threads = 1; set enable_external_file_cache = false; set temp_directory = %s; set allowed_directories = [%s]",
+		options.Statements(), ident.Literal(filepath.Join(folder, "spill")), ident.Literal(folder)))
+}
+
+func open(ctx context.Context, path, setup string) (*DB, error) {
 	var config c.Config
 	c.CreateConfig(&config)
 	defer c.DestroyConfig(&config)
@@ -70,7 +82,7 @@ func Open(ctx context.Context, path string, options Options) (*DB, error) {
 	if c.OpenExt("", &db.handle, config, &message) == c.StateError {
 		return nil, fmt.Errorf("start DuckDB: %s", message)
 	}
-	conn, err := db.connect(ctx, options.Statements()+"; "+attach+"; set global Calendar = 'gregorian'; set enable_external_access = false")
+	conn, err := db.connect(ctx, setup+"; "+attach+"; set global Calendar = 'gregorian'; set enable_external_access = false")
 	if err == nil {
 		err = errors.Join(conn.registerFeed(), conn.registerScan())
 		conn.Close()

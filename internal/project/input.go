@@ -46,6 +46,8 @@ type Input struct {
 	// Implied are types like Types, for columns that need not be there. Except are patterns of files to leave out.
 	Implied map[string]string `json:"implied,omitempty" file:"-"`
 	Except  []string          `json:"except,omitempty" file:"-"`
+	// Secret are the columns whose values no message shows.
+	Secret []string `json:"secret,omitempty" file:"-"`
 }
 
 // Check returns what is wrong with each key.
@@ -206,6 +208,9 @@ func (f *ReplicationFlow) Reading(o ReplicationObject) Input {
 	in := o.Input
 	in.Implied, in.Except = map[string]string{}, f.ExcludeObjects
 	for _, c := range o.Columns {
+		if c.Mask != "" {
+			in.Secret = append(in.Secret, cmp.Or(c.SourceColumn, "*"))
+		}
 		// A time without an offset gets its zone from the conversion, and one column may be taken in two types.
 		t, ok := ParseType(c.Type)
 		if ok && t != change.TimestampTZ && c.SourceColumn != "" && !slices.ContainsFunc(o.Columns, func(other Column) bool {

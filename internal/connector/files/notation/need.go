@@ -112,9 +112,10 @@ func (h Hints) settle(pair Ways) Ways {
 type Verdict struct {
 	Need Need
 	Way  Ways
-	// Question, unless nil, is why the value at Line can be read only as text.
-	Question error
-	Line     int
+	// Obstacle, unless it is nothing, is a value for which the column can be read only as text.
+	// Question completes a sentence about it, and is nil if it merely is not of the stated type.
+	Obstacle Sample
+	Question *fault.Error
 }
 
 // Judge decides by the values so far.
@@ -122,6 +123,8 @@ func (p *Profile) Judge(hints Hints) Verdict {
 	switch {
 	case p.values == 0:
 		return Verdict{Way: p.ways &^ (Comma | MonthFirst)}
+	case p.stated != "" && p.ways == 0:
+		return Verdict{Obstacle: p.Objection}
 	case p.nested:
 		return Verdict{Need: Need{Type: change.JSON}}
 	case p.ways&dates != 0:
@@ -147,7 +150,7 @@ func (p *Profile) judgeDates(hints Hints) Verdict {
 		return v
 	}
 	if v.Way = hints.settle(dates); v.Way == 0 && p.doubt.Line > 0 {
-		v.Line, v.Question = p.doubt.Line, fault.New("%s may have its day or its month first, and no other value settles it", p.doubt.Text).
+		v.Obstacle, v.Question = p.doubt, fault.New("may have its day or its month first, and no other value settles it").
 			Fix("state the format, as date_format: DD/MM/YYYY or date_format: MM/DD/YYYY")
 	}
 	return v
@@ -165,7 +168,7 @@ func (p *Profile) judgeNumbers(hints Hints) (v Verdict) {
 	case pointed && hints.Separator != ';':
 		v.Way = Point
 	case p.ways&numbers == numbers:
-		v.Way, v.Line, v.Question = Point, p.doubt.Line, fault.New("%s may have thousands or decimal places, and no other value settles it", p.doubt.Text).
+		v.Way, v.Obstacle, v.Question = Point, p.doubt, fault.New("may have thousands or decimal places, and no other value settles it").
 			Fix(`state which, as decimal_separator: "." or decimal_separator: ","`)
 	case p.stated == "": // 10.100.200.250 is no number for having groups of three.
 		return Verdict{Need: Need{Type: change.Varchar}}

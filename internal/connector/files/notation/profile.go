@@ -61,7 +61,7 @@ type Profile struct {
 	Rules
 	// stated is the column's type, if the input has one.
 	stated change.Type
-	// values counts those that were looked at, and typed those among them that are more than text.
+	// values counts the first probes values, and typed those among them that are more than text.
 	values, typed int
 	// extents are by the decimal mark.
 	extents [2]extent
@@ -82,8 +82,8 @@ func (e *extent) add(whole, scale int, t traits) {
 	e.whole, e.scale, e.traits = max(e.whole, whole), max(e.scale, scale), e.traits|t
 }
 
-// probes is how many values of a column of text are still looked at, to tell one with a stray value.
-const probes = 32
+// probes is how many values tell a column of text from one with a stray value.
+const probes = 64
 
 // Profile returns that of a column with no values yet, whose type may be stated.
 func (r Rules) Profile(stated change.Type) Profile {
@@ -103,7 +103,7 @@ func (p *Profile) Seen() bool { return p.values > 0 }
 
 // Add takes a cell that is not Null.
 func (p *Profile) Add(cell *grid.Cell, line int) {
-	if p.ways == 0 && p.values >= probes+2*p.typed && cell.Kind != grid.Nested {
+	if p.ways == 0 && p.values >= probes && cell.Kind != grid.Nested {
 		return
 	}
 	p.add(cell, line)
@@ -114,10 +114,13 @@ func (p *Profile) add(cell *grid.Cell, line int) {
 	if len(text) == 0 && (cell.Kind != grid.Text || p.stated != "") {
 		return
 	}
-	p.values++
+	probing := p.values < probes
+	if probing {
+		p.values++
+	}
 	p.nested = p.nested || cell.Kind == grid.Nested
 	if p.ways == 0 {
-		if probe := (Profile{Rules: Rules{ways: anyWay, layout: p.layout}}); p.values < 4*probes && probe.fitting(cell.Kind, text, line) != 0 {
+		if probe := (Profile{Rules: Rules{ways: anyWay, layout: p.layout}}); probing && probe.fitting(cell.Kind, text, line) != 0 {
 			p.typed++
 		}
 		return
@@ -126,7 +129,7 @@ func (p *Profile) add(cell *grid.Cell, line int) {
 	if ways != p.ways {
 		p.ways, p.Objection = ways, sampleOf(line, cell.Text)
 	}
-	if ways != 0 && p.typed < probes {
+	if ways != 0 && probing {
 		p.typed++
 	}
 }
@@ -229,7 +232,9 @@ func (p *Profile) Merge(later *Profile, lines int) {
 	if ways != p.ways {
 		p.ways, p.Objection, p.code = ways, Sample{later.Objection.Line + lines, later.Objection.Text}, later.code
 	}
-	p.values, p.typed, p.nested = p.values+later.values, p.typed+later.typed, p.nested || later.nested
+	if p.nested = p.nested || later.nested; p.values < probes {
+		p.values, p.typed = p.values+later.values, p.typed+later.typed
+	}
 	for i, e := range later.extents {
 		p.extents[i].add(e.whole, e.scale, e.traits)
 	}
@@ -237,5 +242,5 @@ func (p *Profile) Merge(later *Profile, lines int) {
 
 // Stray reports whether the column is text only for the Objection, and a few like it.
 func (p *Profile) Stray() bool {
-	return p.stated == "" && p.ways == 0 && !p.code && !p.nested && p.Objection.Text != "" && p.typed > 0 && (p.typed >= probes || 2*p.typed >= p.values)
+	return p.stated == "" && p.ways == 0 && !p.code && !p.nested && p.Objection.Text != "" && 2*p.typed >= p.values
 }
