@@ -7,10 +7,13 @@ package duck
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	c "github.com/duckdb/duckdb-go-bindings"
 
@@ -50,11 +53,15 @@ func Open(ctx context.Context, path string, options Options) (*DB, error) {
 	return open(ctx, path, options.Statements())
 }
 
-// Reader opens a database in memory that reads the files in one folder, and
-// spills into it. Its queries run on their callers' threads. It is not for users' SQL.
-func Reader(ctx context.Context, folder string, options Options) (*DB, error) {
+// Reader opens a database in memory that reads only the files in the given
+// folders. Its queries run on their callers' threads. It is not for users' SQL.
+func Reader(ctx context.Context, folders []string, options Options) (*DB, error) {
+	allowed := make([]string, len(folders))
+	for i, folder := range folders {
+		allowed[i] = ident.Literal(folder)
+	}
 	return open(ctx, "", fmt.Sprintf("%s; set threads = 1; set enable_external_file_cache = false; set temp_directory = %s; set allowed_directories = [%s]",
-		options.Statements(), ident.Literal(filepath.Join(folder, "spill")), ident.Literal(folder)))
+		options.Statements(), ident.Literal(filepath.Join(os.TempDir(), "weir-"+rand.Text())), strings.Join(allowed, ", ")))
 }
 
 func open(ctx context.Context, path, setup string) (*DB, error) {

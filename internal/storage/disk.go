@@ -54,6 +54,10 @@ func followed(info fs.FileInfo, stat func() (fs.FileInfo, error)) fs.FileInfo {
 	return info
 }
 
+func entryOf(name string, info fs.FileInfo) Entry {
+	return Entry{Name: name, Size: info.Size(), Modified: info.ModTime(), Tag: tagOf(info)}
+}
+
 // walk lists a system that has real folders.
 func walk(ctx context.Context, folder string, deep bool, read func(folder string) ([]fs.FileInfo, error)) (entries []Entry, _ error) {
 	infos, err := read(folder)
@@ -74,7 +78,7 @@ func walk(ctx context.Context, folder string, deep bool, read func(folder string
 		case info.IsDir():
 			entries = append(entries, Entry{Name: name, IsFolder: true})
 		case info.Mode().Type()&^fs.ModeSymlink == 0:
-			entries = append(entries, Entry{Name: name, Size: info.Size(), Modified: info.ModTime()})
+			entries = append(entries, entryOf(name, info))
 		}
 	}
 	return entries, nil
