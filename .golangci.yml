@@ -100,7 +100,7 @@ linters:
             - weir/internal/duck$
             - weir/internal/project$
         layer-05-algorithms:
-          files: ["**/internal/diff/*.go", "**/internal/render/*.go", "**/internal/pgbinary/*.go", "**/internal/incremental/*.go", "**/internal/hana/*.go", "**/internal/lineage/*.go", "!$test"]
+          files: ["**/internal/cursor/*.go", "**/internal/diff/*.go", "**/internal/render/*.go", "**/internal/pgbinary/*.go", "**/internal/incremental/*.go", "**/internal/hana/*.go", "**/internal/lineage/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: weir/, desc: it is not in a lower layer}]
           allow:
@@ -160,6 +160,7 @@ linters:
           deny:
             - {pkg: weir/internal/query$, desc: it is not in a lower layer}
             - {pkg: weir/internal/notify$, desc: it is not in a lower layer}
+            - {pkg: weir/internal/access$, desc: it is not in a lower layer}
             - {pkg: weir/internal/deploy$, desc: it is not in a lower layer}
             - {pkg: weir/internal/replicate$, desc: it is not in a lower layer}
             - {pkg: weir/internal/transform$, desc: it is not in a lower layer}
@@ -174,10 +175,25 @@ linters:
             - {pkg: weir/internal/demo$, desc: it is not in a lower layer}
             - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
             - {pkg: weir/internal/connector/, desc: only cmd/weir names a connector}
+        layer-08-local-source:
+          files: ["**/internal/local/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: weir/, desc: it is not in a lower layer}]
+          allow:
+            - weir/internal/fault$
+            - weir/internal/ident$
+            - weir/internal/change$
+            - weir/internal/duck$
+            - weir/internal/project$
+            - weir/internal/connector$
+            - weir/internal/diff$
+            - weir/internal/store$
+            - weir/internal/query$
         layer-09-jobs:
-          files: ["**/internal/deploy/*.go", "**/internal/replicate/*.go", "**/internal/transform/*.go", "**/internal/chain/*.go", "**/internal/schedule/*.go", "**/internal/alert/*.go", "**/internal/procedure/*.go", "**/internal/scaffold/*.go", "!$test"]
+          files: ["**/internal/access/*.go", "**/internal/deploy/*.go", "**/internal/replicate/*.go", "**/internal/transform/*.go", "**/internal/chain/*.go", "**/internal/schedule/*.go", "**/internal/alert/*.go", "**/internal/procedure/*.go", "**/internal/scaffold/*.go", "!$test"]
           list-mode: lax
           deny:
+            - {pkg: weir/internal/access$, desc: it is not in a lower layer}
             - {pkg: weir/internal/deploy$, desc: it is not in a lower layer}
             - {pkg: weir/internal/replicate$, desc: it is not in a lower layer}
             - {pkg: weir/internal/transform$, desc: it is not in a lower layer}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -17,6 +18,8 @@ type RetryRequest struct {
 	Name string `json:"name"`
 	// AllowDataLoss applies to the deploy that comes before the run.
 	AllowDataLoss bool `json:"allow_data_loss,omitempty"`
+	// Detach is as in a RunRequest.
+	Detach bool `json:"detach,omitempty"`
 }
 
 // ChainRun is what a chain adds to a Run.
@@ -24,6 +27,13 @@ type ChainRun struct {
 	// RetryOf is the run that this one finishes.
 	RetryOf int64     `json:"retry_of,omitempty"`
 	Tasks   []TaskRun `json:"tasks,omitempty"`
+	// Reaches are the other spaces whose objects it runs, also by way of other chains.
+	Reaches []string `json:"reaches,omitempty"`
+}
+
+// SeenBy reports whether a caller sees all spaces that the run reaches.
+func (r ChainRun) SeenBy(c Caller) bool {
+	return !slices.ContainsFunc(r.Reaches, func(space string) bool { return !c.Sees(space) })
 }
 
 // TaskRun is what became of one task. It is NotTriggered until it starts.

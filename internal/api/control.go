@@ -30,11 +30,13 @@ type RunRequest struct {
 	Simulate bool `json:"simulate,omitempty"`
 	// AllowDataLoss applies to the deploy that comes before the run.
 	AllowDataLoss bool `json:"allow_data_loss,omitempty"`
+	// Detach leaves the run to the server, and returns it as soon as it has begun.
+	Detach bool `json:"detach,omitempty"`
 }
 
-// CancelRequest names the object whose run is to end.
+// CancelRequest names the run that is to end, by its id or its object.
 type CancelRequest struct {
-	Name string `json:"name"`
+	Name string `json:"run"`
 }
 
 // Access lets any holder answer: one that isn't running the object knows that nobody is.
@@ -64,6 +66,8 @@ type ReloadRequest struct {
 	NextRun bool `json:"next_run,omitempty"`
 	// AllowDataLoss lets go of values that the source no longer has.
 	AllowDataLoss bool `json:"allow_data_loss,omitempty"`
+	// Detach is as in a RunRequest.
+	Detach bool `json:"detach,omitempty"`
 }
 
 // SetRequest holds new run settings, by keys such as "threads.source".

@@ -151,7 +151,7 @@ type Dropped struct {
 
 // Headline says in a few words what changes.
 func (c Change) Headline() string {
-	name := strings.TrimPrefix(c.Name.String(), ".")
+	name := strings.Trim(c.Name.String(), ".")
 	if c.From != "" {
 		name = c.From + " to " + name
 	}

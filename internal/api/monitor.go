@@ -12,8 +12,12 @@ type Monitor interface {
 	// Holder says which process answers.
 	Holder(context.Context, Reading) (Holder, error)
 	Status(context.Context, StatusRequest) ([]ObjectStatus, error)
+	Object(context.Context, ObjectRequest) (ObjectStatus, error)
+	// Events sends what happens from now on, until the first stage of stopping. An empty one says that nothing has.
+	Events(context.Context, Reading, func(Event) error) (struct{}, error)
 	// Runs lists runs, the newest first.
 	Runs(context.Context, RunsRequest) ([]Run, error)
+	FindRun(context.Context, FindRunRequest) (Run, error)
 	// Logs sends a run's log, with those of the runs below it, and returns the run.
 	Logs(context.Context, LogsRequest, func(LogLine) error) (Run, error)
 	Usage(context.Context, UsageRequest) ([]Usage, error)
@@ -24,6 +28,12 @@ type Monitor interface {
 type StatusRequest struct {
 	Reading
 	Name string `json:"name,omitempty"`
+}
+
+// ObjectRequest names an object that can run.
+type ObjectRequest struct {
+	Reading
+	Name string `json:"name"`
 }
 
 // The values of Status that only an ObjectStatus has.
@@ -50,10 +60,29 @@ type ObjectStatus struct {
 type RunsRequest struct {
 	Reading
 	Name   string `json:"name,omitempty"`
+	Space  string `json:"space,omitempty"`
 	Status Status `json:"status,omitempty"`
+	// Parent, unless 0, chooses the runs that this one started.
+	Parent int64 `json:"parent,omitempty"`
 	// Before, unless 0, chooses runs with a lower id: the next page.
 	Before int64 `json:"before,omitempty"`
-	Limit  int   `json:"limit"`
+	Limit  int   `json:"limit" default:"50"`
+}
+
+// Next implements Paged.
+func (r RunsRequest) Next(response any) any {
+	runs := response.([]Run)
+	if len(runs) < r.Limit {
+		return nil
+	}
+	r.Before = runs[len(runs)-1].ID
+	return r
+}
+
+// FindRunRequest names a run by its id, or an object for its last run.
+type FindRunRequest struct {
+	Reading
+	Run string `json:"run"`
 }
 
 // LogsRequest names a run.
@@ -69,7 +98,10 @@ type LogsRequest struct {
 type LogLine struct {
 	ID  int64 `json:"id"`
 	Run int64 `json:"run"`
-	// Name is that of the run's object.
+	// Reaches is the run's.
+	Reaches []string `json:"-"`
+	// Space and Name are those of the run's object.
+	Space   string    `json:"space"`
 	Name    string    `json:"name"`
 	Time    time.Time `json:"time"`
 	Level   Level     `json:"level"`

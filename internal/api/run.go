@@ -42,6 +42,8 @@ type Run struct {
 
 	// Trigger says what started it.
 	Trigger Trigger `json:"trigger"`
+	// User is who asked for it over the network.
+	User string `json:"user,omitempty"`
 	// Interrupted marks a failed run whose process ended under it.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Continuous marks the run of a flow that stays active.
@@ -68,6 +70,8 @@ const (
 	ByCommand  Trigger = "command"
 	ByChain    Trigger = "chain"
 	BySchedule Trigger = "schedule"
+	// ByAPI is a caller on the network.
+	ByAPI Trigger = "api"
 	// ByServer starts continuous flows.
 	ByServer Trigger = "server"
 )

@@ -41,7 +41,7 @@ type NextRunsRequest struct {
 	Name string `json:"name"`
 	// From is a day or moment, in the schedule's time zone unless it has an offset. Empty is now.
 	From  string `json:"from,omitempty"`
-	Count int    `json:"count"`
+	Count int    `json:"count" default:"5"`
 }
 
 // PauseScheduleRequest says whether an object's schedule is to be paused.

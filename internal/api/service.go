@@ -3,7 +3,7 @@ package api
 import "context"
 
 // Service is everything that weir does. The engine implements it in process,
-// and the client over a socket.
+// and the client over HTTP. Each method has a line in Routes.
 //
 // Every method has one of two shapes, which is all that the server knows of them:
 //
@@ -20,6 +20,8 @@ type Service interface {
 	Queries
 	Chains
 	Schedules
+	Accounts
+	Tasks
 	Editing
 	Overview
 }

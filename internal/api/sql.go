@@ -16,6 +16,10 @@ type Queries interface {
 // SQLRequest is SQL as the user typed it.
 type SQLRequest struct {
 	SQL string `json:"sql"`
+	// Space is where bare names are looked up first. Empty is the project's own, or else one of the caller's.
+	Space string `json:"space,omitempty"`
+	// Limit, unless 0, cuts the result off after so many rows.
+	Limit int64 `json:"limit,omitempty"`
 	// Write allows statements that write open tables.
 	Write bool `json:"write,omitempty"`
 	// NestedAsJSON has the values of SQLColumn.Nested columns arrive as JSON.
@@ -24,6 +28,14 @@ type SQLRequest struct {
 
 // Access lets any holder answer a query.
 func (r SQLRequest) Access() Access { return Access{Reads: !r.Write} }
+
+// Raise makes writing an administrator's right.
+func (r SQLRequest) Raise(need Need) Need {
+	if r.Write {
+		need.Role = Administrator
+	}
+	return need
+}
 
 // SQLRows is a part of a result. The first has the columns, even if there are no rows.
 type SQLRows struct {
@@ -44,4 +56,6 @@ type SQLColumn struct {
 // SQLResult counts the rows that a script wrote.
 type SQLResult struct {
 	change.Counts
+	// Truncated is set if there were more rows than the request's Limit.
+	Truncated bool `json:"truncated,omitempty"`
 }

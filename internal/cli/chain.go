@@ -27,5 +27,6 @@ The files are deployed first, as by "weir run". If the last run completed, nothi
 		},
 	}
 	allowDataLoss(cmd, &request.AllowDataLoss)
+	detach(cmd, &request.Detach)
 	return []*cobra.Command{cmd}
 }

@@ -37,7 +37,9 @@ const (
 type app struct {
 	Options
 	dir, env string
-	json     bool
+	// server is the URL of a remote one, which takes the place of the project.
+	server string
+	json   bool
 	// command is its name without arguments, once they have been accepted.
 	command string
 	// shown holds the errors that progress has printed already.
@@ -96,6 +98,7 @@ Exit codes: 0 done; 1 a run failed or a difference was found; 2 wrong usage or a
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.dir, "directory", "C", ".", "use the project in `DIR`")
 	flags.StringVar(&a.env, "env", "", "use the environment `NAME`; without it, $WEIR_ENV or default")
+	flags.StringVar(&a.server, "server", "", "use the server at `URL`, with the token in $WEIR_TOKEN; without it, $WEIR_SERVER or the project")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	_ = root.MarkPersistentFlagDirname("directory") // the flag exists
 
@@ -113,6 +116,7 @@ Exit codes: 0 done; 1 a run failed or a difference was found; 2 wrong usage or a
 	group("Steer a flow", list{a.pauseCommand(), a.resumeCommand(), a.stopCommand(), a.reloadCommand(), a.setCommand()})
 	group("Monitor", list{a.statusCommand(), a.runsCommand(), a.logsCommand(), a.usageCommand(), a.lineageCommand()})
 	group("Look at data", a.sqlCommands(), list{a.verifyCommand()}, a.transformationCommands())
+	group("Work as a team", a.accountCommands(), list{a.openAPICommand()})
 	root.InitDefaultCompletionCmd()
 	a.adopt(root)
 	return root

@@ -19,7 +19,7 @@ import (
 
 // prompt runs each statement as a command of its own, so it holds the data folder only while one runs.
 func (s *sqlSession) prompt(ctx context.Context) error {
-	if _, err := project.Locate(s.dir, s.env); err != nil {
+	if _, err := project.Locate(s.dir, s.env); err != nil && s.remote() == "" {
 		return err
 	}
 	s.ReleaseSignals()

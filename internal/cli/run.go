@@ -54,7 +54,12 @@ weir run TF_OPEN_PO --param COMPANY=2000 --simulate`,
 	cmd.Flags().StringArrayVar(&parameters, "param", nil, "set a parameter, as `NAME=VALUE`; may be repeated")
 	cmd.Flags().BoolVar(&request.Simulate, "simulate", false, "show a transformation's counts and a sample, and write nothing")
 	allowDataLoss(cmd, &request.AllowDataLoss)
+	detach(cmd, &request.Detach)
 	return cmd
+}
+
+func detach(cmd *cobra.Command, detached *bool) {
+	cmd.Flags().BoolVarP(detached, "detach", "d", false, "leave the run to the server, and end as soon as it has begun")
 }
 
 func allowDataLoss(cmd *cobra.Command, allowed *bool) {

@@ -1,14 +1,20 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
+	"reflect"
+	"runtime"
+	"strings"
 	"syscall"
 	"time"
 
+	"weir/internal/access"
 	"weir/internal/api"
 	"weir/internal/client"
 	"weir/internal/engine"
@@ -20,12 +26,28 @@ import (
 // The first signal ends it.
 func call[Request, Response any](ctx context.Context, a *app,
 	method func(api.Service, context.Context, Request) (Response, error), request Request,
-) (response Response, err error) {
+) (Response, error) {
 	ctx, cancel := api.UntilDrain(ctx)
 	defer cancel()
-	err = a.use(ctx, api.AccessOf(request), func(service api.Service) (err error) {
-		response, err = method(service, ctx, request)
-		return err
+	return callAs(ctx, a, nameOf(method), request, func(service api.Service) (Response, error) { return method(service, ctx, request) })
+}
+
+// nameOf returns Run for api.Service.Run.
+func nameOf(method any) string {
+	return strings.TrimPrefix(path.Ext(runtime.FuncForPC(reflect.ValueOf(method).Pointer()).Name()), ".")
+}
+
+// callAs does work, which calls a method. In this process too, it passes the guard, for the audit log.
+func callAs[Request, Response any](ctx context.Context, a *app, method string, request Request, work func(api.Service) (Response, error)) (response Response, err error) {
+	err = a.use(ctx, api.AccessOf(request), func(service api.Service) error {
+		do := func(context.Context) (err error) {
+			response, err = work(service)
+			return err
+		}
+		if e, ok := service.(*engine.Engine); ok && api.RouteOf(method).Pattern != "" {
+			return e.Guard().Around(ctx, access.Call{Caller: api.Owner(), Method: method, Request: &request}, do)
+		}
+		return do(ctx)
 	})
 	return response, err
 }
@@ -34,41 +56,55 @@ func call[Request, Response any](ctx context.Context, a *app,
 func stream[Request, Item, Response any](ctx context.Context, a *app,
 	method func(api.Service, context.Context, Request, func(Item) error) (Response, error), request Request, emit func(Item) error,
 ) (Response, error) {
-	return call(ctx, a, func(service api.Service, ctx context.Context, request Request) (Response, error) {
-		return method(service, ctx, request, emit)
-	}, request)
+	ctx, cancel := api.UntilDrain(ctx)
+	defer cancel()
+	return callAs(ctx, a, nameOf(method), request, func(service api.Service) (Response, error) { return method(service, ctx, request, emit) })
 }
 
 // watch calls a method that does work, shows its progress, and stops it in two stages.
 func watch[Request, Response any](ctx context.Context, a *app,
 	method func(api.Service, context.Context, Request, api.Watch) (Response, error), request Request,
-) (response Response, err error) {
-	err = a.use(ctx, api.AccessOf(request), func(service api.Service) (err error) {
+) (Response, error) {
+	return callAs(ctx, a, nameOf(method), request, func(service api.Service) (Response, error) {
 		progress := a.newProgress(ctx)
 		defer progress.close()
-		response, err = method(service, ctx, request, progress.show)
-		return err
+		return method(service, ctx, request, progress.show)
 	})
-	return response, err
 }
 
-// use gives work a service: the engine if the data folder is free, and else its
+// remote returns the URL of the server that the command is for, or nothing.
+// A command that makes a project has no use for one that the environment names.
+func (a *app) remote() string {
+	if a.command == "weir demo" {
+		return ""
+	}
+	return cmp.Or(a.server, os.Getenv("WEIR_SERVER"))
+}
+
+// use gives work a service: a remote one if that is asked for, the engine if the data folder is free, and else its
 // holder. If that leaves the request to others, or goes away before it has
 // begun, use waits and calls work again.
-func (a *app) use(ctx context.Context, access api.Access, work func(api.Service) error) error {
+func (a *app) use(ctx context.Context, needs api.Access, work func(api.Service) error) error {
+	if address := a.remote(); address != "" {
+		remote, err := client.Remote(address, os.Getenv("WEIR_TOKEN"))
+		if err != nil {
+			return err
+		}
+		return work(remote)
+	}
 	folder, err := project.Locate(a.dir, a.env)
 	if err != nil {
 		return err
 	}
 	options := engine.Options{Folder: folder, Connectors: a.Connectors, Command: a.command}
-	if _, err := os.Stat(folder.DataDir); errors.Is(err, fs.ErrNotExist) && access.Reads {
+	if _, err := os.Stat(folder.DataDir); errors.Is(err, fs.ErrNotExist) && needs.Reads {
 		e, err := engine.OpenEmpty(options)
 		if err != nil {
 			return err
 		}
 		return errors.Join(work(e), e.Close())
 	}
-	return a.contend(ctx, options, func(e *engine.Engine) error { return work(e) }, work)
+	return a.contend(ctx, options, func(e *engine.Engine, _ *server.Server) error { return work(e) }, work)
 }
 
 const (
@@ -80,8 +116,11 @@ const (
 	longestPause = 50 * time.Millisecond
 )
 
+// holding is work that has the data folder.
+type holding func(*engine.Engine, *server.Server) error
+
 // contend calls local once it has the data folder, unless remote gets an answer from its holder first.
-func (a *app) contend(ctx context.Context, options engine.Options, local func(*engine.Engine) error, remote func(api.Service) error) error {
+func (a *app) contend(ctx context.Context, options engine.Options, local holding, remote func(api.Service) error) error {
 	began, said := time.Now(), false
 	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
 		if err := a.hold(ctx, options, local); !errors.Is(err, engine.ErrLocked) {
@@ -108,7 +147,7 @@ func (a *app) contend(ctx context.Context, options engine.Options, local func(*e
 }
 
 // hold takes the data folder for the time of work, and answers other commands meanwhile.
-func (a *app) hold(ctx context.Context, options engine.Options, work func(*engine.Engine) error) (err error) {
+func (a *app) hold(ctx context.Context, options engine.Options, work holding) (err error) {
 	// DuckDB and SQLite make files as they go, with no say in their modes.
 	defer syscall.Umask(syscall.Umask(0o077))
 	e, err := engine.Open(options)
@@ -120,7 +159,7 @@ func (a *app) hold(ctx context.Context, options engine.Options, work func(*engin
 	if err != nil {
 		return err
 	}
-	err = work(e)
+	err = work(e, s)
 
 	closing, hangUp := context.WithCancel(ctx)
 	defer hangUp()

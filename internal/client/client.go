@@ -1,36 +1,57 @@
 // Package client is the api.Service of another process, reached over the socket
-// in the data folder that it holds.
+// in the data folder that it holds, or over the network.
 package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/url"
+	"strings"
 
 	"weir/internal/api"
 	"weir/internal/fault"
 	"weir/internal/socket"
 )
 
-// Client calls whoever holds a data folder at the time of each call.
+// Client calls whoever holds a data folder at the time of each call, or one server.
 type Client struct {
 	http http.Client
+	url  string
+	// token is empty on the socket.
+	token string
 }
 
 var _ api.Service = (*Client)(nil)
 
 // New returns a client for the data folder dir. It connects only when called.
 func New(dir string) *Client {
-	return &Client{http: http.Client{Transport: &http.Transport{
+	return &Client{url: "http://weir", http: http.Client{Transport: &http.Transport{
 		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return socket.Dial(ctx, dir) },
 		DisableKeepAlives:  true,
 		DisableCompression: true,
 	}}}
+}
+
+// Remote returns a client for the server at a URL.
+func Remote(address, token string) (*Client, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+		return nil, fault.Invalidf("that is not the URL of a server").Fix("write it like https://weir.example.com or http://127.0.0.1:8420")
+	}
+	// A sign-in link serves as it is printed.
+	if token = strings.TrimSpace(cmp.Or(u.Query().Get("token"), token)); token == "" {
+		return nil, fault.Invalidf("a server needs a token").Fix("set WEIR_TOKEN to one that `weir token create USER` has made there")
+	}
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{url: u.Scheme + "://" + u.Host, token: token, http: http.Client{CheckRedirect: stay}}, nil
 }
 
 // Unanswered is the error of a call that can be made again, because it has
@@ -67,10 +88,10 @@ func stream[Response, Item any](ctx context.Context, c *Client, method string, r
 	for repeatable := api.AccessOf(request).Reads; ; repeatable = false {
 		var frame api.Frame
 		if err := frames.Decode(&frame); err != nil {
-			return response, lost(ctx, err, repeatable)
+			return response, c.lost(ctx, err, repeatable)
 		}
 		switch {
-		case frame.Closing:
+		case frame.Closing && c.token == "":
 			return response, &Unanswered{Cause: api.ErrClosing}
 		case frame.Faults != nil:
 			return response, frame.Faults.Err()
@@ -87,10 +108,12 @@ func stream[Response, Item any](ctx context.Context, c *Client, method string, r
 	}
 }
 
-func lost(ctx context.Context, cause error, repeatable bool) error {
+func (c *Client) lost(ctx context.Context, cause error, repeatable bool) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case c.token != "" && repeatable:
+		return fault.Transientf("the server at %s does not answer: %w", c.url, cmp.Or(errors.Unwrap(cause), cause))
 	case repeatable:
 		return &Unanswered{Cause: cause}
 	}
@@ -99,35 +122,49 @@ func lost(ctx context.Context, cause error, repeatable bool) error {
 }
 
 func (c *Client) begin(ctx context.Context, id, method string, request any) (io.ReadCloser, error) {
-	text, err := json.Marshal(request)
+	route := api.RouteOf(method)
+	target, err := route.Target(request)
+	var text []byte
+	if err == nil && route.HasBody() {
+		text, err = json.Marshal(request)
+	}
 	if err != nil {
 		return nil, err
 	}
-	reply, err := c.post(ctx, api.CallPath+method, id, text)
+	verb, _ := route.Split()
+	reply, err := c.send(ctx, verb, target, id, text)
 	if err != nil {
-		return nil, lost(ctx, err, true)
+		return nil, c.lost(ctx, err, true)
 	}
-	if reply.StatusCode == http.StatusOK {
+	if reply.StatusCode == http.StatusOK && reply.Header.Get("Content-Type") == api.FrameType {
 		return reply.Body, nil
 	}
 	defer reply.Body.Close()
-	if text, err = io.ReadAll(reply.Body); err != nil {
-		return nil, lost(ctx, err, true)
+	if text, err = io.ReadAll(io.LimitReader(reply.Body, 1<<20)); err != nil {
+		return nil, c.lost(ctx, err, true)
 	}
-	var holder api.Holder
-	if reply.StatusCode == http.StatusConflict && json.Unmarshal(text, &holder) == nil {
-		return nil, &Unanswered{Holder: &holder}
+	var trouble api.Trouble
+	switch _ = json.Unmarshal(text, &trouble); { // what is no JSON has no faults
+	case trouble.Holder != nil && c.token == "":
+		return nil, &Unanswered{Holder: trouble.Holder}
+	case trouble.Faults != nil:
+		return nil, trouble.Faults.Err()
+	case c.token != "":
+		return nil, fault.New("%s answers %s, as no weir does: %.200s", c.url, reply.Status, bytes.TrimSpace(text)).Fix("check the URL")
 	}
 	return nil, fault.New("the weir that holds the data folder does not understand this command: %s", bytes.TrimSpace(text)).
 		Fix("if it is another version, restart it with this one")
 }
 
-func (c *Client) post(ctx context.Context, path, id string, body []byte) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://weir"+path, bytes.NewReader(body))
+func (c *Client) send(ctx context.Context, verb, target, id string, body []byte) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, verb, c.url+target, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set(api.CallHeader, id)
+	request.Header = http.Header{api.CallHeader: {id}, "Accept": {api.FrameType}, "Content-Type": {"application/json"}}
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
 	return c.http.Do(request)
 }
 
@@ -138,7 +175,7 @@ func (c *Client) passDrain(ctx context.Context, id string) (stop func()) {
 		select {
 		case <-api.Drain(ctx):
 			// A holder that no longer listens is ending its runs anyway.
-			if reply, err := c.post(ctx, api.DrainPath+id, id, nil); err == nil {
+			if reply, err := c.send(ctx, http.MethodPost, api.DrainPath+id, id, nil); err == nil {
 				reply.Body.Close()
 			}
 		case <-ctx.Done():

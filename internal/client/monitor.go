@@ -35,3 +35,18 @@ func (c *Client) Usage(ctx context.Context, r api.UsageRequest) ([]api.Usage, er
 func (c *Client) Lineage(ctx context.Context, r api.LineageRequest) (api.Lineage, error) {
 	return call[api.Lineage](ctx, c, "Lineage", r)
 }
+
+// Object implements api.Monitor.
+func (c *Client) Object(ctx context.Context, r api.ObjectRequest) (api.ObjectStatus, error) {
+	return call[api.ObjectStatus](ctx, c, "Object", r)
+}
+
+// FindRun implements api.Monitor.
+func (c *Client) FindRun(ctx context.Context, r api.FindRunRequest) (api.Run, error) {
+	return call[api.Run](ctx, c, "FindRun", r)
+}
+
+// Events implements api.Monitor.
+func (c *Client) Events(ctx context.Context, r api.Reading, emit func(api.Event) error) (struct{}, error) {
+	return stream[struct{}](ctx, c, "Events", r, emit)
+}

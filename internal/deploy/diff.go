@@ -18,13 +18,14 @@ import (
 const (
 	KindConnection = "connection"
 	KindSettings   = "settings"
+	KindSpace      = "space"
 )
 
 // Change is one definition that differs.
 type Change struct {
 	api.Change
 	// Old is nil for a new object, and New for one that is removed. Both are
-	// nil for a connection and for the settings.
+	// nil for a connection, a space and the settings.
 	Old, New project.Object
 	// Before is empty, not nil, at the first deploy.
 	Before, After *project.Project
@@ -155,6 +156,9 @@ func (t *Transition) compareSurroundings() error {
 		}
 		t.note(api.Update, KindSettings, "", keys)
 	}
+	if err := t.compareSpaces(); err != nil {
+		return err
+	}
 	gone := map[string]*project.Connection{}
 	for _, connection := range t.Before.Connections {
 		gone[ident.Fold(connection.Name)] = connection
@@ -174,6 +178,21 @@ func (t *Transition) compareSurroundings() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(gone)) {
 		t.note(api.Remove, KindConnection, gone[name].Name, nil)
+	}
+	return nil
+}
+
+func (t *Transition) compareSpaces() error {
+	var compared []string
+	for _, space := range slices.Concat(t.After.DeclaredSpaces, t.Before.DeclaredSpaces) {
+		keys, err := differing(t.Before.SpaceNamed(space.Name), t.After.SpaceNamed(space.Name))
+		if err != nil {
+			return err
+		}
+		if len(keys) > 0 && ident.Index(compared, space.Name) < 0 {
+			c := t.change(api.Update, KindSpace, ident.Name{Space: space.Name})
+			c.Keys, t.Changes, compared = keys, append(t.Changes, c), append(compared, space.Name)
+		}
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"weir/internal/access"
 	"weir/internal/api"
 	"weir/internal/connector"
 	"weir/internal/fault"
@@ -13,6 +14,9 @@ import (
 // Browse implements api.Definitions. It reads the files, so that a connection can be tried as soon as it is typed.
 func (e *Engine) Browse(ctx context.Context, r api.BrowseRequest) (api.Listing, error) {
 	p, err := e.folder.Load()
+	if err == nil {
+		err = access.MayBrowse(api.CallerOf(ctx), p, r.Connection)
+	}
 	if err != nil {
 		return api.Listing{}, err
 	}

@@ -175,7 +175,7 @@ func (l taskLog) Logf(level api.Level, format string, args ...any) {
 // Retry implements api.Chains.
 func (e *Engine) Retry(ctx context.Context, r api.RetryRequest, watch api.Watch) (api.Run, error) {
 	if s, err := e.find(r.Name); err == nil && s.continuous() {
-		return e.Run(ctx, api.RunRequest{Name: r.Name, AllowDataLoss: r.AllowDataLoss}, watch)
+		return e.Run(ctx, api.RunRequest{Name: r.Name, AllowDataLoss: r.AllowDataLoss, Detach: r.Detach}, watch)
 	}
 	ctx, done := follow(ctx, watch)
 	defer done()
@@ -197,12 +197,13 @@ func (e *Engine) Retry(ctx context.Context, r api.RetryRequest, watch api.Watch)
 	case last == nil:
 		return api.Run{}, fault.Invalidf("%s has not run yet, so there is nothing to retry", s.name()).Fix("start it with `weir run`")
 	case !last.Ended():
-		return api.Run{}, fault.New("%s is running", s.name()).Fix("wait for run %d, or end it with `weir cancel`", last.ID)
+		return api.Run{}, stillRunning(s, last.ID)
 	case last.Status == api.Completed:
 		notify(ctx, "nothing to retry: run %d of %s completed", last.ID, s.name())
 		return *last, nil
 	}
-	o := order{trigger: api.ByCommand, given: maps.Clone(last.Parameters), retryOf: last}
+	o := orderBy(ctx)
+	o.given, o.retryOf, o.detach = maps.Clone(last.Parameters), last, r.Detach
 	if !isSelection(s) {
 		maps.DeleteFunc(o.given, func(name, _ string) bool {
 			_, declared := project.ParametersOf(s.object).Lookup(name)

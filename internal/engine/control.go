@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +17,7 @@ import (
 
 // Cancel implements api.Control. A continuous flow stays off until it is run or resumed.
 func (e *Engine) Cancel(ctx context.Context, r api.CancelRequest) (api.Run, error) {
-	j, s, err := e.cancellable(r.Name)
+	j, s, err := e.cancellable(api.CallerOf(ctx), r.Name)
 	if err != nil {
 		return api.Run{}, err
 	}
@@ -41,15 +42,17 @@ func (e *Engine) Cancel(ctx context.Context, r api.CancelRequest) (api.Run, erro
 }
 
 // cancellable returns the run that has an id or a selection, or else only the object that has a name.
-func (e *Engine) cancellable(text string) (*job, subject, error) {
+func (e *Engine) cancellable(caller api.Caller, text string) (*job, subject, error) {
 	for _, j := range e.claims.all() {
 		if strconv.FormatInt(j.id, 10) == text || (isSelection(j.subject) || j.simulate) && strings.EqualFold(j.name().Name, text) {
 			return j, j.subject, nil
 		}
 	}
 	s, err := e.find(text)
-	if _, notID := strconv.Atoi(text); err != nil && (notID == nil || project.IsSelection(text)) {
-		err = fault.New("run %s is not running", text)
+	// Digits may be the name of an object too, in a space other than the run's.
+	unknown := err != nil || !caller.Can(api.Integrator, s.name().Space)
+	if _, notID := strconv.Atoi(text); unknown && (notID == nil || project.IsSelection(text)) {
+		err = api.Refuse(http.StatusConflict, fault.New("run %s is not running", text))
 	}
 	return nil, s, err
 }
@@ -229,8 +232,13 @@ func (e *Engine) Reload(ctx context.Context, r api.ReloadRequest, watch api.Watc
 	if r.NextRun {
 		return outcome(s, r.Object, "loads in full in its next run"), nil
 	}
-	run, err := e.run(ctx, s, order{trigger: api.ByCommand, allowDataLoss: r.AllowDataLoss})
+	o := orderBy(ctx)
+	o.allowDataLoss, o.detach = r.AllowDataLoss, r.Detach
+	run, err := e.run(ctx, s, o)
 	result := outcome(s, r.Object, "had a run to load it again, which %s", run.Status)
+	if !run.Ended() {
+		result = outcome(s, r.Object, "is being loaded again by run %d", run.ID)
+	}
 	result.Run = &run
 	return result, err
 }

@@ -113,10 +113,9 @@ func (e *Engine) findIn(p *project.Project, name string) (subject, error) {
 		if err == nil {
 			return subject{p, object}, nil
 		}
-		if writer := writerOf(p, name); writer != nil {
-			err = notRunnable(name, writer)
+		if missing = fault.Private(err); writerOf(p, name) != nil {
+			missing = notRunnable(name, writerOf(p, name))
 		}
-		missing = err
 	}
 	files, err := e.folder.Load()
 	if err == nil {
@@ -128,7 +127,7 @@ func (e *Engine) findIn(p *project.Project, name string) (subject, error) {
 	if missing != nil {
 		return subject{}, missing
 	}
-	return subject{}, err
+	return subject{}, fault.Private(err)
 }
 
 // ambiguous reports whether p, which can't find a name, has it more than once.
@@ -174,5 +173,5 @@ func (e *Engine) graphIn(ctx context.Context, tx *store.Tx, p *project.Project) 
 		stored = append(stored, lineage.Stored{Name: name})
 	}
 	g, err := lineage.Build(p, links, stored)
-	return g, errors.Join(append(errs, err)...)
+	return g, fault.Private(errors.Join(append(errs, err)...))
 }

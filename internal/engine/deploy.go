@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"weir/internal/access"
 	"weir/internal/api"
 	"weir/internal/deploy"
 	"weir/internal/fault"
@@ -35,7 +36,10 @@ func (e *Engine) deploy(ctx context.Context, r api.DeployRequest, watch api.Watc
 	defer unlock()
 	d, err := e.propose(back)
 	if err == nil {
-		err = e.plan(ctx, d)
+		err = e.judge(ctx, d)
+	}
+	if err == nil {
+		err = fault.Private(e.plan(ctx, d))
 	}
 	if err == nil {
 		d.asked = true
@@ -49,10 +53,26 @@ func (e *Engine) deploy(ctx context.Context, r api.DeployRequest, watch api.Watc
 	return plan, err
 }
 
-// deployFirst deploys the files unless the environment is protected, and
-// returns the definitions in force. If they are about to change, vet, which
+// judge refuses a proposal that holds any change which the caller may not make.
+func (e *Engine) judge(ctx context.Context, d *proposal) error {
+	before, err := e.deployed()
+	if err != nil {
+		return err
+	}
+	return access.Judge(api.CallerOf(ctx), before, d.after)
+}
+
+// deployFirst deploys the files unless the environment is protected or the
+// caller is on the network, and returns the definitions in force. If they are about to change, vet, which
 // may be nil, can refuse the new ones.
 func (e *Engine) deployFirst(ctx context.Context, allowDataLoss bool, vet func(*project.Project) error) (*project.Project, error) {
+	if api.CallerOf(ctx).Address != "" { // the files may hold anyone's unfinished work
+		p, err := e.deployed()
+		if p == nil && err == nil {
+			err = fault.Invalidf("nothing is deployed yet").Fix("run `weir deploy` first")
+		}
+		return p, err
+	}
 	unlock, err := e.definitions.lock(ctx)
 	if err != nil {
 		return nil, err
@@ -248,6 +268,7 @@ func (e *Engine) record(d *proposal) (err error) {
 // putInForce tells all that is running of the new definitions.
 func (e *Engine) putInForce(ctx context.Context, d *proposal) error {
 	e.setDeployed(d.after)
+	defer e.listeners.refresh()
 	defer e.reschedule()
 	defer e.keepAll(d.after)
 	options, err := storeOptions(d.after)

@@ -66,7 +66,7 @@ func (e *Engine) droppable(ctx context.Context, p *project.Project, r api.DropRe
 		}
 		n, err := g.Find(r.Name)
 		if err != nil {
-			return err
+			return fault.Private(err)
 		}
 		dropped.Name = n.Name
 		table := tx.Table(n.Name)

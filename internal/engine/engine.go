@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"weir/internal/access"
 	"weir/internal/api"
 	"weir/internal/connector"
 	"weir/internal/fault"
@@ -35,6 +36,9 @@ type Options struct {
 
 // Engine is an open data folder. It is safe for concurrent use.
 type Engine struct {
+	api.Accounts
+	guard *access.Guard
+
 	folder     project.Folder
 	connectors connector.Kinds
 	holder     api.Holder
@@ -48,6 +52,7 @@ type Engine struct {
 	definitions definitions
 	claims      claims
 	keepers     keepers
+	listeners   listeners
 
 	replicating  replicating
 	transforming transforming
@@ -82,6 +87,7 @@ func Open(options Options) (*Engine, error) {
 	if e.journal, err = journal.Open(dir); err != nil {
 		return nil, errors.Join(err, e.lock.Unlock())
 	}
+	e.openAccounts()
 	return e, nil
 }
 
@@ -101,6 +107,7 @@ func create(folder project.Folder) error {
 func OpenEmpty(options Options) (e *Engine, err error) {
 	e = newEngine(options)
 	e.journal, err = journal.Open("")
+	e.openAccounts()
 	return e, err
 }
 

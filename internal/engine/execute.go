@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ func (e *Engine) skip(ctx context.Context, s subject, o order, reason string) (a
 	if err != nil {
 		return api.Run{}, err
 	}
+	j.tellBegun()
 	j.Logf(api.Warning, "skipped: %s", reason)
 	j.run.Reason = reason
 	return j.finish(api.Skipped, nil)
@@ -33,7 +35,8 @@ func (e *Engine) execute(ctx context.Context, c *claim, s subject, o order) (api
 	e.claims.begin(c, j)
 	defer close(j.done)
 	defer e.claims.end(j)
-	j.record(api.Info, fmt.Sprintf("run %d started by %s", j.id, o.trigger))
+	j.tellBegun()
+	j.record(api.Info, fmt.Sprintf("run %d started by %s", j.id, cmp.Or(o.user, string(o.trigger))))
 
 	k := e.kindOf(s.object)
 	work, cancel := context.WithCancel(api.WithDrain(ctx, j.drain))
@@ -69,11 +72,11 @@ func (e *Engine) begin(ctx context.Context, s subject, o order, usage bool) (*jo
 		return nil, err
 	}
 	j := &job{
-		order: o, subject: s, parameters: parameters, journal: e.journal, feed: feedOf(ctx),
+		order: o, subject: s, parameters: parameters, journal: e.journal, feed: feedOf(ctx), listeners: &e.listeners,
 		drain: make(chan struct{}), done: make(chan struct{}),
 		run: api.Run{
 			Space: s.name().Space, Name: s.name().Name, Kind: string(s.object.Kind()), Status: api.Running,
-			StartedAt: now(), Trigger: o.trigger, Continuous: o.stay, Simulated: o.simulate, Parameters: parameters,
+			StartedAt: now(), Trigger: o.trigger, User: o.user, Continuous: o.stay, Simulated: o.simulate, Parameters: parameters,
 		},
 	}
 	if isSelection(s) {
@@ -81,6 +84,14 @@ func (e *Engine) begin(ctx context.Context, s subject, o order, usage bool) (*jo
 	}
 	if o.parent != nil {
 		j.run.Parent = &o.parent.id
+	}
+	j.reach(s.name().Space)
+	if chain, ok := s.object.(*project.Chain); ok {
+		for _, task := range chain.Tasks {
+			if object := s.project.Object(project.ParseName(task.Run, "")); object != nil {
+				j.reach(object.Head().Name.Space)
+			}
+		}
 	}
 	var zone *time.Location
 	if usage && !o.simulate {
@@ -90,11 +101,14 @@ func (e *Engine) begin(ctx context.Context, s subject, o order, usage bool) (*jo
 		return nil, err
 	}
 	j.id = j.run.ID
-	j.feed.send(api.Progress{Run: new(j.run)})
-	if o.began != nil {
-		o.began(j.id)
-	}
+	j.announce(j.run)
 	return j, nil
+}
+
+func (j *job) tellBegun() {
+	if j.began != nil {
+		j.began(j.id)
+	}
 }
 
 // outcome says what the work's return means. It was cut if its context had ended.
@@ -138,7 +152,7 @@ func (j *job) finish(status api.Status, failure error) (api.Run, error) {
 		j.record(api.Info, strings.TrimSuffix(fmt.Sprintf("%s: %s", status, run.Rows), ": "))
 	}
 	err := j.Save()
-	j.feed.send(api.Progress{Run: &run})
+	j.announce(run)
 	return run, err
 }
 

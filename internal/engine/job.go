@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"weir/internal/api"
+	"weir/internal/ident"
 	"weir/internal/journal"
 	"weir/internal/project"
 )
@@ -25,8 +26,9 @@ type job struct {
 	// done is closed once the run is over and recorded.
 	done chan struct{}
 
-	journal *journal.Journal
-	feed    *feed
+	journal   *journal.Journal
+	feed      *feed
+	listeners *listeners
 
 	stopOnce sync.Once
 	why      ending
@@ -61,6 +63,24 @@ func (j *job) Update(change func(*api.Run)) {
 	change(&j.run)
 	j.mu.Unlock()
 	j.feed.touch(j)
+	j.listeners.each(func(l *listener) { l.touch(j) })
+}
+
+// announce tells of the run's start or end.
+func (j *job) announce(run api.Run) {
+	j.feed.send(api.Progress{Run: &run})
+	j.listeners.each(func(l *listener) { l.send(api.Progress{Run: &run}) })
+}
+
+// reach notes in a run, and in those above it, that it runs an object of a space.
+func (j *job) reach(space string) {
+	for ; j != nil; j = j.parent {
+		j.mu.Lock()
+		if ident.Index(append([]string{j.run.Space}, j.run.Reaches...), space) < 0 {
+			j.run.Reaches = append(slices.Clip(j.run.Reaches), space)
+		}
+		j.mu.Unlock()
+	}
 }
 
 // Logf implements api.Reporter. A line that the journal can't take, as on a
@@ -75,10 +95,13 @@ func (j *job) Logf(level api.Level, format string, args ...any) {
 	}
 }
 
-// record adds a line to the log only: watchers hear of a run's start and end from the run itself.
+// record keeps a line from the caller, who hears of a run's start and end from the run itself.
 func (j *job) record(level api.Level, message string) api.LogLine {
-	line := api.LogLine{Run: j.id, Name: j.name().Name, Time: now(), Level: level, Message: message}
+	j.mu.Lock()
+	line := api.LogLine{Run: j.id, Space: j.run.Space, Name: j.run.Name, Reaches: j.run.Reaches, Time: now(), Level: level, Message: message}
+	j.mu.Unlock()
 	_ = j.journal.Log(&line) // see Logf
+	j.listeners.each(func(l *listener) { l.send(api.Progress{Line: &line}) })
 	return line
 }
 

@@ -121,7 +121,7 @@ func (e *Engine) wanted(name ident.Name) (s subject, wanted bool, err error) {
 
 // startKept has the server run a flow, and follows it until it has caught up or
 // come to harm. A caller who stops following leaves it running.
-func (e *Engine) startKept(ctx context.Context, s subject, asked time.Time) (api.Run, error) {
+func (e *Engine) startKept(ctx context.Context, s subject, asked time.Time, detach bool) (api.Run, error) {
 	e.keep(s.name())
 	ctx, cancel := api.UntilDrain(ctx)
 	defer cancel()
@@ -137,7 +137,7 @@ func (e *Engine) startKept(ctx context.Context, s subject, asked time.Time) (api
 					return nil
 				})
 			}
-			if run.Status != api.Running || ctx.Err() != nil || err != nil {
+			if run.Status != api.Running || detach || ctx.Err() != nil || err != nil {
 				return *run, err
 			}
 			feedOf(ctx).send(api.Progress{Run: run})

@@ -1,11 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"strconv"
 	"time"
 
+	"weir/internal/access"
 	"weir/internal/api"
 	"weir/internal/fault"
 	"weir/internal/ident"
@@ -32,7 +35,7 @@ func (e *Engine) freshen(run *api.Run) {
 const maxRuns = 100_000
 
 // Runs implements api.Monitor.
-func (e *Engine) Runs(_ context.Context, r api.RunsRequest) ([]api.Run, error) {
+func (e *Engine) Runs(ctx context.Context, r api.RunsRequest) ([]api.Run, error) {
 	statuses := []api.Status{"", api.Running, api.Completed, api.Failed, api.Cancelled, api.Skipped}
 	if !slices.Contains(statuses, r.Status) {
 		return nil, fault.Invalidf("%s is no status of a run", r.Status).Fix("use running, completed, failed, cancelled or skipped")
@@ -40,7 +43,12 @@ func (e *Engine) Runs(_ context.Context, r api.RunsRequest) ([]api.Run, error) {
 	if r.Limit < 1 || r.Limit > maxRuns {
 		return nil, fault.Invalidf("%d runs can't be listed", r.Limit).Fix("ask for 1 to %d, and page with --before", maxRuns)
 	}
-	filter := journal.Filter{Status: r.Status, Before: r.Before, Limit: r.Limit}
+	filter := journal.Filter{Status: r.Status, Before: r.Before, Limit: r.Limit, Parent: r.Parent, Spaces: api.CallerOf(ctx).Spaces(api.Viewer)}
+	if r.Space != "" {
+		if filter.Spaces = []string{}; api.CallerOf(ctx).Sees(r.Space) {
+			filter.Spaces = []string{r.Space}
+		}
+	}
 	if r.Name != "" {
 		var err error
 		if filter.Object, err = e.recorded(r.Name); err != nil {
@@ -71,14 +79,14 @@ func (e *Engine) recorded(name string) (ident.Name, error) {
 }
 
 // Logs implements api.Monitor.
-func (e *Engine) Logs(_ context.Context, r api.LogsRequest, emit func(api.LogLine) error) (api.Run, error) {
-	run, err := e.runByIDOrName(r.Run)
+func (e *Engine) Logs(ctx context.Context, r api.LogsRequest, emit func(api.LogLine) error) (api.Run, error) {
+	run, err := e.FindRun(ctx, api.FindRunRequest{Run: r.Run})
 	if err != nil {
 		return api.Run{}, err
 	}
 	// The run is read before its lines, so one that has ended is missing none.
 	_, err = e.eachLine(run.ID, r.After, emit)
-	return *run, err
+	return run, err
 }
 
 // eachLine emits the lines of a run's log that follow the one with an id, and returns the id of the last.
@@ -98,29 +106,38 @@ func (e *Engine) eachLine(run, after int64, emit func(api.LogLine) error) (int64
 	}
 }
 
-func (e *Engine) runByIDOrName(text string) (*api.Run, error) {
-	if id, err := strconv.ParseInt(text, 10, 64); err == nil {
-		run, err := e.journal.Run(id)
-		if run == nil && err == nil {
-			return nil, fault.Invalidf("there is no run %d", id).Fix("`weir runs` lists those that are kept")
-		} else if err == nil {
-			e.freshen(run)
-		}
-		return run, err
+// FindRun implements api.Monitor.
+func (e *Engine) FindRun(ctx context.Context, r api.FindRunRequest) (api.Run, error) {
+	if id, err := strconv.ParseInt(r.Run, 10, 64); err == nil {
+		return e.runByID(ctx, id)
 	}
-	name, err := e.recorded(text)
+	name, err := e.recorded(r.Run)
 	if err != nil {
-		return nil, err
+		return api.Run{}, err
 	}
 	run, err := e.lastRun(name)
-	if run == nil && err == nil {
-		err = fault.New("%s has not run yet", name)
+	if run == nil {
+		return api.Run{}, cmp.Or(err, api.Refuse(http.StatusNotFound, fault.New("%s has not run yet", name)))
 	}
-	return run, err
+	return *run, err
+}
+
+// runByID answers for a run that the caller can't see as for one that does not exist.
+func (e *Engine) runByID(ctx context.Context, id int64) (api.Run, error) {
+	run, err := e.journal.Run(id)
+	if run == nil || !api.CallerOf(ctx).Sees(run.Space) {
+		return api.Run{}, cmp.Or(err, noRun(id))
+	}
+	e.freshen(run)
+	return *run, nil
+}
+
+func noRun(id int64) error {
+	return api.Refuse(http.StatusNotFound, fault.Invalidf("there is no run %d", id).Fix("`weir runs` lists those that are kept"))
 }
 
 // Usage implements api.Monitor.
-func (e *Engine) Usage(_ context.Context, r api.UsageRequest) ([]api.Usage, error) {
+func (e *Engine) Usage(ctx context.Context, r api.UsageRequest) ([]api.Usage, error) {
 	for _, day := range []string{r.From, r.To} {
 		if _, err := time.Parse(time.DateOnly, day); err != nil && day != "" {
 			return nil, fault.Invalidf("%q is not a day", day).Fix("write it like 2026-01-31")
@@ -140,7 +157,7 @@ func (e *Engine) Usage(_ context.Context, r api.UsageRequest) ([]api.Usage, erro
 			return nil, err
 		}
 	}
-	return e.journal.Usage(r)
+	return e.journal.Usage(r, api.CallerOf(ctx).Spaces(api.Viewer))
 }
 
 // Lineage implements api.Monitor.
@@ -155,7 +172,7 @@ func (e *Engine) Lineage(ctx context.Context, r api.LineageRequest) (api.Lineage
 	}
 	n, err := g.Find(r.Name)
 	if err != nil {
-		return api.Lineage{}, err
+		return api.Lineage{}, fault.Private(err)
 	}
-	return n.Lineage(), nil
+	return access.NarrowLineage(api.CallerOf(ctx), p, n.Lineage()), nil
 }

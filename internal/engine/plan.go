@@ -17,7 +17,7 @@ import (
 func (e *Engine) Plan(ctx context.Context, r api.PlanRequest) (api.Plan, error) {
 	d, err := e.propose(r.Rollback)
 	if err == nil {
-		err = e.plan(ctx, d)
+		err = fault.Private(e.plan(ctx, d))
 	}
 	if err != nil {
 		return api.Plan{}, err

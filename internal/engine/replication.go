@@ -161,7 +161,7 @@ func renameReplication(_ context.Context, tx *store.Tx, c *deploy.Change) error 
 func (e *Engine) redeployFlows(ctx context.Context, p *project.Project, explicit bool) error {
 	for _, flow := range p.ReplicationFlows {
 		err := e.replicate(ctx, subject{p, flow}, func(r *replicate.Runner, f replicate.Flow) error {
-			if explicit {
+			if explicit && api.CallerOf(ctx).Can(api.Modeler, f.Name.Space) {
 				if err := r.Adopt(ctx, f); err != nil {
 					notify(ctx, "%s: new tables and columns of its source were not let in: %v", f.Name, err)
 				}

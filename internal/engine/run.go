@@ -14,6 +14,10 @@ import (
 // order says how a run is to go.
 type order struct {
 	trigger api.Trigger
+	// user is who asked for it over the network.
+	user string
+	// detach leaves the run to the server.
+	detach bool
 	// parent is the chain that starts it, if any.
 	parent *job
 	// given are values for the object's parameters.
@@ -38,7 +42,8 @@ type order struct {
 func (e *Engine) Run(ctx context.Context, r api.RunRequest, watch api.Watch) (api.Run, error) {
 	ctx, done := follow(ctx, watch)
 	defer done()
-	asked, o := now(), order{trigger: api.ByCommand, given: r.Parameters, simulate: r.Simulate, allowDataLoss: r.AllowDataLoss}
+	asked, o := now(), orderBy(ctx)
+	o.given, o.simulate, o.allowDataLoss, o.detach = r.Parameters, r.Simulate, r.AllowDataLoss, r.Detach
 	// A request that is refused deploys nothing.
 	vet := func(p *project.Project) error {
 		_, err := e.choose(ctx, p, r.Name, o)
@@ -60,8 +65,10 @@ func (e *Engine) Run(ctx context.Context, r api.RunRequest, watch api.Watch) (ap
 	}
 	if flow, ok := s.object.(*project.ReplicationFlow); ok {
 		// A variable that is not set is a fault of the project, not of a run.
-		if _, err := p.Endpoint(flow.Source.Connection); err != nil {
-			return api.Run{}, err
+		for _, connection := range flow.Connections() {
+			if _, err := p.Endpoint(connection); err != nil {
+				return api.Run{}, err
+			}
 		}
 	}
 	if o.stay = s.continuous(); o.stay {
@@ -84,7 +91,7 @@ func (e *Engine) runContinuous(ctx context.Context, s subject, o order, asked ti
 	case held == api.Paused:
 		return e.skip(ctx, s, o, "it is paused; `weir resume` lets it go on")
 	}
-	return e.startKept(ctx, s, asked)
+	return e.startKept(ctx, s, asked, o.detach)
 }
 
 // start runs what a name or a selection means in p.
@@ -135,6 +142,9 @@ func notRunnable(name string, writer project.Runnable) error {
 // run waits for the object to be free, and runs it as it is deployed then. An
 // error means that there was no run; a run that failed says so itself.
 func (e *Engine) run(ctx context.Context, s subject, o order) (api.Run, error) {
+	if o.detach {
+		return e.launch(ctx, s, o)
+	}
 	if o.simulate || isSelection(s) {
 		return e.execute(ctx, &claim{}, s, o)
 	}

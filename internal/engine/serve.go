@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"weir/internal/access"
 	"weir/internal/api"
 	"weir/internal/ident"
 )
@@ -15,7 +16,8 @@ const tidyEvery = 5 * time.Minute
 
 // Serve runs schedules and continuous flows as they are deployed, until the
 // first stage of stopping begins. Then it ends every run, its clients' too.
-func (e *Engine) Serve(ctx context.Context, watch api.Watch) error {
+// It calls open once it is ready for callers on the network.
+func (e *Engine) Serve(ctx context.Context, watch api.Watch, open func() error) error {
 	ctx, done := follow(ctx, watch)
 	defer done()
 	var services sync.WaitGroup
@@ -38,6 +40,9 @@ func (e *Engine) Serve(ctx context.Context, watch api.Watch) error {
 	}
 	if deployed, _ := e.deployed(); deployed == nil {
 		notify(ctx, "nothing is deployed yet; run `weir deploy`")
+	}
+	if err := open(); err != nil {
+		return err
 	}
 	e.keepAll(p)
 	notify(ctx, "serving %s", e.folder.DataDir)
@@ -67,6 +72,9 @@ func (e *Engine) tidy(ctx context.Context) {
 }
 
 func (e *Engine) tidyOnce(ctx context.Context) error {
+	if err := e.journal.PruneAudit(time.Now().Add(-access.KeepAudit)); err != nil {
+		return err
+	}
 	p, err := e.deployed()
 	if p == nil {
 		return err

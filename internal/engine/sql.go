@@ -1,13 +1,18 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
+	"slices"
 	"strings"
 
 	"weir/internal/api"
 	"weir/internal/change"
 	"weir/internal/duck"
+	"weir/internal/fault"
+	"weir/internal/ident"
 	"weir/internal/project"
 	"weir/internal/query"
 	"weir/internal/store"
@@ -31,7 +36,7 @@ func (e *Engine) SQL(ctx context.Context, r api.SQLRequest, emit func(api.SQLRow
 	}
 	result, err := e.runSQL(ctx, p, r, query.Read, emit)
 	// A view that is new in the files can be tried before it is deployed.
-	if errors.Is(err, query.ErrUnknown) {
+	if errors.Is(err, query.ErrUnknown) && api.CallerOf(ctx).Unbounded() {
 		if files, invalid := e.intended(); invalid == nil {
 			return e.runSQL(ctx, files, r, query.Read, emit)
 		}
@@ -40,13 +45,17 @@ func (e *Engine) SQL(ctx context.Context, r api.SQLRequest, emit func(api.SQLRow
 }
 
 func (e *Engine) runSQL(ctx context.Context, p *project.Project, r api.SQLRequest, mode query.Mode, emit func(api.SQLRows) error) (result api.SQLResult, err error) {
+	space, err := spaceFor(api.CallerOf(ctx), p, r.Space)
+	if err != nil {
+		return result, err
+	}
 	s, err := e.store(ctx, p)
 	if err != nil {
 		return result, err
 	}
 	var script *query.Script
 	err = s.View(ctx, func(tx *store.Tx) error {
-		script, err = query.ParseScript(ctx, tx.Conn, p, p.Space, project.SQL{Text: r.SQL})
+		script, err = query.ParseScript(ctx, tx.Conn, p, space, project.SQL{Text: r.SQL})
 		return err
 	})
 	if err != nil {
@@ -54,9 +63,26 @@ func (e *Engine) runSQL(ctx context.Context, p *project.Project, r api.SQLReques
 	}
 	result.Counts, err = script.Run(ctx, s, query.Options{
 		Mode: mode, Interactive: true, NestedAsJSON: r.NestedAsJSON,
-		Receive: func(columns []change.Column, rows *duck.Rows) error { return sendRows(columns, rows, emit) },
+		Receive: func(columns []change.Column, rows *duck.Rows) (err error) {
+			result.Truncated, err = sendRows(columns, rows, cmp.Or(max(r.Limit, 0), math.MaxInt64), emit)
+			return err
+		},
 	})
 	return result, err
+}
+
+// spaceFor returns the space in which a caller's bare names are looked up first.
+func spaceFor(caller api.Caller, p *project.Project, asked string) (string, error) {
+	seen := slices.DeleteFunc(slices.Clone(p.Spaces), func(space string) bool { return !caller.Sees(space) })
+	switch at := ident.Index(seen, asked); {
+	case at >= 0:
+		return seen[at], nil
+	case asked != "":
+		return "", fault.Invalidf("there is no space %s", asked).Fix("%s", ident.Suggest(asked, seen, "name one of "+strings.Join(seen, ", ")))
+	case len(seen) == 0:
+		return "", fault.Invalidf("none of your spaces is deployed")
+	}
+	return seen[0], nil
 }
 
 // The most values, and about the most bytes, that are sent at once.
@@ -65,20 +91,24 @@ const (
 	sentBytes  = 1 << 20
 )
 
-func sendRows(columns []change.Column, rows *duck.Rows, emit func(api.SQLRows) error) error {
+func sendRows(columns []change.Column, rows *duck.Rows, limit int64, emit func(api.SQLRows) error) (truncated bool, err error) {
 	var part api.SQLRows
 	for _, column := range columns {
 		part.Columns = append(part.Columns, api.SQLColumn{Column: column, Nested: query.Nested(column.Type)})
 	}
 	for more := true; more; part = (api.SQLRows{}) {
 		if part.Rows, more = takeRows(rows, len(columns)); rows.Err() != nil {
-			return rows.Err()
+			return false, rows.Err()
 		}
+		if truncated = int64(len(part.Rows)) > limit; truncated {
+			part.Rows, more = part.Rows[:limit], false
+		}
+		limit -= int64(len(part.Rows))
 		if err := emit(part); err != nil {
-			return err
+			return false, err
 		}
 	}
-	return nil
+	return truncated, nil
 }
 
 // takeRows cuts all values from one text, to spare an allocation for each.

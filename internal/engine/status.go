@@ -18,6 +18,20 @@ func (e *Engine) Status(ctx context.Context, r api.StatusRequest) ([]api.ObjectS
 	if err != nil {
 		return nil, err
 	}
+	caller := api.CallerOf(ctx)
+	return e.statuses(ctx, slices.DeleteFunc(subjects, func(s subject) bool { return !caller.Sees(s.name().Space) }), deployed)
+}
+
+// Object implements api.Monitor.
+func (e *Engine) Object(ctx context.Context, r api.ObjectRequest) (api.ObjectStatus, error) {
+	statuses, err := e.Status(ctx, api.StatusRequest{Name: r.Name})
+	if err != nil || len(statuses) == 0 {
+		return api.ObjectStatus{}, err
+	}
+	return statuses[0], nil
+}
+
+func (e *Engine) statuses(ctx context.Context, subjects []subject, deployed *project.Project) ([]api.ObjectStatus, error) {
 	statuses := make([]api.ObjectStatus, len(subjects))
 	var group errgroup.Group
 	group.SetLimit(16) // each may wait for a source

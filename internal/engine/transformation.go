@@ -150,13 +150,16 @@ func (e *Engine) Explain(ctx context.Context, r api.ExplainRequest) (api.Explana
 		return api.Explanation{}, err
 	}
 	s, err := e.findIn(p, r.Name)
-	if writer := writerOf(p, r.Name); err != nil && writer != nil {
+	if writer := writerOf(p, r.Name); err != nil && writer != nil && api.CallerOf(ctx).Sees(writer.Head().Name.Space) {
 		s, err = subject{p, writer}, nil
 	}
 	if err != nil {
 		return api.Explanation{}, err
 	}
 	runner, err := e.transformer(ctx, p)
+	if err == nil {
+		err = e.checkExplainable(ctx, s)
+	}
 	if err != nil {
 		return api.Explanation{}, err
 	}

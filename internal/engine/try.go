@@ -49,11 +49,11 @@ func (e *Engine) reach(ctx context.Context, p *project.Project, connection strin
 	case project.HTTP:
 		return "The server answers. Only a call can show whether it lets weir in.", outside.GreetWebServer(ctx, endpoint)
 	}
-	source, err := e.connect(ctx, p, connection)
+	source, release, err := e.connections().Connect(ctx, p, connection)
 	if err != nil {
 		return "", err
 	}
-	defer source.Close()
+	defer release()
 	containers, err := source.Containers(ctx)
 	if err != nil || len(containers) == 0 {
 		return "Connected.", err
@@ -68,11 +68,11 @@ func (e *Engine) SourceColumns(ctx context.Context, r api.SourceColumnsRequest) 
 	if err != nil {
 		return nil, err
 	}
-	source, err := e.connect(ctx, p, r.Connection)
+	source, release, err := e.connections().Connect(ctx, p, r.Connection)
 	if err != nil {
 		return nil, err
 	}
-	defer source.Close()
+	defer release()
 	if r.Container == "" {
 		containers, err := source.Containers(ctx)
 		if err != nil {

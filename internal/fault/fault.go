@@ -26,6 +26,8 @@ type Error struct {
 	Place  string
 	Cause  error
 	Remedy string
+
+	private bool
 }
 
 // New returns a Failed error. The format takes %w.
@@ -63,6 +65,27 @@ func At(place string, err error) error {
 		}
 		return errors.Join(list...)
 	}
+}
+
+// Private marks err, or each error that it joins, as one that may tell of any
+// part of the project. It returns nil for nil.
+func Private(err error) error {
+	list := List(err)
+	for i, one := range list {
+		list[i] = &Error{Kind: KindOf(one), Cause: one, private: true}
+	}
+	if len(list) == 1 {
+		return list[0]
+	}
+	return errors.Join(list...)
+}
+
+// IsPrivate reports whether anything in err came from Private.
+func IsPrivate(err error) bool {
+	return slices.ContainsFunc(List(err), func(one error) bool {
+		e, ok := errors.AsType[*Error](one)
+		return ok && (e.private || IsPrivate(e.Cause))
+	})
 }
 
 // List undoes errors.Join.

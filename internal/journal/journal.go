@@ -1,9 +1,9 @@
 // Package journal keeps what need not be atomic with data: runs, their logs,
-// usage, deployed definitions and small documents of state. It is one SQLite
-// file, opened only by the holder of the data folder's lock.
+// usage, deployed definitions, users, the audit log and small documents of state.
+// It is one SQLite file, opened only by the holder of the data folder's lock.
 //
 // Whatever a method has written survives the death of the process. Only
-// deployments wait for the disk as well; after a power cut the last of the
+// deployments and accounts wait for the disk as well; after a power cut the last of the
 // other writes may be missing, and the file is still sound.
 package journal
 
@@ -68,7 +68,20 @@ create table state (
 	value text not null,
 	primary key (topic, object)
 ) without rowid;
-`}
+`, `
+alter table runs add column space text as (substr(object, 1, instr(object, '.') - 1));
+create index runs_by_space on runs (space, id);
+-- Most runs complete, and these find the few others.
+create index runs_amiss_by_space on runs (space, status, id) where status <> 'completed';
+create index runs_amiss_by_object on runs (object, status, id) where status <> 'completed';
+
+update runs set run = json_set(run, '$.reaches', json(reach.spaces))
+from (select top.id, json_group_array(distinct below.run ->> 'space') as spaces
+	from runs as top join runs as below on below.root = coalesce(top.root, top.id) and below.space <> top.space
+	where top.run ->> 'tasks' is not null and top.id in (select run ->> 'parent' from runs where root is not null)
+	group by top.id) as reach
+where runs.id = reach.id;
+` + accountsSchema}
 
 // Journal is an open journal. It is safe for concurrent use.
 type Journal struct {
@@ -81,10 +94,10 @@ type Journal struct {
 // Open opens or creates the journal in dir, and closes the runs that the last
 // process left open as failed and interrupted. If dir is empty, the journal is in memory.
 func Open(dir string) (*Journal, error) {
-	path, address := "journal", ":memory:"
+	path, address := "journal", ":memory:?_foreign_keys=on"
 	if dir != "" {
 		path = filepath.Join(dir, "journal.sqlite")
-		address = (&url.URL{Scheme: "file", Path: path, RawQuery: "_journal_mode=WAL&_synchronous=NORMAL"}).String()
+		address = (&url.URL{Scheme: "file", Path: path, RawQuery: "_journal_mode=WAL&_synchronous=NORMAL&_foreign_keys=on"}).String()
 	}
 	db, err := sql.Open("sqlite3", address)
 	if err != nil {

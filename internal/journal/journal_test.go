@@ -130,14 +130,14 @@ func TestPruneSparesLastAndOpenRuns(t *testing.T) {
 	record(t, j, "CHAIN", old, api.Skipped, nil)
 	active := record(t, j, "ACTIVE", old, api.Running, nil)
 	young := record(t, j, "FLOW", noon, api.Completed, nil)
-	usage := must(j.Usage(api.UsageRequest{By: []string{"flow"}}))
+	usage := must(j.Usage(api.UsageRequest{By: []string{"flow"}}, nil))
 
 	check(t, j.Prune(noon.AddDate(0, 0, -90)))
 	equal(t, ids(must(j.Runs(Filter{}))), []int64{young.ID, active.ID, below.ID, last.ID})
 	var logged string
 	check(t, j.db.QueryRow("select group_concat(run) from logs").Scan(&logged))
 	equal(t, logged, "3,4,7")
-	equal(t, must(j.Usage(api.UsageRequest{By: []string{"flow"}})), usage)
+	equal(t, must(j.Usage(api.UsageRequest{By: []string{"flow"}}, nil)), usage)
 }
 
 func TestUsageIsSplitAtLocalMidnight(t *testing.T) {
@@ -152,11 +152,11 @@ func TestUsageIsSplitAtLocalMidnight(t *testing.T) {
 	check(t, entry.Save(run))
 
 	var got [][]any
-	for _, u := range must(j.Usage(api.UsageRequest{By: []string{"day"}})) {
+	for _, u := range must(j.Usage(api.UsageRequest{By: []string{"day"}}, nil)) {
 		got = append(got, []any{u.Day, u.Runs, u.Hours, u.Rows.Read})
 	}
 	equal(t, got, [][]any{{"2026-09-05", int64(1), 2.0, int64(10)}, {"2026-09-06", int64(0), 23.0, int64(0)}, {"2026-09-07", int64(0), 3.0, int64(5)}})
-	equal(t, len(must(j.Usage(api.UsageRequest{From: "2026-09-06", To: "2026-09-06", By: []string{"day"}}))), 1)
+	equal(t, len(must(j.Usage(api.UsageRequest{From: "2026-09-06", To: "2026-09-06", By: []string{"day"}}, nil))), 1)
 }
 
 func TestRenameKeepsRunsStateAndUsage(t *testing.T) {
@@ -166,7 +166,7 @@ func TestRenameKeepsRunsStateAndUsage(t *testing.T) {
 	check(t, j.Rename(name("old"), name("NEW")))
 
 	equal(t, must(j.Last(name("NEW"))).Name, "NEW")
-	equal(t, must(j.Usage(api.UsageRequest{By: []string{"flow"}}))[0].Name, "NEW")
+	equal(t, must(j.Usage(api.UsageRequest{By: []string{"flow"}}, nil))[0].Name, "NEW")
 	var state int
 	equal(t, []any{must(j.Get("schedule", name("NEW"), &state)), state}, []any{true, 7})
 	check(t, j.Forget(name("NEW")))

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"database/sql"
+	"encoding/json"
 	"time"
 
 	"weir/internal/api"
@@ -20,14 +21,19 @@ func (j *Journal) Lines(run, after int64, limit int) ([]api.LogLine, error) {
 	return list(j, func(rows *sql.Rows) (api.LogLine, error) {
 		var line api.LogLine
 		var at int64
-		err := rows.Scan(&line.ID, &line.Run, &line.Name, &at, &line.Level, &line.Message)
+		var reaches []byte
+		err := rows.Scan(&line.ID, &line.Run, &line.Space, &line.Name, &reaches, &at, &line.Level, &line.Message)
+		if err == nil && reaches != nil {
+			err = json.Unmarshal(reaches, &line.Reaches)
+		}
 		line.Time = time.UnixMilli(at).UTC()
 		return line, err
 	}, `with recursive
-		family as materialized (select id, run ->> 'parent' as parent, run ->> 'name' as name from runs
+		family as materialized (select id, run ->> 'parent' as parent from runs
 			where root = (select coalesce(root, id) from runs where id = ?1)),
-		tree as (select id, run ->> 'name' as name from runs where id = ?1
-			union all select family.id, family.name from tree join family on family.parent = tree.id)
-		select logs.id, logs.run, tree.name, time, level, message
-		from tree cross join logs on logs.run = tree.id where logs.id > ?2 order by logs.id limit ?3`, run, after, limit)
+		tree as (select ?1 as id union all select family.id from tree join family on family.parent = tree.id),
+		named as materialized (select id, run ->> 'space' as space, run ->> 'name' as name, run ->> 'reaches' as reaches
+			from tree cross join runs using (id))
+		select logs.id, logs.run, named.space, named.name, named.reaches, time, level, message
+		from named cross join logs on logs.run = named.id where logs.id > ?2 order by logs.id limit ?3`, run, after, limit)
 }

@@ -107,34 +107,6 @@ func (j *Journal) closeInterrupted() error {
 	})
 }
 
-// Filter chooses runs. A zero field chooses all.
-type Filter struct {
-	Object ident.Name
-	Status api.Status
-	// Before chooses lower ids.
-	Before int64
-	Limit  int
-}
-
-// Runs returns the chosen runs, the newest first.
-func (j *Journal) Runs(f Filter) ([]api.Run, error) {
-	where, args := "true", []any{}
-	and := func(condition string, value any) { where, args = where+" and "+condition, append(args, value) }
-	if f.Object != (ident.Name{}) {
-		and("object = ?", key(f.Object))
-	}
-	if f.Status != "" {
-		and("status = ?", f.Status)
-	}
-	if f.Before != 0 {
-		and("id < ?", f.Before)
-	}
-	if f.Limit == 0 {
-		f.Limit = -1
-	}
-	return j.runs(where+" order by id desc limit ?", append(args, f.Limit)...)
-}
-
 // Run returns the run with an id, or nil.
 func (j *Journal) Run(id int64) (*api.Run, error) { return first(j.runs("id = ?", id)) }
 

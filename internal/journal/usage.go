@@ -42,8 +42,8 @@ func add(tx *sql.Tx, run *api.Run, day time.Time, runs int64, spent time.Duratio
 	return err
 }
 
-// Usage totals the days that a request chooses. Its By is not empty.
-func (j *Journal) Usage(r api.UsageRequest) ([]api.Usage, error) {
+// Usage totals the days that a request chooses, in some spaces or for nil in all. Its By is not empty.
+func (j *Journal) Usage(r api.UsageRequest, spaces []string) ([]api.Usage, error) {
 	columns := []string{"''", "''", "''"}
 	if slices.Contains(r.By, "day") {
 		columns[0] = "day"
@@ -62,5 +62,6 @@ func (j *Journal) Usage(r api.UsageRequest) ([]api.Usage, error) {
 		return u, err
 	}, "select "+strings.Join(columns, ", ")+`, sum(runs), sum(ms), sum(bytes),
 		sum(read), sum(inserted), sum(updated), sum(deleted), sum(rejected)
-		from usage where day >= ?1 and (?2 = '' or day <= ?2) group by 1, 2, 3 order by 1, 2, 3`, r.From, r.To)
+		from usage where day >= ?1 and (?2 = '' or day <= ?2) and (?3 is null or space in (select value from json_each(?3)))
+		group by 1, 2, 3 order by 1, 2, 3`, r.From, r.To, jsonList(spaces, strings.Clone))
 }

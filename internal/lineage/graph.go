@@ -63,6 +63,7 @@ type Graph struct {
 	// nodes are in dependency order.
 	nodes    []*Node
 	dangling []Reference
+	unshared []error
 }
 
 // Build returns a project's graph, or names a cycle.
@@ -91,7 +92,10 @@ func Build(p *project.Project, links map[project.Object]Links, stored []Stored) 
 	}
 	for _, o := range p.Objects() {
 		for _, reference := range links[o].Reads {
-			connect(g.resolve(reference), g.Node(o.Head().Name))
+			read, space := g.resolve(reference), o.Head().Name.Space
+			if connect(read, g.Node(o.Head().Name)); read.Kind != Unknown && !p.Readable(read.Name, space) {
+				g.unshared = append(g.unshared, fault.At(reference.At.String(), project.Unshared(read.Name, space)))
+			}
 		}
 	}
 	return g, g.sort()
@@ -183,9 +187,9 @@ func isFlowTarget(o project.Object) bool {
 	return ok && !table.Open
 }
 
-// Dangling returns an error for each name that SQL reads and nothing provides.
+// Dangling returns an error for each name that SQL reads and nothing provides, or that is another space's and not shared.
 func (g *Graph) Dangling() error {
-	var errs []error
+	errs := slices.Clone(g.unshared)
 	for _, reference := range g.dangling {
 		remedy := "add it to a flow, or declare it under tables:"
 		if near := g.nearest(reference.Name.Name, isRelation); near != nil {

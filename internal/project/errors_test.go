@@ -54,7 +54,7 @@ func TestEachSlipGetsOneError(t *testing.T) {
 
 		// What is planned, but not built.
 		"connections: {X: {type: mysql}}":                     "5: type: mysql is not supported yet",
-		"spaces: {A: {share: {}}}":                            "5: share is not supported yet",
+		"spaces: {A: {storage: a}}":                           "5: storage is not supported yet",
 		"procedures: {P: {python: a.py}}":                     "5: there is no file a.py",
 		flow("objects: [{name: a, delta: {method: cursor}}]"): "8: method: cursor is not supported yet",
 		flow("objects: [a]\n    target: {connection: DB}"):    "9: connection is not supported yet",

@@ -88,7 +88,7 @@ type file struct {
 	// Limits and defaults for the whole project.
 	Settings DeclaredSettings `json:"settings"`
 	// Spaces, which group objects. One need not be declared to be used.
-	Spaces map[string]space `json:"spaces" later:"share,storage,connection,runtime,auto_merge"`
+	Spaces map[string]Space `json:"spaces" later:"storage,connection,runtime,auto_merge"`
 	// What differs from one environment to the next. --env or WEIR_ENV chooses one.
 	Environments map[string]environment `json:"environments"`
 	// The systems that flows read and that tasks and alerts call.
@@ -113,12 +113,6 @@ type file struct {
 
 // wholeFile stands for the key that a file's mapping does not have.
 var wholeFile = &key{name: "the file"}
-
-// space is a group of objects.
-type space struct {
-	// What the space is for.
-	Description string `json:"description"`
-}
 
 // environment is what one environment sets differently.
 type environment struct {

@@ -70,7 +70,7 @@ func (l *loader) readFiles() {
 }
 
 func (l *loader) build() (*Project, error) {
-	for _, stage := range []func(){l.decodeAll, l.shareOpenTargets, l.checkNames, l.checkReferences} {
+	for _, stage := range []func(){l.decodeAll, l.shareOpenTargets, l.checkNames, l.checkReferences, l.checkSpaces} {
 		if len(l.problems) == 0 {
 			stage()
 		}
@@ -79,7 +79,7 @@ func (l *loader) build() (*Project, error) {
 		l.problems = append(l.problems, fault.Invalidf("stopped after %d errors", maxProblems))
 	}
 	if len(l.problems) > 0 {
-		return nil, errors.Join(l.problems...)
+		return nil, fault.Private(errors.Join(l.problems...))
 	}
 	return l.project, nil
 }
@@ -121,8 +121,7 @@ func (l *loader) collect(document *node) {
 			l.addSettings(e.value)
 		case "spaces":
 			for _, d := range l.declarations(e.value, k, checkSpace) {
-				l.spaceNamed(d.name.Name)
-				l.decodeInto(new(space), d)
+				l.declareSpace(d)
 			}
 		case "environments":
 			l.environments = append(l.environments, l.declarations(e.value, k, checkEnvironment)...)

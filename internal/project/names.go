@@ -99,8 +99,8 @@ func (l *loader) checkNames() {
 	for _, object := range l.project.objects {
 		l.eachTarget(object, func(target *ident.Name, at Pos) {
 			if !target.Outside() {
-target.Space = l.spaceNamed(target.Space)
-}
+				target.Space = l.spaceNamed(target.Space)
+			}
 			flow := object.Head().Name.Name
 			if first, twice := written[target.Key()]; twice {
 				remedy := ""
@@ -112,8 +112,8 @@ target.Space = l.spaceNamed(target.Space)
 				return
 			}
 			if written[target.Key()] = (claim{at, flow}); target.Outside() {
-return
-}
+				return
+			}
 			if table, ok := l.project.Object(*target).(*Table); !ok {
 				take(*target, at, target.Name+" (a target of "+flow+")")
 			} else if table.Open {

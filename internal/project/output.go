@@ -23,7 +23,9 @@ type Output struct {
 var delimiters = map[string]string{"": ",", "comma": ",", "semicolon": ";", "colon": ":", "pipe": "|", "tab": "\t", `\t`: "\t"}
 
 // Separator returns the character that Delimiter stands for.
-func (o Output) Separator() string { return cmp.Or(delimiters[strings.ToLower(o.Delimiter)], o.Delimiter) }
+func (o Output) Separator() string {
+	return cmp.Or(delimiters[strings.ToLower(o.Delimiter)], o.Delimiter)
+}
 
 // checkTarget checks that a connection can be written, and in the way that is asked for.
 func (l *loader) checkTarget(connection *string, o *Output) (kind string) {

@@ -31,6 +31,8 @@ type Project struct {
 	Space string `json:"space"`
 	// Spaces are all that are declared or hold an object, Space first.
 	Spaces []string `json:"spaces"`
+	// DeclaredSpaces are those that share something, or have connections.
+	DeclaredSpaces []*Space `json:"declared_spaces,omitempty"`
 	// Protected is set where only `weir deploy` changes what is deployed.
 	Protected bool `json:"protected,omitempty"`
 	// Declared is the settings as typed. Settings and MaskKey give their values.

@@ -27,6 +27,8 @@ type Bound struct {
 	// views are the origins of the subqueries that viewKey marks, and expanded counts those.
 	views    map[string]origin
 	expanded int
+	// sealed are those of the views whose definitions the caller can't see.
+	sealed []string
 }
 
 // Bind parses a query, lets it through the gate and resolves its names in a
@@ -48,6 +50,9 @@ func (c *Catalog) bind(ctx context.Context, space string, from origin, text stri
 // resolve binds a part of b's tree, all of which the user typed.
 func (c *Catalog) resolve(ctx context.Context, b *Bound, space string, part sqlast.Node, within []*project.View) error {
 	if node, err := gate(part, c.interactive); err != nil {
+		return b.origin.at(node, err)
+	}
+	if node, err := c.checkPrying(part); err != nil {
 		return b.origin.at(node, err)
 	}
 	if err := c.translate(ctx, b, part); err != nil {
@@ -80,13 +85,15 @@ func (c *Catalog) resolveTable(ctx context.Context, b *Bound, space string, tabl
 		return b.origin.at(table, err)
 	}
 	found, ok := c.lookup(name)
-	switch {
+	switch readable := c.readable(space, name); {
+	case (!ok || !readable) && c.live(name) == nil && c.builtin(path) != "":
+		return c.substitute(ctx, table, c.builtin(path))
+	case !readable:
+		return b.origin.at(table, c.unreadable(space, name))
 	case c.live(name) != nil:
 		return c.readLive(ctx, b, table, c.live(name))
-	case !ok && c.builtin(path) != "":
-		return c.substitute(ctx, table, c.builtin(path))
 	case !ok:
-		return b.origin.at(table, c.missing(name))
+		return b.origin.at(table, c.missing(space, name))
 	case found.view != nil:
 		return c.expand(ctx, b, table, found.view, within)
 	}

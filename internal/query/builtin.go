@@ -10,25 +10,37 @@ import (
 	"weir/internal/duck"
 	"weir/internal/fault"
 	"weir/internal/ident"
+	"weir/internal/project"
 	"weir/internal/sqlast"
 	"weir/internal/store"
 )
 
-// The parts of DuckDB's catalog that `weir sql` shows, each with the condition that hides weir's own.
+// listed names the columns that say whose a row of DuckDB's catalog is. One that lists nothing of the warehouse has none.
+type listed struct{ database, schema, table string }
+
+// The parts of DuckDB's catalog that `weir sql` shows.
 var (
-	catalogFunctions = map[string]string{
-		"duckdb_tables": spacesOnly("database_name", "schema_name"), "duckdb_columns": spacesOnly("database_name", "schema_name"),
-		"duckdb_functions": "true", "duckdb_keywords": "true", "duckdb_types": "true", "duckdb_settings": "true",
-		"duckdb_memory": "true", "pg_timezone_names": "true", "pragma_version": "true",
+	catalogFunctions = map[string]*listed{
+		"duckdb_tables": {"database_name", "schema_name", "table_name"}, "duckdb_columns": {"database_name", "schema_name", "table_name"},
+		"duckdb_functions": {database: "database_name"}, "duckdb_types": {database: "database_name"},
+		"duckdb_keywords": {}, "duckdb_settings": {}, "duckdb_memory": {}, "pg_timezone_names": {}, "pragma_version": {},
 	}
-	informationSchema = map[string]string{
-		"tables": spacesOnly("table_catalog", "table_schema"), "columns": spacesOnly("table_catalog", "table_schema"),
-		"schemata": spacesOnly("catalog_name", "schema_name"),
+	informationSchema = map[string]*listed{
+		"tables": {"table_catalog", "table_schema", "table_name"}, "columns": {"table_catalog", "table_schema", "table_name"},
+		"schemata": {"catalog_name", "schema_name", ""},
 	}
 )
 
-func spacesOnly(database, schema string) string {
-	return fmt.Sprintf("%s = %s and %s <> %s", database, ident.Literal(duck.Catalog), schema, ident.Literal(store.Internal))
+// filter returns the clauses that hide weir's own tables, and those that the caller may not read. See seal for the offset.
+func (c *Catalog) filter(l *listed) string {
+	switch {
+	case l.schema != "":
+		return fmt.Sprintf(" where %s = %s and %s <> %s and %s offset 0",
+			l.database, ident.Literal(duck.Catalog), l.schema, ident.Literal(store.Internal), c.shown(l.schema, l.table))
+	case l.database != "" && c.confined():
+		return " where " + l.database + " = 'system' offset 0"
+	}
+	return ""
 }
 
 // builtin returns the query behind a table that no space holds, or nothing.
@@ -37,24 +49,32 @@ func (c *Catalog) builtin(path []string) string {
 	switch {
 	case len(path) == 1 && name == "dummy":
 		return "select 'X' as DUMMY"
-	case c.interactive && len(path) == 2 && strings.EqualFold(path[0], "information_schema") && informationSchema[name] != "":
-		return "from system.information_schema." + name + " where " + informationSchema[name]
+	case c.interactive && len(path) == 2 && strings.EqualFold(path[0], "information_schema") && informationSchema[name] != nil:
+		return "from system.information_schema." + name + c.filter(informationSchema[name])
 	}
 	return ""
 }
 
 // substitute puts a query that weir wrote in the place of a table.
 func (c *Catalog) substitute(ctx context.Context, table sqlast.Node, sql string) error {
+	query, err := c.parseOwn(ctx, sql)
+	if err == nil {
+		becomeSubquery(table, query)
+	}
+	return err
+}
+
+// parseOwn parses a query that weir wrote, and that has no place in the user's text.
+func (c *Catalog) parseOwn(ctx context.Context, sql string) (sqlast.Node, error) {
 	query, err := sqlast.Parse(ctx, c.tx.Conn, sql)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	query.Walk(func(n sqlast.Node) bool {
 		delete(n, "query_location")
 		return true
 	})
-	becomeSubquery(table, query)
-	return nil
+	return query, nil
 }
 
 // answerShow replaces SHOW and the catalog's functions with what a user may see of it.
@@ -63,9 +83,9 @@ func (c *Catalog) answerShow(ctx context.Context, b *Bound, part sqlast.Node) (e
 		name := n.Child("function").Function()
 		switch shown := strings.Trim(n.Text("table_name"), `"`); {
 		case err != nil:
-		case n.Type() == "TABLE_FUNCTION" && catalogFunctions[name] != "":
+		case n.Type() == "TABLE_FUNCTION" && catalogFunctions[name] != nil:
 			n["alias"] = cmp.Or(n.Alias(), name)
-			err = c.substitute(ctx, n, "from "+name+"() where "+catalogFunctions[name])
+			err = c.substitute(ctx, n, "from "+name+"()"+c.filter(catalogFunctions[name]))
 		case n.Type() != "SHOW_REF" || n.Child("query") != nil:
 			return true
 		case shown == "tables" || shown == "__show_tables_expanded":
@@ -102,6 +122,14 @@ func (c *Catalog) entries() []entry {
 	for _, table := range c.project.RemoteTables {
 		if c.live(table.Name) != nil {
 			entries = append(entries, entry{table.Name, "remote table", ""})
+		}
+	}
+	if c.confined() {
+		entries = slices.DeleteFunc(entries, func(e entry) bool { return !Visible(c.project, *c.caller, e.name) })
+		for i, e := range entries {
+			if !c.caller.Sees(project.ParseName(e.writer, "").Space) {
+				entries[i].writer = ""
+			}
 		}
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.name.Key().String(), b.name.Key().String()) })

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"weir/internal/api"
 	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/project"
@@ -23,6 +24,8 @@ type Catalog struct {
 	tx      *store.Tx
 	// interactive lets a bare name lie in any space, and SQL look at the catalog itself.
 	interactive bool
+	// caller is nil unless the SQL, or the SQL that reads this view, is interactive.
+	caller *api.Caller
 	// temporary are the tables that a script has made for itself.
 	temporary  []string
 	parameters project.Parameters
@@ -81,10 +84,10 @@ func (c *Catalog) qualify(space string, path []string) (ident.Name, error) {
 		return name, fault.Invalidf("%s is weir's own", strings.Join(path, ".")).Fix("use the tables of a space")
 	case len(path) > 2:
 		return name, fault.Invalidf("%s has too many parts", strings.Join(path, ".")).Fix("write NAME or SPACE.NAME")
-	case len(path) == 2 || !c.interactive || c.knows(name):
+	case len(path) == 2 || !c.interactive || c.knows(name) && c.readable(space, name):
 		return name, nil
 	}
-	switch others := c.elsewhere(name); len(others) {
+	switch others := c.elsewhere(space, name); len(others) {
 	case 0:
 		return name, nil
 	case 1:
@@ -111,11 +114,11 @@ func (c *Catalog) knows(name ident.Name) bool {
 	return found || c.live(name) != nil || c.project.Writer(base(c.project, name)) != nil || c.project.Table(name).Open
 }
 
-// elsewhere returns the same name in the other spaces that know it.
-func (c *Catalog) elsewhere(name ident.Name) []ident.Name {
+// elsewhere returns the same name in the other spaces that know it, and let SQL in a space read it.
+func (c *Catalog) elsewhere(from string, name ident.Name) []ident.Name {
 	var found []ident.Name
 	for _, space := range c.spaces() {
-		if other := (ident.Name{Space: space, Name: name.Name}); !other.Is(name) && c.knows(other) {
+		if other := (ident.Name{Space: space, Name: name.Name}); !other.Is(name) && c.knows(other) && c.readable(from, other) {
 			found = append(found, other)
 		}
 	}

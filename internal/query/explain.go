@@ -76,7 +76,12 @@ func (b *Bound) Explain(err error) error {
 	if !ok {
 		return err
 	}
-	return b.locate(b.trace(failure.Excerpt), plain(failure))
+	path := b.trace(failure.Excerpt)
+	inSealed := func(n sqlast.Node) bool { return slices.Contains(b.sealed, n.Text(viewKey)) }
+	if len(b.sealed) > 0 && (path == nil || slices.ContainsFunc(path, inSealed) || !mistake.MatchString(failure.Message)) {
+		return errSealed(b.sealed)
+	}
+	return b.locate(path, plain(failure))
 }
 
 // locate takes the nodes from the root down to the one at fault.

@@ -41,7 +41,7 @@ func admit(n sqlast.Node, interactive bool) error {
 		}
 	case kind == "TABLE_FUNCTION":
 		name := n.Child("function").Function()
-		if !slices.Contains(tableFunctions, name) && (!interactive || catalogFunctions[name] == "") {
+		if !slices.Contains(tableFunctions, name) && (!interactive || catalogFunctions[name] == nil) {
 			return fault.Invalidf("the table function %s is not available: SQL reads tables, and no files", name).
 				Fix("those that make rows are %s", strings.Join(tableFunctions, ", "))
 		}

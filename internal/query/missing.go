@@ -14,8 +14,11 @@ import (
 var ErrUnknown = errors.New("there is no table or view")
 
 // missing says why a name stands for nothing, and what to do.
-func (c *Catalog) missing(name ident.Name) error {
+func (c *Catalog) missing(space string, name ident.Name) error {
 	owner := base(c.project, name)
+	if c.confined() && !c.caller.Sees(name.Space) || !c.interactive && !strings.EqualFold(space, name.Space) && c.project.Writer(owner) == nil {
+		return fault.Invalidf("%w %s", ErrUnknown, name).Fix("if it is shared, it has yet to be loaded")
+	}
 	if table, found := c.lookup(owner); found {
 		return missingView(name, table)
 	}
@@ -25,7 +28,7 @@ func (c *Catalog) missing(name ident.Name) error {
 	if c.project.Table(name).Open {
 		return fault.New("the open table %s has not been created", name).Fix("run weir deploy, or create it with SQL if it declares no columns")
 	}
-	if others := c.elsewhere(name); len(others) > 0 {
+	if others := c.elsewhere(space, name); len(others) > 0 {
 		return fault.Invalidf("%w %s", ErrUnknown, name).Fix("did you mean %s?", others[0])
 	}
 	if flow := c.patternFor(owner); flow != nil {
@@ -82,7 +85,7 @@ func (c *Catalog) suggest(name ident.Name) string {
 		}
 	}
 	const list = `weir sql "show tables" lists them`
-	if spaces := c.spaces(); ident.Index(spaces, name.Space) < 0 {
+	if spaces := c.spaces(); ident.Index(spaces, name.Space) < 0 && !c.confined() {
 		return ident.Suggest(name.Space, spaces, list)
 	}
 	return ident.Suggest(name.Name, names, list)

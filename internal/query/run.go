@@ -31,7 +31,7 @@ const (
 type Options struct {
 	Mode       Mode
 	Parameters project.Parameters
-	// Interactive lets a bare name lie in any space, and allows SHOW and DESCRIBE.
+	// Interactive lets a bare name lie in any space, and allows SHOW and DESCRIBE, as far as the context's api.Caller may.
 	Interactive bool
 	// NestedAsJSON has lists, structs and maps arrive as JSON.
 	NestedAsJSON bool
@@ -64,7 +64,9 @@ func (s *Script) Run(ctx context.Context, warehouse *store.Store, options Option
 	}
 	defer tx.Close()
 	r := &runner{Catalog: NewCatalog(s.project, tx).WithParameters(options.Parameters), Options: options, space: s.space}
-	r.interactive = options.Interactive
+	if options.Interactive {
+		r.Interact(ctx)
+	}
 	for i, st := range s.statements {
 		if err := r.run(ctx, st, i == len(s.statements)-1); errors.Is(err, errDependsOnData) {
 			return change.Counts{}, nil
@@ -104,7 +106,9 @@ func (s *Script) locks(ctx context.Context, session *store.Session, options Opti
 	}
 	defer tx.Close()
 	c := NewCatalog(s.project, tx)
-	c.interactive = options.Interactive
+	if options.Interactive {
+		c.Interact(ctx)
+	}
 	for _, st := range s.statements {
 		if st.target == nil || st.temporary {
 			continue
@@ -127,7 +131,7 @@ func (s *Script) checkReadOnly(ctx context.Context, warehouse *store.Store) erro
 		// Say first if --write would not help.
 		return st.place(0, warehouse.View(ctx, func(tx *store.Tx) error {
 			c := NewCatalog(s.project, tx)
-			c.interactive = true
+			c.Interact(ctx)
 			if _, err := c.writable(s.space, st); err != nil {
 				return err
 			}
@@ -164,6 +168,8 @@ func (r *runner) run(ctx context.Context, st *statement, last bool) error {
 	}
 	switch err = r.narrow(ctx, st, a); {
 	case err != nil:
+	case st.verb == "explain" && len(a.sealed()) > 0:
+		return fault.Invalidf("EXPLAIN would show the definition of %s, which is another space's", a.sealed()[0])
 	case receive && st.verb == "explain":
 		err = r.plan(ctx, a.sql)
 	case receive && a.shape != "":
@@ -177,6 +183,9 @@ func (r *runner) run(ctx context.Context, st *statement, last bool) error {
 		}
 		if len(a.bounds) == 1 {
 			return a.bounds[0].Explain(failure)
+		}
+		if len(a.sealed()) > 0 {
+			return st.place(0, errSealed(a.sealed()))
 		}
 		return st.place(0, plain(failure))
 	}

@@ -45,7 +45,7 @@ func (r *runner) prepareTarget(ctx context.Context, st *statement) (target, erro
 	} else if st.ifExists {
 		return target{skip: true}, nil
 	} else if st.verb != "create" && st.verb != "index" {
-		return target{}, r.missing(name)
+		return target{}, r.missing(r.space, name)
 	}
 	return target{name: name, path: []string{duck.Catalog, name.Space, name.Name}}, nil
 }
@@ -57,6 +57,9 @@ func (c *Catalog) writable(space string, st *statement) (ident.Name, error) {
 		path = []string{space, path[0]}
 	}
 	name, err := c.qualify(space, path)
+	if err == nil {
+		err = c.checkWriter(space, name)
+	}
 	if err != nil {
 		return name, err
 	}
@@ -64,7 +67,7 @@ func (c *Catalog) writable(space string, st *statement) (ident.Name, error) {
 	if at := ident.Index(spaces, name.Space); at >= 0 {
 		name.Space = spaces[at]
 	} else if _, found := c.lookup(name); !found {
-		return name, fault.Invalidf("there is no space %s", name.Space).Fix("%s", ident.Suggest(name.Space, spaces, "declare it under spaces:"))
+		return name, fault.Private(fault.Invalidf("there is no space %s", name.Space).Fix("%s", ident.Suggest(name.Space, spaces, "declare it under spaces:")))
 	}
 	if err := c.checkFree(name); err != nil || st.renameTo == "" {
 		return name, err

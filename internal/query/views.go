@@ -26,7 +26,10 @@ func (c *Catalog) expand(ctx context.Context, b *Bound, table sqlast.Node, view 
 		return b.origin.at(table, fault.Invalidf("views read each other in a cycle: %s", strings.Join(cycle, " -> ")).Fix("break it"))
 	}
 	inner, err := c.bindView(ctx, view, within)
-	if err != nil {
+	sealed := c.confined() && !c.caller.Sees(view.Name.Space)
+	if err != nil && sealed {
+		return b.origin.at(table, fault.New("the view %s can't be read at present", view.Name).Fix("ask someone with a role in its space"))
+	} else if err != nil {
 		return err
 	}
 	if b.expanded += inner.expanded + 1; b.expanded > maxViews {
@@ -37,8 +40,14 @@ func (c *Catalog) expand(ctx context.Context, b *Bound, table sqlast.Node, view 
 	query[viewKey], b.views[view.Name.String()] = view.Name.String(), inner.origin
 	maps.Copy(b.views, inner.views)
 	b.Sources, b.Macros = appendNew(b.Sources, inner.Sources...), appendNew(b.Macros, inner.Macros...)
+	if sealed {
+		b.sealed = appendNew(b.sealed, view.Name.String())
+		query, err = c.seal(ctx, query)
+	} else {
+		b.sealed = appendNew(b.sealed, inner.sealed...)
+	}
 	becomeSubquery(table, query)
-	return nil
+	return err
 }
 
 // bindView binds a view once, and the same whoever reads it.

@@ -46,7 +46,7 @@ func (r *Runner) Status(ctx context.Context, f Flow, last *api.Run) (status api.
 		status.State = api.Stopped
 	}
 	status.Bottleneck = bottleneck(status.Objects)
-	if len(c.Captures) > 0 {
+	if len(c.Captures) > 0 && !api.Brief(ctx) {
 		r.addBacklog(ctx, f, c, &status)
 	}
 	return status, nil

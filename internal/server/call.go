@@ -2,26 +2,54 @@ package server
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"io"
 	"net/http"
 	"reflect"
+	"strings"
 	"sync"
 	"sync/atomic"
 
+	"weir/internal/access"
 	"weir/internal/api"
+	"weir/internal/fault"
 )
 
-// maxRequestBytes bounds a request, of which the largest is a script of SQL.
-const maxRequestBytes = 64 << 20
+func (s *Server) newRoutes() *http.ServeMux {
+	routes := http.NewServeMux()
+	for _, route := range api.Routes {
+		verb, path := route.Split()
+		routes.HandleFunc(verb+" "+path, func(w http.ResponseWriter, r *http.Request) { s.serveCall(w, r, route) })
+	}
+	routes.HandleFunc("POST "+api.DrainPath+"{call}", s.serveDrain)
+	routes.HandleFunc("GET /metrics", s.serveMetrics)
+	routes.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { refuseUnrouted(w, r, routes) })
+	return routes
+}
+
+// serveAs answers a request whose caller is known, and returns the pattern of its route.
+func (s *Server) serveAs(caller api.Caller, w http.ResponseWriter, r *http.Request) string {
+	r = r.WithContext(api.WithCaller(r.Context(), caller))
+	s.routes().ServeHTTP(w, r)
+	return r.Pattern
+}
+
+func refuseUnrouted(w http.ResponseWriter, r *http.Request, routes *http.ServeMux) {
+	status := http.StatusNotFound
+	for _, verb := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		if _, pattern := routes.Handler(&http.Request{Method: verb, URL: r.URL}); pattern != "/" {
+			w.Header().Add("Allow", verb)
+			status = http.StatusMethodNotAllowed
+		}
+	}
+	refuse(w, api.Refuse(status, fault.Invalidf("there is no route %s %.200s", r.Method, r.URL.Path).
+		Fix("%s lists those of this version of weir", documentPath)))
+}
 
 // call is one call of one method.
 type call struct {
-	w      http.ResponseWriter
-	method reflect.Value
-	args   []reflect.Value
+	access.Call
+	id     string
 	access api.Access
+	item   reflect.Type
 
 	drain  func()
 	cancel context.CancelFunc
@@ -36,69 +64,65 @@ const (
 	dismissed
 )
 
-func newCall(w http.ResponseWriter, r *http.Request, method reflect.Value) (*call, error) {
-	request := reflect.New(method.Type().In(1))
-	body := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes))
-	body.DisallowUnknownFields()
-	if err := body.Decode(request.Interface()); err != nil {
-		return nil, err
-	}
-	// net/http notices a caller who hangs up only once the body is read to its end.
-	if _, err := io.Copy(io.Discard, r.Body); err != nil {
-		return nil, err
-	}
-	drain := make(chan struct{})
-	ctx, cancel := context.WithCancel(api.WithDrain(r.Context(), drain))
-	c := &call{
-		w: w, method: method, args: []reflect.Value{reflect.ValueOf(ctx), request.Elem()},
-		access: api.AccessOf(request.Elem().Interface()),
-		drain:  sync.OnceFunc(func() { close(drain) }), cancel: cancel, ended: make(chan struct{}),
-	}
-	if method.Type().NumIn() == 3 {
-		c.args = append(c.args, reflect.MakeFunc(method.Type().In(2), func(item []reflect.Value) []reflect.Value {
-			err := c.sendItem(item[0].Interface())
-			return []reflect.Value{reflect.ValueOf(&err).Elem()}
-		}))
-	}
-	return c, nil
-}
-
-func (c *call) refuse(holder api.Holder) {
-	c.w.WriteHeader(http.StatusConflict)
-	_ = json.NewEncoder(c.w).Encode(holder) // a caller who left needs no answer
-}
-
-func (c *call) answer() {
-	// The status goes out first, so a caller who got none knows that nothing was done.
-	if http.NewResponseController(c.w).Flush() != nil {
+func (s *Server) serveCall(w http.ResponseWriter, r *http.Request, route api.Route) {
+	request, err := bind(w, r, route)
+	if err != nil {
+		refuse(w, err)
 		return
 	}
-	results := c.method.Call(c.args)
-	var frame api.Frame
-	err, _ := results[1].Interface().(error)
-	if err == nil {
-		frame.Result, err = json.Marshal(results[0].Interface())
+	drain := make(chan struct{})
+	c := &call{
+		Call: access.Call{Caller: api.CallerOf(r.Context()), Method: route.Method, Request: request.Interface()},
+		id:   r.Header.Get(api.CallHeader), access: api.AccessOf(request.Elem().Interface()),
+		drain: sync.OnceFunc(func() { close(drain) }), ended: make(chan struct{}),
 	}
-	frame.Faults, frame.Closing = api.FaultsOf(err), errors.Is(err, api.ErrClosing)
-	_ = c.send(frame) // a caller who left needs no answer
+	_, c.item, _ = route.Types()
+	ctx, framed := r.Context(), strings.Contains(r.Header.Get("Accept"), api.FrameType)
+	if !framed && !c.access.Reads && !route.Need.Limited {
+		ctx = context.WithoutCancel(ctx) // a proxy that loses patience is no reason to end a run
+	}
+	ctx, c.cancel = context.WithCancel(api.WithDrain(ctx, drain))
+	defer c.cancel()
+	if !s.host.Admits(c.access) || !s.enter(c) {
+		s.postpone(w, r)
+		return
+	}
+	defer s.leave(c)
+	switch {
+	case framed:
+		c.answer(ctx, s.guard, &frames{stream{w: w, mediaType: api.FrameType}})
+	case c.endless():
+		c.answer(ctx, s.guard, &events{stream{w: w, mediaType: eventType}})
+	default:
+		c.answer(ctx, s.guard, &document{w: w, route: route, request: request.Elem().Interface(), whole: wholeOf(c.item)})
+	}
 }
 
-func (c *call) sendItem(item any) error {
-	text, err := json.Marshal(item)
-	if err != nil {
-		return err
-	}
-	return c.send(api.Frame{Item: text})
+// postpone leaves a request to the data folder's next holder.
+func (s *Server) postpone(w http.ResponseWriter, r *http.Request) {
+	holder, _ := s.guard.Host.Holder(r.Context(), api.Reading{}) // only a remote one can fail
+	trouble := troubleOf(fault.Transientf("`%s` is busy or stopping", holder.Command).Fix("try again"))
+	trouble.Holder = &holder
+	writeTrouble(w, trouble)
 }
 
-func (c *call) send(frame api.Frame) error {
-	if c.state.CompareAndSwap(silent, speaking); c.state.Load() == dismissed {
-		return context.Canceled
+func (c *call) answer(ctx context.Context, guard *access.Guard, to reply) {
+	response, err := guard.Do(ctx, c.Call, to.begin, func(item any) error {
+		if !c.speak() {
+			return context.Canceled
+		}
+		return to.send(item)
+	})
+	if !c.speak() {
+		err = api.ErrClosing
 	}
-	if err := json.NewEncoder(c.w).Encode(frame); err != nil {
-		return err
-	}
-	return http.NewResponseController(c.w).Flush()
+	to.end(response, err)
+}
+
+// speak reports whether the call may still answer.
+func (c *call) speak() bool {
+	c.state.CompareAndSwap(silent, speaking)
+	return c.state.Load() == speaking
 }
 
 // dismiss ends the call without an answer if its caller can repeat it unnoticed.
@@ -108,3 +132,5 @@ func (c *call) dismiss() bool {
 	}
 	return c.state.Load() == dismissed
 }
+
+func (c *call) endless() bool { return c.item == reflect.TypeFor[api.Event]() }

@@ -1,5 +1,6 @@
-// Package server answers calls of an api.Service over the data folder's socket.
-// It finds the methods in the interface, so a new one needs nothing here.
+// Package server offers an api.Service over HTTP: on the data folder's socket,
+// whose callers are its owner, and on the network, where they sign in. Both have
+// the same routes, which it takes from api.Routes, so a new one needs nothing here.
 package server
 
 import (
@@ -8,31 +9,47 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
 
+	"weir/internal/access"
 	"weir/internal/api"
 	"weir/internal/socket"
 )
 
 // Host is the holder of a data folder.
 type Host interface {
-	api.Service
+	Guard() *access.Guard
 	// Admits reports whether it answers a request from another process now.
 	Admits(api.Access) bool
 }
 
-// Server is a listening socket.
+// Server is a listening socket, and after Open a listening port.
 type Server struct {
-	host     Host
-	listener net.Listener
-	http     http.Server
+	host  Host
+	guard *access.Guard
+	// routes are made for the first request, which most commands never get.
+	routes  func() *http.ServeMux
+	socket  door
+	network *network
 
 	mu       sync.Mutex
 	audience audience
-	calls    map[string]*call
+	calls    map[*call]bool
+}
+
+// door is a listener with what answers on it.
+type door struct {
+	listener net.Listener
+	http     http.Server
+}
+
+// close hangs up on everybody. Serve may not have taken the listener over yet, and then http would not close it.
+func (d *door) close() error {
+	err := d.listener.Close()
+	_ = d.http.Close() // its error is that of closing the listener again
+	return err
 }
 
 // audience is whose calls a server takes, of those that its host admits.
@@ -50,12 +67,11 @@ func Listen(dir string, host Host) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{host: host, listener: listener, calls: map[string]*call{}}
-	routes := http.NewServeMux()
-	routes.HandleFunc("POST "+api.CallPath+"{method}", s.serveCall)
-	routes.HandleFunc("POST "+api.DrainPath+"{call}", s.serveDrain)
-	s.http.Handler, s.http.ReadHeaderTimeout = routes, time.Minute
-	go s.http.Serve(listener) //nolint:errcheck // it ends when Close closes the listener
+	s := &Server{host: host, guard: host.Guard(), calls: map[*call]bool{}}
+	s.routes = sync.OnceValue(s.newRoutes)
+	s.socket.listener, s.socket.http.ReadHeaderTimeout = listener, time.Minute
+	s.socket.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serveAs(api.Owner(), w, r) })
+	go s.socket.http.Serve(listener) //nolint:errcheck // it ends when Close closes the listener
 	return s, nil
 }
 
@@ -82,18 +98,28 @@ func (s *Server) Close(ctx context.Context, waiting func()) error {
 		}
 	}
 	calls := s.admit(nobody)
-	// Serve may not have taken the listener over yet, and then http does not close it.
-	err := cmp.Or(s.listener.Close(), s.http.Close())
+	err := s.socket.close()
+	if s.network != nil {
+		err = cmp.Or(err, s.network.close())
+	}
+	for _, c := range calls {
+		c.cancel()
+	}
 	await(context.WithoutCancel(ctx), calls)
 	return err
 }
 
-// admit says whose calls are taken from now on, and returns those under way.
+// admit says whose calls are taken from now on, and returns those under way. It ends those that have no end of their own.
 func (s *Server) admit(who audience) []*call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.audience = who
-	return slices.Collect(maps.Values(s.calls))
+	for c := range s.calls {
+		if c.endless() {
+			c.drain()
+		}
+	}
+	return slices.Collect(maps.Keys(s.calls))
 }
 
 // await reports whether the calls ended before ctx did.
@@ -108,48 +134,30 @@ func await(ctx context.Context, calls []*call) bool {
 	return true
 }
 
-func (s *Server) serveCall(w http.ResponseWriter, r *http.Request) {
-	name, id := r.PathValue("method"), r.Header.Get(api.CallHeader)
-	if _, ok := reflect.TypeFor[api.Service]().MethodByName(name); !ok {
-		http.Error(w, "it has no method "+name, http.StatusNotFound)
-		return
-	}
-	c, err := newCall(w, r, reflect.ValueOf(s.host).MethodByName(name))
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	defer c.cancel()
-	if !s.host.Admits(c.access) || !s.enter(id, c) {
-		holder, _ := s.host.Holder(r.Context(), api.Reading{}) // only a remote one can fail
-		c.refuse(holder)
-		return
-	}
-	defer s.leave(id, c)
-	c.answer()
-}
-
-func (s *Server) enter(id string, c *call) bool {
+func (s *Server) enter(c *call) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.audience == nobody || s.audience == readers && !c.access.Reads && !c.access.Anyone {
+	if s.audience == nobody || s.audience == readers && (c.endless() || !c.access.Reads && !c.access.Anyone) {
 		return false
 	}
-	s.calls[id] = c
+	s.calls[c] = true
 	return true
 }
 
-func (s *Server) leave(id string, c *call) {
+func (s *Server) leave(c *call) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.calls, id)
+	delete(s.calls, c)
 	close(c.ended)
 }
 
-func (s *Server) serveDrain(_ http.ResponseWriter, r *http.Request) {
+func (s *Server) serveDrain(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c := s.calls[r.PathValue("call")]; c != nil {
-		c.drain()
+	for c := range s.calls {
+		if c.id == r.PathValue("call") && c.Caller.User == api.CallerOf(r.Context()).User {
+			c.drain()
+		}
 	}
+	w.WriteHeader(http.StatusNoContent)
 }

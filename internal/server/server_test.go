@@ -11,9 +11,12 @@ import (
 
 	"go.uber.org/goleak"
 
+	"weir/internal/access"
 	"weir/internal/api"
 	"weir/internal/client"
 	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/journal"
 	"weir/internal/server"
 )
 
@@ -22,12 +25,17 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // host answers by functions, and tells when a call has reached it.
 type host struct {
 	api.Service
+	guard   *access.Guard
 	refuses bool
 	entered chan struct{}
 	run     func(context.Context, api.Watch) (api.Run, error)
 }
 
 func (h *host) Admits(api.Access) bool { return !h.refuses }
+
+func (h *host) Guard() *access.Guard                     { return h.guard }
+func (h *host) Names(context.Context, bool) []ident.Name { return nil }
+func (h *host) Touched(ident.Name)                       {}
 
 func (h *host) Holder(context.Context, api.Reading) (api.Holder, error) {
 	return api.Holder{Command: "weir run", PID: 7}, nil
@@ -50,7 +58,12 @@ func start(t *testing.T, h *host) (*server.Server, *client.Client) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	h.entered = make(chan struct{})
+	j, err := journal.Open("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { j.Close() })
+	h.entered, h.guard = make(chan struct{}), &access.Guard{Accounts: access.NewAccounts(j, nil), Host: h}
 	s, err := server.Listen(dir, h)
 	if err != nil {
 		t.Fatal(err)

@@ -1,0 +1,85 @@
+package access
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"reflect"
+	"strings"
+	"time"
+	"unicode"
+
+	"weir/internal/api"
+	"weir/internal/fault"
+)
+
+// KeepAudit is how long the audit log goes back.
+const KeepAudit = 400 * 24 * time.Hour
+
+const (
+	signIn = "sign_in"
+
+	started = "started"
+	done    = "done"
+	failed  = "failed"
+	denied  = "denied"
+
+	maxAuditPage = 1000
+	// maxAuditedRunes is how much of one field, such as a script, an entry keeps.
+	maxAuditedRunes = 1000
+)
+
+// Audit implements api.Accounts.
+func (a *Accounts) Audit(ctx context.Context, r api.AuditRequest) ([]api.AuditEntry, error) {
+	if r.Limit < 1 || r.Limit > maxAuditPage {
+		return nil, fault.Invalidf("%d entries can't be listed", r.Limit).Fix("ask for 1 to %d, and page with --before", maxAuditPage)
+	}
+	return a.journal.Audit(r, api.CallerOf(ctx).Spaces(api.Administrator))
+}
+
+func newEntry(caller api.Caller, action, outcome string) *api.AuditEntry {
+	return &api.AuditEntry{Time: time.Now(), User: caller.User, Address: caller.Address, Action: action, Outcome: outcome}
+}
+
+func (a *Accounts) note(caller api.Caller, action, outcome string) error {
+	return a.journal.Record(newEntry(caller, action, outcome))
+}
+
+// action returns add_user for AddUser.
+func action(method string) string {
+	var text strings.Builder
+	for i, r := range method {
+		if i > 0 && unicode.IsUpper(r) && unicode.IsLower(rune(method[i-1])) {
+			text.WriteByte('_')
+		}
+		text.WriteRune(unicode.ToLower(r))
+	}
+	return text.String()
+}
+
+// detail lists a request's words, numbers and maps of words, except those tagged audit:"-".
+// Anything larger may hold a secret, as the definition of a connection does.
+func detail(request reflect.Value) string {
+	var parts []string
+	for _, field := range api.Fields(request.Type()) {
+		value := request.FieldByIndex(field.Index)
+		if value.IsZero() || field.Tag.Get("audit") == "-" {
+			continue
+		}
+		switch value.Interface().(type) {
+		case string, api.Role, int, int64, bool, []string, map[string]string:
+			parts = append(parts, fmt.Sprintf("%s=%.*s", field.Name, maxAuditedRunes, strings.TrimPrefix(fmt.Sprint(value), "map")))
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
+func outcomeOf(err error) string {
+	switch {
+	case err == nil:
+		return done
+	case api.StatusOf(err) == http.StatusForbidden:
+		return denied
+	}
+	return failed
+}

@@ -1,0 +1,198 @@
+package access
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+
+	"weir/internal/api"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/project"
+)
+
+// Judge refuses a change of definitions that a caller may not save or deploy. Before is nil if there were none.
+func Judge(caller api.Caller, before, after *project.Project) error {
+	if caller.Unbounded() {
+		return nil
+	}
+	if before == nil {
+		before = &project.Project{}
+	}
+	j := &judge{caller: caller, before: before}
+	j.surroundings(after)
+	for _, space := range slices.Concat(before.Spaces, after.Spaces) {
+		was, now := before.SpaceNamed(space), after.SpaceNamed(space)
+		if !same(was.Connections, now.Connections) {
+			j.need(api.Administrator, api.AllSpaces, "changing the connections of a space")
+		}
+		if !same(was.Share, now.Share) {
+			j.need(api.Administrator, space, "changing what is shared")
+		}
+	}
+	for _, old := range before.Objects() {
+		if !same(old, after.Object(old.Head().Name)) {
+			j.touches(old)
+		}
+	}
+	for _, object := range after.Objects() {
+		if old := before.Object(object.Head().Name); !same(old, object) {
+			j.touches(object)
+			j.uses(object, old)
+		}
+	}
+	return errors.Join(j.refusals...)
+}
+
+// JudgeObject refuses to try out a definition, as a preview does, that the caller could not save in p.
+func JudgeObject(caller api.Caller, p *project.Project, object project.Object) error {
+	j := &judge{caller: caller, before: p}
+	if !caller.Unbounded() {
+		j.touches(object)
+		j.uses(object, p.Object(object.Head().Name))
+	}
+	return errors.Join(j.refusals...)
+}
+
+// MayBrowse refuses a connection that is listed for none of the spaces in which the caller is a modeler.
+func MayBrowse(caller api.Caller, p *project.Project, connection string) error {
+	if caller.Unbounded() || slices.ContainsFunc(p.DeclaredSpaces, func(s *project.Space) bool {
+		return caller.Can(api.Modeler, s.Name) && ident.Index(s.Connections, connection) >= 0
+	}) {
+		return nil
+	}
+	return unlisted(connection, "SPACE")
+}
+
+func unlisted(connection, space string) error {
+	return api.Refuse(http.StatusForbidden, fault.New("the connection %s is not open to this space", connection).
+		Fix("ask an administrator of all spaces to add it to spaces.%s.connections", space))
+}
+
+type judge struct {
+	caller   api.Caller
+	before   *project.Project
+	refusals []error
+}
+
+func same(a, b any) bool {
+	one, err := json.Marshal(a)
+	other, failure := json.Marshal(b)
+	return err == nil && failure == nil && bytes.Equal(one, other)
+}
+
+func (j *judge) refuse(err error) {
+	if !slices.ContainsFunc(j.refusals, func(other error) bool { return other.Error() == err.Error() }) {
+		j.refusals = append(j.refusals, err)
+	}
+}
+
+// need does not name a space that the caller can't see, or say what changes there.
+func (j *judge) need(role api.Role, space, what string) {
+	switch {
+	case j.caller.Can(role, space):
+	case space != api.AllSpaces && !j.caller.Sees(space):
+		j.refuse(api.Refuse(http.StatusForbidden, fault.New("the change concerns a space in which you have no role").
+			Fix("leave that part out, or have a modeler of that space deploy first")))
+	default:
+		j.refuse(Denied(j.caller, role, space, what))
+	}
+}
+
+// surroundings judges what belongs to no space. JSON leaves secrets out, so those are compared by their values.
+func (j *judge) surroundings(after *project.Project) {
+	before := j.before
+	oldKey, _ := before.MaskKey() // a variable that is not set is the same on both sides
+	newKey, _ := after.MaskKey()
+	if !same(before.Declared, after.Declared) || !same(oldKey, newKey) || before.Protected != after.Protected || before.Space != "" && before.Space != after.Space {
+		j.need(api.Administrator, api.AllSpaces, "changing the project's settings")
+	}
+	if !slices.EqualFunc(before.Connections, after.Connections, func(old, c *project.Connection) bool {
+		was, _ := before.Endpoint(old.Name)
+		now, _ := after.Endpoint(c.Name)
+		return same(old, c) && reflect.DeepEqual(was, now)
+	}) {
+		j.need(api.Administrator, api.AllSpaces, "changing connections")
+	}
+}
+
+// touches asks for a modeler in each space whose tables an object writes, renames or deletes from.
+func (j *judge) touches(object project.Object) {
+	what := "changing " + object.Head().Name.String()
+	eachKey(reflect.ValueOf(object), func(owner reflect.Value, key string, value reflect.Value) {
+		_, isStep := owner.Interface().(project.Step)
+		if name, ok := value.Interface().(ident.Name); ok && name.Space != "" && !isStep {
+			j.need(api.Modeler, name.Space, what)
+		}
+	})
+}
+
+// uses judges what an object does with the server's rights. It goes by the
+// names of keys, so that a new kind of object is not overlooked.
+func (j *judge) uses(object, old project.Object) {
+	space := object.Head().Name.Space
+	if !j.caller.Sees(space) {
+		return // touches has refused it
+	}
+	if object.Kind() == project.KindProcedure {
+		j.need(api.Administrator, space, "a procedure, which writes by SQL,")
+	}
+	eachKey(reflect.ValueOf(object), func(owner reflect.Value, key string, value reflect.Value) {
+		switch {
+		case value.IsZero():
+		case key == "python":
+			j.need(api.Administrator, api.AllSpaces, "Python, which can read the server's files,")
+		case key == "sql_file" && !readsFile(old, owner.FieldByName("SQL").Interface().(project.SQL).At.File):
+			j.need(api.Administrator, api.AllSpaces, "sql_file, which reads a file of the server,")
+		case key == "connection" && ident.Index(j.before.SpaceNamed(space).Connections, value.String()) < 0:
+			j.refuse(unlisted(value.String(), space))
+		case key == "run" && project.IsSelection(value.String()):
+			j.need(api.Integrator, api.AllSpaces, "a selection, which may reach any space,")
+		case key == "run":
+			j.need(api.Integrator, project.ParseName(value.String(), space).Space, "running "+value.String())
+		}
+	})
+}
+
+// readsFile reports whether an object, which may be nil, takes SQL from a file of SQL.
+func readsFile(object project.Object, file string) (reads bool) {
+	eachKey(reflect.ValueOf(object), func(_ reflect.Value, _ string, value reflect.Value) {
+		sql, _ := value.Interface().(project.SQL)
+		reads = reads || sql.At.File == file && strings.EqualFold(path.Ext(file), ".sql")
+	})
+	return reads
+}
+
+// eachKey visits every field in a definition with the struct that has it, and the items of a list under the list's key.
+func eachKey(v reflect.Value, visit func(owner reflect.Value, key string, value reflect.Value)) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		eachKey(v.Elem(), visit)
+	case reflect.Slice, reflect.Map:
+		for _, item := range v.Seq2() {
+			eachKey(item, visit)
+		}
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			if !field.IsExported() {
+				continue
+			}
+			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if other := field.Tag.Get("key"); other != "" {
+				key = other
+			}
+			if visit(v, key, value); value.Kind() == reflect.Slice {
+				for _, item := range value.Seq2() {
+					visit(v, key, item)
+				}
+			}
+			eachKey(value, visit)
+		}
+	default:
+	}
+}

@@ -1,0 +1,111 @@
+package access
+
+import (
+	"slices"
+
+	"weir/internal/api"
+	"weir/internal/project"
+)
+
+// narrow returns what a caller may see of a response or an item, if anything.
+// Lists that are paged or totalled are narrowed where they are read, by api.CallerOf.
+func narrow(c api.Caller, value any) (_ any, visible bool) {
+	if c.Sees(api.AllSpaces) {
+		return value, true
+	}
+	switch v := value.(type) {
+	case api.Run:
+		return narrowRun(c, v)
+	case []api.Run:
+		return each(c, v, narrowRun), true
+	case api.ObjectStatus:
+		return narrowStatus(c, v)
+	case []api.ObjectStatus:
+		return each(c, v, narrowStatus), true
+	case api.LogLine:
+		return narrowLine(c, v)
+	case []api.Schedule:
+		return slices.DeleteFunc(v, func(s api.Schedule) bool { return !c.Sees(s.Space) }), true
+	case api.Outcome:
+		v.Run = one(c, v.Run, narrowRun)
+		return v, true
+	case api.Progress: // a notice belongs to no space, and may tell of any
+		v = api.Progress{Run: one(c, v.Run, narrowRun), Line: one(c, v.Line, narrowLine)}
+		return v, v != api.Progress{}
+	case api.Event:
+		was := v
+		v.Run, v.Line, v.Status = one(c, v.Run, narrowRun), one(c, v.Line, narrowLine), one(c, v.Status, narrowStatus)
+		return v, v != api.Event{} || v == was
+	case api.Plan:
+		return narrowPlan(c, v), true
+	}
+	return value, true
+}
+
+func each[T any](c api.Caller, list []T, narrow func(api.Caller, T) (T, bool)) []T {
+	kept := []T{}
+	for _, item := range list {
+		if item, visible := narrow(c, item); visible {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+func one[T any](c api.Caller, item *T, narrow func(api.Caller, T) (T, bool)) *T {
+	if item != nil {
+		if kept, visible := narrow(c, *item); visible {
+			return &kept
+		}
+	}
+	return nil
+}
+
+// narrowRun leaves only the outline of a run that reaches into spaces which the caller can't see.
+func narrowRun(c api.Caller, run api.Run) (api.Run, bool) {
+	if !c.Sees(run.Space) {
+		return api.Run{}, false
+	}
+	if run.SeenBy(c) {
+		return run, true
+	}
+	if run.Error != nil {
+		run.Error = new("it failed, and the details concern other spaces")
+	}
+	if run.Kind == api.Selection {
+		run.Name, run.Parameters = "*", nil
+	}
+	run.Reaches, run.Tasks, run.Outputs, run.Reason, run.Sample = nil, nil, nil, "", nil
+	if run.Kind == api.Selection || run.Kind == string(project.KindChain) {
+		run.Rows, run.Bytes = api.Rows{}, 0
+	}
+	return run, true
+}
+
+func narrowLine(c api.Caller, line api.LogLine) (api.LogLine, bool) {
+	return line, c.Sees(line.Space) && api.ChainRun{Reaches: line.Reaches}.SeenBy(c)
+}
+
+func narrowStatus(c api.Caller, status api.ObjectStatus) (api.ObjectStatus, bool) {
+	status.LastRun = one(c, status.LastRun, narrowRun)
+	if status.TransformationStatus != nil {
+		details := *status.TransformationStatus
+		details.Watermarks = each(c, details.Watermarks, func(c api.Caller, w api.Watermark) (api.Watermark, bool) {
+			return w, c.Sees(project.ParseName(w.Source, status.Space).Space)
+		})
+		status.TransformationStatus = &details
+	}
+	return status, c.Sees(status.Space)
+}
+
+func narrowPlan(c api.Caller, plan api.Plan) api.Plan {
+	plan.Changes = each(c, plan.Changes, func(c api.Caller, change api.Change) (api.Change, bool) {
+		change.Effects = each(c, change.Effects, func(c api.Caller, effect api.Effect) (api.Effect, bool) {
+			return effect, c.Sees(project.ParseName(effect.Object, change.Space).Space)
+		})
+		return change, c.Sees(change.Space)
+	})
+	plan.Warnings = nil
+	plan.Unreleased = slices.DeleteFunc(plan.Unreleased, func(u api.Unreleased) bool { return !c.Sees(u.Space) })
+	return plan
+}

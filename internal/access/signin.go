@@ -1,0 +1,208 @@
+package access
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"weir/internal/api"
+	"weir/internal/fault"
+	"weir/internal/ident"
+)
+
+// rememberFor is how long a secret is known without a look at the journal, and so how exact a token's last use is.
+const rememberFor = time.Minute
+
+type remembered struct {
+	caller api.Caller
+	until  time.Time
+}
+
+func unknown(what, remedy string) error {
+	return api.Refuse(http.StatusUnauthorized, fault.New("%s", what).Fix("%s", remedy))
+}
+
+// CheckToken returns the caller whom a token or a session stands for, at an address
+// without a port. It is cheap enough for every request. Repeated failures are
+// answered ever more slowly, and a valid token never waits.
+func (a *Accounts) CheckToken(ctx context.Context, secret, address string) (api.Caller, error) {
+	caller, found, err := a.lookUp(hashOf(secret))
+	if caller.Address = address; found || err != nil {
+		return caller, err
+	}
+	return api.Caller{}, a.Reject(ctx, address)
+}
+
+// Reject returns the error for a token that is not valid, once the address has waited for it.
+func (a *Accounts) Reject(ctx context.Context, address string) error {
+	wait, _ := a.failures.try(true, "token from "+network(address))
+	if wait == 0 {
+		_ = a.note(api.Caller{Address: address}, signIn, denied) // it is refused either way
+	}
+	select {
+	case <-time.After(min(wait, longestTokenWait)):
+	case <-ctx.Done():
+	}
+	return unknown("the token is not valid", "it may have expired or been revoked; `weir token create USER` makes a new one")
+}
+
+// Resume is CheckToken for a session's cookie, which a browser goes on sending after it has ended.
+func (a *Accounts) Resume(secret, address string) (api.Caller, error) {
+	caller, found, err := a.lookUp(hashOf(secret))
+	if caller.Address = address; !found && err == nil {
+		return api.Caller{}, unknown("the session has ended", "sign in again")
+	}
+	return caller, err
+}
+
+func (a *Accounts) lookUp(sum hash) (caller api.Caller, found bool, err error) {
+	a.mu.Lock()
+	known, epoch := a.known[sum], a.epoch
+	a.mu.Unlock()
+	now := time.Now()
+	if now.Before(known.until) {
+		return known.caller, true, nil
+	}
+	t, err := a.journal.TokenByHash(sum[:])
+	if t == nil || t.ExpiresAt != nil && !now.Before(*t.ExpiresAt) {
+		return caller, false, err
+	}
+	if caller = api.Owner(); t.User != "" {
+		account, err := a.journal.Account(t.User)
+		if account == nil {
+			return api.Caller{}, false, err
+		}
+		caller = api.Caller{User: account.Name, Grants: account.Grants}
+	}
+	if caller.Token = t.ID; t.Session {
+		caller.Token = t.Parent
+	}
+	until := now.Add(rememberFor)
+	if t.ExpiresAt != nil {
+		if caller.Expires = *t.ExpiresAt; caller.Expires.Before(until) {
+			until = caller.Expires
+		}
+	}
+	_ = a.journal.UseToken(t.ID) // a full disk locks nobody out
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.epoch == epoch {
+		a.known[sum] = remembered{caller, until}
+	}
+	return caller, true, nil
+}
+
+// reader is a call that only reads.
+type reader struct {
+	user string
+	end  context.CancelCauseFunc
+}
+
+var errRights = unknown("your roles or tokens have changed", "ask again")
+
+// changed makes a change of a user's rights hold at once.
+func (a *Accounts) changed(user string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.epoch++
+	clear(a.known)
+	for r := range a.reading {
+		if strings.EqualFold(r.user, user) {
+			r.end(errRights)
+		}
+	}
+}
+
+// whileEntitled returns a context that ends when the caller's rights change or expire.
+func (a *Accounts) whileEntitled(ctx context.Context, caller api.Caller) (_ context.Context, release func()) {
+	expire := context.CancelFunc(func() {})
+	if !caller.Expires.IsZero() {
+		ctx, expire = context.WithDeadlineCause(ctx, caller.Expires, errRights)
+	}
+	ctx, end := context.WithCancelCause(ctx)
+	r := &reader{caller.User, end}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.reading[r] = true
+	return ctx, func() {
+		end(nil)
+		expire()
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		delete(a.reading, r)
+	}
+}
+
+const (
+	minPasswordBytes = 8
+	// maxPasswordBytes is all that bcrypt reads.
+	maxPasswordBytes = 72
+	passwordCost     = 11
+)
+
+func hashPassword(password string) (string, error) {
+	if password == "" {
+		return "", nil
+	}
+	if len(password) < minPasswordBytes || len(password) > maxPasswordBytes {
+		return "", fault.Invalidf("a password has %d to %d bytes", minPasswordBytes, maxPasswordBytes)
+	}
+	hashed, err := bcrypt.GenerateFromPassword([]byte(password), passwordCost)
+	return string(hashed), err
+}
+
+// comparing lets sign-ins take one core at most from the flows.
+var comparing sync.Mutex
+
+// nobodysHash makes a wrong name take as long as a wrong password. No password has it.
+var nobodysHash = "$2a$11$" + strings.Repeat("N", 53)
+
+// CheckPassword returns the user who has a password. After a few failures for
+// one name or from one address, it refuses to look until some time has passed.
+func (a *Accounts) CheckPassword(name, password, address string) (api.Caller, error) {
+	if !validName(name) {
+		name = "?"
+	}
+	keys := []string{"password of " + ident.Fold(name), "password from " + network(address)}
+	wait, forgive := a.failures.try(false, keys...)
+	if wait > 0 {
+		return api.Caller{}, api.Refuse(http.StatusTooManyRequests,
+			fault.Transientf("there were too many failed sign-ins").Fix("try again in %s", (wait+time.Second-1).Truncate(time.Second)))
+	}
+	account, err := a.journal.Account(name)
+	if err != nil {
+		return api.Caller{}, err
+	}
+	caller, hashed := api.Caller{Address: address}, nobodysHash
+	if account != nil { // a name that is nobody's may be a password typed in the wrong field, and is not recorded
+		if caller.User, caller.Grants = account.Name, account.Grants; account.HasPassword {
+			hashed = account.Password
+		}
+	}
+	comparing.Lock()
+	err = bcrypt.CompareHashAndPassword([]byte(hashed), []byte(password))
+	comparing.Unlock()
+	if err != nil || len(password) > maxPasswordBytes {
+		_ = a.note(caller, signIn, denied) // it is refused either way
+		return api.Caller{}, unknown("the name or the password is wrong", "an administrator sets a password with `weir user password`")
+	}
+	forgive()
+	return caller, nil
+}
+
+// Vouched returns the user whom an identity provider has named.
+func (a *Accounts) Vouched(name, address string) (api.Caller, error) {
+	account, err := a.journal.Account(name)
+	if err != nil {
+		return api.Caller{}, err
+	}
+	if account == nil {
+		_ = a.note(api.Caller{User: name, Address: address}, signIn, denied) // it is refused either way
+		return api.Caller{}, unknown(name+" is no user of this server", "ask an administrator for `weir user add "+name+"`")
+	}
+	return api.Caller{User: account.Name, Grants: account.Grants, Address: address}, nil
+}

@@ -1,0 +1,268 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"weir/internal/api"
+	"weir/internal/fault"
+	"weir/internal/project"
+)
+
+func (a *app) accountCommands() []*cobra.Command {
+	user := &cobra.Command{Use: "user", Short: "Add, list and remove the users of the server"}
+	user.AddCommand(a.addUserCommand(), a.listUsersCommand(), a.passwordCommand(), a.removeUserCommand())
+	token := &cobra.Command{Use: "token", Short: "Create, list and revoke tokens"}
+	token.AddCommand(a.createTokenCommand(), a.listTokensCommand(), a.revokeTokenCommand())
+	return []*cobra.Command{user, a.grantCommand(), a.revokeCommand(), token, a.auditCommand()}
+}
+
+// done prints what a change to a user came to.
+func (a *app) done(user api.User, err error, format string, args ...any) error {
+	if err != nil {
+		return err
+	}
+	return a.print(user, func(w io.Writer) { fmt.Fprintln(w, printable(fmt.Sprintf(format, args...))) })
+}
+
+func (a *app) addUserCommand() *cobra.Command {
+	var withPassword bool
+	cmd := &cobra.Command{
+		Use:   "add NAME",
+		Short: "Add a user, who has no role yet",
+		Args:  takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			request := api.PasswordRequest{UserRequest: api.UserRequest{User: args[0]}}
+			if withPassword {
+				if request.Password, err = a.askSecret(bufio.NewReader(a.Stdin), "Password"); err != nil {
+					return err
+				}
+			}
+			user, err := call(cmd.Context(), a, api.Service.AddUser, request)
+			return a.done(user, err, "%s is added; next, `weir grant ROLE SPACE %[1]s` and `weir token create %[1]s`", user.Name)
+		},
+	}
+	cmd.Flags().BoolVar(&withPassword, "password", false, "ask for a password for the web app, or read it from stdin")
+	return cmd
+}
+
+// askSecret reads a line that is not empty, which a terminal does not show.
+func (a *app) askSecret(piped *bufio.Reader, prompt string) (secret string, err error) {
+	if isTerminal(a.Stdin) {
+		fmt.Fprint(a.Stderr, prompt, ": ")
+		var typed []byte
+		typed, err = term.ReadPassword(int(a.Stdin.(*os.File).Fd()))
+		secret = string(typed)
+		fmt.Fprintln(a.Stderr)
+	} else if secret, err = piped.ReadString('\n'); errors.Is(err, io.EOF) {
+		err = nil
+	}
+	if secret = strings.TrimRight(secret, "\r\n"); secret == "" && err == nil {
+		err = fault.Invalidf("no password was given").Fix("type it, or pipe it to stdin")
+	}
+	return secret, err
+}
+
+func (a *app) passwordCommand() *cobra.Command {
+	var none, own bool
+	cmd := &cobra.Command{
+		Use:   "password NAME",
+		Short: "Set a user's password for the web app, and end the user's sessions",
+		Args:  takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			request, piped := api.PasswordRequest{UserRequest: api.UserRequest{User: args[0]}}, bufio.NewReader(a.Stdin)
+			if own {
+				request.Current, err = a.askSecret(piped, "Current password")
+			}
+			if !none && err == nil {
+				request.Password, err = a.askSecret(piped, "New password")
+			}
+			if err != nil {
+				return err
+			}
+			user, err := call(cmd.Context(), a, api.Service.SetPassword, request)
+			return a.done(user, err, "%s has %s password", user.Name, map[bool]string{true: "a new", false: "no"}[user.HasPassword])
+		},
+	}
+	cmd.Flags().BoolVar(&none, "none", false, "take the password away")
+	cmd.Flags().BoolVar(&own, "own", false, "ask for the current password first, which takes no administrator")
+	return cmd
+}
+
+func (a *app) listUsersCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the users with their roles",
+		Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			users, err := call(cmd.Context(), a, api.Service.Users, api.Reading{})
+			if err != nil {
+				return err
+			}
+			return a.print(users, func(w io.Writer) {
+				list := newTable(w, "USER", "PASSWORD", "ROLES")
+				for _, user := range users {
+					var roles []string
+					for _, g := range user.Grants {
+						roles = append(roles, string(g.Role)+" in "+g.Space)
+					}
+					list.row(user.Name, map[bool]string{true: "yes", false: "no"}[user.HasPassword], strings.Join(roles, ", "))
+				}
+				list.flush()
+			})
+		},
+	}
+}
+
+func (a *app) removeUserCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "remove NAME", Aliases: []string{"delete", "rm"}, Short: "Remove a user, with all roles and tokens",
+		Args: takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			user, err := call(cmd.Context(), a, api.Service.RemoveUser, api.UserRequest{User: args[0]})
+			return a.done(user, err, "%s is removed", user.Name)
+		},
+	}
+}
+
+func (a *app) grantCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "grant ROLE SPACE USER",
+		Short: "Give a user a role in a space",
+		Long: `Give a user a role in a space, in place of any that the user had there. Each role includes those before it:
+viewer, integrator, modeler, administrator.
+
+The space '*' stands for all, and for what belongs to none: connections, settings, Python and users.`,
+		Example: "weir grant viewer FINANCE alice\nweir grant administrator '*' bob",
+		Args:    takes(3, 3), ValidArgsFunction: a.completeGrant,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request := api.GrantRequest{Role: api.Role(args[0]), Space: args[1], UserRequest: api.UserRequest{User: args[2]}}
+			user, err := call(cmd.Context(), a, api.Service.Grant, request)
+			return a.done(user, err, "%s is %s in %s", user.Name, args[0], args[1])
+		},
+	}
+}
+
+func (a *app) revokeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "revoke ROLE SPACE USER", Short: "Take a user's role in a space away",
+		Args: takes(3, 3), ValidArgsFunction: a.completeGrant,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request := api.RevokeRequest{Role: api.Role(args[0]), Space: args[1], UserRequest: api.UserRequest{User: args[2]}}
+			user, err := call(cmd.Context(), a, api.Service.Revoke, request)
+			return a.done(user, err, "%s is no longer %s in %s", user.Name, args[0], args[1])
+		},
+	}
+}
+
+func (a *app) completeGrant(_ *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return a.offers(typed, func(p *project.Project, _ string) (offered []cobra.Completion) {
+		switch len(args) {
+		case 0:
+			for _, role := range api.Roles {
+				offered = append(offered, string(role))
+			}
+		case 1:
+			offered = append(offered, p.Spaces...)
+		}
+		return offered
+	})
+}
+
+func (a *app) createTokenCommand() *cobra.Command {
+	var request api.TokenRequest
+	cmd := &cobra.Command{
+		Use:   "create USER",
+		Short: "Make a token, and print it once",
+		Long:  "Make a token for the REST API, the web app, --server and the SQL endpoint, and print it. Only its hash is kept.",
+		Args:  takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request.User = args[0]
+			token, err := call(cmd.Context(), a, api.Service.CreateToken, request)
+			if err != nil {
+				return err
+			}
+			return a.print(token, func(w io.Writer) { fmt.Fprintln(w, token.Secret) })
+		},
+	}
+	cmd.Flags().StringVar(&request.Label, "label", "", "say by this `TEXT` what it is for")
+	cmd.Flags().StringVar(&request.Expires, "expires", "", "let it expire after a `TIME` such as 90d")
+	return cmd
+}
+
+func (a *app) listTokensCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "list [USER]", Short: "List tokens, without their secrets",
+		Args: takes(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			tokens, err := call(cmd.Context(), a, api.Service.Tokens, api.TokensRequest{User: optional(args, 0)})
+			if err != nil {
+				return err
+			}
+			when := func(t *time.Time) string {
+				if t == nil {
+					return "never"
+				}
+				return moment(*t)
+			}
+			return a.print(tokens, func(w io.Writer) {
+				list := newTable(w, "ID", "USER", "CREATED", "EXPIRES", "USED", "LABEL")
+				for _, t := range tokens {
+					list.row(t.ID, t.User, moment(t.CreatedAt), when(t.ExpiresAt), when(t.UsedAt), t.Label)
+				}
+				list.flush()
+			})
+		},
+	}
+}
+
+func (a *app) revokeTokenCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "revoke ID", Short: "Revoke a token, with the sessions and tokens that were made with it",
+		Args: takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			id, err := strconv.ParseInt(args[0], 10, 64)
+			if err != nil {
+				return fault.Invalidf("a token is revoked by its id").Fix("`weir token list` shows the ids")
+			}
+			token, err := call(cmd.Context(), a, api.Service.RevokeToken, api.RevokeTokenRequest{ID: id})
+			if err != nil {
+				return err
+			}
+			return a.print(token, func(w io.Writer) { fmt.Fprintf(w, "token %d of %s is revoked\n", token.ID, token.User) })
+		},
+	}
+}
+
+func (a *app) auditCommand() *cobra.Command {
+	var request api.AuditRequest
+	cmd := &cobra.Command{
+		Use: "audit [USER]", Short: "List changes, sign-ins and refusals, the newest first",
+		Args: takes(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request.User = optional(args, 0)
+			entries, err := call(cmd.Context(), a, api.Service.Audit, request)
+			if err != nil {
+				return err
+			}
+			return a.print(entries, func(w io.Writer) {
+				list := newTable(w, "ID", "TIME", "USER", "FROM", "ACTION", "SPACE", "OUTCOME", "DETAIL")
+				for _, e := range entries {
+					list.row(e.ID, moment(e.Time), e.User, e.Address, words(e.Action), e.Space, e.Outcome, e.Detail)
+				}
+				list.flush()
+			})
+		},
+	}
+	cmd.Flags().IntVarP(&request.Limit, "limit", "n", 50, "list at most `N` entries")
+	cmd.Flags().Int64Var(&request.Before, "before", 0, "list only entries with a lower `ID`")
+	return cmd
+}
