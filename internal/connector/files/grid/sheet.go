@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,6 +18,9 @@ import (
 // Sheet is the rows of one sheet. Its lines are Excel's rows.
 type Sheet struct {
 	heading
+	// Others are the other sheets that are not hidden.
+	Others []string
+
 	book    *Workbook
 	decoder *xml.Decoder
 	// waiting are the rows that were read to find the header.
@@ -32,7 +36,7 @@ func (w *Workbook) Sheet(in project.Input) (*Sheet, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sheet{book: w}
+	s := &Sheet{book: w, Others: slices.DeleteFunc(w.shown(), func(name string) bool { return name == found.Name })}
 	if s.decoder, err = w.open(found.part); err != nil {
 		return nil, err
 	}

@@ -218,8 +218,8 @@ func showingOf(code string) showing {
 	return showing{date: strings.ContainsAny(code, "dy") || !clock && strings.Contains(code, "m"), clock: clock}
 }
 
-// Sheets returns the names of the sheets that are not hidden.
-func (w *Workbook) Sheets() (names []string) {
+// shown returns the names of the sheets that are not hidden.
+func (w *Workbook) shown() (names []string) {
 	for _, s := range w.sheets {
 		if s.State == "" || s.State == "visible" {
 			names = append(names, s.Name)
@@ -230,7 +230,7 @@ func (w *Workbook) Sheets() (names []string) {
 
 // find returns the named sheet, or for "" the first that is not hidden.
 func (w *Workbook) find(name string) (sheet, error) {
-	shown := w.Sheets()
+	shown := w.shown()
 	if name == "" && len(shown) > 0 {
 		name = shown[0]
 	}

@@ -1,0 +1,77 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"io"
+
+	"weir/internal/change"
+	"weir/internal/connector/files/grid"
+	"weir/internal/connector/files/notation"
+	"weir/internal/fault"
+)
+
+// conversion fills one vector.
+type conversion struct {
+	// at is the cell's place in a row, or -1 for the constant.
+	at       int
+	constant grid.Cell
+	convert  notation.Converter
+}
+
+func (r *reading) conversions(f *file, columns []change.Column) []conversion {
+	conversions := make([]conversion, len(columns))
+	for i, column := range columns {
+		c, field := &conversions[i], f.field(column.Name)
+		if c.at = -1; field != nil {
+			c.at, c.convert = field.at, r.rules.Converter(column.Type, f.judge(field, r.layout.Proved).Way)
+			if field.at < 0 {
+				c.constant = grid.Cell{Text: []byte(field.constant), Kind: grid.Plain}
+			}
+		}
+	}
+	return conversions
+}
+
+// readText emits a piece's rows. A batch that has one vector more than there are columns gets their lines in it.
+func (r *reading) readText(ctx context.Context, p part, local io.ReaderAt, columns []change.Column, batch *change.Batch, emit func() error) error {
+	rows, err := r.rowsOf(p.file, local, p.piece)
+	if err != nil {
+		return err
+	}
+	conversions := r.conversions(p.file, columns)
+	for size := 0; ; {
+		cells, err := r.next(rows)
+		if err == io.EOF {
+			return emit()
+		} else if err != nil {
+			return err
+		}
+		for i := range conversions {
+			c := &conversions[i]
+			cell := &c.constant
+			if uint(c.at) < uint(len(cells)) {
+				cell = &cells[c.at]
+			}
+			if size += len(cell.Text); cell.Kind == grid.Null {
+				batch.Vectors[i].AppendNull()
+			} else if !c.convert(&batch.Vectors[i], cell) {
+				return r.misfit(columns[i], notation.Sample{Line: rows.Line(), Text: string(cell.Text)})
+			}
+		}
+		if len(batch.Vectors) > len(columns) {
+			batch.Vectors[len(columns)].AppendInt64(int64(rows.Line()))
+		}
+		// Asking the batch for every row whether it is full would take as long as filling it.
+		if (batch.Len() == change.BatchRows || size > pieceBytes) && batch.Full() {
+			if size, err = 0, cmp.Or(context.Cause(ctx), emit()); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (o *object) misfit(column change.Column, value notation.Sample) error {
+	return fault.At(grid.Place(value.Line, column.Name), fault.New("%s is no %s", o.shown(column.Name, value.Text), column.Type).
+		Fix("correct it, or state another type, decimal_separator:, date_format: or null_values:"))
+}

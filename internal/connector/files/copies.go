@@ -1,0 +1,122 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"weir/internal/fault"
+	"weir/internal/storage"
+)
+
+const (
+	// Copies of remote files are kept between their two readings, up to these bounds.
+	keptBytes = 2 << 30
+	keptFiles = 200
+)
+
+// copies are the remote files that are on this machine, the oldest first.
+type copies struct {
+	mu   sync.Mutex
+	list []*kept
+}
+
+type kept struct {
+	*storage.Fetched
+	of *file
+	// users counts the list too.
+	users int
+}
+
+// with hands work a file on this machine. It puts the file's name in front of work's error, unless the file has changed meanwhile.
+func (o *object) with(ctx context.Context, f *file, work func(*storage.Fetched) error) error {
+	local, err := o.fetch(ctx, f)
+	if err != nil {
+		return err
+	}
+	defer o.copies.release(local)
+	err = work(local.Fetched)
+	if refusal, ok := errors.AsType[refused](err); ok {
+		return refusal.error
+	}
+	return cmp.Or(context.Cause(ctx), local.Check(), fault.At(f.Name, err))
+}
+
+// refused is an error of whoever takes the rows, and not of their file.
+type refused struct{ error }
+
+func (o *object) fetch(ctx context.Context, f *file) (*kept, error) {
+	f.fetching.Lock()
+	defer f.fetching.Unlock()
+	if local := o.copies.take(f); local != nil {
+		return local, nil
+	}
+	fetched, err := o.folder.Fetch(ctx, f.Entry)
+	if err != nil {
+		return nil, err
+	}
+	if f.sum != nil && *f.sum != fetched.Sum {
+		o.forget(nil)
+		return nil, errors.Join(fetched.Changed(), fetched.Close())
+	}
+	f.sum = &fetched.Sum
+	local := &kept{fetched, f, 1}
+	if o.folder.Remote() {
+		o.copies.add(local)
+	}
+	return local, nil
+}
+
+func (c *copies) take(f *file) *kept {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.IndexFunc(c.list, func(k *kept) bool { return k.of == f })
+	if i < 0 {
+		return nil
+	}
+	c.list[i].users++
+	return c.list[i]
+}
+
+// add makes room, so that even a file beyond the bounds is copied once for all its pieces.
+func (c *copies) add(k *kept) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	size := k.of.Size
+	for _, other := range c.list {
+		size += other.of.Size
+	}
+	for len(c.list) > 0 && (size > keptBytes || len(c.list) >= keptFiles) {
+		size -= c.list[0].of.Size
+		c.list[0].leave()
+		c.list = c.list[1:]
+	}
+	k.users++
+	c.list = append(c.list, k)
+}
+
+// drop lets the copy of a file go, or for nil all.
+func (c *copies) drop(f *file) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.list = slices.DeleteFunc(c.list, func(k *kept) bool {
+		if f == nil || k.of == f {
+			k.leave()
+		}
+		return f == nil || k.of == f
+	})
+}
+
+func (c *copies) release(k *kept) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	k.leave()
+}
+
+func (k *kept) leave() {
+	if k.users--; k.users == 0 {
+		k.Close()
+	}
+}

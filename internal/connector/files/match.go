@@ -1,0 +1,223 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"weir/internal/fault"
+	"weir/internal/project"
+	"weir/internal/storage"
+)
+
+// view lists each folder once, for all objects.
+type view struct {
+	folder *storage.Folder
+	mu     sync.Mutex
+	lists  map[scope][]listing
+}
+
+type scope struct {
+	folder string
+	deep   bool
+}
+
+type listing struct {
+	at      time.Time
+	entries []storage.Entry
+}
+
+func (s *source) newView() *view { return &view{folder: s.folder, lists: map[scope][]listing{}} }
+
+// list returns the first listing that is not older than a time, for which it waits.
+func (v *view) list(ctx context.Context, of scope, since time.Time) (listing, error) {
+	select {
+	case <-time.After(time.Until(since)):
+	case <-ctx.Done():
+		return listing{}, context.Cause(ctx)
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if i := slices.IndexFunc(v.lists[of], func(l listing) bool { return !l.at.Before(since) }); i >= 0 {
+		return v.lists[of][i], nil
+	}
+	l := listing{at: time.Now()}
+	var err error
+	if l.entries, err = v.folder.List(ctx, of.folder, of.deep); err == nil {
+		v.lists[of] = append(v.lists[of], l)
+	}
+	return l, err
+}
+
+func (l listing) find(name string) (storage.Entry, bool) {
+	i, found := slices.BinarySearchFunc(l.entries, name, func(e storage.Entry, name string) int { return strings.Compare(e.Name, name) })
+	if !found {
+		return storage.Entry{}, false
+	}
+	return l.entries[i], true
+}
+
+// clean writes the top folder as "".
+func clean(name string) string {
+	if name = path.Clean(name); name == "." {
+		return ""
+	}
+	return name
+}
+
+var unfinished = []string{".part", ".partial", ".filepart", ".tmp", ".crdownload", ".crc"}
+
+// hidden reports whether a name is one that programs give to their own files, and to those that are not whole yet.
+func hidden(name string) bool {
+	return strings.IndexAny(name, "._~") == 0 || slices.Contains(unfinished, strings.ToLower(path.Ext(name)))
+}
+
+// match returns the object's files in order, and the scope in which they were listed.
+func (o *object) match(ctx context.Context, v *view) ([]storage.Entry, scope, error) {
+	name := clean(path.Join(o.ref.Container, o.ref.Name))
+	if err := storage.CheckName(name); err != nil && name != "" {
+		return nil, scope{}, err
+	}
+	fixed, _, _ := strings.Cut(name, "*")
+	folder, _ := path.Split(fixed)
+	pattern := strings.Split(name[len(folder):], "/")
+	within := scope{clean(folder), len(pattern) > 1 || pattern[0] == "**"}
+	l, err := v.list(ctx, within, time.Time{})
+	switch entry, found := l.find(name); {
+	case err != nil || found && !entry.IsFolder:
+		return []storage.Entry{entry}, within, err
+	case found || name == "":
+		within, pattern = scope{name, true}, []string{"**"}
+		if l, err = v.list(ctx, within, time.Time{}); err != nil {
+			return nil, within, err
+		}
+	case fixed == name && formatOf(name) == "":
+		pattern[0] += ".*" // A name without its extension.
+	}
+	return o.choose(l.entries, within.folder, pattern), within, nil
+}
+
+// choose returns the files that fit. Where the pattern leaves their extension open, they must be of a known format.
+func (o *object) choose(entries []storage.Entry, folder string, pattern []string) []storage.Entry {
+	open := strings.HasSuffix(pattern[len(pattern)-1], "*") && o.input.Format == ""
+	var chosen, doubtful []storage.Entry
+	for _, entry := range entries {
+		name := strings.TrimPrefix(entry.Name[len(folder):], "/")
+		parts := strings.Split(name, "/")
+		switch {
+		case entry.IsFolder || !fits(pattern, parts):
+		case slices.ContainsFunc(o.input.Except, func(p string) bool { return project.Match(p, name) || project.Match(p, path.Base(name)) }):
+		case open && formatOf(name) == "", open && extensionOf(name) == ".txt":
+			doubtful = append(doubtful, entry)
+		default:
+			chosen = append(chosen, entry)
+		}
+	}
+	if len(chosen) == 0 {
+		chosen, doubtful = doubtful, nil
+	}
+	if len(doubtful) > 0 && !o.interpreted {
+		o.note("%d of its files, such as %s, are left out for their extension; set format: to read them", len(doubtful), doubtful[0].Name)
+	}
+	slices.SortStableFunc(chosen, func(a, b storage.Entry) int { return compareNames(a.Name, b.Name) })
+	return chosen
+}
+
+// fits matches a path part by part. In a pattern, ** stands for any folders. Only a part that spells out its first letter finds a hidden name.
+func fits(pattern, parts []string) bool {
+	reached := make([]bool, len(parts)+1)
+	reached[0] = true
+	for _, wanted := range pattern {
+		next := make([]bool, len(reached))
+		for i, part := range parts {
+			shown := !hidden(part) || hidden(wanted)
+			if wanted == "**" {
+				next[i] = next[i] || reached[i]
+				next[i+1] = next[i] && shown
+			} else {
+				next[i+1] = reached[i] && shown && project.Match(wanted, part)
+			}
+		}
+		reached = next
+	}
+	return reached[len(parts)]
+}
+
+// compareNames orders digits by their value, so that part 9 comes before part 10.
+func compareNames(a, b string) int {
+	const digits = "0123456789"
+	for a != "" && b != "" {
+		restA, restB := strings.TrimLeft(a, digits), strings.TrimLeft(b, digits)
+		x, y := strings.TrimLeft(a[:len(a)-len(restA)], "0"), strings.TrimLeft(b[:len(b)-len(restB)], "0")
+		if restA == a || restB == b {
+			x, y, restA, restB = a[:1], b[:1], a[1:], b[1:]
+		}
+		if order := cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(x, y)); order != 0 {
+			return order
+		}
+		a, b = restA, restB
+	}
+	return cmp.Compare(len(a), len(b))
+}
+
+const (
+	defaultSettle = time.Second
+	// longestWait is how long a run waits for a file to settle, before it leaves it to the next.
+	longestWait = 3 * time.Second
+	// forgotten is after how long a file that is open for writing, but not written, counts as whole.
+	forgotten = time.Minute
+)
+
+// gather returns the object's files that are whole, and those that are still being written. Files in held are known to be whole.
+func (o *object) gather(ctx context.Context, v *view, held holdings) (whole, busy []storage.Entry, _ error) {
+	entries, within, err := o.match(ctx, v)
+	if err != nil || o.folder.Atomic() {
+		return entries, nil, err
+	}
+	first, _ := v.list(ctx, within, time.Time{}) // match has made it
+	var wait time.Duration
+	for _, entry := range entries {
+		if rest := o.unsettled(entry, first.at); rest <= longestWait && !held.has(entry) {
+			wait = max(wait, rest)
+		}
+	}
+	second, err := v.list(ctx, within, first.at.Add(wait))
+	for _, entry := range entries {
+		now, _ := second.find(entry.Name)
+		writing := versionOf(now) != versionOf(entry) || o.unsettled(entry, first.at) > longestWait || time.Since(entry.Modified) < forgotten && o.folder.HeldOpen(entry.Name)
+		if writing && !held.has(entry) {
+			busy = append(busy, entry)
+		} else {
+			whole = append(whole, entry)
+		}
+	}
+	return whole, busy, err
+}
+
+// unsettled returns how much longer a file that was listed at a time has to stay as it is.
+func (o *object) unsettled(entry storage.Entry, listed time.Time) time.Duration {
+	settle := defaultSettle
+	if o.input.Settle != nil {
+		settle = o.input.Settle.Std()
+	}
+	if settle > 0 && entry.Modified.Nanosecond() == 0 {
+		settle += time.Second // The time is cut to whole seconds.
+	}
+	return min(settle, settle-listed.Sub(entry.Modified))
+}
+
+func (o *object) noFiles() error {
+	return fault.New("there is no file %s", o.folder.Address(clean(path.Join(o.ref.Container, o.ref.Name)))).Fix("correct the name, or put the file there")
+}
+
+func stillWritten(entries []storage.Entry) string {
+	if len(entries) > 1 {
+		return fmt.Sprintf("%s and %d more are still being written", entries[0].Name, len(entries)-1)
+	}
+	return entries[0].Name + " is still being written"
+}

@@ -1,0 +1,109 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/storage"
+)
+
+// Poll sends the rows of new files. Where that would not make a table equal to its files, it has a gap.
+func (s *source) Poll(ctx context.Context, subscriptions []connector.Subscription, sink connector.PollSink) error {
+	view := s.newView()
+	for i, subscription := range subscriptions {
+		var refusal error
+		token, err := poll(ctx, view, subscription, func(changes *change.Changes) error {
+			refusal = sink.Changes(i, changes)
+			return refusal
+		})
+		switch {
+		case err == nil:
+			err = sink.Token(i, token)
+		case refusal == nil && ctx.Err() == nil && fault.KindOf(err) != fault.Transient && !errors.Is(err, connector.ErrStale):
+			err = sink.Fail(i, err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func poll(ctx context.Context, v *view, s connector.Subscription, send func(*change.Changes) error) (string, error) {
+	o, err := objectOf(s.Table)
+	if err != nil {
+		return "", err
+	}
+	was := parseToken(s.Token)
+	if !bytes.Equal(was.Input, o.inputHash) {
+		return "", connector.Gap("its files are now read in another way")
+	}
+	held := was.holdings()
+	entries, busy, err := o.gather(ctx, v, held)
+	if err != nil || slices.ContainsFunc(busy, held.had) {
+		return s.Token, err
+	}
+	due, err := o.due(entries, held, len(s.Table.Key) > 0)
+	if err != nil {
+		return "", err
+	} else if o.forget(holdingsOf(due)); len(due) == 0 {
+		return s.Token, nil
+	}
+	files, err := o.survey(ctx, due)
+	if err != nil {
+		return "", err
+	}
+	l, fits := o.widened(files)
+	if !fits {
+		return "", connector.ErrStale
+	}
+	r, err := o.newReading(s.Table, files, l)
+	if err != nil {
+		return "", err
+	}
+	return o.tokenOf(entries, l), r.send(ctx, s.Table, send)
+}
+
+// due returns the files whose rows bring a table that holds some up to date.
+func (o *object) due(entries []storage.Entry, held holdings, keyed bool) ([]storage.Entry, error) {
+	fresh := held.lacking(entries)
+	first := len(entries)
+	if len(fresh) > 0 {
+		first = slices.IndexFunc(entries, func(e storage.Entry) bool { return e.Name == fresh[0].Name })
+	}
+	switch changed := slices.IndexFunc(fresh, held.had); {
+	case o.known.Keeps:
+	case changed >= 0:
+		return nil, connector.Gap(fresh[changed].Name + " has changed")
+	case len(entries)-len(fresh) < len(held):
+		return nil, connector.Gap(fmt.Sprintf("%d of its files went away", len(held)-len(entries)+len(fresh)))
+	}
+	if keyed { // A new file that comes before others must not win over them.
+		return entries[first:], nil
+	}
+	return fresh, nil
+}
+
+func (r *reading) send(ctx context.Context, table connector.Table, send func(*change.Changes) error) error {
+	op, columns := change.Insert, table.Schema().Columns
+	if len(table.Key) > 0 {
+		op = change.Update
+		if err := r.markReplaced(ctx, r.keyColumns(table)); err != nil {
+			return err
+		}
+	}
+	return r.read(ctx, r.parts, columns, func(batch *change.Batch) error {
+		changes := change.NewChanges(columns)
+		for row := range batch.Len() {
+			changes.AppendRow(batch, row)
+			changes.End(op)
+		}
+		return send(changes)
+	})
+}

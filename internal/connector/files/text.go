@@ -1,0 +1,201 @@
+package files
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"weir/internal/change"
+	"weir/internal/connector/files/grid"
+	"weir/internal/connector/files/notation"
+)
+
+// pieceBytes is the size of the parts in which a CSV file is read side by side.
+const pieceBytes = 4 << 20
+
+// tally is what a piece holds.
+type tally struct {
+	profiles []notation.Profile
+	names    []grid.Name
+	rows     int64
+	// lines counts those of a CSV file.
+	lines int
+	err   error
+}
+
+// rowsOf opens a piece of a CSV, JSON or Excel file.
+func (o *object) rowsOf(f *file, local io.ReaderAt, p piece) (grid.Rows, error) {
+	if f.format == excelFormat {
+		book, err := grid.OpenWorkbook(local, f.Size, f.room())
+		if err != nil {
+			return nil, err
+		}
+		return book.Sheet(o.input)
+	}
+	if f.format == csvFormat && o.plain(f) {
+		return f.csv.Rows(io.NewSectionReader(local, p.from, p.to-p.from), p.line), nil
+	}
+	text, err := o.text(f, local)
+	if err != nil {
+		return nil, err
+	} else if f.format == jsonFormat {
+		return grid.JSON(text, o.input.Records), nil
+	}
+	_, err = io.CopyN(io.Discard, text, p.from)
+	return f.csv.Rows(text, p.line), err
+}
+
+func (o *object) surveyText(ctx context.Context, f *file, local io.ReaderAt) error {
+	var all tally
+	if f.format == csvFormat {
+		all = o.surveyCSV(ctx, f, local)
+	} else if rows, err := o.rowsOf(f, local, piece{}); err != nil {
+		return err
+	} else {
+		all = o.tally(ctx, rows)
+		f.pieces = []piece{{rows: all.rows}}
+		if sheet, ok := rows.(*grid.Sheet); ok {
+			f.noteTitle(sheet.Title)
+			if others := sheet.Others; len(others) > 0 && o.input.Sheet == "" {
+				f.notes = append(f.notes, "only the first sheet is read; set sheet: for "+strings.Join(others, " or "))
+			}
+		}
+	}
+	if f.rows = all.rows; all.err != nil {
+		return all.err
+	}
+	for at, name := range all.names {
+		// A column with neither name nor values is a margin, or a separator at the end of each line.
+		if !name.Made || all.profiles[at].Seen() || o.input.Header != nil && !*o.input.Header && f.format == csvFormat {
+			f.fields = append(f.fields, field{name: name.Text, at: at, profile: all.profiles[at]})
+		}
+	}
+	return nil
+}
+
+func (f *file) noteTitle(line int) {
+	if line > 0 {
+		f.notes = append(f.notes, fmt.Sprintf("all down to line %d is taken for a title; set skip_rows: if it is not", line))
+	}
+}
+
+// surveyCSV cuts a file at line ends, and reads the pieces side by side. A piece that ends inside
+// quotes shows its cut to be wrong, and is read again together with the next.
+func (o *object) surveyCSV(ctx context.Context, f *file, local io.ReaderAt) (all tally) {
+	if f.csv, all.err = grid.Sniff(func() (io.Reader, error) { return o.text(f, local) }, o.input); all.err != nil || len(f.csv.Names()) == 0 {
+		return all
+	}
+	f.noteTitle(f.csv.Title)
+	read := func(p piece) tally {
+		rows, err := o.rowsOf(f, local, p)
+		if err != nil {
+			return tally{err: err}
+		}
+		t := o.tally(ctx, rows)
+		t.lines = rows.(*grid.CSVRows).NextLine() - p.line
+		return t
+	}
+	pieces := o.cut(f, local)
+	tallies := readAll(pieces, read)
+	all.names, all.lines = f.csv.Names(), f.csv.FirstLine
+	for i := 0; i < len(pieces) && all.err == nil; i++ {
+		p, t, offset := pieces[i], tallies[i], all.lines-pieces[i].line
+		for p.line = all.lines; errors.Is(t.err, grid.ErrOpenQuote) && i+1 < len(pieces); i++ {
+			p.to = pieces[i+1].to
+			t, offset = read(p), 0
+		}
+		if t.err != nil && offset != 0 { // The error is to name the right line.
+			t, offset = read(p), 0
+		}
+		p.rows = t.rows
+		f.pieces = append(f.pieces, p)
+		all.add(t, offset)
+	}
+	return all
+}
+
+// cut returns pieces that each claim to begin on the first line.
+func (o *object) cut(f *file, local io.ReaderAt) (pieces []piece) {
+	p := piece{from: f.csv.Offset, line: f.csv.FirstLine}
+	for p.to = p.from + pieceBytes; p.to < f.Size && o.plain(f); p.to += pieceBytes {
+		if rest, err := bufio.NewReaderSize(io.NewSectionReader(local, p.to, f.Size), 64<<10).ReadSlice('\n'); err == nil {
+			p.to += int64(len(rest))
+			pieces, p.from = append(pieces, p), p.to
+		}
+	}
+	p.to = f.Size
+	return append(pieces, p)
+}
+
+func readAll(pieces []piece, read func(piece) tally) []tally {
+	tallies := make([]tally, len(pieces))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, p := range pieces {
+		group.Go(func() error {
+			tallies[i] = read(p)
+			return nil
+		})
+	}
+	_ = group.Wait() // The errors are in the tallies.
+	return tallies
+}
+
+// add adds the next piece, whose lines lie further down by an offset.
+func (t *tally) add(next tally, offset int) {
+	for i := range next.profiles {
+		if i == len(t.profiles) {
+			t.profiles = append(t.profiles, next.profiles[i])
+		} else {
+			t.profiles[i].Merge(&next.profiles[i], offset)
+		}
+	}
+	t.rows, t.lines, t.err = t.rows+next.rows, t.lines+next.lines, next.err
+}
+
+func (o *object) tally(ctx context.Context, rows grid.Rows) (t tally) {
+	grow := func() {
+		for t.names = rows.Names(); len(t.profiles) < len(t.names); {
+			t.profiles = append(t.profiles, o.rules.Profile(o.input.Stated(t.names[len(t.profiles)].Text)))
+		}
+	}
+	for grow(); ; t.rows++ {
+		cells, err := o.next(rows)
+		if err == nil && t.rows%change.BatchRows == 0 {
+			err = context.Cause(ctx)
+		}
+		if err != nil {
+			if err != io.EOF {
+				t.err = err
+			}
+			return t
+		}
+		if len(cells) > len(t.profiles) {
+			grow()
+		}
+		for i, line := 0, rows.Line(); i < len(cells); i++ {
+			if cells[i].Kind != grid.Null {
+				t.profiles[i].Add(&cells[i], line)
+			}
+		}
+	}
+}
+
+// next returns a row in which the texts that stand for NULL are Null.
+func (o *object) next(rows grid.Rows) ([]grid.Cell, error) {
+	cells, err := rows.Next()
+	for _, null := range o.input.NullValues {
+		for i := range cells {
+			if string(cells[i].Text) == null {
+				cells[i] = grid.Cell{}
+			}
+		}
+	}
+	return cells, err
+}

@@ -1,0 +1,115 @@
+package files
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"weir/internal/connector/files/notation"
+	"weir/internal/project"
+	"weir/internal/storage"
+)
+
+const hashBytes = 6
+
+// version tells a file from any other, and from itself at another time: a hash of its name, and one of all that is listed.
+type version struct{ name, state [hashBytes]byte }
+
+func versionOf(e storage.Entry) version {
+	state := fmt.Sprint(e.Size, " ", e.Tag)
+	if e.Tag == "" { // A tag changes with the content, and may stay when that is only uploaded again.
+		state += fmt.Sprint(e.Modified.UnixNano())
+	}
+	return version{hash(e.Name), hash(state)}
+}
+
+func hash(text string) [hashBytes]byte {
+	sum := sha256.Sum256([]byte(text))
+	return [hashBytes]byte(sum[:])
+}
+
+// holdings are the states of files, by their names.
+type holdings map[[hashBytes]byte][hashBytes]byte
+
+func holdingsOf(entries []storage.Entry) holdings {
+	held := make(holdings, len(entries))
+	for _, entry := range entries {
+		v := versionOf(entry)
+		held[v.name] = v.state
+	}
+	return held
+}
+
+// has reports whether a file is held as it is now.
+func (h holdings) has(e storage.Entry) bool {
+	v := versionOf(e)
+	state, found := h[v.name]
+	return found && state == v.state
+}
+
+// had reports whether a file is held as it is, or as it once was.
+func (h holdings) had(e storage.Entry) bool {
+	_, found := h[hash(e.Name)]
+	return found
+}
+
+// lacking returns the files that are not held as they are now.
+func (h holdings) lacking(entries []storage.Entry) []storage.Entry {
+	return slices.DeleteFunc(slices.Clone(entries), h.has)
+}
+
+// token is what a table holds, in 16 characters a file.
+type token struct {
+	// Input is a hash of the keys by which the files were read.
+	Input []byte `json:"input"`
+	Files []byte `json:"files"`
+	layout
+}
+
+// layout is what the surveys of an object's files have found.
+type layout struct {
+	Columns []column `json:"columns"`
+	// Proved are the notations that some column of some file leaves no doubt of.
+	Proved notation.Ways `json:"proved,omitempty"`
+}
+
+type column struct {
+	Name string `json:"n"`
+	notation.Need
+}
+
+// parseToken takes any text that is no token for one that holds nothing.
+func parseToken(text string) (t token) {
+	if json.Unmarshal([]byte(text), &t) != nil {
+		return token{}
+	}
+	return t
+}
+
+func (t token) holdings() holdings {
+	held := holdings{}
+	for rest := t.Files; len(rest) >= 2*hashBytes; rest = rest[2*hashBytes:] {
+		held[[hashBytes]byte(rest)] = [hashBytes]byte(rest[hashBytes:])
+	}
+	return held
+}
+
+// tokenOf returns the token of a table that holds the files, which have that layout.
+func (o *object) tokenOf(entries []storage.Entry, l layout) string {
+	t := token{Input: o.inputHash, layout: l}
+	for _, entry := range entries {
+		v := versionOf(entry)
+		t.Files = append(append(t.Files, v.name[:]...), v.state[:]...)
+	}
+	text, _ := json.Marshal(t) // it is texts and numbers
+	return string(text)
+}
+
+// hashInput leaves out the keys that say which files are read and when, and not how.
+func hashInput(in project.Input) []byte {
+	in.Settle, in.Except, in.Secret = nil, nil, nil
+	text, _ := json.Marshal(in) // Definitions are made to be stored as JSON.
+	sum := hash(string(text))
+	return sum[:]
+}
