@@ -7,6 +7,7 @@ package connector
 
 import (
 	"context"
+	"errors"
 
 	"weir/internal/change"
 	"weir/internal/project"
@@ -147,6 +148,9 @@ type Interpreter interface {
 	// the columns and token of the table that the flow has made of it, if any.
 	Interpret(ctx context.Context, refs []Ref, inputs []project.Input, known []Known) ([]Table, error)
 }
+
+// ErrNoFile is in the Problem of an object that stands for no file.
+var ErrNoFile = errors.New("there is no file")
 
 // Known is what a flow remembers of an object.
 type Known struct {

@@ -145,6 +145,7 @@ func (l *loader) finishProcedure(p *Procedure) {
 }
 
 func (l *loader) finishReplication(f *ReplicationFlow) {
+	l.finishInputs(f)
 	flow := reflect.ValueOf(&f.Loading).Elem()
 	deltas := false
 	for i := range f.Objects {
@@ -160,7 +161,7 @@ func (l *loader) finishReplication(f *ReplicationFlow) {
 		l.finishEnds(f, o)
 		deltas = deltas || o.LoadType != InitialOnly
 		if o.IsPattern() {
-			l.refuse(o, "can't be set for a pattern", "list the object by its name", "target", "renamed_from")
+			l.refuse(o, "can't be set for a pattern", "list the object by its name", "renamed_from")
 		} else if o.Target.Name == "" {
 			o.Target = f.targetNamed(f.TableName(o.Name))
 		}

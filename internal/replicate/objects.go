@@ -3,6 +3,7 @@ package replicate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -87,7 +88,7 @@ func (r *Runner) describe(ctx context.Context, f Flow, source connector.Source, 
 	taken := map[string]*object{}
 	for i, o := range objects {
 		o.table, o.err = tables[i], tables[i].Problem
-		if near, ok := ident.Nearest(o.Name, l.unless(o.table.Ref)); ok && o.err != nil {
+		if near, ok := ident.Nearest(o.Name, l.unless(o.table.Ref)); ok && o.err != nil && (!f.Files || errors.Is(o.err, connector.ErrNoFile)) {
 			o.err = fault.At(o.At.String(), fault.New("there is no table or view %s", o.table.Ref).Fix("did you mean %s?", near))
 		}
 		if writer := f.Project.Writer(o.Target); taken[o.key()] != nil || writer != nil && !writer.Head().Name.Is(f.Name) && !writer.Head().RenamedFrom.Is(f.Name) {
@@ -115,7 +116,10 @@ func (r *Runner) interpret(ctx context.Context, f Flow, c controls, source conne
 			inputs[i] = f.Reading(o.ReplicationObject)
 			if was := recordOf(tx.Table(o.Target), f.Name); was != nil && was.Source == refs[i] && c.of(o.Target).Reload <= was.Request {
 				known[i] = connector.Known{Columns: was.Columns, Token: was.Token}
+			} else if was != nil && f.Files {
+				known[i].Columns = was.Columns
 			}
+			known[i].Keeps = o.keeps()
 		}
 		return nil
 	})
@@ -174,7 +178,7 @@ func (o *object) chooseKeyAndMethod(f Flow, source connector.Source) error {
 		return nil
 	}
 	o.method = connector.Method(o.Delta.Method)
-	if len(o.table.Key) == 0 && (!o.table.Appends || o.method == connector.Cursor) {
+	if len(o.table.Key) == 0 && (!o.table.Appends || o.method == connector.Cursor || f.Files && o.keeps()) {
 		return fault.New("%s has no primary key", o.table.Ref).Fix("set key: on the object, or use load_type: initial_only")
 	}
 	switch _, subscribes := source.(connector.Subscriber); {

@@ -136,6 +136,11 @@ func (r *run) prepare(ctx context.Context, p *plan, rematch bool) (err error) {
 		}
 	}
 	r.mu.Unlock()
+	for _, o := range p.objects {
+		for _, note := range o.table.Notes {
+			r.monitor.warnOnce("%s", note)
+		}
+	}
 	if len(p.objects) == 0 {
 		r.monitor.warnOnce("no table or view matches the flow's patterns")
 	}

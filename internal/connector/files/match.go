@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"weir/internal/connector"
 	"weir/internal/fault"
 	"weir/internal/project"
 	"weir/internal/storage"
@@ -212,7 +213,7 @@ func (o *object) unsettled(entry storage.Entry, listed time.Time) time.Duration 
 }
 
 func (o *object) noFiles() error {
-	return fault.New("there is no file %s", o.folder.Address(clean(path.Join(o.ref.Container, o.ref.Name)))).Fix("correct the name, or put the file there")
+	return fault.New("%w %s", connector.ErrNoFile, o.folder.Address(clean(path.Join(o.ref.Container, o.ref.Name)))).Fix("correct the name, or put the file there")
 }
 
 func stillWritten(entries []storage.Entry) string {
