@@ -80,6 +80,8 @@ type Explanation struct {
 	Key         []string `json:"key"`
 	KeyInferred bool     `json:"key_inferred"`
 	Sources     []string `json:"sources"`
+	// Stages are a flow's reads of connections, and its Python steps.
+	Stages []Stage `json:"stages,omitempty"`
 	// Steps find the rows that SQL recomputes, in an incremental run.
 	Steps []Step `json:"steps,omitempty"`
 	SQL   string `json:"sql"`

@@ -23,10 +23,11 @@ func (a *app) explainCommand() *cobra.Command {
 		Use:   "explain NAME",
 		Short: "Say how a transformation would run now, and why",
 		Long: `Say whether a transformation flow or persisted view would run incrementally or in full
-if it ran now, and why. Show its key, the SQL that would run, and DuckDB's plan. Nothing is written.`,
+if it ran now, and why. Show its key, the SQL that would run, and DuckDB's plan. For a data flow,
+also show which columns and rows each source is asked for. Nothing is written.`,
 		Example: `weir explain TF_SD_ORDERS
 weir explain TF_SD_ORDERS --analyze -o plan.txt`,
-		Args: takes(1, 1), ValidArgsFunction: a.completeRunnable(project.KindTransformation, project.KindView),
+		Args: takes(1, 1), ValidArgsFunction: a.completeRunnable(project.KindTransformation, project.KindDataFlow, project.KindView),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if request.Parameters, err = pairs(parameters, "--param NAME=VALUE"); err != nil {
 				return err
@@ -68,6 +69,12 @@ func describeExplanation(w io.Writer, e api.Explanation, analyzed bool) {
 	facts.row("  key", key)
 	facts.row("  sources", strings.Join(e.Sources, ", "))
 	facts.flush()
+	for _, stage := range e.Stages {
+		fmt.Fprintf(w, "\n-- Step %s %s\n", printable(stage.Step), printable(stage.Does))
+		if stage.SQL != "" {
+			fmt.Fprintf(w, "%s;\n", printable(stage.SQL))
+		}
+	}
 	for i, step := range e.Steps {
 		took := ""
 		if analyzed {

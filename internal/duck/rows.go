@@ -98,6 +98,17 @@ func (r *Rows) Float(column int) float64 { return read[float64](r, column, c.Typ
 // Text reads a VARCHAR.
 func (r *Rows) Text(column int) string { return string(r.Bytes(column)) }
 
+// Texts reads a row of VARCHAR columns, with nil for NULL.
+func (r *Rows) Texts() []*string {
+	values := make([]*string, len(r.types))
+	for i := range values {
+		if !r.Null(i) {
+			values[i] = new(r.Text(i))
+		}
+	}
+	return values
+}
+
 // Bytes reads a VARCHAR or a BLOB, in memory that is valid until Next.
 func (r *Rows) Bytes(column int) []byte {
 	if r.types[column] != c.TypeBlob && !r.expect(column, c.TypeVarchar) || r.Null(column) {

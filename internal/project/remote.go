@@ -100,12 +100,12 @@ func (l *loader) checkRemote(connection *string, r *Remote) {
 		return
 	}
 	switch c.Type {
-	case "files":
+	case Files:
 		if folder, file := path.Split(r.Object); !strings.Contains(folder, "*") {
 			r.Container, r.Object = strings.TrimSuffix(folder, "/"), file
 		}
-	case "kafka":
-	case "odata":
+	case Kafka:
+	case OData:
 		at := strings.LastIndexAny(r.Object, "./")
 		r.Container, r.Object = r.Object[:max(at, 0)], r.Object[at+1:]
 	case SQLite:

@@ -90,7 +90,7 @@ type Step struct {
 	BatchSize int `json:"batch_size,omitempty" range:"1,100000000"`
 	// The columns that transform returns; without them, weir learns them from a run.
 	Columns []TableColumn `json:"columns,omitempty"`
-	// Fails a call of transform that takes longer than this. The default is 1h.
+	// Fails a call of transform that takes longer than this. The default is the flow's timeout, or else 1h.
 	Timeout Duration `json:"timeout,omitempty"`
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"weir/internal/change"
 	"weir/internal/duck"
@@ -57,7 +58,7 @@ func (c *Catalog) readLive(ctx context.Context, b *Bound, table sqlast.Node, liv
 	if c.readProvided(b, table, name) {
 		return nil
 	}
-	rows, err := c.tx.Remote().Table(ctx, c.project, live)
+	rows, err := c.tx.Remote().Object(ctx, c.project, live.Name.String(), live.Connection, live.Flow().Objects[0])
 	if err == nil {
 		err = c.Provide(ctx, name, live.Name, rows, "the remote table "+live.Name.Name)
 	}
@@ -75,6 +76,17 @@ func (c *Catalog) Narrow(ctx context.Context, sql string) error {
 		return nil
 	}
 	return c.tx.Remote().Narrow(ctx, shortenLists(sql), duck.Named(c.parameters))
+}
+
+// StopClock has all SQL in the transaction take a time for the present.
+func (c *Catalog) StopClock(ctx context.Context, now time.Time) error {
+	script := "create or replace temp macro now() as " + ident.Literal(now.UTC().Format("2006-01-02 15:04:05.999999Z")) + "::timestamptz"
+	for name, kind := range map[string]string{
+		"get_current_timestamp": "timestamptz", "transaction_timestamp": "timestamptz", "current_localtimestamp": "timestamp", "current_date": "date", "today": "date",
+	} {
+		script += "; create or replace temp macro " + ident.Quote(name) + "() as now()::" + kind
+	}
+	return c.tx.Script(ctx, script)
 }
 
 // narrow is Narrow for a script's statement.

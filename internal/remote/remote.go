@@ -68,13 +68,13 @@ func (r *Reader) Close() {
 	}
 }
 
-// Table returns the rows of a remote table. They can be read until ctx ends.
-func (r *Reader) Table(ctx context.Context, p *project.Project, t *project.RemoteTable) (rows Rows, err error) {
-	if known, ok := r.tables[t.Name.Key()]; ok {
+// Object returns the rows of a connection's object, which errors call by a label. They can be read until ctx ends.
+func (r *Reader) Object(ctx context.Context, p *project.Project, label, connection string, object project.ReplicationObject) (rows Rows, err error) {
+	if known, ok := r.tables[object.Target.Key()]; ok {
 		return known, nil
 	}
-	defer func() { err = fault.At(t.Name.String(), err) }()
-	x, err := r.sources.Extract(ctx, p, t.Connection, t.Flow().Objects[0])
+	defer func() { err = fault.At(label, err) }()
+	x, err := r.sources.Extract(ctx, p, connection, object)
 	if err != nil {
 		return rows, err
 	}
@@ -83,13 +83,13 @@ func (r *Reader) Table(ctx context.Context, p *project.Project, t *project.Remot
 	if err != nil {
 		return rows, err
 	}
-	live := liveTable{x, s, t.Name}
+	live := liveTable{x, s, label}
 	if rows.Schema = s.Target; len(s.Masks) > 0 {
 		rows.SQL = r.add(ctx, s.Target.Columns, live.stored(), s.Source.Rows, live.readMasked).SQL()
 	} else if err = s.Prepare(ctx, r.conn); err == nil {
 		rows.SQL = live.shaped(ctx, r, connector.Condition{})
 	}
-	r.tables[t.Name.Key()] = rows
+	r.tables[object.Target.Key()] = rows
 	return rows, err
 }
 
@@ -97,7 +97,7 @@ func (r *Reader) Table(ctx context.Context, p *project.Project, t *project.Remot
 type liveTable struct {
 	Extraction
 	shape *shape.Shape
-	name  ident.Name
+	label string
 }
 
 // shaped returns the query of the table's rows, of which only those that meet a condition are needed.
@@ -111,7 +111,7 @@ func (t liveTable) shaped(ctx context.Context, r *Reader, needed connector.Condi
 				order[i] = narrow.Schema().Index(source.Columns[place].Name)
 			}
 			picked := &change.Batch{Vectors: make([]change.Vector, len(places))}
-			return fault.At(t.name.String(), t.shape.Redact(t.Stream(ctx, narrow, func(batch *change.Batch) error {
+			return fault.At(t.label, t.shape.Redact(t.Stream(ctx, narrow, func(batch *change.Batch) error {
 				for i, from := range order {
 					picked.Vectors[i] = batch.Vectors[from]
 				}

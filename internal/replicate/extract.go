@@ -88,7 +88,7 @@ func (x *extraction) Stream(ctx context.Context, table connector.Table, emit con
 
 func (x *extraction) Copy(ctx context.Context, table connector.Table, take func(context.Context, connector.Rows) error) error {
 	readers := settings{}.readers()
-	return x.split(ctx, table, extractedParts(table, readers), func(snapshot connector.Snapshot, partitions []string) error {
+	return x.split(ctx, table, partitionsOf(table, readers), func(snapshot connector.Snapshot, partitions []string) error {
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(readers)
 		for _, partition := range partitions {
@@ -115,7 +115,11 @@ func (x *extraction) split(ctx context.Context, table connector.Table, n int, re
 	return read(snapshot, split.Partitions)
 }
 
-func extractedParts(table connector.Table, readers int) int {
-	rounds := int(table.Bytes)/(largestPartition*readers) + 1
-	return max(1, min(rounds*readers, int(table.Bytes)/smallestPartition))
+// Release takes a flow's capture out of its source as Stop does, for a flow that is to go on without one.
+func (r *Runner) Release(ctx context.Context, f Flow) error {
+	if err := r.Stop(ctx, f); err != nil {
+		return err
+	}
+	_, err := r.edit(ctx, f, func(c *controls) error { c.Stopped = false; return nil })
+	return err
 }

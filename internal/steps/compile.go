@@ -30,10 +30,33 @@ type Query struct {
 	Copies bool
 }
 
+// Provided returns the steps whose rows the query has to be given, by the names under which it reads them.
+func (q Query) Provided() map[string]*Step {
+	provided := map[string]*Step{}
+	for _, s := range q.Objects {
+		provided[ObjectName(s)] = s
+	}
+	for _, s := range q.Scripts {
+		provided[ResultName(s)] = s
+	}
+	return provided
+}
+
+// Shared reports whether the object of a step is read by more than one query of a run: that of the output, and those of Python steps' arguments.
+func (g *Graph) Shared(object *Step) bool {
+	readers := 0
+	for _, s := range g.order {
+		if (!s.Python.IsZero() || !g.isRead(s)) && slices.Contains(g.Argument(s).Objects, object) {
+			readers++
+		}
+	}
+	return readers > 1
+}
+
 // Rows returns the query of a step's rows.
 func (g *Graph) Rows(s *Step) Query { return g.query(s, s.Python.IsZero()) }
 
-// Argument returns the query of the rows that a Python step takes.
+// Argument returns the query of the rows that a Python step takes. For any other step it is Rows.
 func (g *Graph) Argument(s *Step) Query { return g.query(s, true) }
 
 func (g *Graph) query(last *Step, operate bool) Query {

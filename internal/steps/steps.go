@@ -138,13 +138,14 @@ func (g *Graph) Find(name string) (*Step, error) {
 
 // Output returns the step that no other reads.
 func (g *Graph) Output() (*Step, error) {
-	ends := slices.Clone(g.order)
-	for _, inputs := range g.inputs {
-		ends = slices.DeleteFunc(ends, func(s *Step) bool { return slices.Contains(inputs, s) })
-	}
+	ends := slices.DeleteFunc(slices.Clone(g.order), g.isRead)
 	if len(ends) > 1 {
 		return nil, fault.At(ends[0].At.String(), fault.Invalidf("%s has more than one output: no step reads %s", g.flow.Name.Name, strings.Join(names(ends), " or ")).
 			Fix("read all but one in other steps, or take them out"))
 	}
 	return ends[0], nil
+}
+
+func (g *Graph) isRead(s *Step) bool {
+	return slices.ContainsFunc(g.order, func(reader *Step) bool { return slices.Contains(g.inputs[reader], s) })
 }

@@ -31,8 +31,9 @@ type work struct {
 	target *store.Table
 	last   state
 
-	params duck.Named
-	bound  *query.Bound
+	params  duck.Named
+	catalog *query.Catalog
+	bound   *query.Bound
 	// asserts are the conditions of the checks.
 	asserts []*query.Bound
 	// tree is the query with a column more for each check, sql its text, and sources all that it reads.
@@ -64,12 +65,12 @@ func (r *Runner) open(ctx context.Context, tx *store.Tx, job Job) (w *work, err 
 		return nil, err
 	}
 	w.params = duck.Named(params)
-	catalog := query.NewCatalog(job.Project, tx).WithParameters(params)
-	if w.bound, err = catalog.Bind(ctx, w.Name.Space, w.SQL); err != nil {
+	w.catalog = query.NewCatalog(job.Project, tx).WithParameters(params)
+	if w.bound, err = w.bind(ctx); err != nil {
 		return nil, err
 	}
 	w.tree, w.sources = w.bound.Tree, w.bound.Sources
-	if err := w.bindChecks(ctx, catalog); err != nil {
+	if err := w.bindChecks(ctx, w.catalog); err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(w.sources, func(s query.Source) bool { return slices.ContainsFunc(w.writes(), s.Name.Is) }) {
@@ -126,7 +127,10 @@ func (w *work) compile(ctx context.Context) (err error) {
 	if err := w.checkNames(); err != nil {
 		return w.at(err)
 	}
-	return w.checkPartitions(ctx)
+	if err := w.checkPartitions(ctx); err != nil {
+		return err
+	}
+	return w.bound.Explain(w.readyInputs(ctx))
 }
 
 // analyze takes the query apart, and returns the key that follows from it, if any.
@@ -168,6 +172,10 @@ func (w *work) tables(ctx context.Context) (map[ident.Name]change.Schema, error)
 	tables := map[ident.Name]change.Schema{}
 	for _, source := range w.sources {
 		name := source.Name.Suffixed(source.Suffix)
+		if source.Provided != nil {
+			tables[source.Provided.View.Key()] = source.Provided.Schema
+			continue
+		}
 		if source.Table != nil && source.Suffix == "" {
 			tables[name.Key()] = source.Table.Schema
 			continue
@@ -197,6 +205,9 @@ func mapNames(names []string, table, view change.Schema) []string {
 // restless says why the result can change while no source's version does, if it can.
 func (w *work) restless() string {
 	for _, source := range w.sources {
+		if source.Provided != nil {
+			return "rows come from " + source.Provided.What + ", whose changes are not captured"
+		}
 		if source.Table == nil {
 			return source.Name.Name + " is an open table, which captures no changes"
 		}
@@ -211,7 +222,13 @@ func (w *work) restless() string {
 }
 
 func (w *work) chooseKey(inferred []string) error {
-	for _, name := range w.Key {
+	key := w.Key
+	if len(key) == 0 && w.Write == project.Delete && w.target != nil {
+		key = w.target.Key
+	} else if len(key) == 0 {
+		key = w.job.Staged.Key
+	}
+	for _, name := range key {
 		column, err := w.column("key", name)
 		if err != nil {
 			return err
@@ -219,11 +236,11 @@ func (w *work) chooseKey(inferred []string) error {
 		w.schema.Key = append(w.schema.Key, column.Name)
 	}
 	// What is appended again and again has no key, though each load has.
-	if len(w.Key) == 0 && (w.delta() || w.Write != project.Append) {
+	if len(key) == 0 && (w.delta() || w.Write != project.Append) {
 		w.schema.Key = inferred
 	}
-	if len(w.schema.Key) == 0 && !w.delta() && w.Write == project.Upsert {
-		return fault.Invalidf("write: upsert needs a key, and none follows from the query").Fix("set key: on %s", w.Name.Name)
+	if len(w.schema.Key) == 0 && !w.delta() && (w.Write == project.Upsert || w.Write == project.Delete) {
+		return fault.Invalidf("write: %s needs a key, and none follows from the query", w.Write).Fix("set key: on %s", w.Name.Name)
 	}
 	return nil
 }

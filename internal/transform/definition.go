@@ -21,7 +21,7 @@ func Reads(ctx context.Context, conn *duck.Conn, p *project.Project, object proj
 	if err != nil {
 		return nil, err
 	}
-	reads, err := query.Reads(ctx, conn, p, f.Name.Space, f.SQL)
+	reads, err := f.reads(ctx, conn, p)
 	for _, check := range f.Checks {
 		more, failure := query.Reads(ctx, conn, p, f.Name.Space, selecting(check.Assert))
 		reads, err = append(reads, more...), errors.Join(err, failure)
@@ -47,6 +47,9 @@ func (r *Runner) Check(ctx context.Context, tx *store.Tx, job Job) (map[ident.Na
 		return nil, err
 	}
 	schemas := map[ident.Name]change.Schema{w.Target: w.schema}
+	if w.Write == project.Delete {
+		return nil, nil
+	}
 	if w.Rejects() {
 		schemas[w.rejected()] = w.rejectedSchema()
 	}
@@ -63,7 +66,7 @@ func (r *Runner) Loss(ctx context.Context, job Job) (loss string, err error) {
 	}
 	err = r.store.View(ctx, func(tx *store.Tx) error {
 		target := tx.Table(f.Target)
-		if target == nil || target.Rows == 0 {
+		if target == nil || target.Rows == 0 || f.Write == project.Delete {
 			return nil
 		}
 		if !f.accumulates() && !recomputable(target) {

@@ -62,6 +62,8 @@ func (w *work) explain(ctx context.Context, whole string, analyze bool) (api.Exp
 // method says whether, and how, a change in a source is followed.
 func (w *work) method() (incremental bool, how string) {
 	switch {
+	case w.object.Kind() == project.KindDataFlow:
+		return false, "every run takes all steps, and applies write: " + string(w.Write)
 	case !w.delta():
 		return false, "every run takes the whole query, because load_type is initial_only"
 	case w.plan == nil:

@@ -1,5 +1,6 @@
 // Package transform keeps a table equal to a query: the target of a
-// transformation flow, or the rows of a persisted view.
+// transformation flow, or the rows of a persisted view. It also writes a data
+// flow's own table, once that flow's inputs are staged.
 //
 // After a run the target is what the query gives on its sources as they were
 // when the run began, and only rows that really differ have been written. A
@@ -17,25 +18,31 @@ import (
 	"weir/internal/store"
 )
 
-// flow is a transformation flow or a persisted view.
+// flow is a transformation flow, a persisted view or a data flow.
 type flow struct {
 	*project.TransformationFlow
+	object     project.Object
 	partitions *project.Partitions
 }
 
 func flowOf(object project.Object) (flow, error) {
 	switch o := object.(type) {
 	case *project.TransformationFlow:
-		return flow{TransformationFlow: o}, nil
+		return flow{TransformationFlow: o, object: o}, nil
+	case *project.DataFlow:
+		return flow{object: o, TransformationFlow: &project.TransformationFlow{
+			Meta: o.Meta, Steps: o.Steps, Target: o.Target.Table, Key: o.Key,
+			LoadType: project.InitialOnly, Write: o.Write, AllowEmpty: o.AllowEmpty, Parameters: o.Parameters,
+		}}, nil
 	case *project.View:
-		return flow{&project.TransformationFlow{Meta: o.Meta, Script: o.Script, Target: o.Name, Key: o.Key}, o.Partitions}, nil
+		return flow{&project.TransformationFlow{Meta: o.Meta, Script: o.Script, Target: o.Name, Key: o.Key}, o, o.Partitions}, nil
 	}
-	return flow{}, fault.Invalidf("%s is a %s, which has no query", object.Head().Name, object.Kind()).Fix("name a transformation flow or a view")
+	return flow{}, fault.Invalidf("%s is a %s, which has no query", object.Head().Name, object.Kind()).Fix("name a transformation flow, a data flow or a view")
 }
 
 func (f flow) rejected() ident.Name { return f.Target.Suffixed(project.RejectedSuffix) }
 
-func (f flow) writes() []ident.Name { return project.Targets(f.TransformationFlow) }
+func (f flow) writes() []ident.Name { return project.Targets(f.object) }
 
 // delta reports whether the target follows the query, rather than taking a load as write says.
 func (f flow) delta() bool { return f.LoadType != project.InitialOnly }

@@ -34,6 +34,8 @@ type Job struct {
 	AllowDataLoss bool
 	// ColumnsOnly spares Check the work of inferring a key. It is not for a flow that needs one to upsert.
 	ColumnsOnly bool
+	// Staged is needed by a flow whose steps read connections or run Python.
+	Staged Staged
 }
 
 // Run brings a target up to date.
@@ -71,9 +73,12 @@ func (w *work) run(ctx context.Context, whole string, report api.Reporter) error
 	if err != nil {
 		return err
 	}
-	outcome := api.TransformationRun{Strategy: d.strategy, Reason: d.reason}
-	report.Update(func(run *api.Run) { run.TransformationRun = outcome })
-	report.Logf(api.Info, "%s: %s", d.strategy, d.reason)
+	var outcome api.TransformationRun
+	if w.object.Kind() != project.KindDataFlow {
+		outcome = api.TransformationRun{Strategy: d.strategy, Reason: d.reason}
+		report.Update(func(run *api.Run) { run.TransformationRun = outcome })
+		report.Logf(api.Info, "%s: %s", d.strategy, d.reason)
+	}
 	if d.strategy == api.Unchanged {
 		return nil
 	}

@@ -16,6 +16,7 @@ import (
 	"weir/internal/duck"
 	"weir/internal/ident"
 	"weir/internal/incremental"
+	"weir/internal/project"
 	"weir/internal/store"
 )
 
@@ -89,6 +90,8 @@ func (w *work) full(reason string, changed map[string]int64) decision {
 // whyStartOver says why the last run's result can't be built on, if it can't.
 func (w *work) whyStartOver() string {
 	switch {
+	case w.object.Kind() == project.KindDataFlow:
+		return "it is a data flow"
 	case !w.delta():
 		return "load_type is initial_only"
 	case w.last.Fingerprint == "":

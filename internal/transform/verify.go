@@ -23,23 +23,11 @@ const tolerance = 1e-9
 // Verify compares a target with the whole query, under the parameters of the last run. Repair then runs it in full, if they differ.
 func (r *Runner) Verify(ctx context.Context, job Job, repair bool) (api.Verification, error) {
 	result := api.Verification{Name: job.Object.Head().Name.String()}
-	err := r.store.View(ctx, func(tx *store.Tx) error {
-		f, err := flowOf(job.Object)
-		if err != nil {
-			return err
-		}
-		last, err := f.stateOf(tx.Table(f.Target))
-		if err != nil {
-			return err
-		}
-		if last.Fingerprint == "" {
-			return fault.New("%s has never run", f.Name).Fix("run it first")
-		}
-		if f.accumulates() && f.Write == project.Append {
-			return fault.Invalidf("%s appends, so no query says what its target should hold", f.Name)
-		}
-		job.Parameters = maps.Clone(last.Parameters)
-		maps.DeleteFunc(job.Parameters, func(name, _ string) bool { _, declared := f.Parameters.Lookup(name); return !declared })
+	var err error
+	if job.Parameters, err = r.LastParameters(ctx, job.Object); err != nil {
+		return result, err
+	}
+	err = r.store.View(ctx, func(tx *store.Tx) error {
 		w, err := r.open(ctx, tx, job)
 		if err != nil {
 			return err
@@ -52,9 +40,29 @@ func (r *Runner) Verify(ctx context.Context, job Job, repair bool) (api.Verifica
 		return result, err
 	}
 	job.Reload = true
-	err = r.Run(ctx, job, silence{})
+	err = r.Run(ctx, job, Silence{})
 	result.Repaired = err == nil
 	return result, err
+}
+
+// LastParameters returns those of an object's last run, if that has left a target which can be verified.
+func (r *Runner) LastParameters(ctx context.Context, object project.Object) (parameters map[string]string, err error) {
+	f, err := flowOf(object)
+	if err != nil {
+		return nil, err
+	}
+	if f.accumulates() && f.Write != project.Upsert {
+		return nil, fault.Invalidf("%s %ss, so no query says what its target should hold", f.Name, f.Write)
+	}
+	err = r.store.View(ctx, func(tx *store.Tx) error {
+		last, err := f.stateOf(tx.Table(f.Target))
+		if parameters = maps.Clone(last.Parameters); err == nil && last.Fingerprint == "" {
+			return fault.New("%s has never run", f.Name).Fix("run it first")
+		}
+		return err
+	})
+	maps.DeleteFunc(parameters, func(name, _ string) bool { _, declared := f.Parameters.Lookup(name); return !declared })
+	return parameters, err
 }
 
 func (w *work) compare(ctx context.Context) ([]api.Comparison, error) {
@@ -134,8 +142,11 @@ func (w *work) lenient(rows string) string {
 		strings.Join(replacements, ", "), rows, ident.QuoteList(exact), w.target.Current(), diff.Match("w", "s", exact))
 }
 
-// silence is the reporter of work that is no run.
-type silence struct{}
+// Silence is the reporter of work that is no run.
+type Silence struct{}
 
-func (silence) Logf(api.Level, string, ...any) {}
-func (silence) Update(func(*api.Run))          {}
+// Logf implements api.Reporter.
+func (Silence) Logf(api.Level, string, ...any) {}
+
+// Update implements api.Reporter.
+func (Silence) Update(func(*api.Run)) {}

@@ -21,6 +21,11 @@ func (w *work) write(ctx context.Context, d decision, report api.Reporter) (rows
 	if d.strategy == api.Incremental && d.affected.Count == 0 {
 		return rows, nil
 	}
+	if w.Write == project.Delete {
+		return w.remove(ctx)
+	} else if draft := w.draft(); draft != nil && w.target == nil && !query.IsOpen(w.tx, w.Target) {
+		return w.adopt(ctx, draft)
+	}
 	filled := w.target != nil && w.target.Rows > 0
 	if w.target, err = w.prepare(ctx, w.Target, w.schema); err != nil {
 		return rows, err
@@ -62,7 +67,9 @@ func (w *work) compute(ctx context.Context, d decision, report api.Reporter) (r 
 		r.table, r.rows, err = w.tx.Temporary(ctx, r.query, w.params)
 		return r, w.stumbled(err)
 	}
-	if column := w.batchColumn(report); column != "" {
+	if draft := w.draft(); draft != nil {
+		r.table, r.rows = "("+draft.Current()+")", w.job.Staged.Rows
+	} else if column := w.batchColumn(report); column != "" {
 		r.table, r.rows, err = w.inBatches(ctx, r.query, column, report)
 	} else if len(w.Checks) > 0 || w.accumulates() || w.unlocked() != "" {
 		r.table, r.rows, err = w.tx.Temporary(ctx, r.query, w.params)
@@ -75,7 +82,7 @@ func (w *work) accepted(d decision, r result) store.Write {
 	write := store.Write{Rows: r.query, Args: []any{w.params}, Scope: w.scopeOf(d), Unique: w.unique()}
 	if r.table != "" {
 		// Without a plan the query may have a collation, which the store must shed.
-		write.Rows, write.Args, write.Staged = w.acceptedRows(r.table), nil, w.plan != nil
+		write.Rows, write.Args, write.Staged = w.acceptedRows(r.table), nil, w.plan != nil || w.draft() != nil
 	}
 	return write
 }
@@ -159,13 +166,7 @@ func (w *work) sample(ctx context.Context, before *store.Table) (*api.Sample, er
 	}
 	first := fmt.Sprintf("SELECT COLUMNS(*)::VARCHAR FROM (FROM (%s) %s LIMIT %d)", w.target.Added(since), order, sampleRows)
 	return sample, w.tx.Each(ctx, first, func(row *duck.Rows) error {
-		values := make([]*string, len(sample.Columns))
-		for i := range values {
-			if !row.Null(i) {
-				values[i] = new(row.Text(i))
-			}
-		}
-		sample.Rows = append(sample.Rows, values)
+		sample.Rows = append(sample.Rows, row.Texts())
 		return nil
 	})
 }
