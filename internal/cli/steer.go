@@ -31,7 +31,7 @@ func (a *app) resumeCommand() *cobra.Command {
 
 func (a *app) flowCommand(method func(api.Service, context.Context, api.FlowRequest) (api.Outcome, error), cmd *cobra.Command) *cobra.Command {
 	var request api.FlowRequest
-	cmd.Args, cmd.ValidArgsFunction = takes(1, 1), a.completeRunnable(project.KindReplication)
+	cmd.Args, cmd.ValidArgsFunction = takes(1, 1), a.completeRunnable(project.KindReplication, project.KindRemoteTable)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request.Name = args[0]
 		return a.reportOutcome(call(cmd.Context(), a, method, request))
@@ -62,7 +62,7 @@ func (a *app) stopCommand() *cobra.Command {
 		Short: "Take a replication flow's capture out of its source",
 		Long: `End a replication flow's run, and take its slot, publication or triggers out of the source.
 Its tables keep their rows. The next "weir run" has to read the whole source again.`,
-		Args: takes(1, 1), ValidArgsFunction: a.completeRunnable(project.KindReplication),
+		Args: takes(1, 1), ValidArgsFunction: a.completeRunnable(project.KindReplication, project.KindRemoteTable),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !yes {
 				return fault.Invalidf("stop removes the capture of %s from its source, so that its next run reads everything again", args[0]).
@@ -84,7 +84,7 @@ func (a *app) reloadCommand() *cobra.Command {
 Readers see the old rows until the new ones are whole, and only rows that differ count as changed.
 With --allow-data-loss, a table also follows a column that its source has dropped or narrowed.`,
 		Args:              takes(1, 1),
-		ValidArgsFunction: a.completeRunnable(project.KindReplication, project.KindTransformation, project.KindView),
+		ValidArgsFunction: a.completeRunnable(project.KindReplication, project.KindRemoteTable, project.KindTransformation, project.KindView),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Name = args[0]
 			return a.reportOutcome(watch(cmd.Context(), a, api.Service.Reload, request))
@@ -97,7 +97,7 @@ With --allow-data-loss, a table also follows a column that its source has droppe
 }
 
 func (a *app) setCommand() *cobra.Command {
-	names := a.completeRunnable(project.KindReplication)
+	names := a.completeRunnable(project.KindReplication, project.KindRemoteTable)
 	return &cobra.Command{
 		Use:   "set NAME KEY=VALUE...",
 		Short: "Change a replication flow's threads or interval without a deploy",

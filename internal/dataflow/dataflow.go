@@ -56,7 +56,7 @@ type work struct {
 	// prefix begins the names of its stages. Only a run's are kept when it fails.
 	prefix string
 	trial  bool
-	run int64
+	run    int64
 	// clock is the present of all its SQL, so that a filter picks the same rows in the source and here.
 	clock time.Time
 

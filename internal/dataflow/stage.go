@@ -95,7 +95,7 @@ func (w *work) fill(ctx context.Context, draft *store.Table, list string, column
 // staged is the record of a stage that holds all that was needed of an object.
 type staged struct {
 	Step string `json:"step"`
-	Run int64 `json:"run"`
+	Run  int64  `json:"run"`
 	// Definition stands for where the object is, and how it is read.
 	Definition string `json:"definition"`
 	// Columns and Key are the object's, as its source described them.

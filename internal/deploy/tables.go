@@ -116,7 +116,7 @@ func (t *Transition) Writes(tx *store.Tx, written func(ident.Name) bool) []ident
 		names = append(names, m.from, m.to, m.from.Suffixed(project.RejectedSuffix), m.to.Suffixed(project.RejectedSuffix))
 	}
 	for _, c := range t.Changes {
-		if c.Kind == string(project.KindTable) {
+		if c.Kind == string(project.KindTable) || c.Kind == string(project.KindRemoteTable) && c.Touches("access") {
 			names = append(names, c.Name)
 		}
 	}

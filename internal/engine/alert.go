@@ -163,10 +163,13 @@ func (e *Engine) logWarning(ctx context.Context, s subject) *string {
 			for _, task := range o.Tasks {
 				queue = append(queue, s.project.Object(project.ParseName(task.Run, "")))
 			}
-		case *project.ReplicationFlow:
+		case *project.ReplicationFlow, *project.RemoteTable:
+			if project.ReplicationOf(o) == nil {
+				continue
+			}
 			status := e.replicationStatus(ctx, subject{s.project, o})
 			if known = known && status != nil && status.Error == ""; status != nil && status.LogWarning != "" {
-				warnings = append(warnings, o.Name.Name+": "+status.LogWarning)
+				warnings = append(warnings, o.Head().Name.Name+": "+status.LogWarning)
 			}
 		}
 	}

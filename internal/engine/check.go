@@ -9,8 +9,10 @@ import (
 	"sync"
 
 	"weir/internal/api"
+	"weir/internal/dataflow"
 	"weir/internal/deploy"
 	"weir/internal/fault"
+	"weir/internal/ident"
 	"weir/internal/lineage"
 	"weir/internal/project"
 	"weir/internal/query"
@@ -81,6 +83,9 @@ func (e *Engine) checkPart(ctx context.Context, p *project.Project, nodes []*lin
 	return unbound, errors.Join(append(errs, checkDeletions(ctx, c))...)
 }
 
+// errUnbound is what a kind's check returns if the object reads something of its own whose columns are not known.
+var errUnbound = errors.New("the columns are not known")
+
 // checkNode reports whether the columns of all that a node reads were known.
 func (e *Engine) checkNode(ctx context.Context, c *checking, n *lineage.Node) (bound bool, err error) {
 	isTable := n.Kind == string(project.KindTable)
@@ -88,7 +93,9 @@ func (e *Engine) checkNode(ctx context.Context, c *checking, n *lineage.Node) (b
 		return from.Kind != lineage.Source && !c.known[from.Name.Key()]
 	})
 	if check := e.kindOf(n.Object).check; check != nil && bound {
-		err = check(ctx, c, e.underDeployedName(n.Object))
+		if err = check(ctx, c, e.underDeployedName(n.Object)); errors.Is(err, errUnbound) {
+			bound, err = false, nil
+		}
 	}
 	table, declared := n.Object.(*project.Table)
 	switch {
@@ -118,7 +125,8 @@ func (e *Engine) copyColumns(ctx context.Context, c *checking, n *lineage.Node) 
 		return err
 	}
 	for _, from := range n.From {
-		if from.Kind != string(project.KindReplication) && from.Kind != string(project.KindProcedure) || !deploy.Same(deployed.Object(from.Name), from.Object) {
+		outside := from.Kind == string(project.KindReplication) || from.Kind == string(project.KindProcedure) || dataflow.Serves(from.Object)
+		if !outside || !deploy.Same(deployed.Object(from.Name), from.Object) {
 			return nil
 		}
 	}
@@ -159,9 +167,7 @@ func checkSelections(p *project.Project, g *lineage.Graph) error {
 func (e *Engine) checkUnused(ctx context.Context, p *project.Project) error {
 	var errs []error
 	for _, connection := range p.Connections {
-		used := slices.ContainsFunc(p.ReplicationFlows, func(flow *project.ReplicationFlow) bool {
-			return flow.Uses(connection.Name)
-		})
+		used := slices.ContainsFunc(p.Objects(), func(o project.Object) bool { return ident.Index(project.ConnectionsOf(o), connection.Name) >= 0 })
 		if e.connectors[connection.Type].Open != nil && !used {
 			_, release, err := e.connections().Connect(ctx, p, connection.Name)
 			if err == nil {

@@ -17,6 +17,7 @@ import (
 	"weir/internal/project"
 	"weir/internal/replicate"
 	"weir/internal/store"
+	"weir/internal/transform"
 )
 
 // staging is what the engine keeps for flows whose inputs are staged.
@@ -103,6 +104,14 @@ func (e *Engine) verifyStaged(ctx context.Context, s subject, repair bool) (api.
 		return api.Verification{}, err
 	}
 	return runner.Verify(ctx, s.transformation(), repair)
+}
+
+func (e *Engine) explainStaged(ctx context.Context, job transform.Job, analyze bool) (api.Explanation, error) {
+	runner, err := e.stager(ctx, job.Project)
+	if err != nil {
+		return api.Explanation{}, err
+	}
+	return runner.Explain(ctx, job, analyze)
 }
 
 // The rows that a preview shows unless it is told, and at most.

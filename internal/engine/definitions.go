@@ -23,10 +23,10 @@ type subject struct {
 
 func (s subject) name() ident.Name { return s.object.Head().Name }
 
-// continuous reports whether the object is a flow that stays active.
+// continuous reports whether the object is a flow that stays active. A real_time table does in a server, also without an interval.
 func (s subject) continuous() bool {
-	flow, ok := s.object.(*project.ReplicationFlow)
-	return ok && flow.Continuous()
+	flow := project.ReplicationOf(s.object)
+	return flow != nil && flow.Continuous() || accessOf(s.object) == project.RealTime
 }
 
 // definitions holds what is deployed.

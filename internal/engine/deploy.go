@@ -114,7 +114,7 @@ func (e *Engine) deployFirst(ctx context.Context, allowDataLoss bool, vet func(*
 func (e *Engine) announce(ctx context.Context, d *proposal) error {
 	var removed []ident.Name
 	for _, c := range d.Changes {
-		if c.Action == api.Remove {
+		if c.Action == api.Remove || leavesRealTime(c) {
 			removed = append(removed, c.Name)
 		}
 		if d.Before.Space != "" {

@@ -56,6 +56,7 @@ type Engine struct {
 
 	replicating  replicating
 	transforming transforming
+	staging      staging
 	scheduling   scheduling
 	alerting     alerting
 	pulses       pulses
@@ -176,6 +177,9 @@ func (e *Engine) store(ctx context.Context, p *project.Project) (*store.Store, e
 	}
 	if deployed == nil || err != nil && deployed.Declared != p.Declared {
 		e.opened, err = openStore(ctx, dir, p)
+	}
+	if err == nil {
+		e.opened.Federate(sources{e})
 	}
 	return e.opened, err
 }

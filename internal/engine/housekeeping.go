@@ -145,6 +145,8 @@ func mirrored(flow project.Object, table ident.Name) (object string, promised bo
 		return "", true
 	case *project.TransformationFlow:
 		return "", f.LoadType == project.InitialAndDelta && f.Target.Is(table)
+	case *project.RemoteTable:
+		return f.Object, f.Access == project.RealTime
 	case *project.ReplicationFlow:
 		objects := slices.Clone(f.Objects)
 		for _, o := range f.Objects {

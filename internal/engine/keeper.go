@@ -150,9 +150,9 @@ func (e *Engine) startKept(ctx context.Context, s subject, asked time.Time, deta
 
 // keepAll calls keep for each continuous flow of p.
 func (e *Engine) keepAll(p *project.Project) {
-	for _, flow := range p.ReplicationFlows {
-		if flow.Continuous() {
-			e.keep(flow.Name)
+	for _, object := range p.Replications() {
+		if s := (subject{p, object}); s.continuous() {
+			e.keep(s.name())
 		}
 	}
 }

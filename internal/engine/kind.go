@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"weir/internal/api"
+	"weir/internal/dataflow"
 	"weir/internal/deploy"
 	"weir/internal/lineage"
 	"weir/internal/project"
@@ -54,13 +55,18 @@ type kind struct {
 
 // kindOf returns the zero kind for nil.
 func (e *Engine) kindOf(object project.Object) kind {
-	switch object.(type) {
+	if dataflow.Serves(object) {
+		return e.stagedKind(object)
+	}
+	switch o := object.(type) {
+	case *project.RemoteTable:
+		return e.remoteKind(o)
 	case *project.ReplicationFlow:
 		return e.replicationKind()
 	case *project.TransformationFlow, *project.View:
 		return e.transformationKind()
 	case *project.Procedure:
-		return e.procedureKind()
+		return e.procedureKind(o)
 	case *project.Table:
 		return e.openTableKind()
 	case *project.Chain:

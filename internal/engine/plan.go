@@ -88,7 +88,7 @@ func (e *Engine) plan(ctx context.Context, d *proposal) error {
 func (e *Engine) planChange(ctx context.Context, tx *store.Tx, d *proposal, c *deploy.Change) error {
 	if c.Action == api.Update {
 		for _, j := range e.claims.all() {
-			if j.stay && outdates(c, j.object.(*project.ReplicationFlow)) {
+			if j.stay && outdates(c, project.ReplicationOf(j.object)) {
 				d.halts = append(d.halts, j.name())
 			}
 		}
@@ -121,6 +121,9 @@ func writtenBy(g *lineage.Graph, table ident.Name) project.Object {
 			return view
 		}
 		return nil
+	}
+	if n.Kind == string(project.KindRemoteTable) && project.ReplicationOf(n.Object) != nil {
+		return n.Object
 	}
 	for _, from := range n.From {
 		if from.Object != nil && from.Object.Kind() != project.KindProcedure && n.Kind == string(project.KindTable) {

@@ -10,11 +10,15 @@ import (
 	"weir/internal/lineage"
 	"weir/internal/procedure"
 	"weir/internal/project"
+	"weir/internal/python"
 	"weir/internal/query"
 	"weir/internal/store"
 )
 
-func (e *Engine) procedureKind() kind {
+func (e *Engine) procedureKind(p *project.Procedure) kind {
+	if !p.Python.IsZero() {
+		return kind{links: pythonLinks, check: checkPython, run: e.runProcedure, atomic: true, simulates: true}
+	}
 	return kind{links: procedureLinks, check: e.checkProcedure, run: e.runProcedure, atomic: true, simulates: true}
 }
 
@@ -86,15 +90,39 @@ func (e *Engine) runProcedure(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
-	parsed, err := parseProcedure(ctx, warehouse, j.subject)
-	if err != nil {
-		return err
-	}
 	mode := query.Write
 	if j.simulate {
 		mode = query.Simulate
 	}
-	result, err := parsed.Run(ctx, warehouse, j.parameters, mode)
+	result, err := callProcedure(ctx, warehouse, j, mode)
 	j.Update(func(run *api.Run) { run.Rows.Counts, run.Outputs = result.Counts, result.Outputs })
 	return err
+}
+
+func callProcedure(ctx context.Context, warehouse *store.Store, j *job, mode query.Mode) (procedure.Result, error) {
+	if p := j.object.(*project.Procedure); !p.Python.IsZero() {
+		return procedure.RunPython(ctx, warehouse, p, python.Script{
+			Project: j.project, Code: p.Python, Parameters: j.parameters, Timeout: p.Timeout.Std(),
+			Print: func(line string) { j.Logf(api.Info, "%s", line) },
+		}, mode)
+	}
+	parsed, err := parseProcedure(ctx, warehouse, j.subject)
+	if err != nil {
+		return procedure.Result{}, err
+	}
+	return parsed.Run(ctx, warehouse, j.parameters, mode)
+}
+
+// pythonLinks takes a procedure's word for what it reads and writes.
+func pythonLinks(_ context.Context, _ *store.Tx, s subject) (lineage.Links, error) {
+	p := s.object.(*project.Procedure)
+	links := lineage.Links{Writes: p.Writes}
+	for _, name := range p.Reads {
+		links.Reads = append(links.Reads, lineage.Reference{Name: name, At: p.At})
+	}
+	return links, nil
+}
+
+func checkPython(ctx context.Context, c *checking, object project.Object) error {
+	return python.Check(ctx, python.Script{Project: c.project, Code: object.(*project.Procedure).Python}, python.ProcedureEntry)
 }

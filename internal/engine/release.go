@@ -46,7 +46,7 @@ func (e *Engine) forgetLeft(name ident.Name) error {
 // leave remembers the flows that a deploy is about to remove.
 func (e *Engine) leave(d *proposal) error {
 	for _, c := range d.Changes {
-		if c.Action != api.Remove || e.kindOfChange(c).release == nil {
+		if c.Action != api.Remove && !leavesRealTime(c) || e.kindOf(c.Old).release == nil {
 			continue
 		}
 		err := e.editLeft(func(flows []leftFlow) []leftFlow {
@@ -115,7 +115,7 @@ func (e *Engine) release(ctx context.Context, flow leftFlow) error {
 // isBack reports whether a flow is deployed again, and so has its capture back.
 func (e *Engine) isBack(s subject) bool {
 	present, err := e.redeployed(s.name())
-	return err == nil && present.object.Kind() == s.object.Kind()
+	return err == nil && present.object.Kind() == s.object.Kind() && accessOf(present.object) == accessOf(s.object)
 }
 
 // stopLeft makes a last attempt to release a flow that has left, and forgets it either way.

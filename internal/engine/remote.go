@@ -40,9 +40,9 @@ func (e *Engine) remoteKind(table *project.RemoteTable) kind {
 	return k
 }
 
-func accessOf(object project.Object) string {
+func accessOf(object project.Object) project.AccessMode {
 	if table, ok := object.(*project.RemoteTable); ok {
-		return string(table.Access)
+		return table.Access
 	}
 	return ""
 }
@@ -96,7 +96,7 @@ func (e *Engine) runLive(ctx context.Context, j *job) error {
 
 // leavesRealTime reports whether a change takes from a remote table, which stays, the need for a capture.
 func leavesRealTime(c *deploy.Change) bool {
-	return c.New != nil && accessOf(c.Old) == string(project.RealTime) && accessOf(c.New) != string(project.RealTime)
+	return c.New != nil && accessOf(c.Old) == project.RealTime && accessOf(c.New) != project.RealTime
 }
 
 func planRemote(ctx context.Context, tx *store.Tx, c *deploy.Change) error {
@@ -106,7 +106,7 @@ func planRemote(ctx context.Context, tx *store.Tx, c *deploy.Change) error {
 		}
 		c.Add(api.Release, c.Name, "its slot, publication or triggers are removed from "+c.Old.(*project.RemoteTable).Connection)
 	}
-	if accessOf(c.New) != string(project.Live) {
+	if accessOf(c.New) != project.Live {
 		return planReplication(ctx, tx, c)
 	}
 	if ownsReplica(tx, c) {
@@ -123,7 +123,7 @@ func ownsReplica(tx *store.Tx, c *deploy.Change) bool {
 
 // applyRemote drops a replica that is no longer read, so that a switch back can't show its old rows.
 func applyRemote(ctx context.Context, tx *store.Tx, c *deploy.Change) error {
-	if err := renameReplication(ctx, tx, c); err != nil || accessOf(c.New) != string(project.Live) || !ownsReplica(tx, c) {
+	if err := renameReplication(ctx, tx, c); err != nil || accessOf(c.New) != project.Live || !ownsReplica(tx, c) {
 		return err
 	}
 	for _, table := range []*store.Table{tx.Draft(c.Name), tx.Table(c.Name)} {

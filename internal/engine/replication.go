@@ -32,8 +32,7 @@ func (e *Engine) connections() *replicate.Connections {
 }
 
 func flowOf(p *project.Project, object project.Object) replicate.Flow {
-	flow, _ := object.(*project.ReplicationFlow)
-	return replicate.Flow{ReplicationFlow: flow, Project: p}
+	return replicate.Flow{ReplicationFlow: project.ReplicationOf(object), Project: p}
 }
 
 // replicate hands work the runner and the flow.
@@ -43,7 +42,11 @@ func (e *Engine) replicate(ctx context.Context, s subject, work func(*replicate.
 		return err
 	}
 	e.replicating.once.Do(func() { e.replicating.runner = replicate.New(opened, e.connections()) })
-	return work(e.replicating.runner, flowOf(s.project, s.object))
+	flow := flowOf(s.project, s.object)
+	if s.continuous() && !flow.Continuous() && e.holder.Serving {
+		flow.Delta.Interval = new(project.Duration)
+	}
+	return work(e.replicating.runner, flow)
 }
 
 func (e *Engine) replicationKind() kind {
@@ -159,7 +162,7 @@ func renameReplication(_ context.Context, tx *store.Tx, c *deploy.Change) error 
 // redeployFlows hands the running flows the definitions that are now in force.
 // After `weir deploy` itself, it also lets in the tables and columns that wait for one.
 func (e *Engine) redeployFlows(ctx context.Context, p *project.Project, explicit bool) error {
-	for _, flow := range p.ReplicationFlows {
+	for _, flow := range p.Replications() {
 		err := e.replicate(ctx, subject{p, flow}, func(r *replicate.Runner, f replicate.Flow) error {
 			if explicit && api.CallerOf(ctx).Can(api.Modeler, f.Name.Space) {
 				if err := r.Adopt(ctx, f); err != nil {

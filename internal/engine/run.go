@@ -63,15 +63,13 @@ func (e *Engine) Run(ctx context.Context, r api.RunRequest, watch api.Watch) (ap
 	if err != nil {
 		return api.Run{}, err
 	}
-	if flow, ok := s.object.(*project.ReplicationFlow); ok {
-		// A variable that is not set is a fault of the project, not of a run.
-		for _, connection := range flow.Connections() {
-			if _, err := p.Endpoint(connection); err != nil {
-				return api.Run{}, err
-			}
+	// A variable that is not set is a fault of the project, not of a run.
+	for _, connection := range project.ConnectionsOf(s.object) {
+		if _, err := p.Endpoint(connection); err != nil {
+			return api.Run{}, err
 		}
 	}
-	if o.stay = s.continuous(); o.stay {
+	if o.stay = s.continuous() && (e.holder.Serving || project.ReplicationOf(s.object).Continuous()); o.stay {
 		return e.runContinuous(ctx, s, o, asked)
 	}
 	return e.run(ctx, s, o)
@@ -117,7 +115,7 @@ func (e *Engine) choose(ctx context.Context, p *project.Project, name string, o 
 		return s, notRunnable(s.name().String(), p.Writer(s.name()))
 	}
 	if o.simulate && (!e.kindOf(s.object).simulates || isSelection(s)) {
-		return s, fault.Invalidf("%s can't be simulated", s.name()).Fix("--simulate takes one transformation flow or persisted view")
+		return s, fault.Invalidf("%s can't be simulated", s.name()).Fix("--simulate takes one transformation flow, data flow, procedure or persisted view")
 	}
 	_, err = project.ParametersOf(s.object).With(o.given)
 	return s, fault.At(s.name().String(), err)

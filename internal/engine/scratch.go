@@ -44,6 +44,7 @@ func newChecking(ctx context.Context, p *project.Project, offline bool) (c *chec
 		}
 	}
 	c.keys = strings.Contains(c.sql, ident.Fold(store.DeltaSuffix)) || strings.Contains(c.sql, ident.Fold(store.HistorySuffix)) ||
+		slices.ContainsFunc(p.DataFlows, func(f *project.DataFlow) bool { return len(f.Key) == 0 }) ||
 		slices.ContainsFunc(p.TransformationFlows, func(f *project.TransformationFlow) bool { return f.Write == project.Upsert && len(f.Key) == 0 })
 	c.scratch, err = openStore(ctx, "", p)
 	return c, err
@@ -110,6 +111,14 @@ func (c *checking) declare(ctx context.Context, name, owner ident.Name, schema c
 		_, err := tx.Create(ctx, name, owner, schema)
 		return err
 	})
+}
+
+// declareAll is declare for each table of a flow.
+func (c *checking) declareAll(ctx context.Context, owner ident.Name, schemas map[ident.Name]change.Schema) (err error) {
+	for table, schema := range schemas {
+		err = errors.Join(err, c.declare(ctx, table, owner, schema))
+	}
+	return err
 }
 
 // mentions reports whether some SQL may have a name in it.

@@ -2,10 +2,12 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"weir/internal/api"
 	"weir/internal/change"
+	"weir/internal/dataflow"
 	"weir/internal/deploy"
 	"weir/internal/fault"
 	"weir/internal/ident"
@@ -64,12 +66,7 @@ func (e *Engine) checkTransformation(ctx context.Context, c *checking, object pr
 		schemas, err = runner.Check(ctx, tx, job)
 		return err
 	})
-	for table, schema := range schemas {
-		if err == nil {
-			err = c.declare(ctx, table, object.Head().Name, schema)
-		}
-	}
-	return err
+	return errors.Join(err, c.declareAll(ctx, object.Head().Name, schemas))
 }
 
 func (e *Engine) planTransformation(ctx context.Context, tx *store.Tx, c *deploy.Change) error {
@@ -79,10 +76,12 @@ func (e *Engine) planTransformation(ctx context.Context, tx *store.Tx, c *deploy
 	}
 	// A new target that is not there yet is the old one, which the deploy renames.
 	takesOver := c.Touches("target") && tx.Table(targets[0]) != nil
-	if c.Old != nil && !takesOver && !c.Touches("sql", "key", "parameters", "checks", "load_type", "write", "persist", "partitions") {
+	if c.Old != nil && !takesOver && !c.Touches("sql", "steps", "key", "parameters", "checks", "load_type", "write", "persist", "partitions") {
 		return nil
 	}
-	c.Add(api.Recompute, targets[0], "its query runs in full")
+	if c.New.Kind() != project.KindDataFlow {
+		c.Add(api.Recompute, targets[0], "its query runs in full")
+	}
 	runner, err := e.transformer(ctx, c.After)
 	if err != nil {
 		return err
@@ -106,9 +105,13 @@ func (e *Engine) runTransformation(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
+	return runner.Run(ctx, j.transformationRun(), j)
+}
+
+func (j *job) transformationRun() transform.Job {
 	work := j.transformation()
 	work.Parameters, work.Simulate, work.AllowDataLoss = j.parameters, j.simulate, j.allowDataLoss
-	return runner.Run(ctx, work, j)
+	return work
 }
 
 func transformationStatus(tx *store.Tx, s subject, status *api.ObjectStatus) (err error) {
@@ -164,6 +167,8 @@ func (e *Engine) Explain(ctx context.Context, r api.ExplainRequest) (api.Explana
 		return api.Explanation{}, err
 	}
 	work := s.transformation()
-	work.Parameters = r.Parameters
+	if work.Parameters = r.Parameters; dataflow.Serves(s.object) {
+		return e.explainStaged(ctx, work, r.Analyze)
+	}
 	return runner.Explain(ctx, work, r.Analyze)
 }

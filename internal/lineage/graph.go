@@ -19,6 +19,8 @@ type Links struct {
 	Reads []Reference
 	// Writes are its tables beside project.Targets.
 	Writes []ident.Name
+	// Sources and Targets are the tables of other systems that it reads and writes, unless it is a replication flow.
+	Sources, Targets []ident.Name
 }
 
 // Reference is a name in SQL. It may be a generated one, such as T_Delta.
@@ -75,6 +77,12 @@ func Build(p *project.Project, links map[project.Object]Links, stored []Stored) 
 	for _, o := range p.Objects() {
 		for _, table := range slices.Concat(project.Targets(o), links[o].Writes) {
 			g.writes(o, table)
+		}
+		for _, table := range links[o].Sources {
+			g.source(table, o.Head().Name)
+		}
+		for _, table := range links[o].Targets {
+			connect(g.Node(o.Head().Name), g.node(table, Target))
 		}
 	}
 	for _, flow := range p.ReplicationFlows {
@@ -136,10 +144,15 @@ func (g *Graph) copies(flow *project.ReplicationFlow, object project.Replication
 	if g.writes(flow, object.Target); flow.Source.Connection == "" {
 		return
 	}
-	name := flow.Source.Connection + ":" + strings.TrimPrefix(object.Container+"."+object.Name, ".")
-	source := &Node{Node: api.Node{ID: name, Name: ident.Name{Name: name}, Kind: Source}, copy: g.Node(object.Target)}
+	g.source(ident.Outside(flow.Source.Connection, object.Container, object.Name), flow.Name).copy = g.Node(object.Target)
+}
+
+// source adds a table of another system that an object reads.
+func (g *Graph) source(table, reader ident.Name) *Node {
+	source := &Node{Node: api.Node{ID: table.String(), Name: ident.Name{Name: table.String()}, Kind: Source}}
 	g.nodes = append(g.nodes, source)
-	connect(source, g.Node(flow.Name))
+	connect(source, g.Node(reader))
+	return source
 }
 
 // adopt gives a table that nothing writes to the first of the flows whose patterns would bring it.
@@ -202,7 +215,7 @@ func (g *Graph) Dangling() error {
 }
 
 func isRelation(n *Node) bool {
-	return n.Kind == string(project.KindTable) || n.Kind == string(project.KindView)
+	return n.Kind == string(project.KindTable) || n.Kind == string(project.KindView) || n.Kind == string(project.KindRemoteTable)
 }
 
 // nearest returns the node, in any space, that a bare name most likely misspells, or nil.

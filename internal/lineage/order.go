@@ -10,12 +10,15 @@ import (
 	"weir/internal/project"
 )
 
-// sort puts the nodes in dependency order. A procedure may lie on a circle,
-// as when it updates a table from a report on that table: what it reads there
-// is left out of the graph. Any other circle is an error.
+// sort puts the nodes in dependency order. What writes open tables may lie on a
+// circle, as when it updates a table from a report on that table: what it reads
+// there is left out of the graph. Any other circle is an error.
 func (g *Graph) sort() error {
-	for _, procedure := range g.project.Procedures {
-		n := g.Node(procedure.Name)
+	for _, object := range g.project.Objects() {
+		if flow, ok := object.(*project.DataFlow); object.Kind() != project.KindProcedure && (!ok || !flow.Target.Open) {
+			continue
+		}
+		n := g.Node(object.Head().Name)
 		fed := reach([]*Node{n}, downwards)
 		for _, from := range slices.Clone(n.From) {
 			if fed[from] {

@@ -33,7 +33,7 @@ type Object interface {
 	Kind() Kind
 }
 
-// Runnable is any Object but a table. Of views and remote tables, only those that store rows run: see AsRunnable.
+// Runnable is any Object but a table. Of views, only persisted ones run: see AsRunnable.
 type Runnable interface {
 	Object
 	RunPolicy() *Policy
@@ -42,9 +42,6 @@ type Runnable interface {
 // AsRunnable returns the object if `weir run` can run it.
 func AsRunnable(object Object) (Runnable, bool) {
 	if view, ok := object.(*View); ok && !view.Persist {
-		return nil, false
-	}
-	if table, ok := object.(*RemoteTable); ok && table.Access == Live {
 		return nil, false
 	}
 	runnable, ok := object.(Runnable)
@@ -100,6 +97,22 @@ func Targets(object Object) []ident.Name {
 		}
 	}
 	return targets
+}
+
+// ConnectionsOf returns the names of the connections whose tables an object reads or writes.
+func ConnectionsOf(object Object) (names []string) {
+	switch o := object.(type) {
+	case *ReplicationFlow:
+		return o.Connections()
+	case *RemoteTable:
+		return []string{o.Connection}
+	case *DataFlow:
+		names = append(names, o.Target.Connection)
+	}
+	for _, s := range StepsOf(object) {
+		names = append(names, s.Connection)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
 // Parameters maps names to values, which are text as typed.

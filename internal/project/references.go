@@ -151,8 +151,7 @@ func (l *loader) checkRun(c *Chain, t *Task) {
 	}
 	name := ParseName(t.Run, c.Name.Space)
 	object := l.project.Object(name)
-	// A chain outlasts a switch of access: it passes over a remote table that has no replica.
-	if _, ok := AsRunnable(object); !ok && (object == nil || object.Kind() != KindRemoteTable) {
+	if _, ok := AsRunnable(object); !ok {
 		l.notRunnable(at, name, object)
 		return
 	}
