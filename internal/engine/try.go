@@ -54,12 +54,8 @@ func (e *Engine) reach(ctx context.Context, p *project.Project, connection strin
 		return "", err
 	}
 	defer release()
-	containers, err := source.Containers(ctx)
-	if err != nil || len(containers) == 0 {
-		return "Connected.", err
-	}
-	objects, err := source.Objects(ctx, containers[0])
-	return fmt.Sprintf("Connected. Objects in %s: %d.", cmp.Or(containers[0], endpoint.Name), len(objects)), err
+	container, objects, err := connector.List(ctx, source, "")
+	return fmt.Sprintf("Connected. Objects in %s: %d.", cmp.Or(container, endpoint.Name), len(objects)), err
 }
 
 // SourceColumns implements api.Editing.
