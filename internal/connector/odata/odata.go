@@ -7,6 +7,7 @@
 package odata
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/url"
@@ -42,21 +43,29 @@ func open(ctx context.Context, config connector.Config) (connector.Source, error
 		return nil, err
 	}
 	s := &source{client: c, fresh: map[string]*service{}}
-	if s.gateway = isGateway(c.base); s.gateway {
-		if _, err = s.catalogue(ctx); answered(err, 403, 404) {
-			err = nil // The user may read services, and yet not their list.
-		}
-	} else if s.fresh[""], err = s.readMetadata(ctx, c.base); answered(err, 200, 400, 403, 404) && isBare(c.base) {
-		if _, unlisted := s.catalogue(ctx); unlisted == nil {
-			s.gateway, err = true, nil
-			clear(s.fresh)
-		}
-	}
-	if err != nil {
+	if err = s.discover(ctx); err != nil {
 		c.close()
 		return nil, err
 	}
 	return s, nil
+}
+
+// discover finds out whether the url is a service or a gateway.
+func (s *source) discover(ctx context.Context) error {
+	var unserved error
+	if !isGateway(s.base) {
+		if s.fresh[""], unserved = s.readMetadata(ctx, s.base); !answered(unserved, 200, 400, 403, 404) || !isBare(s.base) {
+			return unserved
+		}
+	}
+	s.gateway = true
+	// A user may read services, and yet not their list.
+	switch _, err := s.catalogue(ctx); {
+	case err == nil, unserved == nil && answered(err, 403, 404), s.base.Path == "/" && answered(err, 403):
+		return nil
+	default:
+		return cmp.Or(unserved, err)
+	}
 }
 
 // Containers gives a service of its own the empty name, and lets a flow name it too.

@@ -14,8 +14,8 @@ import (
 const (
 	// windowRows is how many keys are at least remembered.
 	windowRows = 1 << 15
-	// mostRetreats is by how many pages the rows may move between two requests.
-	mostRetreats = 8
+	// mostInVain bounds the overlapping requests in a row that bring nothing new.
+	mostInVain = 20
 )
 
 // errMoved ends a page that does not overlap the one before.
@@ -62,14 +62,18 @@ func (at place) back(rows int64) place {
 func (p *pager) all(ctx context.Context, first *url.URL, each func() error) (page, error) {
 	p.visited, p.seen.seed = map[uint64]bool{}, maphash.MakeSeed()
 	var size int64
-	for at, retreats := (place{address: first}), 0; ; {
+	for at, inVain := (place{address: first}), 0; ; inVain++ {
+		had := p.delivered
 		last, err := p.read(ctx, at, each)
+		if p.delivered > had {
+			inVain = 0
+		}
 		switch {
-		case errors.Is(err, errMoved) && retreats < mostRetreats:
-			at, retreats = at.back(size), retreats+1
-			continue
+		case at.given != nil && inVain > mostInVain:
+			return last, fault.Transientf("the rows of %s on %s move too fast to be read in pages, or have no fixed order", first.Path, first.Host)
 		case errors.Is(err, errMoved):
-			return last, fault.Transientf("the rows of %s move too fast to be read in pages", first.Path)
+			at = at.back(size)
+			continue
 		case at.given != nil && answered(err, 400, 404, 410):
 			at = place{address: at.given, offset: -1} // Its token only looked like an offset.
 			continue
@@ -79,7 +83,7 @@ func (p *pager) all(ctx context.Context, first *url.URL, each func() error) (pag
 		if p.pages++; p.pages == 1 {
 			p.total, p.tracked = last.count, last.tracked
 		}
-		size, retreats = max(size, last.rows), 0
+		size = max(size, last.rows)
 		if at, err = p.after(at, &last, first); err != nil || at.address == nil {
 			return last, err
 		}
