@@ -119,8 +119,13 @@ func (b *bench) agree(ctx context.Context, query string) error {
 
 // duckdb returns a command that runs statements in a stock DuckDB.
 func (b *bench) duckdb(ctx context.Context, file, statements string) *exec.Cmd {
-	self, _ := os.Executable() // Starting the command reports a path that is wrong.
-	return exec.CommandContext(ctx, self, "-duckdb", statements, file)
+	return b.self(ctx, "-duckdb", statements, file)
+}
+
+// self returns a command that runs this program again.
+func (b *bench) self(ctx context.Context, args ...string) *exec.Cmd {
+	path, _ := os.Executable() // Starting the command reports a path that is wrong.
+	return exec.CommandContext(ctx, path, args...)
 }
 
 func stockDuckDB(ctx context.Context, file, statements string) error {

@@ -22,6 +22,7 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 	"backlog":         backlog,
 	"mariadb-load":    mariaDBLoad,
 	"mariadb-backlog": binlogBacklog,
+	"odata":           odataLoad,
 	"idle":            idle,
 	"transaction":     hugeTransaction,
 	"lag":             lag,
@@ -45,11 +46,15 @@ func run() error {
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies the number of rows, and the length of a soak")
 	flag.StringVar(&b.binary, "weir", "", "a weir to measure, in place of one built now")
 	sql := flag.String("duckdb", "", "run these statements in a stock DuckDB, on the file given as argument, and end")
+	service := flag.String("odata", "", "decode the set Items of the OData service at this URL, and end")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	if *sql != "" {
 		return stockDuckDB(ctx, flag.Arg(0), *sql)
+	}
+	if *service != "" {
+		return decodeOData(ctx, *service)
 	}
 	if flag.NArg() == 0 || slices.ContainsFunc(flag.Args(), func(name string) bool { return benchmarks[name] == nil }) {
 		return fmt.Errorf("name one or more of %v", slices.Sorted(maps.Keys(benchmarks)))
