@@ -132,7 +132,7 @@ linters:
             - weir/internal/connector$
             - weir/internal/api$
         layer-07-storage:
-          files: ["**/internal/store/*.go", "**/internal/journal/*.go", "**/internal/connector/*/*.go", "!**/internal/connector/conformance/*.go", "!**/filetarget/consumer/*.go", "!$test"]
+          files: ["**/internal/store/*.go", "**/internal/journal/*.go", "**/internal/connector/*/*.go", "**/internal/connector/files/*/*.go", "!**/internal/connector/conformance/*.go", "!**/filetarget/consumer/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: weir/, desc: it is not in a lower layer}]
           allow:
@@ -169,6 +169,7 @@ linters:
             - {pkg: weir/internal/alert$, desc: it is not in a lower layer}
             - {pkg: weir/internal/procedure$, desc: it is not in a lower layer}
             - {pkg: weir/internal/scaffold$, desc: it is not in a lower layer}
+            - {pkg: weir/internal/load$, desc: it is not in a lower layer}
             - {pkg: weir/internal/engine$, desc: it is not in a lower layer}
             - {pkg: weir/internal/server$, desc: it is not in a lower layer}
             - {pkg: weir/internal/client$, desc: it is not in a lower layer}
@@ -190,7 +191,7 @@ linters:
             - weir/internal/store$
             - weir/internal/query$
         layer-09-jobs:
-          files: ["**/internal/access/*.go", "**/internal/deploy/*.go", "**/internal/replicate/*.go", "**/internal/transform/*.go", "**/internal/chain/*.go", "**/internal/schedule/*.go", "**/internal/alert/*.go", "**/internal/procedure/*.go", "**/internal/scaffold/*.go", "!$test"]
+          files: ["**/internal/access/*.go", "**/internal/deploy/*.go", "**/internal/replicate/*.go", "**/internal/transform/*.go", "**/internal/chain/*.go", "**/internal/schedule/*.go", "**/internal/alert/*.go", "**/internal/procedure/*.go", "**/internal/scaffold/*.go", "**/internal/load/*.go", "!$test"]
           list-mode: lax
           deny:
             - {pkg: weir/internal/access$, desc: it is not in a lower layer}
@@ -202,6 +203,7 @@ linters:
             - {pkg: weir/internal/alert$, desc: it is not in a lower layer}
             - {pkg: weir/internal/procedure$, desc: it is not in a lower layer}
             - {pkg: weir/internal/scaffold$, desc: it is not in a lower layer}
+            - {pkg: weir/internal/load$, desc: it is not in a lower layer}
             - {pkg: weir/internal/engine$, desc: it is not in a lower layer}
             - {pkg: weir/internal/server$, desc: it is not in a lower layer}
             - {pkg: weir/internal/client$, desc: it is not in a lower layer}

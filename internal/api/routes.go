@@ -36,6 +36,7 @@ var Routes = []Route{
 	{"Drop", "DELETE /tables/{name}", In(Modeler), "Discard a table that has left the definitions"},
 
 	{"SQL", "POST /sql", Somewhere(Viewer).AsQuery(), "Run a query, or as an administrator a script that writes"},
+	{"Load", "POST /loads", Everywhere(Administrator), "Load files of the server, or of a connection, into a table"},
 
 	{"Users", "GET /users", Somewhere(Administrator), "List the users with their roles"},
 	{"AddUser", "POST /users", Everywhere(Administrator), "Add a user"},

@@ -18,6 +18,7 @@ type Service interface {
 	Monitor
 	Transformations
 	Queries
+	Loads
 	Chains
 	Schedules
 	Accounts

@@ -112,7 +112,7 @@ Exit codes: 0 done; 1 a run failed or a difference was found; 2 wrong usage or a
 	type list = []*cobra.Command
 	group("Start", a.demoCommands(), list{a.initCommand(), a.browseCommand()})
 	group("Deploy", list{a.checkCommand(), a.planCommand(), a.deployCommand(), a.rollbackCommand(), a.dropCommand()})
-	group("Run", list{a.runCommand()}, a.chainCommands(), list{a.cancelCommand(), a.serveCommand()}, a.scheduleCommands())
+	group("Run", list{a.runCommand(), a.loadCommand()}, a.chainCommands(), list{a.cancelCommand(), a.serveCommand()}, a.scheduleCommands())
 	group("Steer a flow", list{a.pauseCommand(), a.resumeCommand(), a.stopCommand(), a.reloadCommand(), a.setCommand()})
 	group("Monitor", list{a.statusCommand(), a.runsCommand(), a.logsCommand(), a.usageCommand(), a.lineageCommand()})
 	group("Look at data", a.sqlCommands(), list{a.verifyCommand()}, a.transformationCommands())

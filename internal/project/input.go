@@ -53,6 +53,10 @@ type Input struct {
 // Check returns what is wrong with each key.
 func (in Input) Check() map[string]error {
 	problems := map[string]error{}
+	if in.Format != "" {
+		format, _ := reflect.TypeFor[Input]().FieldByName("Format")
+		_, problems["format"] = parseChoice(in.Format, keyOf("format", format))
+	}
 	_, problems["separator"] = character("separator", in.Separator, "tab")
 	_, problems["quote"] = character("quote", in.Quote, "none")
 	_, problems["date_format"] = in.DateLayout()
@@ -243,4 +247,15 @@ func (f *ReplicationFlow) TableName(object string) string {
 		object = strings.NewReplacer(".", "_", "+", "_").Replace(strings.TrimSpace(extension().ReplaceAllString(path.Base(object), "")))
 	}
 	return f.Target.Prefix + object
+}
+
+// ParseTable reads the name of a table that need not be there, in a space that is.
+func (p *Project) ParseTable(text string) (ident.Name, error) {
+	name := ParseName(text, p.Space)
+	at := ident.Index(p.Spaces, name.Space)
+	if at < 0 {
+		return name, fault.Invalidf("there is no space %s", name.Space).Fix("%s", ident.Suggest(name.Space, p.Spaces, "declare it under spaces:"))
+	}
+	name.Space = p.Spaces[at]
+	return name, checkName(name.Name)
 }

@@ -106,51 +106,7 @@ func (o *object) interpret(ctx context.Context, v *view) ([]storage.Entry, error
 	}
 	o.covered, o.interpreted = holdingsOf(entries), true
 	o.remark(files)
-	return entries, o.checkColumns(files)
-}
-
-func (l layout) places() map[string]int {
-	places := make(map[string]int, len(l.Columns))
-	for i, c := range l.Columns {
-		places[ident.Fold(c.Name)] = i
-	}
-	return places
-}
-
-// with returns the layout that holds some more files too.
-func (l layout) with(files []*file) layout {
-	l.Columns = slices.Clone(l.Columns)
-	for _, f := range files {
-		l.Proved |= f.proved
-	}
-	places := l.places()
-	for _, f := range files {
-		for i := range f.fields {
-			field := &f.fields[i]
-			at, found := places[ident.Fold(field.name)]
-			if !found {
-				at, places[ident.Fold(field.name)] = len(l.Columns), len(l.Columns)
-				l.Columns = append(l.Columns, column{Name: field.name})
-			}
-			l.Columns[at].Need = l.Columns[at].Join(f.judge(field, l.Proved).Need)
-		}
-	}
-	return l
-}
-
-// recalling keeps the names and types that the columns had, so that they don't come and go
-// with each day's values. Only a column that was text for a stray value gets its type back.
-func (l layout) recalling(was layout) layout {
-	places := was.places()
-	for i := range l.Columns {
-		if at, found := places[ident.Fold(l.Columns[i].Name)]; found {
-			c, old := &l.Columns[i], was.Columns[at]
-			if c.Name = old.Name; !old.Stray {
-				c.Need = old.Join(c.Need)
-			}
-		}
-	}
-	return l
+	return entries, cmp.Or(o.checkColumns(files), o.checkTurned(was.layout, files))
 }
 
 // holds reports whether another layout, which has all this one's columns, has no more and no other types.
@@ -174,6 +130,29 @@ func (o *object) remark(files []*file) {
 			}
 		}
 	}
+}
+
+// checkTurned tells of each column that has become text. Where stored rows stay, only a zero in front may do that to them.
+func (o *object) checkTurned(was layout, files []*file) error {
+	places := o.layout.places()
+	for _, old := range was.Columns {
+		at, found := places[ident.Fold(old.Name)]
+		if !found || old.Met() == change.Varchar || o.layout.Columns[at].Met() != change.Varchar || o.input.Stated(old.Name) != "" {
+			continue
+		}
+		for _, f := range files {
+			field := f.field(old.Name)
+			if field == nil || old.Join(f.judge(field, o.layout.Proved).Need).Met() != change.Varchar {
+				continue
+			}
+			if value := field.profile.Objection; o.known.Keeps && !field.profile.Code && value.Line > 0 {
+				return fault.At(f.Name, o.misfit(change.Column{Name: old.Name, Type: old.Met()}, value))
+			}
+			o.note("column %s was %s, and is now text for a value in %s", old.Name, old.Met(), f.Name)
+			break
+		}
+	}
+	return nil
 }
 
 func (o *object) checkColumns(files []*file) error {

@@ -143,7 +143,7 @@ func (o *object) forget(but holdings) {
 }
 
 func (o *object) surveyFile(ctx context.Context, entry storage.Entry) (*file, error) {
-	f := &file{Entry: entry, format: cmp.Or(formats[o.input.Format], formatOf(entry.Name)), places: map[string]int{}}
+	f := &file{Entry: entry, format: cmp.Or(formats[strings.ToLower(o.input.Format)], formatOf(entry.Name)), places: map[string]int{}}
 	err := o.with(ctx, f, func(local *storage.Fetched) error {
 		switch {
 		case f.format == "" && extensionOf(f.Name) == ".xls":

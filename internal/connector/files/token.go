@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"weir/internal/connector/files/notation"
 	"weir/internal/project"
 	"weir/internal/storage"
 )
@@ -65,18 +64,6 @@ type token struct {
 	Input []byte `json:"input"`
 	Files []byte `json:"files"`
 	layout
-}
-
-// layout is what the surveys of an object's files have found.
-type layout struct {
-	Columns []column `json:"columns"`
-	// Proved are the notations that some column of some file leaves no doubt of.
-	Proved notation.Ways `json:"proved,omitempty"`
-}
-
-type column struct {
-	Name string `json:"n"`
-	notation.Need
 }
 
 // parseToken takes any text that is no token for one that holds nothing.
