@@ -13,19 +13,23 @@ import (
 	"weir/internal/cli"
 	"weir/internal/connector"
 	"weir/internal/connector/filetarget"
+	"weir/internal/connector/hana"
 	"weir/internal/connector/mysql"
 	"weir/internal/connector/odata"
 	"weir/internal/connector/postgres"
 	"weir/internal/connector/sqlite"
+	"weir/internal/connector/sqlserver"
 	"weir/internal/project"
 )
 
 var connectors = connector.Kinds{
-	project.Files:    {OpenTarget: filetarget.Open},
-	project.MySQL:    mysql.Kind,
-	project.OData:    odata.Kind,
-	project.Postgres: postgres.Kind,
-	project.SQLite:   sqlite.Kind,
+	project.Files:     {OpenTarget: filetarget.Open},
+	project.HANA:      hana.Kind,
+	project.MySQL:     mysql.Kind,
+	project.OData:     odata.Kind,
+	project.Postgres:  postgres.Kind,
+	project.SQLite:    sqlite.Kind,
+	project.SQLServer: sqlserver.Kind,
 }
 
 func main() {

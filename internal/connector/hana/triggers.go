@@ -24,7 +24,8 @@ func (triggers) Traits() sqldb.Traits {
 			refusal, ok := errors.AsType[hdb.Error](err)
 			return ok && refusal.Code() == 131
 		},
-		Some: "select top %[2]d 1 as one from %[1]s",
+		Some:  "select top %[2]d 1 as one from %[1]s",
+		Count: "count",
 	}
 }
 
@@ -74,8 +75,8 @@ func create(table connector.Table, log connector.Ref) []string {
 		c := codec(sqldb.RelationOf(table).Column(key))
 		return sqldb.KeyColumn(i) + " " + strings.Replace(c.Declared, "shorttext", "nvarchar", 1)
 	})
-	record := func(row string) string {
-		return fmt.Sprintf("insert into %s (millis, %s) values (to_bigint(%s), %s);", name, sqldb.KeyColumns(table), millis,
+	record := func(row string, tally int) string {
+		return fmt.Sprintf("insert into %s (millis, tally, %s) values (to_bigint(%s), %d, %s);", name, sqldb.KeyColumns(table), millis, tally,
 			sqldb.List(table.Key, func(_ int, key string) string { return ":" + row + "." + Quote(key) }))
 	}
 	moved := make([]string, len(table.Key))
@@ -89,9 +90,9 @@ func create(table connector.Table, log connector.Ref) []string {
 			%s end`, sqldb.Qualified(own, Quote), event, sqldb.Qualified(table.Ref, Quote), rows, name, sqldb.Lost, body)
 	}
 	return []string{
-		fmt.Sprintf("create column table %s (batch bigint default %d not null, millis bigint, note nvarchar(40), %s)", name, sqldb.OpenBatch, keys),
-		trigger("insert", "new row fresh", record("fresh")),
-		trigger("update", "old row was, new row fresh", "if "+strings.Join(moved, " or ")+" then "+record("was")+" end if; "+record("fresh")),
-		trigger("delete", "old row was", record("was")),
+		fmt.Sprintf("create column table %s (batch bigint default %d not null, millis bigint, tally bigint, note nvarchar(40), %s)", name, sqldb.OpenBatch, keys),
+		trigger("insert", "new row fresh", record("fresh", 1)),
+		trigger("update", "old row was, new row fresh", "if "+strings.Join(moved, " or ")+" then "+record("was", 0)+" end if; "+record("fresh", 0)),
+		trigger("delete", "old row was", record("was", -1)),
 	}
 }

@@ -24,6 +24,9 @@ type binlog struct {
 }
 
 func (s *source) Capture(config connector.CaptureConfig) connector.Capture {
+	if config.Method == connector.Trigger {
+		return s.captureByTriggers(config)
+	}
 	return &binlog{source: s, notify: config.Notify, cascades: map[connector.Ref][]cascade{}}
 }
 

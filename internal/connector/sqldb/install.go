@@ -149,12 +149,21 @@ func (b *batched) anchor(ctx context.Context, tables []connector.Table, plans []
 	if err != nil {
 		return err
 	}
-	script := make([]string, len(tables))
-	for i, table := range tables {
-		note := recipe(plans[i], in.byLog[b.Name(table.Ref)]) + rand.Text()[:10]
-		script[i] = fmt.Sprintf("insert into %s (batch, note) values (0, '%s')", b.quoted(b.log(table.Ref)), note)
-	}
-	return b.connected(ctx, func(s Session) error { return s.Write(ctx, func() error { return Run(ctx, s, script...) }) })
+	return b.connected(ctx, func(s Session) (err error) {
+		for i := 0; i < len(tables) && err == nil; i++ {
+			ref := tables[i].Ref
+			columns, values := "batch, note", fmt.Sprintf("0, '%s'", recipe(plans[i], in.byLog[b.Name(ref)])+rand.Text()[:10])
+			if b.tallies() {
+				rows, err := b.untallied(ctx, s, ref)
+				if err != nil {
+					return err
+				}
+				columns, values = columns+", tally", fmt.Sprint(values, ", ", rows)
+			}
+			err = Run(ctx, s, fmt.Sprintf("insert into %s (%s) values (%s)", b.quoted(b.log(ref)), columns, values))
+		}
+		return err
+	})
 }
 
 func (b *batched) Remove(ctx context.Context) error {

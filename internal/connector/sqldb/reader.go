@@ -3,6 +3,7 @@ package sqldb
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,7 +11,6 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/connector"
-	"weir/internal/fault"
 )
 
 // reader reads a server's logs for a stream.
@@ -65,7 +65,7 @@ func (r *reader) View(ctx context.Context, subscriptions []connector.Subscriptio
 	if began.Before(r.rest) {
 		return 0, nil
 	}
-	all := r.reached == 0 || r.traits.Some != "" && began.Sub(r.sawAll) > lookForTruncates
+	all := r.reached == 0 || r.tallies() && began.Sub(r.sawAll) > lookForTruncates
 	if all {
 		r.sawAll = began
 	}
@@ -83,9 +83,9 @@ func (r *reader) View(ctx context.Context, subscriptions []connector.Subscriptio
 				return send(pending)
 			})
 		})
-	}
-	if ctx.Err() != nil || fault.KindOf(err) == fault.Transient {
-		return 0, err
+		if err == nil || errors.As(err, new(*dropout)) {
+			err = cmp.Or(r.note(ctx, subscriptions, pending, position), err)
+		}
 	}
 	var read []connector.Table
 	for i, s := range subscriptions {
@@ -102,7 +102,7 @@ func (r *reader) View(ctx context.Context, subscriptions []connector.Subscriptio
 	return position, nil
 }
 
-func (p Pending) any() bool { return p.Lookup != nil || p.Gap != "" }
+func (p Pending) any() bool { return p.Lookup != nil || p.Gap != "" || p.Truncated }
 
 func (r *reader) logsWith(subscriptions []connector.Subscription, pending []Pending) []string {
 	logs := map[string]bool{}
@@ -119,8 +119,8 @@ func (r *reader) logsWith(subscriptions []connector.Subscription, pending []Pend
 func (r *reader) view(ctx context.Context, subscriptions []connector.Subscription, all bool) ([]Pending, error) {
 	pending, err := r.pending(ctx, r.session, subscriptions, "")
 	for i, s := range subscriptions {
-		if err == nil && r.traits.Some != "" && (all || pending[i].any()) {
-			pending[i].Truncated, err = r.allPending(ctx, s.Table, pending[i])
+		if err == nil && r.tallies() && (all || pending[i].any()) {
+			err = r.recount(ctx, s.Table, &pending[i])
 		}
 	}
 	if err != nil || r.reached != 0 {
@@ -137,24 +137,6 @@ func (r *reader) view(ctx context.Context, subscriptions []connector.Subscriptio
 		}
 	}
 	return pending, err
-}
-
-// allPending reports whether each of a table's rows has a pending entry. That is so
-// after a TRUNCATE, and whenever it is so, those rows are all that the target is to hold.
-func (r *reader) allPending(ctx context.Context, table connector.Table, p Pending) (bool, error) {
-	count := func(from string) (int64, error) {
-		rows, err := r.session.Query(ctx, "select count(*) from "+from)
-		if err != nil {
-			return 0, err
-		}
-		return number(rows[0][0]), nil
-	}
-	rows, err := count("(" + fmt.Sprintf(r.traits.Some, r.quoted(table.Ref), p.entries+1) + ") few")
-	if err != nil || rows == 0 || rows > p.entries || p.Lookup == nil {
-		return err == nil && rows == 0, err
-	}
-	found, err := count(p.Lookup.joined("join"))
-	return found == rows, err
 }
 
 func (r *reader) pending(ctx context.Context, q Querier, subscriptions []connector.Subscription, hint string) ([]Pending, error) {
@@ -230,16 +212,15 @@ func (r *reader) Trim(ctx context.Context, durable change.Position) error {
 		return nil
 	}
 	err := r.use(ctx, func() error {
-		rows, err := r.session.Query(ctx, fmt.Sprintf("select max(mark) from %s where mark <= %d", r.marks, durable))
+		kept, err := ask(ctx, r.session, fmt.Sprintf("select max(mark) from %s where mark <= %d", r.marks, durable))
 		if err != nil {
 			return err
 		}
-		kept := change.Position(number(rows[0][0]))
 		return r.session.Write(ctx, func() error {
 			err := Run(ctx, r.session, fmt.Sprintf("delete from %s where mark > 0 and mark < %d", r.marks, kept))
 			for log := range r.untrimmed {
 				if err == nil {
-					err = r.Sweep(ctx, r.session, Edit{Log: log, Where: fmt.Sprintf("batch between 1 and %d", kept)})
+					err = r.forget(ctx, log, change.Position(kept))
 				}
 			}
 			return err

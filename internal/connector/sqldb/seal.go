@@ -41,7 +41,7 @@ func (b *batched) seal(ctx context.Context, s Session, marks string, logs []stri
 		_, last, err := ends(ctx, s, marks)
 		position = after(last)
 		for i := 0; i < len(logs) && err == nil; i++ {
-			err = b.Sweep(ctx, s, Edit{logs[i], fmt.Sprint("batch = ", OpenBatch), position})
+			err = b.Sweep(ctx, s, Edit{logs[i], fmt.Sprint("batch = ", position), fmt.Sprint("batch = ", OpenBatch)})
 		}
 		if err != nil {
 			return err

@@ -3,9 +3,7 @@ package sqldb
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 
-	"weir/internal/change"
 	"weir/internal/connector"
 )
 
@@ -43,6 +41,7 @@ type Session interface {
 //
 //	batch   a big integer with an index, by default OpenBatch
 //	millis  when the entry was made, since 1970
+//	tally   unless TRUNCATE fires a trigger, by how many rows the table grew; it may be 0 for a delete
 //	note    NULL in an entry for a key, and else at most 40 characters
 type Triggers interface {
 	Traits() Traits
@@ -69,6 +68,8 @@ type Traits struct {
 	UndoesDDL bool
 	// Some selects a column of up to %[2]d rows of the table %[1]s. It is empty if TRUNCATE fires a trigger.
 	Some string
+	// Count is the function that counts the rows of a table of any size.
+	Count string
 	// Committed follows a log's name in a query outside a transaction.
 	Committed string
 }
@@ -139,16 +140,13 @@ const (
 // OpenBatch is the batch of an entry that is not sealed. It lies after every position.
 const OpenBatch = 1 << 62
 
-// Edit moves the entries that meet a condition to a batch, or deletes them if that is 0.
-type Edit struct {
-	Log, Where string
-	Batch      change.Position
-}
+// Edit sets columns of the entries that meet a condition, or deletes them if Set is empty.
+type Edit struct{ Log, Set, Where string }
 
 // SQL returns the edit in standard SQL.
 func (e Edit) SQL() string {
-	if e.Batch == 0 {
+	if e.Set == "" {
 		return "delete from " + e.Log + " where " + e.Where
 	}
-	return fmt.Sprintf("update %s set batch = %d where %s", e.Log, e.Batch, e.Where)
+	return "update " + e.Log + " set " + e.Set + " where " + e.Where
 }

@@ -47,7 +47,8 @@ type Pending struct {
 	Lookup *Lookup
 	Oldest time.Time
 
-	entries int64
+	// entries counts them, and missing the rows that went without one.
+	entries, missing int64
 }
 
 type stream struct {
@@ -158,7 +159,7 @@ func (s *stream) send(ctx context.Context, pending []Pending, commit *connector.
 		if p.Lookup == nil {
 			continue
 		}
-		if commit.Oldest.IsZero() || p.Oldest.Before(commit.Oldest) {
+		if p.Oldest.Unix() > 0 && (commit.Oldest.IsZero() || p.Oldest.Before(commit.Oldest)) {
 			commit.Oldest = p.Oldest
 		}
 		if err := s.sendRows(ctx, i, p.Lookup); err != nil {

@@ -26,6 +26,7 @@ func (triggers) Traits() sqldb.Traits {
 		},
 		UndoesDDL: true,
 		Some:      "select top (%[2]d) 1 as one from %[1]s",
+		Count:     "count_big",
 		// Without the hint, a question waits for entries that are not committed.
 		Committed: " with (readpast)",
 	}
@@ -107,7 +108,8 @@ func create(table connector.Table, log connector.Ref) []string {
 	}
 	trigger := connector.Ref{Container: log.Container, Name: log.Name + "$rows"}
 	return []string{
-		fmt.Sprintf(`create table %s (batch bigint not null default %d, millis bigint null default datediff_big(millisecond, '19700101', sysutcdatetime()), note varchar(40) null, %s)`,
+		fmt.Sprintf(`create table %s (batch bigint not null default %d, millis bigint null default datediff_big(millisecond, '19700101', sysutcdatetime()),
+			tally bigint null, note varchar(40) null, %s)`,
 			name, sqldb.OpenBatch, sqldb.List(table.Key, func(i int, key string) string { return sqldb.KeyColumn(i) + " " + logType(r.Column(key)) + " null" })),
 		"create clustered index batches on " + name + " (batch) with (allow_page_locks = off)",
 		"alter table " + name + " set (lock_escalation = disable)",
@@ -115,7 +117,7 @@ func create(table connector.Table, log connector.Ref) []string {
 		fmt.Sprintf(`create trigger %[1]s on %[2]s with execute as self after insert, update, delete as begin
 			set nocount on;
 			if object_id(%[3]s) is null return;
-			insert into %[4]s (%[5]s) select %[6]s from inserted union all select %[6]s from deleted;
+			insert into %[4]s (tally, %[5]s) select 1, %[6]s from inserted union all select -1, %[6]s from deleted;
 			end`, sqldb.Qualified(trigger, Quote), subject, literal(name), name, sqldb.KeyColumns(table), keys),
 	}
 }

@@ -1,0 +1,158 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"weir/internal/connector"
+	"weir/internal/connector/sqldb"
+	"weir/internal/fault"
+)
+
+// triggers keeps each log beside its table. A trigger runs with the rights of the user who made it.
+type triggers struct{ *source }
+
+func (triggers) Traits() sqldb.Traits {
+	const lockWait, deadlock = 1205, 1213
+	return sqldb.Traits{
+		Quote:     Quote,
+		Impatient: "set lock_wait_timeout = 1",
+		Busy:      func(err error) bool { return Refused(err, lockWait, deadlock) },
+		Some:      "select 1 as one from %s limit %d",
+		Count:     "count",
+	}
+}
+
+func (triggers) Home(container, _ string) (string, []string) {
+	return container, []string{"set default_storage_engine = InnoDB"}
+}
+
+// Sweep finds the entries without locks, and edits them by their numbers. A search
+// that locks would wait for open transactions, and lock the gap where the next entry goes.
+func (triggers) Sweep(ctx context.Context, session sqldb.Querier, edit sqldb.Edit) error {
+	const found, edited = 100_000, 900 // MariaDB makes a subquery of a longer list.
+	statement := "delete " + edit.Log + " from " + edit.Log + " force index (primary)"
+	if edit.Set != "" {
+		statement = "update " + edit.Log + " force index (primary) set " + edit.Set
+	}
+	for {
+		rows, err := session.Query(ctx, fmt.Sprintf("select seq from %s force index (batch) where %s limit %d", edit.Log, edit.Where, found))
+		for numbers := range slices.Chunk(slices.Concat(rows...), edited) {
+			if err == nil {
+				err = sqldb.Run(ctx, session, statement+" where seq in ("+strings.Join(numbers, ",")+")")
+			}
+		}
+		if err != nil || len(rows) < found {
+			return err
+		}
+	}
+}
+
+func (triggers) Match(table connector.Table, column, logged string) (condition, spelling string) {
+	stored := "t." + Quote(column)
+	if condition = stored + " = " + logged; relationOf(table).attribute(column).kind != kindText {
+		return condition, ""
+	}
+	return condition + " and " + exactly(stored) + " = " + exactly(logged), exactly(logged)
+}
+
+func exactly(value string) string { return "cast(" + value + " as binary)" }
+
+func (triggers) Parts(ctx context.Context, server sqldb.Querier, prefix string) ([]sqldb.Part, error) {
+	like := textLiteral(strings.ReplaceAll(prefix, "_", `\_`) + "%")
+	tables, err := server.Query(ctx, "select table_schema, table_name, 'table', '' from information_schema.tables where table_name like "+like)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := server.Query(ctx, `select trigger_schema, trigger_name, 'trigger', concat_ws(' ', event_object_table, created, crc32(action_statement))
+		from information_schema.triggers where trigger_name like `+like)
+	return sqldb.PartsOf(append(rows, tables...), Quote), err
+}
+
+func (t triggers) Plan(ctx context.Context, _ sqldb.Querier, tables []connector.Table, logs []connector.Ref) ([]sqldb.Plan, error) {
+	if err := t.checkRights(ctx, tables[0].Container); err != nil {
+		return nil, err
+	}
+	plans, keys := make([]sqldb.Plan, len(tables)), newForeignKeys(t.source)
+	for i, table := range tables {
+		if plans[i] = t.plan(ctx, keys, table, logs[i]); fault.KindOf(plans[i].Problem) == fault.Transient || ctx.Err() != nil {
+			return nil, plans[i].Problem
+		}
+	}
+	return plans, ctx.Err()
+}
+
+// checkRights finds a user who has a right nowhere. The server names any other that is missing when the triggers are made.
+func (t triggers) checkRights(ctx context.Context, database string) error {
+	grants, err := t.ask(ctx, "show grants")
+	if err != nil {
+		return err
+	}
+	has := func(right, on string) bool {
+		return slices.ContainsFunc(grants, func(row []string) bool {
+			rights, object, _ := strings.Cut(row[0], " ON ")
+			return strings.HasPrefix(object, on) && (strings.Contains(rights, right) || strings.Contains(rights, "ALL PRIVILEGES"))
+		})
+	}
+	if !has("TRIGGER", "") {
+		return fault.New("user %s has no permission to make triggers", t.config.User).
+			Fix("%s", t.grant(ctx, "select, insert, update, delete, create, drop, trigger on "+Quote(database)+".*"))
+	}
+	rows, err := t.ask(ctx, "select @@log_bin and not @@log_bin_trust_function_creators")
+	if err == nil && rows[0][0] == "1" && !has("SUPER", "*.*") && !has("BINLOG ADMIN", "*.*") {
+		return fault.New("a server with a binlog lets only administrators make triggers").Fix("set log_bin_trust_function_creators = 1, or use delta: {method: log}")
+	}
+	return err
+}
+
+func (t triggers) plan(ctx context.Context, keys *foreignKeys, table connector.Table, log connector.Ref) (plan sqldb.Plan) {
+	r := relationOf(table)
+	if plan.Problem = sqldb.ServerKeyProblem(table, r.unique, func(name string) bool { return r.attribute(name).nullable }); plan.Problem != nil {
+		return plan
+	}
+	if r.engine != "InnoDB" {
+		return sqldb.Plan{Problem: fault.New("%s is a %s table, which has no transactions", table.Ref, r.engine).Fix("convert it to InnoDB, or %s", sqldb.Otherwise)}
+	}
+	paths, err := keys.pathsInto(ctx, table.Ref)
+	if err != nil {
+		return sqldb.Plan{Problem: err}
+	}
+	partitions, err := t.partitions(ctx, table.Ref)
+	if err != nil {
+		return sqldb.Plan{Problem: err}
+	}
+	types, retyped := sqldb.Retyped(table)
+	plan.Create, plan.Facts = watch{table, log}.create(paths), partitions+" "+types
+	plan.Gap = func(earlier string) string {
+		before, types, _ := strings.Cut(earlier, " ")
+		if before != partitions {
+			return "a partition was truncated, dropped, exchanged or rebuilt"
+		}
+		return retyped(types)
+	}
+	return plan
+}
+
+var escapedInFiles = regexp.MustCompile(`\W+`)
+
+// partitions returns a digest of their ids, which is all that shows of what is done to one of them.
+func (t triggers) partitions(ctx context.Context, table connector.Ref) (string, error) {
+	rows, err := t.ask(ctx, "select 1 from information_schema.tables where create_options like '%partitioned%' and table_schema = "+
+		textLiteral(table.Container)+" and table_name = "+textLiteral(table.Name))
+	if err != nil || len(rows) == 0 {
+		return "", err
+	}
+	view := "innodb_sys_tables"
+	if !t.version.mariaDB && t.version.atLeast(8, 0) {
+		view = "innodb_tables"
+	}
+	pattern := escapedInFiles.ReplaceAllString(table.Container, "%") + "/" + escapedInFiles.ReplaceAllString(table.Name, "%") + "#p#%"
+	rows, err = t.ask(ctx, "select table_id from information_schema."+view+" where lower(name) like "+textLiteral(strings.ToLower(pattern))+" order by 1")
+	if Refused(err, denied...) || err == nil && len(rows) == 0 {
+		return "", fault.New("weir has to see whether a partition of %s is truncated, which fires no trigger", table).Fix("%s", t.grant(ctx, "process on *.*"))
+	}
+	return fmt.Sprint(digest(fmt.Sprint(rows))), err
+}

@@ -1,0 +1,71 @@
+package mysql_test
+
+import (
+	"testing"
+
+	"weir/internal/connector"
+	"weir/internal/connector/conformance"
+)
+
+func byTriggers() conformance.System {
+	system := systemWith("")
+	system.Method, system.Passive = connector.Trigger, false
+	return system
+}
+
+func TestConformanceOfTriggers(t *testing.T) { conformance.Run(t, byTriggers()) }
+
+func TestTriggersFollowOrNoticeWhateverHappens(t *testing.T) {
+	const (
+		rows        = "; insert into t values (1, 'a'), (2, 'b'), (11, 'c');"
+		items       = "create table t (id int primary key, v text)" + rows
+		partitioned = "create table t (id int primary key, v text) partition by range (id) (partition low values less than (10), partition high values less than (20))" + rows
+		family      = `create table top (id int primary key); insert into top values (1), (2);
+			create table mid (top int, n int, primary key (top, n), foreign key (top) references top (id) on delete cascade on update cascade);
+			insert into mid values (1, 1), (1, 2), (2, 1);
+			create table t (top int, n int, item int, other int, primary key (top, n, item),
+				foreign key (top, n) references mid (top, n) on delete cascade on update cascade, foreign key (other) references top (id) on delete set null);
+			insert into t values (1, 1, 1, null), (1, 2, 1, null), (2, 1, 1, null), (2, 1, 2, null)`
+		tree = `create table t (id int primary key, parent int, foreign key (parent) references t (id) on delete cascade);
+			insert into t values (1, null), (2, 1), (3, 2), (4, 3), (5, null), (6, 5)`
+		// write fails the test if the triggers break it.
+		write = "; set sql_mode = 'TRADITIONAL'; insert into t values (5, 'e'); update t set v = 'x'; delete from t limit 1"
+		ofLog = `select concat(@verb, ' ', table_name) into @statement from information_schema.tables where table_schema = database() and table_name like '\_weir%$%';
+			prepare s from @statement; execute s`
+	)
+	for _, c := range []struct {
+		name, setup, harm string
+		noticed           bool
+	}{
+		{"a truncate", items, "truncate t", false},
+		{"a truncate and the same keys again", items, "update t set v = 'x' where id = 1; truncate t; insert into t values (1, 'again'), (2, 'again')", false},
+		{"a truncate and more rows", items, "truncate t; insert into t values (3, ''), (4, ''), (5, ''), (6, '')", false},
+		{"replace and upsert", items + "create unique index u on t (v(1))", "replace into t values (7, 'a'); insert into t values (2, 'z') on duplicate key update id = 8", false},
+		{"a key's letter case", "create table t (id varchar(5) primary key); insert into t values ('a')", "update t set id = 'A'", false},
+		{"a key's blank", "create table t (id varchar(5) primary key); insert into t values ('a')", "update t set id = 'a '", false},
+		{"a parent deleted", family, "delete from mid where n = 2", false},
+		{"a grandparent deleted", family, "delete from top where id = 1", false},
+		{"a grandparent's key changed", family, "update top set id = 3 where id = 1", false},
+		{"a reference set to null", family + "; insert into top values (9); update t set other = 9 where n = 2", "delete from top where id = 9", false},
+		{"a tree's root deleted", tree, "delete from t where id = 1", false},
+		{"a table optimized", items, "optimize table t" + write, false},
+		{"writes to partitions", partitioned, "update t set id = 12 where id = 1", false},
+		{"a cascade added", items, "create table p as select id from t; alter table p add primary key (id); alter table t add foreign key (id) references p (id) on delete cascade; delete from p limit 1", true},
+		{"a partition truncated", partitioned, "alter table t truncate partition low", true},
+		{"a partition dropped", partitioned, "alter table t drop partition low", true},
+		{"the key renamed", items, "alter table t rename column id to code" + write, true},
+		{"the key renamed and back", items, "alter table t rename column id to code; delete from t limit 1; alter table t rename column code to id", true},
+		{"the key widened", items, "alter table t modify id bigint" + write + "; insert into t values (1e12, 'big')", true},
+		{"a parent's key renamed", family, "alter table top rename column id to code; delete from top limit 1", true},
+		{"values cut short", "create table t (id int primary key, v varchar(9)); insert into t values (1, 'long')", "alter table t modify v varchar(1)", true},
+		{"the table swapped", items, "create table fresh like t; rename table t to old, fresh to t; delete from old", true},
+		{"the log emptied", items, "delete from t limit 1; set @verb = 'truncate';" + ofLog, true},
+		{"the log dropped", items, "set @verb = 'drop table';" + ofLog + write, true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if noticed := conformance.Follow(t, byTriggers(), c.setup, "t").Survive(c.harm); noticed != c.noticed {
+				t.Errorf("noticed: %t", noticed)
+			}
+		})
+	}
+}

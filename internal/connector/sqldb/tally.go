@@ -1,0 +1,97 @@
+package sqldb
+
+import (
+	"context"
+	"fmt"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+)
+
+// Where TRUNCATE fires no trigger, a log keeps count: the tallies of all its
+// entries add up to the table's rows. A table that was truncated has no more
+// rows than pending entries, so only that many ever need to be counted.
+
+func (b *batched) tallies() bool { return b.traits.Some != "" }
+
+func ask(ctx context.Context, q Querier, sql string) (int64, error) {
+	rows, err := q.Query(ctx, sql)
+	if err != nil {
+		return 0, err
+	}
+	return number(rows[0][0]), nil
+}
+
+func (b *batched) tally(ctx context.Context, q Querier, log, where string) (int64, error) {
+	return ask(ctx, q, "select sum(tally) from "+log+" where "+where)
+}
+
+// untallied returns how many of a table's rows its log does not account for.
+func (b *batched) untallied(ctx context.Context, s Session, table connector.Ref) (rows int64, err error) {
+	err = s.Read(ctx, func() error {
+		if rows, err = ask(ctx, s, "select "+b.traits.Count+"(*) from "+b.quoted(table)); err != nil {
+			return err
+		}
+		tallied, err := b.tally(ctx, s, b.quoted(b.log(table)), "batch > 0")
+		rows -= tallied
+		return err
+	})
+	return rows, err
+}
+
+// recount finds out whether a table was truncated since a subscription's position.
+// The first view to find rows missing sets p.missing, and note then tells later ones.
+func (r *reader) recount(ctx context.Context, table connector.Table, p *Pending) error {
+	noted := p.Truncated
+	p.Truncated = false
+	rows, err := ask(ctx, r.session, "select count(*) from ("+fmt.Sprintf(r.traits.Some, r.quoted(table.Ref), p.entries+1)+") few")
+	if err != nil || rows > p.entries {
+		return err
+	}
+	tallied, err := r.tally(ctx, r.session, r.quoted(r.log(table.Ref)), "batch >= 0")
+	if p.missing = tallied - rows; err != nil || p.missing == 0 && !noted {
+		return err
+	}
+	// A subscription that has rows with no pending entry began after the truncate.
+	var found int64
+	if p.Lookup != nil {
+		found, err = ask(ctx, r.session, "select count(*) from "+p.Lookup.joined("join"))
+	}
+	p.Truncated = found == rows
+	return err
+}
+
+// note puts the count right for the tables in which a view found rows missing.
+func (r *reader) note(ctx context.Context, subscriptions []connector.Subscription, pending []Pending, position change.Position) error {
+	noted := map[connector.Ref]bool{}
+	for i, s := range subscriptions {
+		if pending[i].missing == 0 || noted[s.Table.Ref] {
+			continue
+		}
+		noted[s.Table.Ref] = true
+		log := r.quoted(r.log(s.Table.Ref))
+		err := r.use(ctx, func() error {
+			return Run(ctx, r.session, fmt.Sprintf("insert into %s (batch, tally, note) values (%d, %d, '%s')", log, position, -pending[i].missing, Truncated))
+		})
+		if err != nil {
+			return err
+		}
+		r.untrimmed[log] = position
+	}
+	return nil
+}
+
+// forget deletes a log's entries up to a position, and leaves their tallies with the anchor.
+func (r *reader) forget(ctx context.Context, log string, position change.Position) error {
+	old := fmt.Sprintf("batch between 1 and %d", position)
+	if r.tallies() {
+		tallied, err := r.tally(ctx, r.session, log+r.traits.Committed, old)
+		if err == nil && tallied != 0 {
+			err = r.Sweep(ctx, r.session, Edit{log, fmt.Sprintf("tally = tally + (%d)", tallied), "batch = 0"})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return r.Sweep(ctx, r.session, Edit{Log: log, Where: old})
+}
