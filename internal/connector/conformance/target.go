@@ -21,8 +21,6 @@ type Sink struct {
 	New func(t *testing.T) Place
 	// Refuses names the Samples that the target can't hold. It has to say so.
 	Refuses []string
-	// ComparesLoosely is set if a SQL target counts a row as changed that has a value which it can't compare.
-	ComparesLoosely bool
 	// Caseless is a type of text in whose collation a and A are equal, or empty.
 	Caseless string
 	// Columns are types of the system's own, for tables made beforehand.
@@ -49,11 +47,11 @@ type Place struct {
 	Exec func(sql string)
 }
 
-// Executor returns a Place.Exec.
+// Executor returns a Place.Exec, which works in a cleanup too.
 func Executor(t *testing.T, db *sql.DB) func(string) {
 	return func(statement string) {
 		t.Helper()
-		if _, err := db.ExecContext(t.Context(), statement); err != nil {
+		if _, err := db.ExecContext(context.WithoutCancel(t.Context()), statement); err != nil {
 			t.Fatalf("%s: %v", statement, err)
 		}
 	}

@@ -78,7 +78,7 @@ func valuesArriveOrAreRefused(w *writer) {
 	loaded := "values (1" + values + "), (2" + nulls + ")"
 	w.load(table, project.Replace, loaded)
 	w.holds(table, loaded)
-	if w.Exec != nil && !w.sink.ComparesLoosely {
+	if w.Exec != nil {
 		w.equal("the counts of a load of the same rows", w.load(table, project.Replace, loaded), change.Counts{})
 	}
 	w.apply(table, "values (1"+nulls+", 'U'), (2"+values+", 'U'), (3"+values+", 'I')")

@@ -9,7 +9,7 @@ import (
 )
 
 // Kind is the connection type hana.
-var Kind = connector.Kind{Open: dialect.Connect}
+var Kind = connector.Kind{Open: dialect.Connect, OpenTarget: openTarget}
 
 var dialect = sqldb.Dialect{
 	Open: OpenDB, Explain: Explain, Quote: Quote, Literal: literal, Mark: sqldb.Question, MostValues: 10_000,

@@ -10,7 +10,7 @@ import (
 )
 
 // Kind is the connection type sqlserver.
-var Kind = connector.Kind{Open: dialect.Connect}
+var Kind = connector.Kind{Open: dialect.Connect, OpenTarget: openTarget}
 
 // ofObjects ends a query on the objects o that were asked for.
 const ofObjects = " where schema_name(o.schema_id) = %[1]s and o.name in (%[2]s) and o.type in ('U', 'V')"
