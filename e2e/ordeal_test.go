@@ -34,6 +34,8 @@ type ordeal struct {
 	settle func()
 	// stopWriting is the first half of a ledger's settle.
 	stopWriting func()
+	// noReloads is for a target in which a reload shows table by table, and counts the changes that it overtakes.
+	noReloads bool
 }
 
 // mishap has a weight among the faults, in which killing weir has 12.
@@ -72,6 +74,9 @@ func (o ordeal) endure(t *testing.T) {
 		{"kill -9", 11, func() { flow.Kill(); flow = o.Start("run", "RF") }},
 		{"kill -9 and a reload", 1, func() { flow.Kill(); o.OK("reload", "RF", "--next-run"); flow = o.Start("run", "RF") }},
 	}, o.mishaps...)
+	if o.noReloads {
+		mishaps[1].weight = 0
+	}
 	var urn []mishap
 	for _, m := range mishaps {
 		for range m.weight {
