@@ -1,0 +1,127 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"weir/internal/api"
+)
+
+func TestAViewGivesTheSameRowsUnderEachAccess(t *testing.T) {
+	r := onERP(t, purchasing, `
+settings: {mask_key: secret}
+remote_tables:
+  PO:
+    connection: ERP
+    object: public.orders
+    access: remote
+    filter: vendor < 30
+    columns: [po, {name: net, source_column: amount, type: "decimal(18,3)"}, {name: note, mask: hash}]
+views:
+  V: {sql: "select po, net, left(note, 8) as note from PO"}
+transformation_flows:
+  TF: {target: COPY, sql: "select po, net from V"}
+task_chains:
+  TC: {tasks: [PO, {run: TF, after: PO}]}
+`)
+	r.OK("check")
+	hashes := r.Rows("select note from V order by po")
+	want, access := "1,100.125,"+hashes[0][0]+" 2,7.500,"+hashes[1][0], "remote"
+	for _, next := range []string{"snapshot", "real_time", "remote", "real_time", "snapshot", "remote"} {
+		r.Edit("access: "+access, "access: "+next)
+		access = next
+		r.OK("deploy")
+		r.gives("from V order by po", want)
+		r.Run("TC")
+		r.gives("from V order by po", want)
+		r.gives("select po from COPY_Delta where Change_Type = 'I' order by po", "1 2")
+		if slots, wanted := r.db.Value("select count(*) from pg_replication_slots where database = current_database()"), access == "real_time"; (slots == "1") != wanted {
+			t.Errorf("access: %s leaves %s slots", access, slots)
+		}
+	}
+	if plan := r.OK("sql", "explain from V"); strings.Contains(plan, "sha256") {
+		t.Errorf("the plan shows how a column is masked:\n%s", plan)
+	}
+}
+
+func TestEachAccessIsAsFreshAsItSays(t *testing.T) {
+	r := onERP(t, purchasing, `
+remote_tables:
+  LIVE: {connection: ERP, object: vendors}
+  SNAP: {connection: ERP, object: vendors, access: snapshot, partitions: 2}
+  REAL: {connection: ERP, object: vendors, access: real_time}
+`)
+	const counts = "select (select count(*) from LIVE), (select count(*) from SNAP), (select count(*) from REAL)"
+	r.Run("*")
+	r.db.Exec("insert into vendors values (30, 'Gamma')")
+	r.gives(counts, "3,2,2")
+	r.Run("REAL")
+	r.gives(counts, "3,2,3")
+
+	r.Serve()
+	r.AwaitStatus("REAL", api.Active)
+	r.OK("pause", "REAL")
+	r.AwaitStatus("REAL", api.Paused)
+	r.db.Exec("insert into vendors values (40, 'Delta')")
+	r.gives(counts, "4,2,3")
+	r.OK("resume", "REAL")
+	r.Eventually("the change to arrive", func() bool { return r.Value("select count(*) from REAL") == "4" })
+	r.OK("verify", "REAL")
+	r.Weir("verify", "SNAP").Expect(1)
+
+	r.Edit("access: real_time", "access: remote")
+	r.Weir("deploy").Expect(0, "its replica is dropped")
+	if slots := r.db.Value("select count(*) from pg_replication_slots where database = current_database()"); slots != "0" {
+		t.Errorf("%s slots are left", slots)
+	}
+	r.gives(counts, "4,2,4")
+}
+
+// The view stock fails if the source is asked for a row or a column that no query below needs.
+const guardedStock = `
+create table base (id int primary key, day date, plant text);
+insert into base select n, date '2026-01-01' + n, 'P' || n from generate_series(1, 20) n;
+create view stock as select id, day, plant, 1 / (id - 20) as not_row_20, 1 / (id - id) as never from base`
+
+func TestALiveTableFetchesOnlyWhatAQueryNeeds(t *testing.T) {
+	r := onERP(t, guardedStock, `
+tables:
+  PICKED: {open: true, columns: [{name: id, type: integer}, {name: n, type: integer}]}
+remote_tables:
+  STOCK: {connection: ERP, object: stock}
+views:
+  V: {sql: "select id as number, plant as id, day, not_row_20 as n, never from STOCK"}
+procedures:
+  SP: {parameters: {ID: "19"}, sql: "insert into PICKED select number, n from V where number = $ID"}
+transformation_flows:
+  TF: {target: T, parameters: {PLANT: P19}, sql: "select n from V where id = $PLANT"}
+`)
+	r.Run("SP")
+	r.Run("TF")
+	for query, want := range map[string]string{
+		"select count(*) from STOCK":                                                                        "20",
+		"select n from V where number = 19":                                                                 "-1",
+		"select count(n) from V where day < date '2026-01-01' + 3":                                          "2",
+		"select count(n) from V where number in (1, 2, 3, 4, 5, 6, 7, 19) or id = 'P9'":                     "9",
+		"select count(n) from V where number < 9 and lower(id) not in ('a', 'b', 'c', 'd', 'e', 'f', 'p1')": "7",
+		"select V.n from PICKED p join V on V.number = p.id where p.id = 19":                                "-1",
+		"select count(n) from (from V where number = 1 union all from V where number = 2)":                  "2",
+		"select count(*) from V a join V b on a.number = b.number + 1 where a.id = 'P3'":                    "1",
+		"select count(*) from PICKED left join V on number = PICKED.id and V.id = 'P1' where V.n is null":   "1",
+		"select id from STOCK order by id desc limit 1":                                                     "20",
+	} {
+		r.gives(query, want)
+	}
+	r.Weir("sql", "select never from V where number = 1").Expect(1, "main.STOCK", "division by zero")
+}
+
+func TestALimitEndsALiveRead(t *testing.T) {
+	r := onERP(t, "create view endless as select generate_series(1, 1000000000000) as n", `
+remote_tables:
+  ENDLESS: {connection: ERP, object: endless}
+  MISSPELT: {connection: ERP, object: endles}
+`)
+	r.gives("from ENDLESS limit 2", "1 2")
+	r.Weir("sql", "from MISSPELT").Expect(1, "did you mean endless?")
+	r.Weir("sql", "--write", "delete from ENDLESS").Expect(2, "is a remote table")
+}
