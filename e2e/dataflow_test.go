@@ -242,7 +242,7 @@ data_flows:
 		{"- amount", "- $RATE", "weir.yaml:12: there is no parameter RATE"},
 		{"input: po", "input: op", "weir.yaml:9: there is no step op; did you mean po?"},
 		{"input: po", "input: slim", "steps read each other in a cycle: slim -> slim"},
-		{"input: po", "table: NOWHERE", "more than one output"},
+		{"input: po", "sql: select 1 as po, 2 as amount", "more than one output"},
 		{"input: po", "join: [po]", "a join takes two steps"},
 		{"object: orders", "object: ordrs", "did you mean orders?"},
 		{"connection: ERP, object: orders", "table: NOWHERE", "weir.yaml:13: there is no table or view main.NOWHERE"},

@@ -26,7 +26,7 @@ type Provided struct {
 
 // Provide lets SQL read rows by a name that is reserved for weir. As is the Name of their Source.
 func (c *Catalog) Provide(ctx context.Context, name string, as ident.Name, rows remote.Rows, what string) error {
-	view := ident.Name{Space: "main", Name: name}
+	view := ident.Name{Space: "temp.main", Name: name}
 	c.provided[name] = Source{Name: as, Provided: &Provided{view, rows.Schema, what}}
 	_, err := c.tx.Exec(ctx, "create or replace temp view "+ident.Quote(name)+" as "+rows.SQL)
 	return err
@@ -107,7 +107,7 @@ func (b *Bound) provides() bool {
 
 // DuckDB turns a list longer than shortList into a join, whose values a plan does not show.
 const (
-	shortList = 5
+	shortList = 4
 	longList  = 1000
 )
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -183,8 +184,33 @@ func (s *Scan) condition(ctx context.Context, conn *duck.Conn, filter string) (c
 			table.Columns, sourceColumns[c.Name] = append(table.Columns, connector.Column{Column: c}), s.tested[i]
 		}
 	}
-	condition, err := shape.Pushdown(ctx, conn, query.List("select_list")[0], table)
+	condition, err := shape.Pushdown(ctx, conn, gathered(query.List("select_list")[0]), table)
 	return renamed(condition, sourceColumns), err
+}
+
+// gathered makes one IN of the equalities of a column that DuckDB has made of it.
+func gathered(n sqlast.Node) sqlast.Node {
+	if n.Class() != "CONJUNCTION" {
+		return n
+	}
+	var operands []sqlast.Node
+	lists := map[string][]sqlast.Node{}
+	for queue := n.List("children"); len(queue) > 0; queue = queue[1:] {
+		switch operand, column := queue[0], queue[0].Child("left"); {
+		case operand.Type() == n.Type():
+			queue = append(queue, operand.List("children")...)
+		case n.Type() == "CONJUNCTION_OR" && operand.Type() == "COMPARE_EQUAL" && column.Class() == "COLUMN_REF":
+			name := strings.Join(column.Path(), ".")
+			lists[name] = append(lists[name], operand.Child("right"))
+		default:
+			operands = append(operands, gathered(operand))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(lists)) {
+		operands = append(operands, sqlast.Operator("COMPARE_IN", append([]sqlast.Node{sqlast.Column(name)}, lists[name]...)...))
+	}
+	n["children"] = sqlast.ListOf(operands...)
+	return n
 }
 
 func renamed(c connector.Condition, columns map[string]connector.Column) connector.Condition {
