@@ -31,6 +31,8 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 	"delta":           delta,
 	"shares":          shares,
 	"first-run":       firstRun,
+	"data-flow":       dataFlow,
+	"remote-lookup":   remoteLookup,
 }
 
 func main() {
