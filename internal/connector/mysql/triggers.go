@@ -63,7 +63,7 @@ func exactly(value string) string { return "cast(" + value + " as binary)" }
 
 func (triggers) Parts(ctx context.Context, server sqldb.Querier, prefix string) ([]sqldb.Part, error) {
 	like := textLiteral(strings.ReplaceAll(prefix, "_", `\_`) + "%")
-	tables, err := server.Query(ctx, "select table_schema, table_name, 'table', '' from information_schema.tables where table_name like "+like)
+	tables, err := server.Query(ctx, "select table_schema, table_name, 'table', '' from information_schema.tables where table_name like "+like+" order by 1")
 	if err != nil {
 		return nil, err
 	}

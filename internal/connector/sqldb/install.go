@@ -66,7 +66,7 @@ func (b *batched) anchors(ctx context.Context, in inventory, tables []connector.
 	var names, queries []string
 	for _, table := range tables {
 		if name := b.Name(table.Ref); in.logs[name] != "" {
-			names, queries = append(names, name), append(queries, "min(note) from "+in.logs[name]+b.traits.Committed+" where batch = 0")
+			names, queries = append(names, name), append(queries, "min(note) from "+in.logs[name]+" where batch = 0")
 		}
 	}
 	rows, err := askEach(ctx, b.host, queries)

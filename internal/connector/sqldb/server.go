@@ -70,7 +70,7 @@ type Traits struct {
 	Some string
 	// Count is the function that counts the rows of a table of any size.
 	Count string
-	// Committed follows a log's name in a query outside a transaction.
+	// Committed follows a log's name in a query that is not to wait for the application.
 	Committed string
 }
 

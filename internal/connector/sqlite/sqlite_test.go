@@ -245,6 +245,24 @@ func TestAnOlderCopyOfTheFileIsAGap(t *testing.T) {
 	}
 }
 
+// Triggers that differ from those in users' files are made anew, and their tables loaded again.
+func TestTriggersAreAsEarlierVersionsMadeThem(t *testing.T) {
+	db := system.New(t)
+	db.Exec(items)
+	s := &source{db.Config}
+	tables, err := s.Describe(t.Context(), []connector.Ref{{Name: "t"}})
+	if err = errors.Join(err, s.Capture(connector.CaptureConfig{ID: "f"}).Start(t.Context(), tables, nil)); err != nil {
+		t.Fatal(err)
+	}
+	const want = `CREATE TRIGGER "_weir_f$update$t" after update on "t" begin
+  insert into "_weir_f" (tbl, k1) select 't', old."id" where not (old."id" is new."id" collate binary);
+  insert into "_weir_f" (tbl, k1) values ('t', new."id");
+end`
+	if got := query(t, conformance.Flow{Database: db}, "select sql from sqlite_master where name glob '*update*'"); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestTheLogIsTrimmedAndSurvivesVacuum(t *testing.T) {
 	flow := conformance.Follow(t, system, items, "t")
 	flow.Exec("update t set code = 'x'; create table unrelated (n int); vacuum")

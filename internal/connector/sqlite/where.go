@@ -41,7 +41,9 @@ func writeTest(test sqldb.Test) string {
 	case sqldb.Decimal:
 		return sqldb.Around(test, column, cmp.Compare, decimalBounds(test.Column.Type))
 	case time.Time:
-		return sqldb.Around(test, column, strings.Compare, dayBounds)
+		seconds := "unixepoch(" + column + ")"
+		return fmt.Sprintf("(%s and (%s is null or %s))",
+			sqldb.Around(test, column, strings.Compare, dayBounds), seconds, sqldb.Around(test, seconds, cmp.Compare, secondBounds))
 	}
 	return ""
 }
@@ -69,7 +71,12 @@ func decimalBounds(t change.Type) func(any) (low, high float64) {
 	}
 }
 
-// dayBounds allows for text in any time zone. The tilde follows all that can follow a date.
+// secondBounds allows for SQLite's rounding to the millisecond.
+func secondBounds(value any) (low, high int64) {
+	return value.(time.Time).Unix() - 1, value.(time.Time).Unix() + 1
+}
+
+// dayBounds is for an index, and allows for text in any time zone. The tilde follows all that can follow a date.
 func dayBounds(value any) (low, high string) {
 	day := func(offset int) string {
 		at := value.(time.Time).AddDate(0, 0, offset)

@@ -20,7 +20,7 @@ var remote = conformance.Remote{
 		return conformance.RowByRow(strings.Replace(statement, " add column ", " add ", 1))
 	},
 	Create: func(name string) []string {
-		return []string{"create database " + name, "alter database " + name + " set allow_snapshot_isolation on", "alter database " + name + " set read_committed_snapshot off"}
+		return []string{"create database " + name, "alter database " + name + " set allow_snapshot_isolation on"}
 	},
 	Drop: func(name string) []string {
 		return []string{"alter database " + name + " set single_user with rollback immediate", "drop database " + name}

@@ -16,6 +16,9 @@ import (
 // triggers keeps each log beside its table.
 type triggers struct{}
 
+// committed skips entries that are not. READPAST needs the other hint under READ_COMMITTED_SNAPSHOT.
+const committed = " with (readpast, readcommittedlock)"
+
 func (triggers) Traits() sqldb.Traits {
 	return sqldb.Traits{
 		Quote:     Quote,
@@ -27,15 +30,14 @@ func (triggers) Traits() sqldb.Traits {
 		UndoesDDL: true,
 		Some:      "select top (%[2]d) 1 as one from %[1]s",
 		Count:     "count_big",
-		// Without the hint, a question waits for entries that are not committed.
-		Committed: " with (readpast)",
+		Committed: committed,
 	}
 }
 
 func (triggers) Home(container, _ string) (string, []string) { return container, nil }
 
 func (triggers) Sweep(ctx context.Context, session sqldb.Querier, edit sqldb.Edit) error {
-	edit.Log += " with (readpast)"
+	edit.Log += committed
 	return sqldb.Run(ctx, session, edit.SQL())
 }
 
