@@ -68,7 +68,7 @@ func (c *Catalog) checkWriter(space string, name ident.Name) error {
 // the query with its views written out, of a table's hidden rows, or of the whole catalog.
 var prying = []string{
 	"current_setting", "current_query", "stats", "getenv", "getvariable", "in_search_path", "get_block_size",
-	"pg_get_constraintdef", "format_type", "nextval", "currval", "setval",
+	"pg_get_constraintdef", "format_type", "nextval", "currval", "setval", "index_key", "duckdb_settings", "duckdb_memory",
 }
 
 // harmless are the settings that anyone may ask for.
@@ -82,10 +82,10 @@ func (c *Catalog) checkPrying(tree sqlast.Node) (node sqlast.Node, err error) {
 	tree.Walk(func(n sqlast.Node) bool {
 		name := n.Function()
 		if arguments := n.Arguments(); name == "current_setting" && len(arguments) == 1 &&
-			ident.Index(harmless, arguments[0].Child("value").Text("value")) >= 0 && n.Text("schema") == "" {
+			ident.Index(harmless, arguments[0].Child("literal").Text("text")) >= 0 && n.Text("schema") == "" {
 			return true
 		}
-		if err == nil && (slices.Contains(prying, name) || name == "duckdb_settings" || name == "duckdb_memory") {
+		if err == nil && (slices.Contains(prying, name) || strings.HasPrefix(name, "__internal")) {
 			node, err = n, fault.Invalidf("%s is only for the queries of an administrator of all spaces", name)
 		}
 		return err == nil
