@@ -81,6 +81,8 @@ type Table struct {
 	Methods []Method
 	// Appends is set if a Poller can follow the table without a key, by sending each new row once.
 	Appends bool
+	// Forgets is set if the source has let go of old rows that nobody deleted, which a load does not bring back.
+	Forgets bool
 	// Method is the one that the flow uses, or empty.
 	Method Method
 	// Where may narrow what Snapshot.Read emits. It never applies to changes.

@@ -48,6 +48,8 @@ type Destination struct {
 	// Sequence is the number of the write at hand, and for Inspect that of one
 	// which may or may not have taken place, or 0. Written is that of the last which did, or 0.
 	Sequence, Written int64
+	// Filled is set if the write of Written left rows.
+	Filled bool
 }
 
 // Standing is how a Destination stands.
@@ -79,4 +81,10 @@ type Delivery struct {
 type Reader interface {
 	// Read returns the rows of the columns in the table's Schema, in any types that DuckDB casts to the Schema's in UTC.
 	Read(ctx context.Context, table Destination) ([]change.Column, Rows, error)
+}
+
+// Streamer is a Target whose readers see each change as it is written, so that an Apply may take
+// place in part. Where a later one might not cover its changes, weir repeats it first.
+type Streamer interface {
+	Streams()
 }

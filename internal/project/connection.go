@@ -30,7 +30,7 @@ type Connection struct {
 	MaxConnections string `json:"max_connections,omitempty"`
 	// The sender of e-mails.
 	From string `json:"from,omitempty"`
-	// The user of an odata, smtp or http server, if the url has none. For files also an access key's id, or a storage account.
+	// The user of an odata, kafka, smtp or http server, if the url has none. For files also an access key's id, or a storage account.
 	User string `json:"user,omitempty"`
 	// That user's password.
 	Password string `json:"password,omitempty"`
@@ -41,6 +41,7 @@ type Connection struct {
 	// Signs in to an odata server with OAuth, in place of a user and password.
 	OAuth OAuth `json:"oauth,omitzero"`
 	FileServer
+	Cluster
 }
 
 // The types of connection.
@@ -71,6 +72,7 @@ type Endpoint struct {
 	Client         string
 	OAuth          OAuth
 	FileServer
+	Cluster
 }
 
 // Connection returns the connection of that name, or nil.
@@ -110,6 +112,8 @@ func (p *Project) Endpoint(connection string) (Endpoint, error) {
 		e.Headers[name] = vars.expand(c.Headers[name])
 	}
 	limit := vars.expand(c.MaxConnections)
+	var badCluster error
+	e.Cluster, badCluster = c.Cluster.expand(p, vars, e.User != "")
 	if len(vars.problems) > 0 {
 		return Endpoint{}, errors.Join(vars.problems...)
 	}
@@ -120,7 +124,7 @@ func (p *Project) Endpoint(connection string) (Endpoint, error) {
 		e.Path = p.abs(e.Path)
 	}
 	e.MaxConnections, err = parseMaxConnections(limit)
-	err = cmp.Or(err, checkAddress(c.Type, cmp.Or(e.URL, e.Path)), checkSender(e.From), checkTokenURL(e.OAuth.TokenURL))
+	err = cmp.Or(err, badCluster, checkAddress(c.Type, cmp.Or(e.URL, e.Path)), checkSender(e.From), checkTokenURL(e.OAuth.TokenURL))
 	return e, c.At.fault(fault.At(c.Name, err))
 }
 
@@ -132,7 +136,7 @@ var keysOfType = map[string][]string{
 	SQLServer: {"url", "max_connections"},
 	OData:     {"url", "user", "password", "client", "oauth", "headers", "max_connections"},
 	Files:     {"url", "user", "password", "endpoint", "region", "key_file", "host_key", "known_hosts", "max_connections"},
-	Kafka:     {"url"},
+	Kafka:     {"brokers", "registry", "user", "password", "sasl", "tls", "ca_file", "cert_file", "key_file"},
 	SQLite:    {"path", "max_connections"},
 	SMTP:      {"url", "from", "user", "password"},
 	HTTP:      {"url", "user", "password", "headers"},
@@ -157,6 +161,7 @@ func (l *loader) connection(d *declaration) *Connection {
 	l.oneOf(c, c.At, c.Name, false, "user", "oauth")
 	l.checkValue(&c.OAuth.TokenURL, checkTokenURL)
 	l.checkValue(&c.From, checkSender)
+	l.checkCluster(&c.Cluster)
 	l.checkValue(&c.MaxConnections, func(text string) error {
 		_, err := parseMaxConnections(text)
 		return err
@@ -181,6 +186,8 @@ func checkAddress(kind, address string) error {
 	schemes := schemesOfType[kind]
 	scheme, _, isURL := strings.Cut(address, "://")
 	switch {
+	case kind == Kafka:
+		return nil
 	case address == "":
 		return fault.Invalidf("%s is empty", keysOfType[kind][0]).Fix("give its variable a value")
 	case kind == Files:

@@ -13,7 +13,7 @@ type FileServer struct {
 	Server string `json:"endpoint,omitempty"`
 	// The region of an s3 bucket.
 	Region string `json:"region,omitempty"`
-	// A private key for sftp, or a service account's JSON file for gs, relative to the project's folder.
+	// A private key for sftp or kafka, or a service account's JSON file for gs, relative to the project's folder.
 	KeyFile string `json:"key_file,omitempty"`
 	// The public key of an sftp server, or its fingerprint.
 	HostKey string `json:"host_key,omitempty"`

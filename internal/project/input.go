@@ -46,6 +46,8 @@ type Input struct {
 	// Implied are types like Types, for columns that need not be there. Except are patterns of files to leave out.
 	Implied map[string]string `json:"implied,omitempty" file:"-"`
 	Except  []string          `json:"except,omitempty" file:"-"`
+	// Keyed is set if the object states its key.
+	Keyed bool `json:"keyed,omitempty" file:"-"`
 	// Secret are the columns whose values no message shows.
 	Secret []string `json:"secret,omitempty" file:"-"`
 }
@@ -169,7 +171,11 @@ func (l *loader) checkInput(in *Input, c *Connection) {
 	case c == nil:
 	case c.Type == Files && in.Format == "avro":
 		l.refuse(in, "avro is for a kafka source", "use csv, excel, json, jsonl or parquet", "format")
-	case c.Type != Files && c.Type != Kafka:
+	case c.Type == Kafka && !slices.Contains([]string{"", "json", "avro"}, in.Format):
+		l.refuse(in, in.Format+" is for a files source", "use json or avro", "format")
+	case c.Type == Kafka:
+		l.refuse(in, "is for a files source", "take it out", slices.DeleteFunc(slices.Clone(s.names), func(name string) bool { return name == "format" || name == "types" })...)
+	case c.Type != Files:
 		l.refuse(in, "is for a files source", "take it out", s.names...)
 	}
 	problems := in.Check()
@@ -181,7 +187,7 @@ func (l *loader) checkInput(in *Input, c *Connection) {
 // finishInputs gives a flow's objects the keys of its source that they don't set.
 func (l *loader) finishInputs(f *ReplicationFlow) {
 	c := l.project.Connection(f.Source.Connection)
-	f.Files = c != nil && c.Type == Files
+	f.Files, f.Topics = c != nil && c.Type == Files, c != nil && c.Type == Kafka
 	l.checkInput(&f.Source.Input, c)
 	shared := reflect.ValueOf(f.Source.Input)
 	for i := range f.Objects {
@@ -210,7 +216,7 @@ func (l *loader) finishInputs(f *ReplicationFlow) {
 // Reading returns an object's Input, with what its columns and the flow's exclusions add.
 func (f *ReplicationFlow) Reading(o ReplicationObject) Input {
 	in := o.Input
-	in.Implied, in.Except = map[string]string{}, f.ExcludeObjects
+	in.Implied, in.Except, in.Keyed = map[string]string{}, f.ExcludeObjects, len(o.Key) > 0 && f.Topics
 	for _, c := range o.Columns {
 		if c.Mask != "" {
 			in.Secret = append(in.Secret, cmp.Or(c.SourceColumn, "*"))
@@ -245,6 +251,9 @@ var extension = pattern(`(?i)(\.(csv|tsv|txt|dat|xlsx|xlsm|json|jsonl|ndjson|par
 func (f *ReplicationFlow) TableName(object string) string {
 	if f.Files {
 		object = strings.NewReplacer(".", "_", "+", "_").Replace(strings.TrimSpace(extension().ReplaceAllString(path.Base(object), "")))
+	}
+	if f.Topics {
+		object = strings.ReplaceAll(object, ".", "_")
 	}
 	return f.Target.Prefix + object
 }

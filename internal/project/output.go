@@ -12,12 +12,16 @@ import (
 type Output struct {
 	// For files: parquet (the default), csv, json or jsonl. For kafka: json (the default) or avro.
 	Format string `json:"format,omitempty" enum:"parquet,csv,json,jsonl,avro"`
-	// Without it, Parquet files have snappy and other files none. Only Parquet files and messages take snappy.
+	// Without it, Parquet files have snappy and other files none, and messages snappy. Only Parquet files and messages take snappy.
 	Compression string `json:"compression,omitempty" enum:"none,snappy,gzip,zstd"`
 	// What parts the fields of a CSV file: one character, or comma (the default), semicolon, colon, pipe or tab.
 	Delimiter string `json:"delimiter,omitempty"`
 	// Puts the files of changes in a folder for each day or hour, in UTC.
 	GroupDelta string `json:"group_delta,omitempty" enum:"none,date,hour"`
+	// How many partitions a new kafka topic gets; without it, the cluster's default.
+	TopicPartitions int `json:"partitions,omitempty" range:"1,10000"`
+	// How many copies a new kafka topic has; without it, the cluster's default.
+	ReplicationFactor int `json:"replication_factor,omitempty" range:"1,100"`
 }
 
 var delimiters = map[string]string{"": ",", "comma": ",", "semicolon": ";", "colon": ":", "pipe": "|", "tab": "\t", `\t`: "\t"}
@@ -32,6 +36,9 @@ func (l *loader) checkTarget(connection *string, o *Output) (kind string) {
 	c := l.connectionFor(connection, Postgres, MySQL, SQLite, HANA, SQLServer, Files, Kafka)
 	if c == nil {
 		return ""
+	}
+	if c.Type != Kafka {
+		l.refuse(o, "is for a kafka target", "take it out", "partitions", "replication_factor")
 	}
 	switch c.Type {
 	case Files:

@@ -29,6 +29,8 @@ type ReplicationFlow struct {
 	ExcludeObjects []string `json:"exclude_objects,omitempty"`
 	// Files is set if the source's objects are files, whose tables are named without their extensions.
 	Files bool `json:"files,omitempty" file:"-"`
+	// Topics is set if they are topics, whose names may have dots.
+	Topics bool `json:"topics,omitempty" file:"-"`
 }
 
 // Kind returns KindReplication.

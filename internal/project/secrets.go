@@ -67,7 +67,7 @@ func withholdFromURL(kind, address string) string {
 func (c Connection) MarshalJSON() ([]byte, error) {
 	type plain Connection
 	c.URL, c.Password, c.Headers = withholdFromURL(c.Type, c.URL), withhold(c.Password), maps.Clone(c.Headers)
-	c.OAuth.ClientSecret = withhold(c.OAuth.ClientSecret)
+	c.OAuth.ClientSecret, c.Registry = withhold(c.OAuth.ClientSecret), withholdFromURL(c.Type, c.Registry)
 	for name, value := range c.Headers {
 		c.Headers[name] = withhold(value)
 	}
@@ -82,7 +82,7 @@ func (d DeclaredSettings) MarshalJSON() ([]byte, error) {
 }
 
 func (c *Connection) lacksSecrets() bool {
-	lacks := strings.Contains(c.URL, withheld) || c.Password == withheld || c.OAuth.ClientSecret == withheld
+	lacks := strings.Contains(c.URL+c.Registry, withheld) || c.Password == withheld || c.OAuth.ClientSecret == withheld
 	for _, value := range c.Headers {
 		lacks = lacks || value == withheld
 	}
@@ -128,8 +128,11 @@ func (s *secrets) adopt(deployed, now *Connection) {
 	if now == nil || now.Type != deployed.Type || now.User != deployed.User || withholdFromURL(now.Type, now.URL) != deployed.URL {
 		return
 	}
+	if !slices.Equal(now.Brokers, deployed.Brokers) || withholdFromURL(now.Type, now.Registry) != deployed.Registry {
+		return
+	}
 	whole := *deployed
-	whole.URL, whole.Headers = now.URL, maps.Clone(deployed.Headers)
+	whole.URL, whole.Registry, whole.Headers = now.URL, now.Registry, maps.Clone(deployed.Headers)
 	if whole.Password == withheld {
 		whole.Password = now.Password
 	}
