@@ -26,6 +26,20 @@ func (b *bench) orders(ctx context.Context, rows int, more ...string) error {
 	return b.do(ctx, "run", "RF")
 }
 
+// churnOrders makes as many changes as the table has rows, whose lowest id is first.
+func churnOrders(first, rows int) string {
+	return fmt.Sprintf(`do $$ begin
+		set synchronous_commit = off;
+		for t in 0 .. %[2]d / 100 - 1 loop
+			delete from orders where id between %[1]d + t * 10 and %[1]d + t * 10 + 9;
+			update orders set status = 'paid', amount = amount + 1, changed_at = '2026-02-01'::timestamp + t * interval '1s'
+				where id = any(array(select %[1]d + %[2]d / 10 + (t * 60 + i)::bigint * 7919 %% (%[2]d * 9 / 10) from generate_series(0, 59) i));
+			insert into orders select i, i %% 50000, 'open', 1, md5(i::text), '2026-01-01'
+				from generate_series((select max(id) + 1 from orders), (select max(id) + 30 from orders)) i;
+			commit;
+		end loop; end $$`, first, rows)
+}
+
 // backlog applies a million changes to a table of a million rows: 60% scattered
 // updates, 30% inserts and 10% deletes, in transactions of a hundred.
 func backlog(ctx context.Context, b *bench) error {
@@ -36,16 +50,7 @@ func backlog(ctx context.Context, b *bench) error {
 	first, end := 1, ""
 	medians, err := b.race(
 		contender{"weir run: reads and applies", func() (timing, error) {
-			err := b.exec(ctx, "select pg_create_logical_replication_slot('peer', 'pgoutput')", fmt.Sprintf(`do $$ begin
-				set synchronous_commit = off;
-				for t in 0 .. %[2]d / 100 - 1 loop
-					delete from orders where id between %[1]d + t * 10 and %[1]d + t * 10 + 9;
-					update orders set status = 'paid', amount = amount + 1, changed_at = '2026-02-01'::timestamp + t * interval '1s'
-						where id = any(array(select %[1]d + %[2]d / 10 + (t * 60 + i)::bigint * 7919 %% (%[2]d * 9 / 10) from generate_series(0, 59) i));
-					insert into orders select i, i %% 50000, 'open', 1, md5(i::text), '2026-01-01'
-						from generate_series((select max(id) + 1 from orders), (select max(id) + 30 from orders)) i;
-					commit;
-				end loop; end $$`, first, rows), "vacuum orders", "checkpoint")
+			err := b.exec(ctx, "select pg_create_logical_replication_slot('peer', 'pgoutput')", churnOrders(first, rows), "vacuum orders", "checkpoint")
 			if err != nil {
 				return timing{}, err
 			}

@@ -22,6 +22,7 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 	"backlog":         backlog,
 	"mariadb-load":    mariaDBLoad,
 	"mariadb-backlog": binlogBacklog,
+	"trigger-backlog": triggerBacklog,
 	"odata":           odataLoad,
 	"idle":            idle,
 	"transaction":     hugeTransaction,

@@ -11,29 +11,15 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/duck"
+	"weir/internal/ducktest"
 )
-
-func connect(t *testing.T) *duck.Conn {
-	t.Helper()
-	db, err := duck.Open(t.Context(), filepath.Join(t.TempDir(), "it's.duckdb"), duck.Options{TimeZone: "Asia/Tokyo"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(db.Close)
-	conn, err := db.Connect(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(conn.Close)
-	return conn
-}
 
 func TestEveryBatchTypeArrives(t *testing.T) {
 	long := strings.Repeat("Größe ", 9)
 	decimal := func(text string) func(*change.Vector) {
 		return func(v *change.Vector) { v.AppendDecimal([]byte(text)) }
 	}
-	conn := connect(t)
+	conn := ducktest.Connect(t)
 	for _, test := range []struct {
 		t      change.Type
 		append func(*change.Vector)
@@ -48,7 +34,7 @@ func TestEveryBatchTypeArrives(t *testing.T) {
 		{change.UUID, func(v *change.Vector) { v.AppendUUID([16]byte{0: 0xf1, 15: 2}) }, "f1000000-0000-0000-0000-000000000002"},
 		{change.Date, func(v *change.Vector) { v.AppendInt32(-change.InfiniteDate) }, "-infinity"},
 		{change.TimeTZ, func(v *change.Vector) { v.AppendTimeTZ(3600e6, -5*3600) }, "01:00:00-05"},
-		{change.TimestampTZ, func(v *change.Vector) { v.AppendInt64(1) }, "1970-01-01 09:00:00.000001+09"},
+		{change.TimestampTZ, func(v *change.Vector) { v.AppendInt64(1) }, "1970-01-01 01:00:00.000001+01"},
 		{change.Interval, func(v *change.Vector) { v.AppendInterval(-1, 2, 3e6) }, "-1 month 2 days 00:00:03"},
 		{change.Decimal(4, 2), decimal("-01.5"), "-1.50"},
 		{change.Decimal(38, 1), decimal("-" + strings.Repeat("9", 37) + ".90"), "-" + strings.Repeat("9", 37) + ".9"},
@@ -75,7 +61,7 @@ func TestEveryBatchTypeArrives(t *testing.T) {
 }
 
 func TestExecCountsAndBinds(t *testing.T) {
-	conn := connect(t)
+	conn := ducktest.Connect(t)
 	n, err := conn.Exec(t.Context(), "create table t as from range(10) where range < $Top", duck.Named{"TOP": "3", "OTHER": "x"})
 	if n != 3 || err != nil {
 		t.Fatalf("got %d rows, %v", n, err)
@@ -86,7 +72,7 @@ func TestExecCountsAndBinds(t *testing.T) {
 }
 
 func TestSeveralStatementsRunNone(t *testing.T) {
-	conn := connect(t)
+	conn := ducktest.Connect(t)
 	if _, err := conn.Exec(t.Context(), "create table t (x int); select 1"); err == nil {
 		t.Error("two statements passed as one")
 	}
@@ -97,7 +83,7 @@ func TestSeveralStatementsRunNone(t *testing.T) {
 
 func TestFilesAreOutOfReach(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out.csv")
-	if _, err := connect(t).Exec(t.Context(), "copy (select 1) to '"+path+"'"); err == nil {
+	if _, err := ducktest.Connect(t).Exec(t.Context(), "copy (select 1) to '"+path+"'"); err == nil {
 		t.Error("COPY was allowed")
 	}
 	if _, err := os.Stat(path); err == nil {
@@ -106,7 +92,7 @@ func TestFilesAreOutOfReach(t *testing.T) {
 }
 
 func TestStreamReportsLateErrorsAndCancellation(t *testing.T) {
-	conn := connect(t)
+	conn := ducktest.Connect(t)
 	walk := func(ctx context.Context, sql string, visit func()) error {
 		rows, err := conn.Query(ctx, sql)
 		if err != nil {
@@ -136,7 +122,7 @@ func TestFeedEndsWithEitherSidesError(t *testing.T) {
 		"select x":                           dry.Error(),
 		"select if(x < 5, x, error('five'))": "five",
 	} {
-		err := connect(t).Feed(t.Context(), "select sum(y) from ("+query+" as y from "+duck.Appended+")", columns, func(emit func(*change.Batch) error) error {
+		err := ducktest.Connect(t).Feed(t.Context(), "select sum(y) from ("+query+" as y from "+duck.Appended+")", columns, func(emit func(*change.Batch) error) error {
 			batch := change.NewBatch(columns)
 			for x := range int32(10) {
 				batch.Reset()

@@ -43,7 +43,7 @@ func newChecking(ctx context.Context, p *project.Project, offline bool) (c *chec
 			}
 		}
 	}
-	c.keys = strings.Contains(c.sql, ident.Fold(store.DeltaSuffix)) || strings.Contains(c.sql, ident.Fold(store.HistorySuffix)) ||
+	c.keys = strings.Contains(c.sql, ident.Fold(project.DeltaSuffix)) || strings.Contains(c.sql, ident.Fold(project.HistorySuffix)) ||
 		slices.ContainsFunc(p.DataFlows, func(f *project.DataFlow) bool { return len(f.Key) == 0 }) ||
 		slices.ContainsFunc(p.TransformationFlows, func(f *project.TransformationFlow) bool { return f.Write == project.Upsert && len(f.Key) == 0 })
 	c.scratch, err = openStore(ctx, "", p)
@@ -102,7 +102,7 @@ func (c *checking) declare(ctx context.Context, name, owner ident.Name, schema c
 		if tx.Table(name) != nil || !c.mentions(name.Name) {
 			return nil
 		}
-		if !c.keys || !c.mentions(name.Name+store.DeltaSuffix) && !c.mentions(name.Name+store.HistorySuffix) {
+		if !c.keys || !c.mentions(name.Name+project.DeltaSuffix) && !c.mentions(name.Name+project.HistorySuffix) {
 			return tx.Sketch(ctx, name, owner, schema)
 		}
 		if err := tx.Configure(ctx, name, store.Settings{History: c.project.Table(name).History}); err != nil {

@@ -6,24 +6,10 @@ import (
 	"testing"
 
 	"weir/internal/duck"
+	"weir/internal/ducktest"
 	"weir/internal/hana"
 	"weir/internal/sqlast"
 )
-
-func connect(t testing.TB) *duck.Conn {
-	t.Helper()
-	db, err := duck.Open(t.Context(), "", duck.Options{TimeZone: "Europe/Madrid"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(db.Close)
-	conn, err := db.Connect(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(conn.Close)
-	return conn
-}
 
 const row = `(select '20200131' as dats, '00000000' as empty, '2020-01-31 10:00:00' as stamp, 20200131 as number,
 	date '2020-01-31' as d, timestamp '2020-01-31 13:05:09.123456' as ts, null::date as nothing, 0.29::double as f)`
@@ -50,7 +36,7 @@ func evaluate(t *testing.T, conn *duck.Conn, expression string) (string, error) 
 }
 
 func TestResults(t *testing.T) {
-	conn := connect(t)
+	conn := ducktest.Connect(t)
 	for _, c := range [][2]string{
 		{`TO_VARCHAR(CURRENT_DATE(), 'YYYY/MM/DD') = strftime(current_date, '%Y/%m/%d')`, "true"},
 		{`to_nvarchar(d) || ' ' || to_varchar(12.50) || ' ' || to_varchar('x')`, "2020-01-31 12.50 x"},
@@ -124,7 +110,7 @@ func TestResults(t *testing.T) {
 
 // DuckDB picks a macro's overload before it knows the types of these.
 func TestArgumentsMayBeAnyExpression(t *testing.T) {
-	conn := connect(t)
+	conn := ducktest.Connect(t)
 	const orders = "(values (1, date '2020-01-31', 1.999, '7.9'), (2, date '2020-02-29', 2.999, '8.9')) o(id, day, amount, text)"
 	for sql, want := range map[string]string{
 		"select to_varchar(max(day), 'YYYY/MM/DD') from @":                                                         "2020/02/29",
@@ -155,13 +141,13 @@ func TestArgumentsMayBeAnyExpression(t *testing.T) {
 // Copying each argument for each of its uses would not end in a lifetime.
 func TestCallsNestDeeply(t *testing.T) {
 	nested := strings.Repeat("to_varchar(add_days(to_date(", 12) + "dats" + strings.Repeat("), (select $N::int)), 'YYYYMMDD')", 12)
-	if got, err := evaluate(t, connect(t), "max("+nested+")"); got != "20200224" {
+	if got, err := evaluate(t, ducktest.Connect(t), "max("+nested+")"); got != "20200224" {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
 
 func TestWhatCannotBeConvertedIsAnError(t *testing.T) {
-	conn := connect(t)
+	conn := ducktest.Connect(t)
 	for expression, want := range map[string]string{
 		`to_date('2020-02-30')`:             "2020-02-30",
 		`to_date('31.01.2020', 'YYYYMMDD')`: "31.01.2020",
@@ -180,7 +166,7 @@ func TestWhatCannotBeConvertedIsAnError(t *testing.T) {
 }
 
 func TestPurity(t *testing.T) {
-	conn := connect(t)
+	conn := ducktest.Connect(t)
 	for call, want := range map[string]bool{"to_varchar(x, 'YYYY')": true, "add_days(x, 1)": true, "current_utcdate": false, "rand()": false} {
 		tree, err := sqlast.Parse(t.Context(), conn, "select "+call)
 		if err == nil {
@@ -207,7 +193,7 @@ func FuzzFormat(f *testing.F) {
 	for _, mask := range []string{`YYYY"'"%`, `'); drop table x; --`, `S9,990.0E0'`, `"`, `""`, `9'9`, `"hana_filled("`} {
 		f.Add(mask)
 	}
-	conn := connect(f)
+	conn := ducktest.Connect(f)
 	f.Fuzz(func(t *testing.T, mask string) {
 		for _, name := range []string{"to_varchar", "to_date"} {
 			tree, err := sqlast.Parse(t.Context(), conn, "select "+name+"(null, '"+strings.ReplaceAll(strings.ToValidUTF8(mask, ""), "'", "''")+"')")

@@ -46,7 +46,7 @@ type Source struct {
 	// Table is nil for an open table, and for rows that are Provided.
 	Table    *store.Table
 	Provided *Provided
-	// Suffix is store.DeltaSuffix or store.HistorySuffix if the query reads that view.
+	// Suffix is project.DeltaSuffix or project.HistorySuffix if the query reads that view.
 	Suffix string
 }
 
@@ -141,7 +141,7 @@ func base(p *project.Project, name ident.Name) ident.Name {
 	if p.Object(name) != nil || p.Writer(name) != nil {
 		return name
 	}
-	for _, suffix := range []string{store.DeltaSuffix, store.HistorySuffix} {
+	for _, suffix := range []string{project.DeltaSuffix, project.HistorySuffix} {
 		if cut := len(name.Name) - len(suffix); cut > 0 && strings.EqualFold(name.Name[cut:], suffix) {
 			return ident.Name{Space: name.Space, Name: name.Name[:cut]}
 		}

@@ -7,7 +7,6 @@ import (
 	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/project"
-	"weir/internal/store"
 )
 
 // ErrUnknown is in the error for a name that the project does not have.
@@ -52,7 +51,7 @@ func missingView(name ident.Name, of relation) error {
 	switch {
 	case of.Table == nil:
 		return problem.Fix("%s captures no changes, as only a flow's target does", of.Name)
-	case strings.HasSuffix(ident.Fold(name.Name), ident.Fold(store.HistorySuffix)):
+	case strings.HasSuffix(ident.Fold(name.Name), ident.Fold(project.HistorySuffix)):
 		return problem.Fix("set history: true on %s under tables:", of.Name)
 	}
 	return problem.Fix("give %s a key", of.Name)

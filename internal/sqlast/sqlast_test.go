@@ -7,23 +7,9 @@ import (
 	"testing"
 
 	"weir/internal/duck"
+	"weir/internal/ducktest"
 	"weir/internal/sqlast"
 )
-
-func connect(t *testing.T) *duck.Conn {
-	t.Helper()
-	db, err := duck.Open(t.Context(), "", duck.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(db.Close)
-	conn, err := db.Connect(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(conn.Close)
-	return conn
-}
 
 func parse(t *testing.T, conn *duck.Conn, sql string) sqlast.Node {
 	t.Helper()
@@ -35,7 +21,7 @@ func parse(t *testing.T, conn *duck.Conn, sql string) sqlast.Node {
 }
 
 func TestTablesRespectTheScopeOfCTEs(t *testing.T) {
-	conn := connect(t)
+	conn := ducktest.Connect(t)
 	for sql, want := range map[string]string{
 		"from a join s.b on x in (from c)":                                  "a c s.b",
 		"with a as (from b) from A":                                         "b",
@@ -59,7 +45,7 @@ func TestTablesRespectTheScopeOfCTEs(t *testing.T) {
 }
 
 func TestParseSaysWhatIsWrong(t *testing.T) {
-	conn := connect(t)
+	conn := ducktest.Connect(t)
 	for sql, want := range map[string]error{
 		"-- nothing":         sqlast.ErrEmpty,
 		"select 1; select 2": sqlast.ErrSeveral,
@@ -77,7 +63,7 @@ func TestParseSaysWhatIsWrong(t *testing.T) {
 }
 
 func TestARewrittenTreePrintsAndTracesBack(t *testing.T) {
-	conn := connect(t)
+	conn := ducktest.Connect(t)
 	sql := "select a, '', 'x\ny' from v, t where b = $P"
 	tree := parse(t, conn, sql)
 	tables := tree.Tables()
@@ -100,7 +86,7 @@ func TestARewrittenTreePrintsAndTracesBack(t *testing.T) {
 }
 
 func TestExpressionsPrintWithoutAliases(t *testing.T) {
-	conn := connect(t)
+	conn := ducktest.Connect(t)
 	list := parse(t, conn, "select a+1 as x, a + 1, f(b)").List("select_list")
 	got, err := sqlast.PrintExpressions(t.Context(), conn, list)
 	if err != nil || !slices.Equal(got, []string{"(a + 1)", "(a + 1)", "f(b)"}) {

@@ -7,12 +7,7 @@ import (
 
 	"weir/internal/duck"
 	"weir/internal/ident"
-)
-
-// The suffixes of the views that a table has beside its own.
-const (
-	DeltaSuffix   = "_Delta"
-	HistorySuffix = "_History"
+	"weir/internal/project"
 )
 
 // Resolve returns the table behind a name in users' SQL, and the suffix of the
@@ -21,7 +16,7 @@ func (tx *Tx) Resolve(name ident.Name) (t *Table, suffix string) {
 	if t := tx.Table(name); t != nil {
 		return t, ""
 	}
-	for _, suffix := range []string{DeltaSuffix, HistorySuffix} {
+	for _, suffix := range []string{project.DeltaSuffix, project.HistorySuffix} {
 		if base, ok := strings.CutSuffix(ident.Fold(name.Name), ident.Fold(suffix)); ok {
 			if t := tx.Table(ident.Name{Space: name.Space, Name: base}); t != nil && slices.Contains(tx.suffixes(t), suffix) {
 				return t, suffix
@@ -34,10 +29,10 @@ func (tx *Tx) Resolve(name ident.Name) (t *Table, suffix string) {
 func (tx *Tx) suffixes(t *Table) []string {
 	suffixes := []string{""}
 	if len(t.Key) > 0 {
-		suffixes = append(suffixes, DeltaSuffix)
+		suffixes = append(suffixes, project.DeltaSuffix)
 	}
 	if tx.Settings(t.Name).History {
-		suffixes = append(suffixes, HistorySuffix)
+		suffixes = append(suffixes, project.HistorySuffix)
 	}
 	return suffixes
 }
@@ -46,9 +41,9 @@ func (tx *Tx) createViews(t *Table) (script string) {
 	for _, suffix := range tx.suffixes(t) {
 		var query string
 		switch suffix {
-		case DeltaSuffix:
+		case project.DeltaSuffix:
 			query = t.delta()
-		case HistorySuffix:
+		case project.HistorySuffix:
 			query = t.history()
 		default:
 			query = t.Current()

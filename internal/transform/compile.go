@@ -185,7 +185,7 @@ func (w *work) tables(ctx context.Context) (map[ident.Name]change.Schema, error)
 			return nil, err
 		}
 		schema := change.Schema{Columns: columns}
-		if source.Suffix == store.DeltaSuffix {
+		if source.Suffix == project.DeltaSuffix {
 			schema.Key = mapNames(source.Table.Key, source.Table.Schema, schema)
 		}
 		tables[name.Key()] = schema
