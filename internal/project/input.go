@@ -40,6 +40,8 @@ type Input struct {
 	NullValues []string `json:"null_values,omitempty"`
 	// By the name of a column, its type; the others' are decided by all their values.
 	Types map[string]string `json:"types,omitempty"`
+	// With skip, a kafka source passes over messages that are neither JSON objects nor Avro records, or lack their key.
+	BadMessages string `json:"bad_messages,omitempty" enum:"fail,skip"`
 	// How long a file must have been unchanged to count as whole; without it, 1s.
 	Settle *Duration `json:"settle,omitempty"`
 
@@ -174,8 +176,10 @@ func (l *loader) checkInput(in *Input, c *Connection) {
 	case c.Type == Kafka && !slices.Contains([]string{"", "json", "avro"}, in.Format):
 		l.refuse(in, in.Format+" is for a files source", "use json or avro", "format")
 	case c.Type == Kafka:
-		l.refuse(in, "is for a files source", "take it out", slices.DeleteFunc(slices.Clone(s.names), func(name string) bool { return name == "format" || name == "types" })...)
-	case c.Type != Files:
+		l.refuse(in, "is for a files source", "take it out", slices.DeleteFunc(slices.Clone(s.names), func(name string) bool { return slices.Contains([]string{"format", "types", "bad_messages"}, name) })...)
+	case c.Type == Files:
+		l.refuse(in, "is for a kafka source", "take it out", "bad_messages")
+	default:
 		l.refuse(in, "is for a files source", "take it out", s.names...)
 	}
 	problems := in.Check()

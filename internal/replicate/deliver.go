@@ -29,13 +29,17 @@ func (a *applier) deliver(ctx context.Context) error {
 	var intents []*intent
 	for _, t := range tracks {
 		d, err := a.pack(ctx, t)
+		var repeat *repetition
+		if err == nil && d.Count > 0 {
+			repeat, err = a.repetitionOf(ctx, t, d)
+		}
 		if concernsFlow(err) {
 			return err
 		} else if err != nil {
 			a.drop(t, err)
 		} else if d.Count > 0 {
 			t.sent = t.outcome(a.plan, a.reached)
-			t.sent.Record.Written, t.sent.Record.Unused = d.Sequence, d.Sequence+d.Count
+			t.sent.Record.Written, t.sent.Record.Unused, t.sent.Repeat = d.Sequence, d.Sequence+d.Count, repeat
 			t.sent.Rows = max(t.rowsOut+t.counts.Inserted-t.counts.Deleted, min(t.counts.Updated, 1))
 			deliveries, sending, intents = append(deliveries, d), append(sending, t), append(intents, t.sent)
 		}
@@ -74,9 +78,11 @@ func (a *applier) deliverApart(ctx context.Context, tracks []*track, deliveries 
 	return nil
 }
 
+func (t *track) packed() string { return t.staged() + "_packed" }
+
 // pack folds a track's changes into one for each of the target's keys, in a temporary table that outlasts its transaction.
 func (a *applier) pack(ctx context.Context, t *track) (d connector.Delivery, err error) {
-	packed := t.staged() + "_packed"
+	packed := t.packed()
 	tx, err := a.session.Begin(ctx)
 	if err != nil {
 		return d, err
@@ -108,7 +114,7 @@ func (a *applier) changesOf(ctx context.Context, d connector.Destination, query 
 	return func(emit connector.Emit) error {
 		a.reading.Lock()
 		defer a.reading.Unlock()
-		return a.session.Batches(ctx, query, append(slices.Clone(d.Columns), change.Column{Name: change.OpColumn, Type: change.SmallInt}), emit)
+		return a.session.Batches(ctx, query, withOp(d.Columns), emit)
 	}
 }
 

@@ -25,6 +25,8 @@ type intent struct {
 	// Before is the number of the write before, and Publishes is set for a load.
 	Before    int64 `json:"before"`
 	Publishes bool  `json:"publishes,omitempty"`
+	// Repeat is nil unless the write has to be completed if it is in doubt.
+	Repeat *repetition `json:"repeat,omitempty"`
 }
 
 func (c controls) intentKey(target string) string { return "replicate/intent/" + c.ID + "/" + target }
@@ -100,6 +102,9 @@ func (r *run) settleOne(ctx context.Context, tx *store.Tx, p *plan, key string, 
 		return err
 	}
 	took, err := p.tookPlace(ctx, in)
+	if err == nil && !took {
+		took, err = p.repeat(ctx, tx, in)
+	}
 	if err != nil {
 		return err
 	}
@@ -109,7 +114,11 @@ func (r *run) settleOne(ctx context.Context, tx *store.Tx, p *plan, key string, 
 			return nil
 		}
 		// A target that takes changes at least once may have seen these numbers.
-		return amend(tx, table, func(r *record) { r.Unused = max(r.Unused, in.Record.Unused) })
+		return amend(tx, table, func(r *record) {
+			if r.Unused = max(r.Unused, in.Record.Unused); in.Repeat != nil {
+				r.Stale = "its last changes may have reached the target in part"
+			}
+		})
 	}
 	r.mu.Lock()
 	if a := r.attempts[objectKey(in.Target)]; a != nil && in.Publishes {

@@ -47,7 +47,7 @@ func destination(output project.Output, c controls, name ident.Name, schema chan
 // destination returns an object's table in the target, for the write of a number.
 func (p *plan) destination(o *object, sequence int64) connector.Destination {
 	d := destination(p.Target.Output, p.controls, o.Target, o.shape.Target)
-	d.Sequence, d.Written = sequence, o.written
+	d.Sequence, d.Written, d.Filled = sequence, o.written, o.live != nil && o.live.Rows > 0
 	return d
 }
 

@@ -112,7 +112,7 @@ func (a *applier) write(ctx context.Context, tx *store.Tx, p *publication, draft
 		}
 		return table, err
 	}
-	if err := p.refuseEmpty(ctx, tx, table, draft); err != nil {
+	if err := cmp.Or(p.refuseEmpty(ctx, tx, table, draft), p.refuseForgetting(ctx, tx, table, draft)); err != nil {
 		return nil, err
 	}
 	how := p.reshaping(table)
@@ -154,6 +154,24 @@ func (p *publication) refuseEmpty(ctx context.Context, tx *store.Tx, table, draf
 		return err
 	}
 	return fault.New("%s gives no rows, and loading it would empty %s, which has %d", p.table.Ref, p.Target, table.Rows).Fix("if that is right, set allow_empty: true")
+}
+
+// refuseForgetting keeps the rows that a source has let go of, such as a topic's expired messages.
+func (p *publication) refuseForgetting(ctx context.Context, tx *store.Tx, table, draft *store.Table) error {
+	if !p.table.Forgets || !p.replaces() || p.prior == nil || p.method == "" || p.discarding() {
+		return nil
+	}
+	lost := "from (" + table.Current() + ") t"
+	if slices.Equal(table.Key, draft.Key) {
+		keys := "select " + ident.QuoteList(table.Key) + " from ("
+		lost = "from (" + keys + table.Current() + ") except " + keys + draft.Current() + "))"
+	}
+	n, err := tx.Int(ctx, "select count(*) "+lost)
+	if n == 0 || err != nil {
+		return err
+	}
+	return fault.New("%s has let go of its oldest rows, and loading it again would delete %d from %s", p.table.Ref, n, p.Target).
+		Fix("set write: upsert to keep them, or let them go with `weir reload %s --object %s --allow-data-loss`", table.Owner.Name, p.Name)
 }
 
 // writeOf returns the write that brings a table in line with a draft of the same columns.

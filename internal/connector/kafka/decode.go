@@ -1,0 +1,91 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"weir/internal/fault"
+)
+
+// decoder takes messages apart. Their first bytes tell the format, so a topic may change from one to another.
+type decoder struct {
+	registry *registry
+	schemas  map[string]*recordSchema
+	avro     avroReader
+	// members are those of the last message, and schema is its own unless it is JSON.
+	members []member
+	schema  *recordSchema
+}
+
+func newDecoder(c *cluster) *decoder {
+	return &decoder{registry: c.registry, schemas: map[string]*recordSchema{}}
+}
+
+// place names a message for an error.
+func place(message *kgo.Record) string {
+	return fmt.Sprintf("topic %s, partition %d, offset %d", message.Topic, message.Partition, message.Offset)
+}
+
+var errUnreadable = errors.New("the message can't be read")
+
+func unreadable(cause error) error {
+	return fault.New("%w: %w", errUnreadable, cause).Fix("mend its producer, and set bad_messages: skip on the object to pass over such messages")
+}
+
+// decode reads a message's value or key.
+func (d *decoder) decode(ctx context.Context, message *kgo.Record, data []byte) error {
+	err := d.split(ctx, data)
+	if _, explained := errors.AsType[*fault.Error](err); err != nil && !explained && ctx.Err() == nil {
+		err = unreadable(err)
+	}
+	if err != nil {
+		return fault.At(place(message), err)
+	}
+	return nil
+}
+
+func (d *decoder) split(ctx context.Context, data []byte) (err error) {
+	d.members, d.schema, d.avro.rest, d.avro.bad = d.members[:0], nil, data, false
+	switch {
+	case bytes.HasPrefix(data, []byte(containerMagic)):
+		schema, err := d.avro.container()
+		if err != nil {
+			return err
+		}
+		return d.record(string(schema))
+	case len(data) >= framingSize && data[0] == 0:
+		if d.registry == nil {
+			return fault.New("the message's schema is in a registry").Fix("set registry on the connection")
+		}
+		schema, err := d.registry.schema(ctx, int(binary.BigEndian.Uint32(data[1:])))
+		switch data = data[framingSize:]; {
+		case err != nil:
+			return err
+		case schema.Type == sr.TypeAvro:
+			d.avro.rest = data
+			return d.record(schema.Schema)
+		}
+	}
+	var ok bool
+	if d.members, ok = appendMembers(d.members, bytes.TrimPrefix(data, []byte("\ufeff"))); !ok {
+		return errors.New("it is neither a JSON object nor Avro with a schema")
+	}
+	return nil
+}
+
+func (d *decoder) record(schema string) (err error) {
+	if d.schema = d.schemas[schema]; d.schema == nil {
+		if d.schema, err = parseRecordSchema(schema); err != nil {
+			return err
+		}
+		d.schemas[schema] = d.schema
+	}
+	d.members, err = d.avro.record(d.members, d.schema)
+	return err
+}

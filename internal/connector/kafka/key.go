@@ -1,0 +1,57 @@
+package kafka
+
+import (
+	"weir/internal/change"
+	"weir/internal/render"
+)
+
+// A message's key is the values of the row's key as text, joined by _. A backslash goes
+// before each backslash, and before each _ of a key that has several columns. NULL is \N.
+
+// keyWriter returns a function that appends a row's key. The batch starts with the schema's columns.
+func keyWriter(schema change.Schema) func(dst []byte, batch *change.Batch, row int) []byte {
+	places, texts := make([]int, len(schema.Key)), make([]render.Func, len(schema.Key))
+	for i, name := range schema.Key {
+		places[i] = schema.Index(name)
+		texts[i] = render.Text(schema.Columns[places[i]].Type)
+	}
+	var text []byte
+	return func(dst []byte, batch *change.Batch, row int) []byte {
+		for i, place := range places {
+			if i > 0 {
+				dst = append(dst, '_')
+			}
+			if batch.Vectors[place].Null(row) {
+				dst = append(dst, `\N`...)
+				continue
+			}
+			text = texts[i](text[:0], &batch.Vectors[place], row)
+			for _, b := range text {
+				if b == '\\' || b == '_' && len(places) > 1 {
+					dst = append(dst, '\\')
+				}
+				dst = append(dst, b)
+			}
+		}
+		return dst
+	}
+}
+
+// splitKey undoes that for a key of n columns. NULL is nil.
+func splitKey(key []byte, n int) [][]byte {
+	values := [][]byte{{}}
+	for i := 0; i < len(key); i++ {
+		last := &values[len(values)-1]
+		switch b := key[i]; {
+		case b == '_' && n > 1:
+			values = append(values, []byte{})
+		case b != '\\' || i+1 == len(key):
+			*last = append(*last, b)
+		case key[i+1] == 'N':
+			*last, i = nil, i+1
+		default:
+			*last, i = append(*last, key[i+1]), i+1
+		}
+	}
+	return values
+}

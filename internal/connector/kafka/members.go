@@ -1,0 +1,57 @@
+package kafka
+
+import (
+	"bytes"
+	"encoding/json"
+	"unicode/utf8"
+)
+
+// member is a name and its value as JSON. Both formats are read as lists of them.
+type member struct {
+	name, value []byte
+}
+
+func isNull(value []byte) bool { return value == nil || string(value) == "null" }
+
+// appendMembers takes a JSON object apart, where encoding/json would allocate for each member. It returns false for anything else.
+func appendMembers(members []member, object []byte) ([]member, bool) {
+	object = bytes.TrimSpace(object)
+	if !json.Valid(object) || object[0] != '{' || !utf8.Valid(object) {
+		return members, false
+	}
+	var name []byte
+	for i, start, depth := 1, 1, 0; i < len(object); i++ {
+		switch b := object[i]; {
+		case b == '"':
+			for i++; object[i] != '"'; i++ {
+				if object[i] == '\\' {
+					i++
+				}
+			}
+		case b == '{' || b == '[':
+			depth++
+		case depth > 0:
+			if b == '}' || b == ']' {
+				depth--
+			}
+		case b == ':':
+			name, start = textOf(bytes.TrimSpace(object[start:i])), i+1
+		case (b == ',' || b == '}') && name != nil:
+			members, start = append(members, member{name, bytes.TrimSpace(object[start:i])}), i+1
+		}
+	}
+	return members, true
+}
+
+// textOf returns a JSON string's text, and any other value as it is.
+func textOf(value []byte) []byte {
+	switch {
+	case value[0] != '"':
+		return value
+	case bytes.IndexByte(value, '\\') < 0:
+		return value[1 : len(value)-1]
+	}
+	var text string
+	_ = json.Unmarshal(value, &text) // It has been found valid.
+	return []byte(text)
+}

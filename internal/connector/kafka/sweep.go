@@ -1,0 +1,104 @@
+package kafka
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/connector/technical"
+	"weir/internal/fault"
+)
+
+// sweep takes back the rows of a topic that the load at hand has not written, and counts them. Only the topic knows which those are.
+func (t *target) sweep(ctx context.Context, table connector.Destination) (deleted int64, err error) {
+	found, err := t.topic(ctx, topicName(table.Ref))
+	if err != nil || found == nil {
+		return 0, cmp.Or(err, error(fault.Transientf("topic %s was deleted during its load", topicName(table.Ref))))
+	}
+	load := strconv.FormatInt(table.Sequence, 10)
+	if len(table.Key) == 0 {
+		return t.cut(ctx, found, load)
+	}
+	return t.sending(ctx, table, func(s *sender) error {
+		w := &sweeper{sender: s, old: newRows(t.cluster, table.Ref, table.Schema), loaded: map[digest]bool{}, gone: change.NewBatch(table.Columns)}
+		err := t.latest(ctx, found, func(message *kgo.Record) ([]byte, error) {
+			if string(header(message, writeHeader)) == load {
+				w.loaded[digestOf(message.Key)] = true
+				return nil, nil
+			}
+			return message.Key, nil
+		}, func(message *kgo.Record) error { return w.retract(ctx, message) })
+		return cmp.Or(err, w.flush(ctx))
+	})
+}
+
+// sweeper deletes the keys that a load has left out.
+type sweeper struct {
+	*sender
+	old    *rows
+	loaded map[digest]bool
+	// gone has the keys of the rows to delete, and tombstones are for messages that have no key of this table's.
+	gone       *change.Batch
+	tombstones []*kgo.Record
+}
+
+func (w *sweeper) retract(ctx context.Context, message *kgo.Record) error {
+	if message.Value == nil || w.loaded[digestOf(message.Key)] {
+		return nil
+	}
+	key, err := w.old.keyOf(ctx, message)
+	switch {
+	case fault.KindOf(err) == fault.Transient || ctx.Err() != nil:
+		return cmp.Or(context.Cause(ctx), err)
+	case err == nil && w.old.deletes:
+		return nil
+	case !bytes.Equal(key, message.Key) || err != nil:
+		w.tombstones = append(w.tombstones, &kgo.Record{Topic: w.topic, Key: bytes.Clone(message.Key), Headers: w.headers})
+	}
+	if err == nil && !w.loaded[digestOf(key)] {
+		if err := w.old.appendTo(w.gone, true); err != nil {
+			return err
+		}
+	}
+	if w.gone.Full() || len(w.tombstones) == change.BatchRows {
+		return w.flush(ctx)
+	}
+	return nil
+}
+
+func (w *sweeper) flush(ctx context.Context) error {
+	tombstones := w.tombstones
+	defer w.gone.Reset()
+	w.tombstones = nil
+	if err := w.send(ctx, tombstones); err != nil || w.gone.Len() == 0 {
+		return err
+	}
+	return w.rows(ctx, technical.Retracted(w.table, func(emit connector.Emit) error { return emit(w.gone) }))
+}
+
+// cut deletes the messages before a load, since a row without a key can't be taken back otherwise.
+func (t *target) cut(ctx context.Context, found *topic, load string) (deleted int64, err error) {
+	firsts := found.ends()
+	err = t.each(ctx, found, func(message *kgo.Record) error {
+		if string(header(message, writeHeader)) == load {
+			firsts[message.Partition] = min(firsts[message.Partition], message.Offset)
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	var before kadm.Offsets
+	for partition, first := range firsts {
+		before.AddOffset(found.name, int32(partition), first, -1)
+		deleted += first - found.spans[partition].start
+	}
+	answers, err := t.admin.DeleteRecords(ctx, before)
+	return deleted, fault.At("topic "+found.name, t.explain(ctx, cmp.Or(err, answers.Error())))
+}

@@ -1,0 +1,189 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"weir/internal/change"
+	"weir/internal/connector"
+	"weir/internal/connector/technical"
+	"weir/internal/fault"
+	"weir/internal/project"
+)
+
+// topicsAtOnce bounds the topics that are asked about, or written, at one time.
+const topicsAtOnce = 8
+
+type target struct {
+	*cluster
+
+	mu        sync.Mutex
+	producers map[producing]*kgo.Client
+	drafts    map[string]*draft
+}
+
+// draft is a load under way. Its rows go straight to the topic.
+type draft struct {
+	// first is set if the topic had no messages before it.
+	first bool
+	rows  atomic.Int64
+}
+
+func openTarget(ctx context.Context, config connector.Config) (connector.Target, error) {
+	c, err := open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	t := &target{cluster: c, producers: map[producing]*kgo.Client{}, drafts: map[string]*draft{}}
+	if err := c.registry.check(ctx); err != nil {
+		return nil, errors.Join(err, t.Close())
+	}
+	return t, nil
+}
+
+func (t *target) Streams() {}
+
+func (t *target) Close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, producer := range t.producers {
+		producer.Close()
+	}
+	t.client.Close()
+	return nil
+}
+
+func (t *target) Inspect(ctx context.Context, tables []connector.Destination) ([]connector.Standing, error) {
+	standings := make([]connector.Standing, len(tables))
+	var group errgroup.Group
+	group.SetLimit(topicsAtOnce)
+	for i, table := range tables {
+		group.Go(func() (err error) {
+			if standings[i], err = t.inspect(ctx, table); fault.KindOf(err) == fault.Transient || ctx.Err() != nil {
+				return err
+			}
+			standings[i].Problem = cmp.Or(err, technical.Check(table.Schema))
+			return nil
+		})
+	}
+	return standings, group.Wait()
+}
+
+func (t *target) inspect(ctx context.Context, table connector.Destination) (standing connector.Standing, err error) {
+	found, err := t.topic(ctx, topicName(table.Ref))
+	if err != nil {
+		return connector.Standing{Written: table.Written}, err
+	} else if found == nil {
+		return standing, nil
+	}
+	// A topic that was deleted is often made again at once, by a consumer.
+	lasts, used := found.ends(), false
+	for i := range lasts {
+		used, lasts[i] = used || lasts[i] > 0, lasts[i]-1
+	}
+	if table.Written != 0 && (used || !table.Filled) {
+		return connector.Standing{Written: table.Written}, nil
+	}
+	own := false
+	err = t.each(ctx, found.after(lasts), func(last *kgo.Record) error {
+		if own = string(header(last, writerHeader)) == table.Writer; !own {
+			standing.Filled = true
+		}
+		return nil
+	})
+	standing.Filled = standing.Filled || !own && found.messages() > 0
+	return standing, err
+}
+
+func (t *target) Draft(ctx context.Context, table connector.Destination, onlyDiscard bool) error {
+	name := topicName(table.Ref)
+	if t.setDraft(name, nil); onlyDiscard {
+		return nil
+	}
+	found, err := t.topic(ctx, name)
+	if err == nil && found == nil {
+		err = t.create(ctx, table)
+	}
+	t.setDraft(name, &draft{first: found == nil || found.messages() == 0})
+	return err
+}
+
+func (t *target) setDraft(topic string, d *draft) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.drafts[topic] = d
+}
+
+// draftOf takes a load that another process began for one that follows others.
+func (t *target) draftOf(table connector.Destination) *draft {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return cmp.Or(t.drafts[topicName(table.Ref)], &draft{})
+}
+
+// create makes a topic that keeps each key's last message for good.
+func (t *target) create(ctx context.Context, table connector.Destination) error {
+	name, settings := topicName(table.Ref), map[string]*string{}
+	if len(table.Key) > 0 {
+		settings["cleanup.policy"] = new("compact")
+	}
+	created, err := t.admin.CreateTopic(ctx, int32(cmp.Or(table.Output.TopicPartitions, -1)), int16(cmp.Or(table.Output.ReplicationFactor, -1)), settings, name)
+	switch {
+	case created.Err != nil && !kerr.IsRetriable(err) && !errors.Is(err, kerr.TopicAlreadyExists):
+		return fault.New("topic %s can't be made: %s", name, cmp.Or(created.ErrMessage, created.Err.Error())).
+			Fix("set partitions and replication_factor on the target, or have an administrator make it")
+	case err != nil && created.Err == nil:
+		return t.explain(ctx, err)
+	}
+	t.mu.Lock()
+	for _, producer := range t.producers {
+		producer.PurgeTopicsFromClient(name) // It may know an earlier topic of the name.
+	}
+	t.mu.Unlock()
+	// The brokers learn of it one by one.
+	for pause := 10 * time.Millisecond; ; pause *= 2 {
+		found, err := t.topic(ctx, name)
+		if found != nil || ctx.Err() != nil || pause > 5*time.Second {
+			return err
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (t *target) Load(ctx context.Context, table connector.Destination, _ int, rows connector.Rows) error {
+	d, marked := t.draftOf(table), technical.Reloaded(table, rows)
+	if d.first {
+		marked = technical.Loaded(table.Schema, rows)
+	}
+	sent, err := t.sending(ctx, table, func(s *sender) error { return s.rows(ctx, marked) })
+	d.rows.Add(sent)
+	return err
+}
+
+func (t *target) Publish(ctx context.Context, table connector.Destination, write project.Write) (counts change.Counts, err error) {
+	d := t.draftOf(table)
+	if counts.Inserted = d.rows.Load(); !d.first && cmp.Or(write, project.Replace) == project.Replace {
+		counts.Deleted, err = t.sweep(ctx, table)
+	}
+	return counts, err
+}
+
+func (t *target) Apply(ctx context.Context, deliveries []connector.Delivery) error {
+	var group errgroup.Group
+	group.SetLimit(topicsAtOnce)
+	for _, d := range deliveries {
+		group.Go(func() error {
+			_, err := t.sending(ctx, d.Destination, func(s *sender) error { return s.rows(ctx, technical.Changed(d)) })
+			return err
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,184 @@
+package kafka
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+
+	"weir/internal/change"
+)
+
+// appendValue appends a JSON value that is not null, or reports that the vector's type can't hold it exactly.
+func appendValue(v *change.Vector, value []byte) bool {
+	text := textOf(value)
+	switch v.Type {
+	case change.Varchar:
+		v.AppendBytes(text)
+	case change.JSON:
+		if !json.Valid(text) {
+			text = value
+		}
+		v.AppendBytes(text)
+	case change.Blob:
+		blob, err := base64.StdEncoding.AppendDecode(nil, text)
+		v.AppendBytes(blob)
+		return err == nil
+	case change.Boolean:
+		truth, err := strconv.ParseBool(string(text))
+		v.AppendBool(truth)
+		return err == nil
+	case change.UUID:
+		id, err := hex.AppendDecode(nil, bytes.ReplaceAll(text, []byte("-"), nil))
+		if err != nil || len(id) != 16 {
+			return false
+		}
+		v.AppendUUID([16]byte(id))
+	case change.Date, change.Time, change.Timestamp, change.TimestampTZ:
+		return appendTime(v, string(text))
+	default:
+		return appendNumber(v, text)
+	}
+	return true
+}
+
+func appendNumber(v *change.Vector, text []byte) bool {
+	switch v.Type {
+	case change.SmallInt, change.Integer, change.BigInt:
+		whole, fraction, _ := bytes.Cut(text, []byte("."))
+		x, err := strconv.ParseInt(string(whole), 10, 8*v.Width())
+		v.AppendUnscaled(x)
+		return err == nil && len(bytes.TrimRight(fraction, "0")) == 0
+	case change.Float:
+		x, err := strconv.ParseFloat(string(text), 32)
+		v.AppendFloat32(float32(x))
+		return err == nil
+	case change.Double:
+		x, err := strconv.ParseFloat(string(text), 64)
+		v.AppendFloat64(x)
+		// A long whole number is more likely an identifier than a measure, and must not be rounded.
+		whole, tooLong := strconv.ParseInt(string(text), 10, 64)
+		return err == nil && (tooLong != nil || int64(x) == whole)
+	}
+	if _, exponent, scientific := bytes.Cut(bytes.ToLower(text), []byte("e")); scientific && len(exponent) <= 3 && len(text) < 100 {
+		if x, ok := new(big.Rat).SetString(string(text)); ok {
+			places, _ := x.FloatPrec()
+			text = []byte(x.FloatString(places))
+		}
+	}
+	return v.AppendDecimal(text)
+}
+
+// parseTime reads a date, or a timestamp with or without an offset, in ISO's order. It returns "" for other text.
+func parseTime(text string) (time.Time, change.Type) {
+	if len(text) < len(time.DateOnly) || text[4] != '-' {
+		return time.Time{}, ""
+	}
+	if len(text) == len(time.DateOnly) {
+		if at, err := time.Parse(time.DateOnly, text); err == nil {
+			return at, change.Date
+		}
+	}
+	text = strings.Replace(text, " ", "T", 1)
+	for _, zone := range []string{"Z07:00", "", "Z07", "Z0700"} {
+		if at, err := time.Parse("2006-01-02T15:04:05"+zone, text); err != nil || at.Nanosecond()%1000 != 0 {
+			continue
+		} else if zone == "" {
+			return at, change.Timestamp
+		} else {
+			return at, change.TimestampTZ
+		}
+	}
+	return time.Time{}, ""
+}
+
+func appendTime(v *change.Vector, text string) bool {
+	if v.Type == change.Time {
+		at, kind := parseTime("1970-01-01T" + text)
+		if text == "24:00:00" {
+			at, kind = time.Unix(86400, 0), change.Timestamp
+		}
+		v.AppendInt64(at.UnixMicro())
+		return kind == change.Timestamp
+	}
+	at, kind := parseTime(text)
+	days, micros := int32(at.Unix()/86400), at.UnixMicro()
+	if sign := map[string]int32{"infinity": 1, "-infinity": -1}[text]; sign != 0 {
+		days, micros, kind = sign*change.InfiniteDate, int64(sign)*change.InfiniteTimestamp, v.Type
+	}
+	if v.Type == change.Date {
+		v.AppendInt32(days)
+	} else {
+		v.AppendInt64(micros)
+	}
+	return kind == v.Type || kind == change.Date && v.Type == change.Timestamp
+}
+
+// typeOfValue returns the narrowest usual type for a JSON value that is not null.
+func typeOfValue(value []byte) change.Type {
+	switch value[0] {
+	case '{', '[':
+		return change.JSON
+	case 't', 'f':
+		return change.Boolean
+	case '"':
+		if len(value) > 40 {
+			return change.Varchar
+		} else if _, kind := parseTime(string(value[1 : len(value)-1])); kind != "" {
+			return kind
+		}
+		return change.Varchar
+	}
+	const mostPlaces = 18
+	whole, fraction, _ := bytes.Cut(bytes.TrimPrefix(value, []byte("-")), []byte("."))
+	switch _, err := strconv.ParseInt(string(value), 10, 64); {
+	case err == nil:
+		return change.BigInt
+	case bytes.ContainsAny(value, "eE"):
+		return change.Double
+	case len(whole)+len(fraction) <= change.MaxPrecision && (len(fraction) <= mostPlaces || len(bytes.TrimLeft(fraction, "0")) > 17):
+		return change.Decimal(change.MaxPrecision, len(fraction))
+	case string(whole) == "0" && len(bytes.TrimLeft(fraction, "0")) <= 17:
+		return change.Double
+	}
+	return change.Varchar
+}
+
+func decimalOrText(precision, scale int) change.Type {
+	if precision > change.MaxPrecision {
+		return change.Varchar
+	}
+	return change.Decimal(precision, scale)
+}
+
+// integerDigits has the digits of each type of whole number.
+var integerDigits = map[change.Type]int{change.SmallInt: 5, change.Integer: 10, change.BigInt: 19}
+
+// wider returns a type for the values of two, of which "" has none.
+func wider(a, b change.Type) change.Type {
+	digits := func(t change.Type) (whole, scale int) {
+		precision, scale, _ := t.Digits()
+		return precision - scale + integerDigits[t], scale
+	}
+	if a == b || b == "" {
+		return a
+	}
+	wholeA, scaleA := digits(a)
+	wholeB, scaleB := digits(b)
+	exactA, exactB := wholeA+scaleA > 0, wholeB+scaleB > 0
+	switch scale := max(scaleA, scaleB); {
+	case a == "", integerDigits[a] > 0 && integerDigits[b] > integerDigits[a], a == change.Date && b == change.Timestamp:
+		return b
+	case integerDigits[a] > 0 && integerDigits[b] > 0, a == change.Timestamp && b == change.Date:
+		return a
+	case exactA && exactB:
+		return change.Decimal(min(max(wholeA, wholeB)+scale, change.MaxPrecision), scale)
+	case (exactA || a == change.Float || a == change.Double) && (exactB || b == change.Float || b == change.Double):
+		return change.Double
+	}
+	return change.Varchar
+}
