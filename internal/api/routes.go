@@ -38,6 +38,10 @@ var Routes = []Route{
 	{"SQL", "POST /sql", Somewhere(Viewer).AsQuery(), "Run a query, or as an administrator a script that writes"},
 	{"Load", "POST /loads", Everywhere(Administrator), "Load files of the server, or of a connection, into a table"},
 
+	{"Export", "POST /export", Everywhere(Modeler), "Pack objects with all that they depend on"},
+	{"Import", "POST /import", Everywhere(Administrator), "Write a package, or an export of Datasphere's, into the project's files"},
+	{"Backup", "POST /backups", Everywhere(Administrator), "Copy the data folder to a folder on the server"},
+
 	{"Users", "GET /users", Somewhere(Administrator), "List the users with their roles"},
 	{"AddUser", "POST /users", Everywhere(Administrator), "Add a user"},
 	{"RemoveUser", "DELETE /users/{user}", Everywhere(Administrator), "Remove a user with all roles and tokens"},

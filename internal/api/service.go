@@ -25,6 +25,7 @@ type Service interface {
 	Tasks
 	Editing
 	Overview
+	Transport
 }
 
 // Access says what a request needs from the holder of the data folder. A

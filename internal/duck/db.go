@@ -77,7 +77,7 @@ func open(ctx context.Context, path, setup string) (*DB, error) {
 	attach := "attach ':memory:' as " + Catalog
 	if path != "" {
 		settings["temp_directory"] = path + ".tmp"
-		attach = "attach " + ident.Literal(path) + " as " + Catalog + " (type duckdb, row_group_size " + strconv.Itoa(RowGroupRows) + ")"
+		attach = attachment(path, Catalog) + "; set allowed_directories = [" + ident.Literal(filepath.Dir(CopyOf(path))) + "]"
 	}
 	for name, value := range settings {
 		if c.SetConfig(config, name, value) == c.StateError {
@@ -99,6 +99,10 @@ func open(ctx context.Context, path, setup string) (*DB, error) {
 		return nil, err
 	}
 	return db, nil
+}
+
+func attachment(path, name string) string {
+	return "attach " + ident.Literal(path) + " as " + name + " (type duckdb, row_group_size " + strconv.Itoa(RowGroupRows) + ")"
 }
 
 // Connect returns a new connection.

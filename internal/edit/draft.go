@@ -23,6 +23,8 @@ type Draft struct {
 	// dotenv is the file that gets new variables, if any does.
 	dotenv    string
 	variables []string
+	// places has, for each file that Put has made, its items by their first lines.
+	places map[string]map[int]Item
 }
 
 func (dr *Draft) set(name, text string) {

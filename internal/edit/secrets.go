@@ -121,15 +121,13 @@ func (dr *Draft) draftSecrets(name string, old, edited *yamledit.Value) (*yamled
 	return moved, dr.addVariables(lines)
 }
 
-var notInVariable = regexp.MustCompile(`^[^A-Z_]+|[^A-Z0-9]+`)
-
 // newVariable returns a name that is not set, so that what is deployed keeps the secret that it has.
 func (dr *Draft) newVariable(connection string, path []string, form string) string {
 	key := path[len(path)-1]
 	if key == "url" && strings.Contains(form, ":"+project.Withheld+"@") {
 		key = "password"
 	}
-	base := notInVariable.ReplaceAllString(strings.ToUpper(connection+"_"+key), "_")
+	base := project.VariableFor(connection, key)
 	name := base
 	// A .env that can't be read seems to have every name. The connection then fails with the reason.
 	for n := 2; n < 1000 && (slices.Contains(dr.variables, name) || dr.files.folder.HasVariable(name)); n++ {

@@ -73,18 +73,19 @@ var ErrLocked = errors.New("the data folder is in use")
 func Open(options Options) (*Engine, error) {
 	dir := options.Folder.DataDir
 	if _, err := os.Stat(dir); err != nil {
-		if err := create(options.Folder); err != nil {
+		// A project that is invalid, or lacks the environment, gets no data folder.
+		if _, err := options.Folder.Load(); err != nil {
+			return nil, err
+		}
+		if err := create(dir); err != nil {
 			return nil, err
 		}
 	}
 	e := newEngine(options)
-	e.lock = flock.New(filepath.Join(dir, "lock"))
-	if locked, err := e.lock.TryLock(); err != nil {
-		return nil, fault.New("lock the data folder: %w", err).Fix("run weir as the user who owns %s", dir)
-	} else if !locked {
-		return nil, ErrLocked
-	}
 	var err error
+	if e.lock, err = takeLock(dir); err != nil {
+		return nil, err
+	}
 	if e.journal, err = journal.Open(dir); err != nil {
 		return nil, errors.Join(err, e.lock.Unlock())
 	}
@@ -92,16 +93,23 @@ func Open(options Options) (*Engine, error) {
 	return e, nil
 }
 
-// create makes a data folder, unless the project is invalid or lacks the environment.
-func create(folder project.Folder) error {
-	if _, err := folder.Load(); err != nil {
-		return err
+func takeLock(dir string) (*flock.Flock, error) {
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, fault.New("lock the data folder: %w", err).Fix("run weir as the user who owns %s", dir)
+	} else if !locked {
+		return nil, ErrLocked
 	}
-	if err := os.MkdirAll(folder.DataDir, 0o700); err != nil {
+	return lock, nil
+}
+
+// create makes a data folder.
+func create(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return fault.New("create the data folder: %w", err).Fix("set WEIR_DATA_DIR to a place that you can write")
 	}
 	// Not every project is started by `weir init`.
-	return os.WriteFile(filepath.Join(folder.DataDir, ".gitignore"), []byte("*\n"), 0o600)
+	return os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
 }
 
 // OpenEmpty answers requests that only read as a new data folder would, without making one.

@@ -83,6 +83,12 @@ from (select top.id, json_group_array(distinct below.run ->> 'space') as spaces
 where runs.id = reach.id;
 ` + accountsSchema}
 
+// File is the journal's name in its folder.
+const File = "journal.sqlite"
+
+// Format returns the version of the layout that this code writes, and the newest that it opens.
+func Format() int { return len(migrations) }
+
 // Journal is an open journal. It is safe for concurrent use.
 type Journal struct {
 	db   *sql.DB
@@ -96,7 +102,7 @@ type Journal struct {
 func Open(dir string) (*Journal, error) {
 	path, address := "journal", ":memory:?_foreign_keys=on"
 	if dir != "" {
-		path = filepath.Join(dir, "journal.sqlite")
+		path = filepath.Join(dir, File)
 		address = (&url.URL{Scheme: "file", Path: path, RawQuery: "_journal_mode=WAL&_synchronous=NORMAL&_foreign_keys=on"}).String()
 	}
 	db, err := sql.Open("sqlite3", address)

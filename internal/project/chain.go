@@ -88,6 +88,17 @@ type Task struct {
 	Attempts
 }
 
+// Table returns the one that the task itself changes, if any.
+func (t *Task) Table() ident.Name {
+	switch {
+	case t.PurgeDeleted != nil:
+		return t.PurgeDeleted.Table
+	case t.DeleteRows != nil:
+		return t.DeleteRows.Table
+	}
+	return ident.Name{}
+}
+
 // Awaits returns the IDs of all tasks that t waits for.
 func (t *Task) Awaits() []string {
 	return slices.Concat(t.After, t.AfterAny, t.AfterError, t.AfterEnd)

@@ -42,6 +42,9 @@ type Folder struct {
 	unsaved *map[string]string
 }
 
+// ErrNoProject is in the error for a folder that is none.
+var ErrNoProject = errors.New("there is no " + MainFile)
+
 // Locate finds the project in dir without reading it. An empty env stands for
 // WEIR_ENV, or else the default environment.
 func Locate(dir, env string) (Folder, error) {
@@ -50,7 +53,7 @@ func Locate(dir, env string) (Folder, error) {
 		return Folder{}, err
 	}
 	if _, err := os.Stat(filepath.Join(dir, MainFile)); errors.Is(err, fs.ErrNotExist) {
-		missing := fault.Invalidf("there is no %s in %s", MainFile, dir)
+		missing := fault.Invalidf("%w in %s", ErrNoProject, dir)
 		if _, err := os.Stat(filepath.Join(dir, "weir.yml")); err == nil {
 			return Folder{}, missing.Fix("rename weir.yml to %s", MainFile)
 		}

@@ -44,6 +44,21 @@ func (s settings) writers() int { return cmp.Or(s.Target, s.readers()) }
 
 func (s settings) comparers() int { return cmp.Or(s.Delta, s.readers()) }
 
+// Settings returns what Set has changed of a flow's definition, by the same keys.
+func (r *Runner) Settings(ctx context.Context, f Flow) (map[string]string, error) {
+	c, err := r.controls(ctx, f.Name)
+	now, declared := f.settings(c).byKey(), f.settings(controls{}).byKey()
+	maps.DeleteFunc(now, func(key, value string) bool { return value == declared[key] })
+	return now, err
+}
+
+func (s settings) byKey() map[string]string {
+	return map[string]string{
+		"threads.source": strconv.Itoa(s.Source), "threads.target": strconv.Itoa(s.Target), "threads.delta": strconv.Itoa(s.Delta),
+		"delta.interval": project.Duration(s.Interval).String(),
+	}
+}
+
 // Set changes a flow's run settings, by keys such as threads.source. A running flow takes them at once.
 func (r *Runner) Set(ctx context.Context, f Flow, values map[string]string) error {
 	_, err := r.edit(ctx, f, func(c *controls) error {

@@ -131,6 +131,11 @@ func (tx *Tx) Tables() []*Table {
 	return slices.DeleteFunc(tx.records(tablePrefix), func(t *Table) bool { return t.Name.Outside() })
 }
 
+// Outside returns the records of tables in other systems, by name.
+func (tx *Tx) Outside() []*Table {
+	return slices.DeleteFunc(tx.records(tablePrefix), func(t *Table) bool { return !t.Name.Outside() })
+}
+
 // Drafts returns all drafts, by name.
 func (tx *Tx) Drafts() []*Table { return tx.records(draftPrefix) }
 

@@ -43,14 +43,17 @@ func (v *Value) brackets() string {
 }
 
 // FromJSON reads a value, and keeps the order of its keys.
-func FromJSON(data []byte) (*Value, error) {
+func FromJSON(data []byte) (*Value, error) { return FromDeepJSON(data, maxDepth) }
+
+// FromDeepJSON is FromJSON for a value of up to a number of levels, which need not fit in a project's file.
+func FromDeepJSON(data []byte, levels int) (*Value, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	return decodeJSON(decoder, 0)
+	return decodeJSON(decoder, levels)
 }
 
-func decodeJSON(decoder *json.Decoder, depth int) (*Value, error) {
-	if depth > maxDepth {
+func decodeJSON(decoder *json.Decoder, levels int) (*Value, error) {
+	if levels < 0 {
 		return nil, tooLarge()
 	}
 	token, err := decoder.Token()
@@ -70,7 +73,7 @@ func decodeJSON(decoder *json.Decoder, depth int) (*Value, error) {
 		v.Kind = Map
 	}
 	for decoder.More() {
-		item, err := decodeJSON(decoder, depth+1)
+		item, err := decodeJSON(decoder, levels-1)
 		if err != nil {
 			return nil, err
 		}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"weir/internal/api"
+	"weir/internal/engine"
+	"weir/internal/fault"
+	"weir/internal/project"
+)
+
+func (a *app) backupCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "backup DIR",
+		Short: "Copy the environment's data and state, while flows run",
+		Long: `Copy the environment's tables, positions, runs, users and deployed definitions, as they are at
+one moment, into a new folder. Flows go on meanwhile. The project's files and .env are not in it.`,
+		Example: "weir backup /var/backups/weir/$(date +%F)",
+		Args:    takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir, err := filepath.Abs(args[0])
+			if err != nil {
+				return err
+			}
+			made, err := call(cmd.Context(), a, api.Service.Backup, api.BackupRequest{Dir: dir})
+			if err != nil {
+				return err
+			}
+			return a.print(made, func(w io.Writer) {
+				fmt.Fprintf(w, "Backed up %s to %s.\n", humanize.Bytes(uint64(made.Bytes)), made.Dir)
+			})
+		},
+	}
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	var allowDataLoss bool
+	cmd := &cobra.Command{
+		Use:   "restore DIR",
+		Short: "Put a backup in the place of the environment's data",
+		Long: `Put a backup in the place of the environment's data and state. No other weir may be using them.
+
+At its next run, each flow catches up with its source, by comparison where the source no
+longer has the changes.`,
+		Example: "weir restore /var/backups/weir/2026-01-31",
+		Args:    takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if a.remote() != "" {
+				return fault.Invalidf("a running server can't be restored").Fix("stop it, and restore on its machine")
+			}
+			folder, err := project.Locate(a.dir, a.env)
+			if err != nil {
+				return err
+			}
+			defer syscall.Umask(syscall.Umask(0o077))
+			restored, err := engine.Restore(cmd.Context(), folder, args[0], allowDataLoss)
+			if err != nil {
+				return err
+			}
+			return a.print(restored, func(w io.Writer) {
+				fmt.Fprintf(w, "Restored the state of %s. Flows catch up at their next run.\n", restored.Time.Format(time.RFC3339))
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&allowDataLoss, "allow-data-loss", false, "replace data that the environment has")
+	return cmd
+}

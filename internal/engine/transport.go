@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"weir/internal/api"
+	"weir/internal/backup"
+	"weir/internal/fault"
+	"weir/internal/project"
+	"weir/internal/replicate"
+	"weir/internal/store"
+	"weir/internal/transport"
+)
+
+// Export implements api.Transport.
+func (e *Engine) Export(ctx context.Context, r api.ExportRequest) (api.Package, error) {
+	p, err := e.folder.Load()
+	if err != nil {
+		return api.Package{}, err
+	}
+	if len(r.Names) == 0 {
+		return api.Package{}, fault.Invalidf("nothing is named").Fix("name objects, or * for all")
+	}
+	g, err := e.graph(ctx, p)
+	if err != nil {
+		return api.Package{}, err
+	}
+	return transport.Export(p, g, r.Names, func(object project.Object) (settings map[string]string, err error) {
+		if _, ok := object.(*project.ReplicationFlow); ok {
+			err = e.replicate(ctx, subject{p, object}, func(r *replicate.Runner, f replicate.Flow) error {
+				settings, err = r.Settings(ctx, f)
+				return err
+			})
+		}
+		return settings, err
+	})
+}
+
+// Import implements api.Transport.
+func (e *Engine) Import(ctx context.Context, r api.ImportRequest) (api.Imported, error) {
+	file, err := transport.Open(r.File, r.Content)
+	if err != nil {
+		return api.Imported{}, err
+	}
+	e.editing.Lock()
+	defer e.editing.Unlock()
+	p, err := e.folder.Load()
+	if err != nil {
+		return api.Imported{}, err
+	}
+	return file.Import(ctx, p, r, func(ctx context.Context, folder project.Folder) []error {
+		drafted, err := folder.Load()
+		if err == nil {
+			_, err = e.check(ctx, drafted, true)
+		}
+		return fault.List(err)
+	})
+}
+
+// Backup implements api.Transport. It holds up deploys, so that the definitions fit the tables.
+func (e *Engine) Backup(ctx context.Context, r api.BackupRequest) (api.Backup, error) {
+	if !filepath.IsAbs(r.Dir) {
+		return api.Backup{}, fault.Invalidf("%q is not an absolute path", r.Dir)
+	}
+	unlock, err := e.definitions.lock(ctx)
+	if err != nil {
+		return api.Backup{}, err
+	}
+	defer unlock()
+	p, err := e.intended()
+	if err != nil {
+		return api.Backup{}, err
+	}
+	s, err := e.store(ctx, p)
+	if err != nil {
+		return api.Backup{}, err
+	}
+	return backup.Write(ctx, r.Dir, e.folder.Env, s, e.journal)
+}
+
+// Restore puts a backup in the place of a data folder, which may be damaged but not in use.
+func Restore(ctx context.Context, folder project.Folder, dir string, allowDataLoss bool) (api.Backup, error) {
+	if err := create(folder.DataDir); err != nil {
+		return api.Backup{}, err
+	}
+	lock, err := takeLock(folder.DataDir)
+	if errors.Is(err, ErrLocked) {
+		return api.Backup{}, fault.New("another weir is using %s", folder.DataDir).Fix("stop it first")
+	} else if err != nil {
+		return api.Backup{}, err
+	}
+	defer lock.Close()
+	if _, err := os.Stat(filepath.Join(folder.DataDir, store.File)); err == nil && !allowDataLoss {
+		return api.Backup{}, fault.Invalidf("%s has data, which the backup would replace", folder.DataDir).Fix("add --allow-data-loss if that is right")
+	}
+	staged := folder.DataDir + ".restoring"
+	defer os.RemoveAll(staged)
+	if err := errors.Join(os.RemoveAll(staged), create(staged)); err != nil {
+		return api.Backup{}, err
+	}
+	restored, err := backup.Stage(ctx, dir, folder.Env, staged, replicate.Restored)
+	if err != nil {
+		return restored, err
+	}
+	return restored, backup.Swap(staged, folder.DataDir)
+}

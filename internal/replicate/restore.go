@@ -1,0 +1,17 @@
+package replicate
+
+import "weir/internal/store"
+
+// Restored has every table in another system loaded again, since it may hold
+// rows that the restored store has never seen. A source tells by itself that it has moved on.
+func Restored(tx *store.Tx) error {
+	for _, table := range tx.Outside() {
+		if recordOf(table, table.Owner) == nil {
+			continue
+		}
+		if err := amend(tx, table, func(r *record) { r.Stale = "weir was restored from a backup" }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
