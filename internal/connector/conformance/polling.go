@@ -25,6 +25,7 @@ type Polled struct {
 type Shelf struct {
 	Config connector.Config
 	Ref    connector.Ref
+	Input  project.Input
 	// Put adds items, or replaces those with their ids.
 	Put func(items ...Item)
 	// Delete is nil for a source that can't tell of deletions.
@@ -73,7 +74,7 @@ func newPoller(t *testing.T, system Polled) *poller {
 	refs := []connector.Ref{p.shelf.Ref}
 	tables, err := p.source.Describe(t.Context(), refs)
 	if interpreter, ok := p.source.(connector.Interpreter); ok {
-		tables, err = interpreter.Interpret(t.Context(), refs, make([]project.Input, 1), make([]connector.Known, 1))
+		tables, err = interpreter.Interpret(t.Context(), refs, []project.Input{p.shelf.Input}, make([]connector.Known, 1))
 	}
 	p.must(err)
 	p.must(tables[0].Problem)
