@@ -129,6 +129,7 @@ func TestABadRowNamesFileLineAndColumn(t *testing.T) {
 		"too many in all":     {text: "a,b,c\nd,e,f,g\nh,i,j,k\n", want: "error: line 2, column 4"},
 		"an open quote":       {text: "a,b\n1,\"x\n2,y\n", want: "error: line 2, column b: the quote is never closed"},
 		"text after a quote":  {text: "a,b\n1,\"x\"y\n", want: "error: line 2, column b: there is text after"},
+		"a bad header":        {text: "a,\"b\"x\n1,2\n", want: "error: line 1, column 2"},
 		"not UTF-8":           {text: varied("öß", "\xf6\xdf"), want: "error: a.csv: line 2, column name … encoding:"},
 		"UTF-16":              {text: "\xff\xfea\x00\n\x001\x00", want: "error: line 1 … encoding:"},
 		"UTF-16 without mark": {text: "a\x00,\x00b\x00\n\x00", want: "error: line 1 … encoding:"},
@@ -195,6 +196,9 @@ func TestSharedSamplesGiveTheirJSON(t *testing.T) {
 		s := newShelf(t)
 		text, err := os.ReadFile(sample)
 		s.must(err)
+		if strings.Contains(sample, "crlf") && !strings.Contains(string(text), "\r") { // Version control has taken them.
+			text = []byte(strings.ReplaceAll(string(text), "\n", "\r\n"))
+		}
 		s.put("a.csv", string(text))
 		got, err := s.interpret("a.csv")
 		s.must(err)

@@ -56,8 +56,10 @@ func (l layout) recalling(was layout) layout {
 	for i := range l.Columns {
 		if at, found := places[ident.Fold(l.Columns[i].Name)]; found {
 			c, old := &l.Columns[i], was.Columns[at]
-			if c.Name = old.Name; !old.Stray && (old.Type == change.Varchar || old.Join(c.Need).Type != change.Varchar) {
-				c.Need = old.Join(c.Need)
+			if c.Name = old.Name; old.Type == change.Varchar && !old.Stray {
+				c.Need = old.Need
+			} else if both := old.Join(c.Need); both.Type != change.Varchar {
+				c.Need = both
 			}
 		}
 	}

@@ -142,10 +142,14 @@ func (o *object) checkTurned(was layout, files []*file) error {
 		}
 		for _, f := range files {
 			field := f.field(old.Name)
-			if field == nil || old.Join(f.judge(field, o.layout.Proved).Need).Met() != change.Varchar {
+			if field == nil {
 				continue
 			}
-			if value := field.profile.Objection; o.known.Keeps && !field.profile.Code && value.Line > 0 {
+			need := old.Join(f.judge(field, o.layout.Proved).Need)
+			if need.Met() != change.Varchar {
+				continue
+			}
+			if value := field.profile.Objection; o.known.Keeps && !need.Code && value.Line > 0 {
 				return fault.At(f.Name, o.misfit(change.Column{Name: old.Name, Type: old.Met()}, value))
 			}
 			o.note("column %s was %s, and is now text for a value in %s", old.Name, old.Met(), f.Name)

@@ -90,7 +90,11 @@ func chooseSeparator(open func() (io.Reader, error), in project.Input) (best *CS
 			return nil, nil, err
 		}
 		sampled, err := sample(in, s.keep)
-		if score := regularity(sampled); best == nil || slices.Compare(score, most) > 0 {
+		score := regularity(sampled)
+		if len(sampled) == 0 && len(s.cells) > 0 && err != nil {
+			score[0] = 1 // A bad first row that has fields is not to pass for a good one that has none.
+		}
+		if best == nil || slices.Compare(score, most) > 0 {
 			best, records, cut, most = &CSV{dialect: s.dialect}, sampled, err, score
 		}
 	}

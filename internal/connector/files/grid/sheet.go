@@ -116,11 +116,11 @@ func columnOf(reference string) (column int) {
 
 func (s *Sheet) readCell(start xml.StartElement, column int) error {
 	kind, style := attribute(start, "t"), attribute(start, "s")
-	text, uncalculated, err := content(s.decoder, nil)
+	text, formula, err := content(s.decoder)
 	switch {
 	case err != nil:
 		return err
-	case uncalculated && kind != "str":
+	case formula && (text == nil || len(text) == 0 && kind != "str"):
 		return fault.New("the formula has never been calculated").Fix("open the workbook in Excel, and save it")
 	case len(text) == 0:
 		return nil

@@ -138,16 +138,16 @@ func (w *Workbook) readTexts(part string) error {
 			return nil
 		} else if start, ok := token.(xml.StartElement); ok && start.Name.Local == "si" {
 			var text []byte
-			text, _, err = content(decoder, nil)
+			text, _, err = content(decoder)
 			w.texts = append(w.texts, unescape(text))
 		}
 	}
 	return damaged(err)
 }
 
-// content reads to the end of a cell or a shared string. It appends its value, and says whether it has a formula but no value.
-func content(decoder *xml.Decoder, text []byte) (_ []byte, uncalculated bool, _ error) {
-	wanted, phonetic, start := false, false, len(text)
+// content reads to the end of a cell or a shared string. Its text is nil if it has none, not even an empty one.
+func content(decoder *xml.Decoder) (text []byte, formula bool, _ error) {
+	wanted, phonetic := false, false
 	for depth := 1; depth > 0; {
 		token, err := decoder.RawToken()
 		if err != nil {
@@ -156,7 +156,10 @@ func content(decoder *xml.Decoder, text []byte) (_ []byte, uncalculated bool, _ 
 		switch t := token.(type) {
 		case xml.StartElement:
 			depth, wanted = depth+1, t.Name.Local == "v" || t.Name.Local == "t" && !phonetic
-			phonetic, uncalculated = phonetic || t.Name.Local == "rPh", uncalculated || t.Name.Local == "f"
+			phonetic, formula = phonetic || t.Name.Local == "rPh", formula || t.Name.Local == "f"
+			if wanted && text == nil {
+				text = []byte{}
+			}
 		case xml.EndElement:
 			depth, wanted = depth-1, false
 		case xml.CharData:
@@ -165,7 +168,7 @@ func content(decoder *xml.Decoder, text []byte) (_ []byte, uncalculated bool, _ 
 			}
 		}
 	}
-	return text, uncalculated && len(text) == start, nil
+	return text, formula, nil
 }
 
 var escape = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`_x00[0-9A-Fa-f]{2}_`) })

@@ -15,8 +15,9 @@ type Need struct {
 	Scale int         `json:"s,omitempty"`
 	// Long is set if a number has more digits than a double.
 	Long bool `json:"l,omitempty"`
-	// Stray is set for text that would be something else, but for a few values.
+	// Stray is set for text that would be something else but for a few values, and Code for digits with a zero in front.
 	Stray bool `json:"x,omitempty"`
+	Code  bool `json:"c,omitempty"`
 }
 
 const exact change.Type = "N"
@@ -60,7 +61,8 @@ func (n Need) Join(other Need) Need {
 	case a.Type == change.JSON || b.Type == change.JSON:
 		return Need{Type: change.JSON}
 	}
-	return Need{Type: change.Varchar, Stray: (a.Stray || a.Type != change.Varchar) && (b.Stray || b.Type != change.Varchar)}
+	code := a.Code || b.Code
+	return Need{Type: change.Varchar, Code: code, Stray: !code && (a.Stray && b.Stray || !among(change.Varchar))}
 }
 
 // Met returns the type that meets the need. A decimal has 18 digits or 38, so that few new values widen it.
@@ -136,7 +138,7 @@ func (p *Profile) Judge(hints Hints) Verdict {
 	case p.ways == clock:
 		return Verdict{Need: Need{Type: change.Time}}
 	}
-	return Verdict{Need: Need{Type: change.Varchar, Stray: p.Stray()}}
+	return Verdict{Need: Need{Type: change.Varchar, Stray: p.Stray(), Code: p.code}}
 }
 
 func (p *Profile) judgeDates(hints Hints) Verdict {

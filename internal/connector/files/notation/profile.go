@@ -67,8 +67,8 @@ type Profile struct {
 	extents [2]extent
 	// local is set for a date or time without an offset.
 	timed, zoned, local, nested bool
-	// Code is set if the column became text for a zero in front.
-	Code bool
+	// code is set if the column became text for a zero in front.
+	code bool
 	// Objection is the last value that ruled a way out, and doubt the first that reads in two.
 	Objection, doubt Sample
 }
@@ -176,7 +176,7 @@ func (p *Profile) asNumber(kind grid.Kind, text []byte, line int) (ways Ways) {
 		switch way := Point << i; {
 		case p.ways&way == 0 || !n.read(text, mark):
 		case n.traits&padded != 0 && p.stated == "":
-			p.Code = true
+			p.code = true
 			return 0
 		case n.traits&(marked|grouped) == 0:
 			return p.eitherMark(&n)
@@ -230,7 +230,7 @@ func (p *Profile) Merge(later *Profile, lines int) {
 		ways &^= dates
 	}
 	if ways != p.ways {
-		p.ways, p.Objection, p.Code = ways, Sample{later.Objection.Line + lines, later.Objection.Text}, later.Code
+		p.ways, p.Objection, p.code = ways, Sample{later.Objection.Line + lines, later.Objection.Text}, later.code
 	}
 	if p.nested = p.nested || later.nested; p.values < probes {
 		p.values, p.typed = p.values+later.values, p.typed+later.typed
@@ -242,5 +242,5 @@ func (p *Profile) Merge(later *Profile, lines int) {
 
 // Stray reports whether the column is text only for the Objection, and a few like it.
 func (p *Profile) Stray() bool {
-	return p.stated == "" && p.ways == 0 && !p.Code && !p.nested && p.Objection.Text != "" && 2*p.typed >= p.values
+	return p.stated == "" && p.ways == 0 && !p.code && !p.nested && p.Objection.Text != "" && 2*p.typed >= p.values
 }
