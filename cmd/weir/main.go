@@ -12,6 +12,7 @@ import (
 	"weir/internal/api"
 	"weir/internal/cli"
 	"weir/internal/connector"
+	"weir/internal/connector/files"
 	"weir/internal/connector/filetarget"
 	"weir/internal/connector/hana"
 	"weir/internal/connector/mysql"
@@ -23,7 +24,7 @@ import (
 )
 
 var connectors = connector.Kinds{
-	project.Files:     {OpenTarget: filetarget.Open},
+	project.Files:     {Open: files.Open, OpenTarget: filetarget.Open},
 	project.HANA:      hana.Kind,
 	project.MySQL:     mysql.Kind,
 	project.OData:     odata.Kind,
