@@ -29,6 +29,8 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 	"lag":             lag,
 	"chain":           chainOfTasks,
 	"project":         largeProject,
+	"run-list":        runList,
+	"monitor":         monitor,
 	"delta":           delta,
 	"shares":          shares,
 	"first-run":       firstRun,

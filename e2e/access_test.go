@@ -339,7 +339,23 @@ func TestASpacesAdministratorWritesOnlyThere(t *testing.T) {
 	write("merge into WORK using HR.zq_salaries s on false when not matched then insert values (s.zq_pay)").expect(http.StatusBadRequest)
 	write("create table made (a varchar default current_setting('temp_directory')); insert into made default values; from made").expect(http.StatusBadRequest)
 	write("create table made (a integer references ZQVAULT.ZQ_OPEN (zq_column))").expect(http.StatusBadRequest)
-	write("alter table WORK add column m varchar default pg_get_viewdef(1)").expect(http.StatusBadRequest)
+	write(`alter table WORK add column m varchar default (1)."PG_GET_VIEWDEF" /**/ ()`).expect(http.StatusBadRequest)
+	for _, script := range []string{
+		"alter table WORK alter n type integer using (select max(zq_pay) from HR.zq_salaries); from WORK",
+		"alter table WORK add column m integer default (select max(zq_pay) from HR.zq_salaries); from WORK",
+		"create table made (a integer default (select max(zq_pay) from HR.zq_salaries)); insert into made default values; from made",
+		"create table made (a integer, b as ((select max(zq_pay) from HR.zq_salaries))); insert into made values (1); from made",
+		"create table made (a integer check (a < (select max(zq_pay) from HR.zq_salaries)))",
+		"create index made on WORK (((select max(zq_pay) from HR.zq_salaries)))",
+		"create table made (like HR.zq_salaries); describe made",
+		"create table made like HR.zq_salaries; describe made",
+		"create temp table made (a integer references HR.zq_salaries (id))",
+	} {
+		swap := strings.NewReplacer("zq", "xy")
+		if a := write(script); a.status == http.StatusOK || swap.Replace(a.body) != write(swap.Replace(script)).body {
+			t.Errorf("%s: %s", script, a.body)
+		}
+	}
 }
 
 func TestLogsEventsAndMetricsTellNothingOfOtherSpaces(t *testing.T) {

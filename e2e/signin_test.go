@@ -76,7 +76,9 @@ func TestPasswordsAreHashedAndGuessingIsSlowed(t *testing.T) {
 	tm.must(add.Run())
 	token := strings.TrimSpace(tm.OK("token", "create", "al"))
 	b := tm.browser()
-	signIn := func(password string) answer { return b.ask("POST /session", map[string]string{"user": "AL", "password": password}) }
+	signIn := func(password string) answer {
+		return b.ask("POST /session", map[string]string{"user": "AL", "password": password})
+	}
 	signIn("correct horse").expect(http.StatusOK, `"user":"al"`)
 	b.ask("PUT /users/al/password", `{"password": "battery staple"}`).expect(http.StatusForbidden)
 	b.ask("PUT /users/al/password", `{"password": "battery staple", "current": "correct horse"}`).expect(http.StatusOK)
@@ -116,7 +118,9 @@ func TestWhatIsMadeWithATokenEndsWithIt(t *testing.T) {
 	tm.owner.with(second.Secret).ask("GET /server", nil).expect(http.StatusUnauthorized)
 
 	tm.JSON(&first, "token", "create", "al", "--expires", "1ms")
-	tm.Eventually("the token expires", func() bool { return tm.owner.with(first.Secret).ask("GET /server", nil).status == http.StatusUnauthorized })
+	tm.Eventually("the token expires", func() bool {
+		return tm.owner.with(first.Secret).ask("GET /server", nil).status == http.StatusUnauthorized
+	})
 	tm.JSON(&first, "token", "create", "al")
 	tm.OK("user", "remove", "al")
 	tm.OK("user", "add", "al")

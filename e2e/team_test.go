@@ -232,7 +232,9 @@ func (s *stream) await(what string, is func(api.Event) bool) {
 
 func (s *stream) awaitStatus(name string, status api.Status) {
 	s.t.Helper()
-	s.await(name+" was "+string(status), func(e api.Event) bool { return e.Status != nil && e.Status.Name.Name == name && e.Status.Status == status })
+	s.await(name+" was "+string(status), func(e api.Event) bool {
+		return e.Status != nil && e.Status.Name.Name == name && e.Status.Status == status
+	})
 }
 
 // awaitEnd returns when the server has ended the stream.

@@ -34,7 +34,14 @@ func (a *Accounts) Audit(ctx context.Context, r api.AuditRequest) ([]api.AuditEn
 	if r.Limit < 1 || r.Limit > maxAuditPage {
 		return nil, fault.Invalidf("%d entries can't be listed", r.Limit).Fix("ask for 1 to %d, and page with --before", maxAuditPage)
 	}
-	return a.journal.Audit(r, api.CallerOf(ctx).Spaces(api.Administrator))
+	caller := api.CallerOf(ctx)
+	entries, err := a.journal.Audit(r, caller.Spaces(api.Administrator))
+	for i, e := range entries {
+		if e.Action == action("SQL") && e.User != caller.User && !caller.Sees(api.AllSpaces) {
+			entries[i].Detail = "" // another's script may name any of that user's spaces
+		}
+	}
+	return entries, err
 }
 
 func newEntry(caller api.Caller, action, outcome string) *api.AuditEntry {
@@ -68,11 +75,20 @@ func detail(request reflect.Value) string {
 		}
 		switch value.Interface().(type) {
 		case string, api.Role, int, int64, bool, []string, map[string]string:
-			parts = append(parts, fmt.Sprintf("%s=%.*s", field.Name, maxAuditedRunes, strings.TrimPrefix(fmt.Sprint(value), "map")))
+			parts = append(parts, field.Name+"="+clip(text(value)))
 		}
 	}
 	return strings.Join(parts, " ")
 }
+
+func text(value reflect.Value) string {
+	if value.Kind() == reflect.Map {
+		return strings.TrimPrefix(fmt.Sprint(value), "map")
+	}
+	return fmt.Sprint(value)
+}
+
+func clip(text string) string { return fmt.Sprintf("%.*s", maxAuditedRunes, text) }
 
 func outcomeOf(err error) string {
 	switch {

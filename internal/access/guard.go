@@ -107,7 +107,7 @@ func (g *Guard) Around(ctx context.Context, call Call, work func(context.Context
 		return g.explain(ctx, call, need, g.within(ctx, call.Caller, need, true, work))
 	}
 	entry := newEntry(call.Caller, action(call.Method), started)
-	entry.Space, entry.Detail = about.Space, detail(request)
+	entry.Space, entry.Detail = clip(about.Space), detail(request)
 	if err == nil {
 		// No user changes anything unrecorded. The owner has to be able to free a full disk.
 		if err := g.journal.Record(entry); err != nil && call.Caller.User != api.OwnerName {
@@ -117,7 +117,7 @@ func (g *Guard) Around(ctx context.Context, call Call, work func(context.Context
 		if about.Space == "" {
 			about, _ = g.subject(ctx, call, need, false) // it may have been deployed on the way
 		}
-		entry.Space, entry.Outcome = about.Space, outcomeOf(err)
+		entry.Space, entry.Outcome = clip(about.Space), outcomeOf(err)
 		if about.Name != "" {
 			g.Host.Touched(about)
 		}

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -175,71 +173,6 @@ func (a *app) completeGrant(_ *cobra.Command, args []string, typed string) ([]co
 		}
 		return offered
 	})
-}
-
-func (a *app) createTokenCommand() *cobra.Command {
-	var request api.TokenRequest
-	cmd := &cobra.Command{
-		Use:   "create USER",
-		Short: "Make a token, and print it once",
-		Long:  "Make a token for the REST API, the web app, --server and the SQL endpoint, and print it. Only its hash is kept.",
-		Args:  takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			request.User = args[0]
-			token, err := call(cmd.Context(), a, api.Service.CreateToken, request)
-			if err != nil {
-				return err
-			}
-			return a.print(token, func(w io.Writer) { fmt.Fprintln(w, token.Secret) })
-		},
-	}
-	cmd.Flags().StringVar(&request.Label, "label", "", "say by this `TEXT` what it is for")
-	cmd.Flags().StringVar(&request.Expires, "expires", "", "let it expire after a `TIME` such as 90d")
-	return cmd
-}
-
-func (a *app) listTokensCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "list [USER]", Short: "List tokens, without their secrets",
-		Args: takes(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			tokens, err := call(cmd.Context(), a, api.Service.Tokens, api.TokensRequest{User: optional(args, 0)})
-			if err != nil {
-				return err
-			}
-			when := func(t *time.Time) string {
-				if t == nil {
-					return "never"
-				}
-				return moment(*t)
-			}
-			return a.print(tokens, func(w io.Writer) {
-				list := newTable(w, "ID", "USER", "CREATED", "EXPIRES", "USED", "LABEL")
-				for _, t := range tokens {
-					list.row(t.ID, t.User, moment(t.CreatedAt), when(t.ExpiresAt), when(t.UsedAt), t.Label)
-				}
-				list.flush()
-			})
-		},
-	}
-}
-
-func (a *app) revokeTokenCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "revoke ID", Short: "Revoke a token, with the sessions and tokens that were made with it",
-		Args: takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			id, err := strconv.ParseInt(args[0], 10, 64)
-			if err != nil {
-				return fault.Invalidf("a token is revoked by its id").Fix("`weir token list` shows the ids")
-			}
-			token, err := call(cmd.Context(), a, api.Service.RevokeToken, api.RevokeTokenRequest{ID: id})
-			if err != nil {
-				return err
-			}
-			return a.print(token, func(w io.Writer) { fmt.Fprintf(w, "token %d of %s is revoked\n", token.ID, token.User) })
-		},
-	}
 }
 
 func (a *app) auditCommand() *cobra.Command {

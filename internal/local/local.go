@@ -48,7 +48,7 @@ func (s *Source) Containers(context.Context) ([]string, error) {
 	return append([]string{s.space}, s.project.Spaces...), nil
 }
 
-// Objects implements connector.Source. It leaves out views, which a flow has to name.
+// Objects implements connector.Source. It leaves out views, which a flow has to name, and what is not shared with the flow's space.
 func (s *Source) Objects(ctx context.Context, space string) (refs []connector.Ref, err error) {
 	err = s.store.View(ctx, func(tx *store.Tx) error {
 		names := query.OpenTables(tx)
@@ -56,7 +56,7 @@ func (s *Source) Objects(ctx context.Context, space string) (refs []connector.Re
 			names = append(names, t.Name)
 		}
 		for _, name := range names {
-			if ident.Fold(name.Space) == ident.Fold(space) {
+			if ident.Fold(name.Space) == ident.Fold(space) && s.project.Readable(name, s.space) {
 				refs = append(refs, connector.Ref{Container: space, Name: name.Name})
 			}
 		}

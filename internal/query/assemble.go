@@ -25,7 +25,11 @@ func (r *runner) assemble(ctx context.Context, st *statement, target []string, r
 		case piece.target:
 			texts[i] = ident.Quote(target[0]) + "." + inSpace("", target).SQL()
 		case piece.tree == nil:
-			texts[i] = piece.text
+			if texts[i] = piece.text; len(target) > 0 && !r.unbounded() {
+				if err := checkClause(piece.text, target[1]); err != nil {
+					return a, st.place(0, err)
+				}
+			}
 		default:
 			if piece.tree = piece.tree.Clone(); !received {
 				delete(piece.change(), "returning_list")

@@ -64,33 +64,40 @@ func (c *Catalog) checkWriter(space string, name ident.Name) error {
 	return nil
 }
 
-// prying are functions that tell of more than their arguments: of the server, of
-// the query with its views written out, of a table's hidden rows, or of the whole catalog.
-var prying = []string{
-	"current_setting", "current_query", "stats", "getenv", "getvariable", "in_search_path", "get_block_size",
-	"pg_get_constraintdef", "format_type", "nextval", "currval", "setval", "index_key", "duckdb_settings", "duckdb_memory",
-}
+func (c *Catalog) unbounded() bool { return c.interactive && c.caller.Unbounded() }
 
-// harmless are the settings that anyone may ask for.
-var harmless = []string{"timezone", "calendar", "search_path", "schema"}
+func errPrying(function string) error {
+	return fault.Invalidf("%s is only for the queries of an administrator of all spaces", function)
+}
 
 // checkPrying lets only an administrator of all spaces call a function that pries.
 func (c *Catalog) checkPrying(tree sqlast.Node) (node sqlast.Node, err error) {
-	if c.interactive && c.caller.Unbounded() {
-		return nil, nil
-	}
 	tree.Walk(func(n sqlast.Node) bool {
-		name := n.Function()
-		if arguments := n.Arguments(); name == "current_setting" && len(arguments) == 1 &&
-			ident.Index(harmless, arguments[0].Child("literal").Text("text")) >= 0 && n.Text("schema") == "" {
-			return true
-		}
-		if err == nil && (slices.Contains(prying, name) || strings.HasPrefix(name, "__internal")) {
-			node, err = n, fault.Invalidf("%s is only for the queries of an administrator of all spaces", name)
+		if err == nil && n.Class() == "FUNCTION" && n.Pries() && !c.unbounded() {
+			node, err = n, errPrying(n.Function())
 		}
 		return err == nil
 	})
 	return node, err
+}
+
+// checkClause is checkPrying for the text of a table's definition, of which there is no tree.
+// DuckDB would refuse a subquery too, but only once it has looked up the names in it.
+func checkClause(text, space string) error {
+	for c := cursor(lex(text)); len(c) > 1; c = c[1:] {
+		if sqlast.Prying(c[0].name()) && c[1].is("(") {
+			return errPrying(c[0].name())
+		}
+		if c[0].is("(") && c[1].is(queryWords...) {
+			return fault.Invalidf("a table's definition can't hold a query")
+		}
+		if rest := c; rest.take("references") {
+			if path := rest.path(); len(path) > 2 || len(path) == 2 && !strings.EqualFold(path[0], space) {
+				return fault.Invalidf("a foreign key can't lead out of its space")
+			}
+		}
+	}
+	return nil
 }
 
 // seal keeps DuckDB from moving a reader's conditions into a query, where they would

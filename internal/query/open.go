@@ -81,6 +81,9 @@ func declaration(table *project.Table) (string, error) {
 		if one := tokens.until(",", ";", ")"); len(one) == 0 || len(tokens) > 0 {
 			return "", fault.At(column.At.String(), fault.Invalidf("%s is not a type", column.Type).Fix("write one like varchar or decimal(13,3)"))
 		}
+		if err := checkClause(column.Type, table.Name.Space); err != nil {
+			return "", fault.At(column.At.String(), err)
+		}
 		parts = append(parts, ident.Quote(column.Name)+" "+column.Type+"\n")
 	}
 	if len(table.Key) > 0 {

@@ -118,6 +118,9 @@ func (s *Script) makesTemporary(name ident.Name) bool {
 	})
 }
 
+// queryWords are those with which a query can begin.
+var queryWords = []string{"select", "from", "with", "values", "table", "describe", "desc", "summarize", "show", "pivot", "unpivot", "pivot_wider", "pivot_longer"}
+
 // parser takes apart a statement that DuckDB has found well formed.
 type parser struct {
 	conn *duck.Conn
@@ -146,7 +149,7 @@ func (p *parser) parse(ctx context.Context, c cursor) error {
 		return p.define(ctx, c)
 	case c[0].is("begin", "start", "commit", "end", "rollback", "abort"):
 		return p.refuse(strings.ToUpper(c[0].text), "all the statements run as one transaction; to fail it, select error('why')")
-	case c[0].name() != "" && !c[0].is("select", "from", "with", "values", "table", "describe", "desc", "summarize", "show", "pivot", "unpivot", "pivot_wider", "pivot_longer"):
+	case c[0].name() != "" && !c[0].is(queryWords...):
 		return p.refuse(strings.ToUpper(c[0].text), "SQL reads tables and writes open tables, and touches no file or setting")
 	}
 	p.verb = "select"

@@ -5,13 +5,13 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -146,7 +146,7 @@ func (n *network) ServeHTTP(plain http.ResponseWriter, r *http.Request) {
 	n.requests.add(pattern, w.status, time.Since(began))
 	if r.Method != http.MethodGet && r.Method != http.MethodHead || w.status >= http.StatusBadRequest && w.status != http.StatusNotFound {
 		// The query is left out, as a sign-in link has its token there.
-		n.Log.Info("request", "method", r.Method, "path", r.URL.EscapedPath(), "status", w.status,
+		n.Log.Info("request", "method", r.Method, "path", fmt.Sprintf("%.300s", r.URL.EscapedPath()), "status", w.status,
 			"user", caller.User, "address", addressOf(r), "duration_ms", time.Since(began).Milliseconds())
 	}
 }
@@ -192,70 +192,10 @@ func addressOf(r *http.Request) string {
 	return host
 }
 
-// writer notes a reply's status, and gives up on a caller who is too slow to send or to read.
-type writer struct {
-	http.ResponseWriter
-	control *http.ResponseController
-	status  int
-}
-
-func newWriter(w http.ResponseWriter) *writer {
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyWithin)) // the connections of net/http all have deadlines
-	_ = control.SetWriteDeadline(time.Time{})
-	return &writer{w, control, http.StatusOK}
-}
-
-// arrived lifts the deadline for the body, which would otherwise end the call.
-func (w *writer) arrived() { _ = w.control.SetReadDeadline(time.Time{}) }
-
-func (w *writer) expectRead() { _ = w.control.SetWriteDeadline(time.Now().Add(writeWithin)) }
-
-func (w *writer) WriteHeader(status int) {
-	w.status = status
-	w.ResponseWriter.WriteHeader(status)
-}
-
-func (w *writer) Write(p []byte) (written int, err error) {
-	defer w.control.SetWriteDeadline(time.Time{}) //nolint:errcheck // see newWriter
-	for n := 0; written < len(p) && err == nil; written += n {
-		w.expectRead()
-		n, err = w.ResponseWriter.Write(p[written:min(len(p), written+256<<10)])
-	}
-	return written, err
-}
-
-func (w *writer) FlushError() error {
-	defer w.control.SetWriteDeadline(time.Time{}) //nolint:errcheck // see newWriter
-	w.expectRead()
-	return w.control.Flush()
-}
-
 // logWriter takes the complaints of net/http, such as failed handshakes.
 type logWriter struct{ log *slog.Logger }
 
 func (l logWriter) Write(p []byte) (int, error) {
 	l.log.Warn(strings.TrimSpace(string(p)))
 	return len(p), nil
-}
-
-// LoadTLS reads a certificate and its key, and does so again each minute, so that a renewed one needs no restart.
-func LoadTLS(certFile, keyFile string) (*tls.Config, error) {
-	pair, err := tls.LoadX509KeyPair(certFile, keyFile)
-	if err != nil {
-		return nil, fault.Invalidf("%w", err).Fix("give --tls-cert and --tls-key a PEM file each")
-	}
-	var mu sync.Mutex
-	current, read := &pair, time.Now()
-	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		mu.Lock()
-		defer mu.Unlock()
-		if time.Since(read) > time.Minute {
-			read = time.Now()
-			if renewed, err := tls.LoadX509KeyPair(certFile, keyFile); err == nil { // else it is half written
-				current = &renewed
-			}
-		}
-		return current, nil
-	}}, nil
 }

@@ -28,7 +28,7 @@ func parse(ctx context.Context, conn *duck.Conn, text string) (sqlast.Node, erro
 		return nil, fault.Invalidf("this is not one expression").Fix("check its parentheses")
 	}
 	list[0].Walk(func(n sqlast.Node) bool {
-		if class := n.Class(); class == "SUBQUERY" || class == "WINDOW" || class == "STAR" || class == "PARAMETER" || n.Function() == "unnest" || n.Function() == "getvariable" {
+		if class := n.Class(); class == "SUBQUERY" || class == "WINDOW" || class == "STAR" || class == "PARAMETER" || n.Function() == "unnest" || n.Pries() {
 			err = fault.Invalidf("this can use only the columns of one row").Fix("do the rest in a transformation flow")
 		}
 		return err == nil
