@@ -15,6 +15,7 @@ import (
 	"weir/internal/connector/files"
 	"weir/internal/connector/filetarget"
 	"weir/internal/connector/hana"
+	"weir/internal/connector/kafka"
 	"weir/internal/connector/mysql"
 	"weir/internal/connector/odata"
 	"weir/internal/connector/postgres"
@@ -26,6 +27,7 @@ import (
 var connectors = connector.Kinds{
 	project.Files:     {Open: files.Open, OpenTarget: filetarget.Open},
 	project.HANA:      hana.Kind,
+	project.Kafka:     kafka.Kind,
 	project.MySQL:     mysql.Kind,
 	project.OData:     odata.Kind,
 	project.Postgres:  postgres.Kind,

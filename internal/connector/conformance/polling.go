@@ -71,19 +71,24 @@ func newPoller(t *testing.T, system Polled) *poller {
 	p := &poller{shelf: system.New(t), want: map[string][]string{}}
 	p.put(1, change.BatchRows+5, "first")
 	p.fixture = newFixture(t, System{Kind: system.Kind, New: func(*testing.T) Database { return Database{Config: p.shelf.Config} }})
+	p.survey(system.Method)
+	return p
+}
+
+// survey describes the table, as a flow does before each load and each poll.
+func (p *poller) survey(method connector.Method) {
 	refs := []connector.Ref{p.shelf.Ref}
-	tables, err := p.source.Describe(t.Context(), refs)
+	tables, err := p.source.Describe(p.Context(), refs)
 	if interpreter, ok := p.source.(connector.Interpreter); ok {
-		tables, err = interpreter.Interpret(t.Context(), refs, []project.Input{p.shelf.Input}, make([]connector.Known, 1))
+		tables, err = interpreter.Interpret(p.Context(), refs, []project.Input{p.shelf.Input}, make([]connector.Known, 1))
 	}
 	p.must(err)
 	p.must(tables[0].Problem)
 	p.table = tables[0]
-	p.table.Key, p.table.Method, p.table.Columns = []string{"id"}, system.Method, nil
+	p.table.Key, p.table.Method, p.table.Columns = []string{"id"}, method, nil
 	for _, name := range []string{"id", "label", "amount"} {
 		p.table.Columns = append(p.table.Columns, tables[0].Columns[tables[0].Schema().Index(name)])
 	}
-	return p
 }
 
 func (p *poller) put(from, to int, label string) {
@@ -122,6 +127,7 @@ func (p *poller) emitAll(emit connector.Emit) (token string, err error) {
 
 func (p *poller) load() {
 	p.Helper()
+	p.survey(p.table.Method)
 	p.rows = map[string][]string{}
 	var err error
 	p.token, err = p.emitAll(func(batch *change.Batch) error {
@@ -136,6 +142,7 @@ func (p *poller) load() {
 }
 
 func (p *poller) poll() error {
+	p.survey(p.table.Method)
 	p.pending, p.failure = maps.Clone(p.rows), errors.New("the poll gave no token")
 	p.must(p.source.(connector.Poller).Poll(p.Context(), []connector.Subscription{{Table: p.table, Token: p.token}}, p))
 	return p.failure
