@@ -22,6 +22,8 @@ type Editing interface {
 	TryEdit(context.Context, TryRequest) (TriedEdit, error)
 	// TryConnection connects as an edit of a connection says.
 	TryConnection(context.Context, TryRequest) (Trial, error)
+	// TryStep returns the first rows of an edited flow or view, or of one of its steps.
+	TryStep(context.Context, TryStepRequest) (StepPreview, error)
 	// TrySchedule returns the next times of a schedule that need not be saved.
 	TrySchedule(context.Context, TryScheduleRequest) (NextTimes, error)
 	// SourceColumns describes one object of a connection.
@@ -91,13 +93,36 @@ type EditRequest struct {
 	Remove bool   `json:"remove,omitempty"`
 	// Value keeps a secret wherever it says "<secret>". A new secret is written to .env.
 	Value   json.RawMessage   `json:"value,omitempty"`
-	Scripts map[string]string `json:"scripts,omitempty"`
+	Scripts map[string]string `json:"scripts,omitempty" audit:"-"`
+}
+
+// Raise implements the guard's question.
+func (r EditRequest) Raise(need Need) Need { return raiseFor(r.Kind, need) }
+
+// Raise implements the guard's question.
+func (r DeclarationRequest) Raise(need Need) Need { return raiseFor(r.Kind, need) }
+
+// ConnectionKind is the kind of a declaration that is no object.
+const ConnectionKind = "connection"
+
+// raiseFor leaves connections to administrators of all spaces, as they reach the server's files and environment.
+func raiseFor(kind string, need Need) Need {
+	if kind == ConnectionKind {
+		return Everywhere(Administrator)
+	}
+	return need
 }
 
 // TryRequest is an edit that is not to be saved.
 type TryRequest struct {
 	Reading
 	EditRequest
+}
+
+// TryStepRequest names a step of an edited flow, or none for its output.
+type TryStepRequest struct {
+	TryRequest
+	Step string `json:"step,omitempty"`
 }
 
 // TriedEdit is the text that an edit would write, and what keeps it from being saved.

@@ -28,6 +28,8 @@ type Monitor interface {
 type StatusRequest struct {
 	Reading
 	Name string `json:"name,omitempty"`
+	// Brief leaves out what takes a question to a source.
+	Brief bool `json:"brief,omitempty"`
 }
 
 // ObjectRequest names an object that can run.

@@ -60,3 +60,8 @@ func (c *Client) Tables(ctx context.Context, r api.Reading) ([]api.Table, error)
 func (c *Client) Pulse(ctx context.Context, r api.PulseRequest) ([]api.Beat, error) {
 	return call[[]api.Beat](ctx, c, "Pulse", r)
 }
+
+// TryStep implements api.Editing.
+func (c *Client) TryStep(ctx context.Context, r api.TryStepRequest) (api.StepPreview, error) {
+	return call[api.StepPreview](ctx, c, "TryStep", r)
+}

@@ -19,7 +19,7 @@ import (
 )
 
 // Connection is the kind of a declaration that is no object.
-const Connection = "connection"
+const Connection = api.ConnectionKind
 
 // kinds are in the order in which a file has their sections.
 var kinds = []string{
@@ -71,7 +71,7 @@ func Read(folder project.Folder) (*Files, error) {
 		}
 		file, err := yamledit.Parse(found.text)
 		if err != nil {
-			f.broken = fault.At(name, err)
+			f.broken = fault.Private(fault.At(name, err))
 			continue
 		}
 		for i := range file.Documents {

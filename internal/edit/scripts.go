@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"weir/internal/api"
 	"weir/internal/fault"
 	"weir/internal/yamledit"
 )
@@ -30,6 +31,22 @@ func scriptsNamed(value *yamledit.Value) map[string]string {
 		}
 	}
 	return named
+}
+
+// NamesNewScript reports whether an edit has its declaration name a file that it did not name before.
+func (f *Files) NamesNewScript(r api.EditRequest) bool {
+	var old *yamledit.Value
+	if d, name, _ := f.find(r.Kind, r.Space, r.Name); d != nil {
+		old = d.value().Get(sectionOf(r.Kind)).Get(name)
+	}
+	value, _ := yamledit.FromJSON(r.Value) // Draft says what is wrong with it
+	had := scriptsNamed(old)
+	for name, ending := range scriptsNamed(value) {
+		if had[name] != ending {
+			return true
+		}
+	}
+	return false
 }
 
 // locate finds a script as loading does: beside the YAML file, or else from the project's top. A new one goes beside.

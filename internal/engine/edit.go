@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"weir/internal/access"
 	"weir/internal/api"
 	"weir/internal/edit"
 	"weir/internal/fault"
@@ -18,7 +21,7 @@ import (
 func (e *Engine) Outline(ctx context.Context, _ api.Reading) (api.Outline, error) {
 	files, err := edit.Read(e.folder)
 	if err != nil {
-		return api.Outline{}, err
+		return api.Outline{}, fault.Private(err)
 	}
 	outline := api.Outline{
 		Name: filepath.Base(e.folder.Dir), Environment: e.folder.Env,
@@ -31,7 +34,31 @@ func (e *Engine) Outline(ctx context.Context, _ api.Reading) (api.Outline, error
 	if p != nil {
 		outline.Name, outline.Protected, outline.Spaces = cmp.Or(p.Name, outline.Name), p.Protected, slices.Clone(p.Spaces)
 	}
+	if caller := api.CallerOf(ctx); !caller.Sees(api.AllSpaces) {
+		narrowOutline(caller, p, &outline)
+	}
 	return outline, nil
+}
+
+const hiddenProblem = "the project has a mistake that may concern other spaces; ask a modeler of all spaces to run `weir check`"
+
+// narrowOutline leaves the caller's spaces, and the connections that those may use. The project is nil if it is invalid.
+func narrowOutline(caller api.Caller, p *project.Project, outline *api.Outline) {
+	outline.Spaces = slices.DeleteFunc(outline.Spaces, func(space string) bool { return !caller.Sees(space) })
+	for _, space := range caller.Spaces(api.Viewer) {
+		if ident.Index(outline.Spaces, space) < 0 {
+			outline.Spaces = append(outline.Spaces, space)
+		}
+	}
+	outline.Entries = slices.DeleteFunc(outline.Entries, func(entry api.Entry) bool {
+		if entry.Kind == api.ConnectionKind {
+			return p == nil || access.MayBrowse(caller, p, entry.Name.Name) != nil
+		}
+		return !caller.Sees(entry.Space)
+	})
+	if len(outline.Problems) > 0 {
+		outline.Problems = []string{hiddenProblem}
+	}
 }
 
 // Grammar implements api.Editing.
@@ -40,14 +67,14 @@ func (e *Engine) Grammar(context.Context, api.Reading) (api.Grammar, error) {
 }
 
 // Declaration implements api.Editing.
-func (e *Engine) Declaration(ctx context.Context, r api.DeclarationRequest) (api.Declaration, error) {
+func (e *Engine) Declaration(_ context.Context, r api.DeclarationRequest) (api.Declaration, error) {
 	return declarationIn(e.folder, r.Kind, r.Space, r.Name)
 }
 
 func declarationIn(folder project.Folder, kind, space, name string) (api.Declaration, error) {
 	files, err := edit.Read(folder)
 	if err != nil {
-		return api.Declaration{}, err
+		return api.Declaration{}, fault.Private(err)
 	}
 	return files.Declaration(kind, space, name)
 }
@@ -63,8 +90,9 @@ func (e *Engine) Edit(ctx context.Context, r api.EditRequest) (api.Declaration, 
 	if err != nil {
 		return api.Declaration{}, err
 	}
+	e.listeners.refresh()
 	if r.Remove {
-		return api.Declaration{Entry: api.Entry{Kind: r.Kind, Name: ident.Name{Space: r.Space, Name: r.Name}}}, nil
+		return api.Declaration{Entry: api.Entry{Kind: r.Kind, Name: ident.Name{Space: r.Space, Name: r.Name}}, Scripts: map[string]string{}}, nil
 	}
 	return declarationIn(draft.Folder(), r.Kind, r.Space, cmp.Or(r.Rename, r.Name))
 }
@@ -84,16 +112,64 @@ func (e *Engine) TryEdit(ctx context.Context, r api.TryRequest) (api.TriedEdit, 
 	return tried, err
 }
 
-// loadDraft returns the project as an edit would leave it. If that is invalid, the draft comes with the error.
+// loadDraft returns the project as an edit would leave it, if the caller may make
+// that edit. If the project would be invalid, the draft comes with the error.
 func (e *Engine) loadDraft(ctx context.Context, r api.EditRequest) (*edit.Draft, *project.Project, error) {
 	files, err := edit.Read(e.folder)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, fault.Private(err)
+	}
+	caller := api.CallerOf(ctx)
+	if !caller.Unbounded() && files.NamesNewScript(r) {
+		return nil, nil, access.Denied(caller, api.Administrator, api.AllSpaces, "naming a file of the server")
 	}
 	draft, err := files.Draft(r)
 	if err != nil {
 		return nil, nil, err
 	}
 	after, err := draft.Folder().Load()
-	return draft, after, errors.Join(err)
+	if err != nil {
+		return draft, nil, ownProblems(caller, draft, r, err)
+	}
+	if caller.Unbounded() {
+		return draft, after, nil
+	}
+	before, err := e.folder.Load()
+	if err != nil {
+		// An edit that mends the files is judged as its deploy will be.
+		before, err = e.deployed()
+	}
+	if err = cmp.Or(err, access.Judge(caller, before, after)); err != nil {
+		return nil, nil, err
+	}
+	return draft, after, nil
+}
+
+// ownProblems keeps, for a caller who does not see all spaces, what is wrong in
+// the edited lines, less the spellings that weir suggests, which may be of any space.
+func ownProblems(caller api.Caller, draft *edit.Draft, r api.EditRequest, all error) error {
+	if caller.Sees(api.AllSpaces) {
+		return all
+	}
+	files, err := edit.Read(draft.Folder())
+	if err != nil {
+		return fault.Private(err)
+	}
+	own, _ := files.Declaration(r.Kind, r.Space, cmp.Or(r.Rename, r.Name)) // one that is removed has no lines
+	namesOthers := slices.ContainsFunc(files.Spaces(), func(space string) bool {
+		return !caller.Sees(space) && strings.Contains(ident.Fold(own.YAML), ident.Fold(space)+".")
+	})
+	var kept []error
+	for _, problem := range fault.List(all) {
+		text, _, _ := strings.Cut(problem.Error(), "; did you mean")
+		var line int
+		if rest, ok := strings.CutPrefix(text, own.File+":"); ok && !namesOthers {
+			_, _ = fmt.Sscanf(rest, "%d:", &line) // without a number, it stays 0
+		}
+		if line == 0 || line < own.Line || line >= own.Line+strings.Count(own.YAML, "\n") {
+			return errors.Join(append(kept, fault.Invalidf(hiddenProblem))...)
+		}
+		kept = append(kept, fault.Invalidf("%s", text))
+	}
+	return errors.Join(kept...)
 }

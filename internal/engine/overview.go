@@ -2,9 +2,12 @@ package engine
 
 import (
 	"context"
+	"slices"
 
+	"weir/internal/access"
 	"weir/internal/api"
 	"weir/internal/change"
+	"weir/internal/fault"
 	"weir/internal/project"
 	"weir/internal/query"
 	"weir/internal/store"
@@ -20,7 +23,7 @@ func (e *Engine) Graph(ctx context.Context, _ api.Reading) (api.Graph, error) {
 	}
 	g, err := e.graph(ctx, p)
 	if g == nil {
-		return api.Graph{}, err
+		return api.Graph{}, fault.Private(err)
 	}
 	whole, listed := api.Graph{Nodes: []api.Node{}, Edges: []api.Edge{}}, map[string]bool{}
 	for _, n := range g.Nodes() {
@@ -32,6 +35,7 @@ func (e *Engine) Graph(ctx context.Context, _ api.Reading) (api.Graph, error) {
 			whole.Edges = append(whole.Edges, api.Edge{From: n.ID, To: to.ID})
 		}
 	}
+	whole.Nodes, whole.Edges = access.NarrowGraph(api.CallerOf(ctx), p, whole.Nodes, whole.Edges)
 	return whole, nil
 }
 
@@ -60,7 +64,13 @@ func (e *Engine) Tables(ctx context.Context, _ api.Reading) ([]api.Table, error)
 		}
 		return nil
 	})
-	return tables, err
+	caller := api.CallerOf(ctx)
+	for i := range tables {
+		if writer := tables[i].Writer; writer != nil && !caller.Sees(writer.Space) {
+			tables[i].Writer = nil
+		}
+	}
+	return slices.DeleteFunc(tables, func(t api.Table) bool { return !query.Visible(p, caller, t.Name) }), err
 }
 
 func describeTable(p *project.Project, t *store.Table) api.Table {

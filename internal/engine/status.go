@@ -18,6 +18,9 @@ func (e *Engine) Status(ctx context.Context, r api.StatusRequest) ([]api.ObjectS
 	if err != nil {
 		return nil, err
 	}
+	if r.Brief {
+		ctx = api.WithBrief(ctx)
+	}
 	caller := api.CallerOf(ctx)
 	return e.statuses(ctx, slices.DeleteFunc(subjects, func(s subject) bool { return !caller.Sees(s.name().Space) }), deployed)
 }

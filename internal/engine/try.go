@@ -7,10 +7,14 @@ import (
 	"slices"
 	"time"
 
+	"weir/internal/access"
 	"weir/internal/api"
 	"weir/internal/connector"
+	"weir/internal/fault"
+	"weir/internal/ident"
 	outside "weir/internal/notify"
 	"weir/internal/project"
+	"weir/internal/query"
 	"weir/internal/schedule"
 	"weir/internal/yamledit"
 )
@@ -24,6 +28,7 @@ const (
 
 // TryConnection implements api.Editing.
 func (e *Engine) TryConnection(ctx context.Context, r api.TryRequest) (api.Trial, error) {
+	r.Kind = api.ConnectionKind
 	_, p, err := e.loadDraft(ctx, r.EditRequest)
 	if err != nil {
 		return api.Trial{}, err
@@ -64,6 +69,9 @@ func (e *Engine) SourceColumns(ctx context.Context, r api.SourceColumnsRequest) 
 	if err != nil {
 		return nil, err
 	}
+	if err := access.MayBrowse(api.CallerOf(ctx), p, r.Connection); err != nil {
+		return nil, err
+	}
 	source, release, err := e.connections().Connect(ctx, p, r.Connection)
 	if err != nil {
 		return nil, err
@@ -85,6 +93,46 @@ func (e *Engine) SourceColumns(ctx context.Context, r api.SourceColumnsRequest) 
 		columns = append(columns, api.SourceColumn{Name: c.Name, Type: cmp.Or(c.SourceType, string(c.Type)), Key: slices.Contains(tables[0].Key, c.Name)})
 	}
 	return columns, tables[0].Problem
+}
+
+// TryStep implements api.Editing.
+func (e *Engine) TryStep(ctx context.Context, r api.TryStepRequest) (api.StepPreview, error) {
+	_, p, err := e.loadDraft(ctx, r.EditRequest)
+	if err != nil {
+		return api.StepPreview{}, err
+	}
+	name := ident.Name{Space: r.Space, Name: cmp.Or(r.Rename, r.Name)}
+	object := p.Object(name)
+	if object == nil {
+		return api.StepPreview{}, fault.Invalidf("%s has no rows to show", r.Name)
+	}
+	// One that is as it was saved has not been judged yet, and may run Python.
+	if err := access.JudgeObject(api.CallerOf(ctx), p, object); err != nil {
+		return api.StepPreview{}, err
+	}
+	switch o := object.(type) {
+	case *project.View:
+		return e.previewQuery(ctx, p, api.SQLRequest{SQL: o.SQL.Text, Space: name.Space, Limit: previewRows})
+	case *project.TransformationFlow:
+		// The project is this call's own, so it may be changed.
+		if len(o.Steps) == 0 {
+			o.Steps, o.SQL = project.Steps{{At: o.At, Name: o.Name.Name, SQL: o.SQL}}, project.SQL{}
+		}
+	}
+	return e.previewStep(ctx, p, api.StepRequest{Name: name.String(), Step: r.Step})
+}
+
+func (e *Engine) previewQuery(ctx context.Context, p *project.Project, r api.SQLRequest) (api.StepPreview, error) {
+	preview := api.StepPreview{SQL: r.SQL, Rows: [][]*string{}, Inputs: map[string][]string{}}
+	result, err := e.runSQL(ctx, p, r, query.Read, func(part api.SQLRows) error {
+		for _, column := range part.Columns {
+			preview.Columns = append(preview.Columns, column.Column)
+		}
+		preview.Rows = append(preview.Rows, part.Rows...)
+		return nil
+	})
+	preview.More = result.Truncated
+	return preview, err
 }
 
 // TrySchedule implements api.Editing.
