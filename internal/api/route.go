@@ -115,8 +115,18 @@ func (r Route) Types() (request, item, response reflect.Type) {
 // Fields returns a request's fields, each with its JSON name as its Name.
 func Fields(request reflect.Type) []reflect.StructField {
 	var fields []reflect.StructField
-	for _, field := range reflect.VisibleFields(request) {
-		if field.Name, _, _ = strings.Cut(field.Tag.Get("json"), ","); field.Name != "" && field.Name != "-" {
+	// VisibleFields would let an embedded ident.Name hide its own field Name.
+	for field := range request.Fields() {
+		inner := field.Type
+		if inner.Kind() == reflect.Pointer {
+			inner = inner.Elem()
+		}
+		if field.Name, _, _ = strings.Cut(field.Tag.Get("json"), ","); field.Name == "" && field.Anonymous {
+			for _, promoted := range Fields(inner) {
+				promoted.Index = slices.Concat(field.Index, promoted.Index)
+				fields = append(fields, promoted)
+			}
+		} else if field.Name != "" && field.Name != "-" {
 			fields = append(fields, field)
 		}
 	}
