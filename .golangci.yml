@@ -72,7 +72,7 @@ linters:
           list-mode: lax
           deny: [{pkg: weir/, desc: it is not in a lower layer}]
         layer-02-change:
-          files: ["**/internal/change/*.go", "!$test"]
+          files: ["**/internal/change/*.go", "**/internal/yamledit/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: weir/, desc: it is not in a lower layer}]
           allow:
@@ -169,6 +169,7 @@ linters:
             - {pkg: weir/internal/alert$, desc: it is not in a lower layer}
             - {pkg: weir/internal/procedure$, desc: it is not in a lower layer}
             - {pkg: weir/internal/scaffold$, desc: it is not in a lower layer}
+            - {pkg: weir/internal/edit$, desc: it is not in a lower layer}
             - {pkg: weir/internal/load$, desc: it is not in a lower layer}
             - {pkg: weir/internal/engine$, desc: it is not in a lower layer}
             - {pkg: weir/internal/server$, desc: it is not in a lower layer}
@@ -191,7 +192,7 @@ linters:
             - weir/internal/store$
             - weir/internal/query$
         layer-09-jobs:
-          files: ["**/internal/access/*.go", "**/internal/deploy/*.go", "**/internal/replicate/*.go", "**/internal/transform/*.go", "**/internal/chain/*.go", "**/internal/schedule/*.go", "**/internal/alert/*.go", "**/internal/procedure/*.go", "**/internal/scaffold/*.go", "**/internal/load/*.go", "!$test"]
+          files: ["**/internal/access/*.go", "**/internal/deploy/*.go", "**/internal/replicate/*.go", "**/internal/transform/*.go", "**/internal/chain/*.go", "**/internal/schedule/*.go", "**/internal/alert/*.go", "**/internal/procedure/*.go", "**/internal/scaffold/*.go", "**/internal/edit/*.go", "**/internal/load/*.go", "!$test"]
           list-mode: lax
           deny:
             - {pkg: weir/internal/access$, desc: it is not in a lower layer}
@@ -203,6 +204,7 @@ linters:
             - {pkg: weir/internal/alert$, desc: it is not in a lower layer}
             - {pkg: weir/internal/procedure$, desc: it is not in a lower layer}
             - {pkg: weir/internal/scaffold$, desc: it is not in a lower layer}
+            - {pkg: weir/internal/edit$, desc: it is not in a lower layer}
             - {pkg: weir/internal/load$, desc: it is not in a lower layer}
             - {pkg: weir/internal/engine$, desc: it is not in a lower layer}
             - {pkg: weir/internal/server$, desc: it is not in a lower layer}

@@ -42,6 +42,20 @@ var Routes = []Route{
 	{"Import", "POST /import", Everywhere(Administrator), "Write a package, or an export of Datasphere's, into the project's files"},
 	{"Backup", "POST /backups", Everywhere(Administrator), "Copy the data folder to a folder on the server"},
 
+	{"Graph", "GET /lineage", Somewhere(Viewer), "Show how data flows through the whole project"},
+	{"Tables", "GET /tables", Somewhere(Viewer), "List the tables and views with their columns"},
+	{"Pulse", "GET /objects/{name}/pulse", In(Viewer), "List a replication flow's recent throughput and lag"},
+
+	{"Outline", "GET /project", Somewhere(Viewer), "List what the project's files declare"},
+	{"Grammar", "GET /project/grammar", SignedIn, "Describe the keys of the project's files"},
+	{"Declaration", "GET /declarations/{kind}/{name}", InSpace(Viewer), "Show an object or a connection as it is typed"},
+	{"Edit", "PUT /declarations/{kind}/{name}", InSpace(Modeler), "Add, change, rename or remove a declaration in the files"},
+	{"TryEdit", "POST /drafts/{kind}/{name}", InSpace(Modeler), "Say what an edit would write, and what is wrong with it"},
+	{"TryStep", "POST /drafts/{kind}/{name}/preview", InSpace(Modeler).AsQuery(), "Show the first rows of an edited flow, view or step"},
+	{"TryConnection", "POST /drafts/{kind}/{name}/test", Everywhere(Administrator), "Connect as an edited connection says"},
+	{"TrySchedule", "POST /drafts/schedule", Somewhere(Viewer), "List the next times of a schedule that is not saved"},
+	{"SourceColumns", "GET /connections/{connection}/columns", Somewhere(Modeler), "List the columns of a connection's object"},
+
 	{"Users", "GET /users", Somewhere(Administrator), "List the users with their roles"},
 	{"AddUser", "POST /users", Everywhere(Administrator), "Add a user"},
 	{"RemoveUser", "DELETE /users/{user}", Everywhere(Administrator), "Remove a user with all roles and tokens"},

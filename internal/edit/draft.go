@@ -2,6 +2,7 @@ package edit
 
 import (
 	"cmp"
+	"net/http"
 	"path"
 	"regexp"
 	"slices"
@@ -82,7 +83,8 @@ func (f *Files) checkRevision(r api.EditRequest, exists bool) error {
 }
 
 func changedMeanwhile(what string) error {
-	return fault.Invalidf("%s has changed on disk since it was read, so nothing was saved", what).Fix("load it again, and repeat your change")
+	return api.Refuse(http.StatusConflict,
+		fault.Invalidf("%s has changed on disk since it was read, so nothing was saved", what).Fix("load it again, and repeat your change"))
 }
 
 // declare returns the section with the declaration as it is to be, in the place that it had.
