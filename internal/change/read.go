@@ -1,6 +1,7 @@
 package change
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 )
@@ -94,3 +95,21 @@ func (v *Vector) SetRaw(data []byte, valid []uint64) {
 		}
 	}
 }
+
+// MayHoldNUL is false only if no text or blob has a zero byte. It is much faster than a look at each.
+func (v *Vector) MayHoldNUL() bool {
+	// A short value is filled up with zeros, and none of its length's bytes but the first is used.
+	zeros := 0
+	for view := v.data; len(view) >= ViewBytes; view = view[ViewBytes:] {
+		if size := int(le.Uint32(view)); size == 0 {
+			zeros += ViewBytes
+		} else if size <= InlineBytes {
+			zeros += ViewBytes - 1 - size
+		} else {
+			zeros += bytes.Count(view[:ViewBytes], nul)
+		}
+	}
+	return bytes.Count(v.data, nul) != zeros || bytes.IndexByte(v.heap, 0) >= 0
+}
+
+var nul = []byte{0}

@@ -51,3 +51,17 @@ func FuzzDecimalsAreExactOrRefused(f *testing.F) {
 		}
 	})
 }
+
+func TestANULIsFoundWhereverItIs(t *testing.T) {
+	for size := 1; size < 300; size++ {
+		for at := range size + 1 {
+			v, text := &change.NewBatch([]change.Column{{Type: change.Varchar}}).Vectors[0], bytes.Repeat([]byte("x"), size+1)
+			text[at] = 0
+			v.AppendNull()
+			v.AppendBytes(nil)
+			if v.AppendBytes(text[:size]); v.MayHoldNUL() != (at < size) {
+				t.Fatalf("wrong for byte %d of %d", at, size)
+			}
+		}
+	}
+}

@@ -97,6 +97,14 @@ func bits64(dst []byte, v *change.Vector, row int) []byte {
 }
 
 func verbatim(dst []byte, v *change.Vector, row int) []byte {
+	views, _ := v.Raw()
+	view := [change.ViewBytes]byte(views[row*change.ViewBytes:])
+	if size, at := binary.LittleEndian.Uint32(view[:]), len(dst); size <= change.InlineBytes && cap(dst)-at >= len(view) {
+		// A short value's view is its length and itself, and a copy of fixed size is much the faster.
+		*(*[change.ViewBytes]byte)(dst[at : at+len(view)]) = view
+		be.PutUint32(dst[at:at+4], size)
+		return dst[:at+4+int(size)]
+	}
 	value := v.Bytes(row)
 	return append(be.AppendUint32(dst, uint32(len(value))), value...)
 }
@@ -151,16 +159,20 @@ func numeric(dst []byte, v *change.Vector, row int) []byte {
 	}
 	_, scale := v.Digits()
 	var digits [change.MaxPrecision/4 + 2]uint16
-	count := 0
-	if odd := scale % 4; odd > 0 && high|low != 0 { // The last digit is filled up with zeros.
-		divisor := [...]uint64{1, 10, 100, 1000}[odd]
-		var rest uint64
-		high, low, rest = divide(high, low, divisor)
-		digits[0], count = uint16(rest*[...]uint64{1, 1000, 100, 10}[odd]), 1
+	count, top := 0, uint64(0)
+	if odd := scale % 4; odd > 0 { // The last digit is filled up with zeros.
+		var carry uint64
+		factor := fillers[odd]
+		carry, low = bits.Mul64(low, factor)
+		top, high = bits.Mul64(high, factor)
+		high, carry = bits.Add64(high, carry, 0)
+		top += carry
 	}
-	for ; high != 0; count++ {
-		var rest uint64
-		high, low, rest = divide(high, low, 10000)
+	for ; top|high != 0; count++ {
+		rest := top % 10000
+		top /= 10000
+		high, rest = bits.Div64(rest, high, 10000)
+		low, rest = bits.Div64(rest, low, 10000)
 		digits[count] = uint16(rest)
 	}
 	for ; low != 0; count++ {
@@ -181,10 +193,4 @@ func numeric(dst []byte, v *change.Vector, row int) []byte {
 	return dst
 }
 
-func divide(high, low, divisor uint64) (quotientHigh, quotientLow, rest uint64) {
-	if high == 0 {
-		return 0, low / divisor, low % divisor
-	}
-	quotientLow, rest = bits.Div64(high%divisor, low, divisor)
-	return high / divisor, quotientLow, rest
-}
+var fillers = [4]uint64{1, 1000, 100, 10}

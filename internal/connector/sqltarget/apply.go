@@ -199,7 +199,7 @@ func (d *delivery) finish() error {
 		}
 	}
 	if d.Write != project.Delete {
-		if err := m.noteMerged(d.table); err != nil {
+		if err := m.note(d.table, d.ref); err != nil {
 			return err
 		}
 	}

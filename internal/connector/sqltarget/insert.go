@@ -58,6 +58,9 @@ func (t *table) sift(batch *change.Batch, checks []check, kept []int) ([]int, er
 	var dropped [change.BatchRows]bool
 	for i, check := range checks {
 		f, v := &t.fields[i], &batch.Vectors[i]
+		if f.Class == Text && f.From == change.Varchar && f.NoNUL && f.Length == 0 && !v.MayHoldNUL() {
+			check = nil
+		}
 		if check == nil && (v.Nulls() == nil || !f.required && !f.key) {
 			continue
 		}

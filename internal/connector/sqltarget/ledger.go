@@ -94,17 +94,13 @@ func (s *session) lock(t *table) error {
 	return err
 }
 
-// note records the write at hand.
-func (s *session) note(t *table, filled bool) error {
-	return s.amend(t, "written = ?, write_mode = ?, shape = ?, created = ?, filled = ?", t.Sequence, string(t.own.write), t.shape(), flag(t.own.created), flag(filled))
-}
-
-func (s *session) noteMerged(t *table) error {
-	filled, err := s.filled(Quoted(t.ref))
+// note records the write at hand, whose rows are in that table.
+func (s *session) note(t *table, rows connector.Ref) error {
+	filled, err := s.filled(Quoted(rows))
 	if err != nil {
 		return err
 	}
-	return s.note(t, filled)
+	return s.amend(t, "written = ?, write_mode = ?, shape = ?, created = ?, filled = ?", t.Sequence, string(t.own.write), t.shape(), flag(t.own.created), flag(filled))
 }
 
 func flag(set bool) int64 {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"weir/internal/change"
 	"weir/internal/connector"
@@ -20,6 +21,7 @@ func (t *table) draft() connector.Ref {
 
 // Draft implements connector.Target. The draft of a new table is made so that it can become the table.
 func (t *Target) Draft(ctx context.Context, destination connector.Destination, onlyDiscard bool) error {
+	t.loaded.Delete(destination.Ref)
 	if onlyDiscard {
 		return t.borrow(ctx, func(s *session) error {
 			container, _, err := s.findContainer(destination.Container)
@@ -60,17 +62,29 @@ func (s *session) discard(t *table) error {
 	return s.run("drop table " + Quoted(t.draft()))
 }
 
+func (t *Target) loadedInto(destination connector.Destination) *atomic.Int64 {
+	count, _ := t.loaded.LoadOrStore(destination.Ref, new(atomic.Int64))
+	return count.(*atomic.Int64)
+}
+
 // Load implements connector.Target.
 func (t *Target) Load(ctx context.Context, destination connector.Destination, _ int, rows connector.Rows) error {
 	var ofSource error
+	loaded := t.loadedInto(destination)
 	err := t.work(ctx, destination, func(s *session, t *table) error {
-		return s.insert(t, Quoted(t.draft()), t.fields, rows.Watched(&ofSource))
+		return s.insert(t, Quoted(t.draft()), t.fields, func(emit connector.Emit) error {
+			return rows.Watched(&ofSource)(func(batch *change.Batch) error {
+				loaded.Add(int64(batch.Len()))
+				return emit(batch)
+			})
+		})
 	})
 	return cmp.Or(ofSource, err)
 }
 
 // Publish implements connector.Target.
 func (t *Target) Publish(ctx context.Context, destination connector.Destination, write project.Write) (counts change.Counts, err error) {
+	loaded := t.loadedInto(destination).Load()
 	err = t.work(ctx, destination, func(s *session, t *table) (err error) {
 		switch {
 		case t.exists && t.own.written == t.Sequence:
@@ -78,8 +92,8 @@ func (t *Target) Publish(ctx context.Context, destination connector.Destination,
 		case t.own.layout != t.layout():
 			return errOvertaken
 		case !t.exists && write != project.Append:
-			counts.Inserted, err = s.promote(t, write)
-			return err
+			counts.Inserted = loaded
+			return s.promote(t, write)
 		}
 		if counts, err = s.mergeDraft(t, write); err != nil {
 			return err
@@ -106,16 +120,13 @@ func (s *session) claim(t *table, write project.Write) error {
 
 // promote makes the draft the table. Where the renaming commits by itself and
 // fails, the ledger is left with the number of a table that is gone, which counts as none.
-func (s *session) promote(t *table, write project.Write) (rows int64, err error) {
+func (s *session) promote(t *table, write project.Write) error {
 	keying := false
-	err = s.transact(func() error {
+	err := s.transact(func() error {
 		if err := s.claim(t, write); err != nil {
 			return err
 		}
-		if rows, err = s.count(Quoted(t.draft())); err != nil {
-			return err
-		}
-		if err := s.note(t, rows > 0); err != nil {
+		if err := s.note(t, t.draft()); err != nil {
 			return err
 		}
 		if err := s.run(s.Rename(t.draft(), t.ref.Name)); err != nil || len(t.key) == 0 || s.Statements.AddKey == "" {
@@ -125,9 +136,9 @@ func (s *session) promote(t *table, write project.Write) (rows int64, err error)
 		return s.run(fmt.Sprintf(s.Statements.AddKey, Quoted(t.ref), List(t.key)))
 	})
 	if keying && err != nil && fault.KindOf(err) != fault.Transient {
-		return 0, cmp.Or(s.checkUnique(t), err)
+		return cmp.Or(s.checkUnique(t), err)
 	}
-	return rows, err
+	return err
 }
 
 func (s *session) mergeDraft(t *table, write project.Write) (counts change.Counts, err error) {
@@ -142,7 +153,7 @@ func (s *session) mergeDraft(t *table, write project.Write) (counts change.Count
 		if counts, err = m.publish(write); err != nil {
 			return err
 		}
-		return s.noteMerged(t)
+		return s.note(t, t.ref)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"sync"
 
 	"weir/internal/change"
 	"weir/internal/connector"
@@ -21,10 +22,12 @@ import (
 type Target struct {
 	db      *sql.DB
 	dialect *Dialect
+	// loaded counts the rows in each connector.Ref's draft, which saves reading it.
+	loaded sync.Map
 }
 
 // New returns a target that owns db.
-func New(db *sql.DB, dialect *Dialect) *Target { return &Target{db, dialect} }
+func New(db *sql.DB, dialect *Dialect) *Target { return &Target{db: db, dialect: dialect} }
 
 // Close closes the database.
 func (t *Target) Close() error { return t.db.Close() }
