@@ -66,6 +66,7 @@ type work struct {
 	earlier map[string]staged
 	// output is the query that gives the target's rows.
 	output    steps.Query
+	previewed *steps.Step
 	extracted atomic.Int64
 	bytes     atomic.Int64
 }

@@ -187,6 +187,7 @@ func (r *Runner) Preview(ctx context.Context, job transform.Job, step string, li
 			}}
 		}
 	}
+	w.previewed = s
 	q := w.graph.Rows(s)
 	preview := api.StepPreview{Step: s.Name, SQL: w.graph.Argument(s).SQL.Text, Inputs: w.graph.Inputs(), Rows: [][]*string{}}
 	if err := w.stageFor(ctx, q); err != nil {

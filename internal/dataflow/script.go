@@ -34,6 +34,9 @@ func learntKey(flow ident.Name, step string) string {
 	return "dataflow/columns/" + flow.Key().SQL() + "/" + ident.Fold(step)
 }
 
+// previewedRows is how many rows a Python step takes while it is itself previewed.
+const previewedRows = 20_000
+
 // call is a Python step at work.
 type call struct {
 	*steps.Step
@@ -113,31 +116,68 @@ func (w *work) prepareCall(ctx context.Context, tx *store.Tx, c *call, argument 
 			if err != nil {
 				return err
 			}
+			if c.Step == w.previewed && len(c.GroupBy) == 0 {
+				sql = fmt.Sprintf("from (%s) limit %d", sql, max(c.BatchSize, previewedRows))
+			}
 			return b.Explain(tx.Batches(ctx, sql, carried, emit, duck.Named(w.params)))
 		},
 	}
 	return nil
 }
 
-// transformAll stages each frame that the script returns while the script works on the next.
+// transformAll stages the frames that the script returns while the script works on the next.
 func (w *work) transformAll(ctx context.Context, process *python.Process, c *call) error {
 	fills, filling := errgroup.WithContext(ctx)
-	fills.SetLimit(min(runtime.NumCPU(), 4))
-	err := process.Transform(filling, c.argument, func(frame *python.Frame) error {
-		i := slices.IndexFunc(c.parts, func(p *part) bool { return slices.Equal(p.columns, frame.Columns) })
-		if i < 0 {
-			draft, err := w.createStage(filling, steps.ResultName(c.Step), "."+strconv.Itoa(len(c.parts)), storable(frame.Columns))
-			if err != nil {
+	var current *part
+	frames := make(chan *python.Frame)
+	err := process.Transform(filling, c.argument, func(frame *python.Frame) (err error) {
+		if current == nil || !slices.Equal(current.columns, frame.Columns) {
+			close(frames)
+			frames = make(chan *python.Frame)
+			if current, err = w.partFor(filling, c, frame.Columns); err != nil {
 				return err
 			}
-			i, c.parts = len(c.parts), append(c.parts, &part{columns: frame.Columns, draft: draft})
+			w.startFills(filling, fills, current.draft, frame, frames)
 		}
-		draft := c.parts[i].draft
-		c.parts[i].rows += frame.Len
-		fills.Go(func() error { return w.fill(filling, draft, frame.Select(), frame.Carried, frame.Rows) })
-		return nil
+		current.rows += frame.Len
+		select {
+		case frames <- frame:
+			return nil
+		case <-filling.Done():
+			return context.Cause(filling)
+		}
 	})
+	close(frames)
 	return cmp.Or(fills.Wait(), err)
+}
+
+func (w *work) partFor(ctx context.Context, c *call, columns []change.Column) (*part, error) {
+	if i := slices.IndexFunc(c.parts, func(p *part) bool { return slices.Equal(p.columns, columns) }); i >= 0 {
+		return c.parts[i], nil
+	}
+	draft, err := w.createStage(ctx, steps.ResultName(c.Step), "."+strconv.Itoa(len(c.parts)), storable(columns))
+	c.parts = append(c.parts, &part{columns: columns, draft: draft})
+	return c.parts[len(c.parts)-1], err
+}
+
+// startFills has several writers take frames like the first. Each keeps one transaction, so that its row groups are whole.
+func (w *work) startFills(ctx context.Context, fills *errgroup.Group, draft *store.Table, first *python.Frame, frames <-chan *python.Frame) {
+	for range min(runtime.NumCPU(), 4) {
+		fills.Go(func() error {
+			frame, more := <-frames
+			if !more {
+				return nil
+			}
+			return w.fill(ctx, draft, first.Select(), first.Carried, func(emit connector.Emit) error {
+				for ; more; frame, more = <-frames {
+					if err := frame.Rows(emit); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+		})
+	}
 }
 
 // storable gives a column that has only ever been NULL the type of text.

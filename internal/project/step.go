@@ -86,7 +86,7 @@ type Step struct {
 
 	// A .py file, or the code itself, with def transform(data): a DataFrame in, a DataFrame out.
 	Python Code `json:"python,omitzero"`
-	// The most rows in a call of transform without group_by. The default is 100,000.
+	// The most rows in a call of transform without group_by. Without it, weir chooses: about 100,000, or 16 MB.
 	BatchSize int `json:"batch_size,omitempty" range:"1,100000000"`
 	// The columns that transform returns; without them, weir learns them from a run.
 	Columns []TableColumn `json:"columns,omitempty"`

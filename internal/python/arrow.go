@@ -90,8 +90,13 @@ func (t *table) reset() {
 	t.rows, t.bytes = 0, 0
 }
 
-// full reports whether the table is worth sending.
-func (t *table) full() bool { return t.rows >= defaultBatchRows || t.bytes >= 256<<20 }
+// A table is sent once it has this much. Memory that is used again soon costs a fraction of what fresh memory does.
+const (
+	tableRows  = 100_000
+	tableBytes = 16 << 20
+)
+
+func (t *table) full() bool { return t.rows >= tableRows || t.bytes >= tableBytes }
 
 // add takes a batch of the columns' carriers.
 func (t *table) add(batch *change.Batch) {

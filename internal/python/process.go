@@ -45,6 +45,12 @@ var inherited = []string{
 	"PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONNOUSERSITE", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "PYENV_VERSION",
 }
 
+// These have glibc keep the memory of one batch for the next.
+const (
+	keepFreed  = "MALLOC_TRIM_THRESHOLD_=268435456"
+	reuseLarge = "MALLOC_MMAP_THRESHOLD_=33554432"
+)
+
 const (
 	defaultTimeout = time.Hour
 	// patience is how long the runner may take to clean up.
@@ -182,7 +188,7 @@ func environment(zone string) []string {
 	return append(slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
 		return !slices.Contains(inherited, name)
-	}), "TZ="+zone)
+	}), "TZ="+zone, keepFreed, reuseLarge)
 }
 
 func (p *Process) closePipes() {

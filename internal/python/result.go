@@ -3,10 +3,12 @@ package python
 import (
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"weir/internal/change"
 	"weir/internal/connector"
@@ -26,10 +28,11 @@ type Frame struct {
 }
 
 func readFrame(r io.Reader) (*Frame, error) {
-	stream, err := ipc.NewReader(r)
+	stream, err := ipc.NewReader(r, ipc.WithAllocator(recycler{}))
 	if err != nil {
 		return nil, err
 	}
+	defer stream.Release()
 	f := &Frame{}
 	for stream.Next() {
 		record := stream.RecordBatch()
@@ -83,7 +86,7 @@ func (f *Frame) check() error {
 	return nil
 }
 
-// Rows emits the frame's rows.
+// Rows emits the frame's rows, once.
 func (f *Frame) Rows(emit connector.Emit) error {
 	batch := change.NewBatch(f.Carried)
 	var scratch []byte
@@ -97,8 +100,31 @@ func (f *Frame) Rows(emit connector.Emit) error {
 				return err
 			}
 		}
+		record.Release()
 	}
 	return nil
+}
+
+// recycler hands Arrow's reader the memory of frames that are done with, which the reader overwrites.
+type recycler struct{ memory.GoAllocator }
+
+var spare sync.Pool
+
+func (r recycler) Allocate(size int) []byte {
+	if size < tableBytes/2 {
+		return r.GoAllocator.Allocate(size)
+	} else if used, ok := spare.Get().(*[]byte); ok && cap(*used) >= size {
+		return (*used)[:size]
+	}
+	return r.GoAllocator.Allocate(size + size/8)[:size]
+}
+
+func (r recycler) Reallocate(size int, old []byte) []byte { return r.GoAllocator.Reallocate(size, old) }
+
+func (recycler) Free(used []byte) {
+	if cap(used) >= tableBytes/2 {
+		spare.Put(&used)
+	}
 }
 
 // fill puts some rows of a column into an empty vector. From is a multiple of 64, and a stream's columns have no offset.

@@ -1,7 +1,6 @@
 package python
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -11,14 +10,12 @@ import (
 	"weir/internal/connector"
 )
 
-const defaultBatchRows = 100_000
-
 // Argument is the rows that a step's transform takes.
 type Argument struct {
 	Columns []change.Column
 	// Rows emits them in the given columns.
 	Rows func(ctx context.Context, carried []change.Column, emit connector.Emit) error
-	// Grouped is set if the last column numbers groups, in the order of the rows. Otherwise a call takes BatchRows.
+	// Grouped is set if the last column numbers groups, in the order of the rows. Otherwise a call takes BatchRows, or as many as weir chooses.
 	Grouped   bool
 	BatchRows int
 	// Usual are the types that columns of the result keep, by name, as long as their values fit. A later one wins.
@@ -46,7 +43,7 @@ func (p *Process) Transform(ctx context.Context, argument Argument, take func(*F
 var errBroken = errors.New("the pipe is broken")
 
 func (p *Process) sendArgument(ctx context.Context, argument Argument) error {
-	start := map[string]any{"size": cmp.Or(argument.BatchRows, defaultBatchRows), "grouped": argument.Grouped}
+	start := map[string]any{"size": argument.BatchRows, "grouped": argument.Grouped}
 	rows, sent := newTable(argument.Columns, p.zone), false
 	err := p.sendTable(start, newTable(argument.Usual, p.zone))
 	if err == nil {

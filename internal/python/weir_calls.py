@@ -35,7 +35,7 @@ class Step:
     def run(self) -> None:
         rest: pa.Table | None = None
         for table, last in self.tables():
-            rest = table if rest is None else pa.concat_tables([rest, table])
+            rest = table if rest is None or rest.num_rows == 0 else pa.concat_tables([rest, table])
             calls = self.calls(rest, last)
             if calls:
                 self.call_all(rest.slice(0, calls[-1][1]), calls)
@@ -51,6 +51,8 @@ class Step:
 
     def calls(self, table: pa.Table, last: bool) -> list[Call]:
         """Returns the rows of each call. Unless the table is the last, its end waits for the next."""
+        if not self.grouped and not self.size:
+            return [(0, table.num_rows)]
         if self.grouped:
             groups = table.column(table.num_columns - 1).to_numpy()
             starts = [0, *(np.flatnonzero(np.diff(groups)) + 1).tolist()]

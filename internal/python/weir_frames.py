@@ -54,7 +54,7 @@ def to_table(frame: pd.DataFrame, usual: dict[str, pa.Field]) -> pa.Table:
     for label, column in frame.items():
         name = str(label)
         try:
-            field, array = settle(name, to_array(column), usual.get(name))
+            field, array = settle(name, column, usual.get(name))
         except (pa.ArrowException, OverflowError, TypeError) as error:
             raise ValueError(f"the column {name} can't be stored: {error.args[0]}") from None
         fields.append(field)
@@ -62,26 +62,24 @@ def to_table(frame: pd.DataFrame, usual: dict[str, pa.Field]) -> pa.Table:
     return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
-def to_array(column: pd.Series) -> Any:
-    array = pa.array(column, from_pandas=True)
-    if pa.types.is_dictionary(array.type):
-        return array.cast(array.type.value_type)
-    if isinstance(array.type, pa.BaseExtensionType) or pa.types.is_nested(array.type):
-        # Arrow would give every dict the keys of all.
-        missing = column.isna()
-        plain = str if isinstance(array.type, pa.BaseExtensionType) else as_json
-        texts = pa.array([None if absent else plain(value) for value, absent in zip(column, missing)], pa.large_string())
-        return texts if plain is str else pa.ExtensionArray.from_storage(pa.json_(pa.large_string()), texts)
-    return array
+def as_text(column: pd.Series, spell: Callable[[Any], str]) -> Any:
+    texts = [None if absent else spell(value) for value, absent in zip(column, column.isna())]
+    return pa.array(texts, pa.large_string())
 
 
 def as_json(value: Any) -> str:
     return json.dumps(value, default=lambda other: other.tolist() if hasattr(other, "tolist") else str(other))
 
 
-def settle(name: str, array: Any, usual: pa.Field | None) -> tuple[pa.Field, Any]:
-    if isinstance(array.type, pa.BaseExtensionType):
-        return pa.field(name, pa.large_string(), metadata=AS_JSON), array.storage
+def settle(name: str, column: pd.Series, usual: pa.Field | None) -> tuple[pa.Field, Any]:
+    array = pa.array(column, from_pandas=True)
+    if pa.types.is_dictionary(array.type):
+        array = array.cast(array.type.value_type)
+    elif isinstance(array.type, pa.BaseExtensionType):
+        array = as_text(column, str)
+    elif pa.types.is_nested(array.type):
+        # Arrow has given every dict the keys of all.
+        return pa.field(name, pa.large_string(), metadata=AS_JSON), as_text(column, as_json)
     if usual is not None and array.null_count == len(array):
         return usual, pa.nulls(len(array), usual.type)
     if usual is not None and alike(array.type, usual.type):
@@ -111,7 +109,6 @@ def storable(kind: pa.DataType) -> pa.DataType:
         (pa.types.is_time, pa.time64("us")),
         (pa.types.is_duration, pa.duration("us")),
         (pa.types.is_string, pa.large_string()),
-        (pa.types.is_string_view, pa.large_string()),
         (pa.types.is_binary, pa.large_binary()),
         (pa.types.is_fixed_size_binary, pa.large_binary()),
     ]

@@ -38,7 +38,8 @@ func (f flow) reads(ctx context.Context, conn *duck.Conn, p *project.Project) ([
 	if err != nil {
 		return nil, err
 	}
-	return graph.Reads(), nil
+	_, err = graph.Output()
+	return graph.Reads(), err
 }
 
 // bind binds the flow's SQL, or that of its steps.
