@@ -3,6 +3,7 @@ package replicate
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"weir/internal/api"
@@ -52,7 +53,21 @@ func objectKey(target ident.Name) string { return ident.Fold(target.String()) }
 func readControls(tx *store.Tx, flow ident.Name) (controls, error) {
 	c := controls{Matches: map[string][]string{}, Objects: map[string]objectControls{}}
 	_, err := tx.Get(controlsKey(flow), &c)
+	if len(c.Captures) == 0 && c.Capture != (captureNames{}) {
+		c.Captures = unnamedCaptures(tx, flow)
+	}
 	return c, err
+}
+
+// unnamedCaptures is for a store of the first version, which does not say by which method a flow
+// captures. Its tables tell. If none depends on the capture, it does no harm to name both.
+func unnamedCaptures(tx *store.Tx, flow ident.Name) []connector.Method {
+	for _, table := range tx.Owned(flow) {
+		if method := recordOf(table, flow).method(); slices.Contains(capturedMethods, method) {
+			return []connector.Method{method}
+		}
+	}
+	return slices.Clone(capturedMethods)
 }
 
 // of returns an object's controls, with the reloads that were asked of the whole flow.
@@ -150,6 +165,12 @@ func recordOf(t *store.Table, flow ident.Name) *record {
 	var r record
 	if t == nil || !t.Owner.Is(flow) || json.Unmarshal(t.State, &r) != nil || r.Recipe == "" {
 		return nil
+	}
+	if r.Method == "" && r.Stamp != "" {
+		// A store of the first version has only PostgreSQL's log, whose stamps are JSON, and SQLite's triggers.
+		if r.Method = connector.Trigger; r.Stamp[0] == '{' {
+			r.Method = connector.Log
+		}
 	}
 	return &r
 }
