@@ -146,7 +146,7 @@ func TestCrashesLoseNothingOfODP(t *testing.T) {
 		return false
 	})
 	ordeal{
-		Project: e.Project, look: e.lookLocally("select sum(amount) = 0 from t"),
+		Project: e.Project, look: e.lookLocally("select sum(amount) = 0 from t"), noReloads: true,
 		mishaps: []mishap{{"connections cut", 4, func() { outages.Store(2) }}},
 		settle: func() {
 			stopWriting()
