@@ -2,6 +2,8 @@ module weir
 
 go 1.26.0
 
+ignore ./web/node_modules
+
 require (
 	cloud.google.com/go/storage v1.69.0
 	github.com/Azure/azure-sdk-for-go/sdk/azcore v1.23.3

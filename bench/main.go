@@ -33,6 +33,7 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 	"monitor":         monitor,
 	"delta":           delta,
 	"shares":          shares,
+	"web":             webApp,
 	"first-run":       firstRun,
 	"data-flow":       dataFlow,
 	"remote-lookup":   remoteLookup,

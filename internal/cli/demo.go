@@ -31,14 +31,18 @@ type tour struct {
 }
 
 func (a *app) demoCommands() []*cobra.Command {
-	return []*cobra.Command{{
+	var serve bool
+	var address string
+	cmd := &cobra.Command{
 		Use:   "demo [DIR]",
 		Short: "Make a sales pipeline on a generated ERP, and run it",
 		Long: `Make a project in DIR, or else in ./weir-demo: a sales pipeline on a generated ERP in a SQLite file.
 Load it, change the ERP, and watch the changes arrive in a report. It needs no server.
 
 DIR must be new or empty. In a demo made earlier, it changes the ERP once more and leaves the
-project's files as they are.`,
+project's files as they are.
+
+With --serve, it adds flows/live.yaml, keeps changing the ERP, and opens the web app on it.`,
 		Args:              takes(0, 1),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -50,12 +54,18 @@ project's files as they are.`,
 			if a.dir = dir; a.json {
 				t.out = io.Discard
 			}
+			if serve || address != "" {
+				return t.serve(cmd.Context(), address)
+			}
 			if err := t.take(cmd.Context()); err != nil {
 				return err
 			}
 			return a.print(t, t.farewell)
 		},
-	}}
+	}
+	cmd.Flags().BoolVar(&serve, "serve", false, "open the web app, on an ERP that keeps changing")
+	cmd.Flags().StringVar(&address, "listen", "", "serve on `ADDR`, as weir serve does")
+	return []*cobra.Command{cmd}
 }
 
 func (t *tour) take(ctx context.Context) (err error) {

@@ -15,6 +15,7 @@ import (
 	"weir/internal/fault"
 	"weir/internal/project"
 	"weir/internal/server"
+	"weir/web"
 )
 
 // serving is one `weir serve`.
@@ -31,7 +32,7 @@ type serving struct {
 func (a *app) newServing() *serving {
 	return &serving{
 		app:     a,
-		network: server.Options{MaxConnections: 500, OIDC: server.OIDC{Claim: "email"}},
+		network: server.Options{App: web.Handler(), MaxConnections: 500, OIDC: server.OIDC{Claim: "email"}},
 		limits:  access.Limits{QueryTime: 5 * time.Minute, Rows: 10_000_000},
 	}
 }

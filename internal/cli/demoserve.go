@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"html"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+
+	"weir/internal/demo"
+	"weir/internal/project"
+)
+
+// serve loads the demo, and serves it while its ERP keeps changing.
+func (t *tour) serve(ctx context.Context, address string) error {
+	if err := t.prepare(ctx); err != nil {
+		return err
+	}
+	if err := demo.Enliven(ctx, t.Dir); err != nil {
+		return err
+	}
+	if err := t.runChains(ctx); err != nil {
+		return err
+	}
+	t.say("The ERP now keeps changing, until Ctrl-C. Watch the changes arrive in the web app.")
+	working, rest := context.WithCancel(ctx)
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer rest()
+	workers.Go(func() {
+		demo.KeepWorking(working, t.Dir, func(err error) { fmt.Fprintln(t.app.Stderr, "the demo can't change its ERP:", printable(err.Error())) })
+	})
+	s := t.app.newServing()
+	s.network.Address = address
+	if isTerminal(t.app.Stderr) {
+		s.opened = t.openBrowser
+	}
+	return s.serve(ctx)
+}
+
+// openBrowser goes by way of a private file, as other users can read a command's arguments.
+// If that fails, the link has been printed all the same.
+func (t *tour) openBrowser(link string) {
+	opener := "open"
+	if runtime.GOOS != "darwin" {
+		if opener = "xdg-open"; os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") == "" {
+			return
+		}
+	}
+	folder, err := project.Locate(t.Dir, t.app.env)
+	page := filepath.Join(folder.DataDir, "open.html")
+	if err != nil || os.WriteFile(page, fmt.Appendf(nil, `<meta http-equiv="refresh" content="0;url=%s">`, html.EscapeString(link)), 0o600) != nil {
+		return
+	}
+	go exec.Command(opener, page).Run() //nolint:errcheck,noctx // the browser outlives weir
+}
