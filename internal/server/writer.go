@@ -31,9 +31,11 @@ func (w *writer) WriteHeader(status int) {
 
 func (w *writer) Write(p []byte) (written int, err error) {
 	defer w.control.SetWriteDeadline(time.Time{}) //nolint:errcheck // see newWriter
-	for n := 0; written < len(p) && err == nil; written += n {
+	for written < len(p) && err == nil {
+		var n int
 		w.expectRead()
 		n, err = w.ResponseWriter.Write(p[written:min(len(p), written+256<<10)])
+		written += n
 	}
 	return written, err
 }
