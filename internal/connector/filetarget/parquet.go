@@ -20,8 +20,12 @@ import (
 	"weir/internal/render"
 )
 
-// groupBytes is how much of batches goes into a row group, which is held in memory, encoded, until it is whole.
-const groupBytes = 64 << 20
+const (
+	// groupBytes is how much of batches goes into a row group, which is held in memory, encoded, until it is whole.
+	groupBytes = 64 << 20
+	// pageBytes is small, since every column holds a page that is not yet compressed.
+	pageBytes = 64 << 10
+)
 
 var codecs = map[string]compress.Compression{
 	"": compress.Codecs.Snappy, "snappy": compress.Codecs.Snappy, "gzip": compress.Codecs.Gzip, "zstd": compress.Codecs.Zstd, "none": compress.Codecs.Uncompressed,
@@ -57,7 +61,9 @@ func writeParquet(to io.Writer, table change.Schema, compression string, rows co
 // start gives a dictionary to the columns that repeat themselves in a sample. For the others it costs much time, and saves nothing.
 func (f *parquetFile) start(sample *change.Batch) (err error) {
 	useFastSnappy()
-	options := []parquet.WriterProperty{parquet.WithCompression(f.compression), parquet.WithCreatedBy("weir"), parquet.WithBatchSize(change.BatchRows)}
+	options := []parquet.WriterProperty{
+		parquet.WithCompression(f.compression), parquet.WithCreatedBy("weir"), parquet.WithBatchSize(change.BatchRows), parquet.WithDataPageSize(pageBytes),
+	}
 	fields := make(schema.FieldList, len(f.table.Columns))
 	for i, c := range f.table.Columns {
 		column := parquetColumnOf(c.Type)
