@@ -91,6 +91,16 @@ func TestChangesGoOutward(t *testing.T) {
 	}
 }
 
+func TestAQuietCursorWritesNoFiles(t *testing.T) {
+	o := sendOut(t, stamped, direct+"objects: [{name: t, delta: {column: stamp, deleted_when: flag = 'X'}}]")
+	o.Edit(`{type: postgres, url: "${OUT}"}`, "{type: files, url: out}")
+	for _, step := range [][2]string{{"select", "initial 100/0/0"}, {"update t set stamp = now(), flag = 'X' where id = 1", "delta 0/1/1"}, {"select", "delta 0/0/1"}, {"select", "delta 0/0/0"}} {
+		if got := o.send(step[0]); got != step[1] {
+			t.Errorf("after %s: %s, want %s", step[0], got, step[1])
+		}
+	}
+}
+
 func TestAShapeHoldsOnTheWayOut(t *testing.T) {
 	const objects = `objects: [{name: t, target: slim, filter: "v <> 'out'", columns: [{name: key, source_column: id, type: tinyint}, {name: big, expression: upper(v)}]}]`
 	for name, flow := range map[string]string{"direct": direct + objects, "local": objects + "\n--\n" + inward} {

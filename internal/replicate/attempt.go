@@ -26,8 +26,8 @@ type attempt struct {
 	published time.Time
 	loads     int
 
-	// censusAt is when the keys may next be compared, and polledAt when the source was last asked for changes.
-	censusAt, polledAt time.Time
+	// censusAt is when the keys may next be compared.
+	censusAt time.Time
 
 	// halted is set if err is why changes could not be taken, so that they are kept for the next try.
 	halted bool
@@ -66,7 +66,7 @@ func concernsFlow(err error) bool {
 }
 
 func (a *attempt) tookChanges() {
-	if a.polledAt = time.Now(); a.halted {
+	if a.halted {
 		a.halted, a.pause = false, 0
 	}
 }

@@ -98,13 +98,6 @@ func (r *run) takesChanges(p *plan, o *object, a *attempt, loading bool, w *work
 		return true
 	case o.need() != "" && !o.keeps(), loading && o.prior.Subscribed:
 		return false
-	case !r.stay || r.verifying.wants(o):
-		return true
-	}
-	due := a.polledAt.Add(p.rest())
-	if time.Now().Before(due) {
-		w.due(due)
-		return false
 	}
 	w.due(time.Now().Add(p.rest()))
 	return true

@@ -29,6 +29,10 @@ func (a *applier) deliver(ctx context.Context) error {
 	var intents []*intent
 	for _, t := range tracks {
 		d, err := a.pack(ctx, t)
+		var digest string
+		if err == nil && t.cursor != nil && !a.plan.readable() {
+			digest, err = a.dropRepeated(ctx, t, &d)
+		}
 		var repeat *repetition
 		if err == nil && d.Count > 0 {
 			repeat, err = a.repetitionOf(ctx, t, d)
@@ -40,6 +44,7 @@ func (a *applier) deliver(ctx context.Context) error {
 		} else if d.Count > 0 {
 			t.sent = t.outcome(a.plan, a.reached)
 			t.sent.Record.Written, t.sent.Record.Unused, t.sent.Repeat = d.Sequence, d.Sequence+d.Count, repeat
+			t.sent.Record.Digest = digest
 			t.sent.Rows = max(t.rowsOut+t.counts.Inserted-t.counts.Deleted, min(t.counts.Updated, 1))
 			deliveries, sending, intents = append(deliveries, d), append(sending, t), append(intents, t.sent)
 		}
@@ -55,6 +60,18 @@ func (a *applier) deliver(ctx context.Context) error {
 		return fault.At("connection "+a.plan.Target.Connection, err)
 	}
 	return a.deliverApart(ctx, sending, deliveries, err)
+}
+
+// dropRepeated empties a delivery that is the last one over again, as a cursor's lookback is while nothing changes.
+func (a *applier) dropRepeated(ctx context.Context, t *track, d *connector.Delivery) (digest string, err error) {
+	sums, err := a.session.Texts(ctx, "select coalesce(sum(md5_number(p::varchar) >> 64), 0)::varchar from "+t.packed()+" p")
+	if err != nil {
+		return "", err
+	}
+	if sums[0] == t.prior.Digest {
+		d.Count, t.counts = 0, change.Counts{}
+	}
+	return sums[0], nil
 }
 
 // deliverApart finds the tables that an error concerns, and lets the others go on.

@@ -148,6 +148,8 @@ type record struct {
 	// Written is the number of the last write to a table in another system, and Unused the first that no change has had.
 	Written int64 `json:"written,omitempty"`
 	Unused  int64 `json:"unused,omitempty"`
+	// Digest stands for the changes of that write, if a cursor may find the same again.
+	Digest string `json:"digest,omitempty"`
 	// Output is the format in which it is written.
 	Output string `json:"output,omitempty"`
 

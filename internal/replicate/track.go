@@ -143,7 +143,7 @@ func (t *track) following() record {
 	now, was := t.record(controls{}), t.prior
 	now.Request, now.Foreign, now.Partial, now.Partitions = was.Request, was.Foreign, was.Partial, was.Partitions
 	now.Token, now.Subscribed, now.Counted = was.Token, was.Subscribed, was.Counted
-	now.Written, now.Unused, now.Output = was.Written, was.Unused, was.Output
+	now.Written, now.Unused, now.Digest, now.Output = was.Written, was.Unused, was.Digest, was.Output
 	now.Kept, now.Unfilled = now.Kept || was.Kept, was.Unfilled || was.Recipe != now.Recipe
 	return now
 }

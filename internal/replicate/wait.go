@@ -3,7 +3,6 @@ package replicate
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"weir/internal/api"
@@ -17,11 +16,7 @@ func (r *run) rest(ctx context.Context, p *plan, work work) error {
 	if !work.busy {
 		r.monitor.enter(api.Active)
 	}
-	pause := p.rest()
-	if slices.ContainsFunc(p.objects, (*object).polled) && !work.next.IsZero() {
-		pause = min(pause, max(time.Until(work.next), shortestRest))
-	}
-	return sleep(ctx, pause)
+	return sleep(ctx, p.rest())
 }
 
 func (p *plan) rest() time.Duration { return max(p.settings(p.controls).Interval, shortestRest) }
