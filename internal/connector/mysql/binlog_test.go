@@ -102,8 +102,10 @@ func TestWhatTheLogDoesNotTellIsAGap(t *testing.T) {
 }
 
 func TestARollbackInTheLogIsNotApplied(t *testing.T) {
-	db := mysqltest.New(t)
-	flow := follow(t, db, plain+"create table m (id int) engine = MyISAM")
+	if !mariaDB {
+		t.Skip("with GTIDs, MySQL refuses such a transaction")
+	}
+	flow := follow(t, mysqltest.New(t), plain+"create table m (id int) engine = MyISAM")
 	flow.Survive("begin; update t set n = 1; savepoint s; delete from t; insert into m values (1); rollback to s; commit")
 }
 
