@@ -173,6 +173,7 @@ linters:
             - {pkg: weir/internal/load$, desc: it is not in a lower layer}
             - {pkg: weir/internal/engine$, desc: it is not in a lower layer}
             - {pkg: weir/internal/server$, desc: it is not in a lower layer}
+            - {pkg: weir/internal/pgwire$, desc: it is not in a lower layer}
             - {pkg: weir/internal/client$, desc: it is not in a lower layer}
             - {pkg: weir/internal/demo$, desc: it is not in a lower layer}
             - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
@@ -208,6 +209,7 @@ linters:
             - {pkg: weir/internal/load$, desc: it is not in a lower layer}
             - {pkg: weir/internal/engine$, desc: it is not in a lower layer}
             - {pkg: weir/internal/server$, desc: it is not in a lower layer}
+            - {pkg: weir/internal/pgwire$, desc: it is not in a lower layer}
             - {pkg: weir/internal/client$, desc: it is not in a lower layer}
             - {pkg: weir/internal/demo$, desc: it is not in a lower layer}
             - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
@@ -218,15 +220,17 @@ linters:
           deny:
             - {pkg: weir/internal/engine$, desc: it is not in a lower layer}
             - {pkg: weir/internal/server$, desc: it is not in a lower layer}
+            - {pkg: weir/internal/pgwire$, desc: it is not in a lower layer}
             - {pkg: weir/internal/client$, desc: it is not in a lower layer}
             - {pkg: weir/internal/demo$, desc: it is not in a lower layer}
             - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
             - {pkg: weir/internal/connector/, desc: only cmd/weir names a connector}
         layer-11-transport:
-          files: ["**/internal/server/*.go", "**/internal/client/*.go", "**/internal/demo/*.go", "!$test"]
+          files: ["**/internal/server/*.go", "**/internal/pgwire/*.go", "**/internal/client/*.go", "**/internal/demo/*.go", "!$test"]
           list-mode: lax
           deny:
             - {pkg: weir/internal/server$, desc: it is not in a lower layer}
+            - {pkg: weir/internal/pgwire$, desc: it is not in a lower layer}
             - {pkg: weir/internal/client$, desc: it is not in a lower layer}
             - {pkg: weir/internal/demo$, desc: it is not in a lower layer}
             - {pkg: weir/internal/cli$, desc: it is not in a lower layer}

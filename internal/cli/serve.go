@@ -13,6 +13,7 @@ import (
 	"weir/internal/client"
 	"weir/internal/engine"
 	"weir/internal/fault"
+	"weir/internal/pgwire"
 	"weir/internal/project"
 	"weir/internal/server"
 	"weir/web"
@@ -24,6 +25,8 @@ type serving struct {
 	network           server.Options
 	limits            access.Limits
 	certFile, keyFile string
+	sqlAddress        string
+	endpoint          *pgwire.Server
 	// opened, unless nil, is called with the owner's sign-in link.
 	opened func(link string)
 }
@@ -52,6 +55,7 @@ With --json, its log is one object a line on stdout.`,
 	}
 	flags, n := cmd.Flags(), &s.network
 	flags.StringVar(&n.Address, "listen", "", "serve HTTP on `ADDR`; without it, "+server.DefaultAddress+", or a free port if that is taken")
+	flags.StringVar(&s.sqlAddress, "sql-listen", "", "answer SQL in PostgreSQL's protocol on `ADDR`, such as 127.0.0.1:5432")
 	flags.StringVar(&n.URL, "url", "", "the `URL` by which users reach the server, if it has a name or a proxy")
 	flags.StringVar(&s.certFile, "tls-cert", "", "use TLS, with the certificate chain in this PEM `FILE`")
 	flags.StringVar(&s.keyFile, "tls-key", "", "the PEM `FILE` with the certificate's key")
@@ -81,6 +85,7 @@ func (s *serving) serve(ctx context.Context) error {
 	s.network.Log, s.network.OIDC.ClientSecret = log.Logger, os.Getenv("WEIR_OIDC_CLIENT_SECRET")
 	options := engine.Options{Folder: folder, Connectors: s.Connectors, Command: s.command, Serving: true}
 	serve := func(e *engine.Engine, listening *server.Server) error {
+		defer s.closeEndpoint()
 		return e.Serve(ctx, log.show, func() error { return s.open(e, listening) })
 	}
 	return s.contend(ctx, options, serve, func(other api.Service) error {
@@ -107,6 +112,9 @@ func (s *serving) open(e *engine.Engine, listening *server.Server) error {
 		return err
 	}
 	s.network.Log.Info("listening on " + url)
+	if err := s.openEndpoint(e); err != nil {
+		return err
+	}
 	// The link is for whoever started the server, and stays out of the log that --json writes.
 	link := url + "/?token=" + token
 	fmt.Fprintf(s.Stderr, "\n  Sign in as the owner: %s\n\n", link)
@@ -114,6 +122,23 @@ func (s *serving) open(e *engine.Engine, listening *server.Server) error {
 		s.opened(link)
 	}
 	return nil
+}
+
+func (s *serving) openEndpoint(e *engine.Engine) (err error) {
+	if s.sqlAddress == "" {
+		return nil
+	}
+	s.endpoint, err = pgwire.Listen(e, pgwire.Options{Address: s.sqlAddress, TLS: s.network.TLS, MaxConnections: s.network.MaxConnections, Log: s.network.Log})
+	if err == nil {
+		s.network.Log.Info("answering SQL on " + s.endpoint.Address())
+	}
+	return err
+}
+
+func (s *serving) closeEndpoint() {
+	if s.endpoint != nil {
+		s.endpoint.Close()
+	}
 }
 
 func (a *app) openAPICommand() *cobra.Command {

@@ -110,17 +110,24 @@ func (s *Script) locks(ctx context.Context, session *store.Session, options Opti
 		c.Interact(ctx)
 	}
 	for _, st := range s.statements {
-		if st.target == nil || st.temporary {
-			continue
-		}
-		if name, err := c.writable(s.space, st); err == nil {
-			names = append(names, name)
-			if st.renameTo != "" {
-				names = append(names, ident.Name{Space: name.Space, Name: st.renameTo})
-			}
-		}
+		names = append(names, c.written(s.space, st)...)
 	}
 	return names, nil
+}
+
+// written returns the tables of spaces that a statement writes, if it may.
+func (c *Catalog) written(space string, st *statement) []ident.Name {
+	if st.target == nil || st.temporary {
+		return nil
+	}
+	name, err := c.writable(space, st)
+	switch {
+	case err != nil:
+		return nil
+	case st.renameTo != "":
+		return []ident.Name{name, {Space: name.Space, Name: st.renameTo}}
+	}
+	return []ident.Name{name}
 }
 
 func (s *Script) checkReadOnly(ctx context.Context, warehouse *store.Store) error {
@@ -177,22 +184,27 @@ func (r *runner) run(ctx context.Context, st *statement, last bool) error {
 	default:
 		err = r.execute(ctx, st, a.sql)
 	}
-	if failure, ok := err.(*duck.Error); ok { //nolint:errorlint // One that is wrapped is the receiver's own.
-		if r.Mode == Check && !mistake.MatchString(failure.Message) {
-			return errDependsOnData
-		}
-		if len(a.bounds) == 1 {
-			return a.bounds[0].Explain(failure)
-		}
-		if len(a.sealed()) > 0 {
-			return st.place(0, errSealed(a.sealed()))
-		}
-		return st.place(0, plain(failure))
+	if failure, ok := err.(*duck.Error); ok && r.Mode == Check && !mistake.MatchString(failure.Message) { //nolint:errorlint // See explain.
+		return errDependsOnData
 	}
 	if err != nil {
-		return err
+		return a.explain(st, err)
 	}
 	return r.record(st, target)
+}
+
+// explain words an error of DuckDB's for the user, and returns others as they are.
+func (a assembled) explain(st *statement, err error) error {
+	switch failure, ok := err.(*duck.Error); { //nolint:errorlint // One that is wrapped is the receiver's own.
+	case !ok:
+		return err
+	case len(a.bounds) == 1:
+		return a.bounds[0].Explain(failure)
+	case len(a.sealed()) > 0:
+		return st.place(0, errSealed(a.sealed()))
+	default:
+		return st.place(0, plain(failure))
+	}
 }
 
 func (r *runner) execute(ctx context.Context, st *statement, sql string) error {
