@@ -131,6 +131,19 @@ linters:
             - weir/internal/sqlast$
             - weir/internal/connector$
             - weir/internal/api$
+        layer-06-outside:
+          files: ["**/internal/remote/*.go", "**/internal/python/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: weir/, desc: it is not in a lower layer}]
+          allow:
+            - weir/internal/fault$
+            - weir/internal/ident$
+            - weir/internal/change$
+            - weir/internal/duck$
+            - weir/internal/project$
+            - weir/internal/sqlast$
+            - weir/internal/connector$
+            - weir/internal/shape$
         layer-07-storage:
           files: ["**/internal/store/*.go", "**/internal/journal/*.go", "**/internal/connector/*/*.go", "**/internal/connector/files/*/*.go", "!**/internal/connector/conformance/*.go", "!**/filetarget/consumer/*.go", "!$test"]
           list-mode: lax
@@ -147,6 +160,7 @@ linters:
             - weir/internal/api$
             - weir/internal/diff$
             - weir/internal/shape$
+            - weir/internal/remote$
             - weir/internal/incremental$
             - weir/internal/hana$
             - weir/internal/lineage$
@@ -179,7 +193,7 @@ linters:
             - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
             - {pkg: weir/internal/connector/, desc: only cmd/weir names a connector}
         layer-08-local-source:
-          files: ["**/internal/local/*.go", "!$test"]
+          files: ["**/internal/local/*.go", "**/internal/steps/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: weir/, desc: it is not in a lower layer}]
           allow:
@@ -214,6 +228,26 @@ linters:
             - {pkg: weir/internal/demo$, desc: it is not in a lower layer}
             - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
             - {pkg: weir/internal/connector/, desc: only cmd/weir names a connector}
+        layer-09-staging:
+          files: ["**/internal/dataflow/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: weir/, desc: it is not in a lower layer}]
+          allow:
+            - weir/internal/fault$
+            - weir/internal/ident$
+            - weir/internal/change$
+            - weir/internal/duck$
+            - weir/internal/project$
+            - weir/internal/connector$
+            - weir/internal/api$
+            - weir/internal/diff$
+            - weir/internal/remote$
+            - weir/internal/python$
+            - weir/internal/store$
+            - weir/internal/query$
+            - weir/internal/steps$
+            - weir/internal/replicate$
+            - weir/internal/transform$
         layer-10-engine:
           files: ["**/internal/engine/*.go", "!$test"]
           list-mode: lax

@@ -40,8 +40,6 @@ class Refusal(Exception):
 class Session:
     """The script, and the pipes to weir."""
 
-    Refusal = Refusal
-
     def __init__(self) -> None:
         self.requests = os.fdopen(REQUESTS, "rb")
         self.replies = os.fdopen(REPLIES, "wb")
@@ -83,6 +81,9 @@ class Session:
         names = {getattr(node, field, None) for node in ast.walk(tree) for field in ("name", "asname", "id")}
         if self.job["entry"] not in names and "*" not in names:
             raise self.no_entry()
+
+    def refusal(self, cause: str, remedy: str) -> Refusal:
+        return Refusal(cause, remedy)
 
     def no_entry(self) -> Refusal:
         return Refusal(f"the script has no function {self.job['entry']}", f"add `def {self.job['signature']}:`")

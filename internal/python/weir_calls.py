@@ -79,13 +79,13 @@ class Step:
             result = self.transform(data)
         if not isinstance(result, pd.DataFrame):
             kind = "nothing" if result is None else f"a {type(result).__name__}"
-            raise self.session.Refusal(f"transform returned {kind}", "return a DataFrame")
+            raise self.session.refusal(f"transform returned {kind}", "return a DataFrame")
         if len(result.columns) == 0 and len(result) == 0:
             result = data.iloc[:0]
         try:
             return frames.to_table(result, self.usual)
         except ValueError as error:
-            raise self.session.Refusal(str(error), "give its values one type, and round those with too many digits") from None
+            raise self.session.refusal(str(error), "give its values one type, and round those with too many digits") from None
 
     def send(self, table: pa.Table) -> None:
         self.session.send(op="rows")
