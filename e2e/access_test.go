@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -73,7 +74,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 	for _, route := range api.Routes {
 		values := map[string]any{
 			"name": "SALES.TF", "run": "SALES.TC", "space": "SALES", "chain": "TC_PICKY", "logId": tm.Runs("SALES.TC")[0].ID, "id": 999,
-			"connection": "ERP", "user": "spare", "role": "viewer", "sql": "from SALES.REPORT", "limit": 500, "count": 1,
+			"kind": "transformation_flow", "connection": "ERP", "user": "spare", "role": "viewer", "sql": "from SALES.REPORT", "limit": 500, "count": 1,
 		}
 		tm.owner.with("").call(route, values).expect(http.StatusUnauthorized)
 		least, sure := leastGrant(route)
@@ -115,7 +116,7 @@ func TestWhatIsHiddenIsAnsweredLikeWhatDoesNotExist(t *testing.T) {
 				name = strings.ReplaceAll(name, "4242", fmt.Sprint(run))
 				a := admin.call(route, map[string]any{
 					"name": name, "run": name, "chain": name, "space": space, "connection": name, "logId": run, "parent": run,
-					"user": "al", "role": "viewer", "sql": "from " + name, "limit": 1, "count": 1,
+					"kind": "task_chain", "user": "al", "role": "viewer", "sql": "from " + name, "limit": 1, "count": 1,
 				})
 				return strings.NewReplacer("ZQ", "XY", "zq", "xy", fmt.Sprint("run ", run), "run N").Replace(fmt.Sprint(a.status, a.body))
 			}
@@ -381,7 +382,9 @@ func TestLogsEventsAndMetricsTellNothingOfOtherSpaces(t *testing.T) {
 	for _, broken := range []string{strings.Replace(teamHiddenYAML, "objects:", "zq_key:", 1), strings.Replace(teamHiddenYAML, "select id,", "select zq zq zq", 1)} {
 		tm.Write("flows/zq.yaml", broken)
 		for _, route := range api.Routes {
-			al.call(route, map[string]any{"name": "TF", "run": "TF", "connection": "ERP", "sql": "from nothing", "limit": 50, "count": 1}).discreet()
+			al.call(route, map[string]any{
+				"kind": "transformation_flow", "space": "SALES", "name": "TF", "run": "TF", "connection": "ERP", "sql": "from nothing", "limit": 50, "count": 1,
+			}).discreet()
 		}
 	}
 }
@@ -414,4 +417,34 @@ func TestAModelerDeploysOnlyWhatTheRoleAllows(t *testing.T) {
 	tm.OK("deploy")
 	modeler.ask("POST /deployments/rollback", nil).expect(http.StatusForbidden).discreet()
 	modeler.ask("GET /connections/ZQ_PAYROLL/objects", nil).expect(http.StatusForbidden)
+}
+
+func TestAModelerReadsNothingHiddenThroughTheEditors(t *testing.T) {
+	tm := newTeam(t)
+	tm.Write(".env", "SECRET=zq-secret\n")
+	modeler := tm.join("al", "administrator SALES")
+	for _, value := range []string{
+		`"sql_file": ".env"`, `"sql_file": "zq.csv"`, `"sql_file": "flows/zq.yaml"`, `"sql": "from HR.zq_salaries"`, `"sql": "from zq_salariez"`,
+		`"steps": {"s": {"table": "HR.zq_salaries"}}`, `"steps": {"s": {"sql_file": ".env"}}`, `"steps": {"s": {"sql": "from read_text('.env')"}}`,
+		`"steps": {"s": {"connection": "ZQ_PAYROLL", "object": "zq_salaries"}}`, `"steps": {"s": {"connection": "ZQ_PAYROLX", "object": "x"}}`,
+		`"steps": {"s": {"table": "HR.V_PUBLIC", "filter": "case when id = 2 then error(name) end"}}`,
+		`"steps": {"s": {"table": "orders", "select": ["current_setting('temp_directory') as a"]}}`,
+		`"renamed_from": "HR.ZQ_STAFF", "sql": "select 1"`,
+	} {
+		for _, route := range []string{"POST /drafts/transformation_flow/NEW", "POST /drafts/transformation_flow/NEW/preview"} {
+			body := `{"space": "SALES", "value": {"target": "NEW_T", ` + value + `}`
+			if strings.HasSuffix(route, "preview") {
+				body += `, "step": "s"`
+			}
+			a := modeler.ask(route, body+"}")
+			if a.asked += " with " + value; strings.Contains(a.body, "unknown field") || strings.Contains(a.body, tm.Dir) {
+				t.Errorf("%s: %s", a.asked, a.body)
+			}
+			// What the request itself named may come back.
+			for _, word := range regexp.MustCompile(`(?i)zq[_.]\w+`).FindAllString(value, -1) {
+				a.body = strings.ReplaceAll(a.body, word, "")
+			}
+			a.discreet()
+		}
+	}
 }

@@ -91,7 +91,7 @@ func FuzzBind(f *testing.F) {
 		} {
 			route := api.RouteOf(method)
 			target, err := route.Target(request)
-			if err != nil {
+			if err != nil || text == "/" { // ServeMux takes that for the end of a path
 				continue
 			}
 			verb, path := route.Split()
@@ -101,7 +101,7 @@ func FuzzBind(f *testing.F) {
 				bound, _ := bind(w, r, route)
 				got = bound.Elem().Interface()
 			})
-			if routes.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(verb, target, &bytes.Buffer{})); !reflect.DeepEqual(got, request) && text != "/" {
+			if routes.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(verb, target, &bytes.Buffer{})); !reflect.DeepEqual(got, request) {
 				t.Errorf("%s was read as %+v, not %+v", target, got, request)
 			}
 		}
