@@ -15,13 +15,12 @@ const filesProject = `
 connections:
   FILES: {type: files, url: .}
 replication_flows:
-  RF_csv: {source: {connection: FILES}, objects: [{name: po_history.csv, key: [PurchaseOrder, PurchaseOrderItem]}]}
-  RF_parquet: {source: {connection: FILES}, objects: [{name: po_history.parquet, key: [PurchaseOrder, PurchaseOrderItem]}]}
+  RF: {source: {connection: FILES}, objects: [{name: po_history.%s, key: [PurchaseOrder, PurchaseOrderItem]}]}
 `
 
 // loadFiles loads 600,000 rows of 78 columns from a CSV and from a Parquet file into a DuckDB file.
 func loadFiles(ctx context.Context, b *bench) error {
-	if err := errors.Join(b.postgres(ctx), b.project(filesProject)); err != nil {
+	if err := b.postgres(ctx); err != nil {
 		return err
 	}
 	create := b.psql(ctx, "-v", "rows="+strconv.Itoa(b.scaled(600_000)))
@@ -45,15 +44,18 @@ func loadFiles(ctx context.Context, b *bench) error {
 }
 
 func (b *bench) raceFile(ctx context.Context, format, scan string) error {
-	weir := func(args ...string) contender {
+	weir := func(project string, args ...string) contender {
 		return contender{"weir " + strings.Join(args[:2], " "), func() (timing, error) {
+			if err := b.project(project); err != nil {
+				return timing{}, err
+			}
 			t, err := timed(step(b.weir(ctx, args...)))
 			return t, errors.Join(err, b.agree(ctx, poChecksum), b.reset())
 		}}
 	}
 	medians, err := b.race(
-		weir("run", "RF_"+format),
-		weir("load", "po_history."+format, "po_history", "--key", "PurchaseOrder,PurchaseOrderItem"),
+		weir(fmt.Sprintf(filesProject, format), "run", "RF"),
+		weir("name: empty", "load", "po_history."+format, "po_history", "--key", "PurchaseOrder,PurchaseOrderItem"),
 		contender{"DuckDB's read_" + format + " into a table", func() (timing, error) {
 			defer os.Remove(b.path("peer.duckdb"))
 			return timed(step(b.duckdb(ctx, b.path("peer.duckdb"), "create table po_history as from "+scan)))
