@@ -55,6 +55,11 @@ func openS3(ctx context.Context, address *url.URL, config project.Endpoint) (*bl
 	if err != nil {
 		return nil, err
 	}
+	if config.User == "" && query.Get("anonymous") != "true" {
+		if _, err := loaded.Credentials.Retrieve(ctx); err != nil {
+			return nil, fault.New("there are no credentials (%v)", err).Fix("give an access key as user: and password: on the connection")
+		}
+	}
 	client := s3.NewFromConfig(loaded, func(o *s3.Options) {
 		if endpoint := cmp.Or(config.Server, query.Get("endpoint")); endpoint != "" {
 			o.BaseEndpoint = aws.String(withScheme(endpoint, query.Get("disable_https") == "true"))

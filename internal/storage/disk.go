@@ -8,6 +8,8 @@ import (
 	"os"
 	"path"
 	"syscall"
+
+	"weir/internal/fault"
 )
 
 // disk is a folder of this machine. Not even a symbolic link leads outside it.
@@ -85,7 +87,15 @@ func walk(ctx context.Context, folder string, deep bool, read func(folder string
 }
 
 func (d disk) open(_ context.Context, name string) (io.ReadCloser, error) {
-	return os.OpenInRoot(string(d), name)
+	file, err := os.OpenInRoot(string(d), name)
+	if err == nil {
+		return file, nil
+	}
+	// Package os has no error to compare with for this.
+	if _, ofSystem := errors.AsType[syscall.Errno](err); !ofSystem {
+		return nil, fault.New("it is a link that leads out of the connection's folder").Fix("put the file itself there, or make the link relative and the url a folder above both")
+	}
+	return nil, err
 }
 
 func (d disk) write(ctx context.Context, name string, fill func(io.Writer) error) error {

@@ -158,7 +158,9 @@ func TestWhichFilesAnObjectHas(t *testing.T) {
 	s.expect("a5.md", "error: set format:")
 	s.expect("../*.csv", "error: no name inside the connection's folder")
 	s.must(os.Symlink(filepath.Join(newShelf(t).dir, "outside.csv"), filepath.Join(s.dir, "link.csv")))
-	s.expect("*.csv", "error: link.csv")
+	s.expect("*.csv", "error: link.csv: it is a link that leads out of")
+	s.put("a.json", "{}")
+	s.expect("a", "error: a may be a.csv or a.json")
 }
 
 func TestAFileThatIsBeingWrittenIsNotReadHalf(t *testing.T) {

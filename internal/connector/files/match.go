@@ -3,7 +3,6 @@ package files
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -98,7 +97,11 @@ func (o *object) match(ctx context.Context, v *view) ([]storage.Entry, scope, er
 			return nil, within, err
 		}
 	case fixed == name && formatOf(name) == "":
-		pattern[0] += ".*" // A name without its extension.
+		entries := o.choose(l.entries, within.folder, []string{pattern[0] + ".*"})
+		if len(entries) > 1 {
+			return nil, within, fault.New("%s may be %s or %s", name, entries[0].Name, entries[1].Name).Fix("write it with its extension")
+		}
+		return entries, within, nil
 	}
 	return o.choose(l.entries, within.folder, pattern), within, nil
 }
@@ -166,59 +169,6 @@ func compareNames(a, b string) int {
 	return cmp.Compare(len(a), len(b))
 }
 
-const (
-	defaultSettle = time.Second
-	// longestWait is how long a run waits for a file to settle, before it leaves it to the next.
-	longestWait = 3 * time.Second
-	// forgotten is after how long a file that is open for writing, but not written, counts as whole.
-	forgotten = time.Minute
-)
-
-// gather returns the object's files that are whole, and those that are still being written. Files in held are known to be whole.
-func (o *object) gather(ctx context.Context, v *view, held holdings) (whole, busy []storage.Entry, _ error) {
-	entries, within, err := o.match(ctx, v)
-	if err != nil || o.folder.Atomic() {
-		return entries, nil, err
-	}
-	first, _ := v.list(ctx, within, time.Time{}) // match has made it
-	var wait time.Duration
-	for _, entry := range entries {
-		if rest := o.unsettled(entry, first.at); rest <= longestWait && !held.has(entry) {
-			wait = max(wait, rest)
-		}
-	}
-	second, err := v.list(ctx, within, first.at.Add(wait))
-	for _, entry := range entries {
-		now, _ := second.find(entry.Name)
-		writing := versionOf(now) != versionOf(entry) || o.unsettled(entry, first.at) > longestWait || time.Since(entry.Modified) < forgotten && o.folder.HeldOpen(entry.Name)
-		if writing && !held.has(entry) {
-			busy = append(busy, entry)
-		} else {
-			whole = append(whole, entry)
-		}
-	}
-	return whole, busy, err
-}
-
-// unsettled returns how much longer a file that was listed at a time has to stay as it is.
-func (o *object) unsettled(entry storage.Entry, listed time.Time) time.Duration {
-	settle := defaultSettle
-	if o.input.Settle != nil {
-		settle = o.input.Settle.Std()
-	}
-	if settle > 0 && entry.Modified.Nanosecond() == 0 {
-		settle += time.Second // The time is cut to whole seconds.
-	}
-	return min(settle, settle-listed.Sub(entry.Modified))
-}
-
 func (o *object) noFiles() error {
 	return fault.New("%w %s", connector.ErrNoFile, o.folder.Address(clean(path.Join(o.ref.Container, o.ref.Name)))).Fix("correct the name, or put the file there")
-}
-
-func stillWritten(entries []storage.Entry) string {
-	if len(entries) > 1 {
-		return fmt.Sprintf("%s and %d more are still being written", entries[0].Name, len(entries)-1)
-	}
-	return entries[0].Name + " is still being written"
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"weir/internal/change"
 	"weir/internal/connector"
@@ -78,7 +79,7 @@ func (o *object) interpret(ctx context.Context, v *view) ([]storage.Entry, error
 	case err != nil:
 		return nil, err
 	case len(entries) == 0 && len(busy) > 0 && o.known.Token == "":
-		return nil, fault.Transientf("%s", stillWritten(busy))
+		return nil, notWhole(busy)
 	case len(entries)+len(busy) == 0 && !(o.known.Keeps && o.known.Token != ""):
 		return nil, o.noFiles()
 	case len(busy) > 0:
@@ -105,6 +106,7 @@ func (o *object) interpret(ctx context.Context, v *view) ([]storage.Entry, error
 		o.layout = layout{Proved: was.Proved}.with(files).recalling(was.layout)
 	}
 	o.covered, o.interpreted = holdingsOf(entries), true
+	o.forget(o.covered)
 	o.remark(files)
 	return entries, cmp.Or(o.checkColumns(files), o.checkTurned(was.layout, files))
 }
@@ -165,7 +167,7 @@ func (o *object) checkColumns(files []*file) error {
 		names[i] = c.Name
 	}
 	if len(names) == 0 && len(files) > 0 {
-		return fault.New("%s is empty: it has no columns", files[0].Name)
+		return fault.New("%s is empty: it has no columns", files[0].Name).Fix("%s", strings.Join(files[0].notes, "; "))
 	} else if len(names) > grid.MaxColumns {
 		return fault.New("its files have more columns than the limit of %d", grid.MaxColumns)
 	}

@@ -60,7 +60,7 @@ func (o *object) readAll(ctx context.Context, v *view, table connector.Table) (*
 		return nil, "", err
 	case o.known.Keeps && len(busy) == 0:
 	case len(busy) > 0 && (len(entries) == 0 || unknown || slices.ContainsFunc(busy, o.loaded.had)):
-		return nil, "", fault.Transientf("%s", stillWritten(busy)) // To leave it out would delete its rows.
+		return nil, "", notWhole(busy) // To leave it out would delete its rows.
 	case len(entries) == 0:
 		return nil, "", o.noFiles()
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -75,6 +76,9 @@ func (o *object) surveyText(ctx context.Context, f *file, local io.ReaderAt) err
 		if !name.Made || all.profiles[at].Seen() || o.input.Header != nil && !*o.input.Header && f.format == csvFormat {
 			f.fields = append(f.fields, field{name: name.Text, at: at, profile: all.profiles[at]})
 		}
+	}
+	if f.format == jsonFormat && f.rows == 1 && o.input.Records == "" && slices.ContainsFunc(f.fields, func(one field) bool { return f.judge(&one, 0).Need.Type == change.JSON }) {
+		f.notes = append(f.notes, "it is one row; if its rows are a list inside that, set records: to the list's key")
 	}
 	return nil
 }

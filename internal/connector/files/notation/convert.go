@@ -155,8 +155,10 @@ func appendUUID(v *change.Vector, text []byte) bool {
 
 func appendJSON(v *change.Vector, cell *grid.Cell) bool {
 	text := cell.Text
-	if cell.Kind == grid.Text || cell.Kind == grid.Plain && !json.Valid(text) {
+	if cell.Kind == grid.Text || len(text) == 0 {
 		text, _ = json.Marshal(string(text)) // any text can be
+	} else if cell.Kind == grid.Plain && !json.Valid(text) {
+		return false
 	}
 	v.AppendBytes(text)
 	return true

@@ -122,6 +122,14 @@ type Verdict struct {
 
 // Judge decides by the values so far.
 func (p *Profile) Judge(hints Hints) Verdict {
+	v := p.judge(hints)
+	if p.stated != "" {
+		v.Need = Need{Type: p.stated}
+	}
+	return v
+}
+
+func (p *Profile) judge(hints Hints) Verdict {
 	switch {
 	case p.values == 0:
 		return Verdict{Way: p.ways &^ (Comma | MonthFirst)}
