@@ -22,6 +22,9 @@ func (c *Catalog) Interact(ctx context.Context) {
 	c.interactive, c.caller = true, new(api.CallerOf(ctx))
 }
 
+// ShowTo says that a definition's rows and errors go to the caller in ctx, as in a preview. Views are then sealed as in that caller's queries.
+func (c *Catalog) ShowTo(ctx context.Context) { c.caller = new(api.CallerOf(ctx)) }
+
 // confined reports whether SQL runs for a caller from whom some space is hidden.
 func (c *Catalog) confined() bool { return c.caller != nil && !c.caller.Sees(api.AllSpaces) }
 
