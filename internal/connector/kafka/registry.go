@@ -73,7 +73,7 @@ func (r *registry) check(ctx context.Context) error {
 	}
 	// Any answer but a refusal of the user will do.
 	_, err := r.client.SupportedTypes(ctx)
-	if refusal, ok := errors.AsType[*sr.ResponseError](err); ok && refusal.StatusCode != http.StatusUnauthorized {
+	if refusal, ok := errors.AsType[*sr.ResponseError](err); ok && refusal.StatusCode != http.StatusUnauthorized && refusal.StatusCode != http.StatusForbidden {
 		return nil
 	}
 	return r.explain(ctx, err)
