@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"weir/internal/fault"
+	"weir/internal/project"
 	"weir/internal/storage/storagetest"
 )
 
@@ -135,4 +136,26 @@ func TestHostKeysAreChecked(t *testing.T) {
 	if err := storagetest.At(t, config).Check(t.Context()); err == nil || !strings.Contains(err.Error(), "is not the connection's host_key") {
 		t.Errorf("a server with another key: %v", err)
 	}
+}
+
+func TestS3IsReachedAsAWSToolsReachIt(t *testing.T) {
+	p := storagetest.S3(t)
+	p.Put("f", "text")
+	config := project.Endpoint{URL: p.Config.URL + "?use_path_style=true&region=us-east-1&endpoint=" + p.Config.Server}
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("AWS_ACCESS_KEY_ID", p.Config.User)
+	t.Setenv("AWS_SECRET_ACCESS_KEY", p.Config.Password)
+	if got := storagetest.At(t, config).Get("f"); got != "text" {
+		t.Errorf("the file holds %q", got)
+	}
+}
+
+func TestSFTPConnectsAgain(t *testing.T) {
+	p := storagetest.SFTP(t)
+	err := p.Write(t.Context(), "f", func(io.Writer) error { return p.Close() })
+	if fault.KindOf(err) != fault.Transient {
+		t.Errorf("a write that lost its connection: %v", err)
+	}
+	p.Put("f", "text")
+	wantNames(t, p, "f")
 }
