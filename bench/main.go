@@ -17,6 +17,7 @@ import (
 
 var benchmarks = map[string]func(context.Context, *bench) error{
 	"load":            load,
+	"load-files":      loadFiles,
 	"outbound":        outbound,
 	"slow-target":     slowTarget,
 	"backlog":         backlog,
