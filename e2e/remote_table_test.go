@@ -99,20 +99,41 @@ transformation_flows:
 	r.Run("SP")
 	r.Run("TF")
 	for query, want := range map[string]string{
-		"select count(*) from STOCK":                                                                        "20",
-		"select n from V where number = 19":                                                                 "-1",
-		"select count(n) from V where day < date '2026-01-01' + 3":                                          "2",
-		"select count(n) from V where number in (1, 2, 3, 4, 5, 6, 7, 19) or id = 'P9'":                     "9",
-		"select count(n) from V where number < 9 and lower(id) not in ('a', 'b', 'c', 'd', 'e', 'f', 'p1')": "7",
-		"select V.n from PICKED p join V on V.number = p.id where p.id = 19":                                "-1",
-		"select count(n) from (from V where number = 1 union all from V where number = 2)":                  "2",
-		"select count(*) from V a join V b on a.number = b.number + 1 where a.id = 'P3'":                    "1",
-		"select count(*) from PICKED left join V on number = PICKED.id and V.id = 'P1' where V.n is null":   "1",
-		"select id from STOCK order by id desc limit 1":                                                     "20",
+		"select count(*) from STOCK":                                                                                 "20",
+		"select n from V where number = 19":                                                                          "-1",
+		"select count(n) from V where day < date '2026-01-01' + 3":                                                   "2",
+		"select count(n) from V where number in (1, 2, 3, 4, 5, 6, 7, 19) or id = 'P9'":                              "9",
+		"select count(n) from V where number < 9 and lower(id) not in ('a', 'b', 'c', 'd', 'e', 'f', 'p1')":          "7",
+		"select V.n from PICKED p join V on V.number = p.id where p.id = 19":                                         "-1",
+		"select count(n) from (from V where number = 1 union all from V where number = 2)":                           "2",
+		"select count(*) from V a join V b on a.number = b.number + 1 where a.id = 'P3'":                             "1",
+		"select count(*) from PICKED left join V on number = PICKED.id and V.id = 'P1' where V.n is null":            "1",
+		"select count(n) from V where day in ('2026-01-02', '2026-01-03', '2026-01-04', '2026-01-05', '2026-01-06')": "5",
+		"select id from STOCK order by id desc limit 1":                                                              "20",
 	} {
 		r.gives(query, want)
 	}
 	r.Weir("sql", "select never from V where number = 1").Expect(1, "main.STOCK", "division by zero")
+}
+
+func TestDecimalsWithoutAScaleArriveWhole(t *testing.T) {
+	r := onERP(t, "create table prices (id int primary key, price numeric); insert into prices values (1, 0.125), (2, 7.5), (3, 9)", `
+remote_tables:
+  LIVE: {connection: ERP, object: prices}
+  SNAP: {connection: ERP, object: prices, access: snapshot}
+transformation_flows:
+  TF: {target: DEAR, sql: from LIVE where price > 7.25}
+data_flows:
+  DF: {target: PRICES, write: upsert, parameters: {ID: "1"}, steps: {one: {connection: ERP, object: prices, filter: id = $ID}}}
+`)
+	r.Run("*")
+	r.Run("DF", "--param", "ID=2")
+	r.Run("DF", "--param", "ID=4")
+	r.gives("from LIVE order by id", "1,0.125 2,7.500 3,9.000")
+	r.gives("from SNAP order by id", "1,0.125 2,7.500 3,9.000")
+	r.gives("from LIVE where id = 2", "2,7.5")
+	r.gives("select id from DEAR order by id", "2 3")
+	r.gives("from PRICES order by id", "1,0.125 2,7.500")
 }
 
 func TestALimitEndsALiveRead(t *testing.T) {

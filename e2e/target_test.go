@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-
 	"weir/internal/change"
 	"weir/internal/connector/conformance"
 	"weir/internal/connector/filetarget/consumer"

@@ -2,8 +2,10 @@ package connector
 
 import (
 	"slices"
+	"strings"
 
 	"weir/internal/change"
+	"weir/internal/ident"
 )
 
 // Operator is what a Condition does.
@@ -99,3 +101,17 @@ func join(operator Operator, operands []Condition) Condition {
 
 // IsZero reports whether the condition wants every row.
 func (c Condition) IsZero() bool { return c.Operator == "" }
+
+// String returns the condition for people to read. Values are quoted only if they are text.
+func (c Condition) String() string {
+	return c.Render(func(test Condition) string {
+		values := slices.Clone(test.Values)
+		for i := 0; i < len(values) && test.Column.Type == change.Varchar; i++ {
+			values[i] = ident.Literal(values[i])
+		}
+		if test.Operator == In {
+			return test.Column.Name + " in (" + strings.Join(values, ", ") + ")"
+		}
+		return strings.Join(append([]string{test.Column.Name, string(test.Operator)}, values...), " ")
+	})
+}

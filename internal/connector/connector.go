@@ -165,7 +165,7 @@ type Known struct {
 // Measurer is a Source that has Elastic columns.
 type Measurer interface {
 	// Measure widens the Type of each Elastic column until it holds the
-	// column's present values, as far as a type can.
+	// column's present values, as far as a type can. It may leave out rows by the table's Where.
 	Measure(ctx context.Context, table Table) ([]Column, error)
 }
 

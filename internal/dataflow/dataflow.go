@@ -74,7 +74,7 @@ type work struct {
 // input is rows that a query reads from outside the store.
 type input struct {
 	what string
-	rows func(context.Context, *store.Tx) (remote.Rows, error)
+	rows func(context.Context, *store.Tx) (*remote.Rows, error)
 	// whole, if set, is a draft that holds just those rows, which are count.
 	whole *store.Table
 	count int64
@@ -213,7 +213,9 @@ type bound struct {
 }
 
 func (w *work) bind(ctx context.Context, tx *store.Tx, q steps.Query) (b bound, err error) {
-	b.catalog = w.catalog(tx)
+	if b.catalog = w.catalog(tx); w.previewed != nil {
+		b.catalog.ShowTo(ctx)
+	}
 	if err := w.provideFor(q)(ctx, tx, b.catalog); err != nil {
 		return b, err
 	}

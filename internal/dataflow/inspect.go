@@ -182,7 +182,7 @@ func (r *Runner) Preview(ctx context.Context, job transform.Job, step string, li
 	defer w.try()(ctx)
 	for _, s := range w.graph.Steps() {
 		if s.Connection != "" {
-			w.inputs[steps.ObjectName(s)] = input{what: sourceOf(s), rows: func(ctx context.Context, tx *store.Tx) (remote.Rows, error) {
+			w.inputs[steps.ObjectName(s)] = input{what: sourceOf(s), rows: func(ctx context.Context, tx *store.Tx) (*remote.Rows, error) {
 				return tx.Remote().Object(ctx, job.Project, "step "+s.Name, s.Connection, definitionOf(s))
 			}}
 		}

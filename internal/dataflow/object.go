@@ -108,9 +108,9 @@ func (s staged) serves(needed connector.Table) bool {
 func (w *work) findNeeds(ctx context.Context, q steps.Query, objects []*object) error {
 	probes := map[*object]*remote.Scan{}
 	for _, o := range objects {
-		w.inputs[steps.ObjectName(o.Step)] = input{what: sourceOf(o.Step), rows: func(ctx context.Context, tx *store.Tx) (remote.Rows, error) {
+		w.inputs[steps.ObjectName(o.Step)] = input{what: sourceOf(o.Step), rows: func(ctx context.Context, tx *store.Tx) (*remote.Rows, error) {
 			probes[o] = tx.Remote().Probe(ctx, o.table)
-			return remote.Rows{SQL: probes[o].SQL(), Schema: o.table.Schema()}, nil
+			return &remote.Rows{SQL: probes[o].SQL(), Schema: o.table.Schema()}, nil
 		}}
 	}
 	ask := func(q steps.Query, objects ...*object) error {
@@ -166,7 +166,7 @@ func blindfold(ctx context.Context, tx *store.Tx, catalog *query.Catalog, path [
 	for _, c := range columns {
 		table.Columns = append(table.Columns, connector.Column{Column: c})
 	}
-	return catalog.Provide(ctx, name, ident.Name{}, remote.Rows{SQL: tx.Remote().Probe(ctx, table).SQL()}, "")
+	return catalog.Provide(ctx, name, ident.Name{}, &remote.Rows{SQL: tx.Remote().Probe(ctx, table).SQL()}, "")
 }
 
 func (w *work) stageObject(ctx context.Context, o *object) (err error) {
@@ -191,9 +191,9 @@ func (w *work) stageObject(ctx context.Context, o *object) (err error) {
 	return nil
 }
 
-func fixed(sql string, schema change.Schema) func(context.Context, *store.Tx) (remote.Rows, error) {
-	return func(context.Context, *store.Tx) (remote.Rows, error) {
-		return remote.Rows{SQL: sql, Schema: schema}, nil
+func fixed(sql string, schema change.Schema) func(context.Context, *store.Tx) (*remote.Rows, error) {
+	return func(context.Context, *store.Tx) (*remote.Rows, error) {
+		return &remote.Rows{SQL: sql, Schema: schema}, nil
 	}
 }
 
@@ -231,17 +231,7 @@ func (w *work) extract(ctx context.Context, o *object) (record staged, err error
 func describeRead(o *object) string {
 	text := fmt.Sprintf("%s, with %d of its %d columns", o.table.Ref, len(o.needed.Columns), len(o.table.Columns))
 	if !o.needed.Where.IsZero() {
-		text += ", where " + describeCondition(o.needed.Where)
+		text += ", where " + o.needed.Where.String()
 	}
 	return text
-}
-
-func describeCondition(where connector.Condition) string {
-	return where.Render(func(c connector.Condition) string {
-		values := strings.Join(c.Values, ", ")
-		if c.Operator == connector.In {
-			values = "(" + values + ")"
-		}
-		return strings.TrimSpace(c.Column.Name + " " + string(c.Operator) + " " + values)
-	})
 }

@@ -53,7 +53,7 @@ func remoteLinks(_ context.Context, _ *store.Tx, s subject) (lineage.Links, erro
 }
 
 // describeLive asks the source for a remote table's columns.
-func (e *Engine) describeLive(ctx context.Context, s subject) (rows remote.Rows, err error) {
+func (e *Engine) describeLive(ctx context.Context, s subject) (rows *remote.Rows, err error) {
 	table := s.object.(*project.RemoteTable)
 	err = e.view(ctx, s.project, func(tx *store.Tx) error {
 		rows, err = tx.Remote().Object(ctx, s.project, table.Name.Name, table.Connection, table.Flow().Objects[0])

@@ -101,6 +101,8 @@ func (s *Source) describe(ctx context.Context, tx *store.Tx, ref connector.Ref) 
 		return table, err
 	} else if table.View = !query.IsOpen(tx, Name(ref)); !table.View {
 		table.Key = s.project.Table(Name(ref)).Key
+	} else if _, live := s.project.Object(Name(ref)).(*project.RemoteTable); live {
+		table.Key = bound.Sources[0].Provided.Schema.Key
 	}
 	for _, c := range columns {
 		table.Columns = append(table.Columns, connector.Column{Column: change.Column{Name: c.Name, Type: change.Carrier(c.Type)}, SourceType: string(c.Type)})

@@ -34,7 +34,11 @@ type Bound struct {
 // Bind parses a query, lets it through the gate and resolves its names in a
 // space. It does not look at columns: Describe does.
 func (c *Catalog) Bind(ctx context.Context, space string, sql project.SQL) (*Bound, error) {
-	return c.bind(ctx, space, origin{sql: sql}, sql.Text, nil)
+	b, err := c.bind(ctx, space, origin{sql: sql}, sql.Text, nil)
+	if err == nil {
+		err = c.settleTypes(ctx, b)
+	}
+	return b, err
 }
 
 // bind takes the views that are being expanded, outermost first.

@@ -76,7 +76,7 @@ func (d *Dialogue) Describe(ctx context.Context, s Statement) (columns []change.
 	err = d.examine(ctx, s, nil, func(st *statement, a assembled) (err error) {
 		if st.verb == "explain" {
 			columns = []change.Column{{Name: "plan", Type: change.Varchar}}
-		} else if a.shape != "" {
+		} else if err = d.runner.narrow(ctx, st, a); err == nil && a.shape != "" {
 			columns, err = d.runner.tx.Describe(ctx, a.shape)
 		}
 		return err

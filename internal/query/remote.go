@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"weir/internal/change"
 	"weir/internal/duck"
 	"weir/internal/fault"
 	"weir/internal/ident"
@@ -17,18 +16,21 @@ import (
 
 // Provided is rows that no table of the store holds: a remote table's, or those that a flow has staged.
 type Provided struct {
+	*remote.Rows
 	// View is the temporary view by which a Bound's tree reads them.
-	View   ident.Name
-	Schema change.Schema
+	View ident.Name
 	// What completes "the rows come from".
 	What string
 }
 
 // Provide lets SQL read rows by a name that is reserved for weir. As is the Name of their Source.
-func (c *Catalog) Provide(ctx context.Context, name string, as ident.Name, rows remote.Rows, what string) error {
-	view := ident.Name{Space: "temp.main", Name: name}
-	c.provided[name] = Source{Name: as, Provided: &Provided{view, rows.Schema, what}}
-	_, err := c.tx.Exec(ctx, "create or replace temp view "+ident.Quote(name)+" as "+rows.SQL)
+func (c *Catalog) Provide(ctx context.Context, name string, as ident.Name, rows *remote.Rows, what string) error {
+	c.provided[name] = Source{Name: as, Provided: &Provided{rows, ident.Name{Space: "temp.main", Name: name}, what}}
+	return c.createView(ctx, name)
+}
+
+func (c *Catalog) createView(ctx context.Context, name string) error {
+	_, err := c.tx.Exec(ctx, "create or replace temp view "+ident.Quote(name)+" as "+c.provided[name].Provided.SQL)
 	return err
 }
 
@@ -78,6 +80,38 @@ func (c *Catalog) Narrow(ctx context.Context, sql string) error {
 	return c.tx.Remote().Narrow(ctx, shortenLists(sql), duck.Named(c.parameters))
 }
 
+// narrowAndType is Narrow for a statement that is yet to be described. It also gives the remote tables the types that those rows need.
+func (c *Catalog) narrowAndType(ctx context.Context, sql string) error {
+	if err := c.Narrow(ctx, sql); err != nil {
+		return err
+	}
+	if retyped, err := c.tx.Remote().Measure(ctx); !retyped {
+		return err
+	}
+	for name := range c.provided {
+		if err := c.createView(ctx, name); err != nil {
+			return err
+		}
+	}
+	return c.Narrow(ctx, sql)
+}
+
+// settleTypes gives the remote tables of a query the types that its rows need.
+func (c *Catalog) settleTypes(ctx context.Context, b *Bound) error {
+	if !b.provides() || !c.tx.Remote().Guessing() {
+		return nil
+	}
+	defer c.tx.Remote().Widen()
+	if err := b.CheckParameters(c.parameters); err != nil {
+		return err
+	}
+	sql, err := b.SQL(ctx, c.tx.Conn)
+	if err == nil {
+		err = c.narrowAndType(ctx, sql)
+	}
+	return b.Explain(err)
+}
+
 // StopClock has all SQL in the transaction take a time for the present.
 func (c *Catalog) StopClock(ctx context.Context, now time.Time) error {
 	script := "create or replace temp macro now() as " + ident.Literal(now.UTC().Format("2006-01-02 15:04:05.999999Z")) + "::timestamptz"
@@ -98,7 +132,7 @@ func (r *runner) narrow(ctx context.Context, st *statement, a assembled) error {
 	if st.verb == "explain" {
 		sql = strings.TrimPrefix(strings.TrimPrefix(sql, "explain\n"), "analyze\n")
 	}
-	return r.Narrow(ctx, sql)
+	return r.narrowAndType(ctx, sql)
 }
 
 func (b *Bound) provides() bool {

@@ -214,7 +214,10 @@ func (r *run) measure(p *plan, l *load) error {
 	if !ok || !elastic || l.resume || l.verification != nil && !l.verification.repair {
 		return nil
 	}
-	measured, err := measurer.Measure(l.ctx, l.shape.Source)
+	// Changes arrive also to rows outside the filter.
+	whole := l.shape.Source
+	whole.Where = connector.Condition{}
+	measured, err := measurer.Measure(l.ctx, whole)
 	if err != nil {
 		return err
 	}

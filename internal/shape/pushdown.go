@@ -133,11 +133,25 @@ func (p *pusher) evaluate(t change.Type, operands []sqlast.Node) ([]string, erro
 	if err != nil {
 		return nil, err
 	}
+	// DuckDB takes seconds to plan a thousand selects. Constants of one kind keep their values in a list.
+	if kind := kindOf(operands[0]); kind != "" && !slices.ContainsFunc(operands, func(n sqlast.Node) bool { return kindOf(n) != kind }) {
+		printed = []string{"unnest([" + strings.Join(printed, ", ") + "])"}
+	}
 	queries := make([]string, len(printed))
 	for i, operand := range printed {
-		queries[i] = fmt.Sprintf("select %s from (select (%s) as given, try_cast(given as %s) as v) where %s", spelling(t), operand, t, sameValue(t))
+		queries[i] = fmt.Sprintf("select %s from (select given, try_cast(given as %[3]s) as v from (select (%[2]s) as given)) where %[4]s", spelling(t), operand, t, sameValue(t))
 	}
 	return p.conn.Texts(p.ctx, strings.Join(queries, " union all "), p.args...)
+}
+
+// kindOf is equal for constants that are written alike, and empty for anything else.
+func kindOf(n sqlast.Node) string {
+	if n.Class() == "CAST" && n.Child("child").Class() == "CONSTANT" {
+		cast := n.Clone()
+		delete(cast, "child")
+		return cast.Shape()
+	}
+	return n.Child("literal").Text("kind")
 }
 
 func spelling(t change.Type) string {

@@ -121,6 +121,7 @@ func (w *work) compile(ctx context.Context) (err error) {
 			w.schema.Columns[i].Type = change.Integer
 		}
 	}
+	w.keepPlaces()
 	if err := w.chooseKey(inferred); err != nil {
 		return w.at(err)
 	}

@@ -71,6 +71,22 @@ func (w *work) readyInputs(ctx context.Context) error {
 	return w.catalog.Narrow(ctx, w.sql)
 }
 
+// keepPlaces keeps the decimal places of a target's column. Where a source declares none, they
+// are those that the rows at hand need, which say nothing of the rows of other runs.
+func (w *work) keepPlaces() {
+	if w.target == nil || !slices.ContainsFunc(w.sources, func(s query.Source) bool { return s.Provided != nil }) || !w.accumulates() {
+		return
+	}
+	for i, c := range w.schema.Columns {
+		precision, scale, _ := c.Type.Digits()
+		if at := w.target.Index(c.Name); at >= 0 && precision == change.MaxPrecision {
+			if _, kept, _ := w.target.Columns[at].Type.Digits(); kept > scale {
+				w.schema.Columns[i].Type = change.Decimal(precision, kept)
+			}
+		}
+	}
+}
+
 // draft returns the draft that holds the rows to write, if one does.
 func (w *work) draft() *store.Table {
 	draft := w.tx.Draft(w.job.Staged.Draft)

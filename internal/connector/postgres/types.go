@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -131,7 +132,7 @@ func (s *source) Measure(ctx context.Context, table connector.Table) ([]connecto
 		return columns, nil
 	}
 	return columns, s.hold(ctx, func(c *conn) error {
-		row, err := c.exec(ctx, "select "+strings.Join(measures, ", ")+" from "+quoted(table.Ref))
+		row, err := c.exec(ctx, "select "+strings.Join(measures, ", ")+" from "+quoted(table.Ref)+" where "+cmp.Or(c.where(table), "true"))
 		if err != nil {
 			return err
 		}

@@ -57,11 +57,15 @@ func (s *source) Measure(ctx context.Context, table connector.Table) ([]connecto
 			unfit = append(unfit, fmt.Sprintf(c.Unfit, query.Values[i]))
 		}
 	}
-	if len(unfit) == len(gauges) {
+	condition, args := s.where(table, table.Where)
+	if len(args) > s.MostValues {
+		condition, args = "", nil
+	}
+	if query.From += condition; len(unfit) == len(gauges) && condition == "" {
 		query.From += " where " + strings.Join(unfit, " or ")
 	}
 	allText := errors.New("no type is wider")
-	err := s.each(ctx, s.db, d.selectOf(query), nil, d.cells, func() error {
+	err := s.each(ctx, s.db, d.selectOf(query), args, d.cells, func() error {
 		for i := range gauges {
 			gauges[i].take(&d.row[i])
 		}
