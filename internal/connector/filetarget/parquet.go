@@ -97,7 +97,11 @@ func (f *parquetFile) add(batch *change.Batch) error {
 		}
 	}
 	if f.group == nil || f.size >= groupBytes {
-		f.group, f.size = f.writer.AppendBufferedRowGroup(), 0
+		group, err := f.writer.AppendBufferedRowGroupChecked()
+		if err != nil {
+			return err
+		}
+		f.group, f.size = group, 0
 	}
 	f.size += batch.Bytes()
 	for i, column := range f.columns {
@@ -161,7 +165,6 @@ type scratch struct {
 	levels []int16
 	rows   []int
 	full   bool
-	text   []byte
 	views  []parquet.ByteArray
 }
 

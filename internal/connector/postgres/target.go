@@ -31,9 +31,12 @@ func openTarget(ctx context.Context, config connector.Config) (connector.Target,
 		return nil, fault.Invalidf("the url can't be read")
 	}
 	writing.Config, writing.DefaultQueryExecMode = *s.config.Copy(), pgx.QueryExecModeExec
-	delete(writing.RuntimeParams, "synchronous_commit") // How safe a commit is, is for the server's owner to say.
+	delete(writing.RuntimeParams, "synchronous_commit") // The server's own may wait for a standby.
 	writing.RuntimeParams["default_transaction_isolation"] = "read committed"
-	db := stdlib.OpenDB(*writing)
+	db := stdlib.OpenDB(*writing, stdlib.OptionAfterConnect(func(ctx context.Context, c *pgx.Conn) error {
+		_, err := c.Exec(ctx, "select set_config('synchronous_commit', 'local', false) where current_setting('synchronous_commit') = 'off'")
+		return err
+	}))
 	db.SetMaxOpenConns(config.MaxConnections)
 	dialect := targetDialect
 	dialect.Explain = s.explainWrite
@@ -92,7 +95,8 @@ var targetDialect = sqltarget.Dialect{
 	Retype: func(table string, f sqltarget.Field) []string {
 		return []string{fmt.Sprintf("alter table %s alter %s type %s using %[2]s::%[3]s", table, ident.Quote(f.Name), f.Declared)}
 	},
-	Insert: copyIn,
+	Insert:  copyIn,
+	Durable: true,
 }
 
 func targetStatements() sqltarget.Statements {

@@ -38,6 +38,8 @@ type Dialect struct {
 	// Insert adds rows to a table. It returns the errors of rows unchanged.
 	Insert func(ctx context.Context, conn *sql.Conn, table string, columns []Field, rows Chunks) error
 
+	// Durable is set if a commit survives a crash of the server, however that is set up.
+	Durable bool
 	// Source opens the same database for reading.
 	Source func(context.Context) (connector.Source, error)
 	// ReadsText is set if values are read back as text, because a column's type says little about them.

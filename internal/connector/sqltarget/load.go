@@ -38,20 +38,26 @@ func (t *Target) Draft(ctx context.Context, destination connector.Destination, o
 		if err := s.enrol(t); err != nil {
 			return err
 		}
-		switch create := fmt.Sprintf(s.Statements.Create, Quoted(t.draft()), definitions(t.fields)); {
-		case len(t.key) == 0 || s.Statements.AddKey != "":
-			return s.run(create)
-		case t.exists:
-			return s.run(create, s.Index(t.draft(), t.draft().Name+"_key", t.key))
-		}
-		columns := join(t.fields, ", ", func(f Field) string {
-			if f.key {
-				return definition(f) + " not null"
-			}
-			return definition(f)
-		})
-		return s.run(fmt.Sprintf(s.Statements.Create, Quoted(t.draft()), columns+", primary key ("+List(t.key)+")"))
+		return s.createDraft(t)
 	})
+}
+
+func (s *session) createDraft(t *table) error {
+	columns := join(t.fields, ", ", func(f Field) string {
+		if f.key { // A primary key that comes later would have to read all rows to know.
+			return definition(f) + " not null"
+		}
+		return definition(f)
+	})
+	index := ""
+	switch {
+	case len(t.key) == 0 || s.Statements.AddKey != "":
+	case t.exists:
+		index = s.Index(t.draft(), t.draft().Name+"_key", t.key)
+	default:
+		columns += ", primary key (" + List(t.key) + ")"
+	}
+	return s.run(fmt.Sprintf(s.Statements.Create, Quoted(t.draft()), columns), index)
 }
 
 func (s *session) discard(t *table) error {
@@ -86,12 +92,13 @@ func (t *Target) Load(ctx context.Context, destination connector.Destination, _ 
 func (t *Target) Publish(ctx context.Context, destination connector.Destination, write project.Write) (counts change.Counts, err error) {
 	loaded := t.loadedInto(destination).Load()
 	err = t.work(ctx, destination, func(s *session, t *table) (err error) {
-		switch {
-		case t.exists && t.own.written == t.Sequence:
+		if t.exists && t.own.written == t.Sequence {
 			return s.discard(t)
-		case t.own.layout != t.layout():
-			return errOvertaken
-		case !t.exists && write != project.Append:
+		}
+		if err := s.checkDraft(t, loaded); err != nil {
+			return err
+		}
+		if !t.exists && write != project.Append {
 			counts.Inserted = loaded
 			return s.promote(t, write)
 		}
@@ -101,6 +108,21 @@ func (t *Target) Publish(ctx context.Context, destination connector.Destination,
 		return s.discard(t)
 	})
 	return counts, err
+}
+
+// checkDraft finds a table that was altered during the load, and a server that has lost commits in a crash.
+func (s *session) checkDraft(t *table, loaded int64) error {
+	if t.own.layout != t.layout() {
+		return errOvertaken
+	}
+	if s.Durable && !t.exists {
+		return nil
+	}
+	rows, err := s.count(Quoted(t.draft()))
+	if err == nil && rows != loaded {
+		return fault.Transientf("the target has %d of the %d rows that it took", rows, loaded).Fix("run again")
+	}
+	return err
 }
 
 // claim starts the transaction of a Publish.

@@ -22,7 +22,7 @@ import (
 type Target struct {
 	db      *sql.DB
 	dialect *Dialect
-	// loaded counts the rows in each connector.Ref's draft, which saves reading it.
+	// loaded counts the rows in each connector.Ref's draft.
 	loaded sync.Map
 }
 
