@@ -16,6 +16,9 @@ export default defineConfig({
     actionTimeout: 30_000,
     screenshot: "only-on-failure",
     contextOptions: { reducedMotion: "reduce" },
-    launchOptions: { executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(), args: ["--disable-quic", "--disable-gpu"] },
+    launchOptions: {
+      executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
+      args: ["--disable-quic", "--disable-gpu"],
+    },
   },
 });

@@ -21,6 +21,4 @@ export default defineConfig({
     // Libraries mark their modules for React on servers, which means nothing here.
     rolldownOptions: { onwarn: (warning, warn) => warning.code !== "MODULE_LEVEL_DIRECTIVE" && warn(warning) },
   },
-  // `npm run dev` works against a `weir serve` at WEIR_URL.
-  server: { proxy: { "/api": { target: process.env.WEIR_URL } } },
 });

@@ -27,9 +27,9 @@ type Graph struct {
 // Table is a table or a view.
 type Table struct {
 	ident.Name
-	// Kind is "table", "open_table" or "view". Only the first has the fields below Columns.
+	// Kind is "table", "open_table", "view" or "remote_table". Only the first has the fields below Columns.
 	Kind string `json:"kind"`
-	// Columns is empty for a view that is not persisted.
+	// Columns is empty for a view or remote table whose rows are not stored.
 	Columns []change.Column `json:"columns"`
 	Key     []string        `json:"key,omitempty"`
 	// Writer is the flow that fills it.

@@ -57,9 +57,10 @@ func (e *Engine) Tables(ctx context.Context, _ api.Reading) ([]api.Table, error)
 			}
 			tables = append(tables, api.Table{Name: name, Kind: "open_table", Columns: columns, Key: p.Table(name).Key})
 		}
-		for _, view := range p.Views {
-			if tx.Table(view.Name) == nil {
-				tables = append(tables, api.Table{Name: view.Name, Kind: string(project.KindView), Columns: []change.Column{}})
+		for _, object := range p.Objects() {
+			name, kind := object.Head().Name, object.Kind()
+			if (kind == project.KindView || kind == project.KindRemoteTable) && tx.Table(name) == nil {
+				tables = append(tables, api.Table{Name: name, Kind: string(kind), Columns: []change.Column{}})
 			}
 		}
 		return nil

@@ -9,7 +9,6 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/ident"
-	"weir/internal/project"
 	"weir/internal/replicate"
 )
 
@@ -43,7 +42,7 @@ func (e *Engine) takePulses(ctx context.Context) {
 			return
 		}
 		for _, j := range e.claims.all() {
-			if j.object != nil && j.object.Kind() == project.KindReplication {
+			if flowOf(j.project, j.object).ReplicationFlow != nil {
 				var lag replicate.Lag
 				// A beat without its lag is better than none.
 				_ = e.replicate(ctx, j.subject, func(r *replicate.Runner, f replicate.Flow) (err error) {

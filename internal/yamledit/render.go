@@ -118,9 +118,9 @@ func blockScalar(v *Value, key string, indent int) string {
 	return literal(indent)
 }
 
-// scalar quotes what people do although YAML does not need it: a cron line and a ${VAR}.
+// scalar quotes what people do although YAML does not need it: a cron line, a ${VAR}, and a URL in brackets.
 func scalar(v *Value, key string, inFlow bool) string {
-	if key == "cron" || strings.Contains(v.Text, "${") {
+	if key == "cron" || strings.Contains(v.Text, "${") || inFlow && strings.Contains(v.Text, "://") {
 		return quote(v.Text)
 	}
 	return inline(v, inFlow)

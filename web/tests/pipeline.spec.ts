@@ -63,7 +63,8 @@ async function run(page: Page, name: string, state: string, action = "Run") {
 
 const palette = (page: Page, item: string) => button(page.getByRole("complementary", { name: "Palette" }), item);
 
-const drop = (page: Page, item: string, x: number, y: number) => palette(page, item).dragTo(page.locator(".canvas"), { targetPosition: { x, y } });
+const drop = (page: Page, item: string, x: number, y: number) =>
+  palette(page, item).dragTo(page.locator(".canvas"), { targetPosition: { x, y } });
 
 async function wire(page: Page, from: string, port: string, to: string) {
   const wires = await page.locator(".react-flow__edge").count();

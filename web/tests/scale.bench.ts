@@ -15,7 +15,7 @@ async function time(what: string, act: () => Promise<unknown>, shown: Locator) {
 async function frames(page: Page, what: string, selector: string, pixels: number) {
   const gaps = await page.locator(selector).evaluate(async (element, pixels) => {
     const gaps: number[] = [];
-    for (let last = await new Promise(requestAnimationFrame); gaps.length < 240; ) {
+    for (let last = await new Promise(requestAnimationFrame); gaps.length < 240;) {
       if (element.matches(".list")) element.scrollTop += pixels;
       else element.dispatchEvent(new WheelEvent("wheel", { deltaY: pixels, bubbles: true, cancelable: true }));
       const now = await new Promise(requestAnimationFrame);
@@ -32,7 +32,11 @@ test("a large project", async ({ page }) => {
   await page.waitForResponse(/\/plan/).catch(() => undefined);
   await frames(page, "monitor: scroll", ".list", 40);
   await time("monitor: filter", () => field(page, "Filter by name").fill("SP_199"), row(page, "SP_199"));
-  await time("monitor: from a click on Run to its end", () => button(row(page, "SP_199"), "Run").click(), row(page, "SP_199").filter({ hasText: "Completed" }));
+  await time(
+    "monitor: from a click on Run to its end",
+    () => button(row(page, "SP_199"), "Run").click(),
+    row(page, "SP_199").filter({ hasText: "Completed" }),
+  );
   await time("runs: open", () => section(page, "Runs"), page.getByRole("table", { name: "Runs" }).getByRole("cell"));
   await frames(page, "runs: scroll, fetching pages", ".list", 80);
   await time("lineage: open", () => section(page, "Lineage"), page.locator(".box"));

@@ -1,3 +1,4 @@
+import type { Page } from "@playwright/test";
 import { button, choose, expect, field, link, row, save, section, test } from "./weir";
 
 const files = `space: SALES
@@ -19,9 +20,10 @@ transformation_flows:
 test("an edit keeps what others typed, and never overwrites a change on disk", async ({ page, project }) => {
   project.write(files);
   await page.goto(await project.serve());
+  await expect(row(page, "TF_SALES")).toContainText("Not deployed");
   await page.keyboard.press("Control+k");
   await field(page, "Name").fill("total");
-  await expect(page.getByRole("option")).toHaveCount(1);
+  await expect(page.getByRole("dialog").getByRole("option")).toHaveCount(1);
   await page.keyboard.press("Enter");
   await link(page, "Edit").click();
   await field(page, "SQL").fill("select 2 as total");
@@ -39,6 +41,31 @@ test("an edit keeps what others typed, and never overwrites a change on disk", a
   await button(page, "Discard my changes and load it again").click();
   await expect(field(page, "SQL")).toHaveText("select 99 as total");
 });
+
+/** What the forms don't offer, the server refuses too. */
+async function modelerIsRefused(page: Page, url: string) {
+  const flow = "transformation_flow/TF_NEW";
+  const edits = [
+    ["connection/ERP", { value: { type: "sqlite", path: "erp.db" } }],
+    [flow, { space: "HR", value: { target: "T", sql: "select 1" } }],
+    [flow, { value: { target: "HR.T", sql: "select 1" } }],
+    [flow, { value: { target: "T", sql_file: "new.sql" }, scripts: { "new.sql": "select 1" } }],
+    [flow, { value: { target: "T", steps: { a: { table: "SOLD" }, b: { input: "a", python: "def transform(data): return data" } } } }],
+    ["procedure/SP", { value: { sql: "select 1" } }],
+  ] as const;
+  for (const [name, edit] of edits) {
+    const options = { data: { space: "SALES", ...edit }, headers: { Origin: url } };
+    expect((await page.request.put(`${url}/api/v1/declarations/${name}`, options)).status(), JSON.stringify(edit)).toBe(403);
+    expect((await page.request.post(`${url}/api/v1/drafts/${name}/preview`, options)).status(), JSON.stringify(edit)).toBe(403);
+  }
+  const preview = (sql: string) =>
+    page.request.post(`${url}/api/v1/drafts/${flow}/preview`, {
+      data: { space: "SALES", value: { target: "T", sql } },
+      headers: { Origin: url },
+    });
+  expect(await (await preview("from SOLD")).json()).toMatchObject({ rows: [["1"]] });
+  expect((await preview("from HR.SALARIES")).ok()).toBe(false);
+}
 
 test("each role sees its own spaces, and only what it may do there", async ({ page, project }) => {
   project.write(files);
@@ -76,6 +103,7 @@ test("each role sees its own spaces, and only what it may do there", async ({ pa
   await expect(page.getByRole("region", { name: "Preview" }).getByRole("alert")).toBeVisible();
   await field(page, "SQL").fill("select 5 as total");
   await save(page);
+  await modelerIsRefused(page, project.url);
   await page.goto(`${project.url}/edit/transformation_flow/HR.TF_SALARIES`);
   await expect(page.getByRole("alert")).toBeVisible();
   await expect(page.getByRole("main")).not.toContainText("select 2");

@@ -14,7 +14,8 @@ export function setting(name: string) {
 }
 
 /** Runs SQL in the PostgreSQL database that stands for the ERP. */
-export const erp = (sql: string) => execFileSync(setting("TEST_PSQL"), [setting("TEST_ERP"), "-qAtX", "-v", "ON_ERROR_STOP=1", "-c", sql], { encoding: "utf8" });
+export const erp = (sql: string) =>
+  execFileSync(setting("TEST_PSQL"), [setting("TEST_ERP"), "-qAtX", "-v", "ON_ERROR_STOP=1", "-c", sql], { encoding: "utf8" });
 
 /** A project in a folder of its own, with the built weir. */
 class Project {
@@ -30,7 +31,10 @@ class Project {
 
   /** Starts a server, and returns the link that signs its owner in. */
   serve(command = ["serve"]) {
-    const server = (this.server = spawn(setting("WEIR_BINARY"), [...command, "--listen", "127.0.0.1:0"], { cwd: this.dir, stdio: ["ignore", "ignore", "pipe"] }));
+    const server = (this.server = spawn(setting("WEIR_BINARY"), [...command, "--listen", "127.0.0.1:0"], {
+      cwd: this.dir,
+      stdio: ["ignore", "ignore", "pipe"],
+    }));
     return new Promise<string>((resolve, reject) => {
       let printed = "";
       server.stderr.on("data", (text: Buffer) => {
@@ -67,7 +71,8 @@ type Scope = Page | Locator;
 
 export const button = (scope: Scope, name: string) => scope.getByRole("button", { name, exact: true });
 export const link = (scope: Scope, name: string) => scope.getByRole("link", { name, exact: true });
-export const field = (scope: Scope, label: string) => scope.getByLabel(label, { exact: true }).and(scope.locator("input, select, [contenteditable]"));
+export const field = (scope: Scope, label: string) =>
+  scope.getByLabel(label, { exact: true }).and(scope.locator("input, select, [contenteditable]"));
 export const row = (scope: Scope, text: string) => scope.getByRole("row").filter({ hasText: text });
 export const box = (page: Page, id: string) => page.locator(`.react-flow__node[data-id="${id}"]`);
 

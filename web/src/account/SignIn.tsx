@@ -15,7 +15,8 @@ export function SignIn({ oidc }: { oidc?: string }) {
     cache.removeQueries({ predicate: (query) => query.queryKey[0] !== "session" });
   }, []);
   const signIn = useMutation({
-    mutationFn: () => answer(api.POST("/api/v1/session", { body: way === "token" ? { token: secret.trim() } : { user, password: secret } })),
+    mutationFn: () =>
+      answer(api.POST("/api/v1/session", { body: way === "token" ? { token: secret.trim() } : { user, password: secret } })),
     onSuccess: () => cache.invalidateQueries(session),
     ...showsError,
   });
@@ -28,14 +29,36 @@ export function SignIn({ oidc }: { oidc?: string }) {
       <form className="card stack" onSubmit={submit}>
         <img src="/logo.svg" alt="" />
         <h1>Sign in to weir</h1>
-        <Segments label="Way to sign in" value={way} onChange={setWay} options={[["password", "With a password"], ["token", "With a token"]]} />
+        <Segments
+          label="Way to sign in"
+          value={way}
+          onChange={setWay}
+          options={[
+            ["password", "With a password"],
+            ["token", "With a token"],
+          ]}
+        />
         {way === "password" && <TextField label="User" required autoFocus autoComplete="username" value={user} onChange={setUser} />}
-        <TextField label={way === "token" ? "Token" : "Password"} type="password" required autoComplete="current-password" value={secret} onChange={setSecret} />
+        <TextField
+          label={way === "token" ? "Token" : "Password"}
+          type="password"
+          required
+          autoComplete="current-password"
+          value={secret}
+          onChange={setSecret}
+        />
         <Notice text={signIn.error?.message} />
-        <Button type="submit" look="primary" busy={signIn.isPending}>Sign in</Button>
-        {oidc && <a className="button" href={oidc}>Sign in with your organization</a>}
+        <Button type="submit" look="primary" busy={signIn.isPending}>
+          Sign in
+        </Button>
+        {oidc && (
+          <a className="button" href={oidc}>
+            Sign in with your organization
+          </a>
+        )}
         <small>
-          The server's owner follows the link that <code>weir serve</code> printed. Others get a token from <code>weir token create USER</code>.
+          The server's owner follows the link that <code>weir serve</code> printed. Others get a token from{" "}
+          <code>weir token create USER</code>.
         </small>
       </form>
     </main>

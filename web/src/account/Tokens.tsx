@@ -25,14 +25,36 @@ export function Tokens() {
     { title: "Made", width: 130, cell: (token) => <Ago time={token.created_at} /> },
     { title: "Last used", width: 130, cell: (token) => <Ago time={token.used_at} /> },
     { title: "Expires", width: 130, cell: (token) => <Ago time={token.expires_at} /> },
-    { title: "Actions", head: "", width: 100, right: true, cell: (token) => <Button look="small" onClick={() => revoke.mutate(token.id)}>Revoke</Button> },
+    {
+      title: "Actions",
+      head: "",
+      width: 100,
+      right: true,
+      cell: (token) => (
+        <Button look="small" onClick={() => revoke.mutate(token.id)}>
+          Revoke
+        </Button>
+      ),
+    },
   ];
   return (
     <>
-      <div className="row"><Button icon={Plus} onClick={() => setAsking(true)}>Make a token</Button></div>
+      <div className="row">
+        <Button icon={Plus} onClick={() => setAsking(true)}>
+          Make a token
+        </Button>
+      </div>
       <Notice tone="good" text={made && `Copy the token now, as it is not shown again:\n${made}`} />
       <Loaded query={useQuery(tokens)}>
-        {(all) => (all.length > 0 ? <List label="Tokens" className="card" columns={columns} rows={all} keyOf={(token) => token.id} height={44} /> : <Empty icon={KeyRound} title="No tokens">A token signs in to the API, and is the password of the SQL endpoint.</Empty>)}
+        {(all) =>
+          all.length > 0 ? (
+            <List label="Tokens" className="card" columns={columns} rows={all} keyOf={(token) => token.id} height={44} />
+          ) : (
+            <Empty icon={KeyRound} title="No tokens">
+              A token signs in to the API, and is the password of the SQL endpoint.
+            </Empty>
+          )
+        }
       </Loaded>
       {asking && <TokenDialog onMade={setMade} close={() => setAsking(false)} />}
     </>
@@ -51,7 +73,12 @@ function TokenDialog({ onMade, close }: { onMade: (token?: string) => void; clos
     <FormDialog title="Make a token" verb="Make" act={act} close={close}>
       {forOthers && <TextField label="User" required value={body.user} onChange={(user) => setBody({ ...body, user })} />}
       <TextField label="Label" hint="What it is for." value={body.label} onChange={(label) => setBody({ ...body, label })} />
-      <TextField label="Expires after" hint="Such as 90d. Empty is never." value={body.expires} onChange={(expires) => setBody({ ...body, expires })} />
+      <TextField
+        label="Expires after"
+        hint="Such as 90d. Empty is never."
+        value={body.expires}
+        onChange={(expires) => setBody({ ...body, expires })}
+      />
     </FormDialog>
   );
 }

@@ -32,6 +32,9 @@ export async function answer<T>(call: Promise<{ data?: T; error?: unknown; respo
 /** Returns SPACE.NAME, by which the API and this app's addresses know an object. */
 export const idOf = ({ space, name }: { space?: string; name: string }) => (space ? `${space}.${name}` : name);
 
+/** Returns SPACE.NAME for a name that an object of a space uses. */
+export const qualified = (name: string, space: string) => (name.includes(".") ? name : idOf({ space, name }));
+
 export function nameOf(id: string) {
   const dot = id.indexOf(".");
   return { space: id.slice(0, Math.max(dot, 0)), name: id.slice(dot + 1) };

@@ -6,26 +6,36 @@ import * as queries from "./queries";
 const { cache } = queries;
 
 /** Events are applied together, so that a busy server costs a few renders a second. */
-const applyEvery = 200;
+const applyEvery = 150;
 const reconnectAfter = 2000;
+const waitAtMost = 1000;
 
-/** Sends "line" when some log has grown, and "ended" when some run is over. */
-export const news = new EventTarget();
+const logs = new EventTarget();
 
-/** Keeps the cache as the server's events say, and returns whether they are arriving. */
+/**
+ * Keeps the cache as the server's events say. Pages wait while it is "connecting":
+ * what they fetched before the stream began would have to be fetched again.
+ */
 export function useLive() {
-  const [connected, setConnected] = useState(true);
+  const [state, setState] = useState<"connecting" | "live" | "lost">("connecting");
   useEffect(() => {
     let pending: Schemas["Event"][] = [];
     let source: EventSource | undefined;
     let again: number | undefined;
+    let waited = false;
+    const stopWaiting = (state: "live" | "lost") => {
+      waited = true;
+      setState(state);
+    };
     const connect = () => {
       source = new EventSource("/api/v1/events");
-      source.onopen = () => setConnected(true);
-      source.onmessage = (message: MessageEvent<string>) => pending.push(JSON.parse(message.data) as Schemas["Event"]);
+      source.onmessage = (message: MessageEvent<string>) => {
+        if (waited) pending.push(JSON.parse(message.data) as Schemas["Event"]);
+        stopWaiting("live");
+      };
       source.onerror = () => {
         disconnect();
-        setConnected(false);
+        stopWaiting("lost");
         void cache.invalidateQueries(queries.session);
         again = window.setTimeout(connect, reconnectAfter);
       };
@@ -39,6 +49,7 @@ export function useLive() {
       disconnect();
       if (!document.hidden) connect();
     };
+    const patience = setTimeout(() => waited || stopWaiting("live"), waitAtMost);
     const timer = setInterval(() => {
       apply(pending);
       pending = [];
@@ -47,11 +58,12 @@ export function useLive() {
     document.addEventListener("visibilitychange", follow);
     return () => {
       document.removeEventListener("visibilitychange", follow);
+      clearTimeout(patience);
       clearInterval(timer);
       disconnect();
     };
   }, []);
-  return connected;
+  return state;
 }
 
 function apply(events: Schemas["Event"][]) {
@@ -59,8 +71,7 @@ function apply(events: Schemas["Event"][]) {
   const runs = new Map(events.flatMap(({ run }) => (run ? [[run.id, run]] : [])));
   if (statuses.size > 0) applyStatuses(statuses);
   if (runs.size > 0) applyRuns(runs);
-  if (events.some((event) => event.line)) news.dispatchEvent(new Event("line"));
-  if (events.some((event) => event.run?.ended_at)) news.dispatchEvent(new Event("ended"));
+  if (events.some((event) => event.line)) logs.dispatchEvent(new Event("line"));
   if (events.some((event) => event.refresh)) void queries.refresh();
 }
 
@@ -97,10 +108,10 @@ function applyRuns(runs: Map<number, Run>) {
   }
 }
 
-/** Calls back on some kind of news. */
-export function useNews(kind: "line" | "ended", listener: () => void) {
+/** Calls back when some run's log has grown. */
+export function useNewLines(listener: () => void) {
   useEffect(() => {
-    news.addEventListener(kind, listener);
-    return () => news.removeEventListener(kind, listener);
-  }, [kind, listener]);
+    logs.addEventListener("line", listener);
+    return () => logs.removeEventListener("line", listener);
+  }, [listener]);
 }

@@ -46,7 +46,8 @@ export const runsPerPage = 100;
 export const runs = (filter: RunFilter) =>
   infiniteQueryOptions({
     queryKey: ["runs", filter] as const,
-    queryFn: ({ pageParam }) => answer(api.GET("/api/v1/runs", { params: { query: { ...filter, before: pageParam, limit: runsPerPage } } })),
+    queryFn: ({ pageParam }) =>
+      answer(api.GET("/api/v1/runs", { params: { query: { ...filter, before: pageParam, limit: runsPerPage } } })),
     initialPageParam: 0,
     getNextPageParam: (page) => (page.length < runsPerPage ? undefined : page.at(-1)?.id),
     gcTime: 0,

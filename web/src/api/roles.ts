@@ -14,7 +14,6 @@ export function useCan() {
   return (role: Role, space?: string) =>
     grants.some(
       (grant) =>
-        roles.indexOf(grant.role as Role) >= roles.indexOf(role) &&
-        (space === undefined || grant.space === allSpaces || same(grant.space, space)),
+        roles.indexOf(grant.role) >= roles.indexOf(role) && (space === undefined || grant.space === allSpaces || same(grant.space, space)),
     );
 }

@@ -44,12 +44,20 @@ export default function Console() {
   const example = useQuery(tables).data?.find((table) => table.space === space)?.name;
   const actions = (
     <>
-      {writes && <Checkbox value={write} onChange={setWrite}>Allow writing</Checkbox>}
+      {writes && (
+        <Checkbox value={write} onChange={setWrite}>
+          Allow writing
+        </Checkbox>
+      )}
       <Select aria-label="Space" value={space} onChange={setSpace} options={spaces} />
       {running.isPending ? (
-        <Button icon={Ban} onClick={() => stopper.current?.abort()}>Cancel</Button>
+        <Button icon={Ban} onClick={() => stopper.current?.abort()}>
+          Cancel
+        </Button>
       ) : (
-        <Button icon={Play} look="primary" disabled={!text.trim()} onClick={() => run(text)}>Run</Button>
+        <Button icon={Play} look="primary" disabled={!text.trim()} onClick={() => run(text)}>
+          Run
+        </Button>
       )}
     </>
   );
@@ -57,7 +65,16 @@ export default function Console() {
   return (
     <Page title="SQL" actions={actions} flush>
       <div className="console">
-        <Code fill label="Query" language="sql" value={text} onChange={setText} onRun={run} completion={useCompletion(space)} placeholder={`select * from ${example ? quote(example) : "…"}`} />
+        <Code
+          fill
+          label="Query"
+          language="sql"
+          value={text}
+          onChange={setText}
+          onRun={run}
+          completion={useCompletion(space)}
+          placeholder={`select * from ${example ? quote(example) : "…"}`}
+        />
       </div>
       <section className="results" aria-label="Result">
         {running.isIdle && (
@@ -66,11 +83,24 @@ export default function Console() {
           </Empty>
         )}
         {running.isPending && <Loading />}
-        {error && <div className="inset">{error.name === "AbortError" ? <Notice tone="warn" text="The query was cancelled." /> : <Notice text={error.message} />}</div>}
-        {data && (data.result.columns.length > 0 ? <Grid result={data.result} /> : <div className="inset grow"><Notice tone="good" text="Done." /></div>)}
+        {error && (
+          <div className="inset">
+            {error.name === "AbortError" ? <Notice tone="warn" text="The query was cancelled." /> : <Notice text={error.message} />}
+          </div>
+        )}
+        {data &&
+          (data.result.columns.length > 0 ? (
+            <Grid result={data.result} />
+          ) : (
+            <div className="inset grow">
+              <Notice tone="good" text="Done." />
+            </div>
+          ))}
         {data && (
           <footer>
-            <small className="grow">{describe(data.result)} in {duration(data.ms)}</small>
+            <small className="grow">
+              {describe(data.result)} in {duration(data.ms)}
+            </small>
             <DownloadButton {...data} />
           </footer>
         )}

@@ -22,7 +22,14 @@ export function Grid({ result, short }: { result: Result; short?: boolean }) {
         const longest = Math.max(name.length, type.length * 0.85, 4, ...result.rows.slice(0, 100).map((row) => row[i]?.length ?? 0));
         return {
           title: name,
-          head: <><span className="clip" title={name}>{name}</span><small className="clip">{type.toLowerCase()}</small></>,
+          head: (
+            <>
+              <span className="clip" title={name}>
+                {name}
+              </span>
+              <small className="clip">{type.toLowerCase()}</small>
+            </>
+          ),
           width: Math.ceil(Math.min(longest * characterWidth + 28, 420)),
           right: isNumeric(type),
           cell: (row) => <Value value={row[i] ?? null} />,
@@ -78,7 +85,8 @@ export function DownloadButton({ sql, space, result }: { sql: string; space?: st
   const saving = useMutation({
     async mutationFn() {
       const whole = result.more ? await query({ sql, space }, mostDownloaded) : result;
-      if (whole.more) throw new Error(`The result has more than ${count(mostDownloaded)} rows. Narrow the query, or use weir sql --format csv.`);
+      if (whole.more)
+        throw new Error(`The result has more than ${count(mostDownloaded)} rows. Narrow the query, or use weir sql --format csv.`);
       download(csv(whole), "result.csv");
     },
   });

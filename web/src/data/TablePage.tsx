@@ -38,7 +38,10 @@ function Details({ table, tab }: { table: Table; tab: string }) {
   const captures = table.kind === "table" && !!table.key?.length;
   const views = { "": "Data", columns: "Columns", ...(captures && { changes: "Changes" }), ...(table.history && { history: "History" }) };
   const shown = {
-    changes: { title: "The latest changes", sql: `select Change_Type, Change_Date, * exclude (Change_Type, Change_Date) ${from("_Delta")} order by Change_Date desc` },
+    changes: {
+      title: "The latest changes",
+      sql: `select Change_Type, Change_Date, * exclude (Change_Type, Change_Date) ${from("_Delta")} order by Change_Date desc`,
+    },
     history: { title: "Every version, the latest first", sql: `${from("_History")} order by Valid_From desc` },
   }[tab] ?? { title: "Preview", sql: from() };
   return (
@@ -46,17 +49,36 @@ function Details({ table, tab }: { table: Table; tab: string }) {
       title={table.name}
       kind={table.kind}
       note={`${kindName(table.kind)} in ${table.space}`}
-      tabs={Object.entries(views).map(([name, label]) => ({ label, to: path(["tables", idOf(table), name].filter(Boolean)), current: name === tab }))}
+      tabs={Object.entries(views).map(([name, label]) => ({
+        label,
+        to: path(["tables", idOf(table), name].filter(Boolean)),
+        current: name === tab,
+      }))}
       actions={
         <>
-          <LinkButton icon={Network} to={path(["lineage"], { focus: idOf(table) })}>Lineage</LinkButton>
-          {table.kind === "view" && <LinkButton icon={Pencil} to={path(["edit", table.kind, idOf(table)])}>Edit</LinkButton>}
-          <LinkButton icon={SquareTerminal} look="primary" to={path(["sql"], { q: `select * ${from()}`, space: table.space })}>Query</LinkButton>
+          <LinkButton icon={Network} to={path(["lineage"], { focus: idOf(table) })}>
+            Lineage
+          </LinkButton>
+          {["view", "remote_table"].includes(table.kind) && (
+            <LinkButton icon={Pencil} to={path(["edit", table.kind, idOf(table)])}>
+              Edit
+            </LinkButton>
+          )}
+          <LinkButton icon={SquareTerminal} look="primary" to={path(["sql"], { q: `select * ${from()}`, space: table.space })}>
+            Query
+          </LinkButton>
         </>
       }
     >
       {table.kind === "table" && (
-        <Facts facts={{ Rows: count(table.rows ?? 0), Key: table.key?.join(", ") ?? "None", "Last change": <Ago time={table.changed_at} />, "Written by": writerLink(table) }} />
+        <Facts
+          facts={{
+            Rows: count(table.rows ?? 0),
+            Key: table.key?.join(", ") ?? "None",
+            "Last change": <Ago time={table.changed_at} />,
+            "Written by": writerLink(table),
+          }}
+        />
       )}
       {tab === "columns" ? (
         <Columns table={table} />
@@ -83,13 +105,23 @@ function Columns({ table }: { table: Table }) {
   // Only a query tells a view's columns.
   const described = useQuery({
     queryKey: ["columns", idOf(table), table.columns],
-    queryFn: async () => (table.columns.length > 0 ? table.columns : (await query({ sql: `from ${tableInSQL(table.space, table.name)} limit 0` }, 1)).columns),
+    queryFn: async () =>
+      table.columns.length > 0 ? table.columns : (await query({ sql: `from ${tableInSQL(table.space, table.name)} limit 0` }, 1)).columns,
     ...once,
   });
   const columns: Column<Result["columns"][number]>[] = [
     { title: "Column", width: grow(), cell: (column) => <strong>{column.name}</strong> },
     { title: "Type", width: grow(), cell: (column) => <code>{column.type?.toLowerCase()}</code> },
-    { title: "Key", width: grow(80), cell: (column) => table.key?.includes(column.name) && <span className="pill idle"><KeyRound /> Key</span> },
+    {
+      title: "Key",
+      width: grow(80),
+      cell: (column) =>
+        table.key?.includes(column.name) && (
+          <span className="pill idle">
+            <KeyRound /> Key
+          </span>
+        ),
+    },
   ];
   return <Loaded query={described}>{(rows) => <List label="Columns" className="card" columns={columns} rows={rows} />}</Loaded>;
 }

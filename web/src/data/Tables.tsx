@@ -12,10 +12,23 @@ import { Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
 import { Ago, Dash } from "../ui/time";
 
-export const writerLink = ({ writer }: Table) => writer && <Link className="plain" to={path(["objects", idOf(writer)])}>{writer.name}</Link>;
+export const writerLink = ({ writer }: Table) =>
+  writer && (
+    <Link className="plain" to={path(["objects", idOf(writer)])}>
+      {writer.name}
+    </Link>
+  );
 
 const columns: Column<Table>[] = [
-  { title: "Name", width: grow(220), cell: (table) => <Named kind={table.kind}><Link to={path(["tables", idOf(table)])}>{table.name}</Link></Named> },
+  {
+    title: "Name",
+    width: grow(220),
+    cell: (table) => (
+      <Named kind={table.kind}>
+        <Link to={path(["tables", idOf(table)])}>{table.name}</Link>
+      </Named>
+    ),
+  },
   { title: "Written by", width: grow(160), cell: (table) => writerLink(table) ?? <Dash /> },
   { title: "Columns", width: 100, right: true, cell: (table) => table.columns.length || <Dash /> },
   { title: "Rows", width: 140, right: true, cell: (table) => (table.rows === undefined ? <Dash /> : count(table.rows)) },

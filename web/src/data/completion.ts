@@ -7,7 +7,10 @@ export function useCompletion(space?: string) {
   const { data } = useQuery(tables);
   return useMemo(() => {
     const bySpace = [...Map.groupBy(data ?? [], (table) => table.space)];
-    const spaces = bySpace.map(([name, members]) => [name, Object.fromEntries(members.map((table) => [table.name, table.columns.map((column) => column.name)]))] as const);
+    const spaces = bySpace.map(
+      ([name, members]) =>
+        [name, Object.fromEntries(members.map((table) => [table.name, table.columns.map((column) => column.name)]))] as const,
+    );
     return { spaces: Object.fromEntries(spaces), space };
   }, [data, space]);
 }

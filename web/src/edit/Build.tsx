@@ -39,25 +39,47 @@ export function Build() {
   const [making, setMaking] = useState<Template>();
   const offered = templates.filter(({ kind }) => (kind === "connection" ? can("administrator", allSpaces) : can("modeler")));
   const rows = useMemo(() => {
-    const entries = query.data?.entries.filter(matching(search, (entry) => `${idOf(entry)} ${kindName(entry.kind)} ${entry.description ?? ""}`));
+    const entries = query.data?.entries.filter(
+      matching(search, (entry) => `${idOf(entry)} ${kindName(entry.kind)} ${entry.description ?? ""}`),
+    );
     return grouped(entries ?? [], (entry) => entry.space || "Connections");
   }, [query.data, search]);
   const actions = (
     <>
       <SearchBox label="Filter" value={search} onChange={setSearch} />
-      <Menu label="New" icon={Plus} look="primary" items={offered.map((template) => ({ label: template.label, icon: iconOf(template.kind), act: () => setMaking(template) }))} />
+      <Menu
+        label="New"
+        icon={Plus}
+        look="primary"
+        items={offered.map((template) => ({ label: template.label, icon: iconOf(template.kind), act: () => setMaking(template) }))}
+      />
     </>
   );
   return (
-    <Page title="Build" note="What the project's files declare. Editors change those files, and a deploy puts them in force." actions={actions}>
+    <Page
+      title="Build"
+      note="What the project's files declare. Editors change those files, and a deploy puts them in force."
+      actions={actions}
+    >
       <Loaded query={query}>
         {({ entries, problems, spaces }) => (
           <>
             <Notice text={problems.join("\n")} />
-            {rows.length > 0 && <List label="Declarations" className="card" columns={columns} rows={rows} keyOf={(entry) => entry.kind + idOf(entry)} height={52} />}
+            {rows.length > 0 && (
+              <List
+                label="Declarations"
+                className="card"
+                columns={columns}
+                rows={rows}
+                keyOf={(entry) => entry.kind + idOf(entry)}
+                height={52}
+              />
+            )}
             {rows.length === 0 && entries.length > 0 && <Empty icon={SearchX} title="Nothing matches" />}
             {entries.every((entry) => !entry.space) && <Start offered={offered} connected={entries.length > 0} onChoose={setMaking} />}
-            {making && <NewDialog template={making} spaces={spaces.filter((space) => can("modeler", space))} close={() => setMaking(undefined)} />}
+            {making && (
+              <NewDialog template={making} spaces={spaces.filter((space) => can("modeler", space))} close={() => setMaking(undefined)} />
+            )}
           </>
         )}
       </Loaded>
@@ -66,7 +88,12 @@ export function Build() {
 }
 
 function Start({ offered, connected, onChoose }: { offered: Template[]; connected: boolean; onChoose: (template: Template) => void }) {
-  if (offered.length === 0) return <Empty icon={Blocks} title="Your spaces are empty">It takes the modeler role to add to them.</Empty>;
+  if (offered.length === 0)
+    return (
+      <Empty icon={Blocks} title="Your spaces are empty">
+        It takes the modeler role to add to them.
+      </Empty>
+    );
   return (
     <section className="start">
       <h2>{connected ? "Next, copy some tables with a replication flow" : "Begin with a connection to your source"}</h2>
@@ -93,7 +120,16 @@ function NewDialog({ template, spaces, close }: { template: Template; spaces: st
     <FormDialog title={`New ${template.label.replace(/^./, (first) => first.toLowerCase())}`} verb="Continue" act={open} close={close}>
       <p className="muted">{template.about}</p>
       <TextField label="Name" placeholder={template.example} value={name} onChange={setName} {...rule} />
-      {spaced && <TextField label="Space" hint="Spaces group objects, and roles are given for them. A new name makes a new space." options={spaces} value={space} onChange={setSpace} {...rule} />}
+      {spaced && (
+        <TextField
+          label="Space"
+          hint="Spaces group objects, and roles are given for them. A new name makes a new space."
+          options={spaces}
+          value={space}
+          onChange={setSpace}
+          {...rule}
+        />
+      )}
     </FormDialog>
   );
 }

@@ -11,7 +11,7 @@ import { choreOf, chores, connect, idsOf, repoint, taskBoxes, tasksOf, waitKeys,
 import { Fields } from "./Fields";
 import { structAt } from "./grammar";
 import { Inspector, OwnFields } from "./Inspector";
-import { Palette } from "./Palette";
+import { Palette, bySpace } from "./Palette";
 import { useEditing } from "./useDraft";
 import { asList, isMap, put, shortened, unique, type Mapping } from "./value";
 
@@ -27,8 +27,16 @@ export function ChainEditor() {
 
   // A task that the files give as a bare name stays one while it has nothing else.
   const bare = new Set(asList(value.tasks).filter((item) => !isMap(item)));
-  const setTasks = (next: Mapping[]) => set(put(value, "tasks", next.map((task) => (bare.has(task.run as string) ? shortened(task, "run") : task))));
-  const changeTask = (id: string, change: (task: Mapping) => Mapping) => setTasks(tasks.map((task, i) => (ids[i] === id ? change(task) : task)));
+  const setTasks = (next: Mapping[]) =>
+    set(
+      put(
+        value,
+        "tasks",
+        next.map((task) => (bare.has(task.run as string) ? shortened(task, "run") : task)),
+      ),
+    );
+  const changeTask = (id: string, change: (task: Mapping) => Mapping) =>
+    setTasks(tasks.map((task, i) => (ids[i] === id ? change(task) : task)));
   const editing: Editing = {
     connect: (wire) => changeTask(wire.to, (task) => connect(task, wire)),
     disconnect: ({ from, to, port }) => changeTask(to, (task) => repoint(task, ids, from, undefined, port)),
@@ -50,7 +58,11 @@ export function ChainEditor() {
     const id = idsOf(next)[at];
     setTasks(id === ids[at] ? next : next.map((other) => repoint(other, ids, ids[at]!, id)));
   };
-  const runnable = (useQuery(objects).data ?? []).filter((o) => idOf(o) !== idOf({ space, name })).map((o) => ({ kind: o.kind, label: o.space === space ? o.name : idOf(o) }));
+  const statuses = useQuery(objects).data;
+  const runnable = useMemo(
+    () => bySpace("Run", statuses?.filter((o) => idOf(o) !== idOf({ space, name })) ?? [], space, "run"),
+    [statuses, space, name],
+  );
   const does = (task && choreOf(task)) ?? "run";
   return (
     <>
@@ -58,15 +70,21 @@ export function ChainEditor() {
         add={(item) => editing.add(item, ids[at])}
         groups={{
           Tasks: Object.entries(chores).map(([id, icon]) => ({ id, icon, label: words(id), kind: "task_chain" })),
-          Run: runnable.map((item) => ({ ...item, id: `run:${item.label}` })),
+          ...runnable,
         }}
       />
       <div className="main">
         <Canvas label="Tasks" boxes={boxes} wires={wires} selected={ids[at]} onSelect={(id) => select(ids.indexOf(id))} editing={editing} />
         {tasks.length === 0 ? (
-          <div className="over"><Empty icon={ListTree} title="Drag flows here">Then draw from a task's green port to what follows its success, and from its red port to what follows an error.</Empty></div>
+          <div className="over">
+            <Empty icon={ListTree} title="Drag flows here">
+              Then draw from a task's green port to what follows its success, and from its red port to what follows an error.
+            </Empty>
+          </div>
         ) : (
-          <p className="legend"><i className="good" /> success <i className="idle" /> either <i className="bad" /> error</p>
+          <p className="legend">
+            <i className="good" /> success <i className="idle" /> either <i className="bad" /> error
+          </p>
         )}
       </div>
       <Inspector part={ids[at]} deselect={() => select(-1)}>
@@ -79,9 +97,16 @@ export function ChainEditor() {
               show={does === "run" ? ["run", "after"] : ["id", does, "after", "after_error"]}
               keep={[does]}
               hide={["run", ...Object.keys(chores)].filter((key) => key !== does)}
-              offers={{ run: runnable.map((item) => item.label), ...Object.fromEntries(waitKeys.map((key) => [key, ids.toSpliced(at, 1)])) }}
+              offers={{
+                run: Object.values(runnable)
+                  .flat()
+                  .map((item) => item.label),
+                ...Object.fromEntries(waitKeys.map((key) => [key, ids.toSpliced(at, 1)])),
+              }}
             />
-            <Button icon={Trash2} onClick={() => editing.remove(ids[at]!)}>Remove the task</Button>
+            <Button icon={Trash2} onClick={() => editing.remove(ids[at]!)}>
+              Remove the task
+            </Button>
           </div>
         ) : (
           <OwnFields show={["alerts"]} hide={["tasks"]} />

@@ -32,14 +32,19 @@ export function ConnectionEditor() {
   const struct = example ? { ...all, keys: { ...all.keys, url: { ...all.keys.url, description: `Such as ${example}` } } } : all;
   const takes = (type: string) => (key: string) => key === "description" || connectionKeys[type]?.includes(key);
   const retype = (type: string) => set({ type, ...Object.fromEntries(Object.entries(value).filter(([key]) => takes(type)(key))) });
-  const test = useMutation({ mutationFn: (tried: typeof request) => answer(api.POST("/api/v1/drafts/{kind}/{name}/test", tried)), ...showsError });
+  const test = useMutation({
+    mutationFn: (tried: typeof request) => answer(api.POST("/api/v1/drafts/{kind}/{name}/test", tried)),
+    ...showsError,
+  });
   const current = test.variables === request;
   const types = Object.keys({ ...systems, ...connectionKeys }).filter((type) => type in connectionKeys);
   return (
     <div className="sheet">
       <Card title="Connection">
         <div className="inset stack">
-          <Field label="Type">{(ids) => <Select {...ids} value={type} onChange={retype} options={types.map((type) => [type, systems[type]?.[0] ?? type])} />}</Field>
+          <Field label="Type">
+            {(ids) => <Select {...ids} value={type} onChange={retype} options={types.map((type) => [type, systems[type]?.[0] ?? type])} />}
+          </Field>
           <Fields
             key={type}
             struct={struct}
@@ -54,7 +59,9 @@ export function ConnectionEditor() {
           <small className="grow">
             A password that you type is saved in <code>.env</code>, never in the YAML. <code>{"${NAME}"}</code> takes a variable.
           </small>
-          <Button icon={PlugZap} busy={test.isPending} onClick={() => test.mutate(request)}>Test</Button>
+          <Button icon={PlugZap} busy={test.isPending} onClick={() => test.mutate(request)}>
+            Test
+          </Button>
         </footer>
       </Card>
     </div>

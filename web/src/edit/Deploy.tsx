@@ -14,7 +14,15 @@ import { toast } from "../ui/toast";
 
 type Plan = Schemas["Plan"];
 
-const tones: Record<string, string> = { create: "good", update: "busy", rename: "busy", remove: "bad", discard: "bad", reload: "warn", release: "warn" };
+const tones: Record<string, string> = {
+  create: "good",
+  update: "busy",
+  rename: "busy",
+  remove: "bad",
+  discard: "bad",
+  reload: "warn",
+  release: "warn",
+};
 const mostListed = 300;
 
 /** Shows what a deploy or a rollback would do, and then does it. */
@@ -32,19 +40,36 @@ export function Deploy() {
     <Button onClick={() => setMode("", false)}>Back to the deploy</Button>
   ) : (
     <>
-      {can("modeler", allSpaces) && <Button icon={ShieldCheck} busy={check.isPending} onClick={() => check.mutate()}>Check SQL and sources</Button>}
-      {(planned.data?.version ?? 0) > 1 && <Button icon={Undo2} onClick={() => setMode("rollback", false)}>Roll back…</Button>}
+      {can("modeler", allSpaces) && (
+        <Button icon={ShieldCheck} busy={check.isPending} onClick={() => check.mutate()}>
+          Check SQL and sources
+        </Button>
+      )}
+      {(planned.data?.version ?? 0) > 1 && (
+        <Button icon={Undo2} onClick={() => setMode("rollback", false)}>
+          Roll back…
+        </Button>
+      )}
     </>
   );
   const version = planned.data?.version;
   return (
-    <Page title={rollback ? "Roll back" : "Deploy"} note={version ? `Version ${version} is in force in ${planned.data?.environment}.` : undefined} actions={actions}>
+    <Page
+      title={rollback ? "Roll back" : "Deploy"}
+      note={version ? `Version ${version} is in force in ${planned.data?.environment}.` : undefined}
+      actions={actions}
+    >
       <Notice tone="good" text={check.data?.ok ? `No problem was found in ${plural(check.data.objects, "object")}.` : ""} />
       <Notice text={check.data?.problems.map((problem) => problem.message).join("\n")} />
       <Loaded query={planned.isError ? { ...planned, data: undefined } : planned}>
         {(shown) =>
           shown.changes.length > 0 ? (
-            <Changes key={mode} shown={shown} rollback={rollback} planAgain={async () => (await planned.refetch({ throwOnError: true })).data} />
+            <Changes
+              key={mode}
+              shown={shown}
+              rollback={rollback}
+              planAgain={async () => (await planned.refetch({ throwOnError: true })).data}
+            />
           ) : (
             <Empty icon={CircleCheck} title="Everything is deployed" action={<LinkButton to="/">Go to the monitor</LinkButton>}>
               What is in force equals the project's files.
@@ -89,9 +114,21 @@ function Changes({ shown, rollback, planAgain }: { shown: Plan; rollback: boolea
         </ul>
         <footer>
           <span className="grow">
-            {shown.data_loss ? <Checkbox value={lossy} onChange={setLossy}>Discard the data that the plan names</Checkbox> : <small>No data is lost.</small>}
+            {shown.data_loss ? (
+              <Checkbox value={lossy} onChange={setLossy}>
+                Discard the data that the plan names
+              </Checkbox>
+            ) : (
+              <small>No data is lost.</small>
+            )}
           </span>
-          <Button icon={rollback ? Undo2 : Rocket} look={shown.data_loss ? "danger" : "primary"} disabled={shown.data_loss && !lossy} busy={apply.isPending} onClick={() => apply.mutate()}>
+          <Button
+            icon={rollback ? Undo2 : Rocket}
+            look={shown.data_loss ? "danger" : "primary"}
+            disabled={shown.data_loss && !lossy}
+            busy={apply.isPending}
+            onClick={() => apply.mutate()}
+          >
             {rollback ? "Roll back" : "Deploy"}
           </Button>
         </footer>

@@ -28,9 +28,19 @@ import { put, type Mapping } from "./value";
 export default function Editor({ kind, id }: { kind: string; id: string }) {
   const { space, name } = kind === "connection" ? { space: "", name: id } : nameOf(id);
   const can = useCan();
-  if (kind === "connection" ? can("administrator", allSpaces) : can("modeler", space)) return <Opening kind={kind} space={space} name={name} />;
+  if (kind === "connection" ? can("administrator", allSpaces) : can("modeler", space))
+    return <Opening kind={kind} space={space} name={name} />;
   return (
-    <Page title={name} kind={kind} note={kindName(kind)} badge={<span className="pill idle"><Lock /> Read only</span>}>
+    <Page
+      title={name}
+      kind={kind}
+      note={kindName(kind)}
+      badge={
+        <span className="pill idle">
+          <Lock /> Read only
+        </span>
+      }
+    >
       <Definition kind={kind} space={space} name={name} />
     </Page>
   );
@@ -56,17 +66,33 @@ function Opening({ kind, space, name }: { kind: string; space: string; name: str
 
 function designerOf(kind: string, value: Mapping): ComponentType {
   if ("steps" in value) return StepsEditor;
-  const special = { connection: ConnectionEditor, replication_flow: ReplicationEditor, task_chain: ChainEditor, table: FormEditor, remote_table: FormEditor };
+  const special = {
+    connection: ConnectionEditor,
+    replication_flow: ReplicationEditor,
+    task_chain: ChainEditor,
+    table: FormEditor,
+    remote_table: FormEditor,
+  };
   return special[kind as keyof typeof special] ?? ScriptEditor;
 }
 
-function Workbench({ opened, reload, ...grammar }: { opened: Opened; schema: Schema; connectionKeys: Record<string, string[]>; reload: () => void }) {
+function Workbench({
+  opened,
+  reload,
+  ...grammar
+}: {
+  opened: Opened;
+  schema: Schema;
+  connectionKeys: Record<string, string[]>;
+  reload: () => void;
+}) {
   const draft = useDraft(opened);
   const [view, setView] = useParam("view", "design");
   const { kind, space, name, unsaved, tried, save } = draft;
   const Designer = designerOf(kind, draft.value);
   useShortcut("s", () => unsaved && !save.isPending && save.mutate({}));
-  const refusal = save.variables && Object.keys(save.variables).length === 0 && save.submittedAt > tried.dataUpdatedAt ? save.error : tried.error;
+  const refusal =
+    save.variables && Object.keys(save.variables).length === 0 && save.submittedAt > tried.dataUpdatedAt ? save.error : tried.error;
   return (
     <Editing value={{ ...draft, ...grammar }}>
       <Page
@@ -77,16 +103,30 @@ function Workbench({ opened, reload, ...grammar }: { opened: Opened; schema: Sch
         note={[kindName(kind) + (space && ` in ${space}`), tried.data?.file].filter(Boolean).join(" · ")}
         actions={
           <>
-            <Segments label="View" value={view} onChange={setView} options={[["design", "Design"], ["yaml", "YAML"]]} />
+            <Segments
+              label="View"
+              value={view}
+              onChange={setView}
+              options={[
+                ["design", "Design"],
+                ["yaml", "YAML"],
+              ]}
+            />
             <Tools />
           </>
         }
       >
-        <div className="stage">{view === "yaml" ? <Code fill label="YAML" language="yaml" value={tried.data?.yaml ?? ""} /> : <Designer />}</div>
+        <div className="stage">
+          {view === "yaml" ? <Code fill label="YAML" language="yaml" value={tried.data?.yaml ?? ""} /> : <Designer />}
+        </div>
         <div className="problems">
           {refusal ? (
             <Notice text={refusal.message}>
-              {refusal instanceof Refusal && refusal.status === 409 && <Button look="small" onClick={reload}>Discard my changes and load it again</Button>}
+              {refusal instanceof Refusal && refusal.status === 409 && (
+                <Button look="small" onClick={reload}>
+                  Discard my changes and load it again
+                </Button>
+              )}
             </Notice>
           ) : (
             <Notice tone="warn" text={tried.data?.problems.join("\n")} />
@@ -101,22 +141,43 @@ function Tools() {
   const { kind, space, name, value, set, isNew, unsaved, save, undo } = useEditing();
   const [dialog, setDialog] = useState<"schedule" | "rename" | "remove">();
   const close = () => setDialog(undefined);
-  const runs = kind === "view" ? !!value.persist : kind === "remote_table" ? (value.access ?? "remote") !== "remote" : kind !== "connection" && kind !== "table";
+  const runs =
+    kind === "view"
+      ? !!value.persist
+      : kind === "remote_table"
+        ? (value.access ?? "remote") !== "remote"
+        : kind !== "connection" && kind !== "table";
   return (
     <>
       <Button icon={Undo2} title="Undo" disabled={!undo} onClick={undo} />
-      {runs && <Button icon={CalendarClock} onClick={() => setDialog("schedule")}>{value.schedule ? "Scheduled" : "Schedule"}</Button>}
-      {!unsaved && <LinkButton icon={Rocket} to="/deploy">Deploy</LinkButton>}
-      <Button icon={Save} look="primary" disabled={!unsaved} busy={save.isPending} onClick={() => save.mutate({})}>Save</Button>
+      {runs && (
+        <Button icon={CalendarClock} onClick={() => setDialog("schedule")}>
+          {value.schedule ? "Scheduled" : "Schedule"}
+        </Button>
+      )}
+      {!unsaved && (
+        <LinkButton icon={Rocket} to="/deploy">
+          Deploy
+        </LinkButton>
+      )}
+      <Button icon={Save} look="primary" disabled={!unsaved} busy={save.isPending} onClick={() => save.mutate({})}>
+        Save
+      </Button>
       <Menu
         label="More"
-        items={isNew ? [] : [
-          runs && { label: "Show in the monitor", icon: Activity, act: () => navigate(path(["objects", idOf({ space, name })])) },
-          { label: "Rename…", icon: Pencil, act: () => setDialog("rename") },
-          { label: "Remove…", icon: Trash2, danger: true, act: () => setDialog("remove") },
-        ]}
+        items={
+          isNew
+            ? []
+            : [
+                runs && { label: "Show in the monitor", icon: Activity, act: () => navigate(path(["objects", idOf({ space, name })])) },
+                { label: "Rename…", icon: Pencil, act: () => setDialog("rename") },
+                { label: "Remove…", icon: Trash2, danger: true, act: () => setDialog("remove") },
+              ]
+        }
       />
-      {dialog === "schedule" && <ScheduleDialog schedule={value.schedule} onChange={(schedule) => set(put(value, "schedule", schedule))} close={close} />}
+      {dialog === "schedule" && (
+        <ScheduleDialog schedule={value.schedule} onChange={(schedule) => set(put(value, "schedule", schedule))} close={close} />
+      )}
       {dialog === "rename" && <RenameDialog close={close} />}
       {dialog === "remove" && (
         <FormDialog title={`Remove ${name}?`} verb="Remove" danger act={() => save.mutateAsync({ remove: true })} close={close}>

@@ -44,7 +44,9 @@ export function Fields({ struct, value, onChange, show = usual[struct.name] ?? [
   const [opened, setOpened] = useState<string[]>([]);
   const keys = Object.keys(struct.keys).filter((key) => !hide.includes(key));
   const first = [...struct.required.filter((key) => !show.includes(key)), ...show];
-  const shown = [...new Set([...first, ...Object.keys(value).filter((key) => !opened.includes(key)), ...opened])].filter((key) => keys.includes(key));
+  const shown = [...new Set([...first, ...Object.keys(value).filter((key) => !opened.includes(key)), ...opened])].filter((key) =>
+    keys.includes(key),
+  );
   const rest = keys.filter((key) => !shown.includes(key)).sort();
   const change = (key: string, inner: Value | undefined) => {
     setOpened(shown.filter((other) => !first.includes(other)));
@@ -53,10 +55,23 @@ export function Fields({ struct, value, onChange, show = usual[struct.name] ?? [
   return (
     <div className="fields">
       {shown.map((key) => (
-        <Entry key={key} name={key} schema={struct.keys[key]!} value={value[key]} onChange={(inner) => change(key, inner)} offers={offers} />
+        <Entry
+          key={key}
+          name={key}
+          schema={struct.keys[key]!}
+          value={value[key]}
+          onChange={(inner) => change(key, inner)}
+          offers={offers}
+        />
       ))}
       {rest.length > 0 && (
-        <Select className="adder" aria-label="Add a setting" value="" onChange={(key) => setOpened([...opened, key])} options={[["", "Add a setting…"], ...rest.map((key): [string, string] => [key, words(key)])]} />
+        <Select
+          className="adder"
+          aria-label="Add a setting"
+          value=""
+          onChange={(key) => setOpened([...opened, key])}
+          options={[["", "Add a setting…"], ...rest.map((key): [string, string] => [key, words(key)])]}
+        />
       )}
     </div>
   );
@@ -79,17 +94,28 @@ function Entry({ schema, ...props }: EntryProps & { schema: Schema }) {
   if (shape.form === "switch") {
     return (
       <div className="field">
-        <Checkbox value={/^(true|yes|on)$/i.test(textOf(value))} onChange={(on) => onChange(on || undefined)}>{label}</Checkbox>
+        <Checkbox value={/^(true|yes|on)$/i.test(textOf(value))} onChange={(on) => onChange(on || undefined)}>
+          {label}
+        </Checkbox>
         <small>{hint}</small>
       </div>
     );
   }
-  if (!expressionLists.includes(name) && (shape.form === "struct" || shape.form === "map" || (shape.form === "list" && shape.of.form === "struct"))) {
+  if (
+    !expressionLists.includes(name) &&
+    (shape.form === "struct" || shape.form === "map" || (shape.form === "list" && shape.of.form === "struct"))
+  ) {
     return (
       <fieldset>
         <legend>{label}</legend>
         <small>{hint}</small>
-        {shape.form === "struct" ? <Nested struct={shape} {...props} /> : shape.form === "map" ? <Pairs label={label} value={value} onChange={onChange} /> : <Items struct={shape.of as Struct} {...props} />}
+        {shape.form === "struct" ? (
+          <Nested struct={shape} {...props} />
+        ) : shape.form === "map" ? (
+          <Pairs label={label} value={value} onChange={onChange} />
+        ) : (
+          <Items struct={shape.of as Struct} {...props} />
+        )}
       </fieldset>
     );
   }
@@ -97,7 +123,8 @@ function Entry({ schema, ...props }: EntryProps & { schema: Schema }) {
     <Field label={label} hint={hint}>
       {(ids) => {
         if (expressionLists.includes(name)) return <Lines label={label} value={value} onChange={onChange} />;
-        if (code.includes(name)) return <CodeInput label={label} language={name === "python" ? name : "sql"} value={value} onChange={onChange} />;
+        if (code.includes(name))
+          return <CodeInput label={label} language={name === "python" ? name : "sql"} value={value} onChange={onChange} />;
         if (shape.form === "list") return <Tags {...ids} value={value} onChange={onChange} options={offers?.[name]} />;
         if (shape.form === "any" && (isMap(value) || name === "body")) return <JSONInput {...ids} value={value} onChange={onChange} />;
         return <Single ids={ids} shape={shape} fallback={schema.default} {...props} />;
@@ -106,14 +133,37 @@ function Entry({ schema, ...props }: EntryProps & { schema: Schema }) {
   );
 }
 
-function Single({ ids, shape, fallback, name, value, onChange, offers }: EntryProps & { ids: { id: string }; shape: Shape; fallback?: string }) {
-  const connections = useQuery(outline).data?.entries.filter((entry) => entry.kind === "connection").map((entry) => entry.name);
+function Single({
+  ids,
+  shape,
+  fallback,
+  name,
+  value,
+  onChange,
+  offers,
+}: EntryProps & { ids: { id: string }; shape: Shape; fallback?: string }) {
+  const connections = useQuery(outline)
+    .data?.entries.filter((entry) => entry.kind === "connection")
+    .map((entry) => entry.name);
   const options = shape.form === "choice" ? shape.options : name === "connection" ? (offers?.connection ?? connections) : undefined;
-  if (options) return <Select {...ids} value={textOf(value)} onChange={onChange} options={[["", fallback ? `${fallback} (default)` : ""], ...options]} />;
+  if (options)
+    return (
+      <Select {...ids} value={textOf(value)} onChange={onChange} options={[["", fallback ? `${fallback} (default)` : ""], ...options]} />
+    );
   const secret = /password|secret/.test(name) && !/^(\$\{|<secret>)/.test(textOf(value));
   // Digits are written without quotes. weir reads them as typed either way.
   const typed = (text: string) => onChange(!secret && /^(0|[1-9]\d{0,8})$/.test(text) ? Number(text) : text);
-  return <TextInput {...ids} type={secret ? "password" : "text"} autoComplete={secret ? "new-password" : "off"} placeholder={fallback} value={textOf(value)} onChange={typed} options={offers?.[name]} />;
+  return (
+    <TextInput
+      {...ids}
+      type={secret ? "password" : "text"}
+      autoComplete={secret ? "new-password" : "off"}
+      placeholder={fallback}
+      value={textOf(value)}
+      onChange={typed}
+      options={offers?.[name]}
+    />
+  );
 }
 
 function Nested({ struct, value, onChange, offers }: EntryProps & { struct: Struct }) {
@@ -131,10 +181,21 @@ function Items({ struct, name, value, onChange, offers }: EntryProps & { struct:
       {items.map((item, i) => (
         <div key={`${i} of ${items.length}`} className="item">
           <Nested struct={struct} name={name} value={item} onChange={(changed) => set(items.with(i, changed ?? {}))} offers={offers} />
-          <Button icon={Trash2} look="small quiet" title={`Remove this ${words(struct.name).toLowerCase()}`} onClick={() => set(items.toSpliced(i, 1))} />
+          <Button
+            icon={Trash2}
+            look="small quiet"
+            title={`Remove this ${words(struct.name).toLowerCase()}`}
+            onClick={() => set(items.toSpliced(i, 1))}
+          />
         </div>
       ))}
-      <Button icon={Plus} look="small" onClick={() => onChange(items.length === 0 && name === "alerts" ? { when: "error" } : [...items, {}])}>Add</Button>
+      <Button
+        icon={Plus}
+        look="small"
+        onClick={() => onChange(items.length === 0 && name === "alerts" ? { when: "error" } : [...items, {}])}
+      >
+        Add
+      </Button>
     </>
   );
 }

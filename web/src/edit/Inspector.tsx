@@ -9,7 +9,21 @@ export function Inspector({ part, deselect, children }: { part?: string; deselec
   const whole = useEditing().kind === "task_chain" ? "Chain" : "Flow";
   return (
     <aside className="inspector" aria-label="Settings">
-      <header>{part === undefined ? <h2>Settings</h2> : <Segments label="Settings of" value="part" onChange={(of) => of === "whole" && deselect?.()} options={[["whole", whole], ["part", part]]} />}</header>
+      <header>
+        {part === undefined ? (
+          <h2>Settings</h2>
+        ) : (
+          <Segments
+            label="Settings of"
+            value="part"
+            onChange={(of) => of === "whole" && deselect?.()}
+            options={[
+              ["whole", whole],
+              ["part", part],
+            ]}
+          />
+        )}
+      </header>
       <div>{children}</div>
     </aside>
   );
@@ -18,5 +32,14 @@ export function Inspector({ part, deselect, children }: { part?: string; deselec
 /** The declaration's own keys, but for those that its editor has a better way to set. */
 export function OwnFields({ show, hide = [], offers }: { show: string[]; hide?: string[]; offers?: Offers }) {
   const { schema, kind, value, set } = useEditing();
-  return <Fields struct={structAt(schema, kind + "s")} value={value} onChange={set} show={[...show, "description"]} hide={[...hide, "schedule"]} offers={offers} />;
+  return (
+    <Fields
+      struct={structAt(schema, kind + "s")}
+      value={value}
+      onChange={set}
+      show={[...show, "description"]}
+      hide={[...hide, "schedule"]}
+      offers={offers}
+    />
+  );
 }

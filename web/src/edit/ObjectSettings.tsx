@@ -30,7 +30,8 @@ export function ObjectSettings({ connection, container, object, onChange }: Prop
   // With `columns` the files list what is taken, and otherwise with `exclude` what is not.
   const listed = asList(own.columns);
   const sourceOf = (column: Value) => textOf(asMap(column).source_column ?? asMap(column, "name").name);
-  const taken = (name: string) => (listed.length > 0 ? listed.some((column) => same(sourceOf(column), name)) : !asTexts(own.exclude).some((other) => same(other, name)));
+  const taken = (name: string) =>
+    listed.length > 0 ? listed.some((column) => same(sourceOf(column), name)) : !asTexts(own.exclude).some((other) => same(other, name));
   const take = (name: string, on: boolean) => {
     const [key, items, present] = listed.length > 0 ? ["columns", listed, on] : ["exclude", asList(own.exclude), !on];
     change(put(own, key, present ? [...items, name] : items.filter((item) => !same(sourceOf(item), name))));

@@ -14,7 +14,8 @@ export type Request = ReturnType<typeof useEditing>["request"];
 export function usePreview(request: Request | undefined, step = "") {
   return useQuery({
     queryKey: ["preview", request, step],
-    queryFn: ({ signal }) => answer(api.POST("/api/v1/drafts/{kind}/{name}/preview", { params: request!.params, body: { ...request!.body, step }, signal })),
+    queryFn: ({ signal }) =>
+      answer(api.POST("/api/v1/drafts/{kind}/{name}/preview", { params: request!.params, body: { ...request!.body, step }, signal })),
     enabled: !!request,
     ...once,
   });
@@ -36,9 +37,23 @@ export function Preview({ title, query: { data, error, isFetching }, run, idle, 
         <header>
           <h2 className="clip">{title}</h2>
           <small className="grow">{data && describe(data)}</small>
-          {run && <Button look="small" icon={Play} busy={isFetching} onClick={run}>Preview</Button>}
+          {run && (
+            <Button look="small" icon={Play} busy={isFetching} onClick={run}>
+              Preview
+            </Button>
+          )}
         </header>
-        {error ? <div className="inset"><Notice text={error.message} /></div> : data ? <Grid result={data} /> : isFetching ? <Loading /> : <p className="inset muted">{idle}</p>}
+        {error ? (
+          <div className="inset">
+            <Notice text={error.message} />
+          </div>
+        ) : data ? (
+          <Grid result={data} />
+        ) : isFetching ? (
+          <Loading />
+        ) : (
+          <p className="inset muted">{idle}</p>
+        )}
         {!!data?.log?.length && <pre className="printed">{data.log.join("\n")}</pre>}
       </section>
       {withSQL && (

@@ -18,7 +18,8 @@ type Offered = Pick<Schemas["SourceObject"], "name"> & Partial<Schemas["SourceOb
 
 const nameOf = (object: Value) => textOf(asMap(object, "name").name);
 
-const fits = (pattern: string, name: string) => new RegExp(`^${pattern.replace(/[^\w*]/g, "\\$&").replace(/\*+/g, ".*")}$`, "is").test(name);
+const fits = (pattern: string, name: string) =>
+  new RegExp(`^${pattern.replace(/[^\w*]/g, "\\$&").replace(/\*+/g, ".*")}$`, "is").test(name);
 
 /** A source that is left out stands for the local tables. */
 const local = "(local tables)";
@@ -34,27 +35,50 @@ export function ReplicationEditor() {
   const [chosen, choose] = useParam("object");
   const objects = asList(value.objects);
   const at = objects.findIndex((object) => nameOf(object) === chosen);
-  const setConnection = (connection: string) => set(connection === local ? put(value, "source", undefined) : put(value, "source", { connection }));
+  const setConnection = (connection: string) =>
+    set(connection === local ? put(value, "source", undefined) : put(value, "source", { connection }));
   return (
     <>
       <div className="main">
         <div className="row inset sources">
-          <Field label="Source">{(ids) => <Select {...ids} value={value.source ? connection : local} onChange={setConnection} options={[...(connections ?? []).map((entry) => entry.name), local]} />}</Field>
+          <Field label="Source">
+            {(ids) => (
+              <Select
+                {...ids}
+                value={value.source ? connection : local}
+                onChange={setConnection}
+                options={[...(connections ?? []).map((entry) => entry.name), local]}
+              />
+            )}
+          </Field>
           {(containers.length > 0 || container) && (
             <Field label="Container">
-              {(ids) => <Select {...ids} value={container} onChange={(name) => set(put(value, "source", put(source, "container", name)))} options={[["", "The default one"], ...containers]} />}
+              {(ids) => (
+                <Select
+                  {...ids}
+                  value={container}
+                  onChange={(name) => set(put(value, "source", put(source, "container", name)))}
+                  options={[["", "The default one"], ...containers]}
+                />
+              )}
             </Field>
           )}
         </div>
         {!value.source ? (
-          <Checklist offered={(stored ?? []).map(({ name, key, rows }) => ({ name, key, estimated_rows: rows }))} chosen={chosen} choose={choose} />
+          <Checklist
+            offered={(stored ?? []).map(({ name, key, rows }) => ({ name, key, estimated_rows: rows }))}
+            chosen={chosen}
+            choose={choose}
+          />
         ) : !connection ? (
           <Empty icon={Plug} title="Choose a source">
             Its tables are then listed here. A new connection is made under <Link to="/build">Build</Link>.
           </Empty>
         ) : listing.error ? (
           <>
-            <div className="inset"><Notice text={listing.error.message} /></div>
+            <div className="inset">
+              <Notice text={listing.error.message} />
+            </div>
             <Checklist offered={[]} chosen={chosen} choose={choose} />
           </>
         ) : (
@@ -65,7 +89,13 @@ export function ReplicationEditor() {
         {at < 0 ? (
           <OwnFields show={["load_type", value.source ? "delta" : "target"]} hide={["source", "objects"]} />
         ) : (
-          <ObjectSettings key={chosen} connection={connection} container={container} object={objects[at]!} onChange={(object) => set(put(value, "objects", objects.with(at, object)))} />
+          <ObjectSettings
+            key={chosen}
+            connection={connection}
+            container={container}
+            object={objects[at]!}
+            onChange={(object) => set(put(value, "objects", objects.with(at, object)))}
+          />
         )}
       </Inspector>
     </>
@@ -77,7 +107,10 @@ function Checklist({ offered, chosen, choose }: { offered: Offered[]; chosen: st
   const { value, set } = useEditing();
   const [search, setSearch] = useState("");
   const objects = asList(value.objects);
-  const named = useMemo(() => new Map(asList(value.objects).map((object) => [nameOf(object).toLowerCase(), asMap(object, "name")])), [value.objects]);
+  const named = useMemo(
+    () => new Map(asList(value.objects).map((object) => [nameOf(object).toLowerCase(), asMap(object, "name")])),
+    [value.objects],
+  );
   const patterns = [...named.keys()].filter((name) => name.includes("*"));
   const excluded = asTexts(value.exclude_objects);
   const byPattern = (name: string) => patterns.some((pattern) => fits(pattern, name));
@@ -85,31 +118,73 @@ function Checklist({ offered, chosen, choose }: { offered: Offered[]; chosen: st
   const tick = (names: string[], on: boolean) => {
     const changing = names.filter((name) => ticked(name) !== on);
     const others = (name: string) => !changing.some((changed) => same(changed, name));
-    const listed = on ? [...objects, ...changing.filter((name) => !byPattern(name) || !excluded.includes(name))] : objects.filter((object) => others(nameOf(object)));
-    const left = on ? excluded.filter(others) : [...excluded, ...changing.filter((name) => !name.includes("*") && byPattern(name) && !excluded.includes(name))];
+    const listed = on
+      ? [...objects, ...changing.filter((name) => !byPattern(name) || !excluded.includes(name))]
+      : objects.filter((object) => others(nameOf(object)));
+    const left = on
+      ? excluded.filter(others)
+      : [...excluded, ...changing.filter((name) => !name.includes("*") && byPattern(name) && !excluded.includes(name))];
     set(put(put(value, "objects", listed), "exclude_objects", left.length === excluded.length ? value.exclude_objects : left));
   };
   const known = new Set(offered.map(({ name }) => name.toLowerCase()));
-  const all = [...objects.map(nameOf).filter((name) => !known.has(name.toLowerCase())).map((name): Offered => ({ name })), ...offered];
+  const all = [
+    ...objects
+      .map(nameOf)
+      .filter((name) => !known.has(name.toLowerCase()))
+      .map((name): Offered => ({ name })),
+    ...offered,
+  ];
   const rows = all.filter(matching(search, (row) => row.name));
-  const box = (label: string, names: string[]) => <input type="checkbox" aria-label={label} checked={names.length > 0 && names.every(ticked)} onChange={(event) => tick(names, event.target.checked)} />;
+  const box = (label: string, names: string[]) => (
+    <input
+      type="checkbox"
+      aria-label={label}
+      checked={names.length > 0 && names.every(ticked)}
+      onChange={(event) => tick(names, event.target.checked)}
+    />
+  );
   const columns: Column<Offered>[] = [
-    { title: "Copy", width: 44, head: box("All listed objects", rows.map((row) => row.name)), cell: (row) => box(row.name, [row.name]) },
+    {
+      title: "Copy",
+      width: 44,
+      head: box(
+        "All listed objects",
+        rows.map((row) => row.name),
+      ),
+      cell: (row) => box(row.name, [row.name]),
+    },
     {
       title: "Object",
       width: grow(160),
       cell(row) {
         const own = named.get(row.name.toLowerCase());
-        if (!own) return <span title={row.problem} className={row.problem && "bad"}>{row.name}</span>;
+        if (!own)
+          return (
+            <span title={row.problem} className={row.problem && "bad"}>
+              {row.name}
+            </span>
+          );
         return (
           <span className="row">
-            <button className="link clip" onClick={() => choose(textOf(own.name))}>{row.name}</button>
-            {Object.keys(own).slice(1, 4).map((key) => <span key={key} className="pill idle">{key}</span>)}
+            <button className="link clip" onClick={() => choose(textOf(own.name))}>
+              {row.name}
+            </button>
+            {Object.keys(own)
+              .slice(1, 4)
+              .map((key) => (
+                <span key={key} className="pill idle">
+                  {key}
+                </span>
+              ))}
           </span>
         );
       },
     },
-    { title: "Key", width: grow(120), cell: ({ key }) => (key?.length === 0 ? <span className="warn">None</span> : <span className="muted">{key?.join(", ")}</span>) },
+    {
+      title: "Key",
+      width: grow(120),
+      cell: ({ key }) => (key?.length === 0 ? <span className="warn">None</span> : <span className="muted">{key?.join(", ")}</span>),
+    },
     { title: "Delta methods", width: 210, cell: (row) => <span className="muted">{row.problem ?? row.delta_methods?.join(", ")}</span> },
     { title: "Rows", width: 80, right: true, cell: ({ estimated_rows: n }) => (n ? compact(n) : <Dash />) },
   ];
@@ -117,9 +192,22 @@ function Checklist({ offered, chosen, choose }: { offered: Offered[]; chosen: st
     <>
       <div className="row toolbar">
         <SearchBox label="Filter objects" value={search} onChange={setSearch} />
-        <small>{count(all.filter((row) => ticked(row.name)).length)} of {count(all.length)} ticked. Choose a ticked one to set its filter and columns.</small>
+        <small>
+          {count(all.filter((row) => ticked(row.name)).length)} of {count(all.length)} ticked. Choose a ticked one to set its filter and
+          columns.
+        </small>
       </div>
-      {rows.length > 0 ? <List label="Objects of the source" columns={columns} rows={rows} keyOf={(row) => row.name} selected={(row) => same(row.name, chosen)} /> : <Empty icon={SearchX} title="No objects" />}
+      {rows.length > 0 ? (
+        <List
+          label="Objects of the source"
+          columns={columns}
+          rows={rows}
+          keyOf={(row) => row.name}
+          selected={(row) => same(row.name, chosen)}
+        />
+      ) : (
+        <Empty icon={SearchX} title="No objects" />
+      )}
     </>
   );
 }

@@ -17,7 +17,10 @@ const everyDay = [1, 2, 3, 4, 5, 6, 7];
 function parseDaily(cron: string) {
   const [, minute, hour, week] = /^(\d\d?) (\d\d?) \* \* (\*|1-5|[1-7](?:,[1-7])*)$/.exec(cron) ?? [];
   if (!minute || !hour || !week) return undefined;
-  return { time: `${hour.padStart(2, "0")}:${minute.padStart(2, "0")}`, on: week === "*" ? everyDay : week === "1-5" ? everyDay.slice(0, 5) : week.split(",").map(Number) };
+  return {
+    time: `${hour.padStart(2, "0")}:${minute.padStart(2, "0")}`,
+    on: week === "*" ? everyDay : week === "1-5" ? everyDay.slice(0, 5) : week.split(",").map(Number),
+  };
 }
 
 function cronOf(time: string, on: number[]) {
@@ -28,8 +31,18 @@ function cronOf(time: string, on: number[]) {
 
 const firstCron = "0 2 * * *";
 
-export function ScheduleDialog({ schedule, onChange, close }: { schedule?: Value; onChange: (schedule?: Value) => void; close: () => void }) {
-  const [value, set] = useState<Mapping>(schedule ? asMap(schedule, "cron") : { cron: firstCron, time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone });
+export function ScheduleDialog({
+  schedule,
+  onChange,
+  close,
+}: {
+  schedule?: Value;
+  onChange: (schedule?: Value) => void;
+  close: () => void;
+}) {
+  const [value, set] = useState<Mapping>(
+    schedule ? asMap(schedule, "cron") : { cron: firstCron, time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone },
+  );
   const cron = textOf(value.cron);
   const daily = parseDaily(cron);
   const [mode, setMode] = useState(value.every ? "every" : daily ? "daily" : "cron");
@@ -44,16 +57,38 @@ export function ScheduleDialog({ schedule, onChange, close }: { schedule?: Value
     close();
   };
   return (
-    <FormDialog wide title="Schedule" verb="Apply" act={() => onChange(value)} close={close} aside={schedule && <Button onClick={remove}>Remove the schedule</Button>}>
+    <FormDialog
+      wide
+      title="Schedule"
+      verb="Apply"
+      act={() => onChange(value)}
+      close={close}
+      aside={schedule && <Button onClick={remove}>Remove the schedule</Button>}
+    >
       <div className="pair">
         <div className="stack">
-          <Segments label="Kind of schedule" value={mode} onChange={switchTo} options={[["daily", "Daily"], ["every", "Interval"], ["cron", "Cron"]]} />
+          <Segments
+            label="Kind of schedule"
+            value={mode}
+            onChange={switchTo}
+            options={[
+              ["daily", "Daily"],
+              ["every", "Interval"],
+              ["cron", "Cron"],
+            ]}
+          />
           {mode === "daily" && daily && (
             <>
               <TextField label="At" type="time" value={daily.time} onChange={(time) => setDaily(time, daily.on)} />
               <div className="row days">
                 {days.map((day, i) => (
-                  <Checkbox key={day} value={daily.on.includes(i + 1)} onChange={(on) => setDaily(daily.time, on ? [...daily.on, i + 1] : daily.on.filter((n) => n !== i + 1))}>{day}</Checkbox>
+                  <Checkbox
+                    key={day}
+                    value={daily.on.includes(i + 1)}
+                    onChange={(on) => setDaily(daily.time, on ? [...daily.on, i + 1] : daily.on.filter((n) => n !== i + 1))}
+                  >
+                    {day}
+                  </Checkbox>
                 ))}
               </div>
             </>
@@ -92,7 +127,9 @@ function NextRuns({ schedule }: { schedule: Mapping }) {
           <li key={time}>
             <span className="grow">{format.format(new Date(time.slice(0, 10)))}</span>
             <strong>{time.slice(11, 19).replace(/:00$/, "")}</strong>
-            <small><Ago time={time} /></small>
+            <small>
+              <Ago time={time} />
+            </small>
           </li>
         ))}
       </ol>

@@ -1,7 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Trash2, Workflow } from "lucide-react";
 import { useMemo, useState } from "react";
-import { idOf, nameOf, same } from "../api/client";
+import { nameOf, qualified, same } from "../api/client";
 import { browse, lineage } from "../api/queries";
 import Canvas, { type Editing } from "../graph/Canvas";
 import { reach } from "../graph/layout";
@@ -11,7 +11,7 @@ import { Empty } from "../ui/states";
 import { Fields } from "./Fields";
 import { structAt } from "./grammar";
 import { Inspector, OwnFields } from "./Inspector";
-import { Palette } from "./Palette";
+import { Palette, bySpace } from "./Palette";
 import { Preview, usePreview, type Request } from "./Preview";
 import { connect, inputKey, kindOf, repoint, stepBoxes, stepKinds, stepsOf, wiresOf, type Steps } from "./steps";
 import { useEditing } from "./useDraft";
@@ -19,7 +19,8 @@ import { put, renameKey, textOf, unique, type Mapping } from "./value";
 
 const paletteOrder = ["filter", "select", "join", "union", "aggregate", "deduplicate", "sql", "python", "connection"];
 
-const mapSteps = (steps: Steps, change: (step: Mapping, name: string) => Mapping) => Object.fromEntries(Object.entries(steps).map(([name, step]) => [name, change(step, name)]));
+const mapSteps = (steps: Steps, change: (step: Mapping, name: string) => Mapping) =>
+  Object.fromEntries(Object.entries(steps).map(([name, step]) => [name, change(step, name)]));
 
 export function StepsEditor() {
   const { kind, space, value, scripts, set } = useEditing();
@@ -32,7 +33,14 @@ export function StepsEditor() {
   const editing: Editing = {
     connect: ({ from, to }) => setSteps({ ...steps, [to]: connect(steps[to]!, from) }),
     disconnect: ({ from, to }) => setSteps({ ...steps, [to]: repoint(steps[to]!, from) }),
-    remove: (name) => setSteps(put(mapSteps(steps, (step) => repoint(step, name)), name, undefined)),
+    remove: (name) =>
+      setSteps(
+        put(
+          mapSteps(steps, (step) => repoint(step, name)),
+          name,
+          undefined,
+        ),
+      ),
     add(item, after) {
       const [key = "", table = ""] = item.split(/:(.*)/s);
       const name = unique(table ? nameOf(table).name.toLowerCase() : stepKinds[key]!.name, Object.keys(steps));
@@ -42,8 +50,18 @@ export function StepsEditor() {
       return name;
     },
   };
-  const readable = useQuery(lineage).data?.nodes.filter((node) => ["table", "view", "remote_table"].includes(node.kind)) ?? [];
-  const tables = readable.map((node) => ({ kind: node.kind, label: node.space === space ? node.name : idOf(node) })).filter(({ label }) => !same(label, textOf(value.target)));
+  const nodes = useQuery(lineage).data?.nodes;
+  const target = qualified(textOf(value.target), space);
+  const tables = useMemo(
+    () =>
+      bySpace(
+        "Tables",
+        nodes?.filter((node) => ["table", "view", "remote_table"].includes(node.kind) && !same(node.id, target)) ?? [],
+        space,
+        "table",
+      ),
+    [nodes, target, space],
+  );
   const { preview, run } = useStepPreview(selected);
   return (
     <>
@@ -51,25 +69,49 @@ export function StepsEditor() {
         add={(item) => editing.add(item, selected)}
         groups={{
           Steps: paletteOrder.filter((key) => key !== "connection" || kind === "data_flow").map((id) => ({ id, ...stepKinds[id]!, kind })),
-          Tables: tables.map((table) => ({ ...table, id: `table:${table.label}` })),
+          ...tables,
         }}
       />
       <div className="main">
         <Canvas label="Steps" boxes={boxes} wires={wires} selected={selected} onSelect={select} editing={editing} />
         {boxes.length === 0 ? (
-          <div className="over"><Empty icon={Workflow} title="Drag a table here">Then drop steps on it, or draw from one step's port to the next. The step that no other reads is the output.</Empty></div>
+          <div className="over">
+            <Empty icon={Workflow} title="Drag a table here">
+              Then drop steps on it, or draw from one step's port to the next. The step that no other reads is the output.
+            </Empty>
+          </div>
         ) : (
-          <Preview withSQL title={selected ?? "Output"} query={preview} run={run} idle="Preview runs the steps up to here, and shows the first rows. Nothing is written." />
+          <Preview
+            withSQL
+            title={selected ?? "Output"}
+            query={preview}
+            run={run}
+            idle="Preview runs the steps up to here, and shows the first rows. Nothing is written."
+          />
         )}
       </div>
       <Inspector part={selected} deselect={() => select("")}>
         {selected ? (
           <div key={selected} className="stack">
-            <StepSettings steps={steps} name={selected} setSteps={setSteps} select={select} tables={tables.map((table) => table.label)} />
-            <Button icon={Trash2} onClick={() => editing.remove(selected)}>Remove the step</Button>
+            <StepSettings
+              steps={steps}
+              name={selected}
+              setSteps={setSteps}
+              select={select}
+              tables={Object.values(tables)
+                .flat()
+                .map((table) => table.label)}
+            />
+            <Button icon={Trash2} onClick={() => editing.remove(selected)}>
+              Remove the step
+            </Button>
           </div>
         ) : (
-          <OwnFields show={["target", ...(kind === "data_flow" ? ["write"] : []), "key"]} hide={["steps", "sql", "sql_file"]} offers={{ key: preview.data?.columns.map((column) => column.name) }} />
+          <OwnFields
+            show={["target", ...(kind === "data_flow" ? ["write"] : []), "key"]}
+            hide={["steps", "sql", "sql_file"]}
+            offers={{ key: preview.data?.columns.map((column) => column.name) }}
+          />
         )}
       </Inspector>
     </>
@@ -93,7 +135,10 @@ function upTo(step: string | undefined, request: Request): Request {
   const { value, scripts } = request.body;
   const steps = stepsOf(value);
   const needed = reach(step, wiresOf(steps, scripts), "up");
-  return { ...request, body: { ...request.body, value: { ...value, steps: Object.fromEntries(Object.entries(steps).filter(([name]) => needed.has(name))) } } };
+  return {
+    ...request,
+    body: { ...request.body, value: { ...value, steps: Object.fromEntries(Object.entries(steps).filter(([name]) => needed.has(name))) } },
+  };
 }
 
 interface SettingsProps {
@@ -112,7 +157,13 @@ function StepSettings({ steps, name, tables, setSteps, select }: SettingsProps) 
   const rename = () => {
     const to = typed.trim() && unique(typed.trim(), others);
     if (!to || to === name) return setTyped(name);
-    setSteps(renameKey(mapSteps(steps, (other) => repoint(other, name, to)), name, to));
+    setSteps(
+      renameKey(
+        mapSteps(steps, (other) => repoint(other, name, to)),
+        name,
+        to,
+      ),
+    );
     select(to);
   };
   const listing = useQuery(browse(textOf(step.connection), textOf(step.container))).data;
@@ -129,7 +180,14 @@ function StepSettings({ steps, name, tables, setSteps, select }: SettingsProps) 
         show={show}
         keep={[key]}
         hide={sources.filter((source) => !show.includes(source) && !(source in step))}
-        offers={{ input: others, join: others, union: others, table: tables, container: listing?.containers, object: listing?.objects?.map((object) => object.name) }}
+        offers={{
+          input: others,
+          join: others,
+          union: others,
+          table: tables,
+          container: listing?.containers,
+          object: listing?.objects?.map((object) => object.name),
+        }}
       />
     </>
   );

@@ -42,7 +42,11 @@ const resolve = (ids: string[], typed: string) => ids.find((id) => same(id, type
 export function wiresOf(tasks: Mapping[]): Wire[] {
   const ids = idsOf(tasks);
   return tasks.flatMap((task, i) =>
-    Object.entries(waits).flatMap(([key, port]) => asTexts(task[key]).flatMap((typed) => resolve(ids, typed) ?? []).map((from) => ({ from, to: ids[i]!, port }))),
+    Object.entries(waits).flatMap(([key, port]) =>
+      asTexts(task[key])
+        .flatMap((typed) => resolve(ids, typed) ?? [])
+        .map((from) => ({ from, to: ids[i]!, port })),
+    ),
   );
 }
 
@@ -66,7 +70,11 @@ export function repoint(task: Mapping, ids: string[], from: string, to?: string,
   for (const [key, leaves] of Object.entries(waits)) {
     const typed = asTexts(task[key]);
     if ((port ?? leaves) !== leaves || !typed.some((id) => resolve(ids, id) === from)) continue;
-    task = put(task, key, typed.flatMap((id) => (resolve(ids, id) === from ? (to ?? []) : id)));
+    task = put(
+      task,
+      key,
+      typed.flatMap((id) => (resolve(ids, id) === from ? (to ?? []) : id)),
+    );
   }
   return task;
 }

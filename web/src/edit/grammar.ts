@@ -26,10 +26,7 @@ export interface Struct {
 
 /** What a key takes. */
 export type Shape =
-  | { form: "text" | "switch" | "any" }
-  | { form: "choice"; options: string[] }
-  | { form: "list" | "map"; of: Shape }
-  | Struct;
+  { form: "text" | "switch" | "any" } | { form: "choice"; options: string[] } | { form: "list" | "map"; of: Shape } | Struct;
 
 /** The short keys that are not their mapping's only required one. */
 const shortKeys: Record<string, string> = { Schedule: "cron", Task: "run", Argument: "value" };
@@ -37,7 +34,10 @@ const shortKeys: Record<string, string> = { Schedule: "cron", Task: "run", Argum
 export function shapeOf(schema: Schema, root: Schema): Shape {
   const choices = alternatives(schema);
   const list = choices.find((choice) => choice.items);
-  const name = choices.find((choice) => choice.$ref)?.$ref?.split("/").at(-1);
+  const name = choices
+    .find((choice) => choice.$ref)
+    ?.$ref?.split("/")
+    .at(-1);
   const [first = {}] = choices;
   const types = [first.type].flat();
   if (list) return { form: "list", of: shapeOf(list.items!, root) };

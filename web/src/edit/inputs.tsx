@@ -17,7 +17,10 @@ export function Tags({ value, onChange, options, ...ids }: Input & { id: string;
   const [text, setText] = useState("");
   const [items, texts] = [asList(value), asTexts(value)];
   const add = (typed: string) => {
-    const added = typed.split(",").map((part) => part.trim()).filter((part) => part && !texts.includes(part));
+    const added = typed
+      .split(",")
+      .map((part) => part.trim())
+      .filter((part) => part && !texts.includes(part));
     if (added.length > 0) onChange([...items, ...added]);
     setText("");
   };
@@ -36,33 +39,67 @@ export function Tags({ value, onChange, options, ...ids }: Input & { id: string;
           </button>
         </span>
       ))}
-      <TextInput {...ids} value={text} options={options?.filter((option) => !texts.includes(option))} onChange={(typed) => (typed.includes(",") || picked(typed) ? add(typed) : setText(typed))} onKeyDown={onKeyDown} onBlur={() => add(text)} />
+      <TextInput
+        {...ids}
+        value={text}
+        options={options?.filter((option) => !texts.includes(option))}
+        onChange={(typed) => (typed.includes(",") || picked(typed) ? add(typed) : setText(typed))}
+        onKeyDown={onKeyDown}
+        onBlur={() => add(text)}
+      />
     </div>
   );
 }
 
-const lineOf = (item: Value) => (isMap(item) ? Object.entries(item).map(([name, sql]) => `${textOf(sql)} as ${quote(name)}`).join(", ") : textOf(item).replace(/\s*\n\s*/g, " ").trim());
+const lineOf = (item: Value) =>
+  isMap(item)
+    ? Object.entries(item)
+        .map(([name, sql]) => `${textOf(sql)} as ${quote(name)}`)
+        .join(", ")
+    : textOf(item)
+        .replace(/\s*\n\s*/g, " ")
+        .trim();
 
 /** A list of SQL expressions, one a line. */
 export function Lines({ label, value, onChange }: Input & { label: string }) {
   const items = asList(value);
-  const parse = (text: string) => text.split("\n").map((line) => line.trim().replace(/,$/, "")).filter(Boolean);
+  const parse = (text: string) =>
+    text
+      .split("\n")
+      .map((line) => line.trim().replace(/,$/, ""))
+      .filter(Boolean);
   const [typed, setTyped] = useState("");
   const lines = items.map(lineOf).join("\n");
   const change = (text: string) => {
     setTyped(text);
     onChange(parse(text).map((line) => items.find((item) => lineOf(item) === line) ?? line));
   };
-  return <Code label={label} language="sql" placeholder="One a line" value={parse(typed).join("\n") === lines ? typed : lines} onChange={change} />;
+  return (
+    <Code
+      label={label}
+      language="sql"
+      placeholder="One a line"
+      value={parse(typed).join("\n") === lines ? typed : lines}
+      onChange={change}
+    />
+  );
 }
 
 /** SQL or Python that stands in the YAML or, if the key names a file, there. */
-export function CodeInput({ label, language, value, onChange, fill, onRun }: Input & { label: string; language: "sql" | "python"; fill?: boolean; onRun?: () => void }) {
+export function CodeInput({
+  label,
+  language,
+  value,
+  onChange,
+  fill,
+  onRun,
+}: Input & { label: string; language: "sql" | "python"; fill?: boolean; onRun?: () => void }) {
   const { space, scripts, setScript } = useEditing();
   const completion = useCompletion(space);
   const text = textOf(value);
   const shared = { label, language, completion, fill, onRun };
-  if (Object.hasOwn(scripts, text)) return <Code {...shared} value={scripts[text]!.trimEnd()} onChange={(typed) => setScript(text, typed.trimEnd() + "\n")} />;
+  if (Object.hasOwn(scripts, text))
+    return <Code {...shared} value={scripts[text]!.trimEnd()} onChange={(typed) => setScript(text, typed.trimEnd() + "\n")} />;
   return <Code {...shared} value={text.trimEnd()} onChange={(typed) => onChange(asCode(typed))} />;
 }
 
@@ -79,13 +116,27 @@ export function Pairs({ label, value, onChange }: Input & { label: string }) {
         return (
           <div key={i} className="row">
             <TextInput aria-label={`${label}: name`} value={name} onChange={(to) => rename(name, to)} />
-            {chained && <Select aria-label={`Source of ${name}`} value={source} onChange={(source) => set(source, textOf(text))} options={["value", "output", "parameter"]} />}
+            {chained && (
+              <Select
+                aria-label={`Source of ${name}`}
+                value={source}
+                onChange={(source) => set(source, textOf(text))}
+                options={["value", "output", "parameter"]}
+              />
+            )}
             <TextInput aria-label={`Value of ${name}`} value={textOf(text)} onChange={(text) => set(source, text)} />
-            <Button icon={X} look="small quiet" title={`Remove ${name}`} onClick={() => onChange(Object.fromEntries(Object.entries(map).toSpliced(i, 1)))} />
+            <Button
+              icon={X}
+              look="small quiet"
+              title={`Remove ${name}`}
+              onClick={() => onChange(Object.fromEntries(Object.entries(map).toSpliced(i, 1)))}
+            />
           </div>
         );
       })}
-      <Button icon={Plus} look="small" onClick={() => onChange({ ...map, [unique("NAME", Object.keys(map))]: "" })}>Add</Button>
+      <Button icon={Plus} look="small" onClick={() => onChange({ ...map, [unique("NAME", Object.keys(map))]: "" })}>
+        Add
+      </Button>
     </>
   );
 }

@@ -39,11 +39,29 @@ export function ScriptEditor() {
   return (
     <>
       <div className="main">
-        <CodeInput fill label={key === "python" ? "Python" : "SQL"} language={key === "python" ? key : "sql"} value={value[key]} onChange={(text) => set(put(value, key, text))} onRun={run} />
-        {run && <Preview title="Preview" query={preview} run={run} idle="Preview, or Ctrl Enter, shows the query's first rows. Nothing is written." />}
+        <CodeInput
+          fill
+          label={key === "python" ? "Python" : "SQL"}
+          language={key === "python" ? key : "sql"}
+          value={value[key]}
+          onChange={(text) => set(put(value, key, text))}
+          onRun={run}
+        />
+        {run && (
+          <Preview
+            title="Preview"
+            query={preview}
+            run={run}
+            idle="Preview, or Ctrl Enter, shows the query's first rows. Nothing is written."
+          />
+        )}
       </div>
       <Inspector>
-        <OwnFields show={usual[kind] ?? []} hide={["sql", "sql_file", "steps", "python"]} offers={{ key: preview.data?.columns.map((column) => column.name) }} />
+        <OwnFields
+          show={usual[kind] ?? []}
+          hide={["sql", "sql_file", "steps", "python"]}
+          offers={{ key: preview.data?.columns.map((column) => column.name) }}
+        />
       </Inspector>
     </>
   );

@@ -1,4 +1,16 @@
-import { Braces, Columns3, Combine, CopyMinus, Database, Filter, Merge, Sigma, SquareTerminal, Table2, type LucideIcon } from "lucide-react";
+import {
+  Braces,
+  Columns3,
+  Combine,
+  CopyMinus,
+  Database,
+  Filter,
+  Merge,
+  Sigma,
+  SquareTerminal,
+  Table2,
+  type LucideIcon,
+} from "lucide-react";
 import { same } from "../api/client";
 import type { Box } from "../graph/Box";
 import type { Wire } from "../graph/Canvas";
@@ -23,9 +35,21 @@ export const stepKinds: Record<string, StepKind> = {
   join: { label: "Join", icon: Merge, name: "joined", start: { join: [] }, keys: ["join", "type", "condition", "using"] },
   union: { label: "Union", icon: Combine, name: "united", start: { union: [] }, keys: ["union"] },
   aggregate: { label: "Aggregate", icon: Sigma, name: "totals", start: { aggregate: [] }, keys: ["input", "group_by", "aggregate"] },
-  deduplicate: { label: "Deduplicate", icon: CopyMinus, name: "latest", start: { deduplicate: [] }, keys: ["input", "deduplicate", "order_by"] },
+  deduplicate: {
+    label: "Deduplicate",
+    icon: CopyMinus,
+    name: "latest",
+    start: { deduplicate: [] },
+    keys: ["input", "deduplicate", "order_by"],
+  },
   table: { label: "Table", icon: Table2, name: "source", start: { table: "" }, keys: ["table"] },
-  connection: { label: "Source object", icon: Database, name: "remote", start: { connection: "" }, keys: ["connection", "container", "object"] },
+  connection: {
+    label: "Source object",
+    icon: Database,
+    name: "remote",
+    start: { connection: "" },
+    keys: ["connection", "container", "object"],
+  },
   select: { label: "Select", icon: Columns3, name: "selected", start: { select: [] }, keys: ["input", "select"] },
   filter: { label: "Filter", icon: Filter, name: "filtered", start: { filter: "" }, keys: ["input", "filter"] },
 };
@@ -37,7 +61,8 @@ export type Steps = ReturnType<typeof stepsOf>;
 export const kindOf = (step: Mapping) => ("sql_file" in step ? "sql" : (Object.keys(stepKinds).find((key) => key in step) ?? "filter"));
 
 /** Returns the key that names a step's inputs, unless it reads something else. */
-export const inputKey = (step: Mapping) => ("table" in step || "connection" in step ? undefined : (["join", "union"].find((key) => key in step) ?? "input"));
+export const inputKey = (step: Mapping) =>
+  "table" in step || "connection" in step ? undefined : (["join", "union"].find((key) => key in step) ?? "input");
 
 export function wiresOf(steps: Steps, scripts: Record<string, string>): Wire[] {
   const names = Object.keys(steps);
@@ -54,7 +79,14 @@ export function stepBoxes(steps: Steps): Box[] {
     const key = kindOf(step);
     const { label, icon } = stepKinds[key]!;
     const detail = textOf(step.table ?? step.object ?? step.type ?? (key === "filter" ? step.filter : ""));
-    return { id, title: id, note: detail ? `${label}: ${detail}` : label, kind: inputKey(step) ? "transformation_flow" : "table", icon, first: !inputKey(step) };
+    return {
+      id,
+      title: id,
+      note: detail ? `${label}: ${detail}` : label,
+      kind: inputKey(step) ? "transformation_flow" : "table",
+      icon,
+      first: !inputKey(step),
+    };
   });
 }
 

@@ -23,7 +23,10 @@ const mostSteps = 100;
 /** Holds a declaration while it is edited, and asks the server what saving it would write. */
 export function useDraft(opened: Opened) {
   const { kind, space, name } = opened;
-  const [saved, setSaved] = useState(() => ({ revision: opened.revision, content: { value: asMap(opened.value), scripts: opened.scripts } }));
+  const [saved, setSaved] = useState(() => ({
+    revision: opened.revision,
+    content: { value: asMap(opened.value), scripts: opened.scripts },
+  }));
   const [history, setHistory] = useState<Content[]>([saved.content]);
   const content = history.at(-1)!;
   const changedAt = useRef(0);
@@ -35,7 +38,10 @@ export function useDraft(opened: Opened) {
   const changed = useMemo(() => JSON.stringify(content) !== JSON.stringify(saved.content), [content, saved]);
   useGuard(changed);
 
-  const request = useMemo(() => ({ params: { path: { kind, name } }, body: { space, revision: saved.revision, ...content } }), [kind, space, name, saved, content]);
+  const request = useMemo(
+    () => ({ params: { path: { kind, name } }, body: { space, revision: saved.revision, ...content } }),
+    [kind, space, name, saved, content],
+  );
   const settled = useSettled(request);
   const tried = useQuery({
     queryKey: ["draft", settled],
@@ -44,14 +50,16 @@ export function useDraft(opened: Opened) {
     ...once,
   });
   const save = useMutation({
-    mutationFn: (more: Partial<Body<"Edit">>) => answer(api.PUT("/api/v1/declarations/{kind}/{name}", { ...request, body: { ...request.body, ...more } })),
+    mutationFn: (more: Partial<Body<"Edit">>) =>
+      answer(api.PUT("/api/v1/declarations/{kind}/{name}", { ...request, body: { ...request.body, ...more } })),
     onSuccess(now, more) {
       // A connection comes back with variables in the places of its secrets.
       const content = { value: asMap(now.value), scripts: now.scripts };
       setSaved({ revision: now.revision, content });
       setHistory((steps) => (steps.at(-1)?.value === request.body.value ? [content] : steps));
       if (!more.remove) cache.setQueryData(declaration(kind, space, now.name).queryKey, now);
-      navigate(more.remove ? "/build" : path(["edit", kind, idOf(now)]), { replace: true, force: true });
+      const params = Object.fromEntries([...new URLSearchParams(location.search)].filter(([key]) => key !== "new"));
+      navigate(more.remove ? "/build" : path(["edit", kind, idOf(now)], params), { replace: true, force: true });
       toast(more.remove ? `${name} is removed from the files.` : `Saved in ${now.file}.`);
       void refresh();
     },
@@ -76,6 +84,8 @@ export function useDraft(opened: Opened) {
 }
 
 /** What every part of an editor works on. */
-export const Editing = createContext<(ReturnType<typeof useDraft> & { schema: Schema; connectionKeys: Record<string, string[]> }) | null>(null);
+export const Editing = createContext<(ReturnType<typeof useDraft> & { schema: Schema; connectionKeys: Record<string, string[]> }) | null>(
+  null,
+);
 
 export const useEditing = () => useContext(Editing)!;

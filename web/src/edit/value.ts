@@ -14,7 +14,8 @@ export const isScalar = (value: unknown): value is Scalar => value !== undefined
 export const textOf = (value: unknown) => (isScalar(value) ? String(value) : "");
 
 /** Reads a mapping, for which a scalar may stand as the value of its short key. */
-export const asMap = (value: unknown, short?: string): Mapping => (isMap(value) ? value : short && isScalar(value) ? { [short]: value } : {});
+export const asMap = (value: unknown, short?: string): Mapping =>
+  isMap(value) ? value : short && isScalar(value) ? { [short]: value } : {};
 
 /** Reads a list, for which a single item may stand. */
 export const asList = (value: Value | undefined): Value[] => (Array.isArray(value) ? value : value == null ? [] : [value]);
@@ -24,10 +25,12 @@ export const asTexts = (value: Value | undefined) => asList(value).map(textOf);
 /** Returns the short form of a mapping that has only its short key. */
 export const shortened = (map: Mapping, short?: string): Value => (short && Object.keys(map).join() === short ? map[short]! : map);
 
-const isBlank = (value: Value | undefined) => value == null || value === "" || (typeof value === "object" && Object.keys(value).length === 0);
+const isBlank = (value: Value | undefined) =>
+  value == null || value === "" || (typeof value === "object" && Object.keys(value).length === 0);
 
 /** The order in which the manual writes keys. */
-const order = `id name renamed_from description run table connection container object input join union type condition using url path from user
+const order =
+  `id name renamed_from description when run table connection container object input join union type condition using url path from user
   password source target access load_type write key delta schedule alerts parameters after after_any after_error after_end cron every time_zone
   notify api purge_deleted delete_rows to subject body filter select group_by aggregate deduplicate order_by python * objects exclude_objects
   sql sql_file steps checks tasks`.split(/\s+/);

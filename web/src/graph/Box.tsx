@@ -50,7 +50,16 @@ export const BoxView = memo(function BoxView({ data: box, isConnectable }: NodeP
       </div>
       {box.status && <Status status={box.status} bare />}
       {ports.map(({ id, label, tone }, i) => (
-        <Handle key={id} id={id} type="source" position={Position.Right} isConnectable={isConnectable} title={label} className={tone} style={{ top: portY(i, ports) }} />
+        <Handle
+          key={id}
+          id={id}
+          type="source"
+          position={Position.Right}
+          isConnectable={isConnectable}
+          title={label}
+          className={tone}
+          style={{ top: portY(i, ports) }}
+        />
       ))}
     </div>
   );

@@ -50,9 +50,13 @@ function Drawing({ label, boxes, wires, selected, onSelect, editing }: Props) {
   const places = useMemo(() => layout(JSON.parse(names) as string[], JSON.parse(wiring) as Wire[]), [names, wiring]);
   const [moved, setMoved] = useState({ wiring, places: new Map<string, Place>() });
   const [wireSelected, selectWire] = useState<string>();
-  const move = (id: string, place: Place) => setMoved((old) => ({ wiring, places: new Map(old.wiring === wiring ? old.places : []).set(id, place) }));
+  const move = (id: string, place: Place) =>
+    setMoved((old) => ({ wiring, places: new Map(old.wiring === wiring ? old.places : []).set(id, place) }));
   const nodes = useNodes(boxes, (id) => (moved.wiring === wiring && moved.places.get(id)) || places.get(id)!, selected);
-  const edges = useMemo(() => (JSON.parse(wiring) as Wire[]).map((wire) => edgeOf(wire, selected, wireSelected)), [wiring, selected, wireSelected]);
+  const edges = useMemo(
+    () => (JSON.parse(wiring) as Wire[]).map((wire) => edgeOf(wire, selected, wireSelected)),
+    [wiring, selected, wireSelected],
+  );
 
   const fit = useEffectEvent(() => void flow.setViewport(viewportFor(nodes, frame.current!, selected)));
   useEffect(() => {
@@ -75,7 +79,13 @@ function Drawing({ label, boxes, wires, selected, onSelect, editing }: Props) {
     else if (selected) editing.remove(selected);
   };
   return (
-    <div ref={frame} className={editing ? "canvas editable" : "canvas"} onDragOver={(event) => editing && event.preventDefault()} onDrop={onDrop} onKeyDown={onKeyDown}>
+    <div
+      ref={frame}
+      className={editing ? "canvas editable" : "canvas"}
+      onDragOver={(event) => editing && event.preventDefault()}
+      onDrop={onDrop}
+      onKeyDown={onKeyDown}
+    >
       <ReactFlow
         aria-label={label}
         nodes={nodes}
@@ -117,7 +127,17 @@ function useNodes(boxes: Box[], placeOf: (id: string) => Place, selected?: strin
   const nodes = boxes.map((box, i): Node<Box> => {
     const [old, position] = [known.current[i], placeOf(box.id)];
     if (old?.data === box && old.position === position && old.selected === (box.id === selected)) return old;
-    return { id: box.id, type: "box", data: box, position, selected: box.id === selected, ariaLabel: box.title, handles: handlesOf(box), measured: size, ...size };
+    return {
+      id: box.id,
+      type: "box",
+      data: box,
+      position,
+      selected: box.id === selected,
+      ariaLabel: box.title,
+      handles: handlesOf(box),
+      measured: size,
+      ...size,
+    };
   });
   if (nodes.length !== known.current.length || nodes.some((node, i) => node !== known.current[i])) known.current = nodes;
   return known.current;

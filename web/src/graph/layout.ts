@@ -56,7 +56,8 @@ function assignLayers(vertices: Vertex[]) {
     }
   }
   for (const vertex of order.reverse()) {
-    if (vertex.after.length > vertex.before.length) vertex.layer = vertex.after.reduce((layer, next) => Math.min(layer, next.layer - 1), Infinity);
+    if (vertex.after.length > vertex.before.length)
+      vertex.layer = vertex.after.reduce((layer, next) => Math.min(layer, next.layer - 1), Infinity);
   }
 }
 

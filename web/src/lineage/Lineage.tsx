@@ -23,14 +23,25 @@ export default function Lineage() {
   const nodes = query.data?.nodes ?? [];
   const tools = (
     <>
-      {focus && <Button icon={X} onClick={() => setFocus("", false)}>Only {focus}</Button>}
-      <Select aria-label="Space" value={space} onChange={setSpace} options={[["", "All spaces"], ...new Set(nodes.flatMap((node) => node.space || []))]} />
+      {focus && (
+        <Button icon={X} onClick={() => setFocus("", false)}>
+          Only {focus}
+        </Button>
+      )}
+      <Select
+        aria-label="Space"
+        value={space}
+        onChange={setSpace}
+        options={[["", "All spaces"], ...new Set(nodes.flatMap((node) => node.space || []))]}
+      />
       <Finder nodes={nodes} onFind={(id) => setFocus(id, false)} />
     </>
   );
   return (
     <Page title="Lineage" actions={tools} flush>
-      <Loaded query={query}>{(graph) => <Drawing graph={graph} focus={focus} space={space} setFocus={(id) => setFocus(id, false)} />}</Loaded>
+      <Loaded query={query}>
+        {(graph) => <Drawing graph={graph} focus={focus} space={space} setFocus={(id) => setFocus(id, false)} />}
+      </Loaded>
     </Page>
   );
 }
@@ -39,7 +50,10 @@ const mostOffered = 30;
 
 function Finder({ nodes, onFind }: { nodes: Node[]; onFind: (id: string) => void }) {
   const [text, setText] = useState("");
-  const found = nodes.filter(matching(text, (node) => node.id)).slice(0, mostOffered).map((node) => node.id);
+  const found = nodes
+    .filter(matching(text, (node) => node.id))
+    .slice(0, mostOffered)
+    .map((node) => node.id);
   const go = (id?: string) => {
     if (!id) return;
     onFind(id);
@@ -114,8 +128,16 @@ function Details({ node, graph, trace }: { node: Node; graph: Graph; trace?: () 
       <span className="muted">
         {reached("up")} upstream · {reached("down")} downstream
       </span>
-      {trace && <Button icon={Crosshair} onClick={trace}>Trace</Button>}
-      {node.space && node.kind !== "unknown" && <LinkButton icon={ArrowRight} look="primary" to={path([section, node.id])}>Open</LinkButton>}
+      {trace && (
+        <Button icon={Crosshair} onClick={trace}>
+          Trace
+        </Button>
+      )}
+      {node.space && node.kind !== "unknown" && (
+        <LinkButton icon={ArrowRight} look="primary" to={path([section, node.id])}>
+          Open
+        </LinkButton>
+      )}
     </aside>
   );
 }

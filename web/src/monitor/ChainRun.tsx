@@ -31,7 +31,8 @@ export function ChainRun({ run }: { run: Run }) {
   );
 }
 
-const noteOf = (task: Task) => (task.kept ? "Done in an earlier run" : task.duration_ms === undefined ? words(task.status) : duration(task.duration_ms));
+const noteOf = (task: Task) =>
+  task.kept ? "Done in an earlier run" : task.duration_ms === undefined ? words(task.status) : duration(task.duration_ms);
 
 function Graph({ run, chosen, choose }: { run: Run; chosen: string; choose: (id: string) => void }) {
   // A run does not record its tasks' order, so the wires are those that the files have now.
@@ -40,26 +41,41 @@ function Graph({ run, chosen, choose }: { run: Run; chosen: string; choose: (id:
   const { boxes, wires } = useMemo(() => {
     const tasks = tasksOf(asMap(declared.data?.value));
     const known = new Map(taskBoxes(tasks, entries ?? []).map((box) => [box.id, box]));
-    const boxes = (run.tasks ?? []).map((task) => ({ id: task.id, title: task.id, kind: "task_chain", ...known.get(task.id), note: noteOf(task), status: task.status }));
+    const boxes = (run.tasks ?? []).map((task) => ({
+      id: task.id,
+      title: task.id,
+      kind: "task_chain",
+      ...known.get(task.id),
+      note: noteOf(task),
+      status: task.status,
+    }));
     const ran = new Set(boxes.map((box) => box.id));
     return { boxes, wires: wiresOf(tasks).filter((wire) => ran.has(wire.from) && ran.has(wire.to)) };
   }, [declared.data, entries, run.tasks]);
   return (
     <Card title="Tasks" className="tall">
-      <Suspense fallback={<Loading />}>{declared.isPending ? <Loading /> : <Canvas label="Tasks" boxes={boxes} wires={wires} selected={chosen} onSelect={choose} />}</Suspense>
+      <Suspense fallback={<Loading />}>
+        {declared.isPending ? <Loading /> : <Canvas label="Tasks" boxes={boxes} wires={wires} selected={chosen} onSelect={choose} />}
+      </Suspense>
     </Card>
   );
 }
 
 function Timeline({ run, chosen }: { run: Run; chosen: string }) {
-  const total = Math.max(useClock((now) => elapsed(run, now)), 1);
+  const total = Math.max(
+    useClock((now) => elapsed(run, now)),
+    1,
+  );
   const bar = (task: Task) => {
     if (!task.started_at || task.kept) return <small>{noteOf(task)}</small>;
     const start = Math.max(Date.parse(task.started_at) - Date.parse(run.started_at), 0);
     const length = task.status === "running" ? total - start : (task.duration_ms ?? 0);
     return (
       <div className="track" title={`Started after ${duration(start)}, and took ${duration(length)}`}>
-        <div className={toneOf(task.status)} style={{ marginLeft: `${Math.min((start / total) * 100, 98)}%`, width: `${(length / total) * 100}%` }} />
+        <div
+          className={toneOf(task.status)}
+          style={{ marginLeft: `${Math.min((start / total) * 100, 98)}%`, width: `${(length / total) * 100}%` }}
+        />
       </div>
     );
   };
@@ -74,7 +90,17 @@ function Timeline({ run, chosen }: { run: Run; chosen: string }) {
         </span>
       ),
     },
-    { title: "Time", head: <span className="row apart"><span>0</span>{duration(total)}</span>, width: grow(120), cell: bar },
+    {
+      title: "Time",
+      head: (
+        <span className="row apart">
+          <span>0</span>
+          {duration(total)}
+        </span>
+      ),
+      width: grow(120),
+      cell: bar,
+    },
     { title: "Rows changed", width: 140, right: true, cell: (task) => <Changes rows={task.rows} /> },
   ];
   return (

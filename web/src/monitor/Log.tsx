@@ -3,7 +3,7 @@ import { useVirtualizer } from "@tanstack/react-virtual";
 import { X } from "lucide-react";
 import { useCallback, useEffect, useMemo, useRef } from "react";
 import { api, type Run, type Schemas } from "../api/client";
-import { useNews } from "../api/live";
+import { useNewLines } from "../api/live";
 import { cache } from "../api/queries";
 import { frames, streamed } from "../api/stream";
 import { useParam } from "../shell/router";
@@ -34,7 +34,7 @@ function useLines(run: Run) {
     if (cache.isFetching({ queryKey: ["log", run.id] })) await refetch({ cancelRefetch: false });
     await refetch({ cancelRefetch: false });
   }, [run.id, refetch]);
-  useNews("line", useCallback(() => void (run.ended_at ?? more()), [run.ended_at, more]));
+  useNewLines(useCallback(() => void (run.ended_at ?? more()), [run.ended_at, more]));
   useEffect(() => void (run.ended_at && more()), [run.ended_at, more]);
   return query;
 }
@@ -56,15 +56,34 @@ export function Log({ run }: { run: Run }) {
   const tools = (
     <>
       <small>{plural(lines.length, "line")}</small>
-      {task && <Button look="small" icon={X} onClick={() => setTask("")}>Only {task.id}</Button>}
-      <Segments label="Level" value={level} onChange={setLevel} options={[["", "All"], ["warning", "Warnings"], ["error", "Errors"]]} />
+      {task && (
+        <Button look="small" icon={X} onClick={() => setTask("")}>
+          Only {task.id}
+        </Button>
+      )}
+      <Segments
+        label="Level"
+        value={level}
+        onChange={setLevel}
+        options={[
+          ["", "All"],
+          ["warning", "Warnings"],
+          ["error", "Errors"],
+        ]}
+      />
       <SearchBox label="Search the log" value={search} onChange={setSearch} />
     </>
   );
   return (
     <Card title="Log" tools={tools} className="logs">
       <Loaded query={query}>
-        {(all) => (lines.length > 0 ? <Lines lines={lines} named={!!run.tasks} following={!run.ended_at} /> : <p className="inset muted">{all.length > 0 ? "No line matches." : "The log is empty."}</p>)}
+        {(all) =>
+          lines.length > 0 ? (
+            <Lines lines={lines} named={!!run.tasks} following={!run.ended_at} />
+          ) : (
+            <p className="inset muted">{all.length > 0 ? "No line matches." : "The log is empty."}</p>
+          )
+        }
       </Loaded>
     </Card>
   );
@@ -73,13 +92,25 @@ export function Log({ run }: { run: Run }) {
 function Lines({ lines, named, following }: { lines: Line[]; named: boolean; following: boolean }) {
   const scroller = useRef<HTMLDivElement>(null);
   const atEnd = useRef(true);
-  const virtual = useVirtualizer({ count: lines.length, getScrollElement: () => scroller.current, estimateSize: () => 24, getItemKey: (i) => lines[i]!.id, overscan: 12 });
+  const virtual = useVirtualizer({
+    count: lines.length,
+    getScrollElement: () => scroller.current,
+    estimateSize: () => 24,
+    getItemKey: (i) => lines[i]!.id,
+    overscan: 12,
+  });
   useEffect(() => {
     if (following && atEnd.current) virtual.scrollToIndex(lines.length - 1);
   }, [following, lines.length, virtual]);
   const items = virtual.getVirtualItems();
   return (
-    <div ref={scroller} className="log" role="log" tabIndex={0} onScroll={({ currentTarget: box }) => (atEnd.current = box.scrollHeight - box.scrollTop - box.clientHeight < 30)}>
+    <div
+      ref={scroller}
+      className="log"
+      role="log"
+      tabIndex={0}
+      onScroll={({ currentTarget: box }) => (atEnd.current = box.scrollHeight - box.scrollTop - box.clientHeight < 30)}
+    >
       <div style={{ height: virtual.getTotalSize(), paddingTop: items[0]?.start }}>
         {items.map(({ index, key }) => {
           const line = lines[index]!;

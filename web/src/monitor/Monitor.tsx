@@ -32,17 +32,28 @@ const inGroup = (id: string) => {
 const columns: Column<ObjectStatus>[] = [
   {
     title: "Name",
-    width: grow(220),
+    width: grow(190),
     cell: (o) => (
-      <Named kind={o.kind} note={troubleOf(o) ? <span className="bad" title={troubleOf(o)}>{troubleOf(o)}</span> : kindName(o.kind)}>
+      <Named
+        kind={o.kind}
+        note={
+          troubleOf(o) ? (
+            <span className="bad" title={troubleOf(o)}>
+              {troubleOf(o)}
+            </span>
+          ) : (
+            kindName(o.kind)
+          )
+        }
+      >
         <Link to={path(["objects", idOf(o)])}>{o.name}</Link>
       </Named>
     ),
   },
-  { title: "State", width: 136, cell: (o) => <Status status={o.status} /> },
+  { title: "State", width: 132, cell: (o) => <Status status={o.status} /> },
   {
     title: "Last run",
-    width: 120,
+    width: "minmax(100px, 120px)",
     cell: ({ last_run: run }) =>
       run ? (
         <Link to={path(["runs", run.id])} className="plain">
@@ -52,11 +63,11 @@ const columns: Column<ObjectStatus>[] = [
         <Dash />
       ),
   },
-  { title: "Duration", width: 110, right: true, cell: ({ last_run: run }) => (run ? <Elapsed run={run} /> : <Dash />) },
-  { title: "Rows changed", width: 170, right: true, cell: (o) => <Changes rows={o.last_run?.rows} /> },
-  { title: "Lag", width: 100, right: true, cell: (o) => (o.lag_ms == null ? <Dash /> : duration(o.lag_ms)) },
-  { title: "Next run", width: 110, right: true, cell: (o) => <Ago time={o.next_run} /> },
-  { title: "Actions", head: "", width: 150, right: true, cell: (o) => <Actions object={o} small /> },
+  { title: "Duration", width: 104, right: true, cell: ({ last_run: run }) => (run ? <Elapsed run={run} /> : <Dash />) },
+  { title: "Rows changed", width: "minmax(150px, 200px)", right: true, cell: (o) => <Changes rows={o.last_run?.rows} /> },
+  { title: "Lag", width: 96, right: true, cell: (o) => (o.lag_ms == null ? <Dash /> : duration(o.lag_ms)) },
+  { title: "Next run", width: 92, right: true, cell: (o) => <Ago time={o.next_run} /> },
+  { title: "Actions", head: "", width: 136, right: true, cell: (o) => <Actions object={o} small /> },
 ];
 
 export function Monitor() {
@@ -94,7 +105,12 @@ function Board({ all }: { all: ObjectStatus[] }) {
       <div className="row">
         <SearchBox label="Filter by name" value={search} onChange={setSearch} />
         <Select aria-label="Space" value={space} onChange={setSpace} options={[["", "All spaces"], ...distinct("space")]} />
-        <Select aria-label="Kind" value={kind} onChange={setKind} options={[["", "All kinds"], ...distinct("kind").map((k): [string, string] => [k, kindName(k)])]} />
+        <Select
+          aria-label="Kind"
+          value={kind}
+          onChange={setKind}
+          options={[["", "All kinds"], ...distinct("kind").map((k): [string, string] => [k, kindName(k)])]}
+        />
       </div>
       {rows.length > 0 ? (
         <List label="Flows and chains" className="card" columns={columns} rows={rows} keyOf={idOf} height={52} />
@@ -108,8 +124,20 @@ function Board({ all }: { all: ObjectStatus[] }) {
 function Nothing() {
   const builds = useCan()("modeler");
   return (
-    <Empty icon={Activity} title="No flows yet" action={builds && <LinkButton to="/build" look="primary" icon={Plus}>Start building</LinkButton>}>
-      {builds ? "Connect a source, tick the tables to copy, and watch them arrive here." : "Your spaces have no flows. Ask an administrator for a role in another space."}
+    <Empty
+      icon={Activity}
+      title="No flows yet"
+      action={
+        builds && (
+          <LinkButton to="/build" look="primary" icon={Plus}>
+            Start building
+          </LinkButton>
+        )
+      }
+    >
+      {builds
+        ? "Connect a source, tick the tables to copy, and watch them arrive here."
+        : "Your spaces have no flows. Ask an administrator for a role in another space."}
     </Empty>
   );
 }

@@ -1,8 +1,9 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Network, Pause, Pencil, Play, Rocket } from "lucide-react";
-import { about, answer, api, idOf, same, type ObjectStatus } from "../api/client";
+import { about, answer, api, idOf, qualified, same, type ObjectStatus } from "../api/client";
 import * as queries from "../api/queries";
 import { useCan } from "../api/roles";
+import { useStored } from "../data/stored";
 import { Link, path } from "../shell/router";
 import { Code } from "../ui/Code";
 import { Button, LinkButton } from "../ui/controls";
@@ -17,7 +18,7 @@ import { ChainRun } from "./ChainRun";
 import { PulseCharts, RunCharts } from "./charts";
 import { ReplicatedObjects } from "./ReplicatedObjects";
 import { RunList } from "./Runs";
-import { Transformation, qualified } from "./Transformation";
+import { Transformation } from "./Transformation";
 
 export function ObjectPage({ id, tab = "" }: { id: string; tab?: string }) {
   const can = useCan();
@@ -33,17 +34,33 @@ export function ObjectPage({ id, tab = "" }: { id: string; tab?: string }) {
           title={o.name}
           kind={o.kind}
           badge={<Status status={o.status} />}
-          note={[`${kindName(o.kind)} in ${o.space}`, entries?.find((entry) => idOf(entry) === idOf(o))?.description].filter(Boolean).join(" · ")}
+          note={[`${kindName(o.kind)} in ${o.space}`, entries?.find((entry) => idOf(entry) === idOf(o))?.description]
+            .filter(Boolean)
+            .join(" · ")}
           tabs={tabs.map(([name, label]) => ({ label, to: path(["objects", idOf(o), name].filter(Boolean)), current: name === tab }))}
           actions={
             <>
-              {o.kind !== "task_chain" && <LinkButton icon={Network} to={path(["lineage"], { focus: idOf(o) })}>Lineage</LinkButton>}
-              {can("modeler", o.space) && <LinkButton icon={Pencil} to={path(["edit", o.kind, idOf(o)])}>Edit</LinkButton>}
+              {o.kind !== "task_chain" && (
+                <LinkButton icon={Network} to={path(["lineage"], { focus: idOf(o) })}>
+                  Lineage
+                </LinkButton>
+              )}
+              {can("modeler", o.space) && (
+                <LinkButton icon={Pencil} to={path(["edit", o.kind, idOf(o)])}>
+                  Edit
+                </LinkButton>
+              )}
               <Actions object={o} />
             </>
           }
         >
-          {tab === "runs" ? <RunList name={idOf(o)} /> : tab === "definition" ? <Definition kind={o.kind} space={o.space} name={o.name} /> : <Overview object={o} />}
+          {tab === "runs" ? (
+            <RunList name={idOf(o)} />
+          ) : tab === "definition" ? (
+            <Definition kind={o.kind} space={o.space} name={o.name} />
+          ) : (
+            <Overview object={o} />
+          )}
         </Page>
       )}
     </Loaded>
@@ -52,6 +69,7 @@ export function ObjectPage({ id, tab = "" }: { id: string; tab?: string }) {
 
 function Overview({ object: o }: { object: ObjectStatus }) {
   const run = o.last_run;
+  const target = useStored(qualified(o.target ?? "", o.space), o.loaded);
   if (o.status === "not_deployed") {
     return (
       <Empty icon={Rocket} title="Not deployed yet">
@@ -61,25 +79,37 @@ function Overview({ object: o }: { object: ObjectStatus }) {
   }
   return (
     <>
-      <Notice text={troubleOf(o)}>{run && <LinkButton look="small" to={path(["runs", run.id])}>See the log</LinkButton>}</Notice>
+      <Notice text={troubleOf(o)}>
+        {run && (
+          <LinkButton look="small" to={path(["runs", run.id])}>
+            See the log
+          </LinkButton>
+        )}
+      </Notice>
       <Notice tone="warn" text={o.log_warning ?? (troubleOf(o) ? "" : o.error)} />
       <Facts
         facts={{
-          [run && !run.ended_at ? "Started" : "Last run"]: run ? <Link to={path(["runs", run.id])}><Ago time={run.started_at} /></Link> : "Never",
+          [run && !run.ended_at ? "Started" : "Last run"]: run ? (
+            <Link to={path(["runs", run.id])}>
+              <Ago time={run.started_at} />
+            </Link>
+          ) : (
+            "Never"
+          ),
           Duration: run && <Elapsed run={run} />,
           Lag: o.lag_ms != null && duration(o.lag_ms),
           "Last change applied": o.applied_at && <Ago time={o.applied_at} />,
           "Slower side": o.bottleneck && words(o.bottleneck),
           "Log kept by the source": o.retained_bytes != null && bytes(o.retained_bytes),
-          Target: o.target && <Link to={path(["tables", qualified(o.target, o.space)])}>{o.target}</Link>,
+          Target: target ? <Link to={path(["tables", idOf(target)])}>{target.name}</Link> : o.target,
           "Rows in the target": o.loaded && count(o.target_rows ?? 0),
           "Next run": <NextRun object={o} />,
         }}
       />
+      {run?.tasks && <ChainRun run={run} />}
       {run?.continuous ? <PulseCharts id={idOf(o)} /> : run && <RunCharts id={idOf(o)} />}
       {o.objects && <ReplicatedObjects objects={o.objects} space={o.space} flow={o} />}
       {o.watermarks && <Transformation object={o} />}
-      {run?.tasks && <ChainRun run={run} />}
     </>
   );
 }
@@ -97,7 +127,12 @@ function NextRun({ object: o }: { object: ObjectStatus }) {
       {schedule.paused ? "Schedule paused" : <Ago time={o.next_run} />}
       <code title={schedule.time_zone}>{schedule.cron ?? `every ${schedule.every}`}</code>
       {can("integrator", o.space) && (
-        <Button look="small quiet" icon={schedule.paused ? Play : Pause} title={schedule.paused ? "Resume the schedule" : "Pause the schedule"} onClick={() => toggle.mutate(!schedule.paused)} />
+        <Button
+          look="small quiet"
+          icon={schedule.paused ? Play : Pause}
+          title={schedule.paused ? "Resume the schedule" : "Pause the schedule"}
+          onClick={() => toggle.mutate(!schedule.paused)}
+        />
       )}
     </span>
   );

@@ -1,8 +1,9 @@
 import { useMutation } from "@tanstack/react-query";
 import { Pause, Play, RefreshCw, Table2 } from "lucide-react";
 import { useState } from "react";
-import { idOf, type ObjectStatus, type Schemas } from "../api/client";
+import { idOf, qualified, type ObjectStatus, type Schemas } from "../api/client";
 import { useCan } from "../api/roles";
+import { useStored } from "../data/stored";
 import { navigate, path, useParam } from "../shell/router";
 import { SearchBox } from "../ui/controls";
 import { bytes, count, duration, matching, words } from "../ui/format";
@@ -37,7 +38,7 @@ export function ReplicatedObjects({ objects, space, flow }: { objects: Part[]; s
   const columns: Column<Part>[] = [
     {
       title: "Object",
-      width: grow(160),
+      width: grow(140),
       cell: (part) => (
         <button className="link clip" onClick={() => setTarget(part === chosen ? "" : part.target)} aria-expanded={part === chosen}>
           {part.name}
@@ -46,7 +47,7 @@ export function ReplicatedObjects({ objects, space, flow }: { objects: Part[]; s
       ),
     },
     { title: "State", width: 130, cell: (part) => <Status status={part.status} /> },
-    { title: "Load", width: 150, cell: (part) => <Load part={part} /> },
+    { title: "Load", width: "minmax(120px, 150px)", cell: (part) => <Load part={part} /> },
     { title: "Rows read", width: 100, right: true, cell: (part) => count(part.rows.read) },
     { title: "Rows changed", width: 160, right: true, cell: (part) => <Changes rows={part.rows} /> },
     ...effort,
@@ -55,12 +56,23 @@ export function ReplicatedObjects({ objects, space, flow }: { objects: Part[]; s
   return (
     <>
       <Card title="Objects" tools={objects.length > 8 && <SearchBox label="Filter objects" value={search} onChange={setSearch} />}>
-        <List label="Objects" className="short" columns={columns} rows={objects.filter(matching(search, (part) => part.name))} keyOf={(part) => part.target} selected={(part) => part === chosen} />
+        <List
+          label="Objects"
+          className="short"
+          columns={columns}
+          rows={objects.filter(matching(search, (part) => part.name))}
+          keyOf={(part) => part.target}
+          selected={(part) => part === chosen}
+        />
       </Card>
       <Notice text={chosen?.error} />
       {chosen && (
         <Card title={`Partitions of ${chosen.name}`} tools={<small>in its last full load</small>}>
-          {chosen.partitions?.length ? <List label="Partitions" className="short" columns={partitionColumns} rows={chosen.partitions} height={36} /> : <p className="inset muted">It has had no full load here.</p>}
+          {chosen.partitions?.length ? (
+            <List label="Partitions" className="short" columns={partitionColumns} rows={chosen.partitions} height={36} />
+          ) : (
+            <p className="inset muted">It has had no full load here.</p>
+          )}
         </Card>
       )}
     </>
@@ -83,6 +95,7 @@ function Load({ part }: { part: Part }) {
 function PartMenu({ part, space, flow }: { part: Part; space: string; flow?: ObjectStatus }) {
   const steers = useCan()("integrator", space) && flow;
   const [reloading, setReloading] = useState(false);
+  const stored = useStored(qualified(part.target, space));
   const paused = part.status === "paused";
   const toggle = useMutation({ mutationFn: () => (paused ? steer.resume : steer.pause)(idOf(flow!), part.name) });
   return (
@@ -91,7 +104,7 @@ function PartMenu({ part, space, flow }: { part: Part; space: string; flow?: Obj
         label={`More for ${part.name}`}
         look="small quiet"
         items={[
-          { label: "Open the table", icon: Table2, act: () => navigate(path(["tables", idOf({ space, name: part.target })])) },
+          stored && { label: "Open the table", icon: Table2, act: () => navigate(path(["tables", idOf(stored)])) },
           steers && { label: paused ? "Resume" : "Pause", icon: paused ? Play : Pause, act: () => toggle.mutate() },
           steers && { label: "Reload…", icon: RefreshCw, act: () => setReloading(true) },
         ]}

@@ -19,7 +19,10 @@ import * as steer from "./steer";
 
 const runLink = (id?: number | null) => id && <Link to={path(["runs", id])}>Run {id}</Link>;
 
-const pairs = (values?: Record<string, string>) => Object.entries(values ?? {}).map(([name, value]) => `${name} = ${value}`).join(", ");
+const pairs = (values?: Record<string, string>) =>
+  Object.entries(values ?? {})
+    .map(([name, value]) => `${name} = ${value}`)
+    .join(", ");
 
 export function RunPage({ id }: { id: number }) {
   return (
@@ -29,7 +32,15 @@ export function RunPage({ id }: { id: number }) {
           title={`Run ${run.id}`}
           kind={run.kind}
           badge={<Status status={run.status} />}
-          note={run.kind === "selection" ? run.name : <><Link to={path(["objects", idOf(run)])}>{run.name}</Link> in {run.space}</>}
+          note={
+            run.kind === "selection" ? (
+              run.name
+            ) : (
+              <>
+                <Link to={path(["objects", idOf(run)])}>{run.name}</Link> in {run.space}
+              </>
+            )
+          }
           actions={<RunAction run={run} />}
         >
           <Notice text={run.error} />
@@ -71,6 +82,18 @@ function RunAction({ run }: { run: Run }) {
   const cancel = useMutation({ mutationFn: () => steer.cancel(String(run.id)) });
   const retry = useMutation({ mutationFn: () => steer.retry(idOf(run)), onSuccess: (next) => navigate(path(["runs", next.id])) });
   if (!can("integrator", run.space)) return null;
-  if (!run.ended_at) return <Button icon={Ban} busy={cancel.isPending} onClick={() => cancel.mutate()}>Cancel</Button>;
-  return failed && last?.id === run.id && <Button icon={RotateCw} look="primary" busy={retry.isPending} onClick={() => retry.mutate()}>Retry</Button>;
+  if (!run.ended_at)
+    return (
+      <Button icon={Ban} busy={cancel.isPending} onClick={() => cancel.mutate()}>
+        Cancel
+      </Button>
+    );
+  return (
+    failed &&
+    last?.id === run.id && (
+      <Button icon={RotateCw} look="primary" busy={retry.isPending} onClick={() => retry.mutate()}>
+        Retry
+      </Button>
+    )
+  );
 }

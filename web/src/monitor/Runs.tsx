@@ -21,19 +21,32 @@ const columns: Column<Run>[] = [
   { title: "Run", width: 90, cell: (run) => <Link to={path(["runs", run.id])}>#{run.id}</Link> },
   {
     title: "Object",
-    width: grow(220),
+    width: grow(180),
     cell: (run) => (
-      <Named kind={run.kind} note={run.error ? <span className="bad" title={run.error}>{run.error}</span> : run.space}>
-        <Link to={path(["runs", run.id])} tabIndex={-1}>{run.name}</Link>
+      <Named
+        kind={run.kind}
+        note={
+          run.error ? (
+            <span className="bad" title={run.error}>
+              {run.error}
+            </span>
+          ) : (
+            run.space
+          )
+        }
+      >
+        <Link to={path(["runs", run.id])} tabIndex={-1}>
+          {run.name}
+        </Link>
         {run.simulated && <span className="muted"> simulated</span>}
       </Named>
     ),
   },
-  { title: "State", width: 136, cell: (run) => <Status status={run.status} /> },
+  { title: "State", width: 130, cell: (run) => <Status status={run.status} /> },
   { title: "Started", width: 180, cell: (run) => moment(run.started_at) },
   { title: "Trigger", width: 120, cell: (run) => <span className="muted">{triggerOf(run)}</span> },
   { title: "Duration", width: 110, right: true, cell: (run) => <Elapsed run={run} /> },
-  { title: "Rows changed", width: 170, right: true, cell: (run) => <Changes rows={run.rows} /> },
+  { title: "Rows changed", width: 190, right: true, cell: (run) => <Changes rows={run.rows} /> },
 ];
 
 export function Runs() {
@@ -54,7 +67,12 @@ export function RunList({ name }: { name?: string }) {
   return (
     <>
       <div className="row">
-        <Segments label="State" value={status} onChange={setStatus} options={[["", "All"], ...states.map((state): [string, string] => [state, words(state)])]} />
+        <Segments
+          label="State"
+          value={status}
+          onChange={setStatus}
+          options={[["", "All"], ...states.map((state): [string, string] => [state, words(state)])]}
+        />
       </div>
       <Loaded query={query}>
         {() =>

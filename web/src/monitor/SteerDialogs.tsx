@@ -25,7 +25,12 @@ export function RunDialog({ object, close }: SteerProps) {
   return (
     <FormDialog title={`Run ${object.name}`} verb="Run" act={start} close={close}>
       {Object.entries(defaults).map(([name, value]) => (
-        <TextField key={name} label={name} value={parameters[name] ?? textOf(value)} onChange={(text) => setParameters({ ...parameters, [name]: text })} />
+        <TextField
+          key={name}
+          label={name}
+          value={parameters[name] ?? textOf(value)}
+          onChange={(text) => setParameters({ ...parameters, [name]: text })}
+        />
       ))}
       {Object.keys(defaults).length === 0 && <p className="muted">It has no parameters.</p>}
       {object.kind !== "task_chain" && (
@@ -59,7 +64,10 @@ export function ReloadDialog({ object, part, close }: SteerProps & { part?: stri
 export function StopDialog({ object, close }: SteerProps) {
   return (
     <FormDialog title={`Stop ${object.name}?`} verb="Stop the flow" danger act={() => steer.stop(idOf(object))} close={close}>
-      <p>This removes the flow's capture from the source. The data stays, but the next run has to load everything again. To go on later from where it is, pause it instead.</p>
+      <p>
+        This removes the flow's capture from the source. The data stays, but the next run has to load everything again. To go on later from
+        where it is, pause it instead.
+      </p>
     </FormDialog>
   );
 }
@@ -76,21 +84,41 @@ export function SettingsDialog({ object, close }: SteerProps) {
   const [values, setValues] = useState<Record<string, string>>({});
   const given = Object.fromEntries(Object.entries(values).filter(([, value]) => value !== ""));
   return (
-    <FormDialog title={`Run settings of ${object.name}`} verb="Apply" disabled={Object.keys(given).length === 0} act={() => steer.set(idOf(object), given)} close={close}>
+    <FormDialog
+      title={`Run settings of ${object.name}`}
+      verb="Apply"
+      disabled={Object.keys(given).length === 0}
+      act={() => steer.set(idOf(object), given)}
+      close={close}
+    >
       <p>These apply at once, without a deploy, and hold until the files change theirs. An empty one stays as it is.</p>
       {settings.map(([outer, inner, label, hint]) => {
         const [key, inFiles] = [`${outer}.${inner}`, textOf(asMap(declared[outer])[inner])];
         if (outer === "delta" && !inFiles && !object.last_run?.continuous) return null;
-        return <TextField key={key} label={label} hint={hint} placeholder={inFiles && `${inFiles} in the files`} value={values[key] ?? ""} onChange={(text) => setValues({ ...values, [key]: text })} />;
+        return (
+          <TextField
+            key={key}
+            label={label}
+            hint={hint}
+            placeholder={inFiles && `${inFiles} in the files`}
+            value={values[key] ?? ""}
+            onChange={(text) => setValues({ ...values, [key]: text })}
+          />
+        );
       })}
     </FormDialog>
   );
 }
 
 function verdict(table: Schemas["Comparison"]) {
-  const differences = (["missing", "extra", "different"] as const).filter((kind) => table[kind]).map((kind) => `${count(table[kind])} ${kind}`);
-  const summary = table.error ?? (differences.join(", ") || `all ${plural(table.rows, "row")} are equal`);
-  return { equal: !table.error && differences.length === 0, text: [`${table.target}: ${summary}`, ...(table.keys ?? []), table.note ?? ""].join("\n").trim() };
+  const differences = (["missing", "extra", "different"] as const)
+    .filter((kind) => table[kind])
+    .map((kind) => `${count(table[kind])} ${kind}`);
+  const summary = table.error ?? (differences.join(", ") || `equal, with ${plural(table.rows, "row")}`);
+  return {
+    equal: !table.error && differences.length === 0,
+    text: [`${table.target}: ${summary}`, ...(table.keys ?? []), table.note ?? ""].join("\n").trim(),
+  };
 }
 
 export function VerifyDialog({ object, close }: SteerProps) {

@@ -1,38 +1,49 @@
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { about, answer, api, idOf, same, type ObjectStatus, type Schemas } from "../api/client";
-import { showsError, tables } from "../api/queries";
-import { Rows } from "../data/Grid";
+import { useMutation } from "@tanstack/react-query";
+import { about, answer, api, idOf, qualified, type ObjectStatus, type Schemas } from "../api/client";
+import { showsError } from "../api/queries";
 import { tableInSQL } from "../api/sql";
+import { Rows } from "../data/Grid";
+import { useStored } from "../data/stored";
 import { Link, path } from "../shell/router";
 import { Code } from "../ui/Code";
 import { Button } from "../ui/controls";
-import { moment, plural, words } from "../ui/format";
+import { moment, words } from "../ui/format";
 import { List, grow, type Column } from "../ui/List";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/states";
-
-/** Returns SPACE.NAME for a name that an object of a space uses. */
-export const qualified = (name: string, space: string) => (name.includes(".") ? name : idOf({ space, name }));
 
 /** What a transformation adds to its page: how it works, how far it has read, and what it refused. */
 export function Transformation({ object: o }: { object: ObjectStatus }) {
   const columns: Column<Schemas["Watermark"]>[] = [
     { title: "Source", width: grow(140), cell: ({ source }) => <Link to={path(["tables", qualified(source, o.space)])}>{source}</Link> },
     { title: "Read up to", width: 180, cell: ({ at }) => moment(at) },
-    { title: "Since then", width: 120, cell: ({ pending }) => <span className={`pill ${pending ? "warn" : "idle"}`}>{pending ? "Changed" : "Unchanged"}</span> },
+    {
+      title: "Since then",
+      width: 120,
+      cell: ({ pending }) => <span className={`pill ${pending ? "warn" : "idle"}`}>{pending ? "Changed" : "Unchanged"}</span>,
+    },
   ];
-  const rejected = useQuery(tables).data?.find((table) => same(idOf(table), qualified(`${o.target}_Rejected`, o.space)));
+  const rejected = useStored(qualified(`${o.target}_Rejected`, o.space), o.loaded);
   return (
     <>
       <div className="pair">
         <Strategy object={o} />
         <Card title="Watermarks">
-          {o.watermarks?.length ? <List label="Watermarks" className="short" columns={columns} rows={o.watermarks} /> : <p className="inset muted">It has read no source yet.</p>}
+          {o.watermarks?.length ? (
+            <List label="Watermarks" className="short" columns={columns} rows={o.watermarks} />
+          ) : (
+            <p className="inset muted">It has read no source yet.</p>
+          )}
         </Card>
       </div>
       {rejected && (
-        <Card title="Rejected rows" tools={<Link to={path(["tables", idOf(rejected)])}>{plural(rejected.rows ?? 0, "row")} in {rejected.name}</Link>}>
-          <Rows short sql={`from ${tableInSQL(rejected.space, rejected.name)}`} version={o.last_run?.ended_at} otherwise="Every row passes the checks." />
+        <Card title="Rejected rows" tools={<Link to={path(["tables", idOf(rejected)])}>{rejected.name}</Link>}>
+          <Rows
+            short
+            sql={`from ${tableInSQL(rejected.space, rejected.name)}`}
+            version={o.last_run?.ended_at}
+            otherwise="Every row passes the checks."
+          />
         </Card>
       )}
     </>
@@ -40,7 +51,10 @@ export function Transformation({ object: o }: { object: ObjectStatus }) {
 }
 
 function Strategy({ object: o }: { object: ObjectStatus }) {
-  const explain = useMutation({ mutationFn: () => answer(api.POST("/api/v1/objects/{name}/explain", { ...about(idOf(o)), body: {} })), ...showsError });
+  const explain = useMutation({
+    mutationFn: () => answer(api.POST("/api/v1/objects/{name}/explain", { ...about(idOf(o)), body: {} })),
+    ...showsError,
+  });
   const line = (when: string, { strategy, reason }: { strategy?: string; reason?: string }) =>
     strategy && (
       <p>
@@ -49,7 +63,14 @@ function Strategy({ object: o }: { object: ObjectStatus }) {
       </p>
     );
   return (
-    <Card title="Strategy" tools={<Button look="small" busy={explain.isPending} onClick={() => explain.mutate()}>Explain the next run</Button>}>
+    <Card
+      title="Strategy"
+      tools={
+        <Button look="small" busy={explain.isPending} onClick={() => explain.mutate()}>
+          Explain the next run
+        </Button>
+      }
+    >
       <div className="inset stack">
         {line("Last run", o.last_run ?? {}) ?? <p className="muted">It is chosen anew for each run.</p>}
         <Notice tone="busy" text={o.reload_pending ? "The next run has been asked to be a full one." : ""} />

@@ -2,7 +2,7 @@ import { useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { about, answer, api, type Run } from "../api/client";
 import { runs } from "../api/queries";
 import { Chart } from "../ui/Chart";
-import { clock, compact, duration, moment } from "../ui/format";
+import { clock, compact, duration, minute } from "../ui/format";
 import { Card } from "../ui/Page";
 
 /** A continuous flow's last minutes. */
@@ -17,10 +17,22 @@ export function PulseCharts({ id }: { id: string }) {
   return (
     <div className="pair">
       <Card title="Throughput" tools={<small>rows a second</small>}>
-        <Chart label="Throughput" points={series((beat) => beat.rows_per_second)} formatX={clock} formatY={compact} otherwise="It is measured while the flow runs." />
+        <Chart
+          label="Throughput"
+          points={series((beat) => beat.rows_per_second)}
+          formatX={clock}
+          formatY={compact}
+          otherwise="It is measured while the flow runs."
+        />
       </Card>
       <Card title="Lag" tools={<small>from the source's commit to weir's</small>}>
-        <Chart label="Lag" points={series((beat) => beat.lag_ms)} formatX={clock} formatY={duration} otherwise="It is measured as changes arrive, where the source tells their time." />
+        <Chart
+          label="Lag"
+          points={series((beat) => beat.lag_ms)}
+          formatX={clock}
+          formatY={duration}
+          otherwise="It is measured as changes arrive, where the source tells their time."
+        />
       </Card>
     </div>
   );
@@ -31,16 +43,27 @@ const chartedRuns = 48;
 /** An object's last runs. */
 export function RunCharts({ id }: { id: string }) {
   const recent = useInfiniteQuery(runs({ name: id })).data?.pages[0] ?? [];
-  const ended = recent.filter((run) => run.ended_at && run.status !== "skipped").slice(0, chartedRuns).reverse();
-  const series = (y: (run: Run) => number) => ended.map((run) => ({ x: Date.parse(run.started_at), y: y(run), tone: run.status === "failed" ? "bad" : undefined }));
+  const ended = recent
+    .filter((run) => run.ended_at && run.status !== "skipped")
+    .slice(0, chartedRuns)
+    .reverse();
+  const series = (y: (run: Run) => number) =>
+    ended.map((run) => ({ x: Date.parse(run.started_at), y: y(run), tone: run.status === "failed" ? "bad" : undefined }));
   const otherwise = "No run has ended yet.";
   return (
     <div className="pair">
       <Card title="Duration" tools={<small>of the last runs</small>}>
-        <Chart bars label="Duration" points={series((run) => run.duration_ms)} formatX={moment} formatY={duration} otherwise={otherwise} />
+        <Chart bars label="Duration" points={series((run) => run.duration_ms)} formatX={minute} formatY={duration} otherwise={otherwise} />
       </Card>
       <Card title="Rows changed" tools={<small>by the last runs</small>}>
-        <Chart bars label="Rows changed" points={series(({ rows }) => rows.inserted + rows.updated + rows.deleted)} formatX={moment} formatY={compact} otherwise={otherwise} />
+        <Chart
+          bars
+          label="Rows changed"
+          points={series(({ rows }) => rows.inserted + rows.updated + rows.deleted)}
+          formatX={minute}
+          formatY={compact}
+          otherwise={otherwise}
+        />
       </Card>
     </div>
   );

@@ -21,13 +21,16 @@ function tell({ name, message }: Schemas["Outcome"]) {
 export const run = (name: string, options: Partial<Body<"Run">> = {}) =>
   answer(api.POST("/api/v1/runs", { body: { name, detach: true, ...options } })).then(started);
 
-export const retry = (name: string) => answer(api.POST("/api/v1/objects/{name}/retry", { ...about(name), body: { detach: true } })).then(started);
+export const retry = (name: string) =>
+  answer(api.POST("/api/v1/objects/{name}/retry", { ...about(name), body: { detach: true } })).then(started);
 
 export const cancel = (run: string) => answer(api.POST("/api/v1/runs/{run}/cancel", { params: { path: { run } } }));
 
-export const pause = (name: string, object?: string) => answer(api.POST("/api/v1/objects/{name}/pause", { ...about(name), body: { object } })).then(tell);
+export const pause = (name: string, object?: string) =>
+  answer(api.POST("/api/v1/objects/{name}/pause", { ...about(name), body: { object } })).then(tell);
 
-export const resume = (name: string, object?: string) => answer(api.POST("/api/v1/objects/{name}/resume", { ...about(name), body: { object } })).then(tell);
+export const resume = (name: string, object?: string) =>
+  answer(api.POST("/api/v1/objects/{name}/resume", { ...about(name), body: { object } })).then(tell);
 
 export const stop = (name: string) => answer(api.POST("/api/v1/objects/{name}/stop", about(name))).then(tell);
 

@@ -34,8 +34,9 @@ export function App() {
 }
 
 function Frame({ user }: { user: string }) {
-  const connected = useLive();
+  const stream = useLive();
   const segments = usePath();
+  if (stream === "connecting") return <Loading />;
   return (
     <div className="frame">
       <a className="skip button" href="#content">
@@ -43,7 +44,7 @@ function Frame({ user }: { user: string }) {
       </a>
       <Sidebar user={user} section={segments[0] ?? ""} />
       <main id="content" tabIndex={-1}>
-        {!connected && (
+        {stream === "lost" && (
           <div className="offline" role="alert">
             The connection to weir is lost, so this page may be out of date. Trying again…
           </div>

@@ -1,5 +1,20 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { Activity, Blocks, ChartColumn, History, LogOut, Moon, Network, Rocket, SquareTerminal, Sun, SunMoon, Table2, UserRound, UsersRound } from "lucide-react";
+import {
+  Activity,
+  Blocks,
+  ChartColumn,
+  History,
+  LogOut,
+  Moon,
+  Network,
+  Rocket,
+  SquareTerminal,
+  Sun,
+  SunMoon,
+  Table2,
+  UserRound,
+  UsersRound,
+} from "lucide-react";
 import type { LucideIcon } from "lucide-react";
 import { answer, api } from "../api/client";
 import { outline, plan } from "../api/queries";

@@ -17,12 +17,12 @@ interface Props {
   otherwise: string;
 }
 
-const fewestSlots = 24;
+const fewestSlots = 12;
 
 /** Returns the least round number that is no less than a value, and whose half is round too. */
 function roundUp(value: number) {
   const unit = 10 ** Math.floor(Math.log10(value || 1));
-  return [1, 2, 4, 6, 8, 10].map((n) => n * unit).find((n) => n >= value) ?? value;
+  return [1, 2, 3, 4, 6, 8, 10].map((n) => n * unit).find((n) => n >= value) ?? value;
 }
 
 export function Chart({ label, points, bars, formatX, formatY, otherwise }: Props) {
@@ -55,7 +55,19 @@ export function Chart({ label, points, bars, formatX, formatY, otherwise }: Prop
         <svg viewBox="0 0 100 100" preserveAspectRatio="none">
           <path className="rule" d="M0 0H100M0 50H100M0 100H100" />
           {bars ? (
-            placed.map(({ left, down, tone }, i) => <rect key={i} className={tone} x={left - slot * 0.35} width={slot * 0.7} y={Math.min(down, 99)} height={Math.max(100 - down, 1)} />)
+            placed.map(
+              ({ left, down, tone, y }, i) =>
+                (y > 0 || tone) && (
+                  <rect
+                    key={i}
+                    className={tone}
+                    x={left - slot * 0.35}
+                    width={slot * 0.7}
+                    y={Math.min(down, 99)}
+                    height={Math.max(100 - down, 1)}
+                  />
+                ),
+            )
           ) : (
             <>
               <polygon points={`0,100 ${line} 100,100`} />
@@ -71,7 +83,7 @@ export function Chart({ label, points, bars, formatX, formatY, otherwise }: Prop
           </div>
         )}
       </div>
-      <div className="span" style={{ paddingLeft: bars ? `${Math.min(100 - points.length * slot, 60)}%` : 0 }}>
+      <div className="span" style={{ paddingLeft: bars ? `${Math.min(100 - points.length * slot, 50)}%` : 0 }}>
         <span>{points.length > 1 && formatX(first.x)}</span>
         <span>{formatX(last.x)}</span>
       </div>

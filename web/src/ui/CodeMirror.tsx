@@ -40,7 +40,14 @@ function languageOf(language: CodeProps["language"], completion: CodeProps["comp
       if (!word || word.text.includes(".")) return null;
       const named = new Set(context.state.doc.toString().toLowerCase().split(/\W+/));
       const columns = new Set(tables.flatMap(([table, columns]) => (named.has(table.toLowerCase()) ? columns : [])));
-      return { from: word.from, options: [...columns].map((label) => ({ label, apply: /^[a-z_]\w*$/i.test(label) ? label : `"${label.replaceAll('"', '""')}"`, boost: 1 })) };
+      return {
+        from: word.from,
+        options: [...columns].map((label) => ({
+          label,
+          apply: /^[a-z_]\w*$/i.test(label) ? label : `"${label.replaceAll('"', '""')}"`,
+          boost: 1,
+        })),
+      };
     },
   });
   return [support, bareColumns];
@@ -60,7 +67,12 @@ export default function CodeMirror({ label, language, value, onChange, onRun, co
   useEffect(() => {
     const extensions = [
       // Tab leaves the editor unless it accepts a completion, so that the keyboard is never trapped.
-      keymap.of([{ key: "Mod-Enter", run: (editor) => run(editor) }, { key: "Tab", run: acceptCompletion }, ...defaultKeymap, ...historyKeymap]),
+      keymap.of([
+        { key: "Mod-Enter", run: (editor) => run(editor) },
+        { key: "Tab", run: acceptCompletion },
+        ...defaultKeymap,
+        ...historyKeymap,
+      ]),
       [history(), bracketMatching(), autocompletion({ icons: false }), syntaxHighlighting(colours), placeholder(hint), syntax.of([])],
       [fill && !readOnly ? lineNumbers() : [], EditorView.lineWrapping, EditorState.readOnly.of(readOnly)],
       EditorView.contentAttributes.of({ "aria-label": label }),

@@ -23,7 +23,13 @@ export function Dialog({ title, close, children, wide }: Props) {
     return () => dialog.close();
   }, []);
   return createPortal(
-    <dialog ref={ref} className={wide ? "wide" : undefined} aria-labelledby={id} onCancel={close} onKeyDown={(event) => event.stopPropagation()}>
+    <dialog
+      ref={ref}
+      className={wide ? "wide" : undefined}
+      aria-labelledby={id}
+      onCancel={close}
+      onKeyDown={(event) => event.stopPropagation()}
+    >
       <h2 id={id}>{title}</h2>
       {children}
       <Button icon={X} look="quiet close" title="Close" onClick={close} />

@@ -53,7 +53,15 @@ export function List<T>({ label, columns, rows, keyOf, height = 40, className = 
   const gridTemplateColumns = columns.map(({ width }) => (typeof width === "number" ? `${width}px` : width)).join(" ");
   const minWidth = columns.reduce((sum, { width }) => sum + Number(/\d+/.exec(String(width))?.[0]), 0);
   return (
-    <div ref={scroller} className={`list ${className}`} role="table" aria-label={label} aria-rowcount={rows.length + 1} tabIndex={0} onKeyDown={moveFocus}>
+    <div
+      ref={scroller}
+      className={`list ${className}`}
+      role="table"
+      aria-label={label}
+      aria-rowcount={rows.length + 1}
+      tabIndex={0}
+      onKeyDown={moveFocus}
+    >
       <div role="row" className="line titles" style={{ gridTemplateColumns, minWidth }}>
         {columns.map((column, i) => (
           <div key={i} role="columnheader" className={column.right ? "right" : undefined}>
@@ -71,7 +79,14 @@ export function List<T>({ label, columns, rows, keyOf, height = 40, className = 
               </div>
             </div>
           ) : (
-            <div key={keyOf?.(row) ?? index} role="row" aria-rowindex={index + 2} aria-current={selected?.(row)} className="line" style={{ gridTemplateColumns, height: size }}>
+            <div
+              key={keyOf?.(row) ?? index}
+              role="row"
+              aria-rowindex={index + 2}
+              aria-current={selected?.(row)}
+              className="line"
+              style={{ gridTemplateColumns, height: size }}
+            >
               {columns.map((column, i) => (
                 <div key={i} role="cell" className={column.right ? "right" : undefined}>
                   {column.cell(row)}
@@ -87,7 +102,9 @@ export function List<T>({ label, columns, rows, keyOf, height = 40, className = 
 
 /** The arrow keys go from row to row, where rows have something to focus. */
 function moveFocus(event: KeyboardEvent<HTMLElement>) {
-  const firsts = [...event.currentTarget.querySelectorAll("[role=rowgroup] > *")].flatMap((row) => row.querySelector<HTMLElement>("a, input, button") ?? []);
+  const firsts = [...event.currentTarget.querySelectorAll("[role=rowgroup] > *")].flatMap(
+    (row) => row.querySelector<HTMLElement>("a, input, button") ?? [],
+  );
   if (firsts.length > 0 && !event.defaultPrevented) arrowAmong(firsts, event);
 }
 

@@ -54,7 +54,17 @@ export function Page({ title, kind, badge, note, actions, tabs, flush, children 
   );
 }
 
-export function Card({ title, tools, children, className = "" }: { title: string; tools?: ReactNode; children: ReactNode; className?: string }) {
+export function Card({
+  title,
+  tools,
+  children,
+  className = "",
+}: {
+  title: string;
+  tools?: ReactNode;
+  children: ReactNode;
+  className?: string;
+}) {
   return (
     <section className={`card ${className}`} aria-label={title}>
       <header>

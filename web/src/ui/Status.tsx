@@ -1,4 +1,17 @@
-import { Ban, Check, CircleDashed, Hourglass, LoaderCircle, Pause, Radio, RotateCw, SkipForward, Square, X, type LucideIcon } from "lucide-react";
+import {
+  Ban,
+  Check,
+  CircleDashed,
+  Hourglass,
+  LoaderCircle,
+  Pause,
+  Radio,
+  RotateCw,
+  SkipForward,
+  Square,
+  X,
+  type LucideIcon,
+} from "lucide-react";
 import type { Schemas } from "../api/client";
 import { compact, count, words } from "./format";
 import { Dash } from "./time";
@@ -33,7 +46,7 @@ export function Status({ status, bare }: { status: string; bare?: boolean }) {
 
 const signs = [
   ["inserted", "+", "good"],
-  ["updated", "~", "busy"],
+  ["updated", "±", "busy"],
   ["deleted", "−", "bad"],
   ["rejected", "!", "warn"],
 ] as const;

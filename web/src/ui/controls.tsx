@@ -11,7 +11,13 @@ interface Look {
 /** Without children, a button shows only its icon, and needs a title. */
 export function Button({ icon: Icon, look = "", busy, children, ...rest }: Look & { busy?: boolean } & ComponentProps<"button">) {
   return (
-    <button type="button" className={`button ${look} ${children ? "" : "icon"}`} aria-label={children ? undefined : rest.title} {...rest} disabled={busy || rest.disabled}>
+    <button
+      type="button"
+      className={`button ${look} ${children ? "" : "icon"}`}
+      aria-label={children ? undefined : rest.title}
+      {...rest}
+      disabled={busy || rest.disabled}
+    >
       {busy ? <LoaderCircle className="spin" /> : Icon && <Icon />}
       {children}
     </button>
@@ -39,7 +45,14 @@ export function TextInput({ value, onChange, options, ...rest }: Own<"input"> & 
   const list = useId();
   return (
     <>
-      <input spellCheck={false} autoComplete="off" list={options && list} value={value} onChange={(event) => onChange(event.target.value)} {...rest} />
+      <input
+        spellCheck={false}
+        autoComplete="off"
+        list={options && list}
+        value={value}
+        onChange={(event) => onChange(event.target.value)}
+        {...rest}
+      />
       {options && (
         <datalist id={list}>
           {options.map((option, i) => (
@@ -102,7 +115,15 @@ export function Checkbox({ value, onChange, children, disabled }: Input<boolean>
 }
 
 /** One control with its label and hint. */
-export function Field({ label, hint, children }: { label: string; hint?: ReactNode; children: (props: { id: string; "aria-describedby": string }) => ReactNode }) {
+export function Field({
+  label,
+  hint,
+  children,
+}: {
+  label: string;
+  hint?: ReactNode;
+  children: (props: { id: string; "aria-describedby": string }) => ReactNode;
+}) {
   const id = useId();
   return (
     <div className="field">

@@ -30,7 +30,15 @@ export function relative(time: string, now: number) {
 
 const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
 const clocks = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const dayMinutes = new Intl.DateTimeFormat(undefined, {
+  day: "numeric",
+  month: "short",
+  hour: "2-digit",
+  minute: "2-digit",
+  hourCycle: "h23",
+});
 
+export const minute = (time: number) => dayMinutes.format(time);
 export const moment = (time: string | number) => moments.format(new Date(time));
 export const clock = (time: string | number) => clocks.format(new Date(time));
 

@@ -1,4 +1,17 @@
-import { ArrowRightLeft, CircleHelp, Cloud, Database, Eye, ListTree, Plug, ScrollText, Shuffle, SquareDashedMousePointer, Table2, Workflow } from "lucide-react";
+import {
+  ArrowRightLeft,
+  CircleHelp,
+  Cloud,
+  Database,
+  Eye,
+  ListTree,
+  Plug,
+  ScrollText,
+  Shuffle,
+  SquareDashedMousePointer,
+  Table2,
+  Workflow,
+} from "lucide-react";
 import type { LucideIcon } from "lucide-react";
 import { words } from "./format";
 

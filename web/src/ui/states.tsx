@@ -3,7 +3,17 @@ import type { ReactNode } from "react";
 import { Button } from "./controls";
 
 /** What a page says when it has nothing to list, with what to do next. */
-export function Empty({ icon: Icon, title, children, action }: { icon: LucideIcon; title: string; children?: ReactNode; action?: ReactNode }) {
+export function Empty({
+  icon: Icon,
+  title,
+  children,
+  action,
+}: {
+  icon: LucideIcon;
+  title: string;
+  children?: ReactNode;
+  action?: ReactNode;
+}) {
   return (
     <div className="empty">
       <Icon />
@@ -15,7 +25,8 @@ export function Empty({ icon: Icon, title, children, action }: { icon: LucideIco
 }
 
 /** A message of weir's, in which commands stand between backticks. */
-export const Message = ({ text }: { text: string }) => text.split(/`(weir [^`]*)`/).map((part, i) => (i % 2 ? <code key={i}>{part}</code> : part));
+export const Message = ({ text }: { text: string }) =>
+  text.split(/`(weir [^`]*)`/).map((part, i) => (i % 2 ? <code key={i}>{part}</code> : part));
 
 export function Failure({ error, retry }: { error: Error; retry: () => unknown }) {
   return (

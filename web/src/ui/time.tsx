@@ -28,7 +28,8 @@ export function Ago({ time }: { time?: string | null }) {
   );
 }
 
-export const elapsed = (run: Run, now: number) => (run.ended_at ? run.duration_ms : Math.max(now - Date.parse(run.started_at), run.duration_ms));
+export const elapsed = (run: Run, now: number) =>
+  run.ended_at ? run.duration_ms : Math.max(now - Date.parse(run.started_at), run.duration_ms);
 
 export const Elapsed = ({ run }: { run: Run }) => useClock((now) => duration(elapsed(run, now)));
 
