@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"weir/internal/duck"
 	"weir/internal/ident"
 	"weir/internal/query"
 )
@@ -25,9 +24,8 @@ var catalogSQL string
 type part struct {
 	name, sql string
 	table     bool
-	// uses are the earlier parts that it names, and facts its parameters.
-	uses  []*part
-	facts []string
+	// uses are the earlier parts that it names.
+	uses []*part
 }
 
 var parts = sync.OnceValue(func() map[string]*part {
@@ -35,10 +33,8 @@ var parts = sync.OnceValue(func() map[string]*part {
 	for _, text := range query.Split(catalogSQL) {
 		w := words(query.Tokens(text))
 		p := &part{name: w[1].Name, table: w.is(0, "table"), sql: "create or replace temp " + text}
-		for i, t := range w {
-			if w.is(i-1, "$") {
-				p.facts = append(p.facts, t.Name)
-			} else if used := all[t.Name]; used != nil {
+		for _, t := range w {
+			if used := all[t.Name]; used != nil {
 				p.uses = append(p.uses, used)
 			}
 		}
@@ -62,9 +58,8 @@ func (s *session) define(wanted []*part) func(context.Context, *query.Dialogue) 
 	add(wanted...)
 	needs := func(name string) bool { return slices.Contains(order, parts()[name]) }
 	settings, space := s.settings.all(), s.settings.space()
-	session := map[string]any{"user": settings["session_authorization"], "database": s.database, "space": space, "id": s.id}
+	facts := map[string]any{"user": settings["session_authorization"], "database": s.database, "space": space, "id": s.id, "settings": settings, "types": builtins}
 	return func(ctx context.Context, tx *query.Dialogue) error {
-		facts := map[string]any{"session": session, "settings": settings, "types": builtins}
 		if needs("weir_warehouse") {
 			relations, err := tx.Relations(ctx, space, needs("pg_attribute") || needs("information_schema_columns"))
 			if err != nil {
@@ -82,18 +77,24 @@ func (s *session) define(wanted []*part) func(context.Context, *query.Dialogue) 
 }
 
 func (p *part) define(ctx context.Context, tx *query.Dialogue, facts map[string]any) error {
-	values := duck.Named{}
-	for _, name := range p.facts {
-		text, err := json.Marshal(facts[name])
-		if err != nil {
-			return err
+	t := newTranslation(p.sql)
+	for i, token := range t.words {
+		if !t.is(i-1, "$") {
+			continue
 		}
-		values[name] = string(text)
+		text, plain := facts[token.Name].(string)
+		if !plain {
+			encoded, err := json.Marshal(facts[token.Name])
+			if text = string(encoded); err != nil {
+				return err
+			}
+		}
+		t.texts[i-1], t.texts[i] = "", ident.Literal(text)
 	}
 	if !p.table {
-		return tx.Define(ctx, "", p.sql, values)
+		return tx.Define(ctx, "", t.String())
 	}
-	return tx.Define(ctx, p.name, p.sql, values)
+	return tx.Define(ctx, p.name, t.String())
 }
 
 // oids gives names numbers that stay the same from one statement to the next, each with three free ones after it.
@@ -149,7 +150,7 @@ func findPart(name string, called bool) *part {
 	switch p := parts()[name]; {
 	case strings.HasPrefix(name, "weir_"):
 		return nil
-	case p != nil && (p.table && !called || !p.table && (called || strings.HasPrefix(name, "current_") || strings.HasSuffix(name, "_user"))):
+	case p != nil && (p.table || called || strings.HasPrefix(name, "current_") || strings.HasSuffix(name, "_user")):
 		return p
 	case called:
 		if p := parts()["weir_"+name]; p != nil && !p.table {

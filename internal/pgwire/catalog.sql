@@ -1,22 +1,21 @@
 -- As much of PostgreSQL's catalog as clients ask for. Each statement follows "create temp", and may
--- name those above it. $session, $settings, $types and $warehouse are JSON: see catalog.go.
+-- name those above it. catalog.go puts a string in the place of each $name: JSON for $settings, $types and $warehouse.
+-- A table also stands for the table function of its name.
 -- The columns of weir_ tables that macros read begin with _, so that they capture no argument's name.
 
 -- The session
 
-table weir_session as select s.user as _user, s.database as _database, s.space as _space, s.id as _id
-	from (select from_json($session, '{"user": "text", "database": "text", "space": "text", "id": "int"}') as s);
 table weir_settings as select key as _name, value ->> '$' as _value from json_each($settings);
 
 macro version() as 'PostgreSQL 15.0 (weir)';
-macro "current_user"() as (select _user from weir_session);
-macro "session_user"() as (select _user from weir_session);
-macro "current_role"() as (select _user from weir_session);
-macro current_database() as (select _database from weir_session);
-macro "current_catalog"() as (select _database from weir_session);
-macro "current_schema"() as (select _space from weir_session);
-macro current_schemas(implicit) as (select if(implicit, ['pg_catalog', _space], [_space]) from weir_session);
-macro pg_backend_pid() as (select _id from weir_session);
+macro "current_user"() as $user;
+macro "session_user"() as $user;
+macro "current_role"() as $user;
+macro current_database() as $database;
+macro "current_catalog"() as $database;
+macro "current_schema"() as $space;
+macro current_schemas(implicit) as if(implicit, ['pg_catalog', $space], [$space]);
+macro pg_backend_pid() as $id::int;
 macro pg_is_in_recovery() as false;
 macro pg_encoding_to_char(encoding) as 'UTF8';
 macro pg_get_userbyid(role) as 'weir';
@@ -25,8 +24,8 @@ macro weir_current_setting(setting, missing_ok := false) as
 
 table pg_settings as select _name as name, _value as setting, null::text as unit, '' as category, '' as short_desc, 'user' as context,
 	'string' as vartype, 'default' as source, _value as boot_val, _value as reset_val from weir_settings;
-table pg_roles as select 10 as oid, _user as rolname, false as rolsuper, true as rolinherit, false as rolcreaterole, false as rolcreatedb,
-	true as rolcanlogin, false as rolreplication, -1 as rolconnlimit, null::timestamptz as rolvaliduntil, false as rolbypassrls, null::text[] as rolconfig from weir_session;
+table pg_roles as select 10 as oid, $user as rolname, false as rolsuper, true as rolinherit, false as rolcreaterole, false as rolcreatedb,
+	true as rolcanlogin, false as rolreplication, -1 as rolconnlimit, null::timestamptz as rolvaliduntil, false as rolbypassrls, null::text[] as rolconfig;
 table pg_user as select rolname as usename, oid as usesysid, false as usecreatedb, false as usesuper, false as userepl from pg_roles;
 
 -- Types
@@ -74,9 +73,9 @@ table weir_keys as select _oid, _namespace, _space, _name, (_name || '_pkey') co
 	from weir_relations join (select _relation as _oid, list(_place order by _key) as _places, list(_column order by _key) as _names,
 		string_agg(quote_ident(_column), ', ' order by _key) as _list from weir_columns where _key > 0 group by 1) using (_oid);
 
-macro weir_regclass(relation) as (select _name from weir_relations where _oid = relation);
-macro to_regclass(relation) as (select arg_max(_oid, _near) from weir_relations
-	where lower(replace(relation::text, '"', '')) in (lower(_name), lower(_space || '.' || _name), _oid::text));
+macro weir_regclass(relation) as (select _name from weir_relations where _oid::text = relation::text);
+macro to_regclass(relation) as if(relation::text in ('pg_class', 'pg_catalog.pg_class'), 1259, (select arg_max(_oid, _near) from weir_relations
+	where lower(replace(relation::text, '"', '')) in (lower(_name), lower(_space || '.' || _name), _oid::text)));
 macro weir_regnamespace(space) as (select _name from weir_spaces where _oid = space);
 macro to_regnamespace(space) as (select min(_oid) from weir_spaces where lower(replace(space::text, '"', '')) in (lower(_name), _oid::text));
 macro pg_table_is_visible(relation) as (relation::int // 4 * 4) in (select _oid from weir_relations where _near);
@@ -131,7 +130,7 @@ table pg_index as select _oid + 1 as indexrelid, _oid as indrelid, len(_places):
 table pg_constraint as select _oid + 2 as oid, _index as conname, _namespace as connamespace, 'p' as contype, false as condeferrable, false as condeferred,
 	true as convalidated, _oid as conrelid, 0 as contypid, _oid + 1 as conindid, 0 as conparentid, 0 as confrelid, ' ' as confupdtype, ' ' as confdeltype,
 	' ' as confmatchtype, true as conislocal, 0 as coninhcount, true as connoinherit, _places as conkey, null::int2[] as confkey, null::text as conbin from weir_keys;
-table pg_description as select _oid as objoid, null::int as classoid, 0 as objsubid, _description as description from weir_relations where _description is not null;
+table pg_description as select _oid as objoid, 1259 as classoid, 0 as objsubid, _description as description from weir_relations where _description is not null;
 table pg_am as select 403 as oid, 'btree' as amname, 'i' as amtype;
 
 table pg_tables as select _space as schemaname, _name as tablename, 'weir' as tableowner, null::text as tablespace, false as hasindexes,
@@ -139,29 +138,29 @@ table pg_tables as select _space as schemaname, _name as tablename, 'weir' as ta
 table pg_views as select _space as schemaname, _name as viewname, 'weir' as viewowner, _definition as definition from weir_relations where _kind = 'v';
 table pg_foreign_table as select _oid as ftrelid, 1 as ftserver, null::text[] as ftoptions from weir_relations where _kind = 'f';
 table pg_foreign_server as select 1 as oid, 'weir' as srvname;
-macro pg_options_to_table(options) as table select '' as option_name, '' as option_value limit 0;
+table pg_get_keywords as select keyword_name as word, upper(keyword_category[1]) as catcode, keyword_category as catdesc from duckdb_keywords();
 
-table information_schema_schemata as select _database as catalog_name, _name as schema_name, 'weir' as schema_owner from weir_spaces, weir_session where _oid > 12;
-table information_schema_tables as select _database as table_catalog, r._space as table_schema, _name as table_name,
+table information_schema_schemata as select $database as catalog_name, _name as schema_name, 'weir' as schema_owner from weir_spaces where _oid > 12;
+table information_schema_tables as select $database as table_catalog, r._space as table_schema, _name as table_name,
 	case _kind when 'v' then 'VIEW' when 'f' then 'FOREIGN' else 'BASE TABLE' end as table_type, if(_open, 'YES', 'NO') as is_insertable_into, 'NO' as is_typed
-	from weir_relations r, weir_session;
-table information_schema_views as select _database as table_catalog, r._space as table_schema, _name as table_name, _definition as view_definition,
-	'NONE' as check_option, 'NO' as is_updatable from weir_relations r, weir_session where _kind = 'v';
-table information_schema_columns as select _database as table_catalog, r._space as table_schema, r._name as table_name, _column as column_name,
+	from weir_relations r;
+table information_schema_views as select $database as table_catalog, r._space as table_schema, _name as table_name, _definition as view_definition,
+	'NONE' as check_option, 'NO' as is_updatable from weir_relations r where _kind = 'v';
+table information_schema_columns as select $database as table_catalog, r._space as table_schema, r._name as table_name, _column as column_name,
 		_place::int as ordinal_position, _default as column_default, if(_required, 'NO', 'YES') as is_nullable, _long as data_type,
 		null::int as character_maximum_length, null::int as character_octet_length,
 		case when _modifier >= 4 then (_modifier - 4) >> 16 when t._name = 'float4' then 24 when t._name = 'float8' then 53 when _category = 'N' then 8 * t._size end as numeric_precision,
 		case when _modifier >= 4 then 10 when _category = 'N' then 2 end as numeric_precision_radix,
 		case when _modifier >= 4 then (_modifier - 4) & 65535 when t._name like 'int_' then 0 end as numeric_scale,
 		case when t._name = 'date' then 0 when _category in ('D', 'T') then 6 end as datetime_precision, null::text as collation_name, null::text as domain_name,
-		_database as udt_catalog, 'pg_catalog' as udt_schema, t._name as udt_name, 'NO' as is_identity, 'NEVER' as is_generated, if(_open, 'YES', 'NO') as is_updatable
-	from weir_columns join weir_relations r on r._oid = _relation join weir_types t on t._oid = _type, weir_session order by 2, 3, 5;
-table information_schema_table_constraints as select _database as constraint_catalog, k._space as constraint_schema, _index as constraint_name,
-	_database as table_catalog, k._space as table_schema, _name as table_name, 'PRIMARY KEY' as constraint_type, 'NO' as is_deferrable,
-	'NO' as initially_deferred from weir_keys k, weir_session;
-table information_schema_key_column_usage as select _database as constraint_catalog, k._space as constraint_schema, _index as constraint_name,
-	_database as table_catalog, k._space as table_schema, _name as table_name, _column as column_name, _key as ordinal_position,
-	null::int as position_in_unique_constraint from weir_keys k join weir_columns on _relation = _oid and _key > 0, weir_session;
+		$database as udt_catalog, 'pg_catalog' as udt_schema, t._name as udt_name, 'NO' as is_identity, 'NEVER' as is_generated, if(_open, 'YES', 'NO') as is_updatable
+	from weir_columns join weir_relations r on r._oid = _relation join weir_types t on t._oid = _type order by 2, 3, 5;
+table information_schema_table_constraints as select $database as constraint_catalog, k._space as constraint_schema, _index as constraint_name,
+	$database as table_catalog, k._space as table_schema, _name as table_name, 'PRIMARY KEY' as constraint_type, 'NO' as is_deferrable,
+	'NO' as initially_deferred from weir_keys k;
+table information_schema_key_column_usage as select $database as constraint_catalog, k._space as constraint_schema, _index as constraint_name,
+	$database as table_catalog, k._space as table_schema, _name as table_name, _column as column_name, _key as ordinal_position,
+	null::int as position_in_unique_constraint from weir_keys k join weir_columns on _relation = _oid and _key > 0;
 
 -- What weir has none of
 
@@ -169,6 +168,8 @@ table information_schema_referential_constraints (constraint_catalog text, const
 	unique_constraint_catalog text, unique_constraint_schema text, unique_constraint_name text, match_option text, update_rule text, delete_rule text);
 table information_schema_routines (specific_schema text, specific_name text, routine_catalog text, routine_schema text, routine_name text, routine_type text, data_type text);
 table pg_auth_members (roleid int, member int, grantor int, admin_option bool);
+table pg_available_extensions (name text, default_version text, comment text);
+table pg_options_to_table (option_name text, option_value text);
 table pg_collation (oid int, collname text, collnamespace int);
 table pg_depend (classid int, objid int, objsubid int, refclassid int, refobjid int, refobjsubid int, deptype text);
 table pg_enum (oid int, enumtypid int, enumsortorder float, enumlabel text);
@@ -176,7 +177,7 @@ table pg_extension (oid int, extname text, extnamespace int, extversion text);
 table pg_inherits (inhrelid int, inhparent int, inhseqno int, inhdetachpending bool);
 table pg_matviews (schemaname text, matviewname text, matviewowner text, definition text);
 table pg_opclass (oid int, opcname text, opcdefault bool);
-table pg_policy (oid int, polname text, polrelid int, polcmd text, polpermissive bool, polroles text, polqual text, polwithcheck text);
+table pg_policy (oid int, polname text, polrelid int, polcmd text, polpermissive bool, polroles int[], polqual text, polwithcheck text);
 table pg_proc (oid int, proname text, pronamespace int, proowner int, prolang int, prokind text, proretset bool, prorettype int,
 	proargtypes int[], proallargtypes int[], proargmodes text[], proargnames text[], prosrc text);
 table pg_publication (oid int, pubname text, puballtables bool);

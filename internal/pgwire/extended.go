@@ -1,6 +1,7 @@
 package pgwire
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"weir/internal/change"
 	"weir/internal/query"
 )
 
@@ -52,8 +54,13 @@ func (s *session) infer(ctx context.Context, st *statement) error {
 		return nil
 	}
 	return s.examine(ctx, st, nil, func(ctx context.Context, tx *query.Dialogue, statement query.Statement) error {
+		var lists map[int]bool
+		statement.SQL, lists = withoutLists(statement.SQL)
 		types, err := tx.Infer(ctx, statement, len(st.parameters))
 		for i, t := range types {
+			if lists[i+1] {
+				t = cmp.Or(t, change.Varchar) + "[]"
+			}
 			if open(st.parameters[i]) {
 				st.parameters[i] = parameterOID(t)
 			}

@@ -202,7 +202,11 @@ func (s *session) declare(ctx context.Context, p *portal) error {
 	if err := s.keep(p.declare.name, cursor); err != nil {
 		return err
 	}
-	return s.start(ctx, cursor)
+	err := s.start(ctx, cursor)
+	if err != nil {
+		s.closePortal(p.declare.name)
+	}
+	return err
 }
 
 func (s *session) fetch(ctx context.Context, p *portal) (tag string, err error) {

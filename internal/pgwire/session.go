@@ -63,7 +63,7 @@ func (s *session) serve(serving context.Context) {
 	if err == nil {
 		err = s.converse(leave)
 	}
-	if !errors.Is(err, io.EOF) {
+	if s.release(); !errors.Is(err, io.EOF) {
 		s.send(errorResponse("FATAL", err))
 		s.flush()
 	}

@@ -3,7 +3,10 @@ package pgwire
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"weir/internal/query"
 )
@@ -17,7 +20,8 @@ func (s *session) translate(st *statement) (string, func(context.Context, *query
 	}
 	t := newTranslation(sql)
 	t.names(s.database)
-	if t.casts(); len(t.parts) == 0 {
+	t.casts()
+	if t.arrays(); len(t.parts) == 0 {
 		return t.String(), nil
 	}
 	t.comparisons()
@@ -68,9 +72,11 @@ func (t *translation) names(database string) {
 	for i, token := range t.words {
 		qualified, called := t.is(i-1, "."), t.is(i+1, "(")
 		switch {
-		case token.Name == "":
+		case token.Name == "" || t.texts[i] == "":
 		case t.named(i, "pg_catalog") && t.is(i+1, "."), t.named(i, database) && t.is(i+1, ".") && t.named(i+2, database) && t.is(i+3, "."):
 			clear(t.texts[i : i+2])
+		case called && t.is(i, "json_build_object"):
+			t.texts[i] = "json_object"
 		case qualified && t.named(i-2, "information_schema"):
 			if p := findPart("information_schema_"+token.Name, called); p != nil {
 				clear(t.texts[i-2 : i])
@@ -78,10 +84,17 @@ func (t *translation) names(database string) {
 			}
 		case !qualified || t.named(i-2, "pg_catalog"):
 			if p := findPart(token.Name, called); p != nil && !t.is(i-1, "as") {
-				t.texts[i] = t.use(p)
+				if t.texts[i] = t.use(p); p.table && called {
+					clear(t.texts[i+1 : t.closing(i+1)+1])
+				}
 			}
 		}
 	}
+}
+
+// closing returns the place of the next closing bracket within a few tokens, or else of the token before.
+func (t *translation) closing(from int) int {
+	return from + slices.IndexFunc(t.words[from:min(from+8, len(t.words))], func(w query.Token) bool { return w.Text == ")" })
 }
 
 // plainTypes gives DuckDB's types for some that only PostgreSQL has.
@@ -97,8 +110,11 @@ func (t *translation) casts() {
 		kind := strings.ToLower(token.Name)
 		lookup := parts()["to_"+kind]
 		switch cast := t.is(colons, ":") && t.is(colons+1, ":") && colons > 0; {
-		case lookup != nil && t.is(colons+1, "as") && t.is(i+1, ")") && len(t.parts) > 0:
-			t.texts[i] = "varchar"
+		case lookup != nil && t.is(colons+1, "as") && t.is(i+1, ")"):
+			if start := t.operand(i + 1); t.is(start, "cast") {
+				clear(t.texts[colons+1 : i+1])
+				t.texts[start] = t.lookup(kind, start+2)
+			}
 		case !cast:
 		case plainTypes[kind] != "":
 			t.texts[i] = plainTypes[kind]
@@ -106,13 +122,47 @@ func (t *translation) casts() {
 			t.texts[i] = "integer"
 		case lookup != nil:
 			start := t.operand(colons - 1)
-			if text := t.words[start].Text; text[0] != '\'' && text != "$" && text[0]-'0' > 9 {
-				lookup = parts()["weir_"+kind]
-			}
 			clear(t.texts[colons:i])
-			t.texts[start], t.texts[i] = t.use(lookup)+"("+t.texts[start], ")"
+			t.texts[start], t.texts[i] = t.lookup(kind, start)+"("+t.texts[start], ")"
 		}
 	}
+}
+
+// lookup returns the macro for a cast whose operand begins at a token.
+func (t *translation) lookup(kind string, operand int) string {
+	if first := t.words[operand].Text[0]; first == '\'' || first == '$' || first-'0' <= 9 {
+		return t.use(parts()["to_"+kind])
+	}
+	return t.use(parts()["weir_"+kind])
+}
+
+// arrays turns a constant such as '{1,2}' into a list, where it can only be meant as one.
+func (t *translation) arrays() {
+	for i, token := range t.words {
+		if !strings.HasPrefix(token.Text, "'{") {
+			continue
+		}
+		cast := t.is(i+1, ":") && (t.is(i+4, "[") || t.named(i+3, "pg_catalog") && t.is(i+6, "["))
+		if cast || t.is(i-2, "any", "all") && t.is(i-1, "(") && t.is(i+1, ")") || t.is(i-1, "=") && len(t.parts) > 0 && !t.is(i+1, ":") {
+			if list, err := constant(pgtype.TextArrayOID, false, []byte(t.words[i : i+1].values()[0])); err == nil {
+				t.texts[i] = strings.Replace(t.texts[i], token.Text, list, 1)
+			}
+		}
+	}
+}
+
+// withoutLists writes x = any($1) as x = ($1), from which DuckDB can tell the type of the elements. It returns the numbers of the parameters that are lists.
+func withoutLists(sql string) (string, map[int]bool) {
+	t, lists := newTranslation(sql), map[int]bool{}
+	for i := range t.words {
+		if t.is(i, "any", "some", "all", "unnest") && t.is(i+1, "(") && t.is(i+2, "$") && t.is(i+4, ")") {
+			n, _ := strconv.Atoi(t.words[i+3].Text)
+			if lists[n] = true; !t.is(i, "unnest") {
+				t.texts[i] = ""
+			}
+		}
+	}
+	return t.String(), lists
 }
 
 // operand returns where the operand of a cast begins, given where it ends.
@@ -141,8 +191,8 @@ func (t *translation) comparisons() {
 		}
 		switch {
 		case t.is(i, "operator") && t.is(i+1, "(") && t.named(i+2, "pg_catalog"):
-			if end := slices.IndexFunc(t.words[i:min(i+9, len(t.words))], func(w query.Token) bool { return w.Text == ")" }); end > 0 {
-				t.texts[i], t.texts[i+1], t.texts[i+end] = " ", "", " "
+			if end := t.closing(i + 1); end > i {
+				t.texts[i], t.texts[i+1], t.texts[end] = " ", "", " "
 			}
 		case t.is(i, "~") && !t.is(i-1, "~") && !t.is(i+1, "~", "*") && strings.HasSuffix(subject, "name"):
 			t.texts[i] = "~*"

@@ -52,11 +52,11 @@ func Converse(ctx context.Context, warehouse *store.Store, p *project.Project) (
 }
 
 // Define runs SQL that weir wrote, which makes a temporary table of the given name, or a temporary macro.
-func (d *Dialogue) Define(ctx context.Context, table, sql string, values duck.Named) error {
+func (d *Dialogue) Define(ctx context.Context, table, sql string) error {
 	if table != "" {
 		d.runner.temporary = appendNew(d.runner.temporary, table)
 	}
-	_, err := d.runner.tx.Exec(ctx, sql, values)
+	_, err := d.runner.tx.Exec(ctx, sql)
 	return err
 }
 
