@@ -24,6 +24,7 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 	"mariadb-load":    mariaDBLoad,
 	"mariadb-backlog": binlogBacklog,
 	"trigger-backlog": triggerBacklog,
+	"sql-endpoint":    sqlEndpoint,
 	"odata":           odataLoad,
 	"idle":            idle,
 	"transaction":     hugeTransaction,
@@ -54,6 +55,7 @@ func run() error {
 	flag.StringVar(&b.binary, "weir", "", "a weir to measure, in place of one built now")
 	sql := flag.String("duckdb", "", "run these statements in a stock DuckDB, on the file given as argument, and end")
 	service := flag.String("odata", "", "decode the set Items of the OData service at this URL, and end")
+	database := flag.String("fetch", "", "fetch the table sales from this URL, expect as many rows as the argument says, and end")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
@@ -62,6 +64,9 @@ func run() error {
 	}
 	if *service != "" {
 		return decodeOData(ctx, *service)
+	}
+	if *database != "" {
+		return fetchAll(ctx, *database, flag.Arg(0))
 	}
 	if flag.NArg() == 0 || slices.ContainsFunc(flag.Args(), func(name string) bool { return benchmarks[name] == nil }) {
 		return fmt.Errorf("name one or more of %v", slices.Sorted(maps.Keys(benchmarks)))

@@ -2,9 +2,12 @@ package e2e
 
 import (
 	"context"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"slices"
@@ -296,6 +299,19 @@ func TestTheEndpointsLimits(t *testing.T) {
 		t.Error(got)
 	}
 	same(t, slow.exchange(), "RowDescription 57014 I")
+}
+
+func TestTheEndpointInsistsOnItsTLS(t *testing.T) {
+	donor, dir := httptest.NewTLSServer(nil), NewProject(t, "")
+	donor.Close()
+	key, _ := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
+	dir.Write("tls.pem", fmt.Sprintf("%s%s", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	tm := newBareTeam(t, append([]string{"--tls-cert", dir.Path("tls.pem"), "--tls-key", dir.Path("tls.pem")}, sqlListen...)...)
+	url := tm.sqlURL(tm.owner, "SALES")
+	connectTo(t, url+"?max_protocol_version=3.2&sslmode=verify-full&sslrootcert="+dir.Path("tls.pem")).expect("select current_database()", "[[SALES]]")
+	if _, err := pgconn.Connect(t.Context(), url+"?sslmode=disable"); err == nil || !strings.Contains(err.Error(), "only connections with TLS") {
+		t.Error(err)
+	}
 }
 
 func TestCancelAndClientsThatDoNotRead(t *testing.T) {
