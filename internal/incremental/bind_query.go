@@ -45,6 +45,9 @@ func modifier(query sqlast.Node, kind string) sqlast.Node {
 
 func (b *binder) refuseLimit(query sqlast.Node) {
 	for _, m := range query.List("modifiers") {
+		if m.Type() == "LIMIT_MODIFIER" && m.Child("limit") == nil && !b.keyOnly {
+			panic(unsupported("has an OFFSET, or reads a view of another space that may leave out rows"))
+		}
 		if m.Type() != "ORDER_MODIFIER" && m.Type() != "DISTINCT_MODIFIER" && !b.keyOnly {
 			panic(unsupported("has a LIMIT, so that any row can push out any other"))
 		}

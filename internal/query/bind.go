@@ -99,7 +99,7 @@ func (c *Catalog) resolveTable(ctx context.Context, b *Bound, space string, tabl
 	case !ok:
 		return b.origin.at(table, c.missing(space, name))
 	case found.view != nil:
-		return c.expand(ctx, b, table, found.view, within)
+		return c.expand(ctx, b, space, table, found.view, within)
 	}
 	table.SetPath(found.Name.Space, found.Name.Name+found.Suffix)
 	b.Sources = appendNew(b.Sources, found.Source)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"weir/internal/fault"
+	"weir/internal/ident"
 	"weir/internal/project"
 	"weir/internal/sqlast"
 )
@@ -17,7 +18,7 @@ const maxViews = 2000
 // viewKey marks the root of a view's query with the view's name.
 const viewKey = "weir_view"
 
-func (c *Catalog) expand(ctx context.Context, b *Bound, table sqlast.Node, view *project.View, within []*project.View) error {
+func (c *Catalog) expand(ctx context.Context, b *Bound, space string, table sqlast.Node, view *project.View, within []*project.View) error {
 	if at := slices.Index(within, view); at >= 0 {
 		var cycle []string
 		for _, v := range append(within[at:], view) {
@@ -40,7 +41,7 @@ func (c *Catalog) expand(ctx context.Context, b *Bound, table sqlast.Node, view 
 	query[viewKey], b.views[view.Name.String()] = view.Name.String(), inner.origin
 	maps.Copy(b.views, inner.views)
 	b.Sources, b.Macros = appendNew(b.Sources, inner.Sources...), appendNew(b.Macros, inner.Macros...)
-	if sealed {
+	if sealed || c.caller == nil && ident.Fold(space) != ident.Fold(view.Name.Space) && !showsAllRows(query) {
 		b.sealed = appendNew(b.sealed, view.Name.String())
 		query, err = c.seal(ctx, query)
 	} else {
@@ -48,6 +49,13 @@ func (c *Catalog) expand(ctx context.Context, b *Bound, table sqlast.Node, view 
 	}
 	becomeSubquery(table, query)
 	return err
+}
+
+// showsAllRows reports whether a query only picks and computes columns of one table, so that it has no rows to hide.
+func showsAllRows(query sqlast.Node) bool {
+	from := query.Child("from_table")
+	return query.Type() == "SELECT_NODE" && query.Child("where_clause") == nil && query.Child("having") == nil && query.Child("qualify") == nil &&
+		query.Len("modifiers") == 0 && len(query.CTEs()) == 0 && (from.Type() == "BASE_TABLE" || from.Type() == "SUBQUERY" && showsAllRows(from.Query()))
 }
 
 // bindView binds a view once, and the same whoever reads it.
