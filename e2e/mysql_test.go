@@ -86,7 +86,7 @@ func TestMySQLCascadesArriveWithoutAReload(t *testing.T) {
 	} {
 		r.sync(api.DeltaLoad, sql)
 	}
-	r.db.Exec("update orders set id = 60 where id = 6")
+	r.db.Exec("delete from notes where id = 6; update orders set id = 60 where id = 6")
 	r.Run("RF")
 	r.equal("orders", "items", "notes")
 }

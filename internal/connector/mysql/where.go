@@ -2,10 +2,12 @@ package mysql
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"weir/internal/change"
 	"weir/internal/connector"
 	"weir/internal/connector/sqldb"
 )
@@ -17,10 +19,7 @@ func where(table connector.Table) string {
 		if a == nil || !a.testable(test) {
 			return ""
 		}
-		if a.kind == kindText && len(test.Values) > 0 {
-			return Quote(a.name) + " in (" + list(test.Values, func(value any) string { return a.literal(value.(string)) }) + ")"
-		}
-		return test.On(Quote(a.name))
+		return a.test(test)
 	}, func(n int, value any) string {
 		if text, ok := value.(string); ok {
 			return textLiteral(text)
@@ -33,19 +32,33 @@ func where(table connector.Table) string {
 	return sql
 }
 
+// test counts the days that no calendar has as NULL, since they arrive so.
+func (a *attribute) test(test sqldb.Test) string {
+	switch name, isNull := Quote(a.name), test.Operator == connector.IsNull; {
+	case isNull && a.kind == kindTimestamp:
+		return fmt.Sprintf("(%s is null or %[1]s < '1970-01-02')", name)
+	case isNull && (a.kind == kindDate || a.kind == kindDateTime):
+		return fmt.Sprintf("not coalesce(year(%s) > 0 and day(%[1]s) between 1 and day(last_day(%[1]s)), false)", name)
+	case a.kind == kindText && len(test.Values) > 0:
+		return name + " in (" + list(test.Values, func(value any) string { return a.literal(value.(string)) }) + ")"
+	default:
+		return test.On(name)
+	}
+}
+
 // testable reports whether the server finds at least the rows that DuckDB would.
 func (a *attribute) testable(test sqldb.Test) bool {
 	switch {
 	case test.Column.Type != a.arrives:
 		return false
 	case a.kind == kindDate || a.kind == kindDateTime:
-		return test.Operator != connector.IsNull // which zero dates become
+		return true
 	case a.kind == kindTimestamp:
-		return test.Operator != connector.IsNull && !slices.ContainsFunc(test.Values, func(at any) bool { return at.(time.Time).Year() <= 1970 || at.(time.Time).Year() >= 2038 })
+		return !slices.ContainsFunc(test.Values, func(at any) bool { return at.(time.Time).Year() <= 1970 || at.(time.Time).Year() >= 2038 })
 	case a.kind == kindText:
 		return a.charset != nil && a.charset.encoding == nil || len(test.Values) == 0
 	}
-	return a.kind == kindInteger || a.kind == kindUUID || a.kind == kindDecimal && a.arrives != "VARCHAR" || len(test.Values) == 0
+	return a.kind == kindInteger || a.kind == kindUUID || a.kind == kindDecimal && a.arrives != change.Varchar || len(test.Values) == 0
 }
 
 // literal returns a value of the column, written as DuckDB or the server prints it, and a blob in hexadecimal.
