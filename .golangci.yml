@@ -65,213 +65,122 @@ linters:
           deny:
             - {pkg: github.com/duckdb, desc: only internal/duck talks to the DuckDB driver}
 
-        # A package imports only the layers below its own. Each rule lists the
-        # packages of one layer, and what they may import of weir. Tests may look up.
+        # A package imports only the layers below its own, and only cmd/weir names a connector. A low layer lists
+        # what it may import of weir, and a high one what it may not. Connectors share parts, and tests may look up.
         layer-01-leaves:
           files: ["**/internal/fault/*.go", "**/internal/ident/*.go", "**/internal/socket/*.go", "!$test"]
           list-mode: lax
-          deny: [{pkg: weir/, desc: it is not in a lower layer}]
-        layer-02-change:
+          deny: &weir [{pkg: weir/, desc: it is not in a lower layer}]
+        layer-02-values:
           files: ["**/internal/change/*.go", "**/internal/yamledit/*.go", "!$test"]
           list-mode: lax
-          deny: [{pkg: weir/, desc: it is not in a lower layer}]
-          allow:
-            - weir/internal/fault$
-            - weir/internal/ident$
-            - weir/internal/socket$
+          deny: *weir
+          allow: [weir/internal/fault$, weir/internal/ident$, weir/internal/socket$]
         layer-03-foundations:
-          files: ["**/internal/duck/*.go", "**/internal/project/*.go", "!$test"]
+          files: ["**/internal/duck/*.go", "**/internal/project/*.go", "**/internal/render/*.go", "**/internal/pgbinary/*.go", "!$test"]
           list-mode: lax
-          deny: [{pkg: weir/, desc: it is not in a lower layer}]
-          allow:
-            - weir/internal/fault$
-            - weir/internal/ident$
-            - weir/internal/socket$
-            - weir/internal/change$
+          deny: *weir
+          allow: [weir/internal/fault$, weir/internal/ident$, weir/internal/socket$, weir/internal/change$, weir/internal/yamledit$]
         layer-04-interfaces:
           files: ["**/internal/sqlast/*.go", "**/internal/connector/*.go", "**/internal/api/*.go", "**/internal/storage/*.go", "!$test"]
           list-mode: lax
-          deny: [{pkg: weir/, desc: it is not in a lower layer}]
+          deny: *weir
           allow:
-            - weir/internal/fault$
-            - weir/internal/ident$
-            - weir/internal/socket$
-            - weir/internal/change$
-            - weir/internal/duck$
-            - weir/internal/project$
+            [weir/internal/fault$, weir/internal/ident$, weir/internal/socket$, weir/internal/change$, weir/internal/yamledit$,
+            weir/internal/duck$, weir/internal/project$, weir/internal/render$, weir/internal/pgbinary$]
         layer-05-algorithms:
-          files: ["**/internal/cursor/*.go", "**/internal/diff/*.go", "**/internal/render/*.go", "**/internal/pgbinary/*.go", "**/internal/incremental/*.go", "**/internal/hana/*.go", "**/internal/lineage/*.go", "!$test"]
+          files:
+            ["**/internal/diff/*.go", "**/internal/incremental/*.go", "**/internal/hana/*.go", "**/internal/lineage/*.go",
+            "**/internal/cursor/*.go", "**/internal/datasphere/*.go", "**/internal/edit/*.go", "**/internal/python/*.go", "!$test"]
           list-mode: lax
-          deny: [{pkg: weir/, desc: it is not in a lower layer}]
+          deny: *weir
           allow:
-            - weir/internal/fault$
-            - weir/internal/ident$
-            - weir/internal/socket$
-            - weir/internal/change$
-            - weir/internal/duck$
-            - weir/internal/project$
-            - weir/internal/sqlast$
-            - weir/internal/connector$
-            - weir/internal/api$
+            [weir/internal/fault$, weir/internal/ident$, weir/internal/socket$, weir/internal/change$, weir/internal/yamledit$,
+            weir/internal/duck$, weir/internal/project$, weir/internal/render$, weir/internal/pgbinary$, weir/internal/sqlast$,
+            weir/internal/connector$, weir/internal/api$, weir/internal/storage$]
         layer-06-shaping:
           files: ["**/internal/shape/*.go", "!$test"]
           list-mode: lax
-          deny: [{pkg: weir/, desc: it is not in a lower layer}]
+          deny: *weir
           allow:
-            - weir/internal/diff$
-            - weir/internal/hana$
-            - weir/internal/incremental$
-            - weir/internal/lineage$
-            - weir/internal/fault$
-            - weir/internal/ident$
-            - weir/internal/socket$
-            - weir/internal/change$
-            - weir/internal/duck$
-            - weir/internal/project$
-            - weir/internal/sqlast$
-            - weir/internal/connector$
-            - weir/internal/api$
-        layer-06-outside:
-          files: ["**/internal/remote/*.go", "**/internal/python/*.go", "!$test"]
+            [weir/internal/fault$, weir/internal/ident$, weir/internal/socket$, weir/internal/change$, weir/internal/yamledit$,
+            weir/internal/duck$, weir/internal/project$, weir/internal/render$, weir/internal/pgbinary$, weir/internal/sqlast$,
+            weir/internal/connector$, weir/internal/api$, weir/internal/storage$, weir/internal/diff$, weir/internal/incremental$,
+            weir/internal/hana$, weir/internal/lineage$, weir/internal/cursor$, weir/internal/datasphere$, weir/internal/edit$,
+            weir/internal/python$]
+        layer-07-reading:
+          files: ["**/internal/remote/*.go", "!$test"]
           list-mode: lax
-          deny: [{pkg: weir/, desc: it is not in a lower layer}]
+          deny: *weir
           allow:
-            - weir/internal/fault$
-            - weir/internal/ident$
-            - weir/internal/change$
-            - weir/internal/duck$
-            - weir/internal/project$
-            - weir/internal/sqlast$
-            - weir/internal/connector$
-            - weir/internal/shape$
-        layer-07-storage:
-          files: ["**/internal/store/*.go", "**/internal/journal/*.go", "**/internal/connector/*/*.go", "**/internal/connector/files/*/*.go", "!**/internal/connector/conformance/*.go", "!**/filetarget/consumer/*.go", "!$test"]
+            [weir/internal/fault$, weir/internal/ident$, weir/internal/socket$, weir/internal/change$, weir/internal/yamledit$,
+            weir/internal/duck$, weir/internal/project$, weir/internal/render$, weir/internal/pgbinary$, weir/internal/sqlast$,
+            weir/internal/connector$, weir/internal/api$, weir/internal/storage$, weir/internal/diff$, weir/internal/incremental$,
+            weir/internal/hana$, weir/internal/lineage$, weir/internal/cursor$, weir/internal/datasphere$, weir/internal/edit$,
+            weir/internal/python$, weir/internal/shape$]
+        layer-08-storage:
+          files:
+            ["**/internal/store/*.go", "**/internal/journal/*.go", "**/internal/connector/*/*.go", "**/internal/connector/*/*/*.go", "!**/connector/conformance/*.go",
+            "!**/filetarget/consumer/*.go", "!$test"]
           list-mode: lax
-          deny: [{pkg: weir/, desc: it is not in a lower layer}]
+          deny: *weir
           allow:
-            - weir/internal/fault$
-            - weir/internal/ident$
-            - weir/internal/socket$
-            - weir/internal/change$
-            - weir/internal/duck$
-            - weir/internal/project$
-            - weir/internal/sqlast$
-            - weir/internal/connector$
-            - weir/internal/api$
-            - weir/internal/diff$
-            - weir/internal/shape$
-            - weir/internal/remote$
-            - weir/internal/incremental$
-            - weir/internal/hana$
-            - weir/internal/lineage$
-            - weir/internal/storage$
-            - weir/internal/render$
-            - weir/internal/pgbinary$
-            - weir/internal/connector/ # connectors share parts, such as the one on database/sql
-        layer-08-users-sql:
+            [weir/internal/fault$, weir/internal/ident$, weir/internal/socket$, weir/internal/change$, weir/internal/yamledit$,
+            weir/internal/duck$, weir/internal/project$, weir/internal/render$, weir/internal/pgbinary$, weir/internal/sqlast$,
+            weir/internal/connector$, weir/internal/api$, weir/internal/storage$, weir/internal/diff$, weir/internal/incremental$,
+            weir/internal/hana$, weir/internal/lineage$, weir/internal/cursor$, weir/internal/datasphere$, weir/internal/edit$,
+            weir/internal/python$, weir/internal/shape$, weir/internal/remote$, weir/internal/connector/]
+        layer-09-users-sql:
           files: ["**/internal/query/*.go", "**/internal/notify/*.go", "!$test"]
           list-mode: lax
           deny:
-            - {pkg: weir/internal/query$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/notify$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/access$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/deploy$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/replicate$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/transform$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/chain$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/schedule$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/alert$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/procedure$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/scaffold$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/edit$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/load$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/engine$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/server$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/pgwire$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/client$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/demo$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/connector/, desc: only cmd/weir names a connector}
-        layer-08-local-source:
+            [{pkg: weir/internal/query$}, {pkg: weir/internal/notify$}, {pkg: weir/internal/local$}, {pkg: weir/internal/steps$},
+            {pkg: weir/internal/replicate$}, {pkg: weir/internal/transform$}, {pkg: weir/internal/procedure$}, {pkg: weir/internal/chain$},
+            {pkg: weir/internal/schedule$}, {pkg: weir/internal/alert$}, {pkg: weir/internal/deploy$}, {pkg: weir/internal/scaffold$},
+            {pkg: weir/internal/access$}, {pkg: weir/internal/load$}, {pkg: weir/internal/backup$}, {pkg: weir/internal/transport$},
+            {pkg: weir/internal/dataflow$}, {pkg: weir/internal/pgwire$}, {pkg: weir/internal/engine$}, {pkg: weir/internal/server$},
+            {pkg: weir/internal/client$}, {pkg: weir/internal/demo$}, {pkg: weir/internal/cli$}, {pkg: weir/internal/connector/}]
+        layer-10-on-sql:
           files: ["**/internal/local/*.go", "**/internal/steps/*.go", "!$test"]
           list-mode: lax
-          deny: [{pkg: weir/, desc: it is not in a lower layer}]
-          allow:
-            - weir/internal/fault$
-            - weir/internal/ident$
-            - weir/internal/change$
-            - weir/internal/duck$
-            - weir/internal/project$
-            - weir/internal/connector$
-            - weir/internal/diff$
-            - weir/internal/store$
-            - weir/internal/query$
-        layer-09-jobs:
-          files: ["**/internal/access/*.go", "**/internal/deploy/*.go", "**/internal/replicate/*.go", "**/internal/transform/*.go", "**/internal/chain/*.go", "**/internal/schedule/*.go", "**/internal/alert/*.go", "**/internal/procedure/*.go", "**/internal/scaffold/*.go", "**/internal/edit/*.go", "**/internal/load/*.go", "!$test"]
+          deny:
+            [{pkg: weir/internal/local$}, {pkg: weir/internal/steps$}, {pkg: weir/internal/replicate$}, {pkg: weir/internal/transform$},
+            {pkg: weir/internal/procedure$}, {pkg: weir/internal/chain$}, {pkg: weir/internal/schedule$}, {pkg: weir/internal/alert$},
+            {pkg: weir/internal/deploy$}, {pkg: weir/internal/scaffold$}, {pkg: weir/internal/access$}, {pkg: weir/internal/load$},
+            {pkg: weir/internal/backup$}, {pkg: weir/internal/transport$}, {pkg: weir/internal/dataflow$}, {pkg: weir/internal/pgwire$},
+            {pkg: weir/internal/engine$}, {pkg: weir/internal/server$}, {pkg: weir/internal/client$}, {pkg: weir/internal/demo$},
+            {pkg: weir/internal/cli$}, {pkg: weir/internal/connector/}]
+        layer-11-jobs:
+          files:
+            ["**/internal/replicate/*.go", "**/internal/transform/*.go", "**/internal/procedure/*.go", "**/internal/chain/*.go",
+            "**/internal/schedule/*.go", "**/internal/alert/*.go", "**/internal/deploy/*.go", "**/internal/scaffold/*.go",
+            "**/internal/access/*.go", "**/internal/load/*.go", "**/internal/backup/*.go", "**/internal/transport/*.go", "!$test"]
           list-mode: lax
           deny:
-            - {pkg: weir/internal/access$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/deploy$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/replicate$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/transform$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/chain$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/schedule$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/alert$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/procedure$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/scaffold$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/edit$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/load$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/engine$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/server$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/pgwire$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/client$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/demo$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/connector/, desc: only cmd/weir names a connector}
-        layer-09-staging:
-          files: ["**/internal/dataflow/*.go", "!$test"]
+            [{pkg: weir/internal/replicate$}, {pkg: weir/internal/transform$}, {pkg: weir/internal/procedure$}, {pkg: weir/internal/chain$},
+            {pkg: weir/internal/schedule$}, {pkg: weir/internal/alert$}, {pkg: weir/internal/deploy$}, {pkg: weir/internal/scaffold$},
+            {pkg: weir/internal/access$}, {pkg: weir/internal/load$}, {pkg: weir/internal/backup$}, {pkg: weir/internal/transport$},
+            {pkg: weir/internal/dataflow$}, {pkg: weir/internal/pgwire$}, {pkg: weir/internal/engine$}, {pkg: weir/internal/server$},
+            {pkg: weir/internal/client$}, {pkg: weir/internal/demo$}, {pkg: weir/internal/cli$}, {pkg: weir/internal/connector/}]
+        layer-12-on-jobs:
+          files: ["**/internal/dataflow/*.go", "**/internal/pgwire/*.go", "!$test"]
           list-mode: lax
-          deny: [{pkg: weir/, desc: it is not in a lower layer}]
-          allow:
-            - weir/internal/fault$
-            - weir/internal/ident$
-            - weir/internal/change$
-            - weir/internal/duck$
-            - weir/internal/project$
-            - weir/internal/connector$
-            - weir/internal/api$
-            - weir/internal/diff$
-            - weir/internal/remote$
-            - weir/internal/python$
-            - weir/internal/store$
-            - weir/internal/query$
-            - weir/internal/steps$
-            - weir/internal/replicate$
-            - weir/internal/transform$
-        layer-10-engine:
+          deny:
+            [{pkg: weir/internal/dataflow$}, {pkg: weir/internal/pgwire$}, {pkg: weir/internal/engine$}, {pkg: weir/internal/server$},
+            {pkg: weir/internal/client$}, {pkg: weir/internal/demo$}, {pkg: weir/internal/cli$}, {pkg: weir/internal/connector/}]
+        layer-13-engine:
           files: ["**/internal/engine/*.go", "!$test"]
           list-mode: lax
           deny:
-            - {pkg: weir/internal/engine$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/server$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/pgwire$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/client$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/demo$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/connector/, desc: only cmd/weir names a connector}
-        layer-11-transport:
-          files: ["**/internal/server/*.go", "**/internal/pgwire/*.go", "**/internal/client/*.go", "**/internal/demo/*.go", "!$test"]
+            [{pkg: weir/internal/engine$}, {pkg: weir/internal/server$}, {pkg: weir/internal/client$}, {pkg: weir/internal/demo$},
+            {pkg: weir/internal/cli$}, {pkg: weir/internal/connector/}]
+        layer-14-transport:
+          files: ["**/internal/server/*.go", "**/internal/client/*.go", "**/internal/demo/*.go", "!$test"]
           list-mode: lax
           deny:
-            - {pkg: weir/internal/server$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/pgwire$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/client$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/demo$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/connector/, desc: only cmd/weir names a connector}
-        layer-12-cli:
+            [{pkg: weir/internal/server$}, {pkg: weir/internal/client$}, {pkg: weir/internal/demo$}, {pkg: weir/internal/cli$},
+            {pkg: weir/internal/connector/}]
+        layer-15-cli:
           files: ["**/internal/cli/*.go", "!$test"]
           list-mode: lax
-          deny:
-            - {pkg: weir/internal/cli$, desc: it is not in a lower layer}
-            - {pkg: weir/internal/connector/, desc: only cmd/weir names a connector}
+          deny: [{pkg: weir/internal/cli$}, {pkg: weir/internal/connector/}]
