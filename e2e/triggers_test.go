@@ -146,6 +146,37 @@ func TestTriggersOnAServer(t *testing.T) {
 	}
 }
 
+func TestTriggersNoticeAnOlderCopyOfTheDatabase(t *testing.T) {
+	r := replicate(t, plain, objectT+"\ndelta: {method: trigger}")
+	r.Run("RF")
+	older := r.db.Name + "_older"
+	r.Eventually("the database is copied", func() bool { // It can't be while a session lingers.
+		_, err := r.db.Server.Run(t.Context(), "postgres", "create database "+older+" template "+r.db.Name)
+		return err == nil
+	})
+	r.sync(api.DeltaLoad, "delete from t where id = 1")
+	r.Env = []string{"URL=" + r.db.Server.URL(older)}
+	r.Run("RF")
+	r.expect("select id from t order by id", "1 2 3")
+}
+
+func TestACursorFollowsEachSystem(t *testing.T) {
+	for system, open := range sqlSources {
+		t.Run(system, func(t *testing.T) {
+			t.Parallel()
+			s := open(t, "objects: [{name: t, columns: [id, n]}]\ndelta: {method: cursor, column: changed}")
+			s.exec(`create table t (id integer primary key, n integer, changed timestamp null);
+				insert into t values (1, 1, '2026-01-31 08:00:00'), (2, 2, '2026-01-31 09:00:00'), (3, 3, '2026-01-31 12:00:00')`)
+			s.Run("RF")
+			s.exec("update t set n = 0, changed = '2026-01-31 11:59:00' where id = 1; insert into t values (4, 4, null)")
+			if rows := s.Run("RF").Rows; rows.Read != 3 {
+				t.Errorf("the run counted %+v", rows)
+			}
+			s.holds("t", "select id, n from t")
+		})
+	}
+}
+
 func TestTriggersSayWhichRightIsMissing(t *testing.T) {
 	const flow = "objects: [t]\ndelta: {method: trigger}"
 	t.Run("postgres", func(t *testing.T) {

@@ -15,8 +15,9 @@ func (f *fixture) session() func(sql string) {
 
 func keepsLateCommits(f *fixture) {
 	late := f.session()
-	flow := f.follow("late", f.items("items", 3), f.items("other", 3))
-	late("begin; update items set amount = 10 where id = 1; delete from other where id = 1")
+	flow := f.follow("late", f.items("items", 3), f.items("other", 3), f.items("many", 300))
+	f.Exec("update many set amount = 0 where id > 1") // A long run of entries ends right before the open one.
+	late("begin; update items set amount = 10 where id = 1; delete from other where id = 1; delete from many where id = 1")
 	for i := range 3 {
 		f.Exec(fmt.Sprintf("insert into items values (%d, 'meanwhile', 0); insert into other values (%[1]d, 'meanwhile', 0)", 10+i))
 		flow.mustEqualSource()

@@ -33,22 +33,42 @@ func (triggers) Home(container, _ string) (string, []string) {
 // Sweep finds the entries without locks, and edits them by their numbers. A search
 // that locks would wait for open transactions, and lock the gap where the next entry goes.
 func (triggers) Sweep(ctx context.Context, session sqldb.Querier, edit sqldb.Edit) error {
-	const found, edited = 100_000, 900 // MariaDB makes a subquery of a longer list.
+	const found = 100_000
 	statement := "delete " + edit.Log + " from " + edit.Log + " force index (primary)"
 	if edit.Set != "" {
 		statement = "update " + edit.Log + " force index (primary) set " + edit.Set
 	}
 	for {
 		rows, err := session.Query(ctx, fmt.Sprintf("select seq from %s force index (batch) where %s limit %d", edit.Log, edit.Where, found))
-		for numbers := range slices.Chunk(slices.Concat(rows...), edited) {
+		for _, condition := range finding(slices.Concat(rows...)) {
 			if err == nil {
-				err = sqldb.Run(ctx, session, statement+" where seq in ("+strings.Join(numbers, ",")+")")
+				err = sqldb.Run(ctx, session, statement+" where "+condition)
 			}
 		}
 		if err != nil || len(rows) < found {
 			return err
 		}
 	}
+}
+
+// finding returns conditions for exactly these entries. A range locks the entry after it too, so it stops short of its last.
+func finding(numbers []string) (conditions []string) {
+	const shortestRange, longestList = 100, 900 // MariaDB makes a subquery of a longer one.
+	var single []string
+	for len(numbers) > 0 {
+		first, n := number(numbers[0]), 1
+		for n < len(numbers) && number(numbers[n]) == first+n {
+			n++
+		}
+		if n >= shortestRange {
+			conditions, numbers, n = append(conditions, fmt.Sprintf("seq between %d and %d", first, first+n-2)), numbers[n-1:], 1
+		}
+		single, numbers = append(single, numbers[:n]...), numbers[n:]
+	}
+	for some := range slices.Chunk(single, longestList) {
+		conditions = append(conditions, "seq in ("+strings.Join(some, ",")+")")
+	}
+	return conditions
 }
 
 func (triggers) Match(table connector.Table, column, logged string) (condition, spelling string) {

@@ -63,6 +63,9 @@ func TestTriggersFollowOrNoticeWhateverHappens(t *testing.T) {
 		{"the log dropped", items, "set @verb = 'drop table';" + ofLog + write, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			if !mariaDB && c.name == "a grandparent's key changed" {
+				t.Skip("MySQL 9.6 refuses this update, also without triggers")
+			}
 			if noticed := conformance.Follow(t, byTriggers(), c.setup, "t").Survive(c.harm); noticed != c.noticed {
 				t.Errorf("noticed: %t", noticed)
 			}
