@@ -25,7 +25,8 @@ type tally struct {
 	profiles []notation.Profile
 	names    []grid.Name
 	rows     int64
-	// lines counts those of a CSV file.
+	// bytes and lines are those of a CSV file's whole rows.
+	bytes int64
 	lines int
 	err   error
 }
@@ -90,7 +91,7 @@ func (f *file) noteTitle(line int) {
 }
 
 // surveyCSV cuts a file at line ends, and reads the pieces side by side. A piece that ends inside
-// quotes shows its cut to be wrong, and is read again together with the next.
+// quotes shows its cut to be wrong: that moves back to the start of the row, and the next is read again.
 func (o *object) surveyCSV(ctx context.Context, f *file, local io.ReaderAt) (all tally) {
 	if f.csv, all.err = grid.Sniff(func() (io.Reader, error) { return o.text(f, local) }, o.input); all.err != nil || len(f.csv.Names()) == 0 {
 		return all
@@ -102,22 +103,24 @@ func (o *object) surveyCSV(ctx context.Context, f *file, local io.ReaderAt) (all
 			return tally{err: err}
 		}
 		t := o.tally(ctx, rows)
-		t.lines = rows.(*grid.CSVRows).NextLine() - p.line
+		t.bytes, t.lines = rows.(*grid.CSVRows).Done()
 		return t
 	}
 	pieces := o.cut(f, local)
 	tallies := readAll(pieces, read)
 	all.names, all.lines = f.csv.Names(), f.csv.FirstLine
-	for i := 0; i < len(pieces) && all.err == nil; i++ {
+	for i, from := 0, f.csv.Offset; i < len(pieces) && all.err == nil; i++ {
 		p, t, offset := pieces[i], tallies[i], all.lines-pieces[i].line
-		for p.line = all.lines; errors.Is(t.err, grid.ErrOpenQuote) && i+1 < len(pieces); i++ {
-			p.to = pieces[i+1].to
+		cutInQuotes := func() bool { return errors.Is(t.err, grid.ErrOpenQuote) && i+1 < len(pieces) }
+		// An error is read again too, so that it names the right line.
+		if p.line = all.lines; p.from != from || t.err != nil && !cutInQuotes() && offset != 0 {
+			p.from = from
 			t, offset = read(p), 0
 		}
-		if t.err != nil && offset != 0 { // The error is to name the right line.
-			t, offset = read(p), 0
+		if cutInQuotes() {
+			p.to, t.err = p.from+t.bytes, nil
 		}
-		p.rows = t.rows
+		p.rows, from = t.rows, p.to
 		f.pieces = append(f.pieces, p)
 		all.add(t, offset)
 	}

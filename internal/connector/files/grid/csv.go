@@ -165,18 +165,18 @@ func (s *scanner) keep() (record, error) {
 // CSVRows are the rows in a part of a file.
 type CSVRows struct {
 	*scanner
-	fields int
+	fields, first int
 }
 
 // Rows reads from the start of a row, which lies on the given line.
 func (c *CSV) Rows(from io.Reader, line int) *CSVRows {
 	s := newScanner(from, c.dialect, line)
 	s.names = c.names
-	return &CSVRows{s, c.fields}
+	return &CSVRows{s, c.fields, line}
 }
 
-// NextLine returns the line below the rows so far.
-func (r *CSVRows) NextLine() int { return r.next }
+// Done returns how much the whole rows so far have taken.
+func (r *CSVRows) Done() (bytes int64, lines int) { return r.offset + int64(r.at), r.next - r.first }
 
 // Next implements Rows.
 func (r *CSVRows) Next() ([]Cell, error) {
