@@ -55,7 +55,7 @@ func (b bucket) list(ctx context.Context, folder string, deep bool) (entries []E
 	for objects := b.List(options); ; {
 		object, err := objects.Next(ctx)
 		switch {
-		case errors.Is(err, io.EOF):
+		case err == io.EOF: //nolint:errorlint // One that is wrapped is a broken connection, and the list is not whole.
 			return entries, nil
 		case err != nil:
 			return nil, err

@@ -120,7 +120,7 @@ type reader struct {
 
 func (r *reader) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // One that is wrapped is a broken connection.
 		err = r.explain(err)
 	}
 	return n, err

@@ -3,6 +3,7 @@ package files
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 
 	"weir/internal/change"
@@ -42,7 +43,7 @@ func (r *reading) readText(ctx context.Context, p part, local io.ReaderAt, colum
 	conversions := r.conversions(p.file, columns)
 	for size := 0; ; {
 		cells, err := r.next(rows)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return emit()
 		} else if err != nil {
 			return err

@@ -178,7 +178,7 @@ func (o *object) tally(ctx context.Context, rows grid.Rows) (t tally) {
 			err = context.Cause(ctx)
 		}
 		if err != nil {
-			if err != io.EOF {
+			if !errors.Is(err, io.EOF) {
 				t.err = err
 			}
 			return t

@@ -85,7 +85,7 @@ func (s *Sheet) readRow() (record, error) {
 	s.cells = s.cells[:0]
 	for column := -1; ; {
 		token, err := s.decoder.RawToken()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return record{}, err
 		} else if err != nil {
 			return record{}, damaged(err)

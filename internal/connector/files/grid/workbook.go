@@ -134,7 +134,7 @@ func (w *Workbook) readTexts(part string) error {
 	decoder, err := w.open(part)
 	for w.texts = [][]byte{}; err == nil; {
 		var token xml.Token
-		if token, err = decoder.RawToken(); err == io.EOF {
+		if token, err = decoder.RawToken(); errors.Is(err, io.EOF) {
 			return nil
 		} else if start, ok := token.(xml.StartElement); ok && start.Name.Local == "si" {
 			var text []byte
