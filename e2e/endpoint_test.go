@@ -158,7 +158,7 @@ func TestParametersTakeTheirTypesAndStayValues(t *testing.T) {
 	same(t, c.ask("select id from orders where id = any($1) and amount + $2 > 20", []int64{1, 2}, 1), "[[2]]")
 	same(t, c.ask("select count(*) from (values (1.00), (1.01)) t(x) where x = $1", "1.005"), "[[0]]")
 	same(t, c.ask("select $2::date - $1::date, '$3', [1, 2]", time.Unix(0, 0).UTC(), "1970-01-03"), "[[2 $3 [1 2]]]")
-	same(t, c.ask("select $1", "text"), "[[text]]")
+	same(t, c.ask("select $1 as label, id from orders where amount > $2 and ($3::int is null or id = $3)", "text", 10, nil), "[[text 2]]")
 	same(t, c.ask("select column_name from information_schema.columns where table_name = $1", "report"), "[[id] [amount] [name]]")
 	same(t, c.ask("show timezone"), "[[UTC]]")
 }
@@ -192,6 +192,8 @@ func TestAdministratorsWriteOpenTablesInTransactions(t *testing.T) {
 	c.expect("rollback; delete from orders", "is written only by")
 	c.expect("insert into ZQVAULT.ZQ_OPEN values ('x')", "42501")
 	other.expect("select sum(n), sum(id) from WORK positional join made", "[[3 3]]")
+
+	c.expect("begin; insert into WORK values (0); declare c cursor for from range(3000000); fetch c; close c; commit", "CLOSE CURSOR; COMMIT")
 
 	var batch pgx.Batch
 	for _, id := range []int{5, 6, 2} {

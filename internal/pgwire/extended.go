@@ -124,7 +124,7 @@ func (s *session) keep(name string, p *portal) error {
 	case old != nil && name != "":
 		return refuse(duplicatePortal, fmt.Sprintf("portal %.100q already exists", name), "")
 	case old != nil:
-		old.close()
+		s.closePortal(name)
 	case len(s.portals) >= mostPortals:
 		return refuse(limitExceeded, fmt.Sprintf("a connection may have %d cursors open", mostPortals), "close some")
 	}
@@ -144,11 +144,11 @@ func (s *session) describe(ctx context.Context, m *pgproto3.Describe) error {
 	if err != nil {
 		return err
 	}
-	nulls := make([]string, len(st.parameters))
+	standIns := make([]string, len(st.parameters))
 	for i, oid := range st.parameters {
-		nulls[i] = null(oid)
+		standIns[i] = standIn(oid)
 	}
-	if st.promised, err = s.foresee(ctx, st, nulls); err != nil {
+	if st.promised, err = s.foresee(ctx, st, standIns); err != nil {
 		return err
 	}
 	s.send(&pgproto3.ParameterDescription{ParameterOIDs: st.parameters})
@@ -175,6 +175,9 @@ func (s *session) close(m *pgproto3.Close) {
 
 func (s *session) closePortal(name string) {
 	if p := s.portals[name]; p != nil {
+		if s.held != nil { // Interrupting a query would end the transaction.
+			_ = p.result.wait(s.ctx)
+		}
 		p.close()
 		delete(s.portals, name)
 	}

@@ -41,6 +41,14 @@ func null(oid uint32) string {
 	return "null::" + string(cmp.Or(t.As, change.Varchar))
 }
 
+// standIn returns a constant that gives a statement the columns that any value of a parameter would.
+func standIn(oid uint32) string {
+	if t := known(oid); t.As == "" && (oid == 0 || oid != t.Array) {
+		return "'0'"
+	}
+	return null(oid)
+}
+
 // constant returns a parameter's value as a constant of SQL.
 func constant(oid uint32, isBinary bool, value []byte) (sql string, err error) {
 	t := known(oid)

@@ -57,7 +57,7 @@ func (s *session) serve(serving context.Context) {
 	// A session that is stuck on its client gets a moment to say why it ends.
 	defer context.AfterFunc(serving, func() { time.AfterFunc(time.Second, func() { socket.Close() }) })()
 	defer s.server.dismiss(s)
-	defer func() { leave(nil); s.closePortals(true); s.release() }()
+	defer func() { leave(nil); s.release(); s.closePortals(true) }()
 	s.ctx = ctx
 	err := s.signIn(ctx)
 	if err == nil {
@@ -81,6 +81,9 @@ func (s *session) converse(leave context.CancelCauseFunc) error {
 			}
 			select {
 			case messages <- message:
+				if _, last := message.(*pgproto3.Terminate); last {
+					return // What came before it is still to be done.
+				}
 			case <-s.ctx.Done():
 			}
 		}

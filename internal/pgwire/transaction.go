@@ -72,7 +72,7 @@ type task struct {
 func (s *session) task(ctx context.Context, st *statement, arguments []string, running bool) (*task, error) {
 	caller, err := s.caller(ctx)
 	if err == nil {
-		err = s.last.wait(ctx)
+		err = s.settle(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func (s *session) task(ctx context.Context, st *statement, arguments []string, r
 		if s.held, err = s.server.host.Converse(ctx); err != nil {
 			return nil, err
 		}
-		s.heldSince = time.Now()
+		s.heldSince, s.last = time.Now(), nil
 	}
 	if t.held = s.held; writes {
 		s.writes++
@@ -141,19 +141,24 @@ func (s *session) end(ctx context.Context, commit bool) (err error) {
 	if commit = commit && !s.failed; commit && s.held != nil {
 		err = s.commit(ctx)
 	}
-	s.closePortals(false)
 	s.release()
+	s.closePortals(false)
 	s.settings.end(commit && err == nil)
 	s.transaction = transaction{}
 	return err
 }
 
-func (s *session) commit(ctx context.Context) error {
-	if err := s.last.wait(ctx); err != nil {
+// settle waits for the latest statement. Its error ends the store's transaction, even if the client has not read up to it.
+func (s *session) settle(ctx context.Context) error {
+	if err := s.last.wait(ctx); err != nil || s.held == nil || s.last == nil {
 		return err
 	}
-	if s.last != nil && s.last.err != nil {
-		return s.last.err // which the client has not read up to
+	return s.last.err
+}
+
+func (s *session) commit(ctx context.Context) error {
+	if err := s.settle(ctx); err != nil {
+		return err
 	}
 	if _, err := s.caller(ctx); err != nil {
 		return err

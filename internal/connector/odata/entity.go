@@ -57,8 +57,10 @@ func (e *entity) readObject(s *scanner, object *member) {
 		*expected, expected = m, &m.next
 		if m.members != nil && s.peek() == '{' {
 			e.readObject(s, m)
-		} else if v := s.value(); m.slot >= 0 || m.members != nil {
+		} else if v := s.value(); m.members != nil {
 			e.set(m, v)
+		} else if m.slot >= 0 {
+			e.values[m.slot] = v
 		}
 	}
 }
