@@ -139,12 +139,13 @@ func TestAScriptThatFailsLeavesTheTargetAlone(t *testing.T) {
 	p := scripted(t, "select 1 as n", "timeout: 1h", "def transform(data):\n    return data\n")
 	p.Run("DF")
 	for body, wants := range map[string][]string{
-		"return data['m']":                               {`File "step.py", line 3, in transform`, "return data['m']", "KeyError: 'm'"},
-		"return None":                                    {"transform returned nothing; return a DataFrame"},
-		"return pd.DataFrame({'n': [1, 'a']})":           {"the column n can't be stored"},
-		"print('bye'); os._exit(3)":                      {"ended with exit code 3", "bye"},
-		"os.kill(os.getpid(), 11)":                       {"died of signal 11", `"step.py", line 3`},
-		"return pd.concat([data, data], axis='columns')": {"two columns n"},
+		"return data['m']":                                 {`File "step.py", line 3, in transform`, "return data['m']", "KeyError: 'm'"},
+		"return None":                                      {"transform returned nothing; return a DataFrame"},
+		"return pd.DataFrame({'n': [1, 'a']})":             {"the column n can't be stored"},
+		"print('bye'); os._exit(3)":                        {"ended with exit code 3", "bye"},
+		"os.kill(os.getpid(), 11)":                         {"died of signal 11", `"step.py", line 3`},
+		"os.kill(os.getppid(), 9); os.system('sleep 600')": {"the script was killed"},
+		"return pd.concat([data, data], axis='columns')":   {"two columns n"},
 	} {
 		p.Write("step.py", "import os\ndef transform(data):\n    "+body)
 		if result := p.Weir("run", "DF").Expect(1, wants...); strings.Contains(result.Stdout+result.Stderr, "<weir>") {

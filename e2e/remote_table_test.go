@@ -1,10 +1,13 @@
 package e2e
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
 	"weir/internal/api"
+	"weir/internal/ident"
 )
 
 func TestAViewGivesTheSameRowsUnderEachAccess(t *testing.T) {
@@ -114,6 +117,61 @@ transformation_flows:
 		r.gives(query, want)
 	}
 	r.Weir("sql", "select never from V where number = 1").Expect(1, "main.STOCK", "division by zero")
+}
+
+// drawCondition returns a condition that a source can test in whole, in part or not at all.
+func drawCondition(random *rand.Rand, depth int) string {
+	pick := func(words ...string) string { return words[random.IntN(len(words))] }
+	if depth > 0 && random.IntN(3) > 0 {
+		return pick("", "", "not ") + "(" + drawCondition(random, depth-1) + pick(" and ", " or ") + drawCondition(random, depth-1) + ")"
+	}
+	kinds := [][]string{
+		{"n", "3", "-1", "2.5", "'4'", "7", "null", "9999999999", "1 + 1"},
+		{"amount", "1.5", "1.50001", "3", "0", "-1.5", "4.5::double"},
+		{"word", "'a'", "'A'", "'a '", "''", "'it''s'", "'IN (...)'", "'ä'"},
+		{"day", "'2026-03-29'", "date '2026-03-27' + 1", "timestamp '2026-03-28 12:00'", "timestamptz '2026-03-28 23:00+00'"},
+		{"moment", "'2026-03-29 03:00'", "date '2026-03-29'", "timestamptz '2026-03-29 01:00+00'"},
+	}
+	kind := kinds[random.IntN(len(kinds))]
+	column, value := kind[0], func() string { return pick(kind[1:]...) }
+	switch random.IntN(5) {
+	case 0:
+		return column + pick(" is null", " is not null")
+	case 1:
+		return column + " between " + value() + " and " + value()
+	case 2:
+		list := value()
+		for range random.IntN(9) {
+			list += ", " + value()
+		}
+		return column + pick(" in (", " in (", " not in (") + list + ")"
+	}
+	return column + pick(" = ", " < ", " >= ", " <> ", " is not distinct from ") + value()
+}
+
+func TestPushedFiltersLoseNoRow(t *testing.T) {
+	r := onERP(t, `create table t as select i as id, nullif(i % 9 - 1, 5) as n, nullif(i % 7 * 1.5 - 1.5, 6)::numeric(9,2) as amount,
+		(array['a', 'A', 'a ', '', 'it''s', 'IN (...)', 'ä', null])[i % 8 + 1] as word, date '2026-03-26' + nullif(i % 6, 5) as day,
+		timestamptz '2026-03-28 22:00+00' + nullif(i % 11, 10) * interval '30 min' as moment from generate_series(1, 200) i`, `
+settings: {time_zone: Europe/Madrid}
+remote_tables:
+  LIVE: {connection: ERP, object: t}
+  SNAP: {connection: ERP, object: t, access: snapshot}
+`)
+	r.Run("SNAP")
+	random := rand.New(rand.NewPCG(8, 8))
+	var script strings.Builder
+	for i := range 60 {
+		from := []string{"%s", "(select * from %s qualify row_number() over (partition by n order by id) < 9)", "range(220) r(id) left join %s using (id)"}[i%3]
+		query := "select sum(id) from " + from + " where " + drawCondition(random, 2)
+		fmt.Fprintf(&script, "select error(%s) where (%s) is distinct from (%s);\n",
+			ident.Literal(query), strings.Replace(query, "%s", "LIVE", 1), strings.Replace(query, "%s", "SNAP", 1))
+	}
+	command := r.Command("sql")
+	command.Stdin = strings.NewReader(script.String())
+	if output, err := command.CombinedOutput(); err != nil || strings.Count(string(output), "(0 rows)") != 60 {
+		t.Errorf("%v:\n%s", err, output)
+	}
 }
 
 func TestDecimalsWithoutAScaleArriveWhole(t *testing.T) {

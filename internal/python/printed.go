@@ -15,7 +15,7 @@ const (
 
 // printed cuts what a script prints into lines.
 type printed struct {
-	print func(string)
+	log   func(string)
 	line  []byte
 	lines int
 	last  []string
@@ -38,11 +38,11 @@ func (p *printed) flush() {
 	}
 	p.last = append(p.last[max(len(p.last)-tailLines+1, 0):], line)
 	switch p.lines++; {
-	case p.print == nil:
+	case p.log == nil:
 	case p.lines <= mostLines:
-		p.print(line)
+		p.log(line)
 	case p.lines == mostLines+1:
-		p.print(fmt.Sprintf("(what it prints after %d lines is left out)", mostLines))
+		p.log(fmt.Sprintf("(what it prints after %d lines is left out)", mostLines))
 	}
 }
 

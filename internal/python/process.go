@@ -95,7 +95,7 @@ type Process struct {
 	replies  *bufio.Reader
 	printed  *printed
 	// ours are weir's ends of the pipes. Closing them ends the runner, and all reads and writes.
-	ours []io.Closer
+	ours []*os.File
 	// exited is closed once the runner has, and then state says how.
 	exited chan struct{}
 	state  *os.ProcessState
@@ -124,7 +124,7 @@ func Start(ctx context.Context, script Script, entry Entry) (*Process, error) {
 		return nil, err
 	}
 	script.Timeout = cmp.Or(script.Timeout, defaultTimeout)
-	p := &Process{script: script, zone: settings.TimeZone.String(), exited: make(chan struct{}), printed: &printed{print: script.Print}}
+	p := &Process{script: script, zone: settings.TimeZone.String(), exited: make(chan struct{}), printed: &printed{log: script.Print}}
 	if err := p.launch(settings.Python); err != nil {
 		return nil, p.at(fault.New("Python does not start: %w", err).
 			Fix("install Python 3.9 or later and run `python3 -m pip install pandas pyarrow`, or name one in settings.python"))
@@ -144,44 +144,57 @@ func (p *Process) launch(program string) error {
 		program = filepath.Join(p.script.Project.Dir, program)
 	}
 	cmd := exec.Command(program, "-u", "-X", "utf8", "-c", bootstrap) //nolint:gosec,noctx // The project names its Python, and stop ends it.
-	cmd.Dir, cmd.Env, cmd.WaitDelay = p.script.Project.Dir, environment(p.zone), patience
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(runner), p.printed, p.printed
+	cmd.Dir, cmd.Env, cmd.Stdin = p.script.Project.Dir, environment(p.zone), strings.NewReader(runner)
 	// In a group of its own, it is spared the terminal's Ctrl-C, which is weir's to act on.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	var pipes [3][2]*os.File
-	var err error
-	for i := range pipes {
-		var failure error
-		pipes[i][0], pipes[i][1], failure = os.Pipe()
-		err = cmp.Or(err, failure)
-	}
-	cmd.ExtraFiles, p.ours = []*os.File{pipes[0][0], pipes[1][1], pipes[2][0]}, []io.Closer{pipes[2][1], pipes[0][1], pipes[1][0]}
-	if err == nil {
+	var requests, replies, lifeline, output pipe
+	err := errors.Join(requests.open(), replies.open(), lifeline.open(), output.open())
+	cmd.ExtraFiles, p.ours = []*os.File{requests.out, replies.in, lifeline.out}, []*os.File{lifeline.in, requests.in, replies.out}
+	if cmd.Stdout, cmd.Stderr = output.in, output.in; err == nil {
 		err = cmd.Start()
 	}
-	for _, theirs := range cmd.ExtraFiles {
-		_ = theirs.Close()
-	}
-	if err != nil {
-		p.closePipes()
+	if closeAll(append(cmd.ExtraFiles, output.in)...); err != nil {
+		closeAll(append(p.ours, output.out)...)
 		return err
 	}
-	p.requests, p.replies = bufio.NewWriter(pipes[0][1]), bufio.NewReader(pipes[1][0])
+	p.requests, p.replies = bufio.NewWriter(requests.in), bufio.NewReader(replies.out)
+	// The runner cleans up by itself, unless it is stuck or has been killed.
+	killGroup := func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	p.stop = sync.OnceFunc(func() {
-		p.closePipes()
+		closeAll(p.ours...)
 		select {
 		case <-p.exited:
 		case <-time.After(patience):
-			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+			killGroup()
 		}
 	})
 	go func() {
 		defer close(p.exited)
+		defer closeAll(output.out)
+		var copying sync.WaitGroup
+		copying.Go(func() { _, _ = io.Copy(p.printed, output.out) })
 		_ = cmd.Wait() // The state says it all.
+		killGroup()
+		_ = output.out.SetReadDeadline(time.Now().Add(patience))
+		copying.Wait()
 		p.printed.flush()
 		p.state = cmd.ProcessState
 	}()
 	return nil
+}
+
+// pipe is written at in, and read at out.
+type pipe struct{ in, out *os.File }
+
+func (p *pipe) open() (err error) {
+	p.out, p.in, err = os.Pipe()
+	return err
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		_ = file.Close() // Nothing is left to write.
+	}
 }
 
 func environment(zone string) []string {
@@ -189,12 +202,6 @@ func environment(zone string) []string {
 		name, _, _ := strings.Cut(pair, "=")
 		return !slices.Contains(inherited, name)
 	}), "TZ="+zone, keepFreed, reuseLarge)
-}
-
-func (p *Process) closePipes() {
-	for _, pipe := range p.ours {
-		_ = pipe.Close() // Nothing is left to write.
-	}
 }
 
 // Close ends the script and all that it has started, and waits for that.

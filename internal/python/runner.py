@@ -160,13 +160,13 @@ def watch(worker: int) -> NoReturn:
             ended = os.waitpid(worker, 0)
             break
         os.read(wake, 64)
-    with contextlib.suppress(OSError):
-        os.killpg(worker, signal.SIGKILL)
-    # Those that have left the worker's group become children of this process as their parents die.
+    # On Linux the worker's descendants become children of this process as their parents die.
     while orphans := children():
         for orphan in orphans:
             os.kill(orphan, signal.SIGKILL)
             os.waitpid(orphan, 0)
+    if select.select([LIFELINE], [], [], 0)[0]:
+        os.killpg(0, signal.SIGKILL)
     code = os.waitstatus_to_exitcode(ended[1])
     os._exit(code if code >= 0 else 128 - code)
 
@@ -176,7 +176,6 @@ def main() -> None:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     worker = os.fork()
     if worker == 0:
-        os.setpgid(0, 0)
         os.close(LIFELINE)
         work()
     watch(worker)

@@ -57,8 +57,11 @@ func withNulls(sql string, nulls []string) string {
 	var text strings.Builder
 	done, marks := 0, 0
 	for c := cursor(lex(sql)); len(c) > 0; c = c[1:] {
-		name, end := "", c[0].end()
+		var name string
+		end := c[0].end()
 		switch {
+		case c[0].offset < done:
+			continue
 		case c[0].is("?"):
 			marks++
 			name = strconv.Itoa(marks)
