@@ -235,6 +235,10 @@ var headerComment = regexp.MustCompile(`^(?:\s+[|>][-+\d]*)?(\s+#.*)`)
 func (p *patcher) replace(old part, want *Value, path []string) {
 	start, end := old.body, p.lineEnd(old.end)
 	text := block(want, path, p.column(old.start), p.column(old.body))
+	// Values that are aligned stay so.
+	if n := old.value; n.Kind == yaml.ScalarNode && want.Kind == Scalar && !isEmpty(n) && n.Anchor == "" && p.start(n) < p.lineEnd(start) {
+		text = p.text[start:p.start(n)] + text[1:]
+	}
 	comment := p.text[old.end:end]
 	if header := p.text[start:p.lineEnd(start)]; p.lineEnd(start) < end && headerComment.MatchString(header) {
 		comment = headerComment.FindStringSubmatch(header)[1] + comment

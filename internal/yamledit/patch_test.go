@@ -21,8 +21,8 @@ func parse(t testing.TB, text string) *File {
 func TestPatchWritesWhatAPersonWould(t *testing.T) {
 	for name, c := range map[string][2]string{
 		"a value": {
-			"a:\n  F:\n    client:   010  # as typed\n    n: 1   # small\n",
-			"a:\n  F:\n    client:   010  # as typed\n    n: 2   # small\n"},
+			"a:\n  F:\n    client:   010  # as typed\n    n:        1   # small\n",
+			"a:\n  F:\n    client:   010  # as typed\n    n:        2   # small\n"},
 		"a key in brackets": {
 			"a:\n  F:\n    source: { connection: 'ERP' }  # ours\n",
 			"a:\n  F:\n    source: { connection: 'ERP', container: public }  # ours\n"},

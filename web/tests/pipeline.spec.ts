@@ -64,7 +64,7 @@ async function run(page: Page, name: string, state: string, action = "Run") {
 const palette = (page: Page, item: string) => button(page.getByRole("complementary", { name: "Palette" }), item);
 
 const drop = (page: Page, item: string, x: number, y: number) =>
-  palette(page, item).dragTo(page.locator(".canvas"), { targetPosition: { x, y } });
+  palette(page, item).dragTo(page.locator(".canvas"), { targetPosition: { x, y }, steps: 3 });
 
 async function wire(page: Page, from: string, port: string, to: string) {
   const wires = await page.locator(".react-flow__edge").count();
@@ -86,7 +86,7 @@ async function transformations(page: Page) {
   await drop(page, "customers", 150, 330);
   await expect(preview).toContainText("Basalt Foods");
   await expect(preview).not.toContainText("private");
-  await palette(page, "Join").dragTo(box(page, "sales_items"));
+  await palette(page, "Join").dragTo(box(page, "sales_items"), { steps: 3 });
   await wire(page, "customers", "Output", "joined");
   await field(page, "Type").selectOption("left");
   await field(page, "Using").fill("customer_id,");
@@ -112,7 +112,8 @@ async function chains(page: Page) {
   await field(settings, "Connection").selectOption("MAIL");
   await field(settings, "To").fill("data-team@example.com,");
   await drop(page, "RF_SD_DELTA", 150, 300);
-  await palette(page, "TF_SD_ORDERS").dragTo(box(page, "RF_SD_DELTA"));
+  await palette(page, "TF_SD_ORDERS").dragTo(box(page, "RF_SD_DELTA"), { steps: 3 });
+  await expect(page.locator(".react-flow__edge")).toHaveCount(1);
   await field(settings, "Add a setting").selectOption("retry");
   await field(settings, "Times").fill("3");
   await field(settings, "Wait").fill("15s");

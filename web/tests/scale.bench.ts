@@ -28,8 +28,9 @@ async function frames(page: Page, what: string, selector: string, pixels: number
 }
 
 test("a large project", async ({ page }) => {
+  const planned = page.waitForResponse(/\/plan/);
   await time("monitor: open, with nothing cached", () => page.goto(setting("BENCH_LINK")), row(page, "TF_CLEAN_0"));
-  await page.waitForResponse(/\/plan/).catch(() => undefined);
+  await planned;
   await frames(page, "monitor: scroll", ".list", 40);
   await time("monitor: filter", () => field(page, "Filter by name").fill("SP_199"), row(page, "SP_199"));
   await time(

@@ -60,11 +60,17 @@ function Drawing({ label, boxes, wires, selected, onSelect, editing }: Props) {
 
   const fit = useEffectEvent(() => void flow.setViewport(viewportFor(nodes, frame.current!, selected)));
   useEffect(() => {
-    const observer = new ResizeObserver(() => fit());
+    // The height changes whenever a message comes or goes below, which is no reason to move the view.
+    let width = 0;
+    const observer = new ResizeObserver(() => {
+      if (width !== frame.current?.clientWidth && frame.current) fit();
+      width = frame.current?.clientWidth ?? 0;
+    });
     observer.observe(frame.current!);
     return () => observer.disconnect();
   }, [places]);
 
+  const acceptDrag = (event: DragEvent) => editing && event.preventDefault();
   const onDrop = (event: DragEvent) => {
     event.preventDefault();
     const item = event.dataTransfer.getData(paletteType);
@@ -82,7 +88,8 @@ function Drawing({ label, boxes, wires, selected, onSelect, editing }: Props) {
     <div
       ref={frame}
       className={editing ? "canvas editable" : "canvas"}
-      onDragOver={(event) => editing && event.preventDefault()}
+      onDragEnter={acceptDrag}
+      onDragOver={acceptDrag}
       onDrop={onDrop}
       onKeyDown={onKeyDown}
     >

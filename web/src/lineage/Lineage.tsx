@@ -111,7 +111,7 @@ function Drawing({ graph, focus, space, setFocus }: { graph: Graph; focus: strin
   }
   return (
     <div className="stage">
-      <Canvas label="Lineage" boxes={boxes} wires={shown.edges} selected={selected} onSelect={select} />
+      <Canvas key={`${focus} ${space}`} label="Lineage" boxes={boxes} wires={shown.edges} selected={selected} onSelect={select} />
       {node && <Details node={node} graph={graph} trace={node.id === focus ? undefined : () => setFocus(node.id)} />}
     </div>
   );
