@@ -26,6 +26,8 @@ func (f *fixture) ids(table connector.Table, where connector.Condition) []string
 func findsRowsAskedFor(f *fixture, values []Value) {
 	items := f.items("items", 9)
 	f.Exec("update items set label = null where id = 9")
+	f.Exec("update items set label = '20241231' where id < 3")
+	f.Exec("update items set label = '2026-01-31 12:00:00' where id = 4")
 	id, label, amount := items.Columns[0], items.Columns[1], items.Columns[2]
 	third, untestable := test(label, connector.In, "the label of item 3", `' or ''='`, `\' or 1=1 -- ?`), connector.Condition{}
 	for _, c := range []struct {
@@ -34,6 +36,7 @@ func findsRowsAskedFor(f *fixture, values []Value) {
 	}{
 		{third, "[3]"},
 		{test(label, connector.IsNull), "[9]"},
+		{join(connector.And, test(label, connector.GreaterOrEqual, "2025"), test(id, connector.In, "1", "4")), "[4]"}, // as a cursor in text asks
 		{join(connector.And, test(id, connector.Greater, "2"), test(amount, connector.LessOrEqual, "4")), "[3 4]"},
 		{join(connector.Or, third, test(amount, connector.Less, "2")), "[1 3]"},
 		{join(connector.And, join(connector.Or, third, untestable), test(id, connector.In, "5", "6")), "[5 6]"},

@@ -36,6 +36,9 @@ func writeTest(test sqldb.Test) string {
 	case int64:
 		return test.On(column)
 	case string:
+		if test.Operator != connector.In {
+			return fmt.Sprintf("(%s or %s < '')", test.On(column), column) // Numbers sort before all text.
+		}
 		test.Values = spellings(test.Values)
 		return test.On(column)
 	case sqldb.Decimal:
