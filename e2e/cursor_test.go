@@ -172,3 +172,9 @@ func TestFiltersReachTheSource(t *testing.T) {
 		})
 	}
 }
+
+func TestAFieldOfJSONIsNotTakenForTheColumnOfItsName(t *testing.T) {
+	r := replicate(t, `create table t (id int primary key, doc jsonb); insert into t values (1, '{"id": 2}'), (2, '{"id": 3}')`, "objects: [{name: t, filter: doc.id = 2}]")
+	r.Run("RF")
+	r.agree("select 1", "select id from t")
+}

@@ -20,7 +20,6 @@ const mostValues = 1000
 // Pushdown returns as much of a condition on a table's columns as a source can
 // test: a condition that holds for at least the rows for which the SQL does. It
 // works out constant parts, such as current_date - 1, with args for parameters.
-// A column is known by the last part of its name.
 func Pushdown(ctx context.Context, conn *duck.Conn, condition sqlast.Node, table connector.Table, args ...any) (connector.Condition, error) {
 	p := &pusher{ctx: ctx, conn: conn, table: table, names: table.Schema().Names(), args: args}
 	return p.condition(condition), p.err
@@ -81,8 +80,9 @@ func (p *pusher) condition(n sqlast.Node) connector.Condition {
 }
 
 func (p *pusher) column(n sqlast.Node) *connector.Column {
-	if path := n.Path(); n.Class() == "COLUMN_REF" {
-		if i := ident.Index(p.names, path[len(path)-1]); i >= 0 {
+	// A longer name may be a field of a JSON value, as payload.id is.
+	if path := n.Path(); n.Class() == "COLUMN_REF" && len(path) == 1 {
+		if i := ident.Index(p.names, path[0]); i >= 0 {
 			return &p.table.Columns[i]
 		}
 	}
@@ -115,7 +115,7 @@ func (p *pusher) varies(expression sqlast.Node) (varies bool) {
 		switch n.Class() {
 		case "", "CONSTANT", "CAST", "TYPE", "PARAMETER", "OPERATOR":
 		case "COLUMN_REF": // current_date parses as one.
-			varies = varies || p.column(n) != nil || (incremental.Functions{}).Impurity(n) == ""
+			varies = varies || len(n.Path()) > 1 || p.column(n) != nil || (incremental.Functions{}).Impurity(n) == ""
 		case "FUNCTION":
 			path := n.Path()
 			varies = varies || slices.Contains(volatile, n.Function()) || len(path) > 1 && ident.Index(p.names, path[0]) >= 0
