@@ -87,11 +87,25 @@ func (c *Cursor) Latest(v *change.Vector, latest Point) (Point, error) {
 		horizon = time.Now().Add(defaultLookback).UnixMicro()
 	}
 	err := c.each(v, func(p Point) {
-		if c.numeric() || p.value <= horizon {
-			latest = Later(latest, p)
+		if Later(latest, p) != latest && c.moment(p) <= horizon {
+			latest = p
 		}
 	})
 	return latest, err
+}
+
+// moment returns the time that a point stands for, or 0 for a number that spells none.
+func (c *Cursor) moment(p Point) int64 {
+	switch {
+	case !c.numeric():
+		return p.value
+	case p.value >= 1e7 && p.value < 1e8:
+		p.value *= 1e6 // a day, like 20260131
+	case p.value < 1e13 || p.value >= 1e14:
+		return 0
+	}
+	t, _ := time.Parse(packedTime, p.String())
+	return max(t.UnixMicro(), 0)
 }
 
 // Earliest returns the earliest of a point and a vector's values.
