@@ -180,3 +180,20 @@ func TestAFieldOfJSONIsNotTakenForTheColumnOfItsName(t *testing.T) {
 	r.Run("RF")
 	r.agree("select 1", "select id from t")
 }
+
+func TestACursorOfOneConnectionSaysNothingOfAnother(t *testing.T) {
+	t.Parallel()
+	p := NewProject(t, strings.Replace(sqliteFlow(byCursor("")), "{SRC:", "{OTHER: {type: sqlite, path: other.db}, SRC:", 1))
+	for _, file := range []string{"src", "other"} {
+		p.SQLite(file+".db", "create table t (id integer primary key, v text, stamp text); insert into t values (1, '"+file+"', '2020-01-01'), (2, '', '2026-01-01')")
+	}
+	p.Run("RF")
+	p.Edit("connection: SRC", "connection: OTHER")
+	if p.Run("RF"); p.Value("select v from t where id = 1") != "other" {
+		t.Error("the row is still that of the first connection")
+	}
+	p.SQLite("other.db", "update t set v = 'new', stamp = '2026-01-01' where id = 2")
+	if run := p.Run("RF"); run.Objects[0].Load != api.DeltaLoad || run.Rows.Updated != 1 {
+		t.Errorf("got %+v", run.Objects[0])
+	}
+}

@@ -40,8 +40,10 @@ type object struct {
 	// lane is nil unless the source captures the changes, and cursor unless that is the method.
 	lane   *lane
 	cursor *cursor.Cursor
-	spec   shape.Spec
-	shape  *shape.Shape
+	// connection is the source's, if the object is polled.
+	connection string
+	spec       shape.Spec
+	shape      *shape.Shape
 	// seen is for its record. Waiting are new columns that wait for a deploy, and renamed gives old names by new.
 	seen, waiting []string
 	renamed       map[string]string
@@ -224,7 +226,7 @@ func (o *object) bind(ctx context.Context, conn *duck.Conn, f Flow, r *Runner) e
 func (o *object) record(c controls) record {
 	return record{
 		Source: o.table.Ref, Recipe: o.shape.Recipe, Columns: o.shape.Source.Columns, Seen: o.seen, Masks: o.shape.Masks, Stamp: o.coverage.Stamp, Request: c.Requests,
-		Method: o.method, Column: o.spec.Cursor, Polled: o.polled(),
+		Method: o.method, Column: o.spec.Cursor, Polled: o.polled(), Connection: o.connection,
 		Kept: collects(o.ReplicationObject), Partial: o.LoadType == project.DeltaOnly && (o.prior == nil || o.prior.Partial && !o.reloading()),
 	}
 }

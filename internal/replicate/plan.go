@@ -49,7 +49,9 @@ func (r *Runner) survey(ctx context.Context, p *plan, rematch bool, notify func(
 		return err
 	}
 	for _, o := range p.objects {
-		o.lane = p.lane(o.method)
+		if o.lane = p.lane(o.method); o.polled() {
+			o.connection = p.Source.Connection
+		}
 		o.exact = o.method == connector.Log && (o.lane != nil || p.Source.Connection == "")
 		// With its old rows, a local table tells exactly which have left the filter or a key of the flow's own.
 		o.coverage.LooseKey = o.exact && o.lane == nil && (len(o.Key) > 0 || o.Filter.Text != "" || o.Delta.DeletedWhen.Text != "")
@@ -94,9 +96,9 @@ func (r *Runner) bind(ctx context.Context, p *plan) error {
 // cover finds out for each table and draft whether the source still has all the changes that it lacks.
 func (p *plan) cover(ctx context.Context, saved progress) error {
 	for _, o := range p.objects {
-		o.position, o.gap = o.standing(saved, o.live, o.prior)
+		o.position, o.gap = p.standing(saved, o, o.live, o.prior)
 		o.gap = cmp.Or(o.gap, o.lost)
-		o.draftPosition, o.draftGap = o.standing(saved, o.draft, o.drafted)
+		o.draftPosition, o.draftGap = p.standing(saved, o, o.draft, o.drafted)
 	}
 	for _, l := range p.lanes {
 		if err := l.cover(ctx, slices.DeleteFunc(slices.Clone(p.objects), func(o *object) bool { return o.err != nil || o.lane != l })); err != nil {
@@ -112,9 +114,13 @@ func (p *plan) cover(ctx context.Context, saved progress) error {
 }
 
 // standing returns a table's position, or why it can't take changes.
-func (o *object) standing(saved progress, t *store.Table, r *record) (position change.Position, gap string) {
-	if o.err == nil && r != nil && (r.Method != o.method || r.Column != o.spec.Cursor) {
+func (p *plan) standing(saved progress, o *object, t *store.Table, r *record) (position change.Position, gap string) {
+	switch {
+	case o.err != nil || r == nil:
+	case r.Method != o.method || r.Column != o.spec.Cursor:
 		return 0, notCaptured
+	case ident.Fold(r.Connection) != ident.Fold(o.connection) && p.Project.Connection(r.Connection) != nil: // One that is gone is taken to be renamed.
+		return 0, "it was loaded from another connection"
 	}
 	return saved.of(t, r)
 }

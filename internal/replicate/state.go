@@ -127,6 +127,8 @@ type record struct {
 	Polled bool   `json:"polled,omitempty"`
 	Token  string `json:"token,omitempty"`
 	Stale  string `json:"stale,omitempty"`
+	// Connection is the one that gave the token.
+	Connection string `json:"connection,omitempty"`
 	// Subscribed is set while the source keeps changes for the token.
 	Subscribed bool `json:"subscribed,omitempty"`
 	// Counted is when all keys were last compared with the source's.
