@@ -105,9 +105,10 @@ func (o *object) checkMasks(flow ident.Name) error {
 	return nil
 }
 
+// rekeyed reports whether the stored keys can't be made the new ones. A local table's can be masked where they are.
 func (o *object) rekeyed() bool {
 	return o.prior != nil && slices.ContainsFunc(o.shape.Target.Key, func(name string) bool {
-		return o.prior.Masks[name] != "" && o.prior.Masks[name] != o.shape.Masks[name]
+		return (o.prior.Masks[name] != "" || o.outbound()) && o.prior.Masks[name] != o.shape.Masks[name]
 	})
 }
 

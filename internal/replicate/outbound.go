@@ -76,9 +76,14 @@ func (p *plan) inspect(ctx context.Context) error {
 }
 
 func (o *object) stand(p *plan, s connector.Standing) {
+	// What the target could not look at may be just as it was, so the source has to go on keeping its changes.
+	if o.err = s.Problem; o.err != nil {
+		return
+	}
+	// The flow may have written the table under another name, as before its connection was renamed.
 	own := recordOf(o.live, p.Name)
-	o.filled = s.Filled || s.Written != 0 && o.live != nil && o.live.Rows > 0
-	o.foreign = s.Filled && s.Written == 0 || own != nil && own.Foreign
+	o.filled = s.Filled || s.Written > 0 && o.live == nil || s.Written != 0 && o.live != nil && o.live.Rows > 0
+	o.foreign = s.Filled && s.Written == 0 || own != nil && own.Foreign || o.filled && o.prior == nil && o.keeps()
 	switch {
 	case o.prior == nil || o.intended != 0:
 	case s.Written == 0:
@@ -88,7 +93,7 @@ func (o *object) stand(p *plan, s connector.Standing) {
 	case o.prior.Output != toJSON(p.Target.Output):
 		o.lost = "the target's format changed"
 	}
-	o.written, o.err = s.Written, cmp.Or(s.Problem, o.checkTarget(p.Flow), o.checkOutbound(p))
+	o.written, o.err = s.Written, cmp.Or(o.checkTarget(p.Flow), o.checkOutbound(p))
 }
 
 // checkOutbound refuses what needs the target's rows, if those can't be read.

@@ -1,0 +1,40 @@
+package e2e
+
+import "testing"
+
+const ignoringDeletes = "objects: [{name: t, deletes: ignore}]"
+
+func TestATableThatCannotBeWrittenKeepsItsPlace(t *testing.T) {
+	o := sendOut(t, plain, direct+"write: upsert\n"+objectT)
+	o.send("select")
+	o.out.Exec("alter table t add x int not null default 1; alter table t alter x drop default")
+	o.db.Exec("delete from t where id = 1")
+	o.Weir("run", "OUT").Expect(1, "its column x needs a value")
+	o.out.Exec("alter table t drop x")
+	if got := o.send("select"); got != "delta 0/0/1" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestKeptRowsSurviveAnotherNameForTheirTable(t *testing.T) {
+	for name, objects := range map[string]string{"deletes ignored": ignoringDeletes, "delta only": "load_type: delta_only\n" + objectT} {
+		t.Run(name, func(t *testing.T) {
+			o := sendOut(t, plain, direct+objects)
+			o.send("select")
+			o.send("update t set v = 'x'; delete from t where id = 1")
+			before := o.out.Value("select count(*) from t")
+			o.Edit("{connection: DWH}", "{connection: DWH, container: public}")
+			o.Weir("run", "OUT").Expect(1, "holds rows from elsewhere", "set write:")
+			o.arrived("select "+before, "select count(*) from t")
+		})
+	}
+}
+
+func TestAKeyThatIsMaskedLaterDoesNotDoubleKeptRows(t *testing.T) {
+	o := sendOut(t, plain, direct+"objects: [{name: t, deletes: ignore, columns: [id, v]}]\n--\nsettings: {mask_key: 0123456789abcdef0123456789abcdef}")
+	o.send("select")
+	o.Edit("[id, v]", "[{name: id, mask: hash}, v]")
+	o.Weir("run", "OUT").Expect(1, "no longer masked as it was", "--allow-data-loss")
+	o.OK("reload", "OUT", "--allow-data-loss")
+	o.arrived("select 64, v from t", "select length(id), v from t")
+}
