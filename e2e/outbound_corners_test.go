@@ -1,6 +1,9 @@
 package e2e
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 const ignoringDeletes = "objects: [{name: t, deletes: ignore}]"
 
@@ -37,4 +40,30 @@ func TestAKeyThatIsMaskedLaterDoesNotDoubleKeptRows(t *testing.T) {
 	o.Weir("run", "OUT").Expect(1, "no longer masked as it was", "--allow-data-loss")
 	o.OK("reload", "OUT", "--allow-data-loss")
 	o.arrived("select 64, v from t", "select length(id), v from t")
+}
+
+func TestTwoRowsWithOneKeyAreNotSentAsOne(t *testing.T) {
+	const objects, files = "objects: [{name: t, key: [v]}]", " to files"
+	for name, flow := range map[string]string{"direct": direct + objects, "local": objects + "\n--\n" + inward, "direct" + files: direct + objects} {
+		t.Run(name, func(t *testing.T) {
+			o := sendOut(t, plain+"alter table t replica identity full; insert into t values (4, 'a')", flow)
+			twins := []string{"insert into t values (5, 'e'), (6, 'e')", "insert into t values (7, 'b')"}
+			if strings.HasSuffix(name, files) {
+				o.Edit(`{type: postgres, url: "${OUT}"}`, "{type: files, url: out}")
+				twins = twins[:1]
+			}
+			o.Weir("run", "+OUT").Expect(1, "two rows have the key v = a")
+			o.send("delete from t where id = 4")
+			for _, sql := range twins {
+				o.db.Exec(sql)
+				o.Weir("run", "+OUT").Expect(1, "two rows have the key v = ")
+				if got := o.send("update t set v = id where id > 5"); !strings.HasPrefix(got, "delta") {
+					t.Errorf("got %s", got)
+				}
+			}
+			if !strings.HasSuffix(name, files) {
+				o.arrived("select * from t", "select * from t")
+			}
+		})
+	}
 }

@@ -11,7 +11,6 @@ import (
 	"weir/internal/cursor"
 	"weir/internal/diff"
 	"weir/internal/duck"
-	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/store"
 )
@@ -48,10 +47,8 @@ func (a *applier) census(ctx context.Context, t *track, snapshot connector.Snaps
 		return earliest, err
 	}
 	if len(t.Key) > 0 {
-		if twice, err := a.session.Texts(ctx, diff.Duplicate(counted, key)); err != nil {
+		if err := store.CheckKey(ctx, a.session.Conn, counted, key); err != nil {
 			return earliest, err
-		} else if len(twice) > 0 {
-			return earliest, fault.New("%w", &store.DuplicateKey{Key: twice[0]}).Fix("make the rows unique, or set a key: that tells them apart")
 		}
 	}
 	columns, differs := t.shape.Target.KeyColumns(), "false"

@@ -64,7 +64,7 @@ func (r *run) copyPart(p *plan, l *load, snapshot connector.Snapshot, part part)
 		})
 	}
 	if l.sends() {
-		if err := l.sendPart(p, session.Conn, &part, rows); err != nil {
+		if err := r.sendPart(p, l, session.Conn, &part, rows); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package replicate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -39,6 +40,8 @@ func (a *applier) deliver(ctx context.Context) error {
 		}
 		if concernsFlow(err) {
 			return err
+		} else if _, twice := errors.AsType[*store.DuplicateKey](err); twice {
+			a.halt(t, err)
 		} else if err != nil {
 			a.drop(t, err)
 		} else if d.Count > 0 {
@@ -112,6 +115,11 @@ func (a *applier) pack(ctx context.Context, t *track) (d connector.Delivery, err
 	if d.Count, err = tx.Exec(ctx, "create or replace temp table "+packed+" as "+changes); err != nil {
 		return d, err
 	}
+	if t.coverage.LooseKey {
+		if err := store.CheckKey(ctx, tx.Conn, packed, t.shape.Target.Key); err != nil {
+			return d, err
+		}
+	}
 	counts := fmt.Sprintf("select count_if(%[1]s = %[2]d)::bigint, count_if(%[1]s = %[3]d)::bigint from %[4]s", change.OpColumn, change.Insert, change.Update, packed)
 	err = tx.Each(ctx, counts, func(row *duck.Rows) error {
 		t.counts = change.Counts{Inserted: row.Int(0), Updated: row.Int(1), Deleted: d.Count - row.Int(0) - row.Int(1)}
@@ -122,6 +130,7 @@ func (a *applier) pack(ctx context.Context, t *track) (d connector.Delivery, err
 	}
 	d.Destination = a.plan.destination(t.object, t.sequence())
 	d.Exact = t.exact && (t.coverage.LooseKey || !t.shape.Filters()) && !t.keeps()
+	d.Unproven = d.Exact && t.coverage.LooseKey
 	d.Changes = a.changesOf(ctx, d.Destination, "from "+packed)
 	return d, tx.Commit(ctx)
 }
@@ -235,6 +244,11 @@ func (a *applier) sendDraft(ctx context.Context, p *publication) (err error) {
 	}
 	if rows == 0 && p.filled && p.guardsRows() && p.reason != string(truncated) {
 		return fault.New("%s gives no rows, and loading it would empty %s", p.table.Ref, p.Target).Fix("if that is right, set allow_empty: true")
+	}
+	if p.provesKey(a.plan) {
+		if err := a.store.View(ctx, func(tx *store.Tx) error { return tx.CheckKey(ctx, tx.Draft(p.Target)) }); err != nil {
+			return err
+		}
 	}
 	in := p.outcome(a.plan)
 	if in.Rows = rows; d.Write != project.Replace && p.live != nil {

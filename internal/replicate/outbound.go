@@ -124,13 +124,51 @@ func (l *load) destination(p *plan) connector.Destination {
 }
 
 // sendPart has the target take a partition's rows.
-func (l *load) sendPart(p *plan, conn *duck.Conn, part *part, rows connector.Rows) error {
+func (r *run) sendPart(p *plan, l *load, conn *duck.Conn, part *part, rows connector.Rows) error {
+	shaped := l.shape.Pipe(l.ctx, conn, rows)
+	if l.provesKey(p) {
+		shaped = r.notingKeys(l, shaped)
+	}
 	return p.target.Load(l.ctx, l.destination(p), part.Number, func(emit connector.Emit) error {
-		return l.shape.Pipe(l.ctx, conn, rows)(func(batch *change.Batch) error {
+		return shaped(func(batch *change.Batch) error {
 			part.Sent += int64(batch.Len())
 			return emit(batch)
 		})
 	})
+}
+
+// provesKey reports whether neither the source nor the target would notice that two of the load's rows share a key.
+func (l *load) provesKey(p *plan) bool {
+	return !p.readable() && len(l.Key) > 0 && (!slices.Equal(l.table.Key, l.sourceKey) || p.Files)
+}
+
+// notingKeys leaves the keys of the rows that pass in the load's draft.
+func (r *run) notingKeys(l *load, rows connector.Rows) connector.Rows {
+	schema := l.shape.Target
+	insert := l.draft.Insert("(" + duck.NoRows(schema.Columns) + ") union all by name from " + duck.Appended)
+	return func(emit connector.Emit) error {
+		return r.store.Update(l.ctx, nil, func(tx *store.Tx) error {
+			appender, err := tx.Appender(insert, change.Carriers(schema.KeyColumns()))
+			if err != nil {
+				return err
+			}
+			defer appender.Close()
+			keys := &change.Batch{Vectors: make([]change.Vector, len(schema.Key))}
+			err = rows(func(batch *change.Batch) error {
+				for i, name := range schema.Key {
+					keys.Vectors[i] = batch.Vectors[schema.Index(name)]
+				}
+				if err := appender.Append(l.ctx, keys); err != nil {
+					return err
+				}
+				return emit(batch)
+			})
+			if err != nil {
+				return err
+			}
+			return appender.Flush(l.ctx)
+		})
+	}
 }
 
 // sends reports whether the load's rows go to another system. Those of a verification stay here.

@@ -6,6 +6,7 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/diff"
+	"weir/internal/duck"
 	"weir/internal/fault"
 	"weir/internal/ident"
 )
@@ -87,12 +88,21 @@ func (tx *Tx) CheckKey(ctx context.Context, t *Table) error {
 	return tx.refuseDuplicate(ctx, t, diff.Duplicate("("+t.Current()+")", t.Key))
 }
 
+// CheckKey does the same for any relation.
+func CheckKey(ctx context.Context, conn *duck.Conn, rows string, key []string) error {
+	return refuseDuplicate(ctx, conn, diff.Duplicate(rows, key))
+}
+
 func (tx *Tx) refuseDuplicate(ctx context.Context, t *Table, labels string) error {
-	found, err := tx.Texts(ctx, labels)
+	return fault.At(t.Name.String(), refuseDuplicate(ctx, tx.Conn, labels))
+}
+
+func refuseDuplicate(ctx context.Context, conn *duck.Conn, labels string) error {
+	found, err := conn.Texts(ctx, labels)
 	if err != nil || len(found) == 0 {
 		return err
 	}
-	return fault.At(t.Name.String(), fault.New("%w", &DuplicateKey{found[0]}).Fix("make the rows unique, or set a key: that tells them apart"))
+	return fault.New("%w", &DuplicateKey{found[0]}).Fix("make the rows unique, or set a key: that tells them apart")
 }
 
 // apply retires the rows that go, deletes them, and appends those that come.

@@ -17,8 +17,9 @@ import (
 // delivery is changes on their way into a table.
 type delivery struct {
 	*table
-	changes connector.Rows
-	parents []connector.Ref
+	changes  connector.Rows
+	unproven bool
+	parents  []connector.Ref
 	// referred is set if a foreign key of another delivery's table refers to this one's.
 	referred bool
 	merger   *merger
@@ -32,7 +33,7 @@ func (t *Target) Apply(ctx context.Context, deliveries []connector.Delivery) err
 	err := t.borrow(ctx, func(s *session) error {
 		all := make([]*delivery, len(deliveries))
 		for i, d := range deliveries {
-			all[i] = &delivery{table: &table{Destination: d.Destination}, changes: d.Changes.Watched(&ofSource)}
+			all[i] = &delivery{table: &table{Destination: d.Destination}, changes: d.Changes.Watched(&ofSource), unproven: d.Unproven}
 		}
 		if err := each(all, func(d *delivery) error { return s.receive(d, len(all) > 1) }); err != nil {
 			return err
@@ -172,10 +173,17 @@ func isDelete(t *table, batch *change.Batch, row int) bool {
 	return len(batch.Vectors) > len(t.fields) && change.Op(batch.Vectors[len(t.fields)].Int16(row)) == change.Delete
 }
 
-var deleted = fmt.Sprintf("%s.%s = %d", alias, ident.Quote(change.OpColumn), change.Delete)
+func staged(op change.Op) string {
+	return fmt.Sprintf("%s.%s = %d", alias, ident.Quote(change.OpColumn), op)
+}
+
+var deleted = staged(change.Delete)
 
 func (d *delivery) begin() (err error) {
-	if d.deletes && !d.referred {
+	if m := d.merger; d.unproven {
+		err = m.refuseShared(m.table, fmt.Sprintf("select %s from %s where %s and exists (select 1 from %s where %s)", List(m.key), m.from, staged(change.Insert), m.into, m.match))
+	}
+	if err == nil && d.deletes && !d.referred {
 		err = d.merger.remove(deleted)
 	}
 	switch {

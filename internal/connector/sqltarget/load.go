@@ -204,13 +204,17 @@ func (s *session) prepare(t *table, write project.Write) error {
 // checkUnique names a key that two of the draft's rows have.
 func (s *session) checkUnique(t *table) error {
 	exact := join(t.key, ", ", func(f Field) string { return cmp.Or(s.Exact(ident.Quote(f.Name), f), ident.Quote(f.Name)) })
-	shared := fmt.Sprintf("(select %s from %s group by %[1]s, %[3]s having count(*) > 1) d", List(t.key), Quoted(t.draft()), exact)
-	rows, err := s.query(fmt.Sprintf(s.Statements.First, "d.*", shared))
+	return s.refuseShared(t, fmt.Sprintf("select %s from %s group by %[1]s, %[3]s having count(*) > 1", List(t.key), Quoted(t.draft()), exact))
+}
+
+// refuseShared fails if a query for keys that two rows have gives any.
+func (s *session) refuseShared(t *table, keys string) error {
+	rows, err := s.query(fmt.Sprintf(s.Statements.First, "d.*", "("+keys+") d"))
 	if len(rows) == 0 {
 		return err
 	}
 	for i, name := range t.Key {
 		rows[0][i] = name + " = " + rows[0][i]
 	}
-	return fault.New("two rows have the key %s", strings.Join(rows[0], ", ")).Fix("set a key that tells them apart")
+	return fault.New("two rows have the key %s", strings.Join(rows[0], ", ")).Fix("make the rows unique, or set a key: that tells them apart")
 }
