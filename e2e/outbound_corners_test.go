@@ -67,3 +67,18 @@ func TestTwoRowsWithOneKeyAreNotSentAsOne(t *testing.T) {
 		})
 	}
 }
+
+func TestAKeptRowDoesNotLoseTheValueThatTheLogLeftOut(t *testing.T) {
+	const large = "alter table t add n int default 0; update t set v = (select string_agg(md5(n::text), '') from generate_series(1, 2000) n)"
+	for name, c := range map[string][2]string{
+		"as it is": {ignoringDeletes, "values (1, 64000, 1), (2, 64000, 1), (3, 64000, 1)"},
+		"computed": {"objects: [{name: t, deletes: ignore, columns: [id, n, {name: v, expression: upper(v)}]}]", "values (1, 64000, 0), (2, 64000, 1), (3, 64000, 1)"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := sendOut(t, plain+large, direct+c[0])
+			o.send("select")
+			o.send("update t set n = 1; delete from t where id = 1")
+			o.arrived(c[1], "select id, length(v), n from t")
+		})
+	}
+}

@@ -46,7 +46,7 @@ func (r *run) newApplier(ctx context.Context, p *plan, work work) (*applier, err
 	}
 	a := &applier{run: r, plan: p, work: work, tracks: work.tracks, session: session, committedAt: time.Now()}
 	for i, t := range a.tracks {
-		t.number = i
+		t.number, t.plan = i, p
 		if err := t.shape.Prepare(ctx, session.Conn); err != nil {
 			a.close()
 			return nil, err
@@ -269,7 +269,7 @@ func (a *applier) apply(ctx context.Context, tx *store.Tx, t *track, saved *prog
 	if t.counts = (change.Counts{}); !t.dirty() {
 		return nil
 	}
-	write, err := t.fold(ctx, tx, table, a.plan.source)
+	write, err := t.fold(ctx, tx, table)
 	if err != nil {
 		return err
 	}

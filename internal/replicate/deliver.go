@@ -108,7 +108,7 @@ func (a *applier) pack(ctx context.Context, t *track) (d connector.Delivery, err
 		return d, err
 	}
 	defer tx.Close()
-	changes, err := t.outgoing(ctx, tx, a.plan.source)
+	changes, err := t.outgoing(ctx, tx)
 	if err != nil {
 		return d, err
 	}
@@ -145,7 +145,7 @@ func (a *applier) changesOf(ctx context.Context, d connector.Destination, query 
 }
 
 // outgoing returns a query for the target's columns and the op of each change.
-func (t *track) outgoing(ctx context.Context, tx *store.Tx, source connector.Source) (string, error) {
+func (t *track) outgoing(ctx context.Context, tx *store.Tx) (string, error) {
 	key := t.shape.Target.Key
 	if len(key) == 0 {
 		return fmt.Sprintf("select *, %d::smallint as %s from (%s)", change.Insert, change.OpColumn, t.shape.Rows(t.staged())), nil
@@ -153,7 +153,7 @@ func (t *track) outgoing(ctx context.Context, tx *store.Tx, source connector.Sou
 	none := "(" + duck.NoRows(t.shape.Target.KeyColumns()) + ")"
 	rows, left, existed := "("+duck.NoRows(t.shape.Target.Columns)+")", none, none
 	if t.rows > 0 {
-		final, err := t.folded(ctx, tx, t.table, source)
+		final, err := t.folded(ctx, tx, t.table)
 		if err != nil {
 			return "", err
 		}
@@ -183,6 +183,9 @@ func (t *track) formerKeys(final string) (may, should string) {
 		keys := fmt.Sprintf("select %[1]s from %[2]s where %[3]s group by %[1]s having %[4]s", key, t.staged(), t.counted(), having)
 		if t.doubts != nil && t.doubts.settled != "" {
 			keys += " union select " + key + " from " + t.doubts.settled
+		}
+		if t.spared != "" {
+			keys += " except from " + t.spared
 		}
 		return "(" + t.shape.Keys("("+keys+")") + ")"
 	}

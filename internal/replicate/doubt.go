@@ -20,7 +20,6 @@ const mostDoubted = 500_000
 
 // doubts says which of a track's rows may have gone, or lost values, with no word in the log.
 type doubts struct {
-	plan *plan
 	// among has a Doubt's values by the list of its columns. The empty list stands for all rows.
 	among  map[string]map[string][]string
 	values int
@@ -39,15 +38,14 @@ func (a *applier) doubt(ctx context.Context, t *track, d connector.Doubt) error 
 	if t.out() || t.ignoresDeletes() && len(d.Nulled) == 0 {
 		return nil
 	}
-	unstored := func(name string) bool { _, ok := t.shape.Stored(name); return !ok }
-	if !a.plan.readable() || slices.ContainsFunc(t.shape.Source.Key, unstored) || slices.ContainsFunc(d.Nulled, t.shape.FiltersBy) {
+	if !a.plan.readable() || slices.ContainsFunc(t.shape.Source.Key, t.unstored) || slices.ContainsFunc(d.Nulled, t.shape.FiltersBy) {
 		a.drop(t, connector.Gap("a foreign key's cascade may have changed its rows, which the log leaves out"))
 		return nil
 	}
 	if t.doubts == nil {
-		t.doubts = &doubts{plan: a.plan, among: map[string]map[string][]string{}}
+		t.doubts = &doubts{among: map[string]map[string][]string{}}
 	}
-	maps.DeleteFunc(d.Among, func(name string, _ []string) bool { return unstored(name) })
+	maps.DeleteFunc(d.Among, func(name string, _ []string) bool { return t.unstored(name) })
 	t.doubts.add(d)
 	t.rows++
 	return a.stage(ctx, t, change.NewChanges(t.shape.Source.Schema().Columns))
@@ -68,7 +66,7 @@ func (d *doubts) add(doubt connector.Doubt) {
 }
 
 // settle asks the source for the rows in doubt, and returns the folded changes with what became of them.
-func (t *track) settle(ctx context.Context, tx *store.Tx, table *store.Table, source connector.Source, final string) (string, error) {
+func (t *track) settle(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
 	key := t.shape.Source.Key
 	t.doubts.settled = ""
 	doubted, err := t.doubted(ctx, tx, table, final)
@@ -81,7 +79,7 @@ func (t *track) settle(ctx context.Context, tx *store.Tx, table *store.Table, so
 			columns = append(columns, i)
 		}
 	}
-	found, err := t.fetch(ctx, tx, source, doubted, columns)
+	found, err := t.fetch(ctx, tx, doubted, columns)
 	if err != nil || found == "" {
 		return final, err
 	}
@@ -149,7 +147,7 @@ func (t *track) held(ctx context.Context, tx *store.Tx, table *store.Table, name
 	case table.Draft || !t.outbound():
 		return relation("(" + table.Current() + ")"), nil
 	}
-	query, fed, rows, err := t.doubts.plan.readBack(ctx, t.object, columns)
+	query, fed, rows, err := t.plan.readBack(ctx, t.object, columns)
 	if err != nil {
 		return "", err
 	}

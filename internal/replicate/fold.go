@@ -18,7 +18,7 @@ var (
 )
 
 // fold returns the write that has the effect of all staged changes.
-func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table, source connector.Source) (store.Write, error) {
+func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table) (store.Write, error) {
 	switch {
 	case t.rows == 0 && t.gone > 0:
 		return store.Write{Scope: store.Matching(t.goneKeys(), table.Key)}, nil
@@ -27,7 +27,7 @@ func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table, sour
 	case len(table.Key) == 0:
 		return store.Write{Rows: t.shape.Rows(t.staged())}, nil
 	}
-	final, err := t.folded(ctx, tx, table, source)
+	final, err := t.folded(ctx, tx, table)
 	where := func(condition string) string { return "(from " + final + " where " + condition + ")" }
 	write := store.Write{
 		Rows:   t.shape.Rows(where(adds)),
@@ -47,17 +47,17 @@ func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table, sour
 }
 
 // folded returns a temporary table with the changes that count, and all their values.
-func (t *track) folded(ctx context.Context, tx *store.Tx, table *store.Table, source connector.Source) (string, error) {
+func (t *track) folded(ctx context.Context, tx *store.Tx, table *store.Table) (string, error) {
 	query := t.latest()
-	if t.coverage.LooseKey {
+	if t.spared = ""; t.coverage.LooseKey {
 		query = t.net()
 	}
 	final, _, err := tx.Temporary(ctx, query)
 	if err == nil && len(t.unsent) > 0 {
-		final, err = t.fill(ctx, tx, table, source, final)
+		final, err = t.fill(ctx, tx, table, final)
 	}
 	if err == nil && t.doubts != nil {
-		final, err = t.settle(ctx, tx, table, source, final)
+		final, err = t.settle(ctx, tx, table, final)
 	}
 	return final, err
 }

@@ -20,6 +20,7 @@ const sequence = "_weir_sequence"
 // temporary table, which DuckDB moves to disk when a transaction is huge.
 type track struct {
 	*object
+	plan *plan
 	// table is as the pass found it.
 	table    *store.Table
 	position change.Position
@@ -38,6 +39,8 @@ type track struct {
 	// rows and bytes count what is staged, and unsent lists the columns that some of it lacks.
 	rows, bytes int64
 	unsent      []int
+	// spared, unless empty, is a temporary table with the keys of updates that lack values for good, whose rows stay as they are.
+	spared string
 	// gone counts the keys that a census at countedAt has not found in the source.
 	gone      int64
 	countedAt time.Time

@@ -21,7 +21,7 @@ const keysPerFetch = 5000
 // fill gives the folded changes the values that the log left out, and returns
 // them as a relation. A value comes from an earlier change of the same row,
 // or else from the stored row, and last from the source.
-func (t *track) fill(ctx context.Context, tx *store.Tx, table *store.Table, source connector.Source, final string) (string, error) {
+func (t *track) fill(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
 	key := t.shape.Source.Key
 	lacking := fmt.Sprintf("(from %s where %s and %s is not null)", final, adds, change.UnsentColumn)
 	stored, err := t.storedValues(ctx, tx, table, lacking)
@@ -47,9 +47,14 @@ func (t *track) fill(ctx context.Context, tx *store.Tx, table *store.Table, sour
 	if err != nil {
 		return "", err
 	}
-	fetched, err := t.fetch(ctx, tx, source, "(from "+filled+" where _weir_lost)", t.unsent)
+	fetched, err := t.fetch(ctx, tx, "(from "+filled+" where _weir_lost)", t.unsent)
 	if err != nil || fetched == "" {
 		return filled, err
+	}
+	if t.ignoresDeletes() {
+		if filled, err = t.salvage(ctx, tx, table, filled, fetched); err != nil {
+			return "", err
+		}
 	}
 	for n, i := range t.unsent {
 		values[n] = fmt.Sprintf("if(n._weir_found and %s, n.%s, f.%[2]s) as %[2]s", isUnsent("f.", i), ident.Quote(t.shape.Source.Columns[i].Name))
@@ -62,6 +67,41 @@ func (t *track) fill(ctx context.Context, tx *store.Tx, table *store.Table, sour
 		from %s f left join (select distinct on (%s) *, true as _weir_found from %s) n on %s`,
 		strings.Join(values, ", "), filled, ident.QuoteList(key), fetched, diff.Match("f", "n", key)))
 	return filled, err
+}
+
+// salvage is for rows that are to be kept, and whose missing values the source has deleted. It adds those that another
+// system holds to the fetched ones. An update that can't be made whole is left out of the changes that it returns.
+func (t *track) salvage(ctx context.Context, tx *store.Tx, table *store.Table, filled, fetched string) (string, error) {
+	key := t.shape.Source.Key
+	lost := fmt.Sprintf("(select %[1]s from %[2]s where _weir_lost except select %[1]s from %[3]s except select %[1]s from %[4]s where %[5]s = %[6]d)",
+		ident.QuoteList(key), filled, fetched, t.staged(), change.OpColumn, change.Insert)
+	if n, err := tx.Int(ctx, "select count(*) from "+lost); n == 0 || err != nil {
+		return filled, err
+	}
+	names := slices.Clone(key)
+	for _, i := range t.unsent {
+		names = append(names, t.shape.Source.Columns[i].Name)
+	}
+	if t.sends() && t.plan.readable() && !slices.ContainsFunc(names, t.unstored) {
+		held, err := t.held(ctx, tx, table, names)
+		if err == nil {
+			err = tx.Script(ctx, fmt.Sprintf("insert into %s by name select h.* from %s h semi join %s l on %s", fetched, held, lost, diff.Match("h", "l", key)))
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	var err error
+	if t.spared, _, err = tx.Temporary(ctx, "from "+lost); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("(select f.* from %s f anti join %s l on %s)", filled, t.spared, diff.Match("f", "l", key)), nil
+}
+
+// unstored reports whether the target lacks a source's column as it is.
+func (t *track) unstored(name string) bool {
+	_, ok := t.shape.Stored(name)
+	return !ok
 }
 
 func isUnsent(alias string, column int) string {
@@ -100,7 +140,7 @@ func (t *track) storedValues(ctx context.Context, tx *store.Tx, table *store.Tab
 
 // fetch reads the key and some columns of some rows from the source, into
 // a temporary table. It returns "" if there are no rows to ask for.
-func (t *track) fetch(ctx context.Context, tx *store.Tx, source connector.Source, rows string, columns []int) (string, error) {
+func (t *track) fetch(ctx context.Context, tx *store.Tx, rows string, columns []int) (string, error) {
 	wanted := t.shape.Source
 	texts := make([]string, len(wanted.Key))
 	for i, c := range wanted.Schema().KeyColumns() {
@@ -113,7 +153,7 @@ func (t *track) fetch(ctx context.Context, tx *store.Tx, source connector.Source
 	if err != nil || n == 0 {
 		return "", err
 	}
-	fetcher, ok := source.(connector.Fetcher)
+	fetcher, ok := t.plan.source.(connector.Fetcher)
 	if !ok {
 		return "", fault.New("the log of %s leaves out values, and the source can't be asked for them", wanted.Ref)
 	}
