@@ -3,6 +3,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"weir/internal/mysqltest"
 )
 
 const ignoringDeletes = "objects: [{name: t, deletes: ignore}]"
@@ -80,5 +82,21 @@ func TestAKeptRowDoesNotLoseTheValueThatTheLogLeftOut(t *testing.T) {
 			o.send("update t set n = 1; delete from t where id = 1")
 			o.arrived(c[1], "select id, length(v), n from t")
 		})
+	}
+}
+
+func TestACascadeSparesRowsFromElsewhere(t *testing.T) {
+	t.Parallel()
+	r := replicateMySQL(t, mysqltest.New(t), `create table g (id int primary key); insert into g values (1), (2);
+		create table p (id int primary key, g int, foreign key (g) references g (id) on delete cascade); insert into p values (1, 1), (2, 2);
+		create table t (id int primary key, p int, foreign key (p) references p (id) on delete cascade); insert into t values (1, 1)`,
+		objectT+"\nwrite: upsert\ntarget: {connection: COPY}")
+	r.Edit("connections:", "connections:\n  COPY: {type: sqlite, path: src.db}")
+	r.SQLite("src.db", "create table t (id integer primary key, p integer); insert into t values (9, 9)")
+	r.Run("RF")
+	r.db.Exec("delete from g where id = 2; delete from p where id = 1")
+	r.Run("RF")
+	if got := strings.Join(sqliteTexts(r.Project, "select id from t"), " "); got != "9" {
+		t.Errorf("the target has the rows %q", got)
 	}
 }

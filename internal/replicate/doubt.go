@@ -12,6 +12,7 @@ import (
 	"weir/internal/diff"
 	"weir/internal/duck"
 	"weir/internal/ident"
+	"weir/internal/project"
 	"weir/internal/store"
 )
 
@@ -42,13 +43,22 @@ func (a *applier) doubt(ctx context.Context, t *track, d connector.Doubt) error 
 		a.drop(t, connector.Gap("a foreign key's cascade may have changed its rows, which the log leaves out"))
 		return nil
 	}
+	maps.DeleteFunc(d.Among, func(name string, _ []string) bool { return t.unstored(name) })
+	if t.shares() && len(d.Nulled) == 0 && (len(d.Among) == 0 || t.doubts != nil && t.doubts.values > mostDoubted) {
+		a.monitor.warnOnce("%s: rows that a cascade has deleted may stay, since under write: %s they can't be told from rows from elsewhere", t.Target, t.Write)
+		return nil
+	}
 	if t.doubts == nil {
 		t.doubts = &doubts{among: map[string]map[string][]string{}}
 	}
-	maps.DeleteFunc(d.Among, func(name string, _ []string) bool { return t.unstored(name) })
 	t.doubts.add(d)
 	t.rows++
 	return a.stage(ctx, t, change.NewChanges(t.shape.Source.Schema().Columns))
+}
+
+// shares reports whether the table may hold rows that never were the source's.
+func (t *track) shares() bool {
+	return !t.table.Draft && (t.Write == project.Upsert || t.Write == project.Append) && (t.foreign || t.outbound())
 }
 
 func (d *doubts) add(doubt connector.Doubt) {
@@ -84,7 +94,7 @@ func (t *track) settle(ctx context.Context, tx *store.Tx, table *store.Table, fi
 		return final, err
 	}
 	var outcomes []string
-	if !t.ignoresDeletes() {
+	if !t.ignoresDeletes() && (!t.shares() || t.doubts.among[""] == nil) {
 		outcomes = append(outcomes, fmt.Sprintf("select d.*, %d::smallint as %s from %s d anti join %s f on %s", change.Delete, change.OpColumn, doubted, found, diff.Match("d", "f", key)))
 	}
 	if t.doubts.nulled {
