@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -98,5 +99,23 @@ func TestACascadeSparesRowsFromElsewhere(t *testing.T) {
 	r.Run("RF")
 	if got := strings.Join(sqliteTexts(r.Project, "select id from t"), " "); got != "9" {
 		t.Errorf("the target has the rows %q", got)
+	}
+}
+
+func TestAnErrorInSQLShowsNoHiddenValue(t *testing.T) {
+	for name, keys := range map[string]string{
+		"masked":   "columns: [id, {name: w, expression: 'v::int', mask: hash}]",
+		"excluded": "exclude: [v], filter: 'v::int > 0'",
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := sendOut(t, plain+"update t set v = id", direct+"objects: [{name: t, "+keys+"}]\n--\nsettings: {mask_key: 0123456789abcdef0123456789abcdef}")
+			o.send("select")
+			o.db.Exec("update t set v = 'confidential'")
+			failed := o.Weir("run", "OUT")
+			failed.Expect(1, "a value of v")
+			if all := fmt.Sprint(failed, o.OK("logs", "2"), o.OK("status", "OUT")); strings.Contains(all, "confidential") {
+				t.Errorf("it shows:\n%s", all)
+			}
+		})
 	}
 }

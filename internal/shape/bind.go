@@ -30,10 +30,13 @@ func (b *binder) bind(ctx context.Context, listed []project.Column) error {
 	if len(listed) == 0 {
 		return fault.New("no column of %s is left", b.Table.Ref).Fix("exclude fewer")
 	}
+	for _, name := range b.Object.Exclude {
+		b.hide(name)
+	}
 	types := make([]change.Type, len(listed))
 	for i, def := range listed {
-		if place := b.place(def.SourceColumn); place >= 0 && def.Mask != "" {
-			s.secret = append(s.secret, b.names[place])
+		if def.Mask != "" {
+			b.hide(def.SourceColumn)
 		}
 		var err error
 		if types[i], err = b.declaredType(ctx, def); err != nil {
@@ -53,6 +56,13 @@ func (b *binder) bind(ctx context.Context, listed []project.Column) error {
 		s.Target.Key = append(s.Target.Key, s.Target.Columns[i].Name)
 	}
 	return b.bindFilter(ctx)
+}
+
+// hide keeps the values of a source's column, if it has one of that name, out of errors.
+func (b *binder) hide(name string) {
+	if place := b.place(name); place >= 0 {
+		b.shape.secret = append(b.shape.secret, b.names[place])
+	}
 }
 
 // bindFilter joins filter and deleted_when, and hands the source as much of them as it can test.
@@ -114,6 +124,9 @@ func (b *binder) add(ctx context.Context, def project.Column, declared change.Ty
 	}
 	switch {
 	case def.Mask != "":
+		for _, name := range c.reads {
+			b.hide(name)
+		}
 		if b.shape.maskKey, err = b.MaskKey(); err != nil {
 			return err
 		}

@@ -55,7 +55,7 @@ func (b *binder) expression(ctx context.Context, sql project.SQL) (c column, t c
 		// The first part of a call's path may be a column too, as in name.upper().
 		if path := n.Path(); len(path) > 0 && (n.Class() == "COLUMN_REF" || len(path) > 1) {
 			if i := b.place(path[0]); i >= 0 {
-				b.used[b.names[i]] = true
+				b.used[b.names[i]], c.reads = true, append(c.reads, b.names[i])
 			} else if n.Class() == "COLUMN_REF" && unknown == nil && (incremental.Functions{}).Impurity(n) == "" {
 				_, unknown = Find(b.Table, path[0])
 			}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"weir/internal/change"
 	"weir/internal/connector"
@@ -49,8 +50,24 @@ func (s *Shape) secretKey() bool {
 	return slices.ContainsFunc(s.Source.Key, func(name string) bool { return slices.Contains(s.secret, name) })
 }
 
-// Redact takes the values of masked columns out of an error, and returns it.
+// secretsRead returns the secret columns that the user's SQL reads.
+func (s *Shape) secretsRead() []string {
+	read := slices.Clone(s.filtered)
+	for _, c := range s.columns {
+		read = append(read, c.reads...)
+	}
+	slices.Sort(read)
+	return slices.DeleteFunc(slices.Compact(read), func(name string) bool { return !slices.Contains(s.secret, name) })
+}
+
+// Redact takes the values of masked and excluded columns out of an error, and returns it.
 func (s *Shape) Redact(err error) error {
+	if failure, ok := errors.AsType[*duck.Error](err); ok && !failure.Machine {
+		if secrets := s.secretsRead(); len(secrets) > 0 {
+			failure.Message = fmt.Sprintf("the filter, an expression or a type fails on a row, and the cause is withheld since it may show a value of %s; "+
+				"use try_cast or try in the SQL, or correct the row", strings.Join(secrets, " or "))
+		}
+	}
 	if misfit, ok := errors.AsType[*connector.MisfitError](err); ok {
 		if s.secretKey() {
 			misfit.Key = ""

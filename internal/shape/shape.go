@@ -51,7 +51,7 @@ type Shape struct {
 	columns  []column
 	macros   []string
 	maskKey  string
-	// secret names the source's columns that are masked.
+	// secret names the source's columns that are masked or excluded.
 	secret []string
 }
 
@@ -61,7 +61,9 @@ type column struct {
 	value, lenient string
 	// source names the column from which it is made one to one, if any.
 	source string
-	tree   sqlast.Node
+	// tree is nil but for an expression, and reads names the source's columns in it.
+	tree  sqlast.Node
+	reads []string
 }
 
 // New binds a spec. The connection is used only for an object with SQL or types of its own.
