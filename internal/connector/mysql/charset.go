@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// charset turns a character set's bytes into UTF-8. It is UTF-8 itself if it has neither letters nor an encoding.
+// charset turns a character set's bytes into UTF-8.
 type charset struct {
 	name string
 	// letters has the character of each byte, or the replacement character.
@@ -78,10 +78,12 @@ func (c *conn) charsetNamed(ctx context.Context, name string) (*charset, error) 
 	return set, nil
 }
 
+func (c *charset) isUTF8() bool { return c == nil || c.letters == nil && c.encoding == nil }
+
 // decode returns data as UTF-8, which may lie in scratch, or false if it is not text in the set.
 func (c *charset) decode(scratch *[]byte, data []byte) (text []byte, ok bool) {
 	switch text = (*scratch)[:0]; {
-	case c == nil || c.letters == nil && c.encoding == nil:
+	case c.isUTF8():
 		return data, utf8.Valid(data)
 	case c.letters != nil:
 		for _, b := range data {

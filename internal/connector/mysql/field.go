@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"weir/internal/change"
 	"weir/internal/connector"
@@ -119,6 +120,15 @@ func clock(hours, minutes, seconds, micros uint64) int64 {
 	return int64((hours*60+minutes)*60+seconds)*microsPerSecond + int64(micros)
 }
 
+// daysUntil returns the first of a month as days since 1970, several times faster than package time.
+func daysUntil(year, month int) int64 {
+	// Years that begin in March end with their leap day, and 400 more keep year 0 positive.
+	const epoch = 719468 + 146097
+	months := uint((year+400)*12 + month - 3)
+	y, m := months/12, months%12
+	return int64(y*365+y/4-y/100+y/400+(153*m+2)/5) - epoch
+}
+
 // moment appends NULL for a day that no calendar has, such as 0000-00-00. In a key, that would make two rows one.
 func (f *field) moment(v *change.Vector, m moment) outcome {
 	if f.asText {
@@ -128,16 +138,16 @@ func (f *field) moment(v *change.Vector, m moment) outcome {
 		}
 		return f.print(v, text)
 	}
-	date := time.Date(m.year, time.Month(m.month), m.day, 0, 0, 0, 0, time.UTC)
-	switch exists := m.month >= 1 && m.month <= 12 && m.day >= 1 && (m.day <= 28 || date.Day() == m.day); {
+	days := daysUntil(m.year, m.month) + int64(m.day) - 1
+	switch exists := m.month >= 1 && m.month <= 12 && m.day >= 1 && (m.day <= 28 || days < daysUntil(m.year, m.month+1)); {
 	case !exists && f.inKey:
 		return unfit
 	case !exists:
 		v.AppendNull()
 	case f.kind == kindDate:
-		v.AppendInt32(int32(date.Unix() / 86400))
+		v.AppendInt32(int32(days))
 	default:
-		v.AppendInt64(date.UnixMicro() + m.micros)
+		v.AppendInt64(days*microsPerDay + m.micros)
 	}
 	return appended
 }
@@ -165,6 +175,10 @@ func (f *field) appendClock(text []byte, micros int64) []byte {
 
 // bytes appends a string of any kind.
 func (f *field) bytes(v *change.Vector, data []byte) outcome {
+	if f.kind == kindText && f.charset.isUTF8() && utf8.Valid(data) {
+		v.AppendBytes(data)
+		return appended
+	}
 	if len(data) < f.padded {
 		data = append(slices.Clip(data), make([]byte, f.padded-len(data))...)
 	}

@@ -98,6 +98,10 @@ func (c *logged) append(f *field, v *change.Vector, data []byte) outcome {
 	case kindBit:
 		return f.integer(v, bigEndian(data), len(data), true)
 	case kindDecimal:
+		if c.precision <= 18 && !f.asText {
+			v.AppendUnscaled(unscaled(data, c.precision, c.scale))
+			return appended
+		}
 		f.scratch = appendPacked(f.scratch[:0], data, c.precision, c.scale)
 		return f.decimal(v, f.scratch)
 	case kindFloat, kindDouble:
@@ -180,7 +184,26 @@ func loggedDuration(data []byte) int64 {
 // packedSize is the bytes of one side of a DECIMAL: four for nine digits.
 func packedSize(digits int) int { return digits/9*4 + (digits%9+1)/2 }
 
-// appendPacked writes a DECIMAL as the server prints it. Its first bit is set unless it is negative, and then all bits are flipped.
+var powersOfTen = [...]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9}
+
+// unscaled reads a DECIMAL of up to 18 digits. Its first bit is set unless it is negative, and then all bits are flipped.
+func unscaled(data []byte, precision, scale int) (x int64) {
+	flip, first := ^byte(int8(data[0])>>7), byte(0x80)
+	whole := precision - scale
+	for _, digits := range [...]int{whole % 9, min(whole/9, 1) * 9, whole / 18 * 9, min(scale/9, 1) * 9, scale / 18 * 9, scale % 9} {
+		var group int64
+		for range packedSize(digits) {
+			group, data, first = group<<8|int64(data[0]^flip^first), data[1:], 0
+		}
+		x = x*powersOfTen[digits] + group
+	}
+	if flip != 0 {
+		return -x
+	}
+	return x
+}
+
+// appendPacked writes a DECIMAL of any size as the server prints it.
 func appendPacked(text, data []byte, precision, scale int) []byte {
 	var own [32]byte
 	r := reader{rest: own[:copy(own[:], data)]}

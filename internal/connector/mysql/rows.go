@@ -219,7 +219,11 @@ func (r *rowsEvent) read(into image, present []byte) {
 			continue
 		}
 		if into[i].sent = true; !bit(nulls, n) {
-			into[i].data = r.bytes(r.columns[i].size + int(r.number(r.columns[i].prefix)))
+			size := r.columns[i].size
+			if prefix := r.columns[i].prefix; prefix > 0 {
+				size = int(r.number(prefix))
+			}
+			into[i].data = r.bytes(size)
 		}
 		n++
 	}

@@ -56,7 +56,7 @@ func (s *subscriber) flush() error {
 	if changes == nil || changes.Len() == 0 {
 		return nil
 	}
-	if s.pending = nil; changes.Full() {
+	if s.pending = nil; changes.Len() > change.BatchRows/8 {
 		s.pending = changes.Next()
 	}
 	return s.log.sink.Changes(s.index, changes)

@@ -156,7 +156,7 @@ func (r *reader) counted() []byte { return r.bytes(int(r.packed())) }
 
 func littleEndian(data []byte) (x uint64) {
 	for i, b := range data {
-		x |= uint64(b) << (8 * i)
+		x |= uint64(b) << (8 * i & 63)
 	}
 	return x
 }
@@ -168,4 +168,4 @@ func bigEndian(data []byte) (x uint64) {
 	return x
 }
 
-func bit(bitmap []byte, i int) bool { return bitmap[i/8]>>(i%8)&1 != 0 }
+func bit(bitmap []byte, i int) bool { return bitmap[i>>3]>>(i&7)&1 != 0 }
