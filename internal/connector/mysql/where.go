@@ -40,7 +40,7 @@ func (a *attribute) test(test sqldb.Test) string {
 	case isNull && (a.kind == kindDate || a.kind == kindDateTime):
 		return fmt.Sprintf("not coalesce(year(%s) > 0 and day(%[1]s) between 1 and day(last_day(%[1]s)), false)", name)
 	case a.kind == kindText && len(test.Values) > 0:
-		return name + " in (" + list(test.Values, func(value any) string { return a.literal(value.(string)) }) + ")"
+		return name + " " + string(test.Operator) + " (" + list(test.Values, func(value any) string { return a.literal(value.(string)) }) + ")"
 	default:
 		return test.On(name)
 	}
