@@ -46,13 +46,13 @@ func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table) (sto
 	return write, err
 }
 
-// folded returns a temporary table with the changes that count, and all their values.
-func (t *track) folded(ctx context.Context, tx *store.Tx, table *store.Table) (string, error) {
-	query := t.latest()
+// folded returns a relation with the changes that count, and all their values.
+func (t *track) folded(ctx context.Context, tx *store.Tx, table *store.Table) (final string, err error) {
 	if t.spared = ""; t.coverage.LooseKey {
-		query = t.net()
+		final, _, err = tx.Temporary(ctx, t.net())
+	} else {
+		final, err = t.latest(ctx, tx)
 	}
-	final, _, err := tx.Temporary(ctx, query)
 	if err == nil && len(t.unsent) > 0 {
 		final, err = t.fill(ctx, tx, table, final)
 	}
@@ -78,10 +78,22 @@ func (t *track) counted() string {
 	return "true"
 }
 
-// latest returns a query for the last change under each key.
-func (t *track) latest() string {
-	return fmt.Sprintf("select * exclude (%[1]s) from %[2]s where %[1]s in (select max(%[1]s) from %[2]s where %[3]s group by %[4]s)",
-		sequence, t.staged(), t.counted(), ident.QuoteList(t.shape.Source.Key))
+// latest returns a relation with the last change under each key. Where few keys
+// have changed twice, leaving their earlier changes out is cheaper than a copy of the rest.
+func (t *track) latest(ctx context.Context, tx *store.Tx) (string, error) {
+	key := t.shape.Source.Key
+	repeated, n, err := tx.Temporary(ctx, fmt.Sprintf("select %[1]s, max(%[2]s) as %[2]s from %[3]s where %[4]s group by %[1]s having count(*) > 1",
+		ident.QuoteList(key), sequence, t.staged(), t.counted()))
+	from := t.staged() + " c"
+	if n > 0 {
+		from += fmt.Sprintf(" anti join %s r on %s and c.%s < r.%[3]s", repeated, diff.Match("c", "r", key), sequence)
+	}
+	query := fmt.Sprintf("select c.* exclude (%s) from %s where %s", sequence, from, t.counted())
+	if err != nil || n < t.rows/16 || n == 0 {
+		return "(" + query + ")", err
+	}
+	final, _, err := tx.Temporary(ctx, query)
+	return final, err
 }
 
 // net returns a query for the rows that came and those that went, for a key
