@@ -16,7 +16,9 @@ const withheld = "<secret>"
 var (
 	// noSecret matches text whose only content is variables.
 	noSecret      = pattern(`^(?:(?:Bearer|Basic) )?(?:\$\{[A-Za-z_]\w*\}|[/:])*$`)
-	urlPassword   = pattern(`(?i)([?&][a-z_]*password=)([^&]*)`)
+	urlPassword   = pattern(`(?i)([?&;][^?&;=]*(?:pass[-_]?word|passwd|pwd|secret|token)[^?&;=]*=)([^&]*)`)
+	urlOption     = pattern(`([?&][^?&=]*=)([^&]*)`)
+	publicOption  = pattern(`(?i)^[?&](?:sap-client|sap-language|saml2|spnego|region|endpoint|anonymous|\$[a-z]+)=$`)
 	plainPassword = pattern(`(?is)(password\s*=\s*)('(?:[^'\\]|\\.)*'|(?:[^\s\\]|\\.)*)`)
 )
 
@@ -37,14 +39,7 @@ func withholdFromURL(kind, address string) string {
 		scheme += "://"
 	}
 	if kind != HTTP {
-		parameter := urlPassword()
-		if scheme == "" {
-			parameter = plainPassword()
-		}
-		rest = parameter.ReplaceAllStringFunc(rest, func(match string) string {
-			parts := parameter.FindStringSubmatch(match)
-			return parts[1] + withhold(parts[2])
-		})
+		rest = withholdOptions(kind, scheme != "" || strings.HasPrefix(rest, "${") && strings.Contains(rest, "?"), rest)
 	}
 	if end := strings.LastIndexByte(rest, '@'); end >= 0 {
 		user, password, hasPassword := strings.Cut(rest[:end], ":")
@@ -63,11 +58,36 @@ func withholdFromURL(kind, address string) string {
 	return scheme + rest
 }
 
+// withholdOptions cuts out the passwords among a database's options. A web service
+// may call its key anything, so of its options only those that weir knows stay.
+func withholdOptions(kind string, isURL bool, address string) string {
+	option := plainPassword()
+	if isURL && (kind == OData || kind == Files || kind == Kafka) {
+		option = urlOption()
+	} else if isURL {
+		option = urlPassword()
+	}
+	return option.ReplaceAllStringFunc(address, func(match string) string {
+		parts := option.FindStringSubmatch(match)
+		if publicOption().MatchString(parts[1]) {
+			return match
+		}
+		return parts[1] + withhold(parts[2])
+	})
+}
+
+// addresses returns the keys that say where a connection leads, and may hold a secret too.
+func (c *Connection) addresses() []*string {
+	return []*string{&c.URL, &c.Registry, &c.Server, &c.OAuth.TokenURL}
+}
+
 // MarshalJSON leaves out the secrets that are typed in the files.
 func (c Connection) MarshalJSON() ([]byte, error) {
 	type plain Connection
-	c.URL, c.Password, c.Headers = withholdFromURL(c.Type, c.URL), withhold(c.Password), maps.Clone(c.Headers)
-	c.OAuth.ClientSecret, c.Registry = withhold(c.OAuth.ClientSecret), withholdFromURL(c.Type, c.Registry)
+	c.Password, c.OAuth.ClientSecret, c.Headers = withhold(c.Password), withhold(c.OAuth.ClientSecret), maps.Clone(c.Headers)
+	for _, address := range c.addresses() {
+		*address = withholdFromURL(c.Type, *address)
+	}
 	for name, value := range c.Headers {
 		c.Headers[name] = withhold(value)
 	}
@@ -82,7 +102,10 @@ func (d DeclaredSettings) MarshalJSON() ([]byte, error) {
 }
 
 func (c *Connection) lacksSecrets() bool {
-	lacks := strings.Contains(c.URL+c.Registry, withheld) || c.Password == withheld || c.OAuth.ClientSecret == withheld
+	lacks := c.Password == withheld || c.OAuth.ClientSecret == withheld
+	for _, address := range c.addresses() {
+		lacks = lacks || strings.Contains(*address, withheld)
+	}
 	for _, value := range c.Headers {
 		lacks = lacks || value == withheld
 	}
@@ -125,18 +148,22 @@ func (s *secrets) files() *Project {
 
 // adopt takes the secrets of a connection in the files, unless it now leads somewhere else.
 func (s *secrets) adopt(deployed, now *Connection) {
-	if now == nil || now.Type != deployed.Type || now.User != deployed.User || withholdFromURL(now.Type, now.URL) != deployed.URL {
-		return
-	}
-	if !slices.Equal(now.Brokers, deployed.Brokers) || withholdFromURL(now.Type, now.Registry) != deployed.Registry {
+	if now == nil || now.Type != deployed.Type || now.User != deployed.User || !slices.Equal(now.Brokers, deployed.Brokers) {
 		return
 	}
 	whole := *deployed
-	whole.URL, whole.Registry, whole.Headers = now.URL, now.Registry, maps.Clone(deployed.Headers)
+	whole.Headers = maps.Clone(deployed.Headers)
+	for i, address := range now.addresses() {
+		kept := whole.addresses()[i]
+		if *address != *kept && withholdFromURL(now.Type, *address) != *kept {
+			return
+		}
+		*kept = *address
+	}
 	if whole.Password == withheld {
 		whole.Password = now.Password
 	}
-	if whole.OAuth.ClientSecret == withheld && now.OAuth.TokenURL == whole.OAuth.TokenURL && now.OAuth.ClientID == whole.OAuth.ClientID {
+	if whole.OAuth.ClientSecret == withheld && now.OAuth.ClientID == whole.OAuth.ClientID {
 		whole.OAuth.ClientSecret = now.OAuth.ClientSecret
 	}
 	for name, value := range whole.Headers {

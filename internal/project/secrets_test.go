@@ -80,7 +80,7 @@ func TestRestoreGivesTheSameProject(t *testing.T) {
 	must(t, err)
 	restored, err := p.Restore(stored)
 	must(t, err)
-	if diff := cmp.Diff(p, restored, cmpopts.IgnoreUnexported(project.Project{}, project.Chain{})); diff != "" {
+	if diff := cmp.Diff(p, restored, cmpopts.IgnoreUnexported(project.Project{}, project.Folder{}, project.Chain{})); diff != "" {
 		t.Error(diff)
 	}
 	equal(t, []int{len(restored.Objects()), restored.Chains[0].TaskIndex("api")}, []int{7, 4})
@@ -92,6 +92,13 @@ func TestTypedSecretsAreNotStored(t *testing.T) {
 		`type: postgres, url: "postgres://me:a@hunter2/@${HOST}/erp"`,
 		`type: postgres, url: "postgres://db/erp?password=hunter2&sslpassword=hunter2"`,
 		`type: postgres, url: "host=db password = 'a hunter2' user=me"`,
+		`type: sqlserver, url: "sqlserver://db?user id=sa&pwd=hunter2"`,
+		`type: sqlserver, url: "sqlserver://db;user=sa;password=hunter2"`,
+		`type: odata, url: "https://db/sap?sap-client=100&sap-password=hunter2&apikey=hunter2"`,
+		`type: odata, url: "https://erp", oauth: {token_url: "https://db/token?code=hunter2", client_id: me, client_secret: hunter2}`,
+		`type: files, url: "azblob://in", endpoint: "https://db?sv=1&sig=hunter2"`,
+		`type: files, url: "s3://in?region=eu&secret_access_key=hunter2", endpoint: "https://me:hunter2@db"`,
+		`type: kafka, brokers: "k:9092", registry: "https://db?token=hunter2"`,
 		`type: smtp, url: "smtp://db", from: a@example.com, user: me, password: hunter2`,
 		`type: http, url: "https://db/services/hunter2"`,
 		`type: http, url: "https://hunter2@db"`,
