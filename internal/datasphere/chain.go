@@ -24,9 +24,11 @@ func (c *converter) chain(_ string, chain *value) (*value, error) {
 	chain = cmp.Or(chain.Get("contents"), chain)
 	ids, taken := map[string]string{}, map[string]int{}
 	var nodes []*value
+	var start string
 	for _, node := range items(chain.Get("nodes")) {
 		switch kind := node.Get("type").String(); kind {
 		case "START":
+			start = node.Get("id").String()
 		case "TASK":
 			id := c.reference(at(node, "taskIdentifier", "objectId").String())
 			if taken[id]++; taken[id] > 1 {
@@ -41,8 +43,10 @@ func (c *converter) chain(_ string, chain *value) (*value, error) {
 	for _, link := range items(chain.Get("links")) {
 		from, to, status := at(link, "startNode", "nodeId").String(), at(link, "endNode", "nodeId").String(), at(link, "startNode", "statusRequired").String()
 		switch {
-		case ids[from] == "":
+		case from == start:
 			continue
+		case ids[from] == "" || ids[to] == "":
+			return nil, refuse("it has a link from node %.20s to %.20s, which are not both tasks", from, to)
 		case ports[status] == "":
 			return nil, refuse("it has a link on the status %q, which weir does not know", status)
 		case awaited[to] == nil:
@@ -67,6 +71,9 @@ func (c *converter) task(node *value, id string, awaited map[string][]string) (*
 	activities, known := runs[application]
 	if !known || activities != nil && !slices.Contains(activities, activity) {
 		return nil, refuse("weir does not know its task %s %s on %s", application, activity, name)
+	}
+	if len(awaited["after"])+len(awaited["after_error"])+len(awaited["after_end"]) > 1 {
+		c.note("%s has several links, which are taken as an ALL join; for ANY, write after_any", id)
 	}
 	if c.refreshed[name] = true; id == c.reference(name) {
 		id = ""

@@ -35,7 +35,7 @@ func (c *converter) definition(name string, d *value) (*value, error) {
 		return nil, refuse("it is written in SQLScript; rewrite it as a query or a procedure")
 	case d.Get("@DataWarehouse.dataAccessControl.definition") != nil:
 		return nil, refuse("weir has no data access controls")
-	case d.Get("query") != nil:
+	case hasQuery(d):
 		return c.view(name, d)
 	case c.current.Name.Space != c.Space:
 		c.current.SharedWith = c.Space

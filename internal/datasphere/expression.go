@@ -80,6 +80,8 @@ func (p *printer) expression(e *value) string {
 		return p.fail("%v", err)
 	case truncating[kind] != "":
 		return truncating[kind] + "(" + sql + ")"
+	case kind == "varchar" && number.MatchString(cast.Get("length").String()):
+		return "left(cast(" + sql + " as varchar), " + cast.Get("length").String() + ")"
 	case decimal:
 		return "TO_DECIMAL(" + sql + ", " + strings.Replace(digits, ",", ", ", 1)
 	}
@@ -149,25 +151,4 @@ func literalOf(text string) string {
 		return ident.Literal(text)
 	}
 	return "(" + strings.NewReplacer("\n", "' || chr(10) || '", "\r", "' || chr(13) || '").Replace(ident.Literal(text)) + ")"
-}
-
-func (p *printer) call(e *value) string {
-	name, arguments := e.Get("func").String(), e.Get("args")
-	switch folded := ident.Fold(name); {
-	case !plainName.MatchString(name) || arguments != nil && arguments.Kind != yamledit.List:
-		return p.fail("it calls %.40s in a way that weir does not know", name)
-	case slices.Contains(clocks, folded):
-		return folded
-	case slices.Contains([]string{"st_geomfromtext", "st_geomfromwkt"}, folded) && len(items(arguments)) > 0:
-		p.note(spatialNote)
-		return p.operand(first(arguments))
-	}
-	sql := name + "(" + p.expressions(arguments) + ")"
-	if over := e.Get("xpr"); over != nil {
-		if strings.Contains(string(over.JSON()), `"order"`) {
-			p.note("in a window's order NULL comes last, where HANA has it first")
-		}
-		sql += " " + p.tokens(over)
-	}
-	return sql
 }

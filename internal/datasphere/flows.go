@@ -22,7 +22,7 @@ func (c *converter) transformationFlow(name string, flow *value) (*value, error)
 			return nil, refuse("weir does not know its operator %s", component)
 		}
 	}
-	if view.Get("query") == nil || target.Get("name").String() == "" {
+	if !hasQuery(view) || target.Get("name").String() == "" {
 		return nil, refuse("it has no query and target that weir can read; one in SQLScript has to be rewritten")
 	}
 	table, loadType := c.activeSide(target.Get("name").String()), at(flow, "contents", "metadata", "loadType").String()
@@ -35,6 +35,7 @@ func (c *converter) transformationFlow(name string, flow *value) (*value, error)
 		return nil, err
 	}
 	if columns := c.selectList(target.Get("attributeMappings"), table); len(columns) > 0 {
+		columns = append(columns, c.unmapped(target.Get("attributeMappings"), table)...)
 		sql = "select\n" + indent(strings.Join(columns, ",\n")) + "\nfrom (\n" + indent(sql) + "\n)"
 	}
 	converted := object(field{"target", text(c.reference(table))}, field{"key", texts(key)}, field{"parameters", parametersOf(cmp.Or(flow.Get("params"), view.Get("params")))}, field{"sql", text(sql + "\n")})
@@ -66,7 +67,7 @@ func parametersOf(params *value) *value {
 // selectList returns attribute mappings as a query's columns. Those of a table get its types, where they are no text.
 func (c *converter) selectList(mappings *value, table string) (columns []string) {
 	for _, m := range items(mappings) {
-		target, source, sql := mapping(m)
+		target, source, sql := c.mapping(m)
 		if table != "" && (target == "Change_Type" || target == "Change_Date") {
 			continue
 		}
@@ -82,6 +83,21 @@ func (c *converter) selectList(mappings *value, table string) (columns []string)
 			sql += " as " + name
 		}
 		columns = append(columns, sql)
+	}
+	return columns
+}
+
+// unmapped returns the columns of a table that no mapping fills, as NULL, since views may read them.
+func (c *converter) unmapped(mappings *value, table string) (columns []string) {
+	for name, element := range pairs(c.places[table].Get("elements")) {
+		mapped := slices.ContainsFunc(items(mappings), func(m *value) bool { return m.Get("target").String() == name })
+		if mapped || slices.Contains(changeColumns(c.places[table]), name) {
+			continue
+		}
+		if kind, err := c.typeOf(element); err == nil {
+			c.note("nothing is mapped to %s, so it is NULL", name)
+			columns = append(columns, "cast(null as "+kind+") as "+c.identifier(name))
+		}
 	}
 	return columns
 }
@@ -148,13 +164,10 @@ func (c *converter) step(process *value, input string) (*value, error) {
 		if c.note("its expressions are taken as SQL; Datasphere's data flows have a few functions of their own"); filter.String() != "" {
 			c.note("its filter is applied before its projection's new columns")
 		}
-		return object(from, field{"filter", text(filter.String())}, field{"select", texts(c.selectList(config.Get("attributeMappings"), ""))}), nil
+		return object(from, field{"filter", text(c.asTyped(filter.String()))}, field{"select", texts(c.selectList(config.Get("attributeMappings"), ""))}), nil
 	case "com.sap.dataflow.sandboxPythonOperator":
-		script := config.Get("script").String()
-		if !strings.Contains(script, "\n") {
-			script += "\n"
-		}
-		return object(from, field{"python", text(strings.ReplaceAll(script, "\r\n", "\n"))}), nil
+		script := strings.ReplaceAll(config.Get("script").String(), "\r\n", "\n")
+		return object(from, field{"python", text(strings.TrimRight(script, "\n") + "\n")}), nil
 	default:
 		return nil, refuse("weir does not know its operator %s; write it as a step", component)
 	}

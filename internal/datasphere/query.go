@@ -21,10 +21,20 @@ type printer struct {
 
 // queryOf returns a view's SQL. With whole it reads current rows in place of changes, which weir follows by itself.
 func (c *converter) queryOf(d *value, whole bool) (string, error) {
+	if d.Get("query") == nil {
+		c.note("the export has its SQL only as text, which is taken as it is")
+		return c.asTyped(strings.TrimRight(typedSQL(d), "; \t\r\n")), nil
+	}
 	p := &printer{converter: c, whole: whole}
 	sql := p.query(d.Get("query"))
 	return sql, p.err
 }
+
+func typedSQL(d *value) string {
+	return strings.ReplaceAll(d.Get("@DataWarehouse.sqlEditor.query").String(), "\r\n", "\n")
+}
+
+func hasQuery(d *value) bool { return d.Get("query") != nil || typedSQL(d) != "" }
 
 func (p *printer) fail(format string, args ...any) string {
 	if p.err == nil {
@@ -89,6 +99,8 @@ func (p *printer) selection(s *value) string {
 	if having := s.Get("having"); len(items(having)) > 0 {
 		sql += "\nhaving " + p.tokens(having)
 	}
+	// In ORDER BY a bare name means the result's column, which may be another.
+	p.only = ""
 	return sql + p.ending(s)
 }
 

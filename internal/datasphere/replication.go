@@ -118,7 +118,7 @@ func (c *converter) replicationObject(flow string, task *value, source, target e
 		to = ""
 	}
 	o := object(field{"name", text(from)}, field{"target", text(to)}, field{"load_type", text(loadType)}, field{"write", text(write)},
-		field{"key", texts(key)}, field{"filter", text(filter)}, field{"columns", mappedColumns(at(task, "transform", "attributeMappings"))})
+		field{"key", texts(key)}, field{"filter", text(filter)}, field{"columns", c.mappedColumns(at(task, "transform", "attributeMappings"))})
 	if len(o.Keys) == 1 {
 		return text(from), err
 	}
@@ -137,18 +137,18 @@ func (c *converter) own(flow, table string) error {
 var quotedName = regexp.MustCompile(`^"([^"]+)"$`)
 
 // mapping returns the column that an attribute mapping fills, and from which column or else by which SQL.
-func mapping(m *value) (target, source, sql string) {
+func (c *converter) mapping(m *value) (target, source, sql string) {
 	target, sql = m.Get("target").String(), strings.TrimSpace(m.Get("expression").String())
 	if match := quotedName.FindStringSubmatch(sql); match != nil {
 		return target, match[1], ""
 	}
-	return target, m.Get("source").String(), sql
+	return target, m.Get("source").String(), c.asTyped(sql)
 }
 
-func mappedColumns(mappings *value) *value {
+func (c *converter) mappedColumns(mappings *value) *value {
 	var columns []*value
 	for _, m := range items(mappings) {
-		switch target, source, sql := mapping(m); {
+		switch target, source, sql := c.mapping(m); {
 		case target == "Change_Type" || target == "Change_Date" || strings.HasPrefix(target, "__"): // weir keeps these itself.
 		case target == source:
 			columns = append(columns, text(target))
