@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -79,4 +80,20 @@ func TestADamagedBackupReplacesNothing(t *testing.T) {
 	r.Weir("restore", dir, "--allow-data-loss").Expect(2, "has changed since the backup")
 	r.Weir("restore", t.TempDir(), "--allow-data-loss").Expect(2, "no backup")
 	r.equal("t")
+}
+
+func TestARestoreKeepsTheDataFolderWhereItIs(t *testing.T) {
+	t.Parallel()
+	p, dir, disk := NewProject(t, "name: moved"), filepath.Join(t.TempDir(), "backup"), filepath.Join(t.TempDir(), "disk")
+	data := filepath.Join(p.Dir, ".weir", "default")
+	p.OK("sql", "--write", "create table T as select 1 as a")
+	p.Weir("backup", filepath.Join(data, "backup")).Expect(2, "lies in the data folder")
+	p.OK("backup", dir)
+	if err := errors.Join(os.Rename(data, disk), os.Symlink(disk, data)); err != nil {
+		t.Fatal(err)
+	}
+	p.OK("restore", dir, "--allow-data-loss")
+	if link, err := os.Readlink(data); link != disk || p.Value("from T") != "1" {
+		t.Errorf("the link leads to %q: %v", link, err)
+	}
 }

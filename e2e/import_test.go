@@ -222,3 +222,53 @@ func TestAPackageRunsElsewhereWithTheSameSettings(t *testing.T) {
 		t.Error("the comment is gone")
 	}
 }
+
+func TestAPackageHasTheTablesThatNoFileDeclares(t *testing.T) {
+	t.Parallel()
+	from, file := NewProject(t, "views: {V: {sql: select name from VENDORS join NOTES using (id)}}"), filepath.Join(t.TempDir(), "v.zip")
+	from.Write("vendors.csv", "id,name\n1,Acme\n")
+	load := []string{"load", filepath.Join(from.Dir, "vendors.csv"), "VENDORS", "--key", "id"}
+	from.OK(load...)
+	from.OK("sql", "--write", "create table NOTES (id int primary key)")
+	from.OK("export", "V", "-o", file)
+
+	fresh, loaded := NewProject(t, ""), NewProject(t, "name: loaded")
+	fresh.imported(file)
+	fresh.OK(load...)
+	loaded.OK(load...)
+	if kept := fates(loaded.imported(file), api.Kept); len(kept) != 1 {
+		t.Errorf("kept: %v", kept)
+	}
+	for _, p := range []*Project{fresh, loaded} {
+		p.OK("deploy")
+		p.OK("sql", "--write", "insert or replace into NOTES values (1)")
+		if got := p.Value("from V"); got != "Acme" {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
+func TestImportedViewsGiveHANAsResults(t *testing.T) {
+	t.Parallel()
+	p, export := NewProject(t, ""), absolute(t, "..", "internal", "datasphere", "testdata", "results.json")
+	if left := fates(p.imported(export), api.NotConverted); len(left) != 1 || !strings.Contains(left[0], "TC: it has a link from node 9") {
+		t.Errorf("not converted: %v", left)
+	}
+	p.OK("deploy")
+	p.OK("sql", "--write", "insert into T values (1, 1, 9, null, '2020-01-31'), (2, 2, null, 'a', null)")
+	p.Run("TF")
+	for query, want := range map[string]string{
+		"select ID from First": "2",
+		"select concat_ws(' ', *columns(*)) from Calls where ID = 1":  "1 2020 4 2020-Q1 9 2 2",
+		"select concat_ws(' ', *columns(*)) from Calls where ID = 2":  "2 ax 1 1",
+		"select sum(ID) from Typed":                                   "3",
+		"select count(ID) || ' ' || count(Unmapped) from Transformed": "2 0",
+	} {
+		if got := p.Value(query); got != want {
+			t.Errorf("%s: got %s, want %s", query, got, want)
+		}
+	}
+	if again := p.imported(export); len(again.Files) > 0 {
+		t.Errorf("a second import wrote %v", again.Files)
+	}
+}

@@ -31,7 +31,9 @@ func Stage(ctx context.Context, dir, environment, staged string, prepare func(*s
 	}
 	for _, name := range []string{store.File, journal.File} {
 		sum, _, err := copyFile(filepath.Join(dir, name), filepath.Join(staged, name))
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return b, fault.Invalidf("the backup in %s has lost its %s", dir, name).Fix("restore another backup")
+		} else if err != nil {
 			return b, err
 		} else if sum != b.Files[name] {
 			return b, fault.Invalidf("%s has changed since the backup was made", filepath.Join(dir, name)).Fix("restore another backup")

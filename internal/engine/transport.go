@@ -5,11 +5,16 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"weir/internal/api"
 	"weir/internal/backup"
+	"weir/internal/change"
 	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/load"
 	"weir/internal/project"
+	"weir/internal/query"
 	"weir/internal/replicate"
 	"weir/internal/store"
 	"weir/internal/transport"
@@ -28,7 +33,11 @@ func (e *Engine) Export(ctx context.Context, r api.ExportRequest) (api.Package, 
 	if err != nil {
 		return api.Package{}, err
 	}
-	return transport.Export(p, g, r.Names, func(object project.Object) (settings map[string]string, err error) {
+	loose, err := e.undeclaredTables(ctx, p)
+	if err != nil {
+		return api.Package{}, err
+	}
+	return transport.Export(p, g, r.Names, loose, func(object project.Object) (settings map[string]string, err error) {
 		if _, ok := object.(*project.ReplicationFlow); ok {
 			err = e.replicate(ctx, subject{p, object}, func(r *replicate.Runner, f replicate.Flow) error {
 				settings, err = r.Settings(ctx, f)
@@ -37,6 +46,34 @@ func (e *Engine) Export(ctx context.Context, r api.ExportRequest) (api.Package, 
 		}
 		return settings, err
 	})
+}
+
+// undeclaredTables returns the tables that `weir load` or SQL has made.
+func (e *Engine) undeclaredTables(ctx context.Context, p *project.Project) (transport.Undeclared, error) {
+	tables := transport.Undeclared{}
+	return tables, e.view(ctx, p, func(tx *store.Tx) (err error) {
+		for _, table := range tx.Tables() {
+			if table.Owner == load.Owner && p.Object(table.Name) == nil {
+				tables[table.Name.Key()] = table.Schema
+			}
+		}
+		for _, name := range query.OpenTables(tx) {
+			if p.Object(name) != nil {
+				continue
+			}
+			if tables[name.Key()], err = openSchema(ctx, tx, name); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func openSchema(ctx context.Context, tx *store.Tx, name ident.Name) (schema change.Schema, err error) {
+	if schema.Columns, err = tx.Describe(ctx, "from "+name.SQL()); err == nil {
+		schema.Key, err = tx.Texts(ctx, "select column_name from (describe "+name.SQL()+") where key = 'PRI'")
+	}
+	return schema, err
 }
 
 // Import implements api.Transport.
@@ -51,7 +88,11 @@ func (e *Engine) Import(ctx context.Context, r api.ImportRequest) (api.Imported,
 	if err != nil {
 		return api.Imported{}, err
 	}
-	return file.Import(ctx, p, r, func(ctx context.Context, folder project.Folder) []error {
+	loose, err := e.undeclaredTables(ctx, p)
+	if err != nil {
+		return api.Imported{}, err
+	}
+	return file.Import(ctx, p, r, loose, func(ctx context.Context, folder project.Folder) []error {
 		drafted, err := folder.Load()
 		if err == nil {
 			_, err = e.check(ctx, drafted, true)
@@ -64,6 +105,9 @@ func (e *Engine) Import(ctx context.Context, r api.ImportRequest) (api.Imported,
 func (e *Engine) Backup(ctx context.Context, r api.BackupRequest) (api.Backup, error) {
 	if !filepath.IsAbs(r.Dir) {
 		return api.Backup{}, fault.Invalidf("%q is not an absolute path", r.Dir)
+	}
+	if data, err := filepath.Abs(e.folder.DataDir); err == nil && strings.HasPrefix(filepath.Clean(r.Dir)+"/", data+"/") {
+		return api.Backup{}, fault.Invalidf("%s lies in the data folder, which a restore replaces", r.Dir).Fix("name a folder outside it")
 	}
 	unlock, err := e.definitions.lock(ctx)
 	if err != nil {
@@ -84,6 +128,11 @@ func (e *Engine) Backup(ctx context.Context, r api.BackupRequest) (api.Backup, e
 // Restore puts a backup in the place of a data folder, which may be damaged but not in use.
 func Restore(ctx context.Context, folder project.Folder, dir string, allowDataLoss bool) (api.Backup, error) {
 	if err := create(folder.DataDir); err != nil {
+		return api.Backup{}, err
+	}
+	// The folder may be a link to another disk, where the data has to stay.
+	var err error
+	if folder.DataDir, err = filepath.EvalSymlinks(folder.DataDir); err != nil {
 		return api.Backup{}, err
 	}
 	lock, err := takeLock(folder.DataDir)

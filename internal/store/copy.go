@@ -13,8 +13,7 @@ import (
 // Copy writes the store, as it is at one moment, to a file beside it, which lasts as long as use. Writers go on meanwhile.
 func (s *Store) Copy(ctx context.Context, use func(path string) error) error {
 	path := duck.CopyOf(s.path)
-	remove := func() error { return os.RemoveAll(filepath.Dir(path)) }
-	if err := errors.Join(remove(), os.Mkdir(filepath.Dir(path), 0o700)); err != nil {
+	if err := errors.Join(s.removeCopy(), os.Mkdir(filepath.Dir(path), 0o700)); err != nil {
 		return err
 	}
 	session, err := s.Connect(ctx)
@@ -23,7 +22,9 @@ func (s *Store) Copy(ctx context.Context, use func(path string) error) error {
 	}
 	err = session.CopyDatabase(ctx, s.path)
 	if session.Close(); err != nil {
-		return errors.Join(fault.At("copy the store", err), remove())
+		return errors.Join(fault.At("copy the store", err), s.removeCopy())
 	}
-	return errors.Join(use(path), remove())
+	return errors.Join(use(path), s.removeCopy())
 }
+
+func (s *Store) removeCopy() error { return os.RemoveAll(filepath.Dir(duck.CopyOf(s.path))) }

@@ -67,6 +67,9 @@ func Open(ctx context.Context, dir string, options Options) (*Store, error) {
 	if err := s.open(ctx); err != nil {
 		return nil, fault.At(s.path, err)
 	}
+	if dir != "" {
+		_ = s.removeCopy() // A backup that was killed has left it, and the next one tries again.
+	}
 	var self identity
 	err := s.Update(ctx, nil, func(tx *Tx) error {
 		found, err := tx.Get(identityKey, &self)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"weir/internal/api"
+	"weir/internal/change"
 	"weir/internal/edit"
 	"weir/internal/ident"
 	"weir/internal/lineage"
@@ -16,8 +17,27 @@ import (
 // RunSettings returns what `weir set` has changed of a flow, by keys such as threads.source.
 type RunSettings func(project.Object) (map[string]string, error)
 
+// Undeclared has the tables that no file declares and no flow writes, by the Key of their names.
+type Undeclared map[ident.Name]change.Schema
+
+// openTable declares a table by its columns and key.
+func openTable(schema change.Schema) *yamledit.Value {
+	columns, key := &yamledit.Value{Kind: yamledit.List}, &yamledit.Value{Kind: yamledit.List}
+	for _, column := range schema.Columns {
+		columns.Items = append(columns.Items, new(yamledit.Value).With("name", yamledit.Text(column.Name), last).With("type", yamledit.Text(string(column.Type)), last))
+	}
+	table := new(yamledit.Value).With("open", &yamledit.Value{Kind: yamledit.Scalar, Text: "true", Bare: true}, last)
+	for _, name := range schema.Key {
+		key.Items = append(key.Items, yamledit.Text(name))
+	}
+	if len(key.Items) > 0 {
+		table = table.With("key", key, last)
+	}
+	return table.With("columns", columns, last)
+}
+
 // Export packs the named objects as they are in the project's environment, with all that they need to run.
-func Export(p *project.Project, g *lineage.Graph, names []string, runSettings RunSettings) (result api.Package, err error) {
+func Export(p *project.Project, g *lineage.Graph, names []string, undeclared Undeclared, runSettings RunSettings) (result api.Package, err error) {
 	c := closure{project: p, graph: g, taken: map[ident.Name]bool{}}
 	for _, name := range names {
 		if err := c.addNamed(name); err != nil {
@@ -43,6 +63,11 @@ func Export(p *project.Project, g *lineage.Graph, names []string, runSettings Ru
 		}
 		item.Value = withSettings(item.Value, settings)
 		items = append(items, item)
+	}
+	for _, n := range g.Nodes() {
+		if schema, ok := undeclared[n.Name.Key()]; ok && c.taken[n.Name.Key()] {
+			items = append(items, edit.Item{Kind: string(project.KindTable), Name: n.Name, Value: openTable(schema)})
+		}
 	}
 	if items, err = c.withSurroundings(items, all); err != nil {
 		return result, err

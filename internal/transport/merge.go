@@ -22,7 +22,8 @@ type importer struct {
 	files   *edit.Files
 	check   Check
 	// present is what the project declares.
-	present map[ident.Name]edit.Item
+	present    map[ident.Name]edit.Item
+	undeclared Undeclared
 	// known are the project's own problems, once they have been asked for.
 	known map[string]bool
 }
@@ -46,7 +47,10 @@ func (in *importer) compare(item edit.Item) (api.Transported, *edit.Item) {
 	if ok && item.Kind == edit.Space {
 		item.Value = joinSpaces(had.Value, item.Value)
 	}
+	_, made := in.undeclared[item.Key()]
 	switch {
+	case made && item.Kind == string(project.KindTable):
+		outcome.Outcome, outcome.Reason = api.Kept, "the project has its own, which was loaded or made by SQL"
 	case !ok:
 		outcome.Outcome = api.Added
 		return outcome, &item
@@ -104,6 +108,9 @@ func (in *importer) merge(ctx context.Context, result *api.Imported) (*edit.Draf
 			if write != nil && item.Name.Space == "" && !in.project.HasVariable(match[1]) {
 				outcome.Notes = append(outcome.Notes, "set "+match[1]+" in .env")
 			}
+		}
+		if outcome.Outcome == api.Added && item.Value.Get("open").String() == "true" {
+			outcome.Notes = append(outcome.Notes, "it starts empty, as a package has no rows")
 		}
 		// Setting a zone changes the results of what the project has too.
 		if item.Name.Name == "time_zone" && item.Kind == edit.Setting && outcome.Outcome == api.Added && item.Value.Text != "UTC" && len(in.project.Objects()) > 0 {

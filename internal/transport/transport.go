@@ -67,8 +67,8 @@ func (f *File) stem() string {
 type Check func(context.Context, project.Folder) []error
 
 // Import writes a file's objects into a project that loads.
-func (f *File) Import(ctx context.Context, p *project.Project, r api.ImportRequest, check Check) (result api.Imported, err error) {
-	in := &importer{File: f, project: p, check: check}
+func (f *File) Import(ctx context.Context, p *project.Project, r api.ImportRequest, undeclared Undeclared, check Check) (result api.Imported, err error) {
+	in := &importer{File: f, project: p, undeclared: undeclared, check: check}
 	if in.files, err = edit.Read(p.Folder); err != nil {
 		return result, err
 	}
