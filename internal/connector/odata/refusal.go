@@ -56,7 +56,7 @@ func (c *client) refusal(address *url.URL, response *http.Response) error {
 		return problem.Fix("check the connection's user, password, client and oauth")
 	case code == http.StatusForbidden:
 		return problem.Fix("check that the service is active and that the user may read it")
-	case code == http.StatusNotFound:
+	case code == http.StatusNotFound, code == http.StatusBadRequest && lastSegment(address) == "$metadata":
 		return problem.Fix("check that the url is a service's root or an SAP gateway, and the container")
 	}
 	return problem

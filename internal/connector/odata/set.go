@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"weir/internal/connector"
@@ -110,7 +111,7 @@ func (s *set) addProperties(path, within []string, budget *int) {
 			default:
 				p := &property{Column: columnOf(declared, s.v4), edmProperty: declared, path: path}
 				for p.Column.Name = strings.Join(path, "_"); s.byName[p.Column.Name] != nil; {
-					p.Column.Name += "_"
+					p.Column.Name += "_" + strconv.Itoa(len(s.properties)+1)
 				}
 				s.properties, s.byName[p.Column.Name] = append(s.properties, p), p
 			}
