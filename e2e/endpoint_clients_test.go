@@ -25,6 +25,8 @@ tables:
     open: true
     key: [id, line]
     columns: [{name: id, type: integer}, {name: line, type: smallint}, {name: name, type: varchar}, {name: price, type: "decimal(9,2)"}, {name: day, type: date}]
+remote_tables:
+  LIVE: {connection: SRC, object: bookings, access: remote}
 views:
   V_TOTAL: {sql: select sum(balance) as total from accounts}
 replication_flows:
@@ -72,6 +74,7 @@ func TestClientsWorkWhileAFlowWrites(t *testing.T) {
 		psql(`\d+ SALES.V_TOTAL`, "total|numeric(38,0)", "select sum(balance)")
 		psql(`\d+ accounts`, "balance|bigint")
 		psql(`\dt+ it*`, "What is sold")
+		psql(`\d live`, `Foreign table "SALES.LIVE"`, "amount|bigint")
 		psql(`\dn`, "SALES|weir")
 		psql(`\l`, "SALES|weir|UTF8")
 		psql(`select count(*), true as yes, 1e100 as large, '\x00'::blob as bytes from ITEMS`, "count|yes|large|bytes\n2|t|1e+100|\\x00")

@@ -68,6 +68,7 @@ table weir_columns as select c.relation as _relation, c.place as _place, c.name 
 		"size": "int2", "required": "bool", "fallback": "text", "key": "int"}]')) as c from weir_warehouse);
 
 macro quote_ident(word) as if(regexp_full_match(word, '[a-z_][a-z0-9_]*'), word, '"' || replace(word, '"', '""') || '"');
+macro quote_literal(word) as '''' || replace(word::text, '''', '''''') || '''';
 
 table weir_keys as select _oid, _namespace, _space, _name, (_name || '_pkey') collate nocase as _index, _places, _names, _list
 	from weir_relations join (select _relation as _oid, list(_place order by _key) as _places, list(_column order by _key) as _names,
