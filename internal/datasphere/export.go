@@ -2,6 +2,7 @@ package datasphere
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"iter"
@@ -100,9 +101,13 @@ func flag(on bool) *value {
 	return &value{Kind: yamledit.Scalar, Text: "true", Bare: true}
 }
 
+// list keeps a missing item as an empty one, for the check to refuse.
 func list(values ...*value) *value {
 	if len(values) == 0 {
 		return nil
+	}
+	for i, v := range values {
+		values[i] = cmp.Or(v, &value{Kind: yamledit.Map})
 	}
 	return &value{Kind: yamledit.List, Items: values}
 }

@@ -16,6 +16,7 @@ func FuzzConvertedObjectsReadBack(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Add(shop)
+	f.Add([]byte(`{"taskchains":{"C":{"nodes":[{"type":"TASK","taskIdentifier":{"applicationId":"DATA_FLOWS"}}]}}}`))
 	f.Add([]byte(`{"definitions":{"V":{"kind":"entity","query":{"SELECT":{"from":{"join":"left","args":[{"ref":["A"]},{"ref":["B"],"as":"b"}],"on":[{"ref":["A","x"]},"=",{"val":1}]}}}}}}`))
 	f.Add([]byte(`{"definitions":{"R":{"kind":"entity","@DataWarehouse.remote.connection":"C","@DataWarehouse.remote.entity":"s\u007ft","elements":{"a":{"type":"cds.Date"}}}}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {

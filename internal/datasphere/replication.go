@@ -156,7 +156,7 @@ func (c *converter) mappedColumns(mappings *value) *value {
 			columns = append(columns, object(field{"name", text(target)}, field{"source_column", text(source)}, field{"expression", text(sql)}))
 		}
 	}
-	return list(slices.DeleteFunc(columns, func(v *value) bool { return v == nil })...)
+	return list(columns...)
 }
 
 var comparisons = map[string]string{
