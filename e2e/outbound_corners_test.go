@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"weir/internal/api"
 	"weir/internal/mysqltest"
 )
 
@@ -118,4 +119,19 @@ func TestAnErrorInSQLShowsNoHiddenValue(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestACorrectionCountsHoweverLongAfterTheRefusedValue(t *testing.T) {
+	t.Parallel()
+	r := replicateMySQL(t, mysqltest.New(t), plain+"create table pad (v longtext)", "objects: [{name: t, batch_size: 1}]\ntarget: {connection: COPY}")
+	r.Edit("connections:", "connections:\n  COPY: {type: sqlite, path: src.db}")
+	r.SQLite("src.db", "create table t (id integer primary key, v varchar(3))")
+	r.Run("RF")
+	r.db.Exec("update t set v = 'too long' where id = 2; insert into pad values (repeat('x', 5000000)); insert into t values (4, 'd')")
+	r.Weir("run", "RF").Expect(1, "id = 2", "too long")
+	r.db.Exec("update t set v = 'ok' where id = 2")
+	if run := r.Run("RF"); run.Objects[0].Load != api.DeltaLoad {
+		t.Errorf("got %+v", run.Objects[0])
+	}
+	r.OK("verify", "RF")
 }

@@ -37,6 +37,8 @@ type applier struct {
 	acknowledged atomic.Uint64
 	// troubled is set once a track has dropped out.
 	troubled bool
+	// whole is set if the backlog is to be one batch, since a track has been halted by a part of it.
+	whole bool
 }
 
 func (r *run) newApplier(ctx context.Context, p *plan, work work) (*applier, error) {
@@ -47,6 +49,7 @@ func (r *run) newApplier(ctx context.Context, p *plan, work work) (*applier, err
 	a := &applier{run: r, plan: p, work: work, tracks: work.tracks, session: session, committedAt: time.Now()}
 	for i, t := range a.tracks {
 		t.number, t.plan = i, p
+		r.update(t.object, func(attempt *attempt) { a.whole = a.whole || attempt.halted })
 		if err := t.shape.Prepare(ctx, session.Conn); err != nil {
 			a.close()
 			return nil, err
@@ -151,6 +154,11 @@ func (a *applier) halt(t *track, cause error) {
 		a.verifying.fail(t.object, t.failure(cause))
 	})
 	a.monitor.fail(t.object, cause)
+	a.suspend(t)
+}
+
+// suspend takes a track out of the pass, at the position that it has.
+func (a *applier) suspend(t *track) {
 	t.discard()
 	t.halted, a.troubled = true, true
 }

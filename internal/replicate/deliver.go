@@ -41,7 +41,7 @@ func (a *applier) deliver(ctx context.Context) error {
 		if concernsFlow(err) {
 			return err
 		} else if _, twice := errors.AsType[*store.DuplicateKey](err); twice {
-			a.halt(t, err)
+			a.refuse(t, err)
 		} else if err != nil {
 			a.drop(t, err)
 		} else if d.Count > 0 {
@@ -92,10 +92,25 @@ func (a *applier) deliverApart(ctx context.Context, tracks []*track, deliveries 
 		if concernsFlow(failure) {
 			return failure
 		} else if failure != nil {
-			a.halt(t, failure)
+			a.refuse(t, failure)
 		}
 	}
 	return nil
+}
+
+// refuse fails a track whose changes the target can't take. If the log has more, which may correct
+// the row, the next pass first tries again with all of that in one batch.
+func (a *applier) refuse(t *track, cause error) {
+	again := a.work.lane != nil && a.reached < a.work.lane.head
+	a.update(t.object, func(attempt *attempt) {
+		again = again && !attempt.halted && !a.verifying.wants(t.object)
+		attempt.halted = true
+	})
+	if again {
+		a.suspend(t)
+	} else {
+		a.halt(t, cause)
+	}
 }
 
 func (t *track) packed() string { return t.staged() + "_packed" }

@@ -142,6 +142,8 @@ func (a *applier) due(q *queue, more bool) bool {
 		return true
 	case !a.dirty():
 		return since >= saveIdle
+	case a.whole && a.reached < a.work.lane.head:
+		return false
 	case a.full():
 		return true
 	case more || !a.endless:
