@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -270,5 +271,23 @@ func TestImportedViewsGiveHANAsResults(t *testing.T) {
 	}
 	if again := p.imported(export); len(again.Files) > 0 {
 		t.Errorf("a second import wrote %v", again.Files)
+	}
+}
+
+func TestAPatternExportsWhatDoesNotRunToo(t *testing.T) {
+	t.Parallel()
+	p := NewProject(t, `
+tables: {WORK: {open: true, columns: [{name: a, type: int}]}}
+views: {V: {sql: select 1 as a}}
+transformation_flows: {TF: {target: T, sql: select 1 as a}}
+task_chains: {TC: {schedule: {every: 1h}, tasks: [{run: TF}]}}
+`)
+	for selection, want := range map[string]string{"*": "[TC TF V WORK]", "V*": "[V]", "T*": "[TC TF]"} {
+		var packed api.Package
+		p.JSON(&packed, "export", selection, "-o", filepath.Join(t.TempDir(), "p.zip"))
+		names := fates(api.Imported{Objects: packed.Objects}, "")
+		if slices.Sort(names); fmt.Sprint(names) != want {
+			t.Errorf("%s packs %v, want %s", selection, names, want)
+		}
 	}
 }

@@ -48,6 +48,28 @@ type Step struct {
 // name or a pattern with *. A + in front adds all that is upstream, and one
 // behind all that is downstream.
 func (g *Graph) Select(selection string) ([]Step, error) {
+	chosen, err := g.choose(selection, withoutChains)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(chosen, func(n *Node, _ bool) bool { return !runs(n) })
+	if len(chosen) == 0 {
+		return nil, fault.Invalidf("%s selects nothing that can run", selection).Fix("`weir status` lists what there is")
+	}
+	return steps(chosen), nil
+}
+
+// Covered returns all that a selection names, also chains, and views and tables that don't run.
+func (g *Graph) Covered(selection string) ([]*Node, error) {
+	chosen, err := g.choose(selection, slices.Clone)
+	if err == nil && len(chosen) == 0 {
+		err = fault.Invalidf("%s selects nothing", selection).Fix("`weir status` lists what there is")
+	}
+	return inOrder(chosen), err
+}
+
+// choose narrows the matches of a selection, and adds what is upstream and downstream of them.
+func (g *Graph) choose(selection string, narrow func([]*Node) []*Node) (map[*Node]bool, error) {
 	text, up := strings.CutPrefix(selection, "+")
 	text, down := strings.CutSuffix(text, "+")
 	if text == "" || strings.Contains(text, "+") {
@@ -57,6 +79,7 @@ func (g *Graph) Select(selection string) ([]Step, error) {
 	if err != nil {
 		return nil, err
 	}
+	start = narrow(start)
 	chosen := map[*Node]bool{}
 	for _, n := range start {
 		chosen[n] = true
@@ -67,34 +90,26 @@ func (g *Graph) Select(selection string) ([]Step, error) {
 	if down {
 		maps.Copy(chosen, reach(start, downwards))
 	}
-	maps.DeleteFunc(chosen, func(n *Node, _ bool) bool { return !runs(n) })
-	if len(chosen) == 0 {
-		return nil, fault.Invalidf("%s selects nothing that can run", selection).Fix("`weir status` lists what there is")
-	}
-	return steps(chosen), nil
+	return chosen, nil
 }
 
-// match leaves chains out unless only they fit, or * would run their flows twice.
 func (g *Graph) match(text string) ([]*Node, error) {
 	if !strings.Contains(text, "*") {
 		n, err := g.Find(text)
 		return []*Node{n}, err
 	}
 	pattern := project.ParseName(text, "*")
-	var chains, others []*Node
-	for _, n := range g.nodes {
-		switch {
-		case !isLocal(n) || !project.Match(pattern.Space, n.Space) || !project.Match(pattern.Name, n.Name.Name):
-		case n.Kind == string(project.KindChain):
-			chains = append(chains, n)
-		default:
-			others = append(others, n)
-		}
+	return slices.DeleteFunc(slices.Clone(g.nodes), func(n *Node) bool {
+		return !isLocal(n) || !project.Match(pattern.Space, n.Space) || !project.Match(pattern.Name, n.Name.Name)
+	}), nil
+}
+
+// withoutChains leaves chains out unless only they fit, or * would run their flows twice.
+func withoutChains(nodes []*Node) []*Node {
+	if others := slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return n.Kind == string(project.KindChain) }); len(others) > 0 {
+		return others
 	}
-	if len(others) == 0 {
-		return chains, nil
-	}
-	return others, nil
+	return nodes
 }
 
 func steps(chosen map[*Node]bool) []Step {

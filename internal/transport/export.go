@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -40,7 +41,11 @@ func openTable(schema change.Schema) *yamledit.Value {
 func Export(p *project.Project, g *lineage.Graph, names []string, undeclared Undeclared, runSettings RunSettings) (result api.Package, err error) {
 	c := closure{project: p, graph: g, taken: map[ident.Name]bool{}}
 	for _, name := range names {
-		if err := c.addNamed(name); err != nil {
+		nodes, err := g.Covered(name)
+		for _, n := range nodes {
+			err = errors.Join(err, c.add(n))
+		}
+		if err != nil {
 			return result, err
 		}
 	}
@@ -86,7 +91,8 @@ type closure struct {
 	taken   map[ident.Name]bool
 }
 
-func (c closure) addNamed(name string) error {
+// addRun takes what a task runs.
+func (c closure) addRun(name string) error {
 	if !project.IsSelection(name) {
 		n, err := c.graph.Find(name)
 		if err != nil {
@@ -119,7 +125,7 @@ func (c closure) add(n *lineage.Node) error {
 				needed = append(needed, c.graph.Node(table))
 			} else if task.Run == "" {
 				continue
-			} else if err := c.addNamed(task.Run); err != nil {
+			} else if err := c.addRun(task.Run); err != nil {
 				return err
 			}
 		}

@@ -118,6 +118,10 @@ func (in *importer) merge(ctx context.Context, result *api.Imported) (*edit.Draf
 		}
 		result.Objects = append(result.Objects, outcome)
 	}
+	zoned := slices.ContainsFunc(in.items, func(item edit.Item) bool { return item.Kind == edit.Setting && item.Name.Name == "time_zone" })
+	if zone := in.project.Declared.TimeZone; !zoned && zone != "" && zone != "UTC" {
+		result.Notes = append(result.Notes, "the package comes from a project in UTC; here its dates and schedules are in "+zone)
+	}
 	draft, err := in.files.Put(items, in.stem())
 	if err != nil {
 		return nil, err
