@@ -43,7 +43,11 @@ func describeListing(w io.Writer, listing api.Listing) {
 	}
 	objects := newTable(w, "NAME", "KIND", "KEY", "DELTA METHODS", "ROWS (ABOUT)", "")
 	for _, o := range listing.Objects {
-		objects.row(o.Name, o.Kind, strings.Join(o.Key, ", "), strings.Join(o.Methods, ", "), number(o.Rows), o.Problem)
+		rows := "" // A source that has no estimate gives 0.
+		if o.Rows > 0 {
+			rows = number(o.Rows)
+		}
+		objects.row(o.Name, o.Kind, strings.Join(o.Key, ", "), strings.Join(o.Methods, ", "), rows, o.Problem)
 	}
 	objects.flush()
 }

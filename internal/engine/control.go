@@ -115,6 +115,8 @@ func (e *Engine) steer(name, verb string, can func(kind) bool) (subject, kind, e
 	refusal := fault.Invalidf("%s is a %s, which can't be %s", s.name(), s.object.Kind(), verb)
 	if runnable, ok := project.AsRunnable(s.object); ok && runnable.RunPolicy().Schedule != nil && (verb == "paused" || verb == "resumed") {
 		refusal = refusal.Fix("`weir schedule` pauses and resumes its schedule")
+	} else if table, ok := s.object.(*project.RemoteTable); ok && table.Access == project.Live {
+		refusal = refusal.Fix("it keeps no replica; for one, set access: snapshot or real_time")
 	} else if writer := s.project.Writer(s.name()); writer != nil && writer != s.object {
 		refusal = refusal.Fix("name %s, which writes it", writer.Head().Name)
 	}

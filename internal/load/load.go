@@ -23,7 +23,7 @@ import (
 )
 
 // Owner writes the tables that were loaded. No two loads may run at once.
-var Owner = ident.Name{Space: "weir", Name: "load"}
+var Owner = query.Loader
 
 // partitionBytes is about the least that is worth a transaction of their own.
 const partitionBytes = 4 << 20

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -79,18 +80,22 @@ func (c *Catalog) writable(space string, st *statement) (ident.Name, error) {
 	return name, c.checkFree(renamed)
 }
 
+// Loader stands for `weir load` as the owner of a table.
+var Loader = ident.Name{Space: "weir", Name: "load"}
+
 // checkFree refuses a name that is a flow's target or another object's.
 func (c *Catalog) checkFree(name ident.Name) error {
 	if IsOpen(c.tx, name) {
 		return nil
 	}
 	owner := base(c.project, name)
+	stored, _ := c.tx.Resolve(name)
 	var writer string
 	if flow := c.project.Writer(owner); flow != nil {
 		writer = "the " + flow.Kind().String() + " " + flow.Head().Name.String()
-	} else if table := c.tx.Table(owner); table != nil {
-		writer = "the flow " + table.Owner.String()
-	} else if table, _ := c.tx.Resolve(name); table != nil {
+	} else if table := cmp.Or(c.tx.Table(owner), stored); table != nil && table.Owner == Loader {
+		return fault.Invalidf("%s is written only by `weir load`", name).Fix("load it again, or copy it with `create table … as`")
+	} else if table != nil {
 		writer = "the flow " + table.Owner.String()
 	}
 	if writer != "" {
