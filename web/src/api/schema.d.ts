@@ -24,6 +24,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/backups": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Copy the data folder to a folder on the server
+         * @description For administrator in all spaces.
+         */
+        post: operations["Backup"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/check": {
         parameters: {
             query?: never;
@@ -322,6 +342,46 @@ export interface paths {
         get: operations["Events"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Pack objects with all that they depend on
+         * @description For modeler in all spaces.
+         */
+        post: operations["Export"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/import": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Write a package, or an export of Datasphere's, into the project's files
+         * @description For administrator in all spaces.
+         */
+        post: operations["Import"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1080,6 +1140,17 @@ export interface components {
             time: string;
             user: string;
         };
+        Backup: {
+            /** Format: int64 */
+            bytes: number;
+            dir: string;
+            environment: string;
+            files: {
+                [key: string]: string;
+            };
+            /** Format: date-time */
+            time: string;
+        };
         Beat: {
             lag_ms: number | null;
             rows_per_second: number;
@@ -1205,6 +1276,12 @@ export interface components {
             /** Format: int64 */
             pid: number;
             serving: boolean;
+        };
+        Imported: {
+            files: string[];
+            notes?: string[];
+            objects: components["schemas"]["Transported"][];
+            written: boolean;
         };
         Input: {
             /** @enum {string} */
@@ -1372,6 +1449,10 @@ export interface components {
             problems: string[];
             protected: boolean;
             spaces: string[];
+        };
+        Package: {
+            content?: string;
+            objects: components["schemas"]["Transported"][];
         };
         PartitionRun: {
             /** Format: int64 */
@@ -1596,6 +1677,13 @@ export interface components {
             used_at: string | null;
             user: string;
         };
+        Transported: {
+            kind: string;
+            name: string;
+            notes?: string[];
+            outcome?: string;
+            reason?: string;
+        };
         Trial: {
             message: string;
             ok: boolean;
@@ -1693,6 +1781,33 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["AuditEntry"][];
+                };
+            };
+            default: components["responses"]["Trouble"];
+        };
+    };
+    Backup: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    dir: string;
+                };
+            };
+        };
+        responses: {
+            /** @description The result */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Backup"];
                 };
             };
             default: components["responses"]["Trouble"];
@@ -2156,6 +2271,64 @@ export interface operations {
                 };
                 content: {
                     "text/event-stream": components["schemas"]["Event"];
+                };
+            };
+            default: components["responses"]["Trouble"];
+        };
+    };
+    Export: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    names: string[];
+                };
+            };
+        };
+        responses: {
+            /** @description The result */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Package"];
+                };
+            };
+            default: components["responses"]["Trouble"];
+        };
+    };
+    Import: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    content: string;
+                    dry_run?: boolean;
+                    file: string;
+                    replace?: boolean;
+                    space?: string;
+                };
+            };
+        };
+        responses: {
+            /** @description The result */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Imported"];
                 };
             };
             default: components["responses"]["Trouble"];

@@ -31,7 +31,7 @@ export function ReplicationEditor() {
   const connections = useQuery(outline).data?.entries.filter((entry) => entry.type && entry.type !== "smtp" && entry.type !== "http");
   const containers = useQuery(browse(connection, "")).data?.containers ?? [];
   const listing = useQuery(browse(connection, container || (containers[0] ?? "")));
-  const stored = useQuery(tables).data?.filter((table) => table.space === space);
+  const stored = useQuery(tables).data?.filter((table) => table.space === space && table.columns.length > 0);
   const [chosen, choose] = useParam("object");
   const objects = asList(value.objects);
   const at = objects.findIndex((object) => nameOf(object) === chosen);

@@ -16,6 +16,9 @@ export function troubleOf(o: ObjectStatus) {
   return (o.status === "retrying" && o.error) || o.objects?.find((part) => part.status === "failed")?.error;
 }
 
+/** Reports whether an object is a remote table without a replica, which has nothing to run. */
+export const isLive = (o: ObjectStatus) => o.kind === "remote_table" && !o.objects;
+
 /** What can be done to an object in its state: the likeliest thing as a button, and the rest in a menu. */
 export function Actions({ object: o, small }: { object: ObjectStatus; small?: boolean }) {
   const can = useCan();
@@ -25,10 +28,10 @@ export function Actions({ object: o, small }: { object: ObjectStatus; small?: bo
   const ask = (View: ComponentType<SteerProps>) => () => setDialog({ View });
 
   const deployed = o.status !== "not_deployed";
-  const steers = deployed && can("integrator", o.space);
+  const steers = deployed && !isLive(o) && can("integrator", o.space);
   const underWay = !!o.last_run && !o.last_run.ended_at;
   const replicates = o.objects !== undefined;
-  const keepsTable = replicates || o.watermarks !== undefined;
+  const keepsTable = replicates || (o.watermarks !== undefined && o.kind !== "data_flow");
   const pause = { label: "Pause", icon: Pause, act: now(steer.pause) };
   const [first, ...rest] = [
     !deployed && can("modeler", o.space) && { label: "Deploy", icon: Rocket, act: () => navigate("/deploy") },

@@ -53,21 +53,23 @@ const columns: Column<ObjectStatus>[] = [
   { title: "State", width: 132, cell: (o) => <Status status={o.status} /> },
   {
     title: "Last run",
-    width: "minmax(100px, 120px)",
+    width: 132,
     cell: ({ last_run: run }) =>
       run ? (
         <Link to={path(["runs", run.id])} className="plain">
           <Ago time={run.started_at} />
+          <small className="clip">
+            {run.ended_at ? "took" : "for"} <Elapsed run={run} />
+          </small>
         </Link>
       ) : (
         <Dash />
       ),
   },
-  { title: "Duration", width: 104, right: true, cell: ({ last_run: run }) => (run ? <Elapsed run={run} /> : <Dash />) },
-  { title: "Rows changed", width: "minmax(150px, 200px)", right: true, cell: (o) => <Changes rows={o.last_run?.rows} /> },
+  { title: "Rows changed", width: 190, right: true, cell: (o) => <Changes rows={o.last_run?.rows} /> },
   { title: "Lag", width: 96, right: true, cell: (o) => (o.lag_ms == null ? <Dash /> : duration(o.lag_ms)) },
   { title: "Next run", width: 92, right: true, cell: (o) => <Ago time={o.next_run} /> },
-  { title: "Actions", head: "", width: 136, right: true, cell: (o) => <Actions object={o} small /> },
+  { title: "Actions", head: "", width: 146, right: true, cell: (o) => <Actions object={o} small /> },
 ];
 
 export function Monitor() {

@@ -1,5 +1,5 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { Network, Pause, Pencil, Play, Rocket } from "lucide-react";
+import { Cloud, Network, Pause, Pencil, Play, Rocket } from "lucide-react";
 import { about, answer, api, idOf, qualified, same, type ObjectStatus } from "../api/client";
 import * as queries from "../api/queries";
 import { useCan } from "../api/roles";
@@ -13,7 +13,7 @@ import { Card, Facts, Page } from "../ui/Page";
 import { Empty, Loaded, Notice } from "../ui/states";
 import { Status } from "../ui/Status";
 import { Ago, Dash, Elapsed } from "../ui/time";
-import { Actions, troubleOf } from "./Actions";
+import { Actions, isLive, troubleOf } from "./Actions";
 import { ChainRun } from "./ChainRun";
 import { PulseCharts, RunCharts } from "./charts";
 import { ReplicatedObjects } from "./ReplicatedObjects";
@@ -70,6 +70,13 @@ export function ObjectPage({ id, tab = "" }: { id: string; tab?: string }) {
 function Overview({ object: o }: { object: ObjectStatus }) {
   const run = o.last_run;
   const target = useStored(qualified(o.target ?? "", o.space), o.loaded);
+  if (isLive(o) && o.status !== "not_deployed") {
+    return (
+      <Empty icon={Cloud} title="It is read live" action={<LinkButton to={path(["tables", idOf(o)])}>Show its rows</LinkButton>}>
+        Every query asks the source. To keep a copy, set its access to snapshot or real_time.
+      </Empty>
+    );
+  }
   if (o.status === "not_deployed") {
     return (
       <Empty icon={Rocket} title="Not deployed yet">
@@ -109,7 +116,7 @@ function Overview({ object: o }: { object: ObjectStatus }) {
       {run?.tasks && <ChainRun run={run} />}
       {run?.continuous ? <PulseCharts id={idOf(o)} /> : run && <RunCharts id={idOf(o)} />}
       {o.objects && <ReplicatedObjects objects={o.objects} space={o.space} flow={o} />}
-      {o.watermarks && <Transformation object={o} />}
+      {o.watermarks && o.kind !== "data_flow" && <Transformation object={o} />}
     </>
   );
 }

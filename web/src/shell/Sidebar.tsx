@@ -17,11 +17,11 @@ import {
 } from "lucide-react";
 import type { LucideIcon } from "lucide-react";
 import { answer, api } from "../api/client";
-import { outline, plan } from "../api/queries";
+import { cache, outline, plan, session } from "../api/queries";
 import { useCan } from "../api/roles";
 import { Menu } from "../ui/Menu";
 import { Jump } from "./Jump";
-import { Link } from "./router";
+import { Link, navigate } from "./router";
 import { applyTheme } from "./theme";
 
 /** The entry that stands for a section which has none of its own. */
@@ -31,7 +31,14 @@ export function Sidebar({ user, section }: { user: string; section: string }) {
   const can = useCan();
   const project = useQuery(outline).data;
   const changes = useQuery({ ...plan, enabled: can("modeler"), staleTime: 30_000 }).data?.changes.length;
-  const signOut = useMutation({ mutationFn: () => answer(api.DELETE("/api/v1/session")), onSuccess: () => location.assign("/") });
+  const signOut = useMutation({
+    mutationFn: () => answer(api.DELETE("/api/v1/session")),
+    onSuccess() {
+      sessionStorage.clear();
+      navigate("/", { force: true });
+      return cache.invalidateQueries(session);
+    },
+  });
   const entry = (to: string, Icon: LucideIcon, label: string, count?: number) => (
     <Link to={"/" + to} aria-current={(parents[section] ?? section) === to ? "page" : undefined} title={label}>
       <Icon />
