@@ -114,7 +114,8 @@ func (e *encoder) messages(batch *change.Batch) ([]*kgo.Record, error) {
 			block = make([]byte, 0, blockSize)
 		}
 		block = e.key(block, batch, row)
-		split, unfit := len(block), 0
+		split := len(block)
+		var unfit int
 		if block, unfit = e.value(block, batch, row); unfit >= 0 {
 			return nil, e.misfit(batch, row, unfit, "holds "+render.Shown(&batch.Vectors[unfit], row)+", which Avro can't hold").
 				Fix("correct the value, list the column under columns: with type: varchar, or use format: json")
