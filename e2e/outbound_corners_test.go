@@ -135,3 +135,12 @@ func TestACorrectionCountsHoweverLongAfterTheRefusedValue(t *testing.T) {
 	}
 	r.OK("verify", "RF")
 }
+
+func TestAColumnThatIsLeftOutLaterLeavesTheTarget(t *testing.T) {
+	o := sendOut(t, plain, direct+objectT)
+	o.send("select")
+	o.out.Exec("alter table t add theirs int default 7")
+	o.Edit(objectT, "objects: [{name: t, exclude: [v]}]")
+	o.send("select")
+	o.arrived("select id, null, 7 from t", "select * from t")
+}

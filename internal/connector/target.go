@@ -48,6 +48,8 @@ type Destination struct {
 	// Sequence is the number of the write at hand, and for Inspect that of one
 	// which may or may not have taken place, or 0. Written is that of the last which did, or 0.
 	Sequence, Written int64
+	// Former names the columns that the write of Written had, and Schema has not.
+	Former []string
 	// Filled is set if the write of Written left rows.
 	Filled bool
 }

@@ -120,6 +120,9 @@ func (l *load) beginOutbound(p *plan) error {
 func (l *load) destination(p *plan) connector.Destination {
 	d := p.destination(l.object, l.drafted.Sequence)
 	d.Write, _ = l.writeMode() // beginOutbound has seen to it.
+	if l.live != nil {
+		d.Former = slices.DeleteFunc(l.live.Names(), func(name string) bool { return d.Index(name) >= 0 })
+	}
 	return d
 }
 

@@ -175,6 +175,11 @@ func (s *session) mergeDraft(t *table, write project.Write) (counts change.Count
 		if counts, err = m.publish(write); err != nil {
 			return err
 		}
+		if write == project.Replace && t.own.created {
+			if err := m.clearUnfed(); err != nil {
+				return err
+			}
+		}
 		return s.note(t, t.ref)
 	})
 }

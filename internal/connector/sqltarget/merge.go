@@ -72,6 +72,16 @@ func (m *merger) replace() (change.Counts, error) {
 	return counts, m.rewrite()
 }
 
+// clearUnfed takes out the values that the flow no longer keeps up to date, or that are no longer to be there.
+func (m *merger) clearUnfed() error {
+	for _, name := range m.unfed {
+		if _, err := m.write(fmt.Sprintf("update %s set %s = null where %[2]s is not null", m.into, ident.Quote(name))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (m *merger) surplus() (int64, error) {
 	stored, err := m.count(m.into)
 	if err != nil {

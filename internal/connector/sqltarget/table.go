@@ -37,6 +37,8 @@ type table struct {
 	hasContainer, hasLedger, exists bool
 	// fields has one for each of the schema's columns.
 	fields, key []Field
+	// unfed are the Former columns that the table has, and that may be NULL.
+	unfed []string
 	// entries is the ledger's rows for the table, and own this writer's, if any.
 	entries []entry
 	own     entry
@@ -146,6 +148,9 @@ func (s *session) planFields(t *table) (err error) {
 		return t.checkDelete()
 	}
 	for _, extra := range stored {
+		if extra[2] != "1" && extra[4] != "1" && slices.ContainsFunc(t.Former, func(name string) bool { return ident.Fold(s.shorten(name)) == ident.Fold(extra[0]) }) {
+			t.unfed = append(t.unfed, extra[0])
+		}
 		if extra[2] == "1" && extra[3] != "1" && extra[4] != "1" {
 			return fault.New("its column %s needs a value, and the flow has none for it", extra[0]).Fix("give the column a default, allow NULL in it, add it under columns:, or drop the table")
 		}
