@@ -170,7 +170,8 @@ func (c *converter) filter(filters *value) (string, error) {
 	for _, f := range items(filters) {
 		var included []string
 		for _, element := range items(f.Get("elements")) {
-			test, column := "", c.identifier(f.Get("name").String())
+			var test string
+			column := c.identifier(f.Get("name").String())
 			switch comparison, low := strings.ToUpper(element.Get("comparison").String()), element.Get("low"); {
 			case low != nil && comparisons[comparison] != "":
 				test = column + " " + comparisons[comparison] + " " + literalOf(low.String())

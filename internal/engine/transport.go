@@ -38,7 +38,7 @@ func (e *Engine) Export(ctx context.Context, r api.ExportRequest) (api.Package, 
 		return api.Package{}, err
 	}
 	return transport.Export(p, g, r.Names, loose, func(object project.Object) (settings map[string]string, err error) {
-		if _, ok := object.(*project.ReplicationFlow); ok {
+		if project.ReplicationOf(object) != nil {
 			err = e.replicate(ctx, subject{p, object}, func(r *replicate.Runner, f replicate.Flow) error {
 				settings, err = r.Settings(ctx, f)
 				return err

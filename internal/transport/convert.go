@@ -80,7 +80,8 @@ func (in *importer) draft(options datasphere.Options, result *api.Imported) (*ed
 	result.Objects = nil
 	for _, o := range in.export.Convert(options) {
 		item := edit.Item{Kind: o.Kind, Name: o.Name, Value: o.Value}
-		outcome, write := describe(item), (*edit.Item)(nil)
+		var write *edit.Item
+		outcome := describe(item)
 		if o.Value == nil {
 			outcome.Outcome, outcome.Reason = api.NotConverted, o.Reason
 		} else if outcome, write = in.compare(item); outcome.Outcome == api.Changed {

@@ -66,6 +66,9 @@ func Export(p *project.Project, g *lineage.Graph, names []string, undeclared Und
 		if err != nil {
 			return result, err
 		}
+		if item.Kind == string(project.KindRemoteTable) { // Its declaration has no threads.
+			maps.DeleteFunc(settings, func(key, _ string) bool { return strings.HasPrefix(key, "threads.") })
+		}
 		item.Value = withSettings(item.Value, settings)
 		items = append(items, item)
 	}
