@@ -39,7 +39,7 @@ func TestEachSlipGetsOneError(t *testing.T) {
 		"replication_flows: {RF: {source: {connection: DV}, objects: [a]}}":        "5: there is no connection DV; did you mean DB?",
 		"replication_flows: {RF: {source: {connection: MAIL}, objects: [a]}}":      "5: the connection MAIL is of type smtp",
 		"transformation_flows: {TF: {target: T, sql: x, load_type: initial_only}}": "5: TF is initial_only, but does not say how it writes",
-		"transformation_flows: {TF: {target: T}}":                                  "5: TF has no sql or sql_file",
+		"transformation_flows: {TF: {target: T}}":                                  "5: TF has no sql, sql_file or steps",
 		"views: {V: {sql_file: gone.sql}}":                                         "5: there is no file gone.sql",
 		"views: {V: {sql: x, schedule: '@daily'}}":                                 "5: schedule is for a persisted view",
 		"views:\n  - V":                                         "6: views takes keys with values, not a list",
@@ -53,12 +53,12 @@ func TestEachSlipGetsOneError(t *testing.T) {
 		"environments: {prod: {connections: {DV: {url: x}}}}":   "5: there is no connection DV; did you mean DB?",
 
 		// What is planned, but not built.
-		"connections: {X: {type: mysql}}":                     "5: type: mysql is not supported yet",
-		"spaces: {A: {storage: a}}":                           "5: storage is not supported yet",
-		"procedures: {P: {python: a.py}}":                     "5: there is no file a.py",
-		flow("objects: [{name: a, delta: {method: cursor}}]"): "8: method: cursor is not supported yet",
-		flow("objects: [a]\n    target: {connection: DB}"):    "9: connection is not supported yet",
-		tasks("merge: T"):                                     "8: merge is not supported yet",
+		"connections: {X: {type: spark}}":                               "5: type: spark is not supported yet",
+		"spaces: {A: {storage: a}}":                                     "5: storage is not supported yet",
+		"procedures: {P: {python: a.py}}":                               "5: there is no file a.py",
+		flow("objects: [{name: a, delta: {method: cursor}}]"):           "8: a has method: cursor, but no column",
+		flow("objects: [a]\n    target: {connection: DB, format: csv}"): "9: format is for a files or kafka target",
+		tasks("merge: T"):                                               "8: merge is not supported yet",
 
 		// Names.
 		"views: {sp: {sql: x}}":                                               "5: the view sp collides with the procedure SP at weir.yaml:2",
