@@ -126,7 +126,7 @@ func (j *judge) touches(object project.Object) {
 	what := "changing " + object.Head().Name.String()
 	eachKey(reflect.ValueOf(object), func(owner reflect.Value, key string, value reflect.Value) {
 		_, isStep := owner.Interface().(project.Step)
-		if name, ok := value.Interface().(ident.Name); ok && name.Space != "" && !isStep {
+		if name, ok := value.Interface().(ident.Name); ok && name.Space != "" && !name.Outside() && !isStep {
 			j.need(api.Modeler, name.Space, what)
 		}
 	})
@@ -141,6 +141,9 @@ func (j *judge) uses(object, old project.Object) {
 	}
 	if object.Kind() == project.KindProcedure {
 		j.need(api.Administrator, space, "a procedure, which writes by SQL,")
+	}
+	if writesOutside(object) {
+		j.need(api.Administrator, space, "a flow that writes to a connection, where it can replace any table,")
 	}
 	eachKey(reflect.ValueOf(object), func(owner reflect.Value, key string, value reflect.Value) {
 		switch {
@@ -157,6 +160,16 @@ func (j *judge) uses(object, old project.Object) {
 			j.need(api.Integrator, project.ParseName(value.String(), space).Space, "running "+value.String())
 		}
 	})
+}
+
+func writesOutside(object project.Object) bool {
+	switch o := object.(type) {
+	case *project.ReplicationFlow:
+		return o.Outbound()
+	case *project.DataFlow:
+		return o.Target.Connection != ""
+	}
+	return false
 }
 
 // readsFile reports whether an object, which may be nil, takes SQL from a file of SQL.
