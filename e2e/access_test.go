@@ -419,6 +419,19 @@ func TestAModelerDeploysOnlyWhatTheRoleAllows(t *testing.T) {
 	modeler.ask("GET /connections/ZQ_PAYROLL/objects", nil).expect(http.StatusForbidden)
 }
 
+func TestAnalyzingAStagedFlowTakesTheRightToRunIt(t *testing.T) {
+	tm := newTeam(t)
+	const flow = "space: SALES\ndata_flows: {DF: {target: D, write: replace, steps: {s: {connection: ERP, object: orders}}}}"
+	tm.Write("flows/df.yaml", flow)
+	tm.OK("deploy")
+	viewer, integrator := tm.join("vi", "viewer SALES"), tm.join("in", "integrator SALES")
+	viewer.ask("POST /objects/DF/explain", nil).expect(http.StatusOK)
+	viewer.ask("POST /objects/DF/explain", `{"analyze": true}`).expect(http.StatusForbidden, "integrator")
+	integrator.ask("POST /objects/DF/explain", `{"analyze": true}`).expect(http.StatusOK)
+	tm.Write("flows/df.yaml", strings.Replace(flow, "}}}}", `}, p: {input: s, python: "def transform(data): return data"}}}}`, 1))
+	integrator.ask("POST /objects/DF/explain", `{"analyze": true}`).expect(http.StatusForbidden, "Python")
+}
+
 func TestAModelerReadsNothingHiddenThroughTheEditors(t *testing.T) {
 	tm := newTeam(t)
 	tm.Write(".env", "SECRET=zq-secret\n")

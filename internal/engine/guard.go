@@ -6,6 +6,7 @@ import (
 
 	"weir/internal/access"
 	"weir/internal/api"
+	"weir/internal/deploy"
 	"weir/internal/ident"
 	"weir/internal/lineage"
 	"weir/internal/project"
@@ -78,6 +79,19 @@ func orderBy(ctx context.Context) order {
 		return order{trigger: api.ByAPI, user: caller.User}
 	}
 	return order{trigger: api.ByCommand}
+}
+
+// checkStageable refuses to read a flow's sources and run its Python for a caller who could neither run it nor, if it is not deployed so, preview it.
+func (e *Engine) checkStageable(ctx context.Context, s subject) error {
+	caller := api.CallerOf(ctx)
+	if !caller.Can(api.Integrator, s.name().Space) {
+		return access.Denied(caller, api.Integrator, s.name().Space, "analyzing a flow that reads connections or runs Python")
+	}
+	deployed, err := e.deployed()
+	if err != nil || deployed != nil && deploy.Same(deployed.Object(s.name()), s.object) {
+		return err
+	}
+	return access.JudgeObject(caller, s.project, s.object)
 }
 
 // checkExplainable refuses an object whose SQL, with its views written out, has a definition that the caller can't see.

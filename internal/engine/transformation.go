@@ -168,6 +168,11 @@ func (e *Engine) Explain(ctx context.Context, r api.ExplainRequest) (api.Explana
 	}
 	work := s.transformation()
 	if work.Parameters = r.Parameters; dataflow.Serves(s.object) {
+		if r.Analyze {
+			if err := e.checkStageable(ctx, s); err != nil {
+				return api.Explanation{}, err
+			}
+		}
 		return e.explainStaged(ctx, work, r.Analyze)
 	}
 	return runner.Explain(ctx, work, r.Analyze)
