@@ -72,7 +72,7 @@ linters:
           list-mode: lax
           deny: &weir [{pkg: weir/, desc: it is not in a lower layer}]
         layer-02-values:
-          files: ["**/internal/change/*.go", "**/internal/yamledit/*.go", "!$test"]
+          files: ["**/internal/change/*.go", "**/internal/yamledit/*.go", "**/internal/spool/*.go", "!$test"]
           list-mode: lax
           deny: *weir
           allow: [weir/internal/fault$, weir/internal/ident$, weir/internal/socket$]

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"net"
@@ -162,6 +163,39 @@ func TestClientsThatDoNotReadHoldUpNoFlow(t *testing.T) {
 	if tm.Run("TC"); tm.Value("select amount from REPORT") != "11" {
 		t.Error("the change did not arrive")
 	}
+}
+
+func TestAWriteEndsWhileItsRowsAreUnread(t *testing.T) {
+	tm := newTeam(t)
+	script := "insert into WORK values (1); select range, repeat('x', 1000) from range(30000)"
+	stalled := tm.owner.open("POST /sql", api.SQLRequest{SQL: script, Write: true}, "Accept", api.FrameType)
+	defer stalled.Body.Close()
+	lines := bufio.NewReader(stalled.Body)
+	_, err := lines.Peek(1)
+	tm.must(err)
+	tm.Run("PICKY", "--param", "N=5")
+	rest, err := io.ReadAll(lines)
+	if rows := strings.Count(string(rest), `x"]`); err != nil || rows != 30000 || !strings.Contains(string(rest), `{"result":`) {
+		t.Errorf("%d rows, %v", rows, err)
+	}
+}
+
+func TestARequestThatArrivesSlowlyHasOnlyTheRightsThatAreLeft(t *testing.T) {
+	tm := newTeam(t)
+	al, conn, body := tm.join("al", "viewer SALES"), tm.dial(), `{"sql": "from REPORT"}`
+	fmt.Fprintf(conn, "POST /api/v1/sql HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", al.token, len(body))
+	replies := bufio.NewReader(conn)
+	expect := func(status int) {
+		reply, err := http.ReadResponse(replies, nil)
+		tm.must(err)
+		if reply.Body.Close(); reply.StatusCode != status {
+			t.Fatalf("status %d, want %d", reply.StatusCode, status)
+		}
+	}
+	expect(http.StatusContinue)
+	tm.OK("user", "remove", "al")
+	fmt.Fprint(conn, body)
+	expect(http.StatusUnauthorized)
 }
 
 func TestTheServerStopsInTwoStages(t *testing.T) {

@@ -214,6 +214,19 @@ func TestAdministratorsWriteOpenTablesInTransactions(t *testing.T) {
 	tm.Weir("audit").Expect(0, "insert into WORK values (1), (2)")
 }
 
+func TestARevokedRoleEndsCursorsAndTransactions(t *testing.T) {
+	tm := newTeam(t, sqlListen...)
+	al := tm.join("al", "administrator SALES", "viewer HR")
+	reader, writer := tm.connect(al, "SALES"), tm.connect(al, "SALES")
+	reader.expect("declare c cursor with hold for from HR.zq_salaries; fetch c", "FETCH 1")
+	tm.OK("revoke", "viewer", "HR", "al")
+	reader.expect("fetch c", "42501")
+	writer.expect("begin; insert into WORK values (1)", "INSERT 0 1")
+	tm.OK("grant", "viewer", "SALES", "al")
+	writer.expect("commit", "42501")
+	reader.expect("select count(*) from WORK", "[[0]]")
+}
+
 // hostileToTheEndpoint is hostileSQL for what only the endpoint has.
 var hostileToTheEndpoint = strings.Split(`from pg_class
 from pg_attribute

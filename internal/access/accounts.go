@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"weir/internal/api"
 	"weir/internal/fault"
@@ -30,13 +31,15 @@ type Accounts struct {
 	// known holds callers by the hash of their secrets, and epoch counts the times that it was emptied.
 	known map[hash]remembered
 	epoch int
+	// changedAt is when each user's rights last changed, by the folded name.
+	changedAt map[string]time.Time
 	// reading are the calls under way that end if their callers' rights change.
 	reading map[*reader]bool
 }
 
 // NewAccounts returns the accounts that a journal keeps.
 func NewAccounts(j *journal.Journal, spaces func() ([]string, error)) *Accounts {
-	return &Accounts{journal: j, spaces: spaces, known: map[hash]remembered{}, reading: map[*reader]bool{}}
+	return &Accounts{journal: j, spaces: spaces, known: map[hash]remembered{}, changedAt: map[string]time.Time{}, reading: map[*reader]bool{}}
 }
 
 // Users implements api.Accounts.

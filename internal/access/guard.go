@@ -52,6 +52,8 @@ type Call struct {
 	Method string
 	// Request points at the method's request. A name in it may be given its space.
 	Request any
+	// Delivered, unless nil, waits until the caller has taken the items, which then counts as a part of the call.
+	Delivered func(context.Context) error
 }
 
 // Do makes a call. It calls admitted before the work begins, and emit with each item that the caller may see.
@@ -72,6 +74,9 @@ func (g *Guard) Do(ctx context.Context, call Call, admitted func() error, emit f
 		results := method.Call(args)
 		response, _ = narrow(call.Caller, results[0].Interface())
 		err, _ := results[1].Interface().(error)
+		if err == nil && call.Delivered != nil {
+			return call.Delivered(ctx)
+		}
 		return err
 	})
 	return response, err
@@ -138,6 +143,9 @@ func (g *Guard) within(ctx context.Context, caller api.Caller, need api.Need, re
 		var release func()
 		ctx, release = g.whileEntitled(ctx, caller)
 		defer release()
+	}
+	if g.outdated(caller) {
+		return errRights
 	}
 	if need.Limited && g.Limits.QueryTime > 0 {
 		var cancel context.CancelFunc

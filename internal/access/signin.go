@@ -61,10 +61,9 @@ func (a *Accounts) Resume(secret, address string) (api.Caller, error) {
 
 func (a *Accounts) lookUp(sum hash) (caller api.Caller, found bool, err error) {
 	a.mu.Lock()
-	known, epoch := a.known[sum], a.epoch
+	known, epoch, now := a.known[sum], a.epoch, time.Now()
 	a.mu.Unlock()
-	now := time.Now()
-	if now.Before(known.until) {
+	if known.caller.Checked = now; now.Before(known.until) {
 		return known.caller, true, nil
 	}
 	t, err := a.journal.TokenByHash(sum[:])
@@ -78,7 +77,7 @@ func (a *Accounts) lookUp(sum hash) (caller api.Caller, found bool, err error) {
 		}
 		caller = api.Caller{User: account.Name, Grants: account.Grants}
 	}
-	if caller.Token = t.ID; t.Session {
+	if caller.Token, caller.Checked = t.ID, now; t.Session {
 		caller.Token = t.Parent
 	}
 	until := now.Add(rememberFor)
@@ -110,11 +109,19 @@ func (a *Accounts) changed(user string) {
 	defer a.mu.Unlock()
 	a.epoch++
 	clear(a.known)
+	a.changedAt[ident.Fold(user)] = time.Now()
 	for r := range a.reading {
 		if strings.EqualFold(r.user, user) {
 			r.end(errRights)
 		}
 	}
+}
+
+// outdated reports whether a caller's rights have changed since they were checked, as they may while a request's body arrives.
+func (a *Accounts) outdated(caller api.Caller) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.changedAt[ident.Fold(caller.User)].After(caller.Checked)
 }
 
 // whileEntitled returns a context that ends when the caller's rights change or expire.
@@ -196,6 +203,7 @@ func (a *Accounts) CheckPassword(name, password, address string) (api.Caller, er
 
 // Vouched returns the user whom an identity provider has named.
 func (a *Accounts) Vouched(name, address string) (api.Caller, error) {
+	now := time.Now()
 	account, err := a.journal.Account(name)
 	if err != nil {
 		return api.Caller{}, err
@@ -204,5 +212,5 @@ func (a *Accounts) Vouched(name, address string) (api.Caller, error) {
 		_ = a.note(api.Caller{User: name, Address: address}, signIn, denied) // it is refused either way
 		return api.Caller{}, unknown(name+" is no user of this server", "ask an administrator for `weir user add "+name+"`")
 	}
-	return api.Caller{User: account.Name, Grants: account.Grants, Address: address}, nil
+	return api.Caller{User: account.Name, Grants: account.Grants, Address: address, Checked: now}, nil
 }

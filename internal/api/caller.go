@@ -51,6 +51,8 @@ type Caller struct {
 	Token int64 `json:"-"`
 	// Expires is when the caller has to sign in again, or zero.
 	Expires time.Time `json:"-"`
+	// Checked is when the caller's rights were last known to be these.
+	Checked time.Time `json:"-"`
 }
 
 // OwnerName can be no user's.
@@ -64,6 +66,11 @@ func (c Caller) Can(role Role, space string) bool {
 	return slices.ContainsFunc(c.Grants, func(g Grant) bool {
 		return g.Role.Includes(role) && (g.Space == AllSpaces || ident.Fold(g.Space) == ident.Fold(space))
 	})
+}
+
+// Keeps reports whether the caller still has all of some earlier grants.
+func (c Caller) Keeps(grants []Grant) bool {
+	return !slices.ContainsFunc(grants, func(g Grant) bool { return !c.Can(g.Role, g.Space) })
 }
 
 // Sees reports whether the caller has any role in a space, which may be AllSpaces.

@@ -11,6 +11,7 @@ import (
 	"weir/internal/api"
 	"weir/internal/fault"
 	"weir/internal/query"
+	"weir/internal/spool"
 )
 
 // state is an SQLSTATE, by which clients tell errors apart.
@@ -76,6 +77,8 @@ func stateOf(err error) state {
 	switch {
 	case errors.Is(err, access.ErrTimeLimit):
 		return queryCanceled
+	case errors.Is(err, spool.ErrUnread):
+		return limitExceeded
 	case errors.Is(err, query.ErrUnknown) || errors.As(err, new(*query.NotLoadedError)):
 		return noSuchTable
 	case api.StatusOf(err) == http.StatusUnauthorized:

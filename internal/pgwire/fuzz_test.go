@@ -2,7 +2,6 @@ package pgwire
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 	"testing"
 
@@ -74,29 +73,5 @@ func TestAQueryThatNamesNoCatalogIsLeftAsItIs(t *testing.T) {
 		from SALES.t where weir_types = $1`
 	if got, prelude := s.translate(s.classify(sql)); got != sql || prelude != nil {
 		t.Error(got)
-	}
-}
-
-func TestASpoolKeepsItsOrderAndGivesItsRoomBack(t *testing.T) {
-	shared := newRoom()
-	for _, read := range []int{100, 3} {
-		s := newSpool(shared)
-		for i := range 100 {
-			if err := s.put(t.Context(), chunk{data: slices.Repeat([]byte{byte(i)}, chunkBytes)}); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if s.inMemory > memoryOfOne || s.used == 0 {
-			t.Errorf("%d bytes are in memory, and %d on disk", s.inMemory, s.used)
-		}
-		for i := range read {
-			if c, err := s.take(t.Context(), nil); err != nil || bytes.Count(c.data, []byte{byte(i)}) != chunkBytes {
-				t.Fatalf("chunk %d: %v", i, err)
-			}
-		}
-		s.close()
-	}
-	if !shared.memory.TryAcquire(allMemory) || !shared.disk.TryAcquire(allDisk) {
-		t.Error("some room is still taken")
 	}
 }

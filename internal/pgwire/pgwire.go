@@ -23,6 +23,7 @@ import (
 	"weir/internal/access"
 	"weir/internal/fault"
 	"weir/internal/query"
+	"weir/internal/spool"
 )
 
 // Host is the warehouse.
@@ -52,7 +53,7 @@ type Server struct {
 	listener net.Listener
 	stop     context.CancelCauseFunc
 	running  sync.WaitGroup
-	room     room
+	room     spool.Room
 
 	mu       sync.Mutex
 	sessions map[uint32]*session
@@ -72,7 +73,7 @@ func Listen(host Host, options Options) (*Server, error) {
 		options.Log.Warn("SQL and its tokens cross the network unencrypted; add --tls-cert and --tls-key")
 	}
 	ctx, stop := context.WithCancelCause(context.Background())
-	s := &Server{options: options, host: host, listener: listener, stop: stop, room: newRoom(), sessions: map[uint32]*session{}}
+	s := &Server{options: options, host: host, listener: listener, stop: stop, room: spool.NewRoom(), sessions: map[uint32]*session{}}
 	s.running.Go(func() { s.accept(ctx) })
 	return s, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/query"
+	"weir/internal/spool"
 )
 
 // portal is a statement with its arguments, and its result once it has been started.
@@ -24,14 +25,14 @@ type portal struct {
 
 	result *result
 	// chunk is the one being sent, and unsent what is left of it.
-	chunk  chunk
+	chunk  spool.Chunk
 	unsent []byte
 }
 
 func (p *portal) close() {
 	if p.result != nil {
 		p.result.stop()
-		p.result.spool.close()
+		p.result.spool.Close()
 	}
 }
 
@@ -158,26 +159,27 @@ func (s *session) run(ctx context.Context, p *portal, limit int64) (err error) {
 
 // deliver takes rows from a portal's result, up to a limit or with 0 to its end, and sends them if it is to.
 func (s *session) deliver(ctx context.Context, p *portal, limit int64, send bool) (rows int64, err error) {
-	if _, err := s.caller(ctx); err != nil {
-		return 0, err
-	}
 	if err := s.start(ctx, p); err != nil {
 		return 0, err
 	}
 	for (limit == 0 || rows < limit) && s.broken == nil {
+		if err := s.checkStill(ctx, p.result.grants); err != nil {
+			p.result.stop()
+			return rows, err
+		}
 		if len(p.unsent) == 0 {
-			p.chunk.recycle()
+			p.chunk.Recycle()
 			// What has gathered is not kept waiting for a query that is slow to give more.
-			if p.chunk, err = p.result.spool.take(ctx, s.flush); errors.Is(err, io.EOF) {
+			if p.chunk, err = p.result.spool.Take(ctx, s.flush); errors.Is(err, io.EOF) {
 				<-p.result.ended
 				return rows, p.result.err
 			} else if err != nil {
 				p.result.stop()
 				return rows, err
 			}
-			p.unsent = p.chunk.data
+			p.unsent = p.chunk.Data
 		}
-		size, n := len(p.unsent), p.chunk.rows
+		size, n := len(p.unsent), p.chunk.Rows
 		if limit > 0 && n > limit-rows {
 			for size, n = 0, 0; n < limit-rows; n++ {
 				size += 1 + int(binary.BigEndian.Uint32(p.unsent[size+1:]))
@@ -186,7 +188,7 @@ func (s *session) deliver(ctx context.Context, p *portal, limit int64, send bool
 		if send {
 			s.sendRaw(p.unsent[:size])
 		}
-		p.unsent, p.chunk.rows, rows = p.unsent[size:], p.chunk.rows-n, rows+n
+		p.unsent, p.chunk.Rows, rows = p.unsent[size:], p.chunk.Rows-n, rows+n
 	}
 	return rows, s.broken
 }

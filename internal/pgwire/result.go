@@ -5,17 +5,21 @@ import (
 	"slices"
 	"sync"
 
+	"weir/internal/api"
 	"weir/internal/change"
 	"weir/internal/duck"
 	"weir/internal/query"
+	"weir/internal/spool"
 )
 
 var errChanged = refuse(notSupported, "cached plan must not change result type", "")
 
 // result is a statement at work in a goroutine of its own. A nil one has ended.
 type result struct {
-	spool  *spool
+	spool  *spool.Spool
 	cancel context.CancelFunc
+	// grants are those with which it was started.
+	grants []api.Grant
 	// begun is closed when columns is set, or at the end if there are none.
 	begun   chan struct{}
 	columns []change.Column
@@ -27,10 +31,10 @@ type result struct {
 
 func (s *session) produce(t *task, p *portal) *result {
 	ctx, cancel := context.WithCancel(s.ctx)
-	r := &result{spool: newSpool(s.server.room), cancel: cancel, begun: make(chan struct{}), ended: make(chan struct{})}
+	r := &result{spool: spool.New(s.server.room), cancel: cancel, grants: t.call.Caller.Grants, begun: make(chan struct{}), ended: make(chan struct{})}
 	begin, promised, zone := sync.OnceFunc(func() { close(r.begun) }), p.promised, s.settings.location()
 	go func() {
-		defer func() { cancel(); r.spool.finish(); close(r.ended); begin() }()
+		defer func() { cancel(); r.spool.Finish(); close(r.ended); begin() }()
 		defer s.server.survive(&r.err)
 		r.err = t.do(ctx, func(ctx context.Context, tx *query.Dialogue) (err error) {
 			r.written, err = tx.Do(ctx, t.Statement, func(columns []change.Column, rows *duck.Rows) error {
@@ -55,11 +59,11 @@ func (r *result) fill(ctx context.Context, t *task, rows *duck.Rows, encode rowE
 			return &stated{err, limitExceeded}
 		}
 		for row := 0; row < batch.Len(); {
-			c := newChunk()
-			for ; row < batch.Len() && len(c.data) < chunkBytes; row++ {
-				c.data, c.rows = encode.append(c.data, batch, row), c.rows+1
+			c := spool.NewChunk()
+			for ; row < batch.Len() && len(c.Data) < spool.ChunkBytes; row++ {
+				c.Data, c.Rows = encode.append(c.Data, batch, row), c.Rows+1
 			}
-			if err := r.spool.put(ctx, c); err != nil {
+			if err := r.spool.Put(ctx, c); err != nil {
 				return err
 			}
 		}

@@ -15,6 +15,7 @@ const longestIdle = 30 * time.Second
 
 var (
 	errHeldTooLong = refuse(transactionTimeout, "the transaction was idle for "+longestIdle.String()+", or open for longer than --query-timeout, and is rolled back", "commit sooner")
+	errRoleLost    = refuse(notPermitted, "one of your roles was revoked after this began", "start it again")
 	errFailed      = refuse(failedTransaction, "current transaction is aborted, commands ignored until end of transaction block", "")
 )
 
@@ -25,6 +26,8 @@ type transaction struct {
 	// held is the store's transaction, from the first write on, or under a stricter isolation from the first statement.
 	held      *query.Dialogue
 	heldSince time.Time
+	// grants are those of its latest statement. What it holds may stem from any of them.
+	grants []api.Grant
 	// writes counts the statements that wrote.
 	writes     int
 	savepoints []savepoint
@@ -91,9 +94,12 @@ func (s *session) task(ctx context.Context, st *statement, arguments []string, r
 		if s.held, err = s.server.host.Converse(ctx); err != nil {
 			return nil, err
 		}
-		s.heldSince, s.last = time.Now(), nil
+		s.heldSince, s.grants, s.last = time.Now(), nil, nil
 	}
-	if t.held = s.held; writes {
+	if t.held = s.held; t.held != nil && !caller.Keeps(s.grants) {
+		return nil, errRoleLost
+	}
+	if s.grants = caller.Grants; writes {
 		s.writes++
 	}
 	return t, nil
@@ -160,10 +166,19 @@ func (s *session) commit(ctx context.Context) error {
 	if err := s.settle(ctx); err != nil {
 		return err
 	}
-	if _, err := s.caller(ctx); err != nil {
+	if err := s.checkStill(ctx, s.grants); err != nil {
 		return err
 	}
 	return s.held.Commit(ctx)
+}
+
+// checkStill refuses to go on with work whose token, or one of whose grants, has been revoked since.
+func (s *session) checkStill(ctx context.Context, grants []api.Grant) error {
+	caller, err := s.caller(ctx)
+	if err == nil && !caller.Keeps(grants) {
+		return errRoleLost
+	}
+	return err
 }
 
 func (s *session) findSavepoint(name string) (int, error) {

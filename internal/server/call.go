@@ -89,6 +89,12 @@ func (s *Server) serveCall(w http.ResponseWriter, r *http.Request, route api.Rou
 	}
 	defer s.leave(c)
 	switch {
+	case framed && c.Caller.Address != "" && c.item == reflect.TypeFor[api.SQLRows]():
+		to := newSpooled(ctx, w, s.room)
+		if c.access.Reads { // a write is done, whether or not its rows are taken in time
+			c.Delivered = to.await
+		}
+		c.answer(ctx, s.guard, to)
 	case framed:
 		c.answer(ctx, s.guard, &frames{stream{w: w, mediaType: api.FrameType}})
 	case c.endless():

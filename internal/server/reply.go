@@ -67,7 +67,11 @@ func (s *stream) write(format string, value any) error {
 	if err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintf(s.w, format, text); err != nil {
+	return s.writeRaw(fmt.Appendf(nil, format, text))
+}
+
+func (s *stream) writeRaw(text []byte) error {
+	if _, err := s.w.Write(text); err != nil {
 		return err
 	}
 	return http.NewResponseController(s.w).Flush()
@@ -76,7 +80,9 @@ func (s *stream) write(format string, value any) error {
 // frames is one api.Frame a line.
 type frames struct{ stream }
 
-func (f *frames) send(item any) error { return f.write(`{"item":%s}`+"\n", item) }
+const itemFrame = `{"item":%s}` + "\n"
+
+func (f *frames) send(item any) error { return f.write(itemFrame, item) }
 
 func (f *frames) end(response any, err error) {
 	if err == nil {

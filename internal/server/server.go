@@ -16,6 +16,7 @@ import (
 	"weir/internal/access"
 	"weir/internal/api"
 	"weir/internal/socket"
+	"weir/internal/spool"
 )
 
 // Host is the holder of a data folder.
@@ -33,6 +34,7 @@ type Server struct {
 	routes  func() *http.ServeMux
 	socket  door
 	network *network
+	room    spool.Room
 
 	mu       sync.Mutex
 	audience audience
@@ -67,7 +69,7 @@ func Listen(dir string, host Host) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{host: host, guard: host.Guard(), calls: map[*call]bool{}}
+	s := &Server{host: host, guard: host.Guard(), room: spool.NewRoom(), calls: map[*call]bool{}}
 	s.routes = sync.OnceValue(s.newRoutes)
 	s.socket.listener, s.socket.http.ReadHeaderTimeout = listener, time.Minute
 	s.socket.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serveAs(api.Owner(), w, r) })
