@@ -101,6 +101,9 @@ func readFile(folder project.Folder, name string) (content, error) {
 	return content{string(data), true}, err
 }
 
+// Unread says why a file is missing from Entries, if one is.
+func (f *Files) Unread() error { return f.broken }
+
 // Entries lists the declarations, in the order of the files.
 func (f *Files) Entries() []api.Entry {
 	entries := []api.Entry{}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,7 +29,8 @@ func (e *Engine) Outline(ctx context.Context, _ api.Reading) (api.Outline, error
 		Spaces: files.Spaces(), Entries: files.Entries(), Problems: []string{},
 	}
 	p, err := e.folder.Load()
-	for _, problem := range fault.List(err) {
+	// weir reads UTF-16, but does not write it.
+	for _, problem := range fault.List(cmp.Or(err, files.Unread())) {
 		outline.Problems = append(outline.Problems, problem.Error())
 	}
 	if p != nil {
@@ -156,12 +158,13 @@ func ownProblems(caller api.Caller, draft *edit.Draft, r api.EditRequest, all er
 		return fault.Private(err)
 	}
 	own, _ := files.Declaration(r.Kind, r.Space, cmp.Or(r.Rename, r.Name)) // one that is removed has no lines
-	namesOthers := slices.ContainsFunc(files.Spaces(), func(space string) bool {
-		return !caller.Sees(space) && strings.Contains(ident.Fold(own.YAML), ident.Fold(space)+".")
-	})
+	hidden := slices.DeleteFunc(files.Spaces(), caller.Sees)
+	// A problem with SPACE.NAME tells of that space without naming it.
+	reachesOthers := slices.ContainsFunc(hidden, func(space string) bool { return strings.Contains(ident.Fold(own.YAML), ident.Fold(space)+".") })
 	var kept []error
 	for _, problem := range fault.List(all) {
 		text, _, _ := strings.Cut(problem.Error(), "; did you mean")
+		namesOthers := reachesOthers || slices.ContainsFunc(hidden, func(space string) bool { return hasWord(text, space) })
 		var line int
 		if rest, ok := strings.CutPrefix(text, own.File+":"); ok && !namesOthers {
 			_, _ = fmt.Sscanf(rest, "%d:", &line) // without a number, it stays 0
@@ -172,4 +175,8 @@ func ownProblems(caller api.Caller, draft *edit.Draft, r api.EditRequest, all er
 		kept = append(kept, fault.Invalidf("%s", text))
 	}
 	return errors.Join(kept...)
+}
+
+func hasWord(text, word string) bool {
+	return regexp.MustCompile(`(?i)(^|[^\pL\pN_])` + regexp.QuoteMeta(word) + `($|[^\pL\pN_])`).MatchString(text)
 }

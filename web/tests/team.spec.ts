@@ -58,6 +58,11 @@ async function modelerIsRefused(page: Page, url: string) {
     expect((await page.request.put(`${url}/api/v1/declarations/${name}`, options)).status(), JSON.stringify(edit)).toBe(403);
     expect((await page.request.post(`${url}/api/v1/drafts/${name}/preview`, options)).status(), JSON.stringify(edit)).toBe(403);
   }
+  const problems = async (name: string, value: object) =>
+    (await page.request.post(`${url}/api/v1/drafts/${name}`, { data: { space: "SALES", value }, headers: { Origin: url } })).text();
+  expect(await problems(flow, { sql: "select 1" })).toContain("TF_NEW has no target");
+  expect(await problems("table/SALARIES", { history: true })).toMatch(/^(?!.*\bHR\b).*may concern other spaces/);
+  expect(await problems("task_chain/TC", { tasks: ["TF_SALARIE"] })).not.toContain("TF_SALARIES");
   const preview = (sql: string) =>
     page.request.post(`${url}/api/v1/drafts/${flow}/preview`, {
       data: { space: "SALES", value: { target: "T", sql } },
