@@ -419,7 +419,7 @@ func TestAModelerDeploysOnlyWhatTheRoleAllows(t *testing.T) {
 	modeler.ask("GET /connections/ZQ_PAYROLL/objects", nil).expect(http.StatusForbidden)
 }
 
-func TestAnalyzingAStagedFlowTakesTheRightToRunIt(t *testing.T) {
+func TestTryingAFlowTakesTheRightToRunOrToSaveIt(t *testing.T) {
 	tm := newTeam(t)
 	const flow = "space: SALES\ndata_flows: {DF: {target: D, write: replace, steps: {s: {connection: ERP, object: orders}}}}"
 	tm.Write("flows/df.yaml", flow)
@@ -428,8 +428,10 @@ func TestAnalyzingAStagedFlowTakesTheRightToRunIt(t *testing.T) {
 	viewer.ask("POST /objects/DF/explain", nil).expect(http.StatusOK)
 	viewer.ask("POST /objects/DF/explain", `{"analyze": true}`).expect(http.StatusForbidden, "integrator")
 	integrator.ask("POST /objects/DF/explain", `{"analyze": true}`).expect(http.StatusOK)
+	integrator.ask("POST /runs", `{"name": "DF", "simulate": true}`).expect(http.StatusOK, "completed")
 	tm.Write("flows/df.yaml", strings.Replace(flow, "}}}}", `}, p: {input: s, python: "def transform(data): return data"}}}}`, 1))
 	integrator.ask("POST /objects/DF/explain", `{"analyze": true}`).expect(http.StatusForbidden, "Python")
+	integrator.ask("POST /runs", `{"name": "DF", "simulate": true}`).expect(http.StatusForbidden, "Python")
 }
 
 func TestAModelerReadsNothingHiddenThroughTheEditors(t *testing.T) {

@@ -81,12 +81,17 @@ func orderBy(ctx context.Context) order {
 	return order{trigger: api.ByCommand}
 }
 
-// checkStageable refuses to read a flow's sources and run its Python for a caller who could neither run it nor, if it is not deployed so, preview it.
+// checkStageable refuses to read a flow's sources and run its Python for a caller who could not simulate it.
 func (e *Engine) checkStageable(ctx context.Context, s subject) error {
 	caller := api.CallerOf(ctx)
 	if !caller.Can(api.Integrator, s.name().Space) {
 		return access.Denied(caller, api.Integrator, s.name().Space, "analyzing a flow that reads connections or runs Python")
 	}
+	return e.checkTrial(caller, s)
+}
+
+// checkTrial leaves a definition that is not deployed, and may be anyone's unfinished work, to those who could have saved it.
+func (e *Engine) checkTrial(caller api.Caller, s subject) error {
 	deployed, err := e.deployed()
 	if err != nil || deployed != nil && deploy.Same(deployed.Object(s.name()), s.object) {
 		return err

@@ -60,6 +60,9 @@ func (e *Engine) Run(ctx context.Context, r api.RunRequest, watch api.Watch) (ap
 		return api.Run{}, err
 	}
 	s, err := e.choose(ctx, p, r.Name, o)
+	if err == nil && r.Simulate {
+		err = e.checkTrial(api.CallerOf(ctx), s)
+	}
 	if err != nil {
 		return api.Run{}, err
 	}
