@@ -97,6 +97,10 @@ func TestACursorThatIsNoTimeIsNamed(t *testing.T) {
 	r.db.Exec("insert into t values (2, '31.01.2026')")
 	r.Weir("run", "RF").Expect(1, "public.t", `the cursor stamp holds "31.01.2026"`)
 	r.sync(api.DeltaLoad, "update t set stamp = '2026-01-31' where id = 2")
+
+	r.Edit("{name: t,", "{name: t, exclude: [stamp],")
+	r.db.Exec("insert into t values (3, '31.01.2026')")
+	r.Weir("run", "RF").Expect(1, "the cursor stamp holds a value,")
 }
 
 func TestACursorFollowsFlagsFiltersAndMaskedKeys(t *testing.T) {

@@ -22,7 +22,9 @@ const (
 
 // Cursor is such a column. It holds times, as such or as text, or numbers that only grow.
 type Cursor struct {
-	Column   connector.Column
+	Column connector.Column
+	// Hidden keeps its values out of errors.
+	Hidden   bool
 	lookback time.Duration
 }
 

@@ -1,6 +1,7 @@
 package cursor
 
 import (
+	"fmt"
 	"math"
 	"math/big"
 	"slices"
@@ -60,9 +61,16 @@ func (c *Cursor) read(v *change.Vector, row int) (Point, error) {
 	whole := big.NewInt(high)
 	whole.Lsh(whole, 64).Add(whole, new(big.Int).SetUint64(low)).Div(whole, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil))
 	if !whole.IsInt64() {
-		return Point{}, fault.New("the cursor %s holds %s, which has more than 18 digits", c.Column.Name, whole).Fix("choose another column, or method: compare")
+		return Point{}, fault.New("the cursor %s holds %s, which has more than 18 digits", c.Column.Name, c.show(whole.String())).Fix("choose another column, or method: compare")
 	}
 	return Point{whole.Int64(), true}, nil
+}
+
+func (c *Cursor) show(value string) string {
+	if c.Hidden {
+		return "a value"
+	}
+	return fmt.Sprintf("%.40q", value)
 }
 
 func (c *Cursor) parse(text string) (Point, error) {
@@ -74,6 +82,6 @@ func (c *Cursor) parse(text string) (Point, error) {
 			return Point{t.UnixMicro(), true}, nil
 		}
 	}
-	return Point{}, fault.New("the cursor %s holds %.40q, which is no time like 2026-01-31 12:00:00 or 20260131", c.Column.Name, text).
+	return Point{}, fault.New("the cursor %s holds %s, which is no time like 2026-01-31 12:00:00 or 20260131", c.Column.Name, c.show(text)).
 		Fix("choose another column, or method: compare")
 }

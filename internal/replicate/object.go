@@ -214,7 +214,7 @@ func (o *object) bind(ctx context.Context, conn *duck.Conn, f Flow, r *Runner) e
 		return err
 	}
 	if o.cursor != nil {
-		o.cursor.Column = *find(o.shape.Source.Columns, o.spec.Cursor)
+		o.cursor.Column, o.cursor.Hidden = *find(o.shape.Source.Columns, o.spec.Cursor), o.shape.Hides(o.spec.Cursor)
 	}
 	if o.tracked() {
 		err = o.shape.CheckFilter(ctx, conn, &r.functions)
