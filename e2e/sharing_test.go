@@ -30,3 +30,21 @@ transformation_flows:
 		t.Errorf("COUNT ran %s: %s", run.Strategy, run.Reason)
 	}
 }
+
+func TestAConnectionToTheProjectsFolderCannotReadItsSecrets(t *testing.T) {
+	t.Parallel()
+	p := NewProject(t, `
+connections: {HERE: {type: files, url: .}}
+replication_flows:
+  RF:
+    source: {connection: HERE, format: csv}
+    objects: [{name: .env, target: a}, {name: ".e*", target: b}, {name: weir.yaml, target: c}, {name: .git/config, target: d}]
+`)
+	p.Write(".env", "A=1\nB=2\n")
+	p.Write(".git/config", "A=1\nB=2\n")
+	var run api.Run
+	p.Weir("run", "RF", "--json").Expect(1).Decode(&run)
+	if len(run.Objects) != 4 || run.Rows.Read > 0 {
+		t.Errorf("got %+v", run)
+	}
+}

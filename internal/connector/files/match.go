@@ -49,9 +49,17 @@ func (v *view) list(ctx context.Context, of scope, since time.Time) (listing, er
 	l := listing{at: time.Now()}
 	var err error
 	if l.entries, err = v.folder.List(ctx, of.folder, of.deep); err == nil {
+		l.entries = slices.DeleteFunc(l.entries, private)
 		v.lists[of] = append(v.lists[of], l)
 	}
 	return l, err
+}
+
+// private reports whether a file may hold a project's secrets or data, as those in reach of a connection to its folder do.
+func private(e storage.Entry) bool {
+	return slices.ContainsFunc(strings.Split(strings.ToLower(e.Name), "/"), func(part string) bool {
+		return part == ".env" || strings.HasPrefix(part, ".env.") || slices.Contains([]string{".weir", ".git", ".yaml", ".yml"}, path.Ext(part))
+	})
 }
 
 func (l listing) find(name string) (storage.Entry, bool) {
