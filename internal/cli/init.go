@@ -42,6 +42,6 @@ weir init --from ./erp.sqlite`,
 			})
 		},
 	}
-	cmd.Flags().StringVar(&from, "from", "", "a source: a postgres:// `URL`, or the path of a SQLite file")
+	cmd.Flags().StringVar(&from, "from", "", "a source: a postgres://, mysql://, hdb:// or sqlserver:// `URL`, or the path of a SQLite file")
 	return cmd
 }

@@ -181,6 +181,17 @@ var schemesOfType = map[string][]string{
 	OData: {"https", "http"}, SMTP: {"smtp", "smtps"}, HTTP: {"https", "http"},
 }
 
+// DatabaseOf returns the type of the database server that a URL names, or "".
+func DatabaseOf(address string) string {
+	scheme, _, isURL := strings.Cut(address, "://")
+	for _, kind := range []string{Postgres, MySQL, HANA, SQLServer} {
+		if isURL && ident.Index(schemesOfType[kind], scheme) >= 0 {
+			return kind
+		}
+	}
+	return ""
+}
+
 // checkAddress never shows the address, which may hold a password.
 func checkAddress(kind, address string) error {
 	schemes := schemesOfType[kind]

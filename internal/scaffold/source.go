@@ -31,8 +31,8 @@ type source struct {
 }
 
 func parseSource(from, dir string) (source, error) {
-	if strings.HasPrefix(from, "postgres://") || strings.HasPrefix(from, "postgresql://") {
-		return source{project.Postgres, connector.Config{URL: from}, dir}, nil
+	if kind := project.DatabaseOf(from); kind != "" {
+		return source{kind, connector.Config{URL: from}, dir}, nil
 	}
 	path, named := from, false
 	for _, prefix := range []string{"sqlite://", "sqlite:", "file://", "file:"} {
@@ -42,7 +42,7 @@ func parseSource(from, dir string) (source, error) {
 	}
 	// What is neither may hold a password, so the error does not repeat it.
 	if _, err := os.Stat(path); err != nil && !named {
-		return source{}, fault.Invalidf("--from is neither a postgres:// URL nor a file").
+		return source{}, fault.Invalidf("--from is neither a postgres://, mysql://, hdb:// or sqlserver:// URL nor a file").
 			Fix("write it like postgres://user:password@host/database, or give the path of a SQLite file")
 	}
 	path, err := filepath.Abs(path)
