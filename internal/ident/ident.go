@@ -21,7 +21,9 @@ func Outside(connection, container, name string) Name {
 }
 
 // Outside reports whether the name is that of a table in another system.
-func (n Name) Outside() bool { return strings.HasPrefix(n.Space, "_") && strings.Contains(n.Space, ".") }
+func (n Name) Outside() bool {
+	return strings.HasPrefix(n.Space, "_") && strings.Contains(n.Space, ".")
+}
 
 // Place returns where a table in another system is.
 func (n Name) Place() (connection, container string) {
