@@ -2,7 +2,6 @@ package hana
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/big"
 	"time"
@@ -18,12 +17,9 @@ func openTarget(ctx context.Context, config connector.Config) (connector.Target,
 	if err != nil {
 		return nil, err
 	}
-	if err := db.PingContext(ctx); err != nil {
-		return nil, errors.Join(Explain(err), db.Close())
-	}
 	writing := targetDialect
 	writing.Source = func(ctx context.Context) (connector.Source, error) { return dialect.Connect(ctx, config) }
-	return sqltarget.New(db, &writing), nil
+	return sqltarget.Open(ctx, db, &writing, Explain)
 }
 
 var targetDialect = sqltarget.Dialect{

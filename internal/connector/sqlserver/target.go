@@ -22,12 +22,9 @@ func openTarget(ctx context.Context, config connector.Config) (connector.Target,
 	if err != nil {
 		return nil, err
 	}
-	if err := db.PingContext(ctx); err != nil {
-		return nil, errors.Join(Explain(err), db.Close())
-	}
 	writing := targetDialect
 	writing.Source = func(ctx context.Context) (connector.Source, error) { return dialect.Connect(ctx, config) }
-	return sqltarget.New(db, &writing), nil
+	return sqltarget.Open(ctx, db, &writing, Explain)
 }
 
 func hasNumber(err error, numbers ...int32) bool {

@@ -29,6 +29,14 @@ type Target struct {
 // New returns a target that owns db.
 func New(db *sql.DB, dialect *Dialect) *Target { return &Target{db: db, dialect: dialect} }
 
+// Open is New for a db that has yet to connect. If it can't, db is closed, and explain says why.
+func Open(ctx context.Context, db *sql.DB, dialect *Dialect, explain func(error) error) (connector.Target, error) {
+	if err := db.PingContext(ctx); err != nil {
+		return nil, errors.Join(explain(err), db.Close())
+	}
+	return New(db, dialect), nil
+}
+
 // Close closes the database.
 func (t *Target) Close() error { return t.db.Close() }
 
