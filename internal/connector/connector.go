@@ -120,7 +120,7 @@ func (t Table) Schema() change.Schema {
 }
 
 // Emit takes a batch, which the caller may reuse once Emit has returned.
-type Emit func(*change.Batch) error
+type Emit = func(*change.Batch) error
 
 // Snapshot reads tables as they all were at one moment. Its methods may be
 // called concurrently.

@@ -92,7 +92,7 @@ func (t *Transaction) Lend(ctx context.Context, name, list string, columns []cha
 	if err != nil {
 		return err
 	}
-	return r.tx.Feed(ctx, "insert into "+table+" select "+list+" from "+duck.Appended, columns, func(emit func(*change.Batch) error) error { return rows(emit) })
+	return r.tx.Feed(ctx, "insert into "+table+" select "+list+" from "+duck.Appended, columns, rows)
 }
 
 func (t *Transaction) takeBack(ctx context.Context) (err error) {

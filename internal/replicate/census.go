@@ -100,5 +100,5 @@ func (a *applier) stageRows(ctx context.Context, name, query string, columns []c
 	if err := a.session.Script(ctx, create); err != nil {
 		return err
 	}
-	return a.session.Feed(ctx, "insert into "+name+" "+query, columns, func(emit func(*change.Batch) error) error { return rows(emit) })
+	return a.session.Feed(ctx, "insert into "+name+" "+query, columns, rows)
 }

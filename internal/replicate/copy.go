@@ -96,7 +96,7 @@ func (l *load) storePart(tx *store.Tx, rows connector.Rows) error {
 	if err := l.shape.Prepare(l.ctx, tx.Conn); err != nil {
 		return err
 	}
-	return tx.Feed(l.ctx, l.draft.Insert(l.shape.Rows(duck.Appended)), l.shape.Source.Schema().Columns, func(emit func(*change.Batch) error) error { return rows(emit) })
+	return tx.Feed(l.ctx, l.draft.Insert(l.shape.Rows(duck.Appended)), l.shape.Source.Schema().Columns, rows)
 }
 
 // read emits a partition's rows, and leaves in it the token that reading them gives.

@@ -163,7 +163,7 @@ func (t *track) held(ctx context.Context, tx *store.Tx, table *store.Table, name
 	}
 	copied, _, err := tx.Temporary(ctx, duck.NoRows(columns))
 	if err == nil {
-		err = tx.Feed(ctx, "insert into "+copied+" "+query, fed, func(emit func(*change.Batch) error) error { return rows(emit) })
+		err = tx.Feed(ctx, "insert into "+copied+" "+query, fed, rows)
 	}
 	return relation(copied), err
 }

@@ -240,7 +240,7 @@ func (w *writer) cast(wanted, given []change.Column, rows connector.Rows) []stri
 	}
 	w.must(conn.Script(w.Context(), "create temp table lines (line varchar)"))
 	w.must(conn.Feed(w.Context(), "insert into lines select concat_ws('|', "+strings.Join(values, ", ")+") from "+duck.Appended, columns,
-		func(emit func(*change.Batch) error) error { return rows(emit) }))
+		rows))
 	texts, err := conn.Texts(w.Context(), "from lines")
 	w.must(err)
 	slices.Sort(texts)
