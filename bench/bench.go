@@ -40,11 +40,13 @@ func (b *bench) open(ctx context.Context) (err error) {
 	return err
 }
 
-func (b *bench) close() (err error) {
+func (b *bench) close() error { return errors.Join(b.closeServer(), os.RemoveAll(b.dir)) }
+
+func (b *bench) closeServer() (err error) {
 	if b.server != nil {
 		err, b.server = b.server.Close(), nil
 	}
-	return errors.Join(err, os.RemoveAll(b.dir))
+	return err
 }
 
 func (b *bench) scaled(n int) int { return max(1, int(float64(n)*b.scale)) }

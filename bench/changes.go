@@ -47,30 +47,36 @@ func backlog(ctx context.Context, b *bench) error {
 	if err := errors.Join(b.orders(ctx, rows), b.exec(ctx, "create publication peer for table orders")); err != nil {
 		return err
 	}
-	first, end := 1, ""
+	first := 1
 	medians, err := b.race(
 		contender{"weir run: reads and applies", func() (timing, error) {
-			err := b.exec(ctx, "select pg_create_logical_replication_slot('peer', 'pgoutput')", churnOrders(first, rows), "vacuum orders", "checkpoint")
+			err := b.exec(ctx, createPeerSlot, churnOrders(first, rows), "vacuum orders", "checkpoint")
 			if err != nil {
 				return timing{}, err
 			}
 			first += rows / 10
-			if end, err = output(b.psql(ctx, "-c", "select pg_current_wal_flush_lsn()")); err != nil {
-				return timing{}, err
-			}
 			t, err := timed(step(b.weir(ctx, "run", "RF")))
 			return t, errors.Join(err, b.agree(ctx, sumOrders))
 		}},
-		contender{"pg_recvlogical: only reads", func() (timing, error) {
-			t, err := timed(step(exec.CommandContext(ctx, b.server.Program("pg_recvlogical"), "-d", b.url(), "--slot", "peer", "--start", "--no-loop",
-				"--endpos", strings.TrimSpace(end), "-o", "proto_version=1", "-o", "publication_names=peer", "--fsync-interval", "0", "-f", os.DevNull)))
-			return t, errors.Join(err, b.exec(ctx, "select pg_terminate_backend(active_pid, 10000) from pg_replication_slots where slot_name = 'peer'", "select pg_drop_replication_slot('peer')"))
-		}},
+		contender{"pg_recvlogical: only reads", func() (timing, error) { return b.recvlogical(ctx) }},
 	)
 	if err == nil {
 		atMost("weir / pg_recvlogical", ratio(medians[0], medians[1]), 0.5)
 	}
 	return err
+}
+
+const createPeerSlot = "select pg_create_logical_replication_slot('peer', 'pgoutput')"
+
+// recvlogical only reads all that the slot and the publication named peer hold, and then drops the slot.
+func (b *bench) recvlogical(ctx context.Context) (timing, error) {
+	end, err := output(b.psql(ctx, "-c", "select pg_current_wal_flush_lsn()"))
+	if err != nil {
+		return timing{}, err
+	}
+	t, err := timed(step(exec.CommandContext(ctx, b.server.Program("pg_recvlogical"), "-d", b.url(), "--slot", "peer", "--start", "--no-loop",
+		"--endpos", strings.TrimSpace(end), "-o", "proto_version=1", "-o", "publication_names=peer", "--fsync-interval", "0", "-f", os.DevNull)))
+	return t, errors.Join(err, b.exec(ctx, "select pg_terminate_backend(active_pid, 10000) from pg_replication_slots where slot_name = 'peer'", "select pg_drop_replication_slot('peer')"))
 }
 
 // idle runs a flow that has nothing to do.
@@ -98,7 +104,7 @@ func idle(ctx context.Context, b *bench) error {
 
 // hugeTransaction applies one transaction that inserts ten million rows, and one that updates them.
 func hugeTransaction(ctx context.Context, b *bench) error {
-	if err := b.orders(ctx, 1, "settings: {memory_limit: 1GB}"); err != nil {
+	if err := b.orders(ctx, 1, limited); err != nil {
 		return err
 	}
 	rows := b.scaled(10_000_000)

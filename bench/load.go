@@ -45,11 +45,15 @@ func (b *bench) poHistory(ctx context.Context, rows int) (copies, error) {
 	if _, err := output(create); err != nil {
 		return nil, err
 	}
-	middle, err := b.server.Run(ctx, "postgres", "checkpoint; select pg_relation_size('po_history') / 8192 / 2")
+	return b.halves(ctx, "po_history")
+}
+
+func (b *bench) halves(ctx context.Context, table string) (copies, error) {
+	middle, err := b.server.Run(ctx, "postgres", "checkpoint; select pg_relation_size('"+table+"') / 8192 / 2")
 	return func(format string, file func(half int) string) (halves []*exec.Cmd) {
 		for half, comparison := range []string{"<", ">="} {
 			halves = append(halves, b.psql(ctx, "-o", file(half), "-c", "set enable_seqscan = off; set jit = off", "-c",
-				fmt.Sprintf("copy (select * from po_history where ctid %s '(%s,0)') to stdout (format %s)", comparison, middle[0][0], format)))
+				fmt.Sprintf("copy (select * from %s where ctid %s '(%s,0)') to stdout (format %s)", table, comparison, middle[0][0], format)))
 		}
 		return halves
 	}, err

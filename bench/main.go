@@ -39,6 +39,8 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 	"first-run":       firstRun,
 	"data-flow":       dataFlow,
 	"remote-lookup":   remoteLookup,
+	"shapes":          shapes,
+	"soak":            soak,
 }
 
 func main() {
@@ -67,6 +69,9 @@ func run() error {
 	}
 	if *database != "" {
 		return fetchAll(ctx, *database, flag.Arg(0))
+	}
+	for _, s := range dataShapes {
+		benchmarks["shape-"+s.name] = s.measure
 	}
 	if flag.NArg() == 0 || slices.ContainsFunc(flag.Args(), func(name string) bool { return benchmarks[name] == nil }) {
 		return fmt.Errorf("name one or more of %v", slices.Sorted(maps.Keys(benchmarks)))

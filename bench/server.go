@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -23,7 +24,20 @@ import (
 // served is a `weir serve` of the benchmark's project.
 type served struct {
 	url, owner string
-	stop       func() error
+	cmd        *exec.Cmd
+}
+
+func (s *served) stop() error {
+	return errors.Join(s.cmd.Process.Signal(syscall.SIGTERM), s.cmd.Wait())
+}
+
+// kill fails if the server has ended by itself.
+func (s *served) kill() error {
+	err := errors.Join(s.cmd.Process.Kill(), s.cmd.Wait())
+	if status, _ := s.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() == syscall.SIGKILL {
+		return nil
+	}
+	return errors.Join(errors.New("the server ended by itself"), err)
 }
 
 func (b *bench) serveAPI(ctx context.Context) (*served, error) {
@@ -35,7 +49,7 @@ func (b *bench) serveAPI(ctx context.Context) (*served, error) {
 	for lines := bufio.NewScanner(log); lines.Scan(); {
 		if url, token, ok := strings.Cut(lines.Text(), "/?token="); ok {
 			go io.Copy(io.Discard, log) //nolint:errcheck // it ends with the server
-			return &served{url[strings.Index(url, "http"):], token, func() error { return errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()) }}, nil
+			return &served{url[strings.Index(url, "http"):], token, cmd}, nil
 		}
 	}
 	return nil, errors.Join(errors.New("the server did not start"), cmd.Wait())
