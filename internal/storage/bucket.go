@@ -5,21 +5,27 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
+	"io/fs"
 	"net/url"
 	"strings"
 
 	"gocloud.dev/blob"
-	"gocloud.dev/gcerrors"
 
 	"weir/internal/fault"
 	"weir/internal/project"
+)
+
+const (
+	contentType = "application/octet-stream"
+	// partBytes is how much of an upload is sent at a time.
+	partBytes = 8 << 20
 )
 
 // bucket is a folder in an object store, where an upload is atomic and folders are only prefixes.
 type bucket struct{ *blob.Bucket }
 
 func openBucket(ctx context.Context, address *url.URL, config project.Endpoint) (system, error) {
-	open := map[string]func(context.Context, *url.URL, project.Endpoint) (*blob.Bucket, error){"s3": openS3, "gs": openGCS, "azblob": openAzure}[address.Scheme]
+	open := map[string]func(context.Context, *url.URL, project.Endpoint) (*blob.Bucket, error){"s3": openS3, "azblob": openAzure}[address.Scheme]
 	if open == nil {
 		return nil, fault.Invalidf("weir reads no %s:// address", address.Scheme).Fix("give a folder, or s3://, gs://, azblob:// or sftp://")
 	}
@@ -42,6 +48,9 @@ func prefix(folder string) string {
 	return folder + "/"
 }
 
+// isFile is false for the objects that consoles make to show an empty folder.
+func isFile(key string) bool { return key != "" && !strings.HasSuffix(key, "/") }
+
 func (b bucket) check(ctx context.Context) error {
 	_, _, err := b.ListPage(ctx, blob.FirstPageToken, 1, nil)
 	return err
@@ -61,7 +70,7 @@ func (b bucket) list(ctx context.Context, folder string, deep bool) (entries []E
 			return nil, err
 		case object.IsDir:
 			entries = append(entries, Entry{Name: strings.TrimSuffix(object.Key, "/"), IsFolder: true})
-		case object.Key != "" && !strings.HasSuffix(object.Key, "/"): // consoles make such objects to show an empty folder
+		case isFile(object.Key):
 			entries = append(entries, Entry{Name: object.Key, Size: object.Size, Modified: object.ModTime, Tag: hex.EncodeToString(object.MD5)})
 		}
 	}
@@ -74,7 +83,7 @@ func (b bucket) open(ctx context.Context, name string) (io.ReadCloser, error) {
 func (b bucket) write(ctx context.Context, name string, fill func(io.Writer) error) error {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
-	upload, err := b.NewWriter(ctx, name, &blob.WriterOptions{ContentType: "application/octet-stream", BufferSize: 8 << 20, MaxConcurrency: 2})
+	upload, err := b.NewWriter(ctx, name, &blob.WriterOptions{ContentType: contentType, BufferSize: partBytes, MaxConcurrency: 2})
 	if err != nil {
 		return err
 	}
@@ -94,9 +103,14 @@ func (b bucket) move(ctx context.Context, from, to string) error {
 func (b bucket) remove(ctx context.Context, name string) error { return b.Delete(ctx, name) }
 
 func (b bucket) removeAll(ctx context.Context, folder string) error {
-	entries, err := b.list(ctx, folder, true)
+	return removeEach(ctx, b, folder)
+}
+
+// removeEach empties a folder that is only a prefix.
+func removeEach(ctx context.Context, s system, folder string) error {
+	entries, err := s.list(ctx, folder, true)
 	for _, entry := range entries {
-		if err := b.Delete(ctx, entry.Name); err != nil && gcerrors.Code(err) != gcerrors.NotFound {
+		if err := s.remove(ctx, entry.Name); err != nil && !errors.Is(classify(err), fs.ErrNotExist) {
 			return err
 		}
 	}

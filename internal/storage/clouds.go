@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	gcs "cloud.google.com/go/storage"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,9 +17,7 @@ import (
 	"github.com/aws/smithy-go/logging"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/azureblob"
-	"gocloud.dev/blob/gcsblob"
 	"gocloud.dev/blob/s3blob"
-	"google.golang.org/api/option"
 
 	"weir/internal/fault"
 	"weir/internal/project"
@@ -89,28 +86,6 @@ func withScheme(endpoint string, plain bool) string {
 		return "http://" + endpoint
 	}
 	return "https://" + endpoint
-}
-
-func openGCS(ctx context.Context, address *url.URL, config project.Endpoint) (*blob.Bucket, error) {
-	query, err := parameters(address, "endpoint", "anonymous")
-	if err != nil {
-		return nil, err
-	}
-	options := []option.ClientOption{gcs.WithJSONReads(), option.WithTelemetryDisabled()}
-	if endpoint := cmp.Or(config.Server, query.Get("endpoint")); endpoint != "" {
-		options = append(options, option.WithEndpoint(strings.TrimSuffix(withScheme(endpoint, false), "/")+"/storage/v1/"))
-	}
-	if config.KeyFile != "" {
-		options = append(options, option.WithAuthCredentialsFile(option.ServiceAccount, config.KeyFile))
-	} else if query.Get("anonymous") == "true" {
-		options = append(options, option.WithoutAuthentication())
-	}
-	client, err := gcs.NewClient(ctx, options...)
-	if err != nil {
-		return nil, fault.New("%v", err).Fix("set key_file: on the connection, to the JSON file of a service account")
-	}
-	client.SetRetry(gcs.WithMaxAttempts(3))
-	return gcsblob.OpenBucket(ctx, nil, address.Host, &gcsblob.Options{Client: client})
 }
 
 func openAzure(ctx context.Context, address *url.URL, config project.Endpoint) (*blob.Bucket, error) {

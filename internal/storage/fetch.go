@@ -32,8 +32,11 @@ func (f *Folder) Remote() bool {
 
 // Atomic reports whether a file that is listed is whole, whoever writes it.
 func (f *Folder) Atomic() bool {
-	_, atomic := f.system.(bucket)
-	return atomic
+	switch f.system.(type) {
+	case bucket, google:
+		return true
+	}
+	return false
 }
 
 // Fetch opens a listed file for reading at any place. It is a transient error if the file is no longer as listed.

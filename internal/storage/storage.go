@@ -62,9 +62,12 @@ func Open(ctx context.Context, config project.Endpoint) (*Folder, error) {
 		return nil, fault.Invalidf("the url can't be read").Fix("write it like s3://bucket/folder or sftp://user@host/folder, with signs in a password as %%XX")
 	}
 	f := &Folder{address: address.Scheme + "://" + address.Host + strings.TrimSuffix(address.Path, "/")}
-	if address.Scheme == "sftp" {
+	switch address.Scheme {
+	case "sftp":
 		f.system, err = openSFTP(address, config)
-	} else {
+	case "gs":
+		f.system, err = openGCS(ctx, address, config)
+	default:
 		f.system, err = openBucket(ctx, address, config)
 	}
 	if err != nil {

@@ -1,0 +1,128 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/hex"
+	"io"
+	"net/url"
+	"strings"
+	"time"
+
+	"google.golang.org/api/googleapi"
+	"google.golang.org/api/option"
+	gcs "google.golang.org/api/storage/v1"
+
+	"weir/internal/fault"
+	"weir/internal/project"
+)
+
+// google is a folder in Google Cloud Storage, reached by Google's client of the JSON API.
+// The client that gocloud needs also has gRPC's, with 300 packages that every command would initialize.
+type google struct {
+	objects        *gcs.ObjectsService
+	bucket, prefix string
+}
+
+func openGCS(ctx context.Context, address *url.URL, config project.Endpoint) (system, error) {
+	query, err := parameters(address, "endpoint", "anonymous")
+	if err != nil {
+		return nil, err
+	}
+	options := []option.ClientOption{option.WithScopes(gcs.DevstorageReadWriteScope), option.WithTelemetryDisabled()}
+	if endpoint := cmp.Or(config.Server, query.Get("endpoint")); endpoint != "" {
+		options = append(options, option.WithEndpoint(strings.TrimSuffix(withScheme(endpoint, false), "/")+"/storage/v1/"))
+	}
+	if config.KeyFile != "" {
+		options = append(options, option.WithAuthCredentialsFile(option.ServiceAccount, config.KeyFile))
+	} else if query.Get("anonymous") == "true" {
+		options = append(options, option.WithoutAuthentication())
+	}
+	// The client keeps the context, to renew its credentials.
+	service, err := gcs.NewService(context.WithoutCancel(ctx), options...)
+	if err != nil {
+		return nil, fault.New("%v", err).Fix("set key_file: on the connection, to the JSON file of a service account")
+	}
+	return google{service.Objects, address.Host, prefix(strings.Trim(address.Path, "/"))}, nil
+}
+
+func (g google) check(ctx context.Context) error {
+	_, err := g.objects.List(g.bucket).Prefix(g.prefix).MaxResults(1).Context(ctx).Do()
+	return err
+}
+
+func (g google) list(ctx context.Context, folder string, deep bool) (entries []Entry, _ error) {
+	call := g.objects.List(g.bucket).Prefix(g.prefix + prefix(folder))
+	if !deep {
+		call.Delimiter("/")
+	}
+	err := call.Pages(ctx, func(page *gcs.Objects) error {
+		for _, folder := range page.Prefixes {
+			entries = append(entries, Entry{Name: strings.TrimSuffix(strings.TrimPrefix(folder, g.prefix), "/"), IsFolder: true})
+		}
+		for _, object := range page.Items {
+			modified, err := time.Parse(time.RFC3339, object.Updated)
+			if err != nil {
+				return err
+			}
+			sum, _ := base64.StdEncoding.DecodeString(object.Md5Hash) // not every object has one
+			if name := strings.TrimPrefix(object.Name, g.prefix); isFile(name) {
+				entries = append(entries, Entry{Name: name, Size: int64(object.Size), Modified: modified, Tag: hex.EncodeToString(sum)})
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return entries, nil
+}
+
+func (g google) open(ctx context.Context, name string) (io.ReadCloser, error) {
+	response, err := g.objects.Get(g.bucket, g.prefix+name).Context(ctx).Download()
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+func (g google) write(ctx context.Context, name string, fill func(io.Writer) error) error {
+	content, w := io.Pipe()
+	uploaded := make(chan error)
+	go func() {
+		_, err := g.objects.Insert(g.bucket, &gcs.Object{Name: g.prefix + name}).Context(ctx).
+			Media(content, googleapi.ContentType(contentType), googleapi.ChunkSize(partBytes), googleapi.EnableAutoChecksum()).Do()
+		content.CloseWithError(err)
+		uploaded <- err
+	}()
+	err := fill(w)
+	if err != nil {
+		w.CloseWithError(context.Canceled) // and not with err, which may pass for the content's end
+	}
+	w.Close()
+	return cmp.Or(err, <-uploaded)
+}
+
+func (g google) move(ctx context.Context, from, to string) error {
+	for call := g.objects.Rewrite(g.bucket, g.prefix+from, g.bucket, g.prefix+to, &gcs.Object{ContentType: contentType}).Context(ctx); ; {
+		progress, err := call.Do()
+		if err != nil {
+			return err
+		}
+		if progress.Done {
+			return g.remove(ctx, from)
+		}
+		call.RewriteToken(progress.RewriteToken)
+	}
+}
+
+func (g google) remove(ctx context.Context, name string) error {
+	return g.objects.Delete(g.bucket, g.prefix+name).Context(ctx).Do()
+}
+
+func (g google) removeAll(ctx context.Context, folder string) error {
+	return removeEach(ctx, g, folder)
+}
+
+func (google) Close() error { return nil }
