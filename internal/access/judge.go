@@ -28,8 +28,11 @@ func Judge(caller api.Caller, before, after *project.Project) error {
 	j.surroundings(after)
 	for _, space := range slices.Concat(before.Spaces, after.Spaces) {
 		was, now := before.SpaceNamed(space), after.SpaceNamed(space)
-		if !same(was.Connections, now.Connections) {
+		if !same(was.Connections, now.Connections) || was.Connection != now.Connection || was.Runtime != now.Runtime {
 			j.need(api.Administrator, api.AllSpaces, "changing the connections of a space")
+		}
+		if was.AutoMerge != now.AutoMerge {
+			j.need(api.Administrator, space, "changing auto_merge")
 		}
 		if !same(was.Share, now.Share) {
 			j.need(api.Administrator, space, "changing what is shared")

@@ -20,6 +20,17 @@ func Outside(connection, container, name string) Name {
 	return Name{"_" + connection + "." + container, name}
 }
 
+// Buffer returns the name under which replication knows the inbound buffer of a file space's table.
+func (n Name) Buffer() Name { return Outside("", n.Space, n.Name) }
+
+// Table undoes Buffer, and returns any other name as it is.
+func (n Name) Table() Name {
+	if connection, space := n.Place(); n.Outside() && connection == "" {
+		return Name{space, n.Name}
+	}
+	return n
+}
+
 // Outside reports whether the name is that of a table in another system.
 func (n Name) Outside() bool {
 	return strings.HasPrefix(n.Space, "_") && strings.Contains(n.Space, ".")
@@ -33,7 +44,7 @@ func (n Name) Place() (connection, container string) {
 
 // String returns SPACE.NAME, or CONNECTION:container.name for a table in another system.
 func (n Name) String() string {
-	if !n.Outside() {
+	if n = n.Table(); !n.Outside() {
 		return n.Space + "." + n.Name
 	}
 	connection, container := n.Place()

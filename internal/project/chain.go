@@ -16,7 +16,7 @@ type Chain struct {
 	// Values that an outer chain can pass on, such as {N: {output: TASK.column}}.
 	Outputs map[string]Argument `json:"outputs,omitempty"`
 	// The tasks. Those that wait for none start with the chain.
-	Tasks []Task `json:"tasks" file:"required" later:"merge,optimize"`
+	Tasks []Task `json:"tasks" file:"required"`
 
 	ids map[string]int
 }
@@ -54,7 +54,7 @@ func (c *Chain) taskIDs() []string {
 }
 
 // Task is one step of a chain. It has exactly one of Run, Notify, API,
-// PurgeDeleted and DeleteRows. The IDs that it names are spelled as their tasks spell them.
+// PurgeDeleted, DeleteRows, Merge and Optimize. The IDs that it names are spelled as their tasks spell them.
 type Task struct {
 	At Pos `json:"-"`
 	// What other tasks call it; without it, the name that it runs.
@@ -74,6 +74,10 @@ type Task struct {
 	PurgeDeleted *Purge `json:"purge_deleted,omitempty"`
 	// Deletes a table's rows.
 	DeleteRows *Deletion `json:"delete_rows,omitempty"`
+	// Makes the rows in the inbound buffer of a file space's table visible. A replication flow stands for all its tables.
+	Merge ident.Name `json:"merge,omitzero"`
+	// Compacts the files of a file space's table, and expires its old snapshots.
+	Optimize *Optimization `json:"optimize,omitempty"`
 
 	// Starts when all of these succeeded.
 	After []string `json:"after,omitempty"`
@@ -95,8 +99,10 @@ func (t *Task) Table() ident.Name {
 		return t.PurgeDeleted.Table
 	case t.DeleteRows != nil:
 		return t.DeleteRows.Table
+	case t.Optimize != nil:
+		return t.Optimize.Table
 	}
-	return ident.Name{}
+	return t.Merge
 }
 
 // Awaits returns the IDs of all tasks that t waits for.

@@ -21,7 +21,7 @@ type Connection struct {
 	// What the connection is for.
 	Description string `json:"description,omitempty"`
 	// The kind of system.
-	Type string `json:"type" file:"required" enum:"postgres,mysql,sqlite,hana,sqlserver,odata,files,kafka,smtp,http" later:"spark"`
+	Type string `json:"type" file:"required" enum:"postgres,mysql,sqlite,hana,sqlserver,odata,files,kafka,smtp,http,spark"`
 	// The address of the server. For files: a folder, or an s3://, gs://, azblob:// or sftp:// address.
 	URL string `json:"url,omitempty"`
 	// The file of a sqlite database, relative to the project's folder.
@@ -34,13 +34,14 @@ type Connection struct {
 	User string `json:"user,omitempty"`
 	// That user's password.
 	Password string `json:"password,omitempty"`
-	// Headers for every request to an odata or http server, such as Authorization.
+	// Headers for every request to an odata or http server or a REST catalog, such as Authorization.
 	Headers map[string]string `json:"headers,omitempty"`
 	// The SAP client of an odata server, such as 100.
 	Client string `json:"client,omitempty"`
-	// Signs in to an odata server with OAuth, in place of a user and password.
+	// Signs in to an odata server or a REST catalog with OAuth.
 	OAuth OAuth `json:"oauth,omitzero"`
 	FileServer
+	IcebergCatalog
 	Cluster
 }
 
@@ -56,6 +57,7 @@ const (
 	Kafka     = "kafka"
 	SMTP      = "smtp"
 	HTTP      = "http"
+	Spark     = "spark"
 )
 
 // Endpoint is a connection with its variables filled in. It holds secrets.
@@ -72,6 +74,7 @@ type Endpoint struct {
 	Client         string
 	OAuth          OAuth
 	FileServer
+	IcebergCatalog
 	Cluster
 }
 
@@ -107,6 +110,7 @@ func (p *Project) Endpoint(connection string) (Endpoint, error) {
 		Name: c.Name, Type: c.Type, URL: vars.expandURL(c.URL), Path: vars.expand(c.Path),
 		From: vars.expand(c.From), User: vars.expand(c.User), Password: vars.expand(c.Password), Headers: map[string]string{},
 		Client: vars.expand(c.Client), OAuth: c.OAuth.expand(vars), FileServer: c.FileServer.expand(p, vars),
+		IcebergCatalog: IcebergCatalog{vars.expand(c.Catalog), vars.expand(c.Warehouse)},
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
 		e.Headers[name] = vars.expand(c.Headers[name])
@@ -124,7 +128,7 @@ func (p *Project) Endpoint(connection string) (Endpoint, error) {
 		e.Path = p.abs(e.Path)
 	}
 	e.MaxConnections, err = parseMaxConnections(limit)
-	err = cmp.Or(err, badCluster, checkAddress(c.Type, cmp.Or(e.URL, e.Path)), checkSender(e.From), checkTokenURL(e.OAuth.TokenURL))
+	err = cmp.Or(err, badCluster, checkAddress(c.Type, cmp.Or(e.URL, e.Path)), checkSender(e.From), checkTokenURL(e.OAuth.TokenURL), checkCatalogURL(e.Catalog))
 	return e, c.At.fault(fault.At(c.Name, err))
 }
 
@@ -135,11 +139,12 @@ var keysOfType = map[string][]string{
 	HANA:      {"url", "max_connections"},
 	SQLServer: {"url", "max_connections"},
 	OData:     {"url", "user", "password", "client", "oauth", "headers", "max_connections"},
-	Files:     {"url", "user", "password", "endpoint", "region", "key_file", "host_key", "known_hosts", "max_connections"},
+	Files:     {"url", "user", "password", "endpoint", "region", "key_file", "host_key", "known_hosts", "catalog", "warehouse", "oauth", "headers", "max_connections"},
 	Kafka:     {"brokers", "registry", "user", "password", "sasl", "tls", "ca_file", "cert_file", "key_file"},
 	SQLite:    {"path", "max_connections"},
 	SMTP:      {"url", "from", "user", "password"},
 	HTTP:      {"url", "user", "password", "headers"},
+	Spark:     {"url"},
 }
 
 func (l *loader) connection(d *declaration) *Connection {
@@ -158,7 +163,9 @@ func (l *loader) connection(d *declaration) *Connection {
 		l.oneOf(c, c.At, c.Name, true, "from")
 	}
 	l.checkValue(&c.URL, func(text string) error { return checkAddress(c.Type, text) })
-	l.oneOf(c, c.At, c.Name, false, "user", "oauth")
+	if l.checkCatalog(c); c.Type == OData {
+		l.oneOf(c, c.At, c.Name, false, "user", "oauth")
+	}
 	l.checkValue(&c.OAuth.TokenURL, checkTokenURL)
 	l.checkValue(&c.From, checkSender)
 	l.checkCluster(&c.Cluster)

@@ -147,15 +147,7 @@ func parseChoice(text string, k *key) (string, error) {
 	if i := ident.Index(k.enum, text); i >= 0 {
 		return k.enum[i], nil
 	}
-	choices := "use " + either(k.enum)
-	if ident.Index(k.later, text) >= 0 {
-		return "", notBuilt(k.name+": "+text).Fix("%s", choices)
-	}
-	return "", fault.Invalidf("%s can't be %q", k.name, text).Fix("%s", ident.Suggest(text, k.enum, choices))
-}
-
-func notBuilt(what string) *fault.Error {
-	return fault.Invalidf("%s is not supported yet", what).Fix("this version of weir can't run it, so take it out")
+	return "", fault.Invalidf("%s can't be %q", k.name, text).Fix("%s", ident.Suggest(text, k.enum, "use "+either(k.enum)))
 }
 
 // either returns "a, b or c".
@@ -259,8 +251,6 @@ func (d *decoder) keyFor(n *node, e entry, s *shape, outer *key) *key {
 		return s.keys[i]
 	}
 	switch nearest, near := ident.Nearest(name, s.names); {
-	case slices.Contains(outer.later, name):
-		d.fail(e.key.at, notBuilt(name))
 	case !near && n.style&yaml.FlowStyle != 0 && e.value.isNull():
 		// The text is left out, as it may be the rest of a password.
 		d.fail(e.key.at, fault.Invalidf("a key of %s has no value", outer.name).

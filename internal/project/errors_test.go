@@ -52,13 +52,17 @@ func TestEachSlipGetsOneError(t *testing.T) {
 		"environments: {prod: {overrides: {PLANE: {}}}}":        "5: there is no object PLANE; did you mean PLAIN?",
 		"environments: {prod: {connections: {DV: {url: x}}}}":   "5: there is no connection DV; did you mean DB?",
 
-		// What is planned, but not built.
-		"connections: {X: {type: spark}}":                               "5: type: spark is not supported yet",
-		"spaces: {A: {storage: a}}":                                     "5: storage is not supported yet",
-		"procedures: {P: {python: a.py}}":                               "5: there is no file a.py",
-		flow("objects: [{name: a, delta: {method: cursor}}]"):           "8: a has method: cursor, but no column",
-		flow("objects: [a]\n    target: {connection: DB, format: csv}"): "9: format is for a files or kafka target",
-		tasks("merge: T"):                                               "8: merge is not supported yet",
+		// Keys that need others.
+		"connections: {X: {type: spark}}":                                  "5: X has no url",
+		"connections: {X: {type: files, url: a, warehouse: w}}":            "5: warehouse is for a REST catalog",
+		"connections: {X: {type: files, url: a, catalog: 'http://u:p@h'}}": "5: catalog can't be used",
+		"spaces: {A: {storage: files}}":                                    "5: the file space A has no connection",
+		"spaces: {A: {auto_merge: true}}":                                  "5: auto_merge is for a file space",
+		"spaces: {A: {storage: files, connection: DB}}":                    "5: the connection DB is of type postgres",
+		"procedures: {P: {python: a.py}}":                                  "5: there is no file a.py",
+		flow("objects: [{name: a, delta: {method: cursor}}]"):              "8: a has method: cursor, but no column",
+		flow("objects: [a]\n    target: {connection: DB, format: csv}"):    "9: format is for a files or kafka target",
+		tasks("merge: T"): "8: there is no table T",
 
 		// Names.
 		"views: {sp: {sql: x}}":                                               "5: the view sp collides with the procedure SP at weir.yaml:2",
@@ -77,7 +81,7 @@ func TestEachSlipGetsOneError(t *testing.T) {
 		tasks("PLAIN"):             "8: the view PLAIN can't be run",
 		tasks("run: NONE_*"):       "8: there is no object NONE_*",
 		tasks("SP", "SP"):          "9: TC has another task SP at weir.yaml:8",
-		tasks("id: a"):             "8: the task has no run, notify, api, purge_deleted or delete_rows",
+		tasks("id: a"):             "8: the task has no run, notify, api, purge_deleted, delete_rows, merge or optimize",
 		tasks("{id: first, run: SP}", "{run: SP, after: [frist]}"):                    "9: there is no task frist; did you mean first?",
 		tasks("{id: a, run: SP, after: [b]}", "{id: b, run: SP, after_end: [a]}"):     "8: the tasks of TC wait for each other in a cycle: a -> b -> a",
 		tasks("TD") + "\n  TD: {tasks: [TC]}":                                         "8: chains run each other in a cycle: TC -> TD -> TC",

@@ -120,7 +120,7 @@ func (l *loader) nameTasks(c *Chain) {
 	unnamed, first := map[string]int{}, map[string]Pos{}
 	for i := range c.Tasks {
 		t := &c.Tasks[i]
-		kind := l.oneOf(t, t.At, "the task", true, "run", "notify", "api", "purge_deleted", "delete_rows")
+		kind := l.oneOf(t, t.At, "the task", true, "run", "notify", "api", "purge_deleted", "delete_rows", "merge", "optimize")
 		if t.ID == "" {
 			t.ID = t.Run
 		}

@@ -17,13 +17,12 @@ import (
 //	default:"text"     its value when it is not set
 //	enum:"a,b"         its values
 //	range:"1,9"        its least and greatest number
-//	later:"a,b"        values or inner keys that are planned but not built
 type key struct {
 	name            string
 	field           reflect.StructField
 	required, short bool
 	fallback        string
-	enum, later     []string
+	enum            []string
 	least, most     int
 }
 
@@ -67,7 +66,7 @@ func keyOf(name string, field reflect.StructField) *key {
 		return strings.FieldsFunc(field.Tag.Get(tag), func(r rune) bool { return r == ',' })
 	}
 	k := &key{
-		name: name, field: field, fallback: field.Tag.Get("default"), enum: list("enum"), later: list("later"),
+		name: name, field: field, fallback: field.Tag.Get("default"), enum: list("enum"),
 		required: slices.Contains(list("file"), "required"), short: slices.Contains(list("file"), "short"),
 	}
 	if bounds := list("range"); len(bounds) == 2 {
@@ -88,11 +87,11 @@ type file struct {
 	// Limits and defaults for the whole project.
 	Settings DeclaredSettings `json:"settings"`
 	// Spaces, which group objects. One need not be declared to be used.
-	Spaces map[string]Space `json:"spaces" later:"storage,connection,runtime,auto_merge"`
+	Spaces map[string]Space `json:"spaces"`
 	// What differs from one environment to the next. --env or WEIR_ENV chooses one.
 	Environments map[string]environment `json:"environments"`
 	// The systems that flows read and that tasks and alerts call.
-	Connections map[string]Connection `json:"connections" later:"brokers,registry"`
+	Connections map[string]Connection `json:"connections"`
 	// Settings of tables that flows write, and open tables.
 	Tables map[string]Table `json:"tables"`
 	// Named queries.

@@ -70,7 +70,7 @@ func (l *loader) readFiles() {
 }
 
 func (l *loader) build() (*Project, error) {
-	for _, stage := range []func(){l.decodeAll, l.shareOpenTargets, l.checkNames, l.checkReferences, l.checkSpaces} {
+	for _, stage := range []func(){l.decodeAll, l.shareOpenTargets, l.checkNames, l.checkLakes, l.checkReferences, l.checkSpaces} {
 		if len(l.problems) == 0 {
 			stage()
 		}
@@ -170,7 +170,7 @@ func (l *loader) spaceNamed(name string) string {
 func (l *loader) decodeInto(pointer any, d *declaration) bool {
 	before := l.failures
 	l.space = d.name.Space
-	l.structure(d.node, reflect.ValueOf(pointer).Elem(), &key{name: d.name.Name, later: d.section.later})
+	l.structure(d.node, reflect.ValueOf(pointer).Elem(), &key{name: d.name.Name})
 	return l.failures == before
 }
 

@@ -9,8 +9,8 @@ import (
 	"weir/internal/ident"
 )
 
-// Outbound reports whether the flow writes to a connection.
-func (f *ReplicationFlow) Outbound() bool { return f.Target.Connection != "" }
+// Outbound reports whether the flow writes to a connection, or to buffers.
+func (f *ReplicationFlow) Outbound() bool { return f.Target.Connection != "" || f.Target.Buffers }
 
 // Connections returns the names of those that the flow reads and writes.
 func (f *ReplicationFlow) Connections() []string {
@@ -53,7 +53,7 @@ func (l *loader) checkEnds(f *ReplicationFlow) {
 	kind := ""
 	if f.Source.Connection != "" {
 		kind = cmp.Or(l.tabular(&f.Source.Connection), &Connection{Type: Postgres}).Type
-	} else if !f.Outbound() {
+	} else if !l.project.Buffering(f).Outbound() {
 		l.fail(f.At, fault.Invalidf("%s has no source", f.Name.Name).Fix("add source: {connection: NAME}, or send local tables to a target: {connection: NAME}"))
 	}
 	if kind != Postgres {

@@ -31,7 +31,7 @@ type Project struct {
 	Space string `json:"space"`
 	// Spaces are all that are declared or hold an object, Space first.
 	Spaces []string `json:"spaces"`
-	// DeclaredSpaces are those that share something, or have connections.
+	// DeclaredSpaces are those that share something, have connections, or keep files.
 	DeclaredSpaces []*Space `json:"declared_spaces,omitempty"`
 	// Protected is set where only `weir deploy` changes what is deployed.
 	Protected bool `json:"protected,omitempty"`

@@ -118,9 +118,13 @@ func (l *loader) checkTasks(c *Chain) {
 		case t.API != nil:
 			l.checkCall(t.API, c)
 		case t.PurgeDeleted != nil:
-			l.checkTable(&t.PurgeDeleted.Table, false)
+			l.checkPurge(&t.PurgeDeleted.Table)
 		case t.DeleteRows != nil:
-			l.checkTable(&t.DeleteRows.Table, true)
+			l.checkTable(&t.DeleteRows.Table)
+		case t.Optimize != nil:
+			l.checkLakeTask(&t.Optimize.Table, false)
+		default:
+			l.checkLakeTask(&t.Merge, true)
 		}
 	}
 	for i := range c.Tasks {
@@ -129,12 +133,21 @@ func (l *loader) checkTasks(c *Chain) {
 	l.checkArguments(c, &c.Outputs, func(int) bool { return true })
 }
 
-func (l *loader) checkTable(name *ident.Name, mayBeOpen bool) {
+func (l *loader) checkPurge(name *ident.Name) {
+	switch at := l.places[name]; {
+	case l.project.Table(*name).Open:
+		l.fail(at, fault.Invalidf("%s is an open table, which keeps no deleted rows", name.Name).Fix("take the task out"))
+	case l.project.Lake(name.Space) != nil:
+		l.fail(at, fault.Invalidf("%s is in a file space", name.Name).Fix("use optimize: to remove its deleted rows for good"))
+	default:
+		l.checkTable(name)
+	}
+}
+
+func (l *loader) checkTable(name *ident.Name) {
 	at, object := l.places[name], l.project.Object(*name)
 	table, _ := object.(*Table)
 	switch {
-	case table != nil && table.Open && !mayBeOpen:
-		l.fail(at, fault.Invalidf("%s is an open table, which keeps no deleted rows", name.Name).Fix("take the task out"))
 	case table != nil || l.project.Writer(*name) != nil || l.project.mayHold(*name):
 	case object != nil:
 		l.fail(at, fault.Invalidf("%s is a %s", name.Name, object.Kind()).Fix("name a table"))

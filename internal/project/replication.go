@@ -89,6 +89,8 @@ type ReplicationTarget struct {
 	Output
 	// Goes in front of the name of each table whose object has no target.
 	Prefix string `json:"prefix,omitempty"`
+	// Buffers is set in place of Connection in a flow that Project.Buffering returns.
+	Buffers bool `json:"-"`
 }
 
 // Loading is the keys that a replication flow sets for all its objects, or an object for itself.

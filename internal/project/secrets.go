@@ -78,7 +78,7 @@ func withholdOptions(kind string, isURL bool, address string) string {
 
 // addresses returns the keys that say where a connection leads, and may hold a secret too.
 func (c *Connection) addresses() []*string {
-	return []*string{&c.URL, &c.Registry, &c.Server, &c.OAuth.TokenURL}
+	return []*string{&c.URL, &c.Registry, &c.Server, &c.Catalog, &c.OAuth.TokenURL}
 }
 
 // MarshalJSON leaves out the secrets that are typed in the files.

@@ -18,6 +18,14 @@ type Space struct {
 	Share map[string][]string `json:"share,omitempty"`
 	// The connections that the space's modelers may browse and use. Others take an administrator of all spaces.
 	Connections []string `json:"connections,omitempty"`
+	// With files, the space keeps its tables as Apache Iceberg; without it, they are local.
+	Storage Storage `json:"storage,omitempty" enum:"disk,files"`
+	// For a file space: the files connection in whose folder the tables lie.
+	Connection string `json:"connection,omitempty"`
+	// For a file space: the spark connection that runs its transformation flows; without it, weir does.
+	Runtime string `json:"runtime,omitempty"`
+	// For a file space: makes replicated rows visible without a merge task.
+	AutoMerge bool `json:"auto_merge,omitempty"`
 }
 
 // SpaceNamed returns what is declared for a space, or else the defaults.
@@ -51,12 +59,14 @@ func Unshared(name ident.Name, by string) error {
 
 func (l *loader) declareSpace(d *declaration) {
 	s := &Space{Name: l.spaceNamed(d.name.Name)}
-	l.decodeInto(s, d)
-	if len(s.Share)+len(s.Connections) == 0 {
+	if l.decodeInto(s, d) {
+		l.finishSpace(s, d.at)
+	}
+	if len(s.Share)+len(s.Connections) == 0 && s.Storage != InFiles {
 		return
 	}
 	if slices.Contains(l.project.DeclaredSpaces, l.project.SpaceNamed(s.Name)) {
-		l.fail(d.at, fault.Invalidf("share or connections is already set for the space %s", s.Name).Fix("keep both in one place"))
+		l.fail(d.at, fault.Invalidf("share, connections or storage is already set for the space %s", s.Name).Fix("keep them in one place"))
 	}
 	l.project.DeclaredSpaces = append(l.project.DeclaredSpaces, s)
 }

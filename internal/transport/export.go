@@ -157,6 +157,8 @@ const last = 1 << 30
 func (c closure) withSurroundings(objects, all []edit.Item) (items []edit.Item, err error) {
 	used, masks := map[string]bool{}, false
 	for _, object := range objects {
+		space := c.project.SpaceNamed(object.Name.Space)
+		used[ident.Fold(space.Connection)], used[ident.Fold(space.Runtime)] = true, true
 		object.Value.MapScalars(func(keys []string, v *yamledit.Value) *yamledit.Value {
 			if len(keys) > 0 && keys[len(keys)-1] == "connection" {
 				used[ident.Fold(v.Text)] = true
