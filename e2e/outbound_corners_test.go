@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"weir/internal/api"
 	"weir/internal/mysqltest"
+	"weir/internal/storage/storagetest"
 )
 
 const ignoringDeletes = "objects: [{name: t, deletes: ignore}]"
@@ -143,4 +147,44 @@ func TestAColumnThatIsLeftOutLaterLeavesTheTarget(t *testing.T) {
 	o.Edit(objectT, "objects: [{name: t, exclude: [v]}]")
 	o.send("select")
 	o.arrived("select id, null, 7 from t", "select * from t")
+}
+
+func TestAnUpsertThatIsCutShortLosesNoDelete(t *testing.T) {
+	t.Parallel()
+	for name, flow := range map[string]string{
+		"log":   "write: upsert, objects: [t]",
+		"local": "objects: [{name: t, target: other}]\n  IN: {source: {connection: ERP}, objects: [t]}\n  SEND: {target: {connection: OUT}, write: upsert, objects: [t]}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e, sender := exporting(t, filesOutlet(storagetest.Disk(t), ""), threeRows, flow), "RF"
+			if name == "local" {
+				sender = "SEND"
+			}
+			e.OK("run", "+"+sender)
+			e.source.Exec("update t set v = 'x'")
+			e.OK("run", "+"+sender)
+			e.source.Exec("delete from t where id = 1")
+			if name == "local" {
+				e.OK("run", "IN")
+			}
+			// A folder in the way of the last file leaves the table as a kill does.
+			success := filepath.Join(e.place.Config.Path, "t/initial/_SUCCESS")
+			e.must(errors.Join(os.Remove(success), os.MkdirAll(filepath.Join(success, "x"), 0o700)))
+			e.Weir("reload", sender).Expect(1, "_SUCCESS")
+			e.must(os.RemoveAll(success))
+			e.OK("run", sender)
+			e.holds("t", "select id, v from t")
+		})
+	}
+}
+
+func TestACursorIntoFilesNoticesALaterRowWithTheSameKey(t *testing.T) {
+	o := sendOut(t, stamped+"; alter table t add code int; update t set code = id, stamp = stamp - id * interval '1 day'",
+		direct+"objects: [{name: t, key: [code], delta: {column: stamp, deleted_when: flag = 'X'}}]")
+	o.Edit(`{type: postgres, url: "${OUT}"}`, "{type: files, url: out}")
+	o.send("select")
+	o.db.Exec("insert into t (id, code, stamp) values (1000, 50, now())")
+	o.Weir("run", "OUT").Expect(1, "two rows have the key code = 50")
+	o.send("update t set flag = 'X', stamp = now() where id = 1000")
 }

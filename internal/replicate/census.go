@@ -22,7 +22,7 @@ const censusShare = 10
 func (a *applier) censusDue(t *track) (due bool) {
 	a.update(t.object, func(attempt *attempt) {
 		switch {
-		case !t.table.Draft && t.prior.Recipe != t.shape.Recipe, t.sends() && !a.plan.readable():
+		case !t.table.Draft && t.prior.Recipe != t.shape.Recipe, t.sends() && !a.plan.readable() && !t.provesKey(a.plan):
 		case t.table.Draft || a.verifying.wants(t.object):
 			due = true
 		case t.Delta.CompareKeys != nil:
@@ -34,23 +34,31 @@ func (a *applier) censusDue(t *track) (due bool) {
 	return due
 }
 
-// census compares the source's keys and cursors with the table's. It notes the
-// keys that are gone, and returns the earliest cursor of a row that the table
-// lacks or has under another cursor, as when a transaction commits very late.
+// census reads all the source's keys and cursors, and refuses a key that two rows have.
+// It returns where the delta has to begin, if the table can be looked at and is behind.
 func (a *applier) census(ctx context.Context, t *track, snapshot connector.Snapshot) (earliest cursor.Point, err error) {
 	began := time.Now()
 	table, counted := t.shape.Census(t.cursor.Column.Name), t.staged()+"_census"
-	key, name := t.shape.Target.Key, ident.Quote(t.cursor.Column.Name)
-	wanted := t.shape.Keys(t.shape.Passing(duck.Appended), name+" as _weir_cursor")
+	wanted := t.shape.Keys(t.shape.Passing(duck.Appended), ident.Quote(t.cursor.Column.Name)+" as _weir_cursor")
 	err = a.stageRows(ctx, counted, wanted, table.Schema().Columns, func(emit connector.Emit) error { return readWhole(ctx, snapshot, table, emit) })
+	if err == nil && len(t.Key) > 0 {
+		err = store.CheckKey(ctx, a.session.Conn, counted, t.shape.Target.Key)
+	}
+	if err == nil && (!t.sends() || a.plan.readable()) {
+		earliest, err = a.compareCensus(ctx, t, counted)
+	}
 	if err != nil {
 		return earliest, err
 	}
-	if len(t.Key) > 0 {
-		if err := store.CheckKey(ctx, a.session.Conn, counted, key); err != nil {
-			return earliest, err
-		}
-	}
+	t.countedAt = began
+	a.update(t.object, func(attempt *attempt) { attempt.censusAt = began.Add(censusShare * time.Since(began)) })
+	return earliest, a.session.Script(ctx, "drop table "+counted)
+}
+
+// compareCensus notes the keys that are gone, and returns the earliest cursor of a row
+// that the table lacks or has under another cursor, as when a transaction commits very late.
+func (a *applier) compareCensus(ctx context.Context, t *track, counted string) (earliest cursor.Point, err error) {
+	key := t.shape.Target.Key
 	columns, differs := t.shape.Target.KeyColumns(), "false"
 	if kept, ok := t.shape.Stored(t.cursor.Column.Name); ok && !slices.Contains(key, kept) {
 		columns, differs = append(columns, t.shape.Target.Columns[t.shape.Target.Index(kept)]), "s."+ident.Quote(kept)+" is distinct from c._weir_cursor"
@@ -73,12 +81,7 @@ func (a *applier) census(ctx context.Context, t *track, snapshot connector.Snaps
 		earliest, err = t.cursor.Earliest(&batch.Vectors[0], earliest)
 		return err
 	})
-	if err != nil {
-		return earliest, err
-	}
-	t.countedAt = began
-	a.update(t.object, func(attempt *attempt) { attempt.censusAt = began.Add(censusShare * time.Since(began)) })
-	return earliest, a.session.Script(ctx, "drop table "+counted)
+	return earliest, err
 }
 
 // stored returns a relation with at least some columns of a track's table.

@@ -58,6 +58,7 @@ type object struct {
 	// written and unused are as in the record of an outbound table, and intended is the number of a write in doubt.
 	written, unused, intended int64
 	// filled is set if that table may have rows, and lost says why it does not have those of its record.
+	// That is no gap: a table that keeps rows still needs the deletes since its position.
 	filled bool
 	lost   string
 	// exact is set if the source tells an insert from an update.

@@ -140,9 +140,9 @@ func (r *run) sendPart(p *plan, l *load, conn *duck.Conn, part *part, rows conne
 	})
 }
 
-// provesKey reports whether neither the source nor the target would notice that two of the load's rows share a key.
-func (l *load) provesKey(p *plan) bool {
-	return !p.readable() && len(l.Key) > 0 && (!slices.Equal(l.table.Key, l.sourceKey) || p.Files)
+// provesKey reports whether neither the source nor the target would notice that two of the object's rows share a key.
+func (o *object) provesKey(p *plan) bool {
+	return !p.readable() && len(o.Key) > 0 && (!slices.Equal(o.table.Key, o.sourceKey) || p.Files)
 }
 
 // notingKeys leaves the keys of the rows that pass in the load's draft.

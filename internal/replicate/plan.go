@@ -97,7 +97,6 @@ func (r *Runner) bind(ctx context.Context, p *plan) error {
 func (p *plan) cover(ctx context.Context, saved progress) error {
 	for _, o := range p.objects {
 		o.position, o.gap = p.standing(saved, o, o.live, o.prior)
-		o.gap = cmp.Or(o.gap, o.lost)
 		o.draftPosition, o.draftGap = p.standing(saved, o, o.draft, o.drafted)
 	}
 	for _, l := range p.lanes {
@@ -106,8 +105,8 @@ func (p *plan) cover(ctx context.Context, saved progress) error {
 		}
 	}
 	for _, o := range p.objects {
-		if o.err == nil && o.LoadType == project.DeltaOnly && o.prior != nil && o.gap != "" && !o.reloading() {
-			o.err = fault.New("changes to %s may be missing, because %s", o.table.Ref, o.gap).Fix("`weir reload %s --object %s` loads it in full", p.Name.Name, o.Name)
+		if gap := cmp.Or(o.gap, o.lost); o.err == nil && o.LoadType == project.DeltaOnly && o.prior != nil && gap != "" && !o.reloading() {
+			o.err = fault.New("changes to %s may be missing, because %s", o.table.Ref, gap).Fix("`weir reload %s --object %s` loads it in full", p.Name.Name, o.Name)
 		}
 	}
 	return nil
