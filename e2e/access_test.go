@@ -419,6 +419,21 @@ func TestAModelerDeploysOnlyWhatTheRoleAllows(t *testing.T) {
 	modeler.ask("GET /connections/ZQ_PAYROLL/objects", nil).expect(http.StatusForbidden)
 }
 
+func TestAnEditIsJudgedInEveryEnvironment(t *testing.T) {
+	tm := newTeam(t)
+	modeler := tm.join("al", "modeler SALES")
+	tm.Write("flows/environments.yaml", "environments: {default: {overrides: {TF: {target: REPORT}}}, prod: {}}")
+	var shown api.Declaration
+	modeler.ask("GET /declarations/transformation_flow/TF?space=SALES", nil).decode(&shown)
+	edit := func(target string) answer {
+		return modeler.ask("PUT /declarations/transformation_flow/TF", fmt.Sprintf(
+			`{"space": "SALES", "revision": %q, "value": {"target": %q, "key": ["id"], "sql": "select id from orders"}}`, shown.Revision, target))
+	}
+	edit("HR.PLANTED").expect(http.StatusForbidden, "in the environment prod", "a space in which you have no role").discreet()
+	edit("orders").expect(http.StatusBadRequest, "the project has a mistake")
+	edit("OTHER").expect(http.StatusOK)
+}
+
 func TestTryingAFlowTakesTheRightToRunOrToSaveIt(t *testing.T) {
 	tm := newTeam(t)
 	const flow = "space: SALES\ndata_flows: {DF: {target: D, write: replace, steps: {s: {connection: ERP, object: orders}}}}"

@@ -120,6 +120,22 @@ func TestEventsFollowChangesAndEndWithTheRights(t *testing.T) {
 	events.awaitEnd()
 }
 
+func TestARunTellsNoMoreOnceTheRightsAreGone(t *testing.T) {
+	tm := newTeam(t)
+	reply := tm.join("al", "integrator SALES").open("POST /runs", `{"name": "SLOW"}`, "Accept", api.FrameType) //nolint:bodyclose // open does
+	tm.AwaitStatus("SLOW", api.Running)
+	tm.OK("revoke", "integrator", "SALES", "al")
+	if status := tm.Status("SLOW").Status; status != api.Running {
+		t.Fatalf("the run is %s", status)
+	}
+	tm.OK("cancel", "SLOW")
+	told, err := io.ReadAll(reply.Body)
+	tm.must(err)
+	if strings.Contains(string(told), string(api.Cancelled)) || !strings.Contains(string(told), "went on without you") {
+		t.Errorf("the caller was told %s", told)
+	}
+}
+
 func TestBadRequestsAreRefusedInWords(t *testing.T) {
 	tm := newTeam(t, "--query-timeout", "3s", "--max-rows", "50000")
 	ask := tm.owner.ask

@@ -64,7 +64,8 @@ func (g *Guard) Do(ctx context.Context, call Call, admitted func() error, emit f
 		}
 		method := reflect.ValueOf(g.Host).MethodByName(call.Method)
 		args := []reflect.Value{reflect.ValueOf(ctx), reflect.ValueOf(call.Request).Elem()}
-		if method.Type().NumIn() == 3 {
+		streams := method.Type().NumIn() == 3
+		if streams {
 			pass := g.passing(call.Caller, emit)
 			args = append(args, reflect.MakeFunc(method.Type().In(2), func(item []reflect.Value) []reflect.Value {
 				err := pass(item[0].Interface())
@@ -74,6 +75,9 @@ func (g *Guard) Do(ctx context.Context, call Call, admitted func() error, emit f
 		results := method.Call(args)
 		response, _ = narrow(call.Caller, results[0].Interface())
 		err, _ := results[1].Interface().(error)
+		if streams && g.lapsed(call.Caller) && ctx.Err() == nil {
+			response, err = nil, errRestWithheld
+		}
 		if err == nil && call.Delivered != nil {
 			return call.Delivered(ctx)
 		}
@@ -82,7 +86,9 @@ func (g *Guard) Do(ctx context.Context, call Call, admitted func() error, emit f
 	return response, err
 }
 
-// passing returns emit for one caller's items.
+var errRestWithheld = unknown("your roles or tokens changed during the call, which went on without you", "`weir runs` shows how a run has ended")
+
+// passing returns emit for one caller's items. Work that writes outlasts the caller's rights, but tells no more.
 func (g *Guard) passing(caller api.Caller, emit func(any) error) func(any) error {
 	var rows int64
 	return func(item any) error {
@@ -92,7 +98,7 @@ func (g *Guard) passing(caller api.Caller, emit func(any) error) func(any) error
 				return err
 			}
 		}
-		if item, visible := narrow(caller, item); visible {
+		if item, visible := narrow(caller, item); visible && !g.lapsed(caller) {
 			return emit(item)
 		}
 		return nil

@@ -124,6 +124,11 @@ func (a *Accounts) outdated(caller api.Caller) bool {
 	return a.changedAt[ident.Fold(caller.User)].After(caller.Checked)
 }
 
+// lapsed reports whether the rights with which a caller on the network began a call have changed or expired.
+func (a *Accounts) lapsed(caller api.Caller) bool {
+	return caller.Address != "" && (a.outdated(caller) || !caller.Expires.IsZero() && time.Now().After(caller.Expires))
+}
+
 // whileEntitled returns a context that ends when the caller's rights change or expire.
 func (a *Accounts) whileEntitled(ctx context.Context, caller api.Caller) (_ context.Context, release func()) {
 	expire := context.CancelFunc(func() {})

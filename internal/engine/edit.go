@@ -144,7 +144,28 @@ func (e *Engine) loadDraft(ctx context.Context, r api.EditRequest) (*edit.Draft,
 	if err = cmp.Or(err, access.Judge(caller, before, after)); err != nil {
 		return nil, nil, err
 	}
+	if err := judgeElsewhere(caller, draft.Folder()); err != nil {
+		return nil, nil, err
+	}
 	return draft, after, nil
+}
+
+// judgeElsewhere judges an edit in the other environments, where it may show what this one's overrides hide.
+func judgeElsewhere(caller api.Caller, edited project.Folder) error {
+	for _, folder := range edited.OtherEnvironments() {
+		before, err := folder.With(nil).Load()
+		if err != nil {
+			continue // The default environment need not be whole, and nothing is deployed from one that isn't.
+		}
+		after, err := folder.Load()
+		if err == nil {
+			err = access.Judge(caller, before, after)
+		}
+		if err != nil {
+			return fault.At("in the environment "+folder.Env, err)
+		}
+	}
+	return nil
 }
 
 // ownProblems keeps, for a caller who does not see all spaces, what is wrong in

@@ -137,3 +137,16 @@ func sectionNamed(name string) *key {
 	top := shapeOf(reflect.TypeFor[file]())
 	return top.keys[slices.Index(top.names, name)]
 }
+
+// OtherEnvironments returns the folder in each further environment that its files make, for reading those files.
+func (f Folder) OtherEnvironments() (others []Folder) {
+	l := newLoader(f)
+	l.readFiles()
+	seen := []string{f.Env}
+	for _, name := range append(namesOf(l.environments), DefaultEnv) {
+		if ident.Index(seen, name) < 0 {
+			seen, others = append(seen, name), append(others, Folder{Dir: f.Dir, Env: name, unsaved: f.unsaved})
+		}
+	}
+	return others
+}
