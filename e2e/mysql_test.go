@@ -161,6 +161,18 @@ func TestMySQLDatesOutsideTheCalendar(t *testing.T) {
 	r.sync(api.DeltaLoad, "set sql_mode = ''; insert into t values ('0000-00-00')")
 }
 
+func TestMySQLDatesThatBecomeNULLAreLogged(t *testing.T) {
+	t.Parallel()
+	r := replicateMySQL(t, mysqltest.New(t), "set sql_mode = ''; create table t (id int primary key, day date, at datetime); insert into t values (1, 0, now()), (2, 0, now())", objectT)
+	for _, column := range []string{"day", "at"} {
+		r.OK("run", "RF")
+		if log := r.OK("logs", "RF"); strings.Count(log, "no calendar has") != 1 || !strings.Contains(log, "column "+column+" of") {
+			t.Errorf("the log should name %s once:\n%s", column, log)
+		}
+		r.db.Exec("set sql_mode = ''; replace into t values (3, now(), 0)")
+	}
+}
+
 func TestMySQLSourcesThatCannotBeFollowedAreNamed(t *testing.T) {
 	t.Parallel()
 	r := replicateMySQL(t, mysqltest.Private(t, nil), `create table p (id int primary key); create user reader identified by 'secret';

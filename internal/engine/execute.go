@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"weir/internal/api"
+	"weir/internal/connector"
 	"weir/internal/fault"
 	"weir/internal/project"
 )
@@ -40,6 +41,7 @@ func (e *Engine) execute(ctx context.Context, c *claim, s subject, o order) (api
 
 	k := e.kindOf(s.object)
 	work, cancel := context.WithCancel(api.WithDrain(ctx, j.drain))
+	work = connector.WithWarnings(work, func(message string) { j.Logf(api.Warning, "%s", message) })
 	defer cancel()
 	supervised := make(chan struct{})
 	go func() {

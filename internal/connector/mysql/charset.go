@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/japanese"
-	"golang.org/x/text/encoding/korean"
 	"golang.org/x/text/encoding/simplifiedchinese"
-	"golang.org/x/text/encoding/traditionalchinese"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 	"golang.org/x/text/transform"
@@ -20,65 +18,86 @@ import (
 // charset turns a character set's bytes into UTF-8.
 type charset struct {
 	name string
-	// letters has the character of each byte, or the replacement character.
-	letters  []rune
+	// letters has the character of each byte, or the replacement character, and longer those of two or three bytes.
+	letters []rune
+	longer  map[string]rune
+	// encoding is for the sets that have all of Unicode, which are too large to ask for.
 	encoding encoding.Encoding
 }
 
-func multibyte(name string) encoding.Encoding {
-	switch name {
-	case "ucs2", "utf16":
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case "utf16le":
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case "utf32":
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
-	case "gb2312", "gbk":
-		return simplifiedchinese.GBK
-	case "gb18030":
-		return simplifiedchinese.GB18030
-	case "big5":
-		return traditionalchinese.Big5
-	case "euckr":
-		return korean.EUCKR
-	case "sjis", "cp932":
-		return japanese.ShiftJIS
-	case "ujis", "eucjpms":
-		return japanese.EUCJP
+var (
+	encodings = map[string]encoding.Encoding{
+		"ucs2": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "utf16": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		"utf16le": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "utf32": utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM),
+		"gb18030": simplifiedchinese.GB18030,
 	}
-	return nil
-}
+	eastAsian = []string{"big5", "cp932", "eucjpms", "euckr", "gb2312", "gbk", "sjis", "ujis"}
+)
 
-// charsetNamed asks the server for the letters of a set of single bytes: its latin1, for one, is no standard's.
-func (c *conn) charsetNamed(ctx context.Context, name string) (*charset, error) {
+// charsetNamed asks the server for a set's letters: neither its latin1 nor its sjis, for two, is any standard's.
+func (c *conn) charsetNamed(ctx context.Context, name string) (_ *charset, err error) {
 	if known, ok := c.charsets.Load(name); ok {
 		return known.(*charset), nil
 	}
-	set := &charset{name: name, encoding: multibyte(name)}
+	set := &charset{name: name, encoding: encodings[name]}
 	if set.encoding == nil && !strings.HasPrefix(name, "utf8") && name != "binary" {
-		all := make([]byte, 256)
-		for i := range all {
-			all[i] = byte(i)
-		}
-		rows, err := c.rows(ctx, "select "+list(all, func(b byte) string {
-			return fmt.Sprintf("convert(convert(x'%02x' using %s) using utf8mb4)", b, Quote(name))
-		}))
-		if err != nil {
+		if set.longer, err = c.lettersOf(ctx, name); err != nil {
 			return nil, err
 		}
-		for i, text := range rows[0] {
-			letter, _ := utf8.DecodeRuneInString(text)
-			if letter == '?' && i != '?' {
-				letter = utf8.RuneError
+		set.letters = slices.Repeat([]rune{utf8.RuneError}, 256)
+		for code, letter := range set.longer {
+			if len(code) == 1 {
+				set.letters[code[0]] = letter
+				delete(set.longer, code)
 			}
-			set.letters = append(set.letters, letter)
 		}
 	}
 	c.charsets.Store(name, set)
 	return set, nil
 }
 
+// lettersOf returns the letters of a set by their bytes.
+func (c *conn) lettersOf(ctx context.Context, name string) (map[string]rune, error) {
+	span := func(from, to int) string {
+		var rows []string
+		for b := from; b <= to; b++ {
+			rows = append(rows, fmt.Sprintf("select x'%02x' as b", b))
+		}
+		return "(" + strings.Join(rows, " union all ") + ")"
+	}
+	codes := "select b as code from " + span(0, 0xff) + " x"
+	if slices.Contains(eastAsian, name) {
+		codes += " union all select concat(x.b, y.b) from " + span(0x81, 0xfe) + " x, " + span(0x40, 0xfe) + " y" +
+			" union all select concat(x'8f', x.b, y.b) from " + span(0xa1, 0xfe) + " x, " + span(0xa1, 0xfe) + " y"
+	}
+	rows, err := c.rows(ctx, fmt.Sprintf("select code, convert(convert(code using %s) using utf8mb4) from (%s) codes", Quote(name), codes))
+	letters := map[string]rune{}
+	for _, row := range rows {
+		// What is no letter becomes NULL or a question mark, or is cut off there.
+		if letter, size := utf8.DecodeRuneInString(row[1]); size > 0 && size == len(row[1]) && (letter != '?' || row[0] == "?") {
+			letters[row[0]] = letter
+		}
+	}
+	return letters, err
+}
+
 func (c *charset) isUTF8() bool { return c == nil || c.letters == nil && c.encoding == nil }
+
+// spellsOnce is false for a set in which a letter may have several spellings, or other ones than the server's.
+func (c *charset) spellsOnce() bool { return c != nil && c.encoding == nil && len(c.longer) == 0 }
+
+// next returns the first letter of data and its size, which is 0 if there is none.
+func (c *charset) next(data []byte) (rune, int) {
+	if letter := c.letters[data[0]]; letter != utf8.RuneError {
+		return letter, 1
+	}
+	for size := 2; size <= min(3, len(data)); size++ {
+		if letter, ok := c.longer[string(data[:size])]; ok {
+			return letter, size
+		}
+	}
+	return 0, 0
+}
 
 // decode returns data as UTF-8, which may lie in scratch, or false if it is not text in the set.
 func (c *charset) decode(scratch *[]byte, data []byte) (text []byte, ok bool) {
@@ -86,11 +105,12 @@ func (c *charset) decode(scratch *[]byte, data []byte) (text []byte, ok bool) {
 	case c.isUTF8():
 		return data, utf8.Valid(data)
 	case c.letters != nil:
-		for _, b := range data {
-			if c.letters[b] == utf8.RuneError {
+		for len(data) > 0 {
+			letter, size := c.next(data)
+			if size == 0 {
 				return nil, false
 			}
-			text = utf8.AppendRune(text, c.letters[b])
+			text, data = utf8.AppendRune(text, letter), data[size:]
 		}
 	default:
 		var err error

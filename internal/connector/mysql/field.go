@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"context"
 	"encoding/hex"
 	"fmt"
 	"math"
@@ -32,6 +33,8 @@ type field struct {
 	// asText is set if the column is to arrive as text, whatever it is.
 	asText, inKey bool
 	scratch       []byte
+	// nulled, unless nil, is called for a day that no calendar has.
+	nulled func()
 }
 
 func fieldsOf(table connector.Table) []field {
@@ -40,6 +43,18 @@ func fieldsOf(table connector.Table) []field {
 		fields[i] = field{attribute: relationOf(table).attribute(column.Name), asText: column.Type == change.Varchar, inKey: slices.Contains(table.Key, column.Name)}
 	}
 	return fields
+}
+
+// warnOfNulled has the user told, once for each field, that a value has become NULL.
+func warnOfNulled(ctx context.Context, table connector.Ref, fields []field) {
+	for i := range fields {
+		f := &fields[i]
+		f.nulled = func() {
+			f.nulled = nil
+			connector.Warn(ctx, fmt.Sprintf("column %s of %s holds days that no calendar has, such as 0000-00-00, which arrive as NULL; "+
+				"to keep them, list it under columns: with type: varchar", f.name, table))
+		}
+	}
 }
 
 // print appends text that was written into the scratch.
@@ -143,7 +158,9 @@ func (f *field) moment(v *change.Vector, m moment) outcome {
 	case !exists && f.inKey:
 		return unfit
 	case !exists:
-		v.AppendNull()
+		if v.AppendNull(); f.nulled != nil {
+			f.nulled()
+		}
 	case f.kind == kindDate:
 		v.AppendInt32(int32(days))
 	default:

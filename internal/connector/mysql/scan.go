@@ -31,6 +31,7 @@ type scanner struct {
 // The connection ends if it fails.
 func (c *conn) scan(ctx context.Context, table connector.Table, from string, emit connector.Emit) error {
 	s := &scanner{table: table, fields: fieldsOf(table), cells: make([][]byte, len(table.Columns)), batch: change.NewBatch(table.Schema().Columns)}
+	warnOfNulled(ctx, table.Ref, s.fields)
 	query := "select " + list(s.fields, func(f field) string { return f.selected("t.") }) + " from " + from
 	var refusal error
 	err := c.speak(ctx, func(w *wire) error {

@@ -34,6 +34,9 @@ func (b *binlog) Stream(ctx context.Context, request connector.StreamRequest, si
 	b.mu.Lock()
 	s := &stream{binlog: b, events: newEvents(request, sink, b.cascades, &b.askedAt), until: request.Until, yield: func() bool { return false }}
 	b.mu.Unlock()
+	for _, sub := range s.subscribers {
+		warnOfNulled(ctx, sub.Table.Ref, sub.fields)
+	}
 	if began := time.Now(); s.until == 0 {
 		s.until, s.yield = math.MaxUint64, func() bool { return b.waiting.Load() > 0 && time.Since(began) > shortestTurn }
 	}

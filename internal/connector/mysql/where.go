@@ -56,7 +56,7 @@ func (a *attribute) testable(test sqldb.Test) bool {
 	case a.kind == kindTimestamp:
 		return !slices.ContainsFunc(test.Values, func(at any) bool { return at.(time.Time).Year() <= 1970 || at.(time.Time).Year() >= 2038 })
 	case a.kind == kindText:
-		return a.charset != nil && a.charset.encoding == nil || len(test.Values) == 0
+		return a.charset.spellsOnce() || len(test.Values) == 0
 	}
 	return a.kind == kindInteger || a.kind == kindUUID || a.kind == kindDecimal && a.arrives != change.Varchar || len(test.Values) == 0
 }
