@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/sr"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -151,6 +153,23 @@ func TestATopicWithAKeyIsItsLastMessages(t *testing.T) {
 	expect("[[9   ]]")
 	p.Weir("logs", "RF").Expect(0, "made again")
 	p.Weir("browse", "K").Expect(0, "shop.events")
+}
+
+func TestATombstoneMayHaveABareKeyWithASchema(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.New(t).WithRegistry()
+	c.Create("t")
+	c.Registry.SeedSchema("avro-key", 1, 7, sr.Schema{Type: sr.TypeAvro, Schema: `"string"`})
+	c.Registry.SeedSchema("json-key", 1, 8, sr.Schema{Type: sr.TypeJSON, Schema: `{"type": "string"}`})
+	p := NewProject(t, fmt.Sprintf("connections: {K: %s}\nreplication_flows: {RF: {source: {connection: K, container: %s}, objects: [{name: t, key: [id]}]}}", c.YAML(), c.Prefix))
+	const avroA, jsonB, unknownC = "\x00\x00\x00\x00\x07\x02a", "\x00\x00\x00\x00\x08\"b\"", "\x00\x00\x00\x00\x09\x02c"
+	c.Produce("t", avroA, `{"id": "a"}`, jsonB, `{"id": "b"}`, unknownC, `{"id": "c"}`)
+	p.Run("RF")
+	c.Produce("t", avroA, "", jsonB, "")
+	p.Run("RF")
+	p.expectText("rows", fmt.Sprint(p.Rows("from t")), "[[c]]")
+	c.Produce("t", unknownC, "")
+	p.Weir("run", "RF").Expect(1, "it does not have the key's id")
 }
 
 func TestATopicWithoutAKeyKeepsEveryMessage(t *testing.T) {

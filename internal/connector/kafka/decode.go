@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 
+	"github.com/hamba/avro/v2"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -88,4 +90,28 @@ func (d *decoder) record(schema string) (err error) {
 	}
 	d.members, err = d.avro.record(d.members, d.schema)
 	return err
+}
+
+// bare returns as JSON a key that is one value and no record: a JSON string, or anything with a schema in the registry. It returns nil for others.
+func (d *decoder) bare(ctx context.Context, key []byte) []byte {
+	if len(key) < framingSize || key[0] != 0 || d.registry == nil {
+		if key = bytes.TrimSpace(key); json.Valid(key) && key[0] == '"' {
+			return key
+		}
+		return nil
+	}
+	schema, err := d.registry.schema(ctx, int(binary.BigEndian.Uint32(key[1:])))
+	switch key = key[framingSize:]; {
+	case err != nil:
+	case schema.Type == sr.TypeAvro:
+		if parsed, err := avro.ParseWithCache(schema.Schema, "", &avro.SchemaCache{}); err == nil {
+			r := avroReader{rest: key}
+			if r.value(parsed, 0); !r.bad && len(r.rest) == 0 {
+				return r.json
+			}
+		}
+	case json.Valid(key):
+		return bytes.TrimSpace(key)
+	}
+	return nil
 }

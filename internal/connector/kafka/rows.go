@@ -3,11 +3,11 @@ package kafka
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -89,16 +89,19 @@ func (r *rows) set(name, value []byte) {
 	}
 }
 
-// readTombstone takes the key's values from the message's key: a record with their names, a JSON string, or text as weir writes it.
+// readTombstone takes the key's values from the message's key: a record with their names, a bare value, or text as weir writes it.
 func (r *rows) readTombstone(ctx context.Context) error {
 	key := r.message.Key
 	if header(r.message, writerHeader) == nil {
 		if err := r.split(ctx, key); err == nil || fault.KindOf(err) == fault.Transient {
 			return err
 		}
-		if len(r.schema.Key) == 1 && json.Valid(key) && key[0] == '"' {
-			r.members = append(r.members[:0], member{[]byte(r.schema.Key[0]), bytes.TrimSpace(key)})
+		if value := r.bare(ctx, key); value != nil && len(r.schema.Key) == 1 {
+			r.members = append(r.members[:0], member{[]byte(r.schema.Key[0]), value})
 			return nil
+		}
+		if bytes.HasPrefix(key, []byte{0}) || !utf8.Valid(key) { // As text it would be no row's key, and delete nothing.
+			key = nil
 		}
 	}
 	r.members = r.members[:0]
