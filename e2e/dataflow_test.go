@@ -150,7 +150,7 @@ data_flows:
 	r.Weir("run", "DF").Expect(1, "weir.yaml:9", "old")
 	r.db.Exec("alter table orders rename to gone")
 	r.Edit("note::int", "length(note)")
-	r.Weir("retry", "DF").Expect(0, "taking the 3 rows that are staged already")
+	r.Weir("retry", "DF").Expect(0, "taking what is staged already, 3 rows")
 	r.gives("from PO order by po", "1,3 2,3 3,")
 	r.Weir("run", "DF").Expect(1, "orders")
 
@@ -253,4 +253,14 @@ data_flows:
 			t.Errorf("%s: exit code %d without %q:\n%s%s", c.wrong, result.Code, c.want, result.Stdout, result.Stderr)
 		}
 	}
+}
+
+func TestCheckFindsADeleteThatHasNoTable(t *testing.T) {
+	t.Parallel()
+	p := NewProject(t, "data_flows:\n  DF: {target: T, write: delete, key: [id], steps: {s: {sql: select 1 as id}}}")
+	p.Weir("check").Expect(2, "weir.yaml:2: there is no table T to delete from", "open: true")
+	p.Edit("write: delete", "write: replace")
+	p.Run("DF")
+	p.Edit("write: replace", "write: delete")
+	p.OK("check")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 
 	"weir/internal/api"
+	"weir/internal/render"
 )
 
 // gauge is what a bar shows.
@@ -38,7 +39,7 @@ func gaugeOf(run *api.Run) gauge {
 			}
 		}
 		g.total, g.rows = int64(len(run.Tasks)), 0
-		g.note = fmt.Sprintf("%d of %d tasks", g.done, g.total)
+		g.note = fmt.Sprint(g.done, " of ", render.Count(g.total, "task"))
 	}
 	return g
 }
@@ -98,7 +99,7 @@ func (b *bar) figures(decor.Statistics) string {
 	}
 	parts := []string{now.Sub(b.began).Truncate(time.Second).String()}
 	if g.rows > 0 {
-		parts = append(parts, number(g.rows)+" rows")
+		parts = append(parts, render.Count(g.rows, "row"))
 		if first := b.samples[0]; now.After(first.at) {
 			parts = append(parts, number(int64(float64(g.rows-first.rows)/now.Sub(first.at).Seconds()))+" rows/s")
 		}

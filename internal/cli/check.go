@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"weir/internal/api"
+	"weir/internal/render"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -44,10 +45,10 @@ The exit code is 2 for a fault in the files, and 1 for one in a source.`,
 
 func describeCheck(w io.Writer, result api.CheckResult) {
 	if !result.OK {
-		fmt.Fprintf(w, "Found %s.\n", plural(len(result.Problems), "problem"))
+		fmt.Fprintf(w, "Found %s.\n", render.Count(len(result.Problems), "problem"))
 		return
 	}
-	fmt.Fprintf(w, "Checked %s: all is well.\n", plural(result.Objects, "object"))
+	fmt.Fprintf(w, "Checked %s: all is well.\n", render.Count(result.Objects, "object"))
 	if names := result.Unbound; len(names) > 0 {
 		const most = 5
 		if len(names) > most {

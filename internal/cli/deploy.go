@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"weir/internal/api"
+	"weir/internal/render"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -31,7 +32,7 @@ func (a *app) planCommand() *cobra.Command {
 			if plan.DataLoss {
 				command += " --allow-data-loss"
 			}
-			return a.printPlan(plan, fmt.Sprintf("%s in environment %s; `%s` applies this.", plural(len(plan.Changes), "change"), plan.Environment, command))
+			return a.printPlan(plan, fmt.Sprintf("%s in environment %s; `%s` applies this.", render.Count(len(plan.Changes), "change"), plan.Environment, command))
 		},
 	}
 	cmd.Flags().BoolVar(&request.Rollback, "rollback", false, "show what a rollback would do instead")
@@ -68,7 +69,7 @@ func (a *app) deployingCommand(method func(api.Service, context.Context, api.Dep
 		if err != nil {
 			return err
 		}
-		if err := a.printPlan(plan, fmt.Sprintf(done, plural(len(plan.Changes), "change"), plan.Environment, plan.Version)); err != nil {
+		if err := a.printPlan(plan, fmt.Sprintf(done, render.Count(len(plan.Changes), "change"), plan.Environment, plan.Version)); err != nil {
 			return err
 		}
 		for _, flow := range plan.Unreleased {
@@ -124,7 +125,7 @@ history. Unless it is empty, that needs --allow-data-loss.`,
 				return err
 			}
 			return a.print(dropped, func(w io.Writer) {
-				fmt.Fprintf(w, "Dropped %s, with %s.\n", dropped.Name, plural(int(dropped.Rows), "row"))
+				fmt.Fprintf(w, "Dropped %s, with %s.\n", dropped.Name, render.Count(dropped.Rows, "row"))
 			})
 		},
 	}

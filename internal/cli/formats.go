@@ -12,6 +12,7 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/change"
+	"weir/internal/render"
 )
 
 // rowPrinter prints a result part by part. Its writer keeps the first error.
@@ -191,4 +192,4 @@ func (p *tablePrinter) line(row []*string) {
 	fmt.Fprintln(p, strings.TrimRight(line.String(), " "))
 }
 
-func (p *tablePrinter) end() { fmt.Fprintf(p, "(%s)\n", plural(p.rows, "row")) }
+func (p *tablePrinter) end() { fmt.Fprintf(p, "(%s)\n", render.Count(p.rows, "row")) }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"weir/internal/api"
+	"weir/internal/render"
 	"weir/internal/scaffold"
 )
 
@@ -38,7 +39,7 @@ weir init --from ./erp.sqlite`,
 					fmt.Fprintln(w, "Next, add a connection and a flow to weir.yaml, and run `weir check`.")
 					return
 				}
-				fmt.Fprintf(w, "%s lists %s. Next, run `weir check` and `weir run %s`.\n", made.Flow, plural(len(made.Objects), "table"), made.Flow)
+				fmt.Fprintf(w, "%s lists %s. Next, run `weir check` and `weir run %s`.\n", made.Flow, render.Count(len(made.Objects), "table"), made.Flow)
 			})
 		},
 	}

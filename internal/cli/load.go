@@ -14,6 +14,7 @@ import (
 	"weir/internal/api"
 	"weir/internal/fault"
 	"weir/internal/project"
+	"weir/internal/render"
 )
 
 func (a *app) loadCommand() *cobra.Command {
@@ -50,7 +51,7 @@ nothing is loaded. A table that has rows needs --write.`,
 		}
 		return a.print(loaded, func(w io.Writer) {
 			rows := loaded.Rows
-			fmt.Fprintf(w, "Loaded %s into %s: %d inserted, %d updated, %d deleted.\n", plural(int(rows.Read), "row"), loaded.Table, rows.Inserted, rows.Updated, rows.Deleted)
+			fmt.Fprintf(w, "Loaded %s into %s: %d inserted, %d updated, %d deleted.\n", render.Count(rows.Read, "row"), loaded.Table, rows.Inserted, rows.Updated, rows.Deleted)
 			types := make([]string, len(loaded.Columns))
 			for i, column := range loaded.Columns {
 				types[i] = column.Name + " " + strings.ToLower(string(column.Type))

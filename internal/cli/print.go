@@ -90,14 +90,6 @@ func number(n int64) string { return humanize.Comma(n) }
 
 func size(bytes int64) string { return humanize.Bytes(uint64(max(bytes, 0))) }
 
-// plural counts things whose plural ends in s.
-func plural(n int, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return number(int64(n)) + " " + thing + "s"
-}
-
 // elapsed gives a length of time to the digits that matter.
 func elapsed(ms int64) string {
 	d := time.Duration(ms) * time.Millisecond

@@ -11,6 +11,7 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/project"
+	"weir/internal/render"
 )
 
 func (a *app) transformationCommands() []*cobra.Command { return []*cobra.Command{a.explainCommand()} }
@@ -80,7 +81,7 @@ func describeExplanation(w io.Writer, e api.Explanation, analyzed bool) {
 		if analyzed {
 			took = " in " + elapsed(step.DurationMS)
 		}
-		fmt.Fprintf(w, "\n-- Step %d: %s%s\n%s;\n", i+1, plural(int(step.Rows), "row"), took, printable(step.SQL))
+		fmt.Fprintf(w, "\n-- Step %d: %s%s\n%s;\n", i+1, render.Count(step.Rows, "row"), took, printable(step.SQL))
 	}
 	fmt.Fprintf(w, "\n-- SQL\n%s;\n\n-- DuckDB's plan\n%s\n", printable(e.SQL), printable(strings.Trim(e.Plan, "\n")))
 }
@@ -118,7 +119,7 @@ func describeWatermarks(w io.Writer, status *api.ObjectStatus) {
 		fmt.Fprintf(w, "\n%s has never been loaded.\n", printable(t.Target))
 		return
 	}
-	fmt.Fprintf(w, "\n%s has %s.\n", printable(t.Target), plural(int(t.TargetRows), "row"))
+	fmt.Fprintf(w, "\n%s has %s.\n", printable(t.Target), render.Count(t.TargetRows, "row"))
 	if t.ReloadPending {
 		fmt.Fprintln(w, "The next run reloads it.")
 	}

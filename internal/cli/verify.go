@@ -8,6 +8,7 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/project"
+	"weir/internal/render"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -53,11 +54,11 @@ func describeVerification(w io.Writer, result api.Verification) {
 		case table.Error != "":
 			fmt.Fprintf(w, "%s: could not be compared\n", table.Target)
 		case wrong == 0:
-			fmt.Fprintf(w, "%s: equal, %s\n", table.Target, plural(int(table.Rows), "row"))
+			fmt.Fprintf(w, "%s: equal, %s\n", table.Target, render.Count(table.Rows, "row"))
 		default:
 			differs = true
 			fmt.Fprintf(w, "%s: %s missing, %s extra and %s different, of %s\n",
-				table.Target, number(table.Missing), number(table.Extra), number(table.Different), plural(int(table.Rows), "row"))
+				table.Target, number(table.Missing), number(table.Extra), number(table.Different), render.Count(table.Rows, "row"))
 		}
 		for _, key := range table.Keys {
 			fmt.Fprintln(w, " ", printable(key))

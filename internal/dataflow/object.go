@@ -7,8 +7,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/dustin/go-humanize"
-
 	"weir/internal/api"
 	"weir/internal/change"
 	"weir/internal/connector"
@@ -16,6 +14,7 @@ import (
 	"weir/internal/project"
 	"weir/internal/query"
 	"weir/internal/remote"
+	"weir/internal/render"
 	"weir/internal/steps"
 	"weir/internal/store"
 )
@@ -172,7 +171,7 @@ func blindfold(ctx context.Context, tx *store.Tx, catalog *query.Catalog, path [
 func (w *work) stageObject(ctx context.Context, o *object) (err error) {
 	record := w.earlier[o.Name]
 	if o.Extraction == nil {
-		w.report.Logf(api.Info, "step %s: taking the %s rows that are staged already", o.Name, humanize.Comma(record.Rows))
+		w.report.Logf(api.Info, "step %s: taking what is staged already, %s", o.Name, render.Count(record.Rows, "row"))
 	} else if record, err = w.extract(ctx, o); err != nil {
 		return err
 	}
@@ -224,12 +223,12 @@ func (w *work) extract(ctx context.Context, o *object) (record staged, err error
 	if record.Rows = rows.Load(); err != nil {
 		return record, err
 	}
-	w.report.Logf(api.Info, "step %s: read %s rows of %s", o.Name, humanize.Comma(record.Rows), describeRead(o))
+	w.report.Logf(api.Info, "step %s: read %s of %s", o.Name, render.Count(record.Rows, "row"), describeRead(o))
 	return record, w.save(ctx, record)
 }
 
 func describeRead(o *object) string {
-	text := fmt.Sprintf("%s, with %d of its %d columns", o.table.Ref, len(o.needed.Columns), len(o.table.Columns))
+	text := fmt.Sprintf("%s, with %d of its %s", o.table.Ref, len(o.needed.Columns), render.Count(len(o.table.Columns), "column"))
 	if !o.needed.Where.IsZero() {
 		text += ", where " + o.needed.Where.String()
 	}

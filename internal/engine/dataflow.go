@@ -15,6 +15,7 @@ import (
 	"weir/internal/ident"
 	"weir/internal/lineage"
 	"weir/internal/project"
+	"weir/internal/query"
 	"weir/internal/replicate"
 	"weir/internal/store"
 	"weir/internal/transform"
@@ -73,8 +74,12 @@ func stagedLinks(ctx context.Context, tx *store.Tx, s subject) (lineage.Links, e
 
 func (e *Engine) checkStaged(ctx context.Context, c *checking, object project.Object) error {
 	runner, err := e.stager(ctx, c.project)
-	if flow, ok := object.(*project.DataFlow); ok && flow.Target.Open && err == nil {
+	switch flow, ok := object.(*project.DataFlow); {
+	case !ok || err != nil:
+	case flow.Target.Open:
 		err = e.stageOpenTable(ctx, c, flow.Target.Table)
+	case flow.Target.Owned() && flow.Write == project.Delete:
+		err = e.checkDeletable(ctx, c.project, flow)
 	}
 	if err != nil {
 		return err
@@ -88,6 +93,16 @@ func (e *Engine) checkStaged(ctx context.Context, c *checking, object project.Ob
 		return errUnbound
 	}
 	return cmp.Or(err, c.declareAll(ctx, object.Head().Name, schemas))
+}
+
+// checkDeletable looks in the real store, since the files make no table for a flow that only deletes.
+func (e *Engine) checkDeletable(ctx context.Context, p *project.Project, flow *project.DataFlow) error {
+	return e.view(ctx, p, func(tx *store.Tx) error {
+		if target := flow.Target.Table; tx.Table(target) == nil && !query.IsOpen(tx, target) {
+			return fault.At(flow.At.String(), transform.NothingToDeleteFrom(target))
+		}
+		return nil
+	})
 }
 
 func (e *Engine) runStaged(ctx context.Context, j *job) error {

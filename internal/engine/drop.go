@@ -8,6 +8,7 @@ import (
 	"weir/internal/ident"
 	"weir/internal/project"
 	"weir/internal/query"
+	"weir/internal/render"
 	"weir/internal/store"
 )
 
@@ -83,7 +84,7 @@ func (e *Engine) droppable(ctx context.Context, p *project.Project, r api.DropRe
 			}
 		}
 		if !r.AllowDataLoss && (dropped.Rows > 0 || table != nil && table.Retired > 0) {
-			return fault.Invalidf("dropping %s discards its data (%d rows)", n.ID, dropped.Rows).Fix("add --allow-data-loss")
+			return fault.Invalidf("dropping %s discards its data (%s)", n.ID, render.Count(dropped.Rows, "row")).Fix("add --allow-data-loss")
 		}
 		return nil
 	})

@@ -11,6 +11,7 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/query"
+	"weir/internal/render"
 )
 
 // What a session may keep at once.
@@ -100,7 +101,7 @@ func (s *session) bind(m *pgproto3.Bind) error {
 		return err
 	}
 	if len(m.Parameters) != len(st.parameters) || len(m.ParameterFormatCodes) > 1 && len(m.ParameterFormatCodes) != len(m.Parameters) {
-		return refuse(protocolViolation, fmt.Sprintf("the statement takes %d parameters, and got %d", len(st.parameters), len(m.Parameters)), "")
+		return refuse(protocolViolation, fmt.Sprintf("the statement takes %s, and got %d", render.Count(len(st.parameters), "parameter"), len(m.Parameters)), "")
 	}
 	p := &portal{statement: st, formats: m.ResultFormatCodes, arguments: make([]string, len(m.Parameters))}
 	for i, value := range m.Parameters {

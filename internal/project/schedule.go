@@ -7,6 +7,7 @@ import (
 	"time"
 	_ "time/tzdata" // Schedules must not depend on what the machine has installed.
 
+	"github.com/dustin/go-humanize/english"
 	cron "github.com/netresearch/go-cron"
 
 	"weir/internal/fault"
@@ -149,7 +150,7 @@ func parseCron(text string) (*cron.SpecSchedule, error) {
 	fields := strings.Fields(text)
 	named := len(fields) == 1 && strings.HasPrefix(text, "@")
 	if len(fields) != len(cronFields) && !named {
-		return nil, fault.Invalidf("cron %q has %d fields", text, len(fields)).Fix("write five: minute, hour, day of the month, month and day of the week")
+		return nil, fault.Invalidf("cron %q has %s", text, english.Plural(len(fields), "field", "")).Fix("write five: minute, hour, day of the month, month and day of the week")
 	}
 	parsed, _ := parser.Parse("TZ=UTC " + strings.Join(fields, " "))
 	if spec, ok := parsed.(*cron.SpecSchedule); ok {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"weir/internal/duck"
+	"weir/internal/render"
 	"weir/internal/store"
 )
 
@@ -58,9 +59,9 @@ func (o operator) print(text *strings.Builder, tables []*store.Table, indent str
 	if name := o.Name + o.Type; !slices.Contains([]string{"RESULT_COLLECTOR", "EXPLAIN_ANALYZE", "PROJECTION"}, name) {
 		const estimate = "Estimated Cardinality"
 		if fmt.Fprint(text, indent, name); o.Type != "" {
-			fmt.Fprintf(text, "  %d rows in %s", o.Rows, elapsed(o.Seconds))
+			fmt.Fprintf(text, "  %s in %s", render.Count(o.Rows, "row"), elapsed(o.Seconds))
 		} else if rows, ok := o.Details[estimate]; ok {
-			fmt.Fprintf(text, "  about %v rows", rows)
+			fmt.Fprintf(text, "  estimated rows: %v", rows)
 		}
 		text.WriteByte('\n')
 		rename := usersNames(tables, fmt.Sprint(o.Details["Table"]))

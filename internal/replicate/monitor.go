@@ -15,6 +15,7 @@ import (
 	"weir/internal/api"
 	"weir/internal/change"
 	"weir/internal/project"
+	"weir/internal/render"
 )
 
 // monitor keeps a run's report up to date.
@@ -188,7 +189,7 @@ func (m *monitor) splitLoad(l *load) {
 		}
 	}
 	if l.resume {
-		m.Logf(api.Info, "%s resumes its load: %d of %d partitions are there", l.table.Ref, done, len(partitions))
+		m.Logf(api.Info, "%s resumes its load: it has %d of %s", l.table.Ref, done, render.Count(len(partitions), "partition"))
 	}
 	m.change(l.object, func(own *api.ObjectRun) { own.Partitions = partitions })
 }

@@ -8,6 +8,7 @@ import (
 	"weir/internal/api"
 	"weir/internal/ident"
 	"weir/internal/project"
+	"weir/internal/render"
 )
 
 const (
@@ -70,6 +71,6 @@ func (w *work) inBatches(ctx context.Context, query, name string, report api.Rep
 		rows, from = rows+n, to
 		report.Update(func(run *api.Run) { run.Rows.Read = rows })
 	}
-	report.Logf(api.Info, "computed %s in %s by %s", count(rows, "row"), count(int64(len(bounds)+1), "batch"), name)
+	report.Logf(api.Info, "computed %s in %s by %s", render.Count(rows, "row"), render.Count(len(bounds)+1, "batch"), name)
 	return table, rows, err
 }

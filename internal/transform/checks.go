@@ -15,6 +15,7 @@ import (
 	"weir/internal/ident"
 	"weir/internal/project"
 	"weir/internal/query"
+	"weir/internal/render"
 	"weir/internal/sqlast"
 	"weir/internal/store"
 )
@@ -126,7 +127,7 @@ func (w *work) judge(ctx context.Context, rows string, report api.Reporter) (rej
 			if row.Int(2*i+1) == 0 {
 				continue
 			}
-			finding := fmt.Sprintf("the check %q fails for %s, such as the one with %s", label(check), count(row.Int(2*i+1), "row"), row.Text(2*i+2))
+			finding := fmt.Sprintf("the check %q fails for %s, such as the one with %s", label(check), render.Count(row.Int(2*i+1), "row"), row.Text(2*i+2))
 			switch check.Action {
 			case project.Warn:
 				report.Logf(api.Warning, "%s", finding)

@@ -104,10 +104,15 @@ func (w *work) adopt(ctx context.Context, draft *store.Table) (rows api.Rows, er
 	return api.Rows{Read: w.target.Rows, Counts: change.Counts{Inserted: w.target.Rows}}, nil
 }
 
+// NothingToDeleteFrom is the error for a flow that deletes from a table which nobody has made.
+func NothingToDeleteFrom(target ident.Name) error {
+	return fault.Invalidf("there is no table %s to delete from", target.Name).Fix("to delete from a table that others fill, declare it under tables: with open: true")
+}
+
 // remove deletes the target's rows that have the result's keys.
 func (w *work) remove(ctx context.Context) (rows api.Rows, err error) {
 	if w.target == nil {
-		return rows, w.at(fault.New("there is no table %s to delete from", w.Target.Name).Fix("to delete from a table that others fill, declare it under tables: with open: true"))
+		return rows, w.at(NothingToDeleteFrom(w.Target))
 	}
 	for _, name := range w.schema.Key {
 		if w.target.Index(name) < 0 {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"weir/internal/api"
@@ -17,6 +16,7 @@ import (
 	"weir/internal/ident"
 	"weir/internal/incremental"
 	"weir/internal/project"
+	"weir/internal/render"
 	"weir/internal/store"
 )
 
@@ -237,7 +237,7 @@ func (w *work) shortName(name ident.Name) string {
 func describeChanges(changed map[string]int64) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(changed)) {
-		parts = append(parts, count(changed[name], "row")+" of "+name)
+		parts = append(parts, render.Count(changed[name], "row")+" of "+name)
 	}
 	return english.WordSeries(parts, "and") + " changed"
 }
@@ -249,11 +249,7 @@ func describeReach(keys int64, scope []string) string {
 	case len(scope) == 0:
 		return "reaches the whole result"
 	case len(scope) == 1:
-		return "reaches " + count(keys, "value") + " of " + scope[0]
+		return "reaches " + render.Count(keys, "value") + " of " + scope[0]
 	}
-	return "reaches " + count(keys, "value") + " of (" + strings.Join(scope, ", ") + ")"
-}
-
-func count(n int64, noun string) string {
-	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
+	return "reaches " + render.Count(keys, "value") + " of (" + strings.Join(scope, ", ") + ")"
 }

@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"strings"
@@ -130,4 +131,21 @@ func TestParquet(t *testing.T) {
 	}
 	s.put("3.parquet", cleanCSV)
 	s.expect("*", "error: 3.parquet: No magic bytes found at end of file '3.parquet'")
+}
+
+func TestAFileUnderAnotherKindsNameIsNamedForWhatItIs(t *testing.T) {
+	s := newShelf(t)
+	s.put("packed.csv", packed(strings.NewReader(cleanCSV)))
+	s.put("packed.json", packed(strings.NewReader(`{"a": 1}`)))
+	s.put("book.csv", workbook(t, 1, 1, func(*excelize.File) error { return nil }))
+	s.putParquet("columns.csv", "select 1 as a")
+	s.put("plain.csv", "PAR1,PK\n1,2\n")
+	for name, want := range map[string]string{
+		"packed.csv": "not CSV, but packed with gzip; end its name with .gz", "packed.json": "not JSON, but packed with gzip",
+		"book.csv": "set format: excel", "columns.csv": "set format: parquet", "plain.csv": "<nil>",
+	} {
+		if _, err := s.read(name); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"weir/internal/connector"
 	"weir/internal/fault"
 	"weir/internal/project"
+	"weir/internal/render"
 	"weir/internal/storage"
 )
 
@@ -134,7 +135,7 @@ func (o *object) choose(entries []storage.Entry, folder string, pattern []string
 		chosen, doubtful = doubtful, nil
 	}
 	if len(doubtful) > 0 && !o.interpreted {
-		o.note("%d of its files, such as %s, are left out for their extension; set format: to read them", len(doubtful), doubtful[0].Name)
+		o.note("the extension rules out %s, such as %s; set format: to read every file", render.Count(len(doubtful), "file"), doubtful[0].Name)
 	}
 	slices.SortStableFunc(chosen, func(a, b storage.Entry) int { return compareNames(a.Name, b.Name) })
 	return chosen

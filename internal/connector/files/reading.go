@@ -12,6 +12,7 @@ import (
 	"weir/internal/duck"
 	"weir/internal/fault"
 	"weir/internal/ident"
+	"weir/internal/render"
 	"weir/internal/storage"
 )
 
@@ -85,7 +86,7 @@ func (r *reading) scan(ctx context.Context, p part, columns []change.Column, bat
 			err = r.readText(ctx, p, local, columns, batch, counted)
 		}
 		if err == nil && rows != p.rows {
-			return fault.New("it gave %d rows where it had %d", rows, p.rows)
+			return fault.New("it gave %s where it had %d", render.Count(rows, "row"), p.rows)
 		}
 		return err
 	})

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"weir/internal/change"
 	"weir/internal/connector/files/grid"
 	"weir/internal/connector/files/notation"
+	"weir/internal/fault"
 )
 
 // pieceBytes is the size of the parts in which a CSV file is read side by side.
@@ -53,7 +55,31 @@ func (o *object) rowsOf(f *file, local io.ReaderAt, p piece) (grid.Rows, error) 
 	return f.csv.Rows(text, p.line), err
 }
 
+// binaries are how the files begin that are saved under the name of a text, each with what it is and what to do.
+var binaries = []struct{ start, kind, remedy string }{
+	{"\x1f\x8b\x08", "packed with gzip", "end its name with .gz"},
+	{"\x28\xb5\x2f\xfd", "packed with zstd", "unpack it, or pack it with gzip"},
+	{"PK\x03\x04", "an Excel workbook or a zip archive", "set format: excel, or unpack it"},
+	{"\xd0\xcf\x11\xe0", "a workbook in the old Excel format, or with a password", "save it as .xlsx, without one"},
+	{"PAR1\x15", "a Parquet file", "set format: parquet"},
+}
+
+// refuseBinary spares the user a search for the encoding of a file that is no text in any.
+func (f *file) refuseBinary(local io.ReaderAt) error {
+	start := make([]byte, 8)
+	_, _ = local.ReadAt(start, 0) // Reading the rows finds what is wrong.
+	for _, b := range binaries {
+		if f.format != excelFormat && !f.gzipped() && bytes.HasPrefix(start, []byte(b.start)) {
+			return fault.New("it is not %s, but %s", strings.ToUpper(f.format), b.kind).Fix("%s", b.remedy)
+		}
+	}
+	return nil
+}
+
 func (o *object) surveyText(ctx context.Context, f *file, local io.ReaderAt) error {
+	if err := f.refuseBinary(local); err != nil {
+		return err
+	}
 	var all tally
 	if f.format == csvFormat {
 		all = o.surveyCSV(ctx, f, local)

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"weir/internal/fault"
+	"weir/internal/render"
 )
 
 const (
@@ -125,7 +126,7 @@ func (p *pager) after(at place, last *page, first *url.URL) (place, error) {
 	}
 	if last.next == nil {
 		if last.count == p.total && p.delivered < p.total {
-			return place{}, fault.Transientf("%s counts %d rows in %s, but its pages hold %d different ones", first.Host, p.total, first.Path, p.delivered).
+			return place{}, fault.Transientf("%s counts %s in %s, but its pages hold %s", first.Host, render.Count(p.total, "row"), first.Path, render.Count(p.delivered, "different one")).
 				Fix("if this lasts, the service pages in no fixed order, or its key is not unique")
 		}
 		return place{}, nil

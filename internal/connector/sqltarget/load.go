@@ -12,6 +12,7 @@ import (
 	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/project"
+	"weir/internal/render"
 )
 
 // draft is where a load's rows wait. It is not temporary, since many connections fill it.
@@ -120,7 +121,7 @@ func (s *session) checkDraft(t *table, loaded int64) error {
 	}
 	rows, err := s.count(Quoted(t.draft()))
 	if err == nil && rows != loaded {
-		return fault.Transientf("the target has %d of the %d rows that it took", rows, loaded).Fix("run again")
+		return fault.Transientf("the target has %d of the %s that it took", rows, render.Count(loaded, "row")).Fix("run again")
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"weir/internal/fault"
 	"weir/internal/project"
+	"weir/internal/render"
 )
 
 const byteOrderMark = "\ufeff"
@@ -188,7 +189,7 @@ func (r *CSVRows) Next() ([]Cell, error) {
 		case len(r.cells) == r.fields:
 			return r.cells, nil
 		default:
-			return nil, r.fail(min(len(r.cells), r.fields), fault.New("the row has %d fields, and the header %d", len(r.cells), r.fields).
+			return nil, r.fail(min(len(r.cells), r.fields), fault.New("the row has %s, and the header %d", render.Count(len(r.cells), "field"), r.fields).
 				Fix("correct the row, with quotes around a field that holds a %q; or set separator: or skip_rows:", r.separator))
 		}
 	}
