@@ -21,6 +21,7 @@ type bench struct {
 	runs   int
 	scale  float64
 	binary string
+	peers  string
 
 	dir    string
 	weirAt string

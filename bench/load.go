@@ -9,8 +9,6 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
-
-	"weir/internal/ident"
 )
 
 //go:embed po_history.sql
@@ -68,18 +66,15 @@ func load(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	facts, err := b.server.Run(ctx, "postgres", `select string_agg(format('%L: %L', attname, format_type(atttypid, atttypmod)), ', ' order by attnum)
-		from pg_attribute where attrelid = 'po_history'::regclass and attnum > 0`)
+	rows, err := b.readCSV(ctx, "po_history", b.path("*.csv"))
 	if err != nil {
 		return err
 	}
-	columns := facts[0][0]
 	readCSV := func(copies ...*exec.Cmd) (timing, error) {
 		defer os.Remove(b.path("peer.duckdb"))
 		defer os.Remove(b.path("0.csv"))
 		defer os.Remove(b.path("1.csv"))
-		return timed(copies, step(b.duckdb(ctx, b.path("peer.duckdb"), fmt.Sprintf(
-			"create table po_history as from read_csv(%s, header = false, auto_detect = false, allow_quoted_nulls = false, columns = {%s})", ident.Literal(b.path("*.csv")), columns))))
+		return timed(copies, step(b.duckdb(ctx, b.path("peer.duckdb"), "create table po_history as "+rows)))
 	}
 	medians, err := b.race(
 		contender{"weir run", func() (timing, error) {

@@ -12,6 +12,7 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 )
 
@@ -40,7 +41,17 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 	"data-flow":       dataFlow,
 	"remote-lookup":   remoteLookup,
 	"shapes":          shapes,
+	"peers-load":      peersLoad,
+	"peers-changes":   peersChanges,
+	"peers-sap":       peersSAP,
+	"peers-stack":     peersStack,
 	"soak":            soak,
+}
+
+// suites name several benchmarks.
+var suites = map[string][]string{
+	"peers":           {"peers-load", "peers-changes", "peers-sap", "peers-stack"},
+	"peers-transform": {"peers-sap", "peers-stack"},
 }
 
 func main() {
@@ -55,6 +66,9 @@ func run() error {
 	flag.IntVar(&b.runs, "runs", 5, "how often each contender is timed")
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies the number of rows, and the length of a soak")
 	flag.StringVar(&b.binary, "weir", "", "a weir to measure, in place of one built now")
+	cache, _ := os.UserCacheDir() // Without one, the folder is in the current one.
+	flag.StringVar(&b.peers, "peers", filepath.Join(cache, "weir", "peers"), "the folder in which the peers are installed, and kept for later runs")
+	table := flag.String("put", "", "write to this table, given a store's folder, the key and a query as arguments, and end")
 	sql := flag.String("duckdb", "", "run these statements in a stock DuckDB, on the file given as argument, and end")
 	service := flag.String("odata", "", "decode the set Items of the OData service at this URL, and end")
 	database := flag.String("fetch", "", "fetch the table sales from this URL, expect as many rows as the argument says, and end")
@@ -63,6 +77,9 @@ func run() error {
 	defer stop()
 	if *sql != "" {
 		return stockDuckDB(ctx, flag.Arg(0), *sql)
+	}
+	if *table != "" {
+		return put(ctx, flag.Arg(0), *table, flag.Arg(1), flag.Arg(2))
 	}
 	if *service != "" {
 		return decodeOData(ctx, *service)
@@ -73,10 +90,20 @@ func run() error {
 	for _, s := range dataShapes {
 		benchmarks["shape-"+s.name] = s.measure
 	}
-	if flag.NArg() == 0 || slices.ContainsFunc(flag.Args(), func(name string) bool { return benchmarks[name] == nil }) {
-		return fmt.Errorf("name one or more of %v", slices.Sorted(maps.Keys(benchmarks)))
+	return b.runAll(ctx, flag.Args())
+}
+
+func (b *bench) runAll(ctx context.Context, wanted []string) error {
+	var names []string
+	for _, name := range wanted {
+		if names = append(names, suites[name]...); suites[name] == nil {
+			names = append(names, name)
+		}
 	}
-	for _, name := range flag.Args() {
+	if len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return benchmarks[name] == nil }) {
+		return fmt.Errorf("name one or more of %v, or of the suites %v", slices.Sorted(maps.Keys(benchmarks)), slices.Sorted(maps.Keys(suites)))
+	}
+	for _, name := range names {
 		fmt.Printf("\n== %s\n", name)
 		err := b.open(ctx)
 		if err == nil {

@@ -37,7 +37,7 @@ func delta(ctx context.Context, b *bench) error {
 	for _, c := range []struct {
 		name, rows string
 		aim        float64
-	}{{"recent", fmt.Sprint("id >= ", b.scaled(itemRows)*999/1000), 10}, {"scattered", scattered(0.1), 5}} {
+	}{{"recent", b.recent(), 10}, {"scattered", scattered(0.1), 5}} {
 		processes, runs, err := b.deltaAgainstFull(ctx, c.name, c.rows)
 		if err != nil {
 			return err
@@ -100,8 +100,7 @@ func scattered(percent float64) string {
 // deltaAgainstFull changes some items, and returns for each flow the time of a run over that of a
 // reload: as processes, and as runs, which leaves out opening the store and its closing checkpoint.
 func (b *bench) deltaAgainstFull(ctx context.Context, name, rows string) (processes, runs []float64, err error) {
-	changed := "select * replace ((amount + 1)::decimal(15, 2) as amount) from items where " + rows
-	if err := errors.Join(b.restore("transformed"), b.put(ctx, "items", "id", changed), b.keep("changed")); err != nil {
+	if err := errors.Join(b.restore("transformed"), b.put(ctx, "items", "id", dearer(rows)), b.keep("changed")); err != nil {
 		return nil, nil, err
 	}
 	for _, t := range transformations {
@@ -151,14 +150,25 @@ func (b *bench) loaded(ctx context.Context) error {
 	for _, t := range transformations {
 		yaml += fmt.Sprintf("  %s: {target: %[1]s_result, sql: %q}\n", t.name, t.sql)
 	}
-	n := b.scaled(itemRows)
-	return errors.Join(b.project(yaml),
-		b.put(ctx, "items", "id", fmt.Sprintf(`select i as id, i // 4 as order_id, 'P' || hash(i) %% 20000 as product,
-			(hash(i, 1) %% 50)::int as quantity, (hash(i, 2) %% 100000 / 100)::decimal(15, 2) as amount from range(%d) r(i)`, n)),
-		b.put(ctx, "orders", "order_id", fmt.Sprintf(`select i as order_id, 'C' || hash(i) %% 100000 as customer,
-			date '2020-01-01' + (i // 1000)::int as day from range(%d) r(i)`, n/4+1)),
-		b.do(ctx, "deploy"))
+	return errors.Join(b.project(yaml), b.put(ctx, "items", "id", b.items()), b.put(ctx, "orders", "order_id", b.itemOrders()), b.do(ctx, "deploy"))
 }
+
+func (b *bench) items() string {
+	return fmt.Sprintf(`select i as id, i // 4 as order_id, 'P' || hash(i) %% 20000 as product,
+		(hash(i, 1) %% 50)::int as quantity, (hash(i, 2) %% 100000 / 100)::decimal(15, 2) as amount from range(%d) r(i)`, b.scaled(itemRows))
+}
+
+func (b *bench) itemOrders() string {
+	return fmt.Sprintf(`select i as order_id, 'C' || hash(i) %% 100000 as customer,
+		date '2020-01-01' + (i // 1000)::int as day from range(%d) r(i)`, b.scaled(itemRows)/4+1)
+}
+
+// dearer returns a query of the items that meet a condition, changed.
+func dearer(rows string) string {
+	return "select * replace ((amount + 1)::decimal(15, 2) as amount) from items where " + rows
+}
+
+func (b *bench) recent() string { return fmt.Sprint("id >= ", b.scaled(itemRows)*999/1000) }
 
 func (b *bench) transformed(ctx context.Context) error {
 	err := b.loaded(ctx)
@@ -168,9 +178,13 @@ func (b *bench) transformed(ctx context.Context) error {
 	return errors.Join(err, b.keep("transformed"))
 }
 
-// put writes rows to a table of the store, as a replication flow would.
+// put writes rows to a table of the store, as a replication flow would. It takes a
+// process of its own, since the peak memory of this one counts for all that it starts.
 func (b *bench) put(ctx context.Context, table, key, rows string) error {
-	dir := b.path(filepath.Join(".weir", "default"))
+	return inTurn(b.self(ctx, "-put", table, b.path(".weir/default"), key, rows))
+}
+
+func put(ctx context.Context, dir, table, key, rows string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
@@ -197,12 +211,15 @@ func (b *bench) keep(name string) error {
 	return errors.Join(os.RemoveAll(b.path(name)), os.Rename(b.path(".weir"), b.path(name)))
 }
 
-// restore makes the project's data a copy of what was kept. It is flushed, or the next run would pay for that.
-func (b *bench) restore(name string) error {
-	if err := errors.Join(b.reset(), os.CopyFS(b.path(".weir"), os.DirFS(b.path(name)))); err != nil {
+// restore makes the project's data a copy of what was kept.
+func (b *bench) restore(name string) error { return copyAnew(b.path(".weir"), b.path(name)) }
+
+// copyAnew replaces a folder with a copy of another. It is flushed, or the next run would pay for that.
+func copyAnew(dir, from string) error {
+	if err := errors.Join(os.RemoveAll(dir), os.CopyFS(dir, os.DirFS(from))); err != nil {
 		return err
 	}
-	return filepath.WalkDir(b.path(".weir"), func(path string, _ fs.DirEntry, err error) error {
+	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
