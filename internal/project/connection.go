@@ -22,7 +22,7 @@ type Connection struct {
 	Description string `json:"description,omitempty"`
 	// The kind of system.
 	Type string `json:"type" file:"required" enum:"postgres,mysql,sqlite,hana,sqlserver,odata,files,kafka,smtp,http,spark"`
-	// The address of the server. For files: a folder, or an s3://, gs://, azblob:// or sftp:// address.
+	// The address of the server. For spark: sc://host:port. For files: a folder, or an s3://, gs://, azblob:// or sftp:// address.
 	URL string `json:"url,omitempty"`
 	// The file of a sqlite database, relative to the project's folder.
 	Path string `json:"path,omitempty"`
@@ -210,6 +210,9 @@ func checkAddress(kind, address string) error {
 		return fault.Invalidf("%s is empty", keysOfType[kind][0]).Fix("give its variable a value")
 	case kind == Files:
 		return checkStorageAddress(address)
+	case kind == Spark:
+		_, err := ParseSpark(address)
+		return err
 	case schemes == nil, kind == Postgres && !isURL && strings.Contains(address, "="):
 		return nil
 	case !isURL || ident.Index(schemes, scheme) < 0:

@@ -38,6 +38,10 @@ func withholdFromURL(kind, address string) string {
 	} else {
 		scheme += "://"
 	}
+	if server, options, ok := strings.Cut(rest, ";"); ok && kind == Spark {
+		// Any option may be a header that lets a caller in.
+		return scheme + server + ";" + withhold(options)
+	}
 	if kind != HTTP {
 		rest = withholdOptions(kind, scheme != "" || strings.HasPrefix(rest, "${") && strings.Contains(rest, "?"), rest)
 	}

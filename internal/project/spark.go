@@ -1,0 +1,71 @@
+package project
+
+import (
+	"cmp"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"weir/internal/fault"
+)
+
+// SparkServer is what the url of a spark connection says. It holds secrets.
+type SparkServer struct {
+	// URL is the server's own, with http or https.
+	URL     string
+	User    string
+	Headers http.Header
+}
+
+// ParseSpark reads sc://host:port/;name=value;..., as Spark's own clients do. Its errors never show the address.
+func ParseSpark(address string) (SparkServer, error) {
+	unreadable := fault.Invalidf("the url can't be read").Fix("write it like sc://host:15002 or sc://host:443/;use_ssl=true;token=${SPARK_TOKEN}")
+	address, options, _ := strings.Cut(address, ";")
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Scheme != "sc" || parsed.Hostname() == "" || parsed.User != nil || parsed.RawQuery != "" || len(parsed.Path) > 1 {
+		return SparkServer{}, unreadable
+	}
+	server, secure := SparkServer{User: "weir", Headers: http.Header{"User-Agent": {"weir"}}}, false
+	for option := range strings.FieldsFuncSeq(options, func(c rune) bool { return c == ';' }) {
+		name, value, found := strings.Cut(option, "=")
+		if value, err = url.PathUnescape(value); err != nil || !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return SparkServer{}, unreadable
+		}
+		switch name {
+		case "use_ssl":
+			if value = strings.ToLower(value); value != "true" && value != "false" {
+				return SparkServer{}, unreadable
+			}
+			secure = secure || value == "true"
+		case "token":
+			// A token leaves this machine only under TLS.
+			secure = secure || parsed.Hostname() != "localhost" && !net.ParseIP(parsed.Hostname()).IsLoopback()
+			server.Headers.Set("Authorization", "Bearer "+value)
+		case "user_id":
+			server.User = value
+		case "user_agent":
+			server.Headers.Set("User-Agent", value)
+		case "session_id":
+			return SparkServer{}, fault.Invalidf("the url has a session_id, but each run needs a session of its own").Fix("take it out")
+		default:
+			server.Headers.Set(name, value)
+		}
+	}
+	if server.URL = "http://"; secure {
+		server.URL = "https://"
+	}
+	server.URL += net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), "15002"))
+	return server, nil
+}
+
+// RuntimeOf returns the spark connection that runs an object, or "" if weir does. A flow
+// runs where its target lies, unless its steps need weir: see Steps.Staged.
+func (p *Project) RuntimeOf(object Object) string {
+	if flow, ok := object.(*TransformationFlow); ok && !flow.Steps.Staged() {
+		return p.SpaceNamed(flow.Target.Space).Runtime
+	}
+	return ""
+}
