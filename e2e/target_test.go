@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"database/sql"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"weir/internal/change"
 	"weir/internal/connector/conformance"
 	"weir/internal/connector/filetarget/consumer"
+	"weir/internal/connector/sqldb"
 	"weir/internal/mysqltest"
 	"weir/internal/pgtest"
 	"weir/internal/servertest"
@@ -98,20 +98,7 @@ func (e export) rows(table string, columns ...string) (all [][]string, _ error) 
 		return nil, err
 	}
 	defer rows.Close()
-	for err == nil && rows.Next() {
-		row, places := make([]string, len(columns)), make([]any, len(columns))
-		for i := range places {
-			places[i] = new(sql.NullString)
-		}
-		err = rows.Scan(places...)
-		for i, place := range places {
-			if row[i] = place.(*sql.NullString).String; !place.(*sql.NullString).Valid {
-				row[i] = "NULL"
-			}
-		}
-		all = append(all, row)
-	}
-	return all, errors.Join(err, rows.Err())
+	return sqldb.Texts(rows, "NULL")
 }
 
 // difference compares the target's table with a query in the source.

@@ -1,9 +1,12 @@
 package connector
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"weir/internal/change"
+	"weir/internal/fault"
 )
 
 // Poller is a Source that has no position common to its tables, but tells each
@@ -36,4 +39,32 @@ type Subscriber interface {
 	Subscribe(ctx context.Context, table Table, emit Emit) (token string, err error)
 	// Unsubscribe ends the subscription to which a token belongs, if it is still there.
 	Unsubscribe(ctx context.Context, table Ref, token string) error
+}
+
+// Send takes over a batch of one table's changes.
+type Send func(*change.Changes) error
+
+// PollEach is Poll for a source that asks for one table after another. An error of poll fails only its
+// table, unless it is the sink's, an outage or ErrStale, or concernsAll, which may be nil, says otherwise.
+func PollEach(ctx context.Context, subscriptions []Subscription, sink PollSink, poll func(Subscription, Send) (token string, err error), concernsAll func(error) bool) error {
+	for i, subscription := range subscriptions {
+		var refusal error
+		token, err := poll(subscription, func(changes *change.Changes) error {
+			refusal = sink.Changes(i, changes)
+			return refusal
+		})
+		switch {
+		case err == nil:
+			err = sink.Token(i, token)
+		case refusal != nil || ctx.Err() != nil:
+			err = cmp.Or(refusal, context.Cause(ctx))
+		case fault.KindOf(err) == fault.Transient || errors.Is(err, ErrStale) || concernsAll != nil && concernsAll(err):
+		default:
+			err = sink.Fail(i, err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

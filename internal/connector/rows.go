@@ -2,6 +2,7 @@ package connector
 
 import (
 	"cmp"
+	"context"
 
 	"weir/internal/change"
 )
@@ -19,4 +20,43 @@ func (rows Rows) Watched(own *error) Rows {
 		}
 		return cmp.Or(ofTarget, err)
 	}
+}
+
+// Gatherer emits a table's rows in full batches. Append a row to Batch, and then call Added.
+type Gatherer struct {
+	*change.Batch
+	emit Emit
+}
+
+// NewGatherer returns one that has no rows yet.
+func NewGatherer(table Table, emit Emit) Gatherer {
+	return Gatherer{change.NewBatch(table.Schema().Columns), emit}
+}
+
+// Added emits the batch if it is full. An error from appending the row comes back instead.
+func (g Gatherer) Added(err error) error {
+	if err != nil || !g.Full() {
+		return err
+	}
+	defer g.Reset()
+	return g.emit(g.Batch)
+}
+
+// Finish emits the last rows. An error from reading them comes back instead.
+func (g Gatherer) Finish(err error) error {
+	if err != nil || g.Len() == 0 {
+		return err
+	}
+	return g.emit(g.Batch)
+}
+
+// ReadWhole reads a table as one partition.
+func ReadWhole(ctx context.Context, snapshot Snapshot, table Table, emit Emit) error {
+	split, err := snapshot.Split(ctx, table, 1)
+	for _, partition := range split.Partitions {
+		if err == nil {
+			err = snapshot.Read(ctx, table, partition, emit)
+		}
+	}
+	return cmp.Or(err, context.Cause(ctx))
 }

@@ -51,7 +51,7 @@ func (c *Cursor) read(v *change.Vector, row int) (Point, error) {
 	case change.BigInt, change.Timestamp, change.TimestampTZ:
 		return Point{v.Int64(row), true}, nil
 	case change.Date:
-		const mostDays = math.MaxInt64 / 86400_000_000
+		const mostDays = math.MaxInt64 / change.DayMicros
 		return Point{min(max(int64(v.Int32(row)), -mostDays), mostDays) * day.Microseconds(), true}, nil
 	case change.Varchar:
 		return c.parse(string(v.Bytes(row)))

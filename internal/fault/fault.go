@@ -124,3 +124,9 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) Unwrap() error { return e.Cause }
+
+// Explained reports whether err has a fault in it, and so is already in the user's words.
+func Explained(err error) bool {
+	_, ok := errors.AsType[*Error](err)
+	return ok
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"weir/internal/connector/sqldb"
 	"weir/internal/servertest"
 )
 
@@ -27,8 +28,7 @@ type Database struct {
 	Name   string
 	// URL signs in as Superuser.
 	URL string
-
-	t testing.TB
+	servertest.SQL
 }
 
 // New returns a database on the server that the test binary shares. Accounts
@@ -65,7 +65,8 @@ func (s *Server) NewDatabase(t testing.TB) *Database {
 	name := fmt.Sprintf("test_%d", databases.Add(1))
 	_, err := s.Run(t.Context(), "", "create database "+name)
 	servertest.Require(t, err)
-	return &Database{Server: s, Name: name, URL: s.URL(name), t: t}
+	run := func(ctx context.Context, statements string) ([][]string, error) { return s.Run(ctx, name, statements) }
+	return &Database{s, name, s.URL(name), servertest.SQL{T: t, Run: run}}
 }
 
 // Open returns a pool whose connections sign in as Superuser, and take several statements at once.
@@ -94,7 +95,7 @@ func (s *Server) Run(ctx context.Context, database, statements string) (last [][
 	}
 	defer rows.Close()
 	for more := true; more; more = rows.NextResultSet() {
-		if result, err := texts(rows); err != nil {
+		if result, err := sqldb.Texts(rows, "NULL"); err != nil {
 			return nil, err
 		} else if result != nil {
 			last = result
@@ -103,70 +104,26 @@ func (s *Server) Run(ctx context.Context, database, statements string) (last [][
 	return last, rows.Err()
 }
 
-func texts(rows *sql.Rows) (all [][]string, err error) {
-	names, err := rows.Columns()
-	for err == nil && rows.Next() {
-		row, cells := make([]string, len(names)), make([]any, len(names))
-		for i := range cells {
-			cells[i] = new(sql.NullString)
-		}
-		err = rows.Scan(cells...)
-		for i, cell := range cells {
-			if row[i] = "NULL"; cell.(*sql.NullString).Valid {
-				row[i] = cell.(*sql.NullString).String
-			}
-		}
-		all = append(all, row)
-	}
-	return all, err
-}
-
-// Exec runs statements, as Server.Run does.
-func (d *Database) Exec(statements string) {
-	d.t.Helper()
-	d.Rows(statements)
-}
-
-// Rows returns a query's rows, as Server.Run does.
-func (d *Database) Rows(query string) [][]string {
-	d.t.Helper()
-	rows, err := d.Server.Run(context.Background(), d.Name, query)
-	if err != nil {
-		d.t.Fatalf("%.200s: %v", query, err)
-	}
-	return rows
-}
-
-// Value returns a query's only value.
-func (d *Database) Value(query string) string {
-	d.t.Helper()
-	rows := d.Rows(query)
-	if len(rows) != 1 || len(rows[0]) != 1 {
-		d.t.Fatalf("%s: got %v, want one value", query, rows)
-	}
-	return rows[0][0]
-}
-
 // Load runs a script with the server's own client.
 func (d *Database) Load(path string) {
-	d.t.Helper()
+	d.T.Helper()
 	script, err := os.Open(path)
-	servertest.Require(d.t, err)
+	servertest.Require(d.T, err)
 	defer script.Close()
-	client := d.Server.Client(d.t.Context(), "mysql", "--default-character-set=utf8mb4", d.Name)
+	client := d.Server.Client(d.T.Context(), "mysql", "--default-character-set=utf8mb4", d.Name)
 	client.Stdin = script
 	if out, err := client.CombinedOutput(); err != nil {
-		d.t.Fatalf("%s: %v\n%s", path, err, out)
+		d.T.Fatalf("%s: %v\n%s", path, err, out)
 	}
 }
 
 // Connect returns a connection that lasts until the test ends, such as to hold a transaction open.
 func (d *Database) Connect() *sql.Conn {
-	d.t.Helper()
+	d.T.Helper()
 	db, err := d.Server.Open(d.Name)
-	servertest.Require(d.t, err)
-	conn, err := db.Conn(d.t.Context())
-	servertest.Require(d.t, err)
-	d.t.Cleanup(func() { _, _ = conn.Close(), db.Close() })
+	servertest.Require(d.T, err)
+	conn, err := db.Conn(d.T.Context())
+	servertest.Require(d.T, err)
+	d.T.Cleanup(func() { _, _ = conn.Close(), db.Close() })
 	return conn
 }

@@ -18,7 +18,7 @@ var be = binary.BigEndian
 // PostgreSQL counts from 2000, and a batch from 1970.
 const (
 	epochDays   = 10957
-	epochMicros = epochDays * 86400_000_000
+	epochMicros = epochDays * change.DayMicros
 )
 
 // The range of PostgreSQL's dates, in days since 1970.

@@ -27,8 +27,7 @@ type Database struct {
 	Name   string
 	// URL signs in as Superuser.
 	URL string
-
-	t testing.TB
+	servertest.SQL
 }
 
 // New returns a database on the server that the test binary shares. Roles,
@@ -63,7 +62,8 @@ func (s *Server) newDatabase(t testing.TB) *Database {
 	name := fmt.Sprintf("test_%d", databases.Add(1))
 	_, err := s.Run(t.Context(), "", "create database "+name)
 	servertest.Require(t, err)
-	return &Database{Server: s, Name: name, URL: s.URL(name), t: t}
+	run := func(ctx context.Context, statements string) ([][]string, error) { return s.Run(ctx, name, statements) }
+	return &Database{s, name, s.URL(name), servertest.SQL{T: t, Run: run}}
 }
 
 // Run runs statements in a database, and returns the last one's rows in
@@ -92,47 +92,21 @@ func (s *Server) Run(ctx context.Context, database, sql string) ([][]string, err
 	return rows, nil
 }
 
-// Exec runs statements, as Server.Run does.
-func (d *Database) Exec(sql string) {
-	d.t.Helper()
-	d.Rows(sql)
-}
-
-// Rows returns a query's rows, as Server.Run does.
-func (d *Database) Rows(sql string) [][]string {
-	d.t.Helper()
-	rows, err := d.Server.Run(context.Background(), d.Name, sql)
-	if err != nil {
-		d.t.Fatalf("%.200s: %v", sql, err)
-	}
-	return rows
-}
-
-// Value returns a query's only value.
-func (d *Database) Value(sql string) string {
-	d.t.Helper()
-	rows := d.Rows(sql)
-	if len(rows) != 1 || len(rows[0]) != 1 {
-		d.t.Fatalf("%s: got %v, want one value", sql, rows)
-	}
-	return rows[0][0]
-}
-
 // Load runs a script with psql.
 func (d *Database) Load(path string) {
-	d.t.Helper()
-	psql := exec.CommandContext(d.t.Context(), d.Server.Program("psql"), "-Xq", "-v", "ON_ERROR_STOP=1", "-f", path, d.URL)
+	d.T.Helper()
+	psql := exec.CommandContext(d.T.Context(), d.Server.Program("psql"), "-Xq", "-v", "ON_ERROR_STOP=1", "-f", path, d.URL)
 	if out, err := psql.CombinedOutput(); err != nil {
-		d.t.Fatalf("psql -f %s: %v\n%s", path, err, out)
+		d.T.Fatalf("psql -f %s: %v\n%s", path, err, out)
 	}
 }
 
 // Connect returns a connection that lasts until the test ends, such as to hold a transaction open.
 func (d *Database) Connect() *pgx.Conn {
-	d.t.Helper()
-	conn, err := pgx.Connect(d.t.Context(), d.URL)
-	servertest.Require(d.t, err)
-	d.t.Cleanup(func() { _ = conn.Close(context.Background()) })
+	d.T.Helper()
+	conn, err := pgx.Connect(d.T.Context(), d.URL)
+	servertest.Require(d.T, err)
+	d.T.Cleanup(func() { _ = conn.Close(context.Background()) })
 	return conn
 }
 
@@ -143,7 +117,7 @@ func (d *Database) drop() {
 		"drop database " + d.Name + " with (force)",
 	} {
 		if _, err := d.Server.Run(context.Background(), "", sql); err != nil {
-			d.t.Errorf("%s: %v", sql, err)
+			d.T.Errorf("%s: %v", sql, err)
 		}
 	}
 }

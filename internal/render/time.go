@@ -8,8 +8,6 @@ import (
 	"weir/internal/change"
 )
 
-const dayMicros = 86400_000_000
-
 // Moment splits a DATE or either kind of TIMESTAMP into days since 1970 and
 // microseconds since midnight. Infinity has neither, but days has its sign.
 func Moment(v *change.Vector, row int) (days, micros int64, finite bool) {
@@ -18,8 +16,8 @@ func Moment(v *change.Vector, row int) (days, micros int64, finite bool) {
 		return days, 0, days != change.InfiniteDate && days != -change.InfiniteDate
 	}
 	x := v.Int64(row)
-	if days, micros = x/dayMicros, x%dayMicros; micros < 0 {
-		days, micros = days-1, micros+dayMicros
+	if days, micros = x/change.DayMicros, x%change.DayMicros; micros < 0 {
+		days, micros = days-1, micros+change.DayMicros
 	}
 	return days, micros, x != change.InfiniteTimestamp && x != -change.InfiniteTimestamp
 }

@@ -80,7 +80,7 @@ func (f *Fetched) copy(from io.Reader) (err error) {
 		_, err = io.CopyBuffer(io.MultiWriter(f.File, sum), from, make([]byte, window))
 	}
 	if f.Sum = sum.Sum32(); err != nil {
-		if _, ofSource := errors.AsType[*fault.Error](err); !ofSource && !errors.Is(err, context.Canceled) {
+		if !fault.Explained(err) && !errors.Is(err, context.Canceled) {
 			return fault.At("the copy of "+f.folder.Address(f.entry.Name)+" in "+os.TempDir(), classify(err))
 		}
 	}

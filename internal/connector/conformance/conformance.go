@@ -6,6 +6,7 @@ package conformance
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -14,6 +15,8 @@ import (
 	"weir/internal/change"
 	"weir/internal/connector"
 	"weir/internal/duck"
+	"weir/internal/fault"
+	"weir/internal/servertest"
 )
 
 // System is a connector and a way to set up what it reads.
@@ -45,6 +48,24 @@ type Value struct {
 	Type                change.Type
 	// Text is the value as DuckDB casts it to text.
 	Text string
+}
+
+// NewValue returns the Value with these fields.
+func NewValue(sourceType, literal string, arrives change.Type, text string) Value {
+	return Value{sourceType, literal, arrives, text}
+}
+
+// Unreachable expects each url to fail with its kind of fault, and without showing the word "secret".
+// PORT in a url stands for one on which nobody listens.
+func Unreachable(t *testing.T, kind connector.Kind, urls map[string]fault.Kind) {
+	port, err := servertest.FreePort(t.Context())
+	servertest.Require(t, err)
+	for address, want := range urls {
+		_, err := kind.Open(t.Context(), connector.Config{URL: strings.Replace(address, "PORT", strconv.Itoa(port), 1)})
+		if err == nil || fault.KindOf(err) != want || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%s: %v", address, err)
+		}
+	}
 }
 
 // Run runs the suite. The tests of capture are for a connector.Capturer only.

@@ -37,10 +37,8 @@ func (s *source) newView() *view { return &view{folder: s.folder, lists: map[sco
 
 // list returns the first listing that is not older than a time, for which it waits.
 func (v *view) list(ctx context.Context, of scope, since time.Time) (listing, error) {
-	select {
-	case <-time.After(time.Until(since)):
-	case <-ctx.Done():
-		return listing{}, context.Cause(ctx)
+	if err := connector.Pause(ctx, time.Until(since)); err != nil {
+		return listing{}, err
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -3,39 +3,23 @@ package files
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"weir/internal/change"
 	"weir/internal/connector"
-	"weir/internal/fault"
 	"weir/internal/storage"
 )
 
 // Poll sends the rows of new files. Where that would not make a table equal to its files, it has a gap.
 func (s *source) Poll(ctx context.Context, subscriptions []connector.Subscription, sink connector.PollSink) error {
 	view := s.newView()
-	for i, subscription := range subscriptions {
-		var refusal error
-		token, err := poll(ctx, view, subscription, func(changes *change.Changes) error {
-			refusal = sink.Changes(i, changes)
-			return refusal
-		})
-		switch {
-		case err == nil:
-			err = sink.Token(i, token)
-		case refusal == nil && ctx.Err() == nil && fault.KindOf(err) != fault.Transient && !errors.Is(err, connector.ErrStale):
-			err = sink.Fail(i, err)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return connector.PollEach(ctx, subscriptions, sink, func(subscription connector.Subscription, send connector.Send) (string, error) {
+		return poll(ctx, view, subscription, send)
+	}, nil)
 }
 
-func poll(ctx context.Context, v *view, s connector.Subscription, send func(*change.Changes) error) (string, error) {
+func poll(ctx context.Context, v *view, s connector.Subscription, send connector.Send) (string, error) {
 	o, err := objectOf(s.Table)
 	if err != nil {
 		return "", err
@@ -90,7 +74,7 @@ func (o *object) due(entries []storage.Entry, held holdings, keyed bool) ([]stor
 	return fresh, nil
 }
 
-func (r *reading) send(ctx context.Context, table connector.Table, send func(*change.Changes) error) error {
+func (r *reading) send(ctx context.Context, table connector.Table, send connector.Send) error {
 	op, columns := change.Insert, table.Schema().Columns
 	if len(table.Key) > 0 {
 		op = change.Update

@@ -5,11 +5,12 @@ import (
 
 	"weir/internal/connector"
 	"weir/internal/connector/sqldb"
+	"weir/internal/connector/sqltarget"
 	"weir/internal/ident"
 )
 
 // Kind is the connection type hana.
-var Kind = connector.Kind{Open: dialect.Connect, OpenTarget: openTarget}
+var Kind = connector.Kind{Open: dialect.Connect, OpenTarget: sqltarget.Opener(&dialect, targetDialect)}
 
 var dialect = sqldb.Dialect{
 	Open: OpenDB, Explain: Explain, Quote: Quote, Literal: literal, Mark: sqldb.Question, MostValues: 10_000,

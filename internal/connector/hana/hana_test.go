@@ -14,7 +14,6 @@ import (
 	"weir/internal/connector/conformance"
 	"weir/internal/connector/sqldb"
 	"weir/internal/fault"
-	"weir/internal/servertest"
 )
 
 var keywords = strings.Fields("add alter and as column create delete drop from insert integer into key not null or primary select set table unique update values varchar view where")
@@ -45,9 +44,7 @@ var remote = conformance.Remote{
 	},
 }
 
-func value(sourceType, literal string, t change.Type, text string) conformance.Value {
-	return conformance.Value{SourceType: sourceType, Literal: literal, Type: t, Text: text}
-}
+var value = conformance.NewValue
 
 func same(sourceType, text string, t change.Type) conformance.Value {
 	return value(sourceType, "'"+text+"'", t, text)
@@ -136,15 +133,9 @@ func TestURLs(t *testing.T) {
 }
 
 func TestAServerThatIsDownIsAnOutageAndNoErrorShowsThePassword(t *testing.T) {
-	port, err := servertest.FreePort(t.Context())
-	servertest.Require(t, err)
-	for address, want := range map[string]fault.Kind{
-		fmt.Sprint("hdb://u:secret@127.0.0.1:", port): fault.Transient,
-		"hdb://u:secret@127.0.0.1":                    fault.Invalid,
-		"hdb://u:secret%@127.0.0.1:1":                 fault.Invalid,
-	} {
-		if _, err := Kind.Open(t.Context(), connector.Config{URL: address}); err == nil || fault.KindOf(err) != want || strings.Contains(err.Error(), "secret") {
-			t.Errorf("%s: %v", address, err)
-		}
-	}
+	conformance.Unreachable(t, Kind, map[string]fault.Kind{
+		"hdb://u:secret@127.0.0.1:PORT": fault.Transient,
+		"hdb://u:secret@127.0.0.1":      fault.Invalid,
+		"hdb://u:secret%@127.0.0.1:1":   fault.Invalid,
+	})
 }

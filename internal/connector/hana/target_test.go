@@ -19,7 +19,7 @@ func TestTargetConformance(t *testing.T) {
 		t.Skip("WEIR_TEST_HANA_URL is not set")
 	}
 	conformance.RunTarget(t, conformance.Sink{
-		Open: openTarget,
+		Open: Kind.OpenTarget,
 		New: func(t *testing.T) conformance.Place {
 			db, err := OpenDB(config)
 			servertest.Require(t, err)

@@ -43,7 +43,7 @@ func unreadable(cause error) error {
 // decode reads a message's value or key.
 func (d *decoder) decode(ctx context.Context, message *kgo.Record, data []byte) error {
 	err := d.split(ctx, data)
-	if _, explained := errors.AsType[*fault.Error](err); err != nil && !explained && ctx.Err() == nil {
+	if err != nil && !fault.Explained(err) && ctx.Err() == nil {
 		err = unreadable(err)
 	}
 	if err != nil {

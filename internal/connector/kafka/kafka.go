@@ -99,7 +99,7 @@ func tlsOf(config connector.Config) (*tls.Config, error) {
 
 // explain turns an error of the brokers or the network into a fault.
 func (c *cluster) explain(ctx context.Context, err error) error {
-	if _, explained := errors.AsType[*fault.Error](err); err == nil || explained {
+	if err == nil || fault.Explained(err) {
 		return err
 	}
 	if ctx.Err() != nil {

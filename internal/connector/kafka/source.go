@@ -124,24 +124,13 @@ func (snapshot) Split(_ context.Context, table connector.Table, _ int) (connecto
 }
 
 func (s snapshot) Read(ctx context.Context, table connector.Table, _ string, emit connector.Emit) error {
-	batch := change.NewBatch(table.Schema().Columns)
-	flush := func() error {
-		defer batch.Reset()
-		return emit(batch)
-	}
-	err := s.changes(ctx, table, nil, func(r *rows) error {
+	all := connector.NewGatherer(table, emit)
+	return all.Finish(s.changes(ctx, table, nil, func(r *rows) error {
 		if r.deletes {
 			return nil
 		}
-		if err := r.appendTo(batch, false); err != nil || !batch.Full() {
-			return err
-		}
-		return flush()
-	})
-	if err != nil || batch.Len() == 0 {
-		return err
-	}
-	return flush()
+		return all.Added(r.appendTo(all.Batch, false))
+	}))
 }
 
 // changes passes on the messages after some offsets that are the last of their rows.
@@ -175,28 +164,12 @@ func (s *source) changes(ctx context.Context, table connector.Table, after []int
 }
 
 func (s *source) Poll(ctx context.Context, subscriptions []connector.Subscription, sink connector.PollSink) error {
-	for i, subscription := range subscriptions {
-		var refusal error
-		err := s.poll(ctx, subscription, func(changes *change.Changes) error {
-			refusal = sink.Changes(i, changes)
-			return refusal
-		})
-		switch {
-		case refusal != nil, fault.KindOf(err) == fault.Transient, ctx.Err() != nil:
-			return cmp.Or(refusal, context.Cause(ctx), err)
-		case err != nil:
-			err = sink.Fail(i, err)
-		default:
-			err = sink.Token(i, string(toJSON(subscription.Table.Private.(*reading).profile)))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return connector.PollEach(ctx, subscriptions, sink, func(subscription connector.Subscription, send connector.Send) (string, error) {
+		return string(toJSON(subscription.Table.Private.(*reading).profile)), s.poll(ctx, subscription, send)
+	}, nil)
 }
 
-func (s *source) poll(ctx context.Context, subscription connector.Subscription, send func(*change.Changes) error) error {
+func (s *source) poll(ctx context.Context, subscription connector.Subscription, send connector.Send) error {
 	table, before := subscription.Table, parseToken(subscription.Token)
 	switch t := table.Private.(*reading).topic; {
 	case !before.continues(t):

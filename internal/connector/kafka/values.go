@@ -3,9 +3,7 @@ package kafka
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/hex"
 	"encoding/json"
-	"math/big"
 	"strconv"
 	"strings"
 	"time"
@@ -33,11 +31,7 @@ func appendValue(v *change.Vector, value []byte) bool {
 		v.AppendBool(truth)
 		return err == nil
 	case change.UUID:
-		id, err := hex.AppendDecode(nil, bytes.ReplaceAll(text, []byte("-"), nil))
-		if err != nil || len(id) != 16 {
-			return false
-		}
-		v.AppendUUID([16]byte(id))
+		return v.AppendUUIDText(text)
 	case change.Date, change.Time, change.Timestamp, change.TimestampTZ:
 		return appendTime(v, string(text))
 	default:
@@ -64,13 +58,7 @@ func appendNumber(v *change.Vector, text []byte) bool {
 		whole, tooLong := strconv.ParseInt(string(text), 10, 64)
 		return err == nil && (tooLong != nil || int64(x) == whole)
 	}
-	if _, exponent, scientific := bytes.Cut(bytes.ToLower(text), []byte("e")); scientific && len(exponent) <= 3 && len(text) < 100 {
-		if x, ok := new(big.Rat).SetString(string(text)); ok {
-			places, _ := x.FloatPrec()
-			text = []byte(x.FloatString(places))
-		}
-	}
-	return v.AppendDecimal(text)
+	return v.AppendDecimal(text) || v.AppendDecimal(change.PlainNumber(text))
 }
 
 // parseTime reads a date, or a timestamp with or without an offset, in ISO's order. It returns "" for other text.

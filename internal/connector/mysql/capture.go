@@ -81,10 +81,8 @@ func (b *binlog) fix(ctx context.Context, conns []*conn) (view, error) {
 		if pause == time.Second {
 			b.notify("waiting for a pause between the source's commits, or for the end of its open transactions")
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return v, context.Cause(ctx)
+		if err := connector.Pause(ctx, pause); err != nil {
+			return v, err
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+
+	"weir/internal/connector/sqldb"
 )
 
 // conn is one connection. Its methods return faults.
@@ -67,29 +69,9 @@ func (s *source) ask(ctx context.Context, query string) (rows [][]string, err er
 }
 
 // rows is ask on this connection.
-func (c *conn) rows(ctx context.Context, query string) (all [][]string, err error) {
-	rows, err := c.sql.QueryContext(ctx, query)
-	if err != nil {
-		return nil, c.explain(ctx, err)
-	}
-	defer rows.Close()
-	names, err := rows.Columns()
-	values, cells := make([]sql.RawBytes, len(names)), make([]any, len(names))
-	for i := range cells {
-		cells[i] = &values[i]
-	}
-	for err == nil && rows.Next() {
-		err = rows.Scan(cells...)
-		row := make([]string, len(values))
-		for i, value := range values {
-			row[i] = string(value)
-		}
-		all = append(all, row)
-	}
-	if err == nil {
-		err = rows.Err()
-	}
-	return all, c.explain(ctx, err)
+func (c *conn) rows(ctx context.Context, query string) ([][]string, error) {
+	rows, err := sqldb.Ask(ctx, c.sql, query)
+	return rows, c.explain(ctx, err)
 }
 
 // named returns the values of a SHOW of variables or status, by their names as the server spells them.

@@ -35,7 +35,7 @@ var (
 
 // Explain turns an error of the server or the network into a fault, and leaves any other as it is.
 func Explain(ctx context.Context, config *mysql.Config, err error) error {
-	if _, explained := errors.AsType[*fault.Error](err); err == nil || explained {
+	if err == nil || fault.Explained(err) {
 		return err
 	}
 	if ctx.Err() != nil {

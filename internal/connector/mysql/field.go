@@ -126,22 +126,10 @@ type moment struct {
 	micros           int64
 }
 
-const (
-	microsPerSecond = int64(time.Second / time.Microsecond)
-	microsPerDay    = 86400 * microsPerSecond
-)
+const microsPerSecond = int64(time.Second / time.Microsecond)
 
 func clock(hours, minutes, seconds, micros uint64) int64 {
 	return int64((hours*60+minutes)*60+seconds)*microsPerSecond + int64(micros)
-}
-
-// daysUntil returns the first of a month as days since 1970, several times faster than package time.
-func daysUntil(year, month int) int64 {
-	// Years that begin in March end with their leap day, and 400 more keep year 0 positive.
-	const epoch = 719468 + 146097
-	months := uint((year+400)*12 + month - 3)
-	y, m := months/12, months%12
-	return int64(y*365+y/4-y/100+y/400+(153*m+2)/5) - epoch
 }
 
 // moment appends NULL for a day that no calendar has, such as 0000-00-00. In a key, that would make two rows one.
@@ -153,8 +141,7 @@ func (f *field) moment(v *change.Vector, m moment) outcome {
 		}
 		return f.print(v, text)
 	}
-	days := daysUntil(m.year, m.month) + int64(m.day) - 1
-	switch exists := m.month >= 1 && m.month <= 12 && m.day >= 1 && (m.day <= 28 || days < daysUntil(m.year, m.month+1)); {
+	switch days, exists := change.Days(m.year, m.month, m.day), change.IsDay(m.year, m.month, m.day); {
 	case !exists && f.inKey:
 		return unfit
 	case !exists:
@@ -164,7 +151,7 @@ func (f *field) moment(v *change.Vector, m moment) outcome {
 	case f.kind == kindDate:
 		v.AppendInt32(int32(days))
 	default:
-		v.AppendInt64(days*microsPerDay + m.micros)
+		v.AppendInt64(days*change.DayMicros + m.micros)
 	}
 	return appended
 }

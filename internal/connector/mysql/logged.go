@@ -166,7 +166,7 @@ func loggedMoment(k kind, data []byte) moment {
 		return moment{}
 	}
 	year, month, day := time.UnixMicro(micros).UTC().Date()
-	return moment{year, int(month), day, micros % microsPerDay}
+	return moment{year, int(month), day, micros % change.DayMicros}
 }
 
 // loggedDuration reads a TIME. With its fraction it is one number, from which half its range is taken.

@@ -46,9 +46,7 @@ func systemWith(settings string) conformance.System {
 
 func TestConformance(t *testing.T) { conformance.Run(t, systemWith("")) }
 
-func value(sourceType, literal string, arrives change.Type, text string) conformance.Value {
-	return conformance.Value{SourceType: sourceType, Literal: literal, Type: arrives, Text: text}
-}
+var value = conformance.NewValue
 
 func number(sourceType, digits string, arrives change.Type) conformance.Value {
 	return value(sourceType, digits, arrives, digits)

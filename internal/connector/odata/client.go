@@ -106,10 +106,8 @@ func (c *client) get(ctx context.Context, address *url.URL, header http.Header) 
 		if wait > longestWait {
 			return nil, fault.New("%w, and asks for a pause of %s, where weir waits at most %s", err, wait, longestWait).Fix("run again later")
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := connector.Pause(ctx, wait); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -15,11 +15,8 @@ import (
 // delta turns the entities of a delta response into changes.
 type delta struct {
 	*rows
-	sink         connector.PollSink
-	subscription int
-	changes      *change.Changes
-	// refused is set once the sink has returned an error.
-	refused bool
+	deliver connector.Send
+	changes *change.Changes
 	// The slots that may hold an entity's context, its mark of removal, and its address. Id is that of a deleted entity in V4.0.
 	contexts, removals, addresses []int
 	id                            int
@@ -28,8 +25,8 @@ type delta struct {
 	unsent   []int
 }
 
-func (c *client) newDelta(table connector.Table, subscription int, sink connector.PollSink) *delta {
-	d := &delta{rows: c.newRows(table, true), sink: sink, subscription: subscription, changes: change.NewChanges(table.Schema().Columns), unpaired: map[string]bool{}}
+func (c *client) newDelta(table connector.Table, deliver connector.Send) *delta {
+	d := &delta{rows: c.newRows(table, true), deliver: deliver, changes: change.NewChanges(table.Schema().Columns), unpaired: map[string]bool{}}
 	d.contexts, d.removals = []int{d.want("@odata.context"), d.want("@context")}, []int{d.want("@odata.removed"), d.want("@removed")}
 	d.addresses, d.id = []int{d.want("@odata.id"), d.want("@id"), d.want("__metadata", "uri"), d.want("__metadata", "id")}, d.want("id")
 	return d
@@ -102,9 +99,7 @@ func (d *delta) send(op change.Op) error {
 func (d *delta) flush() error {
 	full := d.changes
 	d.changes = full.Next()
-	err := d.sink.Changes(d.subscription, full)
-	d.refused = err != nil
-	return err
+	return d.deliver(full)
 }
 
 func (d *delta) finish() error {

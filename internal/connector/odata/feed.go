@@ -61,7 +61,7 @@ func (f *feed) page(ctx context.Context, address *url.URL, each func() error) (p
 	e := envelope{feed: f, each: each}
 	e.count, e.tracked = -1, strings.Contains(strings.ToLower(strings.Join(response.Header.Values("Preference-Applied"), ",")), "track-changes")
 	switch err = e.read(); {
-	case e.stopped || errors.As(err, new(*fault.Error)):
+	case e.stopped || fault.Explained(err):
 		return e.page, err
 	case err != nil && ctx.Err() != nil:
 		return e.page, ctx.Err()

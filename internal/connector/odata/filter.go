@@ -117,7 +117,7 @@ func (s *set) literal(p *property, value string) string {
 	case "Edm.Int64":
 		return v2("", "L")
 	case "Edm.Decimal":
-		value = string(plainNumber([]byte(value)))
+		value = string(change.PlainNumber([]byte(value)))
 		return v2("", "M")
 	case "Edm.DateTimeOffset":
 		value += "Z"

@@ -3,7 +3,6 @@ package odata
 import (
 	"context"
 	"encoding/xml"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -120,7 +119,7 @@ func (c *client) readMetadata(ctx context.Context, root *url.URL) (*service, err
 	switch {
 	case limited.N == 0:
 		return nil, fault.New("the $metadata of %s is larger than the limit of %d MiB", root.Path, maxMetadataBytes>>20)
-	case err == nil || ctx.Err() != nil || errors.As(err, new(*fault.Error)):
+	case err == nil || ctx.Err() != nil || fault.Explained(err):
 		return s, err
 	}
 	return nil, unreadable(address, response, fmt.Errorf("it is no metadata: %w", err))

@@ -13,22 +13,10 @@ import (
 )
 
 func (s *source) Poll(ctx context.Context, subscriptions []connector.Subscription, sink connector.PollSink) error {
-	for i, subscription := range subscriptions {
-		d := s.newDelta(subscription.Table, i, sink)
-		token, err := s.poll(ctx, d, subscription.Token)
-		switch {
-		case err == nil:
-			err = sink.Token(i, token)
-		case d.refused || ctx.Err() != nil || fault.KindOf(err) == fault.Transient || answered(err, 401, 429, 503):
-			// It concerns all tables, and loading one again would not help.
-		default:
-			err = sink.Fail(i, err)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	concernsAll := func(err error) bool { return answered(err, 401, 429, 503) }
+	return connector.PollEach(ctx, subscriptions, sink, func(subscription connector.Subscription, send connector.Send) (string, error) {
+		return s.poll(ctx, s.newDelta(subscription.Table, send), subscription.Token)
+	}, concernsAll)
 }
 
 func (s *source) poll(ctx context.Context, d *delta, token string) (string, error) {

@@ -52,24 +52,21 @@ func (r *rows) load(ctx context.Context, emit connector.Emit, choices [][]string
 			r.key = append(r.key, r.want(p.path...))
 		}
 	}
-	batch := change.NewBatch(r.table.Schema().Columns)
+	all := connector.NewGatherer(r.table, emit)
 	var tried []url.URL
 	for _, taken = range choices {
 		if address := r.set.address(taken...); !slices.Contains(tried, *address) {
 			tried = append(tried, *address)
-			last, err = r.all(ctx, address, func() error { return r.addRow(batch, emit) })
+			last, err = r.all(ctx, address, func() error { return all.Added(r.addRow(all.Batch)) })
 			if r.pages > 0 || !answered(err, 400, 414, 501) {
 				break
 			}
 		}
 	}
-	if err == nil && batch.Len() > 0 {
-		err = emit(batch)
-	}
-	return last, taken, err
+	return last, taken, all.Finish(err)
 }
 
-func (r *rows) addRow(batch *change.Batch, emit connector.Emit) error {
+func (r *rows) addRow(batch *change.Batch) error {
 	if r.queued {
 		if image := r.image(); image == deleted || image == before {
 			return nil
@@ -83,11 +80,7 @@ func (r *rows) addRow(batch *change.Batch, emit connector.Emit) error {
 			return err
 		}
 	}
-	if !batch.Full() {
-		return nil
-	}
-	defer batch.Reset()
-	return emit(batch)
+	return nil
 }
 
 // identity returns the declared key and the table's: a row is another's repetition only if both say so.
@@ -160,7 +153,7 @@ func (s *source) Measure(ctx context.Context, table connector.Table) ([]connecto
 		for i := range measured {
 			for v, row := &batch.Vectors[i], 0; row < v.Len(); row++ {
 				if !v.Null(row) {
-					whole, fraction, _ := bytes.Cut(plainNumber(v.Bytes(row)), []byte("."))
+					whole, fraction, _ := bytes.Cut(change.PlainNumber(v.Bytes(row)), []byte("."))
 					wholes[i], scales[i] = max(wholes[i], len(bytes.TrimLeft(whole, "-0"))), max(scales[i], len(fraction))
 				}
 			}

@@ -54,7 +54,7 @@ func (r *rows) add(batch *change.Batch, column int) error {
 	case !ok:
 		return fault.New("%s: column %s of the row with %s is not UTF-8", r.table.Ref, r.table.Columns[column].Name, r.keyText()).Fix("correct the value in the source, or exclude the column")
 	case !f.decode(vector, text):
-		if number := plainNumber(text); number != nil && r.table.Columns[column].Elastic {
+		if number := change.PlainNumber(text); number != nil && r.table.Columns[column].Elastic {
 			text = number
 		}
 		return connector.Misfit(r.table.Ref, r.keyText(), r.table.Columns[column], string(text))

@@ -3,11 +3,8 @@ package odata
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/hex"
 	"encoding/json"
-	"math/big"
 	"strconv"
-	"strings"
 
 	"weir/internal/change"
 	"weir/internal/connector"
@@ -72,7 +69,7 @@ func decoderOf(t change.Type) decoder {
 	case change.Double:
 		return decoding(parseFloat(64), (*change.Vector).AppendFloat64)
 	case change.UUID:
-		return decoding(parseGUID, (*change.Vector).AppendUUID)
+		return (*change.Vector).AppendUUIDText
 	case change.Blob:
 		return decoding(parseBinary, (*change.Vector).AppendBytes)
 	case change.Date:
@@ -85,7 +82,7 @@ func decoderOf(t change.Type) decoder {
 		return decoding(parseDuration, func(v *change.Vector, x int64) { v.AppendInterval(0, int32(x/day), x%day) })
 	}
 	return func(v *change.Vector, text []byte) bool {
-		return v.AppendDecimal(text) || v.AppendDecimal(plainNumber(text))
+		return v.AppendDecimal(text) || v.AppendDecimal(change.PlainNumber(text))
 	}
 }
 
@@ -117,7 +114,7 @@ func parseBool(text []byte) (x, ok bool) {
 func parseInteger[T int16 | int32 | int64](text []byte) (T, bool) {
 	x, err := strconv.ParseInt(string(text), 10, 64)
 	if err != nil {
-		x, err = strconv.ParseInt(string(plainNumber(text)), 10, 64)
+		x, err = strconv.ParseInt(string(change.PlainNumber(text)), 10, 64)
 	}
 	return T(x), err == nil && int64(T(x)) == x
 }
@@ -127,36 +124,6 @@ func parseFloat(bits int) func([]byte) (float64, bool) {
 		x, err := strconv.ParseFloat(string(bytes.TrimSpace(text)), bits)
 		return x, err == nil
 	}
-}
-
-// plainNumber writes a number without exponent, padding or ABAP's trailing minus. It returns nil for what is no number.
-func plainNumber(text []byte) []byte {
-	number := string(bytes.TrimSpace(text))
-	if digits, negative := strings.CutSuffix(number, "-"); negative {
-		number = "-" + digits
-	}
-	_, exponent, _ := strings.Cut(strings.ToLower(number), "e")
-	if len(number) > 200 || len(exponent) > 4 || strings.Trim(number, "0123456789.eE+-") != "" {
-		return nil
-	}
-	x, ok := new(big.Rat).SetString(number)
-	if !ok {
-		return nil
-	}
-	places, _ := x.FloatPrec()
-	return []byte(x.FloatString(places))
-}
-
-func parseGUID(text []byte) (x [16]byte, ok bool) {
-	digits := make([]byte, 0, 32)
-	for part := range bytes.SplitSeq(text, []byte("-")) {
-		digits = append(digits, part...)
-	}
-	if len(digits) != 32 {
-		return x, false
-	}
-	_, err := hex.Decode(x[:], digits)
-	return x, err == nil
 }
 
 // parseBinary takes V2's alphabet and V4's, since services mix them up.

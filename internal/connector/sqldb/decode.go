@@ -4,7 +4,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 	"unicode/utf8"
 	"unsafe"
@@ -67,8 +66,6 @@ func (d *Dialect) newDecoder(table connector.Table) *decoder {
 	return &decoder{table, row}
 }
 
-func (d *decoder) cells(int) []any { return pointers(d.row) }
-
 func (d *decoder) selectOf(query Query) string {
 	return "select " + List(query.Values, func(i int, value string) string { return d.row[i].selected(value) }) + " from " + query.From + query.Order
 }
@@ -109,7 +106,7 @@ func (c *cell) appendTo(v *change.Vector) bool {
 		}
 		return ok
 	case change.UUID:
-		return appendUUID(v, c.text())
+		return v.AppendUUIDText(c.text())
 	}
 	switch x := c.value.(type) {
 	case bool:
@@ -173,11 +170,6 @@ func appendTime(v *change.Vector, x time.Time) bool {
 		return appended(v.AppendInt64, wall.UnixMicro())
 	}
 	return v.Type == change.TimestampTZ && appended(v.AppendInt64, x.UnixMicro())
-}
-
-func appendUUID(v *change.Vector, text []byte) bool {
-	id, err := hex.DecodeString(strings.ReplaceAll(string(text), "-", ""))
-	return err == nil && len(id) == 16 && appended(v.AppendUUID, [16]byte(id))
 }
 
 // layouts print all seven digits of the finest clocks, so that the text sorts as the times do.

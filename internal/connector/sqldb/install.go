@@ -223,10 +223,8 @@ func (s *scripts) run(ctx context.Context, subject string, script []string) (err
 		if !told && s.notify != nil {
 			s.notify("waiting for transactions that are open on " + subject + " to end")
 		}
-		select {
-		case <-time.After(standBack):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := connector.Pause(ctx, standBack); err != nil {
+			return err
 		}
 	}
 }

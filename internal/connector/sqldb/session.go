@@ -1,32 +1,27 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 
-	"weir/internal/change"
 	"weir/internal/connector"
 )
 
-// queryer is a pool, a connection or a transaction.
-type queryer interface {
+// Queryer is a pool, a connection or a transaction.
+type Queryer interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 }
 
 // each scans every row of a query into cells, and calls visit.
-func (s *source) each(ctx context.Context, q queryer, query string, args []any, cells func(columns int) []any, visit func() error) error {
+func (s *source) each(ctx context.Context, q Queryer, query string, args, cells []any, visit func() error) error {
 	rows, err := q.QueryContext(ctx, query, args...)
 	if err != nil {
 		return s.explain(ctx, err)
 	}
 	defer rows.Close()
-	var into []any
 	for rows.Next() {
-		if into == nil {
-			names, _ := rows.Columns() // It fails only for rows that are closed.
-			into = cells(len(names))
-		}
-		if err := rows.Scan(into...); err != nil {
+		if err := rows.Scan(cells...); err != nil {
 			return s.explain(ctx, err)
 		}
 		if err := visit(); err != nil {
@@ -36,20 +31,9 @@ func (s *source) each(ctx context.Context, q queryer, query string, args []any, 
 	return s.explain(ctx, rows.Err())
 }
 
-func (s *source) texts(ctx context.Context, q queryer, query string) (all [][]string, err error) {
-	var values []sql.NullString
-	err = s.each(ctx, q, query, nil, func(columns int) []any {
-		values = make([]sql.NullString, columns)
-		return pointers(values)
-	}, func() error {
-		row := make([]string, len(values))
-		for i, value := range values {
-			row[i] = value.String
-		}
-		all = append(all, row)
-		return nil
-	})
-	return all, err
+func (s *source) texts(ctx context.Context, q Queryer, query string) ([][]string, error) {
+	rows, err := Ask(ctx, q, query)
+	return rows, s.explain(ctx, err)
 }
 
 func pointers[T any](values []T) []any {
@@ -84,7 +68,7 @@ func (s *session) rollback() {
 	}
 }
 
-func (s *session) queryer() queryer {
+func (s *session) queryer() Queryer {
 	if s.tx != nil {
 		return s.tx
 	}
@@ -125,16 +109,33 @@ func (s *session) Scan(ctx context.Context, table connector.Table, query Query, 
 }
 
 func (s *session) scan(ctx context.Context, table connector.Table, query Query, args []any, emit connector.Emit) error {
-	d, batch := s.newDecoder(table), change.NewBatch(table.Schema().Columns)
-	err := s.each(ctx, s.queryer(), d.selectOf(query), args, d.cells, func() error {
-		if err := d.append(batch); err != nil || !batch.Full() {
-			return err
+	d, rows := s.newDecoder(table), connector.NewGatherer(table, emit)
+	return rows.Finish(s.each(ctx, s.queryer(), d.selectOf(query), args, pointers(d.row), func() error { return rows.Added(d.append(rows.Batch)) }))
+}
+
+// Texts reads the rows of a small result as text, with null for NULL. It leaves further results unread.
+func Texts(rows *sql.Rows, null string) (all [][]string, err error) {
+	names, err := rows.Columns()
+	values := make([]sql.NullString, len(names))
+	for cells := pointers(values); err == nil && rows.Next(); {
+		err = rows.Scan(cells...)
+		row := make([]string, len(values))
+		for i, value := range values {
+			if row[i] = value.String; !value.Valid {
+				row[i] = null
+			}
 		}
-		defer batch.Reset()
-		return emit(batch)
-	})
-	if err != nil || batch.Len() == 0 {
-		return err
+		all = append(all, row)
 	}
-	return emit(batch)
+	return all, cmp.Or(err, rows.Err())
+}
+
+// Ask returns the rows of a small query as text, with "" for NULL.
+func Ask(ctx context.Context, q Queryer, query string, args ...any) ([][]string, error) {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	return Texts(rows, "")
 }

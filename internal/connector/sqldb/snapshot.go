@@ -3,6 +3,7 @@ package sqldb
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,8 +16,7 @@ import (
 // snapshot is several transactions, each on a connection of its own.
 type snapshot struct {
 	*source
-	all  []*session
-	idle chan *session
+	pool *Pool[*session]
 }
 
 // The readers of a snapshot, unless max_connections says more or fewer.
@@ -34,79 +34,60 @@ func (s *source) snapshot(ctx context.Context, exact bool) (connector.Snapshot, 
 	if s.limit > 0 {
 		readers = min(s.limit-s.db.Stats().InUse-1, mostReaders) // One is left for short questions.
 	}
-	snap := &snapshot{source: s, idle: make(chan *session, mostReaders)}
-	for len(snap.all) < max(readers, 1) {
+	var all []*session
+	for len(all) < max(readers, 1) {
 		one, err := s.session(ctx)
-		if err != nil && len(snap.all) == 0 {
+		if err != nil && len(all) == 0 {
 			return nil, err
 		} else if err != nil {
 			break
 		}
-		snap.all = append(snap.all, one)
+		all = append(all, one)
 	}
-	if err := snap.begin(ctx, exact); err != nil {
-		_ = snap.Close()
-		return nil, err
+	kept, err := s.beginTogether(ctx, all, exact)
+	pool := NewPool(kept, (*session).Close, nil)
+	if err != nil {
+		return nil, errors.Join(err, pool.Close())
 	}
-	for _, one := range snap.all {
-		snap.idle <- one
-	}
-	return snap, nil
+	return &snapshot{s, pool}, nil
 }
 
-func (s *snapshot) begin(ctx context.Context, exact bool) error {
+// beginTogether returns the sessions that it has not closed.
+func (s *source) beginTogether(ctx context.Context, all []*session, exact bool) ([]*session, error) {
 	const attempts = 5
 	for attempt := 1; ; attempt++ {
 		before := ""
-		if exact = exact && len(s.all) > 1; exact {
+		if exact = exact && len(all) > 1; exact {
 			before = s.clock(ctx)
 		}
 		if exact && (before == "" || attempt > attempts) {
-			s.keep(1)
-			exact = false
+			for _, one := range all[1:] {
+				one.Close()
+			}
+			all, exact = all[:1], false
 		}
-		for _, one := range s.all {
+		for _, one := range all {
 			one.rollback()
 			if err := one.begin(ctx, s.Isolation); err != nil {
-				return err
+				return all, err
 			}
 			if err := Run(ctx, one, s.Pin); err != nil {
-				return err
+				return all, err
 			}
 		}
 		if !exact || s.clock(ctx) == before {
-			return nil
+			return all, nil
 		}
 	}
 }
 
 // clock returns "" if it can't be read.
-func (s *snapshot) clock(ctx context.Context) string {
+func (s *source) clock(ctx context.Context) string {
 	rows, _ := s.Query(ctx, s.Clock)
 	return strings.Join(slices.Concat(rows...), "")
 }
 
-func (s *snapshot) keep(sessions int) {
-	for _, one := range s.all[sessions:] {
-		one.Close()
-	}
-	s.all = s.all[:sessions]
-}
-
-func (s *snapshot) Close() error {
-	s.keep(0)
-	return nil
-}
-
-func (s *snapshot) with(ctx context.Context, work func(*session) error) error {
-	select {
-	case one := <-s.idle:
-		defer func() { s.idle <- one }()
-		return work(one)
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
+func (s *snapshot) Close() error { return s.pool.Close() }
 
 // span is a partition: the rows whose column lies from one value to before another. The first has the NULLs too.
 type span struct {
@@ -160,7 +141,7 @@ func (s *snapshot) bounds(ctx context.Context, table connector.Table, name strin
 		return nil, nil
 	}
 	var rows [][]string
-	err = s.with(ctx, func(one *session) (err error) {
+	err = s.pool.With(ctx, func(one *session) (err error) {
 		rows, err = one.Query(ctx, fmt.Sprintf(`select %[1]s from (select distinct min(v) as v from (
 			select t.%[2]s as v, ntile(%[3]d) over (order by t.%[2]s) as tile from %[4]s t where t.%[2]s is not null) tiles group by tile) firsts order by v`,
 			codec.selected("v"), s.Quote(name), n, s.quoted(table.Ref)))
@@ -190,7 +171,7 @@ func (s *snapshot) Read(ctx context.Context, table connector.Table, partition st
 		condition, args = s.where(table, within)
 	}
 	query := Query{Values: Values(table, s.Quote), From: s.quoted(table.Ref) + " t" + condition}
-	return s.with(ctx, func(one *session) error { return one.scan(ctx, table, query, args, emit) })
+	return s.pool.With(ctx, func(one *session) error { return one.scan(ctx, table, query, args, emit) })
 }
 
 func (s *source) within(table connector.Table, part span) connector.Condition {

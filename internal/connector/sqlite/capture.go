@@ -100,7 +100,11 @@ func (r *recorder) Snapshot(ctx context.Context) (connector.Snapshot, change.Pos
 	if err != nil {
 		return nil, 0, err
 	}
-	_, head, err := r.log.ends(ctx, snap.all[0])
+	var head change.Position
+	err = snap.With(ctx, func(c *conn) (err error) {
+		_, head, err = r.log.ends(ctx, c)
+		return err
+	})
 	if err != nil {
 		return nil, 0, errors.Join(err, snap.Close())
 	}

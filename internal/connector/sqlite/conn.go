@@ -11,6 +11,7 @@ import (
 
 	"github.com/mattn/go-sqlite3"
 
+	"weir/internal/connector"
 	"weir/internal/fault"
 )
 
@@ -156,10 +157,8 @@ func whileBusy(ctx context.Context, attempt func() error) error {
 		if code(err) != sqlite3.ErrBusy || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(20 * time.Millisecond):
+		if err := connector.Pause(ctx, 20*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }

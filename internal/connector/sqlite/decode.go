@@ -5,7 +5,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 	"unsafe"
 
@@ -220,8 +219,6 @@ func decimalAppender(t change.Type) appender {
 	}
 }
 
-const microsPerDay = 24 * int64(time.Hour/time.Microsecond)
-
 func appendTimestamp(v *change.Vector, value any) bool {
 	text, _ := value.(string)
 	micros, ok := parseTimestamp(text)
@@ -234,8 +231,8 @@ func appendTimestamp(v *change.Vector, value any) bool {
 func appendDate(v *change.Vector, value any) bool {
 	text, _ := value.(string)
 	micros, ok := parseTimestamp(text)
-	if ok = ok && micros%microsPerDay == 0 && !offUTC(text); ok {
-		v.AppendInt32(int32(micros / microsPerDay))
+	if ok = ok && micros%change.DayMicros == 0 && !offUTC(text); ok {
+		v.AppendInt32(int32(micros / change.DayMicros))
 	}
 	return ok
 }

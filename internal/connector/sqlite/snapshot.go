@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"weir/internal/change"
 	"weir/internal/connector"
 	"weir/internal/connector/sqldb"
 	"weir/internal/fault"
@@ -20,10 +19,7 @@ import (
 const maxReaders = 4
 
 // snapshot is read transactions that all see the same commit.
-type snapshot struct {
-	all  []*conn
-	idle chan *conn
-}
+type snapshot struct{ *sqldb.Pool[*conn] }
 
 func (s *source) Snapshot(ctx context.Context) (connector.Snapshot, error) {
 	snap, err := s.snapshot(ctx)
@@ -38,15 +34,12 @@ func (s *source) snapshot(ctx context.Context) (*snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	snap := &snapshot{idle: make(chan *conn, maxReaders)}
-	if err := whileBusy(ctx, func() (err error) { snap.all, err = s.beginTogether(ctx, last); return err }); err != nil {
+	var conns []*conn
+	if err := whileBusy(ctx, func() (err error) { conns, err = s.beginTogether(ctx, last); return err }); err != nil {
 		last.close()
 		return nil, err
 	}
-	for _, c := range snap.all {
-		snap.idle <- c
-	}
-	return snap, nil
+	return &snapshot{sqldb.NewPool(conns, (*conn).close, nil)}, nil
 }
 
 // beginTogether begins a transaction on last and, if it can, on more
@@ -80,16 +73,6 @@ func (s *source) beginTogether(ctx context.Context, last *conn) ([]*conn, error)
 	return []*conn{last}, err
 }
 
-func (s *snapshot) with(ctx context.Context, work func(*conn) error) error {
-	select {
-	case c := <-s.idle:
-		defer func() { s.idle <- c }()
-		return work(c)
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // A partition is a range of rowids with both ends included.
 const partitionFormat = "%d..%d"
 
@@ -98,7 +81,7 @@ func (s *snapshot) Split(ctx context.Context, table connector.Table, n int) (con
 	if d.stableRowid {
 		split.Layout = "by " + d.rowid
 	}
-	err := s.with(ctx, func(c *conn) error {
+	err := s.With(ctx, func(c *conn) error {
 		if d.rowid == "" || n < 2 {
 			return nil
 		}
@@ -139,7 +122,7 @@ func (s *snapshot) Read(ctx context.Context, table connector.Table, partition st
 	if low != math.MinInt64 || high != math.MaxInt64 {
 		query.From += fmt.Sprintf(" and t.%s between %d and %d", ident.Quote(definitionOf(table).rowid), low, high)
 	}
-	return s.with(ctx, func(c *conn) error {
+	return s.With(ctx, func(c *conn) error {
 		if low == math.MinInt64 {
 			if err := c.checkNullKeys(ctx, table); err != nil {
 				return err
@@ -151,21 +134,14 @@ func (s *snapshot) Read(ctx context.Context, table connector.Table, partition st
 
 // scan emits the rows of a query, but for those that don't fit and are dispensable.
 func (c *conn) scan(ctx context.Context, table connector.Table, query sqldb.Query, args []any, dispensable func(row) bool, emit connector.Emit) error {
-	decoder, batch := newDecoder(table), change.NewBatch(table.Schema().Columns)
-	err := c.each(ctx, func(r row) error {
-		if err := decoder.append(batch, r); err != nil && !dispensable(r) {
-			return err
-		}
-		if !batch.Full() {
+	decoder, rows := newDecoder(table), connector.NewGatherer(table, emit)
+	return rows.Finish(c.each(ctx, func(r row) error {
+		err := decoder.append(rows.Batch, r)
+		if err != nil && dispensable(r) {
 			return nil
 		}
-		defer batch.Reset()
-		return emit(batch)
-	}, selectOf(query), args...)
-	if err != nil || batch.Len() == 0 {
-		return err
-	}
-	return emit(batch)
+		return rows.Added(err)
+	}, selectOf(query), args...))
 }
 
 // checkNullKeys finds rows that share a key, as SQLite lets any number of them have NULL in it.
@@ -184,12 +160,4 @@ func (c *conn) checkNullKeys(ctx context.Context, table connector.Table) error {
 
 func (d *decoder) sharedKey(r row) error {
 	return fault.New("%s has several rows with %s", d.table.Ref, d.keyOf(r)).Fix("give each its own key in the source")
-}
-
-func (s *snapshot) Close() error {
-	for _, c := range s.all {
-		c.close()
-	}
-	s.all = nil
-	return nil
 }

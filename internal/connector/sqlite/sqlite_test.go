@@ -63,9 +63,7 @@ var system = conformance.System{
 	},
 }
 
-func value(sourceType, literal string, t change.Type, text string) conformance.Value {
-	return conformance.Value{SourceType: sourceType, Literal: literal, Type: t, Text: text}
-}
+var value = conformance.NewValue
 
 func openDirectly(t testing.TB, path string) *sql.DB {
 	t.Helper()

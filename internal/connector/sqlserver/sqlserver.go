@@ -2,22 +2,22 @@ package sqlserver
 
 import (
 	"database/sql"
-	"strconv"
 
 	"weir/internal/connector"
 	"weir/internal/connector/sqldb"
+	"weir/internal/connector/sqltarget"
 	"weir/internal/ident"
 )
 
 // Kind is the connection type sqlserver.
-var Kind = connector.Kind{Open: dialect.Connect, OpenTarget: openTarget}
+var Kind = connector.Kind{Open: dialect.Connect, OpenTarget: sqltarget.Opener(&dialect, targetDialect)}
 
 // ofObjects ends a query on the objects o that were asked for.
 const ofObjects = " where schema_name(o.schema_id) = %[1]s and o.name in (%[2]s) and o.type in ('U', 'V')"
 
 var dialect = sqldb.Dialect{
 	Open: OpenDB, Explain: Explain, Quote: Quote, Literal: literal,
-	Mark: func(n int, _ any) string { return "@p" + strconv.Itoa(n) }, MostValues: 2000,
+	Mark: func(n int, _ any) string { return argument(n) }, MostValues: 2000,
 
 	// The schemas of the fixed roles have ids from 16384.
 	Containers: `select name from sys.schemas where schema_id < 16384 and name not in ('sys', 'INFORMATION_SCHEMA', 'guest')

@@ -11,7 +11,6 @@ import (
 	"weir/internal/connector/conformance"
 	"weir/internal/connector/sqldb"
 	"weir/internal/fault"
-	"weir/internal/servertest"
 )
 
 var remote = conformance.Remote{
@@ -37,9 +36,7 @@ var remote = conformance.Remote{
 	},
 }
 
-func value(sourceType, literal string, t change.Type, text string) conformance.Value {
-	return conformance.Value{SourceType: sourceType, Literal: literal, Type: t, Text: text}
-}
+var value = conformance.NewValue
 
 func same(sourceType, text string, t change.Type) conformance.Value {
 	return value(sourceType, literal(text), t, text)
@@ -112,15 +109,9 @@ func TestURLs(t *testing.T) {
 }
 
 func TestAServerThatIsDownIsAnOutageAndNoErrorShowsThePassword(t *testing.T) {
-	port, err := servertest.FreePort(t.Context())
-	servertest.Require(t, err)
-	for address, want := range map[string]fault.Kind{
-		fmt.Sprint("sqlserver://u:secret@127.0.0.1:", port): fault.Transient,
-		"sqlserver://u:secret%@127.0.0.1":                   fault.Invalid,
-		"sqlserver://u:secret@127.0.0.1?encrypt=perhaps":    fault.Invalid,
-	} {
-		if _, err := Kind.Open(t.Context(), connector.Config{URL: address}); err == nil || fault.KindOf(err) != want || strings.Contains(err.Error(), "secret") {
-			t.Errorf("%s: %v", address, err)
-		}
-	}
+	conformance.Unreachable(t, Kind, map[string]fault.Kind{
+		"sqlserver://u:secret@127.0.0.1:PORT":            fault.Transient,
+		"sqlserver://u:secret%@127.0.0.1":                fault.Invalid,
+		"sqlserver://u:secret@127.0.0.1?encrypt=perhaps": fault.Invalid,
+	})
 }

@@ -17,16 +17,6 @@ import (
 	"weir/internal/ident"
 )
 
-func openTarget(ctx context.Context, config connector.Config) (connector.Target, error) {
-	db, err := OpenDB(config)
-	if err != nil {
-		return nil, err
-	}
-	writing := targetDialect
-	writing.Source = func(ctx context.Context) (connector.Source, error) { return dialect.Connect(ctx, config) }
-	return sqltarget.Open(ctx, db, &writing, Explain)
-}
-
 func hasNumber(err error, numbers ...int32) bool {
 	refusal, ok := errors.AsType[mssql.Error](err)
 	return ok && slices.Contains(numbers, refusal.Number)

@@ -24,7 +24,7 @@ func TestTargetConformance(t *testing.T) {
 	}
 	administer := executor(t, *address)
 	conformance.RunTarget(t, conformance.Sink{
-		Open: openTarget,
+		Open: Kind.OpenTarget,
 		New: func(t *testing.T) conformance.Place {
 			own, name := *address, "weir_"+rand.Text()
 			administer("create database " + name)

@@ -2,11 +2,8 @@ package sqlserver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
-
-	mssql "github.com/microsoft/go-mssqldb"
 
 	"weir/internal/connector"
 	"weir/internal/connector/sqldb"
@@ -23,10 +20,7 @@ func (triggers) Traits() sqldb.Traits {
 	return sqldb.Traits{
 		Quote:     Quote,
 		Impatient: "set lock_timeout 1000",
-		Busy: func(err error) bool {
-			refusal, ok := errors.AsType[mssql.Error](err)
-			return ok && refusal.Number == 1222
-		},
+		Busy:      func(err error) bool { return hasNumber(err, 1222) },
 		UndoesDDL: true,
 		Some:      "select top (%[2]d) 1 as one from %[1]s",
 		Count:     "count_big",

@@ -15,6 +15,7 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/connector"
+	"weir/internal/connector/sqldb"
 	"weir/internal/fault"
 )
 
@@ -29,12 +30,20 @@ type Target struct {
 // New returns a target that owns db.
 func New(db *sql.DB, dialect *Dialect) *Target { return &Target{db: db, dialect: dialect} }
 
-// Open is New for a db that has yet to connect. If it can't, db is closed, and explain says why.
-func Open(ctx context.Context, db *sql.DB, dialect *Dialect, explain func(error) error) (connector.Target, error) {
-	if err := db.PingContext(ctx); err != nil {
-		return nil, errors.Join(explain(err), db.Close())
+// Opener returns the OpenTarget of a system that source reads.
+func Opener(source *sqldb.Dialect, dialect Dialect) func(context.Context, connector.Config) (connector.Target, error) {
+	return func(ctx context.Context, config connector.Config) (connector.Target, error) {
+		db, err := source.Open(config)
+		if err != nil {
+			return nil, err
+		}
+		if err := db.PingContext(ctx); err != nil {
+			return nil, errors.Join(source.Explain(err), db.Close())
+		}
+		writing := dialect
+		writing.Source = func(ctx context.Context) (connector.Source, error) { return source.Connect(ctx, config) }
+		return New(db, &writing), nil
 	}
-	return New(db, dialect), nil
 }
 
 // Close closes the database.
@@ -122,11 +131,7 @@ func (t *Target) read(ctx context.Context, table connector.Table, emit connector
 		return err
 	}
 	defer snapshot.Close()
-	split, err := snapshot.Split(ctx, table, 1)
-	for i := 0; err == nil && i < len(split.Partitions); i++ {
-		err = snapshot.Read(ctx, table, split.Partitions[i], emit)
-	}
-	return err
+	return connector.ReadWhole(ctx, snapshot, table, emit)
 }
 
 // session is one connection, for one call.
@@ -162,13 +167,12 @@ func (t *Target) work(ctx context.Context, destination connector.Destination, us
 }
 
 func (s *session) explain(err error) error {
-	_, explained := errors.AsType[*fault.Error](err)
 	switch {
 	case err == nil:
 		return nil
 	case s.ctx.Err() != nil:
 		return context.Cause(s.ctx)
-	case explained:
+	case fault.Explained(err):
 		return err
 	}
 	return s.Explain(s.ctx, err)
@@ -211,29 +215,9 @@ func (s *session) run(statements ...string) error {
 }
 
 // query returns the rows of a small query, with NULL as an empty text.
-func (s *session) query(query string, args ...any) (all [][]string, err error) {
-	rows, err := s.conn.QueryContext(s.ctx, query, args...)
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	defer rows.Close()
-	names, err := rows.Columns()
-	values, places := make([]sql.NullString, len(names)), make([]any, len(names))
-	for i := range values {
-		places[i] = &values[i]
-	}
-	for err == nil && rows.Next() {
-		err = rows.Scan(places...)
-		row := make([]string, len(values))
-		for i, value := range values {
-			row[i] = value.String
-		}
-		all = append(all, row)
-	}
-	if err == nil {
-		err = rows.Err()
-	}
-	return all, s.explain(err)
+func (s *session) query(query string, args ...any) ([][]string, error) {
+	rows, err := sqldb.Ask(s.ctx, s.conn, query, args...)
+	return rows, s.explain(err)
 }
 
 func (s *session) filled(table string) (bool, error) {

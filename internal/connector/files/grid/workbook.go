@@ -108,7 +108,7 @@ func (w *Workbook) readParts() error {
 }
 
 func damaged(err error) error {
-	if _, ours := errors.AsType[*fault.Error](err); ours || err == nil {
+	if err == nil || fault.Explained(err) {
 		return err
 	}
 	return fault.New("the workbook is damaged: %v", err).Fix("open it in Excel, and save it again")

@@ -1,8 +1,6 @@
 package notation
 
 import (
-	"bytes"
-	"encoding/hex"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -27,7 +25,7 @@ func (r Rules) Converter(t change.Type, way Ways) Converter {
 	case change.Boolean:
 		return unlessBlank(appendTruth)
 	case change.UUID:
-		return unlessBlank(appendUUID)
+		return unlessBlank((*change.Vector).AppendUUIDText)
 	case change.Time:
 		return unlessBlank(appendClock)
 	case change.Date, change.Timestamp, change.TimestampTZ:
@@ -108,11 +106,11 @@ func (r Rules) momentConverter(t change.Type, monthFirst bool) Converter {
 	date, zoned := t == change.Date, t == change.TimestampTZ
 	return unlessBlank(func(v *change.Vector, text []byte) bool {
 		var m moment
-		if !m.read(text, monthFirst, r.layout) || m.zoned != zoned || date && m.micros%microsPerDay != 0 {
+		if !m.read(text, monthFirst, r.layout) || m.zoned != zoned || date && m.micros%change.DayMicros != 0 {
 			return false
 		}
 		if date {
-			v.AppendInt32(int32(m.micros / microsPerDay))
+			v.AppendInt32(int32(m.micros / change.DayMicros))
 		} else {
 			v.AppendInt64(m.micros)
 		}
@@ -138,19 +136,6 @@ func appendTruth(v *change.Vector, text []byte) bool {
 		}
 	}
 	return false
-}
-
-func appendUUID(v *change.Vector, text []byte) bool {
-	var id [16]byte
-	text = bytes.ReplaceAll(text, []byte("-"), nil)
-	if len(text) != 2*len(id) {
-		return false
-	}
-	_, err := hex.Decode(id[:], text)
-	if err == nil {
-		v.AppendUUID(id)
-	}
-	return err == nil
 }
 
 func appendJSON(v *change.Vector, cell *grid.Cell) bool {

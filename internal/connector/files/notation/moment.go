@@ -3,12 +3,11 @@ package notation
 import (
 	"bytes"
 	"time"
+
+	"weir/internal/change"
 )
 
-const (
-	microsPerSecond = 1_000_000
-	microsPerDay    = 24 * 3600 * microsPerSecond
-)
+const microsPerSecond = 1_000_000
 
 // moment is a date, perhaps with a time.
 type moment struct {
@@ -74,10 +73,10 @@ func (m *moment) read(text []byte, monthFirst bool, layout string) bool {
 	default:
 		year, day, m.ordered = last, first, between != '.' && first != month
 	}
-	if year < 1 || month < 1 || month > 12 || day < 1 || day > daysIn(year, month) {
+	if year < 1 || !change.IsDay(year, month, day) {
 		return false
 	}
-	m.micros = daysSince1970(year, month, day) * microsPerDay
+	m.micros = change.Days(year, month, day) * change.DayMicros
 	return c.done() || (c.skip(' ') || c.skip('T')) && m.readTime(&c)
 }
 
@@ -104,7 +103,7 @@ func (m *moment) readLayout(text []byte, layout string) bool {
 	if err != nil || at.Nanosecond()%1000 != 0 {
 		return false
 	}
-	*m = moment{micros: at.UnixMicro(), timed: at.UnixMicro()%microsPerDay != 0}
+	*m = moment{micros: at.UnixMicro(), timed: at.UnixMicro()%change.DayMicros != 0}
 	return end == len(text) || m.readTime(&cursor{text, end + 1})
 }
 
@@ -155,19 +154,4 @@ func readClock(c *cursor) (micros int64, ok bool) {
 		}
 	}
 	return int64(3600*hour+60*minute+second)*microsPerSecond + int64(fraction), width == 2 && hour < 24 && minute < 60 && second < 60
-}
-
-func daysIn(year, month int) int {
-	if month == 2 && year%4 == 0 && (year%100 != 0 || year%400 == 0) {
-		return 29
-	}
-	return int([...]byte{31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}[month-1])
-}
-
-// daysSince1970 counts in years that begin in March, so that the leap day is their last.
-func daysSince1970(year, month, day int) int64 {
-	if month < 3 {
-		year, month = year-1, month+12
-	}
-	return int64(365*year + year/4 - year/100 + year/400 + (153*(month-3)+2)/5 + day - 719469)
 }

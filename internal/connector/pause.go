@@ -1,0 +1,16 @@
+package connector
+
+import (
+	"context"
+	"time"
+)
+
+// Pause waits between two looks at another system, unless the context ends first.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
