@@ -76,6 +76,17 @@ func (c *Catalog) lookup(name ident.Name) (relation, bool) {
 	return relation{Source: Source{Name: open.Name}}, ok
 }
 
+// Find returns what a flow of some space means by a name: a view to write out, or else a source. A live table is neither.
+func (c *Catalog) Find(space string, name ident.Name) (Source, *project.View, error) {
+	found, ok := c.lookup(name)
+	if !c.readable(space, name) {
+		return Source{}, nil, c.unreadable(space, name)
+	} else if !ok && c.live(name) == nil {
+		return Source{}, nil, c.missing(space, name)
+	}
+	return found.Source, found.view, nil
+}
+
 // qualify returns the name that a path of one or two parts means in a space.
 func (c *Catalog) qualify(space string, path []string) (ident.Name, error) {
 	name := inSpace(space, path)

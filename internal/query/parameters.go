@@ -76,22 +76,33 @@ func hasParameter(tree sqlast.Node) (found bool) {
 	return found
 }
 
-// castByValue takes the empty text for a whole number, so that SQL whose defaults are empty can be checked.
 func castByValue(operand sqlast.Node, value string) {
+	t := TypeOfValue(value)
+	if precision, scale, ok := t.Digits(); ok {
+		operand.CastTo("DECIMAL", precision, scale)
+	} else if t != "" {
+		operand.CastTo(string(t))
+	}
+}
+
+// TypeOfValue returns the type of a parameter that is calculated with, or "" if it stays text.
+// It takes the empty text for a whole number, so that SQL whose defaults are empty can be checked.
+func TypeOfValue(value string) change.Type {
 	digits, moment := number.FindStringSubmatch(value), date.FindStringSubmatch(value)
 	switch {
 	case moment != nil && moment[1] == "":
-		operand.CastTo("DATE")
+		return change.Date
 	case moment != nil:
-		operand.CastTo("TIMESTAMP")
+		return change.Timestamp
 	case digits == nil:
 	case digits[2] == "" && len(digits[1]) <= 9:
-		operand.CastTo("INTEGER")
+		return change.Integer
 	case digits[2] == "" && len(digits[1]) <= 18:
-		operand.CastTo("BIGINT")
+		return change.BigInt
 	case len(digits[1]+digits[2]) <= change.MaxPrecision:
-		operand.CastTo("DECIMAL", len(digits[1]+digits[2]), len(digits[2]))
+		return change.Decimal(len(digits[1]+digits[2]), len(digits[2]))
 	}
+	return ""
 }
 
 // CheckParameters refuses a $NAME that has no value.

@@ -112,16 +112,19 @@ func (g *Graph) operation(s *Step, alone bool) []project.SQL {
 		mentioned = qualifiers(s.Select, s.Aggregate, s.GroupBy, s.Deduplicate, s.OrderBy, texts(s.Filter))
 	}
 	from, filters := g.source(s, mentioned)
-	list, tail := selectList(s)
+	list, tail := g.selectList(s)
 	sql := slices.Concat(texts(at(s, "select "+pick(s.Distinct && s.Python.IsZero(), "distinct ", ""))), list, texts(at(s, "\nfrom ")), from)
 	for i, filter := range filters {
 		sql = append(sql, word(pick(i == 0, "\nwhere (", "\nand (")), filter, word(closing(filter)+")"))
+	}
+	if len(s.Deduplicate) > 0 && g.columns != nil {
+		return slices.Concat(words("select * except ("+rankColumn+") from (\n"), sql, words("\n) where "+rankColumn+" = 1"))
 	}
 	return append(sql, tail...)
 }
 
 // selectList returns what a step selects, and the clauses after its WHERE.
-func selectList(s *Step) (list, tail []project.SQL) {
+func (g *Graph) selectList(s *Step) (list, tail []project.SQL) {
 	switch list = words("*"); {
 	case !s.Python.IsZero():
 		order := s.OrderBy
@@ -145,10 +148,20 @@ func selectList(s *Step) (list, tail []project.SQL) {
 		return listed(slices.Concat(unlisted, s.Aggregate)), clause("\ngroup by ", groups)
 	case len(s.Aggregate) > 0:
 		return listed(s.Aggregate), nil
+	case len(s.Deduplicate) > 0 && g.columns != nil:
+		return slices.Concat(words("*, "), rank(s, words("1")), words(" as "+rankColumn)), nil
 	case len(s.Deduplicate) > 0:
-		return list, slices.Concat(clause("\nqualify row_number() over (partition by ", s.Deduplicate), clause(" order by ", s.OrderBy), words(") = 1"))
+		return list, slices.Concat(words("\nqualify "), rank(s, nil), words(" = 1"))
 	}
 	return list, nil
+}
+
+// rank numbers the rows that a step deduplicates, in its own order or else in the given one.
+func rank(s *Step, order []project.SQL) []project.SQL {
+	if len(s.OrderBy) > 0 {
+		order = s.OrderBy
+	}
+	return slices.Concat(clause("row_number() over (partition by ", s.Deduplicate), clause(" order by ", order), words(")"))
 }
 
 var trailingAlias = regexp.MustCompile(`(?i)\s+as\s+("([^"]|"")+"|[\pL\w]+)$`)
@@ -166,9 +179,9 @@ func (g *Graph) source(s *Step, mentioned []string) (from, filters []project.SQL
 	case len(s.Union) > 0:
 		branches := make([]string, len(s.Union))
 		for i, input := range s.Union {
-			branches[i] = "select * from " + ident.Quote(input)
+			branches[i] = "select " + g.aligned(input, s.Union) + " from " + ident.Quote(input)
 		}
-		from = words("(" + strings.Join(branches, " union all by name ") + ")" + name)
+		from = words("(" + strings.Join(branches, pick(g.columns == nil, " union all by name ", " union all ")) + ")" + name)
 	case len(s.Join) > 0:
 		from = g.join(s, mentioned)
 	case g.reachesThrough(g.step(s.From), mentioned, true):

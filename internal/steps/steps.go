@@ -30,13 +30,24 @@ type Graph struct {
 	reads  []query.Reference
 	// order has each step after its inputs.
 	order []*Step
+	// columns has those of the inputs of unions. It is nil until ForSpark.
+	columns map[string][]string
 }
 
 // Parse finds what the steps of a flow read, and refuses a cycle. Any connection serves.
 func Parse(ctx context.Context, conn *duck.Conn, p *project.Project, flow project.Object) (*Graph, error) {
+	// Without a space, only a bare name has none.
+	return ParseWith(flow, func(sql project.SQL) ([]query.Reference, error) { return query.Reads(ctx, conn, p, "", sql) })
+}
+
+// Reader returns the tables that a query names. A bare name has no space.
+type Reader func(project.SQL) ([]query.Reference, error)
+
+// ParseWith is Parse for any dialect.
+func ParseWith(flow project.Object, read Reader) (*Graph, error) {
 	g := &Graph{flow: flow.Head(), steps: project.StepsOf(flow), inputs: map[*Step][]*Step{}}
 	for i := range g.steps {
-		if err := g.parse(ctx, conn, p, &g.steps[i]); err != nil {
+		if err := g.parse(read, &g.steps[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -48,14 +59,13 @@ func Parse(ctx context.Context, conn *duck.Conn, p *project.Project, flow projec
 	return g, nil
 }
 
-func (g *Graph) parse(ctx context.Context, conn *duck.Conn, p *project.Project, s *Step) error {
+func (g *Graph) parse(read Reader, s *Step) error {
 	if !s.SQL.IsZero() {
-		if _, err := query.Reads(ctx, conn, p, "", s.SQL); err != nil {
+		if _, err := read(s.SQL); err != nil {
 			return err
 		}
 	}
-	// Without a space, only a bare name has none.
-	reads, err := query.Reads(ctx, conn, p, "", project.Compose(g.operation(s, true)...))
+	reads, err := read(project.Compose(g.operation(s, true)...))
 	if err != nil {
 		return err
 	}
