@@ -65,7 +65,7 @@ var modellers = []modeller{{
 	peer:    peer{name: "SQLMesh 0.236.4", wheels: []string{"sqlmesh==0.236.4", "duckdb==1.5.6"}},
 	program: "bin/sqlmesh",
 	files: func(models []model) map[string]string {
-		files := map[string]string{"config.yaml": `{model_defaults: {dialect: duckdb},
+		files := map[string]string{"config.yaml": `{model_defaults: {dialect: duckdb, start: "2026-01-01"},
   gateways: {it: {connection: {type: duckdb, database: data/peer.duckdb, connector_config: {preserve_insertion_order: false}}}}}`}
 		for _, m := range models {
 			files["models/"+m.name+".sql"] = fmt.Sprintf("MODEL (name built.%s, kind FULL);\n%s", m.name, m.query(models, "built.%s", "main."))

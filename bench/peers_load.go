@@ -21,7 +21,7 @@ var (
 				inTurn(at.command(ctx, at.dir, at.packaged(duckDBProgram), "-c", "install "+ident.Literal(at.packaged(extensionFile)))))
 		}}
 	ingestr   = peer{"ingestr 1.1.22", []string{"ingestr==1.1.22"}, installDuckDBDriver}
-	dlt       = peer{name: "dlt 1.31.0", wheels: []string{"dlt[duckdb,sql_database,parquet]==1.31.0", "connectorx==0.4.6", "psycopg2-binary==2.9.13", "duckdb==2.0.1", "pyarrow==27.0.0"}}
+	dlt       = peer{name: "dlt 1.31.0", wheels: []string{"dlt==1.31.0", "sqlalchemy==2.1.10", "connectorx==0.4.6", "psycopg2-binary==2.9.13", "duckdb==2.0.1", "pyarrow==27.0.0"}}
 	adbc      = peer{name: "ADBC 1.13.0", wheels: []string{"adbc-driver-postgresql==1.13.0", "duckdb==2.0.1", "pyarrow==27.0.0"}}
 	extension = peer{name: "DuckDB 1.5.5", wheels: []string{"duckdb-cli==1.5.5", "duckdb-extension-postgres-scanner==1.5.5"}}
 )
