@@ -38,7 +38,7 @@ func (s *source) Snapshot(ctx context.Context) (connector.Snapshot, error) {
 
 // export makes a snapshot of a connection's transaction, and takes the connection over.
 func (s *source) export(ctx context.Context, c *conn, begin string) (connector.Snapshot, error) {
-	row, err := c.exec(ctx, begin+"select pg_export_snapshot()")
+	row, err := c.exec(ctx, begin+"select pg_export_snapshot(); savepoint reading")
 	if err != nil {
 		c.close()
 		return nil, err
@@ -82,7 +82,7 @@ func (s *snapshot) take(ctx context.Context) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.exec(ctx, beginSnapshot+"; set transaction snapshot "+ident.Literal(s.name)); err != nil {
+	if _, err := c.exec(ctx, beginSnapshot+"; set transaction snapshot "+ident.Literal(s.name)+"; savepoint reading"); err != nil {
 		c.close()
 		if fault.KindOf(err) == fault.Failed {
 			return nil, errSnapshotLost
@@ -95,23 +95,27 @@ func (s *snapshot) take(ctx context.Context) (*conn, error) {
 	return c, nil
 }
 
-// use lends a connection. It lets go of its locks afterwards: DDL that waits
-// for an idle reader would block the other readers for ever.
-func (s *snapshot) use(ctx context.Context, work func(*conn) error) error {
+// use lends a connection. It lets go of its locks afterwards: DDL that waits for an idle reader would block the
+// other readers for ever. If the work succeeds, a last query shares that round trip, and use returns its row.
+func (s *snapshot) use(ctx context.Context, work func(*conn) (last string, err error)) (row []string, err error) {
 	c, err := s.take(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if _, err = c.exec(ctx, "savepoint reading"); err == nil {
-		err = work(c)
+	const release = "rollback to reading"
+	last, err := work(c)
+	if err == nil {
+		row, err = c.exec(ctx, last+"; "+release)
 	}
-	if _, failure := c.exec(ctx, "rollback to reading; release reading"); failure != nil {
-		c.close()
-		s.lose()
-	} else {
-		s.idle <- c
+	if err != nil {
+		if _, failure := c.exec(ctx, release); failure != nil {
+			c.close()
+			s.lose()
+			return nil, err
+		}
 	}
-	return err
+	s.idle <- c
+	return row, err
 }
 
 // Split divides a table by pages, which the server reads in order and without an
@@ -127,25 +131,24 @@ func (s *snapshot) Split(ctx context.Context, table connector.Table, n int) (con
 			return split, nil
 		}
 	}
-	err := s.use(ctx, func(c *conn) error {
+	row, err := s.use(ctx, func(c *conn) (string, error) {
 		if indexed, err := c.indexed(ctx, table); indexed || err != nil {
-			return err
+			return "", err
 		}
-		row, err := c.exec(ctx, `select coalesce(max(pg_relation_size(oid)), 0) / current_setting('block_size')::int, md5(string_agg(relfilenode::text, ' ' order by oid))
-			from pg_class where oid in (`+strings.Join(oids, ", ")+")")
-		if err != nil {
-			return err
-		}
-		pages, err := strconv.Atoi(row[0])
-		n = max(1, min(n, pages))
-		split = connector.Split{Partitions: make([]string, n), Layout: row[1]}
-		for i := range n {
-			if split.Partitions[i] = fmt.Sprintf("%d-", pages*i/n); i < n-1 {
-				split.Partitions[i] += strconv.Itoa(pages * (i + 1) / n)
-			}
-		}
-		return err
+		return `select coalesce(max(pg_relation_size(oid)), 0) / current_setting('block_size')::int, md5(string_agg(relfilenode::text, ' ' order by oid))
+			from pg_class where oid in (` + strings.Join(oids, ", ") + ")", nil
 	})
+	if row == nil || err != nil {
+		return split, err
+	}
+	pages, err := strconv.Atoi(row[0])
+	n = max(1, min(n, pages))
+	split = connector.Split{Partitions: make([]string, n), Layout: row[1]}
+	for i := range n {
+		if split.Partitions[i] = fmt.Sprintf("%d-", pages*i/n); i < n-1 {
+			split.Partitions[i] += strconv.Itoa(pages * (i + 1) / n)
+		}
+	}
 	return split, err
 }
 
@@ -154,23 +157,20 @@ const rewritten = `select c.oid::regclass from pg_locks l join pg_class c on c.o
 	where l.pid = pg_backend_pid() and c.relkind in ('r', 'm') and c.relfilenode not in (0, pg_relation_filenode(c.oid))`
 
 func (s *snapshot) Read(ctx context.Context, table connector.Table, partition string, emit connector.Emit) error {
-	return s.source.nameMisfit(ctx, table, s.use(ctx, func(c *conn) error {
+	row, err := s.use(ctx, func(c *conn) (string, error) {
 		condition := cmp.Or(c.where(table), "true")
 		if from, to, ranged := strings.Cut(partition, "-"); ranged {
 			if _, err := c.exec(ctx, "set local enable_seqscan = off; set local max_parallel_workers_per_gather = 0"); err != nil {
-				return err
+				return "", err
 			}
 			if condition += " and ctid >= " + ident.Literal("("+from+",0)"); to != "" {
 				condition += " and ctid < " + ident.Literal("("+to+",0)")
 			}
 		}
-		if err := c.copy(ctx, table, condition, emit); err != nil {
-			return err
-		}
-		row, err := c.exec(ctx, rewritten)
-		if len(row) > 0 {
-			return fault.Transientf("%s was truncated or rewritten while it was being loaded", row[0]).Fix("run again")
-		}
-		return err
-	}))
+		return rewritten, c.copy(ctx, table, condition, emit)
+	})
+	if len(row) > 0 {
+		return fault.Transientf("%s was truncated or rewritten while it was being loaded", row[0]).Fix("run again")
+	}
+	return s.source.nameMisfit(ctx, table, err)
 }
