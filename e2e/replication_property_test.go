@@ -67,10 +67,13 @@ type history struct {
 	source, want, held map[int]modelRow
 	// serial makes each written value a new one.
 	serial int
+	// size is about that of a large value. In every other history the store pads the rows.
+	size int
 }
 
 func newHistory(t *testing.T, seed uint64) *history {
 	h := &history{random: rand.New(rand.NewPCG(seed, 0)), source: map[int]modelRow{}, want: map[int]modelRow{}}
+	h.size = []int{3000, 60_000}[seed%2]
 	h.drawOptions()
 	table := "create table t (id int, n int, large text, g int); alter table t alter large set storage external;"
 	if h.generated {
@@ -147,7 +150,7 @@ func (h *history) remove(id int) {
 func (h *history) insert(id int) string {
 	h.serial++
 	h.write(id, modelRow{h.serial, h.serial})
-	return fmt.Sprintf("insert into t values (%d, %d, repeat('x', 3000 + %[2]d));", id, h.serial)
+	return fmt.Sprintf("insert into t values (%d, %d, repeat('x', %d + %[2]d));", id, h.serial, h.size)
 }
 
 // change returns a statement, having made its change to the model.
@@ -173,7 +176,7 @@ func (h *history) change() string {
 		return fmt.Sprintf("delete from t where id = %d;", id)
 	case h.one(4):
 		row.large = h.serial
-		set += fmt.Sprintf(", large = repeat('x', 3000 + %d)", row.large)
+		set += fmt.Sprintf(", large = repeat('x', %d + %d)", h.size, row.large)
 	}
 	if taken {
 		other = id
@@ -280,7 +283,7 @@ func (h *history) check() {
 }
 
 func (h *history) found() string {
-	return fmt.Sprint(h.Rows("select id, n, length(large) - 3000, g from t order by id"))
+	return fmt.Sprint(h.Rows(fmt.Sprintf("select id, n, length(large) - %d, g from t order by id", h.size)))
 }
 
 func (h *history) expected() string {

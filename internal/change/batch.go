@@ -31,14 +31,31 @@ func (b *Batch) Len() int { return b.Vectors[len(b.Vectors)-1].rows }
 
 // Full reports whether the batch must be handed on before it takes another row.
 func (b *Batch) Full() bool {
-	if b.Len() == BatchRows {
-		return true
-	}
-	heap := 0
+	return b.Len() == BatchRows || b.heapBytes() >= batchBytes
+}
+
+func (b *Batch) heapBytes() (size int) {
 	for i := range b.Vectors {
-		heap += len(b.Vectors[i].heap)
+		size += len(b.Vectors[i].heap)
 	}
-	return heap >= batchBytes
+	return size
+}
+
+// PaddingBytes is the share of a row in a full batch. Larger rows are stored with one more row of NULLs for each share.
+const PaddingBytes = batchBytes / BatchRows
+
+// Large reports whether a vector of such rows would take several times the memory of a full batch.
+func (b *Batch) Large() bool { return b.heapBytes() > 4*PaddingBytes*b.Len() }
+
+// Fillers returns the rows of NULLs that go with a batch of so many bytes.
+func Fillers(columns []Column, bytes int64) *Batch {
+	b := NewBatch(columns)
+	for i := range b.Vectors {
+		for range min(bytes/PaddingBytes, BatchRows) {
+			b.Vectors[i].AppendNull()
+		}
+	}
+	return b
 }
 
 // Bytes is the size of the batch's values in memory.

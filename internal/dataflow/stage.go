@@ -88,7 +88,7 @@ func (w *work) createStage(ctx context.Context, input, suffix string, columns []
 // fill adds rows to a stage, in a transaction of their own. The list selects its columns from theirs.
 func (w *work) fill(ctx context.Context, draft *store.Table, list string, columns []change.Column, rows connector.Rows) error {
 	return w.store.Update(ctx, nil, func(tx *store.Tx) error {
-		return tx.Feed(ctx, draft.Insert("select "+list+" from "+duck.Appended), columns, rows)
+		return tx.Load(ctx, draft, "select "+list+" from "+duck.Appended, columns, rows)
 	})
 }
 

@@ -76,10 +76,10 @@ func marks(prefix string, columns []change.Column) []string {
 }
 
 // Keyed returns a query with a row for each key under which stored and wanted
-// differ: Row, Wanted, and the wanted row, or else the stored key. Stored is a
-// relation with Row. If blind, a key that both have always counts as differing.
-func Keyed(stored, wanted string, schema change.Schema, blind bool) string {
-	columns := each(schema.Names(), ", ", func(name string) string {
+// differ: Row, Wanted, and the named columns of the wanted row, or else of the stored key.
+// Stored is a relation with Row. If blind, a key that both have always counts as differing.
+func Keyed(stored, wanted string, schema change.Schema, names []string, blind bool) string {
+	columns := each(names, ", ", func(name string) string {
 		quoted := ident.Quote(name)
 		if ident.Index(schema.Key, name) < 0 {
 			return "w." + quoted

@@ -46,6 +46,12 @@ func (conn *Conn) Script(ctx context.Context, sql string) error {
 	})
 }
 
+// KeepChunksApart stops the connection's joins and filters from gathering their output into
+// full vectors. One of large rows would not fit in memory.
+func (conn *Conn) KeepChunksApart(ctx context.Context) error {
+	return conn.Script(ctx, "set session debug_enable_caching_operators = false")
+}
+
 // Exec runs exactly one statement, and returns how many rows it wrote.
 func (conn *Conn) Exec(ctx context.Context, sql string, args ...any) (int64, error) {
 	rows, err := conn.run(ctx, false, sql, args)

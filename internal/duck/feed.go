@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/cgo"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -25,52 +26,66 @@ import (
 
 const feedFunction = "_weir_feed"
 
-// feed is a table function's end of Conn.Feed.
-type feed struct {
+// Feed is a statement that reads batches through a table function.
+type Feed struct {
 	columns []change.Column
 	// batches is closed after the last. A batch is DuckDB's until it has sent on released.
 	batches  chan *change.Batch
 	released chan struct{}
 	holding  bool
+
+	ending  sync.Once
+	ended   chan struct{}
+	failure error
 }
 
 // Feed runs a statement such as "insert into t select … from " + Appended once,
 // on all the batches that produce emits. Unlike an Appender it copies no batch.
 // If produce fails, the statement has run on a part: roll its transaction back.
 func (conn *Conn) Feed(ctx context.Context, sql string, columns []change.Column, produce func(emit func(*change.Batch) error) error) error {
-	if err := refuseNUL(sql); err != nil {
-		return err
-	}
-	f := &feed{columns: columns, batches: make(chan *change.Batch), released: make(chan struct{})}
-	handle := cgo.NewHandle(f)
-	defer handle.Delete()
-	var failure error
-	ended := make(chan struct{})
+	f := conn.StartFeed(ctx, sql, columns)
+	return cmp.Or(produce(f.Emit), f.End())
+}
+
+// StartFeed is Feed for a caller that has the batches. The connection can do nothing else until End.
+func (conn *Conn) StartFeed(ctx context.Context, sql string, columns []change.Column) *Feed {
+	f := &Feed{columns: columns, batches: make(chan *change.Batch), released: make(chan struct{}), ended: make(chan struct{})}
 	go func() {
-		defer close(ended)
-		failure = conn.watch(ctx, func() error {
-			return conn.execPatiently(fmt.Sprintf("with %s as not materialized (from %s(%d)) %s", Appended, feedFunction, handle, sql))
-		})
+		defer close(f.ended)
+		handle := cgo.NewHandle(f)
+		defer handle.Delete()
+		if f.failure = refuseNUL(sql); f.failure == nil {
+			f.failure = conn.watch(ctx, func() error {
+				return conn.execPatiently(fmt.Sprintf("with %s as not materialized (from %s(%d)) %s", Appended, feedFunction, handle, sql))
+			})
+		}
 	}()
-	err := produce(func(batch *change.Batch) error {
-		if batch.Len() == 0 {
-			return nil // DuckDB would take it for the end.
-		}
-		select {
-		case f.batches <- batch:
-		case <-ended:
-			return failure // None, if the statement can do without rows.
-		}
-		select {
-		case <-f.released:
-			return nil
-		case <-ended:
-			return failure
-		}
-	})
-	close(f.batches)
-	<-ended
-	return cmp.Or(err, failure)
+	return f
+}
+
+// Emit returns when the statement is done with a batch.
+func (f *Feed) Emit(batch *change.Batch) error {
+	if batch.Len() == 0 {
+		return nil // DuckDB would take it for the end.
+	}
+	select {
+	case f.batches <- batch:
+	case <-f.ended:
+		return f.failure // None, if the statement can do without rows.
+	}
+	select {
+	case <-f.released:
+		return nil
+	case <-f.ended:
+		return f.failure
+	}
+}
+
+// End waits for the statement. It may be called again.
+func (f *Feed) End() error {
+	f.ending.Do(func() { close(f.batches) })
+	<-f.ended
+	return f.failure
 }
 
 // execPatiently sleeps while another thread has the statement's only task. DuckDB itself would spin.
@@ -116,7 +131,7 @@ func (conn *Conn) registerFeed() error {
 //export weirFeedBind
 func weirFeedBind(pointer unsafe.Pointer) {
 	info := c.BindInfo{Ptr: pointer}
-	f, _ := bindHandle(info).Value().(*feed)
+	f, _ := bindHandle(info).Value().(*Feed)
 	addColumns(info, f.columns)
 }
 
@@ -149,7 +164,7 @@ func weirFeedInit(unsafe.Pointer) {}
 
 //export weirFeedScan
 func weirFeedScan(info, output unsafe.Pointer) {
-	f, _ := (*cgo.Handle)(c.FunctionGetBindData(c.FunctionInfo{Ptr: info})).Value().(*feed)
+	f, _ := (*cgo.Handle)(c.FunctionGetBindData(c.FunctionInfo{Ptr: info})).Value().(*Feed)
 	if f.holding {
 		f.released <- struct{}{}
 	}

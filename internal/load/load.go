@@ -207,7 +207,7 @@ func (j *Job) stage(ctx context.Context, table connector.Table, rows *int64) (dr
 	for _, partition := range split.Partitions {
 		group.Go(func() error {
 			return j.Store.Update(ctx, nil, func(tx *store.Tx) error {
-				return tx.Feed(ctx, draft.Insert("from "+duck.Appended), draft.Columns, func(emit func(*change.Batch) error) error {
+				return tx.Load(ctx, draft, "from "+duck.Appended, draft.Columns, func(emit func(*change.Batch) error) error {
 					return snapshot.Read(ctx, table, partition, func(batch *change.Batch) error {
 						atomic.AddInt64(rows, int64(batch.Len()))
 						return emit(batch)

@@ -86,7 +86,7 @@ func (a *applier) behind(position change.Position) bool {
 func (a *applier) dirty() bool { return slices.ContainsFunc(a.tracks, (*track).dirty) }
 
 func (a *applier) full() bool {
-	return slices.ContainsFunc(a.tracks, func(t *track) bool { return t.rows >= int64(cmp.Or(t.BatchSize, gatherRows)) })
+	return slices.ContainsFunc(a.tracks, func(t *track) bool { return t.rows >= int64(cmp.Or(t.BatchSize, gatherRows)) || t.bytes >= gatherBytes })
 }
 
 func (a *applier) reach(commit connector.Commit) {

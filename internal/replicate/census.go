@@ -38,7 +38,7 @@ func (a *applier) censusDue(t *track) (due bool) {
 // It returns where the delta has to begin, if the table can be looked at and is behind.
 func (a *applier) census(ctx context.Context, t *track, snapshot connector.Snapshot) (earliest cursor.Point, err error) {
 	began := time.Now()
-	table, counted := t.shape.Census(t.cursor.Column.Name), t.staged()+"_census"
+	table, counted := t.shape.Census(t.cursor.Column.Name), t.temporary("census")
 	wanted := t.shape.Keys(t.shape.Passing(duck.Appended), ident.Quote(t.cursor.Column.Name)+" as _weir_cursor")
 	err = a.stageRows(ctx, counted, wanted, table.Schema().Columns, func(emit connector.Emit) error { return readWhole(ctx, snapshot, table, emit) })
 	if err == nil && len(t.Key) > 0 {
@@ -93,7 +93,7 @@ func (a *applier) stored(ctx context.Context, t *track, columns []change.Column)
 	if err != nil {
 		return "", err
 	}
-	name := t.staged() + "_stored"
+	name := t.temporary("stored")
 	return name, a.stageRows(ctx, name, query, fed, rows)
 }
 

@@ -1,6 +1,8 @@
 package replicate
 
 import (
+	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,10 +14,63 @@ import (
 	"weir/internal/store"
 )
 
-// copyObject copies the partitions that are missing, and ends the load if one fails.
-func (r *run) copyObject(p *plan, l *load, snapshot connector.Snapshot, position change.Position) {
+// copying is the copying of some loads from one snapshot.
+type copying struct {
+	*run
+	plan     *plan
+	snapshot connector.Snapshot
+	position change.Position
+}
+
+// Setting up and committing a transaction costs more than copying a small table, so up to mostBundled share one.
+const (
+	smallTable  = 1 << 20
+	mostBundled = 64
+)
+
+func (c copying) small(l *load) bool {
+	return l.table.Bytes > 0 && l.table.Bytes < smallTable && len(l.parts) == 1 && !l.resume && !l.sends() && !l.comparing() && l.subscriber(c.plan.source) == nil
+}
+
+// all copies the partitions that are missing, and ends each load of which one fails.
+func (c copying) all(loads []*load) {
+	var copies sync.WaitGroup
+	var small []*load
+	alive(loads, func(l *load) error {
+		if c.monitor.splitLoad(l); c.small(l) {
+			small = append(small, l)
+		} else {
+			copies.Go(func() { c.object(l) })
+		}
+		return nil
+	})
+	for bundle := range slices.Chunk(small, min(len(small)/c.plan.settings(c.plan.controls).readers()+1, mostBundled)) {
+		copies.Go(func() {
+			// One that fails takes the transaction with it, so the others go alone.
+			if len(bundle) == 1 || c.bundle(bundle) != nil {
+				alive(bundle, func(l *load) error {
+					copies.Go(func() { c.object(l) })
+					return nil
+				})
+			}
+		})
+	}
+	copies.Wait()
+}
+
+func (c copying) bundle(loads []*load) error {
+	pieces := make([]*piece, len(loads))
+	for i, l := range loads {
+		pieces[i] = c.piece(l, l.parts[0])
+	}
+	ctx, cancel := whileAny(context.Background(), loads)
+	defer cancel()
+	return c.together(ctx, pieces...)
+}
+
+func (c copying) object(l *load) {
 	if l.comparing() {
-		leave, err := r.comparers.enter(l.ctx)
+		leave, err := c.comparers.enter(l.ctx)
 		if err != nil {
 			return
 		}
@@ -26,12 +81,8 @@ func (r *run) copyObject(p *plan, l *load, snapshot connector.Snapshot, position
 		if part.done() {
 			continue
 		}
-		part.Position, part.Resumed = position, l.resume
 		copies.Go(func() {
-			err := r.readers.with(l.ctx, func() error {
-				return r.threads.with(l.ctx, func() error { return r.copyPart(p, l, snapshot, part) })
-			})
-			if err != nil {
+			if err := c.together(l.ctx, c.piece(l, part)); err != nil {
 				l.cancel(err)
 			}
 		})
@@ -39,64 +90,93 @@ func (r *run) copyObject(p *plan, l *load, snapshot connector.Snapshot, position
 	copies.Wait()
 }
 
-// copyPart copies a partition into its draft, and marks it as done, in one transaction.
-func (r *run) copyPart(p *plan, l *load, snapshot connector.Snapshot, part part) error {
-	ctx := l.ctx
-	session, err := r.store.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	began, writing := time.Now(), time.Duration(0)
-	write := func(work func() error) error {
-		start := time.Now()
-		err := r.writers.with(ctx, work)
-		writing += time.Since(start)
-		part.SourceMS, part.TargetMS = (time.Since(began) - writing).Milliseconds(), writing.Milliseconds()
-		r.monitor.advanceLoad(l, part.PartitionRun)
-		return err
-	}
-	part.Status = api.Running
-	rows := func(emit connector.Emit) error {
-		return l.read(p.source, snapshot, &part, func(batch *change.Batch) error {
-			part.Rows, part.Bytes = part.Rows+int64(batch.Len()), part.Bytes+batch.Bytes()
-			return write(func() error { return emit(batch) })
+// piece is a partition on its way.
+type piece struct {
+	load *load
+	part
+	began   time.Time
+	writing time.Duration
+}
+
+func (c copying) piece(l *load, part part) *piece {
+	part.Position, part.Resumed, part.Status = c.position, l.resume, api.Running
+	return &piece{load: l, part: part}
+}
+
+// together copies partitions into their drafts, and marks them as done, in one transaction. One that is sent goes alone.
+func (c copying) together(ctx context.Context, pieces ...*piece) error {
+	return c.readers.with(ctx, func() error {
+		return c.threads.with(ctx, func() error {
+			session, err := c.store.Connect(ctx)
+			if err != nil {
+				return err
+			}
+			defer session.Close()
+			if p := pieces[0]; p.load.sends() {
+				if err := c.sendPart(c.plan, p.load, session.Conn, &p.part, c.rows(p)); err != nil {
+					return err
+				}
+			}
+			return c.commit(ctx, session, pieces)
 		})
-	}
-	if l.sends() {
-		if err := r.sendPart(p, l, session.Conn, &part, rows); err != nil {
-			return err
-		}
-	}
+	})
+}
+
+func (c copying) commit(ctx context.Context, session *store.Session, pieces []*piece) error {
 	tx, err := session.Begin(ctx)
 	if err != nil {
 		return err
 	}
 	defer tx.Close()
-	if !l.sends() {
-		if err := l.storePart(tx, rows); err != nil {
+	for _, p := range pieces {
+		if !p.load.sends() {
+			if err := p.load.storePart(tx, c.rows(p)); err != nil {
+				p.load.cancel(err)
+				return err
+			}
+		}
+		done := p.part
+		done.Status = api.Completed
+		if err := tx.Put(partKey(p.load.draft, p.Number), done); err != nil {
 			return err
 		}
 	}
-	return write(func() error {
-		done := part
-		done.Status = api.Completed
-		if err := tx.Put(partKey(l.draft, part.Number), done); err != nil {
-			return err
-		}
-		err := tx.Commit(ctx)
-		if err == nil {
-			part.Status = api.Completed
-		}
+	if err := c.write(ctx, pieces[len(pieces)-1], func() error { return tx.Commit(ctx) }); err != nil {
 		return err
-	})
+	}
+	for _, p := range pieces {
+		p.Status = api.Completed
+		c.monitor.advanceLoad(p.load, p.PartitionRun)
+	}
+	return nil
+}
+
+// rows reads a piece from now on, and counts its rows and times.
+func (c copying) rows(p *piece) connector.Rows {
+	p.began = time.Now()
+	return func(emit connector.Emit) error {
+		return p.load.read(c.plan.source, c.snapshot, &p.part, func(batch *change.Batch) error {
+			p.Rows, p.Bytes = p.Rows+int64(batch.Len()), p.Bytes+batch.Bytes()
+			return c.write(p.load.ctx, p, func() error { return emit(batch) })
+		})
+	}
+}
+
+// write does work within the limit on writers, and counts its time as the target's.
+func (c copying) write(ctx context.Context, p *piece, work func() error) error {
+	start := time.Now()
+	err := c.writers.with(ctx, work)
+	p.writing += time.Since(start)
+	p.SourceMS, p.TargetMS = (time.Since(p.began) - p.writing).Milliseconds(), p.writing.Milliseconds()
+	c.monitor.advanceLoad(p.load, p.PartitionRun)
+	return err
 }
 
 func (l *load) storePart(tx *store.Tx, rows connector.Rows) error {
 	if err := l.shape.Prepare(l.ctx, tx.Conn); err != nil {
 		return err
 	}
-	return tx.Feed(l.ctx, l.draft.Insert(l.shape.Rows(duck.Appended)), l.shape.Source.Schema().Columns, rows)
+	return tx.Load(l.ctx, l.draft, l.shape.Rows(duck.Appended), l.shape.Source.Schema().Columns, rows)
 }
 
 // read emits a partition's rows, and leaves in it the token that reading them gives.

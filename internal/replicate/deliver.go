@@ -113,7 +113,7 @@ func (a *applier) refuse(t *track, cause error) {
 	}
 }
 
-func (t *track) packed() string { return t.staged() + "_packed" }
+func (t *track) packed() string { return t.temporary("packed") }
 
 // pack folds a track's changes into one for each of the target's keys, in a temporary table that outlasts its transaction.
 func (a *applier) pack(ctx context.Context, t *track) (d connector.Delivery, err error) {

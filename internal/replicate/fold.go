@@ -25,7 +25,7 @@ func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table) (sto
 	case t.rows == 0:
 		return store.Write{Scope: store.All()}, nil
 	case len(table.Key) == 0:
-		return store.Write{Rows: t.shape.Rows(t.staged())}, nil
+		return store.Write{Rows: t.shape.Rows(t.staged()), Large: t.largest > 0}, nil
 	}
 	final, err := t.folded(ctx, tx, table)
 	where := func(condition string) string { return "(from " + final + " where " + condition + ")" }
@@ -33,6 +33,7 @@ func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table) (sto
 		Rows:   t.shape.Rows(where(adds)),
 		Scope:  store.Matching(t.touched(final), table.Key),
 		Unique: !t.coverage.LooseKey,
+		Large:  t.largest > 0,
 		// A log has only rows that were written, but their columns or the triggers' rows may be as they were.
 		Blind: t.method == connector.Log && !t.polled() && t.doubts == nil && t.shape.Plain() && len(t.shape.Source.Columns) == len(t.object.table.Columns),
 	}
@@ -54,7 +55,7 @@ func (t *track) folded(ctx context.Context, tx *store.Tx, table *store.Table) (f
 		final, err = t.latest(ctx, tx)
 	}
 	if err == nil && len(t.unsent) > 0 {
-		final, err = t.fill(ctx, tx, table, final)
+		final, err = t.fillAll(ctx, tx, table, final)
 	}
 	if err == nil && t.doubts != nil {
 		final, err = t.settle(ctx, tx, table, final)
@@ -79,7 +80,8 @@ func (t *track) counted() string {
 }
 
 // latest returns a relation with the last change under each key. Where few keys
-// have changed twice, leaving their earlier changes out is cheaper than a copy of the rest.
+// have changed twice, leaving their earlier changes out is cheaper than a copy of the rest,
+// and a copy of large rows would lack their fillers.
 func (t *track) latest(ctx context.Context, tx *store.Tx) (string, error) {
 	key := t.shape.Source.Key
 	repeated, n, err := tx.Temporary(ctx, fmt.Sprintf("select %[1]s, max(%[2]s) as %[2]s from %[3]s where %[4]s group by %[1]s having count(*) > 1",
@@ -89,7 +91,7 @@ func (t *track) latest(ctx context.Context, tx *store.Tx) (string, error) {
 		from += fmt.Sprintf(" anti join %s r on %s and c.%s < r.%[3]s", repeated, diff.Match("c", "r", key), sequence)
 	}
 	query := fmt.Sprintf("select c.* exclude (%s) from %s where %s", sequence, from, t.counted())
-	if err != nil || n < t.rows/16 || n == 0 {
+	if err != nil || n < t.rows/16 || n == 0 || t.largest > 0 {
 		return "(" + query + ")", err
 	}
 	final, _, err := tx.Temporary(ctx, query)

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"weir/internal/change"
 	"weir/internal/connector"
 	"weir/internal/cursor"
+	"weir/internal/duck"
 	"weir/internal/fault"
 	"weir/internal/project"
 	"weir/internal/shape"
@@ -178,33 +180,42 @@ func (r *run) copyAll(ctx context.Context, p *plan, lane *lane, loads []*load) e
 		return err
 	}
 	defer snapshot.Close()
-	records := map[*load]record{}
-	alive(loads, func(l *load) (err error) {
-		l.began = began
-		records[l], err = l.draftRecord(p, snapshot, position)
-		return err
-	})
+	records := r.draftRecords(p, loads, snapshot, position, began)
 	err = r.store.Update(ctx, nil, func(tx *store.Tx) error {
-		alive(loads, func(l *load) error { return l.createDraft(ctx, tx, p, records[l]) })
+		alive(loads, func(l *load) error { return l.createDraft(ctx, tx, p, *records[l]) })
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	alive(loads, func(l *load) error { return l.beginOutbound(p) })
-	var copies sync.WaitGroup
-	alive(loads, func(l *load) error {
-		r.monitor.splitLoad(l)
-		copies.Go(func() { r.copyObject(p, l, snapshot, position) })
-		return nil
-	})
-	copies.Wait()
+	copying{r, p, snapshot, position}.all(loads)
 	for _, l := range loads {
 		if l.sends() && l.ctx.Err() != nil && l.drafted != nil {
 			discard(ctx, p.target, l.destination(p))
 		}
 	}
 	return nil
+}
+
+// draftRecords works side by side, since splitting a table takes round trips to the source.
+func (r *run) draftRecords(p *plan, loads []*load, snapshot connector.Snapshot, position change.Position, began time.Time) map[*load]*record {
+	var splits errgroup.Group
+	splits.SetLimit(p.settings(p.controls).readers())
+	records := map[*load]*record{}
+	alive(loads, func(l *load) error {
+		drafted := &record{}
+		l.began, records[l] = began, drafted
+		splits.Go(func() (err error) {
+			if *drafted, err = l.draftRecord(p, snapshot, position); err != nil {
+				l.cancel(err)
+			}
+			return nil
+		})
+		return nil
+	})
+	_ = splits.Wait() // An error has ended its load.
+	return records
 }
 
 // measure widens the object's elastic columns to what their values need.
@@ -305,7 +316,12 @@ func (l *load) split(snapshot connector.Snapshot, readers int) (connector.Split,
 func partitionsOf(table connector.Table, readers int) int {
 	bytes := int(table.Bytes)
 	rounds := bytes/(largestPartition*readers) + 1
-	return max(1, min(rounds*readers, bytes/smallestPartition))
+	n := max(1, min(rounds*readers, bytes/smallestPartition))
+	// Less than a row group is written twice: to the store's log, and at its next checkpoint. The estimate may be a little high.
+	if groups := int(table.Rows) / (duck.RowGroupRows * 9 / 8); groups > 0 {
+		return min(n, max(groups, bytes/largestPartition+1))
+	}
+	return n
 }
 
 func (l *load) createDraft(ctx context.Context, tx *store.Tx, p *plan, r record) (err error) {

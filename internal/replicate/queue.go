@@ -130,6 +130,7 @@ const (
 	gatherBacklog = 10 * time.Second
 	gatherLive    = 100 * time.Millisecond
 	gatherRows    = 1 << 20
+	gatherBytes   = 256 << 20
 	// saveIdle is how often the position is saved while nothing else changes.
 	saveIdle = 2 * time.Second
 )

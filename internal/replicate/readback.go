@@ -50,7 +50,7 @@ func (a *applier) compareOutbound(ctx context.Context, tx *store.Tx, p *publicat
 	if err != nil {
 		return err
 	}
-	if err := tx.Feed(ctx, copied.Insert(query), fed, rows); err != nil {
+	if err := tx.Load(ctx, copied, query, fed, rows); err != nil {
 		return err
 	}
 	write, err := a.writeOf(ctx, tx, p, copied, draft)

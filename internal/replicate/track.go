@@ -39,6 +39,8 @@ type track struct {
 	// rows and bytes count what is staged, and unsent lists the columns that some of it lacks.
 	rows, bytes int64
 	unsent      []int
+	// largest is about the size of the largest staged rows, if any are large.
+	largest int64
 	// spared, unless empty, is a temporary table with the keys of updates that lack values for good, whose rows stay as they are.
 	spared string
 	// gone counts the keys that a census at countedAt has not found in the source.
@@ -55,9 +57,18 @@ type track struct {
 	rowsOut int64
 }
 
-func (t *track) staged() string { return fmt.Sprintf("_weir_staged_%d", t.number) }
+// temporary names one of the track's temporary tables.
+func (t *track) temporary(role string) string { return fmt.Sprintf("_weir_%s_%d", role, t.number) }
 
-func (t *track) goneKeys() string { return t.staged() + "_gone" }
+// staged returns the staged changes as a relation.
+func (t *track) staged() string {
+	if t.largest > 0 {
+		return "(from " + t.temporary("staged") + " where " + sequence + " >= 0)"
+	}
+	return t.temporary("staged")
+}
+
+func (t *track) goneKeys() string { return t.temporary("gone") }
 
 func (t *track) dirty() bool { return t.rows > 0 || t.gone > 0 || t.truncated }
 
@@ -79,10 +90,10 @@ func (t *track) current(tx *store.Tx) *store.Table {
 
 func (t *track) stage(ctx context.Context, session *store.Session, changes *change.Changes) error {
 	order := []change.Column{{Name: sequence, Type: change.BigInt}}
+	columns := slices.Concat(change.WithOps(t.shape.Source.Schema().Columns), order)
 	if t.appender == nil {
-		columns := slices.Concat(change.WithOps(t.shape.Source.Schema().Columns), order)
 		var err error
-		if t.appender, err = session.Gather(ctx, t.staged(), columns); err != nil {
+		if t.appender, err = session.Gather(ctx, t.temporary("staged"), columns); err != nil {
 			return err
 		}
 	}
@@ -97,7 +108,16 @@ func (t *track) stage(ctx context.Context, session *store.Session, changes *chan
 		numbers.Vectors[0].AppendInt64(t.rows)
 		t.rows++
 	}
-	return t.appender.Append(ctx, &change.Batch{Vectors: append(changes.Vectors, numbers.Vectors...)})
+	if err := t.appender.Append(ctx, &change.Batch{Vectors: append(changes.Vectors, numbers.Vectors...)}); err != nil || !changes.Large() {
+		return err
+	}
+	if t.largest == 0 {
+		if err := session.KeepChunksApart(ctx); err != nil {
+			return err
+		}
+	}
+	t.largest = max(t.largest, changes.Bytes()/int64(changes.Len()))
+	return t.appender.Append(ctx, change.Fillers(columns, changes.Bytes()))
 }
 
 func (t *track) flush(ctx context.Context) error {
@@ -115,12 +135,12 @@ func (t *track) closeAppender() {
 }
 
 func (t *track) clear(ctx context.Context, session *store.Session) error {
-	t.rows, t.gone, t.bytes, t.unsent, t.doubts, t.truncated = 0, 0, 0, nil, nil, false
+	t.rows, t.gone, t.bytes, t.largest, t.unsent, t.doubts, t.truncated = 0, 0, 0, 0, nil, nil, false
 	if t.appender == nil {
 		return nil
 	}
 	t.closeAppender()
-	return session.Script(ctx, "drop table "+t.staged())
+	return session.Script(ctx, "drop table "+t.temporary("staged"))
 }
 
 // ignoresDeletes is never so for a draft, which is a copy of the source.

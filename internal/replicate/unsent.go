@@ -1,6 +1,7 @@
 package replicate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,8 +19,35 @@ import (
 // keysPerFetch bounds one question to the source.
 const keysPerFetch = 5000
 
-// fill gives the folded changes the values that the log left out, and returns
-// them as a relation. A value comes from an earlier change of the same row,
+// sliceBytes bounds the values that one join fills in, since it holds them all in memory.
+const sliceBytes = 32 << 20
+
+// fillAll gives the folded changes the values that the log left out, and returns them as a relation.
+func (t *track) fillAll(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
+	bulk, err := tx.Bulk(ctx, table)
+	if err != nil {
+		return "", err
+	} else if bulk.Total+t.largest == 0 {
+		return t.fill(ctx, tx, table, final)
+	}
+	lacks := change.UnsentColumn + " is not null"
+	n, err := tx.Int(ctx, "select count(*) from "+final+" where "+lacks)
+	if err = cmp.Or(err, tx.KeepChunksApart(ctx)); err != nil {
+		return "", err
+	}
+	count := min(n*max(bulk.Largest, t.largest), bulk.Total+t.bytes)/sliceBytes + 1
+	parts := []string{"from " + final + " where not " + lacks}
+	for i := range count {
+		filled, err := t.fill(ctx, tx, table, fmt.Sprintf("(from %s where %s and hash(%s) %% %d = %d)", final, lacks, ident.QuoteList(t.shape.Source.Key), count, i))
+		if err != nil {
+			return "", err
+		}
+		parts = append(parts, "select * exclude (_weir_lost) from "+filled)
+	}
+	return "(" + strings.Join(parts, " union all ") + ")", nil
+}
+
+// fill does that for some of them. A value comes from an earlier change of the same row,
 // or else from the stored row, and last from the source.
 func (t *track) fill(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
 	key := t.shape.Source.Key
@@ -90,6 +118,9 @@ func (t *track) salvage(ctx context.Context, tx *store.Tx, table *store.Table, f
 		if err != nil {
 			return "", err
 		}
+	}
+	if t.spared != "" {
+		lost += " union all from " + t.spared
 	}
 	var err error
 	if t.spared, _, err = tx.Temporary(ctx, "from "+lost); err != nil {

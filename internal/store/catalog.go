@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"weir/internal/duck"
 	"weir/internal/fault"
@@ -23,6 +24,16 @@ const (
 type catalog struct {
 	documents map[string][]byte
 	tables    map[string]*Table
+	// readers returns the tables that have Reads.
+	readers func() map[string]*Table
+}
+
+func newCatalog(documents map[string][]byte, tables map[string]*Table) *catalog {
+	return &catalog{documents, tables, sync.OnceValue(func() map[string]*Table {
+		readers := maps.Clone(tables)
+		maps.DeleteFunc(readers, func(_ string, t *Table) bool { return len(t.Reads) == 0 })
+		return readers
+	})}
 }
 
 func readCatalog(ctx context.Context, db *duck.DB) (*catalog, error) {
@@ -31,7 +42,7 @@ func readCatalog(ctx context.Context, db *duck.DB) (*catalog, error) {
 		return nil, err
 	}
 	defer conn.Close()
-	c := &catalog{documents: map[string][]byte{}, tables: map[string]*Table{}}
+	c := newCatalog(map[string][]byte{}, map[string]*Table{})
 	if err := conn.Script(ctx, "create schema if not exists "+Internal+"; create table if not exists "+documents+" (key varchar, value varchar)"); err != nil {
 		return nil, err
 	}
@@ -63,7 +74,7 @@ func readCatalog(ctx context.Context, db *duck.DB) (*catalog, error) {
 
 // with returns the catalog after a transaction's writes, in which nil deletes.
 func (c *catalog) with(documents map[string][]byte, tables map[string]*Table) *catalog {
-	next := &catalog{maps.Clone(c.documents), maps.Clone(c.tables)}
+	next := newCatalog(maps.Clone(c.documents), maps.Clone(c.tables))
 	for key, value := range documents {
 		if next.documents[key] = value; value == nil {
 			delete(next.documents, key)

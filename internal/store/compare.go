@@ -16,6 +16,9 @@ const namedKeys = 20
 func (tx *Tx) Compare(ctx context.Context, t *Table, w Write) (api.Comparison, error) {
 	t, w.Blind = tx.latest(t), false
 	result := api.Comparison{Target: t.Name.String()}
+	if err := tx.weigh(ctx, t, &w); err != nil {
+		return result, err
+	}
 	d, err := tx.difference(ctx, t, w)
 	if err != nil {
 		return result, err

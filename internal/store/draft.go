@@ -2,10 +2,9 @@ package store
 
 import (
 	"context"
-	"fmt"
 
 	"weir/internal/change"
-	"weir/internal/diff"
+	"weir/internal/duck"
 	"weir/internal/ident"
 )
 
@@ -23,7 +22,7 @@ func (tx *Tx) CreateDraft(ctx context.Context, name, owner ident.Name, schema ch
 }
 
 // Insert returns the statement that adds a query's rows to a draft.
-func (t *Table) Insert(rows string) string { return t.insert(rows, t.Version) }
+func (t *Table) Insert(rows string) string { return t.insert(rows, t.Version, false) }
 
 func (tx *Tx) mergeDraft(ctx context.Context, t *Table, w Write) error {
 	wanted, err := tx.wanted(ctx, t, w)
@@ -34,13 +33,12 @@ func (tx *Tx) mergeDraft(ctx context.Context, t *Table, w Write) error {
 	if err != nil {
 		return err
 	}
-	return tx.Script(ctx, fmt.Sprintf("delete from %s where rowid in (select %s from %s); %s",
-		t.live(), diff.Row, stored, t.Insert("from "+wanted)))
+	return tx.Script(ctx, t.deleteLive(stored, w.Large)+t.insert("from "+wanted, t.Version, w.Large))
 }
 
 // Write returns the write of a draft's rows, whose keys are unique, into a scope.
 func (t *Table) Write(scope Scope) Write {
-	return Write{Rows: t.Current(), Scope: scope, Unique: true, Staged: true}
+	return Write{Rows: t.Current(), Scope: scope, Unique: true, Staged: true, draft: t}
 }
 
 // Publish makes a draft the table of its name, which must not exist, without copying a row.
@@ -49,8 +47,14 @@ func (tx *Tx) Publish(ctx context.Context, draft *Table) (*Table, error) {
 	tx.tables[t.key()] = nil
 	t.Draft = false
 	tx.tables[t.key()] = &t
-	var err error
-	if t.Rows, err = tx.Int(ctx, "select count(*) from "+t.live()); err != nil {
+	err := tx.Each(ctx, "select count(*), coalesce(min(_weir_version) < 0, false) from "+t.live(), func(row *duck.Rows) error {
+		t.Rows, t.Padded = row.Int(0), row.Bool(1)
+		return nil
+	})
+	if err == nil && t.Padded {
+		t.Rows, err = tx.Int(ctx, "select count(*) from "+t.rows(t.live()))
+	}
+	if err != nil {
 		return nil, err
 	}
 	return &t, tx.Script(ctx, t.createRetired()+tx.createViews(&t))

@@ -24,6 +24,10 @@ type Write struct {
 	Blind bool
 	// Staged promises that Rows only reads a table, without a collation, so that it need not be copied for a second reading.
 	Staged bool
+	// Large says that Rows may have so many bytes each that 2,048 of them would not fit in memory.
+	Large bool
+
+	draft *Table
 }
 
 // DuplicateKey is the error of a write that would leave two rows with one key.
@@ -38,6 +42,9 @@ func (e *DuplicateKey) Error() string { return "two rows have the key " + e.Key 
 // those that really differ are written, and counted.
 func (tx *Tx) Merge(ctx context.Context, t *Table, w Write) (change.Counts, error) {
 	t = tx.latest(t)
+	if err := tx.weigh(ctx, t, &w); err != nil {
+		return change.Counts{}, err
+	}
 	switch {
 	case t.Draft:
 		return change.Counts{}, tx.mergeDraft(ctx, t, w)
@@ -64,20 +71,25 @@ func (tx *Tx) fill(ctx context.Context, t *Table, w Write) (change.Counts, error
 		return change.Counts{}, nil
 	}
 	version := tx.store.tick()
-	n, err := tx.Exec(ctx, t.insert(w.Rows, version), w.Args...)
+	n, err := tx.Exec(ctx, t.insert(w.Rows, version, w.Large), w.Args...)
 	if err != nil || n == 0 {
 		return change.Counts{}, err
 	}
 	t = tx.Edit(t)
-	t.Version, t.Rows = version, n
-	if !w.Unique {
+	if t.Version, t.Rows = version, n; w.Large {
+		if err := tx.notePadding(ctx, t); err != nil {
+			return change.Counts{}, err
+		}
+		t.Rows, err = tx.Int(ctx, "select count(*) from "+t.rows(t.live()))
+	}
+	if err == nil && !w.Unique {
 		err = tx.CheckKey(ctx, t)
 	}
-	return change.Counts{Inserted: n}, err
+	return change.Counts{Inserted: t.Rows}, err
 }
 
-func (t *Table) insert(rows string, version int64) string {
-	return fmt.Sprintf("insert into %s select *, %d, true from (%s\n)", t.live(), version, rows)
+func (t *Table) insert(rows string, version int64, large bool) string {
+	return t.insertLive(fmt.Sprintf("select *, %d, true from (%s\n)", version, rows), large)
 }
 
 // CheckKey fails with a DuplicateKey if two of a table's rows share a key.
@@ -105,10 +117,13 @@ func refuseDuplicate(ctx context.Context, conn *duck.Conn, labels string) error 
 	return fault.New("%w", &DuplicateKey{found[0]}).Fix("make the rows unique, or set a key: that tells them apart")
 }
 
-// apply retires the rows that go, deletes them, and appends those that come.
+// apply appends the rows that come, whose query may read the table, and then retires and deletes those that go.
 func (tx *Tx) apply(ctx context.Context, t *Table, d difference) error {
 	version := tx.store.tick()
 	var script string
+	if d.Inserted+d.Updated > 0 {
+		script = t.insertLive(fmt.Sprintf("select * exclude (_weir_inserted), %d, _weir_inserted from (%s)", version, d.added), d.large) + ";"
+	}
 	if d.Updated+d.Deleted > 0 {
 		retiring := d.removed
 		if _, read := tx.horizon(t); read || tx.Settings(t.Name).History {
@@ -120,18 +135,28 @@ func (tx *Tx) apply(ctx context.Context, t *Table, d difference) error {
 			retiring = ""
 		}
 		if retiring != "" {
-			script = fmt.Sprintf("insert into %s select l.* exclude (_weir_inserted), %d, _weir_deleted from %s l join (%s) r on l.rowid = r.%s;",
-				t.retired(), version, t.live(), retiring, diff.Row)
+			script += t.retire(retiring, version)
 		}
-		script += fmt.Sprintf("delete from %s where rowid in (select %s from (%s));", t.live(), diff.Row, d.removed)
-	}
-	if d.Inserted+d.Updated > 0 {
-		script += fmt.Sprintf("insert into %s select * exclude (_weir_inserted), %d, _weir_inserted from (%s);", t.live(), version, d.added)
+		script += t.deleteLive("("+d.removed+")", t.Padded)
 	}
 	t.Version = version
 	t.Rows += d.Inserted - d.Deleted
 	if err := tx.Script(ctx, script); err != nil {
 		return err
 	}
+	if d.large {
+		if err := tx.notePadding(ctx, t); err != nil {
+			return err
+		}
+	}
 	return tx.tidy(ctx, t)
+}
+
+// retire returns the statement that keeps the images of some live rows, by a query for diff.Row and _weir_deleted.
+func (t *Table) retire(rows string, version int64) string {
+	images := fmt.Sprintf("select l.* exclude (_weir_inserted), %d, _weir_deleted from %s l join (%s) r on l.rowid = r.%s", version, t.live(), rows, diff.Row)
+	if t.Padded {
+		images = padded(images, t.Columns, "_weir_retired", "_weir_deleted")
+	}
+	return "insert into " + t.retired() + " " + images + ";"
 }

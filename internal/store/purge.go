@@ -24,7 +24,7 @@ func (tx *Tx) horizon(t *Table) (version int64, read bool) {
 
 func (tx *Tx) horizonOf(t *Table, counts func(reader *Table) bool) (version int64, read bool) {
 	version = t.Version
-	for reader := range tx.all {
+	for reader := range tx.readers {
 		for _, mark := range reader.Reads {
 			// A reader that has just missed some changes needs those after its next, full run.
 			if mark.Epoch == t.Epoch && counts(reader) {
@@ -40,13 +40,20 @@ func (tx *Tx) horizonOf(t *Table, counts func(reader *Table) bool) (version int6
 // That is not so for one in another system, which may want each change.
 func (tx *Tx) tidy(ctx context.Context, t *Table) error {
 	crowded := t.Retired > 2*t.Rows+fewImages
-	if t.Retired == 0 || !crowded && time.Since(time.UnixMicro(t.Tidied)) < tidyEvery || tx.Settings(t.Name).History {
+	if t.Retired == 0 || tx.Settings(t.Name).History {
 		return nil
 	}
-	keep := cmp.Or(tx.Settings(t.Name).KeepDeleted, DefaultKeepDeleted)
-	horizon, _ := tx.horizon(t)
+	keep, every := cmp.Or(tx.Settings(t.Name).KeepDeleted, DefaultKeepDeleted), tidyEvery
+	horizon, read := tx.horizon(t)
+	if !read && t.Purged == t.Version {
+		// Such a table retires only deleted rows, which are not worth looking at much more often than they expire.
+		every = max(every, keep/100)
+	}
+	if !crowded && time.Since(time.UnixMicro(t.Tidied)) < every {
+		return nil
+	}
 	if crowded {
-		unread, err := tx.Int(ctx, fmt.Sprintf("select count(*) from %s where _weir_retired > %d", t.retired(), horizon))
+		unread, err := tx.Int(ctx, fmt.Sprintf("select count(*) from %s where _weir_retired > %d", t.rows(t.retired()), horizon))
 		if err != nil {
 			return err
 		}
@@ -91,7 +98,11 @@ func (tx *Tx) purge(ctx context.Context, t *Table, horizon int64, keepDeleted ti
 	}
 	n, err := tx.Exec(ctx, fmt.Sprintf("delete from %s where _weir_retired <= %d and (not _weir_deleted or _weir_retired <= %d)",
 		t.retired(), horizon, now.Add(-keepDeleted).UnixMicro()))
-	t = tx.Edit(t)
+	if t = tx.Edit(t); err == nil && n > 0 && t.Padded {
+		var left int64
+		left, err = tx.Int(ctx, "select count(*) from "+t.rows(t.retired()))
+		n = t.Retired - left
+	}
 	t.Tidied = now.UnixMicro()
 	if n > 0 {
 		t.Retired, t.Purged = t.Retired-n, max(t.Purged, horizon)

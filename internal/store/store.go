@@ -6,6 +6,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"path/filepath"
@@ -20,7 +21,8 @@ import (
 )
 
 // Format is the version of the layout that this code writes, and the newest that it opens.
-const Format = 1
+// Format 2 adds padded tables to format 1.
+const Format = 2
 
 // File is the store's name in its folder.
 const File = "store.duckdb"
@@ -72,11 +74,10 @@ func Open(ctx context.Context, dir string, options Options) (*Store, error) {
 	}
 	var self identity
 	err := s.Update(ctx, nil, func(tx *Tx) error {
-		found, err := tx.Get(identityKey, &self)
-		if found || err != nil {
+		if _, err := tx.Get(identityKey, &self); err != nil {
 			return err
 		}
-		self = identity{Format, strings.ToLower(rand.Text()[:10])}
+		self = identity{Format, cmp.Or(self.ID, strings.ToLower(rand.Text()[:10]))}
 		return tx.Put(identityKey, self)
 	})
 	if err != nil {

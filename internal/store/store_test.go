@@ -278,7 +278,7 @@ func TestRowsAndDocumentsCommitTogetherAndLast(t *testing.T) {
 		return errors.Join(err, tx.Put("store", map[string]int{"format": store.Format + 1}))
 	})
 	f.Close()
-	if _, err := store.Open(t.Context(), dir, store.Options{}); err == nil || !strings.Contains(err.Error(), "format 2") {
+	if _, err := store.Open(t.Context(), dir, store.Options{}); err == nil || !strings.Contains(err.Error(), fmt.Sprint("format ", store.Format+1)) {
 		t.Errorf("a newer store: got %v", err)
 	}
 }

@@ -31,6 +31,8 @@ type Table struct {
 	Reads []Mark `json:"reads,omitempty"`
 	// Draft marks a table that no reader sees: see Tx.CreateDraft.
 	Draft bool `json:"draft,omitempty"`
+	// Padded marks a table that has had large rows, and with them fillers.
+	Padded bool `json:"padded,omitempty"`
 
 	// Epoch is the version at which the table got its columns. No other table has it.
 	Epoch int64 `json:"epoch"`
@@ -63,7 +65,7 @@ func (t *Table) Knows(m Mark) bool {
 }
 
 // Current returns a query for the table's rows.
-func (t *Table) Current() string { return t.query("", t.live()) }
+func (t *Table) Current() string { return t.query("", t.rows(t.live())) }
 
 // Added returns a query for the current rows that were written after a version.
 func (t *Table) Added(since int64) string {
@@ -79,7 +81,7 @@ func (t *Table) Kept(since int64) string {
 // Removed returns a query for the rows that were there at a version that the
 // table Knows, and have since been replaced or deleted.
 func (t *Table) Removed(since int64) string {
-	return fmt.Sprintf("%s where _weir_version <= %d and _weir_retired > %[2]d", t.query("", t.retired()), since)
+	return fmt.Sprintf("%s where _weir_version <= %d and _weir_retired > %[2]d", t.query("", t.rows(t.retired())), since)
 }
 
 func (t *Table) live() string    { return fmt.Sprintf("%s.live_%d", Internal, t.Epoch) }
@@ -95,7 +97,13 @@ func (t *Table) query(more, from string) string {
 }
 
 // identified returns the live rows with diff.Row, as a relation.
-func (t *Table) identified() string { return "(" + t.query(", rowid as "+diff.Row, t.live()) + ")" }
+func (t *Table) identified() string {
+	query := t.query(", rowid as "+diff.Row, t.live())
+	if t.mayBePadded() {
+		query += " where " + isRow
+	}
+	return "(" + query + ")"
+}
 
 const (
 	tablePrefix = "table/"
@@ -157,8 +165,14 @@ func (tx *Tx) records(prefix string) []*Table {
 	return tables
 }
 
-func (tx *Tx) all(yield func(*Table) bool) {
-	for key, t := range tx.catalog.tables {
+func (tx *Tx) all(yield func(*Table) bool) { tx.overlay(tx.catalog.tables, yield) }
+
+// readers yields at least the tables that have Reads, and saves each write a look at all the others.
+func (tx *Tx) readers(yield func(*Table) bool) { tx.overlay(tx.catalog.readers(), yield) }
+
+// overlay yields committed records as the transaction has left them, and those that it has written.
+func (tx *Tx) overlay(committed map[string]*Table, yield func(*Table) bool) {
+	for key, t := range committed {
 		if _, written := tx.tables[key]; !written && !yield(t) {
 			return
 		}

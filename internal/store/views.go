@@ -71,13 +71,13 @@ func (t *Table) delta() string {
 		union all
 		select r.* exclude (_weir_version, _weir_retired, _weir_deleted), 'D', _weir_retired from %[2]s r anti join %[1]s l on %[3]s
 		where _weir_deleted qualify row_number() over (partition by %[4]s order by _weir_retired desc) = 1)`,
-		t.live(), t.retired(), strings.Join(match, " and "), strings.Join(key, ", ")))
+		t.rows(t.live()), t.rows(t.retired()), strings.Join(match, " and "), strings.Join(key, ", ")))
 }
 
 func (t *Table) history() string {
 	return t.beside("Valid_From", "Valid_To").query(`, make_timestamptz(_weir_version) as Valid_From, make_timestamptz(_weir_retired) as Valid_To`, fmt.Sprintf(`(
 		select * exclude (_weir_inserted), null::bigint as _weir_retired from %s union all select * exclude (_weir_deleted) from %s)`,
-		t.live(), t.retired()))
+		t.rows(t.live()), t.rows(t.retired())))
 }
 
 // beside returns the table as a view shows it that adds columns of its own: a
