@@ -9,8 +9,8 @@ import (
 	"weir/internal/ident"
 )
 
-// namedKeys is how many of the rows that differ a comparison names.
-const namedKeys = 20
+// NamedKeys is how many of the rows that differ a comparison names.
+const NamedKeys = 20
 
 // Compare says how the rows in a write's scope differ from the write's rows, and changes nothing.
 func (tx *Tx) Compare(ctx context.Context, t *Table, w Write) (api.Comparison, error) {
@@ -32,6 +32,6 @@ func (tx *Tx) Compare(ctx context.Context, t *Table, w Write) (api.Comparison, e
 		names, kind = t.Names(), fmt.Sprintf("if(%s > 0, 'missing', 'extra')", diff.Count)
 	}
 	result.Keys, err = tx.Texts(ctx, fmt.Sprintf("select %s || ': ' || %s from %s order by %s limit %d",
-		kind, diff.Label(names), d.table, ident.QuoteList(names), namedKeys))
+		kind, diff.Label(names), d.table, ident.QuoteList(names), NamedKeys))
 	return result, err
 }

@@ -114,7 +114,12 @@ func refuseDuplicate(ctx context.Context, conn *duck.Conn, labels string) error 
 	if err != nil || len(found) == 0 {
 		return err
 	}
-	return fault.New("%w", &DuplicateKey{found[0]}).Fix("make the rows unique, or set a key: that tells them apart")
+	return Duplicated(found[0])
+}
+
+// Duplicated returns a DuplicateKey with its remedy.
+func Duplicated(key string) error {
+	return fault.New("%w", &DuplicateKey{key}).Fix("make the rows unique, or set a key: that tells them apart")
 }
 
 // apply appends the rows that come, whose query may read the table, and then retires and deletes those that go.

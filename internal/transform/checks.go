@@ -113,33 +113,48 @@ func (w *work) judge(ctx context.Context, rows string, report api.Reporter) (rej
 	if len(w.Checks) == 0 {
 		return 0, nil
 	}
+	err = w.tx.Each(ctx, "SELECT "+w.verdicts(diff.Label)+" FROM "+rows, func(row *duck.Rows) error {
+		rejected, err = w.sentence(row, report)
+		return err
+	})
+	return rejected, err
+}
+
+// verdicts returns the aggregates that count the rejected rows, and for each check count those that fail it and name one.
+func (w *work) verdicts(label func(columns []string) string) string {
 	naming := w.schema.Key
 	if len(naming) == 0 {
 		naming = w.schema.Names()[:min(len(w.schema.Columns), 8)]
 	}
-	list := []string{"count(*) FILTER (" + w.rejection() + ")"}
+	list := []string{"count(*) FILTER (WHERE " + w.rejection() + ")"}
 	for i := range w.Checks {
-		list = append(list, fmt.Sprintf("count(*) FILTER (%s), min(CASE WHEN %[1]s THEN %s END)", fails(i), diff.Label(naming)))
+		list = append(list, fmt.Sprintf("count(*) FILTER (WHERE %s), min(CASE WHEN %[1]s THEN %s END)", fails(i), label(naming)))
 	}
-	err = w.tx.Each(ctx, "SELECT "+strings.Join(list, ", ")+" FROM "+rows, func(row *duck.Rows) error {
-		rejected = row.Int(0)
-		for i, check := range w.Checks {
-			if row.Int(2*i+1) == 0 {
-				continue
-			}
-			finding := fmt.Sprintf("the check %q fails for %s, such as the one with %s", label(check), render.Count(row.Int(2*i+1), "row"), row.Text(2*i+2))
-			switch check.Action {
-			case project.Warn:
-				report.Logf(api.Warning, "%s", finding)
-			case project.Reject:
-				report.Logf(api.Warning, "%s; see %s", finding, w.rejected().Name)
-			default:
-				return fault.At(check.Assert.At.String(), fault.New("%s", finding).Fix("correct the data, or set action: to warn or reject"))
-			}
+	return strings.Join(list, ", ")
+}
+
+type values interface {
+	Int(column int) int64
+	Text(column int) string
+}
+
+// sentence does what the checks say to the row of verdicts.
+func (w *work) sentence(row values, report api.Reporter) (rejected int64, err error) {
+	for i, check := range w.Checks {
+		if row.Int(2*i+1) == 0 {
+			continue
 		}
-		return nil
-	})
-	return rejected, err
+		finding := fmt.Sprintf("the check %q fails for %s, such as the one with %s", label(check), render.Count(row.Int(2*i+1), "row"), row.Text(2*i+2))
+		switch check.Action {
+		case project.Warn:
+			report.Logf(api.Warning, "%s", finding)
+		case project.Reject:
+			report.Logf(api.Warning, "%s; see %s", finding, w.rejected().Name)
+		default:
+			return row.Int(0), fault.At(check.Assert.At.String(), fault.New("%s", finding).Fix("correct the data, or set action: to warn or reject"))
+		}
+	}
+	return row.Int(0), nil
 }
 
 // rejection is the condition that a row goes to T_Rejected.
@@ -160,13 +175,18 @@ func (w *work) acceptedRows(rows string) string {
 
 // rejectedRows returns the query of the others, for a table of rejectedSchema.
 func (w *work) rejectedRows(rows string) string {
+	return fmt.Sprintf("SELECT %s, %s FROM %s WHERE %s", ident.QuoteList(w.schema.Names()), w.rejecters(ident.Literal), rows, w.rejection())
+}
+
+// rejecters is the expression that names the checks which reject a row.
+func (w *work) rejecters(literal func(string) string) string {
 	var labels []string
 	for i, check := range w.Checks {
 		if check.Action == project.Reject {
-			labels = append(labels, fmt.Sprintf("CASE WHEN %s THEN %s END", fails(i), ident.Literal(label(check))))
+			labels = append(labels, fmt.Sprintf("CASE WHEN %s THEN %s END", fails(i), literal(label(check))))
 		}
 	}
-	return fmt.Sprintf("SELECT %s, concat_ws('; ', %s) FROM %s WHERE %s", ident.QuoteList(w.schema.Names()), strings.Join(labels, ", "), rows, w.rejection())
+	return "concat_ws('; ', " + strings.Join(labels, ", ") + ")"
 }
 
 // rejectedSchema has no key, since a row may be rejected for having none.

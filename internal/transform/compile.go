@@ -50,8 +50,8 @@ type work struct {
 	whyWhole string
 }
 
-// open finds what a flow reads. That is enough to tell whether anything has changed.
-func (r *Runner) open(ctx context.Context, tx *store.Tx, job Job) (w *work, err error) {
+// begin finds what the last run has left.
+func (r *Runner) begin(ctx context.Context, tx *store.Tx, job Job) (w *work, err error) {
 	w = &work{runner: r, job: job, tx: tx}
 	if w.flow, err = flowOf(job.Object); err != nil {
 		return nil, err
@@ -66,6 +66,14 @@ func (r *Runner) open(ctx context.Context, tx *store.Tx, job Job) (w *work, err 
 	}
 	w.params = duck.Named(params)
 	w.catalog = query.NewCatalog(job.Project, tx).WithParameters(params)
+	return w, nil
+}
+
+// open finds what a flow reads. That is enough to tell whether anything has changed.
+func (r *Runner) open(ctx context.Context, tx *store.Tx, job Job) (w *work, err error) {
+	if w, err = r.begin(ctx, tx, job); err != nil {
+		return nil, err
+	}
 	if w.bound, err = w.bind(ctx); err != nil {
 		return nil, err
 	}
@@ -73,17 +81,22 @@ func (r *Runner) open(ctx context.Context, tx *store.Tx, job Job) (w *work, err 
 	if err := w.bindChecks(ctx, w.catalog); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(w.sources, func(s query.Source) bool { return slices.ContainsFunc(w.writes(), s.Name.Is) }) {
-		return nil, w.at(fault.Invalidf("there is a cycle: %s reads %s, which it writes", w.Name, w.Target).Fix("give the flow another target"))
-	}
 	if w.sql, err = sqlast.Print(ctx, tx.Conn, w.tree); err != nil {
 		return nil, w.bound.Explain(err)
 	}
-	w.next = state{Parameters: params, Fingerprint: w.fingerprint(), Accumulated: w.accumulates()}
+	return w, w.settle()
+}
+
+// settle begins the state that the run will leave, once its query and sources are known.
+func (w *work) settle() error {
+	if slices.ContainsFunc(w.sources, func(s query.Source) bool { return slices.ContainsFunc(w.writes(), s.Name.Is) }) {
+		return w.at(fault.Invalidf("there is a cycle: %s reads %s, which it writes", w.Name, w.Target).Fix("give the flow another target"))
+	}
+	w.next = state{Parameters: project.Parameters(w.params), Fingerprint: w.fingerprint(), Accumulated: w.accumulates()}
 	if w.next.Fingerprint == w.last.Fingerprint {
 		w.next.Functions, w.next.Restless, w.next.History = w.last.Functions, w.last.Restless, w.last.History
 	}
-	return w, nil
+	return nil
 }
 
 // at places an error at the flow's definition.
@@ -217,9 +230,13 @@ func (w *work) restless() string {
 		}
 	}
 	if what := w.next.Functions.Impurity(w.tree); what != "" {
-		return "the query uses " + strings.TrimPrefix(what, "hana_") + ", which can change while its sources do not"
+		return whyRestless(strings.TrimPrefix(what, "hana_"))
 	}
 	return ""
+}
+
+func whyRestless(what string) string {
+	return "the query uses " + what + ", which can change while its sources do not"
 }
 
 func (w *work) chooseKey(inferred []string) error {

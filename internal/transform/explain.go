@@ -36,14 +36,8 @@ func (w *work) explain(ctx context.Context, whole string, analyze bool) (api.Exp
 	if err != nil {
 		return api.Explanation{}, err
 	}
-	e := api.Explanation{
-		Name: w.Name.String(), Target: w.Target.String(), Strategy: d.strategy, Reason: d.reason, SQL: d.rows,
-		Key: append([]string{}, w.schema.Key...), KeyInferred: len(w.Key) == 0 && len(w.schema.Key) > 0, Sources: []string{},
-	}
+	e := w.explanation(d)
 	e.Incremental, e.Method = w.method()
-	for _, source := range w.sources {
-		e.Sources = append(e.Sources, source.Name.Suffixed(source.Suffix).String())
-	}
 	if d.affected != nil {
 		for _, step := range d.affected.Steps() {
 			e.Steps = append(e.Steps, api.Step{SQL: indent(step.SQL), Rows: step.Rows, DurationMS: step.Took.Milliseconds()})
@@ -59,6 +53,17 @@ func (w *work) explain(ctx context.Context, whole string, analyze bool) (api.Exp
 	return e, err
 }
 
+func (w *work) explanation(d decision) api.Explanation {
+	e := api.Explanation{
+		Name: w.Name.String(), Target: w.Target.String(), Strategy: d.strategy, Reason: d.reason, SQL: d.rows,
+		Key: append([]string{}, w.schema.Key...), KeyInferred: len(w.Key) == 0 && len(w.schema.Key) > 0, Sources: []string{},
+	}
+	for _, source := range w.sources {
+		e.Sources = append(e.Sources, source.Name.Suffixed(source.Suffix).String())
+	}
+	return e
+}
+
 // method says whether, and how, a change in a source is followed.
 func (w *work) method() (incremental bool, how string) {
 	switch {
@@ -71,7 +76,11 @@ func (w *work) method() (incremental bool, how string) {
 	case len(w.scope()) == 0:
 		return true, "a change that passes the query's filters and joins takes the whole query, because no column of the result tells which rows it touches"
 	}
-	return true, "a change is followed to the values of (" + strings.Join(w.scope(), ", ") + ") that it touches, and only the rows with those are recomputed"
+	return true, followedTo(w.scope())
+}
+
+func followedTo(scope []string) string {
+	return "a change is followed to the values of (" + strings.Join(scope, ", ") + ") that it touches, and only the rows with those are recomputed"
 }
 
 // indent lays out the SQL that incremental writes, in which a subquery's

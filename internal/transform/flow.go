@@ -61,6 +61,8 @@ type state struct {
 	Restless string `json:"restless,omitempty"`
 	// Version is the target's. Another means that something else, such as a delete_rows task, has written it.
 	Version int64 `json:"version"`
+	// Rejected is that of the rejected rows of a flow on Spark, which are committed apart.
+	Rejected int64 `json:"rejected,omitempty"`
 	// Accumulated is set if the target may hold rows that the query no longer gives.
 	Accumulated bool `json:"accumulated,omitempty"`
 	// Reload is set if the next run is to be a full one.

@@ -73,12 +73,7 @@ func (w *work) run(ctx context.Context, whole string, report api.Reporter) error
 	if err != nil {
 		return err
 	}
-	var outcome api.TransformationRun
-	if w.object.Kind() != project.KindDataFlow {
-		outcome = api.TransformationRun{Strategy: d.strategy, Reason: d.reason}
-		report.Update(func(run *api.Run) { run.TransformationRun = outcome })
-		report.Logf(api.Info, "%s: %s", d.strategy, d.reason)
-	}
+	outcome := w.announce(d, report)
 	if d.strategy == api.Unchanged {
 		return nil
 	}
@@ -100,6 +95,15 @@ func (w *work) run(ctx context.Context, whole string, report api.Reporter) error
 		report.Update(func(run *api.Run) { run.Rows, run.TransformationRun = rows, outcome })
 	}
 	return err
+}
+
+func (w *work) announce(d decision, report api.Reporter) (outcome api.TransformationRun) {
+	if w.object.Kind() != project.KindDataFlow {
+		outcome = api.TransformationRun{Strategy: d.strategy, Reason: d.reason}
+		report.Update(func(run *api.Run) { run.TransformationRun = outcome })
+		report.Logf(api.Info, "%s: %s", d.strategy, d.reason)
+	}
+	return outcome
 }
 
 func (w *work) commit(ctx context.Context) error {

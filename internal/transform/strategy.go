@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,22 +66,49 @@ func (w *work) decide(ctx context.Context, whole string) (decision, error) {
 	if whole == "" {
 		whole = w.whyStartOver()
 	}
-	if whole == "" && w.next.Restless == "" && !slices.ContainsFunc(w.target.Reads, w.moved) {
-		return decision{strategy: api.Unchanged, reason: "no source has changed since the last run"}, nil
+	if whole == "" && w.unchanged() {
+		return unchanged, nil
 	}
 	if err := w.compile(ctx); err != nil {
 		return decision{}, err
 	}
-	if whole == "" {
-		whole = w.whyWhole
-	}
-	if whole == "" && !w.schema.Equal(w.target.Schema) {
-		whole = "the columns or the key of the result have changed"
-	}
-	if whole != "" {
+	if whole = w.whyNotFollow(whole); whole != "" {
 		return w.full(whole, nil), nil
 	}
 	return w.follow(ctx)
+}
+
+var unchanged = decision{strategy: api.Unchanged, reason: "no source has changed since the last run"}
+
+func (w *work) unchanged() bool {
+	return w.next.Restless == "" && !slices.ContainsFunc(w.target.Reads, w.moved)
+}
+
+// whyNotFollow returns a reason for a full run: the one given, or else one that compiling has shown, or "".
+func (w *work) whyNotFollow(whole string) string {
+	if whole = cmp.Or(whole, w.whyWhole); whole == "" && !w.schema.Equal(w.target.Schema) {
+		return "the columns or the key of the result have changed"
+	}
+	return whole
+}
+
+func writtenByOthers(table ident.Name) string {
+	return table.Name + " has been written by something else"
+}
+
+// How the reason for a full run goes on, after saying what has changed.
+const (
+	tooLarge = ", which is too large a share to follow"
+	tooFar   = ", which reaches too much of the result to recompute it in parts"
+)
+
+// tooMuch takes the number of changed rows of each source.
+func (w *work) tooMuch(changed map[string]int64) bool {
+	var sum int64
+	for _, n := range changed {
+		sum += n
+	}
+	return sum > fewChanges && float64(sum) > mostChanged*float64(w.sourceRows())
 }
 
 func (w *work) full(reason string, changed map[string]int64) decision {
@@ -103,7 +131,7 @@ func (w *work) whyStartOver() string {
 	case w.last.Fingerprint != w.next.Fingerprint:
 		return "the query or its settings have changed"
 	case w.last.Version != w.target.Version:
-		return w.Target.Name + " has been written by something else"
+		return writtenByOthers(w.Target)
 	case w.Rejects() && w.tx.Table(w.rejected()) == nil:
 		return w.rejected().Name + " is gone"
 	}
@@ -165,13 +193,9 @@ func (w *work) follow(ctx context.Context) (decision, error) {
 	if err != nil {
 		return d, err
 	}
-	changed, total := int64(0), w.sourceRows()
-	for _, n := range d.changed {
-		changed += n
-	}
-	news := describeChanges(d.changed)
-	if changed > fewChanges && float64(changed) > mostChanged*float64(total) {
-		return w.full(news+", which is too large a share to follow", nil), nil
+	news, total := describeChanges(d.changed), w.sourceRows()
+	if w.tooMuch(d.changed) {
+		return w.full(news+tooLarge, nil), nil
 	}
 	if w.next.History.warnsOff(d.changed) {
 		return w.full(news+", and following a change of that size was no faster before", nil), nil
@@ -185,7 +209,7 @@ func (w *work) follow(ctx context.Context) (decision, error) {
 		d.rows, err = d.affected.Rows()
 	}
 	if errors.Is(err, incremental.ErrTooMuch) {
-		return w.full(news+", which reaches too much of the result to recompute it in parts", d.changed), nil
+		return w.full(news+tooFar, d.changed), nil
 	} else if err != nil {
 		return d, w.stumbled(err)
 	}

@@ -69,8 +69,8 @@ func (w *work) compare(ctx context.Context) ([]api.Comparison, error) {
 	if err := w.compile(ctx); err != nil {
 		return nil, err
 	}
-	if !w.schema.Equal(w.target.Schema) {
-		return nil, fault.New("the query has other columns, or another key, than %s", w.Target).Fix("run %s", w.Name.Name)
+	if err := w.refuseOtherColumns(); err != nil {
+		return nil, err
 	}
 	d := w.full("", nil)
 	rows, _, err := w.tx.Temporary(ctx, w.writable(d.rows), w.params)
@@ -87,6 +87,13 @@ func (w *work) compare(ctx context.Context) ([]api.Comparison, error) {
 		comparisons = append(comparisons, comparison)
 	}
 	return comparisons, err
+}
+
+func (w *work) refuseOtherColumns() error {
+	if !w.schema.Equal(w.target.Schema) {
+		return fault.New("the query has other columns, or another key, than %s", w.Target).Fix("run %s", w.Name.Name)
+	}
+	return nil
 }
 
 // caveat says why a difference need not be a fault, or what was not compared.

@@ -27,7 +27,7 @@ func (w *work) write(ctx context.Context, d decision, report api.Reporter) (rows
 	} else if draft := w.draft(); draft != nil && w.target == nil && !query.IsOpen(w.tx, w.Target) {
 		return w.adopt(ctx, draft)
 	}
-	filled := w.target != nil && w.target.Rows > 0
+	before := w.targetRows()
 	if w.target, err = w.prepare(ctx, w.Target, w.schema); err != nil {
 		return rows, err
 	}
@@ -45,13 +45,25 @@ func (w *work) write(ctx context.Context, d decision, report api.Reporter) (rows
 	if rows.Read = result.rows; result.table == "" {
 		rows.Read = w.target.Rows
 	}
-	if filled && w.target.Rows == 0 && !w.delta() && !w.AllowEmpty {
-		return rows, w.at(fault.New("the query gives no rows, and would empty %s", w.Target.Name).Fix("set allow_empty: true if that is right"))
-	}
-	if w.Rejects() {
+	if err = w.refuseEmptying(before, w.target.Rows); err == nil && w.Rejects() {
 		err = w.writeRejected(ctx, d, result)
 	}
 	return rows, err
+}
+
+// refuseEmptying takes how many rows the target has before and after a run.
+func (w *work) refuseEmptying(before, after int64) error {
+	if before > 0 && after == 0 && !w.delta() && !w.AllowEmpty {
+		return w.at(fault.New("the query gives no rows, and would empty %s", w.Target.Name).Fix("set allow_empty: true if that is right"))
+	}
+	return nil
+}
+
+func (w *work) targetRows() int64 {
+	if w.target == nil {
+		return 0
+	}
+	return w.target.Rows
 }
 
 // result is the rows that a run has computed, or the query that will.
