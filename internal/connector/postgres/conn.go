@@ -18,10 +18,12 @@ type conn struct {
 	socket  *socket
 	release func()
 	used    time.Time
+	// replication is set if it takes only simple queries.
+	replication bool
 }
 
 func (s *source) dial(ctx context.Context, replication bool) (*conn, error) {
-	c, config := &conn{}, s.config.Copy()
+	c, config := &conn{replication: replication}, s.config.Copy()
 	if replication {
 		config.RuntimeParams["replication"] = "database"
 	}

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"weir/internal/change"
 	"weir/internal/connector"
 	"weir/internal/connector/sqldb"
@@ -20,14 +23,13 @@ var (
 	errMalformed = fault.New("PostgreSQL sent a message that can't be read").Fix("check that nothing between weir and the server rewrites its protocol")
 )
 
-// copier decodes a binary COPY into batches. The server sends each row as one message, which is one Write.
+// copier decodes rows into batches.
 type copier struct {
 	fields []field
 	batch  *change.Batch
 	// full hands the batch on.
-	full    func() error
-	started bool
-	err     error
+	full func() error
+	err  error
 }
 
 // misfit is a row, as its values, with one that its column can't hold.
@@ -38,59 +40,79 @@ type misfit struct {
 
 func (*misfit) Error() string { return "a value does not fit its column" }
 
-func (c *copier) Write(row []byte) (int, error) {
-	if c.err = c.decode(row); c.err == nil && c.batch.Full() {
+// add reports whether the copier can go on.
+func (c *copier) add(values [][]byte) bool {
+	if c.err = c.decode(values); c.err == nil && c.batch.Full() {
 		c.err = c.full()
 	}
-	return len(row), c.err
+	return c.err == nil
 }
 
-func (c *copier) decode(row []byte) error {
-	if !c.started {
-		if row, c.started = bytes.CutPrefix(row, copyHeader); !c.started {
-			return errMalformed
-		}
-	}
-	if len(row) == 0 || string(row) == "\xff\xff" {
-		return nil
-	}
-	if len(row) < 2 || int(be.Uint16(row)) != len(c.fields) {
+func (c *copier) decode(values [][]byte) error {
+	if len(values) != len(c.fields) {
 		return errMalformed
 	}
-	rest, vectors := row[2:], c.batch.Vectors[:len(c.fields)]
-	for i := range vectors {
-		if len(rest) < 4 {
-			return errMalformed
+	for i, value := range values {
+		if v := &c.batch.Vectors[i]; value == nil {
+			v.AppendNull()
+		} else if !c.fields[i].binary(v, value) {
+			kept := make([][]byte, len(values))
+			for j := range values {
+				kept[j] = slices.Clone(values[j])
+			}
+			return &misfit{kept, i}
 		}
-		size := int(int32(be.Uint32(rest)))
-		rest = rest[4:]
-		switch {
-		case size < 0:
-			vectors[i].AppendNull()
-		case size > len(rest):
-			return errMalformed
-		case c.fields[i].binary(&vectors[i], rest[:size]):
-			rest = rest[size:]
-		default:
-			return &misfit{values(row[2:], len(c.fields)), i}
-		}
-	}
-	if len(rest) > 0 {
-		return errMalformed
 	}
 	return nil
 }
 
-// values splits a row into copies of its values.
-func values(row []byte, n int) [][]byte {
-	values := make([][]byte, n)
-	for i := 0; i < n && len(row) >= 4; i++ {
-		size := int(int32(be.Uint32(row)))
-		if row = row[4:]; size >= 0 && size <= len(row) {
-			values[i], row = slices.Clone(row[:size]), row[size:]
+// selectInto asks for texts as text, which is the same bytes as their binary form and spares the server a fifth of its work.
+func (c *conn) selectInto(ctx context.Context, into *copier, query string) error {
+	formats := make([]int16, len(into.fields))
+	for i, f := range into.fields {
+		if f.arrives != change.Varchar {
+			formats[i] = pgtype.BinaryFormatCode
 		}
 	}
-	return values
+	rows := c.ExecParams(ctx, query, nil, nil, nil, formats)
+	for rows.NextRow() {
+		if !into.add(rows.Values()) {
+			_ = c.socket.Close() // Or all the other rows would be read.
+			break
+		}
+	}
+	_, err := rows.Close()
+	return err
+}
+
+// copyInto is for a replication connection, on which a query can't choose its formats.
+func (c *conn) copyInto(ctx context.Context, into *copier, query string) error {
+	_, err := c.CopyTo(ctx, &copyRows{take: into.add}, "copy ("+query+") to stdout (format binary)")
+	return err
+}
+
+// copyRows splits a binary COPY into values. The server sends each row as one message, which is one Write.
+type copyRows struct {
+	take    func(values [][]byte) bool
+	row     pgproto3.DataRow
+	started bool
+}
+
+func (c *copyRows) Write(message []byte) (int, error) {
+	row := message
+	if !c.started {
+		row, c.started = bytes.TrimPrefix(row, copyHeader), true
+	}
+	if len(row) == 0 || string(row) == "\xff\xff" {
+		return len(message), nil
+	}
+	if c.row.Decode(row) != nil {
+		c.row.Values = nil // which no taker accepts
+	}
+	if !c.take(c.row.Values) {
+		return 0, errMalformed
+	}
+	return len(message), nil
 }
 
 // copy emits the rows of a table that meet a condition. Pass its error through source.nameMisfit.
@@ -110,8 +132,11 @@ func (c *conn) copyQuery(ctx context.Context, table connector.Table, query sqldb
 	for i, f := range into.fields {
 		selected[i] = f.selected(query.Values[i])
 	}
-	_, err := c.CopyTo(ctx, into, fmt.Sprintf("copy (select %s from %s) to stdout (format binary)", strings.Join(selected, ", "), query.From+query.Order))
-	switch err = c.explain(ctx, err); {
+	read := c.selectInto
+	if c.replication {
+		read = c.copyInto
+	}
+	switch err := c.explain(ctx, read(ctx, into, fmt.Sprintf("select %s from %s", strings.Join(selected, ", "), query.From+query.Order))); {
 	case into.err != nil:
 		return into.err
 	case hasCode(err, "42501") && !table.View:

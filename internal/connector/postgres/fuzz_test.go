@@ -41,7 +41,7 @@ func FuzzCopyGivesWholeRowsOrAnError(f *testing.F) {
 	f.Fuzz(func(t *testing.T, n uint8, row []byte) {
 		table := tableOf(n)
 		c := &copier{fields: fieldsOf(table), batch: change.NewBatch(table.Schema().Columns)}
-		if _, err := c.Write(slices.Concat(copyHeader, row)); err == nil {
+		if _, err := (&copyRows{take: c.add}).Write(slices.Concat(copyHeader, row)); err == nil {
 			checkSquare(t, c.batch)
 		}
 	})

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 
@@ -31,15 +30,23 @@ func (s *stream) worthPeeking() bool {
 func (s *stream) peek(ctx context.Context, slot, publication string) error {
 	s.socket.paced.Store(true)
 	defer s.socket.paced.Store(false)
-	into := &peeker{stream: s}
+	var failure error
+	into := &copyRows{take: func(values [][]byte) bool {
+		if len(values) != 1 {
+			failure = errMalformed
+		} else if len(values[0]) > 0 && s.reached < s.request.Until {
+			failure = s.message(values[0])
+		}
+		return failure == nil
+	}}
 	_, err := s.CopyTo(ctx, into, fmt.Sprintf(
 		"copy (select data from pg_logical_slot_peek_binary_changes(%s, '%s', null, 'proto_version', '1', 'publication_names', %s)) to stdout (format binary)",
 		ident.Literal(slot), pglogrepl.LSN(s.request.Until), ident.Literal(ident.Quote(publication))))
 	// A query also decodes what the flow is past, for which the publication may have been missing.
 	const diskFull, overLimit, denied = "53100", "53400", "42501"
 	switch err = s.explain(ctx, err); {
-	case into.err != nil:
-		return into.err
+	case failure != nil:
+		return failure
 	case !into.started && (hasCode(err, diskFull) || hasCode(err, overLimit) || hasCode(err, denied) || hasCode(err, undefinedObject)):
 		return nil
 	case err != nil:
@@ -47,23 +54,4 @@ func (s *stream) peek(ctx context.Context, slot, publication string) error {
 	}
 	s.reached = max(s.reached, s.request.Until)
 	return nil
-}
-
-// peeker takes the rows of a binary COPY whose one column is a message of the log.
-type peeker struct {
-	*stream
-	started bool
-	err     error
-}
-
-func (p *peeker) Write(row []byte) (int, error) {
-	const prefix = 6 // the number of columns, and the value's length
-	size := len(row)
-	if !p.started {
-		row, p.started = bytes.TrimPrefix(row, copyHeader), true
-	}
-	if len(row) > prefix && p.reached < p.request.Until {
-		p.err = p.message(row[prefix:])
-	}
-	return size, p.err
 }

@@ -24,7 +24,7 @@ const (
 // decoder appends a value to a vector, or reports that it can't do so exactly.
 type decoder func(v *change.Vector, value []byte) bool
 
-// codec reads one type. COPY sends values in binary, which is fastest; the log
+// codec reads one type. A load takes values in binary, which is fastest; the log
 // sends text, the only form in which every extension's type can be read.
 type codec struct {
 	arrives      change.Type
@@ -83,7 +83,7 @@ func typeOf(a attribute, moneyScale int) (t change.Type, elastic bool) {
 // field is how one column is read.
 type field struct {
 	codec
-	// selected makes a value's expression in COPY, and sent is the type of that.
+	// selected makes a value's expression in a query, and sent is the type of that.
 	selected func(value string) string
 	sent     uint32
 }
