@@ -46,9 +46,6 @@ func (p *Project) Start(args ...string) *Process {
 	return process
 }
 
-// PID returns its process id.
-func (p *Process) PID() int { return p.cmd.Process.Pid }
-
 // Output returns what it has printed so far: stdout, then stderr.
 func (p *Process) Output() string { return p.stdout.String() + p.stderr.String() }
 

@@ -7,7 +7,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"weir/internal/api"
@@ -34,7 +33,7 @@ one moment, into a new folder. Flows go on meanwhile. The project's files and .e
 				return err
 			}
 			return a.print(made, func(w io.Writer) {
-				fmt.Fprintf(w, "Backed up %s to %s.\n", humanize.Bytes(uint64(made.Bytes)), made.Dir)
+				fmt.Fprintf(w, "Backed up %s to %s.\n", size(made.Bytes), made.Dir)
 			})
 		},
 	}

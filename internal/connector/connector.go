@@ -122,6 +122,17 @@ func (t Table) Schema() change.Schema {
 // Emit takes a batch, which the caller may reuse once Emit has returned.
 type Emit = func(*change.Batch) error
 
+// Picking returns an Emit that passes on only the columns at some places, in their order.
+func Picking(places []int, emit Emit) Emit {
+	picked := &change.Batch{Vectors: make([]change.Vector, len(places))}
+	return func(batch *change.Batch) error {
+		for i, place := range places {
+			picked.Vectors[i] = batch.Vectors[place]
+		}
+		return emit(picked)
+	}
+}
+
 // Snapshot reads tables as they all were at one moment. Its methods may be
 // called concurrently.
 type Snapshot interface {

@@ -64,7 +64,7 @@ func (w *work) checkStep(ctx context.Context, tx *store.Tx, s *steps.Step, offli
 			return err
 		}
 		o.Close()
-		w.inputs[steps.ObjectName(s)] = input{what: sourceOf(s), rows: fixed(noRows(o.table.Schema().Columns), o.table.Schema())}
+		w.inputs[steps.ObjectName(s)] = input{what: sourceOf(s), rows: fixed(duck.NoRows(o.table.Schema().Columns), o.table.Schema())}
 	}
 	if q := w.graph.Argument(s); w.knows(q) {
 		if _, err := w.bind(ctx, tx, q); err != nil {
@@ -87,7 +87,7 @@ func (w *work) declare(ctx context.Context, tx *store.Tx, s *steps.Step, otherwi
 		columns = storable(otherwise)
 	}
 	if len(columns) > 0 {
-		w.inputs[steps.ResultName(s)] = input{what: "Python", rows: fixed(noRows(columns), change.Schema{Columns: columns})}
+		w.inputs[steps.ResultName(s)] = input{what: "Python", rows: fixed(duck.NoRows(columns), change.Schema{Columns: columns})}
 	}
 	return err
 }

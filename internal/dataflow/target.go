@@ -2,15 +2,12 @@ package dataflow
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 
 	"weir/internal/api"
 	"weir/internal/change"
 	"weir/internal/connector"
 	"weir/internal/diff"
-	"weir/internal/duck"
 	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/project"
@@ -103,42 +100,38 @@ func (w *work) send(ctx context.Context, tx *store.Tx, flow *project.DataFlow) (
 	return rows, err
 }
 
-// openTarget is an open table with the result that is written to it.
+// openTarget is a result that is written to an open table.
 type openTarget struct {
-	*project.DataFlow
-	table string
-	// all are the table's columns, and filled those that the result has.
-	all, filled change.Schema
-	result      transform.Result
+	result transform.Result
+	// filled are the table's columns that the result has.
+	filled change.Schema
 }
 
 // bindOpen holds a flow's result against its open table, whose primary key is the flow's unless that names one.
 func (w *work) bindOpen(ctx context.Context, tx *store.Tx, flow *project.DataFlow) (t openTarget, err error) {
 	name := flow.Target.Table
-	t = openTarget{DataFlow: flow, table: duck.Catalog + "." + name.SQL()}
 	if err := query.DeployOpen(ctx, tx, w.job.Project.Table(name)); err != nil {
 		return t, err
 	}
-	if t.all.Columns, err = tx.Describe(ctx, "from "+t.table); err != nil {
+	all, err := query.OpenSchema(ctx, tx, name)
+	if err != nil {
 		return t, err
 	}
 	job := w.job
 	if flow.Write == project.Upsert || flow.Write == project.Delete {
-		if job.Staged.Key, err = tx.Texts(ctx, "select column_name from (describe "+t.table+") where key = 'PRI'"); err != nil {
-			return t, err
-		}
+		job.Staged.Key = all.Key
 	}
 	if t.result, err = w.transformer.Result(ctx, tx, job); err != nil {
 		return t, err
 	}
 	t.filled.Key = t.result.Key
 	for _, c := range written(flow, t.result.Schema).Columns {
-		i := t.all.Index(c.Name)
+		i := all.Index(c.Name)
 		if i < 0 {
 			return t, fault.At(flow.At.String(), fault.Invalidf("%s has no column %s", name.Name, c.Name).
-				Fix("%s", ident.Suggest(c.Name, t.all.Names(), "leave it out in a select step, or add it to the table")))
+				Fix("%s", ident.Suggest(c.Name, all.Names(), "leave it out in a select step, or add it to the table")))
 		}
-		t.filled.Columns = append(t.filled.Columns, t.all.Columns[i])
+		t.filled.Columns = append(t.filled.Columns, all.Columns[i])
 	}
 	return t, nil
 }
@@ -157,45 +150,10 @@ func (w *work) writeOpen(ctx context.Context, tx *store.Tx, flow *project.DataFl
 		list[i] = converted(c, t.filled.Columns[i], "round or cast it in a select step, or widen the column")
 	}
 	if relation, rows.Read, err = tx.Temporary(ctx, "select "+strings.Join(list, ", ")+" from "+relation); err == nil {
-		rows.Counts, err = t.apply(ctx, tx, relation, rows.Read)
+		rows.Counts, err = query.WriteOpen(ctx, tx, flow.Target.Table, flow.Write, relation, t.filled)
+	}
+	if flow.Write == project.Replace && rows.Deleted > 0 && rows.Read == 0 && !flow.AllowEmpty {
+		err = fault.New("the steps give no rows, and would empty it").Fix("set allow_empty: true if that is right")
 	}
 	return rows, fault.At(flow.Target.Table.String(), query.Plain(err))
-}
-
-// apply writes a relation of n rows with the filled columns.
-func (t openTarget) apply(ctx context.Context, tx *store.Tx, relation string, n int64) (counts change.Counts, err error) {
-	match := diff.Match("t", "r", t.filled.Key)
-	switch t.Write {
-	case project.Delete:
-		counts.Deleted, err = tx.Exec(ctx, fmt.Sprintf("delete from %s t using %s r where %s", t.table, relation, match))
-		return counts, err
-	case project.Replace:
-		if counts.Deleted, err = tx.Exec(ctx, "delete from "+t.table); counts.Deleted > 0 && n == 0 && !t.AllowEmpty {
-			return counts, fault.New("the steps give no rows, and would empty it").Fix("set allow_empty: true if that is right")
-		}
-	case project.Upsert:
-		counts.Updated, err = t.update(ctx, tx, relation, match)
-		relation = fmt.Sprintf("%s r anti join %s t on %s", relation, t.table, match)
-	default:
-	}
-	if err == nil {
-		counts.Inserted, err = tx.Exec(ctx, "insert into "+t.table+" by name select * from "+relation)
-	}
-	return counts, err
-}
-
-// update replaces the rows that differ, as the store never runs UPDATE. They keep the columns that the result lacks.
-func (t openTarget) update(ctx context.Context, tx *store.Tx, relation, match string) (int64, error) {
-	list := make([]string, len(t.all.Columns))
-	for i, c := range t.all.Columns {
-		if list[i] = "t." + ident.Quote(c.Name); slices.Contains(t.filled.Columns, c) {
-			list[i] = "r." + ident.Quote(c.Name)
-		}
-	}
-	changed, n, err := tx.Temporary(ctx, fmt.Sprintf("select t.rowid as %s, %s from %s t join %s r on %s where not (%s)",
-		diff.Row, strings.Join(list, ", "), t.table, relation, match, diff.Same("t", "r", t.filled.Columns)))
-	if err != nil || n == 0 {
-		return 0, err
-	}
-	return n, tx.Script(ctx, fmt.Sprintf("delete from %[1]s where rowid in (select %[2]s from %[3]s); insert into %[1]s select * exclude (%[2]s) from %[3]s", t.table, diff.Row, changed))
 }

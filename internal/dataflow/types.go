@@ -7,6 +7,7 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/diff"
+	"weir/internal/duck"
 	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/python"
@@ -20,7 +21,7 @@ func (c *call) result() (input, []change.Column, error) {
 	}
 	stored := storable(columns)
 	in := input{what: "Python"}
-	queries := []string{noRows(stored)}
+	queries := []string{duck.NoRows(stored)}
 	for _, p := range c.parts {
 		list := make([]string, len(stored))
 		for i, column := range stored {
@@ -111,13 +112,4 @@ func converted(from, to change.Column, remedy string) string {
 			ident.Literal("column "+from.Name+" has the value "), ident.Literal(fmt.Sprintf(", which %s can't hold exactly; %s", to.Type, remedy)))
 	}
 	return value + " as " + ident.Quote(to.Name)
-}
-
-// noRows returns a query with the given columns.
-func noRows(columns []change.Column) string {
-	list := make([]string, len(columns))
-	for i, c := range columns {
-		list[i] = "null::" + string(c.Type) + " as " + ident.Quote(c.Name)
-	}
-	return "(select " + strings.Join(list, ", ") + " limit 0)"
 }

@@ -53,6 +53,16 @@ func Open(ctx context.Context, path string, options Options) (*DB, error) {
 	return open(ctx, path, options.Statements())
 }
 
+// Scratch connects to an empty database in memory, which ends with the connection.
+func Scratch(ctx context.Context, options Options) (*Conn, error) {
+	db, err := Open(ctx, "", options)
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	return db.Connect(ctx)
+}
+
 // Reader opens a database in memory that reads only the files in the given
 // folders. Its queries run on their callers' threads. It is not for users' SQL.
 func Reader(ctx context.Context, folders []string, options Options) (*DB, error) {

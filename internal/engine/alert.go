@@ -31,8 +31,6 @@ type alerting struct {
 	alerts *alert.Alerts
 }
 
-func (*alerting) close() error { return nil }
-
 func (e *Engine) alerts() *alert.Alerts {
 	a := &e.alerting
 	a.once.Do(func() { a.alerts = alert.New(e.journal) })

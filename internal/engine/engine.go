@@ -130,11 +130,10 @@ func newEngine(options Options) *Engine {
 
 // Close gives the folder up. No call may be under way.
 func (e *Engine) Close() error {
-	err := e.alerting.close()
 	if e.opened != nil {
 		e.opened.Close()
 	}
-	err = errors.Join(err, e.journal.Close())
+	err := e.journal.Close()
 	if e.lock != nil {
 		err = errors.Join(err, e.lock.Unlock())
 	}

@@ -9,9 +9,7 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/backup"
-	"weir/internal/change"
 	"weir/internal/fault"
-	"weir/internal/ident"
 	"weir/internal/load"
 	"weir/internal/project"
 	"weir/internal/query"
@@ -61,19 +59,12 @@ func (e *Engine) undeclaredTables(ctx context.Context, p *project.Project) (tran
 			if p.Object(name) != nil {
 				continue
 			}
-			if tables[name.Key()], err = openSchema(ctx, tx, name); err != nil {
+			if tables[name.Key()], err = query.OpenSchema(ctx, tx, name); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-}
-
-func openSchema(ctx context.Context, tx *store.Tx, name ident.Name) (schema change.Schema, err error) {
-	if schema.Columns, err = tx.Describe(ctx, "from "+name.SQL()); err == nil {
-		schema.Key, err = tx.Texts(ctx, "select column_name from (describe "+name.SQL()+") where key = 'PRI'")
-	}
-	return schema, err
 }
 
 // Import implements api.Transport.

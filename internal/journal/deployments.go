@@ -47,10 +47,7 @@ func (j *Journal) Amend(definitions []byte) error {
 
 // Undeploy puts the deployment before the present one in force again.
 func (j *Journal) Undeploy() error {
-	return j.durably(func(tx *sql.Tx) error {
-		_, err := tx.Exec("delete from deployments where version = (select max(version) from deployments)")
-		return err
-	})
+	return j.change("delete from deployments where version = (select max(version) from deployments)")
 }
 
 func (j *Journal) durably(do func(*sql.Tx) error) error {

@@ -5,7 +5,6 @@ package lineage
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"weir/internal/api"
 	"weir/internal/fault"
@@ -179,11 +178,8 @@ func (g *Graph) adopt(table ident.Name, flows ...*project.ReplicationFlow) {
 // resolve returns the node behind a name in SQL.
 func (g *Graph) resolve(reference Reference) *Node {
 	name := reference.Name
-	for _, suffix := range []string{project.DeltaSuffix, project.HistorySuffix} {
-		if at := len(name.Name) - len(suffix); g.Node(reference.Name) == nil && at > 0 && strings.EqualFold(name.Name[at:], suffix) {
-			name.Name = name.Name[:at]
-			break
-		}
+	if g.Node(name) == nil {
+		name, _ = project.CutSuffix(name)
 	}
 	if n := g.Node(name); n == nil || isFlowTarget(n.Object) {
 		g.adopt(name, g.project.ReplicationFlows...)

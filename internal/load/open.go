@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"weir/internal/change"
 	"weir/internal/diff"
@@ -24,11 +25,13 @@ func (j *Job) prepareOpen(ctx context.Context, tx *store.Tx) (err error) {
 	if j.open = query.IsOpen(tx, j.name); !j.open {
 		return nil
 	}
-	if j.was.Columns, err = tx.Describe(ctx, j.name.SQL()); err != nil {
+	if j.was, err = query.OpenSchema(ctx, tx, j.name); err != nil {
 		return err
+	} else if len(declared.Key) > 0 {
+		j.was.Key = declared.Key
 	}
 	rows, err := tx.Int(ctx, "select count(*) from (from "+j.name.SQL()+" limit 1)")
-	j.was.Key, j.filled = declared.Key, rows > 0
+	j.filled = rows > 0
 	return err
 }
 
@@ -44,27 +47,21 @@ func impliedBy(table change.Schema) map[string]string {
 }
 
 func (j *Job) writeOpen(ctx context.Context, tx *store.Tx, draft *store.Table) (counts change.Counts, err error) {
-	rows := "(" + draft.Current() + ")"
-	for _, c := range draft.Columns {
-		if to := j.was.Columns[j.was.Index(c.Name)].Type; to != c.Type {
-			misfits, err := tx.Texts(ctx, fmt.Sprintf("select %s::varchar from %s where not %s limit 1", ident.Quote(c.Name), rows, diff.Fits(ident.Quote(c.Name), c.Type, to)))
-			if err != nil {
-				return counts, err
-			} else if len(misfits) > 0 {
-				return counts, fault.New("%s: column %s holds %.80q, which is no %s", j.Object, c.Name, misfits[0], to).Fix("correct it, or widen the column of %s", j.name)
-			}
+	rows, filled := "("+draft.Current()+")", change.Schema{Key: draft.Key}
+	list := make([]string, len(draft.Columns))
+	for i, c := range draft.Columns {
+		value, to := ident.Quote(c.Name), j.was.Columns[j.was.Index(c.Name)]
+		list[i], filled.Columns = fmt.Sprintf("%s::%s as %[1]s", value, to.Type), append(filled.Columns, to)
+		if to.Type == c.Type {
+			continue
+		}
+		misfits, err := tx.Texts(ctx, fmt.Sprintf("select %s::varchar from %s where not %s limit 1", value, rows, diff.Fits(value, c.Type, to.Type)))
+		if err != nil {
+			return counts, err
+		} else if len(misfits) > 0 {
+			return counts, fault.New("%s: column %s holds %.80q, which is no %s", j.Object, c.Name, misfits[0], to.Type).Fix("correct it, or widen the column of %s", j.name)
 		}
 	}
-	switch j.Write {
-	case project.Replace:
-		counts.Deleted, err = tx.Exec(ctx, "delete from "+j.name.SQL())
-	case project.Upsert:
-		counts.Updated, err = tx.Exec(ctx, fmt.Sprintf("delete from %s t using %s d where %s", j.name.SQL(), rows, diff.Match("t", "d", draft.Key)))
-	}
-	if err != nil {
-		return counts, err
-	}
-	counts.Inserted, err = tx.Exec(ctx, "insert into "+j.name.SQL()+" by name from "+rows)
-	counts.Inserted = max(0, counts.Inserted-counts.Updated)
-	return counts, fault.At(j.name.String(), err)
+	counts, err = query.WriteOpen(ctx, tx, j.name, j.Write, "(select "+strings.Join(list, ", ")+" from "+rows+")", filled)
+	return counts, fault.At(j.name.String(), query.Plain(err))
 }

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 	"maps"
-	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -102,19 +101,6 @@ func (s *Server) Run(ctx context.Context, database, statements string) (last [][
 		}
 	}
 	return last, rows.Err()
-}
-
-// Load runs a script with the server's own client.
-func (d *Database) Load(path string) {
-	d.T.Helper()
-	script, err := os.Open(path)
-	servertest.Require(d.T, err)
-	defer script.Close()
-	client := d.Server.Client(d.T.Context(), "mysql", "--default-character-set=utf8mb4", d.Name)
-	client.Stdin = script
-	if out, err := client.CombinedOutput(); err != nil {
-		d.T.Fatalf("%s: %v\n%s", path, err, out)
-	}
 }
 
 // Connect returns a connection that lasts until the test ends, such as to hold a transaction open.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os/exec"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -90,15 +89,6 @@ func (s *Server) Run(ctx context.Context, database, sql string) ([][]string, err
 		rows = append(rows, row)
 	}
 	return rows, nil
-}
-
-// Load runs a script with psql.
-func (d *Database) Load(path string) {
-	d.T.Helper()
-	psql := exec.CommandContext(d.T.Context(), d.Server.Program("psql"), "-Xq", "-v", "ON_ERROR_STOP=1", "-f", path, d.URL)
-	if out, err := psql.CombinedOutput(); err != nil {
-		d.T.Fatalf("psql -f %s: %v\n%s", path, err, out)
-	}
 }
 
 // Connect returns a connection that lasts until the test ends, such as to hold a transaction open.

@@ -68,6 +68,16 @@ const (
 	RejectedSuffix = "_Rejected"
 )
 
+// CutSuffix returns the table whose _Delta or _History a name would be, with that suffix, or else the name with none.
+func CutSuffix(name ident.Name) (table ident.Name, suffix string) {
+	for _, suffix := range []string{DeltaSuffix, HistorySuffix} {
+		if at := len(name.Name) - len(suffix); at > 0 && strings.EqualFold(name.Name[at:], suffix) {
+			return ident.Name{Space: name.Space, Name: name.Name[:at]}, suffix
+		}
+	}
+	return name, ""
+}
+
 // Targets returns the local tables that an object writes, as far as the files name them.
 func Targets(object Object) []ident.Name {
 	var targets []ident.Name

@@ -151,9 +151,8 @@ func fill(v *change.Vector, column arrow.Array, from, rows int, scratch []byte) 
 		}
 	case id == arrow.DURATION:
 		for row := range rows {
-			const day = 86_400_000_000
 			micros := int64(le.Uint64(values[8*(from+row):]))
-			scratch = le.AppendUint64(le.AppendUint64(scratch, uint64(micros/day)<<32), uint64(micros%day))
+			scratch = le.AppendUint64(le.AppendUint64(scratch, uint64(micros/change.DayMicros)<<32), uint64(micros%change.DayMicros))
 		}
 	case id == arrow.DECIMAL128 && v.Width() < decimalBytes:
 		for row := range rows {

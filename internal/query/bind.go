@@ -152,7 +152,7 @@ func nameAliases(tree sqlast.Node, tables []sqlast.Node) {
 
 // translate makes HANA's functions and parameters work, and keeps the names of columns as the user would expect them.
 func (c *Catalog) translate(ctx context.Context, b *Bound, part sqlast.Node) error {
-	changes := func(n sqlast.Node) bool { return hana.Calls(n) || len(c.parameters) > 0 && hasParameter(n) }
+	changes := func(n sqlast.Node) bool { return hana.Calls(n) || len(c.parameters) > 0 && len(n.Parameters()) > 0 }
 	if !changes(part) {
 		return nil
 	}

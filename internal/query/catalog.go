@@ -149,13 +149,8 @@ func (c *Catalog) spaces() []string {
 
 // base returns the table of which a name is the _Delta or the _History, or else the name.
 func base(p *project.Project, name ident.Name) ident.Name {
-	if p.Object(name) != nil || p.Writer(name) != nil {
-		return name
-	}
-	for _, suffix := range []string{project.DeltaSuffix, project.HistorySuffix} {
-		if cut := len(name.Name) - len(suffix); cut > 0 && strings.EqualFold(name.Name[cut:], suffix) {
-			return ident.Name{Space: name.Space, Name: name.Name[:cut]}
-		}
+	if p.Object(name) == nil && p.Writer(name) == nil {
+		name, _ = project.CutSuffix(name)
 	}
 	return name
 }

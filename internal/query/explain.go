@@ -51,7 +51,7 @@ func (o origin) parse(ctx context.Context, conn *duck.Conn, text string) (sqlast
 	if len(text) > MaxBytes {
 		return nil, o.place(0, fault.Invalidf("the SQL is longer than %d MB", MaxBytes>>20).Fix("split it"))
 	}
-	if strings.Count(text, "(")+strings.Count(text, "[") > maxDepth && depth(lex(text)) > maxDepth {
+	if brackets(text) > maxDepth && depth(lex(text)) > maxDepth {
 		return nil, o.place(0, fault.Invalidf("the SQL nests brackets more than %d deep", maxDepth).Fix("split it into views"))
 	}
 	tree, err := sqlast.Parse(ctx, conn, text)
@@ -104,12 +104,7 @@ func (b *Bound) trace(excerpt string) []sqlast.Node {
 		return nil
 	}
 	ctx := context.Background()
-	db, err := duck.Open(ctx, "", duck.Options{})
-	if err != nil {
-		return nil
-	}
-	defer db.Close()
-	conn, err := db.Connect(ctx)
+	conn, err := duck.Scratch(ctx, duck.Options{})
 	if err != nil {
 		return nil
 	}

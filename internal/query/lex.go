@@ -123,6 +123,9 @@ func commentLength(text string) int {
 	return -1
 }
 
+// brackets is a bound on depth that needs no tokens.
+func brackets(text string) int { return strings.Count(text, "(") + strings.Count(text, "[") }
+
 // depth is how deep brackets nest.
 func depth(tokens []token) (deepest int) {
 	open := 0

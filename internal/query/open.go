@@ -79,7 +79,7 @@ func declaration(table *project.Table) (string, error) {
 	for _, column := range table.Columns {
 		tokens := cursor(lex(column.Type))
 		if one := tokens.until(",", ";", ")"); len(one) == 0 || len(tokens) > 0 {
-			return "", fault.At(column.At.String(), fault.Invalidf("%s is not a type", column.Type).Fix("write one like varchar or decimal(13,3)"))
+			return "", errNoType(column)
 		}
 		if err := checkClause(column.Type, table.Name.Space); err != nil {
 			return "", fault.At(column.At.String(), err)

@@ -68,14 +68,6 @@ func compared(n sqlast.Node) []sqlast.Node {
 	return nil
 }
 
-func hasParameter(tree sqlast.Node) (found bool) {
-	tree.Walk(func(n sqlast.Node) bool {
-		found = found || n.Class() == "PARAMETER"
-		return !found
-	})
-	return found
-}
-
 func castByValue(operand sqlast.Node, value string) {
 	t := TypeOfValue(value)
 	if precision, scale, ok := t.Digits(); ok {

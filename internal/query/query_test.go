@@ -163,7 +163,7 @@ func TestQueries(t *testing.T) {
 	} {
 		w.gives(query.Read, c[0], c[1])
 	}
-	for sql, want := range map[string]string{"explain from V_BIG": "about", "explain analyze from V_BIG": "2 rows in"} {
+	for sql, want := range map[string]string{"explain from V_BIG": "estimated rows", "explain analyze from V_BIG": "2 rows in"} {
 		plan, err := w.run(query.Read, sql)
 		for _, part := range []string{want, "Table: SALES.orders", "amount > 15"} {
 			if err != nil || !strings.Contains(plan, part) || strings.Contains(plan, "_weir") {

@@ -3,7 +3,6 @@ package query
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"weir/internal/duck"
 	"weir/internal/ident"
@@ -51,6 +50,6 @@ func inSpace(space string, path []string) ident.Name {
 // Prefetch makes it quick to parse many of a project's queries. What origin.parse would refuse unseen is left out.
 func Prefetch(ctx context.Context, conn *duck.Conn, texts []string) {
 	sqlast.Prefetch(ctx, conn, slices.DeleteFunc(texts, func(text string) bool {
-		return len(text) > MaxBytes || strings.Count(text, "(")+strings.Count(text, "[") > maxDepth
+		return len(text) > MaxBytes || brackets(text) > maxDepth
 	}))
 }

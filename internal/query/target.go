@@ -70,21 +70,21 @@ func (c *Catalog) writable(space string, st *statement) (ident.Name, error) {
 	} else if _, found := c.lookup(name); !found {
 		return name, fault.Private(fault.Invalidf("there is no space %s", name.Space).Fix("%s", ident.Suggest(name.Space, spaces, "declare it under spaces:")))
 	}
-	if err := c.checkFree(name); err != nil || st.renameTo == "" {
+	if err := c.CheckFree(name); err != nil || st.renameTo == "" {
 		return name, err
 	}
 	renamed, err := c.qualify(space, []string{name.Space, st.renameTo})
 	if err != nil {
 		return name, err
 	}
-	return name, c.checkFree(renamed)
+	return name, c.CheckFree(renamed)
 }
 
 // Loader stands for `weir load` as the owner of a table.
 var Loader = ident.Name{Space: "weir", Name: "load"}
 
-// checkFree refuses a name that is a flow's target or another object's.
-func (c *Catalog) checkFree(name ident.Name) error {
+// CheckFree refuses a name that is neither an open table's nor free for a new table.
+func (c *Catalog) CheckFree(name ident.Name) error {
 	if IsOpen(c.tx, name) {
 		return nil
 	}

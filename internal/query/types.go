@@ -19,11 +19,15 @@ func (c *Catalog) Types(ctx context.Context, declared []project.TableColumn) (co
 			described, _ = bound.Describe(ctx, c.tx.Conn, nil)
 		}
 		if len(described) != 1 {
-			return nil, errors.Join(ctx.Err(), fault.At(column.At.String(), fault.Invalidf("%s is not a type", column.Type).Fix("write one like varchar or decimal(13,3)")))
+			return nil, errors.Join(ctx.Err(), errNoType(column))
 		}
 		columns = append(columns, change.Column{Name: column.Name, Type: described[0].Type})
 	}
 	return columns, nil
+}
+
+func errNoType(column project.TableColumn) error {
+	return fault.At(column.At.String(), fault.Invalidf("%s is not a type", column.Type).Fix("write one like varchar or decimal(13,3)"))
 }
 
 // Plain returns an error of DuckDB's in one line, and any other as it is.

@@ -79,13 +79,7 @@ func (t liveTable) shaped(ctx context.Context, r *Reader, needed connector.Condi
 			for i, place := range places {
 				order[i] = narrow.Schema().Index(source.Columns[place].Name)
 			}
-			picked := &change.Batch{Vectors: make([]change.Vector, len(places))}
-			return fault.At(t.label, t.shape.Redact(t.Stream(ctx, narrow, func(batch *change.Batch) error {
-				for i, from := range order {
-					picked.Vectors[i] = batch.Vectors[from]
-				}
-				return emit(picked)
-			})))
+			return fault.At(t.label, t.shape.Redact(t.Stream(ctx, narrow, connector.Picking(order, emit))))
 		})
 	return scan, t.shape.Rows("(" + scan.SQL() + ")")
 }
@@ -115,12 +109,7 @@ func (t liveTable) stored() []connector.Column {
 
 // readMasked shapes the rows in a database of its own, since the user's SQL and plans could show the mask's key and the plain values.
 func (t liveTable) readMasked(ctx context.Context, places []int, where connector.Condition, emit connector.Emit) error {
-	db, err := duck.Open(ctx, "", duck.Options{TimeZone: t.spec.TimeZone})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	conn, err := db.Connect(ctx)
+	conn, err := duck.Scratch(ctx, duck.Options{TimeZone: t.spec.TimeZone})
 	if err != nil {
 		return err
 	}

@@ -70,22 +70,34 @@ func Create(ctx context.Context, dir, from string, connectors connector.Kinds) (
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return r, err
 	}
+	err = r.start("name: "+scalar(filepath.Base(dir))+"\n"+definitions, variable, nil)
+	return r, err
+}
+
+// CreateWith starts a project from the text of its definitions, in a folder
+// that exists. Git is told to ignore the given patterns too.
+func CreateWith(dir, definitions string, ignored ...string) error {
+	return (&Result{Dir: dir}).start(definitions, "", ignored)
+}
+
+// start writes the files. The variable is a line for .env, or empty.
+func (r *Result) start(definitions, variable string, ignored []string) error {
 	// Git is told to ignore the secret before there is one.
-	if err := r.addLines(".gitignore", 0o666, ".weir/", ".env", ".env.*"); err != nil {
-		return r, err
+	if err := r.addLines(".gitignore", 0o666, append([]string{".weir/", ".env", ".env.*"}, ignored...)...); err != nil {
+		return err
 	}
 	if variable != "" {
-		if err := os.Chmod(filepath.Join(dir, ".env"), 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return r, err
+		if err := os.Chmod(filepath.Join(r.Dir, ".env"), 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
 		}
 		if err := r.addLines(".env", 0o600, variable); err != nil {
-			return r, err
+			return err
 		}
 	}
 	if err := r.create(project.SchemaFile, project.Schema); err != nil && !errors.Is(err, fs.ErrExist) {
-		return r, err
+		return err
 	}
-	return r, r.create(project.MainFile, []byte(header+"name: "+scalar(filepath.Base(dir))+"\n"+definitions))
+	return r.create(project.MainFile, []byte(header+definitions))
 }
 
 // tracked reports whether git has a file already, so that ignoring it comes too late.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"weir/internal/change"
 	"weir/internal/connector"
@@ -171,11 +170,11 @@ func (b *binder) place(name string) int {
 
 // emptySource returns a relation with the columns that are read so far, and no rows.
 func (b *binder) emptySource() string {
-	columns := []string{"1 as _weir_row"}
+	columns := []change.Column{{Name: "_weir_row", Type: change.Integer}}
 	for _, c := range b.shape.Source.Columns {
 		if b.used[c.Name] {
-			columns = append(columns, "null::"+string(c.Type)+" as "+ident.Quote(c.Name))
+			columns = append(columns, c.Column)
 		}
 	}
-	return "(select " + strings.Join(columns, ", ") + " limit 0)"
+	return "(" + duck.NoRows(columns) + ")"
 }

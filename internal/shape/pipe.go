@@ -26,15 +26,7 @@ func (s *Shape) Pipe(ctx context.Context, conn *duck.Conn, rows connector.Rows) 
 	for i, c := range s.columns {
 		places[i] = slices.Index(source.Names(), c.source)
 	}
-	return func(emit connector.Emit) error {
-		picked := &change.Batch{Vectors: make([]change.Vector, len(places))}
-		return rows(func(batch *change.Batch) error {
-			for i, place := range places {
-				picked.Vectors[i] = batch.Vectors[place]
-			}
-			return emit(picked)
-		})
-	}
+	return func(emit connector.Emit) error { return rows(connector.Picking(places, emit)) }
 }
 
 func (s *Shape) pipe(ctx context.Context, conn *duck.Conn, columns []change.Column, rows connector.Rows, emit connector.Emit) error {

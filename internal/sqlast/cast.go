@@ -6,7 +6,7 @@ import "strconv"
 func (n Node) CastTo(name string, modifiers ...int) {
 	var children []Node
 	for _, modifier := range modifiers {
-		children = append(children, Node{"class": "CONSTANT", "type": "VALUE_CONSTANT", "literal": Node{"kind": "INTEGER", "text": strconv.Itoa(modifier)}})
+		children = append(children, Literal("INTEGER", strconv.Itoa(modifier)))
 	}
 	n.Become(Node{"class": "CAST", "type": "OPERATOR_CAST", "child": n.Clone(), "type_expr": Node{
 		"class": "TYPE", "type": "TYPE", "type_name": name, "qualified_name": Node{"path": ListOf(name)}, "children": ListOf(children...),

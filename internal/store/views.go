@@ -16,12 +16,9 @@ func (tx *Tx) Resolve(name ident.Name) (t *Table, suffix string) {
 	if t := tx.Table(name); t != nil {
 		return t, ""
 	}
-	for _, suffix := range []string{project.DeltaSuffix, project.HistorySuffix} {
-		if base, ok := strings.CutSuffix(ident.Fold(name.Name), ident.Fold(suffix)); ok {
-			if t := tx.Table(ident.Name{Space: name.Space, Name: base}); t != nil && slices.Contains(tx.suffixes(t), suffix) {
-				return t, suffix
-			}
-		}
+	base, suffix := project.CutSuffix(name)
+	if t := tx.Table(base); t != nil && slices.Contains(tx.suffixes(t), suffix) {
+		return t, suffix
 	}
 	return nil, ""
 }

@@ -43,12 +43,7 @@ func (in *importer) convert(ctx context.Context, space string, result *api.Impor
 var notInSpace = regexp.MustCompile(`[^\pL\pN]+`)
 
 func keywords(ctx context.Context) (map[string]bool, error) {
-	db, err := duck.Open(ctx, "", duck.Options{})
-	if err != nil {
-		return nil, err
-	}
-	defer db.Close()
-	conn, err := db.Connect(ctx)
+	conn, err := duck.Scratch(ctx, duck.Options{})
 	if err != nil {
 		return nil, err
 	}
