@@ -7,7 +7,6 @@ import (
 	"weir/internal/api"
 	"weir/internal/change"
 	"weir/internal/connector"
-	"weir/internal/diff"
 	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/project"
@@ -58,11 +57,7 @@ func compute(ctx context.Context, tx *store.Tx, flow *project.DataFlow, result t
 	if flow.Write == project.Delete {
 		return tx.Temporary(ctx, "select distinct "+ident.QuoteList(result.Key)+" from "+relation)
 	}
-	shared, err := tx.Texts(ctx, diff.Duplicate(relation, result.Key))
-	if len(shared) > 0 {
-		err = fault.At(flow.Name.String(), fault.New("%w", &store.DuplicateKey{Key: shared[0]}).Fix("make the rows unique, or set a key: that tells them apart"))
-	}
-	return relation, rows, err
+	return relation, rows, fault.At(flow.Name.String(), store.CheckKey(ctx, tx.Conn, relation, result.Key))
 }
 
 // written returns the columns of a result that reach the target.

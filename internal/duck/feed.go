@@ -114,16 +114,22 @@ func (conn *Conn) execPatiently(sql string) error {
 }
 
 func (conn *Conn) registerFeed() error {
+	return conn.register(feedFunction, C.weirFeedBind, C.weirFeedInit, C.weirFeedScan, false)
+}
+
+// register adds a table function whose one argument is a handle. With picks, it is told which columns are wanted.
+func (conn *Conn) register(name string, bind, init, next unsafe.Pointer, picks bool) error {
 	function, handle := c.CreateTableFunction(), c.CreateLogicalType(c.TypeBigInt)
 	defer c.DestroyTableFunction(&function)
 	defer c.DestroyLogicalType(&handle)
-	c.TableFunctionSetName(function, feedFunction)
+	c.TableFunctionSetName(function, name)
 	c.TableFunctionAddParameter(function, handle)
-	c.TableFunctionSetBind(function, C.weirFeedBind)
-	c.TableFunctionSetInit(function, C.weirFeedInit)
-	c.TableFunctionSetFunction(function, C.weirFeedScan)
+	c.TableFunctionSupportsProjectionPushdown(function, picks)
+	c.TableFunctionSetBind(function, bind)
+	c.TableFunctionSetInit(function, init)
+	c.TableFunctionSetFunction(function, next)
 	if c.RegisterTableFunction(conn.handle, function) == c.StateError {
-		return errors.New("DuckDB refused the function " + feedFunction)
+		return errors.New("DuckDB refused the function " + name)
 	}
 	return nil
 }

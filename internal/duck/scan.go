@@ -12,7 +12,6 @@ import "C"
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime/cgo"
 	"sync"
@@ -135,19 +134,7 @@ func (r *reading) run() {
 }
 
 func (conn *Conn) registerScan() error {
-	function, handle := c.CreateTableFunction(), c.CreateLogicalType(c.TypeBigInt)
-	defer c.DestroyTableFunction(&function)
-	defer c.DestroyLogicalType(&handle)
-	c.TableFunctionSetName(function, ScanFunction)
-	c.TableFunctionAddParameter(function, handle)
-	c.TableFunctionSupportsProjectionPushdown(function, true)
-	c.TableFunctionSetBind(function, C.weirScanBind)
-	c.TableFunctionSetInit(function, C.weirScanInit)
-	c.TableFunctionSetFunction(function, C.weirScanNext)
-	if c.RegisterTableFunction(conn.handle, function) == c.StateError {
-		return errors.New("DuckDB refused the function " + ScanFunction)
-	}
-	return nil
+	return conn.register(ScanFunction, C.weirScanBind, C.weirScanInit, C.weirScanNext, true)
 }
 
 const withdrawn = "the transaction that read this source has ended"

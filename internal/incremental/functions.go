@@ -124,8 +124,6 @@ func calls(tree sqlast.Node) []string {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-var pureTableFunctions = []string{"range", "generate_series", "unnest", "repeat", "repeat_row", "json_each", "json_tree"}
-
 // isClock reports whether a name is one of the functions that parse as columns.
 func isClock(path []string) bool {
 	return len(path) == 1 && slices.Contains([]string{"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}, strings.ToLower(path[0]))
@@ -138,7 +136,7 @@ func (fs Functions) Impurity(tree sqlast.Node) (what string) {
 		switch called := n.Child("function").Function(); {
 		case n.Child("sample") != nil:
 			what = "a sample"
-		case n.Type() == "TABLE_FUNCTION" && !slices.Contains(pureTableFunctions, called):
+		case n.Type() == "TABLE_FUNCTION" && !slices.Contains(sqlast.RowMakers, called):
 			what = called
 		case n.Type() == "SHOW_REF":
 			what = "the catalog"

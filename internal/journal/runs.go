@@ -115,6 +115,22 @@ func (j *Journal) Last(object ident.Name) (*api.Run, error) {
 	return first(j.runs("object = ? and "+counts+" order by id desc limit 1", key(object)))
 }
 
+// LastEnded is Last, of the runs that are over.
+func (j *Journal) LastEnded(object ident.Name) (*api.Run, error) {
+	return first(j.runs("object = ? and not open and "+counts+" order by id desc limit 1", key(object)))
+}
+
+// LastScheduled returns when a schedule last triggered a run of an object, or
+// the zero time if it has not done so since the given one.
+func (j *Journal) LastScheduled(object ident.Name, since time.Time) (time.Time, error) {
+	run, err := first(j.runs("object = ? and started >= ? and run ->> 'trigger' = ? order by id desc limit 1",
+		key(object), since.UnixMilli(), api.BySchedule))
+	if run == nil {
+		return time.Time{}, err
+	}
+	return run.StartedAt, err
+}
+
 // counts is true of a run that says something of its object's state.
 const counts = "+status <> 'skipped' and run ->> 'simulated' is null"
 

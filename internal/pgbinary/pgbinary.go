@@ -17,8 +17,8 @@ var be = binary.BigEndian
 
 // PostgreSQL counts from 2000, and a batch from 1970.
 const (
-	epochDays   = 10957
-	epochMicros = epochDays * change.DayMicros
+	EpochDays   = 10957
+	EpochMicros = EpochDays * change.DayMicros
 )
 
 // The range of PostgreSQL's dates, in days since 1970.
@@ -121,7 +121,7 @@ func date(dst []byte, v *change.Vector, row int) []byte {
 	case -change.InfiniteDate:
 		days = math.MinInt32
 	default:
-		days -= epochDays
+		days -= EpochDays
 	}
 	return be.AppendUint64(dst, 4<<32|uint64(uint32(days)))
 }
@@ -133,7 +133,7 @@ func timestamp(dst []byte, v *change.Vector, row int) []byte {
 	case -change.InfiniteTimestamp:
 		micros = math.MinInt64
 	default:
-		micros -= epochMicros
+		micros -= EpochMicros
 	}
 	return be.AppendUint64(be.AppendUint32(dst, 8), uint64(micros))
 }

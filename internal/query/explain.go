@@ -144,8 +144,6 @@ func findExcerpt(sql, excerpt string) (offset int, found bool) {
 var (
 	// mistake matches the errors that are in the SQL whatever the data.
 	mistake = regexp.MustCompile(`^(Binder|Catalog|Parser) Error: `)
-	// kind is DuckDB's name for a family of errors, which tells a user nothing.
-	kind = regexp.MustCompile(`^(\w+ ){1,3}Error: `)
 	// noise is a list of dozens of signatures, advice to change a setting, which users can't, or a caret under a value.
 	noise  = regexp.MustCompile(`(?s)(Candidate functions:| Use "SET |, or SET \w+=).*|\n[^\n]*\n *\^`)
 	breaks = regexp.MustCompile(`[!.:]?\s*\n\s*(Error: )?`)
@@ -156,7 +154,7 @@ var (
 
 // plain returns DuckDB's error in one line.
 func plain(failure *duck.Error) error {
-	message := jargon.Replace(macro.ReplaceAllString(oneLine(kind.ReplaceAllString(failure.Message, "")), "$1("))
+	message := jargon.Replace(macro.ReplaceAllString(oneLine(failure.Error()), "$1("))
 	if mistake.MatchString(failure.Message) {
 		return fault.Invalidf("%s", message)
 	}

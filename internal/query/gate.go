@@ -16,9 +16,6 @@ var kinds = []string{
 	"ASCENDING", "DESCENDING", "ORDER_DEFAULT",
 }
 
-// tableFunctions make rows of their arguments and of nothing else.
-var tableFunctions = []string{"range", "generate_series", "unnest", "repeat", "repeat_row", "json_each", "json_tree"}
-
 // barred are scalar functions that take SQL as text, or change the database.
 var barred = []string{"json_serialize_plan", "write_log", "pg_get_viewdef"}
 
@@ -41,9 +38,9 @@ func admit(n sqlast.Node, interactive bool) error {
 		}
 	case kind == "TABLE_FUNCTION":
 		name := n.Child("function").Function()
-		if !slices.Contains(tableFunctions, name) && (!interactive || catalogFunctions[name] == nil) {
+		if !slices.Contains(sqlast.RowMakers, name) && (!interactive || catalogFunctions[name] == nil) {
 			return fault.Invalidf("the table function %s is not available: SQL reads tables, and no files", name).
-				Fix("those that make rows are %s", strings.Join(tableFunctions, ", "))
+				Fix("those that make rows are %s", strings.Join(sqlast.RowMakers, ", "))
 		}
 	case kind == "SHOW_REF":
 		if !interactive {

@@ -40,7 +40,7 @@ func (a *applier) census(ctx context.Context, t *track, snapshot connector.Snaps
 	began := time.Now()
 	table, counted := t.shape.Census(t.cursor.Column.Name), t.temporary("census")
 	wanted := t.shape.Keys(t.shape.Passing(duck.Appended), ident.Quote(t.cursor.Column.Name)+" as _weir_cursor")
-	err = a.stageRows(ctx, counted, wanted, table.Schema().Columns, func(emit connector.Emit) error { return readWhole(ctx, snapshot, table, emit) })
+	err = a.stageRows(ctx, counted, wanted, table.Schema().Columns, func(emit connector.Emit) error { return connector.ReadWhole(ctx, snapshot, table, emit) })
 	if err == nil && len(t.Key) > 0 {
 		err = store.CheckKey(ctx, a.session.Conn, counted, t.shape.Target.Key)
 	}

@@ -1,7 +1,6 @@
 package replicate
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -70,7 +69,7 @@ func (a *applier) pollCursor(ctx context.Context, t *track, snapshot connector.S
 	table := t.shape.Source
 	table.Where = t.cursor.Since(from)
 	var latest cursor.Point
-	err := readWhole(ctx, snapshot, table, func(batch *change.Batch) (err error) {
+	err := connector.ReadWhole(ctx, snapshot, table, func(batch *change.Batch) (err error) {
 		if latest, err = t.cursor.Latest(t.cursorOf(table, batch), latest); err != nil {
 			return err
 		}
@@ -78,15 +77,4 @@ func (a *applier) pollCursor(ctx context.Context, t *track, snapshot connector.S
 	})
 	t.token = cursor.Later(saved, t.cursor.Settled(latest, time.Since(began))).String()
 	return err
-}
-
-// readWhole reads a table as one partition.
-func readWhole(ctx context.Context, snapshot connector.Snapshot, table connector.Table, emit connector.Emit) error {
-	split, err := snapshot.Split(ctx, table, 1)
-	for _, partition := range split.Partitions {
-		if err == nil {
-			err = snapshot.Read(ctx, table, partition, emit)
-		}
-	}
-	return cmp.Or(err, context.Cause(ctx))
 }

@@ -150,7 +150,7 @@ func (a *applier) due(q *queue, more bool) bool {
 	case more || !a.endless:
 		return since >= gatherBacklog
 	case q.commits.Load() == 0 && since < gatherLive:
-		_ = sleep(q.ctx, gatherLive-since) // The loop sees that the stream has ended.
+		_ = connector.Pause(q.ctx, gatherLive-since) // The loop sees that the stream has ended.
 	}
 	return q.commits.Load() == 0 || since >= 3*gatherLive
 }

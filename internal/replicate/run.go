@@ -132,7 +132,7 @@ func (r *run) loop(ctx context.Context) error {
 		}
 		pause := pauses.NextBackOff().Round(100 * time.Millisecond)
 		r.monitor.retrying(err, pause)
-		_ = r.interruptible(work, func(ctx context.Context) error { return sleep(ctx, pause) }) // The next pass sees why it ended early.
+		_ = r.interruptible(work, func(ctx context.Context) error { return connector.Pause(ctx, pause) }) // The next pass sees why it ended early.
 	}
 }
 
@@ -182,15 +182,6 @@ func (r *run) interrupt(ctx context.Context) error {
 	r.mu.Unlock()
 	select {
 	case <-r.wake():
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)

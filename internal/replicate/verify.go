@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"weir/internal/api"
+	"weir/internal/connector"
 	"weir/internal/fault"
 	"weir/internal/project"
 	"weir/internal/store"
@@ -36,7 +37,7 @@ func (r *Runner) Verify(ctx context.Context, f Flow, repair bool) (api.Verificat
 				err := r.execute(ctx, &run{flow: f, only: v, verifying: v, monitor: newMonitor(silent{}, false)})
 				return v.result(f, err)
 			}
-			if err := sleep(ctx, shortestRest); err != nil {
+			if err := connector.Pause(ctx, shortestRest); err != nil {
 				return api.Verification{}, err
 			}
 			continue

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"weir/internal/api"
+	"weir/internal/connector"
 )
 
 // lookEvery is how often a flow that stays looks for what its source's log does not say.
@@ -16,7 +17,7 @@ func (r *run) rest(ctx context.Context, p *plan, work work) error {
 	if !work.busy {
 		r.monitor.enter(api.Active)
 	}
-	return sleep(ctx, p.rest())
+	return connector.Pause(ctx, p.rest())
 }
 
 func (p *plan) rest() time.Duration { return max(p.settings(p.controls).Interval, shortestRest) }
@@ -31,7 +32,7 @@ func (r *run) watch(ctx context.Context, p *plan, work work) {
 		if !work.next.IsZero() {
 			pause = min(pause, time.Until(work.next))
 		}
-		if sleep(ctx, pause) != nil || !work.next.IsZero() && !time.Now().Before(work.next) {
+		if connector.Pause(ctx, pause) != nil || !work.next.IsZero() && !time.Now().Before(work.next) {
 			return
 		}
 		now := &plan{Flow: p.Flow, controls: p.controls, source: p.source}

@@ -7,6 +7,9 @@ import (
 	"weir/internal/ident"
 )
 
+// RowMakers are the table functions that make rows of their arguments and of nothing else.
+var RowMakers = []string{"range", "generate_series", "unnest", "repeat", "repeat_row", "json_each", "json_tree"}
+
 // CTE is a named query of a WITH clause.
 type CTE struct {
 	Name    string

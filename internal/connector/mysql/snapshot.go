@@ -99,8 +99,12 @@ func (s *snapshot) join(ctx context.Context) *conn {
 }
 
 func (s *snapshot) use(ctx context.Context, work func(*conn) error) error {
-	mark := func(c *conn) error { return c.exec(ctx, "savepoint reading") }
-	return s.Unlocking(ctx, mark, func(c *conn) error { return c.exec(context.WithoutCancel(ctx), "rollback to reading") }, work)
+	return s.Unlocking(ctx, func(c *conn) error {
+		if err := c.exec(ctx, "savepoint reading"); err != nil {
+			return err
+		}
+		return work(c)
+	}, func(c *conn) error { return c.exec(context.WithoutCancel(ctx), "rollback to reading") })
 }
 
 func (s *snapshot) Read(ctx context.Context, table connector.Table, partition string, emit connector.Emit) error {

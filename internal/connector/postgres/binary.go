@@ -6,16 +6,10 @@ import (
 	"math"
 
 	"weir/internal/change"
+	"weir/internal/pgbinary"
 )
 
 var be = binary.BigEndian
-
-// PostgreSQL counts from 2000, and a batch from 1970.
-const (
-	epochDays   = 10957
-	dayMicros   = 86400_000_000
-	epochMicros = epochDays * dayMicros
-)
 
 func binaryBool(v *change.Vector, b []byte) bool {
 	if len(b) != 1 {
@@ -79,7 +73,7 @@ func binaryDate(v *change.Vector, b []byte) bool {
 	case math.MinInt32:
 		v.AppendInt32(-change.InfiniteDate)
 	default:
-		v.AppendInt32(days + epochDays)
+		v.AppendInt32(days + pgbinary.EpochDays)
 	}
 	return true
 }
@@ -93,10 +87,10 @@ func binaryTimestamp(v *change.Vector, b []byte) bool {
 		v.AppendInt64(change.InfiniteTimestamp)
 	case micros == math.MinInt64:
 		v.AppendInt64(-change.InfiniteTimestamp)
-	case micros >= change.InfiniteTimestamp-epochMicros:
+	case micros >= change.InfiniteTimestamp-pgbinary.EpochMicros:
 		return false
 	default:
-		v.AppendInt64(micros + epochMicros)
+		v.AppendInt64(micros + pgbinary.EpochMicros)
 	}
 	return true
 }

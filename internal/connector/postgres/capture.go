@@ -208,10 +208,8 @@ func whenSlotIsFree(ctx context.Context, use func() error) error {
 		if time.Now().After(deadline) {
 			return fault.Transientf("%w", err).Fix("end the other reader of the slot, or wait for the server to notice that it is gone")
 		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := connector.Pause(ctx, 20*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }

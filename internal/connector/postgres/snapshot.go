@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
 
 	"weir/internal/connector"
+	"weir/internal/connector/sqldb"
 	"weir/internal/fault"
 	"weir/internal/ident"
 )
@@ -17,15 +17,8 @@ const beginSnapshot = "begin isolation level repeatable read read only"
 
 // snapshot is a transaction and, as far as permits are free, more that have imported its view.
 type snapshot struct {
+	*sqldb.Pool[*conn]
 	source *source
-	name   string
-	idle   chan *conn
-	// lost is closed when a connection has failed, which those who wait for one must learn.
-	lost chan struct{}
-	lose func()
-
-	mu  sync.Mutex
-	all []*conn
 }
 
 func (s *source) Snapshot(ctx context.Context) (connector.Snapshot, error) {
@@ -43,78 +36,46 @@ func (s *source) export(ctx context.Context, c *conn, begin string) (connector.S
 		c.close()
 		return nil, err
 	}
-	const mostReaders = 1024
-	snap := &snapshot{source: s, name: row[0], idle: make(chan *conn, mostReaders), lost: make(chan struct{}), all: []*conn{c}}
-	snap.lose = sync.OnceFunc(func() { close(snap.lost) })
-	snap.idle <- c
-	return snap, nil
+	join := func(ctx context.Context) (*conn, error) { return s.join(ctx, row[0]) }
+	return &snapshot{sqldb.NewPool([]*conn{c}, (*conn).close, join), s}, nil
 }
 
-func (s *snapshot) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, c := range s.all {
-		c.close()
+// join returns a connection that has imported a snapshot, or nil if no permit is free.
+func (s *source) join(ctx context.Context, name string) (*conn, error) {
+	if !s.permits.TryAcquire(1) {
+		return nil, nil
 	}
-	s.all = nil
-	return nil
-}
-
-var errSnapshotLost = fault.Transientf("the load's view of the source ended with a connection that failed").Fix("run again to go on from where it was")
-
-func (s *snapshot) take(ctx context.Context) (*conn, error) {
-	select {
-	case c := <-s.idle:
-		return c, nil
-	default:
-	}
-	if !s.source.permits.TryAcquire(1) {
-		select {
-		case c := <-s.idle:
-			return c, nil
-		case <-s.lost:
-			return nil, errSnapshotLost
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
-	}
-	c, err := s.source.dialPermitted(ctx, false)
+	c, err := s.dialPermitted(ctx, false)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.exec(ctx, beginSnapshot+"; set transaction snapshot "+ident.Literal(s.name)+"; savepoint reading"); err != nil {
+	if _, err := c.exec(ctx, beginSnapshot+"; set transaction snapshot "+ident.Literal(name)+"; savepoint reading"); err != nil {
 		c.close()
 		if fault.KindOf(err) == fault.Failed {
-			return nil, errSnapshotLost
+			return nil, sqldb.ErrSnapshotLost
 		}
 		return nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.all = append(s.all, c)
 	return c, nil
 }
 
-// use lends a connection. It lets go of its locks afterwards: DDL that waits for an idle reader would block the
-// other readers for ever. If the work succeeds, a last query shares that round trip, and use returns its row.
+// use lends a connection. If the work succeeds, a last query shares the round trip that lets go of its locks, and use returns its row.
 func (s *snapshot) use(ctx context.Context, work func(*conn) (last string, err error)) (row []string, err error) {
-	c, err := s.take(ctx)
-	if err != nil {
-		return nil, err
-	}
-	const release = "rollback to reading"
-	last, err := work(c)
-	if err == nil {
-		row, err = c.exec(ctx, last+"; "+release)
-	}
-	if err != nil {
-		if _, failure := c.exec(ctx, release); failure != nil {
-			c.close()
-			s.lose()
-			return nil, err
+	const unlock = "rollback to reading"
+	unlocked := false
+	err = s.Unlocking(ctx, func(c *conn) error {
+		last, err := work(c)
+		if err == nil {
+			row, err = c.exec(ctx, last+"; "+unlock)
 		}
-	}
-	s.idle <- c
+		unlocked = err == nil
+		return err
+	}, func(c *conn) (err error) {
+		if !unlocked {
+			_, err = c.exec(ctx, unlock)
+		}
+		return err
+	})
 	return row, err
 }
 

@@ -17,6 +17,7 @@ import (
 	"weir/internal/connector"
 	"weir/internal/fault"
 	"weir/internal/ident"
+	"weir/internal/pgbinary"
 )
 
 const (
@@ -172,7 +173,7 @@ func (s *stream) report() {
 		s.confirmed, flushed = durable, uint64(durable)
 	}
 	status := []byte{pglogrepl.StandbyStatusUpdateByteID}
-	for _, value := range []uint64{max(flushed, s.heard.Load()), flushed, flushed, uint64(time.Now().UnixMicro() - epochMicros)} {
+	for _, value := range []uint64{max(flushed, s.heard.Load()), flushed, flushed, uint64(time.Now().UnixMicro() - pgbinary.EpochMicros)} {
 		status = be.AppendUint64(status, value)
 	}
 	s.send(&pgproto3.CopyData{Data: append(status, 1)})
@@ -254,7 +255,7 @@ func (s *stream) message(data []byte) error {
 		return nil
 	}
 	if s.reached = max(s.reached, s.log.end); s.oldest.IsZero() {
-		s.oldest = time.UnixMicro(s.log.committedAt + epochMicros)
+		s.oldest = time.UnixMicro(s.log.committedAt + pgbinary.EpochMicros)
 	}
 	return s.commitIfDue()
 }

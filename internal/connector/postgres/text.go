@@ -67,11 +67,6 @@ func textBytea(v *change.Vector, b []byte) bool {
 	return ok && err == nil && verbatim(v, value)
 }
 
-func textUUID(v *change.Vector, b []byte) bool {
-	value, err := hex.AppendDecode(make([]byte, 0, 16), bytes.ReplaceAll(b, []byte("-"), nil))
-	return err == nil && binaryUUID(v, value)
-}
-
 func textDate(v *change.Vector, b []byte) bool {
 	if sign := infinity(b); sign != 0 {
 		v.AppendInt32(int32(sign) * change.InfiniteDate)
@@ -95,8 +90,8 @@ func textTimestamp(v *change.Vector, b []byte) bool {
 	if len(s.rest) > 0 {
 		micros -= s.offset() * 1e6
 	}
-	v.AppendInt64(days*dayMicros + micros)
-	return s.done() && days <= (change.InfiniteTimestamp-1-max(micros, 0))/dayMicros
+	v.AppendInt64(days*change.DayMicros + micros)
+	return s.done() && days <= (change.InfiniteTimestamp-1-max(micros, 0))/change.DayMicros
 }
 
 func textTime(v *change.Vector, b []byte) bool {

@@ -46,7 +46,7 @@ var codecs = map[uint32]codec{
 	pgtype.JSONOID:        {change.JSON, verbatim, verbatim},
 	pgtype.JSONBOID:       {change.JSON, binaryJSONB, verbatim},
 	pgtype.ByteaOID:       {change.Blob, verbatim, textBytea},
-	pgtype.UUIDOID:        {change.UUID, binaryUUID, textUUID},
+	pgtype.UUIDOID:        {change.UUID, binaryUUID, (*change.Vector).AppendUUIDText},
 	pgtype.DateOID:        {change.Date, binaryDate, textDate},
 	pgtype.TimeOID:        {change.Time, binary64, textTime},
 	pgtype.TimetzOID:      {change.TimeTZ, binaryTimeTZ, textTimeTZ},

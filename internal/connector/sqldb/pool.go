@@ -49,15 +49,12 @@ func (p *Pool[C]) With(ctx context.Context, work func(C) error) error {
 
 // Unlocking lends a connection, and has it let go of its locks afterwards: DDL that waits for an
 // idle reader would block the other readers for ever. One that fails to is dropped.
-func (p *Pool[C]) Unlocking(ctx context.Context, mark, rollBack, work func(C) error) error {
+func (p *Pool[C]) Unlocking(ctx context.Context, work, unlock func(C) error) error {
 	c, err := p.take(ctx)
 	if err != nil {
 		return err
 	}
-	if err = mark(c); err == nil {
-		err = work(c)
-	}
-	if rollBack(c) == nil {
+	if err = work(c); unlock(c) == nil {
 		p.give(c)
 	} else {
 		p.drop(c)
