@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"weir/internal/duck"
 	"weir/internal/ident"
 )
 
@@ -77,6 +78,11 @@ var modellers = []modeller{{
 	build:   []string{"run", "--skip-janitor"},
 }}
 
+// attach opens a file in the newest format that both peers' DuckDB reads, and with the row groups that are written soonest.
+func attach(file, name string) string {
+	return fmt.Sprintf("attach %s as %s (storage_version 'v1.5.0', row_group_size %d);", ident.Literal(file), name, duck.RowGroupRows)
+}
+
 // rebuilds returns the peers that build the models from the named tables of the file sources. Check is given the file that they leave.
 func (b *bench) rebuilds(ctx context.Context, models []model, sources string, tables []string, aim float64, check func(file string) error) (rivals []rival, err error) {
 	for _, m := range modellers {
@@ -90,9 +96,8 @@ func (b *bench) rebuilds(ctx context.Context, models []model, sources string, ta
 		run := func(args []string) *exec.Cmd {
 			return with(at.command(ctx, dir, at.path(m.program), args...), "MAX_FORK_WORKERS=1")
 		}
-		// The format is the newest that both peers' DuckDB reads.
 		each := func(statement string) *exec.Cmd {
-			script := fmt.Sprintf("attach %s as sources (read_only); attach %s as peer (storage_version 'v1.5.0');", ident.Literal(sources), ident.Literal(file))
+			script := "attach " + ident.Literal(sources) + " as sources (read_only);" + attach(file, "peer")
 			for _, table := range tables {
 				script += fmt.Sprintf(statement, table)
 			}

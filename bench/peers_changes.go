@@ -65,10 +65,10 @@ func peersChanges(ctx context.Context, b *bench) error {
 		if err := inTurn(c.ingest(ctx, at)); err != nil {
 			return err
 		}
-		rivals = append(rivals, rival{contender{ingestr.name, func() (timing, error) {
+		rivals = append(rivals, rival{once(contender{ingestr.name, func() (timing, error) {
 			t, err := timed(step(c.ingest(ctx, at)))
 			return t, errors.Join(err, b.holds(ctx, c.want, b.path("peer.duckdb"), "(from orders where not _cdc_deleted)"))
-		}}, 2})
+		}}), 2})
 	}
 	first := 1
 	_, err := b.outrun([]contender{{"weir", func() (timing, error) {
@@ -89,7 +89,7 @@ func (c *catchUp) churn(ctx context.Context, first int) error {
 		return err
 	}
 	if err := c.exec(ctx, "select pg_drop_replication_slot(slot_name) from pg_replication_slots where slot_name = 'peer'",
-		createPeerSlot, churnOrders(first, c.changes), "vacuum orders", "checkpoint"); err != nil {
+		createPeerSlot, churnOrders(first, c.changes), "vacuum analyze orders", "checkpoint"); err != nil {
 		return err
 	}
 	if c.written, err = output(c.psql(ctx, "-c", "select count(*), sum(id), sum(amount) from orders where xmin::text::bigint > "+before[0][0])); err != nil {

@@ -47,6 +47,9 @@ func peersSAP(ctx context.Context, b *bench) error {
 		if err != nil {
 			return err
 		}
+		for i := range rivals {
+			rivals[i].contender = once(rivals[i].contender)
+		}
 		var ways []contender
 		for _, way := range c.ways {
 			ways = append(ways, checked(b.from(ctx, "loaded", way[0], "run", way[1]), func() error { return b.weirHolds(ctx, want, way[2]) }))
@@ -73,7 +76,7 @@ func (b *bench) purchaseOrders(ctx context.Context) (file string, err error) {
 		return "", err
 	}
 	file = b.path("sources.duckdb")
-	return file, inTurn(b.duckdb(ctx, file, "create table po_history as "+rows+"; create table po_sample as "+sample))
+	return file, inTurn(b.duckdb(ctx, ":memory:", attach(file, "it")+"use it; create table po_history as "+rows+"; create table po_sample as "+sample))
 }
 
 func checked(c contender, check func() error) contender {
