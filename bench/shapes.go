@@ -29,7 +29,7 @@ type trial struct {
 const limited = "settings: {memory_limit: 1GB}"
 
 var dataShapes = []dataShape{
-	{"tables", "tables of 100 rows", 500, smallTables.try},
+	{"tables", "rows in each of 500 tables", 200, smallTables.try},
 	{"columns", "rows of 1,000 columns", 4000, manyColumns.try},
 	{"values", "rows with 1 MB of text and 1 MB of JSON", 80, largeValues.try},
 	{"uuid", "rows with a UUID key", 100_000, uuidKeys.try},

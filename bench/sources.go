@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,14 +18,16 @@ type sourceShape struct {
 	create, change string
 	// checksum is a select list that gives the same in both systems.
 	checksum string
-	// many is set if the size counts the tables, and onlyChanges if their load is like any other.
-	many, onlyChanges bool
-	roundTrip         time.Duration
+	// tables is their number, or 0 if the size is that.
+	tables int
+	// onlyChanges is set if their load is like any other.
+	onlyChanges bool
+	roundTrip   time.Duration
 }
 
 const (
 	someOrders = `create table t# (id bigint primary key, customer int, status varchar(10), amount numeric(15,2), note text, changed_at timestamp);
-		insert into t# select i, i + #, 'open', i / 100.0, md5(i::text), '2026-01-01' from generate_series(1, %d) i;`
+		insert into t# select i, i + #, 'open', i / 100.0, md5(i::text), '2026-01-01' from generate_series(1, %v) i;`
 	someChanges = `update t# set status = 'paid!', amount = amount + # where id % 10 = 1; delete from t# where id % 50 = 2;
 		insert into t# select -id, customer, status, amount, note from t# where id % 20 = 3;`
 	ordersChecksum = "count(*), sum(id * amount), sum(customer), sum(length(status)), max(note)"
@@ -40,10 +43,11 @@ const (
 )
 
 var (
-	smallTables = sourceShape{create: fmt.Sprintf(someOrders, 100), change: someChanges, checksum: ordersChecksum, many: true}
-	farSource   = sourceShape{create: fmt.Sprintf(someOrders, 5000), change: someChanges, checksum: ordersChecksum, many: true, roundTrip: 20 * time.Millisecond}
+	smallTables = sourceShape{create: fmt.Sprintf(someOrders, ":size"), change: someChanges, checksum: ordersChecksum, tables: 500}
+	farSource   = sourceShape{create: fmt.Sprintf(someOrders, 5000), change: someChanges, checksum: ordersChecksum, roundTrip: 20 * time.Millisecond}
 
 	manyColumns = sourceShape{
+		tables: 1,
 		create: "create table t1 as select i as id, " + numbered(`(h / # % 100000)::int as n#, ('C' || h / # % 90)::varchar(4) as code#,
 			date '2020-01-01' + h / # % 2000 as day#`, 333, ", ") + ` from (select i, abs(hashint4(i)) as h from generate_series(1, :size) i offset 0) r;
 			alter table t1 add primary key (id);`,
@@ -53,9 +57,12 @@ var (
 
 	// The log leaves out the large values of the rows in which only n changes.
 	largeValues = sourceShape{
+		tables: 1,
 		create: `create table t1 (id int primary key, n int, body text, document json); alter table t1 alter body set storage external, alter document set storage external;
-			insert into t1 select i, 0, i || body, ('{"id": ' || i || ', "body": "' || body || '"}')::json
-			from generate_series(1, :size) i, (select string_agg(md5(j::text), '') as body from generate_series(1, 31250) j) b;`,
+			with noise as materialized (select decode(string_agg(md5(j::text), ''), 'hex') as bytes from generate_series(1, 1000000) j)
+			insert into t1 select i, 0, encode(substr(bytes, i % 31 * 500000 + i, 500000), 'hex'),
+				('{"body": "' || encode(substr(bytes, (i + 15) % 31 * 500000 + i, 500000), 'hex') || '"}')::json
+			from generate_series(1, :size) i, noise;`,
 		change:   "update t1 set body = 'new ' || body where id % 4 = 1; update t1 set n = id where id % 4 = 2; delete from t1 where id % 20 = 3;",
 		checksum: "count(*), sum(n), sum(id::bigint * length(body)), max(md5(body)), min(md5(document::text))",
 	}
@@ -64,11 +71,11 @@ var (
 	textKeys = withKey("company text, document text, item text", "'COMPANY-' || i % 7, 'DOC-' || md5((i / 5)::text), lpad((i % 5)::text, 5, '0')", "company, document, item")
 
 	hotKey = sourceShape{
-		create: fmt.Sprintf(someOrders, 100_000), checksum: ordersChecksum, onlyChanges: true,
+		create: fmt.Sprintf(someOrders, 100_000), checksum: ordersChecksum, tables: 1, onlyChanges: true,
 		change: "do $$ begin for i in 1 .. :size loop update t1 set amount = amount + 1 where id = 7; if i % 10 = 0 then commit; end if; end loop; end $$;",
 	}
 	tinyTransactions = sourceShape{
-		create: fmt.Sprintf(someOrders, 100_000), checksum: ordersChecksum, onlyChanges: true,
+		create: fmt.Sprintf(someOrders, 100_000), checksum: ordersChecksum, tables: 1, onlyChanges: true,
 		change: `do $$ begin for i in 1 .. :size loop
 			if i % 2 = 0 then update t1 set amount = amount + 1 where id = i::bigint * 7919 % 100000 + 1;
 			else insert into t1 values (100000 + i, i, 'open', 1, 'new', '2026-01-01'); end if;
@@ -78,17 +85,14 @@ var (
 
 func withKey(columns, values, key string) sourceShape {
 	return sourceShape{
-		create: fmt.Sprintf(keyed, columns, values, key), change: fmt.Sprintf(keyedChanges, values),
+		tables: 1, create: fmt.Sprintf(keyed, columns, values, key), change: fmt.Sprintf(keyedChanges, values),
 		checksum: "count(*), sum(n * amount), max(md5(concat(" + key + ", n)))",
 	}
 }
 
 // try loads the tables, changes them, and catches up.
 func (s sourceShape) try(ctx context.Context, b *bench, size int) (trials []trial, err error) {
-	tables := 1
-	if s.many {
-		tables = size
-	}
+	tables := cmp.Or(s.tables, size)
 	script := func(statements string) error {
 		psql := b.psql(ctx)
 		psql.Stdin = strings.NewReader("set synchronous_commit = off;\n" +
@@ -124,14 +128,8 @@ func (s sourceShape) try(ctx context.Context, b *bench, size int) (trials []tria
 	return append(trials, changes), err
 }
 
-// compare takes the tables some at a time, since a query may be only so long.
 func (s sourceShape) compare(ctx context.Context, b *bench, tables int) error {
-	for some := range slices.Chunk(strings.Split(numbered("select * from t#", tables, ","), ","), 500) {
-		if err := b.agree(ctx, "select "+s.checksum+" from ("+strings.Join(some, " union all ")+") t"); err != nil {
-			return err
-		}
-	}
-	return nil
+	return b.agree(ctx, "select "+s.checksum+" from ("+numbered("select * from t#", tables, " union all ")+") t")
 }
 
 // copyFloor has two psql copy half of the tables each, or of the one table, to nowhere.
