@@ -61,7 +61,7 @@ func (r *run) newApplier(ctx context.Context, p *plan, work work) (*applier, err
 
 func (a *applier) close() {
 	for _, t := range a.tracks {
-		t.closeAppender()
+		t.staging.close()
 	}
 	a.session.Close()
 }
@@ -170,7 +170,7 @@ func (a *applier) finish(ctx context.Context) error { return a.commit(ctx, a.wor
 func (a *applier) commit(ctx context.Context, ready []*publication) error {
 	began := time.Now()
 	for _, t := range a.tracks {
-		if err := t.flush(ctx); err != nil && concernsFlow(err) {
+		if err := t.staging.flush(ctx, a.session.Conn); err != nil && concernsFlow(err) {
 			return err
 		} else if err != nil {
 			a.drop(t, err)

@@ -8,7 +8,6 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/connector"
-	"weir/internal/duck"
 	"weir/internal/project"
 	"weir/internal/store"
 )
@@ -35,7 +34,7 @@ type track struct {
 	// outgrown, unless nil, is the column with the wider type in which the track can go on from its position.
 	outgrown *connector.Column
 
-	appender *duck.Appender
+	staging staging
 	// rows and bytes count what is staged, and unsent lists the columns that some of it lacks.
 	rows, bytes int64
 	unsent      []int
@@ -78,7 +77,7 @@ func (t *track) out() bool { return t.stale != "" || t.halted }
 // discard forgets what is staged.
 func (t *track) discard() {
 	t.rows, t.gone, t.truncated, t.sent, t.doubts = 0, 0, false, nil, nil
-	t.closeAppender()
+	t.staging.close()
 }
 
 func (t *track) current(tx *store.Tx) *store.Table {
@@ -91,12 +90,7 @@ func (t *track) current(tx *store.Tx) *store.Table {
 func (t *track) stage(ctx context.Context, session *store.Session, changes *change.Changes) error {
 	order := []change.Column{{Name: sequence, Type: change.BigInt}}
 	columns := slices.Concat(change.WithOps(t.shape.Source.Schema().Columns), order)
-	if t.appender == nil {
-		var err error
-		if t.appender, err = session.Gather(ctx, t.temporary("staged"), columns); err != nil {
-			return err
-		}
-	}
+	t.staging.table, t.staging.columns = t.temporary("staged"), columns
 	for _, column := range changes.Unsent {
 		if !slices.Contains(t.unsent, column) {
 			t.unsent = append(t.unsent, column)
@@ -108,7 +102,7 @@ func (t *track) stage(ctx context.Context, session *store.Session, changes *chan
 		numbers.Vectors[0].AppendInt64(t.rows)
 		t.rows++
 	}
-	if err := t.appender.Append(ctx, &change.Batch{Vectors: append(changes.Vectors, numbers.Vectors...)}); err != nil || !changes.Large() {
+	if err := t.staging.add(ctx, session.Conn, &change.Batch{Vectors: append(changes.Vectors, numbers.Vectors...)}); err != nil || !changes.Large() {
 		return err
 	}
 	if t.largest == 0 {
@@ -117,30 +111,12 @@ func (t *track) stage(ctx context.Context, session *store.Session, changes *chan
 		}
 	}
 	t.largest = max(t.largest, changes.Bytes()/int64(changes.Len()))
-	return t.appender.Append(ctx, change.Fillers(columns, changes.Bytes()))
-}
-
-func (t *track) flush(ctx context.Context) error {
-	if t.appender == nil {
-		return nil
-	}
-	return t.appender.Flush(ctx)
-}
-
-func (t *track) closeAppender() {
-	if t.appender != nil {
-		t.appender.Close()
-		t.appender = nil
-	}
+	return t.staging.add(ctx, session.Conn, change.Fillers(columns, changes.Bytes()))
 }
 
 func (t *track) clear(ctx context.Context, session *store.Session) error {
 	t.rows, t.gone, t.bytes, t.largest, t.unsent, t.doubts, t.truncated = 0, 0, 0, 0, nil, nil, false
-	if t.appender == nil {
-		return nil
-	}
-	t.closeAppender()
-	return session.Script(ctx, "drop table "+t.temporary("staged"))
+	return t.staging.drop(ctx, session.Conn)
 }
 
 // ignoresDeletes is never so for a draft, which is a copy of the source.
