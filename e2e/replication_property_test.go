@@ -12,8 +12,9 @@ import (
 )
 
 var (
-	histories   = flag.Int("histories", 4, "how many histories the replication property test draws")
-	historySeed = flag.Uint64("history-seed", 117, "the seed of the first of them")
+	histories       = flag.Int("histories", 4, "how many histories the replication property test draws")
+	historySeed     = flag.Uint64("history-seed", 117, "the seed of the first of them")
+	historiesInLake = flag.Bool("histories-in-lake", false, "have all of them write to a file space, and not every third")
 )
 
 // Each history draws an object's options, and then rounds of changes to its
@@ -79,7 +80,9 @@ func newHistory(t *testing.T, seed uint64) *history {
 	if h.generated {
 		table = strings.Replace(table, "g int", "g int generated always as (2 * n) stored", 1)
 	}
-	h.replica = replicate(t, table+"alter table t "+h.identity, h.definition())
+	if h.replica = replicate(t, table+"alter table t "+h.identity, h.definition()); seed%3 == 0 || *historiesInLake {
+		h.keepFiles("{type: files, url: lake}", ", auto_merge: true")
+	}
 	t.Logf("%s\n%s", h.identity, h.definition())
 	h.db.Exec(h.insert(0) + h.insert(1) + h.insert(2))
 	if h.loadType == "delta_only" {

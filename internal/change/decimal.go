@@ -34,6 +34,15 @@ func (v *Vector) AppendUnscaled(x int64) {
 	}
 }
 
+// AppendWide is AppendUnscaled for what Unscaled returns.
+func (v *Vector) AppendWide(high int64, low uint64) {
+	if v.width == 16 {
+		v.append128(low, uint64(high))
+	} else {
+		v.AppendUnscaled(int64(low))
+	}
+}
+
 // AppendDecimal appends a DECIMAL written like -12.50. It appends nothing and
 // returns false if the text is no such number or would have to be rounded.
 func (v *Vector) AppendDecimal(text []byte) bool {
@@ -66,10 +75,6 @@ func (v *Vector) AppendDecimal(text []byte) bool {
 		low, borrow = bits.Sub64(0, low, 0)
 		high = -high - borrow
 	}
-	if v.width == 16 {
-		v.append128(low, high)
-	} else {
-		v.AppendUnscaled(int64(low))
-	}
+	v.AppendWide(int64(high), low)
 	return true
 }

@@ -17,6 +17,10 @@ import (
 func (t *Transition) PlanTables(tx *store.Tx, written func(ident.Name) bool) error {
 	leaving := map[ident.Name]bool{}
 	for _, m := range t.tableMoves(tx) {
+		if tx.Table(m.from).InLake || t.After.Lake(m.to.Space) != nil {
+			return fault.At(m.at.String(), fault.Invalidf("%s can't be renamed to %s, as the name of a file space's table is its place", m.from, m.to).
+				Fix("take renamed_from out, so that the flow fills a new table, and then `weir drop` the old one"))
+		}
 		if tx.Table(m.to) != nil {
 			return fault.At(m.at.String(), fault.Invalidf("%s can't be renamed to %s, which exists", m.from, m.to).
 				Fix("take renamed_from out, or first discard one of them with `weir drop`"))
@@ -29,7 +33,10 @@ func (t *Transition) PlanTables(tx *store.Tx, written func(ident.Name) bool) err
 	}
 	owned := map[ident.Name][]ident.Name{}
 	for _, table := range tx.Tables() {
-		owned[table.Owner.Key()] = append(owned[table.Owner.Key()], table.Name)
+		if owned[table.Owner.Key()] = append(owned[table.Owner.Key()], table.Name); table.InLake != (t.After.Lake(table.Name.Space) != nil) && written(table.Name) {
+			return fault.Invalidf("the storage of the space %s can't change while a flow writes its table %s", table.Name.Space, table.Name.Name).
+				Fix("move the flow to a new space, where it loads the table again")
+		}
 	}
 	for _, c := range t.Changes {
 		for _, target := range project.Targets(c.New) {

@@ -13,11 +13,7 @@ import (
 // Batches runs a query and emits its rows, cast to the given columns, whose
 // types a batch must carry. The batch is reused once emit has returned.
 func (conn *Conn) Batches(ctx context.Context, query string, columns []change.Column, emit func(*change.Batch) error, args ...any) error {
-	casts := make([]string, len(columns))
-	for i, column := range columns {
-		casts[i] = fmt.Sprintf("#%d::%s", i+1, column.Type)
-	}
-	rows, err := conn.Query(ctx, "select "+strings.Join(casts, ", ")+" from (\n"+query+"\n)", args...)
+	rows, err := conn.Query(ctx, Cast(query, columns), args...)
 	if err != nil {
 		return err
 	}
@@ -28,6 +24,15 @@ func (conn *Conn) Batches(ctx context.Context, query string, columns []change.Co
 		}
 	}
 	return rows.Err()
+}
+
+// Cast returns a query for another's first columns, in the given types.
+func Cast(query string, columns []change.Column) string {
+	casts := make([]string, len(columns))
+	for i, column := range columns {
+		casts[i] = fmt.Sprintf("#%d::%s", i+1, column.Type)
+	}
+	return "select " + strings.Join(casts, ", ") + " from (\n" + query + "\n)"
 }
 
 // NextBatch replaces the rows of a batch, which has exactly the result's types,

@@ -62,7 +62,7 @@ func (e *Engine) check(ctx context.Context, p *project.Project, offline bool) (u
 	group.Wait()
 	unbound, errs = slices.Concat(unbounds...), append(errs, failures...)
 	if !offline {
-		errs = append(errs, e.checkUnused(ctx, p))
+		errs = append(errs, e.checkUnused(ctx, p), checkLakes(ctx, p))
 	}
 	return unbound, errors.Join(errs...)
 }
@@ -168,6 +168,7 @@ func (e *Engine) checkUnused(ctx context.Context, p *project.Project) error {
 	var errs []error
 	for _, connection := range p.Connections {
 		used := slices.ContainsFunc(p.Objects(), func(o project.Object) bool { return ident.Index(project.ConnectionsOf(o), connection.Name) >= 0 })
+		used = used || slices.ContainsFunc(p.DeclaredSpaces, func(s *project.Space) bool { return s.Connection == connection.Name })
 		if e.connectors[connection.Type].Open != nil && !used {
 			_, release, err := e.connections().Connect(ctx, p, connection.Name)
 			if err == nil {

@@ -187,6 +187,7 @@ func (e *Engine) store(ctx context.Context, p *project.Project) (*store.Store, e
 	}
 	if err == nil {
 		e.opened.Federate(sources{e})
+		e.opened.UseLakes(e.current)
 	}
 	return e.opened, err
 }

@@ -111,9 +111,9 @@ func (e *Engine) deleteFromTarget(ctx context.Context, warehouse *store.Store, j
 
 // doomedRows returns a table of the rows that a filter picks, and how many there are.
 func doomedRows(ctx context.Context, tx *store.Tx, j *job, d *project.Deletion) (string, int64, error) {
-	table := tx.Table(d.Table)
+	table, err := tx.Read(ctx, d.Table)
 	if table == nil {
-		return "", 0, neverLoaded(j.project, d.Table)
+		return "", 0, cmp.Or(err, neverLoaded(j.project, d.Table))
 	}
 	if d.Filter.IsZero() {
 		return "", table.Rows, nil

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"weir/internal/project"
 	"weir/internal/replicate"
 	"weir/internal/store"
+	"weir/internal/transform"
 )
 
 // replicating is what the engine keeps for replication flows.
@@ -32,7 +34,7 @@ func (e *Engine) connections() *replicate.Connections {
 }
 
 func flowOf(p *project.Project, object project.Object) replicate.Flow {
-	return replicate.Flow{ReplicationFlow: project.ReplicationOf(object), Project: p}
+	return replicate.Flow{ReplicationFlow: p.Buffering(project.ReplicationOf(object)), Project: p}
 }
 
 // replicate hands work the runner and the flow.
@@ -60,7 +62,9 @@ func (e *Engine) replicationKind() kind {
 	return kind{
 		links: replicationLinks, check: e.checkReplication, plan: planReplication, apply: renameReplication, release: stop, stop: stop,
 		run: func(ctx context.Context, j *job) error {
-			return e.replicate(ctx, j.subject, func(r runner, f flow) error { return r.Run(ctx, f, e.replicationOptions(j), j) })
+			return e.merging(ctx, j.subject, j, func() error {
+				return e.replicate(ctx, j.subject, func(r runner, f flow) error { return r.Run(ctx, f, e.replicationOptions(j), j) })
+			})
 		},
 		status: func(ctx context.Context, s subject, into *api.ObjectStatus) error {
 			return e.replicate(ctx, s, func(r runner, f flow) error {
@@ -70,8 +74,10 @@ func (e *Engine) replicationKind() kind {
 			})
 		},
 		verify: func(ctx context.Context, s subject, repair bool) (v api.Verification, err error) {
-			err = e.replicate(ctx, s, func(r runner, f flow) error { v, err = r.Verify(ctx, f, repair); return err })
-			return v, err
+			err = e.merging(ctx, s, transform.Silence{}, func() error {
+				return e.replicate(ctx, s, func(r runner, f flow) error { v, err = r.Verify(ctx, f, repair); return err })
+			})
+			return v, cmp.Or(err, e.noteBuffers(ctx, s, &v))
 		},
 		reload: func(ctx context.Context, s subject, asked api.ReloadRequest) error {
 			return e.replicate(ctx, s, func(r runner, f flow) error { return r.Reload(ctx, f, asked.Object, asked.AllowDataLoss) })

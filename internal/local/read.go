@@ -1,9 +1,11 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 
 	"weir/internal/change"
 	"weir/internal/connector"
@@ -16,24 +18,43 @@ import (
 // snapshot reads each table as it was at one moment, which the table can tell for as long as a reader is registered.
 type snapshot struct {
 	*Source
-	tables map[ident.Name]*store.Table
+	// tables has a *store.Table for each ident.Name.
+	tables sync.Map
+}
+
+func (s *snapshot) table(ref connector.Ref) *store.Table {
+	found, _ := s.tables.Load(Name(ref).Key())
+	table, _ := found.(*store.Table)
+	return table
 }
 
 // Snapshot implements connector.Source. Views and open tables are read as they are when their turn comes.
 func (s *Source) Snapshot(ctx context.Context) (connector.Snapshot, error) {
-	fixed := &snapshot{s, map[ident.Name]*store.Table{}}
+	fixed := &snapshot{Source: s}
 	return fixed, s.store.View(ctx, func(tx *store.Tx) error {
 		for _, t := range tx.Tables() {
-			fixed.tables[t.Name.Key()] = t
+			fixed.tables.Store(t.Name.Key(), t)
 		}
 		return nil
 	})
 }
 
-func (s *snapshot) Split(_ context.Context, table connector.Table, n int) (connector.Split, error) {
-	stored := s.tables[Name(table.Ref).Key()]
+func (s *snapshot) Split(ctx context.Context, table connector.Table, n int) (connector.Split, error) {
+	stored := s.table(table.Ref)
 	if stored == nil {
 		return connector.Split{Partitions: []string{""}}, nil
+	}
+	if stored.InLake {
+		// Its record may be behind, and each partition would read all its files.
+		err := s.store.View(ctx, func(tx *store.Tx) (err error) {
+			stored, err = tx.Read(ctx, stored.Name)
+			return err
+		})
+		if err != nil || stored == nil {
+			return connector.Split{}, cmp.Or(err, madeAnew(Name(table.Ref)))
+		}
+		n = 1
+		s.tables.Store(stored.Name.Key(), stored)
 	}
 	split := connector.Split{Token: tokenOf(stored), Partitions: []string{"true"}}
 	if n > 1 && len(stored.Key) > 0 {
@@ -57,8 +78,11 @@ func (s *snapshot) Read(ctx context.Context, table connector.Table, partition st
 }
 
 func (s *snapshot) rows(ctx context.Context, tx *store.Tx, table connector.Table, partition string) (string, error) {
-	then, now := s.tables[Name(table.Ref).Key()], tx.Table(Name(table.Ref))
+	then := s.table(table.Ref)
+	now, err := tx.Read(ctx, Name(table.Ref))
 	switch {
+	case err != nil:
+		return "", err
 	case then == nil:
 		bound, err := s.bind(ctx, tx, table.Ref)
 		if err != nil {
@@ -66,9 +90,13 @@ func (s *snapshot) rows(ctx context.Context, tx *store.Tx, table connector.Table
 		}
 		return bound.SQL(ctx, tx.Conn)
 	case now == nil || !now.Knows(then.Mark()):
-		return "", fault.Transientf("%s was made anew while it was read", then.Name)
+		return "", madeAnew(then.Name)
 	}
 	return fmt.Sprintf("from (%s union all %s) where %s", now.Kept(then.Version), now.Removed(then.Version), partition), nil
+}
+
+func madeAnew(table ident.Name) error {
+	return fault.Transientf("%s was made anew while it was read", table)
 }
 
 // Poll implements connector.Poller. All tables are read at one moment.
@@ -84,7 +112,11 @@ func (s *Source) Poll(ctx context.Context, subscriptions []connector.Subscriptio
 }
 
 func poll(ctx context.Context, tx *store.Tx, place int, s connector.Subscription, sink connector.PollSink) error {
-	t, marks := tx.Table(Name(s.Table.Ref)), Marks(s.Token)
+	t, err := tx.Read(ctx, Name(s.Table.Ref))
+	if err != nil {
+		return err
+	}
+	marks := Marks(s.Token)
 	if t == nil || len(marks) == 0 || !t.Knows(marks[0]) {
 		return sink.Fail(place, connector.Gap("the table no longer knows all its changes since then"))
 	}

@@ -36,7 +36,7 @@ func (f *ReplicationFlow) spaceOf(o ReplicationObject) string {
 
 // Buffering returns a flow whose tables are in file spaces as the outbound flow that fills their buffers, and any other as it is.
 func (p *Project) Buffering(f *ReplicationFlow) *ReplicationFlow {
-	if f == nil || f.Outbound() || len(f.Objects) == 0 || p.Lake(f.spaceOf(f.Objects[0])) == nil {
+	if p == nil || f == nil || f.Outbound() || len(f.Objects) == 0 || p.Lake(f.spaceOf(f.Objects[0])) == nil {
 		return f
 	}
 	buffering := *f

@@ -100,6 +100,8 @@ func (c *Catalog) resolveTable(ctx context.Context, b *Bound, space string, tabl
 		return b.origin.at(table, c.missing(space, name))
 	case found.view != nil:
 		return c.expand(ctx, b, space, table, found.view, within)
+	case found.inLake():
+		return c.readLake(ctx, b, table, found.Source)
 	}
 	table.SetPath(found.Name.Space, found.Name.Name+found.Suffix)
 	b.Sources = appendNew(b.Sources, found.Source)

@@ -61,6 +61,8 @@ func (c *Catalog) checkWriter(space string, name ident.Name) error {
 	switch {
 	case c.interactive && !c.caller.Can(api.Administrator, name.Space):
 		return api.Refuse(http.StatusForbidden, fault.Invalidf("writing %s needs the role administrator in its space", name))
+	case c.project.Lake(name.Space) != nil && !IsOpen(c.tx, name):
+		return fault.Invalidf("SQL can't write %s, as only flows write in a file space", name).Fix("use a transformation flow, or an open table in another space")
 	case !c.interactive && ident.Fold(space) != ident.Fold(name.Space):
 		return fault.Invalidf("SQL in the space %s can't write %s", space, name).Fix("move it into the space of that table")
 	}

@@ -51,6 +51,8 @@ func missingView(name ident.Name, of relation) error {
 	switch {
 	case of.Table == nil:
 		return problem.Fix("%s captures no changes, as only a flow's target does", of.Name)
+	case of.inLake():
+		return problem.Fix("%s is in a file space; copy it to a local table with a transformation flow", of.Name)
 	case strings.HasSuffix(ident.Fold(name.Name), ident.Fold(project.HistorySuffix)):
 		return problem.Fix("set history: true on %s under tables:", of.Name)
 	}

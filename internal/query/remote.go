@@ -125,7 +125,7 @@ func (c *Catalog) StopClock(ctx context.Context, now time.Time) error {
 
 // narrow is Narrow for a script's statement.
 func (r *runner) narrow(ctx context.Context, st *statement, a assembled) error {
-	if !slices.ContainsFunc(a.bounds, (*Bound).provides) {
+	if !slices.ContainsFunc(a.bounds, func(b *Bound) bool { return b.provides() || slices.ContainsFunc(b.Sources, Source.inLake) }) {
 		return nil
 	}
 	sql := a.sql

@@ -50,6 +50,15 @@ func (r *Reader) add(ctx context.Context, columns []change.Column, tested []conn
 	return s
 }
 
+// Offer returns the query of a scan, whose columns have types that a batch carries. Read may test any of them.
+func (r *Reader) Offer(ctx context.Context, columns []change.Column, rows int64, read read) string {
+	tested := make([]connector.Column, len(columns))
+	for i, c := range columns {
+		tested[i].Column = c
+	}
+	return r.add(ctx, columns, tested, rows, read).SQL()
+}
+
 // Probe returns a scan without rows, which learns from Narrow what a statement needs of a table.
 // DuckDB knows nothing of its values, so no plan depends on them.
 func (r *Reader) Probe(ctx context.Context, table connector.Table) *Scan {

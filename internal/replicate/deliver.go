@@ -60,7 +60,7 @@ func (a *applier) deliver(ctx context.Context) error {
 	}
 	err := a.plan.target.Apply(ctx, deliveries)
 	if err == nil || concernsFlow(err) {
-		return fault.At("connection "+a.plan.Target.Connection, err)
+		return a.plan.atTarget(err)
 	}
 	return a.deliverApart(ctx, sending, deliveries, err)
 }
@@ -246,7 +246,7 @@ func (a *applier) sendDrafts(ctx context.Context, ready []*publication) error {
 		}
 		if p.failure = a.sendDraft(ctx, p); concernsFlow(p.failure) {
 			a.update(p.object, func(attempt *attempt) { attempt.drafted, attempt.loads = 0, 0 })
-			return fault.At("connection "+a.plan.Target.Connection, p.failure)
+			return a.plan.atTarget(p.failure)
 		} else if p.failure != nil {
 			discard(ctx, a.plan.target, p.destination(a.plan))
 		}

@@ -6,7 +6,6 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/connector"
-	"weir/internal/fault"
 	"weir/internal/ident"
 	"weir/internal/store"
 )
@@ -71,7 +70,7 @@ func (p *plan) tookPlace(ctx context.Context, in *intent) (bool, error) {
 	d.Sequence, d.Written = in.Record.Written, in.Before
 	standings, err := p.target.Inspect(ctx, []connector.Destination{d})
 	if err != nil {
-		return false, fault.At("connection "+p.Target.Connection, err)
+		return false, p.atTarget(err)
 	}
 	return standings[0].Written == d.Sequence, nil
 }

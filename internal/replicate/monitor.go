@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
 
 	"weir/internal/api"
 	"weir/internal/change"
@@ -214,7 +213,7 @@ func (m *monitor) endLoad(p *publication) {
 		return
 	}
 	if p.counts.Total() > 0 || !p.comparing() {
-		m.Logf(api.Info, "loaded %s into %s: %s", p.table.Ref, p.Target.Name, describeCounts(p.counts))
+		m.Logf(api.Info, "loaded %s into %s: %s", p.table.Ref, p.Target.Name, render.Counts(p.counts))
 	}
 	m.change(p.object, func(own *api.ObjectRun) {
 		own.Rows.Counts.Add(p.counts)
@@ -223,10 +222,6 @@ func (m *monitor) endLoad(p *publication) {
 			own.NextLoad = api.DeltaLoad
 		}
 	})
-}
-
-func describeCounts(c change.Counts) string {
-	return fmt.Sprintf("%s inserted, %s updated, %s deleted", humanize.Comma(c.Inserted), humanize.Comma(c.Updated), humanize.Comma(c.Deleted))
 }
 
 // applied counts a commit, whose times the tracks share by their rows.

@@ -91,7 +91,7 @@ func (r *Runner) describe(ctx context.Context, f Flow, source connector.Source, 
 		if near, ok := ident.Nearest(o.Name, l.unless(o.table.Ref)); ok && o.err != nil && (!f.Files || errors.Is(o.err, connector.ErrNoFile)) {
 			o.err = fault.At(o.At.String(), fault.New("there is no table or view %s", o.table.Ref).Fix("did you mean %s?", near))
 		}
-		if writer := f.Project.Writer(o.Target); taken[o.key()] != nil || writer != nil && !writer.Head().Name.Is(f.Name) && !writer.Head().RenamedFrom.Is(f.Name) {
+		if writer := f.Project.Writer(o.Target.Table()); taken[o.key()] != nil || writer != nil && !writer.Head().Name.Is(f.Name) && !writer.Head().RenamedFrom.Is(f.Name) {
 			o.err = fault.At(o.At.String(), fault.New("%s would be written to %s, which has another writer", o.table.Ref, o.Target).Fix("list it under exclude_objects, or by name with a target: of its own"))
 			o.intruder = true
 		} else {

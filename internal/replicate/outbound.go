@@ -11,6 +11,7 @@ import (
 	"weir/internal/duck"
 	"weir/internal/fault"
 	"weir/internal/ident"
+	"weir/internal/inbound"
 	"weir/internal/local"
 	"weir/internal/project"
 	"weir/internal/store"
@@ -31,11 +32,28 @@ func (r *Runner) connectEnds(ctx context.Context, p *plan) (release func(), err 
 		return releaseSource, nil
 	}
 	var releaseTarget func()
-	if p.target, releaseTarget, err = r.ConnectTarget(ctx, p.Project, p.Target.Connection); err != nil {
+	if p.target, releaseTarget, err = r.connectTarget(ctx, p.Flow, p.Target.Connection); err != nil {
 		releaseSource()
 		return nil, err
 	}
 	return func() { releaseSource(); releaseTarget() }, nil
+}
+
+// connectTarget opens a connection, or without one the buffers of the file spaces.
+func (r *Runner) connectTarget(ctx context.Context, f Flow, connection string) (target connector.Target, release func(), err error) {
+	if connection == "" {
+		buffers, _ := r.buffers.LoadOrStore(f.Name, inbound.NewTarget(r.store, f.Name))
+		return buffers.(connector.Target), func() {}, nil
+	}
+	return r.ConnectTarget(ctx, f.Project, connection)
+}
+
+// atTarget names the flow's target in an error.
+func (f Flow) atTarget(err error) error {
+	if f.Target.Buffers {
+		return err
+	}
+	return fault.At("connection "+f.Target.Connection, err)
 }
 
 func destination(output project.Output, c controls, name ident.Name, schema change.Schema) connector.Destination {
@@ -67,7 +85,7 @@ func (p *plan) inspect(ctx context.Context) error {
 	}
 	standings, err := p.target.Inspect(ctx, tables)
 	if err != nil {
-		return fault.At("connection "+p.Target.Connection, err)
+		return p.atTarget(err)
 	}
 	for i, o := range objects {
 		o.stand(p, standings[i])
@@ -142,7 +160,7 @@ func (r *run) sendPart(p *plan, l *load, conn *duck.Conn, part *part, rows conne
 
 // provesKey reports whether neither the source nor the target would notice that two of the object's rows share a key.
 func (o *object) provesKey(p *plan) bool {
-	return !p.readable() && len(o.Key) > 0 && (!slices.Equal(o.table.Key, o.sourceKey) || p.Files)
+	return (!p.readable() || p.Target.Buffers) && len(o.Key) > 0 && (!slices.Equal(o.table.Key, o.sourceKey) || p.Files)
 }
 
 // notingKeys leaves the keys of the rows that pass in the load's draft.
@@ -195,7 +213,7 @@ func (r *Runner) discardDraft(ctx context.Context, tx *store.Tx, f Flow, draft *
 		return
 	}
 	connection, _ := draft.Name.Place()
-	if target, release, err := r.ConnectTarget(ctx, f.Project, connection); err == nil {
+	if target, release, err := r.connectTarget(ctx, f, connection); err == nil {
 		defer release()
 		d := destination(f.Target.Output, c, draft.Name, draft.Schema)
 		d.Sequence = was.Sequence

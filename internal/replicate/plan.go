@@ -195,8 +195,8 @@ func (r *Runner) Check(ctx context.Context, f Flow, c Checking) ([]Target, error
 	}
 	var targets []Target
 	for _, o := range p.objects {
-		if o.err == nil && !o.outbound() {
-			targets = append(targets, Target{o.Target, o.shape.Target})
+		if o.err == nil && !o.Target.Table().Outside() {
+			targets = append(targets, Target{o.Target.Table(), o.shape.Target})
 		}
 	}
 	return targets, p.problems()

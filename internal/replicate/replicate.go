@@ -35,6 +35,8 @@ type Runner struct {
 	threads limiter
 	// steering makes a change of a flow's controls atomic.
 	steering sync.Mutex
+	// buffers has by its name the target of each flow into a file space, whose loads outlast a pass.
+	buffers sync.Map
 
 	mu   sync.Mutex
 	runs map[ident.Name]*run

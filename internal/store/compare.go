@@ -14,9 +14,12 @@ const NamedKeys = 20
 
 // Compare says how the rows in a write's scope differ from the write's rows, and changes nothing.
 func (tx *Tx) Compare(ctx context.Context, t *Table, w Write) (api.Comparison, error) {
-	t, w.Blind = tx.latest(t), false
 	result := api.Comparison{Target: t.Name.String()}
-	if err := tx.weigh(ctx, t, &w); err != nil {
+	t, err := tx.reach(ctx, t)
+	if w.Blind = false; err == nil {
+		err = tx.weigh(ctx, t, &w)
+	}
+	if err != nil {
 		return result, err
 	}
 	d, err := tx.difference(ctx, t, w)

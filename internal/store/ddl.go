@@ -13,6 +13,11 @@ import (
 
 // Create makes an empty table, which must not exist.
 func (tx *Tx) Create(ctx context.Context, name, owner ident.Name, schema change.Schema) (*Table, error) {
+	if inLake, err := tx.store.inLake(name); err != nil {
+		return nil, err
+	} else if inLake {
+		return tx.createInLake(ctx, name, owner, schema)
+	}
 	t, err := tx.create(ctx, &Table{Name: name, Owner: owner}, schema)
 	if err != nil {
 		return nil, err
@@ -86,6 +91,8 @@ func (tx *Tx) Drop(ctx context.Context, t *Table) error {
 	tx.tables[t.key()] = nil
 	if t.Draft {
 		return tx.Script(ctx, t.dropPhysical())
+	} else if t.InLake {
+		return tx.dropInLake(ctx, t)
 	}
 	return tx.Script(ctx, tx.dropViews(t)+t.dropPhysical())
 }

@@ -43,6 +43,11 @@ func (t *Table) Write(scope Scope) Write {
 
 // Publish makes a draft the table of its name, which must not exist, without copying a row.
 func (tx *Tx) Publish(ctx context.Context, draft *Table) (*Table, error) {
+	if inLake, err := tx.store.inLake(draft.Name); err != nil {
+		return nil, err
+	} else if inLake {
+		return tx.publishInLake(ctx, tx.latest(draft))
+	}
 	t := *tx.latest(draft)
 	tx.tables[t.key()] = nil
 	t.Draft = false

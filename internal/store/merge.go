@@ -41,8 +41,11 @@ func (e *DuplicateKey) Error() string { return "two rows have the key " + e.Key 
 // Merge makes the rows in the write's scope equal to the write's rows. Only
 // those that really differ are written, and counted.
 func (tx *Tx) Merge(ctx context.Context, t *Table, w Write) (change.Counts, error) {
-	t = tx.latest(t)
-	if err := tx.weigh(ctx, t, &w); err != nil {
+	t, err := tx.reach(ctx, t)
+	if err == nil {
+		err = tx.weigh(ctx, t, &w)
+	}
+	if err != nil {
 		return change.Counts{}, err
 	}
 	switch {
@@ -69,6 +72,9 @@ func (tx *Tx) Merge(ctx context.Context, t *Table, w Write) (change.Counts, erro
 func (tx *Tx) fill(ctx context.Context, t *Table, w Write) (change.Counts, error) {
 	if w.Rows == "" {
 		return change.Counts{}, nil
+	}
+	if t.InLake {
+		return tx.fillInLake(ctx, t, w)
 	}
 	version := tx.store.tick()
 	n, err := tx.Exec(ctx, t.insert(w.Rows, version, w.Large), w.Args...)
@@ -124,6 +130,9 @@ func Duplicated(key string) error {
 
 // apply appends the rows that come, whose query may read the table, and then retires and deletes those that go.
 func (tx *Tx) apply(ctx context.Context, t *Table, d difference) error {
+	if t.InLake {
+		return tx.applyInLake(ctx, t, d)
+	}
 	version := tx.store.tick()
 	var script string
 	if d.Inserted+d.Updated > 0 {

@@ -121,7 +121,7 @@ func (s *Store) Maintain(ctx context.Context) error {
 			if t.Retired > 0 && !settings.History {
 				untidy = append(untidy, t.Name)
 			}
-			if settings.Memory {
+			if settings.Memory && !t.InLake {
 				if err := tx.Script(ctx, "select max(hash(columns(*))) from "+t.live()); err != nil {
 					return err
 				}

@@ -30,34 +30,40 @@ type Reshaping struct {
 // it has them. New columns are NULL. A value that would be lost to a new type
 // is an error. It copies the rows: ALTER replays wrongly after a crash.
 func (tx *Tx) Reshape(ctx context.Context, t *Table, schema change.Schema, how Reshaping) (*Table, error) {
-	old := *tx.latest(t)
-	if valid, err := validate(schema); err == nil && valid.Equal(old.Schema) && len(how.Convert) == 0 {
-		return tx.latest(t), nil
-	}
-	next := old
-	t, err := tx.create(ctx, &next, schema)
+	t, err := tx.reach(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	history := tx.Settings(t.Name).History
-	script := tx.dropViews(&old) + t.createRetired() +
-		fmt.Sprintf("insert into %s select %s, _weir_version, _weir_inserted from %s;", t.live(), t.carry(&old, how, !how.Lossy && (history || !how.Replacing)), old.live())
-	rekeyed := !slices.Equal(t.KeyColumns(), old.KeyColumns())
-	if history || !rekeyed {
-		script += fmt.Sprintf("insert into %s select %s, _weir_version, _weir_retired, _weir_deleted from %s;", t.retired(), t.carry(&old, how, !how.Lossy && history), old.retired())
-	} else {
-		t.Retired = 0
-	}
-	if err := tx.Script(ctx, script+old.dropPhysical()+tx.createViews(t)); err != nil {
-		return nil, fault.At(t.Name.String(), err)
-	}
-	if !rekeyed || len(t.Key) == 0 {
+	old, move := *t, tx.move
+	if valid, err := validate(schema); err == nil && valid.Equal(old.Schema) && len(how.Convert) == 0 {
 		return t, nil
+	} else if old.InLake {
+		move = tx.moveInLake
+	}
+	if t, err = move(ctx, &old, schema, how); err != nil || len(t.Key) == 0 || slices.Equal(t.KeyColumns(), old.KeyColumns()) {
+		return t, err
 	}
 	if !how.Replacing {
 		return t, tx.CheckKey(ctx, t)
 	}
 	return t, tx.thin(ctx, t)
+}
+
+func (tx *Tx) move(ctx context.Context, old *Table, schema change.Schema, how Reshaping) (*Table, error) {
+	next := *old
+	t, err := tx.create(ctx, &next, schema)
+	if err != nil {
+		return nil, err
+	}
+	history := tx.Settings(t.Name).History
+	script := tx.dropViews(old) + t.createRetired() +
+		fmt.Sprintf("insert into %s select %s, _weir_version, _weir_inserted from %s;", t.live(), t.carry(old, how, !how.Lossy && (history || !how.Replacing)), old.live())
+	if history || slices.Equal(t.KeyColumns(), old.KeyColumns()) {
+		script += fmt.Sprintf("insert into %s select %s, _weir_version, _weir_retired, _weir_deleted from %s;", t.retired(), t.carry(old, how, !how.Lossy && history), old.retired())
+	} else {
+		t.Retired = 0
+	}
+	return t, fault.At(t.Name.String(), tx.Script(ctx, script+old.dropPhysical()+tx.createViews(t)))
 }
 
 // carry returns the expressions that make t's physical columns from old's.

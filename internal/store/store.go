@@ -17,6 +17,8 @@ import (
 	"weir/internal/duck"
 	"weir/internal/fault"
 	"weir/internal/ident"
+	"weir/internal/lake"
+	"weir/internal/project"
 	"weir/internal/remote"
 )
 
@@ -41,6 +43,9 @@ type Store struct {
 	id      string
 	writers writers
 	sources remote.Sources
+
+	definitions func() (*project.Project, error)
+	lakes       lake.Lakes
 
 	// snapshots makes a transaction's catalog and its snapshot of the rows agree.
 	snapshots sync.RWMutex

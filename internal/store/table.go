@@ -33,6 +33,9 @@ type Table struct {
 	Draft bool `json:"draft,omitempty"`
 	// Padded marks a table that has had large rows, and with them fillers.
 	Padded bool `json:"padded,omitempty"`
+	// InLake marks a table of a file space, whose rows can be used once it has a shelf: see Tx.Reach.
+	InLake bool `json:"in_lake,omitempty"`
+	shelf  *shelf
 
 	// Epoch is the version at which the table got its columns. No other table has it.
 	Epoch int64 `json:"epoch"`
@@ -61,6 +64,9 @@ func (t *Table) Mark() Mark { return Mark{t.Name, t.Epoch, t.Version} }
 
 // Knows reports whether the table can tell all its changes since a mark.
 func (t *Table) Knows(m Mark) bool {
+	if t.InLake {
+		return m.Epoch == t.Epoch && t.shelf != nil && t.shelf.Knows(m.Version)
+	}
 	return m.Epoch == t.Epoch && m.Version >= t.Purged && m.Version <= t.Version
 }
 
@@ -69,22 +75,37 @@ func (t *Table) Current() string { return t.query("", t.rows(t.live())) }
 
 // Added returns a query for the current rows that were written after a version.
 func (t *Table) Added(since int64) string {
+	if t.InLake {
+		return t.query("", t.between(t.Version, &since, false))
+	}
 	return fmt.Sprintf("%s where _weir_version > %d", t.Current(), since)
 }
 
 // Kept returns a query for the current rows that were there at a version.
 // With Removed, they are the table as it was then.
 func (t *Table) Kept(since int64) string {
+	if t.InLake {
+		return t.query("", t.between(t.Version, &since, true))
+	}
 	return fmt.Sprintf("%s where _weir_version <= %d", t.Current(), since)
 }
 
 // Removed returns a query for the rows that were there at a version that the
 // table Knows, and have since been replaced or deleted.
 func (t *Table) Removed(since int64) string {
+	if t.InLake {
+		return t.query("", t.between(since, &t.Version, false))
+	}
 	return fmt.Sprintf("%s where _weir_version <= %d and _weir_retired > %[2]d", t.query("", t.rows(t.retired())), since)
 }
 
-func (t *Table) live() string    { return fmt.Sprintf("%s.live_%d", Internal, t.Epoch) }
+func (t *Table) live() string {
+	if t.InLake {
+		return t.shelved()
+	}
+	return fmt.Sprintf("%s.live_%d", Internal, t.Epoch)
+}
+
 func (t *Table) retired() string { return fmt.Sprintf("%s.retired_%d", Internal, t.Epoch) }
 
 // query selects the user's columns, and then more, from a physical table.
@@ -131,7 +152,7 @@ func (tx *Tx) record(key string) *Table {
 	if t, written := tx.tables[key]; written {
 		return t
 	}
-	return tx.catalog.tables[key]
+	return cmp.Or(tx.reached[key], tx.catalog.tables[key])
 }
 
 // Tables returns all tables but drafts and those in other systems, by name.

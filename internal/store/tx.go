@@ -25,6 +25,11 @@ type Tx struct {
 	tables    map[string]*Table
 	temporary []string
 	open      bool
+
+	// reached are the tables of file spaces as the transaction has found them. It has dropped some, and committed those that are untidy.
+	reached map[string]*Table
+	dropped []ident.Name
+	untidy  []*Table
 }
 
 // Begin starts a transaction on a connection of its own. It may write the
@@ -54,7 +59,7 @@ func (session *Session) Begin(ctx context.Context, writes ...ident.Name) (*Tx, e
 	if err != nil {
 		return nil, err
 	}
-	tx := &Tx{Conn: session.Conn, store: s, end: release, documents: map[string][]byte{}, tables: map[string]*Table{}, open: true}
+	tx := &Tx{Conn: session.Conn, store: s, end: release, documents: map[string][]byte{}, tables: map[string]*Table{}, reached: map[string]*Table{}, open: true}
 	s.snapshots.RLock()
 	tx.catalog = s.catalog
 	err = tx.Script(ctx, "begin; "+touch)
@@ -92,6 +97,13 @@ func (s *Store) View(ctx context.Context, work func(*Tx) error) error {
 // Commit makes the transaction durable and visible, and closes it.
 func (tx *Tx) Commit(ctx context.Context) error {
 	defer tx.Close()
+	defer tx.tidyLakes(ctx)
+	if len(tx.reached)+len(tx.dropped) > 0 {
+		if err := tx.commitLakes(ctx); err != nil {
+			return err
+		}
+		ctx = context.WithoutCancel(ctx)
+	}
 	if err := tx.writeDocuments(ctx); err != nil {
 		return err
 	}
@@ -122,6 +134,9 @@ func (tx *Tx) Close() {
 	if tx.open {
 		// It fails only where DuckDB has ended the transaction itself.
 		_ = tx.Script(context.Background(), "rollback")
+	}
+	for _, t := range tx.reached {
+		t.shelf.Discard()
 	}
 	tx.end()
 	tx.end = nil

@@ -25,6 +25,9 @@ func (tx *Tx) Resolve(name ident.Name) (t *Table, suffix string) {
 
 func (tx *Tx) suffixes(t *Table) []string {
 	suffixes := []string{""}
+	if t.InLake {
+		return suffixes
+	}
 	if len(t.Key) > 0 {
 		suffixes = append(suffixes, project.DeltaSuffix)
 	}

@@ -56,7 +56,9 @@ func (r *Runner) begin(ctx context.Context, tx *store.Tx, job Job) (w *work, err
 	if w.flow, err = flowOf(job.Object); err != nil {
 		return nil, err
 	}
-	w.target = tx.Table(w.Target)
+	if w.target, err = tx.Reach(ctx, w.Target); err != nil {
+		return nil, err
+	}
 	if w.last, err = w.stateOf(w.target); err != nil {
 		return nil, err
 	}
@@ -191,7 +193,7 @@ func (w *work) tables(ctx context.Context) (map[ident.Name]change.Schema, error)
 			continue
 		}
 		if source.Table != nil && source.Suffix == "" {
-			tables[name.Key()] = source.Table.Schema
+			tables[source.Path().Key()] = source.Table.Schema
 			continue
 		}
 		columns, err := w.tx.Describe(ctx, "from "+name.SQL())

@@ -136,6 +136,21 @@ func TestTargetsEqualTheirQueries(t *testing.T) {
 	}
 }
 
+// The tables of a file space tell their changes from their files, and take a write as files.
+func TestTargetsInAFileSpaceEqualTheirQueries(t *testing.T) {
+	seen := &tally{runs: map[string]int{}}
+	for s := *seed; seen.queries < *queries/20; s++ {
+		w := newWorld(t)
+		files, err := project.Parse(fmt.Sprintf("connections: {F: {type: files, url: %q}}\nspaces: {main: {storage: files, connection: F}}", t.TempDir()))
+		w.must(err)
+		w.store.UseLakes(func() (*project.Project, error) { return files, nil })
+		followChanges(w, s, seen)
+	}
+	if t.Logf("%d queries, of which %d ran incrementally", seen.queries, seen.incremental); seen.incremental < seen.queries/2 {
+		t.Error("that is too few")
+	}
+}
+
 func followChanges(w *world, seed uint64, seen *tally) {
 	g := &grammar{Rand: rand.New(rand.NewPCG(seed, 0))} //nolint:gosec // The test must be repeatable.
 	w.project = &project.Project{Space: project.DefaultSpace, Spaces: []string{project.DefaultSpace}}

@@ -44,7 +44,7 @@ func (r *Runner) Run(ctx context.Context, job Job, report api.Reporter) error {
 	if err != nil {
 		return err
 	}
-	return withFallback(func(whole string) error {
+	try := func(whole string) error {
 		tx, err := r.store.Begin(ctx, f.writes()...)
 		if err != nil {
 			return err
@@ -55,7 +55,8 @@ func (r *Runner) Run(ctx context.Context, job Job, report api.Reporter) error {
 			return err
 		}
 		return w.bound.Explain(w.run(ctx, whole, report))
-	})
+	}
+	return store.Contend(func() error { return withFallback(try) })
 }
 
 // withFallback tries again, with a reason for a full run, if following a change stumbled.

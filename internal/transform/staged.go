@@ -68,6 +68,9 @@ func (w *work) readyInputs(ctx context.Context) error {
 			return err
 		}
 	}
+	if w.next.Restless == "" { // Following a change may read other rows than the query does.
+		return nil
+	}
 	return w.catalog.Narrow(ctx, w.sql)
 }
 

@@ -246,7 +246,7 @@ func (w *work) measure(ctx context.Context, d *decision) (map[ident.Name]increme
 			}
 			d.changed[w.shortName(one.Name)] = n
 		}
-		sources[one.Name.Key()] = source
+		sources[one.Path().Key()] = source
 	}
 	return sources, nil
 }

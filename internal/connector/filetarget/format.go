@@ -11,6 +11,7 @@ import (
 	"weir/internal/change"
 	"weir/internal/connector"
 	"weir/internal/project"
+	"weir/internal/parquetfile"
 	"weir/internal/render"
 )
 
@@ -36,7 +37,8 @@ func (t *table) encode(to io.Writer, schema change.Schema, rows connector.Rows) 
 	var packer io.WriteCloser
 	switch {
 	case t.format.Extension == ".parquet":
-		return writeParquet(to, schema, t.Output.Compression, rows)
+		_, err := parquetfile.Write(to, parquetfile.Format{Columns: parquetfile.Columns(schema), Key: schema.Key, Compression: t.Output.Compression}, rows)
+		return err
 	case t.Output.Compression == "gzip":
 		packer = gzip.NewWriter(to)
 	case t.Output.Compression == "zstd":

@@ -1,0 +1,198 @@
+package iceberg
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/hamba/avro/v2"
+	"github.com/hamba/avro/v2/ocf"
+
+	"weir/internal/fault"
+)
+
+// The Avro schemas of a manifest and of a list of manifests, with the fields that weir fills.
+var (
+	//go:embed manifest.avsc
+	entrySchema string
+	//go:embed list.avsc
+	listSchema string
+)
+
+// What a file holds. A manifest holds either Data or the other two.
+const (
+	Data = iota
+	PositionDeletes
+	EqualityDeletes
+)
+
+// File is a file of rows, or of deletions.
+type File struct {
+	Content   int      `avro:"content"`
+	Path      string   `avro:"file_path"`
+	Format    string   `avro:"file_format"`
+	Partition struct{} `avro:"partition" json:"-"`
+	Rows      int64    `avro:"record_count"`
+	Size      int64    `avro:"file_size_in_bytes"`
+
+	Values   *[]Stat[int64]  `avro:"value_counts"`
+	Nulls    *[]Stat[int64]  `avro:"null_value_counts"`
+	Least    *[]Stat[[]byte] `avro:"lower_bounds"`
+	Greatest *[]Stat[[]byte] `avro:"upper_bounds"`
+}
+
+// Stat is a figure of the column with a field id.
+type Stat[T any] struct {
+	Field int `avro:"key"`
+	Value T   `avro:"value"`
+}
+
+// What the snapshot that wrote a manifest did to a file.
+const (
+	Existing = iota
+	Added
+	Deleted
+)
+
+// Entry is a file in a manifest. ReadEntries fills in what it inherits from that.
+type Entry struct {
+	Status       int    `avro:"status"`
+	Snapshot     *int64 `avro:"snapshot_id"`
+	Sequence     *int64 `avro:"sequence_number"`
+	FileSequence *int64 `avro:"file_sequence_number"`
+	File         File   `avro:"data_file"`
+}
+
+// Manifest is a file that lists some of a snapshot's.
+type Manifest struct {
+	Path          string `avro:"manifest_path"`
+	Size          int64  `avro:"manifest_length"`
+	SpecID        int    `avro:"partition_spec_id"`
+	Content       int    `avro:"content"`
+	Sequence      int64  `avro:"sequence_number"`
+	LeastSequence int64  `avro:"min_sequence_number"`
+	Snapshot      int64  `avro:"added_snapshot_id"`
+	AddedFiles    int    `avro:"added_files_count"`
+	ExistingFiles int    `avro:"existing_files_count"`
+	DeletedFiles  int    `avro:"deleted_files_count"`
+	AddedRows     int64  `avro:"added_rows_count"`
+	ExistingRows  int64  `avro:"existing_rows_count"`
+	DeletedRows   int64  `avro:"deleted_rows_count"`
+
+	Entries []Entry `avro:"-"`
+}
+
+// ReadList decodes a snapshot's list of manifests.
+func ReadList(content []byte) ([]Manifest, error) { return decode[Manifest](content) }
+
+// ReadEntries decodes the manifest's file.
+func (m *Manifest) ReadEntries(content []byte) (err error) {
+	m.Entries, err = decode[Entry](content)
+	for i := range m.Entries {
+		e := &m.Entries[i]
+		e.Snapshot, e.Sequence = cmp.Or(e.Snapshot, &m.Snapshot), cmp.Or(e.Sequence, &m.Sequence)
+		e.FileSequence = cmp.Or(e.FileSequence, e.Sequence)
+	}
+	m.count()
+	return err
+}
+
+// count makes the manifest's figures those of its entries. Older writers give them other names.
+func (m *Manifest) count() {
+	var files [3]int
+	var rows [3]int64
+	m.LeastSequence = m.Sequence
+	for _, e := range m.Entries {
+		status := min(max(e.Status, Existing), Deleted)
+		if files[status], rows[status] = files[status]+1, rows[status]+e.File.Rows; status != Deleted {
+			m.LeastSequence = min(m.LeastSequence, *e.Sequence)
+		}
+	}
+	m.ExistingFiles, m.AddedFiles, m.DeletedFiles = files[Existing], files[Added], files[Deleted]
+	m.ExistingRows, m.AddedRows, m.DeletedRows = rows[Existing], rows[Added], rows[Deleted]
+}
+
+// Encode returns the file of a new manifest without partitions, and sets the figures that follow from it.
+func (m *Manifest) Encode(schema Schema) ([]byte, error) {
+	columns, err := json.Marshal(schema)
+	if err != nil {
+		return nil, err
+	}
+	content, err := encode(entrySchema, m.Entries, map[string]string{
+		"schema": string(columns), "schema-id": strconv.Itoa(schema.ID), "partition-spec": "[]", "partition-spec-id": strconv.Itoa(m.SpecID),
+		"content": []string{"data", "deletes"}[m.Content],
+	})
+	m.Size = int64(len(content))
+	m.count()
+	return content, err
+}
+
+// EncodeList returns the file that lists a snapshot's manifests.
+func EncodeList(s *Snapshot, manifests []Manifest) ([]byte, error) {
+	parent := "null"
+	if s.Parent != nil {
+		parent = strconv.FormatInt(*s.Parent, 10)
+	}
+	return encode(listSchema, manifests, map[string]string{
+		"snapshot-id": strconv.FormatInt(s.ID, 10), "parent-snapshot-id": parent, "sequence-number": strconv.FormatInt(s.Sequence, 10),
+	})
+}
+
+func encode[T any](schema string, records []T, header map[string]string) ([]byte, error) {
+	// The library's own form of a schema lacks the field ids.
+	options := []ocf.EncoderFunc{
+		ocf.WithCodec(ocf.Deflate), ocf.WithEncoderSchemaCache(&avro.SchemaCache{}), ocf.WithMetadataKeyVal("format-version", []byte(strconv.Itoa(Format))),
+		ocf.WithSchemaMarshaler(func(avro.Schema) ([]byte, error) { return json.Marshal(json.RawMessage(schema)) }),
+	}
+	for key, value := range header {
+		options = append(options, ocf.WithMetadataKeyVal(key, []byte(value)))
+	}
+	var content bytes.Buffer
+	encoder, err := ocf.NewEncoder(schema, &content, options...)
+	if err != nil {
+		return nil, err
+	}
+	for _, record := range records {
+		err = errors.Join(err, encoder.Encode(record))
+	}
+	err = errors.Join(err, encoder.Close())
+	return content.Bytes(), err
+}
+
+func decode[T any](content []byte) (records []T, err error) {
+	decoder, err := ocf.NewDecoder(bytes.NewReader(content), ocf.WithDecoderSchemaCache(&avro.SchemaCache{}))
+	for err == nil && decoder.HasNext() {
+		var record T
+		err = decoder.Decode(&record)
+		records = append(records, record)
+	}
+	if err == nil {
+		err = decoder.Error()
+	}
+	if err != nil {
+		return nil, fault.New("it is no Iceberg manifest (%.200v)", err).Fix("restore the file, or drop the table and load it again")
+	}
+	return records, nil
+}
+
+// EncodeNote returns a value as JSON in an Avro file. Some stores take no other kind of file in a table's folder.
+func EncodeNote(value any) ([]byte, error) {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return encode(`"string"`, []string{string(text)}, nil)
+}
+
+// DecodeNote undoes EncodeNote.
+func DecodeNote(content []byte, into any) error {
+	texts, err := decode[string](content)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(strings.Join(texts, "")), into)
+}

@@ -1,0 +1,145 @@
+// Package inbound is the way from replication into the tables of a file space.
+//
+// A flow writes each load and each batch of changes to its table's buffer, as
+// to any other system. A merge takes all that is there in one commit, which also
+// notes the last write that it has taken. So each becomes visible exactly once.
+package inbound
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"weir/internal/change"
+	"weir/internal/diff"
+	"weir/internal/fault"
+	"weir/internal/ident"
+	"weir/internal/lake"
+	"weir/internal/project"
+	"weir/internal/store"
+)
+
+// Merged is what a merge has done.
+type Merged struct {
+	change.Counts
+	// Writes is how many the buffer had, and Rows how many rows and changes were in them.
+	Writes int
+	Rows   int64
+}
+
+// Merge makes the writes in a table's buffer visible.
+func Merge(ctx context.Context, s *store.Store, name ident.Name) (done Merged, err error) {
+	var m *merging
+	err = store.Contend(func() (err error) {
+		if m, err = begin(ctx, s, name); err != nil {
+			return err
+		}
+		defer m.tx.Close()
+		if err := m.take(ctx); err != nil || m.Writes == 0 {
+			return err
+		}
+		return m.tx.Commit(ctx)
+	})
+	if err != nil {
+		return Merged{}, err
+	}
+	return m.Merged, fault.At(name.String(), m.buffer.Clear(ctx, m.table.Iceberg()))
+}
+
+// merging is a merge that has yet to be committed.
+type merging struct {
+	Merged
+	tx      *store.Tx
+	table   *store.Table
+	buffer  lake.Buffer
+	pending []lake.Receipt
+}
+
+func begin(ctx context.Context, s *store.Store, name ident.Name) (_ *merging, err error) {
+	m := &merging{}
+	if m.tx, err = s.Begin(ctx, name); err != nil {
+		return nil, err
+	}
+	if m.table, err = m.tx.Reach(ctx, name); err == nil && m.table == nil {
+		err = fault.New("%s has never been loaded", name).Fix("run the flow that writes it first")
+	}
+	if err == nil {
+		m.buffer = m.table.Iceberg().Buffer(m.table.Name)
+		m.pending, err = m.buffer.Pending(ctx, m.table.Iceberg())
+	}
+	if errors.Is(err, lake.ErrGap) {
+		err = fault.At(name.String(), fault.New("%w", err).Fix("run %s, which loads it again", m.table.Owner.Name))
+	}
+	if err != nil {
+		m.tx.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+// take writes what is pending to the table: each load by itself, and the changes between them at one go.
+func (m *merging) take(ctx context.Context) (err error) {
+	for len(m.pending) > 0 {
+		first, n := m.pending[0], 1
+		for first.Write == "" && n < len(m.pending) && m.pending[n].Write == "" && m.pending[n].Layout.Equal(first.Layout.Schema) {
+			n++
+		}
+		contents := m.buffer.Contents(m.pending[:n]...)
+		var counts change.Counts
+		if first.Write == "" {
+			counts, err = m.takeChanges(ctx, contents)
+		} else {
+			counts, err = m.takeLoad(ctx, first, contents)
+		}
+		if err != nil {
+			return err
+		}
+		m.table = m.tx.Edit(m.tx.Table(m.table.Name))
+		m.table.Iceberg().Merged, m.pending = m.pending[n-1].Mark, m.pending[n:]
+		m.Add(counts)
+		m.Writes, m.Rows = m.Writes+n, m.Rows+contents.Rows
+	}
+	return nil
+}
+
+func (m *merging) takeLoad(ctx context.Context, load lake.Receipt, contents *lake.Contents) (change.Counts, error) {
+	if load.Write == project.Replace || m.table.Rows == 0 {
+		counts := change.Counts{Inserted: contents.Rows, Deleted: m.table.Rows}
+		m.tx.Adopt(m.table, load.Layout, load.Files)
+		return counts, nil
+	}
+	write := store.Write{Rows: "select * exclude (" + diff.Row + ") from " + m.tx.Files(ctx, contents), Unique: true, Staged: true}
+	if load.Write == project.Upsert {
+		write.Scope = store.Upsert()
+	}
+	return m.write(ctx, contents.Schema, write)
+}
+
+// takeChanges applies the last change of each key, and so reads only the key's columns of the table.
+func (m *merging) takeChanges(ctx context.Context, contents *lake.Contents) (change.Counts, error) {
+	changes, schema := m.tx.Files(ctx, contents), withoutOp(contents.Schema)
+	write := store.Write{Rows: "select " + ident.QuoteList(schema.Names()) + " from " + changes, Unique: true, Blind: true, Staged: true}
+	if len(schema.Key) > 0 {
+		last, _, err := m.tx.Temporary(ctx, fmt.Sprintf("select %[1]s, max(%[2]s) as %[2]s from %[3]s group by %[1]s", ident.QuoteList(schema.Key), diff.Row, changes))
+		if err != nil {
+			return change.Counts{}, err
+		}
+		write.Rows += fmt.Sprintf(" where %s <> %d and %s in (select %[3]s from %s)", change.OpColumn, change.Delete, diff.Row, last)
+		write.Scope = store.Matching(last, schema.Key)
+	}
+	return m.write(ctx, schema, write)
+}
+
+func withoutOp(schema change.Schema) change.Schema {
+	schema.Columns = slices.Clip(schema.Columns[:len(schema.Columns)-1])
+	return schema
+}
+
+func (m *merging) write(ctx context.Context, schema change.Schema, write store.Write) (change.Counts, error) {
+	table, err := m.tx.Reshape(ctx, m.table, schema, store.Reshaping{})
+	if err != nil {
+		return change.Counts{}, err
+	}
+	return m.tx.Merge(ctx, table, write)
+}
