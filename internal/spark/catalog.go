@@ -17,9 +17,6 @@ func (s *Session) Attach(ctx context.Context, name string, files project.Endpoin
 		properties = restCatalog(files)
 	}
 	switch scheme, _, _ := strings.Cut(root, "://"); scheme {
-	case "file":
-		// The usual one keeps checksums beside the files, which weir's writes would leave stale.
-		properties["hadoop.fs.file.impl"], properties["hadoop.fs.file.impl.disable.cache"] = "org.apache.hadoop.fs.RawLocalFileSystem", "true"
 	case "s3":
 		reachS3(properties, files)
 	case "abfss":
