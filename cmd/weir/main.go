@@ -35,7 +35,11 @@ var connectors = connector.Kinds{
 	project.SQLServer: sqlserver.Kind,
 }
 
+// ballast is never touched, so it takes no memory. Without it the heap is so small that streaming rows means collecting all the time.
+var ballast []byte
+
 func main() {
+	ballast = make([]byte, 16<<20)
 	// A limit on file size is to fail a write, as a full disk does, and not end the process.
 	signal.Ignore(syscall.SIGXFSZ)
 	ctx, release := stopOnSignals()
