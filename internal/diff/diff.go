@@ -32,21 +32,24 @@ func Match(a, b string, names []string) string {
 	})
 }
 
-// MatchFast is Match for an alias b of a relation that is cheap to read. It
-// uses = for the columns in which that has no NULL, since only then does DuckDB
-// skip the row groups of a that can't match.
-func MatchFast(ctx context.Context, conn *duck.Conn, a, b, relation string, names []string) (string, error) {
+// Lookup returns, as a relation, the rows that agree in the named columns with some row of keys, which is cheap to read.
+func Lookup(ctx context.Context, conn *duck.Conn, rows, keys string, names []string) (string, error) {
+	columns := make([]string, len(names))
+	for i, name := range names {
+		columns[i] = ident.Quote(name)
+	}
+	hints, err := conn.Hints(ctx, keys, columns)
+	var sieve string
 	conditions := make([]string, len(names))
-	nulls := each(names, ", ", func(name string) string { return "count(*) > count(" + ident.Quote(name) + ")" })
-	err := conn.Each(ctx, "select "+nulls+" from "+relation, func(row *duck.Rows) error {
-		for i, name := range names {
-			if conditions[i] = fmt.Sprintf("%s.%[3]s = %[2]s.%[3]s", a, b, ident.Quote(name)); row.Bool(i) {
-				conditions[i] = Match(a, b, names[i:i+1])
-			}
+	for i, hint := range hints {
+		if conditions[i] = fmt.Sprintf("s.%s = k.%[1]s", columns[i]); !hint.Equal {
+			conditions[i] = Match("s", "k", names[i:i+1])
 		}
-		return nil
-	})
-	return strings.Join(conditions, " and "), err
+		if hint.Sieve {
+			sieve = fmt.Sprintf("semi join %s sieve on s.%s = sieve.%[2]s", keys, columns[i])
+		}
+	}
+	return fmt.Sprintf("(select s.* from %s s %s semi join %s k on %s)", rows, sieve, keys, strings.Join(conditions, " and ")), err
 }
 
 // Same returns the condition that two aliases hold the same values.

@@ -162,6 +162,8 @@ func (cs conditions) sql() string {
 type link struct {
 	near, far *expr
 	operator  string
+	// sieve is duck.Hint.Sieve.
+	sieve bool
 }
 
 // links returns the equalities between two sets of columns.

@@ -70,11 +70,22 @@ func (rs restrictions) pushTo(cs columns) (down, rest restrictions) {
 	})
 }
 
+// sieves returns restrictions on one column each, which follow from these and are faster.
+func (rs restrictions) sieves() (sieves restrictions) {
+	for _, r := range rs {
+		if len(r.terms) > 1 {
+			sieves = append(sieves, matching(r.table, filtered(r.terms, func(term link) bool { return term.sieve }))...)
+		}
+	}
+	return sieves
+}
+
 // apply restricts a query. Build is asked for the wanted columns and those that the restrictions read.
 func (rs restrictions) apply(want columns, build func(want columns) string) string {
 	if len(rs) == 0 {
 		return build(want)
 	}
+	rs = append(rs.sieves(), rs...)
 	joins := make([]string, len(rs))
 	for i, r := range rs {
 		keys, matches := make([]string, len(r.terms)), make([]string, len(r.terms))

@@ -125,16 +125,12 @@ func (r *run) among(table string, cs columns) restrictions {
 		return nil
 	}
 	terms := make([]link, len(cs))
-	nulls := cs.list(func(c *column) string { return "count(" + c.sql() + ") < count(*)" })
-	must(0, r.conn.Each(r.ctx, "SELECT "+nulls+" FROM "+table, func(row *duck.Rows) error {
-		for i, c := range cs {
-			terms[i] = link{near: c.expr(), far: c.expr(), operator: equal}
-			if row.Bool(i) {
-				terms[i].operator = notDistinct
-			}
+	for i, hint := range must(r.conn.Hints(r.ctx, table, mapped(cs, (*column).sql))) {
+		terms[i] = link{near: cs[i].expr(), far: cs[i].expr(), operator: notDistinct, sieve: hint.Sieve}
+		if hint.Equal {
+			terms[i].operator = equal
 		}
-		return nil
-	}))
+	}
 	return matching(table, terms)
 }
 

@@ -164,9 +164,7 @@ func (t *track) storedValues(ctx context.Context, tx *store.Tx, table *store.Tab
 	if !usable {
 		return rows + duck.NoRows(t.shape.Target.Columns) + "))", nil
 	}
-	rows += table.Current() + ")"
-	match, err := diff.MatchFast(ctx, tx.Conn, "s", "l", lacking, key)
-	return fmt.Sprintf("(select s.* from %s) s semi join %s l on %s)", rows, lacking, match), err
+	return diff.Lookup(ctx, tx.Conn, rows+table.Current()+"))", lacking, key)
 }
 
 // fetch reads the key and some columns of some rows from the source, into

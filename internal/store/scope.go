@@ -63,8 +63,7 @@ func (tx *Tx) pick(ctx context.Context, t *Table, s Scope, wanted string) (strin
 	}
 	switch {
 	case s.relation != "":
-		match, err := diff.MatchFast(ctx, tx.Conn, "s", "m", s.relation, s.columns)
-		return fmt.Sprintf("(select s.* from %s s semi join %s m on %s)", rows, s.relation, match), err
+		return diff.Lookup(ctx, tx.Conn, rows, s.relation, s.columns)
 	case s.all || s.where != "":
 		return rows, nil
 	}
