@@ -45,6 +45,8 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 	"peers-changes":   peersChanges,
 	"peers-sap":       peersSAP,
 	"peers-stack":     peersStack,
+	"lake-load":       lakeLoad,
+	"spark":           bothEngines,
 	"soak":            soak,
 }
 

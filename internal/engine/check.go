@@ -17,6 +17,7 @@ import (
 	"weir/internal/project"
 	"weir/internal/query"
 	"weir/internal/store"
+	"weir/internal/transform"
 )
 
 // nodesPerPart is how many nodes make another goroutine, with its own scratch store, worth its start.
@@ -169,7 +170,9 @@ func (e *Engine) checkUnused(ctx context.Context, p *project.Project) error {
 	for _, connection := range p.Connections {
 		used := slices.ContainsFunc(p.Objects(), func(o project.Object) bool { return ident.Index(project.ConnectionsOf(o), connection.Name) >= 0 })
 		used = used || slices.ContainsFunc(p.DeclaredSpaces, func(s *project.Space) bool { return s.Connection == connection.Name })
-		if e.connectors[connection.Type].Open != nil && !used {
+		if connection.Type == project.Spark {
+			errs = append(errs, transform.CheckRuntime(ctx, p, connection.Name))
+		} else if e.connectors[connection.Type].Open != nil && !used {
 			_, release, err := e.connections().Connect(ctx, p, connection.Name)
 			if err == nil {
 				release()

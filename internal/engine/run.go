@@ -67,8 +67,8 @@ func (e *Engine) Run(ctx context.Context, r api.RunRequest, watch api.Watch) (ap
 		return api.Run{}, err
 	}
 	// A variable that is not set is a fault of the project, not of a run.
-	for _, connection := range project.ConnectionsOf(s.object) {
-		if _, err := p.Endpoint(connection); err != nil {
+	for _, connection := range append(project.ConnectionsOf(s.object), p.RuntimeOf(s.object)) {
+		if _, err := p.Endpoint(connection); err != nil && connection != "" {
 			return api.Run{}, err
 		}
 	}

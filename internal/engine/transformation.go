@@ -63,9 +63,13 @@ func (e *Engine) checkTransformation(ctx context.Context, c *checking, object pr
 		job := subject{c.project, object}.transformation()
 		flow, _ := object.(*project.TransformationFlow)
 		job.ColumnsOnly = !c.keys || flow != nil && len(flow.Key) > 0
+		job.Offline = c.offline
 		schemas, err = runner.Check(ctx, tx, job)
 		return err
 	})
+	if errors.Is(err, transform.ErrNeedsSpark) {
+		return errUnbound
+	}
 	return errors.Join(err, c.declareAll(ctx, object.Head().Name, schemas))
 }
 

@@ -87,7 +87,7 @@ func (p *Plan) Route(stored, key []string) (r *Route, why string) {
 		w, scope = other, wider
 	}
 	if scope == nil {
-		return nil, cmp.Or(p.result.why, "gives no column of a source as it is, by which to tell the rows that a change touches")
+		return nil, cmp.Or(p.result.why, "gives no column as a source has it, and by which all its groups and windows are parted")
 	}
 	return &Route{Scope: p.named(scope), Loose: w.loose, way: w, scope: scope}, ""
 }

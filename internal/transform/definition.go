@@ -21,6 +21,9 @@ func Reads(ctx context.Context, conn *duck.Conn, p *project.Project, object proj
 	if err != nil {
 		return nil, err
 	}
+	if p.RuntimeOf(object) != "" {
+		return f.sparkReads(p)
+	}
 	reads, err := f.reads(ctx, conn, p)
 	for _, check := range f.Checks {
 		more, failure := query.Reads(ctx, conn, p, f.Name.Space, selecting(check.Assert))
@@ -39,6 +42,9 @@ func (r *Runner) Check(ctx context.Context, tx *store.Tx, job Job) (map[ident.Na
 		}
 		return nil, err
 	}
+	if job.onSpark() {
+		return r.checkOnSpark(ctx, tx, job)
+	}
 	w, err := r.open(ctx, tx, job)
 	if err != nil {
 		return nil, err
@@ -46,14 +52,18 @@ func (r *Runner) Check(ctx context.Context, tx *store.Tx, job Job) (map[ident.Na
 	if err := w.compile(ctx); err != nil {
 		return nil, err
 	}
-	schemas := map[ident.Name]change.Schema{w.Target: w.schema}
 	if w.Write == project.Delete {
 		return nil, nil
 	}
+	return w.schemas(), nil
+}
+
+func (w *work) schemas() map[ident.Name]change.Schema {
+	schemas := map[ident.Name]change.Schema{w.Target: w.schema}
 	if w.Rejects() {
 		schemas[w.rejected()] = w.rejectedSchema()
 	}
-	return schemas, nil
+	return schemas
 }
 
 // Loss says what the next run of a definition that is new or changed would
@@ -76,6 +86,7 @@ func (r *Runner) Loss(ctx context.Context, job Job) (loss string, err error) {
 		if !f.accumulates() && f.locks() == "" && !tx.Settings(f.Target).History {
 			return nil
 		}
+		job.Offline = true
 		if schemas, err := r.Check(ctx, tx, job); err == nil {
 			if lost := lostColumns(target, schemas[f.Target]); len(lost) > 0 {
 				loss = "the query no longer has " + strings.Join(lost, ", ") + ", where it holds values of earlier runs"

@@ -14,6 +14,12 @@ import (
 func (r *Runner) Explain(ctx context.Context, job Job, analyze bool) (e api.Explanation, err error) {
 	err = withFallback(func(whole string) error {
 		return r.store.View(ctx, func(tx *store.Tx) error {
+			if job.onSpark() {
+				return r.onSpark(ctx, tx, job, func(w *sparkWork) (err error) {
+					e, err = w.explain(ctx, whole, analyze)
+					return err
+				})
+			}
 			w, err := r.open(ctx, tx, job)
 			if err != nil {
 				return err

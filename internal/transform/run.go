@@ -34,9 +34,13 @@ type Job struct {
 	AllowDataLoss bool
 	// ColumnsOnly spares Check the work of inferring a key. It is not for a flow that needs one to upsert.
 	ColumnsOnly bool
+	// Offline keeps Check from reaching Spark.
+	Offline bool
 	// Staged is needed by a flow whose steps read connections or run Python.
 	Staged Staged
 }
+
+func (j Job) onSpark() bool { return j.Project.RuntimeOf(j.Object) != "" }
 
 // Run brings a target up to date.
 func (r *Runner) Run(ctx context.Context, job Job, report api.Reporter) error {
@@ -50,6 +54,9 @@ func (r *Runner) Run(ctx context.Context, job Job, report api.Reporter) error {
 			return err
 		}
 		defer tx.Close()
+		if job.onSpark() {
+			return r.onSpark(ctx, tx, job, func(w *sparkWork) error { return w.run(ctx, whole, report) })
+		}
 		w, err := r.open(ctx, tx, job)
 		if err != nil {
 			return err

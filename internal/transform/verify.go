@@ -28,6 +28,12 @@ func (r *Runner) Verify(ctx context.Context, job Job, repair bool) (api.Verifica
 		return result, err
 	}
 	err = r.store.View(ctx, func(tx *store.Tx) error {
+		if job.onSpark() {
+			return r.onSpark(ctx, tx, job, func(w *sparkWork) (err error) {
+				result.Tables, err = w.verify(ctx)
+				return err
+			})
+		}
 		w, err := r.open(ctx, tx, job)
 		if err != nil {
 			return err
