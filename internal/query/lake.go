@@ -10,7 +10,7 @@ import (
 // Path returns the name by which a Bound's tree reads a table's own rows.
 func (s Source) Path() ident.Name {
 	if s.inLake() {
-		return ident.Name{Space: "temp.main", Name: "_weir_lake " + s.Name.String()}
+		return ident.Name{Space: "temp", Name: "_weir_lake " + s.Name.String()}
 	}
 	return s.Name
 }
@@ -22,9 +22,9 @@ func (c *Catalog) readLake(ctx context.Context, b *Bound, table sqlast.Node, sou
 	if source.Table, err = c.tx.Read(ctx, source.Name); err != nil {
 		return err
 	}
-	view := source.Path().Name
-	table.SetPath(temporaryPath([]string{view})...)
+	view := source.Path()
+	table.SetPath(view.Space, view.Name)
 	b.Sources = appendNew(b.Sources, source)
-	_, err = c.tx.Exec(ctx, "create or replace temp view "+ident.Quote(view)+" as "+source.Table.Current())
+	_, err = c.tx.Exec(ctx, "create or replace temp view "+ident.Quote(view.Name)+" as "+source.Table.Current())
 	return err
 }
