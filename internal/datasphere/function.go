@@ -5,13 +5,15 @@ import (
 	"slices"
 	"strings"
 
-	"weir/internal/hana"
 	"weir/internal/ident"
 	"weir/internal/yamledit"
 )
 
+// renamed are the functions whose names DuckDB has for something else, and weir with HANA_ in front.
+var renamed = []string{"weekday", "quarter", "dayname", "monthname", "week"}
+
 // differing finds a call that gives another result in DuckDB than in HANA.
-var differing = regexp.MustCompile(`(?i)\b(` + strings.Join(hana.Yielded, "|") + `|concat|greatest|least)\s*\(`)
+var differing = regexp.MustCompile(`(?i)\b(` + strings.Join(renamed, "|") + `|concat|greatest|least)\s*\(`)
 
 // asTyped returns SQL that an export has only as text, and notes what it means differently in weir.
 func (c *converter) asTyped(sql string) string {
@@ -29,7 +31,7 @@ func (p *printer) call(e *value) string {
 		return p.fail("it calls %.40s in a way that weir does not know", name)
 	case slices.Contains(clocks, folded):
 		return folded
-	case slices.Contains(hana.Yielded, folded):
+	case slices.Contains(renamed, folded):
 		name = "HANA_" + name
 	case len(items(arguments)) == 0:
 	case folded == "st_geomfromtext" || folded == "st_geomfromwkt":

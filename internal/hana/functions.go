@@ -95,8 +95,8 @@ var shared = map[string]func(arguments int) bool{
 	"map": func(n int) bool { return n > 2 },
 }
 
-// Yielded are the names that DuckDB gives another result. HANA's are called with the prefix.
-var Yielded = []string{"weekday", "week", "quarter", "dayname", "monthname"}
+// yielded are the names that DuckDB gives another result. HANA's are called with the prefix.
+var yielded = []string{"weekday", "week", "quarter", "dayname", "monthname"}
 
 const fromDates = `(x date) as x::timestamp, (x timestamp) as x, (x timestamptz) as x::timestamp`
 

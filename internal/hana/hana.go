@@ -65,7 +65,7 @@ func translate(call sqlast.Node, name string, macros []string) ([]string, error)
 	if f.macro == "" {
 		f = functions[name]
 	}
-	if f.macro != functions[name].macro || slices.Contains(Yielded, name) {
+	if f.macro != functions[name].macro || slices.Contains(yielded, name) {
 		name = fmt.Sprintf("%s_%.4x", name, sha256.Sum256([]byte(f.macro)))
 	}
 	hasLambda := name == "locate" && call.Len("arguments") > 2 // in which no subquery may stand
@@ -105,10 +105,10 @@ func nameOf(n sqlast.Node) string {
 	if synonym, ok := synonyms[name]; ok {
 		return synonym
 	}
-	if ours, ok := shared[name]; ok && !ours(n.Len("arguments")) || slices.Contains(Yielded, name) {
+	if ours, ok := shared[name]; ok && !ours(n.Len("arguments")) || slices.Contains(yielded, name) {
 		return ""
 	}
-	if bare, ok := strings.CutPrefix(name, prefix); ok && slices.Contains(Yielded, bare) {
+	if bare, ok := strings.CutPrefix(name, prefix); ok && slices.Contains(yielded, bare) {
 		return bare
 	}
 	if _, ok := functions[name]; !ok {
