@@ -61,16 +61,34 @@ func DropOpen(ctx context.Context, tx *store.Tx, name ident.Name) error {
 // RenameOpen gives an open table a name that is free. The transaction writes both.
 func RenameOpen(ctx context.Context, tx *store.Tx, from, to ident.Name) error {
 	table, _ := findOpen(tx, from)
-	script := "alter table " + physical(table.Name) + " rename to " + ident.Quote(to.Name)
-	if !strings.EqualFold(from.Space, to.Space) {
-		// DuckDB moves no table between schemas. DeployOpen gives the copy its key.
-		script, table.Declared = fmt.Sprintf("create table %s as from %s; drop table %[2]s", physical(to), physical(table.Name)), ""
+	var err error
+	if strings.EqualFold(from.Space, to.Space) {
+		err = tx.Script(ctx, "alter table "+physical(table.Name)+" rename to "+ident.Quote(to.Name))
+	} else {
+		err = copyAndDrop(ctx, tx, table.Name, to)
 	}
-	if err := tx.Script(ctx, script); err != nil {
+	if err != nil {
 		return err
 	}
 	tx.Delete(openKey(from))
 	return tx.Put(openKey(to), openTable{to, table.Declared})
+}
+
+// copyAndDrop takes a table with its constraints to another schema, which DuckDB can't do.
+func copyAndDrop(ctx context.Context, tx *store.Tx, from, to ident.Name) error {
+	const ofTable = " where database_name = ? and lower(schema_name) = lower(?) and lower(table_name) = lower(?)"
+	created, err := tx.Texts(ctx, "select sql from duckdb_tables()"+ofTable, duck.Catalog, from.Space, from.Name)
+	if err != nil {
+		return err
+	}
+	stored, err := tx.Texts(ctx, "select column_name from duckdb_columns()"+ofTable+" and not is_generated", duck.Catalog, from.Space, from.Name)
+	if err != nil {
+		return err
+	}
+	definition := cursor(lex(created[0]))
+	definition.until("(")
+	return tx.Script(ctx, fmt.Sprintf("create table %s %s; insert into %[1]s by name select %[3]s from %[4]s; drop table %[4]s",
+		physical(to), definition.until(";").in(created[0]), ident.QuoteList(stored), physical(from)))
 }
 
 // declaration returns the inside of a declared table's CREATE TABLE.

@@ -355,3 +355,20 @@ func FuzzScript(f *testing.F) {
 		}
 	})
 }
+
+func TestAnOpenTableKeepsItsConstraintsInAnotherSpace(t *testing.T) {
+	w := open(t)
+	if _, err := w.run(query.Write, `create table "a(b" (id integer primary key, note varchar default 'none', twice as (2 * id)); insert into "a(b" (id) values (1)`); err != nil {
+		t.Fatal(err)
+	}
+	to := ident.Name{Space: "FINANCE", Name: "MOVED"}
+	w.update(to, func(tx *store.Tx) error {
+		return query.RenameOpen(t.Context(), tx, ident.Name{Space: "sales", Name: "A(B"}, to)
+	})
+	if got, err := w.run(query.Write, "insert into MOVED (id) values (2); from MOVED order by id"); got != "id,note,twice|1,none,2|2,none,4" {
+		t.Errorf("got %s, %v", got, err)
+	}
+	if _, err := w.run(query.Write, "insert into MOVED (id) values (1)"); err == nil {
+		t.Error("the key is gone")
+	}
+}
