@@ -3,6 +3,7 @@ package duck
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -72,9 +73,18 @@ func NoRows(columns []change.Column) string {
 	return "select " + strings.Join(nulls, ", ") + " limit 0"
 }
 
+// Uncompressed returns the columns for a table whose rows are read once and then dropped.
+func Uncompressed(columns []change.Column) []change.Column {
+	plain := slices.Clone(columns)
+	for i := range plain {
+		plain[i].Type += " using compression uncompressed"
+	}
+	return plain
+}
+
 // Gather makes an empty temporary table, in place of any of that name, and returns its appender.
 func (conn *Conn) Gather(ctx context.Context, name string, columns []change.Column) (*Appender, error) {
-	if err := conn.Script(ctx, "create or replace temp table "+name+" ("+Definitions(columns)+")"); err != nil {
+	if err := conn.Script(ctx, "create or replace temp table "+name+" ("+Definitions(Uncompressed(columns))+")"); err != nil {
 		return nil, err
 	}
 	return conn.Appender("insert into "+name+" from "+Appended, columns)
