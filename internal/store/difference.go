@@ -17,7 +17,9 @@ type difference struct {
 	table, wanted string
 	// removed is a query for diff.Row and _weir_deleted, and added one for the table's columns and _weir_inserted.
 	removed, added string
-	large          bool
+	// images, unless empty, is a copy of some of Table.identified that has the removed rows.
+	images string
+	large  bool
 }
 
 func (tx *Tx) difference(ctx context.Context, t *Table, w Write) (d difference, err error) {
@@ -27,6 +29,13 @@ func (tx *Tx) difference(ctx context.Context, t *Table, w Write) (d difference, 
 	stored, err := tx.pick(ctx, t, w.Scope, d.wanted)
 	if err != nil {
 		return d, err
+	}
+	// Finding scattered rows reads most of a table, so those that are compared are kept for being retired too.
+	if w.Scope.relation != "" && !w.Blind && !w.Large && !t.InLake && t.Rows > duck.RowGroupRows && tx.keepsImages(t) {
+		if stored, _, err = tx.Temporary(ctx, "from "+stored); err != nil {
+			return d, err
+		}
+		d.images = stored
 	}
 	if d.large = w.Large; len(t.Key) == 0 {
 		return d, d.asBags(ctx, tx, t, stored)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -140,7 +141,7 @@ func (tx *Tx) apply(ctx context.Context, t *Table, d difference) error {
 	}
 	if d.Updated+d.Deleted > 0 {
 		retiring := d.removed
-		if _, read := tx.horizon(t); read || tx.Settings(t.Name).History {
+		if tx.keepsImages(t) {
 			t.Retired += d.Updated + d.Deleted
 		} else if t.Purged = version; d.Deleted > 0 && len(t.Key) > 0 {
 			retiring = "from (" + d.removed + ") where _weir_deleted"
@@ -149,7 +150,7 @@ func (tx *Tx) apply(ctx context.Context, t *Table, d difference) error {
 			retiring = ""
 		}
 		if retiring != "" {
-			script += t.retire(retiring, version)
+			script += t.retire(cmp.Or(d.images, t.identified()), retiring, version)
 		}
 		script += t.deleteLive("("+d.removed+")", t.Padded)
 	}
@@ -166,9 +167,15 @@ func (tx *Tx) apply(ctx context.Context, t *Table, d difference) error {
 	return tx.tidy(ctx, t)
 }
 
-// retire returns the statement that keeps the images of some live rows, by a query for diff.Row and _weir_deleted.
-func (t *Table) retire(rows string, version int64) string {
-	images := fmt.Sprintf("select l.* exclude (_weir_inserted), %d, _weir_deleted from %s l join (%s) r on l.rowid = r.%s", version, t.live(), rows, diff.Row)
+// keepsImages reports whether anyone may ask what a table's rows were before they changed.
+func (tx *Tx) keepsImages(t *Table) bool {
+	_, read := tx.horizon(t)
+	return read || tx.Settings(t.Name).History
+}
+
+// retire returns the statement that keeps the images of some of the identified rows, by a query for diff.Row and _weir_deleted.
+func (t *Table) retire(identified, rows string, version int64) string {
+	images := fmt.Sprintf("select l.* exclude (%[4]s), %[1]d, _weir_deleted from %[2]s l join (%[3]s) r on l.%[4]s = r.%[4]s", version, identified, rows, diff.Row)
 	if t.Padded {
 		images = padded(images, t.Columns, "_weir_retired", "_weir_deleted")
 	}

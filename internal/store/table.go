@@ -117,9 +117,13 @@ func (t *Table) query(more, from string) string {
 	return "select " + strings.Join(columns, ", ") + more + " from " + from
 }
 
-// identified returns the live rows with diff.Row, as a relation.
+// identified returns the live rows with diff.Row, and outside a lake with _weir_version, as a relation.
 func (t *Table) identified() string {
-	query := t.query(", rowid as "+diff.Row, t.live())
+	more := ", rowid as " + diff.Row
+	if !t.InLake {
+		more = ", _weir_version" + more
+	}
+	query := t.query(more, t.live())
 	if t.mayBePadded() {
 		query += " where " + isRow
 	}
