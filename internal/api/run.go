@@ -149,3 +149,12 @@ type Reporter interface {
 	// Update changes the run's counts and details. It is cheap enough to call for every batch.
 	Update(func(*Run))
 }
+
+// Silence is the reporter of work that is no run.
+type Silence struct{}
+
+// Logf implements Reporter.
+func (Silence) Logf(Level, string, ...any) {}
+
+// Update implements Reporter.
+func (Silence) Update(func(*Run)) {}

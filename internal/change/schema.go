@@ -17,6 +17,9 @@ type Position uint64
 // such type; a Batch carries the ones named here and decimals.
 type Type string
 
+// Untyped is DuckDB's type for a column that has nothing but NULL. No table or batch holds it.
+const Untyped Type = `"NULL"`
+
 // The types that a Batch carries, beside Decimal.
 const (
 	Boolean     Type = "BOOLEAN"

@@ -245,7 +245,7 @@ func (r *Runner) Verify(ctx context.Context, job transform.Job, repair bool) (v 
 	if job.Parameters, err = r.transformer.LastParameters(ctx, job.Object); err != nil {
 		return v, err
 	}
-	w, err := r.begin(ctx, job, transform.Silence{})
+	w, err := r.begin(ctx, job, api.Silence{})
 	if err != nil {
 		return v, err
 	}

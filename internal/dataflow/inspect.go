@@ -24,7 +24,7 @@ var ErrUnknownColumns = errors.New("the columns of some steps are not known")
 // Check holds a flow's steps against the columns of the tables in a transaction and, unless offline,
 // of its sources. It returns the schemas of the flow's own tables. It runs no script and reads no row.
 func (r *Runner) Check(ctx context.Context, tx *store.Tx, job transform.Job, offline bool) (map[ident.Name]change.Schema, error) {
-	w, err := r.begin(ctx, job, transform.Silence{})
+	w, err := r.begin(ctx, job, api.Silence{})
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (w *work) declare(ctx context.Context, tx *store.Tx, s *steps.Step, otherwi
 
 // Explain says what a run would read of each source, and which SQL it would run. With analyze, it stages the inputs and runs that.
 func (r *Runner) Explain(ctx context.Context, job transform.Job, analyze bool) (e api.Explanation, err error) {
-	w, err := r.begin(ctx, job, transform.Silence{})
+	w, err := r.begin(ctx, job, api.Silence{})
 	if err != nil {
 		return e, err
 	}

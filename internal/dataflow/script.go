@@ -108,7 +108,7 @@ func (w *work) prepareCall(ctx context.Context, tx *store.Tx, c *call, argument 
 	} else if c.learnt.Of != of {
 		c.learnt = learnt{Of: of}
 	}
-	typed := slices.DeleteFunc(slices.Concat(columns, c.learnt.Columns), func(c change.Column) bool { return c.Type == python.Untyped })
+	typed := slices.DeleteFunc(slices.Concat(columns, c.learnt.Columns), func(c change.Column) bool { return c.Type == change.Untyped })
 	c.argument = python.Argument{
 		Columns: columns, Grouped: len(c.GroupBy) > 0, BatchRows: c.BatchSize, Usual: typed, SkipEmpty: len(c.declared)+len(c.learnt.Columns) > 0,
 		Rows: func(ctx context.Context, carried []change.Column, emit connector.Emit) error {
@@ -184,7 +184,7 @@ func (w *work) startFills(ctx context.Context, fills *errgroup.Group, draft *sto
 func storable(columns []change.Column) []change.Column {
 	stored := slices.Clone(columns)
 	for i := range stored {
-		if stored[i].Type == python.Untyped {
+		if stored[i].Type == change.Untyped {
 			stored[i].Type = change.Varchar
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"weir/internal/duck"
 	"weir/internal/fault"
 	"weir/internal/ident"
-	"weir/internal/python"
 )
 
 // result returns what a script has returned as one input, and the columns that all its parts fit.
@@ -80,9 +79,9 @@ var ladders = [][]change.Type{
 
 // commonType returns the type that holds the values of two, if one does.
 func commonType(a, b change.Type) (change.Type, bool) {
-	if a == b || b == python.Untyped {
+	if a == b || b == change.Untyped {
 		return a, true
-	} else if a == python.Untyped {
+	} else if a == change.Untyped {
 		return b, true
 	}
 	for _, ladder := range ladders {

@@ -15,7 +15,6 @@ import (
 	"weir/internal/project"
 	"weir/internal/replicate"
 	"weir/internal/store"
-	"weir/internal/transform"
 )
 
 // replicating is what the engine keeps for replication flows.
@@ -74,7 +73,7 @@ func (e *Engine) replicationKind() kind {
 			})
 		},
 		verify: func(ctx context.Context, s subject, repair bool) (v api.Verification, err error) {
-			err = e.merging(ctx, s, transform.Silence{}, func() error {
+			err = e.merging(ctx, s, api.Silence{}, func() error {
 				return e.replicate(ctx, s, func(r runner, f flow) error { v, err = r.Verify(ctx, f, repair); return err })
 			})
 			return v, cmp.Or(err, e.noteBuffers(ctx, s, &v))

@@ -16,9 +16,6 @@ import (
 	"weir/internal/ident"
 )
 
-// Untyped is the type of a column in which a script has returned nothing but NULL.
-const Untyped change.Type = `"NULL"`
-
 // Frame is rows that a script has returned.
 type Frame struct {
 	// Columns have the types that the rows are to have, and Carried those in which Rows emits them.
@@ -50,7 +47,7 @@ func readFrame(r io.Reader) (*Frame, error) {
 func typeOf(field arrow.Field) (wanted, carrier change.Type) {
 	switch kind := field.Type.(type) {
 	case *arrow.NullType:
-		return Untyped, change.Boolean
+		return change.Untyped, change.Boolean
 	case *arrow.DurationType:
 		carrier = change.Interval
 	case *arrow.Decimal128Type:
@@ -189,7 +186,7 @@ func fillBytes(v *change.Vector, column arrow.Array, from, rows int) {
 func (f *Frame) Select() string {
 	list := ""
 	for i, c := range f.Columns {
-		if c.Type == Untyped {
+		if c.Type == change.Untyped {
 			c.Type = change.Varchar
 		}
 		list += fmt.Sprintf(", #%d::%s as %s", i+1, c.Type, ident.Quote(c.Name))

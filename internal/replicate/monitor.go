@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-
 	"weir/internal/api"
 	"weir/internal/change"
 	"weir/internal/project"
@@ -30,12 +29,6 @@ type monitor struct {
 	state  api.Status
 	outage string
 }
-
-// silent is the reporter of work that is no run of its own.
-type silent struct{}
-
-func (silent) Logf(api.Level, string, ...any) {}
-func (silent) Update(func(*api.Run))          {}
 
 func newMonitor(reporter api.Reporter, stay bool) *monitor {
 	return &monitor{Reporter: reporter, stay: stay, places: map[string]int{}, said: map[string]bool{}, state: api.Running}

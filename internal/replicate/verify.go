@@ -34,7 +34,7 @@ func (r *Runner) Verify(ctx context.Context, f Flow, repair bool) (api.Verificat
 		other := r.running(f.Name)
 		if other == nil || !other.accept(v) {
 			if other == nil || !other.stay {
-				err := r.execute(ctx, &run{flow: f, only: v, verifying: v, monitor: newMonitor(silent{}, false)})
+				err := r.execute(ctx, &run{flow: f, only: v, verifying: v, monitor: newMonitor(api.Silence{}, false)})
 				return v.result(f, err)
 			}
 			if err := connector.Pause(ctx, shortestRest); err != nil {

@@ -76,7 +76,7 @@ func (b *binder) expression(ctx context.Context, sql project.SQL) (c column, t c
 	} else if err != nil {
 		return c, "", err
 	}
-	if t = described[0].Type; t == `"NULL"` {
+	if t = described[0].Type; t == change.Untyped {
 		t = change.Varchar
 	}
 	return c, t, nil

@@ -37,7 +37,7 @@ func (f *Folder) explain(ctx context.Context, name string, err error) error {
 }
 
 func classify(err error) error {
-	if _, ours := errors.AsType[*fault.Error](err); ours {
+	if fault.Explained(err) {
 		return err
 	}
 	switch status, code := httpFailure(err); {

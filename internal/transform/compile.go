@@ -132,7 +132,7 @@ func (w *work) compile(ctx context.Context) (err error) {
 	}
 	for i, column := range w.schema.Columns {
 		// A table can't hold the type of a bare NULL.
-		if column.Type == `"NULL"` {
+		if column.Type == change.Untyped {
 			w.schema.Columns[i].Type = change.Integer
 		}
 	}

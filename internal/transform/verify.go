@@ -46,7 +46,7 @@ func (r *Runner) Verify(ctx context.Context, job Job, repair bool) (api.Verifica
 		return result, err
 	}
 	job.Reload = true
-	err = r.Run(ctx, job, Silence{})
+	err = r.Run(ctx, job, api.Silence{})
 	result.Repaired = err == nil
 	return result, err
 }
@@ -154,12 +154,3 @@ func (w *work) lenient(rows string) string {
 		LEFT JOIN (SELECT DISTINCT ON (%s) * FROM (SELECT *, true AS _weir_stored FROM (%s))) s ON %s`,
 		strings.Join(replacements, ", "), rows, ident.QuoteList(exact), w.target.Current(), diff.Match("w", "s", exact))
 }
-
-// Silence is the reporter of work that is no run.
-type Silence struct{}
-
-// Logf implements api.Reporter.
-func (Silence) Logf(api.Level, string, ...any) {}
-
-// Update implements api.Reporter.
-func (Silence) Update(func(*api.Run)) {}

@@ -56,7 +56,7 @@ func (o *object) surveyParquet(ctx context.Context, f *file, local *storage.Fetc
 				return fault.New("it has a column %s, a name that DuckDB keeps for itself", c.Name).Fix("rename the column")
 			}
 			f.fields = append(f.fields, field{name: c.Name, at: at, own: c.Type})
-			if c.Type != `"NULL"` { // A column that has no type needs none.
+			if c.Type != change.Untyped { // A column that has no type needs none.
 				f.fields[at].carrier = change.Carrier(c.Type)
 			}
 		}
