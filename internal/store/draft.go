@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"slices"
 
 	"weir/internal/change"
 	"weir/internal/duck"
@@ -68,11 +67,7 @@ func (tx *Tx) Publish(ctx context.Context, draft *Table) (*Table, error) {
 
 // CreatePlainDraft is CreateDraft for rows that are read once and then dropped, and so are not worth compressing.
 func (tx *Tx) CreatePlainDraft(ctx context.Context, name, owner ident.Name, schema change.Schema) (*Table, error) {
-	plain := change.Schema{Columns: slices.Clone(schema.Columns), Key: schema.Key}
-	for i := range plain.Columns {
-		plain.Columns[i].Type += " using compression uncompressed"
-	}
-	t, err := tx.CreateDraft(ctx, name, owner, plain)
+	t, err := tx.CreateDraft(ctx, name, owner, change.Schema{Columns: duck.Uncompressed(schema.Columns), Key: schema.Key})
 	if err == nil {
 		t.Columns = schema.Columns
 	}
