@@ -84,7 +84,7 @@ func TestSparksErrorsPointAtTheUsersLine(t *testing.T) {
 	r.OK("check", "--offline")
 	r.Weir("check").Expect(1, "SPARK: can't reach Spark")
 	r.Weir("run", "TF").Expect(1, "SPARK: can't reach Spark")
-	r.Write("flows/local.yaml", "space: local\nspaces: {local: {share: {main: [O]}}}\ntables: {O: {open: true}}")
+	r.Write("flows/local.yaml", "space: local\nspaces: {local: {share: {main: [O]}}}\ntables: {O: {open: true, columns: [{name: id, type: integer}]}}")
 	r.Write("flows/tf.yaml", "transformation_flows: {TF: {target: T, sql: select * from local.O}}")
 	r.Weir("check", "--offline").Expect(2, "can't read local.O, as that is no table of a file space")
 }
@@ -122,14 +122,16 @@ transformation_flows:
 		return err == nil
 	}
 	answers(patience)
-	for name, end := range map[string]func(*Process) Result{"cancelled": (*Process).Stop, "killed": (*Process).Kill} {
+	busy := func() *Process {
 		run := r.Start("run", "TF")
 		run.Await("computing on SPARK")
-		r.Eventually("Spark is busy", func() bool { return run.Ended() || !answers(2*time.Second) })
-		if ended := end(run); !answers(patience) {
-			t.Fatalf("the job of a %s run goes on\n%s", name, ended.Stderr)
-		}
+		r.Eventually("Spark is busy", func() bool { return !answers(2 * time.Second) })
+		return run
 	}
+	if ended := busy().Stop(); !answers(patience) {
+		t.Fatalf("the job of a cancelled run goes on\n%s", ended.Stderr)
+	}
+	busy().Kill()
 	r.did(r.Run("TF", "--param", "N=5"), api.Full, "first run", 1, 0, 0)
 }
 

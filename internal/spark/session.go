@@ -63,7 +63,7 @@ func Open(ctx context.Context, connection project.Endpoint, work string, setting
 	return s, nil
 }
 
-// Close ends the session and its jobs. Should that fail, Spark ends them on finding the connection gone.
+// Close ends the session and its jobs. Should that fail, Spark gives them up as it does those of a client that has died.
 func (s *Session) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
@@ -73,7 +73,7 @@ func (s *Session) Close() {
 
 func (s *Session) release(ctx context.Context) error {
 	const allowReconnect = 4
-	return s.call(ctx, "ReleaseSession", message{}.number(allowReconnect, 1), nil)
+	return s.call(ctx, "ReleaseSession", message{}.number(allowReconnect, 1), ignore)
 }
 
 // Set changes settings of the session.
@@ -83,7 +83,7 @@ func (s *Session) Set(ctx context.Context, settings map[string]string) error {
 	for key, value := range settings {
 		all = all.with(pairs, message{}.text(1, key).text(2, value))
 	}
-	return s.call(ctx, "Config", all.within(set).within(operation), nil)
+	return s.call(ctx, "Config", all.within(set).within(operation), ignore)
 }
 
 // relation returns a statement, with the values of its :p1, :p2 and so on.
@@ -107,15 +107,30 @@ const (
 	planCommand = 2
 )
 
-// execute runs a plan. It can't be attached to again, so Spark ends its jobs once nobody listens.
+// execute runs a plan. Spark ends its stream every two minutes, and it is then attached to again. That is
+// how Spark learns of a client that has died, whose jobs it gives up five minutes later: it heeds no lost connection.
 func (s *Session) execute(ctx context.Context, sql string, plan message, take func(message) error) error {
-	return inStatement(sql, s.call(ctx, "ExecutePlan", plan.within(3), take))
+	const requestOptions, operationID, responseID, resultComplete = 5, 6, 13, 14
+	operation, complete := uuid.NewString(), false
+	reattachable := message{}.number(1, 1).within(1)
+	again := message{}.text(3, operation)
+	note := func(reply message) error {
+		complete, again = complete || reply.get(resultComplete) != nil, message{}.text(3, operation).with(5, reply.get(responseID))
+		return take(reply)
+	}
+	err := s.call(ctx, "ExecutePlan", plan.within(3).with(requestOptions, reattachable).text(operationID, operation), note)
+	for err == nil && !complete {
+		err = s.call(ctx, "ReattachExecute", again, note)
+	}
+	return inStatement(sql, err)
 }
+
+func ignore(message) error { return nil }
 
 // Exec runs a statement that gives no rows.
 func (s *Session) Exec(ctx context.Context, sql string, values ...string) error {
 	const sqlCommand, input = 5, 6
-	return s.execute(ctx, sql, relation(sql, values...).within(input).within(sqlCommand).within(planCommand), nil)
+	return s.execute(ctx, sql, relation(sql, values...).within(input).within(sqlCommand).within(planCommand), ignore)
 }
 
 // Row is the values of a row as text, or nil for NULL.
@@ -179,7 +194,7 @@ func (s *Session) Keep(ctx context.Context, sql string) (view string, err error)
 	}
 	s.views++
 	view = fmt.Sprintf("_weir_rows_%d", s.views)
-	return view, s.execute(ctx, "", kept.within(cachedRelation).within(1).text(2, view).within(createView).within(planCommand), nil)
+	return view, s.execute(ctx, "", kept.within(cachedRelation).within(1).text(2, view).within(createView).within(planCommand), ignore)
 }
 
 // Plan returns the physical plan of a query.

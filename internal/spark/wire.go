@@ -97,10 +97,8 @@ func (s *Session) call(ctx context.Context, method string, body message, take fu
 		} else if err != nil {
 			return s.lost(ctx, err)
 		}
-		if take != nil {
-			if err := take(reply); err != nil {
-				return err
-			}
+		if err := take(reply); err != nil {
+			return err
 		}
 	}
 }

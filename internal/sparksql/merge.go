@@ -34,7 +34,10 @@ func Stored(table string, has change.Schema, columns []change.Column) string {
 func Typed(columns []spark.Column) string {
 	return "select " + each(len(columns), ", ", func(i int) string {
 		name := Quote(columns[i].Name)
-		if columns[i].Nested {
+		if columns[i].Exact {
+			// Spark would blame a cast for the faults of the expression in it.
+			return name
+		} else if columns[i].Type == change.JSON {
 			return fmt.Sprintf("to_json(%s) as %[1]s", name)
 		}
 		return fmt.Sprintf("cast(%s as %s) as %[1]s", name, spark.TypeName(columns[i].Type))
