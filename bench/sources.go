@@ -103,7 +103,8 @@ func (s sourceShape) try(ctx context.Context, b *bench, size int) (trials []tria
 	if err := errors.Join(b.postgres(ctx), b.project(replicating("t*", limited))); err != nil {
 		return nil, err
 	}
-	if err := script(s.create); err != nil {
+	// Compiling a query of a thousand expressions would take the server minutes, and no plan here needs statistics.
+	if err := errors.Join(b.exec(ctx, "alter database postgres set jit = off", "alter database postgres set default_statistics_target = 1"), script(s.create)); err != nil {
 		return nil, err
 	}
 	from := b
