@@ -31,7 +31,7 @@ const limited = "settings: {memory_limit: 1GB}"
 var dataShapes = []dataShape{
 	{"tables", "rows in each of 500 tables", 200, smallTables.try},
 	{"columns", "rows of 1,000 columns", 4000, manyColumns.try},
-	{"values", "rows with 1 MB of text and 1 MB of JSON", 80, largeValues.try},
+	{"values", "rows with 1 MB of text and 1 MB of JSON", 50, largeValues.try},
 	{"uuid", "rows with a UUID key", 100_000, uuidKeys.try},
 	{"composite", "rows with a key of three texts", 100_000, textKeys.try},
 	{"hot-key", "updates of one row", 100_000, hotKey.try},

@@ -161,6 +161,9 @@ func (tx *Tx) writeDocuments(ctx context.Context) error {
 			written = append(written, key, string(value))
 		}
 	}
+	if tx.store.path == "" {
+		return nil // A store in memory is never opened again.
+	}
 	if len(replaced) > 0 {
 		if _, err := tx.Exec(ctx, "delete from "+documents+" where key in (?"+strings.Repeat(", ?", len(replaced)-1)+")", replaced...); err != nil {
 			return err

@@ -173,13 +173,15 @@ func (s *Store) Connect(ctx context.Context) (*Session, error) {
 func (s *Store) connect(ctx context.Context) (*duck.Conn, error) {
 	if s.db != nil {
 		conn, err := s.db.Connect(ctx)
-		if err == nil {
+		if s.path == "" {
+			return conn, err
+		} else if err == nil {
 			if err = conn.Script(ctx, touch); err == nil {
 				return conn, nil
 			}
 			conn.Close()
 		}
-		if ctx.Err() != nil || s.path == "" {
+		if ctx.Err() != nil {
 			return nil, err
 		}
 		if s.sessions > 0 {
