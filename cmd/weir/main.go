@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	_ "time/tzdata"
 
@@ -35,18 +36,18 @@ var connectors = connector.Kinds{
 	project.SQLServer: sqlserver.Kind,
 }
 
-// ballast is never touched, so it takes no memory. Without it the heap is so small that streaming rows means collecting all the time.
-var ballast []byte
-
 func main() {
-	ballast = make([]byte, 16<<20)
+	// It is never touched, and so takes no memory. Without it the heap is so small that streaming rows means collecting all the time.
+	ballast := make([]byte, 16<<20)
 	// A limit on file size is to fail a write, as a full disk does, and not end the process.
 	signal.Ignore(syscall.SIGXFSZ)
 	ctx, release := stopOnSignals()
-	os.Exit(cli.Run(ctx, os.Args[1:], cli.Options{
+	code := cli.Run(ctx, os.Args[1:], cli.Options{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Connectors: connectors, ReleaseSignals: release,
-	}))
+	})
+	runtime.KeepAlive(ballast)
+	os.Exit(code)
 }
 
 // stopOnSignals makes the first signal finish the batch in hand, the second
