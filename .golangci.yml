@@ -91,7 +91,8 @@ linters:
         layer-05-algorithms:
           files:
             ["**/internal/diff/*.go", "**/internal/incremental/*.go", "**/internal/hana/*.go", "**/internal/lineage/*.go",
-            "**/internal/cursor/*.go", "**/internal/datasphere/*.go", "**/internal/edit/*.go", "**/internal/python/*.go", "!$test"]
+            "**/internal/cursor/*.go", "**/internal/datasphere/*.go", "**/internal/edit/*.go", "**/internal/python/*.go",
+            "**/internal/iceberg/*.go", "**/internal/parquetfile/*.go", "!$test"]
           list-mode: lax
           deny: *weir
           allow:
@@ -99,7 +100,7 @@ linters:
             weir/internal/duck$, weir/internal/project$, weir/internal/render$, weir/internal/pgbinary$, weir/internal/sqlast$,
             weir/internal/connector$, weir/internal/api$, weir/internal/storage$]
         layer-06-shaping:
-          files: ["**/internal/shape/*.go", "!$test"]
+          files: ["**/internal/shape/*.go", "**/internal/lake/*.go", "!$test"]
           list-mode: lax
           deny: *weir
           allow:
@@ -107,7 +108,7 @@ linters:
             weir/internal/duck$, weir/internal/project$, weir/internal/render$, weir/internal/pgbinary$, weir/internal/sqlast$,
             weir/internal/connector$, weir/internal/api$, weir/internal/storage$, weir/internal/diff$, weir/internal/incremental$,
             weir/internal/hana$, weir/internal/lineage$, weir/internal/cursor$, weir/internal/datasphere$, weir/internal/edit$,
-            weir/internal/python$]
+            weir/internal/python$, weir/internal/iceberg$, weir/internal/parquetfile$]
         layer-07-reading:
           files: ["**/internal/remote/*.go", "!$test"]
           list-mode: lax
@@ -117,7 +118,7 @@ linters:
             weir/internal/duck$, weir/internal/project$, weir/internal/render$, weir/internal/pgbinary$, weir/internal/sqlast$,
             weir/internal/connector$, weir/internal/api$, weir/internal/storage$, weir/internal/diff$, weir/internal/incremental$,
             weir/internal/hana$, weir/internal/lineage$, weir/internal/cursor$, weir/internal/datasphere$, weir/internal/edit$,
-            weir/internal/python$, weir/internal/shape$]
+            weir/internal/python$, weir/internal/iceberg$, weir/internal/parquetfile$, weir/internal/shape$]
         layer-08-storage:
           files:
             ["**/internal/store/*.go", "**/internal/journal/*.go", "**/internal/connector/*/*.go", "**/internal/connector/*/*/*.go", "!**/connector/conformance/*.go",
@@ -129,22 +130,23 @@ linters:
             weir/internal/duck$, weir/internal/project$, weir/internal/render$, weir/internal/pgbinary$, weir/internal/sqlast$,
             weir/internal/connector$, weir/internal/api$, weir/internal/storage$, weir/internal/diff$, weir/internal/incremental$,
             weir/internal/hana$, weir/internal/lineage$, weir/internal/cursor$, weir/internal/datasphere$, weir/internal/edit$,
-            weir/internal/python$, weir/internal/shape$, weir/internal/remote$, weir/internal/connector/]
+            weir/internal/python$, weir/internal/iceberg$, weir/internal/parquetfile$, weir/internal/shape$, weir/internal/lake$,
+            weir/internal/remote$, weir/internal/connector/]
         layer-09-users-sql:
           files: ["**/internal/query/*.go", "**/internal/notify/*.go", "!$test"]
           list-mode: lax
           deny:
-            [{pkg: weir/internal/query$}, {pkg: weir/internal/notify$}, {pkg: weir/internal/local$}, {pkg: weir/internal/steps$},
+            [{pkg: weir/internal/query$}, {pkg: weir/internal/notify$}, {pkg: weir/internal/local$}, {pkg: weir/internal/steps$}, {pkg: weir/internal/inbound$},
             {pkg: weir/internal/replicate$}, {pkg: weir/internal/transform$}, {pkg: weir/internal/procedure$}, {pkg: weir/internal/chain$},
             {pkg: weir/internal/schedule$}, {pkg: weir/internal/alert$}, {pkg: weir/internal/deploy$}, {pkg: weir/internal/scaffold$},
             {pkg: weir/internal/access$}, {pkg: weir/internal/load$}, {pkg: weir/internal/backup$}, {pkg: weir/internal/transport$},
             {pkg: weir/internal/dataflow$}, {pkg: weir/internal/pgwire$}, {pkg: weir/internal/engine$}, {pkg: weir/internal/server$},
             {pkg: weir/internal/client$}, {pkg: weir/internal/demo$}, {pkg: weir/internal/cli$}, {pkg: weir/internal/connector/}]
         layer-10-on-sql:
-          files: ["**/internal/local/*.go", "**/internal/steps/*.go", "!$test"]
+          files: ["**/internal/local/*.go", "**/internal/steps/*.go", "**/internal/inbound/*.go", "!$test"]
           list-mode: lax
           deny:
-            [{pkg: weir/internal/local$}, {pkg: weir/internal/steps$}, {pkg: weir/internal/replicate$}, {pkg: weir/internal/transform$},
+            [{pkg: weir/internal/local$}, {pkg: weir/internal/steps$}, {pkg: weir/internal/inbound$}, {pkg: weir/internal/replicate$}, {pkg: weir/internal/transform$},
             {pkg: weir/internal/procedure$}, {pkg: weir/internal/chain$}, {pkg: weir/internal/schedule$}, {pkg: weir/internal/alert$},
             {pkg: weir/internal/deploy$}, {pkg: weir/internal/scaffold$}, {pkg: weir/internal/access$}, {pkg: weir/internal/load$},
             {pkg: weir/internal/backup$}, {pkg: weir/internal/transport$}, {pkg: weir/internal/dataflow$}, {pkg: weir/internal/pgwire$},

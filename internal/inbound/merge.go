@@ -44,7 +44,7 @@ func Merge(ctx context.Context, s *store.Store, name ident.Name) (done Merged, e
 	if err != nil {
 		return Merged{}, err
 	}
-	return m.Merged, fault.At(name.String(), m.buffer.Clear(ctx, m.table.Iceberg()))
+	return m.Merged, fault.At(name.String(), m.buffer.Clear(ctx, m.table.Iceberg().Merged.Sequence))
 }
 
 // merging is a merge that has yet to be committed.

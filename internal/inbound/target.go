@@ -135,9 +135,12 @@ func (t *Target) Draft(ctx context.Context, d connector.Destination, onlyDiscard
 	if err := s.buffer.Abandon(ctx, s.last().Sequence); err != nil || onlyDiscard {
 		return err
 	}
+	if d.Write == project.Append { // What is appended again and again has no key, though each load has.
+		d.Key = nil
+	}
 	layout := s.table.Contents.With(d.Schema)
 	t.drafts.Store(d.Ref, &draft{buffer: s.buffer, Receipt: lake.Receipt{
-		Mark: lake.Mark{Writer: d.Writer, Sequence: d.Sequence}, Before: s.last().Sequence, Write: cmp.Or(d.Write, project.Replace), Layout: layout,
+		Mark: markOf(d), Before: s.last().Sequence, Write: cmp.Or(d.Write, project.Replace), Layout: layout,
 	}})
 	s.table.Reshape(layout)
 	return s.table.Create(ctx)
@@ -160,23 +163,31 @@ func (t *Target) Load(ctx context.Context, d connector.Destination, partition in
 }
 
 // Publish implements connector.Target. From then on a new table can be read, and has no rows until the merge.
-func (t *Target) Publish(ctx context.Context, d connector.Destination, write project.Write) (counts change.Counts, err error) {
-	found, _ := t.drafts.LoadAndDelete(d.Ref)
-	load, ok := found.(*draft)
-	if !ok {
-		return counts, errNoDraft
-	}
-	name, _, err := t.open(ctx, d)
-	if err == nil {
-		err = t.own(ctx, name)
-	}
-	if load.Write = cmp.Or(write, project.Replace); err == nil && load.Write == project.Append && len(d.Key) > 0 {
-		err = t.refuseKnownKeys(ctx, name, load.Receipt, "true")
-	}
-	if err != nil {
+func (t *Target) Publish(ctx context.Context, d connector.Destination, _ project.Write) (counts change.Counts, err error) {
+	s, err := t.look(ctx, d)
+	if err != nil || s.last() == markOf(d) {
 		return counts, err
 	}
-	return change.Counts{Inserted: load.Rows()}, load.buffer.Add(ctx, load.Receipt)
+	found, _ := t.drafts.LoadAndDelete(d.Ref)
+	load, ok := found.(*draft)
+	if !ok || load.Before != s.last().Sequence {
+		return counts, errNoDraft
+	}
+	if err := t.own(ctx, s.name); err != nil {
+		return counts, err
+	}
+	if err := s.buffer.Add(ctx, load.Receipt); err != nil {
+		return counts, err
+	}
+	if load.Write == project.Replace && s.last().Writer != d.Writer {
+		// By the lack of its last write, another flow notices that it has lost the table.
+		err = s.buffer.Clear(ctx, load.Before)
+	}
+	return change.Counts{Inserted: load.Rows()}, err
+}
+
+func markOf(d connector.Destination) lake.Mark {
+	return lake.Mark{Writer: d.Writer, Sequence: d.Sequence}
 }
 
 // own gives the flow a record of the table, which may be another's whose rows it is to replace or keep.
@@ -206,9 +217,17 @@ func (t *Target) deliver(ctx context.Context, d connector.Delivery) error {
 		return err
 	}
 	schema := change.Schema{Columns: append(slices.Clip(d.Columns), change.Column{Name: change.OpColumn, Type: change.SmallInt}), Key: d.Key}
-	buffer, r := l.Buffer(name), lake.Receipt{Mark: lake.Mark{Writer: d.Writer, Sequence: d.Sequence}, Before: d.Written, Layout: lake.Layout{}.With(schema)}
+	buffer, r := l.Buffer(name), lake.Receipt{Mark: markOf(d.Destination), Before: d.Written, Layout: lake.Layout{}.With(schema)}
+	if !buffer.Holds(ctx, d.Written) {
+		switch s, err := t.look(ctx, d.Destination); {
+		case err != nil || s.last() == r.Mark:
+			return err
+		case s.last() != lake.Mark{Writer: d.Writer, Sequence: d.Written}:
+			return cmp.Or[error](s.standing(d.Destination).Problem, fault.Transientf("the table was changed by someone else during the run").Fix("run again"))
+		}
+	}
 	if r.Files, err = buffer.Write(ctx, r, 1, d.Changes); err == nil && d.Unproven {
-		err = t.refuseKnownKeys(ctx, name, r, fmt.Sprintf("%s = %d", change.OpColumn, change.Insert))
+		err = t.refuseKnownKeys(ctx, name, r)
 	}
 	if err != nil {
 		return err
@@ -229,15 +248,15 @@ func (t *Target) asMerged(ctx context.Context, name ident.Name, work func(*mergi
 	return work(m)
 }
 
-// refuseKnownKeys fails if one of a write's rows that meet a condition has a key that the table will have by then.
-func (t *Target) refuseKnownKeys(ctx context.Context, name ident.Name, r lake.Receipt, condition string) error {
+// refuseKnownKeys fails if a change inserts a key that the table will have by then.
+func (t *Target) refuseKnownKeys(ctx context.Context, name ident.Name, r lake.Receipt) error {
 	return t.asMerged(ctx, name, func(m *merging) error {
 		key := r.Layout.Key
 		if m.table.Rows == 0 || slices.ContainsFunc(key, func(column string) bool { return m.table.Index(column) < 0 }) {
 			return nil
 		}
-		known, err := m.tx.Texts(ctx, fmt.Sprintf("select %s from (from %s where %s) w semi join (%s) s on %s limit 1",
-			diff.Label(key), m.tx.Files(ctx, m.buffer.Contents(r)), condition, m.table.Current(), diff.Match("w", "s", key)))
+		known, err := m.tx.Texts(ctx, fmt.Sprintf("select %s from (from %s where %s = %d) w semi join (%s) s on %s limit 1",
+			diff.Label(key), m.tx.Files(ctx, m.buffer.Contents(r)), change.OpColumn, change.Insert, m.table.Current(), diff.Match("w", "s", key)))
 		if len(known) > 0 {
 			return store.Duplicated(known[0])
 		}

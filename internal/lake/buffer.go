@@ -152,9 +152,15 @@ func (b Buffer) Contents(receipts ...Receipt) *Contents {
 	return b.contents(receipts[0].Layout, files, rowsIn(files))
 }
 
-// Clear removes the writes that a table has taken, but for the files that have become its own.
-func (b Buffer) Clear(ctx context.Context, t *Table) error {
-	return b.removeWhere(ctx, inboundFolder, func(sequence int64) bool { return sequence <= t.Merged.Sequence })
+// Holds reports whether a write is sure to be there still, which is much quicker to tell than what is Pending.
+func (b Buffer) Holds(ctx context.Context, sequence int64) bool {
+	_, err := b.folder.ReadAll(ctx, b.receiptFile(sequence))
+	return err == nil
+}
+
+// Clear removes the writes up to one, but for the files of loads, which may have become the table's.
+func (b Buffer) Clear(ctx context.Context, last int64) error {
+	return b.removeWhere(ctx, inboundFolder, func(sequence int64) bool { return sequence <= last })
 }
 
 // Abandon removes all writes after one.

@@ -67,6 +67,7 @@ func (w *world) create(table, query string, key ...string) {
 func (w *world) write(table, query string, scope store.Scope) {
 	w.Helper()
 	w.must(w.store.Update(w.Context(), []ident.Name{name(table)}, func(tx *store.Tx) error {
+		w.reach(tx, query)
 		_, err := tx.Merge(w.Context(), tx.Table(name(table)), store.Write{Rows: query, Scope: scope})
 		return err
 	}))
@@ -96,11 +97,12 @@ func (w *world) rows(query string, args ...any) []string {
 }
 
 func (w *world) tryRows(query string, args ...any) (rows []string, err error) {
-	session, err := w.store.Connect(w.Context())
+	session, err := w.store.Begin(w.Context())
 	if err != nil {
 		return nil, err
 	}
 	defer session.Close()
+	w.reach(session, query)
 	err = session.Each(w.Context(), "select coalesce(columns(*)::varchar, 'NULL') from ("+query+")", func(row *duck.Rows) error {
 		values := row.Names()
 		for i := range values {
@@ -111,6 +113,17 @@ func (w *world) tryRows(query string, args ...any) (rows []string, err error) {
 	}, args...)
 	slices.Sort(rows)
 	return rows, err
+}
+
+// reach lets a query name the tables of a file space, without being bound.
+func (w *world) reach(tx *store.Tx, query string) {
+	for _, table := range tx.Tables() {
+		if table.InLake && strings.Contains(query, table.Name.Name) {
+			table, err := tx.Read(w.Context(), table.Name)
+			w.must(err)
+			w.must(tx.Script(w.Context(), "create temp view "+ident.Quote(table.Name.Name)+" as "+table.Current()))
+		}
+	}
 }
 
 // holds checks a query's rows, given as sorted lines.

@@ -10,8 +10,8 @@ import (
 
 	"weir/internal/change"
 	"weir/internal/connector"
-	"weir/internal/project"
 	"weir/internal/parquetfile"
+	"weir/internal/project"
 	"weir/internal/render"
 )
 

@@ -19,6 +19,7 @@ const systems: Record<string, [name: string, example?: string]> = {
   odata: ["OData and SAP ODP", "https://host/sap/opu/odata/sap"],
   files: ["Files", "a folder, or s3://, gs://, azblob:// or sftp://"],
   kafka: ["Kafka"],
+  spark: ["Spark Connect", "sc://host:15002"],
   smtp: ["E-mail (SMTP)", "smtp://user:password@host:587"],
   http: ["HTTP API or webhook", "https://host/path"],
 };

@@ -1,4 +1,4 @@
-import { Eraser, Globe, Mail, Trash2, type LucideIcon } from "lucide-react";
+import { Eraser, GitMerge, Globe, Mail, Shrink, Trash2, type LucideIcon } from "lucide-react";
 import { idOf, nameOf, same, type Schemas } from "../api/client";
 import type { Box, Port } from "../graph/Box";
 import type { Wire } from "../graph/Canvas";
@@ -7,7 +7,7 @@ import { kindName } from "../ui/kinds";
 import { asList, asMap, asTexts, put, textOf, type Mapping } from "./value";
 
 /** The tasks that run no object. */
-export const chores: Record<string, LucideIcon> = { notify: Mail, api: Globe, purge_deleted: Eraser, delete_rows: Trash2 };
+export const chores: Record<string, LucideIcon> = { notify: Mail, api: Globe, purge_deleted: Eraser, delete_rows: Trash2, merge: GitMerge, optimize: Shrink };
 
 const ports: Port[] = [
   { id: "success", label: "On success", tone: "good" },
