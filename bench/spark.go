@@ -125,7 +125,7 @@ func bothEngines(ctx context.Context, b *bench) error {
 	defer server.Close()
 	sized := *b
 	// The smallest comes twice, since Spark's compiler needs a turn to warm up.
-	for _, rows := range []float64{10_000, 10_000, 1_000_000, 10_000_000} {
+	for _, rows := range []float64{4_000, 4_000, 200_000, 2_000_000} {
 		sized.scale = b.scale * rows / itemRows
 		fmt.Printf("\n%d items\n", sized.scaled(itemRows))
 		if err := sized.compareEngines(ctx, server.URL); err != nil {
