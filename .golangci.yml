@@ -92,7 +92,7 @@ linters:
           files:
             ["**/internal/diff/*.go", "**/internal/incremental/*.go", "**/internal/hana/*.go", "**/internal/lineage/*.go",
             "**/internal/cursor/*.go", "**/internal/datasphere/*.go", "**/internal/edit/*.go", "**/internal/python/*.go",
-            "**/internal/iceberg/*.go", "**/internal/parquetfile/*.go", "!$test"]
+            "**/internal/iceberg/*.go", "**/internal/parquetfile/*.go", "**/internal/spark/*.go", "!$test"]
           list-mode: lax
           deny: *weir
           allow:
@@ -137,16 +137,18 @@ linters:
           list-mode: lax
           deny:
             [{pkg: weir/internal/query$}, {pkg: weir/internal/notify$}, {pkg: weir/internal/local$}, {pkg: weir/internal/steps$}, {pkg: weir/internal/inbound$},
+            {pkg: weir/internal/sparksql$},
             {pkg: weir/internal/replicate$}, {pkg: weir/internal/transform$}, {pkg: weir/internal/procedure$}, {pkg: weir/internal/chain$},
             {pkg: weir/internal/schedule$}, {pkg: weir/internal/alert$}, {pkg: weir/internal/deploy$}, {pkg: weir/internal/scaffold$},
             {pkg: weir/internal/access$}, {pkg: weir/internal/load$}, {pkg: weir/internal/backup$}, {pkg: weir/internal/transport$},
             {pkg: weir/internal/dataflow$}, {pkg: weir/internal/pgwire$}, {pkg: weir/internal/engine$}, {pkg: weir/internal/server$},
             {pkg: weir/internal/client$}, {pkg: weir/internal/demo$}, {pkg: weir/internal/cli$}, {pkg: weir/internal/connector/}]
         layer-10-on-sql:
-          files: ["**/internal/local/*.go", "**/internal/steps/*.go", "**/internal/inbound/*.go", "!$test"]
+          files: ["**/internal/local/*.go", "**/internal/steps/*.go", "**/internal/inbound/*.go", "**/internal/sparksql/*.go", "!$test"]
           list-mode: lax
           deny:
-            [{pkg: weir/internal/local$}, {pkg: weir/internal/steps$}, {pkg: weir/internal/inbound$}, {pkg: weir/internal/replicate$}, {pkg: weir/internal/transform$},
+            [{pkg: weir/internal/local$}, {pkg: weir/internal/steps$}, {pkg: weir/internal/inbound$},
+            {pkg: weir/internal/sparksql$}, {pkg: weir/internal/replicate$}, {pkg: weir/internal/transform$},
             {pkg: weir/internal/procedure$}, {pkg: weir/internal/chain$}, {pkg: weir/internal/schedule$}, {pkg: weir/internal/alert$},
             {pkg: weir/internal/deploy$}, {pkg: weir/internal/scaffold$}, {pkg: weir/internal/access$}, {pkg: weir/internal/load$},
             {pkg: weir/internal/backup$}, {pkg: weir/internal/transport$}, {pkg: weir/internal/dataflow$}, {pkg: weir/internal/pgwire$},
