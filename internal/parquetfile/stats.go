@@ -41,6 +41,16 @@ func order(t change.Type) func(a, b []byte) int {
 	return nil
 }
 
+// bounded reports whether a range's bounds can be those of a type. A writer leaves out a text
+// that is too long, and if it has kept the other bound, the library gives an empty one in its place.
+func (r Range) bounded(t change.Type) bool {
+	if t == change.Varchar {
+		return r.Least != nil && len(r.Greatest) > 0
+	}
+	size := len(r.Least)
+	return order(t) != nil && size == len(r.Greatest) && (size == 4 || size == 8)
+}
+
 func integer(bound []byte) int64 {
 	if len(bound) == 4 {
 		return int64(int32(binary.LittleEndian.Uint32(bound)))
@@ -62,7 +72,7 @@ func rangeOf(group *metadata.RowGroupMetaData, leaf int, t change.Type) Range {
 		r.Nulls = stats.NullCount()
 	}
 	unit, timed := stats.Descr().LogicalType().(schema.TimestampLogicalType)
-	if stats.HasMinMax() && order(t) != nil && (t != change.Timestamp && t != change.TimestampTZ || timed && unit.TimeUnit() == schema.TimeUnitMicros) {
+	if stats.HasMinMax() && (t != change.Timestamp && t != change.TimestampTZ || timed && unit.TimeUnit() == schema.TimeUnitMicros) {
 		r.Least, r.Greatest = append([]byte{}, stats.EncodeMin()...), append([]byte{}, stats.EncodeMax()...)
 	}
 	return r
@@ -80,7 +90,7 @@ func summarize(footer *metadata.FileMetaData, columns []Column, size int64) Summ
 				whole.Nulls, bounded = -1, false
 				break
 			}
-			if r.Least != nil {
+			if r.bounded(c.Stored) {
 				bounds = append(bounds, r.Least, r.Greatest)
 			} else if r.Nulls < group.NumRows() {
 				bounded = false
@@ -109,7 +119,7 @@ func MayMeet(c connector.Condition, rangeOf func(column string) Range) bool {
 		return true
 	}
 	r, compare := rangeOf(c.Column.Name), order(c.Column.Type)
-	return r.Least == nil || r.Greatest == nil || compare == nil || slices.ContainsFunc(c.Values, func(text string) bool {
+	return !r.bounded(c.Column.Type) || slices.ContainsFunc(c.Values, func(text string) bool {
 		value, ok := boundOf(c.Column.Type, text)
 		reachesDown, reachesUp := !ok || compare(r.Least, value) <= 0, !ok || compare(r.Greatest, value) >= 0
 		switch c.Operator {
