@@ -156,9 +156,12 @@ const last = 1 << 30
 // withSurroundings puts before the objects the settings that decide their results, what their spaces share with them, and their connections.
 func (c closure) withSurroundings(objects, all []edit.Item) (items []edit.Item, err error) {
 	used, masks := map[string]bool{}, false
+	for _, space := range c.project.DeclaredSpaces {
+		if c.packs(space.Name) {
+			used[ident.Fold(space.Connection)], used[ident.Fold(space.Runtime)] = true, true
+		}
+	}
 	for _, object := range objects {
-		space := c.project.SpaceNamed(object.Name.Space)
-		used[ident.Fold(space.Connection)], used[ident.Fold(space.Runtime)] = true, true
 		object.Value.MapScalars(func(keys []string, v *yamledit.Value) *yamledit.Value {
 			if len(keys) > 0 && keys[len(keys)-1] == "connection" {
 				used[ident.Fold(v.Text)] = true
@@ -181,7 +184,7 @@ func (c closure) withSurroundings(objects, all []edit.Item) (items []edit.Item, 
 			}
 			items = append(items, item)
 		case item.Kind == edit.Space:
-			if item.Value = c.space(item, objects); item.Value != nil {
+			if item.Value = c.space(item); item.Value != nil {
 				items = append(items, item)
 			}
 		}
@@ -189,20 +192,27 @@ func (c closure) withSurroundings(objects, all []edit.Item) (items []edit.Item, 
 	return append(items, objects...), nil
 }
 
-// space returns a space's declaration, sharing only what is packed with the spaces that are, or nil if it has nothing in the package.
-func (c closure) space(space edit.Item, objects []edit.Item) *yamledit.Value {
-	packed := func(name string) bool {
-		return slices.ContainsFunc(objects, func(o edit.Item) bool { return strings.EqualFold(o.Name.Space, name) })
+// packs reports whether the package has anything of a space, be it only a table that a flow of another space writes.
+func (c closure) packs(space string) bool {
+	for name := range c.taken {
+		if name.Space == ident.Fold(space) {
+			return true
+		}
 	}
+	return false
+}
+
+// space returns a space's declaration, sharing only what is packed with the spaces that are, or nil if it has nothing in the package.
+func (c closure) space(space edit.Item) *yamledit.Value {
 	var share *yamledit.Value
 	for other, names := range c.project.SpaceNamed(space.Name.Name).Share {
 		for _, name := range names {
-			if packed(other) && (strings.Contains(name, "*") || c.taken[ident.Name{Space: space.Name.Name, Name: name}.Key()]) {
+			if c.packs(other) && (strings.Contains(name, "*") || c.taken[ident.Name{Space: space.Name.Name, Name: name}.Key()]) {
 				share = shared(share, other, name)
 			}
 		}
 	}
-	if v := space.Value.With("connections", nil, 0).With("share", share, last); packed(space.Name.Name) && len(v.Keys) > 0 {
+	if v := space.Value.With("connections", nil, 0).With("share", share, last); c.packs(space.Name.Name) && len(v.Keys) > 0 {
 		return v
 	}
 	return nil
