@@ -76,6 +76,9 @@ func (e *Engine) droppable(ctx context.Context, p *project.Project, r api.DropRe
 			return fault.Invalidf("%s is written by %s", n.ID, writer.Head().Name).Fix("take it out of the files, and deploy them, first")
 		case table == nil && n.Object != nil:
 			return fault.Invalidf("%s is a %s that the project has", n.ID, n.Object.Kind()).Fix("take it out of the files, and deploy them, first")
+		case table != nil && table.InLake && !r.AllowDataLoss:
+			// Its record knows nothing of the buffer, or of what other programs have written.
+			return fault.Invalidf("dropping %s discards its files", n.ID).Fix("add --allow-data-loss")
 		case table != nil:
 			dropped.Rows = table.Rows
 		default:

@@ -108,6 +108,14 @@ func (m *Metadata) Snapshot(id *int64) *Snapshot {
 	return nil
 }
 
+// Parent returns the snapshot before one, or nil if that has expired. Even damaged metadata leads in no circle.
+func (m *Metadata) Parent(s *Snapshot) *Snapshot {
+	if parent := m.Snapshot(s.Parent); parent != nil && parent.Sequence < s.Sequence {
+		return parent
+	}
+	return nil
+}
+
 // Current returns the snapshot that readers see, or nil if the table has never been written.
 func (m *Metadata) Current() *Snapshot { return m.Snapshot(m.SnapshotID) }
 

@@ -143,6 +143,7 @@ func (t *Target) Draft(ctx context.Context, d connector.Destination, onlyDiscard
 		Mark: markOf(d), Before: s.last().Sequence, Write: cmp.Or(d.Write, project.Replace), Layout: layout,
 	}})
 	s.table.Reshape(layout)
+	s.table.Maker = t.store.Maker(s.name)
 	return s.table.Create(ctx)
 }
 
@@ -194,10 +195,11 @@ func markOf(d connector.Destination) lake.Mark {
 func (t *Target) own(ctx context.Context, name ident.Name) error {
 	return t.store.Update(ctx, []ident.Name{name}, func(tx *store.Tx) error {
 		found, err := tx.Refresh(ctx, name, t.flow)
-		if found == nil && err == nil {
-			return errNoDraft
+		if found == nil {
+			return cmp.Or[error](err, errNoDraft)
 		}
-		return err
+		found.Iceberg().Maker = t.store.Maker(name)
+		return nil
 	})
 }
 

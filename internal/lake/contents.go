@@ -3,9 +3,9 @@ package lake
 import (
 	"cmp"
 	"context"
+	"path"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -22,7 +22,7 @@ type Contents struct {
 	// Rows is how many there are, or -1 if that is not known.
 	Rows  int64
 	place place
-	// data is in the order of the paths.
+	// data is in the order of the files' names, since their paths change when the folder is moved.
 	data, deletes []iceberg.File
 
 	mu sync.Mutex
@@ -39,7 +39,9 @@ func (p place) contents(layout Layout, files []iceberg.File, rows int64) *Conten
 			c.deletes = append(c.deletes, file)
 		}
 	}
-	slices.SortFunc(c.data, func(a, b iceberg.File) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(c.data, func(a, b iceberg.File) int { 
+		return cmp.Or(cmp.Compare(path.Base(a.Path), path.Base(b.Path)), cmp.Compare(a.Path, b.Path))
+	})
 	return c
 }
 
@@ -79,9 +81,9 @@ func (c *Contents) positions(ctx context.Context) (map[string][]int64, error) {
 		return nil, err
 	}
 	c.deleted = make(map[string][]int64, len(deleted))
-	for path, list := range deleted {
+	for file, list := range deleted {
 		slices.Sort(*list)
-		c.deleted[path] = slices.Compact(*list)
+		c.deleted[file] = slices.Compact(*list)
 	}
 	return c.deleted, nil
 }
@@ -97,7 +99,7 @@ func (c *Contents) count(ctx context.Context) (rows int64, err error) {
 // A row's id is its file's place among the data files, and then so many bits for its position in that.
 const positionBits = 40
 
-// RowID is the place, in a Scan, of a BIGINT that tells each row of the contents from the others. It grows with a file's path.
+// RowID is the place, in a Scan, of a BIGINT that tells each row of the contents from the others. It grows with a file's name.
 const RowID = -1
 
 // Scan says what to read of Contents.

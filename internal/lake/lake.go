@@ -110,9 +110,12 @@ func escape(word string) string {
 	return safe.String()
 }
 
-// Drop removes a table, with its files and its buffer.
-func (l *Lake) Drop(ctx context.Context, name ident.Name) error {
+// Drop removes a table, with its files and its buffer. It leaves one that has another Maker.
+func (l *Lake) Drop(ctx context.Context, name ident.Name, maker string) error {
 	p := l.place(name)
+	if meta, err := l.catalog.Load(ctx, p.name); err != nil || meta != nil && meta.Properties[makerKey] != maker {
+		return err
+	}
 	if err := p.folder.RemoveAll(ctx, p.file(inboundFolder)); err != nil {
 		return err
 	}

@@ -212,7 +212,7 @@ func TestOfTwoWritersOnlyTheFirstCommits(t *testing.T) {
 			late.Discard()
 			expect(t, l, name, want)
 		}
-		check(l.Drop(t.Context(), name))
+		check(l.Drop(t.Context(), name, ""))
 		if must(l.Load(t.Context(), name)).Exists() {
 			t.Error("the table is still there")
 		}
@@ -295,6 +295,53 @@ func TestAFolderCanBeMovedAndItsHintLost(t *testing.T) {
 		check(os.WriteFile(hint, []byte(text), 0o600))
 		commit(t, l, name, byID{2: fmt.Sprint(i)})
 		expect(t, l, name, byID{1: "a", 2: fmt.Sprint(i)})
+	}
+}
+
+func TestWritesKeepTheirOrderWhenTheFolderIsMoved(t *testing.T) {
+	dir, receipts := t.TempDir(), []Receipt{}
+	check(os.Mkdir(filepath.Join(dir, "z"), 0o700))
+	var buffer Buffer
+	for i, folder := range []string{"z", "a"} {
+		if i > 0 {
+			check(os.Rename(filepath.Join(dir, "z"), filepath.Join(dir, folder)))
+		}
+		buffer = must(Open(t.Context(), project.Endpoint{Path: filepath.Join(dir, folder)})).Buffer(orders)
+		r := Receipt{Mark: Mark{"flow", int64(i + 1)}, Layout: Layout{}.With(schema)}
+		r.Files = must(buffer.Write(t.Context(), r, 1, rowsOf(byID{r.Sequence: ""})))
+		receipts = append(receipts, r)
+	}
+	if _, ids := read(t, buffer.Contents(receipts...), Scan{}); ids[1] >= ids[2] {
+		t.Errorf("the rows have the ids %v", ids)
+	}
+}
+
+func TestATextTooLongToBeABoundHidesNoRow(t *testing.T) {
+	for _, long := range []string{"a", "z"} {
+		l, _ := inFolder(t)
+		table := commit(t, l, orders, byID{1: "b", 2: "m", 3: strings.Repeat(long, 5000)})
+		where := connector.Condition{Operator: connector.In, Column: connector.Column{Column: schema.Columns[1]}, Values: []string{"m"}}
+		if got, _ := read(t, table.Contents, Scan{Where: where}); got[2] != "m" {
+			t.Errorf("beside a long text of %s, the row is missing", long)
+		}
+		if r := rangeIn(table.Contents.data[0], 2); r.Greatest != nil && string(r.Greatest) < "m" {
+			t.Errorf("other programs are told that no text is above %q", r.Greatest)
+		}
+	}
+}
+
+func TestUnsoundMetadataNeitherHangsNorPanics(t *testing.T) {
+	l, _ := inFolder(t)
+	table := commit(t, l, orders, byID{1: "a"})
+	(*table.Contents.data[0].Least)[0].Value = []byte{1}
+	where := connector.Condition{Operator: connector.In, Column: connector.Column{Column: schema.Columns[0]}, Values: []string{"1"}}
+	if got, _ := read(t, table.Contents, Scan{Where: where}); len(got) != 1 {
+		t.Errorf("under a bound of one byte, the table has %v", got)
+	}
+	s := table.meta.Current()
+	s.Parent, s.Summary = &s.ID, map[string]string{operationKey: "replace"}
+	if table.settle(table.meta); table.Version == 0 {
+		t.Errorf("a snapshot that is its own parent has the version %d", table.Version)
 	}
 }
 

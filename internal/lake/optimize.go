@@ -131,7 +131,7 @@ func (t *Table) expire(ctx context.Context, keep Retention, done *Optimized) err
 	stays := map[int64]bool{}
 	for name, ref := range t.meta.Refs {
 		stays[ref.Snapshot] = true
-		for s := t.meta.Snapshot(&ref.Snapshot); s != nil && name != iceberg.Main && ref.Type == "branch"; s = t.meta.Snapshot(s.Parent) {
+		for s := t.meta.Snapshot(&ref.Snapshot); s != nil && name != iceberg.Main && ref.Type == "branch"; s = t.meta.Parent(s) {
 			stays[s.ID] = true
 		}
 	}
@@ -147,9 +147,12 @@ func (t *Table) expire(ctx context.Context, keep Retention, done *Optimized) err
 			}
 		}
 	}
+	if current := t.meta.Current(); current != nil {
+		stays[current.ID] = true
+	}
 	var expired []int64
 	for _, s := range t.meta.Snapshots {
-		if !stays[s.ID] && s.ID != *t.meta.SnapshotID {
+		if !stays[s.ID] {
 			expired = append(expired, s.ID)
 		}
 	}

@@ -28,7 +28,7 @@ type Table struct {
 	Version int64
 	// Merged is the last write of the buffer that the table has taken.
 	Merged Mark
-	// Maker names who created the table. It is empty if weir has not.
+	// Maker names the store that has created the table, or taken it over. It is empty for another program's.
 	Maker string
 	// written are the files that only this Table knows of, and created is set if it has made the table for them.
 	written []string
@@ -79,7 +79,7 @@ func (t *Table) settle(meta *iceberg.Metadata) {
 // mergedIn goes by the snapshots, which a rollback takes back, as far as other programs have left them.
 func mergedIn(meta *iceberg.Metadata) Mark {
 	notes := meta.Properties
-	for s := meta.Current(); s != nil; s = meta.Snapshot(s.Parent) {
+	for s := meta.Current(); s != nil; s = meta.Parent(s) {
 		if s.Summary[versionKey] != "" {
 			notes = s.Summary
 			break
@@ -100,8 +100,8 @@ func versionOf(meta *iceberg.Metadata, s *iceberg.Snapshot) int64 {
 		return 0
 	case s.Summary[versionKey] != "":
 		return number(s.Summary[versionKey])
-	case s.Summary[operationKey] == "replace" && meta.Snapshot(s.Parent) != nil:
-		return versionOf(meta, meta.Snapshot(s.Parent))
+	case s.Summary[operationKey] == "replace" && meta.Parent(s) != nil:
+		return versionOf(meta, meta.Parent(s))
 	}
 	return s.Time*1000 + s.Sequence%1000
 }

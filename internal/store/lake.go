@@ -72,8 +72,19 @@ func (tx *Tx) Reach(ctx context.Context, name ident.Name) (*Table, error) {
 	return tx.reach(ctx, t)
 }
 
-// reach returns the latest record of any table.
+// reach returns the latest record of any table. It refuses to write one that is not the store's.
 func (tx *Tx) reach(ctx context.Context, t *Table) (*Table, error) {
+	t, err := tx.fetch(ctx, t)
+	if err == nil && t.InLake && (slices.ContainsFunc(tx.writes, t.Name.Is) || tx.tables[t.key()] != nil) {
+		if s := t.shelf; s.Maker != tx.store.Maker(t.Name) && (s.Maker != "" || t.Rows > 0) {
+			return nil, fault.New("%s holds a table that another program or environment has made", s.Address()).
+				Fix("choose another name than %s, give each environment a folder of its own, or remove that table", t.Name.Name)
+		}
+	}
+	return t, err
+}
+
+func (tx *Tx) fetch(ctx context.Context, t *Table) (*Table, error) {
 	if t = tx.latest(t); !t.InLake {
 		return t, nil
 	} else if t.shelf != nil {
@@ -89,7 +100,7 @@ func (tx *Tx) reach(ctx context.Context, t *Table) (*Table, error) {
 		return nil, fault.At(t.Name.String(), err)
 	}
 	if !loaded.Exists() {
-		loaded.Maker = tx.store.maker(t.Name)
+		loaded.Maker = tx.store.Maker(t.Name)
 		loaded.Reshape(lake.Layout{}.With(t.Schema))
 	}
 	reached := *t
@@ -142,7 +153,7 @@ func (tx *Tx) Refresh(ctx context.Context, name, owner ident.Name) (*Table, erro
 	t.shelf, t.Owner = nil, owner
 	before, written := tx.tables[t.key()]
 	tx.tables[t.key()] = &t
-	reached, err := tx.reach(ctx, &t)
+	reached, err := tx.fetch(ctx, &t)
 	if err == nil && reached.shelf.Exists() {
 		return reached, nil
 	}
@@ -254,7 +265,7 @@ func (tx *Tx) commitLakes(ctx context.Context) error {
 	for _, name := range tx.dropped {
 		l, err := tx.store.Lake(ctx, name.Space)
 		if err == nil {
-			err = l.Drop(ctx, name)
+			err = l.Drop(ctx, name, tx.store.Maker(name))
 		}
 		if err != nil {
 			return fault.At(name.String(), err)

@@ -14,10 +14,10 @@ import (
 	"weir/internal/lake"
 )
 
-// maker tells the store's own tables from those of others in the same folder.
-func (s *Store) maker(name ident.Name) string { return s.id + " " + name.Key().String() }
+// Maker tells the store's own tables from those of others in the same folder.
+func (s *Store) Maker(name ident.Name) string { return s.id + " " + name.Key().String() }
 
-// createInLake takes over an Iceberg table that is empty, or that a crash has kept the store from noting.
+// createInLake takes over an empty Iceberg table of another program's, or one that a crash has kept the store from noting.
 func (tx *Tx) createInLake(ctx context.Context, name, owner ident.Name, schema change.Schema) (*Table, error) {
 	schema, err := validate(schema)
 	if err != nil {
@@ -27,11 +27,7 @@ func (tx *Tx) createInLake(ctx context.Context, name, owner ident.Name, schema c
 	if err != nil {
 		return nil, err
 	}
-	if t.Rows > 0 && t.shelf.Maker != tx.store.maker(name) {
-		return nil, fault.New("%s holds a table that another program or environment has made", t.shelf.Address()).
-			Fix("choose another name than %s, give each environment a folder of its own, or remove that table", name.Name)
-	}
-	t.Schema, t.shelf.Maker = schema, tx.store.maker(name)
+	t.Schema, t.shelf.Maker = schema, tx.store.Maker(name)
 	return tx.Adopt(t, t.shelf.Contents.With(schema), nil), nil
 }
 

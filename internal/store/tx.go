@@ -19,6 +19,7 @@ type Tx struct {
 	catalog *catalog
 	end     func()
 	remote  *remote.Reader
+	writes  []ident.Name
 
 	// documents and tables are what the transaction wrote; nil is a deletion.
 	documents map[string][]byte
@@ -59,7 +60,7 @@ func (session *Session) Begin(ctx context.Context, writes ...ident.Name) (*Tx, e
 	if err != nil {
 		return nil, err
 	}
-	tx := &Tx{Conn: session.Conn, store: s, end: release, documents: map[string][]byte{}, tables: map[string]*Table{}, reached: map[string]*Table{}, open: true}
+	tx := &Tx{Conn: session.Conn, store: s, end: release, writes: writes, documents: map[string][]byte{}, tables: map[string]*Table{}, reached: map[string]*Table{}, open: true}
 	s.snapshots.RLock()
 	tx.catalog = s.catalog
 	err = tx.Script(ctx, "begin; "+touch)
