@@ -125,7 +125,7 @@ func (conn *Conn) run(ctx context.Context, streaming bool, sql string, args []an
 	rows := &Rows{conn: conn, ctx: ctx}
 	err := conn.watch(ctx, func() error {
 		// A prepared statement is planned twice, which one that binds nothing and is surely alone can save.
-		if !streaming && !strings.ContainsAny(sql, ";?$") {
+		if !streaming && len(conn.scans) == 0 && !strings.ContainsAny(sql, ";?$") {
 			c.Query(conn.handle, sql, &rows.result)
 			return resultError(&rows.result)
 		}
@@ -136,9 +136,14 @@ func (conn *Conn) run(ctx context.Context, streaming bool, sql string, args []an
 		if err := bind(rows.statement, args); err != nil {
 			return err
 		}
-		if streaming {
+		switch scanning := len(conn.scans) > 0; {
+		case scanning && streaming:
+			return await(c.PendingPreparedStreaming, rows.statement, &rows.result)
+		case scanning:
+			return await(c.PendingPrepared, rows.statement, &rows.result)
+		case streaming:
 			c.ExecutePreparedStreaming(rows.statement, &rows.result)
-		} else {
+		default:
 			c.ExecutePrepared(rows.statement, &rows.result)
 		}
 		return resultError(&rows.result)

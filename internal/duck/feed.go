@@ -88,16 +88,22 @@ func (f *Feed) End() error {
 	return f.failure
 }
 
-// execPatiently sleeps while another thread has the statement's only task. DuckDB itself would spin.
 func (conn *Conn) execPatiently(sql string) error {
 	var statement c.PreparedStatement
 	defer c.DestroyPrepare(&statement)
 	if c.Prepare(conn.handle, sql, &statement) == c.StateError {
 		return newError(c.PrepareError(statement))
 	}
+	var result c.Result
+	defer c.DestroyResult(&result)
+	return await(c.PendingPrepared, statement, &result)
+}
+
+// await runs a statement, and sleeps while another thread has its only task, as with a table function of weir's. DuckDB itself would spin.
+func await(start func(c.PreparedStatement, *c.PendingResult) c.State, statement c.PreparedStatement, result *c.Result) error {
 	var pending c.PendingResult
 	defer c.DestroyPending(&pending)
-	if c.PendingPrepared(statement, &pending) == c.StateError {
+	if start(statement, &pending) == c.StateError {
 		return newError(c.PendingError(pending))
 	}
 	for state := c.PendingStateResultNotReady; state != c.PendingStateResultReady && state != c.PendingStateError; {
@@ -105,10 +111,8 @@ func (conn *Conn) execPatiently(sql string) error {
 			time.Sleep(500 * time.Microsecond)
 		}
 	}
-	var result c.Result
-	defer c.DestroyResult(&result)
-	if c.ExecutePending(pending, &result) == c.StateError {
-		return typedError(c.ResultError(&result), c.ResultErrorType(&result))
+	if c.ExecutePending(pending, result) == c.StateError {
+		return typedError(c.ResultError(result), c.ResultErrorType(result))
 	}
 	return nil
 }
