@@ -69,7 +69,8 @@ type history struct {
 	// serial makes each written value a new one.
 	serial int
 	// size is about that of a large value. In every other history the store pads the rows.
-	size int
+	size   int
+	inLake bool
 }
 
 func newHistory(t *testing.T, seed uint64) *history {
@@ -80,7 +81,8 @@ func newHistory(t *testing.T, seed uint64) *history {
 	if h.generated {
 		table = strings.Replace(table, "g int", "g int generated always as (2 * n) stored", 1)
 	}
-	if h.replica = replicate(t, table+"alter table t "+h.identity, h.definition()); seed%3 == 0 || *historiesInLake {
+	h.replica = replicate(t, table+"alter table t "+h.identity, h.definition())
+	if h.inLake = seed%3 == 0 || *historiesInLake; h.inLake {
 		h.keepFiles("{type: files, url: lake}", ", auto_merge: true")
 	}
 	t.Logf("%s\n%s", h.identity, h.definition())
@@ -251,7 +253,8 @@ func (h *history) steer() {
 func (h *history) addColumn() {
 	name := fmt.Sprint("added_", h.serial)
 	h.exec("alter table t add " + name + " int default 7")
-	if h.continuous && !h.shaped {
+	// Without a load, it reaches a file space only with the next change.
+	if h.continuous && !h.shaped && (!h.inLake || h.loadType != "delta_only") {
 		h.Eventually(name+" arrives", func() bool { return h.Weir("sql", "select "+name+" from t").Code == 0 })
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -271,7 +272,14 @@ func (t *Target) Read(ctx context.Context, d connector.Destination) ([]change.Co
 	name, _, err := t.open(ctx, d)
 	return d.Columns, func(emit connector.Emit) error {
 		return t.asMerged(ctx, name, func(m *merging) error {
-			return m.tx.Batches(ctx, "select "+ident.QuoteList(d.Names())+" from ("+m.table.Current()+")", d.Columns, emit)
+			// Without a load, a new column reaches the table only with the next change.
+			list := make([]string, len(d.Columns))
+			for i, c := range d.Columns {
+				if list[i] = "null"; m.table.Index(c.Name) >= 0 {
+					list[i] = ident.Quote(c.Name)
+				}
+			}
+			return m.tx.Batches(ctx, "select "+strings.Join(list, ", ")+" from ("+m.table.Current()+")", d.Columns, emit)
 		})
 	}, err
 }
