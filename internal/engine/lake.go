@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -81,13 +82,20 @@ func (e *Engine) optimize(ctx context.Context, log taskLog, o *project.Optimizat
 				}
 				done, err := table.Iceberg().Optimize(ctx, keep)
 				if err == nil {
-					log.Logf(api.Info, "optimized %s: %s written as %d, %s expired, %s removed and %d left for queries that may be reading them",
-						name.Name, render.Count(done.Rewritten, "file"), done.Written, render.Count(done.Expired, "snapshot"), render.Count(done.Removed, "unused file"), done.Waiting)
+					log.Logf(api.Info, "%s", describeOptimize(name, done))
 				}
 				return fault.At(name.String(), err)
 			})
 		})
 	})
+}
+
+func describeOptimize(table ident.Name, done lake.Optimized) string {
+	if done == (lake.Optimized{}) {
+		return table.Name + " is as compact as it can be"
+	}
+	return fmt.Sprintf("optimized %s: %s written as %d, %s expired, %s removed and %d left for queries that may be reading them",
+		table.Name, render.Count(done.Rewritten, "file"), done.Written, render.Count(done.Expired, "snapshot"), render.Count(done.Removed, "unused file"), done.Waiting)
 }
 
 // mergeEvery spaces out the merges of a running flow, each of which is a snapshot.

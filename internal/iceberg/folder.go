@@ -30,7 +30,7 @@ type Folder struct {
 // keptVersions is how many earlier versions of its metadata a table keeps.
 const keptVersions = 20
 
-const hintFile = "version-hint.text"
+func hintFile(name Name) string { return name.Folder() + "/metadata/version-hint.text" }
 
 func versionFile(name Name, version int) string {
 	return fmt.Sprintf("%s/metadata/v%d.metadata.json", name.Folder(), version)
@@ -52,7 +52,7 @@ func (f Folder) Load(ctx context.Context, name Name) (*Metadata, error) {
 
 // latest goes up from the version that the hint names, which is written after a commit and so may lag.
 func (f Folder) latest(ctx context.Context, name Name) (*Metadata, int, error) {
-	hint, _ := f.ReadAll(ctx, path.Join(name.Folder(), "metadata", hintFile))
+	hint, _ := f.ReadAll(ctx, hintFile(name))
 	version, _ := strconv.Atoi(strings.TrimSpace(string(hint)))
 	text, err := f.ReadAll(ctx, versionFile(name, version))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -147,9 +147,9 @@ func (f Folder) publish(ctx context.Context, name Name, m *Metadata, version int
 	}
 	// Readers find the version without the hint too. Hadoop would hold the new hint against the checksum of its own.
 	if !f.Remote() {
-		_ = f.Remove(ctx, path.Join(name.Folder(), "metadata", "."+hintFile+".crc"))
+		_ = f.Remove(ctx, name.Folder()+"/metadata/.version-hint.text.crc")
 	}
-	_ = f.WriteAll(ctx, path.Join(name.Folder(), "metadata", hintFile), []byte(strconv.Itoa(version)))
+	_ = f.WriteAll(ctx, hintFile(name), []byte(strconv.Itoa(version)))
 	return nil
 }
 
@@ -159,5 +159,8 @@ func (f Folder) Drop(ctx context.Context, name Name) error {
 	for old := max(version-keptVersions, 1); old <= version && err == nil; old++ {
 		err = f.Remove(ctx, versionFile(name, old))
 	}
-	return err
+	if err != nil || version == 0 {
+		return err
+	}
+	return f.Remove(ctx, hintFile(name))
 }

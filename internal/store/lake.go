@@ -248,7 +248,8 @@ func (tx *Tx) scan(ctx context.Context, layout lake.Layout, columns []change.Col
 	})
 	list := []string{"#1 as rowid"}
 	for i, c := range columns {
-		list = append(list, fmt.Sprintf("#%d::%s as c%d", i+2, c.Type, i))
+		// The text of a list or a map is JSON, which DuckDB would read as a literal of its own.
+		list = append(list, fmt.Sprintf("#%d::%s::%s as c%d", i+2, layout.Columns[i].Type, c.Type, i))
 	}
 	return "(select " + strings.Join(list, ", ") + " from (" + query + "))"
 }

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
 	"weir/internal/change"
 	"weir/internal/connector"
@@ -48,7 +50,7 @@ func (tx *Tx) touch(t *Table) *Table {
 // shelve adds a query's rows to a table in a lake, and returns how many there were.
 func (tx *Tx) shelve(ctx context.Context, t *Table, rows string, args ...any) (int64, error) {
 	// The table's own type comes first, so that a value is what a local table would hold.
-	typed := duck.Cast(rows, t.Columns)
+	typed := t.keptByJSON(duck.Cast(rows, t.Columns))
 	n, err := t.shelf.Append(ctx, func(emit connector.Emit) error {
 		return tx.Batches(ctx, typed, t.shelf.Contents.Columns, emit, args...)
 	})
@@ -56,6 +58,18 @@ func (tx *Tx) shelve(ctx context.Context, t *Table, rows string, args ...any) (i
 		tx.touch(t)
 	}
 	return n, err
+}
+
+// keptByJSON returns a query that fails on a nested value which would not come back from its JSON, such as a list of blobs.
+func (t *Table) keptByJSON(rows string) string {
+	values := make([]string, len(t.Columns))
+	for i, c := range t.Columns {
+		if values[i] = fmt.Sprint("#", i+1); c.Type != change.JSON && change.Carrier(c.Type) == change.JSON {
+			values[i] = fmt.Sprintf("if(try(%[1]s::json::%[2]s) is not distinct from %[1]s, %[1]s::json, error(%[3]s))", values[i], c.Type,
+				ident.Literal("a file space keeps column "+c.Name+" as JSON, which can't hold one of its values; cast it to varchar"))
+		}
+	}
+	return "select " + strings.Join(values, ", ") + " from (" + rows + ")"
 }
 
 func (tx *Tx) fillInLake(ctx context.Context, t *Table, w Write) (counts change.Counts, err error) {
