@@ -39,7 +39,7 @@ func (p place) contents(layout Layout, files []iceberg.File, rows int64) *Conten
 			c.deletes = append(c.deletes, file)
 		}
 	}
-	slices.SortFunc(c.data, func(a, b iceberg.File) int { 
+	slices.SortFunc(c.data, func(a, b iceberg.File) int {
 		return cmp.Or(cmp.Compare(path.Base(a.Path), path.Base(b.Path)), cmp.Compare(a.Path, b.Path))
 	})
 	return c
