@@ -226,7 +226,10 @@ func (h *history) steer() {
 		h.command("reload", "RF", "--next-run")
 		h.load()
 	case choice == 1 && h.logged():
-		h.command("verify", "RF")
+		// Outside the store, a TRUNCATE takes a load.
+		if verified := h.Weir("verify", "RF"); !h.inLake || !strings.Contains(verified.Stdout+verified.Stderr, "was truncated; run RF first") {
+			verified.Expect(0)
+		}
 	case choice == 2:
 		h.t.Log("kill -9")
 		if !h.continuous {

@@ -205,7 +205,7 @@ func (t *track) formerKeys(final string) (may, should string) {
 		return "(" + t.shape.Keys("("+keys+")") + ")"
 	}
 	old := fmt.Sprintf("arg_min(%s, %s) <> %d", change.OpColumn, sequence, change.Insert)
-	if !t.exact {
+	if !t.exact || t.ignoresDeletes() {
 		return where("true"), where(old)
 	}
 	return where(old + " or count(*) > 1"), where(old)

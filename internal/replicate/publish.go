@@ -35,7 +35,9 @@ type publication struct {
 func (a *applier) publish(ctx context.Context, tx *store.Tx, p *publication, saved *progress) error {
 	draft := tx.Draft(p.Target)
 	position, logged := saved.Positions[draft.Epoch]
-	if p.overtaken = saved.Stale[draft.Epoch] != "" || p.logged && recordOf(draft, draft.Owner).Stale != ""; p.overtaken {
+	// A table in another system that has just lost the log's thread, as at a TRUNCATE, is to be loaded, not compared.
+	behind := p.verification != nil && p.outbound() && saved.Stale[tx.Table(p.Target).Epoch] != ""
+	if p.overtaken = behind || saved.Stale[draft.Epoch] != "" || p.logged && recordOf(draft, draft.Owner).Stale != ""; p.overtaken {
 		return nil
 	}
 	delete(saved.Positions, draft.Epoch)
