@@ -98,11 +98,13 @@ func closedAddress(t *testing.T) string {
 
 func TestAnAppendThatWasKilledAfterSparksCommitIsNotDoubled(t *testing.T) {
 	r := onSpark(t, itemsSource, "transformation_flows: {TF: {target: log, load_type: initial_only, write: append, sql: select id from items}}")
+	r.Write("flows/tidy.yaml", "space: "+r.Status("TF").Name.Space+"\ntask_chains: {TIDY: {tasks: [optimize: log]}}")
 	r.did(r.Run("TF"), api.Full, "initial_only", 3, 0, 0)
 	// The store as it was before a run is what a kill between the two commits leaves.
 	r.must(os.CopyFS(r.Path("before"), os.DirFS(r.Path(".weir"))))
 	r.Run("TF")
 	r.must(errors.Join(os.RemoveAll(r.Path(".weir")), os.Rename(r.Path("before"), r.Path(".weir"))))
+	r.Run("TIDY")
 	r.Run("TF")
 	r.agree("select id from items union all select id from items", "from log")
 }

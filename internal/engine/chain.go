@@ -127,8 +127,8 @@ func (e *Engine) act(ctx context.Context, j *job, step chain.Step) (result api.R
 			result.Rows.Deleted, err = e.deleteRows(ctx, j, t.DeleteRows)
 		case t.Optimize != nil:
 			err = e.optimize(ctx, taskLog{j, t.ID}, t.Optimize)
-		case t.Merge.Name != "":
-			result.Rows, err = e.merge(ctx, taskLog{j, t.ID}, t.Merge)
+		case t.Merge != nil:
+			result.Rows, err = e.merge(ctx, taskLog{j, t.ID}, t.Merge.Table)
 		default:
 			result.Outputs, err = reachOut(ctx, t, outside.Facts{Project: j.project, Run: soFar(j, step.Tasks)})
 		}

@@ -76,11 +76,7 @@ func (e *Engine) optimize(ctx context.Context, log taskLog, o *project.Optimizat
 				if table == nil {
 					return err
 				}
-				keep := lake.Retention{Versions: tx.Versions(table)}
-				if o.Keep > 0 {
-					keep.Since = time.Now().Add(-o.Keep.Std())
-				}
-				done, err := table.Iceberg().Optimize(ctx, keep)
+				done, err := table.Iceberg().Optimize(ctx, tx.Retention(table, o.Keep.Std()))
 				if err == nil {
 					log.Logf(api.Info, "%s", describeOptimize(name, done))
 				}

@@ -44,7 +44,7 @@ func Merge(ctx context.Context, s *store.Store, name ident.Name) (done Merged, e
 	if err != nil {
 		return Merged{}, err
 	}
-	return m.Merged, fault.At(name.String(), m.buffer.Clear(ctx, m.table.Iceberg().Merged.Sequence))
+	return m.Merged, fault.At(name.String(), m.buffer.Clear(ctx, m.table.Iceberg().Merged.Sequence, m.spent...))
 }
 
 // merging is a merge that has yet to be committed.
@@ -54,6 +54,8 @@ type merging struct {
 	table   *store.Table
 	buffer  lake.Buffer
 	pending []lake.Receipt
+	// spent are the loads that have been taken without their files.
+	spent []lake.Receipt
 }
 
 func begin(ctx context.Context, s *store.Store, name ident.Name) (_ *merging, err error) {
@@ -103,17 +105,27 @@ func (m *merging) take(ctx context.Context) (err error) {
 	return nil
 }
 
-func (m *merging) takeLoad(ctx context.Context, load lake.Receipt, contents *lake.Contents) (change.Counts, error) {
-	if load.Write == project.Replace || m.table.Rows == 0 {
-		counts := change.Counts{Inserted: contents.Rows, Deleted: m.table.Rows}
-		m.tx.Adopt(m.table, load.Layout, load.Files)
-		return counts, nil
-	}
+// mostCompared is the size of a load's files up to which it is compared with the rows that it replaces.
+const mostCompared = 1 << 30
+
+// takeLoad writes only the rows that differ, so that the table's readers can follow. Where that can't be done, the load's files become the table's.
+func (m *merging) takeLoad(ctx context.Context, load lake.Receipt, contents *lake.Contents) (counts change.Counts, err error) {
 	write := store.Write{Rows: "select * exclude (" + diff.Row + ") from " + m.tx.Files(ctx, contents), Unique: true, Staged: true}
-	if load.Write == project.Upsert {
+	replaces, before := load.Write == project.Replace, m.table.Rows
+	if replaces {
+		write.Scope = store.All()
+	} else if load.Write == project.Upsert {
 		write.Scope = store.Upsert()
 	}
-	return m.write(ctx, contents.Schema, write)
+	if before > 0 && (!replaces || contents.Equal(m.table.Schema) && load.Bytes() <= mostCompared) {
+		// Another program may have given two rows one key, and then both stay.
+		if counts, err = m.write(ctx, contents.Schema, write); err != nil || !replaces || m.tx.Table(m.table.Name).Rows == contents.Rows {
+			m.spent = append(m.spent, load)
+			return counts, err
+		}
+	}
+	m.tx.Adopt(m.tx.Table(m.table.Name), load.Layout, load.Files)
+	return change.Counts{Inserted: contents.Rows, Deleted: before}, nil
 }
 
 // takeChanges applies the last change of each key, and so reads only the key's columns of the table.

@@ -45,6 +45,14 @@ type Receipt struct {
 // Rows returns how many rows or changes were written.
 func (r Receipt) Rows() int64 { return rowsIn(r.Files) }
 
+// Bytes returns the size of its files.
+func (r Receipt) Bytes() (size int64) {
+	for _, file := range r.Files {
+		size += file.Size
+	}
+	return size
+}
+
 // Buffer is the writes to a table that wait for a merge. It is safe for concurrent use.
 type Buffer struct{ place }
 
@@ -158,8 +166,13 @@ func (b Buffer) Holds(ctx context.Context, sequence int64) bool {
 	return err == nil
 }
 
-// Clear removes the writes up to one, but for the files of loads, which may have become the table's.
-func (b Buffer) Clear(ctx context.Context, last int64) error {
+// Clear removes the writes up to one. It leaves the files of loads, which may have become the table's, but for those that are spent.
+func (b Buffer) Clear(ctx context.Context, last int64, spent ...Receipt) error {
+	for _, load := range spent {
+		if err := b.removeWhere(ctx, "data", func(sequence int64) bool { return sequence == load.Sequence }); err != nil {
+			return err
+		}
+	}
 	return b.removeWhere(ctx, inboundFolder, func(sequence int64) bool { return sequence <= last })
 }
 

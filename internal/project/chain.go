@@ -74,8 +74,8 @@ type Task struct {
 	PurgeDeleted *Purge `json:"purge_deleted,omitempty"`
 	// Deletes a table's rows.
 	DeleteRows *Deletion `json:"delete_rows,omitempty"`
-	// Makes the rows in the inbound buffer of a file space's table visible. A replication flow stands for all its tables.
-	Merge ident.Name `json:"merge,omitzero"`
+	// Makes the rows in the inbound buffer of a file space's table visible.
+	Merge *Merging `json:"merge,omitempty"`
 	// Compacts the files of a file space's table, and expires its old snapshots.
 	Optimize *Optimization `json:"optimize,omitempty"`
 
@@ -99,10 +99,12 @@ func (t *Task) Table() ident.Name {
 		return t.PurgeDeleted.Table
 	case t.DeleteRows != nil:
 		return t.DeleteRows.Table
+	case t.Merge != nil:
+		return t.Merge.Table
 	case t.Optimize != nil:
 		return t.Optimize.Table
 	}
-	return t.Merge
+	return ident.Name{}
 }
 
 // Awaits returns the IDs of all tasks that t waits for.

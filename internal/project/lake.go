@@ -21,6 +21,12 @@ func (p *Project) Lake(space string) *Space {
 // InFiles is the storage of a file space.
 const InFiles Storage = "files"
 
+// Merging takes a table's inbound buffer.
+type Merging struct {
+	// The table, or a replication flow, which stands for all that it writes.
+	Table ident.Name `json:"table" file:"required,short"`
+}
+
 // Optimization compacts a table of a file space.
 type Optimization struct {
 	// The table, or a flow, which stands for all that it writes.

@@ -123,8 +123,8 @@ func (l *loader) checkTasks(c *Chain) {
 			l.checkTable(&t.DeleteRows.Table)
 		case t.Optimize != nil:
 			l.checkLakeTask(&t.Optimize.Table, false)
-		default:
-			l.checkLakeTask(&t.Merge, true)
+		case t.Merge != nil:
+			l.checkLakeTask(&t.Merge.Table, true)
 		}
 	}
 	for i := range c.Tasks {

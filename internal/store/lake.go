@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"weir/internal/change"
 	"weir/internal/connector"
@@ -165,8 +166,21 @@ func (tx *Tx) Refresh(ctx context.Context, name, owner ident.Name) (*Table, erro
 	return nil, err
 }
 
-// Versions returns those from which the readers of a table will go on.
-func (tx *Tx) Versions(t *Table) (versions []int64) {
+// Retention returns which snapshots a table that has been reached needs, beside those of the last keep.
+func (tx *Tx) Retention(t *Table, keep time.Duration) lake.Retention {
+	r := lake.Retention{Versions: tx.versions(t)}
+	if keep > 0 {
+		r.Since = time.Now().Add(-keep)
+	}
+	// Its flow may have to take back what a run has committed, and not lived to note.
+	if noted := tx.catalog.tables[t.key()]; noted.Version != t.Version && (keep == 0 || noted.Mark().Time().Before(r.Since)) {
+		r.Since = noted.Mark().Time()
+	}
+	return r
+}
+
+// versions returns those from which the readers of a table will go on.
+func (tx *Tx) versions(t *Table) (versions []int64) {
 	for reader := range tx.all {
 		for _, mark := range reader.Reads {
 			if mark.Epoch == t.Epoch {
@@ -299,6 +313,6 @@ func (tx *Tx) commitLakes(ctx context.Context) error {
 func (tx *Tx) tidyLakes(ctx context.Context) {
 	for i := 0; i < len(tx.untidy) && !tx.open; i++ {
 		t := tx.untidy[i]
-		_ = t.shelf.Tidy(ctx, tx.Versions(tx.Table(t.Name)))
+		_ = t.shelf.Tidy(ctx, tx.versions(tx.Table(t.Name)))
 	}
 }

@@ -47,7 +47,7 @@ export function ChainEditor() {
     add(item, after) {
       const [kind = "", run = ""] = item.split(/:(.*)/s);
       const id = unique(run || kind, ids);
-      const added: Mapping = run ? { ...(id !== run && { id }), run } : { id, [kind]: kind === "merge" ? "" : {} };
+      const added: Mapping = run ? { ...(id !== run && { id }), run } : { id, [kind]: {} };
       setTasks([...tasks, after ? connect(added, { from: after, to: id, port: "success" }) : added]);
       select(tasks.length);
       return id;

@@ -7,7 +7,14 @@ import { kindName } from "../ui/kinds";
 import { asList, asMap, asTexts, put, textOf, type Mapping } from "./value";
 
 /** The tasks that run no object. */
-export const chores: Record<string, LucideIcon> = { notify: Mail, api: Globe, purge_deleted: Eraser, delete_rows: Trash2, merge: GitMerge, optimize: Shrink };
+export const chores: Record<string, LucideIcon> = {
+  notify: Mail,
+  api: Globe,
+  purge_deleted: Eraser,
+  delete_rows: Trash2,
+  merge: GitMerge,
+  optimize: Shrink,
+};
 
 const ports: Port[] = [
   { id: "success", label: "On success", tone: "good" },
