@@ -206,10 +206,9 @@ func TestAPurgedBinlogOrAnotherServerLeadsToAReload(t *testing.T) {
 	r.sync(api.InitialLoad, "")
 	r.Weir("logs", "RF").Expect(0, "gap in the log")
 
-	other := mysqltest.Private(t, nil)
-	other.Exec("create database " + r.db.Name + "; use " + r.db.Name + "; flush logs;" + plain + strings.Repeat("update t set v = concat(v, 'x');", 20))
-	other.Name = r.db.Name
-	r.db, r.Env = other, []string{"URL=" + other.Server.URL(other.Name)}
+	other := mysqltest.Private(t, nil).Server.Create(t, r.db.Name)
+	other.Exec("flush logs;" + plain + strings.Repeat("update t set v = concat(v, 'x');", 20))
+	r.db, r.Env = other, []string{"URL=" + other.URL}
 	r.sync(api.InitialLoad, "")
 	r.Weir("logs", "RF").Expect(0, "another server")
 }

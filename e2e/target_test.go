@@ -93,7 +93,7 @@ func (e export) rows(table string, columns ...string) (all [][]string, _ error) 
 		}
 		return all, nil
 	}
-	rows, err := e.db.QueryContext(e.t.Context(), "select "+strings.Join(columns, ", ")+" from "+table)
+	rows, err := e.db.QueryContext(e.t.Context(), "select "+strings.Join(columns, ", ")+" from "+table) //nolint:rowserrcheck // Texts does.
 	if err != nil {
 		return nil, err
 	}

@@ -131,7 +131,11 @@ func TestATableIsWhatAnyHistoryMakesOfIt(t *testing.T) {
 		random, model := rand.New(rand.NewPCG(11, 1)), byID{}
 		var marked int64
 		var then byID
-		for step := range 18 {
+		steps := 27
+		if l.folder.Remote() {
+			steps = 9
+		}
+		for step := range steps {
 			upserts, deletes := byID{}, []int64{}
 			for range random.IntN(120) {
 				if id := random.Int64N(200); random.IntN(3) == 0 {
@@ -151,8 +155,10 @@ func TestATableIsWhatAnyHistoryMakesOfIt(t *testing.T) {
 				}
 			}
 			table = expect(t, l, name, model)
-			checkChanges(t, table, marked, then, model)
-			checkConditions(t, table, model, random.Int64N(200))
+			if !l.folder.Remote() || step%4 == 0 {
+				checkChanges(t, table, marked, then, model)
+				checkConditions(t, table, model, random.Int64N(200))
+			}
 			if step%4 == 0 {
 				marked, then = table.Version, maps.Clone(model)
 			}

@@ -61,7 +61,12 @@ func startQuick(settings Settings) (*Server, error) {
 // NewDatabase returns another database on the server.
 func (s *Server) NewDatabase(t testing.TB) *Database {
 	t.Helper()
-	name := fmt.Sprintf("test_%d", databases.Add(1))
+	return s.Create(t, fmt.Sprintf("test_%d", databases.Add(1)))
+}
+
+// Create is NewDatabase with a given name.
+func (s *Server) Create(t testing.TB, name string) *Database {
+	t.Helper()
 	_, err := s.Run(t.Context(), "", "create database "+name)
 	servertest.Require(t, err)
 	run := func(ctx context.Context, statements string) ([][]string, error) { return s.Run(ctx, name, statements) }
