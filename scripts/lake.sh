@@ -16,8 +16,8 @@ usage: $0 [options]
   --leash        also end when the standard input does
   --install      only install
   --where        only print the folder of the Python that has pyspark and pyiceberg, if it is installed
-Needs Java 17 or 21 and Python 3.10 or later; --s3 also weed or micromamba. Downloads go to $cache,
-from pip's index and from \$MAVEN_MIRROR or else Maven Central.
+Needs Java 17 or 21, Maven and Python 3.10 or later; --s3 also weed or micromamba.
+It installs into $cache, with your settings for pip and Maven.
 END
 }
 
@@ -57,12 +57,13 @@ fail() {
 
 # jar GROUP ARTIFACT VERSION puts a library among Spark's own, where the workers find it too.
 jar() {
-	local file=$SPARK_HOME/jars/$2-$3.jar
-	local url=${MAVEN_MIRROR:-https://repo.maven.apache.org/maven2}/${1//.//}/$2/$3/$2-$3.jar
-	[ -f "$file" ] && return
+	local file=$2-$3.jar fetched=$venv/fetched.$$
+	[ -f "$SPARK_HOME/jars/$file" ] && return
+	command -v mvn >/dev/null || fail "Spark's libraries need Maven"
 	echo "downloading $2 $3" >&2
-	curl -fsSL --retry 3 -o "$file.$$" "$url"
-	mv "$file.$$" "$file"
+	(cd "$venv" && mvn --quiet --batch-mode dependency:copy "-Dartifact=$1:$2:$3" "-DoutputDirectory=$fetched" >&2)
+	mv "$fetched/$file" "$SPARK_HOME/jars"
+	rmdir "$fetched"
 }
 
 install() {
