@@ -16,8 +16,8 @@ import (
 	"weir/internal/project"
 )
 
-// Judge refuses a change of definitions that a caller may not save or deploy. Before is nil if there were none.
-func Judge(caller api.Caller, before, after *project.Project) error {
+// AuthorizeChange refuses a change of definitions that a caller may not save or deploy. Before is nil if there were none.
+func AuthorizeChange(caller api.Caller, before, after *project.Project) error {
 	if caller.Unbounded() {
 		return nil
 	}
@@ -52,8 +52,8 @@ func Judge(caller api.Caller, before, after *project.Project) error {
 	return errors.Join(j.refusals...)
 }
 
-// JudgeObject refuses to try out a definition, as a preview does, that the caller could not save in p.
-func JudgeObject(caller api.Caller, p *project.Project, object project.Object) error {
+// AuthorizeObject refuses to try out a definition, as a preview does, that the caller could not save in p.
+func AuthorizeObject(caller api.Caller, p *project.Project, object project.Object) error {
 	j := &judge{caller: caller, before: p}
 	if !caller.Unbounded() {
 		j.touches(object)

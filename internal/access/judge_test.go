@@ -93,7 +93,7 @@ func TestJudge(t *testing.T) {
 				caller.Grants = append(caller.Grants, api.Grant{Role: api.Role(role), Space: space})
 			}
 			allowed = allowed || grants == c.least
-			if err := Judge(caller, before, after); (err == nil) != allowed {
+			if err := AuthorizeChange(caller, before, after); (err == nil) != allowed {
 				t.Errorf("%s, by %s: %v", c.changed, grants, err)
 			}
 		}

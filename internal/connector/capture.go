@@ -76,9 +76,9 @@ type Obstructor interface {
 type Coverage struct {
 	// Problem says why the table can't be captured.
 	Problem error
-	// Stamp records the facts that could change without a trace in the log.
+	// Fingerprint records the facts that could change without a trace in the log.
 	// The flow keeps the one from after Start, and passes it to the next Check.
-	Stamp string
+	Fingerprint string
 	// Gap says, in words that follow "because", why changes since the stamp
 	// that was passed may be missing. It is empty if none are, or none was passed.
 	Gap string

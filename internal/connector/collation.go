@@ -5,17 +5,17 @@ import "context"
 // Collation is a source's rule for comparing a column's texts, where that is not by their bytes:
 // it may ignore case, accents or blanks at the end. The zero value is for a column that has none.
 type Collation struct {
-	// Name is equal for columns of a table that have the same rule. It is empty for comparing bytes, which has a Reach if it may override another rule.
-	Name  string
-	Reach Reach
+	// Name is equal for columns of a table that have the same rule. It is empty for comparing bytes, which has a CollationScope if it may override another rule.
+	Name           string
+	CollationScope CollationScope
 }
 
-// Reach says which expressions on a column compare by its collation.
-type Reach int
+// CollationScope says which expressions on a column compare by its collation.
+type CollationScope int
 
 // Each includes those before it.
 const (
-	ColumnOnly Reach = iota
+	ColumnOnly CollationScope = iota
 	// ThroughChoice is for a COALESCE, NULLIF or CASE among such columns and constants.
 	ThroughChoice
 	ThroughAll

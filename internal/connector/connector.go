@@ -83,8 +83,8 @@ type Table struct {
 	Appends bool
 	// Forgets is set if the source has let go of old rows that nobody deleted, which a load does not bring back.
 	Forgets bool
-	// Unsettled is set while a Poll holds back all its changes, because what it has read before is being written.
-	Unsettled bool
+	// BeingWritten is set while a Poll holds back all its changes, because what it has read before is being written.
+	BeingWritten bool
 	// Method is the one that the flow uses, or empty.
 	Method Method
 	// Where may narrow what Snapshot.Read emits. It never applies to changes.
@@ -99,7 +99,7 @@ type Table struct {
 	Collator Collator
 	// Private is the connector's own.
 	Private any
-	// numbered is set by NumberTwins.
+	// numbered is set by NumberCaseClashes.
 	numbered bool
 }
 
@@ -113,9 +113,9 @@ type Column struct {
 	SourceType string `json:"source_type"`
 	// ID, unless 0, stays with a column that is renamed.
 	ID int `json:"id,omitempty"`
-	// Elastic marks a column whose source type does not bound its values, so
+	// Unbounded marks a column whose source type does not bound its values, so
 	// that Type is only a guess until a Measurer has seen them.
-	Elastic bool `json:"elastic,omitempty"`
+	Unbounded bool `json:"elastic,omitempty"`
 	// Padding, unless empty, is what its values arrive without.
 	Padding   Padding   `json:"padding,omitempty"`
 	Collation Collation `json:"-"`
@@ -133,8 +133,8 @@ func (t Table) Schema() change.Schema {
 // Emit takes a batch, which the caller may reuse once Emit has returned.
 type Emit = func(*change.Batch) error
 
-// Picking returns an Emit that passes on only the columns at some places, in their order.
-func Picking(places []int, emit Emit) Emit {
+// SelectColumns returns an Emit that passes on only the columns at some places, in their order.
+func SelectColumns(places []int, emit Emit) Emit {
 	picked := &change.Batch{Vectors: make([]change.Vector, len(places))}
 	return func(batch *change.Batch) error {
 		for i, place := range places {
@@ -150,7 +150,7 @@ type Snapshot interface {
 	// Split divides a table into about n partitions that hold each row once.
 	Split(ctx context.Context, table Table, n int) (Split, error)
 	// Read emits the rows of one partition. A value that its column's type
-	// can't hold exactly is an error: see Misfit.
+	// can't hold exactly is an error: see NewValueError.
 	Read(ctx context.Context, table Table, partition string, emit Emit) error
 	Close() error
 }
@@ -186,9 +186,9 @@ type Known struct {
 	Earlier string
 }
 
-// Measurer is a Source that has Elastic columns.
+// Measurer is a Source that has Unbounded columns.
 type Measurer interface {
-	// Measure widens the Type of each Elastic column until it holds the
+	// Measure widens the Type of each Unbounded column until it holds the
 	// column's present values, as far as a type can. It may leave out rows by the table's Where.
 	Measure(ctx context.Context, table Table) ([]Column, error)
 }

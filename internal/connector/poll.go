@@ -26,7 +26,7 @@ type PollSink interface {
 	// Changes takes over a batch of changes.
 	Changes(subscription int, changes *change.Changes) error
 	// Fail ends one subscription, and discards its changes. With a Gap or a
-	// MisfitError its table is loaded again. Another error fails the object, which keeps its token.
+	// ValueError its table is loaded again. Another error fails the object, which keeps its token.
 	Fail(subscription int, err error) error
 	// Token says that the subscription's changes are whole.
 	Token(subscription int, token string) error

@@ -22,19 +22,19 @@ func (rows Rows) Watched(own *error) Rows {
 	}
 }
 
-// Gatherer emits a table's rows in full batches. Append a row to Batch, and then call Added.
-type Gatherer struct {
+// Batcher emits a table's rows in full batches. Append a row to Batch, and then call Added.
+type Batcher struct {
 	*change.Batch
 	emit Emit
 }
 
-// NewGatherer returns one that has no rows yet.
-func NewGatherer(table Table, emit Emit) Gatherer {
-	return Gatherer{change.NewBatch(table.Schema().Columns), emit}
+// NewBatcher returns one that has no rows yet.
+func NewBatcher(table Table, emit Emit) Batcher {
+	return Batcher{change.NewBatch(table.Schema().Columns), emit}
 }
 
 // Added emits the batch if it is full. An error from appending the row comes back instead.
-func (g Gatherer) Added(err error) error {
+func (g Batcher) Added(err error) error {
 	if err != nil || !g.Full() {
 		return err
 	}
@@ -43,7 +43,7 @@ func (g Gatherer) Added(err error) error {
 }
 
 // Finish emits the last rows. An error from reading them comes back instead.
-func (g Gatherer) Finish(err error) error {
+func (g Batcher) Finish(err error) error {
 	if err != nil || g.Len() == 0 {
 		return err
 	}

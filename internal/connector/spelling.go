@@ -12,8 +12,8 @@ import (
 // Spelled returns the column's name as the source spells it.
 func (c Column) Spelled() string { return cmp.Or(c.Field, c.Name) }
 
-// Place finds a column by a name that a user wrote, or returns -1. An exact spelling wins, the column's or the source's.
-func (t Table) Place(name string) int {
+// ColumnIndex finds a column by a name that a user wrote, or returns -1. An exact spelling wins, the column's or the source's.
+func (t Table) ColumnIndex(name string) int {
 	if i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name }); i >= 0 {
 		return i
 	}
@@ -25,13 +25,13 @@ func (t Table) Place(name string) int {
 
 // Renamed notes that a field arrives as one of the table's columns that has another name.
 func (t *Table) Renamed(field, column string) {
-	t.Columns[t.Place(column)].Field = field
+	t.Columns[t.ColumnIndex(column)].Field = field
 	t.Notes = append(t.Notes, t.Ref.String()+": the field \""+field+"\" arrives as the column "+column)
 }
 
-// NumberTwins tells apart the columns whose names differ only in letter case, as weir's tables and SQL can't. Of each
+// NumberCaseClashes tells apart the columns whose names differ only in letter case, as weir's tables and SQL can't. Of each
 // such group the first that is wanted keeps its name, and the others get their number in it. A source takes the result only AsInSource.
-func (t Table) NumberTwins(wanted func(Column) bool) Table {
+func (t Table) NumberCaseClashes(wanted func(Column) bool) Table {
 	groups := map[string][]int{}
 	for i, c := range t.Columns {
 		groups[ident.Fold(c.Name)] = append(groups[ident.Fold(c.Name)], i)
@@ -62,7 +62,7 @@ func (t Table) NumberTwins(wanted func(Column) bool) Table {
 	return t
 }
 
-// AsInSource undoes NumberTwins, also for a table that was narrowed since.
+// AsInSource undoes NumberCaseClashes, also for a table that was narrowed since.
 func (t Table) AsInSource() Table {
 	if !t.numbered {
 		return t

@@ -23,12 +23,12 @@ func TestTwinsAreNumberedAndKeepTheirSpelling(t *testing.T) {
 		for _, name := range names {
 			table.Columns = append(table.Columns, connector.Column{Column: change.Column{Name: name}})
 		}
-		table = table.NumberTwins(func(column connector.Column) bool { return !slices.Contains(strings.Fields(c.unwanted), column.Name) })
+		table = table.NumberCaseClashes(func(column connector.Column) bool { return !slices.Contains(strings.Fields(c.unwanted), column.Name) })
 		if got := table.Schema().Names(); strings.Join(got, " ") != c.want || !slices.Equal(table.Key, got) {
 			t.Errorf("%s: the columns are %v, and the key %v; want %s", c.columns, got, table.Key, c.want)
 		}
 		for i, name := range names {
-			if table.Place(name) != i || table.Place(table.Columns[i].Name) != i {
+			if table.ColumnIndex(name) != i || table.ColumnIndex(table.Columns[i].Name) != i {
 				t.Errorf("%s: %s is not found at %d", c.columns, name, i)
 			}
 		}

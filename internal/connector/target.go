@@ -19,15 +19,15 @@ import (
 // number visible together takes each change exactly once.
 type Target interface {
 	// Inspect says how each table stands, in order, and changes nothing.
-	Inspect(ctx context.Context, tables []Destination) ([]Standing, error)
+	Inspect(ctx context.Context, tables []TargetTable) ([]TargetState, error)
 	// Draft discards what an unfinished load of the table has left. Unless that
 	// is all that is asked for, it then makes room for the load with that Sequence.
-	Draft(ctx context.Context, table Destination, onlyDiscard bool) error
+	Draft(ctx context.Context, table TargetTable, onlyDiscard bool) error
 	// Load adds one partition's rows, numbered from 1, to the draft, out of readers' sight if it can.
-	Load(ctx context.Context, table Destination, partition int, rows Rows) error
+	Load(ctx context.Context, table TargetTable, partition int, rows Rows) error
 	// Publish brings the draft into the table, which it creates or alters as its
 	// Schema needs, and discards the draft. A draft may have had no Load.
-	Publish(ctx context.Context, table Destination, write project.Write) (change.Counts, error)
+	Publish(ctx context.Context, table TargetTable, write project.Write) (change.Counts, error)
 	// Apply takes changes to published tables, whose Schema may have gained
 	// columns since. It takes all in one transaction if it can, and else each table's whole or not at all.
 	Apply(ctx context.Context, deliveries []Delivery) error
@@ -37,8 +37,8 @@ type Target interface {
 // Rows emits rows when it is called, which is at most once. Emit holds the source back.
 type Rows func(Emit) error
 
-// Destination is a table of a target. An empty Container is the default one.
-type Destination struct {
+// TargetTable is a table of a target. An empty Container is the default one.
+type TargetTable struct {
 	Ref
 	// Schema has only types that a Batch carries. It may have no key.
 	change.Schema
@@ -59,15 +59,15 @@ type Destination struct {
 	Former []string
 	// Filled is set if the write of Written left rows.
 	Filled bool
-	// Proof is what a Streamer gave for the write of Written, or empty.
+	// Proof is what a PartialWriter gave for the write of Written, or empty.
 	Proof string
 }
 
-// ErrForeignRows refuses a load with Destination.OwnRowsOnly.
+// ErrForeignRows refuses a load with TargetTable.OwnRowsOnly.
 var ErrForeignRows = errors.New("the table may hold rows from elsewhere")
 
-// Standing is how a Destination stands.
-type Standing struct {
+// TargetState is how a TargetTable stands.
+type TargetState struct {
 	// Problem says why the table can't be written.
 	Problem error
 	// Filled is set if it holds rows, other than those of this Writer's unfinished load. It need only be right where Written is 0.
@@ -77,22 +77,22 @@ type Standing struct {
 	// Edited is set if another program is known to have written its rows since a load last replaced them.
 	Edited bool
 	// Written is the number of this Writer's last write that the table holds, or
-	// 0 if the table is gone. A target that can't tell repeats Destination.Written.
-	// Any number but that and Destination.Sequence has the table loaded again.
+	// 0 if the table is gone. A target that can't tell repeats TargetTable.Written.
+	// Any number but that and TargetTable.Sequence has the table loaded again.
 	Written int64
 }
 
-// Unsound is the Standing.Written of a table that has to be loaded again.
-const Unsound = -1
+// NeedsReload is the TargetState.Written of a table that has to be loaded again.
+const NeedsReload = -1
 
-// Overtaken is the error of a write that finds its table or folder changed. It has the flow look at that again.
-func Overtaken(what string) error {
+// ChangedMeanwhile is the error of a write that finds its table or folder changed. It has the flow look at that again.
+func ChangedMeanwhile(what string) error {
 	return fault.Transientf("the %s was changed by someone else during the run", what).Fix("run again")
 }
 
 // Delivery is changes to one table, at most one for each key. The i-th, from 0, has the number Sequence + i.
 type Delivery struct {
-	Destination
+	TargetTable
 	// Changes has the Schema's columns and then change.OpColumn: Insert, Update,
 	// or Delete, which has only the key. A table without a key gets only Insert.
 	// SQL targets take Insert and Update alike, as an upsert.
@@ -108,21 +108,21 @@ type Delivery struct {
 // Reader is a Target whose tables can be read back, which `verify` needs.
 type Reader interface {
 	// Read returns the rows of the columns in the table's Schema, in any types that DuckDB casts to the Schema's in UTC.
-	Read(ctx context.Context, table Destination) ([]change.Column, Rows, error)
+	Read(ctx context.Context, table TargetTable) ([]change.Column, Rows, error)
 }
 
-// Respeller is a Reader whose columns may hold a value in a spelling of their own, as a char(3) holds 'a' with two blanks.
-type Respeller interface {
-	// Respells reports whether any column in the table's Schema may.
-	Respells(ctx context.Context, table Destination) (bool, error)
+// Normalizer is a Reader whose columns may hold a value in a spelling of their own, as a char(3) holds 'a' with two blanks.
+type Normalizer interface {
+	// Normalizes reports whether any column in the table's Schema may.
+	Normalizes(ctx context.Context, table TargetTable) (bool, error)
 	// RoundTrip passes take what Read would return if the table had these rows, and leaves the table alone. The Schema may have more columns than it.
-	RoundTrip(ctx context.Context, table Destination, rows Rows, take func([]change.Column, Rows) error) error
+	RoundTrip(ctx context.Context, table TargetTable, rows Rows, take func([]change.Column, Rows) error) error
 }
 
-// Streamer is a Target whose readers see each change as it is written, so that an Apply may take
+// PartialWriter is a Target whose readers see each change as it is written, so that an Apply may take
 // place in part. Where a later one might not cover its changes, weir repeats it first.
-type Streamer interface {
+type PartialWriter interface {
 	// Prove follows an Apply or a Publish that has succeeded. It returns the next
-	// Destination.Proof, by which Inspect tells if the table has lost a part of that write or an earlier one.
-	Prove(ctx context.Context, table Destination) (string, error)
+	// TargetTable.Proof, by which Inspect tells if the table has lost a part of that write or an earlier one.
+	Prove(ctx context.Context, table TargetTable) (string, error)
 }

@@ -54,7 +54,7 @@ func inspectionCanBeCancelled(w *writer) {
 	table := w.items()
 	w.load(table, project.Replace, "select 1 as id, 'a' as label")
 	w.cancelAtEachStep(func(ctx context.Context) (bool, error) {
-		standings, err := w.target.Inspect(ctx, []connector.Destination{*table})
+		standings, err := w.target.Inspect(ctx, []connector.TargetTable{*table})
 		return len(standings) == 1 && standings[0].Problem == nil && standings[0].Written == table.Written, err
 	})
 }

@@ -53,7 +53,7 @@ func (f *fixture) follow(name string, tables ...connector.Table) *follower {
 		for _, row := range f.read(snapshot, table) {
 			r.committed[r.key(row)] = row
 		}
-		flow.replicas, flow.stamps = append(flow.replicas, r), append(flow.stamps, coverage[i].Stamp)
+		flow.replicas, flow.stamps = append(flow.replicas, r), append(flow.stamps, coverage[i].Fingerprint)
 	}
 	flow.described, flow.durable = start.Position, start.Position
 	return flow

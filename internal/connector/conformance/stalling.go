@@ -222,12 +222,12 @@ func (s *stalled) silentStream() {
 var stalledColumns = []change.Column{{Name: "id", Type: change.Integer}}
 
 // published returns a target that has a table with the row 1.
-func (s *stalled) published() (connector.Target, connector.Destination) {
+func (s *stalled) published() (connector.Target, connector.TargetTable) {
 	s.Helper()
 	target, err := s.system.Kind.OpenTarget(s.ctx, s.Config)
 	s.must(err)
 	s.Cleanup(func() { target.Close() })
-	table := connector.Destination{Ref: connector.Ref{Name: "copied"}, Schema: change.Schema{Columns: stalledColumns, Key: []string{"id"}}, Writer: "stall", Sequence: 1}
+	table := connector.TargetTable{Ref: connector.Ref{Name: "copied"}, Schema: change.Schema{Columns: stalledColumns, Key: []string{"id"}}, Writer: "stall", Sequence: 1}
 	s.must(target.Draft(s.ctx, table, false))
 	s.must(target.Load(s.ctx, table, 1, func(emit connector.Emit) error {
 		batch := change.NewBatch(stalledColumns)
@@ -241,8 +241,8 @@ func (s *stalled) published() (connector.Target, connector.Destination) {
 }
 
 // remove deletes the row 1. It calls meanwhile once the target has locked its ledger.
-func (s *stalled) remove(target connector.Target, table connector.Destination, meanwhile func()) error {
-	return target.Apply(s.ctx, []connector.Delivery{{Destination: table, Count: 1, Changes: func(emit connector.Emit) error {
+func (s *stalled) remove(target connector.Target, table connector.TargetTable, meanwhile func()) error {
+	return target.Apply(s.ctx, []connector.Delivery{{TargetTable: table, Count: 1, Changes: func(emit connector.Emit) error {
 		meanwhile()
 		batch := change.NewBatch([]change.Column{stalledColumns[0], {Name: change.OpColumn, Type: change.SmallInt}})
 		batch.Vectors[0].AppendInt32(1)
@@ -255,9 +255,9 @@ func (s *stalled) silentWrite() {
 	target, table := s.published()
 	s.heard.ExpectCut(s.remove(target, table, s.proxy.SilenceOpen), "was silent")
 	s.must(s.remove(target, table, func() {}))
-	standings, err := target.Inspect(s.ctx, []connector.Destination{table})
+	standings, err := target.Inspect(s.ctx, []connector.TargetTable{table})
 	s.must(err)
-	if want := (connector.Standing{Written: table.Sequence}); standings[0] != want {
+	if want := (connector.TargetState{Written: table.Sequence}); standings[0] != want {
 		s.Errorf("got %+v, want %+v", standings[0], want)
 	}
 }

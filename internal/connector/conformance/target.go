@@ -47,7 +47,7 @@ type Place struct {
 	Container string
 	Output    project.Output
 	// Rows returns a table's rows as a consumer would have them: see Replay. It is nil for a connector.Reader.
-	Rows func(table connector.Destination) []Record
+	Rows func(table connector.TargetTable) []Record
 	// Exec runs a statement of standard SQL, or fails the test. It is nil unless the target is a SQL database.
 	Exec func(sql string)
 }
@@ -113,8 +113,8 @@ func newWriter(t *testing.T, sink Sink) *writer {
 }
 
 // table takes columns as "name TYPE". The key is id, if there is such a column.
-func (w *writer) table(name string, columns ...string) *connector.Destination {
-	table := &connector.Destination{Ref: connector.Ref{Container: w.Container, Name: name}, Writer: "flow_1", Output: w.Output}
+func (w *writer) table(name string, columns ...string) *connector.TargetTable {
+	table := &connector.TargetTable{Ref: connector.Ref{Container: w.Container, Name: name}, Writer: "flow_1", Output: w.Output}
 	for _, column := range columns {
 		name, t, _ := strings.Cut(column, " ")
 		table.Columns = append(table.Columns, change.Column{Name: name, Type: change.Type(t)})
@@ -125,7 +125,7 @@ func (w *writer) table(name string, columns ...string) *connector.Destination {
 	return table
 }
 
-func (w *writer) items() *connector.Destination {
+func (w *writer) items() *connector.TargetTable {
 	return w.table("items", "id INTEGER", "label VARCHAR")
 }
 
@@ -140,13 +140,13 @@ func (w *writer) emits(columns []change.Column, query string) connector.Rows {
 	}
 }
 
-func (w *writer) number(table *connector.Destination) {
+func (w *writer) number(table *connector.TargetTable) {
 	w.sequence += 1_000_000
 	table.Sequence = w.sequence
 }
 
 // draft loads each query as a partition, all at once.
-func (w *writer) draft(table *connector.Destination, queries ...string) error {
+func (w *writer) draft(table *connector.TargetTable, queries ...string) error {
 	w.number(table)
 	if err := w.target.Draft(w.Context(), *table, false); err != nil {
 		return err
@@ -162,7 +162,7 @@ func (w *writer) draft(table *connector.Destination, queries ...string) error {
 	return err
 }
 
-func (w *writer) tryLoad(table *connector.Destination, write project.Write, queries ...string) (change.Counts, error) {
+func (w *writer) tryLoad(table *connector.TargetTable, write project.Write, queries ...string) (change.Counts, error) {
 	table.Write = write
 	if err := w.draft(table, queries...); err != nil {
 		return change.Counts{}, err
@@ -174,7 +174,7 @@ func (w *writer) tryLoad(table *connector.Destination, write project.Write, quer
 	return counts, err
 }
 
-func (w *writer) load(table *connector.Destination, write project.Write, queries ...string) change.Counts {
+func (w *writer) load(table *connector.TargetTable, write project.Write, queries ...string) change.Counts {
 	w.Helper()
 	counts, err := w.tryLoad(table, write, queries...)
 	w.must(err)
@@ -182,7 +182,7 @@ func (w *writer) load(table *connector.Destination, write project.Write, queries
 }
 
 // delivery takes a query whose last column is I, U or D.
-func (w *writer) delivery(table *connector.Destination, query string) connector.Delivery {
+func (w *writer) delivery(table *connector.TargetTable, query string) connector.Delivery {
 	w.number(table)
 	columns := append(slices.Clone(table.Columns), change.Column{Name: change.OpColumn, Type: change.SmallInt})
 	names := make([]string, len(columns))
@@ -191,10 +191,10 @@ func (w *writer) delivery(table *connector.Destination, query string) connector.
 	}
 	names[len(names)-1] = "op"
 	query = "select * replace (strpos('IUD', op) - 1 as op) from (" + query + ") t(" + strings.Join(names, ", ") + ")"
-	return connector.Delivery{Destination: *table, Changes: w.emits(columns, query), Count: int64(len(w.texts(columns, query))), Exact: true}
+	return connector.Delivery{TargetTable: *table, Changes: w.emits(columns, query), Count: int64(len(w.texts(columns, query))), Exact: true}
 }
 
-func (w *writer) tryApply(table *connector.Destination, query string) error {
+func (w *writer) tryApply(table *connector.TargetTable, query string) error {
 	err := w.target.Apply(w.Context(), []connector.Delivery{w.delivery(table, query)})
 	if err == nil {
 		table.Written = table.Sequence
@@ -202,25 +202,25 @@ func (w *writer) tryApply(table *connector.Destination, query string) error {
 	return err
 }
 
-func (w *writer) apply(table *connector.Destination, query string) {
+func (w *writer) apply(table *connector.TargetTable, query string) {
 	w.Helper()
 	w.must(w.tryApply(table, query))
 }
 
-func (w *writer) inspect(table *connector.Destination) connector.Standing {
+func (w *writer) inspect(table *connector.TargetTable) connector.TargetState {
 	w.Helper()
-	standings, err := w.target.Inspect(w.Context(), []connector.Destination{*table})
+	standings, err := w.target.Inspect(w.Context(), []connector.TargetTable{*table})
 	w.must(err)
 	return standings[0]
 }
 
 // holds checks that a table has just a query's rows.
-func (w *writer) holds(table *connector.Destination, query string) {
+func (w *writer) holds(table *connector.TargetTable, query string) {
 	w.Helper()
 	w.equal("the rows of "+table.Name, w.stored(table), w.texts(table.Columns, query))
 }
 
-func (w *writer) stored(table *connector.Destination) []string {
+func (w *writer) stored(table *connector.TargetTable) []string {
 	w.Helper()
 	if w.Rows != nil {
 		return w.cast(table.Columns, asTexts(table.Columns), recordRows(table.Columns, w.Rows(*table)))

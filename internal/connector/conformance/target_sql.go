@@ -28,7 +28,7 @@ func fitsPremadeTable(w *writer) {
 	w.Exec(`insert into "items" ("note", "id") values ('mine', 1)`)
 	w.Exec(`insert into "items" ("note", "id") values ('mine', 9)`)
 	table := w.table("ITEMS", "id BIGINT", "label VARCHAR", "amount DOUBLE", "day TIMESTAMP", "code DECIMAL(9,2)", "more BOOLEAN")
-	w.equal("the table", w.inspect(table), connector.Standing{Filled: true})
+	w.equal("the table", w.inspect(table), connector.TargetState{Filled: true})
 	w.load(table, project.Upsert, "values (1, 'Maße', 0.1, '2026-01-31', 1.5, true)")
 	w.apply(table, "values (2, 'b', -12, null, 0, false, 'I')")
 	w.holds(table, "values (1, 'Maße', 0.1, '2026-01-31', 1.5, true), (2, 'b', -12, null, 0, false), (9, null, null, null, null, null)")
@@ -71,7 +71,7 @@ func refusesWhatWouldChange(w *writer) {
 	w.apply(table, "values (1e25, null, null, null, null, 'D')")
 	w.holds(table, fits)
 
-	for _, twice := range []*connector.Destination{w.table("narrow", "id INTEGER", "code INTEGER"), w.table("fresh", "id INTEGER", "code INTEGER")} {
+	for _, twice := range []*connector.TargetTable{w.table("narrow", "id INTEGER", "code INTEGER"), w.table("fresh", "id INTEGER", "code INTEGER")} {
 		_, err := w.tryLoad(twice, project.Replace, "values (7, 1), (8, 1)", "values (7, 2)")
 		w.names(err, twice.Name, "id = 7")
 		_, err = w.tryLoad(twice, project.Replace, "values (null, 1)")

@@ -92,7 +92,7 @@ func numbered(from, to int) string {
 
 func loadsPartitions(w *writer) {
 	table := w.items()
-	w.equal("a table that isn't there", w.inspect(table), connector.Standing{})
+	w.equal("a table that isn't there", w.inspect(table), connector.TargetState{})
 	counts := w.load(table, project.Replace, numbered(0, 5000), numbered(5000, 5000), numbered(5000, 5003))
 	w.holds(table, numbered(0, 5003))
 	w.equal("the last write", w.inspect(table).Written, table.Sequence)
@@ -101,7 +101,7 @@ func loadsPartitions(w *writer) {
 	}
 	stranger := w.items()
 	stranger.Writer = "flow_2"
-	w.equal("the table as another flow finds it", w.inspect(stranger), connector.Standing{Filled: true})
+	w.equal("the table as another flow finds it", w.inspect(stranger), connector.TargetState{Filled: true})
 }
 
 func loadsEmptyTable(w *writer) {
@@ -207,7 +207,7 @@ func reloadReplaces(w *writer) {
 func oddNamesStayApart(w *writer) {
 	long := strings.Repeat("längs_", 25)
 	names := []string{long + "1", long + "2", "/BIC/AZ100", "../up", "..", `a "b" 'c' ?; %s`, "select"}
-	var tables []*connector.Destination
+	var tables []*connector.TargetTable
 	for i, name := range names {
 		table := w.table(name, "id INTEGER", long+"1 INTEGER", long+"2 INTEGER", `"?%d`+"` INTEGER", "n INTEGER")
 		w.load(table, project.Replace, fmt.Sprintf("values (%d, 1, 2, 3, 4)", i))

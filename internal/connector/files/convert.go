@@ -81,5 +81,5 @@ func (o *object) misfit(column change.Column, value notation.Sample) error {
 }
 
 func (o *object) doubted(column string, v notation.Verdict) error {
-	return fault.At(grid.Place(v.Value.Line, column), fault.New("%s %v", o.shown(column, v.Value.Text), v.Doubt))
+	return fault.At(grid.Place(v.Value.Line, column), fault.New("%s %v", o.shown(column, v.Value.Text), v.Recheck))
 }

@@ -37,7 +37,7 @@ func (s *source) newView() *view { return &view{folder: s.folder, lists: map[sco
 
 // list returns the first listing that is not older than a time, for which it waits.
 func (v *view) list(ctx context.Context, of scope, since time.Time) (listing, error) {
-	if err := connector.Pause(ctx, time.Until(since)); err != nil {
+	if err := connector.Sleep(ctx, time.Until(since)); err != nil {
 		return listing{}, err
 	}
 	v.mu.Lock()

@@ -62,11 +62,11 @@ func (o *object) remarksOn(f *file, field *field, c column) (remarks []remark) {
 	}
 	v, of := o.layout.judge(f, field), o.typeOf(c)
 	switch {
-	case v.Doubt != nil && v.Need.Type == change.Varchar:
-		add(v.Value.Line, "the column is text, as the value %v", v.Doubt)
+	case v.Recheck != nil && v.Need.Type == change.Varchar:
+		add(v.Value.Line, "the column is text, as the value %v", v.Recheck)
 	case of == change.Varchar && field.profile.Stray():
 		add(field.profile.Objection.Line, "the value is not like the others, so the column is text; if that is wrong, correct it, list it under null_values:, or state types:")
-	case of == change.Varchar || of == change.JSON || v.Doubt != nil:
+	case of == change.Varchar || of == change.JSON || v.Recheck != nil:
 		return remarks
 	case v.Among != 0 && v.Among != notation.Compact:
 		reading, key := v.Way.Describe(v.Value.Text)

@@ -50,14 +50,14 @@ func objectOf(table connector.Table) (*object, error) {
 }
 
 func (o *object) table(entries []storage.Entry, problem error) connector.Table {
-	t := connector.Table{Ref: o.ref, Methods: []connector.Method{connector.Files, connector.Compare}, Appends: true, Problem: problem, Unsettled: o.rewritten, Private: o}
+	t := connector.Table{Ref: o.ref, Methods: []connector.Method{connector.Files, connector.Compare}, Appends: true, Problem: problem, BeingWritten: o.rewritten, Private: o}
 	t.Notes = slices.Concat(o.notes, o.readings)
 	for _, entry := range entries {
 		t.Bytes += entry.Size
 	}
 	for _, c := range o.layout.Columns {
 		of := o.typeOf(c)
-		t.Columns = append(t.Columns, connector.Column{Column: change.Column{Name: c.Name, Type: of}, SourceType: string(of), Elastic: true})
+		t.Columns = append(t.Columns, connector.Column{Column: change.Column{Name: c.Name, Type: of}, SourceType: string(of), Unbounded: true})
 		t.Columns[len(t.Columns)-1].Field = o.layout.Twins.fieldOf(c.Name)
 	}
 	return t

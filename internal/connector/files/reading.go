@@ -69,7 +69,7 @@ func (r *reading) check(table connector.Table, f *file) error {
 		if field == nil || column.Type == change.Varchar || column.Type == change.JSON {
 			continue
 		}
-		if v := r.layout.judge(f, field); v.Doubt != nil {
+		if v := r.layout.judge(f, field); v.Recheck != nil {
 			return r.doubted(column.Name, v)
 		} else if v.Misfit {
 			return r.misfit(column.Column, v.Value)

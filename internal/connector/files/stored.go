@@ -119,7 +119,7 @@ func (o *object) refuseText(old column, field *field, v notation.Verdict, newRul
 	value := field.profile.Objection
 	place := grid.Place(value.Line, old.Name)
 	switch {
-	case v.Doubt != nil && (o.known.Keeps || newRules && field.profile.MayBeList()):
+	case v.Recheck != nil && (o.known.Keeps || newRules && field.profile.MayBeList()):
 		return o.doubted(old.Name, v)
 	case !o.known.Keeps:
 		return nil

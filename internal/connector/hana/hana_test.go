@@ -75,7 +75,7 @@ func TestTypes(t *testing.T) {
 		"timestamp TIMESTAMP true":          {Type: "timestamp"},
 		"real_vector VARCHAR false":         {Type: "real_vector"},
 	} {
-		if c := codec(d); fmt.Sprint(c.Declared, " ", c.Type, " ", c.Elastic) != want {
+		if c := codec(d); fmt.Sprint(c.Declared, " ", c.Type, " ", c.Unbounded) != want {
 			t.Errorf("got %+v, want %s", c, want)
 		}
 	}

@@ -30,8 +30,8 @@ func codec(d sqldb.Declaration) sqldb.Codec {
 	}
 	if t, ok := temporal[d.Type]; ok {
 		c.Type, c.Plain, c.Test = t, emptyAsNull, testTime
-		c.Elastic = d.Type == "timestamp" || d.Type == "longdate"
-		if c.Elastic {
+		c.Unbounded = d.Type == "timestamp" || d.Type == "longdate"
+		if c.Unbounded {
 			c.Unfit = "right(to_varchar(%s, 'FF7'), 1) <> '0'"
 		}
 		return c
@@ -40,8 +40,8 @@ func codec(d sqldb.Declaration) sqldb.Codec {
 	switch d.Type {
 	case "decimal", "smalldecimal":
 		c.Type, c.Plain, c.Test = change.Decimal(change.MaxPrecision, 0), decimalText, sqldb.Test.On
-		c.Elastic = d.Scale < 0 || d.Type == "smalldecimal"
-		if c.Elastic {
+		c.Unbounded = d.Scale < 0 || d.Type == "smalldecimal"
+		if c.Unbounded {
 			c.Test = nil // A parameter would be rounded to the column's 16 or 34 digits.
 		} else {
 			c.Declared, c.Type = fmt.Sprintf("decimal(%d,%d)", d.Precision, d.Scale), change.Decimal(d.Precision, d.Scale)

@@ -84,7 +84,7 @@ func (p profile) describe(table *connector.Table, in project.Input) naming {
 		}
 		stated := in.Stated(name)
 		t := cmp.Or(stated, field.inferred())
-		table.Columns = append(table.Columns, connector.Column{Column: change.Column{Name: name, Type: t}, SourceType: ident.Fold(string(t)), Elastic: stated == ""})
+		table.Columns = append(table.Columns, connector.Column{Column: change.Column{Name: name, Type: t}, SourceType: ident.Fold(string(t)), Unbounded: stated == ""})
 	}
 	if p.Skipped > 0 {
 		table.Notes = append(table.Notes, fmt.Sprintf("messages that could not be read were passed over: %d, the last at %s", p.Skipped, p.LastSkipped))

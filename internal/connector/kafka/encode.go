@@ -21,7 +21,7 @@ const formatAvro = "avro"
 
 // encoder makes one write's messages, from rows with the technical columns.
 type encoder struct {
-	table connector.Destination
+	table connector.TargetTable
 	topic string
 	key   func(dst []byte, batch *change.Batch, row int) []byte
 	// value returns the column that the format can't hold, or -1.
@@ -32,7 +32,7 @@ type encoder struct {
 	largest int
 }
 
-func (c *cluster) newEncoder(ctx context.Context, table connector.Destination) (*encoder, error) {
+func (c *cluster) newEncoder(ctx context.Context, table connector.TargetTable) (*encoder, error) {
 	e := &encoder{table: table, topic: topicName(table.Ref), key: keyWriter(table.Schema), headers: []kgo.RecordHeader{
 		{Key: writerHeader, Value: []byte(table.Writer)},
 		{Key: writeHeader, Value: strconv.AppendInt(nil, table.Sequence, 10)},

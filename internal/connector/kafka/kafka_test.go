@@ -40,7 +40,7 @@ func TestTargetConformance(t *testing.T) {
 				if way.registry {
 					c.WithRegistry()
 				}
-				return conformance.Place{Config: c.Endpoint(), Container: c.Prefix, Output: way.output, Rows: func(table connector.Destination) []conformance.Record {
+				return conformance.Place{Config: c.Endpoint(), Container: c.Prefix, Output: way.output, Rows: func(table connector.TargetTable) []conformance.Record {
 					return conformance.Replay(table.Key, c.Records(strings.TrimPrefix(topicName(table.Ref), c.Prefix), table.Schema))
 				}}
 			}})

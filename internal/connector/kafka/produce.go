@@ -63,7 +63,7 @@ type sender struct {
 }
 
 // sending gives work a sender, and returns how many messages the brokers have taken.
-func (t *target) sending(ctx context.Context, table connector.Destination, work func(*sender) error) (int64, error) {
+func (t *target) sending(ctx context.Context, table connector.TargetTable, work func(*sender) error) (int64, error) {
 	e, err := t.newEncoder(ctx, table)
 	if err != nil {
 		return 0, err

@@ -57,7 +57,7 @@ func (p proof) with(write int64, given map[int32]offsets) (next, doubted proof) 
 	return next, doubted
 }
 
-func (t *target) Prove(ctx context.Context, table connector.Destination) (string, error) {
+func (t *target) Prove(ctx context.Context, table connector.TargetTable) (string, error) {
 	next, doubted := parseProof(table.Proof).with(table.Sequence, t.takeReceipt(table))
 	if len(next.Last) == 0 {
 		return "", nil
@@ -129,7 +129,7 @@ func (r *receipt) add(results kgo.ProduceResults) {
 	}
 }
 
-func (t *target) receiptOf(table connector.Destination) *receipt {
+func (t *target) receiptOf(table connector.TargetTable) *receipt {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	at := writing{topicName(table.Ref), table.Writer}
@@ -140,7 +140,7 @@ func (t *target) receiptOf(table connector.Destination) *receipt {
 }
 
 // takeReceipt returns the offsets of a write by partition, and forgets them.
-func (t *target) takeReceipt(table connector.Destination) map[int32]offsets {
+func (t *target) takeReceipt(table connector.TargetTable) map[int32]offsets {
 	r := t.receiptOf(table)
 	r.mu.Lock()
 	defer r.mu.Unlock()

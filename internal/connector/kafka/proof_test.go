@@ -39,7 +39,7 @@ type prover struct {
 	*kafkatest.Cluster
 	t      *testing.T
 	target *target
-	table  connector.Destination
+	table  connector.TargetTable
 }
 
 func (p *prover) write() {
@@ -93,7 +93,7 @@ func TestOnlyALossMakesATopicFailItsProof(t *testing.T) {
 			opened, err := openTarget(t.Context(), p.Endpoint())
 			servertest.Require(t, err)
 			defer opened.Close()
-			p.target, p.table = opened.(*target), connector.Destination{Ref: connector.Ref{Name: p.Prefix + "t"}, Writer: "flow"}
+			p.target, p.table = opened.(*target), connector.TargetTable{Ref: connector.Ref{Name: p.Prefix + "t"}, Writer: "flow"}
 			for _, step := range append(steps{write, write}, c.steps...) {
 				step(p)
 			}

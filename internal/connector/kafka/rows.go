@@ -145,6 +145,6 @@ func (r *rows) misfit(column int) error {
 	for _, name := range r.schema.Key {
 		key = append(key, name+" = "+string(r.values[r.schema.Index(name)]))
 	}
-	misfit := &connector.MisfitError{Table: r.ref, Column: connector.Column{Column: r.schema.Columns[column]}, Key: strings.Join(key, ", "), Value: string(r.values[column])}
+	misfit := &connector.ValueError{Table: r.ref, Column: connector.Column{Column: r.schema.Columns[column]}, Key: strings.Join(key, ", "), Value: string(r.values[column])}
 	return fault.At(place(r.message), fault.New("%v", misfit).Fix("state another type for it under types:, such as varchar"))
 }

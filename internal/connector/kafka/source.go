@@ -150,7 +150,7 @@ func (snapshot) Split(_ context.Context, table connector.Table, _ int) (connecto
 }
 
 func (s snapshot) Read(ctx context.Context, table connector.Table, _ string, emit connector.Emit) error {
-	all := connector.NewGatherer(table, emit)
+	all := connector.NewBatcher(table, emit)
 	take := func(r *rows) error {
 		if r.deletes {
 			return nil

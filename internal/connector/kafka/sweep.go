@@ -16,7 +16,7 @@ import (
 )
 
 // sweep takes back the rows of a topic that the load at hand has not written, and counts them. Only the topic knows which those are.
-func (t *target) sweep(ctx context.Context, table connector.Destination) (deleted int64, err error) {
+func (t *target) sweep(ctx context.Context, table connector.TargetTable) (deleted int64, err error) {
 	found, err := t.topic(ctx, topicName(table.Ref))
 	if err != nil || found == nil {
 		return 0, cmp.Or(err, error(fault.Transientf("topic %s was deleted during its load", topicName(table.Ref))))
@@ -39,7 +39,7 @@ func (t *target) sweep(ctx context.Context, table connector.Destination) (delete
 }
 
 // mustStay reports whether a message is another producer's, which the load may not take back.
-func mustStay(table connector.Destination, message *kgo.Record) bool {
+func mustStay(table connector.TargetTable, message *kgo.Record) bool {
 	return table.OwnRowsOnly && string(header(message, writerHeader)) != table.Writer
 }
 
@@ -88,7 +88,7 @@ func (w *sweeper) flush(ctx context.Context) error {
 }
 
 // cut deletes the messages before a load, since a row without a key can't be taken back otherwise.
-func (t *target) cut(ctx context.Context, found *topic, table connector.Destination, load string) (deleted int64, err error) {
+func (t *target) cut(ctx context.Context, found *topic, table connector.TargetTable, load string) (deleted int64, err error) {
 	firsts := found.ends()
 	err = t.each(ctx, found, func(message *kgo.Record) error {
 		if mustStay(table, message) {

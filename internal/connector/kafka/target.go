@@ -61,8 +61,8 @@ func (t *target) Close() error {
 	return nil
 }
 
-func (t *target) Inspect(ctx context.Context, tables []connector.Destination) ([]connector.Standing, error) {
-	standings := make([]connector.Standing, len(tables))
+func (t *target) Inspect(ctx context.Context, tables []connector.TargetTable) ([]connector.TargetState, error) {
+	standings := make([]connector.TargetState, len(tables))
 	var group errgroup.Group
 	group.SetLimit(topicsAtOnce)
 	for i, table := range tables {
@@ -77,10 +77,10 @@ func (t *target) Inspect(ctx context.Context, tables []connector.Destination) ([
 	return standings, group.Wait()
 }
 
-func (t *target) inspect(ctx context.Context, table connector.Destination) (standing connector.Standing, err error) {
+func (t *target) inspect(ctx context.Context, table connector.TargetTable) (standing connector.TargetState, err error) {
 	found, err := t.topic(ctx, topicName(table.Ref))
 	if err != nil {
-		return connector.Standing{Written: table.Written}, err
+		return connector.TargetState{Written: table.Written}, err
 	} else if found == nil {
 		return standing, nil
 	}
@@ -110,7 +110,7 @@ func (t *target) inspect(ctx context.Context, table connector.Destination) (stan
 	return standing, err
 }
 
-func (t *target) Draft(ctx context.Context, table connector.Destination, onlyDiscard bool) error {
+func (t *target) Draft(ctx context.Context, table connector.TargetTable, onlyDiscard bool) error {
 	name := topicName(table.Ref)
 	t.takeReceipt(table) // That of a load which begins anew proves nothing.
 	t.setDraft(name, nil)
@@ -132,14 +132,14 @@ func (t *target) setDraft(topic string, d *draft) {
 }
 
 // draftOf takes a load that another process began for one that follows others.
-func (t *target) draftOf(table connector.Destination) *draft {
+func (t *target) draftOf(table connector.TargetTable) *draft {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return cmp.Or(t.drafts[topicName(table.Ref)], &draft{})
 }
 
 // create makes a topic that keeps each key's last message for good.
-func (t *target) create(ctx context.Context, table connector.Destination) error {
+func (t *target) create(ctx context.Context, table connector.TargetTable) error {
 	name, settings := topicName(table.Ref), map[string]*string{}
 	if len(table.Key) > 0 {
 		settings["cleanup.policy"] = new("compact")
@@ -167,7 +167,7 @@ func (t *target) create(ctx context.Context, table connector.Destination) error 
 	}
 }
 
-func (t *target) Load(ctx context.Context, table connector.Destination, _ int, rows connector.Rows) error {
+func (t *target) Load(ctx context.Context, table connector.TargetTable, _ int, rows connector.Rows) error {
 	d, marked := t.draftOf(table), technical.Reloaded(table, rows)
 	if d.first {
 		marked = technical.Loaded(table.Schema, rows)
@@ -177,7 +177,7 @@ func (t *target) Load(ctx context.Context, table connector.Destination, _ int, r
 	return err
 }
 
-func (t *target) Publish(ctx context.Context, table connector.Destination, write project.Write) (counts change.Counts, err error) {
+func (t *target) Publish(ctx context.Context, table connector.TargetTable, write project.Write) (counts change.Counts, err error) {
 	d := t.draftOf(table)
 	counts.Inserted = d.rows.Load()
 	if !d.first && cmp.Or(write, project.Replace) == project.Replace {
@@ -191,7 +191,7 @@ func (t *target) Apply(ctx context.Context, deliveries []connector.Delivery) err
 	group.SetLimit(topicsAtOnce)
 	for _, d := range deliveries {
 		group.Go(func() error {
-			_, err := t.sending(ctx, d.Destination, func(s *sender) error { return s.rows(ctx, technical.Changed(d)) })
+			_, err := t.sending(ctx, d.TargetTable, func(s *sender) error { return s.rows(ctx, technical.Changed(d)) })
 			return err
 		})
 	}

@@ -89,7 +89,7 @@ func (b *binlog) fix(ctx context.Context, conns []*conn) (view, error) {
 		if pause == time.Second {
 			defer stall.Announce(ctx, "a pause between the source's commits, or for the end of its open transactions")()
 		}
-		if err := connector.Pause(ctx, pause); err != nil {
+		if err := connector.Sleep(ctx, pause); err != nil {
 			return v, err
 		}
 	}

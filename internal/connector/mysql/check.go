@@ -55,7 +55,7 @@ func (b *binlog) Check(ctx context.Context, tables []connector.Table, stamps []s
 		}
 		b.note(s.server, table.Ref, cascades)
 		now := stampOf(table, cascades, s.server, current)
-		c.Stamp = now.String()
+		c.Fingerprint = now.String()
 		if stamps[i] != "" {
 			if c.Gap, err = now.gapSince(ctx, stamps[i], anchors); err != nil {
 				return nil, err

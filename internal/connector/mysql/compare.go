@@ -17,9 +17,9 @@ func (a *attribute) rule() connector.Collation {
 	case a.collation == "" || a.charset == nil || a.arrives != change.Varchar:
 		return connector.Collation{}
 	case strings.HasSuffix(a.collation, "_nopad_bin") || strings.HasSuffix(a.collation, "_0900_bin"):
-		return connector.Collation{Reach: connector.ThroughAll}
+		return connector.Collation{CollationScope: connector.ThroughAll}
 	}
-	return connector.Collation{Name: a.collation, Reach: connector.ThroughAll}
+	return connector.Collation{Name: a.collation, CollationScope: connector.ThroughAll}
 }
 
 // Compare implements connector.Collator.

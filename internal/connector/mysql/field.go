@@ -241,5 +241,5 @@ func misfit(table connector.Table, fields []field, column int, decode decoder) e
 		return fault.New("%s: column %s of the key holds %.80s, with a letter that %s spells in two ways and Unicode in one", table.Ref, f.name, value, f.charset.name).
 			Fix("convert the column to utf8mb4, or set another key:")
 	}
-	return connector.Misfit(table.Ref, strings.Join(key, ", "), table.Columns[column], value)
+	return connector.NewValueError(table.Ref, strings.Join(key, ", "), table.Columns[column], value)
 }

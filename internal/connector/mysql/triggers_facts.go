@@ -49,7 +49,7 @@ func (t triggers) lastAltered(ctx context.Context, table connector.Ref) (second 
 	const settled = time.Second + 20*time.Millisecond // The clock of a file's times lags by a tick.
 	age := time.Duration(number(rows[0][1])) * time.Microsecond
 	if age > 0 && age < settled {
-		err = connector.Pause(ctx, settled-age)
+		err = connector.Sleep(ctx, settled-age)
 	}
 	return rows[0][0], rows[0][2] == "1", err
 }

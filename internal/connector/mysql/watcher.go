@@ -17,7 +17,7 @@ type watcher struct {
 	child *subscriber
 	// fields are the parent's columns, as text.
 	fields []field
-	// among is as in a Doubt, for the deletes since the last one.
+	// among is as in a Recheck, for the deletes since the last one.
 	among   map[string][]string
 	deletes int
 }
@@ -34,7 +34,7 @@ func (w *watcher) watch(r *rowsEvent) error {
 	if w.onDelete && r.op != change.Delete || !w.onDelete && (r.op != change.Update || !r.changes(w.fields)) {
 		return nil
 	}
-	_, able := w.child.log.sink.(connector.Doubter)
+	_, able := w.child.log.sink.(connector.Rechecker)
 	if w.rewrites || !able || w.child.LooseKey {
 		return w.child.fail(connector.Gap("a change to " + w.parent.String() + " reached it by a foreign key, which the binlog leaves out"))
 	}
@@ -75,5 +75,5 @@ func (w *watcher) flush() error {
 		return nil
 	}
 	w.deletes = 0
-	return w.child.log.sink.(connector.Doubter).Doubt(w.child.index, connector.Doubt{Among: w.among, Nulled: w.nulled})
+	return w.child.log.sink.(connector.Rechecker).Recheck(w.child.index, connector.Recheck{Among: w.among, Nulled: w.nulled})
 }

@@ -106,7 +106,7 @@ func (c *client) get(ctx context.Context, address *url.URL, header http.Header) 
 			return nil, fault.New("%w, and asks for a pause of %s, where weir waits at most %s", err, wait, longestWait).Fix("run again later")
 		}
 		waited := stall.Announce(ctx, c.base.Host+", which has asked for a pause")
-		err = connector.Pause(ctx, wait)
+		err = connector.Sleep(ctx, wait)
 		waited()
 		if err != nil {
 			return nil, err

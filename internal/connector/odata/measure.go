@@ -48,7 +48,7 @@ func (s *source) Measure(ctx context.Context, table connector.Table) ([]connecto
 	var gauges []*gauge
 	table.Columns = nil
 	for i, column := range columns {
-		if column.Elastic && column.Type != change.Varchar {
+		if column.Unbounded && column.Type != change.Varchar {
 			column.Type = change.Varchar
 			table.Columns, gauges = append(table.Columns, column), append(gauges, &gauge{Column: &columns[i]})
 		}

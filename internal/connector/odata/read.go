@@ -52,7 +52,7 @@ func (r *rows) load(ctx context.Context, emit connector.Emit, choices [][]string
 			r.key = append(r.key, r.want(p.path...))
 		}
 	}
-	all := connector.NewGatherer(r.table, emit)
+	all := connector.NewBatcher(r.table, emit)
 	var tried []url.URL
 	for _, taken = range choices {
 		if address := r.set.address(taken...); !slices.Contains(tried, *address) {

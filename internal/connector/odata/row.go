@@ -120,10 +120,10 @@ func (r *rows) add(batch *change.Batch, column int) error {
 		f.zeroed = true
 		vector.AppendNull()
 	default:
-		if number := change.PlainNumber(text); number != nil && r.table.Columns[column].Elastic {
+		if number := change.PlainNumber(text); number != nil && r.table.Columns[column].Unbounded {
 			text = number
 		}
-		return connector.Misfit(r.table.Ref, r.keyText(), r.table.Columns[column], string(text))
+		return connector.NewValueError(r.table.Ref, r.keyText(), r.table.Columns[column], string(text))
 	}
 	return nil
 }

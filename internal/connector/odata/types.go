@@ -25,11 +25,11 @@ func columnOf(p edmProperty, queued bool) connector.Column {
 	c := connector.Column{SourceType: p.Type}
 	switch t, known := arrives[p.Type]; {
 	case p.Type == "Edm.Decimal":
-		c.Type, c.Elastic = decimalOf(p)
+		c.Type, c.Unbounded = decimalOf(p)
 	case t == change.Timestamp && p.Display == "Date":
 		c.Type = change.Date
 	case known:
-		c.Type, c.Elastic = t, !queued && mayBeFine(p)
+		c.Type, c.Unbounded = t, !queued && mayBeFine(p)
 	default:
 		c.Type = change.JSON
 	}

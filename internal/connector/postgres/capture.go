@@ -237,7 +237,7 @@ func whenSlotIsFree(ctx context.Context, use func() error) error {
 			return fault.Transientf("%w", err).Fix("if that process is left from weir's last connection, the server ends it, but one that is stopped " +
 				"has to be continued first, with kill -CONT; if it serves another reader, such as a copy of the data folder, end that")
 		}
-		if err := connector.Pause(ctx, 20*time.Millisecond); err != nil {
+		if err := connector.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
 	}

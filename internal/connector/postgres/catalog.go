@@ -163,7 +163,7 @@ func (r *relation) describe(t *connector.Table) {
 	for _, a := range r.Columns {
 		kind, elastic := typeOf(a, r.MoneyScale)
 		t.Columns = append(t.Columns, connector.Column{
-			Column: change.Column{Name: a.Name, Type: kind}, SourceType: a.Declared, ID: a.Number, Elastic: elastic, Padding: a.Padding, Collation: a.collation(),
+			Column: change.Column{Name: a.Name, Type: kind}, SourceType: a.Declared, ID: a.Number, Unbounded: elastic, Padding: a.Padding, Collation: a.collation(),
 		})
 	}
 	// The log names a row by its replica identity, so an index that is that goes before the primary key.

@@ -27,7 +27,7 @@ func (c *capture) Check(ctx context.Context, tables []connector.Table, stamps []
 	coverage := make([]connector.Coverage, len(tables))
 	for i, table := range tables {
 		now := logStampOf(table, s)
-		covered := connector.Coverage{Problem: c.checkTable(table, s), Stamp: now.String(), Since: math.MaxUint64, LooseKey: looseKey(table)}
+		covered := connector.Coverage{Problem: c.checkTable(table, s), Fingerprint: now.String(), Since: math.MaxUint64, LooseKey: looseKey(table)}
 		if s.slotAlive() {
 			covered.Since = change.Position(s.Slot.Confirmed)
 		}

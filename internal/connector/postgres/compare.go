@@ -17,9 +17,9 @@ func (a attribute) collation() connector.Collation {
 	switch {
 	case !a.Textual:
 	case a.Nondeterministic:
-		return connector.Collation{Name: a.Collate, Reach: connector.ThroughAll}
+		return connector.Collation{Name: a.Collate, CollationScope: connector.ThroughAll}
 	case a.Base == pgtype.BPCharOID, a.BaseName == "citext", a.citextSchema() != "":
-		return connector.Collation{Name: a.BaseName + " " + a.Collate, Reach: connector.ThroughChoice} // Functions return text.
+		return connector.Collation{Name: a.BaseName + " " + a.Collate, CollationScope: connector.ThroughChoice} // Functions return text.
 	}
 	return connector.Collation{}
 }

@@ -174,7 +174,7 @@ func (s *source) nameMisfit(ctx context.Context, table connector.Table, err erro
 }
 
 func describeMisfit(table connector.Table, column int, show func(column int) string) error {
-	return connector.Misfit(table.Ref, describeKey(table, show), table.Columns[column], show(column))
+	return connector.NewValueError(table.Ref, describeKey(table, show), table.Columns[column], show(column))
 }
 
 func describeKey(table connector.Table, show func(column int) string) string {

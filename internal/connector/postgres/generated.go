@@ -77,7 +77,7 @@ func (g *generated) compute(s *subscriber, into *change.Vector) error {
 		if text == nil {
 			into.AppendNull()
 		} else if !s.fields[g.column].text(into, []byte(*text)) {
-			return connector.Misfit(s.Table.Ref, "", s.Table.Columns[g.column], *text)
+			return connector.NewValueError(s.Table.Ref, "", s.Table.Columns[g.column], *text)
 		}
 	}
 	return nil

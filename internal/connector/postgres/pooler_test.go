@@ -102,7 +102,7 @@ func TestTheApplicationGetsNoneOfWeirsSettingsFromAPool(t *testing.T) {
 	target, err := postgres.Kind.OpenTarget(t.Context(), config)
 	servertest.Require(t, err)
 	defer target.Close()
-	_, err = target.Inspect(t.Context(), []connector.Destination{{Ref: connector.Ref{Name: "t"}}})
+	_, err = target.Inspect(t.Context(), []connector.TargetTable{{Ref: connector.Ref{Name: "t"}}})
 	servertest.Require(t, err)
 	if difference := cmp.Diff(before, look()); difference != "" {
 		t.Error(difference)

@@ -132,7 +132,7 @@ func (s *source) Measure(ctx context.Context, table connector.Table) ([]connecto
 	var measures []string
 	var measured []*connector.Column
 	for i, column := range columns {
-		if column.Elastic && column.Type != change.Varchar {
+		if column.Unbounded && column.Type != change.Varchar {
 			measured = append(measured, &columns[i])
 			measures = append(measures, fmt.Sprintf("trunc(max(abs(%s))), max(scale(%[1]s)), max(min_scale(%[1]s))", ident.Quote(column.Name)))
 		}

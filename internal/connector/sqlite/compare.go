@@ -20,7 +20,7 @@ func (c *conn) learnCollations(ctx context.Context, d *definition, columns []con
 		return nil
 	}
 	for i, column := range columns {
-		if column.Type != change.Varchar && !column.Elastic {
+		if column.Type != change.Varchar && !column.Unbounded {
 			continue
 		}
 		distinct, err := c.int(ctx, fmt.Sprintf("select count(*) from (select t.%s from %s t where 0 union values ('a'), ('A'), ('b'), ('B'), ('a '))",

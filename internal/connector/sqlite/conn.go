@@ -163,7 +163,7 @@ func whileBusy(ctx context.Context, attempt func() error) error {
 			waited = stall.Announce(ctx, "another program's lock on the SQLite database")
 			defer waited()
 		}
-		if err := connector.Pause(ctx, 20*time.Millisecond); err != nil {
+		if err := connector.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -81,7 +81,7 @@ func (d *decoder) append(batch *change.Batch, r row, dispensable func(row) bool)
 }
 
 func (d *decoder) misreadTime(r row, i int, err *timeError) error {
-	misfit := &connector.MisfitError{Table: d.table.Ref, Column: d.table.Columns[i], Key: d.keyOf(r), Value: literal(r[i]), Why: err.why}
+	misfit := &connector.ValueError{Table: d.table.Ref, Column: d.table.Columns[i], Key: d.keyOf(r), Value: literal(r[i]), Why: err.why}
 	return &fault.Error{Cause: misfit, Remedy: err.remedy}
 }
 
@@ -91,7 +91,7 @@ func (d *decoder) misfit(r row, i int) error {
 		column.Type = change.Timestamp
 	}
 	if column.Type != change.Varchar {
-		return connector.Misfit(d.table.Ref, d.keyOf(r), column, literal(r[i]))
+		return connector.NewValueError(d.table.Ref, d.keyOf(r), column, literal(r[i]))
 	}
 	where := ""
 	if key := d.keyOf(r); key != "" {

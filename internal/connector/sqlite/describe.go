@@ -141,7 +141,7 @@ func (s *source) Interpret(ctx context.Context, refs []connector.Ref, inputs []p
 		definitionOf(table).dateUnit = unitNamed(inputs[i].DateNumbers)
 		for j, c := range table.Columns {
 			if stated := inputs[i].Stated(c.Name); slices.Contains(readableAs[declares(c)], stated) {
-				table.Columns[j].Type, table.Columns[j].Elastic = stated, false
+				table.Columns[j].Type, table.Columns[j].Unbounded = stated, false
 			}
 		}
 	}

@@ -51,14 +51,14 @@ func (t *target) absent() bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-func (t *target) Inspect(ctx context.Context, tables []connector.Destination) ([]connector.Standing, error) {
+func (t *target) Inspect(ctx context.Context, tables []connector.TargetTable) ([]connector.TargetState, error) {
 	if t.absent() {
-		return make([]connector.Standing, len(tables)), nil
+		return make([]connector.TargetState, len(tables)), nil
 	}
 	return t.Target.Inspect(ctx, tables)
 }
 
-func (t *target) Draft(ctx context.Context, table connector.Destination, onlyDiscard bool) error {
+func (t *target) Draft(ctx context.Context, table connector.TargetTable, onlyDiscard bool) error {
 	if onlyDiscard && t.absent() {
 		return nil
 	}

@@ -133,5 +133,5 @@ func inUTC(t time.Time) bool {
 
 // holdsFineTimes reports whether a column is one of timestamps that has been found to need text.
 func holdsFineTimes(c connector.Column) bool {
-	return c.Elastic && c.Type == change.Varchar && declares(c) == change.Timestamp
+	return c.Unbounded && c.Type == change.Varchar && declares(c) == change.Timestamp
 }

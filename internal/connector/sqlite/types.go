@@ -43,7 +43,7 @@ var readableAs = map[change.Type][]change.Type{
 
 func arrivesAs(c column) connector.Column {
 	t, known := declaredType(strings.ToUpper(c.declared))
-	return connector.Column{Column: change.Column{Name: c.name, Type: t}, SourceType: c.declared, Elastic: !known || t == change.Timestamp}
+	return connector.Column{Column: change.Column{Name: c.name, Type: t}, SourceType: c.declared, Unbounded: !known || t == change.Timestamp}
 }
 
 // declares returns the type that a column's declaration promises, or "".
@@ -75,7 +75,7 @@ func (s *source) Measure(ctx context.Context, table connector.Table) ([]connecto
 	var elastic []*connector.Column
 	var seen []string
 	for i, c := range columns {
-		if c.Elastic && !holdsFineTimes(c) {
+		if c.Unbounded && !holdsFineTimes(c) {
 			elastic = append(elastic, &columns[i])
 			seen = append(seen, surveySQL(c))
 		}

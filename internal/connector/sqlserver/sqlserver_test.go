@@ -69,7 +69,7 @@ func TestTypes(t *testing.T) {
 		"datetimeoffset(7) TIMESTAMP WITH TIME ZONE true": {Type: "datetimeoffset", Scale: 7},
 		"hierarchyid VARCHAR false":                       {Type: "hierarchyid"},
 	} {
-		if c := codec(d); fmt.Sprint(c.Declared, " ", c.Type, " ", c.Elastic) != want {
+		if c := codec(d); fmt.Sprint(c.Declared, " ", c.Type, " ", c.Unbounded) != want {
 			t.Errorf("got %+v, want %s", c, want)
 		}
 	}

@@ -67,7 +67,7 @@ func (dp *Deployer) authorize(ctx context.Context, d *proposal) error {
 	if err != nil {
 		return err
 	}
-	return access.Judge(api.CallerOf(ctx), before, d.after)
+	return access.AuthorizeChange(api.CallerOf(ctx), before, d.after)
 }
 
 // DeployFirst deploys the files unless the environment is protected or the

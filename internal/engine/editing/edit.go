@@ -143,7 +143,7 @@ func (e *Editor) loadDraft(ctx context.Context, r api.EditRequest) (*edit.Draft,
 		// An edit that mends the files is judged as its deploy will be.
 		before, err = e.workspace.Deployed()
 	}
-	if err = cmp.Or(err, access.Judge(caller, before, after)); err != nil {
+	if err = cmp.Or(err, access.AuthorizeChange(caller, before, after)); err != nil {
 		return nil, nil, err
 	}
 	if err := authorizeElsewhere(caller, draft.Folder()); err != nil {
@@ -161,7 +161,7 @@ func authorizeElsewhere(caller api.Caller, edited project.Folder) error {
 		}
 		after, err := folder.Load()
 		if err == nil {
-			err = access.Judge(caller, before, after)
+			err = access.AuthorizeChange(caller, before, after)
 		}
 		if err != nil {
 			return fault.At("in the environment "+folder.Env, err)

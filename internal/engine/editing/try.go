@@ -107,7 +107,7 @@ func (e *Editor) TryStep(ctx context.Context, r api.TryStepRequest) (api.StepPre
 		return api.StepPreview{}, fault.Invalidf("%s has no rows to show", r.Name)
 	}
 	// One that is as it was saved has not been judged yet, and may run Python.
-	if err := access.JudgeObject(api.CallerOf(ctx), p, object); err != nil {
+	if err := access.AuthorizeObject(api.CallerOf(ctx), p, object); err != nil {
 		return api.StepPreview{}, err
 	}
 	switch o := object.(type) {

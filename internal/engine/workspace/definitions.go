@@ -53,5 +53,5 @@ func (ws *Workspace) AuthorizeTrial(caller api.Caller, s Subject) error {
 	if err != nil || deployed != nil && deploy.Same(deployed.Object(s.Name()), s.Object) {
 		return err
 	}
-	return access.JudgeObject(caller, s.Project, s.Object)
+	return access.AuthorizeObject(caller, s.Project, s.Object)
 }

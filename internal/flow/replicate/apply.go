@@ -130,7 +130,7 @@ func (a *applier) truncate(ctx context.Context, t *track) error {
 // either finds the source mended or fails with the cause. A polled table has no
 // need of that: it is asked again from its token.
 func (a *applier) drop(t *track, cause error) {
-	misfit, misfits := errors.AsType[*connector.MisfitError](cause)
+	misfit, misfits := errors.AsType[*connector.ValueError](cause)
 	gap, gapes := errors.AsType[connector.Gap](cause)
 	if t.polled() && !t.table.Draft && !misfits && !gapes {
 		a.halt(t, cause)
@@ -138,7 +138,7 @@ func (a *applier) drop(t *track, cause error) {
 	}
 	if misfits && !t.table.Draft {
 		if wider, ok := misfit.Wider(); ok {
-			t.outgrown = new(t.shape.Source.Columns[t.shape.Source.Place(misfit.Column.Name)])
+			t.outgrown = new(t.shape.Source.Columns[t.shape.Source.ColumnIndex(misfit.Column.Name)])
 			t.outgrown.Type = wider
 		}
 	}

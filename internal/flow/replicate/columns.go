@@ -15,7 +15,7 @@ import (
 
 // numberTwins leaves the plain name to a column that the object takes.
 func (o *object) numberTwins() {
-	o.table = o.table.NumberTwins(func(c connector.Column) bool {
+	o.table = o.table.NumberCaseClashes(func(c connector.Column) bool {
 		listed := slices.ContainsFunc(o.Columns, func(def project.Column) bool { return def.SourceColumn == c.Name })
 		return listed || len(o.Columns) == 0 && !slices.Contains(o.Exclude, c.Name)
 	})
@@ -128,7 +128,7 @@ func (o *object) checkTypes(flow ident.Name) error {
 		was := o.prior.column(now.Name)
 		switch {
 		case was == nil || was.SourceType == now.SourceType:
-		case !now.Elastic && !widens(was.Type, now.Type) && !o.discarding():
+		case !now.Unbounded && !widens(was.Type, now.Type) && !o.discarding():
 			return o.wouldLose(flow, "column %s of %s was narrowed from %s to %s", now.Name, o.table.Ref, was.SourceType, now.SourceType)
 		case o.SchemaChange == project.FailOnChange && was.Type != now.Type && !o.reloading():
 			return fault.New("column %s of %s changed from %s to %s, and schema_change is fail", now.Name, o.table.Ref, was.SourceType, now.SourceType).

@@ -16,7 +16,7 @@ func (a *applier) noteTracks() {
 
 // completes reports whether the changes that a table has taken are all that it lacked.
 func (t *track) completes() bool {
-	if t.object.table.Unsettled || t.need() != "" && !t.reloading() {
+	if t.object.table.BeingWritten || t.need() != "" && !t.reloading() {
 		return false
 	}
 	// Only a comparison of keys tells a cursor of deleted rows. With compare_keys, the user has said that they may wait.

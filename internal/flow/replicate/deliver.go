@@ -96,7 +96,7 @@ func (a *applier) watchTarget(ctx context.Context) error {
 	if !a.endless || a.plan.target == nil || began.Before(a.inspectAt) {
 		return nil
 	}
-	var tables []connector.Destination
+	var tables []connector.TargetTable
 	for _, t := range a.tracks {
 		if t.sends() && !t.out() {
 			tables = append(tables, a.plan.destination(t.object, 0))
@@ -196,15 +196,15 @@ func (a *applier) pack(ctx context.Context, t *track) (d connector.Delivery, err
 	if err != nil {
 		return d, err
 	}
-	d.Destination = a.plan.destination(t.object, t.sequence())
+	d.TargetTable = a.plan.destination(t.object, t.sequence())
 	d.Exact = t.exact && (t.coverage.LooseKey || !t.shape.Filters()) && !t.keeps()
 	d.Unproven = d.Exact && t.coverage.LooseKey
-	d.Changes = a.changesOf(ctx, d.Destination, "from "+packed)
+	d.Changes = a.changesOf(ctx, d.TargetTable, "from "+packed)
 	return d, tx.Commit(ctx)
 }
 
 // changesOf returns the rows of a query for a table's columns and an op. A target may read several at once, but not the session.
-func (a *applier) changesOf(ctx context.Context, d connector.Destination, query string) connector.Rows {
+func (a *applier) changesOf(ctx context.Context, d connector.TargetTable, query string) connector.Rows {
 	return func(emit connector.Emit) error {
 		a.reading.Lock()
 		defer a.reading.Unlock()

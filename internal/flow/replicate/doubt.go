@@ -22,7 +22,7 @@ const mostDoubted = 500_000
 
 // doubts says which of a track's rows may have gone, or lost values, with no word in the log.
 type doubts struct {
-	// among has a Doubt's values by the list of its columns. The empty list stands for all rows.
+	// among has a Recheck's values by the list of its columns. The empty list stands for all rows.
 	among  map[string]map[string][]string
 	values int
 	// nulled is set if rows may have changed, and not only gone.
@@ -31,12 +31,12 @@ type doubts struct {
 	settled string
 }
 
-func (q *queue) Doubt(subscription int, doubt connector.Doubt) error {
+func (q *queue) Recheck(subscription int, doubt connector.Recheck) error {
 	return q.send(event{track: subscription, doubt: &doubt})
 }
 
-// doubt stages a Doubt, which counts as one change. A track whose rows can't be looked up is loaded again.
-func (a *applier) doubt(ctx context.Context, t *track, d connector.Doubt) error {
+// doubt stages a Recheck, which counts as one change. A track whose rows can't be looked up is loaded again.
+func (a *applier) doubt(ctx context.Context, t *track, d connector.Recheck) error {
 	if t.out() || t.ignoresDeletes() && len(d.Nulled) == 0 {
 		return nil
 	}
@@ -62,7 +62,7 @@ func (t *track) shares() bool {
 	return !t.table.Draft && (t.Write == project.Upsert || t.Write == project.Append) && (t.foreign || t.outbound())
 }
 
-func (d *doubts) add(doubt connector.Doubt) {
+func (d *doubts) add(doubt connector.Recheck) {
 	columns := ident.QuoteList(slices.Sorted(maps.Keys(doubt.Among)))
 	d.nulled = d.nulled || len(doubt.Nulled) > 0
 	if columns == "" || d.values > mostDoubted || d.among[""] != nil {

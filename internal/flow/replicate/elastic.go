@@ -17,7 +17,7 @@ func (r *run) measure(p *plan, l *load) error {
 	}
 	defer r.warnOfText(l)
 	measurer, ok := p.source.(connector.Measurer)
-	if !ok || !slices.ContainsFunc(l.shape.Source.Columns, func(c connector.Column) bool { return c.Elastic }) {
+	if !ok || !slices.ContainsFunc(l.shape.Source.Columns, func(c connector.Column) bool { return c.Unbounded }) {
 		return nil
 	}
 	// Changes arrive also to rows outside the filter.
@@ -29,7 +29,7 @@ func (r *run) measure(p *plan, l *load) error {
 	}
 	l.spec.Table.Columns = slices.Clone(l.spec.Table.Columns)
 	for _, c := range measured {
-		if !c.Elastic {
+		if !c.Unbounded {
 			continue
 		}
 		own := find(l.spec.Table.Columns, c.Name)
@@ -103,7 +103,7 @@ func (o *object) recallTypes(records ...*record) {
 		for i := range o.table.Columns {
 			c := &o.table.Columns[i]
 			was := r.column(c.Name)
-			if !c.Elastic || was == nil || !was.Elastic || was.SourceType != c.SourceType {
+			if !c.Unbounded || was == nil || !was.Unbounded || was.SourceType != c.SourceType {
 				continue
 			}
 			_, _, decimal := c.Type.Digits()

@@ -61,7 +61,7 @@ func (x *extraction) Spec() shape.Spec { return x.spec }
 func (x *extraction) Close() { x.release() }
 
 func (x *extraction) Measure(ctx context.Context, table connector.Table) (_ connector.Table, err error) {
-	if measurer, ok := x.source.(connector.Measurer); ok && slices.ContainsFunc(table.Columns, func(c connector.Column) bool { return c.Elastic }) {
+	if measurer, ok := x.source.(connector.Measurer); ok && slices.ContainsFunc(table.Columns, func(c connector.Column) bool { return c.Unbounded }) {
 		table.Columns, err = connector.Measure(ctx, measurer, table)
 	}
 	return table, err

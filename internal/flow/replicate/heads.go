@@ -72,7 +72,7 @@ func (r *run) startHeads(p *plan, work work) heads {
 
 // askHeads sends a lane's heads to the applier until the stream ends.
 func askHeads(ctx context.Context, l *lane, q *queue) {
-	for connector.Pause(ctx, headEvery) == nil {
+	for connector.Sleep(ctx, headEvery) == nil {
 		asked := time.Now()
 		position, err := l.Head(ctx)
 		if err != nil {

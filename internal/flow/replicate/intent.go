@@ -72,7 +72,7 @@ func (p *plan) tookPlace(ctx context.Context, in *intent) (bool, error) {
 	}
 	d := destination(p.Target.Output, p.controls, in.Target, in.Schema)
 	d.Sequence, d.Written = in.Record.Written, in.Before
-	standings, err := p.target.Inspect(ctx, []connector.Destination{d})
+	standings, err := p.target.Inspect(ctx, []connector.TargetTable{d})
 	if err != nil {
 		return false, p.atTarget(err)
 	}
@@ -81,7 +81,7 @@ func (p *plan) tookPlace(ctx context.Context, in *intent) (bool, error) {
 
 // prove has an intent's record follow a write that has taken place, if the target could lose a part of it.
 func (p *plan) prove(ctx context.Context, in *intent) (err error) {
-	streamer, streams := p.target.(connector.Streamer)
+	streamer, streams := p.target.(connector.PartialWriter)
 	if !streams {
 		return nil
 	}

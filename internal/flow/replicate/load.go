@@ -221,7 +221,7 @@ func (r *run) snapshot(ctx context.Context, p *plan, lane *lane, loads []*load) 
 	var logged []*load
 	var tables []connector.Table
 	for _, l := range loads {
-		l.coverage.Stamp = ""
+		l.coverage.Fingerprint = ""
 		if l.logged && l.lane != nil && l.ctx.Err() == nil {
 			logged, tables = append(logged, l), append(tables, l.shape.Source.AsInSource())
 		}

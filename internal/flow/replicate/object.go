@@ -231,7 +231,7 @@ func (o *object) bind(ctx context.Context, conn *duck.Conn, f Flow, r *Runner) e
 // record returns the record of rows that are made now.
 func (o *object) record(c controls) record {
 	return record{
-		Source: o.table.Ref, Recipe: o.shape.Recipe, Columns: o.shape.Source.Columns, Seen: o.seen, Masks: o.shape.Masks, Stamp: o.coverage.Stamp, Request: c.Requests,
+		Source: o.table.Ref, Recipe: o.shape.Recipe, Columns: o.shape.Source.Columns, Seen: o.seen, Masks: o.shape.Masks, Stamp: o.coverage.Fingerprint, Request: c.Requests,
 		Method: o.method, Column: o.spec.Cursor, Polled: o.polled(), Connection: o.connection,
 		Kept: collects(o.ReplicationObject), Partial: o.LoadType == project.DeltaOnly && (o.prior == nil || o.prior.Partial && !o.reloading()),
 	}
@@ -264,7 +264,7 @@ func (o *object) signature() string {
 	if o.err != nil {
 		return o.err.Error()
 	}
-	return fmt.Sprint(o.key(), o.shape.Recipe, o.coverage.Gap, o.coverage.Stamp, o.waiting)
+	return fmt.Sprint(o.key(), o.shape.Recipe, o.coverage.Gap, o.coverage.Fingerprint, o.waiting)
 }
 
 // definition is equal for as long as the files say the same of the object.

@@ -57,14 +57,14 @@ func (f Flow) atTarget(err error) error {
 	return fault.At("connection "+f.Target.Connection, err)
 }
 
-func destination(output project.Output, c controls, name ident.Name, schema change.Schema) connector.Destination {
+func destination(output project.Output, c controls, name ident.Name, schema change.Schema) connector.TargetTable {
 	_, container := name.Place()
 	schema.Columns = change.Carriers(schema.Columns)
-	return connector.Destination{Ref: connector.Ref{Container: container, Name: name.Name}, Schema: schema, Writer: c.ID, Output: output}
+	return connector.TargetTable{Ref: connector.Ref{Container: container, Name: name.Name}, Schema: schema, Writer: c.ID, Output: output}
 }
 
 // destination returns an object's table in the target, for the write of a number.
-func (p *plan) destination(o *object, sequence int64) connector.Destination {
+func (p *plan) destination(o *object, sequence int64) connector.TargetTable {
 	d := destination(p.Target.Output, p.controls, o.Target, o.shape.Target)
 	d.Sequence, d.Written, d.Filled = sequence, o.written, o.live != nil && o.live.Rows > 0
 	if o.prior != nil && o.lost == "" {
@@ -86,7 +86,7 @@ func (p *plan) inspect(ctx context.Context) error {
 	if p.target == nil || len(objects) == 0 {
 		return nil
 	}
-	tables := make([]connector.Destination, len(objects))
+	tables := make([]connector.TargetTable, len(objects))
 	for i, o := range objects {
 		tables[i] = p.destination(o, o.intended)
 	}
@@ -103,7 +103,7 @@ func (p *plan) inspect(ctx context.Context) error {
 	return nil
 }
 
-func (o *object) stand(p *plan, s connector.Standing) {
+func (o *object) stand(p *plan, s connector.TargetState) {
 	// What the target could not look at may be just as it was, so the source has to go on keeping its changes.
 	o.err = s.Problem
 	if o.err != nil {
@@ -156,7 +156,7 @@ func (r *run) beginOutbound(p *plan, l *load) error {
 }
 
 // destination returns the table in the target for which a load is.
-func (l *load) destination(p *plan) connector.Destination {
+func (l *load) destination(p *plan) connector.TargetTable {
 	d := p.destination(l.object, l.drafted.Sequence)
 	d.Write, _ = l.writeMode() // beginOutbound has seen to it.
 	if d.Write == project.Replace {
@@ -223,7 +223,7 @@ func (l *load) sends() bool { return l.outbound() && l.verification == nil }
 const discardWithin = 5 * time.Second
 
 // discard takes what a failed load has written out of the target. If it can't, the next load does.
-func discard(ctx context.Context, target connector.Target, d connector.Destination) {
+func discard(ctx context.Context, target connector.Target, d connector.TargetTable) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardWithin)
 	defer cancel()
 	_ = target.Draft(ctx, d, true)

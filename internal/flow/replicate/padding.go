@@ -88,7 +88,7 @@ func (p *plan) checkOutboundKey(ctx context.Context, o *object) error {
 
 // MayHavePaddedKey reports whether the table of a shipment may have rows whose keys still have some padding.
 func (r *Runner) MayHavePaddedKey(ctx context.Context, p *project.Project, s Shipment, padding connector.Paddings) (padded bool, err error) {
-	err = r.lookAt(ctx, p, s, func(target connector.Target, d connector.Destination, standing connector.Standing) (err error) {
+	err = r.lookAt(ctx, p, s, func(target connector.Target, d connector.TargetTable, standing connector.TargetState) (err error) {
 		if standing.Filled || standing.Written > 0 {
 			padded, err = mayHavePaddedKey(ctx, target, d, padding)
 		}
@@ -98,7 +98,7 @@ func (r *Runner) MayHavePaddedKey(ctx context.Context, p *project.Project, s Shi
 }
 
 // mayHavePaddedKey reads a filled table's keys, if the target allows that.
-func mayHavePaddedKey(ctx context.Context, target connector.Target, d connector.Destination, padding connector.Paddings) (bool, error) {
+func mayHavePaddedKey(ctx context.Context, target connector.Target, d connector.TargetTable, padding connector.Paddings) (bool, error) {
 	d.Columns = d.KeyColumns()
 	if len(padding.Of(d.Key)) == 0 {
 		return false, nil
@@ -152,16 +152,16 @@ func (r *run) unpadTarget(ctx context.Context, p *plan, o *object) error {
 	}
 	defer session.Close()
 	a := &applier{run: r, plan: p, session: session}
-	d := connector.Delivery{Destination: destination(p.Target.Output, p.controls, o.Target, o.live.Schema)}
+	d := connector.Delivery{TargetTable: destination(p.Target.Output, p.controls, o.Target, o.live.Schema)}
 	d.Written, d.Filled = o.written, o.live.Rows > 0
-	if d.Count, err = a.packUnpadding(ctx, o, d.Destination); err != nil {
+	if d.Count, err = a.packUnpadding(ctx, o, d.TargetTable); err != nil {
 		return err
 	}
 	in := o.unpadded(p)
 	if d.Count == 0 {
 		return r.store.Update(ctx, []ident.Name{o.Target}, func(tx *store.Tx) error { return in.Record.save(tx, tx.Table(o.Target)) })
 	}
-	d.Sequence, d.Changes = o.sequence(), a.changesOf(ctx, d.Destination, "from "+unpadding)
+	d.Sequence, d.Changes = o.sequence(), a.changesOf(ctx, d.TargetTable, "from "+unpadding)
 	in.Record.Written, in.Record.Unused = d.Sequence, d.Sequence+d.Count
 	if err := r.saveIntents(ctx, p.controls, in); err != nil {
 		return err
@@ -173,7 +173,7 @@ func (r *run) unpadTarget(ctx context.Context, p *plan, o *object) error {
 const unpadding = "_weir_unpadding"
 
 // packUnpadding reads the target's padded rows, and returns how many changes they take.
-func (a *applier) packUnpadding(ctx context.Context, o *object, d connector.Destination) (int64, error) {
+func (a *applier) packUnpadding(ctx context.Context, o *object, d connector.TargetTable) (int64, error) {
 	var trimmed, differs []string
 	padding := o.storedPadding(o.prior).Removable()
 	for _, name := range padding.Columns() {

@@ -21,7 +21,7 @@ type event struct {
 	track    int
 	changes  *change.Changes
 	truncate bool
-	doubt    *connector.Doubt
+	doubt    *connector.Recheck
 	failure  error
 	commit   *connector.Commit
 	flush    bool
@@ -158,7 +158,7 @@ func (a *applier) due(q *queue, more bool) bool {
 	case more || !a.endless:
 		return since >= gatherBacklog
 	case q.commits.Load() == 0 && since < gatherLive:
-		_ = connector.Pause(q.ctx, gatherLive-since) // The loop sees that the stream has ended.
+		_ = connector.Sleep(q.ctx, gatherLive-since) // The loop sees that the stream has ended.
 	}
 	return q.commits.Load() == 0 || since >= 3*gatherLive
 }

@@ -23,7 +23,7 @@ func (p *plan) readable() bool {
 }
 
 // narrowed returns an outbound table with only some columns.
-func (p *plan) narrowed(o *object, columns []change.Column) connector.Destination {
+func (p *plan) narrowed(o *object, columns []change.Column) connector.TargetTable {
 	d := p.destination(o, 0)
 	d.Columns = change.Carriers(columns)
 	return d
@@ -149,8 +149,8 @@ func (a *applier) repair(ctx context.Context, tx *store.Tx, p *publication, stor
 	live := tx.Table(p.Target)
 	now := recordOf(live, live.Owner)
 	p.written, p.unused = now.Written, now.Unused
-	d := connector.Delivery{Destination: a.plan.destination(p.object, p.sequence()), Count: count}
-	d.Changes = a.changesOf(ctx, d.Destination, "from "+packed)
+	d := connector.Delivery{TargetTable: a.plan.destination(p.object, p.sequence()), Count: count}
+	d.Changes = a.changesOf(ctx, d.TargetTable, "from "+packed)
 	if err := a.plan.target.Apply(ctx, []connector.Delivery{d}); err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 // mostRepeated bounds the changes that are saved with an intent, in bytes.
 const mostRepeated = 16 << 20
 
-// repetition is a delivery that a connector.Streamer may have taken in part. If the changes were only
+// repetition is a delivery that a connector.PartialWriter may have taken in part. If the changes were only
 // read again, a row that has come and gone since would not be among them, and stay in the target for good.
 type repetition struct {
 	// Rows is JSON: a list of values as text for each change. It is empty if there were too many.
@@ -30,7 +30,7 @@ func withOp(columns []change.Column) []change.Column {
 
 // repetitionOf returns nil where reading the changes again is sure to give each key that they have.
 func (a *applier) repetitionOf(ctx context.Context, t *track, d connector.Delivery) (*repetition, error) {
-	if _, streams := a.plan.target.(connector.Streamer); !streams || len(d.Key) == 0 || !t.polled() && !t.coverage.LooseKey {
+	if _, streams := a.plan.target.(connector.PartialWriter); !streams || len(d.Key) == 0 || !t.polled() && !t.coverage.LooseKey {
 		return nil, nil
 	}
 	r := &repetition{Count: d.Count, Exact: d.Exact}
@@ -53,7 +53,7 @@ func (p *plan) repeat(ctx context.Context, tx *store.Tx, in *intent) (bool, erro
 	if connection, _ := in.Target.Place(); in.Repeat == nil || in.Repeat.Rows == "" || ident.Fold(connection) != ident.Fold(p.Target.Connection) {
 		return false, nil
 	}
-	d := connector.Delivery{Destination: destination(p.Target.Output, p.controls, in.Target, in.Schema), Count: in.Repeat.Count, Exact: in.Repeat.Exact}
+	d := connector.Delivery{TargetTable: destination(p.Target.Output, p.controls, in.Target, in.Schema), Count: in.Repeat.Count, Exact: in.Repeat.Exact}
 	d.Sequence, d.Written = in.Record.Written, in.Before
 	columns := withOp(d.Columns)
 	values := make([]string, len(columns))

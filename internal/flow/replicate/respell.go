@@ -12,11 +12,11 @@ import (
 
 // respells reports whether the target may spell the values of some of an object's columns in a way of its own.
 func (p *plan) respells(ctx context.Context, o *object, columns []change.Column) (bool, error) {
-	respeller, ok := p.target.(connector.Respeller)
+	respeller, ok := p.target.(connector.Normalizer)
 	if !ok {
 		return false, nil
 	}
-	return respeller.Respells(ctx, p.narrowed(o, columns))
+	return respeller.Normalizes(ctx, p.narrowed(o, columns))
 }
 
 // respell returns a query for the rows of wanted as the target would give them back. Only the
@@ -31,7 +31,7 @@ func (a *applier) respell(ctx context.Context, o *object, columns []change.Colum
 	}
 	d := a.plan.narrowed(o, columns)
 	rows := func(emit connector.Emit) error { return a.session.Batches(ctx, joined("anti"), d.Columns, emit) }
-	err := a.plan.target.(connector.Respeller).RoundTrip(ctx, d, rows, func(fed []change.Column, rows connector.Rows) error {
+	err := a.plan.target.(connector.Normalizer).RoundTrip(ctx, d, rows, func(fed []change.Column, rows connector.Rows) error {
 		return a.stageRows(ctx, respelled, converted(columns, fed, false), fed, rows)
 	})
 	return joined("semi") + " union all from " + respelled, err

@@ -150,7 +150,7 @@ func (r *run) loop(ctx context.Context) error {
 		pause := pauses.NextBackOff().Round(100 * time.Millisecond)
 		r.monitor.retrying(err, pause)
 		r.answerOutage(err)
-		if r.interruptible(work, func(ctx context.Context) error { return connector.Pause(ctx, pause) }) != nil {
+		if r.interruptible(work, func(ctx context.Context) error { return connector.Sleep(ctx, pause) }) != nil {
 			pauses.Reset() // Someone has steered the flow, and waits for the result.
 		}
 	}

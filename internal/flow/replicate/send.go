@@ -28,11 +28,11 @@ type Shipment struct {
 
 // CheckSend finds what would make Send fail, and writes nothing.
 func (r *Runner) CheckSend(ctx context.Context, p *project.Project, s Shipment) error {
-	return r.lookAt(ctx, p, s, func(connector.Target, connector.Destination, connector.Standing) error { return nil })
+	return r.lookAt(ctx, p, s, func(connector.Target, connector.TargetTable, connector.TargetState) error { return nil })
 }
 
 // lookAt is inspectFor for work that writes nothing, by a flow that may never have run.
-func (r *Runner) lookAt(ctx context.Context, p *project.Project, s Shipment, work func(connector.Target, connector.Destination, connector.Standing) error) error {
+func (r *Runner) lookAt(ctx context.Context, p *project.Project, s Shipment, work func(connector.Target, connector.TargetTable, connector.TargetState) error) error {
 	c, err := r.controls(ctx, s.Flow)
 	if err != nil {
 		return err
@@ -47,14 +47,14 @@ func (r *Runner) Send(ctx context.Context, p *project.Project, s Shipment) (coun
 	if err != nil {
 		return counts, err
 	}
-	err = r.inspectFor(ctx, p, s, c, func(target connector.Target, d connector.Destination, standing connector.Standing) (err error) {
+	err = r.inspectFor(ctx, p, s, c, func(target connector.Target, d connector.TargetTable, standing connector.TargetState) (err error) {
 		d.Written, d.Sequence = standing.Written, max(time.Now().UnixMicro(), standing.Written+1)
 		switch filled := standing.Filled || standing.Written > 0; {
 		case s.Write == project.Delete && (s.Count == 0 || !filled):
 			return nil
 		case s.Write == project.Delete:
 			counts.Deleted = s.Count
-			return target.Apply(ctx, []connector.Delivery{{Destination: d, Count: s.Count, Changes: func(emit connector.Emit) error {
+			return target.Apply(ctx, []connector.Delivery{{TargetTable: d, Count: s.Count, Changes: func(emit connector.Emit) error {
 				return s.Rows(func(keys *change.Batch) error { return emit(change.WithOp(keys, change.Delete)) })
 			}}})
 		case s.Write == project.Replace && s.Count == 0 && filled && !s.AllowEmpty:
@@ -74,7 +74,7 @@ func (r *Runner) Send(ctx context.Context, p *project.Project, s Shipment) (coun
 	return counts, err
 }
 
-func (r *Runner) inspectFor(ctx context.Context, p *project.Project, s Shipment, c controls, work func(connector.Target, connector.Destination, connector.Standing) error) error {
+func (r *Runner) inspectFor(ctx context.Context, p *project.Project, s Shipment, c controls, work func(connector.Target, connector.TargetTable, connector.TargetState) error) error {
 	target, release, err := r.ConnectTarget(ctx, p, s.Connection)
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (r *Runner) inspectFor(ctx context.Context, p *project.Project, s Shipment,
 	defer release()
 	d := destination(s.Output, c, ident.Outside(s.Connection, s.Container, s.Name), s.Schema)
 	d.Write = s.Write
-	standings, err := target.Inspect(ctx, []connector.Destination{d})
+	standings, err := target.Inspect(ctx, []connector.TargetTable{d})
 	if err == nil {
 		if err = standings[0].Problem; err == nil {
 			err = work(target, d, standings[0])

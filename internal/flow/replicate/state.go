@@ -151,7 +151,7 @@ type record struct {
 	// Written is the number of the last write to a table in another system, and Unused the first that no change has had.
 	Written int64 `json:"written,omitempty"`
 	Unused  int64 `json:"unused,omitempty"`
-	// TargetProof is what a connector.Streamer gave for that write.
+	// TargetProof is what a connector.PartialWriter gave for that write.
 	TargetProof string `json:"target_proof,omitempty"`
 	// Digest stands for the changes of that write, if a cursor may find the same again.
 	Digest string `json:"digest,omitempty"`

@@ -37,7 +37,7 @@ func (r *Runner) Verify(ctx context.Context, f Flow, repair bool) (api.Verificat
 				err := r.execute(ctx, &run{flow: f, only: v, verifying: v, monitor: newMonitor(api.Silence{}, false)})
 				return v.result(f, err)
 			}
-			if err := connector.Pause(ctx, shortestRest); err != nil {
+			if err := connector.Sleep(ctx, shortestRest); err != nil {
 				return api.Verification{}, err
 			}
 			continue

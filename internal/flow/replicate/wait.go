@@ -18,7 +18,7 @@ func (r *run) rest(ctx context.Context, p *plan, work work) error {
 	if !work.busy {
 		r.monitor.enter(api.Active)
 	}
-	return connector.Pause(ctx, p.rest())
+	return connector.Sleep(ctx, p.rest())
 }
 
 func (p *plan) rest() time.Duration { return max(p.settings(p.controls).Interval, shortestRest) }
@@ -33,7 +33,7 @@ func (r *run) watch(ctx context.Context, p *plan, work work) error {
 		if !work.next.IsZero() {
 			pause = min(pause, time.Until(work.next))
 		}
-		if connector.Pause(ctx, pause) != nil || !work.next.IsZero() && !time.Now().Before(work.next) {
+		if connector.Sleep(ctx, pause) != nil || !work.next.IsZero() && !time.Now().Before(work.next) {
 			return errWoken
 		}
 		now := &plan{Flow: p.Flow, controls: p.controls, source: p.source}

@@ -58,7 +58,7 @@ func Start(ctx context.Context, settings Settings) (_ *Server, err error) {
 		return nil, err
 	}
 	const script = `read _; [ -f "$0/pid" ] && kill -9 "$(cat "$0/pid")"; rm -rf "$0" || rm -rf "$0"`
-	if s.janitor, err = servertest.Hire(detached(context.Background(), "/bin/sh", "-c", script, s.dir)); err != nil {
+	if s.janitor, err = servertest.StartJanitor(detached(context.Background(), "/bin/sh", "-c", script, s.dir)); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(s.dir))
 	}
 	if err := s.create(ctx, settings); err != nil {

@@ -60,7 +60,7 @@ auth_file = %s/users
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	const script = `"$0" "$1/config" >"$1/log" 2>&1 & read _; kill -9 $!; wait; rm -rf "$1"`
-	janitor, err := servertest.Hire(s.asOwner(context.Background(), "/bin/sh", "-c", script, program, dir))
+	janitor, err := servertest.StartJanitor(s.asOwner(context.Background(), "/bin/sh", "-c", script, program, dir))
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,7 @@ func Start(ctx context.Context, settings Settings) (*Server, error) {
 
 func (s *Server) hireJanitor() (err error) {
 	const script = `read _; "$0" stop -D "$1/data" -m immediate; rm -rf "$1"`
-	s.janitor, err = servertest.Hire(s.asOwner(context.Background(), "/bin/sh", "-c", script, s.Program("pg_ctl"), s.dir))
+	s.janitor, err = servertest.StartJanitor(s.asOwner(context.Background(), "/bin/sh", "-c", script, s.Program("pg_ctl"), s.dir))
 	return err
 }
 

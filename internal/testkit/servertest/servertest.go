@@ -19,6 +19,14 @@ const RequireEnv = "WEIR_REQUIRE_SERVERS"
 // ErrMissing is wrapped by the error for a server that is not installed.
 var ErrMissing = errors.New("not installed")
 
+// SkipIfShort skips a test that needs a server under `go test -short`. Call it before starting one.
+func SkipIfShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs a server")
+	}
+}
+
 // Require skips the test for ErrMissing, and fails it for any other error.
 func Require(t testing.TB, err error) {
 	t.Helper()
@@ -60,8 +68,8 @@ type Janitor struct {
 	leash   io.Closer
 }
 
-// Hire starts a command that reads its input to the end before it does anything.
-func Hire(command *exec.Cmd) (*Janitor, error) {
+// StartJanitor starts a command that reads its input to the end before it does anything.
+func StartJanitor(command *exec.Cmd) (*Janitor, error) {
 	leash, err := command.StdinPipe()
 	if err != nil {
 		return nil, err

@@ -75,7 +75,7 @@ func Start(options ...string) (*Server, error) {
 		return nil, err
 	}
 	server := &Server{Connections: map[string]string{}}
-	if server.Janitor, err = servertest.Hire(command); err != nil {
+	if server.Janitor, err = servertest.StartJanitor(command); err != nil {
 		return nil, err
 	}
 	for lines := bufio.NewScanner(printed); lines.Scan(); {

@@ -137,7 +137,7 @@ func serve(folder string, ready func() error, program string, args ...string) er
 	const script = `"$@" >log 2>&1 </dev/null & read _; kill -9 $!; wait; rm -rf "$0"`
 	janitor := exec.Command("/bin/sh", append([]string{"-c", script, folder, program}, args...)...)
 	janitor.Dir, janitor.SysProcAttr = folder, &syscall.SysProcAttr{Setpgid: true}
-	hired, err := servertest.Hire(janitor)
+	hired, err := servertest.StartJanitor(janitor)
 	if err != nil {
 		return err
 	}

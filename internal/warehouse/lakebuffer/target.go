@@ -43,7 +43,7 @@ func NewTarget(s *store.Store, flow ident.Name) *Target { return &Target{store: 
 func (*Target) Close() error { return nil }
 
 // open returns a table's name as it was first spelled, which is also that of its folder, and its lake.
-func (t *Target) open(ctx context.Context, d connector.Destination) (name ident.Name, l *lake.Lake, err error) {
+func (t *Target) open(ctx context.Context, d connector.TargetTable) (name ident.Name, l *lake.Lake, err error) {
 	name = t.store.Spelled(ident.Name{Space: d.Container, Name: d.Name})
 	l, err = t.store.Lake(ctx, name.Space)
 	return name, l, err
@@ -68,7 +68,7 @@ func (s state) last() lake.Mark {
 }
 
 // look does not wait for a merge, but looks again if one has ended meanwhile.
-func (t *Target) look(ctx context.Context, d connector.Destination) (s state, err error) {
+func (t *Target) look(ctx context.Context, d connector.TargetTable) (s state, err error) {
 	name, l, err := t.open(ctx, d)
 	if err != nil {
 		return s, err
@@ -92,8 +92,8 @@ func (t *Target) look(ctx context.Context, d connector.Destination) (s state, er
 const atOnce = 8
 
 // Inspect implements connector.Target.
-func (t *Target) Inspect(ctx context.Context, tables []connector.Destination) ([]connector.Standing, error) {
-	standings := make([]connector.Standing, len(tables))
+func (t *Target) Inspect(ctx context.Context, tables []connector.TargetTable) ([]connector.TargetState, error) {
+	standings := make([]connector.TargetState, len(tables))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
 	for i, d := range tables {
@@ -112,15 +112,15 @@ func (t *Target) Inspect(ctx context.Context, tables []connector.Destination) ([
 	return standings, group.Wait()
 }
 
-func (s state) standing(d connector.Destination) connector.Standing {
-	standing := connector.Standing{Filled: s.table.Contents.Rows > 0 || len(s.pending) > 0}
+func (s state) standing(d connector.TargetTable) connector.TargetState {
+	standing := connector.TargetState{Filled: s.table.Contents.Rows > 0 || len(s.pending) > 0}
 	standing.Edited = s.table.Edited && !slices.ContainsFunc(s.pending, func(r lake.Receipt) bool { return r.Write == project.Replace })
 	switch last := s.last(); {
 	case last.Writer != d.Writer && last.Writer != "" && d.Written != 0:
 		standing.Problem = fault.New("another flow (%s) has taken %s over", last.Writer, s.table.Address()).
 			Fix("give each environment a folder of its own; to take the table back, remove it there")
 	case s.broken && d.Written != 0:
-		standing.Written = connector.Unsound
+		standing.Written = connector.NeedsReload
 	case last.Writer == d.Writer:
 		standing.Written = last.Sequence
 	}
@@ -128,7 +128,7 @@ func (s state) standing(d connector.Destination) connector.Standing {
 }
 
 // Draft implements connector.Target.
-func (t *Target) Draft(ctx context.Context, d connector.Destination, onlyDiscard bool) error {
+func (t *Target) Draft(ctx context.Context, d connector.TargetTable, onlyDiscard bool) error {
 	t.drafts.Delete(d.Ref)
 	s, err := t.look(ctx, d)
 	if err != nil {
@@ -159,7 +159,7 @@ func (t *Target) Draft(ctx context.Context, d connector.Destination, onlyDiscard
 var errNoDraft = fault.Transientf("the load has to begin anew")
 
 // Load implements connector.Target.
-func (t *Target) Load(ctx context.Context, d connector.Destination, partition int, rows connector.Rows) error {
+func (t *Target) Load(ctx context.Context, d connector.TargetTable, partition int, rows connector.Rows) error {
 	found, _ := t.drafts.Load(d.Ref)
 	load, ok := found.(*draft)
 	if !ok {
@@ -173,7 +173,7 @@ func (t *Target) Load(ctx context.Context, d connector.Destination, partition in
 }
 
 // Publish implements connector.Target. From then on a new table can be read, and has no rows until the merge.
-func (t *Target) Publish(ctx context.Context, d connector.Destination, _ project.Write) (counts change.Counts, err error) {
+func (t *Target) Publish(ctx context.Context, d connector.TargetTable, _ project.Write) (counts change.Counts, err error) {
 	s, err := t.look(ctx, d)
 	if err != nil || s.last() == markOf(d) {
 		return counts, err
@@ -206,7 +206,7 @@ func (t *Target) Publish(ctx context.Context, d connector.Destination, _ project
 	return change.Counts{Inserted: load.Rows()}, err
 }
 
-func markOf(d connector.Destination) lake.Mark {
+func markOf(d connector.TargetTable) lake.Mark {
 	return lake.Mark{Writer: d.Writer, Sequence: d.Sequence}
 }
 
@@ -233,18 +233,18 @@ func (t *Target) Apply(ctx context.Context, deliveries []connector.Delivery) err
 }
 
 func (t *Target) deliver(ctx context.Context, d connector.Delivery) error {
-	name, l, err := t.open(ctx, d.Destination)
+	name, l, err := t.open(ctx, d.TargetTable)
 	if err != nil {
 		return err
 	}
 	schema := change.Schema{Columns: append(slices.Clip(d.Columns), change.Column{Name: change.OpColumn, Type: change.SmallInt}), Key: d.Key}
-	buffer, r := l.Buffer(name), lake.Receipt{Mark: markOf(d.Destination), Before: d.Written, Layout: lake.Layout{}.With(schema), Former: d.Former}
+	buffer, r := l.Buffer(name), lake.Receipt{Mark: markOf(d.TargetTable), Before: d.Written, Layout: lake.Layout{}.With(schema), Former: d.Former}
 	if !buffer.Holds(ctx, d.Written) {
-		switch s, err := t.look(ctx, d.Destination); {
+		switch s, err := t.look(ctx, d.TargetTable); {
 		case err != nil || s.last() == r.Mark:
 			return err
 		case s.last() != lake.Mark{Writer: d.Writer, Sequence: d.Written}:
-			return cmp.Or[error](s.standing(d.Destination).Problem, connector.Overtaken("table"))
+			return cmp.Or[error](s.standing(d.TargetTable).Problem, connector.ChangedMeanwhile("table"))
 		}
 	}
 	if r.Files, err = buffer.Write(ctx, r, 1, d.Changes); err == nil && d.Unproven {
@@ -289,7 +289,7 @@ func (t *Target) refuseKnownKeys(ctx context.Context, name ident.Name, r lake.Re
 }
 
 // Read implements connector.Reader. The rows are the table's with its buffer.
-func (t *Target) Read(ctx context.Context, d connector.Destination) ([]change.Column, connector.Rows, error) {
+func (t *Target) Read(ctx context.Context, d connector.TargetTable) ([]change.Column, connector.Rows, error) {
 	name, _, err := t.open(ctx, d)
 	return d.Columns, func(emit connector.Emit) error {
 		return t.asMerged(ctx, name, func(m *merging) error {
@@ -308,6 +308,6 @@ func (t *Target) Read(ctx context.Context, d connector.Destination) ([]change.Co
 
 // Waiting returns how many writes are in a table's buffer.
 func Waiting(ctx context.Context, s *store.Store, name ident.Name) (int, error) {
-	state, err := NewTarget(s, ident.Name{}).look(ctx, connector.Destination{Ref: connector.Ref{Container: name.Space, Name: name.Name}})
+	state, err := NewTarget(s, ident.Name{}).look(ctx, connector.TargetTable{Ref: connector.Ref{Container: name.Space, Name: name.Name}})
 	return len(state.pending), err
 }

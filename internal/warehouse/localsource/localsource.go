@@ -146,7 +146,7 @@ func (s *Source) describe(ctx context.Context, tx *store.Tx, ref connector.Ref) 
 	}
 	for _, c := range columns {
 		table.Columns = append(table.Columns, connector.Column{
-			Column: change.Column{Name: c.Name, Type: change.Carrier(c.Type)}, SourceType: string(c.Type), Elastic: elastic(c.Type), Padding: unpadded[c.Name],
+			Column: change.Column{Name: c.Name, Type: change.Carrier(c.Type)}, SourceType: string(c.Type), Unbounded: elastic(c.Type), Padding: unpadded[c.Name],
 		})
 	}
 	return table, nil

@@ -42,7 +42,7 @@ func (t *liveTable) offer(ctx context.Context, r *Reader) error {
 }
 
 func elastic(table connector.Table) bool {
-	return slices.ContainsFunc(table.Columns, func(c connector.Column) bool { return c.Elastic })
+	return slices.ContainsFunc(table.Columns, func(c connector.Column) bool { return c.Unbounded })
 }
 
 // measure widens the spec's types for what the scan is asked for.
@@ -66,7 +66,7 @@ func (t *liveTable) measure(ctx context.Context) (widened bool, err error) {
 		if err := t.shape.CheckType(c); err != nil {
 			return false, err
 		}
-		if own := &t.spec.Table.Columns[t.spec.Table.Schema().Index(c.Name)]; c.Elastic && own.Type != c.Type {
+		if own := &t.spec.Table.Columns[t.spec.Table.Schema().Index(c.Name)]; c.Unbounded && own.Type != c.Type {
 			own.Type, widened = c.Type, true
 		}
 	}
@@ -83,7 +83,7 @@ func (t liveTable) shaped(ctx context.Context, r *Reader, needed connector.Condi
 			for i, place := range places {
 				order[i] = narrow.Schema().Index(source.Columns[place].Name)
 			}
-			return fault.At(t.label, t.shape.Redact(t.Stream(ctx, narrow, connector.Picking(order, emit))))
+			return fault.At(t.label, t.shape.Redact(t.Stream(ctx, narrow, connector.SelectColumns(order, emit))))
 		})
 	return scan, t.shape.Rows("(" + scan.SQL() + ")")
 }

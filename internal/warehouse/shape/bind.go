@@ -114,7 +114,7 @@ func (b *binder) declaredType(ctx context.Context, def project.Column) (change.T
 	}
 	t, err := typeNamed(ctx, b.conn, def.Type)
 	if i := b.place(def.SourceColumn); i >= 0 && t == change.Varchar {
-		b.shape.Source.Columns[i].Type, b.shape.Source.Columns[i].Elastic = t, false
+		b.shape.Source.Columns[i].Type, b.shape.Source.Columns[i].Unbounded = t, false
 	}
 	return t, err
 }
@@ -164,7 +164,7 @@ func (b *binder) origin(ctx context.Context, def project.Column) (column, change
 }
 
 // place finds a column of the source, or returns -1.
-func (b *binder) place(name string) int { return b.Table.Place(name) }
+func (b *binder) place(name string) int { return b.Table.ColumnIndex(name) }
 
 // emptySource returns a relation with the columns that are read so far, and no rows.
 func (b *binder) emptySource() string {

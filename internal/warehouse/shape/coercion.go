@@ -28,10 +28,10 @@ func (c *collating) collated(operands []sqlast.Node) bool {
 func hasCollation(column connector.Column) bool { return column.Collation.Name != "" }
 
 // collatingColumns returns the columns whose collations reach through expressions, which themselves lie where a reach is needed.
-func (c *collating) collatingColumns(needed connector.Reach, expressions ...sqlast.Node) (columns []connector.Column) {
+func (c *collating) collatingColumns(needed connector.CollationScope, expressions ...sqlast.Node) (columns []connector.Column) {
 	for _, n := range expressions {
 		column, ok := c.columnAt(n)
-		if ok && column.Collation != (connector.Collation{}) && column.Collation.Reach >= needed {
+		if ok && column.Collation != (connector.Collation{}) && column.Collation.CollationScope >= needed {
 			columns = append(columns, column)
 		}
 		inner := c.amongChoices(max(needed, connector.ThroughChoice), choicesOf(n))
@@ -63,7 +63,7 @@ func choicesOf(n sqlast.Node) (choices []sqlast.Node) {
 }
 
 // amongChoices is collatingColumns, or nil if a choice is plain text and no constant: that makes the whole plain text.
-func (c *collating) amongChoices(needed connector.Reach, choices []sqlast.Node) (columns []connector.Column) {
+func (c *collating) amongChoices(needed connector.CollationScope, choices []sqlast.Node) (columns []connector.Column) {
 	for _, choice := range choices {
 		own := c.collatingColumns(needed, choice)
 		if own == nil && !isText(choice) && !isNull(choice) {

@@ -68,7 +68,7 @@ func (s *Shape) Redact(err error) error {
 				"use try_cast or try in the SQL, or correct the row", strings.Join(secrets, " or "))
 		}
 	}
-	if misfit, ok := errors.AsType[*connector.MisfitError](err); ok {
+	if misfit, ok := errors.AsType[*connector.ValueError](err); ok {
 		if s.secretKey() {
 			misfit.Key = ""
 		}

@@ -14,7 +14,7 @@ import (
 
 func filteredNumbers(t *testing.T, conn *duck.Conn, filter string) *shape.Shape {
 	t.Helper()
-	table := connector.Table{Columns: []connector.Column{{Column: change.Column{Name: "n", Type: change.Decimal(38, 0)}, Elastic: true}}}
+	table := connector.Table{Columns: []connector.Column{{Column: change.Column{Name: "n", Type: change.Decimal(38, 0)}, Unbounded: true}}}
 	s, err := shape.New(t.Context(), conn, shape.Spec{Object: project.ReplicationObject{Filter: project.SQL{Text: filter}}, Table: table, Columns: []string{"n"}})
 	if err != nil {
 		t.Fatalf("%s: %v", filter, err)

@@ -26,7 +26,7 @@ func (s *Shape) Pipe(ctx context.Context, conn *duck.Conn, rows connector.Rows) 
 	for i, c := range s.columns {
 		places[i] = slices.Index(source.Names(), c.source)
 	}
-	return func(emit connector.Emit) error { return rows(connector.Picking(places, emit)) }
+	return func(emit connector.Emit) error { return rows(connector.SelectColumns(places, emit)) }
 }
 
 func (s *Shape) pipe(ctx context.Context, conn *duck.Conn, columns []change.Column, rows connector.Rows, emit connector.Emit) error {

@@ -197,7 +197,7 @@ func (b *binder) convert(c column, name string, from, to change.Type) column {
 // Find returns a table's column as the source spells it.
 func Find(table connector.Table, name string) (string, error) {
 	names := table.Schema().Names()
-	i := table.Place(name)
+	i := table.ColumnIndex(name)
 	if i < 0 {
 		return "", fault.New("%s has no column %s", table.Ref, name).Fix("%s", ident.Suggest(name, names, "take it out of the flow, or put it back in the source"))
 	}

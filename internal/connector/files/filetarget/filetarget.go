@@ -49,7 +49,7 @@ func Open(ctx context.Context, config connector.Config) (connector.Target, error
 func (t *Target) Close() error { return t.storage.Close() }
 
 // work names the table in any error but that of its rows.
-func (t *Target) work(ctx context.Context, destination connector.Destination, rows connector.Rows, use func(*table, connector.Rows) error) error {
+func (t *Target) work(ctx context.Context, destination connector.TargetTable, rows connector.Rows, use func(*table, connector.Rows) error) error {
 	var ofSource error
 	table, err := t.table(ctx, destination)
 	if err == nil {
@@ -59,8 +59,8 @@ func (t *Target) work(ctx context.Context, destination connector.Destination, ro
 }
 
 // Inspect implements connector.Target.
-func (t *Target) Inspect(ctx context.Context, tables []connector.Destination) ([]connector.Standing, error) {
-	standings := make([]connector.Standing, len(tables))
+func (t *Target) Inspect(ctx context.Context, tables []connector.TargetTable) ([]connector.TargetState, error) {
+	standings := make([]connector.TargetState, len(tables))
 	for i, destination := range tables {
 		err := t.work(ctx, destination, nil, func(table *table, _ connector.Rows) (err error) {
 			if standings[i].Written, err = t.written(table); err != nil || standings[i].Written != 0 {
@@ -87,7 +87,7 @@ func (t *Target) written(table *table) (int64, error) {
 	case state.Writer != table.Writer:
 		return 0, nil
 	case state.Publishing != 0 || state.format != table.format:
-		return connector.Unsound, nil
+		return connector.NeedsReload, nil
 	case state.Written >= max(table.Written, table.Sequence):
 		return state.Written, nil
 	}
@@ -105,12 +105,12 @@ func (t *Target) written(table *table) (int64, error) {
 	return written, err
 }
 
-var errOvertaken = connector.Overtaken("folder")
+var errOvertaken = connector.ChangedMeanwhile("folder")
 
 // Apply implements connector.Target, with one file for each delivery.
 func (t *Target) Apply(ctx context.Context, deliveries []connector.Delivery) error {
 	for _, d := range deliveries {
-		if err := t.work(ctx, d.Destination, technical.Changed(d), t.apply); err != nil {
+		if err := t.work(ctx, d.TargetTable, technical.Changed(d), t.apply); err != nil {
 			return err
 		}
 	}

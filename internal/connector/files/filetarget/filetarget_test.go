@@ -41,7 +41,7 @@ func TestConformance(t *testing.T) {
 			t.Parallel()
 			sink := conformance.Sink{Open: Open, New: func(t *testing.T) conformance.Place {
 				place := c.place(t)
-				return conformance.Place{Config: place.Config, Container: "/out/sales/", Output: c.output, Rows: func(table connector.Destination) []conformance.Record {
+				return conformance.Place{Config: place.Config, Container: "/out/sales/", Output: c.output, Rows: func(table connector.TargetTable) []conformance.Record {
 					return conformance.Replay(table.Key, consumer.Records(t, place, "out/sales/"+folderName(table.Name), table.Schema))
 				}}
 			}}
@@ -58,12 +58,12 @@ type folder struct {
 	*testing.T
 	*storagetest.Place
 	target connector.Target
-	table  connector.Destination
+	table  connector.TargetTable
 }
 
 func newFolder(t *testing.T, output project.Output, columns ...change.Column) *folder {
 	f := &folder{T: t, Place: storagetest.Disk(t)}
-	f.table = connector.Destination{Ref: connector.Ref{Name: "t"}, Writer: "flow", Output: output, Schema: change.Schema{
+	f.table = connector.TargetTable{Ref: connector.Ref{Name: "t"}, Writer: "flow", Output: output, Schema: change.Schema{
 		Columns: append([]change.Column{{Name: "id", Type: change.Integer}}, columns...), Key: []string{"id"}}}
 	var err error
 	f.target, err = Open(t.Context(), f.Config)
@@ -99,12 +99,12 @@ func (f *folder) load(write project.Write, query string) error {
 func (f *folder) apply(exact bool, query string) {
 	f.table.Sequence += 100
 	columns := append(slices.Clone(f.table.Columns), change.Column{Name: change.OpColumn, Type: change.SmallInt})
-	servertest.Require(f, f.target.Apply(f.Context(), []connector.Delivery{{Destination: f.table, Changes: f.rows(columns, query), Exact: exact}}))
+	servertest.Require(f, f.target.Apply(f.Context(), []connector.Delivery{{TargetTable: f.table, Changes: f.rows(columns, query), Exact: exact}}))
 	f.table.Written = f.table.Sequence
 }
 
-func (f *folder) inspect() connector.Standing {
-	standings, err := f.target.Inspect(f.Context(), []connector.Destination{f.table})
+func (f *folder) inspect() connector.TargetState {
+	standings, err := f.target.Inspect(f.Context(), []connector.TargetTable{f.table})
 	servertest.Require(f, err)
 	return standings[0]
 }
@@ -165,7 +165,7 @@ func TestCrashesLeaveNoDuplicate(t *testing.T) {
 	// The load's file is in place, but _SUCCESS can't be written.
 	obstacle := filepath.Join(f.Config.Path, "t/initial/._SUCCESS.part")
 	servertest.Require(t, os.Mkdir(obstacle, 0o700))
-	if f.load(project.Append, "values (2)") == nil || f.table.Written != connector.Unsound {
+	if f.load(project.Append, "values (2)") == nil || f.table.Written != connector.NeedsReload {
 		t.Fatalf("the last write is %d", f.table.Written)
 	}
 	servertest.Require(t, os.Remove(obstacle))

@@ -42,7 +42,7 @@ func (t *table) draftFolder() string { return path.Join(draftsFolder, t.Writer) 
 func replaces(write project.Write) bool { return write == "" || write == project.Replace }
 
 // Draft implements connector.Target.
-func (t *Target) Draft(ctx context.Context, destination connector.Destination, onlyDiscard bool) error {
+func (t *Target) Draft(ctx context.Context, destination connector.TargetTable, onlyDiscard bool) error {
 	t.drafts.Delete(destination.Ref)
 	return t.work(ctx, destination, nil, func(table *table, _ connector.Rows) error {
 		if err := table.discard(); err != nil || onlyDiscard {
@@ -96,14 +96,14 @@ func (t *Target) draft(table *table) (*draft, error) {
 }
 
 // Load implements connector.Target. A partition without rows gets no file.
-func (t *Target) Load(ctx context.Context, destination connector.Destination, partition int, rows connector.Rows) error {
+func (t *Target) Load(ctx context.Context, destination connector.TargetTable, partition int, rows connector.Rows) error {
 	return t.work(ctx, destination, rows, func(table *table, rows connector.Rows) error {
 		d, err := t.draft(table)
 		if err != nil {
 			return err
 		}
 		if d.asChanges {
-			rows = technical.Reloaded(table.Destination, rows)
+			rows = technical.Reloaded(table.TargetTable, rows)
 		} else {
 			rows = technical.Loaded(table.Schema, rows)
 		}
@@ -160,7 +160,7 @@ func inPieces(rows connector.Rows, write func(piece int, rows connector.Rows) er
 }
 
 // Publish implements connector.Target. While files are deleted and moved, there is no _SUCCESS.
-func (t *Target) Publish(ctx context.Context, destination connector.Destination, write project.Write) (counts change.Counts, err error) {
+func (t *Target) Publish(ctx context.Context, destination connector.TargetTable, write project.Write) (counts change.Counts, err error) {
 	err = t.work(ctx, destination, nil, func(table *table, _ connector.Rows) error {
 		if table.state.Writer == table.Writer && table.state.Written == table.Sequence {
 			return nil

@@ -42,7 +42,7 @@ type state struct {
 
 // table is a destination's folder, for one call.
 type table struct {
-	connector.Destination
+	connector.TargetTable
 	ctx     context.Context
 	storage *storage.Folder
 	folder  string
@@ -50,14 +50,14 @@ type table struct {
 	state   state
 }
 
-func (t *Target) table(ctx context.Context, destination connector.Destination) (*table, error) {
+func (t *Target) table(ctx context.Context, destination connector.TargetTable) (*table, error) {
 	container := strings.Trim(destination.Container, "/")
 	if container != "" && container != "." {
 		if err := storage.CheckName(strings.TrimPrefix(container, "./")); err != nil {
 			return nil, fault.At("container", err)
 		}
 	}
-	result := &table{Destination: destination, ctx: ctx, storage: t.storage, folder: path.Join(container, folderName(destination.Name))}
+	result := &table{TargetTable: destination, ctx: ctx, storage: t.storage, folder: path.Join(container, folderName(destination.Name))}
 	result.format = formatOf(destination.Output)
 	if err := technical.Check(destination.Schema); err != nil {
 		return nil, err

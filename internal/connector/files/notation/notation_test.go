@@ -22,7 +22,7 @@ func FuzzVerdict(f *testing.F) {
 			profile.Add(&cells[i], i+1)
 		}
 		verdict := profile.Judge(Hints{File: Point})
-		if verdict.Doubt != nil {
+		if verdict.Recheck != nil {
 			return
 		}
 		v := &change.NewBatch([]change.Column{{Type: verdict.Need.Met()}}).Vectors[0]

@@ -44,8 +44,8 @@ type Verdict struct {
 	Among Ways
 	// Doubt completes a sentence about Value, and names the key that decides. If Need is text, the text is kept;
 	// otherwise the column can't be read.
-	Value Sample
-	Doubt *fault.Error
+	Value   Sample
+	Recheck *fault.Error
 	// Misfit is set if Value is not of the stated type.
 	Misfit bool
 }
@@ -121,7 +121,7 @@ func (p *Profile) unreadDate() *fault.Error {
 }
 
 func asText(value Sample, doubt *fault.Error) Verdict {
-	return Verdict{Need: Need{Type: change.Varchar}, Value: value, Doubt: doubt}
+	return Verdict{Need: Need{Type: change.Varchar}, Value: value, Recheck: doubt}
 }
 
 func (p *Profile) judgeDates(hints Hints) Verdict {
@@ -136,7 +136,7 @@ func (p *Profile) judgeDates(hints Hints) Verdict {
 	}
 	v.Way, v.Among, v.Value = hints.Settle(dates), dates, p.doubt
 	if v.Way == 0 {
-		v.Doubt = fault.New("may have its day or its month first, and no other value settles it").
+		v.Recheck = fault.New("may have its day or its month first, and no other value settles it").
 			Fix("state the format, as %s or %s", dateKey("DD/MM/YYYY", p.doubt.Text), dateKey("MM/DD/YYYY", p.doubt.Text))
 	}
 	return v
@@ -170,7 +170,7 @@ func (p *Profile) judgeNumbers(hints Hints) Verdict {
 	case hints.Settle(numbers)&open != 0:
 		v.Way, v.Among, v.Value = hints.Settle(numbers), numbers, p.doubt
 	case open == numbers:
-		v.Value, v.Doubt = p.doubt, fault.New("may have thousands or decimal places, and no other value settles it").
+		v.Value, v.Recheck = p.doubt, fault.New("may have thousands or decimal places, and no other value settles it").
 			Fix(`state which, as decimal_separator: "." or decimal_separator: ","`)
 	case p.stated == "" && p.currency == 0: // 10.100.200.250 is no number for having groups of three.
 		return asText(p.doubt, fault.New("may be a code or a number with thousands").Fix("if it is a number, state decimal_separator:"))

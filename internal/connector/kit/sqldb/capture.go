@@ -81,7 +81,7 @@ func (c capture) Check(ctx context.Context, tables []connector.Table, stamps []s
 	coverage, keys := make([]connector.Coverage, len(tables)), map[string][]string{}
 	for i, table := range tables {
 		w, name := survey.Tables[i], c.Name(table.Ref)
-		coverage[i] = connector.Coverage{Problem: w.Problem, Stamp: w.Stamp, Since: survey.Since}
+		coverage[i] = connector.Coverage{Problem: w.Problem, Fingerprint: w.Stamp, Since: survey.Since}
 		if key, twice := keys[name]; !twice {
 			keys[name] = table.Key
 		} else if !slices.Equal(key, table.Key) { // Its triggers log only one.

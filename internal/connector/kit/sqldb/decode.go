@@ -19,9 +19,9 @@ type Codec struct {
 	// Declared is its type as DDL spells it.
 	Declared string
 	Type     change.Type
-	// Elastic is as in connector.Column. Unfit, unless empty, is a condition on %s that all values meet which Type can't hold.
-	Elastic bool
-	Unfit   string
+	// Unbounded is as in connector.Column. Unfit, unless empty, is a condition on %s that all values meet which Type can't hold.
+	Unbounded bool
+	Unfit     string
 	// Padded is set if the server fills values up with blanks, which Plain takes off, and Collated if it compares them by a collation.
 	Padded, Collated bool
 	// Select, unless empty, is what is selected for the value %s.
@@ -107,7 +107,7 @@ func (d *decoder) misfit(i int) error {
 	if column.Type == change.Varchar {
 		return fault.New("%s: column %s of the row with %s is not UTF-8 text", d.table.Ref, column.Name, key).Fix("correct the value in the source, or exclude the column")
 	}
-	return connector.Misfit(d.table.Ref, key, column, string(d.row[i].text()))
+	return connector.NewValueError(d.table.Ref, key, column, string(d.row[i].text()))
 }
 
 // appendTo appends the value, or reports that it can't do so exactly.

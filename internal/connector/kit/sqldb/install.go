@@ -228,7 +228,7 @@ func (s *scripts) run(ctx context.Context, subject string, script []string) (err
 		if !told {
 			defer stall.Announce(ctx, "transactions that are open on "+subject+" to end")()
 		}
-		if err := connector.Pause(ctx, standBack); err != nil {
+		if err := connector.Sleep(ctx, standBack); err != nil {
 			return err
 		}
 	}

@@ -43,7 +43,7 @@ func (s *source) Measure(ctx context.Context, table connector.Table) ([]connecto
 	var gauges []gauge
 	table.Columns = nil
 	for i, column := range columns {
-		if column.Elastic && column.Type != change.Varchar {
+		if column.Unbounded && column.Type != change.Varchar {
 			gauges, table.Columns = append(gauges, gauge{Column: &columns[i]}), append(table.Columns, column)
 		}
 	}

@@ -109,7 +109,7 @@ func (s *session) Scan(ctx context.Context, table connector.Table, query Query, 
 }
 
 func (s *session) scan(ctx context.Context, table connector.Table, query Query, args []any, emit connector.Emit) error {
-	d, rows := s.newDecoder(table), connector.NewGatherer(table, emit)
+	d, rows := s.newDecoder(table), connector.NewBatcher(table, emit)
 	defer d.warnOfNulled(ctx)
 	return rows.Finish(s.each(ctx, s.queryer(), d.selectOf(query), args, pointers(d.row), func() error { return rows.Added(d.append(rows.Batch)) }))
 }

@@ -219,13 +219,13 @@ func (s *source) complete(table *connector.Table) {
 	known := map[string]bool{}
 	for _, d := range r.Columns {
 		codec := s.Codec(d)
-		column := connector.Column{SourceType: codec.Declared, ID: d.ID, Elastic: codec.Elastic}
+		column := connector.Column{SourceType: codec.Declared, ID: d.ID, Unbounded: codec.Unbounded}
 		column.Name, column.Type = d.Name, codec.Type
 		if codec.Padded {
 			column.Padding = connector.PaddedText
 		}
 		if codec.Collated {
-			column.Collation, table.Collator = connector.Collation{Name: d.Collation, Reach: connector.ThroughAll}, s
+			column.Collation, table.Collator = connector.Collation{Name: d.Collation, CollationScope: connector.ThroughAll}, s
 		}
 		table.Columns, known[d.Name] = append(table.Columns, column), true
 	}

@@ -55,8 +55,8 @@ var standIn = sqldb.Dialect{
 			"varchar": change.Varchar, "bytea": change.Blob, "uuid": change.UUID, "date": change.Date, "timestamp": change.Timestamp, "timestamptz": change.TimestampTZ,
 			"numeric": change.Decimal(d.Precision, d.Scale),
 		}[d.Type]}
-		c.Elastic = d.Type == "numeric" && d.Scale < 0
-		if c.Elastic {
+		c.Unbounded = d.Type == "numeric" && d.Scale < 0
+		if c.Unbounded {
 			c.Type = change.Decimal(change.MaxPrecision, 0)
 		}
 		return c

@@ -33,7 +33,7 @@ func (t *Target) Apply(ctx context.Context, deliveries []connector.Delivery) err
 	err := t.borrow(ctx, func(s *session) error {
 		all := make([]*delivery, len(deliveries))
 		for i, d := range deliveries {
-			all[i] = &delivery{table: &table{Destination: d.Destination}, changes: d.Changes.Watched(&ofSource), unproven: d.Unproven}
+			all[i] = &delivery{table: &table{TargetTable: d.TargetTable}, changes: d.Changes.Watched(&ofSource), unproven: d.Unproven}
 		}
 		if err := each(all, func(d *delivery) error { return s.receive(d, len(all) > 1) }); err != nil {
 			return err
@@ -55,7 +55,7 @@ func each(deliveries []*delivery, step func(*delivery) error) error {
 
 // receive makes the table ready for the changes.
 func (s *session) receive(d *delivery, among bool) error {
-	t, err := s.survey(d.Destination)
+	t, err := s.survey(d.TargetTable)
 	if err != nil {
 		return err
 	}

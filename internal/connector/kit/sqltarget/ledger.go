@@ -133,20 +133,20 @@ func (s *session) displace(t *table) error {
 	return nil
 }
 
-func (s *session) inspect(t *table) (connector.Standing, error) {
+func (s *session) inspect(t *table) (connector.TargetState, error) {
 	if t.Sequence != 0 && t.own.writer != "" {
 		if err := s.transact(func() error { return s.lock(t) }); err != nil {
-			return connector.Standing{}, err
+			return connector.TargetState{}, err
 		}
 		var err error
-		if t, err = s.survey(t.Destination); err != nil {
-			return connector.Standing{}, err
+		if t, err = s.survey(t.TargetTable); err != nil {
+			return connector.TargetState{}, err
 		}
 	}
 	return s.standing(t)
 }
 
-func (s *session) standing(t *table) (standing connector.Standing, err error) {
+func (s *session) standing(t *table) (standing connector.TargetState, err error) {
 	if !t.exists {
 		return standing, nil
 	}
@@ -161,9 +161,9 @@ func (s *session) standing(t *table) (standing connector.Standing, err error) {
 	case t.own.filled && !standing.Filled && t.own.write != project.Append: // emptied, or made anew, by hand
 		standing.Written = 0
 	case t.own.shape == t.shape() && slices.ContainsFunc(t.fields, func(f Field) bool { return !f.exists }):
-		standing.Written = connector.Unsound
+		standing.Written = connector.NeedsReload
 	}
 	return standing, err
 }
 
-var errOvertaken = connector.Overtaken("table")
+var errOvertaken = connector.ChangedMeanwhile("table")

@@ -24,7 +24,7 @@ func (t *table) ownTable(prefix string) connector.Ref {
 }
 
 // Draft implements connector.Target. The draft of a new table is made so that it can become the table.
-func (t *Target) Draft(ctx context.Context, destination connector.Destination, onlyDiscard bool) error {
+func (t *Target) Draft(ctx context.Context, destination connector.TargetTable, onlyDiscard bool) error {
 	t.loaded.Delete(destination.Ref)
 	if onlyDiscard {
 		return t.borrow(ctx, func(s *session) error {
@@ -32,7 +32,7 @@ func (t *Target) Draft(ctx context.Context, destination connector.Destination, o
 			if err != nil {
 				return err
 			}
-			return s.discard(&table{Destination: destination, ref: connector.Ref{Container: container, Name: s.shorten(destination.Name)}})
+			return s.discard(&table{TargetTable: destination, ref: connector.Ref{Container: container, Name: s.shorten(destination.Name)}})
 		})
 	}
 	return t.work(ctx, destination, func(s *session, t *table) error {
@@ -75,13 +75,13 @@ func (s *session) drop(table connector.Ref) error {
 	return s.run("drop table " + Quoted(table))
 }
 
-func (t *Target) loadedInto(destination connector.Destination) *atomic.Int64 {
+func (t *Target) loadedInto(destination connector.TargetTable) *atomic.Int64 {
 	count, _ := t.loaded.LoadOrStore(destination.Ref, new(atomic.Int64))
 	return count.(*atomic.Int64)
 }
 
 // Load implements connector.Target.
-func (t *Target) Load(ctx context.Context, destination connector.Destination, _ int, rows connector.Rows) error {
+func (t *Target) Load(ctx context.Context, destination connector.TargetTable, _ int, rows connector.Rows) error {
 	var ofSource error
 	loaded := t.loadedInto(destination)
 	err := t.work(ctx, destination, func(s *session, t *table) error {
@@ -96,7 +96,7 @@ func (t *Target) Load(ctx context.Context, destination connector.Destination, _ 
 }
 
 // Publish implements connector.Target.
-func (t *Target) Publish(ctx context.Context, destination connector.Destination, write project.Write) (counts change.Counts, err error) {
+func (t *Target) Publish(ctx context.Context, destination connector.TargetTable, write project.Write) (counts change.Counts, err error) {
 	loaded := t.loadedInto(destination).Load()
 	err = t.work(ctx, destination, func(s *session, t *table) (err error) {
 		if t.exists && t.own.written == t.Sequence {

@@ -28,8 +28,8 @@ func (f Field) respells() bool {
 	return f.From == change.Varchar
 }
 
-// Respells implements connector.Respeller.
-func (t *Target) Respells(ctx context.Context, destination connector.Destination) (respells bool, err error) {
+// Normalizes implements connector.Normalizer.
+func (t *Target) Normalizes(ctx context.Context, destination connector.TargetTable) (respells bool, err error) {
 	err = t.work(ctx, destination, func(_ *session, t *table) error {
 		respells = slices.ContainsFunc(t.fields, Field.respells)
 		return nil
@@ -37,8 +37,8 @@ func (t *Target) Respells(ctx context.Context, destination connector.Destination
 	return respells, err
 }
 
-// RoundTrip implements connector.Respeller. Its table is not temporary, since another connection reads it.
-func (t *Target) RoundTrip(ctx context.Context, destination connector.Destination, rows connector.Rows, take func([]change.Column, connector.Rows) error) error {
+// RoundTrip implements connector.Normalizer. Its table is not temporary, since another connection reads it.
+func (t *Target) RoundTrip(ctx context.Context, destination connector.TargetTable, rows connector.Rows, take func([]change.Column, connector.Rows) error) error {
 	var probe connector.Table
 	var ofSource error
 	err := t.work(ctx, destination, func(s *session, t *table) error {

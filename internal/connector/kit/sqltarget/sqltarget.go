@@ -21,7 +21,7 @@ import (
 	"weir/internal/stall"
 )
 
-// Target is a connector.Target, a connector.Reader and a connector.Respeller.
+// Target is a connector.Target, a connector.Reader and a connector.Normalizer.
 type Target struct {
 	db      *sql.DB
 	dialect *Dialect
@@ -52,8 +52,8 @@ func Opener(source *sqldb.Dialect, dialect Dialect) func(context.Context, connec
 func (t *Target) Close() error { return t.db.Close() }
 
 // Inspect implements connector.Target.
-func (t *Target) Inspect(ctx context.Context, tables []connector.Destination) ([]connector.Standing, error) {
-	standings := make([]connector.Standing, len(tables))
+func (t *Target) Inspect(ctx context.Context, tables []connector.TargetTable) ([]connector.TargetState, error) {
+	standings := make([]connector.TargetState, len(tables))
 	for i, destination := range tables {
 		err := t.work(ctx, destination, func(s *session, table *table) (err error) {
 			standings[i], err = s.inspect(table)
@@ -68,7 +68,7 @@ func (t *Target) Inspect(ctx context.Context, tables []connector.Destination) ([
 }
 
 // Read implements connector.Reader.
-func (t *Target) Read(ctx context.Context, destination connector.Destination) ([]change.Column, connector.Rows, error) {
+func (t *Target) Read(ctx context.Context, destination connector.TargetTable) ([]change.Column, connector.Rows, error) {
 	var stored connector.Table
 	err := t.work(ctx, destination, func(_ *session, table *table) error {
 		for _, f := range table.fields {
@@ -95,7 +95,7 @@ func (t *table) asSource(ref connector.Ref) connector.Table {
 }
 
 // rowsOf returns a table's rows, under the names of the destination's columns.
-func (t *Target) rowsOf(ctx context.Context, wanted connector.Table, destination connector.Destination) ([]change.Column, connector.Rows, error) {
+func (t *Target) rowsOf(ctx context.Context, wanted connector.Table, destination connector.TargetTable) ([]change.Column, connector.Rows, error) {
 	stored, err := t.describe(ctx, wanted)
 	if err != nil {
 		return nil, nil, err
@@ -127,8 +127,8 @@ func (t *Target) describe(ctx context.Context, wanted connector.Table) (connecto
 		stored := table.Columns[at]
 		if column.Type == change.Blob {
 			stored.Type = change.Blob
-		} else if stored.Elastic || t.dialect.ReadsText || column.Type == change.Time && stored.Type != change.Time { // MySQL's is an interval.
-			stored.Type, stored.Elastic = change.Varchar, false
+		} else if stored.Unbounded || t.dialect.ReadsText || column.Type == change.Time && stored.Type != change.Time { // MySQL's is an interval.
+			stored.Type, stored.Unbounded = change.Varchar, false
 		}
 		wanted.Columns[i] = stored
 	}
@@ -179,7 +179,7 @@ func (t *Target) borrow(ctx context.Context, use func(*session) error) error {
 }
 
 // work lends a connection and the table as it stands, and names the table in an error.
-func (t *Target) work(ctx context.Context, destination connector.Destination, use func(*session, *table) error) error {
+func (t *Target) work(ctx context.Context, destination connector.TargetTable, use func(*session, *table) error) error {
 	return fault.At(destination.Ref.String(), t.borrow(ctx, func(s *session) error {
 		table, err := s.survey(destination)
 		if err != nil {

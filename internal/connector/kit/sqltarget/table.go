@@ -34,7 +34,7 @@ type Field struct {
 
 // table is a destination as it stands, and as it has to become.
 type table struct {
-	connector.Destination
+	connector.TargetTable
 	// ref is spelled as in the target.
 	ref                             connector.Ref
 	hasContainer, hasLedger, exists bool
@@ -47,8 +47,8 @@ type table struct {
 	own     entry
 }
 
-func (s *session) survey(destination connector.Destination) (t *table, err error) {
-	t = &table{Destination: destination}
+func (s *session) survey(destination connector.TargetTable) (t *table, err error) {
+	t = &table{TargetTable: destination}
 	if strings.HasPrefix(ident.Fold(t.Name), ownPrefix) {
 		return nil, fault.New("names that start with %s are weir's own", ownPrefix).Fix("give the object another target")
 	}

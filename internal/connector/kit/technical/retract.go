@@ -6,7 +6,7 @@ import (
 )
 
 // Retracted returns the deletes of the keys that a load has not brought. They share its number, as Reloaded's rows do.
-func Retracted(table connector.Destination, keys connector.Rows) connector.Rows {
+func Retracted(table connector.TargetTable, keys connector.Rows) connector.Rows {
 	return extend(table.Schema, keys, func(_ *change.Batch, _ int, sequence *change.Vector) string {
 		sequence.AppendInt64(table.Sequence)
 		return Delete

@@ -53,7 +53,7 @@ func Loaded(schema change.Schema, rows connector.Rows) connector.Rows {
 }
 
 // Reloaded returns a load's rows as changes that follow earlier ones. Each has another key, so that they can share the load's number.
-func Reloaded(table connector.Destination, rows connector.Rows) connector.Rows {
+func Reloaded(table connector.TargetTable, rows connector.Rows) connector.Rows {
 	return extend(table.Schema, rows, func(_ *change.Batch, _ int, sequence *change.Vector) string {
 		sequence.AppendInt64(table.Sequence)
 		if len(table.Key) == 0 {

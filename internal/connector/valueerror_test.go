@@ -19,11 +19,11 @@ func TestAWiderTypeForAMisfit(t *testing.T) {
 		"twelve":                           "",
 		"1.5":                              "",
 	} {
-		misfit := MisfitError{Column: Column{Column: change.Column{Type: change.Decimal(38, 2)}, Elastic: true}, Value: value}
+		misfit := ValueError{Column: Column{Column: change.Column{Type: change.Decimal(38, 2)}, Unbounded: true}, Value: value}
 		if got, ok := misfit.Wider(); got != want || ok != (want != "") {
 			t.Errorf("%s: got %q, want %q", value, got, want)
 		}
-		misfit.Column.Elastic = false
+		misfit.Column.Unbounded = false
 		if _, ok := misfit.Wider(); ok {
 			t.Errorf("%s widens a column whose type the source has set", value)
 		}

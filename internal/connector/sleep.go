@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Pause waits between two looks at another system, unless the context ends first.
-func Pause(ctx context.Context, d time.Duration) error {
+// Sleep waits between two looks at another system, unless the context ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):
 		return nil

@@ -11,8 +11,8 @@ import (
 	"weir/internal/fault"
 )
 
-// MisfitError is a value that its column's type can't hold.
-type MisfitError struct {
+// ValueError is a value that its column's type can't hold.
+type ValueError struct {
 	Table  Ref
 	Column Column
 	// Key names the row, as in "id = 7", or is empty.
@@ -21,12 +21,12 @@ type MisfitError struct {
 	Why string
 }
 
-// Misfit returns a MisfitError with its remedy.
-func Misfit(table Ref, key string, column Column, value string) error {
-	return &fault.Error{Cause: &MisfitError{Table: table, Column: column, Key: key, Value: value}, Remedy: "correct the value in the source, or list the column under columns: with type: varchar"}
+// NewValueError returns a ValueError with its remedy.
+func NewValueError(table Ref, key string, column Column, value string) error {
+	return &fault.Error{Cause: &ValueError{Table: table, Column: column, Key: key, Value: value}, Remedy: "correct the value in the source, or list the column under columns: with type: varchar"}
 }
 
-func (e *MisfitError) Error() string {
+func (e *ValueError) Error() string {
 	row := ""
 	if e.Key != "" {
 		row = " of the row with " + e.Key
@@ -37,10 +37,10 @@ func (e *MisfitError) Error() string {
 
 var plainDecimal = regexp.MustCompile(`^-?0*(\d*)(?:\.(\d*))?$`)
 
-// Wider returns a type for an Elastic decimal that holds the value too: one with more places, or else text.
-func (e *MisfitError) Wider() (change.Type, bool) {
+// Wider returns a type for an Unbounded decimal that holds the value too: one with more places, or else text.
+func (e *ValueError) Wider() (change.Type, bool) {
 	precision, scale, decimal := e.Column.Type.Digits()
-	if !e.Column.Elastic || !decimal {
+	if !e.Column.Unbounded || !decimal {
 		return "", false
 	}
 	if slices.Contains([]string{"NaN", "Infinity", "-Infinity"}, e.Value) {
