@@ -14,17 +14,15 @@ import (
 	"sync"
 	"testing"
 
+	"weir/internal/testkit/servertest"
+
 	"github.com/gofrs/flock"
 )
 
 // Binary returns the path of weir, which is built once. WEIR_BINARY names one to use instead.
 func Binary(t testing.TB) string {
 	t.Helper()
-	path, err := built()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return path
+	return servertest.Need(t, built)
 }
 
 var built = sync.OnceValues(func() (string, error) {

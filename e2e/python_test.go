@@ -2,10 +2,8 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -14,13 +12,9 @@ import (
 	"weir/internal/testkit/servertest"
 )
 
-var findPandas = sync.OnceValue(func() error {
-	return exec.Command("python3", "-c", "import importlib.util as u; assert u.find_spec('pandas') and u.find_spec('pyarrow')").Run() //nolint:noctx // It ends at once.
-})
-
 func needsPandas(t *testing.T) {
 	t.Helper()
-	servertest.Require(t, findPandas())
+	servertest.NeedPython(t, "pandas", "pyarrow")
 }
 
 // scripted returns a project whose flow DF writes to OUT what step.py makes of a query's rows.

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"weir/internal/api"
 	"weir/internal/flow/transform/sparkconnect"
 	"weir/internal/project"
@@ -92,7 +94,7 @@ func TestSparksErrorsPointAtTheUsersLine(t *testing.T) {
 // closedAddress is one of this machine at which nobody listens.
 func closedAddress(t *testing.T) string {
 	port, err := servertest.FreePort(t.Context())
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	return fmt.Sprint("127.0.0.1:", port)
 }
 
@@ -115,7 +117,7 @@ func TestAJobOnSparkEndsWithItsRun(t *testing.T) {
 transformation_flows:
   TF: {target: T, parameters: {N: "1000000000000000"}, sql: "select max(hash(id)) as most from range(0, $N + 0, 1, 1000)"}`)
 	watcher, err := sparkconnect.Open(t.Context(), sparktest.Shared(t), "", nil)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer watcher.Close()
 	answers := func(within time.Duration) bool {
 		ctx, cancel := context.WithTimeout(t.Context(), within)
@@ -141,9 +143,9 @@ func TestAnotherWritersCommitIsNeitherLostSightOfNorKept(t *testing.T) {
 	r := onSpark(t, itemsSource, "transformation_flows: {TF: {target: T, sql: select * from items}}")
 	r.Run("TF")
 	other, err := sparkconnect.Open(t.Context(), sparktest.Shared(t), "", nil)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer other.Close()
-	servertest.Require(t, other.Attach(t.Context(), "lake", project.Endpoint{}, "file://"+r.Path("lake")))
+	require.NoError(t, other.Attach(t.Context(), "lake", project.Endpoint{}, "file://"+r.Path("lake")))
 	// It commits just as weir sends its MERGE, whose rows are by then in other files.
 	r.Env = append(r.Env, "SPARK="+sparktest.Intercept(t, "merge into", func() {
 		if err := other.Exec(t.Context(), "insert overwrite lake.main.T select * from lake.main.T union all values (1, 'twin', 0), (9, 'stray', 0)"); err != nil {

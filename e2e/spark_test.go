@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"weir/internal/api"
 	"weir/internal/data/change"
 	"weir/internal/testkit/pgtest"
@@ -120,7 +122,7 @@ func TestSparkGivesTheRowsOfTheEmbeddedEngine(t *testing.T) {
 			t.Skip("it takes -spark.cluster")
 		}
 		cluster, err := sparktest.Start("--cluster", "--small", "--memory", "1g")
-		servertest.Require(t, err)
+		require.NoError(t, err)
 		defer cluster.Close()
 		referencePipeline(t, cluster.URL, lakeFolder)
 	})
@@ -137,8 +139,7 @@ func TestSparkAndPyicebergReadWhatWasReplicated(t *testing.T) {
 		insert into kinds (id) values (5);`, `
 transformation_flows: {TF: {target: copied, sql: select * from kinds}}
 task_chains: {TC: {tasks: [{optimize: kinds}]}}`)
-	python, err := sparktest.Python()
-	servertest.Require(t, err)
+	python := servertest.Need(t, sparktest.Python)
 	readAlike := func(copy string) {
 		t.Helper()
 		r.alike("kinds", "copied")

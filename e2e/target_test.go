@@ -8,13 +8,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"weir/internal/connector/conformance"
 	"weir/internal/connector/kit/sqldb"
 	"weir/internal/data/change"
 	"weir/internal/testkit/consumer"
 	"weir/internal/testkit/mysqltest"
 	"weir/internal/testkit/pgtest"
-	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/storagetest"
 )
 
@@ -33,7 +34,7 @@ func postgresOutlet(t *testing.T, db *pgtest.Database) outlet {
 
 func mysqlOutlet(t *testing.T, db *mysqltest.Database) outlet {
 	handle, err := db.Server.Open(db.Name)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	t.Cleanup(func() { _ = handle.Close() })
 	return outlet{connection: fmt.Sprintf("{type: mysql, url: %q}", db.URL), db: handle}
 }

@@ -1,12 +1,13 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"weir/internal/testkit/mailtest"
 	"weir/internal/testkit/pgtest"
@@ -16,12 +17,9 @@ import (
 // TestWebApp runs the browser tests in web/tests, for which it provides weir and the systems around it.
 func TestWebApp(t *testing.T) {
 	t.Parallel()
-	playwright, _ := filepath.Abs("../web/node_modules/.bin/playwright") // a failure leaves a path that is not found
-	for _, program := range []string{playwright, "chromium"} {
-		if _, err := exec.LookPath(program); err != nil {
-			servertest.Require(t, fmt.Errorf("%s is %w; install Chromium, and run `npm ci` in web", filepath.Base(program), servertest.ErrMissing))
-		}
-	}
+	playwright, err := filepath.Abs(servertest.NeedProgram(t, "../web/node_modules/.bin/playwright"))
+	require.NoError(t, err)
+	servertest.NeedProgram(t, "chromium")
 	// `go test` keeps a result for as long as the files that the test has looked at stay the same.
 	for _, pattern := range []string{"../web/tests/*", "../web/dist/*"} {
 		files, _ := filepath.Glob(pattern)

@@ -10,8 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"weir/internal/stall"
-	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/stalltest"
 )
 
@@ -34,11 +35,11 @@ func TestAWaitIsListedWhileItLastsAndLoggedOnce(t *testing.T) {
 // mute returns a watched socket whose peer neither reads nor writes.
 func mute(ctx context.Context, t *testing.T) (net.Conn, *stall.Watchdog) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	t.Cleanup(func() { listener.Close() })
 	watchdog := stall.NewWatchdog(ctx, "the peer")
 	conn, err := stall.Dial(watchdog.Dialing(ctx), "tcp", listener.Addr().String())
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn, watchdog
 }

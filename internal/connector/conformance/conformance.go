@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
 
 	"weir/internal/connector"
 	"weir/internal/data/change"
@@ -59,7 +60,7 @@ func NewValue(sourceType, literal string, arrives change.Type, text string) Valu
 // PORT in a url stands for one on which nobody listens.
 func Unreachable(t *testing.T, kind connector.Kind, urls map[string]fault.Kind) {
 	port, err := servertest.FreePort(t.Context())
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	for address, want := range urls {
 		_, err := kind.Open(t.Context(), connector.Config{URL: strings.Replace(address, "PORT", strconv.Itoa(port), 1)})
 		if err == nil || fault.KindOf(err) != want || strings.Contains(err.Error(), "secret") {

@@ -9,10 +9,11 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"weir/internal/connector"
 	"weir/internal/data/change"
 	"weir/internal/project"
-	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/stalltest"
 )
 
@@ -58,7 +59,7 @@ func RunStalls(t *testing.T, system Stalls) {
 func Silent(t *testing.T, kind connector.Kind, url string) {
 	t.Parallel()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer listener.Close()
 	ctx, heard := stalltest.Listen(t)
 	_, err = kind.Open(ctx, connector.Config{URL: strings.Replace(url, "ADDRESS", listener.Addr().String(), 1)})

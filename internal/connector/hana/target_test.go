@@ -7,10 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"weir/internal/connector"
 	"weir/internal/connector/conformance"
 	"weir/internal/connector/kit/sqltarget"
-	"weir/internal/testkit/servertest"
 )
 
 func TestTargetConformance(t *testing.T) {
@@ -22,7 +23,7 @@ func TestTargetConformance(t *testing.T) {
 		Open: Kind.OpenTarget,
 		New: func(t *testing.T) conformance.Place {
 			db, err := OpenDB(config)
-			servertest.Require(t, err)
+			require.NoError(t, err)
 			schema, exec := "WEIR_"+rand.Text(), conformance.Executor(t, db)
 			db.SetMaxOpenConns(1)
 			exec("create schema " + schema)

@@ -4,12 +4,12 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"weir/internal/connector"
 	"weir/internal/testkit/kafkatest"
-	"weir/internal/testkit/servertest"
 )
 
 func TestWhatAWritesOffsetsSayOfEarlierMessages(t *testing.T) {
@@ -47,9 +47,9 @@ func (p *prover) write() {
 	_, err := p.target.sending(p.t.Context(), p.table, func(s *sender) error {
 		return s.send(p.t.Context(), []*kgo.Record{{Topic: s.topic, Key: []byte("k"), Value: strconv.AppendInt(nil, p.table.Sequence, 10), Headers: s.headers}})
 	})
-	servertest.Require(p.t, err)
+	require.NoError(p.t, err)
 	p.table.Proof, err = p.target.Prove(p.t.Context(), p.table)
-	servertest.Require(p.t, err)
+	require.NoError(p.t, err)
 	p.table.Written = p.table.Sequence
 }
 
@@ -65,7 +65,7 @@ func TestOnlyALossMakesATopicFailItsProof(t *testing.T) {
 	others := func(p *prover) { p.Produce("t", "k", "a", "k", "b") }
 	compact := func(p *prover) {
 		_, err := p.Admin.AlterTopicConfigs(p.t.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("compact")}}, p.Prefix+"t")
-		servertest.Require(p.t, err)
+		require.NoError(p.t, err)
 		p.Fake.Compact()
 	}
 	expire := func(p *prover) { p.Expire("t") }
@@ -91,7 +91,7 @@ func TestOnlyALossMakesATopicFailItsProof(t *testing.T) {
 			p := &prover{Cluster: kafkatest.Fake(t), t: t}
 			p.Create("t")
 			opened, err := openTarget(t.Context(), p.Endpoint())
-			servertest.Require(t, err)
+			require.NoError(t, err)
 			defer opened.Close()
 			p.target, p.table = opened.(*target), connector.TargetTable{Ref: connector.Ref{Name: p.Prefix + "t"}, Writer: "flow"}
 			for _, step := range append(steps{write, write}, c.steps...) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sr"
@@ -17,7 +18,6 @@ import (
 	"weir/internal/data/render"
 	"weir/internal/project"
 	"weir/internal/testkit/kafkatest"
-	"weir/internal/testkit/servertest"
 )
 
 // follower reads the topic t as a flow would, with a new connection each time.
@@ -40,11 +40,11 @@ func follow(t *testing.T, key ...string) *follower {
 
 func (f *follower) describe() (*source, connector.Table) {
 	opened, err := Kind.Open(f.t.Context(), f.Endpoint())
-	servertest.Require(f.t, err)
+	require.NoError(f.t, err)
 	f.t.Cleanup(func() { _ = opened.Close() })
 	s := opened.(*source)
 	tables, err := s.Interpret(f.t.Context(), []connector.Ref{{Name: f.Prefix + "t"}}, []project.Input{f.input}, []connector.Known{{Token: f.token}})
-	servertest.Require(f.t, err)
+	require.NoError(f.t, err)
 	table := tables[0]
 	if f.key != nil {
 		table.Key = f.key
@@ -89,7 +89,7 @@ func (f *follower) load() string {
 // poll returns the changes in order, with a minus before each delete, or else "gap".
 func (f *follower) poll() string {
 	s, table := f.describe()
-	servertest.Require(f.t, table.Problem)
+	require.NoError(f.t, table.Problem)
 	var rows []string
 	err := s.poll(f.t.Context(), connector.Subscription{Table: table, Token: f.token}, func(changes *change.Changes) error {
 		for row := range changes.Len() {
@@ -105,7 +105,7 @@ func (f *follower) poll() string {
 	if _, ok := errors.AsType[connector.Gap](err); ok {
 		return "gap"
 	}
-	servertest.Require(f.t, err)
+	require.NoError(f.t, err)
 	f.token = string(toJSON(table.Private.(*reading).profile))
 	slices.Sort(rows)
 	return strings.Join(rows, " ")
@@ -389,7 +389,7 @@ func TestElectionsNewPartitionsAndATokenWithoutMarksAreNoGap(t *testing.T) {
 	f.Fake.ShufflePartitionLeaders()
 	f.expect(f.poll(), "")
 	_, err := f.Admin.UpdatePartitions(t.Context(), 5, f.Prefix+"t")
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	f.ProduceTo("t", 4, "1", `{"id": 1, "v": "b"}`, "2", "")
 	f.expect(f.poll(), "-2|null 1|b")
 	f.expect(f.load(), "1|b")
@@ -407,7 +407,7 @@ func TestATombstoneThatCompactionMayHaveDroppedIsAGap(t *testing.T) {
 			_, err := f.Admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{
 				{Name: "cleanup.policy", Value: new("compact")}, {Name: "delete.retention.ms", Value: &retention},
 			}, f.Prefix+"t")
-			servertest.Require(t, err)
+			require.NoError(t, err)
 			f.ProduceTo("t", 0, "1", `{"id": 1}`, "2", `{"id": 2}`)
 			f.load()
 			f.ProduceTo("t", 0, "1", `{"id": 1}`, "1", "")

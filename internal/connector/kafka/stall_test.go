@@ -3,13 +3,13 @@ package kafka_test
 import (
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"weir/internal/connector"
 	"weir/internal/connector/kafka"
 	"weir/internal/fault"
 	"weir/internal/testkit/kafkatest"
-	"weir/internal/testkit/servertest"
 )
 
 func TestASilentBrokerIsAnOutage(t *testing.T) {
@@ -18,7 +18,7 @@ func TestASilentBrokerIsAnOutage(t *testing.T) {
 	cluster.Create("t")
 	cluster.Produce("t", "1", `{"id": 1}`)
 	source, err := kafka.Kind.Open(t.Context(), cluster.Endpoint())
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer source.Close()
 	cluster.Fake.ControlKey(kmsg.Fetch.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
 		cluster.Fake.KeepControl()

@@ -7,11 +7,12 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"weir/internal/connector"
 	"weir/internal/connector/conformance"
 	"weir/internal/connector/mysql"
 	"weir/internal/testkit/mysqltest"
-	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/stalltest"
 )
 
@@ -27,20 +28,20 @@ func TestAServerThatIsStoppedIsGivenUp(t *testing.T) {
 	db := mysqltest.Private(t, nil)
 	ctx, heard := stalltest.Listen(t)
 	source, err := mysql.Kind.Open(ctx, connector.Config{URL: db.URL})
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer source.Close()
 	text, err := os.ReadFile(db.Value("select @@pid_file"))
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	servertest.Require(t, err)
+	require.NoError(t, err)
 
-	servertest.Require(t, syscall.Kill(pid, syscall.SIGSTOP))
+	require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
 	// The signal takes a moment to reach all threads.
 	for err == nil {
 		_, err = source.Containers(ctx)
 	}
-	servertest.Require(t, syscall.Kill(pid, syscall.SIGCONT))
+	require.NoError(t, syscall.Kill(pid, syscall.SIGCONT))
 	heard.ExpectCut(err, "was silent")
 	_, err = source.Containers(ctx)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 }

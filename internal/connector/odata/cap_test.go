@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"net/http"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -12,16 +11,12 @@ import (
 
 	"weir/internal/connector"
 	"weir/internal/data/change"
+	"weir/internal/testkit/servertest"
 )
 
 // startCAP starts SAP's own server on testdata/cap/shop.cds, and returns its address.
 func startCAP(t *testing.T) string {
-	if _, err := os.Stat("testdata/cap/node_modules"); err != nil {
-		if os.Getenv("WEIR_REQUIRE_SERVERS") != "" {
-			t.Fatal(err)
-		}
-		t.Skip("run `npm ci` in testdata/cap")
-	}
+	servertest.NeedProgram(t, "testdata/cap/node_modules/.bin/cds-serve") // `npm ci` in testdata/cap installs it
 	server := exec.CommandContext(t.Context(), "node", "server.js")
 	server.Dir, server.Stderr = "testdata/cap", t.Output()
 	_, err := server.StdinPipe() // It ends with its input, should the test be killed.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/stretchr/testify/require"
 
 	"weir/internal/connector"
 	"weir/internal/connector/conformance"
@@ -14,7 +15,6 @@ import (
 	"weir/internal/data/change"
 	"weir/internal/fault"
 	"weir/internal/testkit/pgtest"
-	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/stalltest"
 )
 
@@ -85,25 +85,25 @@ func TestTheApplicationGetsNoneOfWeirsSettingsFromAPool(t *testing.T) {
 	misprint(db)
 	config := connector.Config{URL: db.Pooled("pool_mode = transaction", "default_pool_size = 1")}
 	application, err := pgconn.Connect(t.Context(), config.URL+"&application_name=shop")
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer application.Close(t.Context())
 	look := func() string {
 		results, err := application.Exec(t.Context(), "select pg_backend_pid() || string_agg(name || '=' || setting, E'\\n' order by name) from pg_settings").ReadAll()
-		servertest.Require(t, err)
+		require.NoError(t, err)
 		return string(results[0].Rows[0][0])
 	}
 	before := look()
 
 	source, err := postgres.Kind.Open(t.Context(), config)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer source.Close()
 	_, err = source.Describe(t.Context(), []connector.Ref{{Container: "public", Name: "t"}})
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	target, err := postgres.Kind.OpenTarget(t.Context(), config)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer target.Close()
 	_, err = target.Inspect(t.Context(), []connector.TargetTable{{Ref: connector.Ref{Name: "t"}}})
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	if difference := cmp.Diff(before, look()); difference != "" {
 		t.Error(difference)
 	}
@@ -141,12 +141,12 @@ func TestALockBehindPgBouncerIsNamed(t *testing.T) {
 			db.Exec(items)
 			ctx, heard := stalltest.Listen(t)
 			source, err := postgres.Kind.Open(ctx, connector.Config{URL: db.Pooled(settings...)})
-			servertest.Require(t, err)
+			require.NoError(t, err)
 			defer source.Close()
 			tables, err := source.Describe(ctx, []connector.Ref{{Container: "public", Name: "t"}})
-			servertest.Require(t, err)
+			require.NoError(t, err)
 			snapshot, err := source.Snapshot(ctx)
-			servertest.Require(t, err)
+			require.NoError(t, err)
 			defer snapshot.Close()
 			other := sessionIn(t, db)
 			other("begin; lock table t")
@@ -155,7 +155,7 @@ func TestALockBehindPgBouncerIsNamed(t *testing.T) {
 			})
 			heard.AwaitOutlasting("blocked on t by process")
 			other("rollback")
-			servertest.Require(t, wait())
+			require.NoError(t, wait())
 		})
 	}
 }

@@ -6,12 +6,13 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"weir/internal/connector"
 	"weir/internal/connector/conformance"
 	"weir/internal/connector/postgres"
 	"weir/internal/data/change"
 	"weir/internal/testkit/pgtest"
-	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/stalltest"
 )
 
@@ -27,8 +28,8 @@ func stop(t *testing.T, db *pgtest.Database, query string) (pid string) {
 	t.Helper()
 	pid = db.Value(query)
 	number, err := strconv.Atoi(pid)
-	servertest.Require(t, err)
-	servertest.Require(t, syscall.Kill(number, syscall.SIGSTOP))
+	require.NoError(t, err)
+	require.NoError(t, syscall.Kill(number, syscall.SIGSTOP))
 	t.Cleanup(func() { _ = syscall.Kill(number, syscall.SIGCONT) })
 	return pid
 }
@@ -39,12 +40,12 @@ func TestALoadGivesUpAProcessThatIsStopped(t *testing.T) {
 	db.Exec("create table t as select generate_series(1, 300000) as id, repeat('x', 200) as v")
 	ctx, heard := stalltest.Listen(t)
 	source, err := postgres.Kind.Open(ctx, connector.Config{URL: db.URL})
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer source.Close()
 	tables, err := source.Describe(ctx, []connector.Ref{{Container: "public", Name: "t"}})
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	snapshot, err := source.Snapshot(ctx)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer snapshot.Close()
 	var pid string
 	err = connector.ReadWhole(ctx, snapshot, tables[0], func(*change.Batch) error {
@@ -75,15 +76,15 @@ func TestAStreamGivesUpAWalsenderThatIsStoppedWhileItDecodes(t *testing.T) {
 	db.Exec("create table t (id int primary key); create table other (id int)")
 	ctx, heard := stalltest.Listen(t)
 	source, err := postgres.Kind.Open(ctx, connector.Config{URL: db.URL})
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer source.Close()
 	tables, err := source.Describe(ctx, []connector.Ref{{Container: "public", Name: "t"}})
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	capture := source.(connector.Capturer).Capture(connector.CaptureConfig{ID: "stopped", Method: connector.Log})
-	servertest.Require(t, capture.Start(ctx, tables, nil))
+	require.NoError(t, capture.Start(ctx, tables, nil))
 	snapshot, start, err := capture.Snapshot(ctx)
-	servertest.Require(t, err)
-	servertest.Require(t, snapshot.Close())
+	require.NoError(t, err)
+	require.NoError(t, snapshot.Close())
 	request := connector.StreamRequest{
 		Subscriptions: []connector.Subscription{{Table: tables[0], After: start.Position}},
 		Described:     start.Position, Durable: func() change.Position { return start.Position },
@@ -96,12 +97,12 @@ func TestAStreamGivesUpAWalsenderThatIsStoppedWhileItDecodes(t *testing.T) {
 
 	pid := db.Value("select active_pid from pg_replication_slots")
 	number, err := strconv.Atoi(pid)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer func() { _ = syscall.Kill(number, syscall.SIGCONT) }()
 	for waiting := true; waiting; {
-		servertest.Require(t, syscall.Kill(number, syscall.SIGCONT))
+		require.NoError(t, syscall.Kill(number, syscall.SIGCONT))
 		db.Exec("insert into other select generate_series(1, 50000)")
-		servertest.Require(t, syscall.Kill(number, syscall.SIGSTOP))
+		require.NoError(t, syscall.Kill(number, syscall.SIGSTOP))
 		waiting = db.Value("select wait_event_type from pg_stat_activity where pid = "+pid) == "Client"
 	}
 	heard.ExpectCut(wait(), "process "+pid)

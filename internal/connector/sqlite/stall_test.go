@@ -4,8 +4,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"weir/internal/connector"
-	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/stalltest"
 )
 
@@ -14,7 +15,7 @@ func TestALockedFileIsNamed(t *testing.T) {
 	writer := openDirectly(t, path)
 	defer writer.Close()
 	_, err := writer.Exec(items + "begin exclusive")
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	ctx, heard := stalltest.Listen(t)
 	wait := stalltest.Go(func() error {
 		source, err := Kind.Open(ctx, connector.Config{Path: path})
@@ -25,7 +26,7 @@ func TestALockedFileIsNamed(t *testing.T) {
 	})
 	heard.Await("another program's lock", 0)
 	_, err = writer.Exec("commit")
-	servertest.Require(t, err)
-	servertest.Require(t, wait())
+	require.NoError(t, err)
+	require.NoError(t, wait())
 	heard.AwaitNone()
 }

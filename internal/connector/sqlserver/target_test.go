@@ -6,9 +6,10 @@ import (
 	"os"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"weir/internal/connector"
 	"weir/internal/connector/conformance"
-	"weir/internal/testkit/servertest"
 )
 
 func TestTargetConformance(t *testing.T) {
@@ -18,7 +19,7 @@ func TestTargetConformance(t *testing.T) {
 	}
 	executor := func(t *testing.T, address url.URL) func(string) {
 		db, err := OpenDB(connector.Config{URL: address.String()})
-		servertest.Require(t, err)
+		require.NoError(t, err)
 		t.Cleanup(func() { _ = db.Close() })
 		return conformance.Executor(t, db)
 	}

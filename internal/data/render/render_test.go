@@ -4,19 +4,20 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"weir/internal/connector/conformance"
 	"weir/internal/data/change"
 	"weir/internal/data/render"
 	"weir/internal/sql/duck"
-	"weir/internal/testkit/servertest"
 )
 
 func TestTextIsDuckDBsAndJSONIsValid(t *testing.T) {
 	db, err := duck.Open(t.Context(), "", duck.Options{})
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer db.Close()
 	conn, err := db.Connect(t.Context())
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer conn.Close()
 	const drawn = "(hash(i) >> (1 + i % 62)::int)::bigint * (i % 3 - 1)"
 	for _, sample := range append([]conformance.Sample{
@@ -30,7 +31,7 @@ func TestTextIsDuckDBsAndJSONIsValid(t *testing.T) {
 	}, conformance.Samples...) {
 		columns := []change.Column{{Name: "a \"b\"", Type: sample.Type}, {Name: "text", Type: change.Varchar}}
 		query := "select v, v::varchar from (select (" + sample.SQL + ")::" + string(sample.Type) + " as v from range(500) t(i))"
-		servertest.Require(t, conn.Batches(t.Context(), query, columns, func(batch *change.Batch) error {
+		require.NoError(t, conn.Batches(t.Context(), query, columns, func(batch *change.Batch) error {
 			for row := range batch.Len() {
 				want := string(batch.Vectors[1].Bytes(row))
 				if got := string(render.Text(sample.Type)(nil, &batch.Vectors[0], row)); got != want {

@@ -7,9 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"weir/internal/files/storage"
 	"weir/internal/project"
-	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/stalltest"
 	"weir/internal/testkit/storagetest"
 )
@@ -21,18 +22,18 @@ func TestASilentSFTPServerIsReplaced(t *testing.T) {
 	config.URL = proxy.URL
 	ctx, heard := stalltest.Listen(t)
 	folder, err := storage.Open(ctx, config)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer folder.Close()
 
 	// A writer that is slow leaves the server with nothing to say but its heartbeats.
-	servertest.Require(t, folder.Write(ctx, "slow", func(w io.Writer) error {
-		servertest.Require(t, stalltest.Outlast(ctx))
+	require.NoError(t, folder.Write(ctx, "slow", func(w io.Writer) error {
+		require.NoError(t, stalltest.Outlast(ctx))
 		_, err := io.WriteString(w, "late")
 		return err
 	}))
 	proxy.SilenceOpen()
 	heard.ExpectCut(folder.Check(ctx), "the SFTP server at")
-	servertest.Require(t, folder.Check(ctx))
+	require.NoError(t, folder.Check(ctx))
 }
 
 func TestADownloadThatStandsStillIsGivenUp(t *testing.T) {
@@ -54,9 +55,9 @@ func TestADownloadThatStandsStillIsGivenUp(t *testing.T) {
 			config.Server = server.URL
 			ctx, heard := stalltest.Listen(t)
 			folder, err := storage.Open(ctx, config)
-			servertest.Require(t, err)
+			require.NoError(t, err)
 			file, err := folder.Read(ctx, "file")
-			servertest.Require(t, err)
+			require.NoError(t, err)
 			defer file.Close()
 			_, err = io.ReadAll(file)
 			heard.ExpectCut(err, "was silent")

@@ -15,12 +15,12 @@ import (
 	"testing"
 
 	_ "github.com/duckdb/duckdb-go/v2" // the driver
+	"github.com/stretchr/testify/require"
 
 	"weir/internal/connector/conformance"
 	"weir/internal/connector/kit/technical"
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
-	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/storagetest"
 )
 
@@ -38,7 +38,7 @@ func Records(t testing.TB, place *storagetest.Place, folder string, schema chang
 	for _, name := range names {
 		if strings.HasPrefix(name, folder+"/") && strings.HasPrefix(path.Base(name), "part-") {
 			file := filepath.Join(local, path.Base(name))
-			servertest.Require(t, os.WriteFile(file, []byte(place.Get(name)), 0o600))
+			require.NoError(t, os.WriteFile(file, []byte(place.Get(name)), 0o600))
 			records = append(records, read(t, file, schema)...)
 		}
 	}
@@ -59,7 +59,7 @@ var readers = map[string]string{
 func read(t testing.TB, file string, schema change.Schema) (records []conformance.Record) {
 	t.Helper()
 	db, err := engine()
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	format := strings.Split(filepath.Base(file), ".")[1]
 	query := "select json::varchar from " + fmt.Sprintf(readers[format], ident.Literal(file))
 	if !strings.HasPrefix(format, "json") {
@@ -67,13 +67,13 @@ func read(t testing.TB, file string, schema change.Schema) (records []conformanc
 		schema = change.Schema{} // Its blobs are DuckDB's text already.
 	}
 	rows, err := db.QueryContext(t.Context(), query)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	defer rows.Close()
 	for rows.Next() {
 		var object string
-		servertest.Require(t, rows.Scan(&object))
+		require.NoError(t, rows.Scan(&object))
 		records = append(records, conformance.ParseJSON(t, schema, []byte(object)))
 	}
-	servertest.Require(t, rows.Err())
+	require.NoError(t, rows.Err())
 	return records
 }

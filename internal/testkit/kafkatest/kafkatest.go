@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -17,7 +18,6 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"weir/internal/project"
-	"weir/internal/testkit/servertest"
 )
 
 // BrokersEnv names the variable that holds the brokers of a throw-away cluster to test on.
@@ -51,7 +51,7 @@ func New(t testing.TB) *Cluster {
 func Fake(t testing.TB, options ...kfake.Opt) *Cluster {
 	t.Helper()
 	fake, err := kfake.NewCluster(append(options, kfake.DefaultNumPartitions(3))...)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	t.Cleanup(fake.Close)
 	c := connect(t, fake.ListenAddrs())
 	c.Fake = fake
@@ -60,7 +60,7 @@ func Fake(t testing.TB, options ...kfake.Opt) *Cluster {
 
 func connect(t testing.TB, brokers []string) *Cluster {
 	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...))
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	t.Cleanup(client.Close)
 	return &Cluster{Brokers: brokers, Prefix: "t" + strings.ToLower(rand.Text()[:8]) + ".", Admin: kadm.NewClient(client), t: t, client: client, parsed: map[string]*avro.Schema{}}
 }
@@ -95,7 +95,7 @@ func (c *Cluster) Create(topic string) {
 	_, _ = c.Admin.DeleteTopic(c.t.Context(), c.Prefix+topic) // There may be none.
 	c.client.PurgeTopicsFromClient(c.Prefix + topic)
 	_, err := c.Admin.CreateTopic(c.t.Context(), 3, -1, nil, c.Prefix+topic)
-	for servertest.Require(c.t, err); ; {
+	for require.NoError(c.t, err); ; {
 		if ends, err := c.Admin.ListEndOffsets(c.fresh(), c.Prefix+topic); err == nil && ends.Error() == nil {
 			return
 		}
@@ -115,14 +115,14 @@ func (c *Cluster) produce(client *kgo.Client, topic string, partition int32, key
 	for i := 0; i < len(keysAndValues); i += 2 {
 		messages = append(messages, &kgo.Record{Topic: c.Prefix + topic, Partition: partition, Key: orNil(keysAndValues[i]), Value: orNil(keysAndValues[i+1])})
 	}
-	servertest.Require(c.t, client.ProduceSync(c.t.Context(), messages...).FirstErr())
+	require.NoError(c.t, client.ProduceSync(c.t.Context(), messages...).FirstErr())
 }
 
 // ProduceTo is Produce for one partition.
 func (c *Cluster) ProduceTo(topic string, partition int32, keysAndValues ...string) {
 	c.t.Helper()
 	client, err := kgo.NewClient(kgo.SeedBrokers(c.Brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	servertest.Require(c.t, err)
+	require.NoError(c.t, err)
 	defer client.Close()
 	c.produce(client, topic, partition, keysAndValues)
 }
@@ -131,10 +131,10 @@ func (c *Cluster) ProduceTo(topic string, partition int32, keysAndValues ...stri
 func (c *Cluster) Expire(topic string) {
 	c.t.Helper()
 	ends, err := c.Admin.ListEndOffsets(c.fresh(), c.Prefix+topic)
-	servertest.Require(c.t, err)
+	require.NoError(c.t, err)
 	deleted, err := c.Admin.DeleteRecords(c.t.Context(), ends.Offsets())
-	servertest.Require(c.t, err)
-	servertest.Require(c.t, deleted.Error())
+	require.NoError(c.t, err)
+	require.NoError(c.t, deleted.Error())
 }
 
 // Messages returns all of a topic's, each partition's in order. A topic that is not there has none.
@@ -153,11 +153,11 @@ func (c *Cluster) Messages(topic string) (messages []*kgo.Record) {
 		}
 	})
 	consumer, err := kgo.NewClient(kgo.SeedBrokers(c.Brokers...), kgo.ConsumeTopics(topic))
-	servertest.Require(c.t, err)
+	require.NoError(c.t, err)
 	defer consumer.Close()
 	for len(left) > 0 {
 		fetches := consumer.PollFetches(c.t.Context())
-		servertest.Require(c.t, fetches.Err())
+		require.NoError(c.t, fetches.Err())
 		for _, message := range fetches.Records() {
 			messages = append(messages, message)
 			if message.Offset+1 >= left[message.Partition] {

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"weir/internal/connector/conformance"
 	"weir/internal/data/change"
-	"weir/internal/testkit/servertest"
 )
 
 // Records returns the values of a topic's messages, but for tombstones. The schema says which JSON strings are blobs.
@@ -43,7 +43,7 @@ func (c *Cluster) Records(topic string, schema change.Schema) (records []conform
 				columns[written] = written.Root().Fields
 			}
 			_, err := written.Decode(message.Value, &fields)
-			servertest.Require(c.t, err)
+			require.NoError(c.t, err)
 			records = append(records, recordOf(columns[written], fields))
 		}
 	}
@@ -53,9 +53,9 @@ func (c *Cluster) Records(topic string, schema change.Schema) (records []conform
 // avroSchema is nil for a schema of another kind.
 func (c *Cluster) avroSchema(id int) *avro.Schema {
 	client, err := sr.NewClient(sr.URLs(c.Registry.URL()))
-	servertest.Require(c.t, err)
+	require.NoError(c.t, err)
 	schema, err := client.SchemaByID(c.t.Context(), id)
-	servertest.Require(c.t, err)
+	require.NoError(c.t, err)
 	if schema.Type != sr.TypeAvro {
 		return nil
 	}
@@ -65,7 +65,7 @@ func (c *Cluster) avroSchema(id int) *avro.Schema {
 func (c *Cluster) parse(schema string) *avro.Schema {
 	if c.parsed[schema] == nil {
 		parsed, err := avro.Parse(schema)
-		servertest.Require(c.t, err)
+		require.NoError(c.t, err)
 		c.parsed[schema] = parsed
 	}
 	return c.parsed[schema]

@@ -1,9 +1,8 @@
 package kafkatest
 
 import (
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"weir/internal/testkit/servertest"
 )
 
 // Restore makes a topic anew with messages that it once had.
@@ -14,5 +13,5 @@ func (c *Cluster) Restore(topic string, messages []*kgo.Record) {
 	for i, m := range messages {
 		copies[i] = &kgo.Record{Topic: c.Prefix + topic, Key: m.Key, Value: m.Value, Headers: m.Headers}
 	}
-	servertest.Require(c.t, c.client.ProduceSync(c.t.Context(), copies...).FirstErr())
+	require.NoError(c.t, c.client.ProduceSync(c.t.Context(), copies...).FirstErr())
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/go-sql-driver/mysql"
+	"github.com/stretchr/testify/require"
 
 	"weir/internal/connector/kit/sqldb"
 	"weir/internal/testkit/servertest"
@@ -34,8 +35,7 @@ type Database struct {
 // and the binlog are common to all its databases.
 func New(t testing.TB) *Database {
 	t.Helper()
-	server, err := shared()
-	servertest.Require(t, err)
+	server := servertest.Need(t, shared)
 	return server.NewDatabase(t)
 }
 
@@ -43,9 +43,8 @@ func New(t testing.TB) *Database {
 // crash and resume.
 func Private(t testing.TB, settings Settings) *Database {
 	t.Helper()
-	server, err := startQuick(settings)
-	servertest.Require(t, err)
-	t.Cleanup(func() { servertest.Require(t, server.Close()) })
+	server := servertest.Need(t, func() (*Server, error) { return startQuick(settings) })
+	t.Cleanup(func() { require.NoError(t, server.Close()) })
 	return server.NewDatabase(t)
 }
 
@@ -68,7 +67,7 @@ func (s *Server) NewDatabase(t testing.TB) *Database {
 func (s *Server) Create(t testing.TB, name string) *Database {
 	t.Helper()
 	_, err := s.Run(t.Context(), "", "create database "+name)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	run := func(ctx context.Context, statements string) ([][]string, error) { return s.Run(ctx, name, statements) }
 	return &Database{s, name, s.URL(name), servertest.SQL{T: t, Run: run}}
 }
@@ -112,9 +111,9 @@ func (s *Server) Run(ctx context.Context, database, statements string) (last [][
 func (d *Database) Connect() *sql.Conn {
 	d.T.Helper()
 	db, err := d.Server.Open(d.Name)
-	servertest.Require(d.T, err)
+	require.NoError(d.T, err)
 	conn, err := db.Conn(d.T.Context())
-	servertest.Require(d.T, err)
+	require.NoError(d.T, err)
 	d.T.Cleanup(func() { _, _ = conn.Close(), db.Close() })
 	return conn
 }

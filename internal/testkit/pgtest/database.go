@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/stretchr/testify/require"
 
 	"weir/internal/testkit/servertest"
 )
@@ -39,8 +40,7 @@ func New(t testing.TB) *Database {
 // Encoded is New for a database in an encoding of choice.
 func Encoded(t testing.TB, encoding string) *Database {
 	t.Helper()
-	server, err := shared()
-	servertest.Require(t, err)
+	server := servertest.Need(t, shared)
 	db := server.newDatabase(t, encoding)
 	t.Cleanup(db.drop)
 	return db
@@ -50,9 +50,8 @@ func Encoded(t testing.TB, encoding string) *Database {
 // crash and resume.
 func Private(t testing.TB, settings Settings) *Database {
 	t.Helper()
-	server, err := startQuick(settings)
-	servertest.Require(t, err)
-	t.Cleanup(func() { servertest.Require(t, server.Close()) })
+	server := servertest.Need(t, func() (*Server, error) { return startQuick(settings) })
+	t.Cleanup(func() { require.NoError(t, server.Close()) })
 	return server.newDatabase(t, "UTF8")
 }
 
@@ -66,7 +65,7 @@ func (s *Server) newDatabase(t testing.TB, encoding string) *Database {
 	t.Helper()
 	name := fmt.Sprintf("test_%d", databases.Add(1))
 	_, err := s.Run(t.Context(), "", "create database "+name+" template template0 encoding "+encoding)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	run := func(ctx context.Context, statements string) ([][]string, error) { return s.Run(ctx, name, statements) }
 	return &Database{s, name, s.URL(name), servertest.SQL{T: t, Run: run}}
 }
@@ -107,7 +106,7 @@ func RunOn(ctx context.Context, conn *pgconn.PgConn, sql string) ([][]string, er
 func (d *Database) Connect() *pgx.Conn {
 	d.T.Helper()
 	conn, err := pgx.Connect(d.T.Context(), d.URL)
-	servertest.Require(d.T, err)
+	require.NoError(d.T, err)
 	d.T.Cleanup(func() { _ = conn.Close(context.Background()) })
 	return conn
 }

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"weir/internal/testkit/servertest"
 )
@@ -19,19 +20,13 @@ import (
 // the database's URL through it. The settings are lines of its file, such as "pool_mode = transaction".
 func (d *Database) Pooled(settings ...string) string {
 	d.T.Helper()
-	program, err := exec.LookPath("pgbouncer")
-	if err != nil {
-		program, err = exec.LookPath("/usr/sbin/pgbouncer")
-	}
-	if err != nil {
-		servertest.Require(d.T, fmt.Errorf("PgBouncer is %w", servertest.ErrMissing))
-	}
+	program := servertest.NeedProgram(d.T, "pgbouncer", "/usr/sbin/pgbouncer")
 	var pooler string
-	servertest.Require(d.T, servertest.OnFreePort(d.T.Context(), func(port int) error {
+	require.NoError(d.T, servertest.OnFreePort(d.T.Context(), func(port int) error {
 		pooler = "127.0.0.1:" + strconv.Itoa(port)
 		janitor, err := d.Server.startPooler(d.T.Context(), program, port, settings)
 		if err == nil {
-			d.T.Cleanup(func() { servertest.Require(d.T, janitor.Close()) })
+			d.T.Cleanup(func() { require.NoError(d.T, janitor.Close()) })
 		}
 		return err
 	}))

@@ -11,6 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 // RequireEnv names the variable that, if set, makes a missing server fail a test and not skip it.
@@ -19,23 +21,19 @@ const RequireEnv = "WEIR_REQUIRE_SERVERS"
 // ErrMissing is wrapped by the error for a server that is not installed.
 var ErrMissing = errors.New("not installed")
 
-// SkipIfShort skips a test that needs a server under `go test -short`. Call it before starting one.
-func SkipIfShort(t testing.TB) {
+// Need returns the server or program that get starts or finds. It skips the test under `go test -short`, and for
+// ErrMissing unless RequireEnv is set. Any other error fails the test.
+func Need[Server any](t testing.TB, get func() (Server, error)) Server {
 	t.Helper()
 	if testing.Short() {
-		t.Skip("needs a server")
+		t.Skip("needs a server or another program")
 	}
-}
-
-// Require skips the test for ErrMissing, and fails it for any other error.
-func Require(t testing.TB, err error) {
-	t.Helper()
+	server, err := get()
 	if errors.Is(err, ErrMissing) && os.Getenv(RequireEnv) == "" {
 		t.Skip(err)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
+	return server
 }
 
 // FreePort returns a loopback port that nobody listens on.

@@ -43,8 +43,7 @@ var shared = sync.OnceValues(func() (*Server, error) {
 // Shared returns the one small server of a test binary, as the connection SPARK.
 func Shared(t testing.TB) project.Endpoint {
 	t.Helper()
-	server, err := shared()
-	servertest.Require(t, err)
+	server := servertest.Need(t, shared)
 	return project.Endpoint{Name: "SPARK", Type: project.Spark, URL: server.URL}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+	"github.com/stretchr/testify/require"
 
 	"weir/internal/project"
 	"weir/internal/testkit/servertest"
@@ -23,8 +24,7 @@ var azurite = sync.OnceValues(startAzurite)
 // Azure returns a folder in a container of Azurite, whose program azurite-blob must be on the PATH.
 func Azure(t testing.TB) *Place {
 	t.Helper()
-	server, err := azurite()
-	servertest.Require(t, err)
+	server := servertest.Need(t, azurite)
 	return server.place(t, server.host)
 }
 
@@ -42,13 +42,13 @@ func (s azuriteServer) place(t testing.TB, host string) *Place {
 	p.Upload = func(name, content, encoding string) {
 		options := &blockblob.UploadBufferOptions{HTTPHeaders: &blob.HTTPHeaders{BlobContentEncoding: &encoding}}
 		_, err := s.container.NewBlockBlobClient(folder+"/"+name).UploadBuffer(t.Context(), []byte(content), options)
-		servertest.Require(t, err)
+		require.NoError(t, err)
 	}
 	return p
 }
 
 func startAzurite() (server azuriteServer, _ error) {
-	program, err := find("azurite-blob")
+	program, err := servertest.FindProgram("azurite-blob")
 	if err != nil {
 		return server, err
 	}

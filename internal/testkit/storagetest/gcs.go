@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"google.golang.org/api/option"
 	gcs "google.golang.org/api/storage/v1"
 
@@ -22,8 +23,7 @@ var fakeGCS = sync.OnceValues(startFakeGCS)
 // GCS returns a folder in a bucket of fake-gcs-server, which must be on the PATH. It takes no credentials.
 func GCS(t testing.TB) *Place {
 	t.Helper()
-	server, err := fakeGCS()
-	servertest.Require(t, err)
+	server := servertest.Need(t, fakeGCS)
 	folder := newFolder()
 	config := project.Endpoint{URL: "gs://weir/" + folder + "?anonymous=true"}
 	config.Server = server.address
@@ -31,7 +31,7 @@ func GCS(t testing.TB) *Place {
 	p.Upload = func(name, content, encoding string) {
 		object := &gcs.Object{Name: folder + "/" + name, ContentEncoding: encoding}
 		_, err := server.client.Objects.Insert("weir", object).Media(strings.NewReader(content)).Context(t.Context()).Do()
-		servertest.Require(t, err)
+		require.NoError(t, err)
 	}
 	return p
 }
@@ -42,7 +42,7 @@ type gcsServer struct {
 }
 
 func startFakeGCS() (server gcsServer, _ error) {
-	program, err := find("fake-gcs-server")
+	program, err := servertest.FindProgram("fake-gcs-server")
 	if err != nil {
 		return server, err
 	}

@@ -22,8 +22,7 @@ import (
 // HierarchicalAzure is Azure with a mock of the hierarchical namespace, which Azurite lacks.
 func HierarchicalAzure(t testing.TB) *Place {
 	t.Helper()
-	server, err := azurite()
-	servertest.Require(t, err)
+	server := servertest.Need(t, azurite)
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: server.host})
 	proxy.Transport = &http.Transport{DisableCompression: true}
 	proxy.ErrorLog = log.New(io.Discard, "", 0) // Tests kill clients in mid-request.

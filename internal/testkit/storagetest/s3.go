@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/stretchr/testify/require"
 
 	"weir/internal/files/storage"
 	"weir/internal/project"
@@ -27,8 +28,7 @@ var seaweed = sync.OnceValues(startSeaweed)
 // S3 returns a folder in a bucket of SeaweedFS, whose program weed must be on the PATH.
 func S3(t testing.TB) *Place {
 	t.Helper()
-	server, err := seaweed()
-	servertest.Require(t, err)
+	server := servertest.Need(t, seaweed)
 	config, folder := server.bucket, newFolder()
 	config.URL += "/" + folder
 	p := At(t, config)
@@ -36,7 +36,7 @@ func S3(t testing.TB) *Place {
 		_, err := s3Client(config).PutObject(t.Context(), &s3.PutObjectInput{
 			Bucket: aws.String("weir"), Key: aws.String(folder + "/" + name), Body: strings.NewReader(content), ContentEncoding: &encoding,
 		})
-		servertest.Require(t, err)
+		require.NoError(t, err)
 	}
 	return p
 }
@@ -45,8 +45,7 @@ func S3(t testing.TB) *Place {
 // All tests share both, so each needs a namespace of its own. Like Amazon's, it takes only names in lower case.
 func Catalog(t testing.TB) (address string, bucket *Place) {
 	t.Helper()
-	server, err := tableBucket()
-	servertest.Require(t, err)
+	server := servertest.Need(t, tableBucket)
 	server.bucket.URL = "s3://warehouse"
 	return server.catalog, At(t, server.bucket)
 }
@@ -70,7 +69,7 @@ type seaweedServer struct {
 }
 
 func startSeaweed() (server seaweedServer, _ error) {
-	weed, err := find("weed")
+	weed, err := servertest.FindProgram("weed")
 	if err != nil {
 		return server, err
 	}

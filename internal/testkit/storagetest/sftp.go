@@ -25,8 +25,7 @@ var openSSH = sync.OnceValues(startOpenSSH)
 // SFTP returns a folder that OpenSSH serves to the present user, who signs in with a key made for it.
 func SFTP(t testing.TB) *Place {
 	t.Helper()
-	config, err := openSSH()
-	servertest.Require(t, err)
+	config := servertest.Need(t, openSSH)
 	config.URL += t.TempDir()
 	return At(t, config)
 }
@@ -47,7 +46,7 @@ ForceCommand internal-sftp
 `
 
 func startOpenSSH() (config project.Endpoint, _ error) {
-	sshd, err := find("sshd", "/usr/sbin/sshd")
+	sshd, err := servertest.FindProgram("sshd", "/usr/sbin/sshd")
 	if err != nil {
 		return config, err
 	}

@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"weir/internal/files/storage"
 	"weir/internal/project"
 	"weir/internal/testkit/servertest"
@@ -61,7 +63,7 @@ func At(t testing.TB, config project.Endpoint) *Place {
 	t.Helper()
 	config.Name, config.Type = "FILES", project.Files
 	folder, err := storage.Open(t.Context(), config)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	t.Cleanup(func() { folder.Close() })
 	return &Place{Folder: folder, Config: config, t: t}
 }
@@ -80,7 +82,7 @@ func (p *Place) YAML() string {
 // Put writes a file.
 func (p *Place) Put(name, content string) {
 	p.t.Helper()
-	servertest.Require(p.t, p.Write(p.t.Context(), name, func(w io.Writer) error {
+	require.NoError(p.t, p.Write(p.t.Context(), name, func(w io.Writer) error {
 		_, err := io.WriteString(w, content)
 		return err
 	}))
@@ -90,10 +92,10 @@ func (p *Place) Put(name, content string) {
 func (p *Place) Get(name string) string {
 	p.t.Helper()
 	file, err := p.Read(p.t.Context(), name)
-	servertest.Require(p.t, err)
+	require.NoError(p.t, err)
 	defer file.Close()
 	content, err := io.ReadAll(file)
-	servertest.Require(p.t, err)
+	require.NoError(p.t, err)
 	return string(content)
 }
 
@@ -101,20 +103,11 @@ func (p *Place) Get(name string) string {
 func (p *Place) Names() (names []string) {
 	p.t.Helper()
 	entries, err := p.List(p.t.Context(), "", true)
-	servertest.Require(p.t, err)
+	require.NoError(p.t, err)
 	for _, entry := range entries {
 		names = append(names, entry.Name)
 	}
 	return names
-}
-
-func find(names ...string) (string, error) {
-	for _, name := range names {
-		if program, err := exec.LookPath(name); err == nil {
-			return program, nil
-		}
-	}
-	return "", fmt.Errorf("%s is %w", names[0], servertest.ErrMissing)
 }
 
 func freePorts(n int) (ports []int, _ error) {

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
 
 	"weir/internal/connector"
 	"weir/internal/connector/conformance"
@@ -67,17 +68,17 @@ func newFolder(t *testing.T, output project.Output, columns ...change.Column) *f
 		Columns: append([]change.Column{{Name: "id", Type: change.Integer}}, columns...), Key: []string{"id"}}}
 	var err error
 	f.target, err = Open(t.Context(), f.Config)
-	servertest.Require(t, err)
+	require.NoError(t, err)
 	return f
 }
 
 func (f *folder) rows(columns []change.Column, query string) connector.Rows {
 	return func(emit connector.Emit) error {
 		db, err := duck.Open(f.Context(), "", duck.Options{})
-		servertest.Require(f, err)
+		require.NoError(f, err)
 		defer db.Close()
 		conn, err := db.Connect(f.Context())
-		servertest.Require(f, err)
+		require.NoError(f, err)
 		defer conn.Close()
 		return conn.Batches(f.Context(), query, columns, emit)
 	}
@@ -99,13 +100,13 @@ func (f *folder) load(write project.Write, query string) error {
 func (f *folder) apply(exact bool, query string) {
 	f.table.Sequence += 100
 	columns := append(slices.Clone(f.table.Columns), change.Column{Name: change.OpColumn, Type: change.SmallInt})
-	servertest.Require(f, f.target.Apply(f.Context(), []connector.Delivery{{TargetTable: f.table, Changes: f.rows(columns, query), Exact: exact}}))
+	require.NoError(f, f.target.Apply(f.Context(), []connector.Delivery{{TargetTable: f.table, Changes: f.rows(columns, query), Exact: exact}}))
 	f.table.Written = f.table.Sequence
 }
 
 func (f *folder) inspect() connector.TargetState {
 	standings, err := f.target.Inspect(f.Context(), []connector.TargetTable{f.table})
-	servertest.Require(f, err)
+	require.NoError(f, err)
 	return standings[0]
 }
 
@@ -131,10 +132,10 @@ func (f *folder) holds(want map[string]string) {
 func TestLayoutAndTechnicalColumns(t *testing.T) {
 	const header = "id;name;__operation_type;__sequence_number;__timestamp\n"
 	f := newFolder(t, project.Output{Format: "csv", Delimiter: "semicolon", GroupDelta: "hour"}, change.Column{Name: "name", Type: change.Varchar})
-	servertest.Require(t, f.load(project.Replace, `values (1, 'a,b'), (2, 'a;"b'), (3, ''), (4, null)`))
+	require.NoError(t, f.load(project.Replace, `values (1, 'a,b'), (2, 'a;"b'), (3, ''), (4, null)`))
 	f.apply(true, "values (5, 'x', 0), (1, 'y', 1), (2, null, 2)")
 	f.apply(false, "values (6, 'z', 0)")
-	servertest.Require(t, f.load(project.Upsert, "values (1, 'again')"))
+	require.NoError(t, f.load(project.Upsert, "values (1, 'again')"))
 	f.holds(map[string]string{
 		"t/initial/_SUCCESS":                       "",
 		"t/initial/part-100-00001-0000.csv":        header + "1;a,b;L;;NOW\n2;\"a;\"\"b\";L;;NOW\n3;\"\";L;;NOW\n4;;L;;NOW\n",
@@ -149,8 +150,8 @@ const csvHeader = "id,__operation_type,__sequence_number,__timestamp\n"
 func TestOthersFilesAreSafe(t *testing.T) {
 	f := newFolder(t, project.Output{Format: "csv"})
 	f.Put("t/initial/notes.txt", "mine")
-	servertest.Require(t, f.load(project.Replace, "values (1)"))
-	servertest.Require(t, f.load(project.Replace, "values (2)"))
+	require.NoError(t, f.load(project.Replace, "values (1)"))
+	require.NoError(t, f.load(project.Replace, "values (2)"))
 	f.Put("t/delta/part-theirs.csv", "theirs")
 	if err := f.load(project.Replace, "values (3)"); err == nil || !strings.Contains(err.Error(), "part-theirs.csv") {
 		t.Errorf("got %v", err)
@@ -160,16 +161,16 @@ func TestOthersFilesAreSafe(t *testing.T) {
 
 func TestCrashesLeaveNoDuplicate(t *testing.T) {
 	f := newFolder(t, project.Output{Format: "csv"})
-	servertest.Require(t, f.load(project.Append, "values (1)"))
+	require.NoError(t, f.load(project.Append, "values (1)"))
 
 	// The load's file is in place, but _SUCCESS can't be written.
 	obstacle := filepath.Join(f.Config.Path, "t/initial/._SUCCESS.part")
-	servertest.Require(t, os.Mkdir(obstacle, 0o700))
+	require.NoError(t, os.Mkdir(obstacle, 0o700))
 	if f.load(project.Append, "values (2)") == nil || f.table.Written != connector.NeedsReload {
 		t.Fatalf("the last write is %d", f.table.Written)
 	}
-	servertest.Require(t, os.Remove(obstacle))
-	servertest.Require(t, f.load(project.Append, "values (2)"))
+	require.NoError(t, os.Remove(obstacle))
+	require.NoError(t, f.load(project.Append, "values (2)"))
 
 	// One file of changes is not noted, and the next is left half written.
 	state := f.Get("t/" + stateFile)
@@ -236,9 +237,7 @@ for i, field in enumerate(file.schema_arrow):
 `
 
 func TestPyarrowReadsTheRightTypes(t *testing.T) {
-	if exec.CommandContext(t.Context(), "python3", "-c", "import pyarrow").Run() != nil {
-		servertest.Require(t, fmt.Errorf("pyarrow is %w", servertest.ErrMissing))
-	}
+	servertest.NeedPython(t, "pyarrow")
 	var columns []change.Column
 	query, want := "select i", "int32|0\n"
 	for i, c := range [][3]string{
@@ -264,7 +263,7 @@ func TestPyarrowReadsTheRightTypes(t *testing.T) {
 		query, want = query+", "+c[1], want+c[2]+"\n"
 	}
 	f := newFolder(t, project.Output{}, columns...)
-	servertest.Require(t, f.load(project.Replace, query+" from range(5000) t(i)"))
+	require.NoError(t, f.load(project.Replace, query+" from range(5000) t(i)"))
 	got, err := exec.CommandContext(t.Context(), "python3", "-c", describeParquet, filepath.Join(f.Config.Path, "t/initial", "part-0000000000000000100-00001-0000.parquet")).CombinedOutput()
 	if difference := cmp.Diff(want+"string|\nint64|\ntimestamp[us, tz=UTC]|\n", string(got)); err != nil || difference != "" {
 		t.Errorf("%v (-want +got):\n%s", err, difference)
