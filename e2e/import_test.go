@@ -23,7 +23,7 @@ func (p *Project) imported(args ...string) (result api.Imported) {
 	return result
 }
 
-func fates(result api.Imported, fate api.Fate) (names []string) {
+func fates(result api.Imported, fate api.ImportOutcome) (names []string) {
 	for _, o := range result.Objects {
 		if o.Outcome == fate {
 			names = append(names, strings.TrimSuffix(strings.TrimPrefix(o.Name, "main.")+": "+o.Reason, ": "))

@@ -28,9 +28,9 @@ type Accounts struct {
 	failures failures
 
 	mu sync.Mutex
-	// known holds callers by the hash of their secrets, and epoch counts the times that it was emptied.
-	known map[hash]remembered
-	epoch int
+	// cache holds callers by the hash of their secrets, and epoch counts the times that it was emptied.
+	cache      map[hash]cachedCaller
+	generation int
 	// changedAt is when each user's rights last changed, by the folded name.
 	changedAt map[string]time.Time
 	// reading are the calls under way that end if their callers' rights change.
@@ -39,7 +39,7 @@ type Accounts struct {
 
 // NewAccounts returns the accounts that a journal keeps.
 func NewAccounts(j *journal.Journal, spaces func() ([]string, error)) *Accounts {
-	return &Accounts{journal: j, spaces: spaces, known: map[hash]remembered{}, changedAt: map[string]time.Time{}, reading: map[*reader]bool{}}
+	return &Accounts{journal: j, spaces: spaces, cache: map[hash]cachedCaller{}, changedAt: map[string]time.Time{}, reading: map[*reader]bool{}}
 }
 
 // Users implements api.Accounts.
@@ -79,7 +79,7 @@ func (a *Accounts) alter(ctx context.Context, name string, apply func(*journal.A
 	if err := apply(account); err != nil {
 		return api.User{}, err
 	}
-	a.changed(account.Name)
+	a.invalidate(account.Name)
 	if now, _ := a.journal.Account(name); now != nil {
 		account = now
 	}
@@ -118,7 +118,7 @@ func (a *Accounts) RemoveUser(ctx context.Context, r api.UserRequest) (api.User,
 
 // SetPassword implements api.Accounts.
 func (a *Accounts) SetPassword(ctx context.Context, r api.PasswordRequest) (api.User, error) {
-	if caller := api.CallerOf(ctx); !caller.Unbounded() {
+	if caller := api.CallerOf(ctx); !caller.IsServerAdmin() {
 		if !strings.EqualFold(caller.User, r.User) || r.Current == "" {
 			return api.User{}, Denied(caller, api.Administrator, api.AllSpaces, "setting a password without the current one")
 		}

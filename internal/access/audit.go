@@ -48,7 +48,7 @@ func newEntry(caller api.Caller, action, outcome string) *api.AuditEntry {
 	return &api.AuditEntry{Time: time.Now(), User: caller.User, Address: caller.Address, Action: action, Outcome: outcome}
 }
 
-func (a *Accounts) note(caller api.Caller, action, outcome string) error {
+func (a *Accounts) record(caller api.Caller, action, outcome string) error {
 	return a.journal.Record(newEntry(caller, action, outcome))
 }
 

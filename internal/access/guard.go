@@ -19,8 +19,8 @@ type Host interface {
 	api.Service
 	// Names returns the objects and tables that there are. Unless thorough, it may leave out those that take time to find.
 	Names(ctx context.Context, thorough bool) []ident.Name
-	// Touched tells it that a call has changed an object's state.
-	Touched(ident.Name)
+	// ObjectChanged tells it that a call has changed an object's state.
+	ObjectChanged(ident.Name)
 }
 
 // Limits bound the queries of callers on the network. A zero is no bound.
@@ -66,7 +66,7 @@ func (g *Guard) Do(ctx context.Context, call Call, admitted func() error, emit f
 		args := []reflect.Value{reflect.ValueOf(ctx), reflect.ValueOf(call.Request).Elem()}
 		streams := method.Type().NumIn() == 3
 		if streams {
-			pass := g.passing(call.Caller, emit)
+			pass := g.filterItems(call.Caller, emit)
 			args = append(args, reflect.MakeFunc(method.Type().In(2), func(item []reflect.Value) []reflect.Value {
 				err := pass(item[0].Interface())
 				return []reflect.Value{reflect.ValueOf(&err).Elem()}
@@ -79,7 +79,7 @@ func (g *Guard) Do(ctx context.Context, call Call, admitted func() error, emit f
 		}
 		response = narrowed
 		err, _ = results[1].Interface().(error)
-		if streams && g.lapsed(call.Caller) && ctx.Err() == nil {
+		if streams && g.rightsEnded(call.Caller) && ctx.Err() == nil {
 			response, err = nil, errRestWithheld
 		}
 		if err == nil && call.Delivered != nil {
@@ -90,10 +90,10 @@ func (g *Guard) Do(ctx context.Context, call Call, admitted func() error, emit f
 	return response, err
 }
 
-var errRestWithheld = unknown("your roles or tokens changed during the call, which went on without you", "`weir runs` shows how a run has ended")
+var errRestWithheld = unauthorized("your roles or tokens changed during the call, which went on without you", "`weir runs` shows how a run has ended")
 
-// passing returns emit for one caller's items. Work that writes outlasts the caller's rights, but tells no more.
-func (g *Guard) passing(caller api.Caller, emit func(any) error) func(any) error {
+// filterItems returns emit for one caller's items. Work that writes outlasts the caller's rights, but tells no more.
+func (g *Guard) filterItems(caller api.Caller, emit func(any) error) func(any) error {
 	var rows int64
 	return func(item any) error {
 		if part, ok := item.(api.SQLRows); ok && caller.Address != "" {
@@ -103,7 +103,7 @@ func (g *Guard) passing(caller api.Caller, emit func(any) error) func(any) error
 			}
 		}
 		item, visible, err := narrow(caller, item)
-		if err != nil || !visible || g.lapsed(caller) {
+		if err != nil || !visible || g.rightsEnded(caller) {
 			return err
 		}
 		return emit(item)
@@ -118,9 +118,9 @@ func (g *Guard) Around(ctx context.Context, call Call, work func(context.Context
 	if raised, ok := call.Request.(interface{ Raise(api.Need) api.Need }); ok {
 		need = raised.Raise(need)
 	}
-	about, err := g.admit(ctx, call, need)
+	about, err := g.authorize(ctx, call, need)
 	if err == nil && reads {
-		return g.explain(ctx, call, need, g.within(ctx, call.Caller, need, true, work))
+		return g.sanitizeError(ctx, call, need, g.withLimits(ctx, call.Caller, need, true, work))
 	}
 	entry := newEntry(call.Caller, action(call.Method), started)
 	entry.Space, entry.Detail = clip(about.Space), detail(request)
@@ -129,15 +129,15 @@ func (g *Guard) Around(ctx context.Context, call Call, work func(context.Context
 		if err := g.journal.Record(entry); err != nil && call.Caller.User != api.OwnerName {
 			return err
 		}
-		err = g.within(ctx, call.Caller, need, false, work)
+		err = g.withLimits(ctx, call.Caller, need, false, work)
 		if about.Space == "" {
 			about, _ = g.subject(ctx, call, need, false) // it may have been deployed on the way
 		}
 		entry.Space, entry.Outcome = clip(about.Space), outcomeOf(err)
 		if about.Name != "" {
-			g.Host.Touched(about)
+			g.Host.ObjectChanged(about)
 		}
-		err = g.explain(ctx, call, need, err)
+		err = g.sanitizeError(ctx, call, need, err)
 	} else if reads && outcomeOf(err) != denied {
 		return err
 	} else {
@@ -147,18 +147,18 @@ func (g *Guard) Around(ctx context.Context, call Call, work func(context.Context
 	return err
 }
 
-// within does work within the limits, and if it only reads, for as long as the caller is entitled to it.
-func (g *Guard) within(ctx context.Context, caller api.Caller, need api.Need, reads bool, work func(context.Context) error) error {
+// withLimits does work within the limits, and if it only reads, for as long as the caller is entitled to it.
+func (g *Guard) withLimits(ctx context.Context, caller api.Caller, need api.Need, reads bool, work func(context.Context) error) error {
 	if caller.Address == "" {
 		return work(ctx)
 	}
 	if reads {
 		var release func()
-		ctx, release = g.whileEntitled(ctx, caller)
+		ctx, release = g.untilRightsEnd(ctx, caller)
 		defer release()
 	}
-	if g.outdated(caller) {
-		return errRights
+	if g.rightsChanged(caller) {
+		return errRightsChanged
 	}
 	if need.Limited && g.Limits.QueryTime > 0 {
 		var cancel context.CancelFunc
@@ -176,8 +176,8 @@ func (g *Guard) within(ctx context.Context, caller api.Caller, need api.Need, re
 // ErrTimeLimit is in the error of a query that took too long.
 var ErrTimeLimit = errors.New("took longer than the limit")
 
-// explain keeps from an error what the caller may not see, and marks one that is due to an unknown name.
-func (g *Guard) explain(ctx context.Context, call Call, need api.Need, err error) error {
+// sanitizeError keeps from an error what the caller may not see, and marks one that is due to an unknown name.
+func (g *Guard) sanitizeError(ctx context.Context, call Call, need api.Need, err error) error {
 	switch {
 	case err == nil:
 		return nil

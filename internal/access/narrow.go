@@ -96,7 +96,7 @@ func narrowRun(c api.Caller, run api.Run) (api.Run, bool) {
 	if run.Kind == api.Selection {
 		run.Name, run.Parameters = "*", nil
 	}
-	run.Reaches, run.Tasks, run.Outputs, run.Reason, run.Sample = nil, nil, nil, "", nil
+	run.OtherSpaces, run.Tasks, run.Outputs, run.Reason, run.Sample = nil, nil, nil, "", nil
 	if run.Kind == api.Selection || run.Kind == string(project.KindChain) {
 		run.Rows, run.Bytes = api.Rows{}, 0
 	}
@@ -104,7 +104,7 @@ func narrowRun(c api.Caller, run api.Run) (api.Run, bool) {
 }
 
 func narrowLine(c api.Caller, line api.LogLine) (api.LogLine, bool) {
-	return line, c.Sees(line.Space) && api.ChainRun{Reaches: line.Reaches}.SeenBy(c)
+	return line, c.Sees(line.Space) && api.ChainRun{OtherSpaces: line.OtherSpaces}.SeenBy(c)
 }
 
 func narrowStatus(c api.Caller, status api.ObjectStatus) (api.ObjectStatus, bool) {

@@ -28,7 +28,7 @@ func TestAnUnknownTypeIsRefused(t *testing.T) {
 	if value, visible, err := narrow(viewerOfA, secret{"B"}); err == nil || visible || value != nil {
 		t.Errorf("got %v, visible %t, and the error %v", value, visible, err)
 	}
-	pass := new(Guard).passing(viewerOfA, func(item any) error {
+	pass := new(Guard).filterItems(viewerOfA, func(item any) error {
 		t.Errorf("%v was sent", item)
 		return nil
 	})

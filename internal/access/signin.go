@@ -14,15 +14,15 @@ import (
 	"weir/internal/fault"
 )
 
-// rememberFor is how long a secret is known without a look at the journal, and so how exact a token's last use is.
-const rememberFor = time.Minute
+// cacheFor is how long a secret is known without a look at the journal, and so how exact a token's last use is.
+const cacheFor = time.Minute
 
-type remembered struct {
+type cachedCaller struct {
 	caller api.Caller
 	until  time.Time
 }
 
-func unknown(what, remedy string) error {
+func unauthorized(what, remedy string) error {
 	return api.Refuse(http.StatusUnauthorized, fault.New("%s", what).Fix("%s", remedy))
 }
 
@@ -35,35 +35,35 @@ func (a *Accounts) CheckToken(ctx context.Context, secret, address string) (api.
 	if found || err != nil {
 		return caller, err
 	}
-	return api.Caller{}, a.Reject(ctx, address)
+	return api.Caller{}, a.RejectToken(ctx, address)
 }
 
-// Reject returns the error for a token that is not valid, once the address has waited for it.
-func (a *Accounts) Reject(ctx context.Context, address string) error {
+// RejectToken returns the error for a token that is not valid, once the address has waited for it.
+func (a *Accounts) RejectToken(ctx context.Context, address string) error {
 	wait, _ := a.failures.try(true, "token from "+network(address))
 	if wait == 0 {
-		_ = a.note(api.Caller{Address: address}, signIn, denied) // it is refused either way
+		_ = a.record(api.Caller{Address: address}, signIn, denied) // it is refused either way
 	}
 	select {
 	case <-time.After(min(wait, longestTokenWait)):
 	case <-ctx.Done():
 	}
-	return unknown("the token is not valid", "it may have expired or been revoked; `weir token create USER` makes a new one")
+	return unauthorized("the token is not valid", "it may have expired or been revoked; `weir token create USER` makes a new one")
 }
 
-// Resume is CheckToken for a session's cookie, which a browser goes on sending after it has ended.
-func (a *Accounts) Resume(secret, address string) (api.Caller, error) {
+// CheckSession is CheckToken for a session's cookie, which a browser goes on sending after it has ended.
+func (a *Accounts) CheckSession(secret, address string) (api.Caller, error) {
 	caller, found, err := a.lookUp(hashOf(secret))
 	caller.Address = address
 	if !found && err == nil {
-		return api.Caller{}, unknown("the session has ended", "sign in again")
+		return api.Caller{}, unauthorized("the session has ended", "sign in again")
 	}
 	return caller, err
 }
 
 func (a *Accounts) lookUp(sum hash) (caller api.Caller, found bool, err error) {
 	a.mu.Lock()
-	known, epoch, now := a.known[sum], a.epoch, time.Now()
+	known, generation, now := a.cache[sum], a.generation, time.Now()
 	a.mu.Unlock()
 	known.caller.Checked = now
 	if now.Before(known.until) {
@@ -85,7 +85,7 @@ func (a *Accounts) lookUp(sum hash) (caller api.Caller, found bool, err error) {
 	if t.Session {
 		caller.Token = t.Parent
 	}
-	until := now.Add(rememberFor)
+	until := now.Add(cacheFor)
 	if t.ExpiresAt != nil {
 		caller.Expires = *t.ExpiresAt
 		if caller.Expires.Before(until) {
@@ -95,8 +95,8 @@ func (a *Accounts) lookUp(sum hash) (caller api.Caller, found bool, err error) {
 	_ = a.journal.UseToken(t.ID) // a full disk locks nobody out
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.epoch == epoch {
-		a.known[sum] = remembered{caller, until}
+	if a.generation == generation {
+		a.cache[sum] = cachedCaller{caller, until}
 	}
 	return caller, true, nil
 }
@@ -107,39 +107,39 @@ type reader struct {
 	end  context.CancelCauseFunc
 }
 
-var errRights = unknown("your roles or tokens have changed", "ask again")
+var errRightsChanged = unauthorized("your roles or tokens have changed", "ask again")
 
-// changed makes a change of a user's rights hold at once.
-func (a *Accounts) changed(user string) {
+// invalidate makes a change of a user's rights hold at once.
+func (a *Accounts) invalidate(user string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.epoch++
-	clear(a.known)
+	a.generation++
+	clear(a.cache)
 	a.changedAt[ident.Fold(user)] = time.Now()
 	for r := range a.reading {
 		if strings.EqualFold(r.user, user) {
-			r.end(errRights)
+			r.end(errRightsChanged)
 		}
 	}
 }
 
-// outdated reports whether a caller's rights have changed since they were checked, as they may while a request's body arrives.
-func (a *Accounts) outdated(caller api.Caller) bool {
+// rightsChanged reports whether a caller's rights have changed since they were checked, as they may while a request's body arrives.
+func (a *Accounts) rightsChanged(caller api.Caller) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.changedAt[ident.Fold(caller.User)].After(caller.Checked)
 }
 
-// lapsed reports whether the rights with which a caller on the network began a call have changed or expired.
-func (a *Accounts) lapsed(caller api.Caller) bool {
-	return caller.Address != "" && (a.outdated(caller) || !caller.Expires.IsZero() && time.Now().After(caller.Expires))
+// rightsEnded reports whether the rights with which a caller on the network began a call have changed or expired.
+func (a *Accounts) rightsEnded(caller api.Caller) bool {
+	return caller.Address != "" && (a.rightsChanged(caller) || !caller.Expires.IsZero() && time.Now().After(caller.Expires))
 }
 
-// whileEntitled returns a context that ends when the caller's rights change or expire.
-func (a *Accounts) whileEntitled(ctx context.Context, caller api.Caller) (_ context.Context, release func()) {
+// untilRightsEnd returns a context that ends when the caller's rights change or expire.
+func (a *Accounts) untilRightsEnd(ctx context.Context, caller api.Caller) (_ context.Context, release func()) {
 	expire := context.CancelFunc(func() {})
 	if !caller.Expires.IsZero() {
-		ctx, expire = context.WithDeadlineCause(ctx, caller.Expires, errRights)
+		ctx, expire = context.WithDeadlineCause(ctx, caller.Expires, errRightsChanged)
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	r := &reader{caller.User, end}
@@ -173,11 +173,11 @@ func hashPassword(password string) (string, error) {
 	return string(hashed), err
 }
 
-// comparing lets sign-ins take one core at most from the flows.
-var comparing sync.Mutex
+// bcryptMu lets sign-ins take one core at most from the flows.
+var bcryptMu sync.Mutex
 
-// nobodysHash makes a wrong name take as long as a wrong password. No password has it.
-var nobodysHash = "$2a$11$" + strings.Repeat("N", 53)
+// dummyHash makes a wrong name take as long as a wrong password. No password has it.
+var dummyHash = "$2a$11$" + strings.Repeat("N", 53)
 
 // CheckPassword returns the user who has a password. After a few failures for
 // one name or from one address, it refuses to look until some time has passed.
@@ -186,7 +186,7 @@ func (a *Accounts) CheckPassword(name, password, address string) (api.Caller, er
 		name = "?"
 	}
 	keys := []string{"password of " + ident.Fold(name), "password from " + network(address)}
-	wait, forgive := a.failures.try(false, keys...)
+	wait, undo := a.failures.try(false, keys...)
 	if wait > 0 {
 		return api.Caller{}, api.Refuse(http.StatusTooManyRequests,
 			fault.Transientf("there were too many failed sign-ins").Fix("try again in %s", (wait+time.Second-1).Truncate(time.Second)))
@@ -195,34 +195,34 @@ func (a *Accounts) CheckPassword(name, password, address string) (api.Caller, er
 	if err != nil {
 		return api.Caller{}, err
 	}
-	caller, hashed := api.Caller{Address: address}, nobodysHash
+	caller, hashed := api.Caller{Address: address}, dummyHash
 	if account != nil { // a name that is nobody's may be a password typed in the wrong field, and is not recorded
 		caller.User, caller.Grants = account.Name, account.Grants
 		if account.HasPassword {
 			hashed = account.Password
 		}
 	}
-	comparing.Lock()
+	bcryptMu.Lock()
 	err = bcrypt.CompareHashAndPassword([]byte(hashed), []byte(password))
-	comparing.Unlock()
+	bcryptMu.Unlock()
 	if err != nil || len(password) > maxPasswordBytes {
-		_ = a.note(caller, signIn, denied) // it is refused either way
-		return api.Caller{}, unknown("the name or the password is wrong", "an administrator sets a password with `weir user password`")
+		_ = a.record(caller, signIn, denied) // it is refused either way
+		return api.Caller{}, unauthorized("the name or the password is wrong", "an administrator sets a password with `weir user password`")
 	}
-	forgive()
+	undo()
 	return caller, nil
 }
 
-// Vouched returns the user whom an identity provider has named.
-func (a *Accounts) Vouched(name, address string) (api.Caller, error) {
+// ExternalUser returns the user whom an identity provider has named.
+func (a *Accounts) ExternalUser(name, address string) (api.Caller, error) {
 	now := time.Now()
 	account, err := a.journal.Account(name)
 	if err != nil {
 		return api.Caller{}, err
 	}
 	if account == nil {
-		_ = a.note(api.Caller{User: name, Address: address}, signIn, denied) // it is refused either way
-		return api.Caller{}, unknown(name+" is no user of this server", "ask an administrator for `weir user add "+name+"`")
+		_ = a.record(api.Caller{User: name, Address: address}, signIn, denied) // it is refused either way
+		return api.Caller{}, unauthorized(name+" is no user of this server", "ask an administrator for `weir user add "+name+"`")
 	}
 	return api.Caller{User: account.Name, Grants: account.Grants, Address: address, Checked: now}, nil
 }

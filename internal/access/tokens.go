@@ -39,8 +39,8 @@ func (a *Accounts) issue(t journal.Token) (api.Token, error) {
 	return t.Token, err
 }
 
-// derive keeps a token that a caller makes with another from outlasting that one.
-func derive(t *journal.Token, caller api.Caller, lasts time.Duration) {
+// limitToCaller keeps a token that a caller makes with another from outlasting that one.
+func limitToCaller(t *journal.Token, caller api.Caller, lasts time.Duration) {
 	t.Parent = caller.Token
 	if lasts > 0 {
 		t.ExpiresAt = new(time.Now().Add(lasts).UTC().Truncate(time.Millisecond))
@@ -53,7 +53,7 @@ func derive(t *journal.Token, caller api.Caller, lasts time.Duration) {
 // CreateToken implements api.Accounts.
 func (a *Accounts) CreateToken(ctx context.Context, r api.TokenRequest) (api.Token, error) {
 	caller := api.CallerOf(ctx)
-	if caller.Unbounded() {
+	if caller.IsServerAdmin() {
 		caller.Token = 0
 	} else if !strings.EqualFold(caller.User, r.User) {
 		return api.Token{}, Denied(caller, api.Administrator, api.AllSpaces, "making a token for someone else")
@@ -74,13 +74,13 @@ func (a *Accounts) CreateToken(ctx context.Context, r api.TokenRequest) (api.Tok
 		return api.Token{}, fault.New("%s has the limit of %d tokens", account.Name, maxTokens).Fix("revoke one")
 	}
 	t := journal.Token{Token: api.Token{User: account.Name, Label: r.Label}}
-	derive(&t, caller, time.Duration(lasts))
+	limitToCaller(&t, caller, time.Duration(lasts))
 	return a.issue(t)
 }
 
 // Tokens implements api.Accounts.
 func (a *Accounts) Tokens(ctx context.Context, r api.TokensRequest) ([]api.Token, error) {
-	if caller := api.CallerOf(ctx); !caller.Unbounded() {
+	if caller := api.CallerOf(ctx); !caller.IsServerAdmin() {
 		r.User = cmp.Or(r.User, caller.User)
 		if !strings.EqualFold(r.User, caller.User) {
 			return nil, Denied(caller, api.Administrator, api.AllSpaces, "listing someone else's tokens")
@@ -109,7 +109,7 @@ func (a *Accounts) RevokeToken(ctx context.Context, r api.RevokeTokenRequest) (a
 	if at < 0 {
 		return api.Token{}, api.Refuse(http.StatusNotFound, fault.Invalidf("there is no token %d", r.ID).Fix("`weir token list` shows the ids"))
 	}
-	defer a.changed(tokens[at].User)
+	defer a.invalidate(tokens[at].User)
 	return tokens[at], a.journal.RemoveToken(r.ID)
 }
 
@@ -128,8 +128,8 @@ func (a *Accounts) OpenSession(caller api.Caller) (api.Token, error) {
 	if caller.User != api.OwnerName {
 		t.User = caller.User
 	}
-	derive(&t, caller, SessionLifetime)
-	if err := a.note(caller, signIn, done); err != nil {
+	limitToCaller(&t, caller, SessionLifetime)
+	if err := a.record(caller, signIn, done); err != nil {
 		return api.Token{}, err
 	}
 	return a.issue(t)
@@ -142,6 +142,6 @@ func (a *Accounts) CloseSession(secret string) error {
 	if t == nil || !t.Session {
 		return err
 	}
-	defer a.changed(cmp.Or(t.User, api.OwnerName))
+	defer a.invalidate(cmp.Or(t.User, api.OwnerName))
 	return a.journal.RemoveToken(t.ID)
 }

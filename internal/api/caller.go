@@ -68,16 +68,16 @@ func (c Caller) Can(role Role, space string) bool {
 	})
 }
 
-// Keeps reports whether the caller still has all of some earlier grants.
-func (c Caller) Keeps(grants []Grant) bool {
+// HasAll reports whether the caller still has all of some earlier grants.
+func (c Caller) HasAll(grants []Grant) bool {
 	return !slices.ContainsFunc(grants, func(g Grant) bool { return !c.Can(g.Role, g.Space) })
 }
 
 // Sees reports whether the caller has any role in a space, which may be AllSpaces.
 func (c Caller) Sees(space string) bool { return c.Can(Viewer, space) }
 
-// Unbounded reports whether the caller administers all spaces, and so the server itself.
-func (c Caller) Unbounded() bool { return c.Can(Administrator, AllSpaces) }
+// IsServerAdmin reports whether the caller administers all spaces, and so the server itself.
+func (c Caller) IsServerAdmin() bool { return c.Can(Administrator, AllSpaces) }
 
 // Spaces returns those in which the caller has a role, or nil for all.
 func (c Caller) Spaces(role Role) []string {

@@ -27,13 +27,13 @@ type ChainRun struct {
 	// RetryOf is the run that this one finishes.
 	RetryOf int64     `json:"retry_of,omitempty"`
 	Tasks   []TaskRun `json:"tasks,omitempty"`
-	// Reaches are the other spaces whose objects it runs, also by way of other chains.
-	Reaches []string `json:"reaches,omitempty"`
+	// OtherSpaces are the other spaces whose objects it runs, also by way of other chains.
+	OtherSpaces []string `json:"reaches,omitempty"`
 }
 
 // SeenBy reports whether a caller sees all spaces that the run reaches.
 func (r ChainRun) SeenBy(c Caller) bool {
-	return !slices.ContainsFunc(r.Reaches, func(space string) bool { return !c.Sees(space) })
+	return !slices.ContainsFunc(r.OtherSpaces, func(space string) bool { return !c.Sees(space) })
 }
 
 // TaskRun is what became of one task. It is NotTriggered until it starts.

@@ -100,8 +100,8 @@ type LogsRequest struct {
 type LogLine struct {
 	ID  int64 `json:"id"`
 	Run int64 `json:"run"`
-	// Reaches is the run's.
-	Reaches []string `json:"-"`
+	// OtherSpaces is the run's.
+	OtherSpaces []string `json:"-"`
 	// Space and Name are those of the run's object.
 	Space   string    `json:"space"`
 	Name    string    `json:"name"`

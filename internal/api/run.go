@@ -98,19 +98,19 @@ func (r *Run) End(at time.Time, status Status, err error) {
 	if err != nil {
 		r.Error = new(err.Error())
 	}
-	settle := func(part *Status) {
+	finish := func(part *Status) {
 		if *part == Running || *part == Active || *part == Retrying {
 			*part = status
 		}
 	}
 	for i := range r.Objects {
-		settle(&r.Objects[i].Status)
+		finish(&r.Objects[i].Status)
 		for j := range r.Objects[i].Partitions {
-			settle(&r.Objects[i].Partitions[j].Status)
+			finish(&r.Objects[i].Partitions[j].Status)
 		}
 	}
 	for i := range r.Tasks {
-		settle(&r.Tasks[i].Status)
+		finish(&r.Tasks[i].Status)
 	}
 }
 

@@ -58,24 +58,24 @@ type Transported struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// Outcome is empty in a package.
-	Outcome Fate `json:"outcome,omitempty"`
+	Outcome ImportOutcome `json:"outcome,omitempty"`
 	// Reason says why it is skipped, or in which keys it differs.
 	Reason string   `json:"reason,omitempty"`
 	Notes  []string `json:"notes,omitempty"`
 }
 
-// Fate is what an import does with an object.
-type Fate string
+// ImportOutcome is what an import does with an object.
+type ImportOutcome string
 
-// The values of Fate.
+// The values of ImportOutcome.
 const (
-	Added   Fate = "added"
-	Changed Fate = "changed"
-	Same    Fate = "same"
+	Added   ImportOutcome = "added"
+	Changed ImportOutcome = "changed"
+	Same    ImportOutcome = "same"
 	// Kept is for a connection, which is each project's own.
-	Kept Fate = "kept"
+	Kept ImportOutcome = "kept"
 	// NotConverted is for an object of Datasphere's.
-	NotConverted Fate = "not_converted"
+	NotConverted ImportOutcome = "not_converted"
 )
 
 // BackupRequest names a folder on the server that is missing or empty.

@@ -37,7 +37,7 @@ func (a *app) addUserCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add NAME",
 		Short: "Add a user, who has no role yet",
-		Args:  takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:  argCount(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			request := api.PasswordRequest{UserRequest: api.UserRequest{User: args[0]}}
 			if withPassword {
@@ -76,7 +76,7 @@ func (a *app) passwordCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "password NAME",
 		Short: "Set a user's password for the web app, and end the user's sessions",
-		Args:  takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:  argCount(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			request, piped := api.PasswordRequest{UserRequest: api.UserRequest{User: args[0]}}, bufio.NewReader(a.Stdin)
 			if own {
@@ -100,7 +100,7 @@ func (a *app) passwordCommand() *cobra.Command {
 func (a *app) listUsersCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "List the users with their roles",
-		Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: argCount(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			users, err := call(cmd.Context(), a, api.Service.Users, api.Reading{})
 			if err != nil {
@@ -124,7 +124,7 @@ func (a *app) listUsersCommand() *cobra.Command {
 func (a *app) removeUserCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "remove NAME", Aliases: []string{"delete", "rm"}, Short: "Remove a user, with all roles and tokens",
-		Args: takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: argCount(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			user, err := call(cmd.Context(), a, api.Service.RemoveUser, api.UserRequest{User: args[0]})
 			return a.done(user, err, "%s is removed", user.Name)
@@ -141,7 +141,7 @@ viewer, integrator, modeler, administrator.
 
 The space '*' stands for all, and for what belongs to none: connections, settings, Python and users.`,
 		Example: "weir grant viewer FINANCE alice\nweir grant administrator '*' bob",
-		Args:    takes(3, 3), ValidArgsFunction: a.completeGrant,
+		Args:    argCount(3, 3), ValidArgsFunction: a.completeGrant,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request := api.GrantRequest{Role: api.Role(args[0]), Space: args[1], UserRequest: api.UserRequest{User: args[2]}}
 			user, err := call(cmd.Context(), a, api.Service.Grant, request)
@@ -153,7 +153,7 @@ The space '*' stands for all, and for what belongs to none: connections, setting
 func (a *app) revokeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "revoke ROLE SPACE USER", Short: "Take a user's role in a space away",
-		Args: takes(3, 3), ValidArgsFunction: a.completeGrant,
+		Args: argCount(3, 3), ValidArgsFunction: a.completeGrant,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request := api.RevokeRequest{Role: api.Role(args[0]), Space: args[1], UserRequest: api.UserRequest{User: args[2]}}
 			user, err := call(cmd.Context(), a, api.Service.Revoke, request)
@@ -180,7 +180,7 @@ func (a *app) auditCommand() *cobra.Command {
 	var request api.AuditRequest
 	cmd := &cobra.Command{
 		Use: "audit [USER]", Short: "List changes, sign-ins and refusals, the newest first",
-		Args: takes(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: argCount(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.User = optional(args, 0)
 			entries, err := call(cmd.Context(), a, api.Service.Audit, request)
@@ -190,7 +190,7 @@ func (a *app) auditCommand() *cobra.Command {
 			return a.print(entries, func(w io.Writer) {
 				list := newTable(w, "ID", "TIME", "USER", "FROM", "ACTION", "SPACE", "OUTCOME", "DETAIL")
 				for _, e := range entries {
-					list.row(e.ID, moment(e.Time), e.User, e.Address, words(e.Action), e.Space, e.Outcome, e.Detail)
+					list.row(e.ID, localTime(e.Time), e.User, e.Address, words(e.Action), e.Space, e.Outcome, e.Detail)
 				}
 				list.flush()
 			})

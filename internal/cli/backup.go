@@ -21,7 +21,7 @@ func (a *app) backupCommand() *cobra.Command {
 		Long: `Copy the environment's tables, positions, runs, users and deployed definitions, as they are at
 one moment, into a new folder. Flows go on meanwhile. The project's files and .env are not in it.`,
 		Example: "weir backup /var/backups/weir/$(date +%F)",
-		Args:    takes(1, 1),
+		Args:    argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir, err := filepath.Abs(args[0])
 			if err != nil {
@@ -48,7 +48,7 @@ func (a *app) restoreCommand() *cobra.Command {
 At its next run, each flow catches up with its source, by comparison where the source no
 longer has the changes. Captures that were started after the backup are released.`,
 		Example: "weir restore /var/backups/weir/2026-01-31",
-		Args:    takes(1, 1),
+		Args:    argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.repair(func(options workspace.Options) error {
 				restored, releases, err := repair.Restore(cmd.Context(), options, args[0], allowDataLoss)

@@ -15,7 +15,7 @@ func (a *app) browseCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "browse CONNECTION [CONTAINER]",
 		Short: "List a source's schemas, or a schema's tables with their keys and delta methods",
-		Args:  takes(1, 2),
+		Args:  argCount(1, 2),
 		ValidArgsFunction: a.completing(func(p *project.Project, _ string) (offered []cobra.Completion) {
 			for _, connection := range p.Connections {
 				if _, isSource := a.Connectors[connection.Type]; isSource {

@@ -16,7 +16,7 @@ Of a chain or a selection, the tasks that completed are kept, also inside nested
 
 The files are deployed first, as by "weir run". If the last run completed, nothing is done.`,
 		Example: "weir retry TC_SD_INTRADAY",
-		Args:    takes(1, 1), ValidArgsFunction: a.completeRunnable(),
+		Args:    argCount(1, 1), ValidArgsFunction: a.completeRunnable(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Name = args[0]
 			run, err := watch(cmd.Context(), a, api.Service.Retry, request)

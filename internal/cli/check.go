@@ -20,7 +20,7 @@ func (a *app) checkCommand() *cobra.Command {
 SQL is held against the columns that the flows above it would create. Nothing is changed or created.
 
 The exit code is 2 for a fault in the files, and 1 for one in a source.`,
-		Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: argCount(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			result, err := call(cmd.Context(), a, api.Service.Check, request)
 			if err != nil {

@@ -55,7 +55,7 @@ func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 func Run(ctx context.Context, args []string, options Options) int {
 	a := &app{Options: options, shown: map[string]bool{}}
 	root := a.root()
-	root.SetArgs(shieldSQL(args))
+	root.SetArgs(protectSQL(args))
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return Done
@@ -120,13 +120,13 @@ Exit codes: 0 done; 1 a run failed or a difference was found; 2 wrong usage or a
 	group("Move and keep", list{a.importCommand(), a.exportCommand(), a.backupCommand(), a.restoreCommand(), a.recoverCommand(), a.resetCommand(), a.releaseCommand(), a.versionCommand()})
 	root.Version = version()
 	root.InitDefaultCompletionCmd()
-	a.adopt(root)
+	a.wrapCommands(root)
 	return root
 }
 
-// adopt tells errors in a command's usage from those of its work, and has a
+// wrapCommands tells errors in a command's usage from those of its work, and has a
 // command that only groups others refuse a word that is none of them.
-func (a *app) adopt(cmd *cobra.Command) {
+func (a *app) wrapCommands(cmd *cobra.Command) {
 	if work := cmd.RunE; work != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			a.command = cmd.CommandPath()
@@ -136,12 +136,12 @@ func (a *app) adopt(cmd *cobra.Command) {
 		cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	}
 	for _, sub := range cmd.Commands() {
-		a.adopt(sub)
+		a.wrapCommands(sub)
 	}
 }
 
-// takes accepts between least and most arguments.
-func takes(least, most int) cobra.PositionalArgs {
+// argCount accepts between least and most arguments.
+func argCount(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
 			return fmt.Errorf("usage: %s %s", cmd.Parent().CommandPath(), cmd.Use)

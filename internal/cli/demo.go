@@ -43,7 +43,7 @@ DIR must be new or empty. In a demo made earlier, it changes the ERP once more a
 project's files as they are.
 
 With --serve, it adds flows/live.yaml, keeps changing the ERP, and opens the web app on it.`,
-		Args:              takes(0, 1),
+		Args:              argCount(0, 1),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir := optional(args, 0)
@@ -61,7 +61,7 @@ With --serve, it adds flows/live.yaml, keeps changing the ERP, and opens the web
 			if err := t.take(cmd.Context()); err != nil {
 				return err
 			}
-			return a.print(t, t.farewell)
+			return a.print(t, t.printNextSteps)
 		},
 	}
 	cmd.Flags().BoolVar(&serve, "serve", false, "open the web app, on an ERP that keeps changing")
@@ -76,7 +76,7 @@ func (t *tour) take(ctx context.Context) (err error) {
 	if err := t.runChains(ctx); err != nil {
 		return err
 	}
-	if t.Changes, err = demo.Work(ctx, t.Dir); err != nil {
+	if t.Changes, err = demo.ChangeERP(ctx, t.Dir); err != nil {
 		return err
 	}
 	t.say("Meanwhile, in the ERP:")
@@ -123,21 +123,21 @@ func (t *tour) prepare(ctx context.Context) error {
 func (t *tour) runChains(ctx context.Context) error {
 	for _, chain := range []string{demo.Nightly, demo.Intraday} {
 		fmt.Fprintf(t.out, "\n$ weir run %s\n", chain)
-		run, err := watch(ctx, t.app, withoutChatter, api.RunRequest{Name: chain})
+		run, err := watch(ctx, t.app, runQuietly, api.RunRequest{Name: chain})
 		if err != nil {
 			return err
 		}
 		t.Runs = append(t.Runs, run)
 		describeRun(t.out, &run)
-		if err := t.app.judge(&run); err != nil {
+		if err := t.app.exitFor(&run); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// withoutChatter is Service.Run with only bars, warnings and errors for progress, as the chain's summary follows at once.
-func withoutChatter(service api.Service, ctx context.Context, request api.RunRequest, show api.Watch) (api.Run, error) {
+// runQuietly is Service.Run with only bars, warnings and errors for progress, as the chain's summary follows at once.
+func runQuietly(service api.Service, ctx context.Context, request api.RunRequest, show api.Watch) (api.Run, error) {
 	return service.Run(ctx, request, func(news api.Progress) error {
 		if news.Line != nil && news.Line.Level == api.Info {
 			return nil
@@ -152,7 +152,7 @@ func withoutChatter(service api.Service, ctx context.Context, request api.RunReq
 
 var plainPath = regexp.MustCompile(`^[\w./][\w./-]*$`)
 
-func (t *tour) farewell(w io.Writer) {
+func (t *tour) printNextSteps(w io.Writer) {
 	dir := t.Dir
 	if !plainPath.MatchString(dir) {
 		dir = "-- '" + strings.ReplaceAll(dir, "'", `'\''`) + "'"

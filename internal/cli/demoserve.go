@@ -19,7 +19,7 @@ func (t *tour) serve(ctx context.Context, address string) error {
 	if err := t.prepare(ctx); err != nil {
 		return err
 	}
-	if err := demo.Enliven(ctx, t.Dir); err != nil {
+	if err := demo.AddLiveFlows(ctx, t.Dir); err != nil {
 		return err
 	}
 	if err := t.runChains(ctx); err != nil {
@@ -31,7 +31,7 @@ func (t *tour) serve(ctx context.Context, address string) error {
 	defer workers.Wait()
 	defer rest()
 	workers.Go(func() {
-		demo.KeepWorking(working, t.Dir, func(err error) { fmt.Fprintln(t.app.Stderr, "the demo can't change its ERP:", printable(err.Error())) })
+		demo.KeepChangingERP(working, t.Dir, func(err error) { fmt.Fprintln(t.app.Stderr, "the demo can't change its ERP:", printable(err.Error())) })
 	})
 	s := t.app.newServing()
 	s.network.Address = address

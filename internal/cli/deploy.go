@@ -16,7 +16,7 @@ func (a *app) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Show what a deploy would change, reload and recompute",
-		Args:  takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:  argCount(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			plan, err := call(cmd.Context(), a, api.Service.Plan, request)
 			if err != nil {
@@ -63,7 +63,7 @@ func (a *app) deployingCommand(method func(api.Service, context.Context, api.Dep
 	done string, cmd *cobra.Command,
 ) *cobra.Command {
 	var request api.DeployRequest
-	cmd.Args, cmd.ValidArgsFunction = takes(0, 0), cobra.NoFileCompletions
+	cmd.Args, cmd.ValidArgsFunction = argCount(0, 0), cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		plan, err := watch(cmd.Context(), a, method, request)
 		if err != nil {
@@ -117,7 +117,7 @@ func (a *app) dropCommand() *cobra.Command {
 		Short: "Discard a table that the files no longer have",
 		Long: `Discard a table that no flow writes and the files no longer declare, with its changes and
 history. Unless it is empty, that needs --allow-data-loss.`,
-		Args: takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: argCount(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Name = args[0]
 			dropped, err := watch(cmd.Context(), a, api.Service.Drop, request)

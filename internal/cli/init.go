@@ -22,7 +22,7 @@ With --from, the source's tables are listed in a first flow. A server's URL goes
 which git ignores, and never into weir.yaml.`,
 		Example: `weir init --from postgres://weir:secret@localhost/erp
 weir init --from ./erp.sqlite`,
-		Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: argCount(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, cancel := api.UntilDrain(cmd.Context())
 			defer cancel()

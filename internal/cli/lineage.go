@@ -13,7 +13,7 @@ func (a *app) lineageCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "lineage NAME",
 		Short: "Show where an object's or a table's data comes from and goes to",
-		Args:  takes(1, 1), ValidArgsFunction: a.completeAnything(),
+		Args:  argCount(1, 1), ValidArgsFunction: a.completeAnything(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			lineage, err := call(cmd.Context(), a, api.Service.Lineage, api.LineageRequest{Name: args[0]})
 			if err != nil {

@@ -27,7 +27,7 @@ FILE may also be a folder, or a pattern in quotes. Types are decided by all rows
 nothing is loaded. A table that has rows needs --write.`,
 		Example: `  weir load customers.csv CUSTOMERS --key id
   weir load 'orders_*.csv.gz' ORDERS --write append --date-format DD/MM/YYYY --type zip=varchar`,
-		Args: takes(2, 2),
+		Args: argCount(2, 2),
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&request.Key, "key", nil, "the `COLUMNS` that identify a row; without it, the table's key")

@@ -102,5 +102,5 @@ func elapsed(ms int64) string {
 	return d.Round(time.Second).String()
 }
 
-// moment gives a time in the user's zone.
-func moment(t time.Time) string { return t.Local().Format(time.DateTime) }
+// localTime gives a time in the user's zone.
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }

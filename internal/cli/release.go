@@ -23,7 +23,7 @@ No data folder is changed, and flows may be running.
 
 A store that is in use has its ID at the start of its file last-commit.store. If its captures are
 released, its flows have to read their whole sources again.`,
-		Args: takes(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: argCount(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return a.repair(func(options workspace.Options) error { return a.listOtherCaptures(cmd.Context(), options) })

@@ -47,7 +47,7 @@ No other weir may be using the data folder.
 
 Flows catch up with their sources. What SQL wrote in the lost commits stays lost, and so do the
 runs and users of a lost journal. The whole store is read, and one with a damaged block is refused.`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !allowed {
 				return fault.Invalidf("recover gives up what the data folder has lost").Fix("add --allow-data-loss, or use `weir restore`")
@@ -92,7 +92,7 @@ take its slots, publications, triggers and subscriptions out of the sources. The
 or gone. No other weir may be using the data folder.
 
 The project's files stay, and so does what flows have written to other systems and to file spaces.`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !allowed {
 				return fault.Invalidf("reset deletes all tables, runs and users of the environment").Fix("add --allow-data-loss if that is right")

@@ -36,7 +36,7 @@ weir run TF_OPEN_PO --param COMPANY=2000 --simulate`,
 			if len(args) > 1 {
 				return errors.New("weir run takes one NAME; quote a pattern, as in 'TF_*', so that the shell leaves it alone")
 			}
-			return takes(1, 1)(cmd, args)
+			return argCount(1, 1)(cmd, args)
 		},
 		ValidArgsFunction: a.completeRunnable(),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -89,10 +89,10 @@ func (a *app) reportRun(run api.Run) error {
 	if err := a.print(run, func(w io.Writer) { describeRun(w, &run) }); err != nil {
 		return err
 	}
-	return a.judge(&run)
+	return a.exitFor(&run)
 }
 
-func (a *app) judge(run *api.Run) error {
+func (a *app) exitFor(run *api.Run) error {
 	if run.Error != nil {
 		for line := range strings.SplitSeq(*run.Error, "\n") {
 			if !a.hasShown(line) {
@@ -149,12 +149,12 @@ func describeParts(w io.Writer, run *api.Run) {
 
 // headline says in one line how a run went.
 func headline(run *api.Run) string {
-	text := fmt.Sprintf("%s %s after %s", run.Name, standing(run), elapsed(run.DurationMS))
+	text := fmt.Sprintf("%s %s after %s", run.Name, statusText(run), elapsed(run.DurationMS))
 	switch {
 	case !run.Ended():
-		text = fmt.Sprintf("%s is %s, since %s", run.Name, standing(run), moment(run.StartedAt))
+		text = fmt.Sprintf("%s is %s, since %s", run.Name, statusText(run), localTime(run.StartedAt))
 	case run.Status == api.Completed:
-		text = fmt.Sprintf("%s %s in %s", run.Name, standing(run), elapsed(run.DurationMS))
+		text = fmt.Sprintf("%s %s in %s", run.Name, statusText(run), elapsed(run.DurationMS))
 	}
 	text += fmt.Sprintf(" (run %d)", run.ID)
 	if rows := run.Rows.String(); rows != "" {
@@ -163,8 +163,8 @@ func headline(run *api.Run) string {
 	return text
 }
 
-// standing is a run's status, with what qualifies it.
-func standing(run *api.Run) string {
+// statusText is a run's status, with what qualifies it.
+func statusText(run *api.Run) string {
 	switch {
 	case run.Interrupted:
 		return "failed (interrupted)"
@@ -182,7 +182,7 @@ func (a *app) cancelCommand() *cobra.Command {
 
 A replication flow finishes the batch in hand; a transformation or procedure changes nothing.
 A continuous flow stays off, also when the server restarts, until "weir run" or "weir resume".`,
-		Args: takes(1, 1), ValidArgsFunction: a.completeRunnable(),
+		Args: argCount(1, 1), ValidArgsFunction: a.completeRunnable(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			run, err := call(cmd.Context(), a, api.Service.Cancel, api.CancelRequest{Name: args[0]})
 			if err != nil {

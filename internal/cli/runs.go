@@ -18,7 +18,7 @@ func (a *app) runsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "runs [NAME]",
 		Short: "List runs, the newest first",
-		Args:  takes(0, 1), ValidArgsFunction: a.completeRunnable(),
+		Args:  argCount(0, 1), ValidArgsFunction: a.completeRunnable(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Name = optional(args, 0)
 			runs, err := call(cmd.Context(), a, api.Service.Runs, request)
@@ -52,7 +52,7 @@ func listRuns(w io.Writer, runs []api.Run) {
 		if run.Kind == api.Selection {
 			name = run.Name
 		}
-		list.row(run.ID, name, standing(&run), moment(run.StartedAt), elapsed(run.DurationMS), by, run.Rows)
+		list.row(run.ID, name, statusText(&run), localTime(run.StartedAt), elapsed(run.DurationMS), by, run.Rows)
 	}
 	list.flush()
 }
@@ -66,7 +66,7 @@ func (a *app) logsCommand() *cobra.Command {
 object's name for its last run.
 
 With --json, the result is the run with its "lines"; with --follow as well, one line's object a line.`,
-		Args: takes(1, 1), ValidArgsFunction: a.completeRunnable(),
+		Args: argCount(1, 1), ValidArgsFunction: a.completeRunnable(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request := api.LogsRequest{Run: args[0]}
 			if follow {
@@ -86,7 +86,7 @@ With --json, the result is the run with its "lines"; with --follow as well, one 
 			}
 			return a.print(result, func(w io.Writer) {
 				for _, line := range result.Lines {
-					fmt.Fprintln(w, moment(line.Time), logText(line))
+					fmt.Fprintln(w, localTime(line.Time), logText(line))
 				}
 				describeRun(w, &result.Run)
 			})
@@ -104,7 +104,7 @@ func (a *app) followLog(ctx context.Context, request api.LogsRequest) error {
 			if a.json {
 				return json.NewEncoder(a.Stdout).Encode(line)
 			}
-			_, err := fmt.Fprintln(a.Stdout, moment(line.Time), logText(line))
+			_, err := fmt.Fprintln(a.Stdout, localTime(line.Time), logText(line))
 			return err
 		})
 		if err != nil || run.Ended() {

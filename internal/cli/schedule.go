@@ -38,7 +38,7 @@ func (a *app) scheduleListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "list",
 		Short: "Show each schedule with its state and next run",
-		Args:  takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:  argCount(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			schedules, err := call(cmd.Context(), a, api.Service.Schedules, api.Reading{})
 			if err != nil {
@@ -72,7 +72,7 @@ func (a *app) scheduleNextCommand() *cobra.Command {
 		Long: `Print when a schedule is due next, in RFC 3339 and in its own time zone, one time a line.
 It goes by the files as they are, unless the environment is protected, and does not mind a pause.`,
 		Example: "weir schedule next TC_SD_NIGHTLY --from 2026-03-28 -n 3",
-		Args:    takes(1, 1), ValidArgsFunction: a.completeScheduled(),
+		Args:    argCount(1, 1), ValidArgsFunction: a.completeScheduled(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Name = args[0]
 			times, err := call(cmd.Context(), a, api.Service.NextRuns, request)
@@ -95,7 +95,7 @@ func (a *app) schedulePauseCommand(verb, short string, paused bool) *cobra.Comma
 	return &cobra.Command{
 		Use:   verb + " NAME",
 		Short: short,
-		Args:  takes(1, 1), ValidArgsFunction: a.completeScheduled(),
+		Args:  argCount(1, 1), ValidArgsFunction: a.completeScheduled(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			s, err := call(cmd.Context(), a, api.Service.PauseSchedule, api.PauseScheduleRequest{Name: args[0], Paused: paused})
 			if err != nil {

@@ -51,7 +51,7 @@ Ctrl-C or SIGTERM. All other commands work meanwhile, as clients of the server.
 
 Everyone on the network signs in, also on loopback. It prints a link that signs you in as its owner.
 With --json, its log is one object a line on stdout.`,
-		Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: argCount(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error { return s.serve(cmd.Context()) },
 	}
 	flags, n := cmd.Flags(), &s.network
@@ -89,7 +89,7 @@ func (s *serving) serve(ctx context.Context) error {
 		defer s.closeEndpoint()
 		return e.Serve(ctx, log.show, func() error { return s.open(e, listening) })
 	}
-	return s.contend(ctx, options, serve, func(other api.Service) error {
+	return s.holdOrAsk(ctx, options, serve, func(other api.Service) error {
 		holder, err := other.Holder(ctx, api.Reading{})
 		switch {
 		case err != nil:
@@ -145,7 +145,7 @@ func (s *serving) closeEndpoint() {
 func (a *app) openAPICommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "openapi", Short: "Print the OpenAPI document of the REST API",
-		Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: argCount(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
 			_, err := a.Stdout.Write(server.Document())
 			return err

@@ -54,7 +54,7 @@ func (l plainLog) WithAttrs([]slog.Attr) slog.Handler     { return l }
 func (l plainLog) WithGroup(string) slog.Handler          { return l }
 
 func (l plainLog) Handle(_ context.Context, record slog.Record) error {
-	parts := []string{moment(record.Time), record.Message}
+	parts := []string{localTime(record.Time), record.Message}
 	for attr := range record.Attrs {
 		parts = append(parts, attr.String())
 	}

@@ -105,23 +105,23 @@ func (a *app) use(ctx context.Context, needs api.Access, work func(api.Service) 
 		}
 		return errors.Join(work(e), e.Close())
 	}
-	return a.contend(ctx, options, func(e *engine.Engine, _ *server.Server) error { return work(e) }, work)
+	return a.holdOrAsk(ctx, options, func(e *engine.Engine, _ *server.Server) error { return work(e) }, work)
 }
 
 const (
 	// quietWait is how long a wait goes unmentioned.
 	quietWait = 300 * time.Millisecond
-	// lastCall is how long a holder that was told to stop goes on answering others.
-	lastCall = 10 * time.Second
+	// closeTimeout is how long a holder that was told to stop goes on answering others.
+	closeTimeout = 10 * time.Second
 	// longestPause is the most that a command sleeps between two tries.
 	longestPause = 50 * time.Millisecond
 )
 
-// holding is work that has the data folder.
-type holding func(*engine.Engine, *server.Server) error
+// localWork is work that has the data folder.
+type localWork func(*engine.Engine, *server.Server) error
 
-// contend calls local once it has the data folder, unless remote gets an answer from its holder first.
-func (a *app) contend(ctx context.Context, options workspace.Options, local holding, remote func(api.Service) error) error {
+// holdOrAsk calls local once it has the data folder, unless remote gets an answer from its holder first.
+func (a *app) holdOrAsk(ctx context.Context, options workspace.Options, local localWork, remote func(api.Service) error) error {
 	began, said := time.Now(), false
 	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
 		if err := a.hold(ctx, options, local); !errors.Is(err, workspace.ErrLocked) {
@@ -148,7 +148,7 @@ func (a *app) contend(ctx context.Context, options workspace.Options, local hold
 }
 
 // hold takes the data folder for the time of work, and answers other commands meanwhile.
-func (a *app) hold(ctx context.Context, options workspace.Options, work holding) (err error) {
+func (a *app) hold(ctx context.Context, options workspace.Options, work localWork) (err error) {
 	// DuckDB and SQLite make files as they go, with no say in their modes.
 	defer syscall.Umask(syscall.Umask(0o077))
 	e, err := engine.Open(options)
@@ -166,7 +166,7 @@ func (a *app) hold(ctx context.Context, options workspace.Options, work holding)
 	defer hangUp()
 	signalled, forget := api.UntilDrain(closing)
 	defer forget()
-	context.AfterFunc(signalled, func() { time.AfterFunc(lastCall, hangUp) })
+	context.AfterFunc(signalled, func() { time.AfterFunc(closeTimeout, hangUp) })
 	return errors.Join(err, s.Close(closing, func() {
 		fmt.Fprintln(a.Stderr, "waiting: another command is still being answered")
 	}))

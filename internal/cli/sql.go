@@ -41,7 +41,7 @@ A flow's target is written only by its flow.`,
 weir sql --format csv "select * from SD_ORDERS_RPT" > orders.csv
 weir sql --write "delete from PO_WORK where status = 'CLOSED'"
 weir sql < report.sql`,
-		Args: takes(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: argCount(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case formats[s.format] == nil:
@@ -68,8 +68,8 @@ weir sql < report.sql`,
 
 var sqlComment = regexp.MustCompile(`^--(\s|[^=\n]*\n)`)
 
-// shieldSQL keeps a query that begins with a comment from being taken for a flag.
-func shieldSQL(args []string) []string {
+// protectSQL keeps a query that begins with a comment from being taken for a flag.
+func protectSQL(args []string) []string {
 	args = slices.Clone(args)
 	for i, arg := range args {
 		if sqlComment.MatchString(arg) && slices.Contains(args[:i], "sql") {

@@ -19,7 +19,7 @@ func (a *app) statusCommand() *cobra.Command {
 
 With a name, show a replication flow's objects and partitions, its bottleneck and the log that
 the source retains for it; a transformation's watermarks; or a chain's tasks.`,
-		Args: takes(0, 1), ValidArgsFunction: a.completeRunnable(),
+		Args: argCount(0, 1), ValidArgsFunction: a.completeRunnable(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			statuses, err := call(cmd.Context(), a, api.Service.Status, api.StatusRequest{Name: optional(args, 0)})
 			if err != nil {
@@ -39,15 +39,15 @@ func listStatuses(w io.Writer, statuses []api.ObjectStatus) {
 		status := words(s.Status)
 		var started, took, changed, lag, retained, next string
 		if run := s.LastRun; run != nil {
-			started, took, changed = moment(run.StartedAt), elapsed(run.DurationMS), number(run.Rows.Total())
+			started, took, changed = localTime(run.StartedAt), elapsed(run.DurationMS), number(run.Rows.Total())
 			if s.Status == run.Status {
-				status = standing(run)
+				status = statusText(run)
 			}
 		}
 		if r := s.ReplicationStatus; r != nil {
 			lag, retained = maybe(r.LagMS, elapsed), maybe(r.RetainedBytes, size)
 		}
-		next = maybe(s.NextRun, zonedMoment)
+		next = maybe(s.NextRun, zonedTime)
 		list.row(s.Name, words(s.Kind), status, started, took, changed, lag, retained, next)
 	}
 	list.flush()
@@ -67,8 +67,8 @@ func listStatuses(w io.Writer, statuses []api.ObjectStatus) {
 	}
 }
 
-// zonedMoment is for a time that the reader will hold against a schedule, which may have another zone.
-func zonedMoment(t time.Time) string { return moment(t) + t.Local().Format(" MST") }
+// zonedTime is for a time that the reader will hold against a schedule, which may have another zone.
+func zonedTime(t time.Time) string { return localTime(t) + t.Local().Format(" MST") }
 
 func maybe[T any](value *T, format func(T) string) string {
 	if value == nil {
@@ -83,7 +83,7 @@ func waitsOf(s *api.ObjectStatus) (waits []string) {
 		return nil
 	}
 	for _, wait := range s.LastRun.Waits {
-		waits = append(waits, fmt.Sprintf("since %s for %s", moment(wait.Since), wait.For))
+		waits = append(waits, fmt.Sprintf("since %s for %s", localTime(wait.Since), wait.For))
 	}
 	return waits
 }
@@ -109,13 +109,13 @@ func describeStatus(w io.Writer, s *api.ObjectStatus) {
 	}
 	if s.LastRun != nil {
 		fact("last run", headline(s.LastRun))
-		fact("started", moment(s.LastRun.StartedAt))
+		fact("started", localTime(s.LastRun.StartedAt))
 	}
-	fact("next run", maybe(s.NextRun, zonedMoment))
+	fact("next run", maybe(s.NextRun, zonedTime))
 	if r := s.ReplicationStatus; r != nil {
 		fact("lag", maybe(r.LagMS, elapsed))
-		fact("complete as of", maybe(r.FreshAsOf, moment))
-		fact("last change", maybe(r.AppliedAt, moment))
+		fact("complete as of", maybe(r.FreshAsOf, localTime))
+		fact("last change", maybe(r.AppliedAt, localTime))
 		fact("bottleneck", r.Bottleneck)
 		fact("retained log", maybe(r.RetainedBytes, size))
 		fact("warning", r.LogWarning)

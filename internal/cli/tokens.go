@@ -18,7 +18,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 		Use:   "create USER",
 		Short: "Make a token, and print it once",
 		Long:  "Make a token for the REST API, the web app, --server and the SQL endpoint, and print it. Only its hash is kept.",
-		Args:  takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:  argCount(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.User = args[0]
 			token, err := call(cmd.Context(), a, api.Service.CreateToken, request)
@@ -36,7 +36,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 func (a *app) listTokensCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list [USER]", Short: "List tokens, without their secrets",
-		Args: takes(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: argCount(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			tokens, err := call(cmd.Context(), a, api.Service.Tokens, api.TokensRequest{User: optional(args, 0)})
 			if err != nil {
@@ -46,12 +46,12 @@ func (a *app) listTokensCommand() *cobra.Command {
 				if t == nil {
 					return "never"
 				}
-				return moment(*t)
+				return localTime(*t)
 			}
 			return a.print(tokens, func(w io.Writer) {
 				list := newTable(w, "ID", "USER", "CREATED", "EXPIRES", "USED", "LABEL")
 				for _, t := range tokens {
-					list.row(t.ID, t.User, moment(t.CreatedAt), when(t.ExpiresAt), when(t.UsedAt), t.Label)
+					list.row(t.ID, t.User, localTime(t.CreatedAt), when(t.ExpiresAt), when(t.UsedAt), t.Label)
 				}
 				list.flush()
 			})
@@ -62,7 +62,7 @@ func (a *app) listTokensCommand() *cobra.Command {
 func (a *app) revokeTokenCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "revoke ID", Short: "Revoke a token, with the sessions and tokens that were made with it",
-		Args: takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: argCount(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id, err := strconv.ParseInt(args[0], 10, 64)
 			if err != nil {

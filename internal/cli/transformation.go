@@ -28,7 +28,7 @@ if it ran now, and why. Show its key, the SQL that would run, and DuckDB's plan.
 also show which columns and rows each source is asked for. Nothing is written.`,
 		Example: `weir explain TF_SD_ORDERS
 weir explain TF_SD_ORDERS --analyze -o plan.txt`,
-		Args: takes(1, 1), ValidArgsFunction: a.completeRunnable(project.KindTransformation, project.KindDataFlow, project.KindView),
+		Args: argCount(1, 1), ValidArgsFunction: a.completeRunnable(project.KindTransformation, project.KindDataFlow, project.KindView),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if request.Parameters, err = pairs(parameters, "--param NAME=VALUE"); err != nil {
 				return err
@@ -133,7 +133,7 @@ func describeWatermarks(w io.Writer, status *api.ObjectStatus) {
 		if mark.Pending {
 			changed = "yes"
 		}
-		marks.row(mark.Source, moment(mark.At), changed)
+		marks.row(mark.Source, localTime(mark.At), changed)
 	}
 	marks.flush()
 }

@@ -32,7 +32,7 @@ The package has their schedules and run settings, those from "weir set" too, and
 connections with a variable in place of each secret.`,
 		Example: `weir export TC_NIGHTLY -o nightly.zip
 weir export '*' --env test -o all.zip`,
-		Args: takes(1, math.MaxInt),
+		Args: argCount(1, math.MaxInt),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			packed, err := call(cmd.Context(), a, api.Service.Export, api.ExportRequest{Names: names})
 			if err != nil {
@@ -67,7 +67,7 @@ A package that would change what the project has is only shown, until you add --
 An export never changes it. The report names what could not be converted, and why.`,
 		Example: `weir import SalesOrders_View.json
 weir import nightly.zip --dry-run`,
-		Args: takes(1, 1),
+		Args: argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			request.File = filepath.Base(args[0])
 			if request.Content, err = readImport(args[0]); err != nil {
@@ -120,7 +120,7 @@ func printImported(w io.Writer, imported api.Imported, dryRun bool) {
 		fmt.Fprintf(w, "Note: %s.\n\n", note)
 	}
 	for _, group := range []struct {
-		outcome api.Fate
+		outcome api.ImportOutcome
 		title   string
 	}{{api.Added, "New"}, {api.Changed, "Changed"}, {api.Same, "Already there"}, {api.Kept, "Left as it is"}, {api.NotConverted, "Not converted"}} {
 		objects := slices.DeleteFunc(slices.Clone(imported.Objects), func(o api.Transported) bool { return o.Outcome != group.outcome })

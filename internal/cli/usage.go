@@ -17,7 +17,7 @@ func (a *app) usageCommand() *cobra.Command {
 		Long: `Total run hours, rows and bytes by day, space and flow. Days are those of settings.time_zone.
 A chain counts through its tasks. The totals outlive the runs' logs.`,
 		Example: "weir usage --by space --from 2026-01-01 --to 2026-01-31",
-		Args:    takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:    argCount(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			usage, err := call(cmd.Context(), a, api.Service.Usage, request)
 			if err != nil {

@@ -18,7 +18,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Short: "Prove that a flow's targets equal their sources or query",
 		Long: `Compare a flow's targets with their sources or its query, and name the keys that differ.
 The exit code is 1 if a difference was found and not repaired.`,
-		Args:              takes(1, 1),
+		Args:              argCount(1, 1),
 		ValidArgsFunction: a.completeRunnable(project.KindReplication, project.KindRemoteTable, project.KindTransformation, project.KindDataFlow, project.KindView),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Name = args[0]

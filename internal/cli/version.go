@@ -31,7 +31,7 @@ func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Show the version, and the formats of data that it writes",
-		Args:  takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:  argCount(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
 			v := struct {
 				Version       string `json:"version"`

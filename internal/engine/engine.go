@@ -84,7 +84,7 @@ func wire(ws *workspace.Workspace) *Engine {
 	e.Scheduler = runs.NewScheduler(e.runner)
 	e.Checker = checks.New(ws, registry)
 	e.Deployer = deploys.New(ws, registry, e.Checker, e.runner, func(p *project.Project) {
-		e.runner.KeepAll(p)
+		e.runner.StartContinuous(p)
 		e.Scheduler.Reschedule()
 		listeners.Refresh()
 	})

@@ -12,8 +12,8 @@ import (
 	"weir/internal/engine/feed"
 )
 
-// tidyEvery is how often a server purges old rows and runs, and tries again to release captures.
-const tidyEvery = 5 * time.Minute
+// maintainEvery is how often a server purges old rows and runs, and tries again to release captures.
+const maintainEvery = 5 * time.Minute
 
 // Serve runs schedules and continuous flows as they are deployed, until the
 // first stage of stopping begins. Then it ends every run, its clients' too.
@@ -42,34 +42,34 @@ func (e *Engine) Serve(ctx context.Context, watch api.Watch, open func() error) 
 	if err := open(); err != nil {
 		return err
 	}
-	e.runner.KeepAll(p)
+	e.runner.StartContinuous(p)
 	feed.Notify(ctx, "serving %s", e.workspace.Folder.DataDir)
 
 	alive, end := api.UntilDrain(ctx)
 	defer end()
 	services.Go(func() { e.Scheduler.RunDue(ctx) })
 	services.Go(func() { e.Monitor.WatchAlerts(alive) })
-	services.Go(func() { e.tidy(alive) })
-	services.Go(func() { e.Monitor.TakePulses(alive) })
+	services.Go(func() { e.maintain(alive) })
+	services.Go(func() { e.Monitor.SampleThroughput(alive) })
 	<-alive.Done()
 	feed.Notify(ctx, "stopping")
 	return nil
 }
 
-func (e *Engine) tidy(ctx context.Context) {
+func (e *Engine) maintain(ctx context.Context) {
 	for {
-		if err := e.tidyOnce(ctx); err != nil && ctx.Err() == nil {
+		if err := e.maintainOnce(ctx); err != nil && ctx.Err() == nil {
 			feed.Notify(ctx, "tidying up: %v", err)
 		}
 		select {
-		case <-time.After(tidyEvery):
+		case <-time.After(maintainEvery):
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (e *Engine) tidyOnce(ctx context.Context) error {
+func (e *Engine) maintainOnce(ctx context.Context) error {
 	if err := e.workspace.Journal.PruneAudit(time.Now().Add(-access.KeepAudit)); err != nil {
 		return err
 	}
@@ -81,6 +81,6 @@ func (e *Engine) tidyOnce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = e.Deployer.ReleaseLeft(ctx, func(ident.Name) bool { return true })
+	_, err = e.Deployer.ReleaseRemoved(ctx, func(ident.Name) bool { return true })
 	return errors.Join(err, s.Maintain(ctx), e.runner.Prune(p))
 }

@@ -68,9 +68,9 @@ func makeERP(ctx context.Context, dir string) error {
 	return os.Rename(path, filepath.Join(dir, ERPFile))
 }
 
-// business is a morning's work. Each statement returns what it did, in words,
+// erpChanges is a morning's work. Each statement returns what it did, in words,
 // once for each row. The nth morning picks the nth of each kind of row.
-var business = []string{
+var erpChanges = []string{
 	`insert into sales_items
 	 select printf('%010d', sales_document + 1), item, date(), customer_id, product_id, quantity, net_amount
 	 from sales_items where sales_document = (select max(sales_document) from sales_items) and ?1 >= 0
@@ -88,8 +88,8 @@ var business = []string{
 	 returning printf('customer %s changes its name to %s', customer_id, name)`,
 }
 
-// Work changes some orders and one customer in the ERP, others each time, and says what it did.
-func Work(ctx context.Context, dir string) (done []string, err error) {
+// ChangeERP changes some orders and one customer in the ERP, others each time, and says what it did.
+func ChangeERP(ctx context.Context, dir string) (done []string, err error) {
 	db, err := open(filepath.Join(dir, ERPFile), "mode=rw&_txlock=immediate")
 	if err != nil {
 		return nil, err
@@ -104,7 +104,7 @@ func Work(ctx context.Context, dir string) (done []string, err error) {
 	if err := tx.QueryRowContext(ctx, "pragma user_version").Scan(&morning); err != nil {
 		return nil, err
 	}
-	for _, statement := range business {
+	for _, statement := range erpChanges {
 		var what string
 		// SQLite has made all of a statement's changes before it returns the first row.
 		if err := tx.QueryRowContext(ctx, statement, morning).Scan(&what); err == nil {

@@ -27,8 +27,8 @@ const (
 	movesPerMorning = 12
 )
 
-// Enliven adds to a demo a table that never rests, and flows that follow it and the orders.
-func Enliven(ctx context.Context, dir string) error {
+// AddLiveFlows adds to a demo a table that never rests, and flows that follow it and the orders.
+func AddLiveFlows(ctx context.Context, dir string) error {
 	db, err := open(filepath.Join(dir, ERPFile), "mode=rw")
 	if err != nil {
 		return err
@@ -51,8 +51,8 @@ func Enliven(ctx context.Context, dir string) error {
 	return errors.Join(err, file.Close())
 }
 
-// KeepWorking changes the ERP until ctx ends, in waves. It goes on after a failure, which it reports unless the last was the same.
-func KeepWorking(ctx context.Context, dir string, report func(error)) {
+// KeepChangingERP changes the ERP until ctx ends, in waves. It goes on after a failure, which it reports unless the last was the same.
+func KeepChangingERP(ctx context.Context, dir string, report func(error)) {
 	db, err := open(filepath.Join(dir, ERPFile), "mode=rw")
 	if err != nil {
 		report(err)
@@ -69,7 +69,7 @@ func KeepWorking(ctx context.Context, dir string, report func(error)) {
 		}
 		_, err := db.ExecContext(ctx, moveStock, 20+int(12*math.Sin(float64(move)/40))+rand.IntN(10))
 		if err == nil && move%movesPerMorning == 0 {
-			_, err = Work(ctx, dir)
+			_, err = ChangeERP(ctx, dir)
 		}
 		if err != nil && ctx.Err() == nil && err.Error() != reported {
 			reported = err.Error()

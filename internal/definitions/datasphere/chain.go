@@ -18,7 +18,7 @@ var runs = map[string][]string{
 var ports = map[string]string{"COMPLETED": "after", "FAILED": "after_error", "ANY": "after_end"}
 
 func (c *converter) chain(_ string, chain *value) (*value, error) {
-	if c.StandIns {
+	if c.StubSources {
 		return nil, nil
 	}
 	chain = cmp.Or(chain.Get("contents"), chain)

@@ -30,7 +30,7 @@ func weirType(theirs string) string {
 
 // connection adds a placeholder for a connection, unless it has one, and returns its name. Its type may be unknown.
 func (c *converter) connection(id, theirs string) (string, error) {
-	name, kind := unfitForNames.Replace(id), weirType(theirs)
+	name, kind := nameSanitizer.Replace(id), weirType(theirs)
 	switch {
 	case name == "":
 		return "", refuse("it names no connection")

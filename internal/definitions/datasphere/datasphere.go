@@ -36,8 +36,8 @@ type Options struct {
 	Space string
 	// Refused has the reason for each object that is to be left out.
 	Refused map[ident.Name]string
-	// StandIns makes open tables of all that lies in a source, so that the SQL on them can be checked without it.
-	StandIns bool
+	// StubSources makes open tables of all that lies in a source, so that the SQL on them can be checked without it.
+	StubSources bool
 	// Keywords are the words, in lower case, that SQL takes as a name only in quotes.
 	Keywords map[string]bool
 }
@@ -46,8 +46,8 @@ type Options struct {
 type converter struct {
 	Options
 	definitions *value
-	// places finds a definition, of which there may be thousands.
-	places  map[string]*value
+	// byName finds a definition, of which there may be thousands.
+	byName  map[string]*value
 	objects []*Object
 	// writers has the flow that owns each table, and refreshed the views and remote tables that a chain runs.
 	writers   map[string]string
@@ -63,14 +63,14 @@ func (r refusal) Error() string { return string(r) }
 
 func refuse(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
 
-// technical are the keys at the top of an export that hold no object.
-var technical = []string{"version", "$version", "meta", "editorSettings", "i18n", "csnInteropEffective"}
+// metadataKeys are the keys at the top of an export that hold no object.
+var metadataKeys = []string{"version", "$version", "meta", "editorSettings", "i18n", "csnInteropEffective"}
 
 // Convert returns the objects of an export. Flows come first, as a table's declaration depends on what writes it.
 func (e *Export) Convert(options Options) []*Object {
-	c := &converter{Options: options, definitions: e.root.Get("definitions"), places: map[string]*value{}, writers: map[string]string{}, refreshed: map[string]bool{}}
+	c := &converter{Options: options, definitions: e.root.Get("definitions"), byName: map[string]*value{}, writers: map[string]string{}, refreshed: map[string]bool{}}
 	for name, definition := range pairs(c.definitions) {
-		c.places[name] = definition
+		c.byName[name] = definition
 	}
 	sections := []struct {
 		key, kind string
@@ -82,7 +82,7 @@ func (e *Export) Convert(options Options) []*Object {
 		{"taskchains", "task_chain", c.chain},
 		{"definitions", "table", c.definition},
 	}
-	known := slices.Clone(technical)
+	known := slices.Clone(metadataKeys)
 	for _, section := range sections {
 		known = append(known, section.key)
 		for name, v := range pairs(e.root.Get(section.key)) {
@@ -135,14 +135,14 @@ func (c *converter) note(format string, args ...any) {
 	}
 }
 
-var unfitForNames = strings.NewReplacer(".", "_", "*", "_", "+", "_")
+var nameSanitizer = strings.NewReplacer(".", "_", "*", "_", "+", "_")
 
 // nameOf returns an object's name in weir. One from another space has that in front.
 func (c *converter) nameOf(name string) ident.Name {
-	if prefix, rest, ok := strings.Cut(name, "."); ok && c.places[prefix].Get("@DataWarehouse.space.name") != nil {
-		return ident.Name{Space: unfitForNames.Replace(prefix), Name: unfitForNames.Replace(rest)}
+	if prefix, rest, ok := strings.Cut(name, "."); ok && c.byName[prefix].Get("@DataWarehouse.space.name") != nil {
+		return ident.Name{Space: nameSanitizer.Replace(prefix), Name: nameSanitizer.Replace(rest)}
 	}
-	return ident.Name{Space: c.Space, Name: unfitForNames.Replace(name)}
+	return ident.Name{Space: c.Space, Name: nameSanitizer.Replace(name)}
 }
 
 // reference returns how a file of the export's space names an object.

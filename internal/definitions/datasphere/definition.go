@@ -46,11 +46,11 @@ func (c *converter) definition(name string, d *value) (*value, error) {
 
 // activeSide returns the name under which users know a table: for the physical side of a delta table, the other's.
 func (c *converter) activeSide(name string) string {
-	d := c.places[name]
+	d := c.byName[name]
 	if d.Get("@DataWarehouse.delta") == nil || at(d, "@DataWarehouse.delta", "type", "#").String() == "ACTIVE" {
 		return name
 	}
-	if active := cmp.Or(d.Get("@DataWarehouse.enclosingObject").String(), strings.TrimSuffix(name, "_Delta")); c.places[active] != nil {
+	if active := cmp.Or(d.Get("@DataWarehouse.enclosingObject").String(), strings.TrimSuffix(name, "_Delta")); c.byName[active] != nil {
 		return active
 	}
 	return name
@@ -112,12 +112,12 @@ var types = map[string]string{
 	"Binary": "blob", "LargeBinary": "blob", "hana.BINARY": "blob",
 }
 
-// floating stands for a decimal whose point may be anywhere.
-const floating = "decimal(38,10)"
+// floatingDecimal stands for a decimal whose point may be anywhere.
+const floatingDecimal = "decimal(38,10)"
 
 func (c *converter) typeOf(element *value) (string, error) {
 	for range 10 {
-		if named := c.places[element.Get("type").String()]; named.Get("kind").String() == "type" {
+		if named := c.byName[element.Get("type").String()]; named.Get("kind").String() == "type" {
 			element = named
 		}
 	}
@@ -128,8 +128,8 @@ func (c *converter) typeOf(element *value) (string, error) {
 		if name == "Decimal" && err == nil && 0 <= scale && scale <= precision && 0 < precision && precision <= change.MaxPrecision {
 			return strings.ToLower(string(change.Decimal(precision, scale))), nil
 		}
-		c.note("decimals with a floating point are %s", floating)
-		return floating, nil
+		c.note("decimals with a floating point are %s", floatingDecimal)
+		return floatingDecimal, nil
 	case "hana.ST_GEOMETRY", "hana.ST_POINT":
 		c.note(spatialNote)
 		return "varchar", nil
@@ -164,7 +164,7 @@ func (c *converter) table(name string, d *value) (*value, error) {
 }
 
 func (c *converter) remoteTable(name string, d *value) (*value, error) {
-	if c.StandIns {
+	if c.StubSources {
 		return c.table(name, d)
 	}
 	c.current.Kind = "remote_table"

@@ -110,8 +110,8 @@ func (p *printer) uncast(e *value) string {
 	return p.subquery(e)
 }
 
-// clocks are the names that a tree has as columns, and SQL as functions.
-var clocks = []string{"current_date", "current_time", "current_timestamp", "current_utcdate", "current_utctime", "current_utctimestamp"}
+// clockFunctions are the names that a tree has as columns, and SQL as functions.
+var clockFunctions = []string{"current_date", "current_time", "current_timestamp", "current_utcdate", "current_utctime", "current_utctimestamp"}
 
 func (p *printer) column(ref []*value) string {
 	var names []string
@@ -119,9 +119,9 @@ func (p *printer) column(ref []*value) string {
 		switch name := step.String(); {
 		case name == "" || strings.HasPrefix(name, "$") && name != "$projection":
 			return p.fail("its query names %.80s, which weir does not know", list(ref...).JSON())
-		case len(ref) == 1 && slices.Contains(clocks, ident.Fold(name)):
+		case len(ref) == 1 && slices.Contains(clockFunctions, ident.Fold(name)):
 			return ident.Fold(name)
-		case i == 0 && len(ref) > 1 && (name == p.only || name == "$projection"):
+		case i == 0 && len(ref) > 1 && (name == p.onlyTable || name == "$projection"):
 		default:
 			names = append(names, p.identifier(name))
 		}

@@ -26,7 +26,7 @@ func (c *converter) transformationFlow(name string, flow *value) (*value, error)
 		return nil, refuse("it has no query and target that weir can read; one in SQLScript has to be rewritten")
 	}
 	table, loadType := c.activeSide(target.Get("name").String()), at(flow, "contents", "metadata", "loadType").String()
-	key, delta := keyOf(cmp.Or(c.places[table], target.Get("definition"))), loadType == "INITIAL_AND_DELTA"
+	key, delta := keyOf(cmp.Or(c.byName[table], target.Get("definition"))), loadType == "INITIAL_AND_DELTA"
 	if !delta && loadType != "INITIAL_ONLY" {
 		return nil, refuse("weir does not know the load type %q", loadType)
 	}
@@ -42,7 +42,7 @@ func (c *converter) transformationFlow(name string, flow *value) (*value, error)
 	if !delta {
 		converted = converted.With("load_type", text("initial_only"), 1).With("write", text(writeOf(isTrue(target.Get("truncate")), len(key) > 0)), 2)
 	}
-	return converted, c.own(name, table)
+	return converted, c.setWriter(name, table)
 }
 
 func writeOf(truncates, upserts bool) string {
@@ -74,7 +74,7 @@ func (c *converter) selectList(mappings *value, table string) (columns []string)
 		if source != "" {
 			sql = c.identifier(source)
 		}
-		if element := at(c.places[table], "elements", target); element != nil {
+		if element := at(c.byName[table], "elements", target); element != nil {
 			if kind, err := c.typeOf(element); err == nil && kind != "varchar" {
 				sql = "cast(" + sql + " as " + kind + ")"
 			}
@@ -89,9 +89,9 @@ func (c *converter) selectList(mappings *value, table string) (columns []string)
 
 // unmapped returns the columns of a table that no mapping fills, as NULL, since views may read them.
 func (c *converter) unmapped(mappings *value, table string) (columns []string) {
-	for name, element := range pairs(c.places[table].Get("elements")) {
+	for name, element := range pairs(c.byName[table].Get("elements")) {
 		mapped := slices.ContainsFunc(items(mappings), func(m *value) bool { return m.Get("target").String() == name })
-		if mapped || slices.Contains(changeColumns(c.places[table]), name) {
+		if mapped || slices.Contains(changeColumns(c.byName[table]), name) {
 			continue
 		}
 		if kind, err := c.typeOf(element); err == nil {
@@ -142,7 +142,7 @@ func (c *converter) dataFlow(_ string, flow *value) (*value, error) {
 		return n
 	}
 	slices.SortStableFunc(steps, func(a, b field) int { return depth(a) - depth(b) })
-	return object(field{"target", text(c.reference(table))}, field{"write", text(write)}, field{"key", texts(keyOf(c.places[table]))}, field{"steps", object(steps...)}), nil
+	return object(field{"target", text(c.reference(table))}, field{"write", text(write)}, field{"key", texts(keyOf(c.byName[table]))}, field{"steps", object(steps...)}), nil
 }
 
 const producer = "com.sap.database.table.producer"

@@ -29,7 +29,7 @@ func (p *printer) call(e *value) string {
 	switch folded := ident.Fold(name); {
 	case !plainName.MatchString(name) || arguments != nil && arguments.Kind != yamledit.List:
 		return p.fail("it calls %.40s in a way that weir does not know", name)
-	case slices.Contains(clocks, folded):
+	case slices.Contains(clockFunctions, folded):
 		return folded
 	case slices.Contains(renamed, folded):
 		name = "HANA_" + name
@@ -45,7 +45,7 @@ func (p *printer) call(e *value) string {
 	}
 	sql := name + "(" + p.expressions(arguments) + ")"
 	if over := e.Get("xpr"); over != nil {
-		sql += " " + p.tokens(withNullsLeast(over))
+		sql += " " + p.tokens(withNullsFirst(over))
 	}
 	return sql
 }
@@ -57,8 +57,8 @@ func (p *printer) operands(all *value) (operands []string) {
 	return operands
 }
 
-// withNullsLeast returns a window with NULLS FIRST on each ascending term of its order, where HANA has them.
-func withNullsLeast(window *value) *value {
+// withNullsFirst returns a window with NULLS FIRST on each ascending term of its order, where HANA has them.
+func withNullsFirst(window *value) *value {
 	var row []*value
 	depth, orderDepth, placed := 0, -1, false
 	endTerm := func() {
@@ -71,7 +71,7 @@ func withNullsLeast(window *value) *value {
 		words := strings.Fields(ident.Fold(token.String()))
 		switch word := append(words, "")[0]; {
 		case orderDepth < 0 && token.Get("func") == nil && token.Get("xpr") != nil:
-			token = token.With("xpr", withNullsLeast(token.Get("xpr")), 0)
+			token = token.With("xpr", withNullsFirst(token.Get("xpr")), 0)
 		case word == "(":
 			depth++
 		case word == "order":

@@ -25,7 +25,7 @@ func FuzzConvertedObjectsReadBack(f *testing.F) {
 			return
 		}
 		for _, standIns := range []bool{true, false} {
-			for _, o := range export.Convert(datasphere.Options{Space: "main", StandIns: standIns}) {
+			for _, o := range export.Convert(datasphere.Options{Space: "main", StubSources: standIns}) {
 				if o.Value == nil {
 					if o.Reason == "" {
 						t.Fatalf("%s is left out without a reason", o.Name)

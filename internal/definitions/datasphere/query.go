@@ -9,11 +9,11 @@ import (
 // printer writes a query tree (CQN) as SQL. It keeps the first thing that it can't write.
 type printer struct {
 	*converter
-	// whole has a delta table read by its current rows, and dropped are the columns that those lack.
-	whole   bool
-	dropped []string
-	// only is the name of the one table of the query at hand, which its columns need not repeat.
-	only string
+	// currentRows has a delta table read by its current rows, and dropped are the columns that those lack.
+	currentRows bool
+	dropped     []string
+	// onlyTable is the name of the one table of the query at hand, which its columns need not repeat.
+	onlyTable string
 	// nested counts the expressions around that query, whose columns it may name.
 	nested int
 	err    error
@@ -25,7 +25,7 @@ func (c *converter) queryOf(d *value, whole bool) (string, error) {
 		c.note("the export has its SQL only as text, which is taken as it is")
 		return c.asTyped(strings.TrimRight(typedSQL(d), "; \t\r\n")), nil
 	}
-	p := &printer{converter: c, whole: whole}
+	p := &printer{converter: c, currentRows: whole}
 	sql := p.query(d.Get("query"))
 	return sql, p.err
 }
@@ -68,7 +68,7 @@ func (p *printer) query(q *value) string {
 			parts = append(parts, p.subquery(operand))
 		}
 	}
-	return strings.Join(parts, "\n"+operator+"\n") + p.ending(set)
+	return strings.Join(parts, "\n"+operator+"\n") + p.orderAndLimit(set)
 }
 
 // clauses are the keys of a selection that the printer heeds.
@@ -80,12 +80,12 @@ func (p *printer) selection(s *value) string {
 			return p.fail("its query has %s, which weir does not know", key)
 		}
 	}
-	defer func(outer string) { p.only = outer }(p.only)
+	defer func(outer string) { p.onlyTable = outer }(p.onlyTable)
 	from := s.Get("from")
 	source := p.source(from)
-	p.only = ""
+	p.onlyTable = ""
 	if from.Get("join") == nil && p.nested == 0 {
-		p.only = aliasOf(from)
+		p.onlyTable = aliasOf(from)
 	}
 	sql := "select"
 	if isTrue(s.Get("distinct")) {
@@ -102,8 +102,8 @@ func (p *printer) selection(s *value) string {
 		sql += "\nhaving " + p.tokens(having)
 	}
 	// In ORDER BY a bare name means the result's column, which may be another.
-	p.only = ""
-	return sql + p.ending(s)
+	p.onlyTable = ""
+	return sql + p.orderAndLimit(s)
 }
 
 func (p *printer) columns(s *value) (columns []string) {
@@ -145,12 +145,12 @@ func (p *printer) isAssociation(s *value, name string) bool {
 		if inner := from.Get("SELECT"); inner != nil {
 			return p.isAssociation(inner, name)
 		}
-		return isAssociation(at(p.places[first(from.Get("ref")).String()], "elements", name)) || slices.ContainsFunc(items(from.Get("args")), has)
+		return isAssociation(at(p.byName[first(from.Get("ref")).String()], "elements", name)) || slices.ContainsFunc(items(from.Get("args")), has)
 	}
 	return at(s, "mixin", name) != nil || has(s.Get("from"))
 }
 
-func (p *printer) ending(s *value) (sql string) {
+func (p *printer) orderAndLimit(s *value) (sql string) {
 	var order []string
 	for _, item := range items(s.Get("orderBy")) {
 		// HANA takes NULL for the least value.
@@ -193,8 +193,8 @@ func (p *printer) source(from *value) string {
 
 func (p *printer) table(name, alias string) string {
 	read, suffix := p.activeSide(name), ""
-	if read != name && p.whole {
-		p.dropped = append(p.dropped, changeColumns(p.places[name])...)
+	if read != name && p.currentRows {
+		p.dropped = append(p.dropped, changeColumns(p.byName[name])...)
 	} else if read != name {
 		suffix = "_Delta"
 	}
@@ -220,8 +220,8 @@ func (p *printer) join(from *value) string {
 	}
 	sql := left + "\n" + kind + " join " + right
 	if on := from.Get("on"); len(items(on)) > 0 {
-		defer func(outer string) { p.only = outer }(p.only)
-		p.only = ""
+		defer func(outer string) { p.onlyTable = outer }(p.onlyTable)
+		p.onlyTable = ""
 		sql += "\n  on " + p.tokens(on)
 	}
 	return sql

@@ -15,10 +15,10 @@ import (
 // ownSpace is the connection that stands for Datasphere itself.
 const ownSpace = "$DWC"
 
-// end is where a replication flow reads or writes. Its connection is empty for local tables.
-type end struct{ connection, kind, container string }
+// endpoint is where a replication flow reads or writes. Its connection is empty for local tables.
+type endpoint struct{ connection, kind, container string }
 
-func (c *converter) end(system *value) (e end, err error) {
+func (c *converter) endpoint(system *value) (e endpoint, err error) {
 	id, theirs := system.Get("connectionId").String(), system.Get("connectionType").String()
 	if id == ownSpace {
 		return e, nil
@@ -32,23 +32,23 @@ func (c *converter) end(system *value) (e end, err error) {
 	return e, err
 }
 
-func (e end) value() *value {
+func (e endpoint) value() *value {
 	return object(field{"connection", text(e.connection)}, field{"container", text(e.container)})
 }
 
 func (c *converter) replicationFlow(name string, flow *value) (*value, error) {
 	contents := flow.Get("contents")
 	tasks := slices.DeleteFunc(slices.Clone(items(contents.Get("replicationTasks"))), func(task *value) bool {
-		return c.StandIns && c.places[at(task, "targetObject", "name").String()] != nil
+		return c.StubSources && c.byName[at(task, "targetObject", "name").String()] != nil
 	})
-	if c.StandIns && len(tasks) == 0 {
+	if c.StubSources && len(tasks) == 0 {
 		return nil, nil
 	}
-	source, err := c.end(first(contents.Get("sourceSystem")))
+	source, err := c.endpoint(first(contents.Get("sourceSystem")))
 	if err != nil {
 		return nil, err
 	}
-	target, err := c.end(first(contents.Get("targetSystem")))
+	target, err := c.endpoint(first(contents.Get("targetSystem")))
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func (c *converter) replicationFlow(name string, flow *value) (*value, error) {
 	return object(field{"source", source.value()}, field{"target", target.value()}, field{"delta", c.delta(contents, source, intervals)}, field{"objects", list(objects...)}), nil
 }
 
-func (c *converter) delta(contents *value, source end, intervals []time.Duration) *value {
+func (c *converter) delta(contents *value, source endpoint, intervals []time.Duration) *value {
 	if len(intervals) == 0 {
 		return nil
 	}
@@ -92,7 +92,7 @@ func (c *converter) delta(contents *value, source end, intervals []time.Duration
 
 var loadTypes = map[string]string{"INITIAL": "initial_only", "REPLICATE": "", "DELTA": "delta_only"}
 
-func (c *converter) replicationObject(flow string, task *value, source, target end) (*value, error) {
+func (c *converter) replicationObject(flow string, task *value, source, target endpoint) (*value, error) {
 	from, to := at(task, "sourceObject", "name").String(), at(task, "targetObject", "name").String()
 	loadType, known := loadTypes[task.Get("loadType").String()]
 	if !known || from == "" {
@@ -105,10 +105,10 @@ func (c *converter) replicationObject(flow string, task *value, source, target e
 	to = cmp.Or(to, from)
 	if target.connection == "" {
 		to = c.activeSide(to)
-		if err := c.own(flow, to); err != nil {
+		if err := c.setWriter(flow, to); err != nil {
 			return nil, err
 		}
-		key, to = keyOf(c.places[to]), c.reference(to)
+		key, to = keyOf(c.byName[to]), c.reference(to)
 	}
 	write := ""
 	if isTrue(task.Get("truncate")) {
@@ -128,8 +128,8 @@ func (c *converter) replicationObject(flow string, task *value, source, target e
 	return o, err
 }
 
-// own notes that a flow writes a table.
-func (c *converter) own(flow, table string) error {
+// setWriter notes that a flow writes a table.
+func (c *converter) setWriter(flow, table string) error {
 	if other := c.writers[table]; other != "" {
 		return refuse("it writes %s, and so does %s; in weir a table has one writer, so join the two with a union", table, other)
 	}

@@ -30,7 +30,7 @@ type Change struct {
 	// Before is empty, not nil, at the first deploy.
 	Before, After *project.Project
 
-	formerly map[ident.Name]ident.Name
+	oldNames map[ident.Name]ident.Name
 }
 
 // Touches reports whether any of the given keys of the object differs.
@@ -54,26 +54,26 @@ type Transition struct {
 	// Changes lists removals first, and the rest in the order of the files.
 	Changes []*Change
 
-	// formerly maps a name in After to the one in Before.
-	formerly map[ident.Name]ident.Name
+	// oldNames maps a name in After to the one in Before.
+	oldNames map[ident.Name]ident.Name
 	moves    []move
 }
 
 // Compare returns what differs. With back, After is the older of the two, and
 // the renames that Before made are undone.
-func Compare(before, after *project.Project, back bool) (*Transition, error) {
-	t := &Transition{Before: before, After: after, formerly: map[ident.Name]ident.Name{}}
-	for _, r := range renames(before, after, back) {
+func Compare(before, after *project.Project, rollback bool) (*Transition, error) {
+	t := &Transition{Before: before, After: after, oldNames: map[ident.Name]ident.Name{}}
+	for _, r := range renames(before, after, rollback) {
 		if _, runs := before.Object(r.to).(project.Runnable); runs && before.Object(r.from) != nil {
 			return nil, fault.At(r.at.String(), fault.Invalidf("%s can't be renamed to %s, which is deployed too", r.from, r.to).
 				Fix("first deploy files that have no %s", r.to))
 		}
 		if has(before, r.from) {
-			t.formerly[r.to.Key()] = r.from
+			t.oldNames[r.to.Key()] = r.from
 		}
 		t.moves = append(t.moves, r)
 	}
-	if err := t.compareSurroundings(); err != nil {
+	if err := t.compareProject(); err != nil {
 		return nil, err
 	}
 	var changes []*Change
@@ -101,13 +101,13 @@ func Compare(before, after *project.Project, back bool) (*Transition, error) {
 }
 
 func (t *Transition) change(action api.Action, kind string, name ident.Name) *Change {
-	return &Change{Change: api.Change{Action: action, Kind: kind, Name: name}, Before: t.Before, After: t.After, formerly: t.formerly}
+	return &Change{Change: api.Change{Action: action, Kind: kind, Name: name}, Before: t.Before, After: t.After, oldNames: t.oldNames}
 }
 
 // predecessor returns what an object was before, or nil.
 func (t *Transition) predecessor(o project.Object) project.Object {
 	name := o.Head().Name
-	if from, ok := t.formerly[name.Key()]; ok {
+	if from, ok := t.oldNames[name.Key()]; ok {
 		name = from
 	} else if slices.ContainsFunc(t.moves, func(m move) bool { return m.from.Is(name) }) {
 		return nil // it takes a name that another gives up
@@ -129,7 +129,7 @@ func (t *Transition) compare(old, o project.Object) (*Change, error) {
 	if old == nil {
 		return c, nil
 	}
-	keys, err := differing(old, o)
+	keys, err := differingKeys(old, o)
 	if err != nil || len(keys) == 0 {
 		return nil, err
 	}
@@ -141,15 +141,15 @@ func (t *Transition) compare(old, o project.Object) (*Change, error) {
 	return c, nil
 }
 
-// compareSurroundings compares all that is no object.
-func (t *Transition) compareSurroundings() error {
+// compareProject compares all that is no object.
+func (t *Transition) compareProject() error {
 	type settings struct {
 		project.DeclaredSettings
 		Space     string `json:"space"`
 		Protected bool   `json:"protected"`
 	}
 	if t.Before.Space != "" {
-		keys, err := differing(settings{t.Before.Declared, t.Before.Space, t.Before.Protected},
+		keys, err := differingKeys(settings{t.Before.Declared, t.Before.Space, t.Before.Protected},
 			settings{t.After.Declared, t.After.Space, t.After.Protected})
 		if err != nil {
 			return err
@@ -169,7 +169,7 @@ func (t *Transition) compareSurroundings() error {
 		var keys []string
 		if old != nil {
 			var err error
-			if keys, err = differing(old, connection); err != nil {
+			if keys, err = differingKeys(old, connection); err != nil {
 				return err
 			}
 			action = api.Update
@@ -185,7 +185,7 @@ func (t *Transition) compareSurroundings() error {
 func (t *Transition) compareSpaces() error {
 	var compared []string
 	for _, space := range slices.Concat(t.After.DeclaredSpaces, t.Before.DeclaredSpaces) {
-		keys, err := differing(t.Before.SpaceNamed(space.Name), t.After.SpaceNamed(space.Name))
+		keys, err := differingKeys(t.Before.SpaceNamed(space.Name), t.After.SpaceNamed(space.Name))
 		if err != nil {
 			return err
 		}
@@ -205,8 +205,8 @@ func (t *Transition) note(action api.Action, kind, name string, keys []string) {
 	}
 }
 
-// differing returns the keys in which the JSON forms of two values differ.
-func differing(old, value any) ([]string, error) {
+// differingKeys returns the keys in which the JSON forms of two values differ.
+func differingKeys(old, value any) ([]string, error) {
 	var texts [2][]byte
 	for i, v := range []any{old, value} {
 		var err error
@@ -230,6 +230,6 @@ func differing(old, value any) ([]string, error) {
 
 // Same reports whether two objects, of which either may be nil, mean the same.
 func Same(a, b project.Object) bool {
-	keys, err := differing(a, b)
+	keys, err := differingKeys(a, b)
 	return err == nil && len(keys) == 0
 }

@@ -15,9 +15,9 @@ type move struct {
 
 // renames returns the moves from before to after. One that both declare has
 // been made already, so `renamed_from` may stay in the files for good.
-func renames(before, after *project.Project, back bool) []move {
+func renames(before, after *project.Project, rollback bool) []move {
 	older, newer := before, after
-	if back {
+	if rollback {
 		older, newer = after, before
 	}
 	made := map[[2]ident.Name]bool{}
@@ -29,7 +29,7 @@ func renames(before, after *project.Project, back bool) []move {
 		if made[[2]ident.Name{m.from.Key(), m.to.Key()}] || m.from.Is(m.to) {
 			continue
 		}
-		if back {
+		if rollback {
 			if !has(older, m.from) {
 				continue
 			}

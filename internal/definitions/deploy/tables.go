@@ -25,7 +25,7 @@ func (t *Transition) PlanTables(tx *store.Tx, written func(ident.Name) bool) err
 			return fault.At(m.at.String(), fault.Invalidf("%s can't be renamed to %s, which exists", m.from, m.to).
 				Fix("take renamed_from out, or first discard one of them with `weir drop`"))
 		}
-		t.formerly[m.to.Key()], leaving[m.from.Key()] = m.from, true
+		t.oldNames[m.to.Key()], leaving[m.from.Key()] = m.from, true
 		if c := t.find(m.by, m.from, m.to); c != nil {
 			c.Add(api.Rename, m.from, "its rows go on as "+m.to.String())
 			t.planHistory(tx, c, m.from, m.to)
@@ -62,7 +62,7 @@ func (t *Transition) PlanTables(tx *store.Tx, written func(ident.Name) bool) err
 
 // Exists reports whether a table is there before the deploy, be it under the name that it is about to lose.
 func (c *Change) Exists(tx *store.Tx, table ident.Name) bool {
-	from, renamed := c.formerly[table.Key()]
+	from, renamed := c.oldNames[table.Key()]
 	return tx.Table(table) != nil || renamed && tx.Table(from) != nil
 }
 
@@ -99,9 +99,9 @@ func (t *Transition) tableMoves(tx *store.Tx) []move {
 	return moves
 }
 
-// Halts returns the objects that must not be running while the transition is
+// MustStop returns the objects that must not be running while the transition is
 // applied: those that lose their names, and the writers of tables that do.
-func (t *Transition) Halts(tx *store.Tx) []ident.Name {
+func (t *Transition) MustStop(tx *store.Tx) []ident.Name {
 	var names []ident.Name
 	for _, c := range t.Changes {
 		if c.Old != nil && c.Action != api.Update {
@@ -157,12 +157,12 @@ func (t *Transition) inherited(tx *store.Tx) []store.Table {
 
 // ApplyTables does what PlanTables noted, in a transaction that has Writes.
 func (t *Transition) ApplyTables(ctx context.Context, tx *store.Tx, written func(ident.Name) bool) error {
-	for _, heir := range t.inherited(tx) {
-		table := tx.Table(heir.Name)
-		if heir.Draft {
-			table = tx.Draft(heir.Name)
+	for _, moved := range t.inherited(tx) {
+		table := tx.Table(moved.Name)
+		if moved.Draft {
+			table = tx.Draft(moved.Name)
 		}
-		tx.Edit(table).Owner = heir.Owner
+		tx.Edit(table).Owner = moved.Owner
 	}
 	var configure []ident.Name
 	for _, m := range t.tableMoves(tx) {

@@ -24,8 +24,8 @@ type Draft struct {
 	// dotenv is the file that gets new variables, if any does.
 	dotenv    string
 	variables []string
-	// places has, for each file that Put has made, its items by their first lines.
-	places map[string]map[int]Item
+	// itemLines has, for each file that Put has made, its items by their first lines.
+	itemLines map[string]map[int]Item
 }
 
 func (dr *Draft) set(name, text string) {
@@ -42,7 +42,7 @@ func (f *Files) Draft(r api.EditRequest) (*Draft, error) {
 		err = f.checkRevision(r, d != nil)
 	}
 	if err == nil && d == nil {
-		d, err = f.home(r.Kind, r.Space)
+		d, err = f.documentFor(r.Kind, r.Space)
 	}
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func (f *Files) Draft(r api.EditRequest) (*Draft, error) {
 	if len(section.Keys) == 0 && len(d.value().Keys) > 1 {
 		section = nil
 	}
-	root := d.value().With(sectionOf(r.Kind), section, placeOfSection(d.value(), r.Kind))
+	root := d.value().With(sectionOf(r.Kind), section, sectionIndex(d.value(), r.Kind))
 	if r.Kind != Connection && ident.Fold(r.Space) != ident.Fold(d.space()) {
 		root = root.With("space", yamledit.Text(r.Space), slices.Index(root.Keys, "name")+1)
 	}
@@ -105,30 +105,30 @@ func (dr *Draft) declare(d *document, section *yamledit.Value, name string, r ap
 	} else {
 		err = dr.draftScripts(d, old, value, r.Scripts)
 	}
-	section = section.With(name, value, maxPlace)
+	section = section.With(name, value, atEnd)
 	section.Keys[slices.Index(section.Keys, name)] = newName
 	return section, err
 }
 
-// maxPlace is past the end of any mapping.
-const maxPlace = 1 << 30
+// atEnd is past the end of any mapping.
+const atEnd = 1 << 30
 
-// placeOfSection returns the index of the first key that belongs below a kind's section.
-func placeOfSection(root *yamledit.Value, kind string) int {
+// sectionIndex returns the index of the first key that belongs below a kind's section.
+func sectionIndex(root *yamledit.Value, kind string) int {
 	later := kinds[slices.Index(kinds, kind)+1:]
 	for i, key := range root.Keys {
 		if slices.Contains(later, strings.TrimSuffix(key, "s")) {
 			return i
 		}
 	}
-	return maxPlace
+	return atEnd
 }
 
 var notInFileName = regexp.MustCompile(`[^\pL\pN_-]+`)
 
-// home chooses the document for a new declaration: one of its space, and if
+// documentFor chooses the document for a new declaration: one of its space, and if
 // possible with others of its kind. The first object gives weir.yaml its space.
-func (f *Files) home(kind, space string) (*document, error) {
+func (f *Files) documentFor(kind, space string) (*document, error) {
 	if kind != Connection && strings.TrimSpace(space) == "" {
 		return nil, fault.Invalidf("a new object needs a space")
 	}

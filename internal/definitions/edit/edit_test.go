@@ -120,7 +120,7 @@ func TestChangesOnDiskAreNeverOverwritten(t *testing.T) {
 func TestAFileInUTF16IsLeftAlone(t *testing.T) {
 	const text = "\xff\xfen\x00a\x00m\x00e\x00:\x00 \x00x\x00"
 	f := newFolder(t, text)
-	f.refuses(f.files().Unread(), "save the file as UTF-8")
+	f.refuses(f.files().ParseError(), "save the file as UTF-8")
 	f.refuses(f.save(view("main", "V", `{"sql":"select 1"}`)), "save the file as UTF-8")
 	f.holds("weir.yaml", text)
 }

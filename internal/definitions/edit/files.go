@@ -34,8 +34,8 @@ type Files struct {
 	documents []*document
 	// read has each file as it was found, by its name from the project's top.
 	read map[string]content
-	// broken says why some file is missing from documents.
-	broken error
+	// parseErr says why some file is missing from documents.
+	parseErr error
 }
 
 // content is a file's text, unless it does not exist.
@@ -71,7 +71,7 @@ func Read(folder project.Folder) (*Files, error) {
 		}
 		file, err := yamledit.Parse(found.text)
 		if err != nil {
-			f.broken = fault.Private(fault.At(name, err))
+			f.parseErr = fault.Private(fault.At(name, err))
 			continue
 		}
 		for i := range file.Documents {
@@ -101,8 +101,8 @@ func readFile(folder project.Folder, name string) (content, error) {
 	return content{string(data), true}, err
 }
 
-// Unread says why a file is missing from Entries, if one is.
-func (f *Files) Unread() error { return f.broken }
+// ParseError says why a file is missing from Entries, if one is.
+func (f *Files) ParseError() error { return f.parseErr }
 
 // Entries lists the declarations, in the order of the files.
 func (f *Files) Entries() []api.Entry {
@@ -160,5 +160,5 @@ func (f *Files) find(kind, space, name string) (*document, string, error) {
 			return d, section.Keys[i], nil
 		}
 	}
-	return nil, name, f.broken
+	return nil, name, f.parseErr
 }

@@ -93,7 +93,7 @@ func BySpace(items []Item) (groups [][]Item) {
 
 // Put drafts items into the files. One that they have is changed where it stands. The others go to new files named after stem.
 func (f *Files) Put(items []Item, stem string) (*Draft, error) {
-	dr := &Draft{files: f, texts: map[string]string{}, places: map[string]map[int]Item{}}
+	dr := &Draft{files: f, texts: map[string]string{}, itemLines: map[string]map[int]Item{}}
 	var fresh []Item
 	for _, item := range items {
 		if found, err := dr.replace(item); err != nil {
@@ -112,7 +112,7 @@ func (f *Files) Put(items []Item, stem string) (*Draft, error) {
 			return nil, err
 		}
 		text, lines := Render(group)
-		dr.places[name] = lines
+		dr.itemLines[name] = lines
 		dr.set(name, text)
 	}
 	return dr, nil
@@ -156,15 +156,15 @@ func (dr *Draft) Files() []string { return append([]string{}, dr.order...) }
 
 // ItemAt returns the item that Put has written to a line of a new file.
 func (dr *Draft) ItemAt(file string, line int) (item Item, ok bool) {
-	for ; line > 0 && !ok && dr.places[file] != nil; line-- {
-		item, ok = dr.places[file][line]
+	for ; line > 0 && !ok && dr.itemLines[file] != nil; line-- {
+		item, ok = dr.itemLines[file][line]
 	}
 	return item, ok
 }
 
 // WithoutSecrets returns a connection with a variable in place of each value that holds a secret.
 func WithoutSecrets(name string, connection *yamledit.Value) (*yamledit.Value, error) {
-	shown, err := withhold(connection)
+	shown, err := redact(connection)
 	if err != nil {
 		return nil, err
 	}

@@ -32,8 +32,8 @@ func at(v *yamledit.Value, path []string) *yamledit.Value {
 	return v
 }
 
-// withhold returns a connection without its secrets. The value of a misspelled key may be one too.
-func withhold(connection *yamledit.Value) (*yamledit.Value, error) {
+// redact returns a connection without its secrets. The value of a misspelled key may be one too.
+func redact(connection *yamledit.Value) (*yamledit.Value, error) {
 	formOf, err := shownForms(connection)
 	if err != nil {
 		return nil, err
@@ -67,21 +67,21 @@ func fill(form string, texts []string) string {
 	return strings.Join(parts, "")
 }
 
-// restore gives an edited connection back the secrets that were withheld from the old one.
-func restore(old, edited *yamledit.Value) (restored *yamledit.Value, err error) {
+// restoreSecrets gives an edited connection back the secrets that were withheld from the old one.
+func restoreSecrets(old, edited *yamledit.Value) (restored *yamledit.Value, err error) {
 	var shown *yamledit.Value
 	if old != nil {
-		if shown, err = withhold(old); err != nil {
+		if shown, err = redact(old); err != nil {
 			return nil, err
 		}
 	}
 	return edited.MapScalars(func(path []string, typed *yamledit.Value) *yamledit.Value {
-		places := strings.Count(typed.Text, project.Withheld)
-		if places == 0 {
+		count := strings.Count(typed.Text, project.Withheld)
+		if count == 0 {
 			return typed
 		}
 		secrets := secretsIn(at(old, path).String(), at(shown, path).String())
-		if len(secrets) != places {
+		if len(secrets) != count {
 			err = fault.Invalidf("%s has no secret to put in the place of %s", strings.Join(path, "."), project.Withheld).Fix("type it again")
 			return typed
 		}
@@ -91,7 +91,7 @@ func restore(old, edited *yamledit.Value) (restored *yamledit.Value, err error) 
 
 // draftSecrets moves the secrets in the values that have changed to .env, and leaves variables in their places.
 func (dr *Draft) draftSecrets(name string, old, edited *yamledit.Value) (*yamledit.Value, error) {
-	edited, err := restore(old, edited)
+	edited, err := restoreSecrets(old, edited)
 	if err != nil {
 		return nil, err
 	}

@@ -94,7 +94,7 @@ func Build(p *project.Project, links map[project.Object]Links, stored []Stored) 
 	for _, table := range stored {
 		g.node(table.Name, string(project.KindTable))
 		if flow, ok := p.Object(table.Owner).(*project.ReplicationFlow); ok {
-			g.adopt(table.Name, flow)
+			g.matchPatterns(table.Name, flow)
 		}
 	}
 	for _, o := range p.Objects() {
@@ -156,8 +156,8 @@ func (g *Graph) source(table, reader ident.Name) *Node {
 	return source
 }
 
-// adopt gives a table that nothing writes to the first of the flows whose patterns would bring it.
-func (g *Graph) adopt(table ident.Name, flows ...*project.ReplicationFlow) {
+// matchPatterns gives a table that nothing writes to the first of the flows whose patterns would bring it.
+func (g *Graph) matchPatterns(table ident.Name, flows ...*project.ReplicationFlow) {
 	if n := g.Node(table); n != nil && len(n.From) > 0 {
 		return
 	}
@@ -184,7 +184,7 @@ func (g *Graph) resolve(reference Reference) *Node {
 		name, _ = project.CutSuffix(name)
 	}
 	if n := g.Node(name); n == nil || isFlowTarget(n.Object) {
-		g.adopt(name, g.project.ReplicationFlows...)
+		g.matchPatterns(name, g.project.ReplicationFlows...)
 	}
 	n := g.node(name, Unknown)
 	if n.Kind == Unknown {

@@ -19,7 +19,7 @@ func (g *Graph) sort() error {
 			continue
 		}
 		n := g.Node(object.Head().Name)
-		fed := reach([]*Node{n}, downwards)
+		fed := walk([]*Node{n}, downwards)
 		for _, from := range slices.Clone(n.From) {
 			if fed[from] {
 				n.From = slices.DeleteFunc(n.From, func(other *Node) bool { return other == from })
@@ -54,10 +54,10 @@ func (g *Graph) sort() error {
 }
 
 // cycle names a circle of nodes, each of which takes data from the next.
-func cycle(circle []*Node) error {
-	names := []string{circle[0].ID}
+func cycle(nodes []*Node) error {
+	names := []string{nodes[0].ID}
 	place := ""
-	for _, n := range slices.Backward(circle) {
+	for _, n := range slices.Backward(nodes) {
 		names = append(names, n.ID)
 		if n.Object != nil && n.Object.Kind() != project.KindTable {
 			place = n.Object.Head().At.String()
@@ -70,8 +70,8 @@ func cycle(circle []*Node) error {
 func upwards(n *Node) []*Node   { return n.From }
 func downwards(n *Node) []*Node { return n.To }
 
-// reach returns the nodes that lie one or more steps from the given ones.
-func reach(start []*Node, step func(*Node) []*Node) map[*Node]bool {
+// walk returns the nodes that lie one or more steps from the given ones.
+func walk(start []*Node, step func(*Node) []*Node) map[*Node]bool {
 	seen := map[*Node]bool{}
 	for queue := slices.Clone(start); len(queue) > 0; queue = queue[1:] {
 		for _, next := range step(queue[0]) {
@@ -93,11 +93,11 @@ func inOrder(set map[*Node]bool) []*Node {
 }
 
 // Downstream returns all that takes data from the nodes, in dependency order.
-func Downstream(nodes ...*Node) []*Node { return inOrder(reach(nodes, downwards)) }
+func Downstream(nodes ...*Node) []*Node { return inOrder(walk(nodes, downwards)) }
 
 // WithUpstream returns the nodes and all that they take data from, in dependency order.
 func WithUpstream(nodes ...*Node) []*Node {
-	all := reach(nodes, upwards)
+	all := walk(nodes, upwards)
 	for _, n := range nodes {
 		all[n] = true
 	}
@@ -106,7 +106,7 @@ func WithUpstream(nodes ...*Node) []*Node {
 
 // Lineage returns all that a node's data comes from and goes to.
 func (n *Node) Lineage() api.Lineage {
-	up, down := reach([]*Node{n}, upwards), reach([]*Node{n}, downwards)
+	up, down := walk([]*Node{n}, upwards), walk([]*Node{n}, downwards)
 	for from := range up {
 		// A replication flow's other tables have no part in this one.
 		if from.copy != nil && from.copy != n && !up[from.copy] && !down[from.copy] {

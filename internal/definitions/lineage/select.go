@@ -85,10 +85,10 @@ func (g *Graph) choose(selection string, narrow func([]*Node) []*Node) (map[*Nod
 		chosen[n] = true
 	}
 	if up {
-		maps.Copy(chosen, reach(start, upwards))
+		maps.Copy(chosen, walk(start, upwards))
 	}
 	if down {
-		maps.Copy(chosen, reach(start, downwards))
+		maps.Copy(chosen, walk(start, downwards))
 	}
 	return chosen, nil
 }
@@ -115,7 +115,7 @@ func withoutChains(nodes []*Node) []*Node {
 func steps(chosen map[*Node]bool) []Step {
 	var list []Step
 	for _, n := range inOrder(chosen) {
-		above := reach([]*Node{n}, func(at *Node) []*Node {
+		above := walk([]*Node{n}, func(at *Node) []*Node {
 			if at != n && chosen[at] {
 				return nil
 			}

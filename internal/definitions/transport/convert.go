@@ -22,18 +22,18 @@ func (in *importer) convert(ctx context.Context, space string, result *api.Impor
 	if options.Keywords, err = keywords(ctx); err != nil {
 		return nil, err
 	}
-	if clash := in.clash(options); clash != "" && space == "" {
+	if clash := in.conflictingObject(options); clash != "" && space == "" {
 		options.Space = cmp.Or(strings.Trim(notInSpace.ReplaceAllString(in.stem(), "_"), "_"), "imported")
 		result.Notes = append(result.Notes, "the project has another "+clash+", so the objects go to the space "+options.Space+"; --space chooses one")
 	}
-	for _, options.StandIns = range []bool{true, false} {
-		for settled := false; !settled; {
+	for _, options.StubSources = range []bool{true, false} {
+		for stable := false; !stable; {
 			if draft, err = in.draft(options, result); err != nil {
 				return nil, err
 			}
 			problems := in.problems(ctx, draft)
-			settled = !blame(draft, problems, options.Refused)
-			if settled && !options.StandIns {
+			stable = !refuseFaulty(draft, problems, options.Refused)
+			if stable && !options.StubSources {
 				return draft, cmp.Or(ctx.Err(), in.refuse(problems))
 			}
 		}
@@ -56,8 +56,8 @@ func keywords(ctx context.Context) (map[string]bool, error) {
 	})
 }
 
-// clash names an object that the project has with another definition, if there is one.
-func (in *importer) clash(options datasphere.Options) string {
+// conflictingObject names an object that the project has with another definition, if there is one.
+func (in *importer) conflictingObject(options datasphere.Options) string {
 	for _, o := range in.export.Convert(options) {
 		item := edit.Item{Kind: o.Kind, Name: o.Name, Value: o.Value}
 		if o.Value == nil || o.Name.Space != options.Space {
@@ -115,15 +115,15 @@ func (in *importer) share(spaces []edit.Item, o *datasphere.Object) []edit.Item 
 		i, spaces = len(spaces), append(spaces, edit.Item{Kind: edit.Space, Name: ident.Name{Name: o.Name.Space}})
 		spaces[i].Value = in.present[spaces[i].Key()].Value
 	}
-	spaces[i].Value = spaces[i].Value.With("share", shared(spaces[i].Value.Get("share"), o.SharedWith, o.Name.Name), last)
+	spaces[i].Value = spaces[i].Value.With("share", shared(spaces[i].Value.Get("share"), o.SharedWith, o.Name.Name), atEnd)
 	return spaces
 }
 
 // placed takes a problem apart, and leaves out a guess at a misspelling, which an export does not have.
 var placed = regexp.MustCompile(`(?s)(flows/[^\s:]+\.yaml):(\d+): (.*?)(?:; [Dd]id you mean .*)?$`)
 
-// blame refuses the objects at whose lines there are problems, and reports whether it found any.
-func blame(draft *edit.Draft, problems []error, refused map[ident.Name]string) (found bool) {
+// refuseFaulty refuses the objects at whose lines there are problems, and reports whether it found any.
+func refuseFaulty(draft *edit.Draft, problems []error, refused map[ident.Name]string) (found bool) {
 	for _, problem := range problems {
 		match := placed.FindStringSubmatch(problem.Error())
 		if match == nil {

@@ -78,7 +78,7 @@ func joinSpaces(had, other *yamledit.Value) *yamledit.Value {
 			}
 		}
 	}
-	return had.With("share", share, last)
+	return had.With("share", share, atEnd)
 }
 
 func differences(had, now *yamledit.Value) string {

@@ -12,8 +12,8 @@ import (
 type Ledger struct {
 	workspace *workspace.Workspace
 
-	// orphaning guards the first list, and leaving the second.
-	orphaning, leaving sync.Mutex
+	// orphansMu guards the first list, and leaving the second.
+	orphansMu, removedMu sync.Mutex
 }
 
 // NewLedger returns a workspace's Ledger. There must be only one.

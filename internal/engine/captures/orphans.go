@@ -52,8 +52,8 @@ type Releases struct {
 
 // ReleaseOrphans keeps those that fail for another try, unless it is to give up.
 func (l *Ledger) ReleaseOrphans(ctx context.Context, giveUp bool) (r Releases, err error) {
-	l.orphaning.Lock()
-	defer l.orphaning.Unlock()
+	l.orphansMu.Lock()
+	defer l.orphansMu.Unlock()
 	orphans, err := OrphansIn(l.workspace.Journal)
 	if err != nil || len(orphans) == 0 {
 		return r, err

@@ -20,8 +20,8 @@ import (
 
 // How long a deploy waits for one source's columns, and for all.
 const (
-	askOneWithin = 10 * time.Second
-	askAllWithin = 30 * time.Second
+	sourceTimeout     = 10 * time.Second
+	allSourcesTimeout = 30 * time.Second
 )
 
 // binding holds some objects' SQL against the columns that it reads. Unlike a check, it finds only
@@ -29,9 +29,9 @@ const (
 type binding struct {
 	project *project.Project
 	graph   *lineage.Graph
-	// judged are the nodes whose mistakes count, and chains those whose deletions do.
-	judged []*lineage.Node
-	chains []*project.Chain
+	// checked are the nodes whose mistakes count, and chains those whose deletions do.
+	checked []*lineage.Node
+	chains  []*project.Chain
 	// affected are the nodes below a change.
 	affected map[*lineage.Node]bool
 }
@@ -95,7 +95,7 @@ func (ch *Checker) deployedMistakes(ctx context.Context, deployed *project.Proje
 // findMistakes asks sources only if the tables that are loaded don't tell all, or lack a column that may be yet to come.
 func (ch *Checker) findMistakes(ctx context.Context, b *binding) ([]mistake, error) {
 	found, complete, err := ch.bind(ctx, b, true)
-	if err == nil && (!complete || len(found) > 0) && slices.ContainsFunc(b.needed(), b.asksOutside) {
+	if err == nil && (!complete || len(found) > 0) && slices.ContainsFunc(b.needed(), b.needsSource) {
 		found, _, err = ch.bind(ctx, b, false)
 	}
 	return found, err
@@ -124,20 +124,20 @@ func newBinding(p *project.Project, g *lineage.Graph, objects []project.Object, 
 	b := &binding{project: p, graph: g, affected: map[*lineage.Node]bool{}}
 	for _, object := range objects {
 		if n := g.Node(object.Head().Name); n != nil {
-			b.judged = append(b.judged, n)
+			b.checked = append(b.checked, n)
 		}
 	}
 	if downstream {
-		for _, n := range lineage.Downstream(b.judged...) {
-			b.judged, b.affected[n] = append(b.judged, n), true
+		for _, n := range lineage.Downstream(b.checked...) {
+			b.checked, b.affected[n] = append(b.checked, n), true
 		}
 	}
 	for _, chain := range p.Chains {
-		if slices.Contains(objects, project.Object(chain)) || slices.ContainsFunc(b.deletedFrom(chain), func(n *lineage.Node) bool { return slices.Contains(b.judged, n) }) {
+		if slices.Contains(objects, project.Object(chain)) || slices.ContainsFunc(b.deletedFrom(chain), func(n *lineage.Node) bool { return slices.Contains(b.checked, n) }) {
 			b.chains = append(b.chains, chain)
 		}
 	}
-	b.judged = slices.DeleteFunc(b.judged, func(n *lineage.Node) bool { return !hasSQL(n.Object) })
+	b.checked = slices.DeleteFunc(b.checked, func(n *lineage.Node) bool { return !hasSQL(n.Object) })
 	return b
 }
 
@@ -155,7 +155,7 @@ func (b *binding) deletedFrom(chains ...*project.Chain) (tables []*lineage.Node)
 
 // needed returns all that has to be bound, in dependency order.
 func (b *binding) needed() []*lineage.Node {
-	return lineage.WithUpstream(slices.Concat(b.judged, b.deletedFrom(b.chains...))...)
+	return lineage.WithUpstream(slices.Concat(b.checked, b.deletedFrom(b.chains...))...)
 }
 
 func hasSQL(object project.Object) bool {
@@ -174,8 +174,8 @@ func hasSQL(object project.Object) bool {
 	return false
 }
 
-// asksOutside reports whether a node has to ask another system for its columns.
-func (b *binding) asksOutside(n *lineage.Node) bool {
+// needsSource reports whether a node has to ask another system for its columns.
+func (b *binding) needsSource(n *lineage.Node) bool {
 	switch o := n.Object.(type) {
 	case nil:
 		return false
@@ -199,16 +199,16 @@ func (ch *Checker) bind(ctx context.Context, b *binding, offline bool) (found []
 	}
 	defer c.Close()
 	c.SQLOnly, c.Affected, complete = true, b.affected, true
-	judged, deadline := map[*lineage.Node]bool{}, time.Now().Add(askAllWithin)
-	for _, n := range b.judged {
-		judged[n] = true
+	checked, deadline := map[*lineage.Node]bool{}, time.Now().Add(allSourcesTimeout)
+	for _, n := range b.checked {
+		checked[n] = true
 	}
 	for _, n := range needed {
-		c.Offline = offline || !b.asksOutside(n) || time.Now().After(deadline)
+		c.Offline = offline || !b.needsSource(n) || time.Now().After(deadline)
 		bound, err := ch.bindNode(ctx, c, n)
-		if judged[n] {
-			complete = complete && bound && !b.asksOutside(n)
-			found = append(found, mistake{n.Object, confine(ctx, mistakes(n.Object, err), n)})
+		if checked[n] {
+			complete = complete && bound && !b.needsSource(n)
+			found = append(found, mistake{n.Object, hideFromOtherSpaces(ctx, sqlMistakes(n.Object, err), n)})
 		}
 	}
 	for _, table := range b.deletedFrom(b.chains...) {
@@ -220,7 +220,7 @@ func (ch *Checker) bind(ctx context.Context, b *binding, offline bool) (found []
 		complete = complete && c.Known[table.Name.Key()]
 	}
 	for _, chain := range b.chains {
-		found = append(found, mistake{chain, fault.Private(mistakes(nil, checkDeletions(ctx, c, []*project.Chain{chain})))})
+		found = append(found, mistake{chain, fault.Private(sqlMistakes(nil, checkDeletions(ctx, c, []*project.Chain{chain})))})
 	}
 	return slices.DeleteFunc(found, func(m mistake) bool { return m.err == nil }), complete, ctx.Err()
 }
@@ -231,14 +231,14 @@ func (ch *Checker) bindNode(ctx context.Context, c *scratch.Store, n *lineage.No
 	}
 	if !c.Offline {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, askOneWithin)
+		ctx, cancel = context.WithTimeout(ctx, sourceTimeout)
 		defer cancel()
 	}
 	return ch.checkNode(ctx, c, n)
 }
 
-// mistakes keeps those of a check's errors that lie in an object's SQL. A table that is not there may yet be created.
-func mistakes(object project.Object, err error) error {
+// sqlMistakes keeps those of a check's errors that lie in an object's SQL. A table that is not there may yet be created.
+func sqlMistakes(object project.Object, err error) error {
 	_, remote := object.(*project.RemoteTable)
 	replicates := remote || project.ReplicationOf(object) != nil
 	var kept []error
@@ -253,8 +253,8 @@ func mistakes(object project.Object, err error) error {
 	return errors.Join(kept...)
 }
 
-// confine makes a node's mistake private if it may name the columns of a space that the caller does not see.
-func confine(ctx context.Context, err error, n *lineage.Node) error {
+// hideFromOtherSpaces makes a node's mistake private if it may name the columns of a space that the caller does not see.
+func hideFromOtherSpaces(ctx context.Context, err error, n *lineage.Node) error {
 	if err == nil {
 		return nil
 	}

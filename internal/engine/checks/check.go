@@ -80,7 +80,7 @@ func (ch *Checker) CheckProject(ctx context.Context, p *project.Project, offline
 	group.Wait()
 	unbound, errs = slices.Concat(unbounds...), append(errs, failures...)
 	if !offline {
-		errs = append(errs, ch.checkUnused(ctx, p), checkLakes(ctx, p))
+		errs = append(errs, ch.checkUnusedConnections(ctx, p), checkLakes(ctx, p))
 	}
 	return unbound, errors.Join(errs...)
 }
@@ -147,8 +147,8 @@ func checkSelections(p *project.Project, g *lineage.Graph) error {
 	return errors.Join(errs...)
 }
 
-// checkUnused connects to the sources that no flow's check has reached.
-func (ch *Checker) checkUnused(ctx context.Context, p *project.Project) error {
+// checkUnusedConnections connects to the sources that no flow's check has reached.
+func (ch *Checker) checkUnusedConnections(ctx context.Context, p *project.Project) error {
 	var errs []error
 	for _, connection := range p.Connections {
 		used := slices.ContainsFunc(p.Objects(), func(o project.Object) bool { return ident.Index(project.ConnectionsOf(o), connection.Name) >= 0 })
@@ -174,7 +174,7 @@ func checkDeletions(ctx context.Context, c *scratch.Store, chains []*project.Cha
 			if task.DeleteRows == nil || task.DeleteRows.Filter.IsZero() {
 				continue
 			}
-			errs = append(errs, c.Share(ctx, func(tx *store.Tx) error {
+			errs = append(errs, c.InTx(ctx, func(tx *store.Tx) error {
 				sql := task.DeleteRows.Statement("select *")
 				reads, err := query.Reads(ctx, tx.Conn, c.Project, chain.Name.Space, sql)
 				if err != nil || slices.ContainsFunc(reads, func(read query.Reference) bool { return !c.Known[read.Name.Key()] }) {

@@ -34,7 +34,7 @@ func TestOnlyErrorsInSQLAreMistakes(t *testing.T) {
 		{&project.View{}, fault.Invalidf("%w", query.ErrUnknown), false},
 		{&project.RemoteTable{}, fault.Invalidf("the source has no such table"), false},
 	} {
-		if got := mistakes(c.object, c.err); (got != nil) != c.mistake {
+		if got := sqlMistakes(c.object, c.err); (got != nil) != c.mistake {
 			t.Errorf("%v in a %s: got %v", c.err, c.object.Kind(), got)
 		}
 	}

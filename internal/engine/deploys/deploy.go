@@ -31,7 +31,7 @@ func (dp *Deployer) Rollback(ctx context.Context, r api.DeployRequest, watch api
 	return dp.deploy(ctx, r, watch, true)
 }
 
-func (dp *Deployer) deploy(ctx context.Context, r api.DeployRequest, watch api.Watch, back bool) (api.Plan, error) {
+func (dp *Deployer) deploy(ctx context.Context, r api.DeployRequest, watch api.Watch, rollback bool) (api.Plan, error) {
 	ctx, done := feed.Follow(ctx, watch)
 	defer done()
 	unlock, err := dp.lock(ctx)
@@ -39,7 +39,7 @@ func (dp *Deployer) deploy(ctx context.Context, r api.DeployRequest, watch api.W
 		return api.Plan{}, err
 	}
 	defer unlock()
-	d, err := dp.propose(back)
+	d, err := dp.propose(rollback)
 	if err == nil {
 		err = dp.authorize(ctx, d)
 	}
@@ -50,14 +50,14 @@ func (dp *Deployer) deploy(ctx context.Context, r api.DeployRequest, watch api.W
 		err = dp.bindSQL(ctx, d)
 	}
 	if err == nil {
-		d.asked = true
+		d.explicit = true
 		err = dp.apply(ctx, d, r.AllowDataLoss)
 	}
 	if err != nil {
 		return api.Plan{}, err
 	}
 	plan := dp.describe(d)
-	plan.Unreleased, err = dp.ReleaseLeft(ctx, func(ident.Name) bool { return true })
+	plan.Unreleased, err = dp.ReleaseRemoved(ctx, func(ident.Name) bool { return true })
 	return plan, err
 }
 
@@ -73,7 +73,7 @@ func (dp *Deployer) authorize(ctx context.Context, d *proposal) error {
 // DeployFirst deploys the files unless the environment is protected or the
 // caller is on the network, and returns the definitions in force. If they are about to change, vet, which
 // may be nil, can refuse the new ones.
-func (dp *Deployer) DeployFirst(ctx context.Context, allowDataLoss bool, vet func(*project.Project) error) (*project.Project, error) {
+func (dp *Deployer) DeployFirst(ctx context.Context, allowDataLoss bool, validate func(*project.Project) error) (*project.Project, error) {
 	if api.CallerOf(ctx).Address != "" { // the files may hold anyone's unfinished work
 		p, err := dp.workspace.Deployed()
 		if p == nil && err == nil {
@@ -87,7 +87,7 @@ func (dp *Deployer) DeployFirst(ctx context.Context, allowDataLoss bool, vet fun
 	}
 	defer unlock()
 	d, err := dp.propose(false)
-	if err == nil && d.same() {
+	if err == nil && d.unchanged() {
 		dp.workspace.SetDeployed(d.after)
 		return d.after, nil
 	}
@@ -104,8 +104,8 @@ func (dp *Deployer) DeployFirst(ctx context.Context, allowDataLoss bool, vet fun
 		return nil, fault.Invalidf("environment %s is protected, and nothing is deployed in it", dp.workspace.Folder.Env).
 			Fix("run `weir deploy --env %s` first", dp.workspace.Folder.Env)
 	}
-	if vet != nil {
-		if err := vet(d.after); err != nil {
+	if validate != nil {
+		if err := validate(d.after); err != nil {
 			return nil, err
 		}
 	}
@@ -115,11 +115,11 @@ func (dp *Deployer) DeployFirst(ctx context.Context, allowDataLoss bool, vet fun
 	if err := dp.apply(ctx, d, allowDataLoss); err != nil {
 		return nil, err
 	}
-	return d.after, dp.announce(ctx, d)
+	return d.after, dp.reportImplicit(ctx, d)
 }
 
-// announce tells of a deploy that the user did not ask for by name, and releases what it removed.
-func (dp *Deployer) announce(ctx context.Context, d *proposal) error {
+// reportImplicit tells of a deploy that the user did not ask for by name, and releases what it removed.
+func (dp *Deployer) reportImplicit(ctx context.Context, d *proposal) error {
 	var removed []ident.Name
 	for _, c := range d.Changes {
 		if c.Action == api.Remove || kinds.LeavesRealTime(c) {
@@ -129,7 +129,7 @@ func (dp *Deployer) announce(ctx context.Context, d *proposal) error {
 			feed.Notify(ctx, "deployed: %s", c.Change.Headline())
 		}
 	}
-	left, err := dp.ReleaseLeft(ctx, func(name ident.Name) bool { return slices.Contains(removed, name) })
+	left, err := dp.ReleaseRemoved(ctx, func(name ident.Name) bool { return slices.Contains(removed, name) })
 	for _, flow := range left {
 		feed.Notify(ctx, "%s", flow.Warning())
 	}
@@ -140,39 +140,39 @@ func (dp *Deployer) announce(ctx context.Context, d *proposal) error {
 type proposal struct {
 	after    *project.Project
 	snapshot []byte
-	back     bool
-	// asked is set if the command is for it, and not for a run that needs it.
-	asked bool
-	// inForce is nil before the first deploy.
-	inForce *journal.Deployment
+	rollback bool
+	// explicit is set if the command is for it, and not for a run that needs it.
+	explicit bool
+	// current is nil before the first deploy.
+	current *journal.Deployment
 	// version is the one in force once it is applied.
 	version int64
 
 	// The rest is set by plan.
 	*deploy.Transition
 	// graph is nil if nothing has changed.
-	graph         *lineage.Graph
-	written       func(table ident.Name) bool
-	halts, writes []ident.Name
+	graph            *lineage.Graph
+	written          func(table ident.Name) bool
+	mustStop, writes []ident.Name
 	// dangling does not stop a deploy: SQL may yet create those tables.
 	dangling error
 }
 
-func (d *proposal) same() bool {
-	return !d.back && d.inForce != nil && bytes.Equal(d.inForce.Definitions, d.snapshot)
+func (d *proposal) unchanged() bool {
+	return !d.rollback && d.current != nil && bytes.Equal(d.current.Definitions, d.snapshot)
 }
 
 // propose reads the definitions to go to: the files', or those from before the last deploy.
-func (dp *Deployer) propose(back bool) (*proposal, error) {
-	d := &proposal{back: back}
+func (dp *Deployer) propose(rollback bool) (*proposal, error) {
+	d := &proposal{rollback: rollback}
 	var err error
-	if d.inForce, err = dp.workspace.Journal.Deployed(0); err != nil {
+	if d.current, err = dp.workspace.Journal.Deployed(0); err != nil {
 		return nil, err
 	}
-	if d.inForce != nil {
-		d.version = d.inForce.Version
+	if d.current != nil {
+		d.version = d.current.Version
 	}
-	if !back {
+	if !rollback {
 		if d.after, err = dp.workspace.Folder.Load(); err != nil {
 			return nil, err
 		}
@@ -195,15 +195,15 @@ func (dp *Deployer) apply(ctx context.Context, d *proposal, allowDataLoss bool) 
 	if err := refuseDataLoss(d); err != nil && !allowDataLoss {
 		return err
 	}
-	if d.same() {
-		return dp.putInForce(ctx, d)
+	if d.unchanged() {
+		return dp.activate(ctx, d)
 	}
-	letGo, err := dp.runs.Claim(ctx, d.halts...)
+	release, err := dp.runs.Claim(ctx, d.mustStop...)
 	if err != nil {
 		return err
 	}
-	defer letGo()
-	if err := dp.leave(d); err != nil {
+	defer release()
+	if err := dp.rememberRemoved(d); err != nil {
 		return err
 	}
 	if err := dp.applyToStore(ctx, d); err != nil {
@@ -212,12 +212,12 @@ func (dp *Deployer) apply(ctx context.Context, d *proposal, allowDataLoss bool) 
 	if err := dp.record(d); err != nil {
 		return err
 	}
-	return dp.putInForce(context.WithoutCancel(ctx), d)
+	return dp.activate(context.WithoutCancel(ctx), d)
 }
 
 func refuseDataLoss(d *proposal) error {
 	doing, remedy := "deploying", "undo that in the files"
-	if d.back {
+	if d.rollback {
 		doing, remedy = "rolling back", "deploy files that undo only the rest"
 	}
 	var errs []error
@@ -266,17 +266,17 @@ func (dp *Deployer) record(d *proposal) (err error) {
 		}
 	}
 	switch {
-	case d.back:
+	case d.rollback:
 		return dp.workspace.Journal.Undeploy()
-	case d.inForce != nil && len(d.Changes) == 0:
+	case d.current != nil && len(d.Changes) == 0:
 		return dp.workspace.Journal.Amend(d.snapshot) // only comments or places in the files have changed
 	}
 	d.version, err = dp.workspace.Journal.Deploy(d.snapshot)
 	return err
 }
 
-// putInForce tells all that is running of the new definitions.
-func (dp *Deployer) putInForce(ctx context.Context, d *proposal) error {
+// activate tells all that is running of the new definitions.
+func (dp *Deployer) activate(ctx context.Context, d *proposal) error {
 	dp.workspace.SetDeployed(d.after)
 	defer dp.onDeploy(d.after)
 	options, err := workspace.StoreOptions(d.after)
@@ -287,7 +287,7 @@ func (dp *Deployer) putInForce(ctx context.Context, d *proposal) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.SetOptions(ctx, options), dp.redeployFlows(ctx, d.after, d.asked))
+	return errors.Join(s.SetOptions(ctx, options), dp.redeployFlows(ctx, d.after, d.explicit))
 }
 
 // redeployFlows hands the running flows the definitions that are now in force.

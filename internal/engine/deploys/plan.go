@@ -28,10 +28,10 @@ func (dp *Deployer) Plan(ctx context.Context, r api.PlanRequest) (api.Plan, erro
 		return api.Plan{}, err
 	}
 	plan := dp.describe(d)
-	if d.inForce != nil {
-		plan.Version = d.inForce.Version
+	if d.current != nil {
+		plan.Version = d.current.Version
 	}
-	left, err := dp.ledger.Left()
+	left, err := dp.ledger.Removed()
 	for _, flow := range left {
 		plan.Unreleased = append(plan.Unreleased, flow.Unreleased)
 	}
@@ -52,7 +52,7 @@ func (dp *Deployer) describe(d *proposal) api.Plan {
 
 // plan works out a proposal's changes and their effects, and refuses SQL that does not parse.
 func (dp *Deployer) plan(ctx context.Context, d *proposal) error {
-	if d.same() {
+	if d.unchanged() {
 		d.Transition = &deploy.Transition{Before: d.after, After: d.after}
 		return nil
 	}
@@ -63,7 +63,7 @@ func (dp *Deployer) plan(ctx context.Context, d *proposal) error {
 	if before == nil {
 		before = &project.Project{}
 	}
-	if d.Transition, err = deploy.Compare(before, d.after, d.back); err != nil {
+	if d.Transition, err = deploy.Compare(before, d.after, d.rollback); err != nil {
 		return err
 	}
 	if _, err := d.after.Settings(); err != nil {
@@ -79,7 +79,7 @@ func (dp *Deployer) plan(ctx context.Context, d *proposal) error {
 		if err := d.PlanTables(tx, d.written); err != nil {
 			return err
 		}
-		d.halts, d.writes = d.Halts(tx), d.Writes(tx, d.written)
+		d.mustStop, d.writes = d.MustStop(tx), d.Writes(tx, d.written)
 		for _, c := range d.Changes {
 			if err := dp.planChange(ctx, tx, d, c); err != nil {
 				return err
@@ -93,8 +93,8 @@ func (dp *Deployer) plan(ctx context.Context, d *proposal) error {
 func (dp *Deployer) planChange(ctx context.Context, tx *store.Tx, d *proposal, c *deploy.Change) error {
 	if c.Action == api.Update {
 		for _, flow := range dp.runs.ContinuousFlows() {
-			if outdates(c, project.ReplicationOf(flow.Object)) {
-				d.halts = append(d.halts, flow.Name())
+			if needsRestart(c, project.ReplicationOf(flow.Object)) {
+				d.mustStop = append(d.mustStop, flow.Name())
 			}
 		}
 	}
@@ -104,8 +104,8 @@ func (dp *Deployer) planChange(ctx context.Context, tx *store.Tx, d *proposal, c
 	return nil
 }
 
-// outdates reports whether an update is more than a flow's continuous run can take in.
-func outdates(c *deploy.Change, flow *project.ReplicationFlow) bool {
+// needsRestart reports whether an update is more than a flow's continuous run can take in.
+func needsRestart(c *deploy.Change, flow *project.ReplicationFlow) bool {
 	switch c.Kind {
 	case deploy.KindSettings:
 		return true
@@ -149,7 +149,7 @@ func planDownstream(tx *store.Tx, g *lineage.Graph, changes []*deploy.Change) {
 	}
 	seen := map[*lineage.Node]bool{}
 	for _, c := range changes {
-		nodes, reason := disturbed(g, c, seen)
+		nodes, reason := affectedBy(g, c, seen)
 		for _, n := range nodes {
 			if n.Kind != string(project.KindTransformation) && n.Kind != string(project.KindView) {
 				continue
@@ -162,8 +162,8 @@ func planDownstream(tx *store.Tx, g *lineage.Graph, changes []*deploy.Change) {
 	}
 }
 
-// disturbed returns the nodes whose results a change may alter, but for those seen already.
-func disturbed(g *lineage.Graph, c *deploy.Change, seen map[*lineage.Node]bool) ([]*lineage.Node, string) {
+// affectedBy returns the nodes whose results a change may alter, but for those seen already.
+func affectedBy(g *lineage.Graph, c *deploy.Change, seen map[*lineage.Node]bool) ([]*lineage.Node, string) {
 	if c.Kind == deploy.KindSettings && c.Touches("time_zone") {
 		return g.Nodes(), " runs in the new time zone"
 	}
@@ -185,7 +185,7 @@ func disturbed(g *lineage.Graph, c *deploy.Change, seen map[*lineage.Node]bool) 
 
 // bindSQL refuses a planned deploy that brings mistakes in SQL. A rollback is never refused for those.
 func (dp *Deployer) bindSQL(ctx context.Context, d *proposal) error {
-	if d.back || d.graph == nil {
+	if d.rollback || d.graph == nil {
 		return nil
 	}
 	return dp.checker.BindChanges(ctx, d.Transition, d.graph)

@@ -13,15 +13,15 @@ import (
 	"weir/internal/project"
 )
 
-// leave remembers the flows that a deploy is about to remove.
-func (dp *Deployer) leave(d *proposal) error {
+// rememberRemoved remembers the flows that a deploy is about to remove.
+func (dp *Deployer) rememberRemoved(d *proposal) error {
 	for _, c := range d.Changes {
 		if c.Action != api.Remove && !kinds.LeavesRealTime(c) || dp.kinds.Of(c.Old).Release == nil {
 			continue
 		}
-		err := dp.ledger.EditLeft(func(flows []captures.LeftFlow) []captures.LeftFlow {
-			flows = slices.DeleteFunc(flows, func(flow captures.LeftFlow) bool { return flow.Is(c.Name) })
-			return append(flows, captures.LeftFlow{Unreleased: api.Unreleased{Name: c.Name, Error: "the deploy was cut short"}, Definitions: d.inForce.Definitions})
+		err := dp.ledger.EditRemoved(func(flows []captures.RemovedFlow) []captures.RemovedFlow {
+			flows = slices.DeleteFunc(flows, func(flow captures.RemovedFlow) bool { return flow.Is(c.Name) })
+			return append(flows, captures.RemovedFlow{Unreleased: api.Unreleased{Name: c.Name, Error: "the deploy was cut short"}, Definitions: d.current.Definitions})
 		})
 		if err != nil {
 			return err
@@ -30,12 +30,12 @@ func (dp *Deployer) leave(d *proposal) error {
 	return nil
 }
 
-// ReleaseLeft tries to release the chosen flows, and returns those for which that failed.
-func (dp *Deployer) ReleaseLeft(ctx context.Context, chosen func(ident.Name) bool) ([]api.Unreleased, error) {
+// ReleaseRemoved tries to release the chosen flows, and returns those for which that failed.
+func (dp *Deployer) ReleaseRemoved(ctx context.Context, chosen func(ident.Name) bool) ([]api.Unreleased, error) {
 	if err := dp.ledger.RetryOrphans(ctx); err != nil {
 		return nil, err
 	}
-	flows, err := dp.ledger.Left()
+	flows, err := dp.ledger.Removed()
 	if err != nil {
 		return nil, err
 	}
@@ -46,12 +46,12 @@ func (dp *Deployer) ReleaseLeft(ctx context.Context, chosen func(ident.Name) boo
 		}
 		failure := dp.release(ctx, flow)
 		if failure == nil {
-			err = dp.ledger.ForgetLeft(flow.Name)
+			err = dp.ledger.ForgetRemoved(flow.Name)
 		} else {
 			flow.Error = failure.Error()
 			remaining = append(remaining, flow.Unreleased)
-			err = dp.ledger.EditLeft(func(flows []captures.LeftFlow) []captures.LeftFlow {
-				if i := slices.IndexFunc(flows, func(other captures.LeftFlow) bool { return other.Is(flow.Name) }); i >= 0 {
+			err = dp.ledger.EditRemoved(func(flows []captures.RemovedFlow) []captures.RemovedFlow {
+				if i := slices.IndexFunc(flows, func(other captures.RemovedFlow) bool { return other.Is(flow.Name) }); i >= 0 {
 					flows[i].Error = flow.Error
 				}
 				return flows
@@ -64,36 +64,36 @@ func (dp *Deployer) ReleaseLeft(ctx context.Context, chosen func(ident.Name) boo
 	return remaining, nil
 }
 
-func (dp *Deployer) release(ctx context.Context, flow captures.LeftFlow) error {
+func (dp *Deployer) release(ctx context.Context, flow captures.RemovedFlow) error {
 	p, err := dp.workspace.Folder.Restore(flow.Definitions)
 	if err != nil {
 		return err
 	}
 	s := workspace.Subject{Project: p, Object: p.Object(flow.Name)}
 	// The claim keeps a flow that comes back under the name from starting meanwhile.
-	if dp.isBack(s) {
+	if dp.isDeployedAgain(s) {
 		return nil
 	}
-	letGo, err := dp.runs.Claim(ctx, flow.Name)
+	release, err := dp.runs.Claim(ctx, flow.Name)
 	if err != nil {
 		return err
 	}
-	defer letGo()
-	if dp.isBack(s) {
+	defer release()
+	if dp.isDeployedAgain(s) {
 		return nil
 	}
 	return dp.kinds.Of(s.Object).Release(ctx, s)
 }
 
-// isBack reports whether a flow is deployed again, and so has its capture back.
-func (dp *Deployer) isBack(s workspace.Subject) bool {
+// isDeployedAgain reports whether a flow is deployed again, and so has its capture back.
+func (dp *Deployer) isDeployedAgain(s workspace.Subject) bool {
 	present, err := dp.workspace.AsDeployed(s.Name())
 	return err == nil && present.Object.Kind() == s.Object.Kind() && workspace.AccessOf(present.Object) == workspace.AccessOf(s.Object)
 }
 
-// StopLeft makes a last attempt to release a flow that has left, and forgets it either way.
-func (dp *Deployer) StopLeft(ctx context.Context, name string) (result api.Outcome, found bool, err error) {
-	flows, err := dp.ledger.Left()
+// StopRemoved makes a last attempt to release a flow that has left, and forgets it either way.
+func (dp *Deployer) StopRemoved(ctx context.Context, name string) (result api.Outcome, found bool, err error) {
+	flows, err := dp.ledger.Removed()
 	for _, flow := range flows {
 		if !flow.Is(project.ParseName(name, flow.Space)) {
 			continue
@@ -102,7 +102,7 @@ func (dp *Deployer) StopLeft(ctx context.Context, name string) (result api.Outco
 		if ctx.Err() != nil {
 			return result, true, ctx.Err()
 		}
-		if err := dp.ledger.ForgetLeft(flow.Name); err != nil {
+		if err := dp.ledger.ForgetRemoved(flow.Name); err != nil {
 			return result, true, err
 		}
 		if failure != nil {

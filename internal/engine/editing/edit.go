@@ -31,7 +31,7 @@ func (e *Editor) Outline(ctx context.Context, _ api.Reading) (api.Outline, error
 	}
 	p, err := e.workspace.Folder.Load()
 	// weir reads UTF-16, but does not write it.
-	for _, problem := range fault.List(cmp.Or(err, files.Unread())) {
+	for _, problem := range fault.List(cmp.Or(err, files.ParseError())) {
 		outline.Problems = append(outline.Problems, problem.Error())
 	}
 	if p != nil {
@@ -124,7 +124,7 @@ func (e *Editor) loadDraft(ctx context.Context, r api.EditRequest) (*edit.Draft,
 		return nil, nil, fault.Private(err)
 	}
 	caller := api.CallerOf(ctx)
-	if !caller.Unbounded() && files.NamesNewScript(r) {
+	if !caller.IsServerAdmin() && files.NamesNewScript(r) {
 		return nil, nil, access.Denied(caller, api.Administrator, api.AllSpaces, "naming a file of the server")
 	}
 	draft, err := files.Draft(r)
@@ -135,7 +135,7 @@ func (e *Editor) loadDraft(ctx context.Context, r api.EditRequest) (*edit.Draft,
 	if err != nil {
 		return draft, nil, ownProblems(caller, draft, r, err)
 	}
-	if caller.Unbounded() {
+	if caller.IsServerAdmin() {
 		return draft, after, nil
 	}
 	before, err := e.workspace.Folder.Load()
@@ -146,14 +146,14 @@ func (e *Editor) loadDraft(ctx context.Context, r api.EditRequest) (*edit.Draft,
 	if err = cmp.Or(err, access.AuthorizeChange(caller, before, after)); err != nil {
 		return nil, nil, err
 	}
-	if err := authorizeElsewhere(caller, draft.Folder()); err != nil {
+	if err := authorizeInOtherEnvironments(caller, draft.Folder()); err != nil {
 		return nil, nil, err
 	}
 	return draft, after, nil
 }
 
-// authorizeElsewhere judges an edit in the other environments, where it may show what this one's overrides hide.
-func authorizeElsewhere(caller api.Caller, edited project.Folder) error {
+// authorizeInOtherEnvironments judges an edit in the other environments, where it may show what this one's overrides hide.
+func authorizeInOtherEnvironments(caller api.Caller, edited project.Folder) error {
 	for _, folder := range edited.OtherEnvironments() {
 		before, err := folder.With(nil).Load()
 		if err != nil {

@@ -14,8 +14,8 @@ import (
 
 // The rows that a preview shows unless it is told, and at most.
 const (
-	previewRows     = 100
-	mostPreviewRows = 10_000
+	previewRows    = 100
+	maxPreviewRows = 10_000
 )
 
 // previewStep shows the first rows of a step of a flow in p, which need not be saved or deployed.
@@ -26,13 +26,13 @@ func (e *Editor) previewStep(ctx context.Context, p *project.Project, r api.Step
 	} else if len(project.StepsOf(object)) == 0 {
 		return api.StepPreview{}, fault.Invalidf("%s has no steps", object.Head().Name)
 	}
-	runner, err := e.workspace.Stager(ctx, p)
+	runner, err := e.workspace.DataFlows(ctx, p)
 	if err != nil {
 		return api.StepPreview{}, err
 	}
 	job, log := workspace.Subject{Project: p, Object: object}.Transformation(), &previewLog{}
 	job.Parameters = r.Parameters
-	preview, err := runner.Preview(ctx, job, r.Step, min(max(cmp.Or(r.Rows, previewRows), 1), mostPreviewRows), log)
+	preview, err := runner.Preview(ctx, job, r.Step, min(max(cmp.Or(r.Rows, previewRows), 1), maxPreviewRows), log)
 	preview.Log = log.lines
 	return preview, err
 }

@@ -27,11 +27,11 @@ func (e *Editor) Export(ctx context.Context, r api.ExportRequest) (api.Package, 
 	if err != nil {
 		return api.Package{}, err
 	}
-	loose, err := e.undeclaredTables(ctx, p)
+	undeclared, err := e.undeclaredTables(ctx, p)
 	if err != nil {
 		return api.Package{}, err
 	}
-	return transport.Export(p, g, r.Names, loose, func(object project.Object) (settings map[string]string, err error) {
+	return transport.Export(p, g, r.Names, undeclared, func(object project.Object) (settings map[string]string, err error) {
 		if project.ReplicationOf(object) != nil {
 			err = e.workspace.Replicate(ctx, workspace.Subject{Project: p, Object: object}, func(r *replicate.Runner, f replicate.Flow) error {
 				settings, err = r.Settings(ctx, f)
@@ -75,11 +75,11 @@ func (e *Editor) Import(ctx context.Context, r api.ImportRequest) (api.Imported,
 	if err != nil {
 		return api.Imported{}, err
 	}
-	loose, err := e.undeclaredTables(ctx, p)
+	undeclared, err := e.undeclaredTables(ctx, p)
 	if err != nil {
 		return api.Imported{}, err
 	}
-	return file.Import(ctx, p, r, loose, func(ctx context.Context, folder project.Folder) []error {
+	return file.Import(ctx, p, r, undeclared, func(ctx context.Context, folder project.Folder) []error {
 		drafted, err := folder.Load()
 		if err == nil {
 			_, err = e.checker.CheckProject(ctx, drafted, true)

@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	// tryWithin is how long a system has to answer someone who waits at a form.
-	tryWithin = 20 * time.Second
-	// triedTimes is how many times of a schedule are shown.
-	triedTimes = 6
+	// tryTimeout is how long a system has to answer someone who waits at a form.
+	tryTimeout = 20 * time.Second
+	// shownTimes is how many times of a schedule are shown.
+	shownTimes = 6
 )
 
 // TryConnection implements api.Editing.
@@ -33,7 +33,7 @@ func (e *Editor) TryConnection(ctx context.Context, r api.TryRequest) (api.Trial
 	if err != nil {
 		return api.Trial{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, tryWithin)
+	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
 	defer cancel()
 	found, err := e.ping(ctx, p, cmp.Or(r.Rename, r.Name))
 	if err != nil {
@@ -50,9 +50,9 @@ func (e *Editor) ping(ctx context.Context, p *project.Project, connection string
 	}
 	switch endpoint.Type {
 	case project.SMTP:
-		return "The mail server lets weir in. Nothing was sent.", notify.GreetMailServer(ctx, endpoint)
+		return "The mail server lets weir in. Nothing was sent.", notify.PingMailServer(ctx, endpoint)
 	case project.HTTP:
-		return "The server answers. Only a call can show whether it lets weir in.", notify.GreetWebServer(ctx, endpoint)
+		return "The server answers. Only a call can show whether it lets weir in.", notify.PingWebServer(ctx, endpoint)
 	}
 	source, release, err := e.workspace.Connections.Connect(ctx, p, connection)
 	if err != nil {
@@ -153,5 +153,5 @@ func (e *Editor) TrySchedule(_ context.Context, r api.TryScheduleRequest) (api.N
 	if err != nil {
 		return api.NextTimes{}, err
 	}
-	return api.NextTimes{TimeZone: timing.Zone.String(), Times: schedule.List(timing, time.Now(), triedTimes)}, nil
+	return api.NextTimes{TimeZone: timing.Zone.String(), Times: schedule.List(timing, time.Now(), shownTimes)}, nil
 }

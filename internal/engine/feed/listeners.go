@@ -61,11 +61,11 @@ func (ls *Listeners) Refresh() {
 	})
 }
 
-func (ls *Listeners) each(tell func(*Listener)) {
+func (ls *Listeners) each(do func(*Listener)) {
 	ls.mu.RLock()
 	defer ls.mu.RUnlock()
 	for l := range ls.all {
-		tell(l)
+		do(l)
 	}
 }
 

@@ -55,11 +55,11 @@ func stagedLinks(ctx context.Context, tx *store.Tx, s workspace.Subject) (lineag
 }
 
 func (reg *Registry) checkStaged(ctx context.Context, c *scratch.Store, object project.Object) error {
-	runner, err := reg.workspace.Stager(ctx, c.Project)
+	runner, err := reg.workspace.DataFlows(ctx, c.Project)
 	switch flow, ok := object.(*project.DataFlow); {
 	case !ok || err != nil:
 	case flow.Target.Open:
-		err = reg.stageOpenTable(ctx, c, flow.Target.Table)
+		err = reg.declareOpenTable(ctx, c, flow.Target.Table)
 	case flow.Target.Owned() && flow.Write == project.Delete && !c.SQLOnly:
 		err = reg.checkDeletable(ctx, c.Project, flow)
 	}
@@ -67,7 +67,7 @@ func (reg *Registry) checkStaged(ctx context.Context, c *scratch.Store, object p
 		return err
 	}
 	var schemas map[ident.Name]change.Schema
-	err = c.Share(ctx, func(tx *store.Tx) (err error) {
+	err = c.InTx(ctx, func(tx *store.Tx) (err error) {
 		job := workspace.Subject{Project: c.Project, Object: object}.Transformation()
 		job.SQLOnly = c.SQLOnly
 		schemas, err = runner.Check(ctx, tx, job, c.Offline)
@@ -90,7 +90,7 @@ func (reg *Registry) checkDeletable(ctx context.Context, p *project.Project, flo
 }
 
 func (reg *Registry) runStaged(ctx context.Context, j *Job) error {
-	runner, err := reg.workspace.Stager(ctx, j.Project)
+	runner, err := reg.workspace.DataFlows(ctx, j.Project)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (reg *Registry) runStaged(ctx context.Context, j *Job) error {
 }
 
 func (reg *Registry) verifyStaged(ctx context.Context, s workspace.Subject, repair bool) (api.Verification, error) {
-	runner, err := reg.workspace.Stager(ctx, s.Project)
+	runner, err := reg.workspace.DataFlows(ctx, s.Project)
 	if err != nil {
 		return api.Verification{}, err
 	}

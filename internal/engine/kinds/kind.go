@@ -29,8 +29,8 @@ type Job struct {
 	ID         int64
 	Trigger    api.Trigger
 	Parameters project.Parameters
-	// Stay keeps a continuous flow active.
-	Stay          bool
+	// Continuous keeps a continuous flow active.
+	Continuous    bool
 	Simulate      bool
 	AllowDataLoss bool
 	// SoFar is the run as its earlier attempts have left it.

@@ -52,8 +52,8 @@ func (reg *Registry) newMerger(flow workspace.Subject, log api.Reporter) *merger
 	return &merger{reg.workspace, flow, log, map[ident.Name]string{}, map[ident.Name]string{}}
 }
 
-// merging runs a flow's work, and merges what it writes: while it does, and at its end.
-func (reg *Registry) merging(ctx context.Context, flow workspace.Subject, log api.Reporter, work func() error) error {
+// withAutoMerge runs a flow's work, and merges what it writes: while it does, and at its end.
+func (reg *Registry) withAutoMerge(ctx context.Context, flow workspace.Subject, log api.Reporter, work func() error) error {
 	if !workspace.FlowOf(flow.Project, flow.Object).Target.Buffers {
 		return work()
 	}
@@ -100,7 +100,7 @@ func (m *merger) mergeAll(ctx context.Context, last bool) error {
 	for _, buffer := range buffers {
 		name := buffer.Name.Table()
 		if space := p.Lake(name.Space); space == nil || !space.AutoMerge {
-			m.remind(ctx, s, name, last)
+			m.logWaiting(ctx, s, name, last)
 			continue
 		}
 		done, failure := m.workspace.MergeBuffer(ctx, p, name)
@@ -117,8 +117,8 @@ func (m *merger) mergeAll(ctx context.Context, last bool) error {
 	return err
 }
 
-// remind says at a flow's end why its rows can't be seen yet.
-func (m *merger) remind(ctx context.Context, s *store.Store, table ident.Name, last bool) {
+// logWaiting says at a flow's end why its rows can't be seen yet.
+func (m *merger) logWaiting(ctx context.Context, s *store.Store, table ident.Name, last bool) {
 	if !last {
 		return
 	}

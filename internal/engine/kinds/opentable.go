@@ -28,13 +28,13 @@ func asOpen(object project.Object) *project.Table {
 
 func (reg *Registry) checkOpenTable(ctx context.Context, c *scratch.Store, object project.Object) error {
 	if table := asOpen(object); table != nil {
-		return reg.stageOpenTable(ctx, c, table.Name)
+		return reg.declareOpenTable(ctx, c, table.Name)
 	}
 	return nil
 }
 
-// stageOpenTable gives the scratch store an open table: as it is declared, or else as SQL made it, if it did.
-func (reg *Registry) stageOpenTable(ctx context.Context, c *scratch.Store, name ident.Name) error {
+// declareOpenTable gives the scratch store an open table: as it is declared, or else as SQL made it, if it did.
+func (reg *Registry) declareOpenTable(ctx context.Context, c *scratch.Store, name ident.Name) error {
 	table := c.Project.Table(name)
 	switch {
 	case c.Known[name.Key()] || c.Project.Writer(name) != nil:
@@ -45,8 +45,8 @@ func (reg *Registry) stageOpenTable(ctx context.Context, c *scratch.Store, name 
 	return c.DeclareOpen(ctx, table)
 }
 
-// presentName returns the name under which a declared open table has its rows before the deploy.
-func presentName(tx *store.Tx, c *deploy.Change, table *project.Table) (ident.Name, error) {
+// currentName returns the name under which a declared open table has its rows before the deploy.
+func currentName(tx *store.Tx, c *deploy.Change, table *project.Table) (ident.Name, error) {
 	from := table.RenamedFrom
 	if c.Old != nil {
 		from = c.Old.Head().Name
@@ -69,7 +69,7 @@ func planOpenTable(ctx context.Context, tx *store.Tx, c *deploy.Change) error {
 		}
 		return nil
 	}
-	present, err := presentName(tx, c, table)
+	present, err := currentName(tx, c, table)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func applyOpenTable(ctx context.Context, tx *store.Tx, c *deploy.Change) error {
 	if table == nil {
 		return nil
 	}
-	present, err := presentName(tx, c, table)
+	present, err := currentName(tx, c, table)
 	if err == nil && !present.Is(table.Name) {
 		err = query.RenameOpen(ctx, tx, present, table.Name)
 	}

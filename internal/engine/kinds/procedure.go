@@ -48,7 +48,7 @@ func parseProcedure(ctx context.Context, warehouse *store.Store, s workspace.Sub
 // checkProcedure leaves the tables that the procedure creates in the scratch store, for those who read them.
 func (reg *Registry) checkProcedure(ctx context.Context, c *scratch.Store, object project.Object) error {
 	var parsed *procedure.Procedure
-	err := c.Share(ctx, func(tx *store.Tx) (err error) {
+	err := c.InTx(ctx, func(tx *store.Tx) (err error) {
 		parsed, err = procedure.Parse(ctx, tx.Conn, c.Project, object.(*project.Procedure))
 		return err
 	})
@@ -56,11 +56,11 @@ func (reg *Registry) checkProcedure(ctx context.Context, c *scratch.Store, objec
 		return err
 	}
 	for _, name := range parsed.Writes() {
-		if err := reg.stageOpenTable(ctx, c, name); err != nil {
+		if err := reg.declareOpenTable(ctx, c, name); err != nil {
 			return err
 		}
 	}
-	if err := c.Publish(ctx); err != nil {
+	if err := c.Commit(ctx); err != nil {
 		return err
 	}
 	_, err = parsed.Run(ctx, c.Tables, project.ParametersOf(object), query.Check)
@@ -69,7 +69,7 @@ func (reg *Registry) checkProcedure(ctx context.Context, c *scratch.Store, objec
 	} else if err != nil {
 		return err
 	}
-	return c.Share(ctx, func(tx *store.Tx) error {
+	return c.InTx(ctx, func(tx *store.Tx) error {
 		for _, name := range parsed.Writes() {
 			c.Known[name.Key()] = query.IsOpen(tx, name)
 		}

@@ -49,7 +49,7 @@ func (reg *Registry) describeLive(ctx context.Context, s workspace.Subject) (row
 func (reg *Registry) checkLive(ctx context.Context, c *scratch.Store, object project.Object) error {
 	table := object.(*project.RemoteTable)
 	if c.Offline {
-		return cmp.Or(c.Share(ctx, func(tx *store.Tx) error { return shape.Check(ctx, tx.Conn, table.Flow().Objects[0]) }), scratch.ErrUnbound)
+		return cmp.Or(c.InTx(ctx, func(tx *store.Tx) error { return shape.Check(ctx, tx.Conn, table.Flow().Objects[0]) }), scratch.ErrUnbound)
 	}
 	rows, err := reg.describeLive(ctx, workspace.Subject{Project: c.Project, Object: object})
 	if err != nil {

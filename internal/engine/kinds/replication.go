@@ -30,7 +30,7 @@ func (reg *Registry) replicationKind() Kind {
 	return Kind{
 		Links: replicationLinks, Check: reg.checkReplication, Plan: planReplication, Apply: renameReplication, Release: stop, Stop: stop,
 		Run: func(ctx context.Context, j *Job) error {
-			return reg.merging(ctx, j.Subject, j, func() error {
+			return reg.withAutoMerge(ctx, j.Subject, j, func() error {
 				return reg.workspace.Replicate(ctx, j.Subject, func(r runner, f flow) error { return r.Run(ctx, f, reg.replicationOptions(j), j) })
 			})
 		},
@@ -42,7 +42,7 @@ func (reg *Registry) replicationKind() Kind {
 			})
 		},
 		Verify: func(ctx context.Context, s workspace.Subject, repair bool) (v api.Verification, err error) {
-			err = reg.merging(ctx, s, api.Silence{}, func() error {
+			err = reg.withAutoMerge(ctx, s, api.Silence{}, func() error {
 				return reg.workspace.Replicate(ctx, s, func(r runner, f flow) error { v, err = r.Verify(ctx, f, repair); return err })
 			})
 			return v, cmp.Or(err, reg.noteBuffers(ctx, s, &v))
@@ -63,7 +63,7 @@ func (reg *Registry) replicationKind() Kind {
 }
 
 func (reg *Registry) replicationOptions(j *Job) replicate.Options {
-	options := replicate.Options{Stay: j.Stay, Deployed: !j.Project.Protected && (j.Trigger == api.ByCommand || !reg.workspace.Serving), Earlier: j.SoFar.Objects}
+	options := replicate.Options{Stay: j.Continuous, Deployed: !j.Project.Protected && (j.Trigger == api.ByCommand || !reg.workspace.Serving), Earlier: j.SoFar.Objects}
 	options.BeforeCapture = func(ctx context.Context, connection string) {
 		captures.WarnOfOtherStores(ctx, reg.workspace, j.Project, connection, j)
 	}
@@ -79,7 +79,7 @@ func (reg *Registry) checkReplication(ctx context.Context, c *scratch.Store, obj
 			return err
 		}
 		if f.Source.Connection == "" {
-			if err := c.Publish(ctx); err != nil {
+			if err := c.Commit(ctx); err != nil {
 				return err
 			}
 		}

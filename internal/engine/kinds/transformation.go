@@ -40,10 +40,10 @@ func (reg *Registry) checkTransformation(ctx context.Context, c *scratch.Store, 
 		return err
 	}
 	var schemas map[ident.Name]change.Schema
-	err = c.Share(ctx, func(tx *store.Tx) error {
+	err = c.InTx(ctx, func(tx *store.Tx) error {
 		job := workspace.Subject{Project: c.Project, Object: object}.Transformation()
 		flow, _ := object.(*project.TransformationFlow)
-		job.ColumnsOnly = !c.Keys || flow != nil && len(flow.Key) > 0
+		job.ColumnsOnly = !c.NeedsKeys || flow != nil && len(flow.Key) > 0
 		job.Offline = c.Offline
 		schemas, err = runner.Check(ctx, tx, job)
 		return err

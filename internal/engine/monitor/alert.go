@@ -17,32 +17,32 @@ import (
 )
 
 const (
-	// glanceEvery is how often a server looks at continuous flows and at data that soon goes stale.
-	glanceEvery = time.Second
+	// tickEvery is how often a server looks at continuous flows and at data that soon goes stale.
+	tickEvery = time.Second
 	// reviewEvery is how often it looks at all else.
 	reviewEvery = 30 * time.Second
 	// askSourcesEvery is how often it asks how much log the sources retain.
 	askSourcesEvery = time.Minute
-	// blip is how long a continuous flow may be without its source before anyone is told.
-	blip = 10 * time.Second
+	// outageGrace is how long a continuous flow may be without its source before anyone is told.
+	outageGrace = 10 * time.Second
 )
 
-// watch is what a server remembers of one object that has alerts. It is locked for the length of a look.
-type watch struct {
+// alertWatch is what a server remembers of one object that has alerts. It is locked for the length of a look.
+type alertWatch struct {
 	sync.Mutex
 	reviewed, asked time.Time
-	// lost is when its continuous run lost the source, or zero.
-	lost time.Time
-	// why is the outage's error, once it is more than a blip.
-	why *string
+	// lostAt is when its continuous run lost the source, or zero.
+	lostAt time.Time
+	// outage is the outage's error, once it is more than a blip.
+	outage *string
 }
 
 // WatchAlerts looks for what no run's end reports, until ctx ends.
 func (m *Monitor) WatchAlerts(ctx context.Context) {
-	watches := map[ident.Name]*watch{}
-	var looks sync.WaitGroup
-	defer looks.Wait()
-	for tick := time.Tick(glanceEvery); ctx.Err() == nil; {
+	watches := map[ident.Name]*alertWatch{}
+	var reviews sync.WaitGroup
+	defer reviews.Wait()
+	for tick := time.Tick(tickEvery); ctx.Err() == nil; {
 		if p, _ := m.workspace.Deployed(); p != nil {
 			for _, object := range p.Objects() {
 				runnable, ok := project.AsRunnable(object)
@@ -50,12 +50,12 @@ func (m *Monitor) WatchAlerts(ctx context.Context) {
 					continue
 				}
 				key := object.Head().Name.Key()
-				w := cmp.Or(watches[key], &watch{})
+				w := cmp.Or(watches[key], &alertWatch{})
 				watches[key] = w
 				if w.TryLock() {
-					looks.Go(func() {
+					reviews.Go(func() {
 						defer w.Unlock()
-						if err := m.look(ctx, p, runnable, w); err != nil && ctx.Err() == nil {
+						if err := m.review(ctx, p, runnable, w); err != nil && ctx.Err() == nil {
 							feed.Notify(ctx, "%s: %v", object.Head().Name, err)
 						}
 					})
@@ -69,9 +69,9 @@ func (m *Monitor) WatchAlerts(ctx context.Context) {
 	}
 }
 
-func (m *Monitor) look(ctx context.Context, p *project.Project, object project.Runnable, w *watch) error {
+func (m *Monitor) review(ctx context.Context, p *project.Project, object project.Runnable, w *alertWatch) error {
 	s := workspace.Subject{Project: p, Object: object}
-	seen := alert.Observation{Live: m.live(ctx, s, w)}
+	seen := alert.Observation{Live: m.continuousRun(ctx, s, w)}
 	soon := slices.ContainsFunc(object.RunPolicy().Alerts, func(a project.Alert) bool {
 		return a.StaleAfter > 0 && a.StaleAfter.Std() < 20*reviewEvery
 	})
@@ -94,21 +94,21 @@ func (m *Monitor) look(ctx context.Context, p *project.Project, object project.R
 	return m.alerts.Review(ctx, p, object, alert.Observation{Log: m.logWarning(ctx, s), FreshAsOf: m.workspace.FreshAsOf(ctx, s)})
 }
 
-// live returns the run of a continuous flow that is following its source, or has lost it for more than a blip.
-func (m *Monitor) live(ctx context.Context, s workspace.Subject, w *watch) *api.Run {
+// continuousRun returns the run of a continuous flow that is following its source, or has lost it for more than a blip.
+func (m *Monitor) continuousRun(ctx context.Context, s workspace.Subject, w *alertWatch) *api.Run {
 	run := m.runs.ContinuousRun(s.Name())
 	switch {
 	case run.Status == api.Active:
-		w.lost, w.why = time.Time{}, nil
+		w.lostAt, w.outage = time.Time{}, nil
 		return &run
 	case run.Status != api.Retrying:
-	case w.lost.IsZero():
-		w.lost = time.Now()
-	case time.Since(w.lost) > blip:
-		if w.why == nil {
-			w.why = &cmp.Or(m.replicationStatus(ctx, s), &api.ReplicationStatus{}).Error
+	case w.lostAt.IsZero():
+		w.lostAt = time.Now()
+	case time.Since(w.lostAt) > outageGrace:
+		if w.outage == nil {
+			w.outage = &cmp.Or(m.replicationStatus(ctx, s), &api.ReplicationStatus{}).Error
 		}
-		run.Error = w.why
+		run.Error = w.outage
 		return &run
 	}
 	return nil

@@ -14,12 +14,12 @@ import (
 const (
 	// eventsEvery is how often a listener hears of a run that is under way.
 	eventsEvery = 250 * time.Millisecond
-	// aliveEvery keeps proxies from closing a stream on which nothing happens.
-	aliveEvery = 15 * time.Second
+	// keepAliveEvery keeps proxies from closing a stream on which nothing happens.
+	keepAliveEvery = 15 * time.Second
 )
 
-// Touched implements access.Host.
-func (m *Monitor) Touched(name ident.Name) {
+// ObjectChanged implements access.Host.
+func (m *Monitor) ObjectChanged(name ident.Name) {
 	m.listeners.Changed(name)
 }
 
@@ -27,18 +27,18 @@ func (m *Monitor) Touched(name ident.Name) {
 func (m *Monitor) Events(ctx context.Context, _ api.Reading, emit func(api.Event) error) (struct{}, error) {
 	l, leave := m.listeners.Join()
 	defer leave()
-	tick, alive := time.NewTicker(eventsEvery), time.NewTicker(aliveEvery)
+	tick, alive := time.NewTicker(eventsEvery), time.NewTicker(keepAliveEvery)
 	defer tick.Stop()
 	defer alive.Stop()
-	err := m.tell(ctx, l, emit)
+	err := m.sendEvents(ctx, l, emit)
 	for err == nil {
 		select {
 		case <-tick.C:
-			err = m.tell(ctx, l, emit)
+			err = m.sendEvents(ctx, l, emit)
 		case <-alive.C:
 			err = emit(api.Event{})
 		case <-api.Drain(ctx):
-			return struct{}{}, m.tell(ctx, l, emit)
+			return struct{}{}, m.sendEvents(ctx, l, emit)
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
@@ -46,8 +46,8 @@ func (m *Monitor) Events(ctx context.Context, _ api.Reading, emit func(api.Event
 	return struct{}{}, err
 }
 
-// tell sends what has happened since the last time. One who has fallen too far behind is told to refresh instead.
-func (m *Monitor) tell(ctx context.Context, l *feed.Listener, emit func(api.Event) error) (err error) {
+// sendEvents sends what has happened since the last time. One who has fallen too far behind is told to refresh instead.
+func (m *Monitor) sendEvents(ctx context.Context, l *feed.Listener, emit func(api.Event) error) (err error) {
 	changed, stale := l.TakeChanges()
 	if stale {
 		if err := emit(api.Event{Refresh: true}); err != nil {

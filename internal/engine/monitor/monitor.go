@@ -35,7 +35,7 @@ type Monitor struct {
 	listeners *feed.Listeners
 	alerts    *alert.Alerts
 
-	pulses pulses
+	throughputs throughputs
 }
 
 // New returns a workspace's Monitor.

@@ -37,14 +37,14 @@ func TestStatusListsWhatIsDeployedAndThenTheFiles(t *testing.T) {
 }
 
 func TestThroughputIsNeverNegative(t *testing.T) {
-	var ps pulses
+	var ps throughputs
 	run := api.Run{ID: 1, Space: "A", Name: "RF", StartedAt: time.Unix(0, 0)}
 	for second, read := range []int64{100, 150, 20} {
 		at := time.Unix(int64(second+1), 0)
 		run.Rows.Read = read
 		ps.add(run, at, at)
 	}
-	beats := ps.flows[run.Object().Key()].beats
+	beats := ps.flows[run.Object().Key()].samples
 	if !slices.EqualFunc(beats, []float64{100, 50, 0}, func(got api.Beat, want float64) bool { return got.RowsPerSecond == want }) {
 		t.Errorf("got %+v", beats)
 	}

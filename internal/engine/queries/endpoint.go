@@ -23,8 +23,8 @@ func (q *Querier) Database(ctx context.Context, name string) (space, timeZone st
 	return space, s.TimeZone(), nil
 }
 
-// Converse starts a transaction for the SQL endpoint. It never deploys.
-func (q *Querier) Converse(ctx context.Context) (*query.Dialogue, error) {
+// BeginSession starts a transaction for the SQL endpoint. It never deploys.
+func (q *Querier) BeginSession(ctx context.Context) (*query.Dialogue, error) {
 	p, err := q.workspace.Current()
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 )
 
 func (q *Querier) explainStaged(ctx context.Context, job transform.Job, analyze bool) (api.Explanation, error) {
-	runner, err := q.workspace.Stager(ctx, job.Project)
+	runner, err := q.workspace.DataFlows(ctx, job.Project)
 	if err != nil {
 		return api.Explanation{}, err
 	}

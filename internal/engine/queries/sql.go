@@ -24,7 +24,7 @@ import (
 
 // Deploys is what a script that writes needs of deploying.
 type Deploys interface {
-	DeployFirst(ctx context.Context, allowDataLoss bool, vet func(*project.Project) error) (*project.Project, error)
+	DeployFirst(ctx context.Context, allowDataLoss bool, validate func(*project.Project) error) (*project.Project, error)
 }
 
 // Querier answers SQL on a workspace's tables. It keeps nothing between calls.
@@ -58,7 +58,7 @@ func (q *Querier) SQL(ctx context.Context, r api.SQLRequest, emit func(api.SQLRo
 	}
 	result, err := q.RunSQL(ctx, p, r, query.Read, emit)
 	// A view that is new in the files can be tried before it is deployed.
-	if errors.Is(err, query.ErrUnknown) && api.CallerOf(ctx).Unbounded() {
+	if errors.Is(err, query.ErrUnknown) && api.CallerOf(ctx).IsServerAdmin() {
 		if files, invalid := q.workspace.Intended(); invalid == nil {
 			return q.RunSQL(ctx, files, r, query.Read, emit)
 		}
@@ -110,8 +110,8 @@ func spaceFor(caller api.Caller, p *project.Project, asked string) (string, erro
 
 // The most values, and about the most bytes, that are sent at once.
 const (
-	sentValues = 16384
-	sentBytes  = 1 << 20
+	maxSentValues = 16384
+	maxSentBytes  = 1 << 20
 )
 
 func sendRows(columns []change.Column, rows *duck.Rows, limit int64, emit func(api.SQLRows) error) (truncated bool, err error) {
@@ -140,7 +140,7 @@ func sendRows(columns []change.Column, rows *duck.Rows, limit int64, emit func(a
 func takeRows(rows *duck.Rows, width int) (taken [][]*string, more bool) {
 	var all strings.Builder
 	var lengths []int
-	for more = true; len(lengths) < sentValues && all.Len() < sentBytes; {
+	for more = true; len(lengths) < maxSentValues && all.Len() < maxSentBytes; {
 		more = rows.Next()
 		if !more {
 			break

@@ -22,8 +22,8 @@ type inventory struct {
 	captures []replicate.Capture
 	// known is unset if neither the store nor capturesFile could be read.
 	known bool
-	// spared has a warning for each capture that is left out, since the folder is a copy of one that has it.
-	spared []string
+	// shared has a warning for each capture that is left out, since the folder is a copy of one that has it.
+	shared []string
 	// orphans are those from an earlier time, and definitions the deployed ones and those of flows that have left.
 	orphans     []captures.Orphan
 	definitions [][]byte
@@ -31,12 +31,12 @@ type inventory struct {
 
 // takeInventory reads a folder that is locked, and of which nothing is open.
 func takeInventory(ctx context.Context, dir string) (in inventory, err error) {
-	m, known, err := workspace.ReadMirror(dir)
+	m, known, err := workspace.ReadCapturesFile(dir)
 	if err != nil {
 		return in, err
 	}
 	in.known = known
-	in.captures, in.spared = spareOriginal(dir, m)
+	in.captures, in.shared = withoutShared(dir, m)
 	if !in.known && store.Missing(dir) == nil {
 		in.captures, err = storedCaptures(ctx, dir)
 		in.known = err == nil
@@ -52,27 +52,27 @@ func takeInventory(ctx context.Context, dir string) (in inventory, err error) {
 	if deployment != nil {
 		in.definitions = append(in.definitions, deployment.Definitions)
 	}
-	left, _ := captures.LeftIn(j)
+	left, _ := captures.RemovedIn(j)
 	for _, flow := range left {
 		in.definitions = append(in.definitions, flow.Definitions)
 	}
 	return in, ctx.Err()
 }
 
-// spareOriginal returns a folder's captures, but for those that it shares with the folder which it is a copy of.
-func spareOriginal(dir string, m workspace.Mirror) (own []replicate.Capture, spared []string) {
+// withoutShared returns a folder's captures, but for those that it shares with the folder which it is a copy of.
+func withoutShared(dir string, m workspace.CapturesFile) (own []replicate.Capture, shared []string) {
 	if m.Home == "" || sameFolder(dir, m.Home) {
 		return m.Captures, nil
 	}
-	original, _, _ := workspace.ReadMirror(m.Home) // A folder that was moved has none.
+	original, _, _ := workspace.ReadCapturesFile(m.Home) // A folder that was moved has none.
 	for _, capture := range m.Captures {
 		if slices.ContainsFunc(original.Captures, capture.Is) {
-			spared = append(spared, fmt.Sprintf("%s stays, since it belongs to %s, of which this folder is a copy", capture, m.Home))
+			shared = append(shared, fmt.Sprintf("%s stays, since it belongs to %s, of which this folder is a copy", capture, m.Home))
 		} else {
 			own = append(own, capture)
 		}
 	}
-	return own, spared
+	return own, shared
 }
 
 func sameFolder(a, b string) bool {

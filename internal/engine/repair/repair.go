@@ -30,8 +30,8 @@ func newRepairer(ws *workspace.Workspace) *repairer {
 	return &repairer{workspace: ws, ledger: captures.NewLedger(ws)}
 }
 
-// repairing runs work with the data folder's lock.
-func repairing(options workspace.Options, work func(*repairer) error) error {
+// withLock runs work with the data folder's lock.
+func withLock(options workspace.Options, work func(*repairer) error) error {
 	if err := workspace.Create(options.Folder.DataDir); err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func repairing(options workspace.Options, work func(*repairer) error) error {
 
 // Restore puts a backup in the place of a data folder, and releases the captures that were started since.
 func Restore(ctx context.Context, options workspace.Options, dir string, allowDataLoss bool) (restored api.Backup, r captures.Releases, err error) {
-	err = repairing(options, func(rp *repairer) error {
+	err = withLock(options, func(rp *repairer) error {
 		if store.Missing(rp.workspace.Folder.DataDir) == nil && !allowDataLoss {
 			return fault.Invalidf("%s has data, which the backup would replace", rp.workspace.Folder.DataDir).Fix("add --allow-data-loss if that is right")
 		}
@@ -76,7 +76,7 @@ func Restore(ctx context.Context, options workspace.Options, dir string, allowDa
 
 // Reset empties a data folder, and releases its captures. If it does not know them, storeID says whose to release.
 func Reset(ctx context.Context, options workspace.Options, storeID string) (r captures.Releases, err error) {
-	err = repairing(options, func(rp *repairer) error {
+	err = withLock(options, func(rp *repairer) error {
 		r, err = rp.replaceFolder(ctx, func(string) (inventory, error) {
 			in, err := takeInventory(ctx, rp.workspace.Folder.DataDir)
 			switch {
@@ -114,7 +114,7 @@ func (rp *repairer) replaceFolder(ctx context.Context, stage func(staged string)
 		return r, err
 	}
 	r, err = rp.ledger.ReleaseOrphans(ctx, false)
-	r.Unreleased = append(r.Unreleased, in.spared...)
+	r.Unreleased = append(r.Unreleased, in.shared...)
 	return r, err
 }
 
@@ -125,7 +125,7 @@ func (rp *repairer) completeStaged(ctx context.Context, staged string, in invent
 		return err
 	}
 	defer s.Close()
-	if err := workspace.MirrorCaptures(ctx, s, staged); err != nil {
+	if err := workspace.SyncCapturesFile(ctx, s, staged); err != nil {
 		return err
 	}
 	j, err := journal.Open(staged)
@@ -148,12 +148,12 @@ type Recovery struct {
 // Recover goes on with what a data folder has left, when its store has lost its latest commits or its journal
 // is unfit. In a sound folder it makes a last attempt at the captures that are still to be released.
 func Recover(ctx context.Context, options workspace.Options) (r Recovery, err error) {
-	err = repairing(options, func(rp *repairer) error {
+	err = withLock(options, func(rp *repairer) error {
 		dir := rp.workspace.Folder.DataDir
 		if err := store.Missing(dir); err != nil {
 			return err
 		}
-		err := scrub(ctx, dir)
+		err := verifyStore(ctx, dir)
 		behind := errors.Is(err, store.ErrBehind)
 		if err != nil && !behind {
 			return err
@@ -175,7 +175,7 @@ func Recover(ctx context.Context, options workspace.Options) (r Recovery, err er
 				return errors.Join(rp.workspace.Journal.ForgetDeployments(last), replicate.Restored(tx))
 			})
 			if err == nil {
-				err = scrub(ctx, dir)
+				err = verifyStore(ctx, dir)
 			}
 			if err != nil {
 				return err
@@ -192,8 +192,8 @@ func Recover(ctx context.Context, options workspace.Options) (r Recovery, err er
 	return r, err
 }
 
-// scrub fails for a store that does not open, or has a damaged block.
-func scrub(ctx context.Context, dir string) error {
+// verifyStore fails for a store that does not open, or has a damaged block.
+func verifyStore(ctx context.Context, dir string) error {
 	s, err := store.Open(ctx, dir, store.Options{})
 	if err != nil {
 		return err

@@ -15,17 +15,17 @@ import (
 // catchUp has the server run a continuous flow, and follows it until it has all that was committed
 // before it was asked, or can't get there. Either way the flow goes on, as it does if the caller leaves.
 func (ctl *Control) catchUp(ctx context.Context, s workspace.Subject, asked time.Time, detach bool) (api.Run, error) {
-	ctl.runner.keep(s.Name())
+	ctl.runner.ensureRunning(s.Name())
 	ctx, cancel := api.UntilDrain(ctx)
 	defer cancel()
 	f := follower{Runner: ctl.runner, flow: s, asked: asked}
 	for ; ; time.Sleep(feed.Interval / 2) {
-		run, err := f.look(ctx)
+		run, err := f.lastRun(ctx)
 		if err != nil {
 			return api.Run{}, err
 		}
 		// A run that failed before it was asked is followed by another at once.
-		if run.Status == api.Failed && f.isNews(run.StartedAt) {
+		if run.Status == api.Failed && f.isSinceAsked(run.StartedAt) {
 			return run, nil
 		}
 		if run.Continuous && !run.Ended() {
@@ -34,11 +34,11 @@ func (ctl *Control) catchUp(ctx context.Context, s workspace.Subject, asked time
 				return run, nil
 			}
 			if done {
-				run, err = f.look(ctx)
+				run, err = f.lastRun(ctx)
 				return notCaughtUp(run, failure), err
 			}
 		}
-		if err := f.obstacle(ctx); err != nil {
+		if err := f.reasonToGiveUp(ctx); err != nil {
 			if run.ID == 0 {
 				return run, err
 			}
@@ -60,23 +60,25 @@ type follower struct {
 	*Runner
 	flow  workspace.Subject
 	asked time.Time
-	// told is the last line of the log that the caller has had.
-	told int64
+	// lastLine is the last line of the log that the caller has had.
+	lastLine int64
 	// requested is set once a run knows of the caller.
 	requested bool
 }
 
-// isNews takes a time as the journal keeps it.
-func (f *follower) isNews(t time.Time) bool { return !t.Before(f.asked.Truncate(time.Millisecond)) }
+// isSinceAsked takes a time as the journal keeps it.
+func (f *follower) isSinceAsked(t time.Time) bool {
+	return !t.Before(f.asked.Truncate(time.Millisecond))
+}
 
-// look returns the server's last run of the flow, or the zero run, and passes its news on to the caller.
-func (f *follower) look(ctx context.Context) (api.Run, error) {
+// lastRun returns the server's last run of the flow, or the zero run, and passes its news on to the caller.
+func (f *follower) lastRun(ctx context.Context) (api.Run, error) {
 	run, err := f.LastRun(f.flow.Name())
 	if run == nil || run.Trigger != api.ByServer {
 		return api.Run{}, err
 	}
-	f.told, err = f.eachLine(run.ID, f.told, func(line api.LogLine) error {
-		if f.isNews(line.Time) {
+	f.lastLine, err = f.eachLine(run.ID, f.lastLine, func(line api.LogLine) error {
+		if f.isSinceAsked(line.Time) {
 			feed.Of(ctx).Send(api.Progress{Line: &line})
 		}
 		return nil
@@ -93,15 +95,15 @@ func (f *follower) poll(ctx context.Context) (done bool, failure error) {
 		f.requested = r.CatchUp(flow, f.asked)
 		done, err = r.CaughtUp(flow, f.asked)
 		if done && flow.Target.Buffers {
-			err = errors.Join(err, f.kinds.MergeBuffers(ctx, f.flow, notices{ctx: ctx}))
+			err = errors.Join(err, f.kinds.MergeBuffers(ctx, f.flow, noticeReporter{ctx: ctx}))
 		}
 		return err
 	})
 	return done || failure != nil, failure
 }
 
-// obstacle says why there is no use in waiting any longer.
-func (f *follower) obstacle(ctx context.Context) error {
+// reasonToGiveUp says why there is no use in waiting any longer.
+func (f *follower) reasonToGiveUp(ctx context.Context) error {
 	name := f.flow.Name().Name
 	if f.claims.isClosed() {
 		return fault.New("%s has not caught up: %s", name, serverStopped)
@@ -109,7 +111,7 @@ func (f *follower) obstacle(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return fault.New("%s has not caught up yet, and goes on in the server", name)
 	}
-	_, wanted, err := f.wanted(f.flow.Name())
+	_, wanted, err := f.shouldRun(f.flow.Name())
 	if wanted || err != nil {
 		return err
 	}
@@ -125,10 +127,12 @@ func (f *follower) obstacle(ctx context.Context) error {
 	return fault.New("%s has not caught up, and is no longer deployed as a continuous flow", name)
 }
 
-// notices is a reporter whose lines go to the caller alone.
-type notices struct {
+// noticeReporter is a reporter whose lines go to the caller alone.
+type noticeReporter struct {
 	api.Silence
 	ctx context.Context
 }
 
-func (n notices) Logf(_ api.Level, format string, args ...any) { feed.Notify(n.ctx, format, args...) }
+func (n noticeReporter) Logf(_ api.Level, format string, args ...any) {
+	feed.Notify(n.ctx, format, args...)
+}

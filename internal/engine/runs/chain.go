@@ -26,7 +26,7 @@ func (rn *Runner) runChain(ctx context.Context, j *job) error {
 			if step.Task.Run != "" {
 				return rn.runTask(ctx, j, step)
 			}
-			return rn.act(ctx, j, step)
+			return rn.runAction(ctx, j, step)
 		},
 	})
 }
@@ -49,19 +49,19 @@ func (rn *Runner) prefetch(ctx context.Context, j *job) {
 
 // runTask runs an object or a selection below a chain.
 func (rn *Runner) runTask(ctx context.Context, parent *job, step chain.Step) (run api.Run, err error) {
-	o := order{trigger: api.ByChain, parent: parent, given: step.Parameters, attempts: &step.Task.Attempts, began: func(id int64) {
+	o := runOptions{trigger: api.ByChain, parent: parent, arguments: step.Parameters, attempts: &step.Task.Attempts, began: func(id int64) {
 		step.Started(id)
 		_ = parent.Save() // the chain's next Save reports a journal that can't be written
 	}}
-	s, err := rn.choose(ctx, parent.Project, step.Task.Run, o)
+	s, err := rn.resolve(ctx, parent.Project, step.Task.Run, o)
 	if err != nil {
 		return run, err
 	}
 	if isSelection(s) {
 		// In TC_ALL, TC_* means the others.
 		picked := s.Object.(*project.Chain)
-		picked.Tasks = slices.DeleteFunc(picked.Tasks, func(t project.Task) bool { return parent.within(project.ParseName(t.Run, "")) })
-	} else if parent.within(s.Name()) {
+		picked.Tasks = slices.DeleteFunc(picked.Tasks, func(t project.Task) bool { return parent.isWithin(project.ParseName(t.Run, "")) })
+	} else if parent.isWithin(s.Name()) {
 		return run, fault.Invalidf("%s would run itself", s.Name()).Fix("narrow the selection that leads back to it")
 	}
 	if step.Earlier != 0 {
@@ -79,7 +79,7 @@ func (rn *Runner) runTask(ctx context.Context, parent *job, step chain.Step) (ru
 	return rn.run(ctx, s, o)
 }
 
-// within reports whether a run is that of the named chain, or lies below it.
-func (j *job) within(name ident.Name) bool {
-	return j != nil && (j.Name().Is(name) || j.parent.within(name))
+// isWithin reports whether a run is that of the named chain, or lies below it.
+func (j *job) isWithin(name ident.Name) bool {
+	return j != nil && (j.Name().Is(name) || j.parent.isWithin(name))
 }

@@ -26,33 +26,33 @@ type claims struct {
 // claim is a hold on some objects.
 type claim struct {
 	names []ident.Name
-	manner
+	mode  claimMode
 	// job is the run that it is for, once that has begun.
 	job *job
 }
 
-// manner is how a claim treats whoever is in its way, and is treated by others.
-type manner int
+// claimMode is how a claim treats whoever is in its way, and is treated by others.
+type claimMode int
 
 const (
-	// queueing waits for a run to end, and makes a continuous one give way.
-	queueing manner = iota
-	// yielding is a continuous run, which has an object only while nobody else wants it.
-	yielding
-	// impatient gives up with errRunning.
-	impatient
-	// evicting cancels the run in its way.
-	evicting
+	// claimWait waits for a run to end, and makes a continuous one give way.
+	claimWait claimMode = iota
+	// claimIfUnwanted is a continuous run, which has an object only while nobody else wants it.
+	claimIfUnwanted
+	// claimOrFail gives up with errRunning.
+	claimOrFail
+	// claimByCancelling cancels the run in its way.
+	claimByCancelling
 )
 
 var errRunning = errors.New("it is running already")
 
 // take waits until it has all the objects at once, or the call is stopped.
-func (cs *claims) take(ctx context.Context, how manner, names ...ident.Name) (*claim, error) {
-	c := &claim{names: names, manner: how}
+func (cs *claims) take(ctx context.Context, mode claimMode, names ...ident.Name) (*claim, error) {
+	c := &claim{names: names, mode: mode}
 	cs.want(c, 1)
 	defer cs.want(c, -1)
-	var told *job
+	var announced *job
 	for {
 		select {
 		case <-api.Drain(ctx):
@@ -63,8 +63,8 @@ func (cs *claims) take(ctx context.Context, how manner, names ...ident.Name) (*c
 		if changed == nil {
 			return c, err
 		}
-		if blocker != nil && blocker != told && !blocker.stopping() {
-			told = blocker
+		if blocker != nil && blocker != announced && !blocker.stopping() {
+			announced = blocker
 			feed.Notify(ctx, "waiting for run %d of %s to end", blocker.id, blocker.Name())
 		}
 		select {
@@ -77,7 +77,7 @@ func (cs *claims) take(ctx context.Context, how manner, names ...ident.Name) (*c
 }
 
 func (cs *claims) want(c *claim, count int) {
-	if c.manner == yielding {
+	if c.mode == claimIfUnwanted {
 		return
 	}
 	cs.change(func() {
@@ -100,7 +100,7 @@ func (cs *claims) try(c *claim) (blocker *job, changed <-chan struct{}, err erro
 	}
 	for _, name := range c.names {
 		other := cs.held[name.Key()]
-		if other == nil && (c.manner != yielding || cs.wanted[name.Key()] == 0) {
+		if other == nil && (c.mode != claimIfUnwanted || cs.wanted[name.Key()] == 0) {
 			continue
 		}
 		changed = cs.changed
@@ -109,12 +109,12 @@ func (cs *claims) try(c *claim) (blocker *job, changed <-chan struct{}, err erro
 		}
 		blocker = other.job
 		switch {
-		case c.manner == impatient:
+		case c.mode == claimOrFail:
 			return nil, nil, errRunning
-		case c.manner == evicting:
+		case c.mode == claimByCancelling:
 			blocker.stop(cancelled)
-		case c.manner == queueing && other.manner == yielding:
-			blocker.stop(gaveWay)
+		case c.mode == claimWait && other.mode == claimIfUnwanted:
+			blocker.stop(preempted)
 		}
 	}
 	if changed == nil {

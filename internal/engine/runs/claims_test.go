@@ -12,24 +12,24 @@ import (
 func TestWhatAClaimDoesToTheRunInItsWay(t *testing.T) {
 	name := ident.Name{Space: "A", Name: "RF"}
 	for what, c := range map[string]struct {
-		holder, comer manner
-		stops         ending
+		holder, comer claimMode
+		stops         stopReason
 		err           error
 	}{
-		"a run waits for another":    {holder: queueing, comer: queueing},
-		"a continuous run gives way": {holder: yielding, comer: queueing, stops: gaveWay},
-		"a continuous run waits":     {holder: queueing, comer: yielding},
-		"a schedule gives up":        {holder: queueing, comer: impatient, err: errRunning},
-		"a stop cancels":             {holder: queueing, comer: evicting, stops: cancelled},
+		"a run waits for another":    {holder: claimWait, comer: claimWait},
+		"a continuous run gives way": {holder: claimIfUnwanted, comer: claimWait, stops: preempted},
+		"a continuous run waits":     {holder: claimWait, comer: claimIfUnwanted},
+		"a schedule gives up":        {holder: claimWait, comer: claimOrFail, err: errRunning},
+		"a stop cancels":             {holder: claimWait, comer: claimByCancelling, stops: cancelled},
 	} {
 		var cs claims
 		held, err := cs.take(t.Context(), c.holder, name)
 		workspacetest.Must(t, err)
 		running := &job{drain: make(chan struct{})}
 		cs.begin(held, running)
-		_, wait, err := cs.try(&claim{names: []ident.Name{name}, manner: c.comer})
-		if !errors.Is(err, c.err) || (wait == nil) != (c.err != nil) || running.why != c.stops {
-			t.Errorf("%s: got the error %v, waits %t, stops with %q", what, err, wait != nil, running.why)
+		_, wait, err := cs.try(&claim{names: []ident.Name{name}, mode: c.comer})
+		if !errors.Is(err, c.err) || (wait == nil) != (c.err != nil) || running.stopReason != c.stops {
+			t.Errorf("%s: got the error %v, waits %t, stops with %q", what, err, wait != nil, running.stopReason)
 		}
 	}
 }

@@ -20,8 +20,8 @@ import (
 
 // Deploys is what commands need of deploying.
 type Deploys interface {
-	DeployFirst(ctx context.Context, allowDataLoss bool, vet func(*project.Project) error) (*project.Project, error)
-	StopLeft(ctx context.Context, name string) (result api.Outcome, found bool, err error)
+	DeployFirst(ctx context.Context, allowDataLoss bool, validate func(*project.Project) error) (*project.Project, error)
+	StopRemoved(ctx context.Context, name string) (result api.Outcome, found bool, err error)
 }
 
 // Control carries out the commands that start and steer runs.
@@ -57,11 +57,11 @@ func (ctl *Control) Admits(access api.Access) bool {
 
 // Cancel implements api.Control. A continuous flow stays off until it is run or resumed.
 func (ctl *Control) Cancel(ctx context.Context, r api.CancelRequest) (api.Run, error) {
-	j, s, err := ctl.cancellable(api.CallerOf(ctx), r.Name)
+	j, s, err := ctl.findCancelTarget(api.CallerOf(ctx), r.Name)
 	if err != nil {
 		return api.Run{}, err
 	}
-	if s.Continuous() && (j == nil || j.stay) {
+	if s.Continuous() && (j == nil || j.continuous) {
 		if err := ctl.holdUnlessHeld(s, api.Cancelled); err != nil {
 			return api.Run{}, err
 		}
@@ -81,8 +81,8 @@ func (ctl *Control) Cancel(ctx context.Context, r api.CancelRequest) (api.Run, e
 	}
 }
 
-// cancellable returns the run that has an id or a selection, or else only the object that has a name.
-func (ctl *Control) cancellable(caller api.Caller, text string) (*job, workspace.Subject, error) {
+// findCancelTarget returns the run that has an id or a selection, or else only the object that has a name.
+func (ctl *Control) findCancelTarget(caller api.Caller, text string) (*job, workspace.Subject, error) {
 	for _, j := range ctl.runner.claims.all() {
 		if strconv.FormatInt(j.id, 10) == text || (isSelection(j.Subject) || j.simulate) && strings.EqualFold(j.Name().Name, text) {
 			return j, j.Subject, nil
@@ -102,7 +102,7 @@ func (ctl *Control) cancellable(caller api.Caller, text string) (*job, workspace
 func (ctl *Control) cancelIdle(ctx context.Context, s workspace.Subject) (api.Run, error) {
 	if s.Continuous() {
 		// An attempt may be about to begin.
-		c, err := ctl.runner.claims.take(ctx, evicting, s.Name())
+		c, err := ctl.runner.claims.take(ctx, claimByCancelling, s.Name())
 		if err != nil {
 			return api.Run{}, err
 		}
@@ -125,8 +125,8 @@ func (ctl *Control) holdUnlessHeld(s workspace.Subject, why api.Status) error {
 	return ctl.workspace.Hold(s.Name(), why)
 }
 
-// holding holds a flow, and undoes that if work fails.
-func (ctl *Control) holding(s workspace.Subject, why api.Status, work func() error) error {
+// withHold holds a flow, and undoes that if work fails.
+func (ctl *Control) withHold(s workspace.Subject, why api.Status, work func() error) error {
 	was, err := ctl.workspace.Held(s.Name())
 	if err != nil {
 		return err
@@ -136,14 +136,14 @@ func (ctl *Control) holding(s workspace.Subject, why api.Status, work func() err
 	}
 	if err := work(); err != nil {
 		err = errors.Join(err, ctl.workspace.Hold(s.Name(), was))
-		ctl.runner.keep(s.Name())
+		ctl.runner.ensureRunning(s.Name())
 		return err
 	}
 	return nil
 }
 
-// steer returns a deployed object and its kind, if that has what a command needs.
-func (ctl *Control) steer(name, verb string, can func(kinds.Kind) bool) (workspace.Subject, kinds.Kind, error) {
+// findCapable returns a deployed object and its kind, if that has what a command needs.
+func (ctl *Control) findCapable(name, verb string, can func(kinds.Kind) bool) (workspace.Subject, kinds.Kind, error) {
 	s, err := ctl.workspace.Find(name)
 	if err != nil {
 		return s, kinds.Kind{}, err
@@ -173,7 +173,7 @@ func outcome(s workspace.Subject, object, format string, args ...any) api.Outcom
 
 // Pause implements api.Control.
 func (ctl *Control) Pause(ctx context.Context, r api.FlowRequest) (api.Outcome, error) {
-	s, k, err := ctl.steer(r.Name, "paused", func(k kinds.Kind) bool { return k.Pause != nil })
+	s, k, err := ctl.findCapable(r.Name, "paused", func(k kinds.Kind) bool { return k.Pause != nil })
 	if err != nil {
 		return api.Outcome{}, err
 	}
@@ -182,7 +182,7 @@ func (ctl *Control) Pause(ctx context.Context, r api.FlowRequest) (api.Outcome, 
 	}
 	pause := func() error { return k.Pause(ctx, s, r.Object) }
 	if r.Object == "" {
-		err = ctl.holding(s, api.Paused, pause)
+		err = ctl.withHold(s, api.Paused, pause)
 	} else {
 		err = pause()
 	}
@@ -191,7 +191,7 @@ func (ctl *Control) Pause(ctx context.Context, r api.FlowRequest) (api.Outcome, 
 
 // Resume implements api.Control.
 func (ctl *Control) Resume(ctx context.Context, r api.FlowRequest) (api.Outcome, error) {
-	s, k, err := ctl.steer(r.Name, "resumed", func(k kinds.Kind) bool { return k.Resume != nil })
+	s, k, err := ctl.findCapable(r.Name, "resumed", func(k kinds.Kind) bool { return k.Resume != nil })
 	if err != nil {
 		return api.Outcome{}, err
 	}
@@ -205,7 +205,7 @@ func (ctl *Control) Resume(ctx context.Context, r api.FlowRequest) (api.Outcome,
 		if err := ctl.workspace.Hold(s.Name(), ""); err != nil {
 			return api.Outcome{}, err
 		}
-		ctl.runner.keep(s.Name())
+		ctl.runner.ensureRunning(s.Name())
 	}
 	if ctl.runner.claims.job(s.Name()) != nil || ctl.workspace.Serving && s.Continuous() {
 		return outcome(s, r.Object, "is resumed"), nil
@@ -215,15 +215,15 @@ func (ctl *Control) Resume(ctx context.Context, r api.FlowRequest) (api.Outcome,
 
 // Stop implements api.Control.
 func (ctl *Control) Stop(ctx context.Context, r api.StopRequest) (api.Outcome, error) {
-	s, k, err := ctl.steer(r.Name, "stopped", func(k kinds.Kind) bool { return k.Stop != nil })
+	s, k, err := ctl.findCapable(r.Name, "stopped", func(k kinds.Kind) bool { return k.Stop != nil })
 	if err != nil {
-		if result, found, err := ctl.deploys.StopLeft(ctx, r.Name); found || err != nil {
+		if result, found, err := ctl.deploys.StopRemoved(ctx, r.Name); found || err != nil {
 			return result, err
 		}
 		return api.Outcome{}, err
 	}
-	err = ctl.holding(s, api.Stopped, func() error {
-		c, err := ctl.runner.claims.take(ctx, evicting, s.Name())
+	err = ctl.withHold(s, api.Stopped, func() error {
+		c, err := ctl.runner.claims.take(ctx, claimByCancelling, s.Name())
 		if err != nil {
 			return err
 		}
@@ -236,7 +236,7 @@ func (ctl *Control) Stop(ctx context.Context, r api.StopRequest) (api.Outcome, e
 
 // Set implements api.Control.
 func (ctl *Control) Set(ctx context.Context, r api.SetRequest) (api.Outcome, error) {
-	s, k, err := ctl.steer(r.Name, "given run settings", func(k kinds.Kind) bool { return k.Set != nil })
+	s, k, err := ctl.findCapable(r.Name, "given run settings", func(k kinds.Kind) bool { return k.Set != nil })
 	if err != nil {
 		return api.Outcome{}, err
 	}
@@ -253,28 +253,28 @@ func (ctl *Control) Reload(ctx context.Context, r api.ReloadRequest, watch api.W
 	defer done()
 	// Whoever runs the flow in the foreground keeps the definitions that it began with.
 	if ctl.workspace.Serving || len(ctl.runner.claims.all()) == 0 {
-		vet := func(p *project.Project) error {
+		validate := func(p *project.Project) error {
 			_, err := p.Find(r.Name)
 			return err
 		}
-		if _, err := ctl.deploys.DeployFirst(ctx, r.AllowDataLoss, vet); err != nil {
+		if _, err := ctl.deploys.DeployFirst(ctx, r.AllowDataLoss, validate); err != nil {
 			return api.Outcome{}, err
 		}
 	}
-	s, k, err := ctl.steer(r.Name, "reloaded", func(k kinds.Kind) bool { return k.Reload != nil })
+	s, k, err := ctl.findCapable(r.Name, "reloaded", func(k kinds.Kind) bool { return k.Reload != nil })
 	if err != nil {
 		return api.Outcome{}, err
 	}
 	if err := k.Reload(ctx, s, r); err != nil {
 		return api.Outcome{}, err
 	}
-	if j := ctl.runner.claims.job(s.Name()); j != nil && j.stay {
+	if j := ctl.runner.claims.job(s.Name()); j != nil && j.continuous {
 		return outcome(s, r.Object, "is being loaded again by run %d", j.id), nil
 	}
 	if r.NextRun {
 		return outcome(s, r.Object, "loads in full in its next run"), nil
 	}
-	o := orderBy(ctx)
+	o := optionsFor(ctx)
 	o.allowDataLoss, o.detach = r.AllowDataLoss, r.Detach
 	run, err := ctl.runner.run(ctx, s, o)
 	result := outcome(s, r.Object, "had a run to load it again, which %s", run.Status)
@@ -287,7 +287,7 @@ func (ctl *Control) Reload(ctx context.Context, r api.ReloadRequest, watch api.W
 
 // Verify implements api.Control.
 func (ctl *Control) Verify(ctx context.Context, r api.VerifyRequest) (api.Verification, error) {
-	s, k, err := ctl.steer(r.Name, "verified", func(k kinds.Kind) bool { return k.Verify != nil })
+	s, k, err := ctl.findCapable(r.Name, "verified", func(k kinds.Kind) bool { return k.Verify != nil })
 	if err != nil {
 		return api.Verification{}, err
 	}

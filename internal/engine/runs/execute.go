@@ -19,8 +19,8 @@ import (
 	"weir/internal/stall"
 )
 
-// ended follows each run once it is recorded. The job's log is still open.
-func (rn *Runner) ended(ctx context.Context, j *job, run api.Run) {
+// sendAlerts follows each run once it is recorded. The job's log is still open.
+func (rn *Runner) sendAlerts(ctx context.Context, j *job, run api.Run) {
 	object := j.Object.(project.Runnable)
 	if run.Simulated || len(object.RunPolicy().Alerts) == 0 {
 		return
@@ -37,7 +37,7 @@ func (rn *Runner) attempt(ctx context.Context, j *job, work func(context.Context
 		j.Logf(api.Info, "repeating what failed in run %d", j.retryOf.ID)
 	}
 	// A continuous flow has no end to be late for, and rides out outages by itself.
-	if j.stay || j.simulate {
+	if j.continuous || j.simulate {
 		return work(ctx, j)
 	}
 	attempts := j.Object.(project.Runnable).RunPolicy().Attempts
@@ -48,19 +48,19 @@ func (rn *Runner) attempt(ctx context.Context, j *job, work func(context.Context
 }
 
 // skip records a run that does not take place.
-func (rn *Runner) skip(ctx context.Context, s workspace.Subject, o order, reason string) (api.Run, error) {
+func (rn *Runner) skip(ctx context.Context, s workspace.Subject, o runOptions, reason string) (api.Run, error) {
 	j, err := rn.begin(ctx, s, o, false)
 	if err != nil {
 		return api.Run{}, err
 	}
-	j.tellBegun()
+	j.notifyBegan()
 	j.Logf(api.Warning, "skipped: %s", reason)
 	j.run.Reason = reason
 	return j.finish(api.Skipped, nil)
 }
 
 // execute does a run whose object is claimed.
-func (rn *Runner) execute(ctx context.Context, c *claim, s workspace.Subject, o order) (api.Run, error) {
+func (rn *Runner) execute(ctx context.Context, c *claim, s workspace.Subject, o runOptions) (api.Run, error) {
 	// A chain's time and rows are those of its tasks.
 	j, err := rn.begin(ctx, s, o, s.Object.Kind() != project.KindChain)
 	if err != nil {
@@ -69,13 +69,13 @@ func (rn *Runner) execute(ctx context.Context, c *claim, s workspace.Subject, o 
 	rn.claims.begin(c, j)
 	defer close(j.done)
 	defer rn.claims.end(j)
-	j.tellBegun()
+	j.notifyBegan()
 	j.record(api.Info, fmt.Sprintf("run %d started by %s", j.id, cmp.Or(o.user, string(o.trigger))))
 
 	k := rn.kinds.Of(s.Object)
 	work, cancel := context.WithCancel(api.WithDrain(ctx, j.drain))
 	work = connector.WithWarnings(work, func(message string) { j.Logf(api.Warning, "%s", message) })
-	work = stall.WithListener(work, waits{j})
+	work = stall.WithListener(work, waitReporter{j})
 	defer cancel()
 	supervised := make(chan struct{})
 	go func() {
@@ -88,7 +88,7 @@ func (rn *Runner) execute(ctx context.Context, c *claim, s workspace.Subject, o 
 	<-supervised
 
 	run, err := j.finish(status, failure)
-	rn.ended(context.WithoutCancel(ctx), j, run)
+	rn.sendAlerts(context.WithoutCancel(ctx), j, run)
 	if o.parent == nil && err == nil {
 		err = rn.Prune(s.Project)
 	}
@@ -98,8 +98,8 @@ func (rn *Runner) execute(ctx context.Context, c *claim, s workspace.Subject, o 
 	return run, nil
 }
 
-func (rn *Runner) begin(ctx context.Context, s workspace.Subject, o order, usage bool) (*job, error) {
-	parameters, err := project.ParametersOf(s.Object).With(o.given)
+func (rn *Runner) begin(ctx context.Context, s workspace.Subject, o runOptions, usage bool) (*job, error) {
+	parameters, err := project.ParametersOf(s.Object).With(o.arguments)
 	if err != nil {
 		return nil, fault.At(s.Name().String(), err)
 	}
@@ -108,11 +108,11 @@ func (rn *Runner) begin(ctx context.Context, s workspace.Subject, o order, usage
 		return nil, err
 	}
 	j := &job{
-		order: o, Subject: s, parameters: parameters, journal: rn.workspace.Journal, feed: feed.Of(ctx), listeners: rn.listeners,
+		runOptions: o, Subject: s, parameters: parameters, journal: rn.workspace.Journal, feed: feed.Of(ctx), listeners: rn.listeners,
 		drain: make(chan struct{}), done: make(chan struct{}),
 		run: api.Run{
 			Space: s.Name().Space, Name: s.Name().Name, Kind: string(s.Object.Kind()), Status: api.Running,
-			StartedAt: now(), Trigger: o.trigger, User: o.user, Continuous: o.stay, Simulated: o.simulate, Parameters: parameters,
+			StartedAt: now(), Trigger: o.trigger, User: o.user, Continuous: o.continuous, Simulated: o.simulate, Parameters: parameters,
 		},
 	}
 	if isSelection(s) {
@@ -137,30 +137,30 @@ func (rn *Runner) begin(ctx context.Context, s workspace.Subject, o order, usage
 		return nil, err
 	}
 	j.id = j.run.ID
-	j.announce(j.run)
+	j.publishState(j.run)
 	return j, nil
 }
 
-func (j *job) tellBegun() {
+func (j *job) notifyBegan() {
 	if j.began != nil {
 		j.began(j.id)
 	}
 }
 
 // outcome says what the work's return means. It was cut if its context had ended.
-func (j *job) outcome(caller context.Context, failure error, cut, atomic bool) (api.Status, error) {
+func (j *job) outcome(caller context.Context, failure error, interrupted, atomic bool) (api.Status, error) {
 	if errors.Is(caller.Err(), context.DeadlineExceeded) && failure != nil {
 		return api.Failed, context.Cause(caller)
 	}
-	stopped := cut || j.stopping()
+	stopped := interrupted || j.stopping()
 	switch {
-	case failure != nil && !cut && (!stopped || !errors.Is(failure, context.Canceled)):
+	case failure != nil && !interrupted && (!stopped || !errors.Is(failure, context.Canceled)):
 		return api.Failed, failure
-	case j.stopping() && j.why == gaveWay:
-		j.Logf(api.Info, "%s", gaveWay)
+	case j.stopping() && j.stopReason == preempted:
+		j.Logf(api.Info, "%s", preempted)
 		return api.Completed, nil
 	case stopped && (failure != nil || !atomic):
-		if j.stopping() && j.why == serverStopped && j.trigger == api.ByCommand {
+		if j.stopping() && j.stopReason == serverStopped && j.trigger == api.ByCommand {
 			j.Logf(api.Warning, "%s", serverStopped)
 		}
 		return api.Cancelled, nil
@@ -188,7 +188,7 @@ func (j *job) finish(status api.Status, failure error) (api.Run, error) {
 		j.record(api.Info, strings.TrimSuffix(fmt.Sprintf("%s: %s", status, run.Rows), ": "))
 	}
 	err := j.Save()
-	j.announce(run)
+	j.publishState(run)
 	return run, err
 }
 
@@ -208,6 +208,6 @@ func (rn *Runner) perform(ctx context.Context, j *job) error {
 	}
 	return rn.kinds.Of(j.Object).Run(ctx, &kinds.Job{
 		Subject: j.Subject, Reporter: j, ID: j.id, Trigger: j.trigger, Parameters: j.parameters,
-		Stay: j.stay, Simulate: j.simulate, AllowDataLoss: j.allowDataLoss, SoFar: j.Snapshot(), RetryOf: j.retryOf,
+		Continuous: j.continuous, Simulate: j.simulate, AllowDataLoss: j.allowDataLoss, SoFar: j.Snapshot(), RetryOf: j.retryOf,
 	})
 }

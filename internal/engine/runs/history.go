@@ -35,8 +35,8 @@ func (rn *Runner) LastRun(name ident.Name) (*api.Run, error) {
 	return rn.workspace.Journal.Last(name)
 }
 
-// freshen replaces what the journal has of a run under way by its present state.
-func (rn *Runner) freshen(run *api.Run) {
+// refresh replaces what the journal has of a run under way by its present state.
+func (rn *Runner) refresh(run *api.Run) {
 	if j := rn.claims.byID(run.ID); j != nil {
 		*run = j.Snapshot()
 	}
@@ -63,19 +63,19 @@ func (h *History) Runs(ctx context.Context, r api.RunsRequest) ([]api.Run, error
 	}
 	if r.Name != "" {
 		var err error
-		if filter.Object, err = h.recorded(r.Name); err != nil {
+		if filter.Object, err = h.journalName(r.Name); err != nil {
 			return nil, err
 		}
 	}
 	runs, err := h.workspace.Journal.Runs(filter)
 	for i := range runs {
-		h.runner.freshen(&runs[i])
+		h.runner.refresh(&runs[i])
 	}
 	return runs, err
 }
 
-// recorded returns the name under which an object's runs are kept. It may have left the files.
-func (h *History) recorded(name string) (ident.Name, error) {
+// journalName returns the name under which an object's runs are kept. It may have left the files.
+func (h *History) journalName(name string) (ident.Name, error) {
 	s, missing := h.workspace.FindAnywhere(name)
 	if missing == nil {
 		return s.Name(), nil
@@ -123,7 +123,7 @@ func (h *History) FindRun(ctx context.Context, r api.FindRunRequest) (api.Run, e
 	if id, err := strconv.ParseInt(r.Run, 10, 64); err == nil {
 		return h.runner.runByID(ctx, id)
 	}
-	name, err := h.recorded(r.Run)
+	name, err := h.journalName(r.Run)
 	if err != nil {
 		return api.Run{}, err
 	}
@@ -140,7 +140,7 @@ func (rn *Runner) runByID(ctx context.Context, id int64) (api.Run, error) {
 	if run == nil || !api.CallerOf(ctx).Sees(run.Space) {
 		return api.Run{}, cmp.Or(err, noRun(id))
 	}
-	rn.freshen(run)
+	rn.refresh(run)
 	return *run, nil
 }
 

@@ -62,7 +62,7 @@ func (rn *Runner) deleteRows(ctx context.Context, j *job, d *project.Deletion) (
 	case table == nil:
 		return 0, neverLoaded(j.Project, d.Table)
 	}
-	c, err := rn.claims.take(ctx, queueing, table.Owner)
+	c, err := rn.claims.take(ctx, claimWait, table.Owner)
 	if err != nil {
 		return 0, err
 	}
@@ -73,26 +73,26 @@ func (rn *Runner) deleteRows(ctx context.Context, j *job, d *project.Deletion) (
 // deleteFromTarget deletes rows of a table whose flow is claimed.
 func (rn *Runner) deleteFromTarget(ctx context.Context, warehouse *store.Store, j *job, d *project.Deletion) (deleted int64, err error) {
 	var owner ident.Name
-	var doomed int64
+	var matches int64
 	err = warehouse.View(ctx, func(tx *store.Tx) (err error) {
-		if _, doomed, err = doomedRows(ctx, tx, j, d); err == nil {
+		if _, matches, err = matchingRows(ctx, tx, j, d); err == nil {
 			owner = tx.Table(d.Table).Owner
 		}
 		return err
 	})
-	if err != nil || doomed == 0 {
+	if err != nil || matches == 0 {
 		return 0, err
 	}
 	// The flow is told first: after a crash in between, a reload does no harm.
 	flow := workspace.Subject{Project: j.Project, Object: j.Project.Object(owner)}
-	if object, promised := mirrored(flow.Object, d.Table); promised {
+	if object, promised := mirrorsSource(flow.Object, d.Table); promised {
 		if err := rn.kinds.Of(flow.Object).Reload(ctx, flow, api.ReloadRequest{FlowRequest: api.FlowRequest{Object: object}}); err != nil {
 			return 0, err
 		}
 		j.Logf(api.Info, "the next run of %s makes %s equal to its source again", owner.Name, d.Table.Name)
 	}
 	err = warehouse.Update(ctx, []ident.Name{d.Table}, func(tx *store.Tx) error {
-		rows, _, err := doomedRows(ctx, tx, j, d)
+		rows, _, err := matchingRows(ctx, tx, j, d)
 		if err != nil {
 			return err
 		}
@@ -110,8 +110,8 @@ func (rn *Runner) deleteFromTarget(ctx context.Context, warehouse *store.Store, 
 	return deleted, err
 }
 
-// doomedRows returns a table of the rows that a filter picks, and how many there are.
-func doomedRows(ctx context.Context, tx *store.Tx, j *job, d *project.Deletion) (string, int64, error) {
+// matchingRows returns a table of the rows that a filter picks, and how many there are.
+func matchingRows(ctx context.Context, tx *store.Tx, j *job, d *project.Deletion) (string, int64, error) {
 	table, err := tx.Read(ctx, d.Table)
 	if table == nil {
 		return "", 0, cmp.Or(err, neverLoaded(j.Project, d.Table))
@@ -138,9 +138,9 @@ func doomedRows(ctx context.Context, tx *store.Tx, j *job, d *project.Deletion) 
 	return rows, count, bound.Explain(err)
 }
 
-// mirrored reports whether a flow promises that a table equals its source or
+// mirrorsSource reports whether a flow promises that a table equals its source or
 // query, and which of its objects that is. Other tables collect rows, or are loaded in full anyway.
-func mirrored(flow project.Object, table ident.Name) (object string, promised bool) {
+func mirrorsSource(flow project.Object, table ident.Name) (object string, promised bool) {
 	switch f := flow.(type) {
 	case *project.View:
 		return "", true

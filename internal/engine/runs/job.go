@@ -18,7 +18,7 @@ import (
 
 // job is a run under way. It is the api.Reporter of its work.
 type job struct {
-	order
+	runOptions
 	workspace.Subject
 	id int64
 	// parameters are the object's own, with the given ones in their place.
@@ -32,8 +32,8 @@ type job struct {
 	feed      *feed.Feed
 	listeners *feed.Listeners
 
-	stopOnce sync.Once
-	why      ending
+	stopOnce   sync.Once
+	stopReason stopReason
 
 	mu     sync.Mutex
 	run    api.Run
@@ -43,20 +43,20 @@ type job struct {
 
 var _ api.Reporter = (*job)(nil)
 
-// ending is why a run was asked to stop, as its log says it.
-type ending string
+// stopReason is why a run was asked to stop, as its log says it.
+type stopReason string
 
 const (
-	cancelled     ending = "cancelled"
-	serverStopped ending = "the server is stopping"
-	gaveWay       ending = "gave way to other work on this flow"
+	cancelled     stopReason = "cancelled"
+	serverStopped stopReason = "the server is stopping"
+	preempted     stopReason = "gave way to other work on this flow"
 )
 
 const (
 	// saveEvery is how old the counts of a run that crashes may be.
 	saveEvery = 5 * time.Second
-	// grace is how long the first stage of stopping may take.
-	grace = 10 * time.Second
+	// drainTimeout is how long the first stage of stopping may take.
+	drainTimeout = 10 * time.Second
 )
 
 // Update implements api.Reporter.
@@ -68,8 +68,8 @@ func (j *job) Update(change func(*api.Run)) {
 	j.listeners.Touch(j)
 }
 
-// announce tells of the run's start or end.
-func (j *job) announce(run api.Run) {
+// publishState tells of the run's start or end.
+func (j *job) publishState(run api.Run) {
 	j.feed.Send(api.Progress{Run: &run})
 	j.listeners.Send(api.Progress{Run: &run})
 }
@@ -78,8 +78,8 @@ func (j *job) announce(run api.Run) {
 func (j *job) noteSpace(space string) {
 	for ; j != nil; j = j.parent {
 		j.mu.Lock()
-		if ident.Index(append([]string{j.run.Space}, j.run.Reaches...), space) < 0 {
-			j.run.Reaches = append(slices.Clip(j.run.Reaches), space)
+		if ident.Index(append([]string{j.run.Space}, j.run.OtherSpaces...), space) < 0 {
+			j.run.OtherSpaces = append(slices.Clip(j.run.OtherSpaces), space)
 		}
 		j.mu.Unlock()
 	}
@@ -90,7 +90,7 @@ func (j *job) noteSpace(space string) {
 func (j *job) Logf(level api.Level, format string, args ...any) {
 	line := j.record(level, fmt.Sprintf(format, args...))
 	j.feed.Send(api.Progress{Line: &line})
-	if level == api.Error && !j.stay {
+	if level == api.Error && !j.continuous {
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		j.errors = append(j.errors, line.Message)
@@ -100,7 +100,7 @@ func (j *job) Logf(level api.Level, format string, args ...any) {
 // record keeps a line from the caller, who hears of a run's start and end from the run itself.
 func (j *job) record(level api.Level, message string) api.LogLine {
 	j.mu.Lock()
-	line := api.LogLine{Run: j.id, Space: j.run.Space, Name: j.run.Name, Reaches: j.run.Reaches, Time: now(), Level: level, Message: message}
+	line := api.LogLine{Run: j.id, Space: j.run.Space, Name: j.run.Name, OtherSpaces: j.run.OtherSpaces, Time: now(), Level: level, Message: message}
 	j.mu.Unlock()
 	_ = j.journal.Log(&line) // see Logf
 	j.listeners.Send(api.Progress{Line: &line})
@@ -144,9 +144,9 @@ func (j *job) Snapshot() api.Run {
 }
 
 // stop begins the first stage of stopping.
-func (j *job) stop(why ending) {
+func (j *job) stop(why stopReason) {
 	j.stopOnce.Do(func() {
-		j.why = why
+		j.stopReason = why
 		close(j.drain)
 	})
 }
@@ -175,7 +175,7 @@ func (j *job) supervise(work context.Context, cancel func(), callerDrain <-chan 
 			callerDrain = nil
 			j.stop(cancelled)
 		case <-drain:
-			drain, overdue = nil, time.After(grace)
+			drain, overdue = nil, time.After(drainTimeout)
 			if atomic {
 				cancel()
 			}

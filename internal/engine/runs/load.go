@@ -35,7 +35,7 @@ func (ctl *Control) Load(ctx context.Context, r api.LoadRequest, watch api.Watch
 	if job.Store, err = ctl.workspace.Store(ctx, p); err != nil {
 		return api.Loaded{}, err
 	}
-	claim, err := ctl.runner.claims.take(ctx, queueing, load.Owner)
+	claim, err := ctl.runner.claims.take(ctx, claimWait, load.Owner)
 	if err != nil {
 		return api.Loaded{}, err
 	}

@@ -11,14 +11,14 @@ import (
 	"weir/internal/project"
 )
 
-// launch hands a run to the server, and returns it as soon as it has begun.
-func (rn *Runner) launch(ctx context.Context, s workspace.Subject, o order) (api.Run, error) {
-	if j := rn.claims.job(s.Name()); j != nil && !j.stay && !o.simulate {
+// startDetached hands a run to the server, and returns it as soon as it has begun.
+func (rn *Runner) startDetached(ctx context.Context, s workspace.Subject, o runOptions) (api.Run, error) {
+	if j := rn.claims.job(s.Name()); j != nil && !j.continuous && !o.simulate {
 		return api.Run{}, stillRunning(s, j.id)
 	}
 	began, failed := make(chan int64, 1), make(chan error, 1)
 	o.detach, o.began = false, func(id int64) { began <- id }
-	taken := rn.keepers.run(func(server context.Context) {
+	taken := rn.background.run(func(server context.Context) {
 		if _, err := rn.run(server, s, o); err != nil {
 			failed <- err
 		}
@@ -40,8 +40,8 @@ func stillRunning(s workspace.Subject, run int64) error {
 	return api.Refuse(http.StatusConflict, fault.New("%s is running", s.Name()).Fix("wait for run %d, or end it with `weir cancel`", run))
 }
 
-// order says how a run is to go.
-type order struct {
+// runOptions says how a run is to go.
+type runOptions struct {
 	trigger api.Trigger
 	// user is who asked for it over the network.
 	user string
@@ -49,14 +49,14 @@ type order struct {
 	detach bool
 	// parent is the chain that starts it, if any.
 	parent *job
-	// given are values for the object's parameters.
-	given map[string]string
+	// arguments are values for the object's parameters.
+	arguments map[string]string
 	// simulate writes nothing, and uses the definitions that it is given.
 	simulate bool
 	// allowDataLoss lets the work discard what the deploy before it could not foresee.
 	allowDataLoss bool
-	// stay keeps a continuous flow active. Without it, the flow takes what is pending and ends.
-	stay bool
+	// continuous keeps a continuous flow active. Without it, the flow takes what is pending and ends.
+	continuous bool
 	// skipIfRunning records a skipped run where another would wait.
 	skipIfRunning bool
 	// retryOf is the earlier run that this one repeats, if any.
@@ -68,18 +68,18 @@ type order struct {
 }
 
 // start runs what a name or a selection means in p.
-func (rn *Runner) start(ctx context.Context, p *project.Project, name string, o order) (api.Run, error) {
-	s, err := rn.choose(ctx, p, name, o)
+func (rn *Runner) start(ctx context.Context, p *project.Project, name string, o runOptions) (api.Run, error) {
+	s, err := rn.resolve(ctx, p, name, o)
 	if err != nil {
 		return api.Run{}, err
 	}
 	return rn.run(ctx, s, o)
 }
 
-// choose returns what a name or a selection means, if that can run as ordered.
-func (rn *Runner) choose(ctx context.Context, p *project.Project, name string, o order) (s workspace.Subject, err error) {
+// resolve returns what a name or a selection means, if that can run as ordered.
+func (rn *Runner) resolve(ctx context.Context, p *project.Project, name string, o runOptions) (s workspace.Subject, err error) {
 	if project.IsSelection(name) {
-		s, err = rn.selection(ctx, p, name, o.given)
+		s, err = rn.selection(ctx, p, name, o.arguments)
 	} else {
 		s, err = rn.workspace.FindIn(p, name)
 	}
@@ -92,26 +92,26 @@ func (rn *Runner) choose(ctx context.Context, p *project.Project, name string, o
 	if o.simulate && (!rn.kinds.Of(s.Object).Simulates || isSelection(s)) {
 		return s, fault.Invalidf("%s can't be simulated", s.Name()).Fix("--simulate takes one transformation flow, data flow, procedure or persisted view")
 	}
-	_, err = project.ParametersOf(s.Object).With(o.given)
+	_, err = project.ParametersOf(s.Object).With(o.arguments)
 	return s, fault.At(s.Name().String(), err)
 }
 
 // run waits for the object to be free, and runs it as it is deployed then. An
 // error means that there was no run; a run that failed says so itself.
-func (rn *Runner) run(ctx context.Context, s workspace.Subject, o order) (api.Run, error) {
+func (rn *Runner) run(ctx context.Context, s workspace.Subject, o runOptions) (api.Run, error) {
 	if o.detach {
-		return rn.launch(ctx, s, o)
+		return rn.startDetached(ctx, s, o)
 	}
 	if o.simulate || isSelection(s) {
 		return rn.execute(ctx, &claim{}, s, o)
 	}
-	how := queueing
-	if o.stay {
-		how = yielding
+	mode := claimWait
+	if o.continuous {
+		mode = claimIfUnwanted
 	} else if o.skipIfRunning {
-		how = impatient
+		mode = claimOrFail
 	}
-	c, err := rn.claims.take(ctx, how, s.Name())
+	c, err := rn.claims.take(ctx, mode, s.Name())
 	if errors.Is(err, errRunning) {
 		return rn.skip(ctx, s, o, "its previous run is still going")
 	} else if err != nil {
@@ -121,7 +121,7 @@ func (rn *Runner) run(ctx context.Context, s workspace.Subject, o order) (api.Ru
 	if s, err = rn.workspace.AsDeployed(s.Name()); err != nil {
 		return api.Run{}, err
 	}
-	if err := rn.unstop(s); err != nil {
+	if err := rn.clearStopped(s); err != nil {
 		return api.Run{}, err
 	}
 	return rn.execute(ctx, c, s, o)

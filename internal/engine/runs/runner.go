@@ -22,8 +22,8 @@ type Runner struct {
 	listeners *feed.Listeners
 	alerts    *alert.Alerts
 
-	claims  claims
-	keepers keepers
+	claims     claims
+	background background
 }
 
 // NewRunner returns a Runner that tells listeners of its runs, and alerts of their ends.
@@ -32,7 +32,7 @@ func NewRunner(ws *workspace.Workspace, registry *kinds.Registry, listeners *fee
 }
 
 // Open lets continuous and detached runs go on under a server's context.
-func (rn *Runner) Open(server context.Context) { rn.keepers.open(server) }
+func (rn *Runner) Open(server context.Context) { rn.background.open(server) }
 
 // StopAll asks every run to stop, and lets no other begin.
 func (rn *Runner) StopAll() { rn.claims.close() }
@@ -42,7 +42,7 @@ func (rn *Runner) Stopping() bool { return rn.claims.isClosed() }
 
 // Wait follows StopAll, and returns when all runs are over and recorded.
 func (rn *Runner) Wait() {
-	rn.keepers.close()
+	rn.background.close()
 	for _, j := range rn.claims.all() {
 		<-j.done
 	}
@@ -50,7 +50,7 @@ func (rn *Runner) Wait() {
 
 // Claim waits until none of the objects is running, and keeps it so until release is called. A continuous run gives way.
 func (rn *Runner) Claim(ctx context.Context, names ...ident.Name) (release func(), err error) {
-	c, err := rn.claims.take(ctx, queueing, names...)
+	c, err := rn.claims.take(ctx, claimWait, names...)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (rn *Runner) IsRunning(id int64) bool { return rn.claims.byID(id) != nil }
 
 // ContinuousRun returns a flow's run if that stays active, or else the zero run.
 func (rn *Runner) ContinuousRun(name ident.Name) api.Run {
-	if j := rn.claims.job(name); j != nil && j.stay {
+	if j := rn.claims.job(name); j != nil && j.continuous {
 		return j.Snapshot()
 	}
 	return api.Run{}
@@ -71,7 +71,7 @@ func (rn *Runner) ContinuousRun(name ident.Name) api.Run {
 // ContinuousFlows returns the flows whose runs stay active, as they were defined when those began.
 func (rn *Runner) ContinuousFlows() (flows []workspace.Subject) {
 	for _, j := range rn.claims.all() {
-		if j.stay {
+		if j.continuous {
 			flows = append(flows, j.Subject)
 		}
 	}

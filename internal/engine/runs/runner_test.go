@@ -27,7 +27,7 @@ func newRunner(t *testing.T) (*Runner, *project.Project) {
 func TestARunIsRecordedWithItsOutcome(t *testing.T) {
 	rn, p := newRunner(t)
 	for name, want := range map[string]api.Status{"GOOD": api.Completed, "BAD": api.Failed, "*": api.Failed} {
-		run, err := rn.start(workspacetest.AsOwner(t), p, name, order{trigger: api.ByCommand})
+		run, err := rn.start(workspacetest.AsOwner(t), p, name, runOptions{trigger: api.ByCommand})
 		workspacetest.Must(t, err)
 		recorded, err := rn.workspace.Journal.Run(run.ID)
 		workspacetest.Must(t, err)
@@ -39,12 +39,12 @@ func TestARunIsRecordedWithItsOutcome(t *testing.T) {
 
 func TestRunsThatCannotBeginLeaveNoRecord(t *testing.T) {
 	rn, p := newRunner(t)
-	_, err := rn.start(workspacetest.AsOwner(t), p, "GOOD", order{detach: true})
+	_, err := rn.start(workspacetest.AsOwner(t), p, "GOOD", runOptions{detach: true})
 	workspacetest.Refused(t, err, "only a server")
-	_, err = rn.start(workspacetest.AsOwner(t), p, "*", order{simulate: true})
+	_, err = rn.start(workspacetest.AsOwner(t), p, "*", runOptions{simulate: true})
 	workspacetest.Refused(t, err, "can't be simulated")
 	rn.StopAll()
-	if _, err := rn.start(workspacetest.AsOwner(t), p, "GOOD", order{}); !errors.Is(err, api.ErrClosing) {
+	if _, err := rn.start(workspacetest.AsOwner(t), p, "GOOD", runOptions{}); !errors.Is(err, api.ErrClosing) {
 		t.Errorf("after StopAll: %v", err)
 	}
 	recorded, err := NewHistory(rn).Runs(workspacetest.AsOwner(t), api.RunsRequest{Limit: 10})

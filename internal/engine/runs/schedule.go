@@ -54,7 +54,7 @@ func (r *scheduledRuns) Deployed() (*project.Project, error) { return r.runner.w
 func (r *scheduledRuns) Warn(err error) { feed.Notify(r.ctx, "schedules: %v", err) }
 
 func (r *scheduledRuns) Skip(p *project.Project, object project.Runnable, reason string) error {
-	_, err := r.runner.skip(r.ctx, workspace.Subject{Project: p, Object: object}, order{trigger: api.BySchedule}, reason)
+	_, err := r.runner.skip(r.ctx, workspace.Subject{Project: p, Object: object}, runOptions{trigger: api.BySchedule}, reason)
 	return err
 }
 
@@ -66,7 +66,7 @@ func (r *scheduledRuns) Start(p *project.Project, object project.Runnable, note 
 		recorded <- nil
 	}
 	r.running.Go(func() {
-		_, err := r.runner.run(r.ctx, workspace.Subject{Project: p, Object: object}, order{trigger: api.BySchedule, skipIfRunning: true, began: began})
+		_, err := r.runner.run(r.ctx, workspace.Subject{Project: p, Object: object}, runOptions{trigger: api.BySchedule, skipIfRunning: true, began: began})
 		recorded <- fault.At(object.Head().Name.String(), err)
 	})
 	return <-recorded

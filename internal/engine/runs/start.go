@@ -21,13 +21,13 @@ func (ctl *Control) Retry(ctx context.Context, r api.RetryRequest, watch api.Wat
 	ctx, done := feed.Follow(ctx, watch)
 	defer done()
 	p, err := ctl.deploys.DeployFirst(ctx, r.AllowDataLoss, func(p *project.Project) error {
-		_, err := ctl.runner.choose(ctx, p, r.Name, order{})
+		_, err := ctl.runner.resolve(ctx, p, r.Name, runOptions{})
 		return err
 	})
 	if err != nil {
 		return api.Run{}, err
 	}
-	s, err := ctl.runner.choose(ctx, p, r.Name, order{})
+	s, err := ctl.runner.resolve(ctx, p, r.Name, runOptions{})
 	if err != nil {
 		return api.Run{}, err
 	}
@@ -43,10 +43,10 @@ func (ctl *Control) Retry(ctx context.Context, r api.RetryRequest, watch api.Wat
 		feed.Notify(ctx, "nothing to retry: run %d of %s completed", last.ID, s.Name())
 		return *last, nil
 	}
-	o := orderBy(ctx)
-	o.given, o.retryOf, o.detach = maps.Clone(last.Parameters), last, r.Detach
+	o := optionsFor(ctx)
+	o.arguments, o.retryOf, o.detach = maps.Clone(last.Parameters), last, r.Detach
 	if !isSelection(s) {
-		maps.DeleteFunc(o.given, func(name, _ string) bool {
+		maps.DeleteFunc(o.arguments, func(name, _ string) bool {
 			_, declared := project.ParametersOf(s.Object).Lookup(name)
 			return !declared
 		})
@@ -54,23 +54,23 @@ func (ctl *Control) Retry(ctx context.Context, r api.RetryRequest, watch api.Wat
 	return ctl.runner.start(ctx, p, r.Name, o)
 }
 
-// orderBy returns the order for a run that a caller asks for.
-func orderBy(ctx context.Context) order {
+// optionsFor returns the order for a run that a caller asks for.
+func optionsFor(ctx context.Context) runOptions {
 	if caller := api.CallerOf(ctx); caller.Address != "" {
-		return order{trigger: api.ByAPI, user: caller.User}
+		return runOptions{trigger: api.ByAPI, user: caller.User}
 	}
-	return order{trigger: api.ByCommand}
+	return runOptions{trigger: api.ByCommand}
 }
 
 // Run implements api.Control.
 func (ctl *Control) Run(ctx context.Context, r api.RunRequest, watch api.Watch) (api.Run, error) {
 	ctx, done := feed.Follow(ctx, watch)
 	defer done()
-	asked, o := time.Now(), orderBy(ctx)
-	o.given, o.simulate, o.allowDataLoss, o.detach = r.Parameters, r.Simulate, r.AllowDataLoss, r.Detach
+	asked, o := time.Now(), optionsFor(ctx)
+	o.arguments, o.simulate, o.allowDataLoss, o.detach = r.Parameters, r.Simulate, r.AllowDataLoss, r.Detach
 	// A request that is refused deploys nothing.
-	vet := func(p *project.Project) error {
-		_, err := ctl.runner.choose(ctx, p, r.Name, o)
+	validate := func(p *project.Project) error {
+		_, err := ctl.runner.resolve(ctx, p, r.Name, o)
 		return err
 	}
 	var p *project.Project
@@ -78,12 +78,12 @@ func (ctl *Control) Run(ctx context.Context, r api.RunRequest, watch api.Watch) 
 	if r.Simulate {
 		p, err = ctl.workspace.Intended()
 	} else {
-		p, err = ctl.deploys.DeployFirst(ctx, r.AllowDataLoss, vet)
+		p, err = ctl.deploys.DeployFirst(ctx, r.AllowDataLoss, validate)
 	}
 	if err != nil {
 		return api.Run{}, err
 	}
-	s, err := ctl.runner.choose(ctx, p, r.Name, o)
+	s, err := ctl.runner.resolve(ctx, p, r.Name, o)
 	if err == nil && r.Simulate {
 		err = ctl.workspace.AuthorizeTrial(api.CallerOf(ctx), s)
 	}
@@ -96,15 +96,15 @@ func (ctl *Control) Run(ctx context.Context, r api.RunRequest, watch api.Watch) 
 			return api.Run{}, err
 		}
 	}
-	o.stay = s.Continuous() && (ctl.workspace.Serving || project.ReplicationOf(s.Object).Continuous())
-	if o.stay {
+	o.continuous = s.Continuous() && (ctl.workspace.Serving || project.ReplicationOf(s.Object).Continuous())
+	if o.continuous {
 		return ctl.runContinuous(ctx, s, o, asked)
 	}
 	return ctl.runner.run(ctx, s, o)
 }
 
 // runContinuous lets a flow that was cancelled or stopped run again. Only Resume ends a pause.
-func (ctl *Control) runContinuous(ctx context.Context, s workspace.Subject, o order, asked time.Time) (api.Run, error) {
+func (ctl *Control) runContinuous(ctx context.Context, s workspace.Subject, o runOptions, asked time.Time) (api.Run, error) {
 	held, err := ctl.workspace.Held(s.Name())
 	if err == nil && held != api.Paused {
 		err = ctl.workspace.Hold(s.Name(), "")

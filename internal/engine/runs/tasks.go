@@ -10,8 +10,8 @@ import (
 	"weir/internal/project"
 )
 
-// act carries out a task that runs no object.
-func (rn *Runner) act(ctx context.Context, j *job, step chain.Step) (result api.Run, err error) {
+// runAction carries out a task that runs no object.
+func (rn *Runner) runAction(ctx context.Context, j *job, step chain.Step) (result api.Run, err error) {
 	t, attempts := step.Task, step.Task.Attempts
 	if t.API != nil {
 		attempts.Timeout = cmp.Or(attempts.Timeout, notify.CallTimeout)
@@ -33,7 +33,7 @@ func (rn *Runner) act(ctx context.Context, j *job, step chain.Step) (result api.
 		case t.Merge != nil:
 			result.Rows, err = rn.merge(ctx, taskLog{j, t.ID}, t.Merge.Table)
 		default:
-			result.Outputs, err = callOut(ctx, t, notify.Facts{Project: j.Project, Run: soFar(j, step.Tasks)})
+			result.Outputs, err = callOut(ctx, t, notify.Facts{Project: j.Project, Run: runSoFar(j, step.Tasks)})
 		}
 		return err
 	})
@@ -59,8 +59,8 @@ func callOut(ctx context.Context, t *project.Task, facts notify.Facts) (outputs 
 	return nil, notify.Send(ctx, to, facts.Note("notify", facts.Run.Name+" has reached the task "+t.ID, *t.Notify))
 }
 
-// soFar returns a chain's run as it would be if it ended with its tasks standing so.
-func soFar(j *job, tasks []api.TaskRun) api.Run {
+// runSoFar returns a chain's run as it would be if it ended with its tasks standing so.
+func runSoFar(j *job, tasks []api.TaskRun) api.Run {
 	run := j.Snapshot()
 	run.Tasks, run.Status = tasks, api.Completed
 	if err := chain.Failure(tasks); err != nil {

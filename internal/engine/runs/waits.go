@@ -7,12 +7,12 @@ import (
 	"weir/internal/stall"
 )
 
-// waits puts what a run waits for into its status and its log.
-type waits struct{ run api.Reporter }
+// waitReporter puts what a run waits for into its status and its log.
+type waitReporter struct{ run api.Reporter }
 
-func (w waits) Note(message string) { w.run.Logf(api.Info, "%s", message) }
+func (w waitReporter) Note(message string) { w.run.Logf(api.Info, "%s", message) }
 
-func (w waits) Waiting(present []stall.Wait) {
+func (w waitReporter) Waiting(present []stall.Wait) {
 	var listed []api.Wait
 	for _, wait := range present {
 		listed = append(listed, api.Wait{For: wait.For, Since: wait.Since.UTC().Truncate(time.Millisecond)})

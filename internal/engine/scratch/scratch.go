@@ -41,10 +41,10 @@ type Store struct {
 
 	// sql is all of the project's, in lower case.
 	sql string
-	// sendsAll is set if an outbound flow reads local tables by a pattern, which may match any.
-	sendsAll bool
-	// Keys is set if a key that is inferred can decide whether some object is right.
-	Keys bool
+	// hasOutboundPattern is set if an outbound flow reads local tables by a pattern, which may match any.
+	hasOutboundPattern bool
+	// NeedsKeys is set if a key that is inferred can decide whether some object is right.
+	NeedsKeys bool
 	// shared serves one flow after another, until other work needs to see its tables.
 	shared *store.Tx
 	// declared is what makes those tables again, should shared be lost.
@@ -58,12 +58,12 @@ func Open(ctx context.Context, ws *workspace.Workspace, p *project.Project, offl
 	for _, flow := range p.ReplicationFlows {
 		for _, o := range flow.Objects {
 			if flow.Source.Connection == "" {
-				sends, c.sendsAll = true, c.sendsAll || o.IsPattern()
+				sends, c.hasOutboundPattern = true, c.hasOutboundPattern || o.IsPattern()
 				c.sql += "\n" + ident.Fold(o.Name)
 			}
 		}
 	}
-	c.Keys = sends || strings.Contains(c.sql, ident.Fold(project.DeltaSuffix)) || strings.Contains(c.sql, ident.Fold(project.HistorySuffix)) ||
+	c.NeedsKeys = sends || strings.Contains(c.sql, ident.Fold(project.DeltaSuffix)) || strings.Contains(c.sql, ident.Fold(project.HistorySuffix)) ||
 		slices.ContainsFunc(p.DataFlows, func(f *project.DataFlow) bool { return len(f.Key) == 0 }) ||
 		slices.ContainsFunc(p.TransformationFlows, func(f *project.TransformationFlow) bool { return f.Write == project.Upsert && len(f.Key) == 0 })
 	c.Tables, err = workspace.OpenStore(ctx, "", p)
@@ -78,8 +78,8 @@ func (c *Store) Close() {
 	c.Tables.Close()
 }
 
-// Share runs work in the shared transaction. An error may have ended that, so then its tables are made again.
-func (c *Store) Share(ctx context.Context, work func(*store.Tx) error) (err error) {
+// InTx runs work in the shared transaction. An error may have ended that, so then its tables are made again.
+func (c *Store) InTx(ctx context.Context, work func(*store.Tx) error) (err error) {
 	if c.shared == nil {
 		if c.shared, err = c.Tables.Begin(ctx, c.spaces()...); err != nil {
 			return err
@@ -108,8 +108,8 @@ func (c *Store) spaces() []ident.Name {
 	return names
 }
 
-// Publish lets other transactions see the tables of the shared one.
-func (c *Store) Publish(ctx context.Context) error {
+// Commit lets other transactions see the tables of the shared one.
+func (c *Store) Commit(ctx context.Context) error {
 	tx := c.shared
 	c.shared, c.declared = nil, nil
 	if tx == nil {
@@ -120,11 +120,11 @@ func (c *Store) Publish(ctx context.Context) error {
 
 // Declare says which columns a run would give a table.
 func (c *Store) Declare(ctx context.Context, name, owner ident.Name, schema change.Schema) error {
-	return c.make(ctx, name, func(tx *store.Tx) error {
-		if tx.Table(name) != nil || !c.mentions(name.Name) && !c.sendsAll {
+	return c.create(ctx, name, func(tx *store.Tx) error {
+		if tx.Table(name) != nil || !c.mentions(name.Name) && !c.hasOutboundPattern {
 			return nil
 		}
-		if !c.Keys || !c.mentions(name.Name+project.DeltaSuffix) && !c.mentions(name.Name+project.HistorySuffix) {
+		if !c.NeedsKeys || !c.mentions(name.Name+project.DeltaSuffix) && !c.mentions(name.Name+project.HistorySuffix) {
 			return tx.Sketch(ctx, name, owner, schema)
 		}
 		if err := tx.Configure(ctx, name, store.Settings{History: c.Project.Table(name).History}); err != nil {
@@ -150,16 +150,16 @@ func (c *Store) mentions(name string) bool {
 
 // DeclareOpen makes an open table.
 func (c *Store) DeclareOpen(ctx context.Context, table *project.Table) error {
-	return c.make(ctx, table.Name, func(tx *store.Tx) error { return query.DeployOpen(ctx, tx, table) })
+	return c.create(ctx, table.Name, func(tx *store.Tx) error { return query.DeployOpen(ctx, tx, table) })
 }
 
-func (c *Store) make(ctx context.Context, name ident.Name, declare func(*store.Tx) error) error {
+func (c *Store) create(ctx context.Context, name ident.Name, declare func(*store.Tx) error) error {
 	if ident.Index(c.Project.Spaces, name.Space) < 0 {
 		// A table of a space that has left the files.
 		c.Known[name.Key()] = true
-		return errors.Join(c.Publish(ctx), c.Tables.Update(ctx, []ident.Name{name}, declare))
+		return errors.Join(c.Commit(ctx), c.Tables.Update(ctx, []ident.Name{name}, declare))
 	}
-	err := c.Share(ctx, declare)
+	err := c.InTx(ctx, declare)
 	c.Known[name.Key()] = err == nil
 	if err == nil {
 		c.declared = append(c.declared, declare)

@@ -19,8 +19,8 @@ func TestDeclaredTablesOutlastAFailedCheck(t *testing.T) {
 	defer c.Close()
 	table := ident.Name{Space: "A", Name: "T"}
 	workspacetest.Must(t, c.Declare(t.Context(), table, table, change.Schema{Columns: []change.Column{{Name: "id", Type: "INTEGER"}}}))
-	workspacetest.Refused(t, c.Share(t.Context(), func(*store.Tx) error { return errors.New("a mistake") }), "a mistake")
-	workspacetest.Must(t, c.Share(t.Context(), func(tx *store.Tx) error {
+	workspacetest.Refused(t, c.InTx(t.Context(), func(*store.Tx) error { return errors.New("a mistake") }), "a mistake")
+	workspacetest.Must(t, c.InTx(t.Context(), func(tx *store.Tx) error {
 		if tx.Table(table) == nil || !c.Known[table.Key()] {
 			t.Error("the table is gone")
 		}

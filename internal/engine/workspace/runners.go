@@ -17,7 +17,7 @@ import (
 func (ws *Workspace) attachRunners() {
 	ws.replicator = replicate.New(ws.opened, ws.Connections)
 	ws.transformer = transform.New(ws.opened)
-	ws.stager = dataflow.New(ws.opened, ws.replicator, ws.transformer)
+	ws.dataFlows = dataflow.New(ws.opened, ws.replicator, ws.transformer)
 	ws.opened.Federate(sources{ws})
 	ws.opened.UseLakes(ws.Current)
 }
@@ -30,12 +30,12 @@ func (ws *Workspace) Transformer(ctx context.Context, p *project.Project) (*tran
 	return ws.transformer, nil
 }
 
-// Stager returns the runner of flows whose inputs are staged.
-func (ws *Workspace) Stager(ctx context.Context, p *project.Project) (*dataflow.Runner, error) {
+// DataFlows returns the runner of flows whose inputs are staged.
+func (ws *Workspace) DataFlows(ctx context.Context, p *project.Project) (*dataflow.Runner, error) {
 	if _, err := ws.Store(ctx, p); err != nil {
 		return nil, err
 	}
-	return ws.stager, nil
+	return ws.dataFlows, nil
 }
 
 // MergeBuffer merges into a table of a file space what replication has written for it.

@@ -62,7 +62,7 @@ func OpenStore(ctx context.Context, dir string, p *project.Project) (*store.Stor
 	if err != nil || dir == "" {
 		return s, err
 	}
-	if err := MirrorCaptures(ctx, s, dir); err != nil {
+	if err := SyncCapturesFile(ctx, s, dir); err != nil {
 		s.Close()
 		return nil, err
 	}

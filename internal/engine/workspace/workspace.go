@@ -44,7 +44,7 @@ type Workspace struct {
 	opened      *store.Store
 	replicator  *replicate.Runner
 	transformer *transform.Runner
-	stager      *dataflow.Runner
+	dataFlows   *dataflow.Runner
 
 	deployedMu sync.Mutex
 	deployed   *project.Project

@@ -63,7 +63,7 @@ type work struct {
 	// inputs are by the names under which queries read them.
 	inputs map[string]input
 	// earlier are the stages of the run that this one repeats, by step.
-	earlier map[string]staged
+	earlier map[string]stageRecord
 	// output is the query that gives the target's rows.
 	output    steps.Query
 	previewed *steps.Step
@@ -73,17 +73,17 @@ type work struct {
 
 // input is rows that a query reads from outside the store.
 type input struct {
-	what string
-	rows func(context.Context, *store.Tx) (*remote.Rows, error)
-	// whole, if set, is a draft that holds just those rows, which are count.
-	whole *store.Table
+	origin string
+	rows   func(context.Context, *store.Tx) (*remote.Rows, error)
+	// draft, if set, is a draft that holds just those rows, which are count.
+	draft *store.Table
 	count int64
 }
 
 func (r *Runner) begin(ctx context.Context, job transform.Job, report api.Reporter) (w *work, err error) {
 	w = &work{
 		Runner: r, job: job, flow: job.Object.Head(), report: report, prefix: stagePrefix(job.Object.Head().Name), clock: time.Now(),
-		inputs: map[string]input{}, earlier: map[string]staged{},
+		inputs: map[string]input{}, earlier: map[string]stageRecord{},
 	}
 	if w.params, err = project.ParametersOf(job.Object).With(job.Parameters); err != nil {
 		return nil, err
@@ -108,8 +108,8 @@ func (r *Runner) Run(ctx context.Context, job transform.Job, attempt Attempt, re
 	}
 	w.run = attempt.Run
 	if job.Simulate {
-		defer w.try()(ctx)
-	} else if err = w.recall(ctx, attempt); err == nil && len(w.earlier) == 0 {
+		defer w.useTrialStages()(ctx)
+	} else if err = w.findEarlierStages(ctx, attempt); err == nil && len(w.earlier) == 0 {
 		err = w.dropStages(ctx)
 	}
 	if err == nil {
@@ -148,8 +148,8 @@ func (w *work) stageAll(ctx context.Context) error {
 		return err
 	}
 	w.job.Staged = transform.Staged{Provide: w.provideFor(w.output), Clock: w.clock}
-	if only := w.inputs[copied(w.output)]; only.whole != nil {
-		w.job.Staged.Draft, w.job.Staged.Rows = only.whole.Name, only.count
+	if only := w.inputs[copied(w.output)]; only.draft != nil {
+		w.job.Staged.Draft, w.job.Staged.Rows = only.draft.Name, only.count
 	}
 	return nil
 }
@@ -183,7 +183,7 @@ func (w *work) provideFor(q steps.Query) func(context.Context, *store.Tx, *query
 		for name, s := range q.Provided() {
 			rows, err := w.inputs[name].rows(ctx, tx)
 			if err == nil {
-				err = catalog.Provide(ctx, name, ident.Name{Space: w.flow.Name.Name, Name: s.Name}, rows, w.inputs[name].what)
+				err = catalog.Provide(ctx, name, ident.Name{Space: w.flow.Name.Name, Name: s.Name}, rows, w.inputs[name].origin)
 			}
 			if err != nil {
 				return err
@@ -227,8 +227,8 @@ func (w *work) bind(ctx context.Context, tx *store.Tx, q steps.Query) (b bound, 
 	return b, err
 }
 
-// narrow returns the SQL of a query, for which it readies the clock and the scans.
-func (w *work) narrow(ctx context.Context, tx *store.Tx, b bound) (string, error) {
+// prepareSQL returns the SQL of a query, for which it readies the clock and the scans.
+func (w *work) prepareSQL(ctx context.Context, tx *store.Tx, b bound) (string, error) {
 	sql, err := b.SQL(ctx, tx.Conn)
 	if err == nil {
 		err = b.catalog.StopClock(ctx, w.clock)
@@ -251,7 +251,7 @@ func (r *Runner) Verify(ctx context.Context, job transform.Job, repair bool) (v 
 	if err != nil {
 		return v, err
 	}
-	defer w.try()(ctx)
+	defer w.useTrialStages()(ctx)
 	if err := w.stageAll(ctx); err != nil {
 		return v, err
 	}

@@ -89,7 +89,7 @@ func (w *work) declareObject(ctx context.Context, s *steps.Step) error {
 		return err
 	}
 	o.Close()
-	w.inputs[steps.ObjectName(s)] = input{what: sourceOf(s), rows: fixed(duck.NoRows(o.table.Schema().Columns), o.table.Schema(), nil)}
+	w.inputs[steps.ObjectName(s)] = input{origin: sourceOf(s), rows: fixed(duck.NoRows(o.table.Schema().Columns), o.table.Schema(), nil)}
 	return nil
 }
 
@@ -100,7 +100,7 @@ func (w *work) declare(ctx context.Context, tx *store.Tx, s *steps.Step, otherwi
 		columns = storable(otherwise)
 	}
 	if len(columns) > 0 {
-		w.inputs[steps.ResultName(s)] = input{what: "Python", rows: fixed(duck.NoRows(columns), change.Schema{Columns: columns}, nil)}
+		w.inputs[steps.ResultName(s)] = input{origin: "Python", rows: fixed(duck.NoRows(columns), change.Schema{Columns: columns}, nil)}
 	}
 	return err
 }
@@ -117,7 +117,7 @@ func (r *Runner) Explain(ctx context.Context, job transform.Job, analyze bool) (
 	}
 	stages, err := w.explainStages(ctx, w.graph.Rows(output))
 	if err == nil && analyze {
-		defer w.try()(ctx)
+		defer w.useTrialStages()(ctx)
 		clear(w.inputs)
 		err = w.stageAll(ctx)
 	}
@@ -159,8 +159,8 @@ func (w *work) explainStages(ctx context.Context, q steps.Query) (stages []api.S
 		}
 		stages = append(append(stages, above...), api.Stage{Step: s.Name, Does: "runs " + s.Python.At.String(), SQL: argument.SQL.Text})
 		err = w.store.View(ctx, func(tx *store.Tx) error {
-			var last learnt
-			_, err := tx.Get(learntKey(w.flow.Name, s.Name), &last)
+			var last resultColumns
+			_, err := tx.Get(resultColumnsKey(w.flow.Name, s.Name), &last)
 			return errors.Join(err, w.declare(ctx, tx, s, last.Columns))
 		})
 		if err != nil {
@@ -192,10 +192,10 @@ func (r *Runner) Preview(ctx context.Context, job transform.Job, step string, li
 	if err != nil {
 		return api.StepPreview{}, err
 	}
-	defer w.try()(ctx)
+	defer w.useTrialStages()(ctx)
 	for _, s := range w.graph.Steps() {
 		if s.Connection != "" {
-			w.inputs[steps.ObjectName(s)] = input{what: sourceOf(s), rows: func(ctx context.Context, tx *store.Tx) (*remote.Rows, error) {
+			w.inputs[steps.ObjectName(s)] = input{origin: sourceOf(s), rows: func(ctx context.Context, tx *store.Tx) (*remote.Rows, error) {
 				return tx.Remote().Object(ctx, job.Project, "step "+s.Name, s.Connection, definitionOf(s))
 			}}
 		}
@@ -216,7 +216,7 @@ func (w *work) sample(ctx context.Context, tx *store.Tx, q steps.Query, limit in
 		return err
 	}
 	preview.Columns = b.columns
-	sql, err := w.narrow(ctx, tx, b)
+	sql, err := w.prepareSQL(ctx, tx, b)
 	if err == nil {
 		err = tx.Each(ctx, fmt.Sprintf("select columns(*)::varchar from (from (%s) limit %d)", sql, limit+1), func(row *duck.Rows) error {
 			preview.Rows = append(preview.Rows, row.Texts())

@@ -100,7 +100,7 @@ func (w *work) openObjects(ctx context.Context, q steps.Query) (objects []*objec
 	return objects, nil
 }
 
-func (s staged) serves(needed connector.Table) bool {
+func (s stageRecord) serves(needed connector.Table) bool {
 	lacks := slices.ContainsFunc(needed.Columns, func(c connector.Column) bool { return s.draft.Index(c.Name) < 0 })
 	return !lacks && (s.Where.IsZero() || asJSON(s.Where) == asJSON(needed.Where))
 }
@@ -110,7 +110,7 @@ func (s staged) serves(needed connector.Table) bool {
 func (w *work) findNeeds(ctx context.Context, q steps.Query, objects []*object) error {
 	probes := map[*object]*remote.Scan{}
 	for _, o := range objects {
-		w.inputs[steps.ObjectName(o.Step)] = input{what: sourceOf(o.Step), rows: func(ctx context.Context, tx *store.Tx) (*remote.Rows, error) {
+		w.inputs[steps.ObjectName(o.Step)] = input{origin: sourceOf(o.Step), rows: func(ctx context.Context, tx *store.Tx) (*remote.Rows, error) {
 			probes[o] = tx.Remote().Probe(ctx, o.table)
 			return &remote.Rows{SQL: probes[o].SQL(), Schema: o.table.Schema()}, nil
 		}}
@@ -143,19 +143,19 @@ func (w *work) plan(ctx context.Context, tx *store.Tx, q steps.Query) error {
 	}
 	for i, table := range b.Tree.Tables() {
 		if name := table.Path()[len(table.Path())-1]; !slices.ContainsFunc(q.Objects, func(s *steps.Step) bool { return steps.ObjectName(s) == name }) {
-			blind := fmt.Sprintf("%s_blind_%d", store.Internal, i)
-			if err := blindfold(ctx, tx, b.catalog, table.Path(), blind); err != nil {
+			probe := fmt.Sprintf("%s_blind_%d", store.Internal, i)
+			if err := provideProbe(ctx, tx, b.catalog, table.Path(), probe); err != nil {
 				return err
 			}
-			table.SetPath("temp", "main", blind)
+			table.SetPath("temp", "main", probe)
 		}
 	}
-	_, err = w.narrow(ctx, tx, b)
+	_, err = w.prepareSQL(ctx, tx, b)
 	return err
 }
 
-// blindfold provides, under a name, a probe with the columns of a table.
-func blindfold(ctx context.Context, tx *store.Tx, catalog *query.Catalog, path []string, name string) error {
+// provideProbe provides, under a name, a probe with the columns of a table.
+func provideProbe(ctx context.Context, tx *store.Tx, catalog *query.Catalog, path []string, name string) error {
 	quoted := make([]string, len(path))
 	for i, part := range path {
 		quoted[i] = ident.Quote(part)
@@ -191,7 +191,7 @@ func (w *work) stageObject(ctx context.Context, o *object) (err error) {
 		}
 	}
 	w.inputs[steps.ObjectName(o.Step)] = input{
-		what: sourceOf(o.Step), whole: record.draft, count: record.Rows,
+		origin: sourceOf(o.Step), draft: record.draft, count: record.Rows,
 		rows: fixed("select "+strings.Join(list, ", ")+" from ("+record.draft.Current()+")", schema, unpadded),
 	}
 	return nil
@@ -204,8 +204,8 @@ func fixed(sql string, schema change.Schema, unpadded connector.Paddings) func(c
 }
 
 // extract copies what is needed of an object into a new stage.
-func (w *work) extract(ctx context.Context, o *object) (record staged, err error) {
-	record = staged{Step: o.Name, Run: w.run, Definition: w.definition(o.Step), Columns: o.table.Columns, Key: o.table.Key, Where: o.needed.Where, Clock: w.clock}
+func (w *work) extract(ctx context.Context, o *object) (record stageRecord, err error) {
+	record = stageRecord{Step: o.Name, Run: w.run, Definition: w.definition(o.Step), Columns: o.table.Columns, Key: o.table.Key, Where: o.needed.Where, Clock: w.clock}
 	if len(o.needed.Columns) == 0 {
 		o.needed.Columns = o.table.Columns[:1]
 	}

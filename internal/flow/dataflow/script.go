@@ -23,14 +23,14 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// learnt is the columns that a Python step has returned. They stand in when it has no rows, and keep its types from flipping with the values.
-type learnt struct {
+// resultColumns is the columns that a Python step has returned. They stand in when it has no rows, and keep its types from flipping with the values.
+type resultColumns struct {
 	// Of stands for the code and the columns that it took.
 	Of      string          `json:"of"`
 	Columns []change.Column `json:"columns"`
 }
 
-func learntKey(flow ident.Name, step string) string {
+func resultColumnsKey(flow ident.Name, step string) string {
 	return "dataflow/columns/" + flow.Key().SQL() + "/" + ident.Fold(step)
 }
 
@@ -42,8 +42,8 @@ type call struct {
 	*steps.Step
 	argument python.Argument
 	// declared and learnt are the result's columns, if they are known.
-	declared []change.Column
-	learnt   learnt
+	declared      []change.Column
+	resultColumns resultColumns
 	// parts has a stage for each set of types that the script has returned.
 	parts []*part
 }
@@ -87,10 +87,12 @@ func (w *work) runScript(ctx context.Context, s *steps.Step) error {
 		return inStep(s, fault.At(s.At.String(), err))
 	}
 	w.inputs[steps.ResultName(s)] = result
-	if w.trial || result.count == 0 || slices.Equal(columns, c.learnt.Columns) {
+	if w.trial || result.count == 0 || slices.Equal(columns, c.resultColumns.Columns) {
 		return nil
 	}
-	return w.store.Update(ctx, nil, func(tx *store.Tx) error { return tx.Put(learntKey(w.flow.Name, s.Name), learnt{c.learnt.Of, columns}) })
+	return w.store.Update(ctx, nil, func(tx *store.Tx) error {
+		return tx.Put(resultColumnsKey(w.flow.Name, s.Name), resultColumns{c.resultColumns.Of, columns})
+	})
 }
 
 // prepareCall binds a step's argument, and finds out what is known of its result.
@@ -104,16 +106,16 @@ func (w *work) prepareCall(ctx context.Context, tx *store.Tx, c *call, argument 
 		return err
 	}
 	of := fmt.Sprintf("%.12x", sha256.Sum256([]byte(asJSON(c.Python, columns, c.declared))))
-	if _, err := tx.Get(learntKey(w.flow.Name, c.Name), &c.learnt); err != nil {
+	if _, err := tx.Get(resultColumnsKey(w.flow.Name, c.Name), &c.resultColumns); err != nil {
 		return err
-	} else if c.learnt.Of != of {
-		c.learnt = learnt{Of: of}
+	} else if c.resultColumns.Of != of {
+		c.resultColumns = resultColumns{Of: of}
 	}
-	typed := slices.DeleteFunc(slices.Concat(columns, c.learnt.Columns), func(c change.Column) bool { return c.Type == change.Untyped })
+	typed := slices.DeleteFunc(slices.Concat(columns, c.resultColumns.Columns), func(c change.Column) bool { return c.Type == change.Untyped })
 	c.argument = python.Argument{
-		Columns: columns, Grouped: len(c.GroupBy) > 0, BatchRows: c.BatchSize, Usual: typed, SkipEmpty: len(c.declared)+len(c.learnt.Columns) > 0,
+		Columns: columns, Grouped: len(c.GroupBy) > 0, BatchRows: c.BatchSize, PreferredTypes: typed, SkipEmpty: len(c.declared)+len(c.resultColumns.Columns) > 0,
 		Rows: func(ctx context.Context, carried []change.Column, emit connector.Emit) error {
-			sql, err := w.narrow(ctx, tx, b)
+			sql, err := w.prepareSQL(ctx, tx, b)
 			if err != nil {
 				return err
 			}

@@ -24,8 +24,8 @@ const (
 
 func stagePrefix(flow ident.Name) string { return runPrefix + ident.Fold(flow.Name) + "." }
 
-// try gives the work stages of its own, beside those of any run. The result drops them.
-func (w *work) try() func(context.Context) {
+// useTrialStages gives the work stages of its own, beside those of any run. The result drops them.
+func (w *work) useTrialStages() func(context.Context) {
 	w.prefix, w.trial = trialPrefix+rand.Text()+".", true
 	w.trials.Store(w.prefix, true)
 	return func(ctx context.Context) {
@@ -66,7 +66,7 @@ func Forget(ctx context.Context, tx *store.Tx, flow ident.Name) error {
 		}
 	}
 	tx.Delete(paddingCheckedKey(flow))
-	for _, key := range tx.Keys(learntKey(flow, "")) {
+	for _, key := range tx.Keys(resultColumnsKey(flow, "")) {
 		tx.Delete(key)
 	}
 	return nil
@@ -93,8 +93,8 @@ func (w *work) fill(ctx context.Context, draft *store.Table, list string, column
 	})
 }
 
-// staged is the record of a stage that holds all that was needed of an object.
-type staged struct {
+// stageRecord is the record of a stage that holds all that was needed of an object.
+type stageRecord struct {
 	Step string `json:"step"`
 	Run  int64  `json:"run"`
 	// Definition stands for where the object is, and how it is read.
@@ -109,11 +109,11 @@ type staged struct {
 	draft *store.Table
 }
 
-// recall finds the stages that the last run finished, and takes over its clock.
-func (w *work) recall(ctx context.Context, attempt Attempt) error {
+// findEarlierStages finds the stages that the last run finished, and takes over its clock.
+func (w *work) findEarlierStages(ctx context.Context, attempt Attempt) error {
 	return w.store.View(ctx, func(tx *store.Tx) error {
 		for _, draft := range stagesOf(tx, w.flow.Name) {
-			record := staged{draft: draft}
+			record := stageRecord{draft: draft}
 			if strings.HasPrefix(draft.Name.Name, w.prefix) && json.Unmarshal(draft.State, &record) == nil && (attempt.Retry || record.Run == attempt.Run) {
 				w.earlier[record.Step], w.clock = record, record.Clock
 			}
@@ -122,7 +122,7 @@ func (w *work) recall(ctx context.Context, attempt Attempt) error {
 	})
 }
 
-func (w *work) save(ctx context.Context, record staged) error {
+func (w *work) save(ctx context.Context, record stageRecord) error {
 	return w.store.Update(ctx, nil, func(tx *store.Tx) (err error) {
 		tx.Edit(record.draft).State, err = json.Marshal(record)
 		return err

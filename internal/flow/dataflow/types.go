@@ -14,12 +14,12 @@ import (
 
 // result returns what a script has returned as one input, and the columns that all its parts fit.
 func (c *call) result() (input, []change.Column, error) {
-	columns, err := c.settle()
+	columns, err := c.commonColumns()
 	if err != nil {
 		return input{}, nil, err
 	}
 	stored := storable(columns)
-	in := input{what: "Python"}
+	in := input{origin: "Python"}
 	queries := []string{duck.NoRows(stored)}
 	for _, p := range c.parts {
 		list := make([]string, len(stored))
@@ -29,19 +29,19 @@ func (c *call) result() (input, []change.Column, error) {
 		queries, in.count = append(queries, "select "+strings.Join(list, ", ")+" from ("+p.draft.Current()+")"), in.count+p.rows
 	}
 	if len(c.parts) == 1 {
-		in.whole = c.parts[0].draft
+		in.draft = c.parts[0].draft
 	}
 	in.rows = fixed(strings.Join(queries[min(len(queries)-1, 1):], " union all "), change.Schema{Columns: stored}, nil)
 	return in, columns, nil
 }
 
-// settle returns the declared columns, or else those that hold all that the script has returned, now and before.
-func (c *call) settle() ([]change.Column, error) {
+// commonColumns returns the declared columns, or else those that hold all that the script has returned, now and before.
+func (c *call) commonColumns() ([]change.Column, error) {
 	// An empty DataFrame says little of its types, so it counts only if nothing else does.
-	if (len(c.parts) == 0 || c.parts[0].rows == 0) && len(c.learnt.Columns)+len(c.declared) > 0 {
+	if (len(c.parts) == 0 || c.parts[0].rows == 0) && len(c.resultColumns.Columns)+len(c.declared) > 0 {
 		c.parts = nil
 		if len(c.declared) == 0 {
-			return c.learnt.Columns, nil
+			return c.resultColumns.Columns, nil
 		}
 	}
 	wanted, remedy := change.Schema{Columns: c.declared}, "return those that columns: lists"
@@ -61,7 +61,7 @@ func (c *call) settle() ([]change.Column, error) {
 			column.Type = common
 		}
 	}
-	for _, before := range c.learnt.Columns {
+	for _, before := range c.resultColumns.Columns {
 		if i := wanted.Index(before.Name); i >= 0 && len(c.declared) == 0 {
 			if common, ok := commonType(wanted.Columns[i].Type, before.Type); ok {
 				wanted.Columns[i].Type = common
@@ -71,8 +71,8 @@ func (c *call) settle() ([]change.Column, error) {
 	return wanted.Columns, nil
 }
 
-// ladders list types of which each holds the values of those before it. Whether a DOUBLE really does is checked for each value.
-var ladders = [][]change.Type{
+// wideningOrders list types of which each holds the values of those before it. Whether a DOUBLE really does is checked for each value.
+var wideningOrders = [][]change.Type{
 	{change.SmallInt, change.Integer, change.BigInt, change.Double},
 	{change.Float, change.Double},
 	{change.Date, change.Timestamp},
@@ -85,20 +85,20 @@ func commonType(a, b change.Type) (change.Type, bool) {
 	} else if a == change.Untyped {
 		return b, true
 	}
-	for _, ladder := range ladders {
-		if i, j := slices.Index(ladder, a), slices.Index(ladder, b); i >= 0 && j >= 0 {
-			return ladder[max(i, j)], true
+	for _, order := range wideningOrders {
+		if i, j := slices.Index(order, a), slices.Index(order, b); i >= 0 && j >= 0 {
+			return order[max(i, j)], true
 		}
 	}
 	scale := 0
 	for _, t := range []change.Type{a, b} {
 		if _, digits, decimal := t.Digits(); decimal {
 			scale = max(scale, digits)
-		} else if t != change.Float && !slices.Contains(ladders[0], t) {
+		} else if t != change.Float && !slices.Contains(wideningOrders[0], t) {
 			return "", false
 		}
 	}
-	if slices.ContainsFunc(ladders[1], func(t change.Type) bool { return t == a || t == b }) {
+	if slices.ContainsFunc(wideningOrders[1], func(t change.Type) bool { return t == a || t == b }) {
 		return change.Double, true
 	}
 	return change.Decimal(change.MaxPrecision, scale), true

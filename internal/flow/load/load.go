@@ -45,10 +45,10 @@ type Job struct {
 	Notify func(note string)
 
 	name ident.Name
-	// was is the table's columns and key, if there is one, and token what its last load found.
-	was          change.Schema
-	token        string
-	open, filled bool
+	// existing is the table's columns and key, if there is one, and token what its last load found.
+	existing      change.Schema
+	token         string
+	open, hasRows bool
 }
 
 // Run does the load.
@@ -102,15 +102,15 @@ func (j *Job) prepare(ctx context.Context, tx *store.Tx) (err error) {
 		return err
 	}
 	if table := tx.Table(j.name); table != nil {
-		j.name, j.was, j.filled, j.token = table.Name, table.Schema, table.Rows > 0, string(table.State)
+		j.name, j.existing, j.hasRows, j.token = table.Name, table.Schema, table.Rows > 0, string(table.State)
 	} else if err := j.prepareOpen(ctx, tx); err != nil {
 		return err
 	}
 	if len(j.Key) == 0 {
-		j.Key = j.was.Key
+		j.Key = j.existing.Key
 	}
 	switch {
-	case j.filled && j.Write == "":
+	case j.hasRows && j.Write == "":
 		return fault.Invalidf("%s has rows", j.name).Fix("say what becomes of them with --write replace, upsert or append")
 	case j.Write == project.Upsert && len(j.Key) == 0:
 		return fault.Invalidf("%s has no key by which to upsert", j.name).Fix("give one with --key")
@@ -128,19 +128,19 @@ func (j *Job) checkWriter(tx *store.Tx) error {
 	return query.NewCatalog(j.Project, tx).CheckFree(j.name)
 }
 
-func (j *Job) keeps() bool { return j.filled && j.Write != project.Replace }
+func (j *Job) keepsRows() bool { return j.hasRows && j.Write != project.Replace }
 
 // interpret finds the columns in which the rows arrive, and their key.
 func (j *Job) interpret(ctx context.Context) (connector.Table, error) {
-	known := connector.Known{Keeps: j.keeps() && !j.open}
+	known := connector.Known{Keeps: j.keepsRows() && !j.open}
 	if j.open {
-		j.Input.Implied = impliedBy(j.was)
+		j.Input.Implied = impliedBy(j.existing)
 	} else if !known.Keeps {
 		known.Token = j.token
 	} else {
 		known.Earlier = j.token
 	}
-	for _, c := range j.was.Columns {
+	for _, c := range j.existing.Columns {
 		known.Columns = append(known.Columns, connector.Column{Column: c})
 	}
 	table, err := j.describe(ctx, known)
@@ -171,15 +171,15 @@ func (j *Job) describe(ctx context.Context, known connector.Known) (connector.Ta
 // checkColumns refuses a column that an open table has no room for, and an upsert that would empty one.
 func (j *Job) checkColumns(ctx context.Context, table connector.Table) error {
 	for _, c := range table.Columns {
-		if j.open && j.was.Index(c.Name) < 0 {
-			return fault.New("%s has no column %s, which %s has", j.name, c.Name, j.Object).Fix("%s", ident.Suggest(c.Name, j.was.Names(), "add it to the table"))
+		if j.open && j.existing.Index(c.Name) < 0 {
+			return fault.New("%s has no column %s, which %s has", j.name, c.Name, j.Object).Fix("%s", ident.Suggest(c.Name, j.existing.Names(), "add it to the table"))
 		}
 	}
-	if !j.filled || j.Write != project.Upsert {
+	if !j.hasRows || j.Write != project.Upsert {
 		return nil
 	}
 	alone, err := j.describe(ctx, connector.Known{Columns: table.Columns})
-	for _, name := range j.was.Names() {
+	for _, name := range j.existing.Names() {
 		if err == nil && alone.Schema().Index(name) < 0 {
 			return fault.New("%s has no column %s, whose values an upsert would take from the rows of %s", j.Object, name, j.name).Fix("add the column to the file")
 		}
@@ -222,7 +222,7 @@ func (j *Job) stage(ctx context.Context, table connector.Table, rows *int64) (dr
 }
 
 func (j *Job) publish(ctx context.Context, tx *store.Tx, draft *store.Table, token string, rows int64) (counts change.Counts, err error) {
-	if rows == 0 && j.filled && !j.keeps() && !j.AllowEmpty {
+	if rows == 0 && j.hasRows && !j.keepsRows() && !j.AllowEmpty {
 		return counts, fault.New("%s has no rows, and loading it would empty %s", j.Object, j.name).Fix("if that is right, add --allow-empty")
 	}
 	if query.IsOpen(tx, j.name) != j.open || tx.Table(j.name) != nil && tx.Table(j.name).Owner != Owner {
@@ -250,12 +250,12 @@ func (j *Job) publish(ctx context.Context, tx *store.Tx, draft *store.Table, tok
 }
 
 func (j *Job) merge(ctx context.Context, tx *store.Tx, table, draft *store.Table) (change.Counts, error) {
-	table, err := tx.Reshape(ctx, table, draft.Schema, store.Reshaping{Replacing: !j.keeps()})
+	table, err := tx.Reshape(ctx, table, draft.Schema, store.Reshaping{Replacing: !j.keepsRows()})
 	if err != nil {
 		return change.Counts{}, err
 	}
 	scope := store.All()
-	if j.keeps() {
+	if j.keepsRows() {
 		scope = map[project.Write]store.Scope{project.Upsert: store.Upsert()}[j.Write]
 	}
 	counts, err := tx.Merge(ctx, table, draft.Write(scope))

@@ -26,13 +26,13 @@ func (j *Job) prepareOpen(ctx context.Context, tx *store.Tx) (err error) {
 	if !j.open {
 		return nil
 	}
-	if j.was, err = query.OpenSchema(ctx, tx, j.name); err != nil {
+	if j.existing, err = query.OpenSchema(ctx, tx, j.name); err != nil {
 		return err
 	} else if len(declared.Key) > 0 {
-		j.was.Key = declared.Key
+		j.existing.Key = declared.Key
 	}
 	rows, err := tx.Int(ctx, "select count(*) from (from "+j.name.SQL()+" limit 1)")
-	j.filled = rows > 0
+	j.hasRows = rows > 0
 	return err
 }
 
@@ -51,16 +51,16 @@ func (j *Job) writeOpen(ctx context.Context, tx *store.Tx, draft *store.Table) (
 	rows, filled := "("+draft.Current()+")", change.Schema{Key: draft.Key}
 	list := make([]string, len(draft.Columns))
 	for i, c := range draft.Columns {
-		value, to := ident.Quote(c.Name), j.was.Columns[j.was.Index(c.Name)]
+		value, to := ident.Quote(c.Name), j.existing.Columns[j.existing.Index(c.Name)]
 		list[i], filled.Columns = fmt.Sprintf("%s::%s as %[1]s", value, to.Type), append(filled.Columns, to)
 		if to.Type == c.Type {
 			continue
 		}
-		misfits, err := tx.Texts(ctx, fmt.Sprintf("select %s::varchar from %s where not %s limit 1", value, rows, diff.Fits(value, c.Type, to.Type)))
+		bad, err := tx.Texts(ctx, fmt.Sprintf("select %s::varchar from %s where not %s limit 1", value, rows, diff.Fits(value, c.Type, to.Type)))
 		if err != nil {
 			return counts, err
-		} else if len(misfits) > 0 {
-			return counts, fault.New("%s: column %s holds %.80q, which is no %s", j.Object, c.Name, misfits[0], to.Type).Fix("correct it, or widen the column of %s", j.name)
+		} else if len(bad) > 0 {
+			return counts, fault.New("%s: column %s holds %.80q, which is no %s", j.Object, c.Name, bad[0], to.Type).Fix("correct it, or widen the column of %s", j.name)
 		}
 	}
 	counts, err = query.WriteOpen(ctx, tx, j.name, j.Write, "(select "+strings.Join(list, ", ")+" from "+rows+")", filled)

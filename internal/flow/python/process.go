@@ -53,8 +53,8 @@ const (
 
 const (
 	defaultTimeout = time.Hour
-	// patience is how long the runner may take to clean up.
-	patience = 5 * time.Second
+	// cleanupTimeout is how long the runner may take to clean up.
+	cleanupTimeout = 5 * time.Second
 )
 
 // Script is code, and what it runs with.
@@ -166,7 +166,7 @@ func (p *Process) launch(program string) error {
 		closeAll(p.ours...)
 		select {
 		case <-p.exited:
-		case <-time.After(patience):
+		case <-time.After(cleanupTimeout):
 			killGroup()
 		}
 	})
@@ -177,7 +177,7 @@ func (p *Process) launch(program string) error {
 		copying.Go(func() { _, _ = io.Copy(p.printed, output.out) })
 		_ = cmd.Wait() // The state says it all.
 		killGroup()
-		_ = output.out.SetReadDeadline(time.Now().Add(patience))
+		_ = output.out.SetReadDeadline(time.Now().Add(cleanupTimeout))
 		copying.Wait()
 		p.printed.flush()
 		p.state = cmd.ProcessState
@@ -223,7 +223,7 @@ func (p *Process) send(request any) error {
 func (p *Process) receive(ctx context.Context) (m message, err error) {
 	line, err := p.replies.ReadBytes('\n')
 	if err != nil || json.Unmarshal(line, &m) != nil {
-		return m, p.death(ctx)
+		return m, p.exitError(ctx)
 	}
 	switch m.Op {
 	case "error":
@@ -234,12 +234,12 @@ func (p *Process) receive(ctx context.Context) (m message, err error) {
 	return m, nil
 }
 
-// death says why a pipe to the script has broken.
-func (p *Process) death(ctx context.Context) error {
+// exitError says why a pipe to the script has broken.
+func (p *Process) exitError(ctx context.Context) error {
 	select {
 	case <-p.exited:
 	case <-ctx.Done():
-	case <-time.After(patience):
+	case <-time.After(cleanupTimeout):
 	}
 	p.stop()
 	<-p.exited

@@ -106,12 +106,12 @@ func (f *Frame) Rows(emit connector.Emit) error {
 // recycler hands Arrow's reader the memory of frames that are done with, which the reader overwrites.
 type recycler struct{ memory.GoAllocator }
 
-var spare sync.Pool
+var freeBuffers sync.Pool
 
 func (r recycler) Allocate(size int) []byte {
 	if size < tableBytes/2 {
 		return r.GoAllocator.Allocate(size)
-	} else if used, ok := spare.Get().(*[]byte); ok && cap(*used) >= size {
+	} else if used, ok := freeBuffers.Get().(*[]byte); ok && cap(*used) >= size {
 		return (*used)[:size]
 	}
 	return r.GoAllocator.Allocate(size + size/8)[:size]
@@ -121,7 +121,7 @@ func (r recycler) Reallocate(size int, old []byte) []byte { return r.GoAllocator
 
 func (recycler) Free(used []byte) {
 	if cap(used) >= tableBytes/2 {
-		spare.Put(&used)
+		freeBuffers.Put(&used)
 	}
 }
 

@@ -18,8 +18,8 @@ type Argument struct {
 	// Grouped is set if the last column numbers groups, in the order of the rows. Otherwise a call takes BatchRows, or as many as weir chooses.
 	Grouped   bool
 	BatchRows int
-	// Usual are the types that columns of the result keep, by name, as long as their values fit. A later one wins.
-	Usual []change.Column
+	// PreferredTypes are the types that columns of the result keep, by name, as long as their values fit. A later one wins.
+	PreferredTypes []change.Column
 	// SkipEmpty spares transform a call without rows.
 	SkipEmpty bool
 }
@@ -45,7 +45,7 @@ var errBroken = errors.New("the pipe is broken")
 func (p *Process) sendArgument(ctx context.Context, argument Argument) error {
 	start := map[string]any{"size": argument.BatchRows, "grouped": argument.Grouped}
 	rows, sent := newTable(argument.Columns, p.zone), false
-	err := p.sendTable(start, newTable(argument.Usual, p.zone))
+	err := p.sendTable(start, newTable(argument.PreferredTypes, p.zone))
 	if err == nil {
 		err = argument.Rows(ctx, carriers(argument.Columns), func(batch *change.Batch) (err error) {
 			sent = true
@@ -93,7 +93,7 @@ func (p *Process) receiveResult(ctx context.Context, take func(*Frame) error) er
 func (p *Process) receiveFrame(ctx context.Context) (*Frame, error) {
 	frame, err := readFrame(p.replies)
 	if err != nil {
-		return nil, p.death(ctx)
+		return nil, p.exitError(ctx)
 	}
 	return frame, p.at(frame.check())
 }

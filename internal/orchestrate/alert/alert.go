@@ -45,11 +45,11 @@ type state struct {
 	// Fresh is when the object last succeeded, or up to when a replication flow was last known to be complete, or else when it was first watched.
 	Fresh time.Time `json:"fresh"`
 	// Alerts are by their identity.
-	Alerts map[string]*told `json:"alerts"`
+	Alerts map[string]*alertState `json:"alerts"`
 }
 
-// told is what one alert has said.
-type told struct {
+// alertState is what one alert has said.
+type alertState struct {
 	// Failing names what has failed since the last success: tasks, objects, or whole.
 	Failing []string      `json:"failing,omitempty"`
 	Stale   bool          `json:"stale,omitempty"`
@@ -108,7 +108,7 @@ func (a *Alerts) update(ctx context.Context, p *project.Project, object project.
 		return a.journal.Put(topic, name, s)
 	}
 	s, each := stored.forAlerts(alerts)
-	seen = s.absorb(seen, review)
+	seen = s.observe(seen, review)
 	for i, alert := range alerts {
 		(&reporter{each[i], alert, p, object}).report(seen, s.Fresh)
 	}
@@ -123,8 +123,8 @@ func (a *Alerts) update(ctx context.Context, p *project.Project, object project.
 }
 
 // forAlerts returns the state without the alerts that are gone, and what each of the given ones has told.
-func (s state) forAlerts(alerts []project.Alert) (state, []*told) {
-	kept, each := map[string]*told{}, make([]*told, len(alerts))
+func (s state) forAlerts(alerts []project.Alert) (state, []*alertState) {
+	kept, each := map[string]*alertState{}, make([]*alertState, len(alerts))
 	for i, alert := range alerts {
 		id := identity(alert)
 		for kept[id] != nil {
@@ -132,7 +132,7 @@ func (s state) forAlerts(alerts []project.Alert) (state, []*told) {
 		}
 		each[i] = s.Alerts[id]
 		if each[i] == nil {
-			each[i] = &told{}
+			each[i] = &alertState{}
 		}
 		kept[id] = each[i]
 	}
@@ -140,8 +140,8 @@ func (s state) forAlerts(alerts []project.Alert) (state, []*told) {
 	return s, each
 }
 
-// absorb notes how fresh the data is, and takes a run that is no news out of the observation.
-func (s *state) absorb(seen Observation, review bool) Observation {
+// observe notes how fresh the data is, and takes a run that is no news out of the observation.
+func (s *state) observe(seen Observation, review bool) Observation {
 	first := s.Fresh.IsZero()
 	// A moment that a crash has set back a little must not raise an alarm.
 	if seen.FreshAsOf != nil && seen.FreshAsOf.After(s.Fresh) {
@@ -166,7 +166,7 @@ func (s *state) absorb(seen Observation, review bool) Observation {
 	return seen
 }
 
-func (t *told) send(ctx context.Context, p *project.Project, alert project.Alert) error {
+func (t *alertState) send(ctx context.Context, p *project.Project, alert project.Alert) error {
 	for len(t.Unsent) > 0 {
 		to, err := p.Endpoint(alert.Connection)
 		if err == nil {

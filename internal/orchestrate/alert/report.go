@@ -11,12 +11,12 @@ import (
 	"weir/internal/project"
 )
 
-// whole is the failure of a run as such, which covers those of its parts.
-const whole = ""
+// wholeRun is the failure of a run as such, which covers those of its parts.
+const wholeRun = ""
 
 // reporter decides what one alert has to say.
 type reporter struct {
-	*told
+	*alertState
 	alert   project.Alert
 	project *project.Project
 	object  project.Runnable
@@ -28,7 +28,7 @@ func (r *reporter) report(seen Observation, fresh time.Time) {
 		r.ended(*seen.Last)
 	}
 	if seen.Live != nil && r.alert.When != project.OnSuccess {
-		r.faults(*seen.Live)
+		r.reportFailures(*seen.Live)
 	}
 	limit := r.alert.StaleAfter
 	if stale := limit > 0 && time.Since(fresh) > limit.Std(); stale != r.Stale {
@@ -57,42 +57,42 @@ func (r *reporter) report(seen Observation, fresh time.Time) {
 func (r *reporter) ended(run api.Run) {
 	before := len(r.Unsent)
 	if r.alert.When != project.OnSuccess && run.Status != api.Cancelled {
-		r.faults(run)
+		r.reportFailures(run)
 	}
 	switch {
 	case len(r.Unsent) > before || r.alert.When == project.OnError:
 	case run.Status == api.Completed:
-		r.say("success", "completed", run)
+		r.enqueue("success", "completed", run)
 	case r.alert.When == project.Always && run.Status == api.Cancelled:
-		r.say("cancelled", "was cancelled", run)
+		r.enqueue("cancelled", "was cancelled", run)
 	case r.alert.When == project.Always:
-		r.say("error", "failed again", run)
+		r.enqueue("error", "failed again", run)
 	}
 }
 
-// faults tells of failures that are new, or that all are over.
-func (r *reporter) faults(run api.Run) {
+// reportFailures tells of failures that are new, or that all are over.
+func (r *reporter) reportFailures(run api.Run) {
 	failing := failures(&run)
 	if len(failing) == 0 {
 		if len(r.Failing) > 0 {
-			r.say("recovered", "has recovered", run)
+			r.enqueue("recovered", "has recovered", run)
 		}
 		r.Failing = nil
 		return
 	}
 	news := slices.DeleteFunc(failing, func(part string) bool { return slices.Contains(r.Failing, part) })
-	if len(news) == 0 || slices.Contains(r.Failing, whole) {
+	if len(news) == 0 || slices.Contains(r.Failing, wholeRun) {
 		return
 	}
 	r.Failing = append(r.Failing, news...)
 	headline := "failed"
-	if len(run.Objects) > 1 && len(news) <= 3 && news[0] != whole {
+	if len(run.Objects) > 1 && len(news) <= 3 && news[0] != wholeRun {
 		headline += " for " + strings.Join(news, ", ")
 	}
 	if run.Error == nil {
 		run.Error = new(objectErrors(run))
 	}
-	r.say("error", headline, run)
+	r.enqueue("error", headline, run)
 }
 
 // failures names the parts of a run that have failed.
@@ -109,7 +109,7 @@ func failures(run *api.Run) []string {
 		}
 	}
 	if run.Status == api.Retrying || run.Status == api.Failed && (len(parts) == 0 || len(parts) > 1 && len(parts) == len(run.Objects)) {
-		return []string{whole}
+		return []string{wholeRun}
 	}
 	return parts
 }
@@ -131,10 +131,10 @@ func (r *reporter) condition(event, headline, detail string) {
 	if detail != "" {
 		run.Error = &detail
 	}
-	r.say(event, headline, run)
+	r.enqueue(event, headline, run)
 }
 
-func (r *reporter) say(event, headline string, run api.Run) {
+func (r *reporter) enqueue(event, headline string, run api.Run) {
 	note := notify.Facts{Project: r.project, Run: run}.Note(event, run.Name+" "+headline, r.alert.Message)
 	// A subject such as "The load failed" must not pass for a new failure.
 	if event == "recovered" && r.alert.Subject != "" {

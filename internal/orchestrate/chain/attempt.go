@@ -15,7 +15,7 @@ import (
 // each call at the timeout. It does not try again what is invalid, or was told to stop.
 func Attempt(ctx context.Context, a project.Attempts, reporter api.Reporter, work func(context.Context) error) error {
 	for attempt := 1; ; attempt++ {
-		err := within(ctx, a.Timeout, work)
+		err := withTimeout(ctx, a.Timeout, work)
 		if err == nil || a.Retry == nil || attempt > a.Retry.Times || fault.KindOf(err) == fault.Invalid || stopped(ctx) != nil {
 			return err
 		}
@@ -30,7 +30,7 @@ func Attempt(ctx context.Context, a project.Attempts, reporter api.Reporter, wor
 	}
 }
 
-func within(ctx context.Context, timeout project.Duration, work func(context.Context) error) error {
+func withTimeout(ctx context.Context, timeout project.Duration, work func(context.Context) error) error {
 	if timeout == 0 {
 		return work(ctx)
 	}

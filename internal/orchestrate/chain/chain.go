@@ -57,7 +57,7 @@ type Step struct {
 func Run(ctx context.Context, job Job) error {
 	r := newRunner(job)
 	for i := range r.tasks {
-		r.consider(i)
+		r.checkGates(i)
 	}
 	var failure error
 	for {
@@ -194,7 +194,7 @@ func (r *runner) end(ctx context.Context, res result) {
 	}
 	state.DurationMS = time.Since(*state.StartedAt).Milliseconds()
 	state.Run, state.Rows, state.Outputs = cmp.Or(res.run.ID, state.Run), res.run.Rows, res.run.Outputs
-	state.Status, state.Error = judge(ctx, res)
+	state.Status, state.Error = statusOf(ctx, res)
 	state.Ignored = t.IgnoreError && failed(state.Status)
 	r.changed = append(r.changed, res.task)
 	r.Reporter.Update(func(run *api.Run) {
@@ -212,11 +212,11 @@ func (r *runner) end(ctx context.Context, res result) {
 		r.Reporter.Logf(api.Info, "task %s %s", t.ID, state.Status)
 	}
 	if stopped(ctx) == nil || state.Status == api.Completed {
-		r.settle(res.task)
+		r.propagate(res.task)
 	}
 }
 
-func judge(ctx context.Context, res result) (api.Status, string) {
+func statusOf(ctx context.Context, res result) (api.Status, string) {
 	switch {
 	case res.err != nil && stopped(ctx) != nil && (ctx.Err() != nil || errors.Is(res.err, context.Canceled)):
 		return api.Cancelled, ""
@@ -239,7 +239,7 @@ func (r *runner) outcome(ctx context.Context) error {
 		}
 	}
 	r.Reporter.Update(func(run *api.Run) { run.Outputs = outputs })
-	if err := stopped(ctx); err != nil && slices.ContainsFunc(r.tasks, func(t task) bool { return !t.settled }) {
+	if err := stopped(ctx); err != nil && slices.ContainsFunc(r.tasks, func(t task) bool { return !t.finished }) {
 		return err
 	}
 	return Failure(r.states)

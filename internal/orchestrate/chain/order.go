@@ -14,7 +14,7 @@ type task struct {
 	// watchers are the gates that wait for this task.
 	watchers []*gate
 	// decided is set once it is known whether the task starts, and settled once it has ended or never will start.
-	decided, settled bool
+	decided, finished bool
 }
 
 // gate is one of a task's after keys.
@@ -51,8 +51,8 @@ func (r *runner) link() {
 	}
 }
 
-// consider makes a task due once its gates are open, and settles it once one never will be.
-func (r *runner) consider(i int) {
+// checkGates makes a task due once its gates are open, and settles it once one never will be.
+func (r *runner) checkGates(i int) {
 	t, state := &r.tasks[i], &r.states[i]
 	open, shut, waiting := true, false, false
 	for _, g := range t.gates {
@@ -65,7 +65,7 @@ func (r *runner) consider(i int) {
 	case open:
 		// A kept task passes only now, so that what is repeated keeps its order.
 		t.decided = true
-		r.settle(i)
+		r.propagate(i)
 	case shut && !waiting:
 		// It ends only with the last that it waits for, so that an after_end below it comes after them all.
 		t.decided = true
@@ -73,18 +73,18 @@ func (r *runner) consider(i int) {
 			*state = api.TaskRun{ID: t.ID, Status: api.NotTriggered}
 			r.changed = append(r.changed, i)
 		}
-		r.settle(i)
+		r.propagate(i)
 	}
 }
 
-// settle tells those that wait for a task what became of it.
-func (r *runner) settle(i int) {
-	r.tasks[i].settled = true
+// propagate tells those that wait for a task what became of it.
+func (r *runner) propagate(i int) {
+	r.tasks[i].finished = true
 	for _, g := range r.tasks[i].watchers {
 		g.left--
 		if g.counts(r.states[i].Status) {
 			g.needed--
 		}
-		r.consider(g.task)
+		r.checkGates(g.task)
 	}
 }

@@ -39,7 +39,7 @@ func Call(ctx context.Context, to project.Endpoint, call *project.Call, facts Fa
 	if err == nil && call.Poll > 0 {
 		last, err = s.poll(ctx, call, last)
 	} else if err == nil {
-		_, err = s.judge(call, last)
+		_, err = s.checkReply(call, last)
 	}
 	outputs := map[string]string{}
 	for _, name := range project.Parameters(call.Outputs).Names() {
@@ -83,7 +83,7 @@ func (s *session) fetchToken(ctx context.Context, path string, facts Facts) erro
 	}
 	token := r.header.Get(csrfHeader)
 	if token == "" {
-		return cmp.Or[error](s.refusal(r), fault.New("%s gave no CSRF token", s.base.Host).Fix("check csrf_path, or take it out"))
+		return cmp.Or[error](s.statusError(r), fault.New("%s gave no CSRF token", s.base.Host).Fix("check csrf_path, or take it out"))
 	}
 	s.header.Set(csrfHeader, token)
 	s.secrets = append(s.secrets, token)
@@ -131,7 +131,7 @@ func (s *session) poll(ctx context.Context, call *project.Call, first reply) (re
 		return first, err
 	}
 	for outages := 0; ; {
-		r, done, err := s.ask(ctx, call, address)
+		r, done, err := s.pollOnce(ctx, call, address)
 		outages++
 		if err == nil {
 			outages = 0
@@ -147,17 +147,17 @@ func (s *session) poll(ctx context.Context, call *project.Call, first reply) (re
 	}
 }
 
-func (s *session) ask(ctx context.Context, call *project.Call, address *url.URL) (r reply, done bool, err error) {
+func (s *session) pollOnce(ctx context.Context, call *project.Call, address *url.URL) (r reply, done bool, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, pollTimeout, errors.New("no answer within "+pollTimeout.String()))
 	defer cancel()
 	if r, err = s.do(ctx, http.MethodGet, address, nil); err == nil {
-		done, err = s.judge(call, r)
+		done, err = s.checkReply(call, r)
 	}
 	return r, done, err
 }
 
 func (s *session) location(r reply) (*url.URL, error) {
-	if err := s.refusal(r); err != nil && r.code != http.StatusSeeOther {
+	if err := s.statusError(r); err != nil && r.code != http.StatusSeeOther {
 		return nil, err
 	}
 	text := r.header.Get("Location")
@@ -172,9 +172,9 @@ func (s *session) location(r reply) (*url.URL, error) {
 	return address, nil
 }
 
-// judge says whether a reply tells that the work is done, or has failed.
-func (s *session) judge(call *project.Call, r reply) (done bool, err error) {
-	if err := s.refusal(r); err != nil {
+// checkReply says whether a reply tells that the work is done, or has failed.
+func (s *session) checkReply(call *project.Call, r reply) (done bool, err error) {
+	if err := s.statusError(r); err != nil {
 		return false, err
 	}
 	accepted := call.Poll > 0 && r.code == http.StatusAccepted

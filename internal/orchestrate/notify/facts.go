@@ -28,13 +28,13 @@ func (f Facts) Note(event, headline string, m project.Message) Note {
 	return Note{
 		Event: event, Time: time.Now().UTC(), To: m.To, Mentions: mentionsIn(m),
 		Subject: strings.Join(strings.Fields(cmp.Or(subject, "weir: "+headline)), " "),
-		Body:    cmp.Or(body, headline+".\n"+f.account()),
+		Body:    cmp.Or(body, headline+".\n"+f.summary()),
 		Project: f.Project.Name, Environment: f.Project.Env,
 		Space: f.Run.Space, Name: f.Run.Name, Run: f.Run.ID, Status: string(f.Run.Status), Error: f.Value("error"),
 	}
 }
 
-func (f Facts) account() string {
+func (f Facts) summary() string {
 	var text strings.Builder
 	if f.Run.Error != nil {
 		fmt.Fprintf(&text, "\n%s\n", *f.Run.Error)

@@ -67,7 +67,7 @@ func withMailServer(ctx context.Context, to project.Endpoint, refusal string, ta
 	if err == nil {
 		return nil
 	}
-	return fault.New("the mail server %s %s: %s", server, refusal, hide(cmp.Or(context.Cause(ctx), err).Error(), []string{password})).
+	return fault.New("the mail server %s %s: %s", server, refusal, redact(cmp.Or(context.Cause(ctx), err).Error(), []string{password})).
 		Fix("check the connection's url, user and password, and the addresses")
 }
 

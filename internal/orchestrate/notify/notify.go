@@ -53,8 +53,8 @@ func Send(ctx context.Context, to project.Endpoint, note Note) error {
 	return fault.At(to.Name, send(ctx, to, note))
 }
 
-// hide returns text without the secrets of a connection, which a server may have echoed.
-func hide(text string, secrets []string) string {
+// redact returns text without the secrets of a connection, which a server may have echoed.
+func redact(text string, secrets []string) string {
 	longestFirst := func(a, b string) int { return len(b) - len(a) }
 	for _, secret := range slices.SortedFunc(slices.Values(secrets), longestFirst) {
 		// A shorter one would blank out ordinary words, and is no secret anyway.

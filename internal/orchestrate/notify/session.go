@@ -117,8 +117,8 @@ func (s *session) unreachable(ctx context.Context, err error) error {
 	return fault.Transientf("can't reach %s: %w", s.base.Host, cmp.Or(context.Cause(ctx), err)).Fix("check that it is up, and the url")
 }
 
-// refusal returns the error that a reply's status code stands for, if any.
-func (s *session) refusal(r reply) error {
+// statusError returns the error that a reply's status code stands for, if any.
+func (s *session) statusError(r reply) error {
 	if r.code/100 == 2 {
 		return nil
 	}
@@ -136,7 +136,7 @@ func (s *session) refusal(r reply) error {
 
 // excerpt returns the beginning of a server's text, fit for one line of a log.
 func (s *session) excerpt(text string) string {
-	text = strings.Join(strings.FieldsFunc(hide(text, s.secrets), func(r rune) bool { return r == ' ' || unicode.IsControl(r) }), " ")
+	text = strings.Join(strings.FieldsFunc(redact(text, s.secrets), func(r rune) bool { return r == ' ' || unicode.IsControl(r) }), " ")
 	if len(text) > excerptBytes {
 		text = text[:excerptBytes] + "..."
 	}

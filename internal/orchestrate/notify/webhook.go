@@ -97,5 +97,5 @@ func (s *session) post(ctx context.Context, to service, note Note) error {
 	if to == teamsConnector && r.code == http.StatusOK && bytes.Contains(r.body, []byte("returned HTTP error")) {
 		return fault.Transientf("%s answered %s", s.base.Host, s.excerpt(string(r.body)))
 	}
-	return s.refusal(r)
+	return s.statusError(r)
 }

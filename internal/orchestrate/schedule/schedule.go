@@ -16,8 +16,8 @@ import (
 
 const (
 	topic = "schedule"
-	// lateness is how long after its time a run still starts as usual. Later, it was missed.
-	lateness = time.Minute
+	// maxDelay is how long after its time a run still starts as usual. Later, it was missed.
+	maxDelay = time.Minute
 	// maxSleep bounds a wait, because timers do not notice a clock that is set or a machine that sleeps.
 	maxSleep = 15 * time.Second
 )
@@ -50,9 +50,9 @@ type Scheduler struct {
 	wake    chan struct{}
 
 	mu sync.Mutex
-	// followed is the project that entries are of.
-	followed *project.Project
-	entries  []*entry
+	// loaded is the project that entries are of.
+	loaded  *project.Project
+	entries []*entry
 }
 
 type entry struct {
@@ -96,10 +96,10 @@ func (s *Scheduler) SetPaused(name ident.Name, paused bool) error {
 	return nil
 }
 
-// follow takes the schedules of what is deployed, if that has changed. After an error it does so again next time.
-func (s *Scheduler) follow(runs Runs) error {
+// reload takes the schedules of what is deployed, if that has changed. After an error it does so again next time.
+func (s *Scheduler) reload(runs Runs) error {
 	p, err := runs.Deployed()
-	if err != nil || p == s.followed {
+	if err != nil || p == s.loaded {
 		return err
 	}
 	s.entries = nil
@@ -110,7 +110,7 @@ func (s *Scheduler) follow(runs Runs) error {
 		}
 	}
 	if err == nil {
-		s.followed = p
+		s.loaded = p
 	}
 	return err
 }
@@ -176,7 +176,7 @@ func (s *Scheduler) Run(ctx context.Context, runs Runs) {
 func (s *Scheduler) startDue(runs Runs, up time.Time) time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.follow(runs); err != nil {
+	if err := s.reload(runs); err != nil {
 		runs.Warn(err)
 	}
 	wake := now().Add(maxSleep)
@@ -185,7 +185,7 @@ func (s *Scheduler) startDue(runs Runs, up time.Time) time.Duration {
 			continue
 		}
 		if at := now(); !e.due.After(at) {
-			if err := e.trigger(runs, later(up, at.Add(-lateness)), at); err != nil {
+			if err := e.trigger(runs, later(up, at.Add(-maxDelay)), at); err != nil {
 				// It stays due, and is tried again at the next waking.
 				runs.Warn(err)
 				continue

@@ -144,13 +144,13 @@ func (c *Client) begin(ctx context.Context, id, method string, request any) (io.
 	if text, err = io.ReadAll(io.LimitReader(reply.Body, 1<<20)); err != nil {
 		return nil, c.lost(ctx, err, true)
 	}
-	var trouble api.Trouble
-	_ = json.Unmarshal(text, &trouble)
+	var problem api.Trouble
+	_ = json.Unmarshal(text, &problem)
 	switch { // what is no JSON has no faults
-	case trouble.Holder != nil && c.token == "":
-		return nil, &Unanswered{Holder: trouble.Holder}
-	case trouble.Faults != nil:
-		return nil, trouble.Faults.Err()
+	case problem.Holder != nil && c.token == "":
+		return nil, &Unanswered{Holder: problem.Holder}
+	case problem.Faults != nil:
+		return nil, problem.Faults.Err()
 	case c.token != "":
 		return nil, fault.New("%s answers %s, as no weir does: %.200s", c.url, reply.Status, bytes.TrimSpace(text)).Fix("check the URL")
 	}

@@ -25,7 +25,7 @@ func typeOf(t change.Type) pgType {
 	if precision, scale, ok := t.Digits(); ok {
 		shown.Modifier = int32(precision<<16|scale) + 4
 	}
-	shown.Size = known(shown.OID).Size
+	shown.Size = builtinOf(shown.OID).Size
 	return shown
 }
 

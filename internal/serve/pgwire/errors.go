@@ -51,18 +51,18 @@ const (
 	internalError      state = "XX000"
 )
 
-// stated is an error whose state is known.
-type stated struct {
+// stateError is an error whose state is known.
+type stateError struct {
 	error
 	state state
 }
 
 func refuse(s state, cause, remedy string) error {
-	return &stated{&fault.Error{Cause: errors.New(cause), Remedy: remedy}, s}
+	return &stateError{&fault.Error{Cause: errors.New(cause), Remedy: remedy}, s}
 }
 
-// byWords gives the states of DuckDB's errors, which have no codes.
-var byWords = []struct {
+// statesByText gives the states of DuckDB's errors, which have no codes.
+var statesByText = []struct {
 	words string
 	state state
 }{
@@ -71,8 +71,8 @@ var byWords = []struct {
 }
 
 func stateOf(err error) state {
-	if known, ok := errors.AsType[*stated](err); ok {
-		return known.state
+	if builtinOf, ok := errors.AsType[*stateError](err); ok {
+		return builtinOf.state
 	}
 	switch {
 	case errors.Is(err, access.ErrTimeLimit):
@@ -86,9 +86,9 @@ func stateOf(err error) state {
 	case api.StatusOf(err) == http.StatusForbidden:
 		return notPermitted
 	}
-	for _, known := range byWords {
-		if strings.Contains(err.Error(), known.words) {
-			return known.state
+	for _, builtinOf := range statesByText {
+		if strings.Contains(err.Error(), builtinOf.words) {
+			return builtinOf.state
 		}
 	}
 	return map[fault.Kind]state{fault.Invalid: invalidSQL, fault.Transient: tryAgain, fault.Failed: dataException}[fault.KindOf(err)]
@@ -98,7 +98,7 @@ func errorResponse(severity string, err error) *pgproto3.ErrorResponse {
 	// A NUL would end the field, and have the rest read as others.
 	message := strings.ToValidUTF8(strings.ReplaceAll(err.Error(), "\x00", `\0`), "?")
 	response := &pgproto3.ErrorResponse{Severity: severity, SeverityUnlocalized: severity, Code: string(stateOf(err)), Message: message}
-	if errors.Is(err, errChanged) {
+	if errors.Is(err, errResultTypeChanged) {
 		response.Routine = "RevalidateCachedQuery" // on which JDBC prepares the statement again
 	}
 	return response

@@ -16,9 +16,9 @@ import (
 
 // What a session may keep at once.
 const (
-	mostStatements     = 10_000
-	mostStatementBytes = 32 << 20
-	mostPortals        = 64
+	maxStatements     = 10_000
+	maxStatementBytes = 32 << 20
+	maxPortals        = 64
 )
 
 func (s *session) parse(ctx context.Context, m *pgproto3.Parse) error {
@@ -35,8 +35,8 @@ func (s *session) parse(ctx context.Context, m *pgproto3.Parse) error {
 		return refuse(syntaxError, "cannot insert multiple commands into a prepared statement", "")
 	case m.Name != "" && s.statements[m.Name] != nil:
 		return refuse(duplicateStatement, fmt.Sprintf("prepared statement %q already exists", m.Name), "")
-	case len(s.statements) >= mostStatements || kept > mostStatementBytes || len(m.Name) > maxNameBytes:
-		return refuse(limitExceeded, fmt.Sprintf("a connection may prepare %d statements, of %d MiB in all", mostStatements, mostStatementBytes>>20), "close some")
+	case len(s.statements) >= maxStatements || kept > maxStatementBytes || len(m.Name) > maxNameBytes:
+		return refuse(limitExceeded, fmt.Sprintf("a connection may prepare %d statements, of %d MiB in all", maxStatements, maxStatementBytes>>20), "close some")
 	}
 	st := s.classify(append(texts, "")[0])
 	st.parameters = append(m.ParameterOIDs, make([]uint32, max(0, st.highest-len(m.ParameterOIDs)))...)
@@ -54,7 +54,7 @@ func (s *session) infer(ctx context.Context, st *statement) error {
 	if st.control != nil || !slices.ContainsFunc(st.parameters, open) {
 		return nil
 	}
-	return s.examine(ctx, st, nil, func(ctx context.Context, tx *query.Dialogue, statement query.Statement) error {
+	return s.inspect(ctx, st, nil, func(ctx context.Context, tx *query.Dialogue, statement query.Statement) error {
 		var lists map[int]bool
 		statement.SQL, lists = withoutLists(statement.SQL)
 		types, err := tx.Infer(ctx, statement, len(st.parameters))
@@ -70,7 +70,7 @@ func (s *session) infer(ctx context.Context, st *statement) error {
 	})
 }
 
-func (s *session) examine(ctx context.Context, st *statement, arguments []string, work func(context.Context, *query.Dialogue, query.Statement) error) error {
+func (s *session) inspect(ctx context.Context, st *statement, arguments []string, work func(context.Context, *query.Dialogue, query.Statement) error) error {
 	if s.failed {
 		return errFailed
 	}
@@ -109,7 +109,7 @@ func (s *session) bind(m *pgproto3.Bind) error {
 			return refuse(invalidText, fmt.Sprintf("parameter $%d: %v", i+1, err), "")
 		}
 	}
-	if err = s.keep(m.DestinationPortal, p); err == nil {
+	if err = s.addPortal(m.DestinationPortal, p); err == nil {
 		s.send(&pgproto3.BindComplete{})
 	}
 	return err
@@ -120,14 +120,14 @@ func isBinary(formats []int16, i int) bool {
 	return len(formats) > 0 && formats[min(i, len(formats)-1)] == pgproto3.BinaryFormat
 }
 
-func (s *session) keep(name string, p *portal) error {
+func (s *session) addPortal(name string, p *portal) error {
 	switch old := s.portals[name]; {
 	case old != nil && name != "":
 		return refuse(duplicatePortal, fmt.Sprintf("portal %.100q already exists", name), "")
 	case old != nil:
 		s.closePortal(name)
-	case len(s.portals) >= mostPortals:
-		return refuse(limitExceeded, fmt.Sprintf("a connection may have %d cursors open", mostPortals), "close some")
+	case len(s.portals) >= maxPortals:
+		return refuse(limitExceeded, fmt.Sprintf("a connection may have %d cursors open", maxPortals), "close some")
 	}
 	s.portals[name] = p
 	return nil
@@ -145,15 +145,15 @@ func (s *session) describe(ctx context.Context, m *pgproto3.Describe) error {
 	if err != nil {
 		return err
 	}
-	standIns := make([]string, len(st.parameters))
+	placeholders := make([]string, len(st.parameters))
 	for i, oid := range st.parameters {
-		standIns[i] = standIn(oid)
+		placeholders[i] = placeholder(oid)
 	}
-	if st.promised, err = s.foresee(ctx, st, standIns); err != nil {
+	if st.described, err = s.resultColumns(ctx, st, placeholders); err != nil {
 		return err
 	}
 	s.send(&pgproto3.ParameterDescription{ParameterOIDs: st.parameters})
-	s.sendDescription(st.promised, nil)
+	s.sendDescription(st.described, nil)
 	return nil
 }
 
@@ -187,7 +187,7 @@ func (s *session) closePortal(name string) {
 // closePortals spares the cursors WITH HOLD, unless all are to go.
 func (s *session) closePortals(all bool) {
 	for name, p := range s.portals {
-		if all || !p.lasting {
+		if all || !p.withHold {
 			s.closePortal(name)
 		}
 	}

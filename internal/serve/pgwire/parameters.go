@@ -34,16 +34,16 @@ func checkText(text string) error {
 
 // null returns the NULL of a parameter's type.
 func null(oid uint32) string {
-	t := known(oid)
+	t := builtinOf(oid)
 	if oid != 0 && oid == t.Array {
 		return "null::" + string(cmp.Or(t.As, change.Varchar)) + "[]"
 	}
 	return "null::" + string(cmp.Or(t.As, change.Varchar))
 }
 
-// standIn returns a constant that gives a statement the columns that any value of a parameter would.
-func standIn(oid uint32) string {
-	if t := known(oid); t.As == "" && (oid == 0 || oid != t.Array) {
+// placeholder returns a constant that gives a statement the columns that any value of a parameter would.
+func placeholder(oid uint32) string {
+	if t := builtinOf(oid); t.As == "" && (oid == 0 || oid != t.Array) {
 		return "'0'"
 	}
 	return null(oid)
@@ -51,7 +51,7 @@ func standIn(oid uint32) string {
 
 // constant returns a parameter's value as a constant of SQL.
 func constant(oid uint32, isBinary bool, value []byte) (sql string, err error) {
-	t := known(oid)
+	t := builtinOf(oid)
 	if value == nil && t.OID == 0 {
 		return "null", nil
 	} else if value == nil {
@@ -66,7 +66,7 @@ func constant(oid uint32, isBinary bool, value []byte) (sql string, err error) {
 	if err != nil || t.As == "" {
 		return ident.Literal(text), err
 	}
-	return ident.Literal(text) + "::" + string(t.holding(text)), nil
+	return ident.Literal(text) + "::" + string(t.typeFor(text)), nil
 }
 
 // list makes one constant of all elements, which DuckDB parses far faster than one for each.
@@ -97,7 +97,7 @@ func list(codecs *pgtype.Map, t builtin, isBinary bool, value []byte) (string, e
 		return "", err
 	}
 	encoded, err := json.Marshal(texts)
-	return fmt.Sprintf(`from_json(%s, '["VARCHAR"]')::%s[]`, ident.Literal(string(encoded)), cmp.Or(t.holding(values...), change.Varchar)), err
+	return fmt.Sprintf(`from_json(%s, '["VARCHAR"]')::%s[]`, ident.Literal(string(encoded)), cmp.Or(t.typeFor(values...), change.Varchar)), err
 }
 
 var errBinary = errors.New("its binary form can't be read")
@@ -204,8 +204,8 @@ func blob(isBinary bool, value []byte) (string, error) {
 	return string(text), nil
 }
 
-// holding returns the type for some values. Numerics get the digits that they need, so that none is rounded.
-func (t builtin) holding(values ...string) change.Type {
+// typeFor returns the type for some values. Numerics get the digits that they need, so that none is rounded.
+func (t builtin) typeFor(values ...string) change.Type {
 	if t.As != anyDecimal {
 		return t.As
 	}

@@ -31,7 +31,7 @@ type Host interface {
 	Guard() *access.Guard
 	// Database returns the space that the caller in ctx means, or one of theirs for none, and the zone in which SQL runs.
 	Database(ctx context.Context, name string) (space, timeZone string, err error)
-	Converse(ctx context.Context) (*query.Dialogue, error)
+	BeginSession(ctx context.Context) (*query.Dialogue, error)
 }
 
 // Options say how the endpoint listens.
@@ -43,8 +43,8 @@ type Options struct {
 	Log            *slog.Logger
 }
 
-// mostStrangers bounds the connections beyond MaxConnections, which are told so, or cancel a query.
-const mostStrangers = 256
+// maxExtraConnections bounds the connections beyond MaxConnections, which are told so, or cancel a query.
+const maxExtraConnections = 256
 
 // Server is a listening endpoint.
 type Server struct {
@@ -53,7 +53,7 @@ type Server struct {
 	listener net.Listener
 	stop     context.CancelCauseFunc
 	running  sync.WaitGroup
-	room     spool.Room
+	budget   spool.Budget
 
 	mu       sync.Mutex
 	sessions map[uint32]*session
@@ -73,7 +73,7 @@ func Listen(host Host, options Options) (*Server, error) {
 		options.Log.Warn("SQL and its tokens cross the network unencrypted; add --tls-cert and --tls-key")
 	}
 	ctx, stop := context.WithCancelCause(context.Background())
-	s := &Server{options: options, host: host, listener: listener, stop: stop, room: spool.NewRoom(), sessions: map[uint32]*session{}}
+	s := &Server{options: options, host: host, listener: listener, stop: stop, budget: spool.NewBudget(), sessions: map[uint32]*session{}}
 	s.running.Go(func() { s.accept(ctx) })
 	return s, nil
 }
@@ -89,7 +89,7 @@ func (s *Server) Close() {
 }
 
 func (s *Server) accept(ctx context.Context) {
-	sockets := semaphore.NewWeighted(int64(s.options.MaxConnections) + mostStrangers)
+	sockets := semaphore.NewWeighted(int64(s.options.MaxConnections) + maxExtraConnections)
 	for {
 		conn, err := s.listener.Accept()
 		switch {
@@ -103,23 +103,23 @@ func (s *Server) accept(ctx context.Context) {
 			s.running.Go(func() {
 				defer sockets.Release(1)
 				defer conn.Close()
-				defer s.survive(new(error))
+				defer s.recoverPanic(new(error))
 				newSession(s, conn).serve(ctx)
 			})
 		}
 	}
 }
 
-// survive keeps a bug that one client meets from ending the flows.
-func (s *Server) survive(err *error) {
+// recoverPanic keeps a bug that one client meets from ending the flows.
+func (s *Server) recoverPanic(err *error) {
 	if cause := recover(); cause != nil {
 		s.options.Log.Error(fmt.Sprintf("the SQL endpoint failed: %v\n%s", cause, debug.Stack()))
 		*err = refuse(internalError, "weir failed on this statement", "report it, with the server's log")
 	}
 }
 
-// admit gives a session its place, and the key that cancels its queries.
-func (s *Server) admit(one *session) error {
+// register gives a session its place, and the key that cancels its queries.
+func (s *Server) register(one *session) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.sessions) >= s.options.MaxConnections {
@@ -131,7 +131,7 @@ func (s *Server) admit(one *session) error {
 	return err
 }
 
-func (s *Server) dismiss(one *session) {
+func (s *Server) unregister(one *session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.sessions, one.id)

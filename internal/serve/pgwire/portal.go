@@ -20,8 +20,8 @@ type portal struct {
 	*statement
 	arguments []string
 	formats   []int16
-	// lasting is set for a cursor that outlives its transaction.
-	lasting bool
+	// withHold is set for a cursor that outlives its transaction.
+	withHold bool
 
 	result *result
 	// chunk is the one being sent, and unsent what is left of it.
@@ -46,7 +46,7 @@ func (s *session) start(ctx context.Context, p *portal) error {
 		if err != nil {
 			return err
 		}
-		p.result = s.produce(t, p)
+		p.result = s.startResult(t, p)
 		s.last = p.result
 	}
 	select {
@@ -61,8 +61,8 @@ func (s *session) start(ctx context.Context, p *portal) error {
 	return nil
 }
 
-// foresee returns the columns of a statement without running it.
-func (s *session) foresee(ctx context.Context, st *statement, arguments []string) (columns []change.Column, err error) {
+// resultColumns returns the columns of a statement without running it.
+func (s *session) resultColumns(ctx context.Context, st *statement, arguments []string) (columns []change.Column, err error) {
 	switch {
 	case st.fetch != nil && !st.fetch.move:
 		cursor, err := s.portal(st.fetch.cursor)
@@ -76,7 +76,7 @@ func (s *session) foresee(ctx context.Context, st *statement, arguments []string
 	case st.control != nil || st.fetch != nil || st.declare != nil || st.sql == "":
 		return nil, nil
 	}
-	err = s.examine(ctx, st, arguments, func(ctx context.Context, tx *query.Dialogue, statement query.Statement) (err error) {
+	err = s.inspect(ctx, st, arguments, func(ctx context.Context, tx *query.Dialogue, statement query.Statement) (err error) {
 		columns, err = tx.Describe(ctx, statement)
 		return err
 	})
@@ -92,7 +92,7 @@ func (s *session) describePortal(ctx context.Context, p *portal, simple bool) (e
 			columns = p.result.columns
 		}
 	case !p.writes || p.returning:
-		columns, err = s.foresee(ctx, p.statement, p.arguments)
+		columns, err = s.resultColumns(ctx, p.statement, p.arguments)
 	}
 	if err == nil && (columns != nil || !simple) {
 		s.sendDescription(columns, p.formats)
@@ -108,7 +108,7 @@ func (s *session) sendDescription(columns []change.Column, formats []int16) {
 	fields := make([]pgproto3.FieldDescription, len(columns))
 	for i, column := range columns {
 		t := typeOf(column.Type)
-		fields[i] = pgproto3.FieldDescription{Name: []byte(heading(column.Name)), DataTypeOID: t.OID, DataTypeSize: t.Size, TypeModifier: t.Modifier}
+		fields[i] = pgproto3.FieldDescription{Name: []byte(columnName(column.Name)), DataTypeOID: t.OID, DataTypeSize: t.Size, TypeModifier: t.Modifier}
 		if isBinary(formats, i) {
 			fields[i].Format = pgproto3.BinaryFormat
 		}
@@ -116,8 +116,8 @@ func (s *session) sendDescription(columns []change.Column, formats []int16) {
 	s.send(&pgproto3.RowDescription{Fields: fields})
 }
 
-// heading names the column of count(*), or of a function without arguments, as PostgreSQL does.
-func heading(name string) string {
+// columnName names the column of count(*), or of a function without arguments, as PostgreSQL does.
+func columnName(name string) string {
 	if function, bare := strings.CutSuffix(name, "()"); bare && len(query.Tokens(function)) == 1 {
 		return strings.TrimSuffix(strings.Trim(function, `"`), "_star")
 	}
@@ -163,7 +163,7 @@ func (s *session) deliver(ctx context.Context, p *portal, limit int64, send bool
 		return 0, err
 	}
 	for (limit == 0 || rows < limit) && s.broken == nil {
-		if err := s.checkStill(ctx, p.result.grants); err != nil {
+		if err := s.checkGrants(ctx, p.result.grants); err != nil {
 			p.result.stop()
 			return rows, err
 		}
@@ -194,14 +194,14 @@ func (s *session) deliver(ctx context.Context, p *portal, limit int64, send bool
 }
 
 func (s *session) declare(ctx context.Context, p *portal) error {
-	cursor := &portal{statement: s.classify(p.sql), arguments: p.arguments, lasting: p.declare.hold}
+	cursor := &portal{statement: s.classify(p.sql), arguments: p.arguments, withHold: p.declare.hold}
 	if !cursor.plain() || cursor.writes {
 		return refuse(syntaxError, "a cursor is for a query", "")
 	}
 	if p.declare.binary {
 		cursor.formats = []int16{pgproto3.BinaryFormat}
 	}
-	if err := s.keep(p.declare.name, cursor); err != nil {
+	if err := s.addPortal(p.declare.name, cursor); err != nil {
 		return err
 	}
 	err := s.start(ctx, cursor)

@@ -12,7 +12,7 @@ import (
 	"weir/internal/warehouse/query"
 )
 
-var errChanged = refuse(notSupported, "cached plan must not change result type", "")
+var errResultTypeChanged = refuse(notSupported, "cached plan must not change result type", "")
 
 // result is a statement at work in a goroutine of its own. A nil one has ended.
 type result struct {
@@ -29,17 +29,17 @@ type result struct {
 	err     error
 }
 
-func (s *session) produce(t *task, p *portal) *result {
+func (s *session) startResult(t *task, p *portal) *result {
 	ctx, cancel := context.WithCancel(s.ctx)
-	r := &result{spool: spool.New(s.server.room), cancel: cancel, grants: t.call.Caller.Grants, begun: make(chan struct{}), ended: make(chan struct{})}
-	begin, promised, zone := sync.OnceFunc(func() { close(r.begun) }), p.promised, s.settings.location()
+	r := &result{spool: spool.New(s.server.budget), cancel: cancel, grants: t.call.Caller.Grants, begun: make(chan struct{}), ended: make(chan struct{})}
+	begin, described, zone := sync.OnceFunc(func() { close(r.begun) }), p.described, s.settings.location()
 	go func() {
 		defer func() { cancel(); r.spool.Finish(); close(r.ended); begin() }()
-		defer s.server.survive(&r.err)
+		defer s.server.recoverPanic(&r.err)
 		r.err = t.do(ctx, func(ctx context.Context, tx *query.Dialogue) (err error) {
 			r.written, err = tx.Do(ctx, t.Statement, func(columns []change.Column, rows *duck.Rows) error {
-				if promised != nil && !slices.EqualFunc(columns, promised, func(a, b change.Column) bool { return typeOf(a.Type).OID == typeOf(b.Type).OID }) {
-					return errChanged
+				if described != nil && !slices.EqualFunc(columns, described, func(a, b change.Column) bool { return typeOf(a.Type).OID == typeOf(b.Type).OID }) {
+					return errResultTypeChanged
 				}
 				r.columns = columns
 				begin()
@@ -56,7 +56,7 @@ func (r *result) fill(ctx context.Context, t *task, rows *duck.Rows, encode rowE
 	for batch := change.NewBatch(change.Carriers(r.columns)); rows.NextBatch(batch); {
 		total += int64(batch.Len())
 		if err := t.guard.Limits.CheckRows(total); err != nil {
-			return &stated{err, limitExceeded}
+			return &stateError{err, limitExceeded}
 		}
 		for row := 0; row < batch.Len(); {
 			c := spool.NewChunk()

@@ -17,8 +17,8 @@ import (
 
 const (
 	maxMessageBytes = 16 << 20
-	// longestStall is how long a client that holds no transaction may leave a part of a result unread.
-	longestStall = 10 * time.Minute
+	// writeTimeout is how long a client that holds no transaction may leave a part of a result unread.
+	writeTimeout = 10 * time.Minute
 )
 
 // session is one client's connection. Its own goroutine handles one message after another.
@@ -56,12 +56,12 @@ func (s *session) serve(serving context.Context) {
 	socket := s.conn
 	// A session that is stuck on its client gets a moment to say why it ends.
 	defer context.AfterFunc(serving, func() { time.AfterFunc(time.Second, func() { socket.Close() }) })()
-	defer s.server.dismiss(s)
+	defer s.server.unregister(s)
 	defer func() { leave(nil); s.release(); s.closePortals(true) }()
 	s.ctx = ctx
 	err := s.signIn(ctx)
 	if err == nil {
-		err = s.converse(leave)
+		err = s.handleMessages(leave)
 	}
 	s.release()
 	if !errors.Is(err, io.EOF) {
@@ -70,7 +70,7 @@ func (s *session) serve(serving context.Context) {
 	}
 }
 
-func (s *session) converse(leave context.CancelCauseFunc) error {
+func (s *session) handleMessages(leave context.CancelCauseFunc) error {
 	// Reading ahead of a running query notices a client that has left.
 	messages := make(chan pgproto3.FrontendMessage, 4)
 	s.server.running.Go(func() {
@@ -153,9 +153,9 @@ func (s *session) handle(message pgproto3.FrontendMessage) {
 	var err error
 	switch m := message.(type) {
 	case *pgproto3.Query:
-		s.conclude(ctx, s.simple(ctx, m.String))
+		s.finishQuery(ctx, s.simple(ctx, m.String))
 	case *pgproto3.Sync:
-		s.conclude(ctx, nil)
+		s.finishQuery(ctx, nil)
 	case *pgproto3.Flush:
 		s.flush()
 	case *pgproto3.Parse:
@@ -202,8 +202,8 @@ func split(sql string) ([]string, error) {
 	return query.Split(sql), checkText(sql)
 }
 
-// conclude ends a simple query or a series of extended ones, and with it a transaction that no BEGIN has started.
-func (s *session) conclude(ctx context.Context, err error) {
+// finishQuery ends a simple query or a series of extended ones, and with it a transaction that no BEGIN has started.
+func (s *session) finishQuery(ctx context.Context, err error) {
 	if err == nil && !s.explicit {
 		err = s.end(ctx, true)
 	}

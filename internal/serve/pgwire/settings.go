@@ -16,23 +16,23 @@ import (
 	"weir/internal/data/ident"
 )
 
-// fixed are the settings that can only be shown, and given the value that they have.
-var fixed = map[string]string{
+// fixedSettings are the settings that can only be shown, and given the value that they have.
+var fixedSettings = map[string]string{
 	"server_version": "15.0", "server_version_num": "150000", "server_encoding": "UTF8", "client_encoding": "UTF8",
 	"datestyle": "ISO, MDY", "intervalstyle": "postgres", "integer_datetimes": "on", "standard_conforming_strings": "on", "bytea_output": "hex",
 	"is_superuser": "off", "in_hot_standby": "off", "max_identifier_length": "255", "max_index_keys": "32", "lc_collate": "C", "lc_ctype": "C.UTF-8",
 }
 
-// free are the settings that take any value, with their defaults. Those after the first line have no effect.
-var free = map[string]string{
+// freeSettings are the settings that take any value, with their defaults. Those after the first line have no effect.
+var freeSettings = map[string]string{
 	"statement_timeout": "0", "default_transaction_isolation": "read committed", "default_transaction_read_only": "off",
 	"application_name": "", "extra_float_digits": "1", "client_min_messages": "notice", "lock_timeout": "0", "idle_in_transaction_session_timeout": "0",
 	"transaction_timeout": "0", "idle_session_timeout": "0", "row_security": "on", "jit": "off", "geqo": "off", "synchronous_commit": "on", "work_mem": "4MB",
 	"lc_monetary": "C", "lc_numeric": "C", "lc_time": "C", "lc_messages": "C", "ssl_renegotiation_limit": "0", "escape_string_warning": "on",
 }
 
-// reported are the settings of which a client is told, as PostgreSQL spells them.
-var reported = []string{
+// reportedSettings are the settings of which a client is told, as PostgreSQL spells them.
+var reportedSettings = []string{
 	"application_name", "client_encoding", "DateStyle", "default_transaction_read_only", "in_hot_standby", "integer_datetimes", "IntervalStyle",
 	"is_superuser", "server_encoding", "server_version", "session_authorization", "standard_conforming_strings", "TimeZone",
 }
@@ -41,7 +41,7 @@ var reported = []string{
 type settings struct {
 	// initial are those that RESET gives, committed those from before the transaction, and local those that last until its end.
 	initial, committed, values, local map[string]string
-	told                              map[string]string
+	reported                          map[string]string
 
 	projectZone string
 	zone        *time.Location
@@ -49,10 +49,10 @@ type settings struct {
 
 // begin passes over what a client asks for at the start and can't have, because nobody may have typed it.
 func (s *settings) begin(user, space, zone string, parameters map[string]string) error {
-	s.projectZone, s.local, s.told = cmp.Or(zone, "UTC"), map[string]string{}, map[string]string{}
+	s.projectZone, s.local, s.reported = cmp.Or(zone, "UTC"), map[string]string{}, map[string]string{}
 	s.values = map[string]string{"session_authorization": user, "search_path": ident.Quote(space), "timezone": s.projectZone}
-	maps.Copy(s.values, fixed)
-	maps.Copy(s.values, free)
+	maps.Copy(s.values, fixedSettings)
+	maps.Copy(s.values, freeSettings)
 	for option := range strings.FieldsSeq(parameters["options"]) {
 		name, value, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(option, "-c"), "--"), "=")
 		parameters[strings.ReplaceAll(name, "-", "_")] = value
@@ -94,7 +94,7 @@ func (s *settings) all() map[string]string {
 }
 
 func (s *settings) set(into map[string]string, name, value string) error {
-	_, isFree := free[name]
+	_, isFree := freeSettings[name]
 	now, exists := s.lookup(name)
 	valid := len(value) <= maxNameBytes && checkText(value) == nil
 	switch lower := strings.ToLower(value); {
@@ -274,17 +274,17 @@ func (s *settings) show(name string) string {
 	if name == "all" {
 		return "select name, setting, short_desc as description from pg_settings order by name"
 	}
-	if i := ident.Index(reported, name); i >= 0 {
-		return "select " + ident.Literal(s.get(name)) + " as " + ident.Quote(reported[i])
+	if i := ident.Index(reportedSettings, name); i >= 0 {
+		return "select " + ident.Literal(s.get(name)) + " as " + ident.Quote(reportedSettings[i])
 	}
 	return "select " + ident.Literal(s.get(name)) + " as " + ident.Quote(name)
 }
 
 func (s *settings) unreported() (changes []*pgproto3.ParameterStatus) {
-	for _, name := range reported {
-		if told, ever := s.told[name]; !ever || told != s.get(strings.ToLower(name)) {
-			s.told[name] = s.get(strings.ToLower(name))
-			changes = append(changes, &pgproto3.ParameterStatus{Name: name, Value: s.told[name]})
+	for _, name := range reportedSettings {
+		if last, ever := s.reported[name]; !ever || last != s.get(strings.ToLower(name)) {
+			s.reported[name] = s.get(strings.ToLower(name))
+			changes = append(changes, &pgproto3.ParameterStatus{Name: name, Value: s.reported[name]})
 		}
 	}
 	return changes

@@ -25,7 +25,7 @@ const (
 )
 
 const (
-	signInWithin    = 30 * time.Second
+	signInTimeout   = 30 * time.Second
 	maxStartupBytes = 10_000
 )
 
@@ -46,8 +46,8 @@ func readBody(from io.Reader, limit int) ([]byte, error) {
 	return body, err
 }
 
-// greet reads up to the startup message. It reads nothing ahead, so that no byte from before TLS counts as one within.
-func (s *session) greet(ctx context.Context) (*pgproto3.StartupMessage, error) {
+// readStartup reads up to the startup message. It reads nothing ahead, so that no byte from before TLS counts as one within.
+func (s *session) readStartup(ctx context.Context) (*pgproto3.StartupMessage, error) {
 	for secure := false; ; {
 		body, err := readBody(s.conn, maxStartupBytes)
 		if err != nil || len(body) < 4 {
@@ -83,7 +83,7 @@ func (s *session) negotiate(body []byte) (*pgproto3.StartupMessage, error) {
 	binary.BigEndian.PutUint32(body, pgproto3.ProtocolVersion30)
 	var startup pgproto3.StartupMessage
 	if err := startup.Decode(body); err != nil {
-		return nil, &stated{err, protocolViolation}
+		return nil, &stateError{err, protocolViolation}
 	}
 	var unknown []string
 	for name := range startup.Parameters {
@@ -98,8 +98,8 @@ func (s *session) negotiate(body []byte) (*pgproto3.StartupMessage, error) {
 }
 
 func (s *session) signIn(ctx context.Context) error {
-	_ = s.conn.SetReadDeadline(time.Now().Add(signInWithin)) // Reading reports a connection that is closed.
-	startup, err := s.greet(ctx)
+	_ = s.conn.SetReadDeadline(time.Now().Add(signInTimeout)) // Reading reports a connection that is closed.
+	startup, err := s.readStartup(ctx)
 	if err != nil {
 		return err
 	}
@@ -117,10 +117,10 @@ func (s *session) signIn(ctx context.Context) error {
 	s.address, _, _ = net.SplitHostPort(s.conn.RemoteAddr().String()) // It is one that was printed.
 	caller, err := s.caller(ctx)
 	if err == nil {
-		err = s.enter(api.WithCaller(ctx, caller), startup.Parameters)
+		err = s.chooseDatabase(api.WithCaller(ctx, caller), startup.Parameters)
 	}
 	if err == nil {
-		err = s.server.admit(s)
+		err = s.server.register(s)
 	}
 	if err != nil {
 		return err
@@ -135,8 +135,8 @@ func (s *session) caller(ctx context.Context) (api.Caller, error) {
 	return s.server.host.Guard().CheckToken(ctx, s.token, s.address)
 }
 
-// enter finds the space. Clients that were given no database send the user's name.
-func (s *session) enter(ctx context.Context, parameters map[string]string) error {
+// chooseDatabase finds the space. Clients that were given no database send the user's name.
+func (s *session) chooseDatabase(ctx context.Context, parameters map[string]string) error {
 	space, zone, err := s.server.host.Database(ctx, parameters["database"])
 	if err != nil && parameters["database"] == parameters["user"] {
 		space, zone, err = s.server.host.Database(ctx, "")
@@ -145,7 +145,7 @@ func (s *session) enter(ctx context.Context, parameters map[string]string) error
 		err = fault.New("the project has a mistake").Fix("run `weir check`")
 	}
 	if err != nil {
-		return &stated{err, noSuchDatabase}
+		return &stateError{err, noSuchDatabase}
 	}
 	s.database = space
 	return s.settings.begin(api.CallerOf(ctx).User, space, zone, parameters)

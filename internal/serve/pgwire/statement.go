@@ -30,8 +30,8 @@ type statement struct {
 	show string
 
 	parameters []uint32
-	// promised are the columns that the client was told of.
-	promised []change.Column
+	// described are the columns that the client was told of.
+	described []change.Column
 }
 
 type declaration struct {
@@ -200,7 +200,7 @@ func (s *session) control(st *statement, w words) func(context.Context) error {
 	case w.take("reset"):
 		return func(context.Context) error { return s.settings.reset(w) }
 	}
-	return s.tidying(st, w)
+	return s.cleanupCommand(st, w)
 }
 
 func (w words) afterWork() words {
@@ -221,7 +221,7 @@ func (s *session) savepoint(name string) func(context.Context) error {
 		switch {
 		case !s.explicit:
 			return refuse(noTransaction, "SAVEPOINT can only be used in transaction blocks", "")
-		case len(s.savepoints) >= mostStatements || len(name) > maxNameBytes:
+		case len(s.savepoints) >= maxStatements || len(name) > maxNameBytes:
 			return refuse(limitExceeded, "there are too many savepoints, or the name is too long", "release some")
 		}
 		s.savepoints = append(s.savepoints, savepoint{name, s.writes})
@@ -229,8 +229,8 @@ func (s *session) savepoint(name string) func(context.Context) error {
 	}
 }
 
-// tidying is control for the statements by which pools clean a connection.
-func (s *session) tidying(st *statement, w words) func(context.Context) error {
+// cleanupCommand is control for the statements by which pools clean a connection.
+func (s *session) cleanupCommand(st *statement, w words) func(context.Context) error {
 	var work func()
 	switch {
 	case w.take("discard all"):

@@ -10,11 +10,11 @@ import (
 	"weir/internal/warehouse/query"
 )
 
-// longestIdle is how long a client may keep a transaction of the store's waiting.
-const longestIdle = 30 * time.Second
+// idleTimeout is how long a client may keep a transaction of the store's waiting.
+const idleTimeout = 30 * time.Second
 
 var (
-	errHeldTooLong = refuse(transactionTimeout, "the transaction was idle for "+longestIdle.String()+", or open for longer than --query-timeout, and is rolled back", "commit sooner")
+	errHeldTooLong = refuse(transactionTimeout, "the transaction was idle for "+idleTimeout.String()+", or open for longer than --query-timeout, and is rolled back", "commit sooner")
 	errRoleLost    = refuse(notPermitted, "one of your roles was revoked after this began", "start it again")
 	errFailed      = refuse(failedTransaction, "current transaction is aborted, commands ignored until end of transaction block", "")
 )
@@ -51,9 +51,9 @@ func (t *transaction) status() byte {
 // deadline is until when the session waits for its client.
 func (s *session) deadline() time.Time {
 	if s.held == nil {
-		return time.Now().Add(longestStall)
+		return time.Now().Add(writeTimeout)
 	}
-	deadline := time.Now().Add(longestIdle)
+	deadline := time.Now().Add(idleTimeout)
 	if limit := s.server.host.Guard().Limits.QueryTime; limit > 0 && s.heldSince.Add(limit).Before(deadline) {
 		return s.heldSince.Add(limit)
 	}
@@ -75,7 +75,7 @@ type task struct {
 func (s *session) task(ctx context.Context, st *statement, arguments []string, running bool) (*task, error) {
 	caller, err := s.caller(ctx)
 	if err == nil {
-		err = s.settle(ctx)
+		err = s.waitForLast(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -91,13 +91,13 @@ func (s *session) task(ctx context.Context, st *statement, arguments []string, r
 	allowed := caller.Can(api.Administrator, space)
 	t.call = access.Call{Caller: caller, Method: "SQL", Request: &api.SQLRequest{SQL: st.sql, Space: space, Write: writes || st.writes && !allowed}}
 	if s.held == nil && (writes && allowed || running && s.explicit && s.settings.repeatable()) {
-		if s.held, err = s.server.host.Converse(ctx); err != nil {
+		if s.held, err = s.server.host.BeginSession(ctx); err != nil {
 			return nil, err
 		}
 		s.heldSince, s.grants, s.last = time.Now(), nil, nil
 	}
 	t.held = s.held
-	if t.held != nil && !caller.Keeps(s.grants) {
+	if t.held != nil && !caller.HasAll(s.grants) {
 		return nil, errRoleLost
 	}
 	s.grants = caller.Grants
@@ -117,7 +117,7 @@ func (t *task) do(ctx context.Context, work func(context.Context, *query.Dialogu
 		if t.held != nil {
 			return work(ctx, t.held)
 		}
-		tx, err := t.host.Converse(ctx)
+		tx, err := t.host.BeginSession(ctx)
 		if err != nil {
 			return err
 		}
@@ -158,8 +158,8 @@ func (s *session) end(ctx context.Context, commit bool) (err error) {
 	return err
 }
 
-// settle waits for the latest statement. Its error ends the store's transaction, even if the client has not read up to it.
-func (s *session) settle(ctx context.Context) error {
+// waitForLast waits for the latest statement. Its error ends the store's transaction, even if the client has not read up to it.
+func (s *session) waitForLast(ctx context.Context) error {
 	if err := s.last.wait(ctx); err != nil || s.held == nil || s.last == nil {
 		return err
 	}
@@ -167,19 +167,19 @@ func (s *session) settle(ctx context.Context) error {
 }
 
 func (s *session) commit(ctx context.Context) error {
-	if err := s.settle(ctx); err != nil {
+	if err := s.waitForLast(ctx); err != nil {
 		return err
 	}
-	if err := s.checkStill(ctx, s.grants); err != nil {
+	if err := s.checkGrants(ctx, s.grants); err != nil {
 		return err
 	}
 	return s.held.Commit(ctx)
 }
 
-// checkStill refuses to go on with work whose token, or one of whose grants, has been revoked since.
-func (s *session) checkStill(ctx context.Context, grants []api.Grant) error {
+// checkGrants refuses to go on with work whose token, or one of whose grants, has been revoked since.
+func (s *session) checkGrants(ctx context.Context, grants []api.Grant) error {
 	caller, err := s.caller(ctx)
-	if err == nil && !caller.Keeps(grants) {
+	if err == nil && !caller.HasAll(grants) {
 		return errRoleLost
 	}
 	return err

@@ -50,8 +50,8 @@ var builtins = []builtin{
 	{pgtype.JSONBOID, pgtype.JSONBArrayOID, "jsonb", "jsonb", -1, "U", change.JSON},
 }
 
-// known returns the type that has an OID for itself or for its arrays, or else the zero value.
-func known(oid uint32) builtin {
+// builtinOf returns the type that has an OID for itself or for its arrays, or else the zero value.
+func builtinOf(oid uint32) builtin {
 	if i := slices.IndexFunc(builtins, func(b builtin) bool { return b.OID == oid || b.Array == oid }); i >= 0 {
 		return builtins[i]
 	}
@@ -65,7 +65,7 @@ func parameterOID(t change.Type) uint32 {
 	case t == "" || strings.HasSuffix(element, "]"):
 		return 0
 	case list:
-		return known(pgbinary.For(change.Type(element)).OID).Array
+		return builtinOf(pgbinary.For(change.Type(element)).OID).Array
 	}
 	return pgbinary.For(t).OID
 }

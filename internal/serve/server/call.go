@@ -59,9 +59,9 @@ type call struct {
 
 // A call that is still silent may be dismissed.
 const (
-	silent int32 = iota
-	speaking
-	dismissed
+	unanswered int32 = iota
+	answering
+	abandoned
 )
 
 func (s *Server) serveCall(w http.ResponseWriter, r *http.Request, route api.Route) {
@@ -90,7 +90,7 @@ func (s *Server) serveCall(w http.ResponseWriter, r *http.Request, route api.Rou
 	defer s.leave(c)
 	switch {
 	case framed && c.Caller.Address != "" && c.item == reflect.TypeFor[api.SQLRows]():
-		to := newSpooled(ctx, w, s.room)
+		to := newSpooled(ctx, w, s.budget)
 		if c.access.Reads { // a write is done, whether or not its rows are taken in time
 			c.Delivered = to.await
 		}
@@ -100,43 +100,43 @@ func (s *Server) serveCall(w http.ResponseWriter, r *http.Request, route api.Rou
 	case c.endless():
 		c.answer(ctx, s.guard, &events{stream{w: w, mediaType: eventType}})
 	default:
-		c.answer(ctx, s.guard, &document{w: w, route: route, request: request.Elem().Interface(), whole: wholeOf(c.item)})
+		c.answer(ctx, s.guard, &document{w: w, route: route, request: request.Elem().Interface(), collector: collectorFor(c.item)})
 	}
 }
 
 // postpone leaves a request to the data folder's next holder.
 func (s *Server) postpone(w http.ResponseWriter, r *http.Request) {
 	holder, _ := s.guard.Host.Holder(r.Context(), api.Reading{}) // only a remote one can fail
-	trouble := troubleOf(fault.Transientf("`%s` is busy or stopping", holder.Command).Fix("try again"))
-	trouble.Holder = &holder
-	writeTrouble(w, trouble)
+	problem := problemOf(fault.Transientf("`%s` is busy or stopping", holder.Command).Fix("try again"))
+	problem.Holder = &holder
+	writeProblem(w, problem)
 }
 
 func (c *call) answer(ctx context.Context, guard *access.Guard, to reply) {
 	response, err := guard.Do(ctx, c.Call, to.begin, func(item any) error {
-		if !c.speak() {
+		if !c.beginAnswer() {
 			return context.Canceled
 		}
 		return to.send(item)
 	})
-	if !c.speak() {
+	if !c.beginAnswer() {
 		err = api.ErrClosing
 	}
 	to.end(response, err)
 }
 
-// speak reports whether the call may still answer.
-func (c *call) speak() bool {
-	c.state.CompareAndSwap(silent, speaking)
-	return c.state.Load() == speaking
+// beginAnswer reports whether the call may still answer.
+func (c *call) beginAnswer() bool {
+	c.state.CompareAndSwap(unanswered, answering)
+	return c.state.Load() == answering
 }
 
-// dismiss ends the call without an answer if its caller can repeat it unnoticed.
-func (c *call) dismiss() bool {
-	if c.access.Reads && c.state.CompareAndSwap(silent, dismissed) {
+// abandon ends the call without an answer if its caller can repeat it unnoticed.
+func (c *call) abandon() bool {
+	if c.access.Reads && c.state.CompareAndSwap(unanswered, abandoned) {
 		c.cancel()
 	}
-	return c.state.Load() == dismissed
+	return c.state.Load() == abandoned
 }
 
 func (c *call) endless() bool { return c.item == reflect.TypeFor[api.Event]() }

@@ -156,11 +156,11 @@ func (e *exposition) process() {
 // requestCounts counts requests by their routes' patterns, which name nothing of the project.
 type requestCounts struct {
 	mu    sync.Mutex
-	count map[answered]int64
-	spent map[answered]time.Duration
+	count map[requestKey]int64
+	spent map[requestKey]time.Duration
 }
 
-type answered struct {
+type requestKey struct {
 	pattern string
 	status  int
 }
@@ -169,10 +169,10 @@ func (c *requestCounts) add(pattern string, status int, took time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.count == nil {
-		c.count, c.spent = map[answered]int64{}, map[answered]time.Duration{}
+		c.count, c.spent = map[requestKey]int64{}, map[requestKey]time.Duration{}
 	}
-	c.count[answered{pattern, status}]++
-	c.spent[answered{pattern, status}] += took
+	c.count[requestKey{pattern, status}]++
+	c.spent[requestKey{pattern, status}] += took
 }
 
 func (c *requestCounts) expose(e *exposition) {
@@ -180,7 +180,7 @@ func (c *requestCounts) expose(e *exposition) {
 	spent := e.family("weir_http_request_seconds_total", "counter", "Time spent answering requests.")
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, a := range slices.SortedFunc(maps.Keys(c.count), func(a, b answered) int {
+	for _, a := range slices.SortedFunc(maps.Keys(c.count), func(a, b requestKey) int {
 		return cmp.Or(cmp.Compare(a.pattern, b.pattern), cmp.Compare(a.status, b.status))
 	}) {
 		labels := []string{"route", a.pattern, "code", strconv.Itoa(a.status)}

@@ -41,11 +41,11 @@ type Options struct {
 
 // network is the server's port.
 type network struct {
-	door
+	httpListener
 	Options
 	*Server
-	// home is the server's address as users type it.
-	home        *url.URL
+	// baseURL is the server's address as users type it.
+	baseURL     *url.URL
 	public      *http.ServeMux
 	provider    provider
 	connections atomic.Int64
@@ -53,11 +53,11 @@ type network struct {
 }
 
 const (
-	headerWithin = 10 * time.Second
-	bodyWithin   = time.Minute
-	// writeWithin is how long a caller may leave an answer unread.
-	writeWithin = 30 * time.Second
-	idleFor     = time.Minute
+	headerTimeout = 10 * time.Second
+	bodyTimeout   = time.Minute
+	// writeTimeout is how long a caller may leave an answer unread.
+	writeTimeout = 30 * time.Second
+	idleTimeout  = time.Minute
 )
 
 // Open starts to answer on the network too, and returns the server's URL.
@@ -68,7 +68,7 @@ func (s *Server) Open(options Options) (string, error) {
 	}
 	n.public = n.publicRoutes()
 	n.http.Handler, n.http.TLSConfig, n.http.ErrorLog = n, options.TLS.Clone(), log.New(logWriter{options.Log}, "", 0)
-	n.http.ReadHeaderTimeout, n.http.IdleTimeout, n.http.MaxHeaderBytes = headerWithin, idleFor, 64<<10
+	n.http.ReadHeaderTimeout, n.http.IdleTimeout, n.http.MaxHeaderBytes = headerTimeout, idleTimeout, 64<<10
 	n.http.ConnContext = n.accept
 	n.http.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateClosed {
@@ -83,13 +83,13 @@ func (s *Server) Open(options Options) (string, error) {
 	} else {
 		go n.http.Serve(n.listener) //nolint:errcheck // it ends when Close closes the listener
 	}
-	return n.home.String(), nil
+	return n.baseURL.String(), nil
 }
 
 func (n *network) listen() (err error) {
 	if n.URL != "" {
-		n.home, err = url.Parse(strings.TrimSuffix(n.URL, "/"))
-		if err != nil || n.home.Scheme != "http" && n.home.Scheme != "https" || n.home.Host == "" || n.home.Path != "" {
+		n.baseURL, err = url.Parse(strings.TrimSuffix(n.URL, "/"))
+		if err != nil || n.baseURL.Scheme != "http" && n.baseURL.Scheme != "https" || n.baseURL.Host == "" || n.baseURL.Path != "" {
 			return fault.Invalidf("%s is not the URL of a server", n.URL).Fix("write it like https://weir.example.com, without a path")
 		}
 	}
@@ -108,20 +108,20 @@ func (n *network) listen() (err error) {
 	if !bound.IP.IsLoopback() && n.TLS == nil {
 		n.Log.Warn("tokens and passwords cross the network unencrypted; add --tls-cert and --tls-key, unless a proxy in front does that")
 	}
-	if n.home == nil {
+	if n.baseURL == nil {
 		_, port, _ := net.SplitHostPort(bound.String()) // it is one that was printed
 		if bound.IP.IsUnspecified() {
 			host = "localhost"
 		}
-		n.home = (&url.URL{Scheme: "http", Host: net.JoinHostPort(host, port)})
+		n.baseURL = (&url.URL{Scheme: "http", Host: net.JoinHostPort(host, port)})
 		if n.TLS != nil {
-			n.home.Scheme = "https"
+			n.baseURL.Scheme = "https"
 		}
 	}
 	return nil
 }
 
-type surplusKey struct{}
+type overLimitKey struct{}
 
 // accept marks a connection beyond the limit, to be told so. One far beyond it is not worth the words.
 func (n *network) accept(ctx context.Context, conn net.Conn) context.Context {
@@ -129,7 +129,7 @@ func (n *network) accept(ctx context.Context, conn net.Conn) context.Context {
 	case open > 2*n.MaxConnections+16:
 		go conn.Close()
 	case open > n.MaxConnections:
-		return context.WithValue(ctx, surplusKey{}, true)
+		return context.WithValue(ctx, overLimitKey{}, true)
 	}
 	return ctx
 }
@@ -155,8 +155,8 @@ func (n *network) ServeHTTP(plain http.ResponseWriter, r *http.Request) {
 func (n *network) route(w http.ResponseWriter, r *http.Request) (pattern string, caller api.Caller) {
 	isAPI := strings.HasPrefix(r.URL.Path, "/api/") || r.URL.Path == "/metrics"
 	_, pattern = n.public.Handler(r)
-	err := n.screen(r, isAPI && pattern != oidcReturn || pattern == linkRoute && r.URL.Query().Has("token"))
-	if r.Context().Value(surplusKey{}) != nil {
+	err := n.checkOrigin(r, isAPI && pattern != oidcReturn || pattern == linkRoute && r.URL.Query().Has("token"))
+	if r.Context().Value(overLimitKey{}) != nil {
 		w.Header().Set("Connection", "close")
 		err = fault.Transientf("the server has its limit of %d connections", n.MaxConnections).Fix("try again, or start it with a higher --max-connections")
 	}

@@ -20,9 +20,9 @@ const (
 	oidcPath   = sessionPath + "/oidc"
 	oidcReturn = "GET " + oidcPath + "/callback"
 
-	providerWithin = 10 * time.Second
-	// signInWithin is how long a user may take at the identity provider.
-	signInWithin = 10 * time.Minute
+	providerTimeout = 10 * time.Second
+	// signInTimeout is how long a user may take at the identity provider.
+	signInTimeout = 10 * time.Minute
 )
 
 // OIDC is an identity provider, which says who someone is. Roles are weir's own.
@@ -39,7 +39,7 @@ type provider struct {
 }
 
 func withProviderClient(ctx context.Context) context.Context {
-	return oidc.ClientContext(ctx, &http.Client{Timeout: providerWithin})
+	return oidc.ClientContext(ctx, &http.Client{Timeout: providerTimeout})
 }
 
 func (n *network) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config, error) {
@@ -55,45 +55,45 @@ func (n *network) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config,
 	}
 	return p.found, &oauth2.Config{
 		ClientID: n.OIDC.ClientID, ClientSecret: n.OIDC.ClientSecret, Endpoint: p.found.Endpoint(),
-		RedirectURL: n.home.String() + strings.TrimPrefix(oidcReturn, "GET "), Scopes: []string{oidc.ScopeOpenID, "email", "profile"},
+		RedirectURL: n.baseURL.String() + strings.TrimPrefix(oidcReturn, "GET "), Scopes: []string{oidc.ScopeOpenID, "email", "profile"},
 	}, nil
 }
 
-// pending is the cookie that ties a return from the provider to the browser that left for it.
-func (n *network) pending() *http.Cookie {
+// stateCookie is the cookie that ties a return from the provider to the browser that left for it.
+func (n *network) stateCookie() *http.Cookie {
 	cookie := n.cookie("oidc")
 	cookie.SameSite = http.SameSiteLaxMode
 	return cookie
 }
 
-func (n *network) leaveForProvider(w http.ResponseWriter, r *http.Request) {
+func (n *network) redirectToProvider(w http.ResponseWriter, r *http.Request) {
 	_, client, err := n.discover(r.Context())
 	if err != nil {
-		n.land(w, r, api.Caller{}, err)
+		n.finishBrowserSignIn(w, r, api.Caller{}, err)
 		return
 	}
 	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
-	cookie := n.pending()
-	cookie.Value, cookie.MaxAge = state+"."+nonce+"."+verifier, int(signInWithin.Seconds())
+	cookie := n.stateCookie()
+	cookie.Value, cookie.MaxAge = state+"."+nonce+"."+verifier, int(signInTimeout.Seconds())
 	http.SetCookie(w, cookie)
 	http.Redirect(w, r, client.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)), http.StatusFound)
 }
 
 func (n *network) returnFromProvider(w http.ResponseWriter, r *http.Request) {
-	spent := n.pending()
+	spent := n.stateCookie()
 	spent.MaxAge = -1
 	http.SetCookie(w, spent)
-	caller, err := n.redeem(r)
-	n.land(w, r, caller, err)
+	caller, err := n.exchangeCode(r)
+	n.finishBrowserSignIn(w, r, caller, err)
 }
 
 func unverified(format string, args ...any) error {
 	return api.Refuse(http.StatusUnauthorized, fault.New(format, args...))
 }
 
-func (n *network) redeem(r *http.Request) (api.Caller, error) {
+func (n *network) exchangeCode(r *http.Request) (api.Caller, error) {
 	var parts []string
-	if cookie, err := r.Cookie(n.pending().Name); err == nil {
+	if cookie, err := r.Cookie(n.stateCookie().Name); err == nil {
 		parts = strings.Split(cookie.Value, ".")
 	}
 	query := r.URL.Query()
@@ -118,7 +118,7 @@ func (n *network) redeem(r *http.Request) (api.Caller, error) {
 	} else if token.Nonce != parts[1] {
 		return api.Caller{}, unverified("the identity provider's token is for another sign-in")
 	}
-	return n.vouched(r, token)
+	return n.userOf(r, token)
 }
 
 // identifyByProvider takes a bearer token that the provider has issued for this client.
@@ -129,14 +129,14 @@ func (n *network) identifyByProvider(r *http.Request, text string) (api.Caller, 
 	}
 	token, err := found.Verifier(&oidc.Config{ClientID: n.OIDC.ClientID}).Verify(r.Context(), text)
 	if err != nil {
-		return api.Caller{}, n.guard.Reject(r.Context(), addressOf(r))
+		return api.Caller{}, n.guard.RejectToken(r.Context(), addressOf(r))
 	}
-	caller, err := n.vouched(r, token)
+	caller, err := n.userOf(r, token)
 	caller.Expires = token.Expiry
 	return caller, err
 }
 
-func (n *network) vouched(r *http.Request, token *oidc.IDToken) (api.Caller, error) {
+func (n *network) userOf(r *http.Request, token *oidc.IDToken) (api.Caller, error) {
 	var claims map[string]any
 	if err := token.Claims(&claims); err != nil {
 		return api.Caller{}, unverified("%v", err)
@@ -149,5 +149,5 @@ func (n *network) vouched(r *http.Request, token *oidc.IDToken) (api.Caller, err
 	if verified := claims["email_verified"]; n.OIDC.Claim == "email" && verified != true && verified != "true" {
 		return api.Caller{}, unverified("the identity provider has not verified the address %s; verify it, or choose another claim with --oidc-claim", name)
 	}
-	return n.guard.Vouched(name, addressOf(r))
+	return n.guard.ExternalUser(name, addressOf(r))
 }

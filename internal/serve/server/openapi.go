@@ -28,7 +28,7 @@ var Document = sync.OnceValue(func() []byte {
 		"info":    object{"title": "weir", "version": "1"},
 		"paths":   d.paths, "security": []object{{"token": []string{}}},
 		"components": object{
-			"responses":       object{"Trouble": object{"description": "What is wrong, and what to do", "content": d.content(troubleType, reflect.TypeFor[api.Trouble]())}},
+			"responses":       object{"Trouble": object{"description": "What is wrong, and what to do", "content": d.content(problemType, reflect.TypeFor[api.Trouble]())}},
 			"securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}},
 			"schemas":         d.schemas,
 		},
@@ -89,8 +89,8 @@ func (d describer) answers(request, item, response reflect.Type) object {
 	if item == reflect.TypeFor[api.Event]() {
 		return responses("Each event's data is one of these", d.content(eventType, item))
 	}
-	if whole := wholeOf(item); whole != nil {
-		response = reflect.TypeOf(whole).Elem()
+	if collector := collectorFor(item); collector != nil {
+		response = reflect.TypeOf(collector).Elem()
 	}
 	description := "The result"
 	if item != nil {

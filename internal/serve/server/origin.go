@@ -11,16 +11,16 @@ import (
 	"weir/internal/fault"
 )
 
-// screen refuses a request under a name that is not the server's, as a page
+// checkOrigin refuses a request under a name that is not the server's, as a page
 // makes whose own name has been pointed at it. If the request acts, it also
 // refuses one that a browser makes for a page on another origin, even a GET.
-func (n *network) screen(r *http.Request, acts bool) error {
-	if !n.answersTo((&url.URL{Host: r.Host}).Hostname()) {
+func (n *network) checkOrigin(r *http.Request, acts bool) error {
+	if !n.isOwnHost((&url.URL{Host: r.Host}).Hostname()) {
 		return api.Refuse(http.StatusForbidden, fault.Invalidf("this server does not go by the name %.200s", r.Host).Fix("start it with --url, to give it its name"))
 	}
 	site, origin := r.Header.Get("Sec-Fetch-Site"), r.Header.Get("Origin")
 	foreign := site != "" && site != "same-origin" && site != "none"
-	if origin != "" && !strings.EqualFold(origin, n.home.String()) {
+	if origin != "" && !strings.EqualFold(origin, n.baseURL.String()) {
 		from, err := url.Parse(origin)
 		foreign = foreign || err != nil || !strings.EqualFold(from.Host, r.Host)
 	}
@@ -30,10 +30,10 @@ func (n *network) screen(r *http.Request, acts bool) error {
 	return nil
 }
 
-func (n *network) answersTo(host string) bool {
+func (n *network) isOwnHost(host string) bool {
 	_, notAddress := netip.ParseAddr(host)
 	listening, _, _ := net.SplitHostPort(n.Address) // it is empty if there is none
-	for _, name := range []string{"localhost", listening, n.home.Hostname()} {
+	for _, name := range []string{"localhost", listening, n.baseURL.Hostname()} {
 		if strings.EqualFold(host, name) {
 			return true
 		}

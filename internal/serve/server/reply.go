@@ -13,11 +13,11 @@ import (
 
 const (
 	jsonType    = "application/json"
-	troubleType = "application/problem+json"
+	problemType = "application/problem+json"
 	eventType   = "text/event-stream"
 
-	// maxWholeBytes bounds an answer that is gathered in memory.
-	maxWholeBytes = 32 << 20
+	// maxCollectedBytes bounds an answer that is gathered in memory.
+	maxCollectedBytes = 32 << 20
 )
 
 // reply is one form in which a call is answered.
@@ -34,19 +34,19 @@ func writeJSON(w http.ResponseWriter, status int, mediaType string, value any) {
 	_ = json.NewEncoder(w).Encode(value) // a caller who left needs no answer
 }
 
-func troubleOf(err error) api.Trouble {
+func problemOf(err error) api.Trouble {
 	status := api.StatusOf(err)
 	return api.Trouble{Status: status, Title: http.StatusText(status), Detail: err.Error(), Faults: api.FaultsOf(err)}
 }
 
-func writeTrouble(w http.ResponseWriter, trouble api.Trouble) {
-	if trouble.Status == http.StatusUnauthorized {
+func writeProblem(w http.ResponseWriter, problem api.Trouble) {
+	if problem.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="weir"`)
 	}
-	writeJSON(w, trouble.Status, troubleType, trouble)
+	writeJSON(w, problem.Status, problemType, problem)
 }
 
-func refuse(w http.ResponseWriter, err error) { writeTrouble(w, troubleOf(err)) }
+func refuse(w http.ResponseWriter, err error) { writeProblem(w, problemOf(err)) }
 
 // stream is a reply whose status goes out first, so a caller who got none knows that nothing was done.
 type stream struct {
@@ -119,18 +119,18 @@ type document struct {
 	w       http.ResponseWriter
 	route   api.Route
 	request any
-	// whole is nil where the items are only progress.
-	whole whole
-	bytes int
+	// collector is nil where the items are only progress.
+	collector collector
+	bytes     int
 }
 
 func (*document) begin() error { return nil }
 
 func (d *document) send(item any) error {
-	if d.whole != nil {
-		d.bytes += d.whole.add(item)
-		if d.bytes > maxWholeBytes {
-			return fault.New("the answer is larger than the limit of %d MB", maxWholeBytes>>20).Fix("ask for less, or stream it with Accept: %s", api.FrameType)
+	if d.collector != nil {
+		d.bytes += d.collector.add(item)
+		if d.bytes > maxCollectedBytes {
+			return fault.New("the answer is larger than the limit of %d MB", maxCollectedBytes>>20).Fix("ask for less, or stream it with Accept: %s", api.FrameType)
 		}
 	}
 	return nil
@@ -147,21 +147,21 @@ func (d *document) end(response any, err error) {
 			d.w.Header().Set("Link", "<"+target+`>; rel="next"`)
 		}
 	}
-	if d.whole != nil {
-		d.whole.finish(response)
-		response = d.whole
+	if d.collector != nil {
+		d.collector.finish(response)
+		response = d.collector
 	}
 	writeJSON(d.w, http.StatusOK, jsonType, response)
 }
 
-// whole is a method's items and response in one.
-type whole interface {
+// collector is a method's items and response in one.
+type collector interface {
 	// add returns about how much memory the item takes.
 	add(item any) int
 	finish(response any)
 }
 
-func wholeOf(item reflect.Type) whole {
+func collectorFor(item reflect.Type) collector {
 	switch item {
 	case reflect.TypeFor[api.LogLine]():
 		return &Log{Lines: []api.LogLine{}}

@@ -32,35 +32,35 @@ type Server struct {
 	guard *access.Guard
 	// routes are made for the first request, which most commands never get.
 	routes  func() *http.ServeMux
-	socket  door
+	socket  httpListener
 	network *network
-	room    spool.Room
+	budget  spool.Budget
 
-	mu       sync.Mutex
-	audience audience
-	calls    map[*call]bool
+	mu        sync.Mutex
+	accepting accepting
+	calls     map[*call]bool
 }
 
-// door is a listener with what answers on it.
-type door struct {
+// httpListener is a listener with what answers on it.
+type httpListener struct {
 	listener net.Listener
 	http     http.Server
 }
 
 // close hangs up on everybody. Serve may not have taken the listener over yet, and then http would not close it.
-func (d *door) close() error {
+func (d *httpListener) close() error {
 	err := d.listener.Close()
 	_ = d.http.Close() // its error is that of closing the listener again
 	return err
 }
 
-// audience is whose calls a server takes, of those that its host admits.
-type audience int
+// accepting is whose calls a server takes, of those that its host admits.
+type accepting int
 
 const (
-	everybody audience = iota
-	readers
-	nobody
+	acceptAll accepting = iota
+	acceptReads
+	acceptNone
 )
 
 // Listen starts to answer on the socket in dir, whose lock the caller holds.
@@ -69,7 +69,7 @@ func Listen(dir string, host Host) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{host: host, guard: host.Guard(), room: spool.NewRoom(), calls: map[*call]bool{}}
+	s := &Server{host: host, guard: host.Guard(), budget: spool.NewBudget(), calls: map[*call]bool{}}
 	s.routes = sync.OnceValue(s.newRoutes)
 	s.socket.listener, s.socket.http.ReadHeaderTimeout = listener, time.Minute
 	s.socket.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serveAs(api.Owner(), w, r) })
@@ -77,8 +77,8 @@ func Listen(dir string, host Host) (*Server, error) {
 	return s, nil
 }
 
-// patience is how long Close lets a call go on that its caller could repeat.
-const patience = 250 * time.Millisecond
+// closeGrace is how long Close lets a call go on that its caller could repeat.
+const closeGrace = 250 * time.Millisecond
 
 // Close takes no more calls and waits for those under way. It hangs up on
 // readers that have had nothing yet, who then ask again elsewhere. If other
@@ -87,21 +87,21 @@ const patience = 250 * time.Millisecond
 func (s *Server) Close(ctx context.Context, waiting func()) error {
 	waiting = sync.OnceFunc(waiting)
 	for ctx.Err() == nil {
-		calls := s.admit(nobody)
-		brief, cancel := context.WithTimeout(ctx, patience)
+		calls := s.setAccepting(acceptNone)
+		brief, cancel := context.WithTimeout(ctx, closeGrace)
 		ended := await(brief, calls)
 		cancel()
 		if ended {
 			break
 		}
-		calls = slices.DeleteFunc(calls, (*call).dismiss)
+		calls = slices.DeleteFunc(calls, (*call).abandon)
 		if len(calls) > 0 {
 			waiting()
-			s.admit(readers)
+			s.setAccepting(acceptReads)
 			await(ctx, calls)
 		}
 	}
-	calls := s.admit(nobody)
+	calls := s.setAccepting(acceptNone)
 	err := s.socket.close()
 	if s.network != nil {
 		err = cmp.Or(err, s.network.close())
@@ -113,11 +113,11 @@ func (s *Server) Close(ctx context.Context, waiting func()) error {
 	return err
 }
 
-// admit says whose calls are taken from now on, and returns those under way. It ends those that have no end of their own.
-func (s *Server) admit(who audience) []*call {
+// setAccepting says whose calls are taken from now on, and returns those under way. It ends those that have no end of their own.
+func (s *Server) setAccepting(who accepting) []*call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.audience = who
+	s.accepting = who
 	for c := range s.calls {
 		if c.endless() {
 			c.drain()
@@ -141,7 +141,7 @@ func await(ctx context.Context, calls []*call) bool {
 func (s *Server) enter(c *call) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.audience == nobody || s.audience == readers && (c.endless() || !c.access.Reads && !c.access.Anyone) {
+	if s.accepting == acceptNone || s.accepting == acceptReads && (c.endless() || !c.access.Reads && !c.access.Anyone) {
 		return false
 	}
 	s.calls[c] = true

@@ -35,7 +35,7 @@ func (h *host) Admits(api.Access) bool { return !h.refuses }
 
 func (h *host) Guard() *access.Guard                     { return h.guard }
 func (h *host) Names(context.Context, bool) []ident.Name { return nil }
-func (h *host) Touched(ident.Name)                       {}
+func (h *host) ObjectChanged(ident.Name)                 {}
 
 func (h *host) Holder(context.Context, api.Reading) (api.Holder, error) {
 	return api.Holder{Command: "weir run", PID: 7}, nil

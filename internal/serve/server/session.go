@@ -43,7 +43,7 @@ func (n *network) publicRoutes() *http.ServeMux {
 	routes.HandleFunc("POST "+sessionPath, n.signIn)
 	routes.HandleFunc("DELETE "+sessionPath, n.signOut)
 	if n.OIDC.Issuer != "" {
-		routes.HandleFunc("GET "+oidcPath, n.leaveForProvider)
+		routes.HandleFunc("GET "+oidcPath, n.redirectToProvider)
 		routes.HandleFunc(oidcReturn, n.returnFromProvider)
 	}
 	return routes
@@ -72,7 +72,7 @@ func (n *network) identify(r *http.Request) (api.Caller, error) {
 		return n.guard.CheckToken(r.Context(), secret, addressOf(r))
 	}
 	if cookie, err := r.Cookie(n.cookie("session").Name); err == nil {
-		return n.guard.Resume(cookie.Value, addressOf(r))
+		return n.guard.CheckSession(cookie.Value, addressOf(r))
 	}
 	return api.Caller{}, api.Refuse(http.StatusUnauthorized,
 		fault.New("you are not signed in").Fix("send the header Authorization: Bearer TOKEN; `weir token create USER` makes a token"))
@@ -80,8 +80,8 @@ func (n *network) identify(r *http.Request) (api.Caller, error) {
 
 // cookie has the port in its name, as a browser sends all of a host's cookies to each of its ports.
 func (n *network) cookie(purpose string) *http.Cookie {
-	c := &http.Cookie{Name: "weir_" + purpose + n.home.Port(), Path: "/", HttpOnly: true, SameSite: http.SameSiteStrictMode}
-	c.Secure = n.home.Scheme == "https"
+	c := &http.Cookie{Name: "weir_" + purpose + n.baseURL.Port(), Path: "/", HttpOnly: true, SameSite: http.SameSiteStrictMode}
+	c.Secure = n.baseURL.Scheme == "https"
 	if c.Secure {
 		c.Name = "__Host-" + c.Name // no other host of the domain can set it
 	}
@@ -104,7 +104,7 @@ func (n *network) describeSession(w http.ResponseWriter, caller api.Caller) {
 		session.User, session.Grants = &caller.User, caller.Grants
 	}
 	if n.OIDC.Issuer != "" {
-		session.OIDC = n.home.String() + oidcPath
+		session.OIDC = n.baseURL.String() + oidcPath
 	}
 	writeJSON(w, http.StatusOK, jsonType, session)
 }
@@ -159,11 +159,11 @@ func (n *network) serveLink(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	caller, err := n.guard.CheckToken(r.Context(), r.URL.Query().Get("token"), addressOf(r))
-	n.land(w, r, caller, err)
+	n.finishBrowserSignIn(w, r, caller, err)
 }
 
-// land ends a sign-in that a browser has navigated through.
-func (n *network) land(w http.ResponseWriter, r *http.Request, caller api.Caller, err error) {
+// finishBrowserSignIn ends a sign-in that a browser has navigated through.
+func (n *network) finishBrowserSignIn(w http.ResponseWriter, r *http.Request, caller api.Caller, err error) {
 	w.Header().Set("Cache-Control", "no-store")
 	if err == nil {
 		err = n.openSession(w, caller)

@@ -23,8 +23,8 @@ type spooled struct {
 	sent    chan struct{}
 }
 
-func newSpooled(ctx context.Context, w http.ResponseWriter, room spool.Room) *spooled {
-	s := &spooled{frames: frames{stream{w: w, mediaType: api.FrameType}}, spool: spool.New(room), sent: make(chan struct{})}
+func newSpooled(ctx context.Context, w http.ResponseWriter, budget spool.Budget) *spooled {
+	s := &spooled{frames: frames{stream{w: w, mediaType: api.FrameType}}, spool: spool.New(budget), sent: make(chan struct{})}
 	s.sending, s.stop = context.WithCancelCause(ctx)
 	return s
 }

@@ -14,7 +14,7 @@ type writer struct {
 
 func newWriter(w http.ResponseWriter) *writer {
 	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyWithin)) // the connections of net/http all have deadlines
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // the connections of net/http all have deadlines
 	_ = control.SetWriteDeadline(time.Time{})
 	return &writer{w, control, http.StatusOK}
 }
@@ -22,7 +22,7 @@ func newWriter(w http.ResponseWriter) *writer {
 // arrived lifts the deadline for the body, which would otherwise end the call.
 func (w *writer) arrived() { _ = w.control.SetReadDeadline(time.Time{}) }
 
-func (w *writer) expectRead() { _ = w.control.SetWriteDeadline(time.Now().Add(writeWithin)) }
+func (w *writer) expectRead() { _ = w.control.SetWriteDeadline(time.Now().Add(writeTimeout)) }
 
 func (w *writer) WriteHeader(status int) {
 	w.status = status

@@ -25,7 +25,7 @@ func Listen(dir string) (net.Listener, error) {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	unix, err := reach(dir, func(address string) (*net.UnixListener, error) {
+	unix, err := withShortAddress(dir, func(address string) (*net.UnixListener, error) {
 		return net.ListenUnix("unix", &net.UnixAddr{Name: address, Net: "unix"})
 	})
 	if err != nil {
@@ -49,14 +49,14 @@ func (l listener) Close() error { return l.close() }
 
 // Dial connects to the socket.
 func Dial(ctx context.Context, dir string) (net.Conn, error) {
-	return reach(dir, func(address string) (net.Conn, error) {
+	return withShortAddress(dir, func(address string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", address)
 	})
 }
 
-// reach calls open with an address of the socket that is short enough: its
+// withShortAddress calls open with an address of the socket that is short enough: its
 // path, or one through a link that lasts only as long as the call.
-func reach[T any](dir string, open func(address string) (T, error)) (opened T, err error) {
+func withShortAddress[T any](dir string, open func(address string) (T, error)) (opened T, err error) {
 	if path := filepath.Join(dir, name); len(path) <= longestPath {
 		return open(path)
 	}

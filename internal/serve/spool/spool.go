@@ -21,21 +21,23 @@ const ChunkBytes = 256 << 10
 
 // How much may wait for clients: of one result, and of all.
 const (
-	memoryOfOne, allMemory = 8 << 20, 256 << 20
-	diskOfOne, allDisk     = 2 << 30, 8 << 30
+	maxMemory, maxTotalMemory = 8 << 20, 256 << 20
+	maxDisk, maxTotalDisk     = 2 << 30, 8 << 30
 )
 
-// longestWait is how long a query waits for room.
-const longestWait = 30 * time.Second
+// putTimeout is how long a query waits for room.
+const putTimeout = 30 * time.Second
 
 // ErrUnread says that there was no room for that long.
-var ErrUnread = fault.New("the client has left more of the result unread than the server keeps, for %s", longestWait).Fix("read it sooner, or narrow the query")
+var ErrUnread = fault.New("the client has left more of the result unread than the server keeps, for %s", putTimeout).Fix("read it sooner, or narrow the query")
 
-// Room is what all spools share.
-type Room struct{ memory, disk *semaphore.Weighted }
+// Budget is what all spools share.
+type Budget struct{ memory, disk *semaphore.Weighted }
 
-// NewRoom returns an empty one.
-func NewRoom() Room { return Room{semaphore.NewWeighted(allMemory), semaphore.NewWeighted(allDisk)} }
+// NewBudget returns an empty one.
+func NewBudget() Budget {
+	return Budget{semaphore.NewWeighted(maxTotalMemory), semaphore.NewWeighted(maxTotalDisk)}
+}
 
 // Chunk is the bytes of whole rows. In the file it has no data, but a place and a size.
 type Chunk struct {
@@ -62,7 +64,7 @@ func (c *Chunk) Recycle() {
 
 // Spool is a queue from one goroutine to another, in memory and beyond that in a temporary file.
 type Spool struct {
-	Room
+	Budget
 	// added and taken wake the other side.
 	added, taken chan struct{}
 
@@ -74,8 +76,8 @@ type Spool struct {
 }
 
 // New returns a spool that takes from a room. Always Close it.
-func New(r Room) *Spool {
-	return &Spool{Room: r, added: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
+func New(r Budget) *Spool {
+	return &Spool{Budget: r, added: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
 }
 
 func signal(wake chan struct{}) {
@@ -90,7 +92,7 @@ func (s *Spool) Put(ctx context.Context, c Chunk) error {
 	for !s.add(c) {
 		select {
 		case <-s.taken:
-		case <-time.After(longestWait):
+		case <-time.After(putTimeout):
 			return ErrUnread
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -105,7 +107,7 @@ func (s *Spool) add(c Chunk) bool {
 	defer s.mu.Unlock()
 	switch size := int64(cap(c.Data)); {
 	case len(s.queue) == 0:
-	case s.inMemory+size <= memoryOfOne && s.memory.TryAcquire(size):
+	case s.inMemory+size <= maxMemory && s.memory.TryAcquire(size):
 		c.charge, s.inMemory = size, s.inMemory+size
 	case !s.spill(&c):
 		return false
@@ -117,7 +119,7 @@ func (s *Spool) add(c Chunk) bool {
 // spill moves a chunk to the file, unless the limits or the disk have no room for it.
 func (s *Spool) spill(c *Chunk) bool {
 	size := int64(len(c.Data))
-	if s.used+size > diskOfOne || !s.disk.TryAcquire(size) {
+	if s.used+size > maxDisk || !s.disk.TryAcquire(size) {
 		return false
 	}
 	var err error
@@ -147,7 +149,7 @@ func (s *Spool) Finish() {
 }
 
 // Take returns the next chunk, or io.EOF. It calls lull, unless that is nil, once it has waited for a moment.
-func (s *Spool) Take(ctx context.Context, lull func()) (Chunk, error) {
+func (s *Spool) Take(ctx context.Context, idle func()) (Chunk, error) {
 	for ctx.Err() == nil {
 		if c, err := s.next(); c.Data != nil || err != nil {
 			return c, err
@@ -155,8 +157,8 @@ func (s *Spool) Take(ctx context.Context, lull func()) (Chunk, error) {
 		select {
 		case <-s.added:
 		case <-time.After(50 * time.Millisecond):
-			if lull != nil {
-				lull()
+			if idle != nil {
+				idle()
 			}
 		case <-ctx.Done():
 		}

@@ -7,7 +7,7 @@ import (
 )
 
 func TestASpoolKeepsItsOrderAndGivesItsRoomBack(t *testing.T) {
-	shared := NewRoom()
+	shared := NewBudget()
 	for _, read := range []int{100, 3} {
 		s := New(shared)
 		for i := range 100 {
@@ -15,7 +15,7 @@ func TestASpoolKeepsItsOrderAndGivesItsRoomBack(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if s.inMemory > memoryOfOne || s.used == 0 {
+		if s.inMemory > maxMemory || s.used == 0 {
 			t.Errorf("%d bytes are in memory, and %d on disk", s.inMemory, s.used)
 		}
 		for i := range read {
@@ -25,7 +25,7 @@ func TestASpoolKeepsItsOrderAndGivesItsRoomBack(t *testing.T) {
 		}
 		s.Close()
 	}
-	if !shared.memory.TryAcquire(allMemory) || !shared.disk.TryAcquire(allDisk) {
+	if !shared.memory.TryAcquire(maxTotalMemory) || !shared.disk.TryAcquire(maxTotalDisk) {
 		t.Error("some room is still taken")
 	}
 }

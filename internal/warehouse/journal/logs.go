@@ -24,7 +24,7 @@ func (j *Journal) Lines(run, after int64, limit int) ([]api.LogLine, error) {
 		var reaches []byte
 		err := rows.Scan(&line.ID, &line.Run, &line.Space, &line.Name, &reaches, &at, &line.Level, &line.Message)
 		if err == nil && reaches != nil {
-			err = json.Unmarshal(reaches, &line.Reaches)
+			err = json.Unmarshal(reaches, &line.OtherSpaces)
 		}
 		line.Time = time.UnixMilli(at).UTC()
 		return line, err

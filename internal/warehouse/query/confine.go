@@ -69,7 +69,7 @@ func (c *Catalog) checkWriter(space string, name ident.Name) error {
 	return nil
 }
 
-func (c *Catalog) unbounded() bool { return c.interactive && c.caller.Unbounded() }
+func (c *Catalog) unbounded() bool { return c.interactive && c.caller.IsServerAdmin() }
 
 func errPrying(function string) error {
 	return fault.Invalidf("%s is only for the queries of an administrator of all spaces", function)

@@ -14,8 +14,8 @@ import (
 	"weir/internal/project"
 )
 
-// admit refuses a call whose caller does not meet its need. It returns what the call is about, as far as that is known.
-func (g *Guard) admit(ctx context.Context, call Call, need api.Need) (about ident.Name, err error) {
+// authorize refuses a call whose caller does not meet its need. It returns what the call is about, as far as that is known.
+func (g *Guard) authorize(ctx context.Context, call Call, need api.Need) (about ident.Name, err error) {
 	caller, space := call.Caller, api.AllSpaces
 	switch need.Scope {
 	case api.ScopeUser:

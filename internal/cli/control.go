@@ -31,7 +31,7 @@ func (a *app) resumeCommand() *cobra.Command {
 
 func (a *app) flowCommand(method func(api.Service, context.Context, api.FlowRequest) (api.Outcome, error), cmd *cobra.Command) *cobra.Command {
 	var request api.FlowRequest
-	cmd.Args, cmd.ValidArgsFunction = takes(1, 1), a.completeRunnable(project.KindReplication, project.KindRemoteTable)
+	cmd.Args, cmd.ValidArgsFunction = argCount(1, 1), a.completeRunnable(project.KindReplication, project.KindRemoteTable)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request.Name = args[0]
 		return a.reportOutcome(call(cmd.Context(), a, method, request))
@@ -62,7 +62,7 @@ func (a *app) stopCommand() *cobra.Command {
 		Short: "Take a replication flow's capture out of its source",
 		Long: `End a replication flow's run, and take its slot, publication or triggers out of the source.
 Its tables keep their rows. The next "weir run" has to read the whole source again.`,
-		Args: takes(1, 1), ValidArgsFunction: a.completeRunnable(project.KindReplication, project.KindRemoteTable),
+		Args: argCount(1, 1), ValidArgsFunction: a.completeRunnable(project.KindReplication, project.KindRemoteTable),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !yes {
 				return fault.Invalidf("stop removes the capture of %s from its source, so that its next run reads everything again", args[0]).
@@ -83,7 +83,7 @@ func (a *app) reloadCommand() *cobra.Command {
 		Long: `Load a flow, or one of its objects, in full again, and forget its position or watermarks.
 Readers see the old rows until the new ones are whole, and only rows that differ count as changed.
 With --allow-data-loss, a table also follows a column that its source has dropped or narrowed.`,
-		Args:              takes(1, 1),
+		Args:              argCount(1, 1),
 		ValidArgsFunction: a.completeRunnable(project.KindReplication, project.KindRemoteTable, project.KindTransformation, project.KindView),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Name = args[0]
@@ -104,7 +104,7 @@ func (a *app) setCommand() *cobra.Command {
 		Long: `Change a replication flow's threads or interval, also while it runs, without a deploy.
 The keys are threads.source, threads.target, threads.delta and delta.interval.`,
 		Example: "weir set RF_SD_DELTA threads.source=8 delta.interval=30s",
-		Args:    takes(2, math.MaxInt),
+		Args:    argCount(2, math.MaxInt),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			if len(args) == 0 {
 				return names(cmd, args, typed)

@@ -29,14 +29,14 @@ func WarnOfOtherStores(ctx context.Context, ws *workspace.Workspace, p *project.
 		return
 	}
 	dirs, _ := OtherDataFolders(ws.Folder)
-	told := []string{store.IDIn(ws.Folder.DataDir)}
+	known := []string{store.IDIn(ws.Folder.DataDir)}
 	for _, dir := range dirs {
-		told = append(told, store.IDIn(dir))
+		known = append(known, store.IDIn(dir))
 	}
 	for _, capture := range others {
 		id := capture.Store()
-		if !slices.Contains(told, id) {
-			told = append(told, id)
+		if !slices.Contains(known, id) {
+			known = append(known, id)
 			log.Logf(api.Warning, "the server of %s keeps changes for another store, %s, too; if its data folder is gone, they pile up until `weir release %[2]s --yes`", connection, id)
 		}
 	}

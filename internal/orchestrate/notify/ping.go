@@ -10,8 +10,8 @@ import (
 	"weir/internal/project"
 )
 
-// GreetMailServer signs in to an smtp connection, and sends nothing.
-func GreetMailServer(ctx context.Context, to project.Endpoint) error {
+// PingMailServer signs in to an smtp connection, and sends nothing.
+func PingMailServer(ctx context.Context, to project.Endpoint) error {
 	return withMailServer(ctx, to, "did not let weir in", func(client *mail.Client) error {
 		if err := client.DialWithContext(ctx); err != nil {
 			return err
@@ -20,9 +20,9 @@ func GreetMailServer(ctx context.Context, to project.Endpoint) error {
 	})
 }
 
-// GreetWebServer reports whether the server of an http connection answers at
+// PingWebServer reports whether the server of an http connection answers at
 // all. It leaves the connection's path alone, as a webhook may act on any request.
-func GreetWebServer(ctx context.Context, to project.Endpoint) error {
+func PingWebServer(ctx context.Context, to project.Endpoint) error {
 	s, err := newSession(to)
 	if err != nil {
 		return err

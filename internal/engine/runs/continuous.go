@@ -16,7 +16,7 @@ import (
 )
 
 // run starts work under the server's context, and reports whether there is a server.
-func (k *keepers) run(work func(context.Context)) bool {
+func (k *background) run(work func(context.Context)) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if ctx := k.ctx; ctx != nil {
@@ -25,8 +25,8 @@ func (k *keepers) run(work func(context.Context)) bool {
 	return k.ctx != nil
 }
 
-// keepers holds a server's goroutine for each continuous flow.
-type keepers struct {
+// background holds a server's goroutine for each continuous flow.
+type background struct {
 	mu sync.Mutex
 	// ctx is the server's, and nil while there is none.
 	ctx     context.Context
@@ -34,13 +34,13 @@ type keepers struct {
 	running sync.WaitGroup
 }
 
-func (k *keepers) open(ctx context.Context) {
+func (k *background) open(ctx context.Context) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.ctx, k.wake = ctx, map[ident.Name]chan struct{}{}
 }
 
-func (k *keepers) close() {
+func (k *background) close() {
 	k.mu.Lock()
 	k.ctx = nil
 	for _, wake := range k.wake {
@@ -50,9 +50,9 @@ func (k *keepers) close() {
 	k.running.Wait()
 }
 
-// keep has the server, if there is one, start a continuous flow now unless it is running or held.
-func (rn *Runner) keep(name ident.Name) {
-	k := &rn.keepers
+// ensureRunning has the server, if there is one, start a continuous flow now unless it is running or held.
+func (rn *Runner) ensureRunning(name ident.Name) {
+	k := &rn.background
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.ctx == nil {
@@ -63,7 +63,7 @@ func (rn *Runner) keep(name ident.Name) {
 		ctx := k.ctx
 		wake = make(chan struct{}, 1)
 		k.wake[name.Key()] = wake
-		k.running.Go(func() { rn.keeper(ctx, name, wake) })
+		k.running.Go(func() { rn.restartLoop(ctx, name, wake) })
 	}
 	select {
 	case wake <- struct{}{}:
@@ -71,8 +71,8 @@ func (rn *Runner) keep(name ident.Name) {
 	}
 }
 
-// keeper runs a flow whenever it is woken, and again, ever more slowly, after each failure.
-func (rn *Runner) keeper(ctx context.Context, name ident.Name, wake chan struct{}) {
+// restartLoop runs a flow whenever it is woken, and again, ever more slowly, after each failure.
+func (rn *Runner) restartLoop(ctx context.Context, name ident.Name, wake chan struct{}) {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.Multiplier, pauses.MaxInterval = 5*time.Second, 2, 10*time.Minute
 	var again <-chan time.Time
@@ -83,7 +83,7 @@ func (rn *Runner) keeper(ctx context.Context, name ident.Name, wake chan struct{
 		case <-again:
 		}
 		began := time.Now()
-		j, err := rn.runKept(ctx, name)
+		j, err := rn.runContinuousOnce(ctx, name)
 		if time.Since(began) > pauses.MaxInterval {
 			pauses.Reset()
 		}
@@ -103,23 +103,23 @@ func (rn *Runner) keeper(ctx context.Context, name ident.Name, wake chan struct{
 	}
 }
 
-// runKept runs a flow until it ends, if it is wanted.
-func (rn *Runner) runKept(ctx context.Context, name ident.Name) (*job, error) {
-	c, err := rn.claims.take(ctx, yielding, name)
+// runContinuousOnce runs a flow until it ends, if it is wanted.
+func (rn *Runner) runContinuousOnce(ctx context.Context, name ident.Name) (*job, error) {
+	c, err := rn.claims.take(ctx, claimIfUnwanted, name)
 	if err != nil {
 		return nil, err
 	}
 	defer rn.claims.release(c)
-	s, wanted, err := rn.wanted(name)
+	s, wanted, err := rn.shouldRun(name)
 	if !wanted {
 		return nil, err
 	}
-	_, err = rn.execute(ctx, c, s, order{trigger: api.ByServer, stay: true})
+	_, err = rn.execute(ctx, c, s, runOptions{trigger: api.ByServer, continuous: true})
 	return c.job, err
 }
 
-// wanted reports whether a flow is deployed, continuous and not held.
-func (rn *Runner) wanted(name ident.Name) (s workspace.Subject, wanted bool, err error) {
+// shouldRun reports whether a flow is deployed, continuous and not held.
+func (rn *Runner) shouldRun(name ident.Name) (s workspace.Subject, wanted bool, err error) {
 	p, err := rn.workspace.Deployed()
 	if p == nil {
 		return s, false, err
@@ -129,18 +129,18 @@ func (rn *Runner) wanted(name ident.Name) (s workspace.Subject, wanted bool, err
 	return s, s.Continuous() && held == "" && err == nil, err
 }
 
-// KeepAll calls keep for each continuous flow of p.
-func (rn *Runner) KeepAll(p *project.Project) {
+// StartContinuous calls keep for each continuous flow of p.
+func (rn *Runner) StartContinuous(p *project.Project) {
 	for _, object := range p.Replications() {
 		if s := (workspace.Subject{Project: p, Object: object}); s.Continuous() {
-			rn.keep(s.Name())
+			rn.ensureRunning(s.Name())
 		}
 	}
 }
 
-// unstop notes that a run is giving a stopped flow a capture again. Only
+// clearStopped notes that a run is giving a stopped flow a capture again. Only
 // `weir run` of the flow itself has a server keep it active.
-func (rn *Runner) unstop(s workspace.Subject) error {
+func (rn *Runner) clearStopped(s workspace.Subject) error {
 	if held, err := rn.workspace.Held(s.Name()); held != api.Stopped {
 		return err
 	}

@@ -18,35 +18,35 @@ import (
 
 // AuthorizeChange refuses a change of definitions that a caller may not save or deploy. Before is nil if there were none.
 func AuthorizeChange(caller api.Caller, before, after *project.Project) error {
-	if caller.Unbounded() {
+	if caller.IsServerAdmin() {
 		return nil
 	}
 	if before == nil {
 		before = &project.Project{}
 	}
-	j := &judge{caller: caller, before: before}
-	j.surroundings(after)
+	j := &changeCheck{caller: caller, before: before}
+	j.checkProject(after)
 	for _, space := range slices.Concat(before.Spaces, after.Spaces) {
 		was, now := before.SpaceNamed(space), after.SpaceNamed(space)
 		if !same(was.Connections, now.Connections) || was.Connection != now.Connection || was.Runtime != now.Runtime {
-			j.need(api.Administrator, api.AllSpaces, "changing the connections of a space")
+			j.require(api.Administrator, api.AllSpaces, "changing the connections of a space")
 		}
 		if was.AutoMerge != now.AutoMerge {
-			j.need(api.Administrator, space, "changing auto_merge")
+			j.require(api.Administrator, space, "changing auto_merge")
 		}
 		if !same(was.Share, now.Share) {
-			j.need(api.Administrator, space, "changing what is shared")
+			j.require(api.Administrator, space, "changing what is shared")
 		}
 	}
 	for _, old := range before.Objects() {
 		if !same(old, after.Object(old.Head().Name)) {
-			j.touches(old)
+			j.checkSpaces(old)
 		}
 	}
 	for _, object := range after.Objects() {
 		if old := before.Object(object.Head().Name); !same(old, object) {
-			j.touches(object)
-			j.uses(object, old)
+			j.checkSpaces(object)
+			j.checkPrivileges(object, old)
 		}
 	}
 	return errors.Join(j.refusals...)
@@ -54,17 +54,17 @@ func AuthorizeChange(caller api.Caller, before, after *project.Project) error {
 
 // AuthorizeObject refuses to try out a definition, as a preview does, that the caller could not save in p.
 func AuthorizeObject(caller api.Caller, p *project.Project, object project.Object) error {
-	j := &judge{caller: caller, before: p}
-	if !caller.Unbounded() {
-		j.touches(object)
-		j.uses(object, p.Object(object.Head().Name))
+	j := &changeCheck{caller: caller, before: p}
+	if !caller.IsServerAdmin() {
+		j.checkSpaces(object)
+		j.checkPrivileges(object, p.Object(object.Head().Name))
 	}
 	return errors.Join(j.refusals...)
 }
 
 // MayBrowse refuses a connection that is listed for none of the spaces in which the caller is a modeler.
 func MayBrowse(caller api.Caller, p *project.Project, connection string) error {
-	if caller.Unbounded() || slices.ContainsFunc(p.DeclaredSpaces, func(s *project.Space) bool {
+	if caller.IsServerAdmin() || slices.ContainsFunc(p.DeclaredSpaces, func(s *project.Space) bool {
 		return caller.Can(api.Modeler, s.Name) && ident.Index(s.Connections, connection) >= 0
 	}) {
 		return nil
@@ -77,7 +77,7 @@ func unlisted(connection, space string) error {
 		Fix("ask an administrator of all spaces to add it to spaces.%s.connections", space))
 }
 
-type judge struct {
+type changeCheck struct {
 	caller   api.Caller
 	before   *project.Project
 	refusals []error
@@ -89,14 +89,14 @@ func same(a, b any) bool {
 	return err == nil && failure == nil && bytes.Equal(one, other)
 }
 
-func (j *judge) refuse(err error) {
+func (j *changeCheck) refuse(err error) {
 	if !slices.ContainsFunc(j.refusals, func(other error) bool { return other.Error() == err.Error() }) {
 		j.refusals = append(j.refusals, err)
 	}
 }
 
-// need does not name a space that the caller can't see, or say what changes there.
-func (j *judge) need(role api.Role, space, what string) {
+// require does not name a space that the caller can't see, or say what changes there.
+func (j *changeCheck) require(role api.Role, space, what string) {
 	switch {
 	case j.caller.Can(role, space):
 	case space != api.AllSpaces && !j.caller.Sees(space):
@@ -107,60 +107,60 @@ func (j *judge) need(role api.Role, space, what string) {
 	}
 }
 
-// surroundings judges what belongs to no space. JSON leaves secrets out, so those are compared by their values.
-func (j *judge) surroundings(after *project.Project) {
+// checkProject judges what belongs to no space. JSON leaves secrets out, so those are compared by their values.
+func (j *changeCheck) checkProject(after *project.Project) {
 	before := j.before
 	oldKey, _ := before.MaskKey() // a variable that is not set is the same on both sides
 	newKey, _ := after.MaskKey()
 	if !same(before.Declared, after.Declared) || !same(oldKey, newKey) || before.Protected != after.Protected || before.Space != "" && before.Space != after.Space {
-		j.need(api.Administrator, api.AllSpaces, "changing the project's settings")
+		j.require(api.Administrator, api.AllSpaces, "changing the project's settings")
 	}
 	if !slices.EqualFunc(before.Connections, after.Connections, func(old, c *project.Connection) bool {
 		was, _ := before.Endpoint(old.Name)
 		now, _ := after.Endpoint(c.Name)
 		return same(old, c) && reflect.DeepEqual(was, now)
 	}) {
-		j.need(api.Administrator, api.AllSpaces, "changing connections")
+		j.require(api.Administrator, api.AllSpaces, "changing connections")
 	}
 }
 
-// touches asks for a modeler in each space whose tables an object writes, renames or deletes from.
-func (j *judge) touches(object project.Object) {
+// checkSpaces asks for a modeler in each space whose tables an object writes, renames or deletes from.
+func (j *changeCheck) checkSpaces(object project.Object) {
 	what := "changing " + object.Head().Name.String()
 	eachKey(reflect.ValueOf(object), func(owner reflect.Value, key string, value reflect.Value) {
 		_, isStep := owner.Interface().(project.Step)
 		if name, ok := value.Interface().(ident.Name); ok && name.Space != "" && !name.Outside() && !isStep {
-			j.need(api.Modeler, name.Space, what)
+			j.require(api.Modeler, name.Space, what)
 		}
 	})
 }
 
-// uses judges what an object does with the server's rights. It goes by the
+// checkPrivileges judges what an object does with the server's rights. It goes by the
 // names of keys, so that a new kind of object is not overlooked.
-func (j *judge) uses(object, old project.Object) {
+func (j *changeCheck) checkPrivileges(object, old project.Object) {
 	space := object.Head().Name.Space
 	if !j.caller.Sees(space) {
 		return // touches has refused it
 	}
 	if object.Kind() == project.KindProcedure {
-		j.need(api.Administrator, space, "a procedure, which writes by SQL,")
+		j.require(api.Administrator, space, "a procedure, which writes by SQL,")
 	}
 	if writesOutside(object) {
-		j.need(api.Administrator, space, "a flow that writes to a connection, where it can replace any table,")
+		j.require(api.Administrator, space, "a flow that writes to a connection, where it can replace any table,")
 	}
 	eachKey(reflect.ValueOf(object), func(owner reflect.Value, key string, value reflect.Value) {
 		switch {
 		case value.IsZero():
 		case key == "python":
-			j.need(api.Administrator, api.AllSpaces, "Python, which can read the server's files,")
+			j.require(api.Administrator, api.AllSpaces, "Python, which can read the server's files,")
 		case key == "sql_file" && !readsFile(old, owner.FieldByName("SQL").Interface().(project.SQL).At.File):
-			j.need(api.Administrator, api.AllSpaces, "sql_file, which reads a file of the server,")
+			j.require(api.Administrator, api.AllSpaces, "sql_file, which reads a file of the server,")
 		case key == "connection" && ident.Index(j.before.SpaceNamed(space).Connections, value.String()) < 0:
 			j.refuse(unlisted(value.String(), space))
 		case key == "run" && project.IsSelection(value.String()):
-			j.need(api.Integrator, api.AllSpaces, "a selection, which may reach any space,")
+			j.require(api.Integrator, api.AllSpaces, "a selection, which may reach any space,")
 		case key == "run":
-			j.need(api.Integrator, project.ParseName(value.String(), space).Space, "running "+value.String())
+			j.require(api.Integrator, project.ParseName(value.String(), space).Space, "running "+value.String())
 		}
 	})
 }

@@ -19,8 +19,8 @@ import (
 // A capture is in it before the flow touches its source.
 const capturesFile = "captures.json"
 
-// Mirror is the content of capturesFile.
-type Mirror struct {
+// CapturesFile is the content of capturesFile.
+type CapturesFile struct {
 	// Home is the data folder's path. In a copy or a restored backup it is the original's, for as long as that has the store.
 	Home     string              `json:"home"`
 	Captures []replicate.Capture `json:"captures"`
@@ -28,15 +28,15 @@ type Mirror struct {
 
 const homeKey = "engine/home"
 
-// MirrorCaptures writes capturesFile now, and whenever a commit is about to change it.
-func MirrorCaptures(ctx context.Context, s *store.Store, dir string) error {
+// SyncCapturesFile writes capturesFile now, and whenever a commit is about to change it.
+func SyncCapturesFile(ctx context.Context, s *store.Store, dir string) error {
 	home := dir
 	write := func(tx *store.Tx) error {
 		captures, err := replicate.Captures(tx)
 		if err != nil {
 			return err
 		}
-		text, err := json.MarshalIndent(Mirror{home, captures}, "", "  ")
+		text, err := json.MarshalIndent(CapturesFile{home, captures}, "", "  ")
 		if err != nil {
 			return err
 		}
@@ -62,14 +62,14 @@ func MirrorCaptures(ctx context.Context, s *store.Store, dir string) error {
 	})
 }
 
-// ReadMirror returns what capturesFile says, and whether there is a sound one.
-func ReadMirror(dir string) (m Mirror, found bool, err error) {
+// ReadCapturesFile returns what capturesFile says, and whether there is a sound one.
+func ReadCapturesFile(dir string) (m CapturesFile, found bool, err error) {
 	text, err := os.ReadFile(filepath.Join(dir, capturesFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return Mirror{}, false, nil
+		return CapturesFile{}, false, nil
 	}
 	if err != nil || json.Unmarshal(text, &m) != nil {
-		return Mirror{}, false, err
+		return CapturesFile{}, false, err
 	}
 	return m, true, nil
 }
