@@ -71,7 +71,7 @@ func (reg *Registry) planTransformation(ctx context.Context, tx *store.Tx, c *de
 	if err != nil {
 		return err
 	}
-	loss, err := runner.Loss(ctx, workspace.Subject{Project: c.After, Object: c.New}.Transformation())
+	loss, err := runner.DataLoss(ctx, workspace.Subject{Project: c.After, Object: c.New}.Transformation())
 	if loss != "" {
 		c.Add(api.Discard, targets[0], loss)
 	}
@@ -82,7 +82,7 @@ func applyTransformation(_ context.Context, tx *store.Tx, c *deploy.Change) erro
 	if c.New == nil || !c.Has(api.Discard) {
 		return nil
 	}
-	return transform.Allow(tx, c.New)
+	return transform.AllowDataLoss(tx, c.New)
 }
 
 func (reg *Registry) runTransformation(ctx context.Context, j *Job) error {

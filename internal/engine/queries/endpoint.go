@@ -24,7 +24,7 @@ func (q *Querier) Database(ctx context.Context, name string) (space, timeZone st
 }
 
 // BeginSession starts a transaction for the SQL endpoint. It never deploys.
-func (q *Querier) BeginSession(ctx context.Context) (*query.Dialogue, error) {
+func (q *Querier) BeginSession(ctx context.Context) (*query.Session, error) {
 	p, err := q.workspace.Current()
 	if err != nil {
 		return nil, err
@@ -33,5 +33,5 @@ func (q *Querier) BeginSession(ctx context.Context) (*query.Dialogue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return query.Converse(ctx, s, p)
+	return query.NewSession(ctx, s, p)
 }

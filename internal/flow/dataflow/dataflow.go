@@ -231,10 +231,10 @@ func (w *work) bind(ctx context.Context, tx *store.Tx, q steps.Query) (b bound, 
 func (w *work) prepareSQL(ctx context.Context, tx *store.Tx, b bound) (string, error) {
 	sql, err := b.SQL(ctx, tx.Conn)
 	if err == nil {
-		err = b.catalog.StopClock(ctx, w.clock)
+		err = b.catalog.FreezeClock(ctx, w.clock)
 	}
 	if err == nil {
-		err = b.catalog.Narrow(ctx, sql)
+		err = b.catalog.PushDown(ctx, sql)
 	}
 	return sql, b.Explain(err)
 }

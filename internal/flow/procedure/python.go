@@ -77,7 +77,7 @@ func execute(ctx context.Context, tx *query.Transaction, s python.Statement, par
 		options.Receive = func(columns []change.Column, rows *duck.Rows) error { return s.Reply(columns, batchesOf(rows)) }
 	}
 	for name, frame := range s.Tables {
-		if err := tx.Lend(ctx, name, frame.Select(), frame.Carried, frame.Rows); err != nil {
+		if err := tx.AddTable(ctx, name, frame.Select(), frame.Carried, frame.Rows); err != nil {
 			return 0, err
 		}
 	}

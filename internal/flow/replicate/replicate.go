@@ -30,7 +30,7 @@ type Flow struct {
 type Runner struct {
 	*Connections
 	store     *store.Store
-	functions incremental.Library
+	functions incremental.FunctionCache
 	// threads counts the partitions that all flows are loading.
 	threads limiter
 	// steering makes a change of a flow's controls atomic.

@@ -23,11 +23,11 @@ import (
 // rejectedBy is the column of T_Rejected that names the checks which a row failed.
 const rejectedBy = "Rejected_By"
 
-// verdict is the name of the column that holds the value of a check's condition.
-func verdict(check int) string { return fmt.Sprintf("%s_check_%d", store.Internal, check+1) }
+// checkColumn is the name of the column that holds the value of a check's condition.
+func checkColumn(check int) string { return fmt.Sprintf("%s_check_%d", store.Internal, check+1) }
 
 // fails is the condition that a row fails a check. As with SQL's CHECK, NULL passes.
-func fails(check int) string { return verdict(check) + " IS FALSE" }
+func fails(check int) string { return checkColumn(check) + " IS FALSE" }
 
 func label(check project.Check) string {
 	return cmp.Or(check.Name, strings.Join(strings.Fields(check.Assert.Text), " "))
@@ -35,7 +35,7 @@ func label(check project.Check) string {
 
 // bindChecks makes the checks a part of the query, so that a change to a table
 // which only a check reads is followed like any other.
-func (w *work) bindChecks(ctx context.Context, catalog *query.Catalog) error {
+func (w *boundFlow) bindChecks(ctx context.Context, catalog *query.Catalog) error {
 	if len(w.Checks) == 0 {
 		return nil
 	}
@@ -53,7 +53,7 @@ func (w *work) bindChecks(ctx context.Context, catalog *query.Catalog) error {
 		}
 		w.asserts = append(w.asserts, bound)
 		condition := bound.Tree.List("select_list")[0]
-		condition["alias"] = verdict(i)
+		condition["alias"] = checkColumn(i)
 		list = append(list, condition)
 		for _, source := range bound.Sources {
 			if !slices.Contains(w.sources, source) {
@@ -84,12 +84,12 @@ func isExpression(tree sqlast.Node) bool {
 		tree.Child("where_clause") == nil && tree.Len("group_sets") == 0 && tree.Child("having") == nil
 }
 
-func (w *work) selectFromResult(list ...sqlast.Node) sqlast.Node {
+func (w *boundFlow) selectFromResult(list ...sqlast.Node) sqlast.Node {
 	return sqlast.Select(sqlast.Subquery(w.bound.Tree, w.Target.Name), list...)
 }
 
 // describeChecks returns the columns of the query with those of its checks.
-func (w *work) describeChecks(ctx context.Context) ([]change.Column, error) {
+func (w *boundFlow) describeChecks(ctx context.Context) ([]change.Column, error) {
 	columns := slices.Clone(w.schema.Columns)
 	for i, check := range w.Checks {
 		sql, err := sqlast.Print(ctx, w.tx.Conn, w.selectFromResult(sqlast.Star(), w.tree.List("select_list")[i+1]))
@@ -108,20 +108,20 @@ func (w *work) describeChecks(ctx context.Context) ([]change.Column, error) {
 	return columns, nil
 }
 
-// judge applies the checks to the rows in a table, and returns how many are rejected.
-func (w *work) judge(ctx context.Context, rows string, report api.Reporter) (rejected int64, err error) {
+// applyChecks applies the checks to the rows in a table, and returns how many are rejected.
+func (w *boundFlow) applyChecks(ctx context.Context, rows string, report api.Reporter) (rejected int64, err error) {
 	if len(w.Checks) == 0 {
 		return 0, nil
 	}
-	err = w.tx.Each(ctx, "SELECT "+w.verdicts(diff.Label)+" FROM "+rows, func(row *duck.Rows) error {
-		rejected, err = w.sentence(row, report)
+	err = w.tx.Each(ctx, "SELECT "+w.failureCounts(diff.Label)+" FROM "+rows, func(row *duck.Rows) error {
+		rejected, err = w.actOnFailures(row, report)
 		return err
 	})
 	return rejected, err
 }
 
-// verdicts returns the aggregates that count the rejected rows, and for each check count those that fail it and name one.
-func (w *work) verdicts(label func(columns []string) string) string {
+// failureCounts returns the aggregates that count the rejected rows, and for each check count those that fail it and name one.
+func (w *boundFlow) failureCounts(label func(columns []string) string) string {
 	naming := w.schema.Key
 	if len(naming) == 0 {
 		naming = w.schema.Names()[:min(len(w.schema.Columns), 8)]
@@ -138,8 +138,8 @@ type values interface {
 	Text(column int) string
 }
 
-// sentence does what the checks say to the row of verdicts.
-func (w *work) sentence(row values, report api.Reporter) (rejected int64, err error) {
+// actOnFailures does what the checks say to the row of verdicts.
+func (w *boundFlow) actOnFailures(row values, report api.Reporter) (rejected int64, err error) {
 	for i, check := range w.Checks {
 		if row.Int(2*i+1) == 0 {
 			continue
@@ -158,7 +158,7 @@ func (w *work) sentence(row values, report api.Reporter) (rejected int64, err er
 }
 
 // rejection is the condition that a row goes to T_Rejected.
-func (w *work) rejection() string {
+func (w *boundFlow) rejection() string {
 	conditions := []string{"false"}
 	for i, check := range w.Checks {
 		if check.Action == project.Reject {
@@ -169,17 +169,17 @@ func (w *work) rejection() string {
 }
 
 // acceptedRows returns the query of the target's rows among rows that have been checked.
-func (w *work) acceptedRows(rows string) string {
+func (w *boundFlow) acceptedRows(rows string) string {
 	return "SELECT " + ident.QuoteList(w.schema.Names()) + " FROM " + rows + " WHERE NOT (" + w.rejection() + ")"
 }
 
 // rejectedRows returns the query of the others, for a table of rejectedSchema.
-func (w *work) rejectedRows(rows string) string {
-	return fmt.Sprintf("SELECT %s, %s FROM %s WHERE %s", ident.QuoteList(w.schema.Names()), w.rejecters(ident.Literal), rows, w.rejection())
+func (w *boundFlow) rejectedRows(rows string) string {
+	return fmt.Sprintf("SELECT %s, %s FROM %s WHERE %s", ident.QuoteList(w.schema.Names()), w.rejectedByExpression(ident.Literal), rows, w.rejection())
 }
 
-// rejecters is the expression that names the checks which reject a row.
-func (w *work) rejecters(literal func(string) string) string {
+// rejectedByExpression is the expression that names the checks which reject a row.
+func (w *boundFlow) rejectedByExpression(literal func(string) string) string {
 	var labels []string
 	for i, check := range w.Checks {
 		if check.Action == project.Reject {
@@ -190,7 +190,7 @@ func (w *work) rejecters(literal func(string) string) string {
 }
 
 // rejectedSchema has no key, since a row may be rejected for having none.
-func (w *work) rejectedSchema() change.Schema {
+func (w *boundFlow) rejectedSchema() change.Schema {
 	name := rejectedBy
 	for w.schema.Index(name) >= 0 {
 		name += "_"

@@ -21,8 +21,8 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// work is a flow within one transaction.
-type work struct {
+// boundFlow is a flow within one transaction.
+type boundFlow struct {
 	flow
 	runner *Runner
 	job    Job
@@ -46,14 +46,14 @@ type work struct {
 	// The rest is set by compile.
 	schema   change.Schema
 	analyzed incremental.Query
-	// plan is nil if the query can't be taken apart, and then whyWhole says why.
-	plan     *incremental.Plan
-	whyWhole string
+	// plan is nil if the query can't be taken apart, and then whyFull says why.
+	plan    *incremental.Plan
+	whyFull string
 }
 
 // begin finds what the last run has left.
-func (r *Runner) begin(ctx context.Context, tx *store.Tx, job Job) (w *work, err error) {
-	w = &work{runner: r, job: job, tx: tx}
+func (r *Runner) begin(ctx context.Context, tx *store.Tx, job Job) (w *boundFlow, err error) {
+	w = &boundFlow{runner: r, job: job, tx: tx}
 	if w.flow, err = flowOf(job.Object); err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (r *Runner) begin(ctx context.Context, tx *store.Tx, job Job) (w *work, err
 }
 
 // open finds what a flow reads. That is enough to tell whether anything has changed.
-func (r *Runner) open(ctx context.Context, tx *store.Tx, job Job) (w *work, err error) {
+func (r *Runner) open(ctx context.Context, tx *store.Tx, job Job) (w *boundFlow, err error) {
 	if w, err = r.begin(ctx, tx, job); err != nil {
 		return nil, err
 	}
@@ -87,39 +87,39 @@ func (r *Runner) open(ctx context.Context, tx *store.Tx, job Job) (w *work, err 
 	if w.sql, err = sqlast.Print(ctx, tx.Conn, w.tree); err != nil {
 		return nil, w.bound.Explain(err)
 	}
-	return w, w.settle()
+	return w, w.initState()
 }
 
-// settle begins the state that the run will leave, once its query and sources are known.
-func (w *work) settle() error {
+// initState begins the state that the run will leave, once its query and sources are known.
+func (w *boundFlow) initState() error {
 	if slices.ContainsFunc(w.sources, func(s query.Source) bool { return slices.ContainsFunc(w.writes(), s.Name.Is) }) {
 		return w.at(fault.Invalidf("there is a cycle: %s reads %s, which it writes", w.Name, w.Target).Fix("give the flow another target"))
 	}
 	w.next = state{Parameters: project.Parameters(w.params), Fingerprint: w.fingerprint(), Accumulated: w.accumulates()}
 	if w.next.Fingerprint == w.last.Fingerprint {
-		w.next.Functions, w.next.Restless, w.next.History = w.last.Functions, w.last.Restless, w.last.History
+		w.next.Functions, w.next.Volatile, w.next.History = w.last.Functions, w.last.Volatile, w.last.History
 	}
 	return nil
 }
 
 // at places an error at the flow's definition.
-func (w *work) at(err error) error {
+func (w *boundFlow) at(err error) error {
 	if w.At.File == "" {
 		return err
 	}
 	return fault.At(w.At.String(), err)
 }
 
-func (w *work) fingerprint() string {
+func (w *boundFlow) fingerprint() string {
 	sum := sha256.New()
 	// Another DuckDB may round differently, or know newer time zones.
-	parts := []any{w.sql, w.bound.Macros, w.params, w.runner.store.TimeZone(), duck.Version(), w.Key, w.LoadType, w.Write, w.Checks, w.locks()}
+	parts := []any{w.sql, w.bound.Macros, w.params, w.runner.store.TimeZone(), duck.Version(), w.Key, w.LoadType, w.Write, w.Checks, w.lockedRows()}
 	_ = json.NewEncoder(sum).Encode(parts) //nolint:errchkjson // These are all plain values.
 	return hex.EncodeToString(sum.Sum(nil)[:16])
 }
 
 // compile holds the query against its sources' columns, takes it apart, and settles the target's schema.
-func (w *work) compile(ctx context.Context) (err error) {
+func (w *boundFlow) compile(ctx context.Context) (err error) {
 	if w.schema.Columns, err = w.bound.Describe(ctx, w.tx.Conn, project.Parameters(w.params)); err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func (w *work) compile(ctx context.Context) (err error) {
 			w.schema.Columns[i].Type = change.Integer
 		}
 	}
-	w.keepPlaces()
+	w.keepScale()
 	if err := w.chooseKey(inferred); err != nil {
 		return w.at(err)
 	}
@@ -147,16 +147,16 @@ func (w *work) compile(ctx context.Context) (err error) {
 	if err := w.checkPartitions(ctx); err != nil {
 		return err
 	}
-	return w.bound.Explain(w.readyInputs(ctx))
+	return w.bound.Explain(w.prepareInputs(ctx))
 }
 
 // analyze takes the query apart, and returns the key that follows from it, if any.
-func (w *work) analyze(ctx context.Context, columns []change.Column) (key []string, err error) {
+func (w *boundFlow) analyze(ctx context.Context, columns []change.Column) (key []string, err error) {
 	if w.job.ColumnsOnly {
 		return nil, nil
 	}
 	if w.next.Functions == nil {
-		if w.next.Functions, err = w.runner.library.Lookup(ctx, w.tx.Conn, w.tree); err != nil {
+		if w.next.Functions, err = w.runner.functions.Lookup(ctx, w.tx.Conn, w.tree); err != nil {
 			return nil, err
 		}
 	}
@@ -164,15 +164,15 @@ func (w *work) analyze(ctx context.Context, columns []change.Column) (key []stri
 	if q.Tables, err = query.Schemas(ctx, w.tx.Conn, w.sources); err != nil {
 		return nil, err
 	}
-	w.analyzed, w.next.Restless = q, w.restless()
-	w.whyWhole = w.next.Restless
-	if w.whyWhole == "" {
+	w.analyzed, w.next.Volatile = q, w.whyVolatile()
+	w.whyFull = w.next.Volatile
+	if w.whyFull == "" {
 		if w.plan, err = incremental.Analyze(ctx, w.tx.Conn, q); err == nil {
 			return w.plan.Key(w.schema.Names()), nil
 		} else if !isUnsupported(err) {
 			return nil, err
 		}
-		w.whyWhole = err.Error()
+		w.whyFull = err.Error()
 	}
 	if key, err = incremental.Key(ctx, w.tx.Conn, q, w.schema.Names()); isUnsupported(err) {
 		return nil, nil
@@ -185,8 +185,8 @@ func isUnsupported(err error) bool {
 	return ok
 }
 
-// restless says why the result can change while no source's version does, if it can.
-func (w *work) restless() string {
+// whyVolatile says why the result can change while no source's version does, if it can.
+func (w *boundFlow) whyVolatile() string {
 	for _, source := range w.sources {
 		if source.Provided != nil {
 			return "rows come from " + source.Provided.What + ", whose changes are not captured"
@@ -198,17 +198,17 @@ func (w *work) restless() string {
 			return "the query reads " + source.Name.Name + source.Suffix + ", whose own changes are not captured"
 		}
 	}
-	if what := w.next.Functions.Impurity(w.tree); what != "" {
-		return whyRestless(strings.TrimPrefix(what, "hana_"))
+	if what := w.next.Functions.FindVolatile(w.tree); what != "" {
+		return usesVolatile(strings.TrimPrefix(what, "hana_"))
 	}
 	return ""
 }
 
-func whyRestless(what string) string {
+func usesVolatile(what string) string {
 	return "the query uses " + what + ", which can change while its sources do not"
 }
 
-func (w *work) chooseKey(inferred []string) error {
+func (w *boundFlow) chooseKey(inferred []string) error {
 	key := w.Key
 	if len(key) == 0 && w.Write == project.Delete && w.target != nil {
 		key = w.target.Key
@@ -233,7 +233,7 @@ func (w *work) chooseKey(inferred []string) error {
 }
 
 // column finds a column of the result that a setting names.
-func (w *work) column(setting, name string) (change.Column, error) {
+func (w *boundFlow) column(setting, name string) (change.Column, error) {
 	if i := w.schema.Index(name); i >= 0 {
 		return w.schema.Columns[i], nil
 	}
@@ -241,7 +241,7 @@ func (w *work) column(setting, name string) (change.Column, error) {
 		Fix("%s", ident.Suggest(name, w.schema.Names(), fmt.Sprintf("select it, or correct %s:", setting)))
 }
 
-func (w *work) checkNames() (err error) {
+func (w *boundFlow) checkNames() (err error) {
 	names := w.schema.Names()
 	for i, name := range names {
 		if slices.ContainsFunc(names[:i], func(other string) bool { return ident.Fold(other) == ident.Fold(name) }) {
@@ -254,13 +254,13 @@ func (w *work) checkNames() (err error) {
 	return err
 }
 
-// whole returns the query of the whole result, with the columns of the checks.
-func (w *work) whole() string {
-	if w.plan != nil && w.plan.Settled() {
+// fullSQL returns the query of the whole result, with the columns of the checks.
+func (w *boundFlow) fullSQL() string {
+	if w.plan != nil && w.plan.BreaksTies() {
 		return w.plan.SQL()
 	}
 	return w.sql
 }
 
 // unique reports whether the query can't give two rows with one key.
-func (w *work) unique() bool { return w.plan != nil && w.plan.Unique(w.schema.Key) }
+func (w *boundFlow) unique() bool { return w.plan != nil && w.plan.Unique(w.schema.Key) }

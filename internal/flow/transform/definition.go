@@ -58,7 +58,7 @@ func (r *Runner) Check(ctx context.Context, tx *store.Tx, job Job) (map[ident.Na
 	return w.schemas(), nil
 }
 
-func (w *work) schemas() map[ident.Name]change.Schema {
+func (w *boundFlow) schemas() map[ident.Name]change.Schema {
 	schemas := map[ident.Name]change.Schema{w.Target: w.schema}
 	if w.Rejects() {
 		schemas[w.rejected()] = w.rejectedSchema()
@@ -66,10 +66,10 @@ func (w *work) schemas() map[ident.Name]change.Schema {
 	return schemas
 }
 
-// Loss says what the next run of a definition that is new or changed would
+// DataLoss says what the next run of a definition that is new or changed would
 // discard of a target's rows, which no run could bring back. It returns "" if
 // nothing, or if that can't be told until the sources have been loaded.
-func (r *Runner) Loss(ctx context.Context, job Job) (loss string, err error) {
+func (r *Runner) DataLoss(ctx context.Context, job Job) (loss string, err error) {
 	f, err := flowOf(job.Object)
 	if err != nil {
 		return "", err
@@ -83,7 +83,7 @@ func (r *Runner) Loss(ctx context.Context, job Job) (loss string, err error) {
 			loss = "it holds rows that the query doesn't give, and " + f.Name.Name + " would replace them"
 			return nil
 		}
-		if !f.accumulates() && f.locks() == "" && !tx.Settings(f.Target).History {
+		if !f.accumulates() && f.lockedRows() == "" && !tx.Settings(f.Target).History {
 			return nil
 		}
 		job.Offline = true
@@ -97,8 +97,8 @@ func (r *Runner) Loss(ctx context.Context, job Job) (loss string, err error) {
 	return loss, err
 }
 
-// Allow lets the next run of an object discard what Loss has named. The transaction writes its target.
-func Allow(tx *store.Tx, object project.Object) error {
+// AllowDataLoss lets the next run of an object discard what DataLoss has named. The transaction writes its target.
+func AllowDataLoss(tx *store.Tx, object project.Object) error {
 	f, err := flowOf(object)
 	if err != nil {
 		return err

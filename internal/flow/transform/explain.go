@@ -15,7 +15,7 @@ func (r *Runner) Explain(ctx context.Context, job Job, analyze bool) (e api.Expl
 	err = withFallback(func(whole string) error {
 		return r.store.View(ctx, func(tx *store.Tx) error {
 			if job.onSpark() {
-				return r.onSpark(ctx, tx, job, func(w *sparkWork) (err error) {
+				return r.onSpark(ctx, tx, job, func(w *sparkFlow) (err error) {
 					e, err = w.explain(ctx, whole, analyze)
 					return err
 				})
@@ -31,7 +31,7 @@ func (r *Runner) Explain(ctx context.Context, job Job, analyze bool) (e api.Expl
 	return e, err
 }
 
-func (w *work) explain(ctx context.Context, whole string, analyze bool) (api.Explanation, error) {
+func (w *boundFlow) explain(ctx context.Context, whole string, analyze bool) (api.Explanation, error) {
 	if view, ok := w.job.Object.(*project.View); ok && !view.Persist {
 		whole = "the view is not persisted, so its query is a part of each query that reads it"
 	}
@@ -50,17 +50,17 @@ func (w *work) explain(ctx context.Context, whole string, analyze bool) (api.Exp
 		}
 	}
 	if e.SQL == "" {
-		e.SQL = w.whole()
+		e.SQL = w.fullSQL()
 	}
 	e.Plan, err = query.Plan(ctx, w.tx, e.SQL, analyze, w.params)
 	e.SQL = indent(e.SQL)
 	if d.strategy == api.Incremental {
-		err = w.stumbled(err)
+		err = w.asIncrementalError(err)
 	}
 	return e, err
 }
 
-func (w *work) explanation(d decision) api.Explanation {
+func (w *boundFlow) explanation(d decision) api.Explanation {
 	e := api.Explanation{
 		Name: w.Name.String(), Target: w.Target.String(), Strategy: d.strategy, Reason: d.reason, SQL: d.rows,
 		Key: append([]string{}, w.schema.Key...), KeyInferred: len(w.Key) == 0 && len(w.schema.Key) > 0, Sources: []string{},
@@ -72,21 +72,21 @@ func (w *work) explanation(d decision) api.Explanation {
 }
 
 // method says whether, and how, a change in a source is followed.
-func (w *work) method() (incremental bool, how string) {
+func (w *boundFlow) method() (incremental bool, how string) {
 	switch {
 	case w.object.Kind() == project.KindDataFlow:
 		return false, "every run takes all steps, and applies write: " + string(w.Write)
 	case !w.delta():
 		return false, "every run takes the whole query, because load_type is initial_only"
 	case w.plan == nil:
-		return false, "every change takes the whole query, because " + w.whyWhole
+		return false, "every change takes the whole query, because " + w.whyFull
 	case len(w.scope()) == 0:
 		return true, "a change that passes the query's filters and joins takes the whole query, because no column of the result tells which rows it touches"
 	}
-	return true, followedTo(w.scope())
+	return true, describeScope(w.scope())
 }
 
-func followedTo(scope []string) string {
+func describeScope(scope []string) string {
 	return "a change is followed to the values of (" + strings.Join(scope, ", ") + ") that it touches, and only the rows with those are recomputed"
 }
 

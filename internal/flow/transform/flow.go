@@ -57,8 +57,8 @@ type state struct {
 	Parameters  project.Parameters `json:"parameters,omitempty"`
 	// Functions are those that the query calls. Asking DuckDB again would take longer than many a run.
 	Functions incremental.Functions `json:"functions,omitempty"`
-	// Restless says why the result can change while the sources stay as they are, if it can.
-	Restless string `json:"restless,omitempty"`
+	// Volatile says why the result can change while the sources stay as they are, if it can.
+	Volatile string `json:"restless,omitempty"`
 	// Version is the target's. Another means that something else, such as a delete_rows task, has written it.
 	Version int64 `json:"version"`
 	// Rejected is that of the rejected rows of a flow on Spark, which are committed apart.
@@ -66,8 +66,8 @@ type state struct {
 	// Accumulated is set if the target may hold rows that the query no longer gives.
 	Accumulated bool `json:"accumulated,omitempty"`
 	// Reload is set if the next run is to be a full one.
-	Reload  bool    `json:"reload,omitempty"`
-	History history `json:"history,omitzero"`
+	Reload  bool        `json:"reload,omitempty"`
+	History costHistory `json:"history,omitzero"`
 }
 
 // stateOf returns the zero state for a table that is missing or another's.

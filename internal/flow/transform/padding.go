@@ -13,7 +13,7 @@ import (
 
 // lostPadding returns the result's columns that are made of values which have lost their padding. What earlier
 // runs have written there has to lose it too, or the history would show a change, and an upsert keep each key twice.
-func (w *work) lostPadding(ctx context.Context) (connector.Paddings, error) {
+func (w *boundFlow) lostPadding(ctx context.Context) (connector.Paddings, error) {
 	if w.analyzed.Tree == nil || !query.AnyUnpadded(w.sources) {
 		return nil, nil
 	}
@@ -21,7 +21,7 @@ func (w *work) lostPadding(ctx context.Context) (connector.Paddings, error) {
 }
 
 // checkPaddedKey refuses an upsert beside keys that were computed from padded values, as those can't be mended.
-func (w *work) checkPaddedKey(ctx context.Context, lost connector.Paddings) error {
+func (w *boundFlow) checkPaddedKey(ctx context.Context, lost connector.Paddings) error {
 	if w.target == nil || !w.accumulates() || w.Write != project.Upsert || w.job.AllowDataLoss {
 		return nil
 	}

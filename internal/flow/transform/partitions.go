@@ -10,8 +10,8 @@ import (
 	"weir/internal/sql/diff"
 )
 
-// locks returns the condition that a row lies in a locked partition, or "" if there is none.
-func (f flow) locks() string {
+// lockedRows returns the condition that a row lies in a locked partition, or "" if there is none.
+func (f flow) lockedRows() string {
 	if f.partitions == nil {
 		return ""
 	}
@@ -26,7 +26,7 @@ func (f flow) locks() string {
 }
 
 // checkPartitions refuses a bound that is no value of the column, which a first load would not notice.
-func (w *work) checkPartitions(ctx context.Context) error {
+func (w *boundFlow) checkPartitions(ctx context.Context) error {
 	if w.partitions == nil {
 		return nil
 	}
@@ -64,19 +64,19 @@ func between(value string, from, to *string) string {
 	return condition
 }
 
-// unlocked returns the condition on the rows that this run may write, or "" if it may write all.
+// unlockedRows returns the condition on the rows that this run may write, or "" if it may write all.
 // A lock holds from the first load on.
-func (w *work) unlocked() string {
-	if locks := w.locks(); locks != "" && w.last.Fingerprint != "" {
-		return "NOT (" + locks + ")"
+func (w *boundFlow) unlockedRows() string {
+	if lockedRows := w.lockedRows(); lockedRows != "" && w.last.Fingerprint != "" {
+		return "NOT (" + lockedRows + ")"
 	}
 	return ""
 }
 
 // writable leaves the rows of locked partitions out of a query.
-func (w *work) writable(query string) string {
-	if unlocked := w.unlocked(); unlocked != "" {
-		return "SELECT * FROM (" + query + ") WHERE " + unlocked
+func (w *boundFlow) writable(query string) string {
+	if unlockedRows := w.unlockedRows(); unlockedRows != "" {
+		return "SELECT * FROM (" + query + ") WHERE " + unlockedRows
 	}
 	return query
 }

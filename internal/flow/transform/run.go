@@ -13,8 +13,8 @@ import (
 
 // Runner runs the transformations of a store. It is safe for concurrent use.
 type Runner struct {
-	store   *store.Store
-	library incremental.Library
+	store     *store.Store
+	functions incremental.FunctionCache
 }
 
 // New returns a Runner.
@@ -57,7 +57,7 @@ func (r *Runner) Run(ctx context.Context, job Job, report api.Reporter) error {
 		}
 		defer tx.Close()
 		if job.onSpark() {
-			return r.onSpark(ctx, tx, job, func(w *sparkWork) error { return w.run(ctx, whole, report) })
+			return r.onSpark(ctx, tx, job, func(w *sparkFlow) error { return w.run(ctx, whole, report) })
 		}
 		w, err := r.open(ctx, tx, job)
 		if err != nil {
@@ -71,19 +71,19 @@ func (r *Runner) Run(ctx context.Context, job Job, report api.Reporter) error {
 // withFallback tries again, with a reason for a full run, if following a change stumbled.
 func withFallback(try func(whole string) error) error {
 	err := try("")
-	if s, ok := errors.AsType[stumble](err); ok {
+	if s, ok := errors.AsType[incrementalError](err); ok {
 		return try("following the change failed (" + s.Error() + ")")
 	}
 	return err
 }
 
-func (w *work) run(ctx context.Context, whole string, report api.Reporter) error {
+func (w *boundFlow) run(ctx context.Context, whole string, report api.Reporter) error {
 	began := time.Now()
 	d, err := w.decide(ctx, whole)
 	if err != nil {
 		return err
 	}
-	outcome := w.announce(d, report)
+	outcome := w.reportStrategy(d, report)
 	if d.strategy == api.Unchanged {
 		return nil
 	}
@@ -107,7 +107,7 @@ func (w *work) run(ctx context.Context, whole string, report api.Reporter) error
 	return err
 }
 
-func (w *work) announce(d decision, report api.Reporter) (outcome api.TransformationRun) {
+func (w *boundFlow) reportStrategy(d decision, report api.Reporter) (outcome api.TransformationRun) {
 	if w.object.Kind() != project.KindDataFlow {
 		outcome = api.TransformationRun{Strategy: d.strategy, Reason: d.reason}
 		report.Update(func(run *api.Run) { run.TransformationRun = outcome })
@@ -116,11 +116,11 @@ func (w *work) announce(d decision, report api.Reporter) (outcome api.Transforma
 	return outcome
 }
 
-func (w *work) commit(ctx context.Context) error {
+func (w *boundFlow) commit(ctx context.Context) error {
 	record := w.tx.Edit(w.tx.Table(w.Target))
 	record.Owner, record.Reads = w.Name, nil
 	if w.delta() {
-		record.Reads = w.marks()
+		record.Reads = w.watermarks()
 	}
 	w.next.Version = record.Version
 	w.tx.Delete(allowanceKey(w.Target))

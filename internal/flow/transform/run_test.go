@@ -106,14 +106,14 @@ func TestRowsOfEarlierRunsKeepTheirColumns(t *testing.T) {
 	w.flow("select id from orders", "load_type: initial_only", "write: append")
 	w.fails("TF", "no longer has amount", "--allow-data-loss")
 	job := w.job("TF")
-	loss, err := w.runner.Loss(t.Context(), job)
+	loss, err := w.runner.DataLoss(t.Context(), job)
 	w.must(err)
 	w.mentions(loss, "no longer has amount")
 	job.AllowDataLoss = true
 	w.runJob(job, "full +4")
 
 	w.flow("select id from orders")
-	loss, err = w.runner.Loss(t.Context(), w.job("TF"))
+	loss, err = w.runner.DataLoss(t.Context(), w.job("TF"))
 	w.must(err)
 	w.mentions(loss, "would replace them")
 }

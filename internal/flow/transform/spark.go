@@ -18,9 +18,9 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// sparkWork is a flow that has a runtime. weir pins its sources, decides and keeps its state as for any other, and the rows stay with Spark.
-type sparkWork struct {
-	*work
+// sparkFlow is a flow that has a runtime. weir pins its sources, decides and keeps its state as for any other, and the rows stay with Spark.
+type sparkFlow struct {
+	*boundFlow
 	runtime string
 	binder  sparksql.Binder
 	// graph is nil for a flow of SQL.
@@ -33,7 +33,7 @@ type sparkWork struct {
 	columns []sparkconnect.Column
 	// plain are the columns that a source gives as they are.
 	plain []string
-	// route is nil if no change can be followed, and then whyWhole says why.
+	// route is nil if no change can be followed, and then whyFull says why.
 	route *sparksql.Route
 }
 
@@ -53,7 +53,7 @@ func (f flow) sparkReads(p *project.Project) (reads []query.Reference, err error
 	}
 	for _, read := range reads {
 		if p.Lake(read.Space) == nil {
-			err = errors.Join(err, fault.At(read.At.String(), f.beyondSpark(read.Name)))
+			err = errors.Join(err, fault.At(read.At.String(), f.notReadableOnSpark(read.Name)))
 		}
 	}
 	return reads, err
@@ -63,18 +63,18 @@ func (f flow) sparkGraph() (*steps.Graph, error) {
 	return steps.ParseWith(f.object, func(sql project.SQL) ([]query.Reference, error) { return sparksql.Reads("", sql) })
 }
 
-func (f flow) beyondSpark(name ident.Name) error {
+func (f flow) notReadableOnSpark(name ident.Name) error {
 	return fault.Invalidf("%s runs on Spark, which can't read %s, as that is no table of a file space", f.Name.Name, name).
 		Fix("copy it into %s with a replication flow or a data flow", f.Target.Space)
 }
 
 // onSpark does some work of a flow that has a runtime, and points Spark's errors at the user's line.
-func (r *Runner) onSpark(ctx context.Context, tx *store.Tx, job Job, do func(*sparkWork) error) error {
+func (r *Runner) onSpark(ctx context.Context, tx *store.Tx, job Job, do func(*sparkFlow) error) error {
 	base, err := r.begin(ctx, tx, job)
 	if err != nil {
 		return err
 	}
-	w := &sparkWork{work: base, runtime: job.Project.RuntimeOf(job.Object)}
+	w := &sparkFlow{boundFlow: base, runtime: job.Project.RuntimeOf(job.Object)}
 	defer func() { w.session.close() }()
 	if err := w.open(ctx); err != nil {
 		return err
@@ -87,7 +87,7 @@ func (r *Runner) onSpark(ctx context.Context, tx *store.Tx, job Job, do func(*sp
 var ErrNeedsSpark = errors.New("only Spark can tell the columns")
 
 func (r *Runner) checkOnSpark(ctx context.Context, tx *store.Tx, job Job) (schemas map[ident.Name]change.Schema, err error) {
-	err = r.onSpark(ctx, tx, job, func(w *sparkWork) (err error) {
+	err = r.onSpark(ctx, tx, job, func(w *sparkFlow) (err error) {
 		if job.Offline {
 			return ErrNeedsSpark
 		} else if err = w.compile(ctx, false); err == nil {
@@ -99,7 +99,7 @@ func (r *Runner) checkOnSpark(ctx context.Context, tx *store.Tx, job Job) (schem
 }
 
 // open finds what the flow reads, which takes no Spark.
-func (w *sparkWork) open(ctx context.Context) (err error) {
+func (w *sparkFlow) open(ctx context.Context) (err error) {
 	w.binder = sparksql.Binder{Lookup: w.lookup, Parameters: project.Parameters(w.params)}
 	if len(w.Steps) > 0 {
 		if w.graph, err = w.sparkGraph(); err != nil {
@@ -117,10 +117,10 @@ func (w *sparkWork) open(ctx context.Context) (err error) {
 		w.sources = append(w.sources, query.Source{Name: table.Name, Table: table})
 	}
 	w.sql, w.bound = fmt.Sprintf("Spark %q %s", w.binder.Sources, w.checked.Text), &query.Bound{}
-	return w.settle()
+	return w.initState()
 }
 
-func (w *sparkWork) lookup(name ident.Name, from string) (*project.View, error) {
+func (w *sparkFlow) lookup(name ident.Name, from string) (*project.View, error) {
 	source, view, err := w.catalog.Find(from, name)
 	switch {
 	case err != nil:
@@ -133,12 +133,12 @@ func (w *sparkWork) lookup(name ident.Name, from string) (*project.View, error) 
 	case source.Suffix != "":
 		return nil, fault.Invalidf("%s runs on Spark, which has no %s", w.Name.Name, name.Name).Fix("read %s: the flow follows its changes by itself", source.Name.Name)
 	case source.Table == nil || w.job.Project.Lake(name.Space) == nil:
-		return nil, w.beyondSpark(name)
+		return nil, w.notReadableOnSpark(name)
 	}
 	return nil, nil
 }
 
-func (w *sparkWork) bind() (err error) {
+func (w *sparkFlow) bind() (err error) {
 	sql := w.SQL
 	if w.graph != nil {
 		output, err := w.graph.Output()
@@ -157,14 +157,14 @@ func (w *sparkWork) bind() (err error) {
 		if err != nil {
 			return err
 		}
-		parts = append(parts, sparksql.Between(", (", sparksql.Excerpt(condition, len("select "), len(condition.Text)), ") as "+verdict(i)))
+		parts = append(parts, sparksql.Between(", (", sparksql.Excerpt(condition, len("select "), len(condition.Text)), ") as "+checkColumn(i)))
 	}
 	w.checked = project.Compose(append(parts, sparksql.Between(" from (\n", w.query, "\n) as "+sparksql.Quote(w.Target.Name)))...)
 	return nil
 }
 
 // compile has Spark hold the query against its sources' columns, and settles the target's schema.
-func (w *sparkWork) compile(ctx context.Context, writing bool) (err error) {
+func (w *sparkFlow) compile(ctx context.Context, writing bool) (err error) {
 	if err := w.connect(ctx, writing); err != nil {
 		return err
 	}
@@ -192,7 +192,7 @@ func (w *sparkWork) compile(ctx context.Context, writing bool) (err error) {
 	return w.analyze(ctx)
 }
 
-func (w *sparkWork) namesOf(ctx context.Context, sql project.SQL) (names []string, err error) {
+func (w *sparkFlow) namesOf(ctx context.Context, sql project.SQL) (names []string, err error) {
 	if sql, err = w.binder.Bind(w.Name.Space, sql); err != nil {
 		return nil, err
 	}
@@ -203,7 +203,7 @@ func (w *sparkWork) namesOf(ctx context.Context, sql project.SQL) (names []strin
 	return names, w.locate(sql, err)
 }
 
-func (w *sparkWork) analyze(ctx context.Context) error {
+func (w *sparkFlow) analyze(ctx context.Context) error {
 	var schemas []change.Schema
 	for _, source := range w.sources {
 		schemas = append(schemas, source.Table.Schema)
@@ -211,7 +211,7 @@ func (w *sparkWork) analyze(ctx context.Context) error {
 	stored := w.schema.Names()
 	all := slices.Clone(stored)
 	for i := range w.Checks {
-		all = append(all, verdict(i))
+		all = append(all, checkColumn(i))
 	}
 	plan := sparksql.Analyze(w.checked, schemas, all)
 	w.plain = plan.Plain()
@@ -223,27 +223,27 @@ func (w *sparkWork) analyze(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if what := sparksql.Impurity(w.checked, foreign); what != "" {
-			w.next.Restless = whyRestless(what)
+		if what := sparksql.FindVolatile(w.checked, foreign); what != "" {
+			w.next.Volatile = usesVolatile(what)
 		}
 	}
-	w.whyWhole = w.next.Restless
-	if w.whyWhole == "" {
-		w.route, w.whyWhole = plan.Route(stored, w.schema.Key)
+	w.whyFull = w.next.Volatile
+	if w.whyFull == "" {
+		w.route, w.whyFull = plan.Route(stored, w.schema.Key)
 		if w.route == nil {
-			w.whyWhole = "the query " + w.whyWhole
+			w.whyFull = "the query " + w.whyFull
 		}
 	}
 	return nil
 }
 
 // result returns the query of the whole result in the target's types, with the columns of the checks.
-func (w *sparkWork) result() string {
+func (w *sparkFlow) result() string {
 	return sparksql.Typed(w.columns) + "(\n" + w.checked.Text + "\n)"
 }
 
 // locate places an error of Spark's at the line of some bound SQL, or else at the flow.
-func (w *sparkWork) locate(sql project.SQL, err error) error {
+func (w *sparkFlow) locate(sql project.SQL, err error) error {
 	failure, ok := err.(*sparkconnect.Error) //nolint:errorlint // One that is wrapped has been placed.
 	if !ok {
 		return err

@@ -32,7 +32,7 @@ type sparkWrite struct {
 }
 
 // writesFor returns the write of the target, and then that of its rejected rows if it has such.
-func (w *sparkWork) writesFor(ctx context.Context, d sparkDecision, rows string) ([]*sparkWrite, error) {
+func (w *sparkFlow) writesFor(ctx context.Context, d sparkDecision, rows string) ([]*sparkWrite, error) {
 	names := sparksql.List(w.schema.Names())
 	scope := func(stored string) string { return stored }
 	if d.keys != "" {
@@ -48,7 +48,7 @@ func (w *sparkWork) writesFor(ctx context.Context, d sparkDecision, rows string)
 	if w.Rejects() {
 		schema := w.rejectedSchema()
 		writes = append(writes, &sparkWrite{name: w.rejected(), schema: schema, scope: scope, rows: fmt.Sprintf("select %s, %s as %s from %s where %s",
-			names, w.rejecters(sparksql.Literal), sparksql.Quote(schema.Columns[len(w.schema.Columns)].Name), rows, w.rejection())})
+			names, w.rejectedByExpression(sparksql.Literal), sparksql.Quote(schema.Columns[len(w.schema.Columns)].Name), rows, w.rejection())})
 	}
 	for _, write := range writes {
 		if err := w.compare(ctx, write); err != nil {
@@ -59,7 +59,7 @@ func (w *sparkWork) writesFor(ctx context.Context, d sparkDecision, rows string)
 }
 
 // stored returns a query of a table's rows, as they would be under the columns of a write.
-func (w *sparkWork) stored(table sparksql.Table, s *iceberg.Snapshot, write *sparkWrite) string {
+func (w *sparkFlow) stored(table sparksql.Table, s *iceberg.Snapshot, write *sparkWrite) string {
 	if table.Metadata == nil {
 		table.Columns = write.schema.Columns
 	}
@@ -67,7 +67,7 @@ func (w *sparkWork) stored(table sparksql.Table, s *iceberg.Snapshot, write *spa
 }
 
 // compare has Spark work out and keep the difference, and refuses two rows with one key.
-func (w *sparkWork) compare(ctx context.Context, write *sparkWrite) (err error) {
+func (w *sparkFlow) compare(ctx context.Context, write *sparkWrite) (err error) {
 	if write.table, err = w.tx.Reach(ctx, write.name); err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (w *sparkWork) compare(ctx context.Context, write *sparkWrite) (err error) 
 		}
 		stored, wanted = all, fmt.Sprintf("(%s except all (%s except all %s)) union all (%s)", rows(table.Now()), rows(last), rows(table.Snapshot(first.Parent)), wanted)
 	}
-	if write.difference, err = w.session.keep(ctx, sparksql.Difference(stored, wanted, write.schema)); err != nil {
+	if write.difference, err = w.session.materialize(ctx, sparksql.Difference(stored, wanted, write.schema)); err != nil {
 		return err
 	}
 	duplicate := "cast(null as string)"
@@ -105,7 +105,7 @@ func (w *sparkWork) compare(ctx context.Context, write *sparkWrite) (err error) 
 }
 
 // refuseClash looks for a new row's key among the stored rows outside the scope.
-func (w *sparkWork) refuseClash(ctx context.Context, write *sparkWrite, stored string) error {
+func (w *sparkFlow) refuseClash(ctx context.Context, write *sparkWrite, stored string) error {
 	key := write.schema.Key
 	withinKey := w.delta() && w.route != nil && !slices.ContainsFunc(w.route.Scope, func(name string) bool { return !slices.Contains(key, name) })
 	if len(key) == 0 || write.Inserted == 0 || withinKey || w.accumulates() && w.Write == project.Upsert {
@@ -123,13 +123,13 @@ func (w *sparkWork) refuseClash(ctx context.Context, write *sparkWrite, stored s
 const runKey = "weir.run"
 
 // runMark is the same until a run has saved its state.
-func (w *sparkWork) runMark() string {
+func (w *sparkFlow) runMark() string {
 	return fmt.Sprint(w.identity(), " after ", w.last.Version, " ", w.last.Rejected)
 }
 
 // unrecorded returns the first and the last snapshot that runs of an appending flow have committed, and then failed
 // or were killed. The next run takes their rows out again. Any other flow's result makes no difference to the next.
-func (w *sparkWork) unrecorded(table sparksql.Table) (first, last *iceberg.Snapshot) {
+func (w *sparkFlow) unrecorded(table sparksql.Table) (first, last *iceberg.Snapshot) {
 	if !w.accumulates() || w.Write != project.Append {
 		return nil, nil
 	}
@@ -144,19 +144,19 @@ func (w *sparkWork) unrecorded(table sparksql.Table) (first, last *iceberg.Snaps
 	return first, last
 }
 
-// judge applies the checks to the rows in a relation, and counts those.
-func (w *sparkWork) judge(ctx context.Context, rows string, report api.Reporter) (counts api.Rows, err error) {
-	row, err := w.session.row(ctx, "select "+w.verdicts(sparksql.Label)+", count(*) from "+rows)
+// applyChecks applies the checks to the rows in a relation, and counts those.
+func (w *sparkFlow) applyChecks(ctx context.Context, rows string, report api.Reporter) (counts api.Rows, err error) {
+	row, err := w.session.row(ctx, "select "+w.failureCounts(sparksql.Label)+", count(*) from "+rows)
 	if err != nil {
 		return counts, err
 	}
 	counts.Read = row.Int(len(row) - 1)
-	counts.Rejected, err = w.sentence(row, report)
+	counts.Rejected, err = w.actOnFailures(row, report)
 	return counts, err
 }
 
 // sample returns some of the rows that a write would leave.
-func (w *sparkWork) sample(ctx context.Context, write *sparkWrite) (*api.Sample, error) {
+func (w *sparkFlow) sample(ctx context.Context, write *sparkWrite) (*api.Sample, error) {
 	sample := &api.Sample{Columns: w.schema.Names(), Rows: [][]*string{}}
 	if write == nil {
 		return sample, nil

@@ -16,13 +16,13 @@ import (
 )
 
 // run is work.run on Spark. Each table is written by one commit, after all that could fail the run has been tried.
-func (w *sparkWork) run(ctx context.Context, whole string, report api.Reporter) error {
+func (w *sparkFlow) run(ctx context.Context, whole string, report api.Reporter) error {
 	defer func() { w.tx.Close() }()
 	d, err := w.decide(ctx, whole, !w.job.Simulate)
 	if err != nil {
 		return err
 	}
-	outcome := w.announce(d.decision, report)
+	outcome := w.reportStrategy(d.decision, report)
 	if d.strategy == api.Unchanged {
 		return nil
 	}
@@ -50,14 +50,14 @@ func (w *sparkWork) run(ctx context.Context, whole string, report api.Reporter) 
 }
 
 // compute finds out what a decision would write.
-func (w *sparkWork) compute(ctx context.Context, d sparkDecision, report api.Reporter) (rows api.Rows, writes []*sparkWrite, err error) {
+func (w *sparkFlow) compute(ctx context.Context, d sparkDecision, report api.Reporter) (rows api.Rows, writes []*sparkWrite, err error) {
 	result, staged := "(\n"+d.rows+"\n)", d.strategy == api.Incremental || len(w.Checks) > 0 || w.accumulates()
 	if staged {
-		if result, err = w.session.keep(ctx, d.rows); d.strategy == api.Incremental {
-			err = w.stumbled(err)
+		if result, err = w.session.materialize(ctx, d.rows); d.strategy == api.Incremental {
+			err = w.asIncrementalError(err)
 		}
 		if err == nil {
-			rows, err = w.judge(ctx, result, report)
+			rows, err = w.applyChecks(ctx, result, report)
 		}
 	}
 	if err == nil {
@@ -76,7 +76,7 @@ func (w *sparkWork) compute(ctx context.Context, d sparkDecision, report api.Rep
 }
 
 // write has Spark commit, and then saves the flow's state. A run that ends in between leaves a version which the next does not know.
-func (w *sparkWork) write(ctx context.Context, writes []*sparkWrite) (err error) {
+func (w *sparkFlow) write(ctx context.Context, writes []*sparkWrite) (err error) {
 	if slices.ContainsFunc(writes, (*sparkWrite).reshapes) {
 		if writes[0].table == nil {
 			defer func() { w.dropUnwritten(ctx, err) }()
@@ -107,7 +107,7 @@ func (write *sparkWrite) reshapes() bool {
 }
 
 // reshape makes the tables, or gives them their new columns. Spark sees only what is committed, so the run goes on in another transaction.
-func (w *sparkWork) reshape(ctx context.Context, writes []*sparkWrite) error {
+func (w *sparkFlow) reshape(ctx context.Context, writes []*sparkWrite) error {
 	for _, write := range writes {
 		table, err := w.prepare(ctx, write.name, write.schema, nil)
 		if err != nil {
@@ -146,7 +146,7 @@ func (w *sparkWork) reshape(ctx context.Context, writes []*sparkWrite) error {
 }
 
 // dropUnwritten takes away the empty tables of a first run that has failed, which other flows would take for its result.
-func (w *sparkWork) dropUnwritten(ctx context.Context, failure error) {
+func (w *sparkFlow) dropUnwritten(ctx context.Context, failure error) {
 	if failure == nil {
 		return
 	}
@@ -163,7 +163,7 @@ func (w *sparkWork) dropUnwritten(ctx context.Context, failure error) {
 }
 
 // apply commits a difference. That names rows by their places, so it holds only for the snapshot that it was made from.
-func (w *sparkWork) apply(ctx context.Context, write *sparkWrite) error {
+func (w *sparkFlow) apply(ctx context.Context, write *sparkWrite) error {
 	if write.Total() == 0 {
 		return nil
 	}

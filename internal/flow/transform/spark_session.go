@@ -46,12 +46,12 @@ func CheckRuntime(ctx context.Context, p *project.Project, connection string) er
 	return nil
 }
 
-func openSpark(ctx context.Context, p *project.Project, connection, work, timeZone string) (*sparkSession, error) {
+func openSpark(ctx context.Context, p *project.Project, connection, boundFlow, timeZone string) (*sparkSession, error) {
 	endpoint, err := p.Endpoint(connection)
 	if err != nil {
 		return nil, err
 	}
-	session, err := sparkconnect.Open(ctx, endpoint, work, map[string]string{
+	session, err := sparkconnect.Open(ctx, endpoint, boundFlow, map[string]string{
 		"spark.sql.session.timeZone": timeZone,
 		"spark.sql.caseSensitive":    "false",
 		// A value that doesn't fit is an error, and never NULL.
@@ -71,12 +71,12 @@ func openSpark(ctx context.Context, p *project.Project, connection, work, timeZo
 }
 
 // connect ends what is left of an earlier run, if this one is writing.
-func (w *sparkWork) connect(ctx context.Context, writing bool) (err error) {
-	work := ""
+func (w *sparkFlow) connect(ctx context.Context, writing bool) (err error) {
+	boundFlow := ""
 	if writing {
-		work = w.identity()
+		boundFlow = w.identity()
 	}
-	if w.session, err = openSpark(ctx, w.job.Project, w.runtime, work, w.runner.store.TimeZone()); err != nil {
+	if w.session, err = openSpark(ctx, w.job.Project, w.runtime, boundFlow, w.runner.store.TimeZone()); err != nil {
 		return err
 	}
 	for name, value := range project.Parameters(w.params) {
@@ -95,7 +95,7 @@ func (w *sparkWork) connect(ctx context.Context, writing bool) (err error) {
 }
 
 // identity is the same for all runs that write one table.
-func (w *sparkWork) identity() string { return w.runner.store.ID() + " " + w.Target.Key().String() }
+func (w *sparkFlow) identity() string { return w.runner.store.ID() + " " + w.Target.Key().String() }
 
 func (s *sparkSession) close() {
 	if s != nil {
@@ -148,8 +148,8 @@ func (s *sparkSession) describe(ctx context.Context, sql string) ([]sparkconnect
 	return s.Describe(ctx, s.with("select * from (\n"+sql+"\n)"))
 }
 
-func (s *sparkSession) keep(ctx context.Context, sql string) (string, error) {
-	return s.Keep(ctx, s.with(sql))
+func (s *sparkSession) materialize(ctx context.Context, sql string) (string, error) {
+	return s.Materialize(ctx, s.with(sql))
 }
 
 func (s *sparkSession) query(ctx context.Context, sql string) ([]sparkconnect.Row, error) {

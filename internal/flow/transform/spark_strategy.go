@@ -13,8 +13,8 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// mostKeys is how many values of a scope may be sent to every executor.
-const mostKeys = 2_000_000
+// maxBroadcastKeys is how many values of a scope may be sent to every executor.
+const maxBroadcastKeys = 2_000_000
 
 // sparkDecision has in keys the relation of the scope's values, if the run is incremental and reaches any.
 type sparkDecision struct {
@@ -23,9 +23,9 @@ type sparkDecision struct {
 	steps []api.Step
 }
 
-func (w *sparkWork) decide(ctx context.Context, whole string, writing bool) (sparkDecision, error) {
+func (w *sparkFlow) decide(ctx context.Context, whole string, writing bool) (sparkDecision, error) {
 	if whole == "" {
-		whole = w.whyStartOver()
+		whole = w.whyLastRunIsUnusable()
 	}
 	if whole == "" && w.Rejects() {
 		rejected, err := w.tx.Reach(ctx, w.rejected())
@@ -41,30 +41,30 @@ func (w *sparkWork) decide(ctx context.Context, whole string, writing bool) (spa
 	if err := w.compile(ctx, writing); err != nil {
 		return sparkDecision{}, err
 	}
-	whole = w.whyNotFollow(whole)
+	whole = w.whyNotIncremental(whole)
 	if whole != "" {
 		return w.full(whole), nil
 	}
-	d, err := w.follow(ctx)
-	return d, w.stumbled(err)
+	d, err := w.planIncremental(ctx)
+	return d, w.asIncrementalError(err)
 }
 
-func (w *sparkWork) full(reason string) sparkDecision {
+func (w *sparkFlow) full(reason string) sparkDecision {
 	return sparkDecision{decision: decision{strategy: api.Full, reason: reason, rows: w.result()}}
 }
 
-func (w *sparkWork) stumbled(err error) error {
+func (w *sparkFlow) asIncrementalError(err error) error {
 	if _, ok := errors.AsType[*sparkconnect.Error](err); ok {
-		return stumble{err}
+		return incrementalError{err}
 	}
 	return err
 }
 
-// follow finds the rows that the sources' changes have touched, unless a full run is likely to be faster.
-func (w *sparkWork) follow(ctx context.Context) (sparkDecision, error) {
+// planIncremental finds the rows that the sources' changes have touched, unless a full run is likely to be faster.
+func (w *sparkFlow) planIncremental(ctx context.Context) (sparkDecision, error) {
 	changes, changed := map[string]string{}, map[string]int64{}
 	for i, source := range w.sources {
-		mark, _ := w.markOf(source.Table)
+		mark, _ := w.watermarkOf(source.Table)
 		if mark.Version == source.Table.Version {
 			continue
 		} else if slices.Contains(w.route.Loose, sparksql.Source(i)) {
@@ -75,21 +75,21 @@ func (w *sparkWork) follow(ctx context.Context) (sparkDecision, error) {
 			return sparkDecision{}, err
 		}
 	}
-	news := describeChanges(changed)
-	if w.tooMuch(changed) {
-		return w.full(news + tooLarge), nil
+	whatChanged := describeChanges(changed)
+	if w.tooManyChanges(changed) {
+		return w.full(whatChanged + tooLarge), nil
 	}
 	began, affected := time.Now(), w.route.Affected(changes)
-	keys, err := w.session.keep(ctx, affected)
+	keys, err := w.session.materialize(ctx, affected)
 	if err != nil {
 		return sparkDecision{}, err
 	}
 	n, err := w.session.count(ctx, keys)
-	if err != nil || n > mostKeys {
-		return w.full(news + tooFar), err
+	if err != nil || n > maxBroadcastKeys {
+		return w.full(whatChanged + affectsTooMuch), err
 	}
 	d := sparkDecision{
-		decision: decision{strategy: api.Incremental, reason: news + ", which " + describeReach(n, w.route.Scope), scope: w.route.Scope},
+		decision: decision{strategy: api.Incremental, reason: whatChanged + ", which " + describeAffected(n, w.route.Scope), scope: w.route.Scope},
 		steps:    []api.Step{{SQL: indent(affected), Rows: n, DurationMS: time.Since(began).Milliseconds()}},
 	}
 	if n > 0 {
@@ -98,7 +98,7 @@ func (w *sparkWork) follow(ctx context.Context) (sparkDecision, error) {
 	return d, nil
 }
 
-func (w *sparkWork) changesOf(ctx context.Context, source *store.Table, since int64) (query string, rows int64, err error) {
+func (w *sparkFlow) changesOf(ctx context.Context, source *store.Table, since int64) (query string, rows int64, err error) {
 	table, err := w.session.table(ctx, source)
 	if err != nil {
 		return "", 0, err
@@ -112,7 +112,7 @@ func (w *sparkWork) changesOf(ctx context.Context, source *store.Table, since in
 	return query, rows, nil
 }
 
-func (w *sparkWork) explain(ctx context.Context, whole string, analyze bool) (api.Explanation, error) {
+func (w *sparkFlow) explain(ctx context.Context, whole string, analyze bool) (api.Explanation, error) {
 	d, err := w.decide(ctx, whole, false)
 	if err == nil && d.strategy == api.Unchanged {
 		err = w.compile(ctx, false)
@@ -128,7 +128,7 @@ func (w *sparkWork) explain(ctx context.Context, whole string, analyze bool) (ap
 	e.Incremental, e.Method = w.method()
 	if analyze {
 		step, began := api.Step{SQL: e.SQL}, time.Now()
-		rows, err := w.session.Keep(ctx, sql)
+		rows, err := w.session.Materialize(ctx, sql)
 		step.DurationMS = time.Since(began).Milliseconds()
 		if err == nil {
 			step.Rows, err = w.session.count(ctx, rows)
@@ -142,10 +142,10 @@ func (w *sparkWork) explain(ctx context.Context, whole string, analyze bool) (ap
 	return e, err
 }
 
-func (w *sparkWork) method() (incremental bool, how string) {
+func (w *sparkFlow) method() (incremental bool, how string) {
 	how = "on " + w.runtime + ", "
 	if w.route == nil || !w.delta() {
-		_, whole := w.work.method()
+		_, whole := w.boundFlow.method()
 		return false, how + whole
 	}
 	var loose []string
@@ -154,7 +154,7 @@ func (w *sparkWork) method() (incremental bool, how string) {
 			loose = append(loose, w.shortName(source.Name))
 		}
 	}
-	how += followedTo(w.route.Scope)
+	how += describeScope(w.route.Scope)
 	if len(loose) > 0 {
 		how += "; but a change of " + strings.Join(loose, " or ") + " takes the whole query"
 	}

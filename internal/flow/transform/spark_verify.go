@@ -13,13 +13,13 @@ import (
 )
 
 // verify is work.compare on Spark.
-func (w *sparkWork) verify(ctx context.Context) (comparisons []api.Comparison, err error) {
+func (w *sparkFlow) verify(ctx context.Context) (comparisons []api.Comparison, err error) {
 	if err := w.compile(ctx, false); err != nil {
 		return nil, err
 	} else if err := w.refuseOtherColumns(); err != nil {
 		return nil, err
 	}
-	rows, err := w.session.keep(ctx, w.result())
+	rows, err := w.session.materialize(ctx, w.result())
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func (w *sparkWork) verify(ctx context.Context) (comparisons []api.Comparison, e
 	return comparisons, err
 }
 
-func (w *sparkWork) comparison(ctx context.Context, write *sparkWrite) (c api.Comparison, err error) {
+func (w *sparkFlow) comparison(ctx context.Context, write *sparkWrite) (c api.Comparison, err error) {
 	c = api.Comparison{Target: write.name.String(), Missing: write.Inserted, Extra: write.Deleted}
 	if c.Rows, err = w.session.count(ctx, "("+write.rows+")"); err != nil || write.Total() == 0 {
 		return c, err
@@ -55,7 +55,7 @@ func (w *sparkWork) comparison(ctx context.Context, write *sparkWrite) (c api.Co
 }
 
 // alike is the condition that an updated row differs only as floating-point numbers do that are added up in another order.
-func (w *sparkWork) alike() string {
+func (w *sparkFlow) alike() string {
 	var conditions []string
 	for _, column := range w.schema.Columns {
 		now := sparksql.Quote(column.Name)

@@ -44,7 +44,7 @@ func (f flow) reads(ctx context.Context, conn *duck.Conn, p *project.Project) ([
 }
 
 // bind binds the flow's SQL, or that of its steps.
-func (w *work) bind(ctx context.Context) (*query.Bound, error) {
+func (w *boundFlow) bind(ctx context.Context) (*query.Bound, error) {
 	if len(w.Steps) == 0 {
 		return w.catalog.Bind(ctx, w.Name.Space, w.SQL)
 	}
@@ -62,22 +62,22 @@ func (w *work) bind(ctx context.Context) (*query.Bound, error) {
 	return w.catalog.Bind(ctx, w.Name.Space, graph.Rows(output).SQL)
 }
 
-// readyInputs comes after the query's functions have been looked up, which a stopped clock would show as pure.
-func (w *work) readyInputs(ctx context.Context) error {
+// prepareInputs comes after the query's functions have been looked up, which a stopped clock would show as pure.
+func (w *boundFlow) prepareInputs(ctx context.Context) error {
 	if clock := w.job.Staged.Clock; !clock.IsZero() {
-		if err := w.catalog.StopClock(ctx, clock); err != nil {
+		if err := w.catalog.FreezeClock(ctx, clock); err != nil {
 			return err
 		}
 	}
-	if w.next.Restless == "" { // Following a change may read other rows than the query does.
+	if w.next.Volatile == "" { // Following a change may read other rows than the query does.
 		return nil
 	}
-	return w.catalog.Narrow(ctx, w.sql)
+	return w.catalog.PushDown(ctx, w.sql)
 }
 
-// keepPlaces keeps the decimal places of a target's column. Where a source declares none, they
+// keepScale keeps the decimal places of a target's column. Where a source declares none, they
 // are those that the rows at hand need, which say nothing of the rows of other runs.
-func (w *work) keepPlaces() {
+func (w *boundFlow) keepScale() {
 	if w.target == nil || !slices.ContainsFunc(w.sources, func(s query.Source) bool { return s.Provided != nil }) || !w.accumulates() {
 		return
 	}
@@ -92,7 +92,7 @@ func (w *work) keepPlaces() {
 }
 
 // draft returns the draft that holds the rows to write, if one does.
-func (w *work) draft() *store.Table {
+func (w *boundFlow) draft() *store.Table {
 	draft := w.tx.Draft(w.job.Staged.Draft)
 	if draft == nil || len(w.Checks) > 0 || !slices.Equal(draft.Columns, w.schema.Columns) {
 		return nil
@@ -101,7 +101,7 @@ func (w *work) draft() *store.Table {
 }
 
 // adopt makes a draft the target, without writing its rows again.
-func (w *work) adopt(ctx context.Context, draft *store.Table) (rows api.Rows, err error) {
+func (w *boundFlow) adopt(ctx context.Context, draft *store.Table) (rows api.Rows, err error) {
 	if w.target, err = w.tx.PublishAs(ctx, draft, w.Target, w.schema.Key); err != nil {
 		return rows, err
 	}
@@ -117,7 +117,7 @@ func NothingToDeleteFrom(target ident.Name) error {
 }
 
 // remove deletes the target's rows that have the result's keys.
-func (w *work) remove(ctx context.Context) (rows api.Rows, err error) {
+func (w *boundFlow) remove(ctx context.Context) (rows api.Rows, err error) {
 	if w.target == nil {
 		return rows, w.at(NothingToDeleteFrom(w.Target))
 	}
@@ -156,7 +156,7 @@ func (r *Runner) Result(ctx context.Context, tx *store.Tx, job Job) (Result, err
 		if draft := w.draft(); draft != nil {
 			return "(" + draft.Current() + ")", job.Staged.Rows, nil
 		}
-		relation, rows, err := tx.Temporary(ctx, w.writable(w.whole()), w.params)
+		relation, rows, err := tx.Temporary(ctx, w.writable(w.fullSQL()), w.params)
 		return relation, rows, w.bound.Explain(err)
 	}}, nil
 }

@@ -23,12 +23,12 @@ import (
 
 // Following a change costs several times more for each row than a full run does.
 const (
-	// mostChanged is the share of the sources' rows that may have changed.
-	mostChanged = 0.10
-	// mostAffected is the share of the target's rows that may be recomputed.
-	mostAffected = 0.25
-	// mostHandled is the share of the sources' rows that may be handled on the way.
-	mostHandled = 0.25
+	// maxChangedShare is the share of the sources' rows that may have changed.
+	maxChangedShare = 0.10
+	// maxAffectedShare is the share of the target's rows that may be recomputed.
+	maxAffectedShare = 0.25
+	// maxHandledShare is the share of the sources' rows that may be handled on the way.
+	maxHandledShare = 0.25
 	// fewChanges are always followed, and fewRows may always be handled: either way takes a moment.
 	fewChanges = 100
 	fewRows    = 1_000_000
@@ -47,24 +47,24 @@ type decision struct {
 	changed map[string]int64
 }
 
-// stumble is a failure of the SQL that follows a change. That SQL may try a
+// incrementalError is a failure of the SQL that follows a change. That SQL may try a
 // cast on a row which the query itself would have filtered out, so only a full
 // run can tell whether the query fails.
-type stumble struct{ error }
+type incrementalError struct{ error }
 
-func (s stumble) Unwrap() error { return s.error }
+func (s incrementalError) Unwrap() error { return s.error }
 
-func (w *work) stumbled(err error) error {
+func (w *boundFlow) asIncrementalError(err error) error {
 	if _, ok := errors.AsType[*duck.Error](err); ok {
-		return stumble{w.bound.Explain(err)}
+		return incrementalError{w.bound.Explain(err)}
 	}
 	return err
 }
 
 // decide picks the strategy. Whole, unless empty, is a reason for a full run that the caller has.
-func (w *work) decide(ctx context.Context, whole string) (decision, error) {
+func (w *boundFlow) decide(ctx context.Context, whole string) (decision, error) {
 	if whole == "" {
-		whole = w.whyStartOver()
+		whole = w.whyLastRunIsUnusable()
 	}
 	if whole == "" && w.unchanged() {
 		return unchanged, nil
@@ -72,22 +72,22 @@ func (w *work) decide(ctx context.Context, whole string) (decision, error) {
 	if err := w.compile(ctx); err != nil {
 		return decision{}, err
 	}
-	whole = w.whyNotFollow(whole)
+	whole = w.whyNotIncremental(whole)
 	if whole != "" {
 		return w.full(whole, nil), nil
 	}
-	return w.follow(ctx)
+	return w.planIncremental(ctx)
 }
 
 var unchanged = decision{strategy: api.Unchanged, reason: "no source has changed since the last run"}
 
-func (w *work) unchanged() bool {
-	return w.next.Restless == "" && !slices.ContainsFunc(w.target.Reads, w.moved)
+func (w *boundFlow) unchanged() bool {
+	return w.next.Volatile == "" && !slices.ContainsFunc(w.target.Reads, w.moved)
 }
 
-// whyNotFollow returns a reason for a full run: the one given, or else one that compiling has shown, or "".
-func (w *work) whyNotFollow(whole string) string {
-	whole = cmp.Or(whole, w.whyWhole)
+// whyNotIncremental returns a reason for a full run: the one given, or else one that compiling has shown, or "".
+func (w *boundFlow) whyNotIncremental(whole string) string {
+	whole = cmp.Or(whole, w.whyFull)
 	if whole == "" && !w.schema.Equal(w.target.Schema) {
 		return "the columns or the key of the result have changed"
 	}
@@ -100,25 +100,25 @@ func writtenByOthers(table ident.Name) string {
 
 // How the reason for a full run goes on, after saying what has changed.
 const (
-	tooLarge = ", which is too large a share to follow"
-	tooFar   = ", which reaches too much of the result to recompute it in parts"
+	tooLarge       = ", which is too large a share to follow"
+	affectsTooMuch = ", which reaches too much of the result to recompute it in parts"
 )
 
-// tooMuch takes the number of changed rows of each source.
-func (w *work) tooMuch(changed map[string]int64) bool {
+// tooManyChanges takes the number of changed rows of each source.
+func (w *boundFlow) tooManyChanges(changed map[string]int64) bool {
 	var sum int64
 	for _, n := range changed {
 		sum += n
 	}
-	return sum > fewChanges && float64(sum) > mostChanged*float64(w.sourceRows())
+	return sum > fewChanges && float64(sum) > maxChangedShare*float64(w.sourceRows())
 }
 
-func (w *work) full(reason string, changed map[string]int64) decision {
-	return decision{strategy: api.Full, reason: reason, rows: w.whole(), changed: changed}
+func (w *boundFlow) full(reason string, changed map[string]int64) decision {
+	return decision{strategy: api.Full, reason: reason, rows: w.fullSQL(), changed: changed}
 }
 
-// whyStartOver says why the last run's result can't be built on, if it can't.
-func (w *work) whyStartOver() string {
+// whyLastRunIsUnusable says why the last run's result can't be built on, if it can't.
+func (w *boundFlow) whyLastRunIsUnusable() string {
 	switch {
 	case w.object.Kind() == project.KindDataFlow:
 		return "it is a data flow"
@@ -141,20 +141,20 @@ func (w *work) whyStartOver() string {
 		if source.Table == nil {
 			continue
 		}
-		switch mark, ok := w.markOf(source.Table); {
+		switch mark, ok := w.watermarkOf(source.Table); {
 		case !ok:
 			return source.Name.Name + " has been created anew, or has other columns"
 		case !source.Table.Knows(mark):
 			return "the changes of " + source.Name.Name + " since the last run are no longer kept"
 		}
 	}
-	if len(w.target.Reads) != len(w.marks()) {
+	if len(w.target.Reads) != len(w.watermarks()) {
 		return "the query reads other tables than before"
 	}
 	return ""
 }
 
-func (w *work) markOf(table *store.Table) (store.Mark, bool) {
+func (w *boundFlow) watermarkOf(table *store.Table) (store.Mark, bool) {
 	i := slices.IndexFunc(w.target.Reads, func(mark store.Mark) bool { return mark.Epoch == table.Epoch && mark.Table.Is(table.Name) })
 	if i < 0 {
 		return store.Mark{}, false
@@ -162,8 +162,8 @@ func (w *work) markOf(table *store.Table) (store.Mark, bool) {
 	return w.target.Reads[i], true
 }
 
-// marks returns the watermarks that this run leaves.
-func (w *work) marks() []store.Mark {
+// watermarks returns the watermarks that this run leaves.
+func (w *boundFlow) watermarks() []store.Mark {
 	var marks []store.Mark
 	for _, source := range w.sources {
 		if source.Table != nil && !slices.Contains(marks, source.Table.Mark()) {
@@ -173,7 +173,7 @@ func (w *work) marks() []store.Mark {
 	return marks
 }
 
-func (w *work) sourceRows() (rows int64) {
+func (w *boundFlow) sourceRows() (rows int64) {
 	for _, source := range w.sources {
 		if source.Table != nil {
 			rows += source.Table.Rows
@@ -182,46 +182,46 @@ func (w *work) sourceRows() (rows int64) {
 	return rows
 }
 
-func (w *work) moved(mark store.Mark) bool {
-	return !slices.ContainsFunc(w.marks(), func(now store.Mark) bool { return now.Epoch == mark.Epoch && now.Version == mark.Version })
+func (w *boundFlow) moved(mark store.Mark) bool {
+	return !slices.ContainsFunc(w.watermarks(), func(now store.Mark) bool { return now.Epoch == mark.Epoch && now.Version == mark.Version })
 }
 
-func (w *work) scope() []string { return w.plan.Scope(w.schema.Names(), w.schema.Key) }
+func (w *boundFlow) scope() []string { return w.plan.Scope(w.schema.Names(), w.schema.Key) }
 
-// follow finds the rows that the sources' changes have touched, unless a full run is likely to be faster.
-func (w *work) follow(ctx context.Context) (decision, error) {
+// planIncremental finds the rows that the sources' changes have touched, unless a full run is likely to be faster.
+func (w *boundFlow) planIncremental(ctx context.Context) (decision, error) {
 	d := decision{strategy: api.Incremental, scope: w.scope()}
-	sources, err := w.measure(ctx, &d)
+	sources, err := w.countChanges(ctx, &d)
 	if err != nil {
 		return d, err
 	}
-	news, total := describeChanges(d.changed), w.sourceRows()
-	if w.tooMuch(d.changed) {
-		return w.full(news+tooLarge, nil), nil
+	whatChanged, total := describeChanges(d.changed), w.sourceRows()
+	if w.tooManyChanges(d.changed) {
+		return w.full(whatChanged+tooLarge, nil), nil
 	}
-	if w.next.History.warnsOff(d.changed) {
-		return w.full(news+", and following a change of that size was no faster before", nil), nil
+	if w.next.History.predictsSlower(d.changed) {
+		return w.full(whatChanged+", and following a change of that size was no faster before", nil), nil
 	}
-	budget := max(fewRows, int64(mostHandled*float64(total)))
+	budget := max(fewRows, int64(maxHandledShare*float64(total)))
 	d.affected, err = w.plan.Affected(ctx, w.tx.Conn, d.scope, incremental.Change{Sources: sources, Budget: budget})
 	if err == nil && total > fewRows {
-		err = w.refuseMost(ctx, d)
+		err = w.checkAffectedShare(ctx, d)
 	}
 	if err == nil && d.affected.Count > 0 {
 		d.rows, err = d.affected.Rows()
 	}
 	if errors.Is(err, incremental.ErrTooMuch) {
-		return w.full(news+tooFar, d.changed), nil
+		return w.full(whatChanged+affectsTooMuch, d.changed), nil
 	} else if err != nil {
-		return d, w.stumbled(err)
+		return d, w.asIncrementalError(err)
 	}
-	d.reason = news + ", which " + describeReach(d.affected.Count, d.scope)
+	d.reason = whatChanged + ", which " + describeAffected(d.affected.Count, d.scope)
 	return d, nil
 }
 
-// refuseMost returns ErrTooMuch if a large share of the target's rows is affected.
-func (w *work) refuseMost(ctx context.Context, d decision) (err error) {
-	most, reached := int64(mostAffected*float64(w.target.Rows)), d.affected.Count
+// checkAffectedShare returns ErrTooMuch if a large share of the target's rows is affected.
+func (w *boundFlow) checkAffectedShare(ctx context.Context, d decision) (err error) {
+	most, reached := int64(maxAffectedShare*float64(w.target.Rows)), d.affected.Count
 	// Under a selective query, most values belong to no row of the result.
 	if reached > most && len(d.scope) > 0 {
 		reached, err = w.tx.Int(ctx, fmt.Sprintf("SELECT count(*) FROM (%s) t SEMI JOIN (%s) k ON %s",
@@ -233,13 +233,13 @@ func (w *work) refuseMost(ctx context.Context, d decision) (err error) {
 	return err
 }
 
-// measure counts the changes of each source.
-func (w *work) measure(ctx context.Context, d *decision) (map[ident.Name]incremental.Source, error) {
+// countChanges counts the changes of each source.
+func (w *boundFlow) countChanges(ctx context.Context, d *decision) (map[ident.Name]incremental.Source, error) {
 	sources := map[ident.Name]incremental.Source{}
 	d.changed = map[string]int64{}
 	for _, one := range w.sources {
 		source := incremental.Source{Rows: one.Table.Rows}
-		if mark, _ := w.markOf(one.Table); mark.Version != one.Table.Version {
+		if mark, _ := w.watermarkOf(one.Table); mark.Version != one.Table.Version {
 			source.Old, source.New = one.Table.Removed(mark.Version), one.Table.Added(mark.Version)
 			// An update is a row of each, and telling it from a delete and an insert would take a join.
 			n, err := w.tx.Int(ctx, fmt.Sprintf("SELECT greatest((SELECT count(*) FROM (%s)), (SELECT count(*) FROM (%s)))", source.Old, source.New))
@@ -253,7 +253,7 @@ func (w *work) measure(ctx context.Context, d *decision) (map[ident.Name]increme
 	return sources, nil
 }
 
-func (w *work) shortName(name ident.Name) string {
+func (w *boundFlow) shortName(name ident.Name) string {
 	if strings.EqualFold(name.Space, w.Name.Space) {
 		return name.Name
 	}
@@ -268,7 +268,7 @@ func describeChanges(changed map[string]int64) string {
 	return english.WordSeries(parts, "and") + " changed"
 }
 
-func describeReach(keys int64, scope []string) string {
+func describeAffected(keys int64, scope []string) string {
 	switch {
 	case keys == 0:
 		return "reaches no row of the result"

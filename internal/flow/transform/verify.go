@@ -24,7 +24,7 @@ func (r *Runner) Verify(ctx context.Context, job Job, repair bool) (api.Verifica
 	}
 	err = r.store.View(ctx, func(tx *store.Tx) error {
 		if job.onSpark() {
-			return r.onSpark(ctx, tx, job, func(w *sparkWork) (err error) {
+			return r.onSpark(ctx, tx, job, func(w *sparkFlow) (err error) {
 				result.Tables, err = w.verify(ctx)
 				return err
 			})
@@ -67,7 +67,7 @@ func (r *Runner) LastParameters(ctx context.Context, object project.Object) (par
 	return parameters, err
 }
 
-func (w *work) compare(ctx context.Context) ([]api.Comparison, error) {
+func (w *boundFlow) compare(ctx context.Context) ([]api.Comparison, error) {
 	if err := w.compile(ctx); err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (w *work) compare(ctx context.Context) ([]api.Comparison, error) {
 		if i == 0 {
 			write = w.accepted(d, result{table: rows})
 		}
-		write.Rows, write.Staged = w.snap(t, t.rowsOf(rows), t.Current()), false
+		write.Rows, write.Staged = w.ignoreRounding(t, t.rowsOf(rows), t.Current()), false
 		if comparisons[i], err = w.tx.Compare(ctx, t.Table, write); err != nil {
 			return nil, err
 		}
@@ -97,7 +97,7 @@ func (w *work) compare(ctx context.Context) ([]api.Comparison, error) {
 	if !slices.ContainsFunc(comparisons, differs) {
 		return comparisons, nil
 	}
-	err = w.excuseAll(ctx, tables, comparisons, rows)
+	err = w.recompareIgnoringTies(ctx, tables, comparisons, rows)
 	comparisons[0].Note = w.caveat(comparisons[0])
 	// A variant may fail where the query does not, as on a row that only it keeps.
 	if failure, ok := errors.AsType[*duck.Error](err); ok && ctx.Err() == nil {
@@ -110,9 +110,9 @@ func (w *work) compare(ctx context.Context) ([]api.Comparison, error) {
 
 func differs(c api.Comparison) bool { return c.Missing+c.Extra+c.Different > 0 }
 
-// excuseAll amends the comparisons that differ, if the query leaves anything open.
-func (w *work) excuseAll(ctx context.Context, tables []written, comparisons []api.Comparison, result string) error {
-	variants, err := w.stageVariants(ctx)
+// recompareIgnoringTies amends the comparisons that differ, if the query leaves anything open.
+func (w *boundFlow) recompareIgnoringTies(ctx context.Context, tables []written, comparisons []api.Comparison, result string) error {
+	variants, err := w.runVariants(ctx)
 	if err != nil || len(variants.Ties)+len(variants.Sums) == 0 {
 		return err
 	}
@@ -120,7 +120,7 @@ func (w *work) excuseAll(ctx context.Context, tables []written, comparisons []ap
 		if !differs(comparisons[i]) {
 			continue
 		}
-		excused, err := w.excuse(ctx, t, comparisons[i], result, variants)
+		excused, err := w.ignoreTies(ctx, t, comparisons[i], result, variants)
 		if err != nil {
 			return err
 		}
@@ -129,7 +129,7 @@ func (w *work) excuseAll(ctx context.Context, tables []written, comparisons []ap
 	return nil
 }
 
-func (w *work) refuseOtherColumns() error {
+func (w *boundFlow) refuseOtherColumns() error {
 	if !w.schema.Equal(w.target.Schema) {
 		return fault.New("the query has other columns, or another key, than %s", w.Target).Fix("run %s", w.Name.Name)
 	}
@@ -137,14 +137,14 @@ func (w *work) refuseOtherColumns() error {
 }
 
 // caveat says why a difference need not be a fault.
-func (w *work) caveat(c api.Comparison) string {
+func (w *boundFlow) caveat(c api.Comparison) string {
 	switch {
 	case !differs(c):
 		return c.Note
 	case w.last.Fingerprint != w.next.Fingerprint:
 		return "the query or its settings have changed since the last run"
-	case w.next.Restless != "":
-		return w.next.Restless
+	case w.next.Volatile != "":
+		return w.next.Volatile
 	case slices.ContainsFunc(w.target.Reads, w.moved):
 		return "its sources have changed since the last run"
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 // write carries out a decision, short of the commit.
-func (w *work) write(ctx context.Context, d decision, report api.Reporter) (rows api.Rows, err error) {
+func (w *boundFlow) write(ctx context.Context, d decision, report api.Reporter) (rows api.Rows, err error) {
 	if d.strategy == api.Incremental && d.affected.Count == 0 {
 		return rows, nil
 	}
@@ -45,7 +45,7 @@ func (w *work) write(ctx context.Context, d decision, report api.Reporter) (rows
 	if err != nil {
 		return rows, err
 	}
-	if rows.Rejected, err = w.judge(ctx, result.table, report); err != nil {
+	if rows.Rejected, err = w.applyChecks(ctx, result.table, report); err != nil {
 		return rows, err
 	}
 	if rows.Counts, err = w.tx.Merge(ctx, w.target, w.accepted(d, result)); err != nil {
@@ -63,14 +63,14 @@ func (w *work) write(ctx context.Context, d decision, report api.Reporter) (rows
 }
 
 // refuseEmptying takes how many rows the target has before and after a run.
-func (w *work) refuseEmptying(before, after int64) error {
+func (w *boundFlow) refuseEmptying(before, after int64) error {
 	if before > 0 && after == 0 && !w.delta() && !w.AllowEmpty {
 		return w.at(fault.New("the query gives no rows, and would empty %s", w.Target.Name).Fix("set allow_empty: true if that is right"))
 	}
 	return nil
 }
 
-func (w *work) targetRows() int64 {
+func (w *boundFlow) targetRows() int64 {
 	if w.target == nil {
 		return 0
 	}
@@ -85,24 +85,24 @@ type result struct {
 	rows  int64
 }
 
-func (w *work) compute(ctx context.Context, d decision, report api.Reporter) (r result, err error) {
+func (w *boundFlow) compute(ctx context.Context, d decision, report api.Reporter) (r result, err error) {
 	r.query = w.writable(d.rows)
 	if d.strategy == api.Incremental {
 		r.table, r.rows, err = w.tx.Temporary(ctx, r.query, w.params)
-		return r, w.stumbled(err)
+		return r, w.asIncrementalError(err)
 	}
 	if draft := w.draft(); draft != nil {
 		r.table, r.rows = "("+draft.Current()+")", w.job.Staged.Rows
 	} else if column := w.batchColumn(report); column != "" {
 		r.table, r.rows, err = w.inBatches(ctx, r.query, column, report)
-	} else if len(w.Checks) > 0 || w.accumulates() || w.unlocked() != "" {
+	} else if len(w.Checks) > 0 || w.accumulates() || w.unlockedRows() != "" {
 		r.table, r.rows, err = w.tx.Temporary(ctx, r.query, w.params)
 	}
 	return r, err
 }
 
 // accepted returns the write that brings the target up to date.
-func (w *work) accepted(d decision, r result) store.Write {
+func (w *boundFlow) accepted(d decision, r result) store.Write {
 	write := store.Write{Rows: r.query, Args: []any{w.params}, Scope: w.scopeOf(d), Unique: w.unique()}
 	write.Large = slices.ContainsFunc(w.sources, func(s query.Source) bool { return s.Table != nil && s.Table.HasFillers })
 	if r.table != "" {
@@ -113,7 +113,7 @@ func (w *work) accepted(d decision, r result) store.Write {
 }
 
 // scopeOf returns the stored rows that a run replaces.
-func (w *work) scopeOf(d decision) store.Scope {
+func (w *boundFlow) scopeOf(d decision) store.Scope {
 	scope := store.All()
 	switch {
 	case w.accumulates() && w.Write == project.Upsert:
@@ -123,10 +123,10 @@ func (w *work) scopeOf(d decision) store.Scope {
 	case len(d.scope) > 0:
 		scope = store.Matching("("+d.affected.Keys+")", d.scope)
 	}
-	return scope.And(w.unlocked())
+	return scope.And(w.unlockedRows())
 }
 
-func (w *work) writeRejected(ctx context.Context, d decision, r result) error {
+func (w *boundFlow) writeRejected(ctx context.Context, d decision, r result) error {
 	table, err := w.prepare(ctx, w.rejected(), w.rejectedSchema(), nil)
 	if err != nil {
 		return err
@@ -141,7 +141,7 @@ func (w *work) writeRejected(ctx context.Context, d decision, r result) error {
 }
 
 // prepare creates a table that the flow writes, or gives it the columns of a changed query.
-func (w *work) prepare(ctx context.Context, name ident.Name, schema change.Schema, unpadded connector.Paddings) (*store.Table, error) {
+func (w *boundFlow) prepare(ctx context.Context, name ident.Name, schema change.Schema, unpadded connector.Paddings) (*store.Table, error) {
 	table := w.tx.Table(name)
 	if query.IsOpen(w.tx, name) {
 		return nil, w.at(fault.New("%s is an open table", name).Fix("choose another target, or discard it with weir drop"))
@@ -153,7 +153,7 @@ func (w *work) prepare(ctx context.Context, name ident.Name, schema change.Schem
 		}
 		return created, err
 	}
-	replacing := !w.accumulates() && w.unlocked() == ""
+	replacing := !w.accumulates() && w.unlockedRows() == ""
 	irreplaceable := !replacing && table.Rows > 0 || w.tx.Settings(name).History && table.Rows+table.Retired > 0
 	var allowed bool
 	if _, err := w.tx.Get(allowanceKey(w.Target), &allowed); err != nil {
@@ -166,12 +166,12 @@ func (w *work) prepare(ctx context.Context, name ident.Name, schema change.Schem
 	return w.tx.Reshape(ctx, table, schema, store.Reshaping{Replacing: replacing, Unpad: unpadded.Except(table.Unpadded)})
 }
 
-func (w *work) explainDuplicate(err error) error {
+func (w *boundFlow) explainDuplicate(err error) error {
 	duplicate, ok := errors.AsType[*store.DuplicateKey](err)
 	switch {
 	case !ok:
 		return err
-	case w.unlocked() != "" && w.unique():
+	case w.unlockedRows() != "" && w.unique():
 		return fault.At(w.Target.String(), fault.New("%w, one of them in a locked partition", duplicate).Fix("unlock it, or add %s to key:", w.partitions.Column))
 	case w.accumulates() && w.Write == project.Append:
 		return fault.At(w.Target.String(), fault.New("%w", duplicate).Fix("append only new keys, use write: upsert, or leave out key:"))
@@ -183,7 +183,7 @@ func (w *work) explainDuplicate(err error) error {
 const sampleRows = 10
 
 // sample returns some of the rows that the run wrote to a target which was as before, or nil.
-func (w *work) sample(ctx context.Context, before *store.Table) (*api.Sample, error) {
+func (w *boundFlow) sample(ctx context.Context, before *store.Table) (*api.Sample, error) {
 	var since int64
 	if before != nil {
 		since = before.Version

@@ -44,7 +44,7 @@ var parts = sync.OnceValue(func() map[string]*part {
 })
 
 // define makes the wanted parts for a session.
-func (s *session) define(wanted []*part) func(context.Context, *query.Dialogue) error {
+func (s *session) define(wanted []*part) func(context.Context, *query.Session) error {
 	var order []*part
 	var add func(...*part)
 	add = func(some ...*part) {
@@ -59,7 +59,7 @@ func (s *session) define(wanted []*part) func(context.Context, *query.Dialogue) 
 	needs := func(name string) bool { return slices.Contains(order, parts()[name]) }
 	settings, space := s.settings.all(), s.settings.space()
 	facts := map[string]any{"user": settings["session_authorization"], "database": s.database, "space": space, "id": s.id, "settings": settings, "types": builtins}
-	return func(ctx context.Context, tx *query.Dialogue) error {
+	return func(ctx context.Context, tx *query.Session) error {
 		if needs("weir_warehouse") {
 			relations, err := tx.Relations(ctx, space, needs("pg_attribute") || needs("information_schema_columns"))
 			if err != nil {
@@ -76,7 +76,7 @@ func (s *session) define(wanted []*part) func(context.Context, *query.Dialogue) 
 	}
 }
 
-func (p *part) define(ctx context.Context, tx *query.Dialogue, facts map[string]any) error {
+func (p *part) define(ctx context.Context, tx *query.Session, facts map[string]any) error {
 	t := newTranslation(p.sql)
 	for i, token := range t.words {
 		if !t.is(i-1, "$") {

@@ -54,7 +54,7 @@ func (s *session) infer(ctx context.Context, st *statement) error {
 	if st.control != nil || !slices.ContainsFunc(st.parameters, open) {
 		return nil
 	}
-	return s.inspect(ctx, st, nil, func(ctx context.Context, tx *query.Dialogue, statement query.Statement) error {
+	return s.inspect(ctx, st, nil, func(ctx context.Context, tx *query.Session, statement query.Statement) error {
 		var lists map[int]bool
 		statement.SQL, lists = withoutLists(statement.SQL)
 		types, err := tx.Infer(ctx, statement, len(st.parameters))
@@ -70,7 +70,7 @@ func (s *session) infer(ctx context.Context, st *statement) error {
 	})
 }
 
-func (s *session) inspect(ctx context.Context, st *statement, arguments []string, work func(context.Context, *query.Dialogue, query.Statement) error) error {
+func (s *session) inspect(ctx context.Context, st *statement, arguments []string, work func(context.Context, *query.Session, query.Statement) error) error {
 	if s.failed {
 		return errFailed
 	}
@@ -78,7 +78,7 @@ func (s *session) inspect(ctx context.Context, st *statement, arguments []string
 	if err != nil {
 		return err
 	}
-	return t.do(ctx, func(ctx context.Context, tx *query.Dialogue) error { return work(ctx, tx, t.Statement) })
+	return t.do(ctx, func(ctx context.Context, tx *query.Session) error { return work(ctx, tx, t.Statement) })
 }
 
 func (s *session) statement(name string) (*statement, error) {

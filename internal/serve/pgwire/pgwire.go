@@ -31,7 +31,7 @@ type Host interface {
 	Guard() *access.Guard
 	// Database returns the space that the caller in ctx means, or one of theirs for none, and the zone in which SQL runs.
 	Database(ctx context.Context, name string) (space, timeZone string, err error)
-	BeginSession(ctx context.Context) (*query.Dialogue, error)
+	BeginSession(ctx context.Context) (*query.Session, error)
 }
 
 // Options say how the endpoint listens.

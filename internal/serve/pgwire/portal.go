@@ -76,7 +76,7 @@ func (s *session) resultColumns(ctx context.Context, st *statement, arguments []
 	case st.control != nil || st.fetch != nil || st.declare != nil || st.sql == "":
 		return nil, nil
 	}
-	err = s.inspect(ctx, st, arguments, func(ctx context.Context, tx *query.Dialogue, statement query.Statement) (err error) {
+	err = s.inspect(ctx, st, arguments, func(ctx context.Context, tx *query.Session, statement query.Statement) (err error) {
 		columns, err = tx.Describe(ctx, statement)
 		return err
 	})

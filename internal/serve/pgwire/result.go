@@ -36,7 +36,7 @@ func (s *session) startResult(t *task, p *portal) *result {
 	go func() {
 		defer func() { cancel(); r.spool.Finish(); close(r.ended); begin() }()
 		defer s.server.recoverPanic(&r.err)
-		r.err = t.do(ctx, func(ctx context.Context, tx *query.Dialogue) (err error) {
+		r.err = t.do(ctx, func(ctx context.Context, tx *query.Session) (err error) {
 			r.written, err = tx.Do(ctx, t.Statement, func(columns []change.Column, rows *duck.Rows) error {
 				if described != nil && !slices.EqualFunc(columns, described, func(a, b change.Column) bool { return typeOf(a.Type).OID == typeOf(b.Type).OID }) {
 					return errResultTypeChanged

@@ -24,7 +24,7 @@ var (
 type transaction struct {
 	explicit, failed bool
 	// held is the store's transaction, from the first write on, or under a stricter isolation from the first statement.
-	held      *query.Dialogue
+	held      *query.Session
 	heldSince time.Time
 	// grants are those of its latest statement. What it holds may stem from any of them.
 	grants []api.Grant
@@ -66,7 +66,7 @@ type task struct {
 	guard *access.Guard
 	call  access.Call
 	host  Host
-	held  *query.Dialogue
+	held  *query.Session
 	// timeout is the client's own limit, or 0.
 	timeout time.Duration
 }
@@ -107,7 +107,7 @@ func (s *session) task(ctx context.Context, st *statement, arguments []string, r
 	return t, nil
 }
 
-func (t *task) do(ctx context.Context, work func(context.Context, *query.Dialogue) error) error {
+func (t *task) do(ctx context.Context, work func(context.Context, *query.Session) error) error {
 	if t.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, t.timeout, refuse(queryCanceled, "canceling statement due to statement timeout", ""))

@@ -13,7 +13,7 @@ import (
 
 // translate returns a statement as DuckDB reads it, and what makes the parts of
 // the catalog that it names. One that names none keeps its meaning as DuckDB's SQL.
-func (s *session) translate(st *statement) (string, func(context.Context, *query.Dialogue) error) {
+func (s *session) translate(st *statement) (string, func(context.Context, *query.Session) error) {
 	sql := st.sql
 	if st.show != "" {
 		sql = s.settings.show(st.show)

@@ -58,7 +58,7 @@ func Translate(tree sqlast.Node) (macros []string, err error) {
 }
 
 func translate(call sqlast.Node, name string, macros []string) ([]string, error) {
-	f, err := tailor(name, call.Arguments())
+	f, err := specialize(name, call.Arguments())
 	if err != nil {
 		return nil, err
 	}

@@ -35,13 +35,13 @@ func (p *Plan) Affected(ctx context.Context, conn *duck.Conn, scope []string, ch
 	defer catch(&err)
 	a := &Affected{plan: p, scope: p.called(scope), run: &run{
 		ctx: ctx, conn: conn, params: p.query.Params, sources: change.Sources, budget: change.Budget,
-		deltas: map[*scan]string{}, reads: map[string]string{}, hinges: map[*hinge]restrictions{},
+		deltas: map[*scan]string{}, reads: map[string]string{}, subqueryFilters: map[*uncorrelated]restrictions{},
 	}}
 	changed := p.root.changed(a.run, a.scope)
 	if changed == "" {
 		return a, nil
 	}
-	a.table, a.Count = a.run.stage(selectFrom("DISTINCT "+a.scope.sql(), changed, ""))
+	a.table, a.Count = a.run.materialize(selectFrom("DISTINCT "+a.scope.sql(), changed, ""))
 	list := make([]string, len(a.scope))
 	for i, name := range p.names(a.scope) {
 		list[i] = a.scope[i].sql() + " AS " + ident.Quote(name)

@@ -50,7 +50,7 @@ func (b *binder) base(ref sqlast.Node, ctes *cte) table {
 		if slices.Contains(schema.Key, given.Name) {
 			c.role = sourceKey
 		}
-		s.out = append(s.out, c)
+		s.output = append(s.output, c)
 		bound.fields = append(bound.fields, field{name: given.Name, column: c})
 	}
 	return bound
@@ -68,7 +68,7 @@ func (b *binder) constant(ref sqlast.Node) table {
 	for _, given := range b.describe(rows.query) {
 		c := b.newColumn(given.Name)
 		c.typ = given.Type
-		rows.out = append(rows.out, c)
+		rows.output = append(rows.output, c)
 		bound.fields = append(bound.fields, field{name: given.Name, column: c})
 	}
 	return bound
@@ -155,39 +155,39 @@ func joinInner(left, right node, on conditions) node {
 			inputs = append(inputs, side)
 		}
 	}
-	return place(newJoin(inputs, known), on...)
+	return pushFilters(newJoin(inputs, known), on...)
 }
 
-// place filters a node, as far down as joins allow. That turns the WHERE of
+// pushFilters filters a node, as far down as joins allow. That turns the WHERE of
 // "FROM a, b" into conditions of the join.
-func place(n node, on ...*expr) node {
+func pushFilters(n node, on ...*expr) node {
 	for _, e := range on {
-		n = placeOne(n, e)
+		n = pushFilter(n, e)
 	}
 	return n
 }
 
-func placeOne(n node, e *expr) node {
+func pushFilter(n node, e *expr) node {
 	switch j := n.(type) {
 	case *join:
 		inputs := slices.Clone(j.inputs)
-		i := slices.IndexFunc(inputs, func(input node) bool { return e.over(outOf(input)) })
+		i := slices.IndexFunc(inputs, func(input node) bool { return e.over(outputOf(input)) })
 		if i < 0 {
 			return newJoin(inputs, append(slices.Clip(j.on), e))
 		}
-		inputs[i] = placeOne(inputs[i], e)
+		inputs[i] = pushFilter(inputs[i], e)
 		return newJoin(inputs, j.on)
 	case *leftJoin:
-		if e.over(outOf(j.left)) {
-			return newLeftJoin(placeOne(j.left, e), j.right, j.on)
+		if e.over(outputOf(j.left)) {
+			return newLeftJoin(pushFilter(j.left, e), j.right, j.on)
 		}
 	}
 	return newFilter(n, e)
 }
 
 func (b *binder) semiJoin(left, right node, on conditions, anti bool) node {
-	s := &subquery{opening: "EXISTS ", hinge: newHinge(right), on: on}
-	s.top = newFilter(s.hinge, on...)
+	s := &subquery{opening: "EXISTS ", uncorrelated: newUncorrelated(right), on: on}
+	s.top = newFilter(s.uncorrelated, on...)
 	test := b.attach(s, left, on.refs()).expr().tree
 	if anti {
 		test = sqlast.Operator("OPERATOR_NOT", test)

@@ -49,13 +49,13 @@ func (s *block) extract(calls []sqlast.Node) columns {
 	byShape := map[string]*column{}
 	for _, call := range calls {
 		s.subqueries(call, false)
-		shape := call.Shape()
-		if byShape[shape] == nil {
-			byShape[shape] = s.define(call.Function(), s.newExpr(call.Clone()))
-			byShape[shape].derived = true
-			own = append(own, byShape[shape])
+		base := call.Shape()
+		if byShape[base] == nil {
+			byShape[base] = s.define(call.Function(), s.newExpr(call.Clone()))
+			byShape[base].derived = true
+			own = append(own, byShape[base])
 		}
-		replace(call, byShape[shape])
+		replace(call, byShape[base])
 	}
 	return own
 }
@@ -82,7 +82,7 @@ func (s *block) aggregate(trees []sqlast.Node, having bool) {
 		replace(tree, groups[slices.Index(shapes, tree.Shape())])
 	}
 	for _, tree := range outermost(trees, func(n sqlast.Node) bool { return n.Class() == "COLUMN_REF" }) {
-		if !outOf(s.top).with(s.outer...).hasAll(s.refs(tree)) {
+		if !outputOf(s.top).with(s.outer...).hasAll(s.refs(tree)) {
 			panic(unsupported("reads a column that it doesn't plainly group by"))
 		}
 	}

@@ -53,7 +53,7 @@ func (s *block) rename(n sqlast.Node, rules names) {
 			}
 		}
 	case "FUNCTION", "WINDOW":
-		s.admitCall(n)
+		s.checkCall(n)
 		rules.having = rules.having && !s.isAggregate(n)
 	case "", "CONSTANT", "PARAMETER", "CAST", "TYPE", "CASE", "BETWEEN", "COMPARISON", "CONJUNCTION", "OPERATOR":
 		if n.Type() == "GROUPING_FUNCTION" {
@@ -69,17 +69,17 @@ func (s *block) rename(n sqlast.Node, rules names) {
 	}
 }
 
-// seeNames are the functions whose result holds the name of a column passed to them.
-var seeNames = []string{"alias", "struct_pack", "struct_insert", "struct_update", "union_value"}
+// nameDependent are the functions whose result holds the name of a column passed to them.
+var nameDependent = []string{"alias", "struct_pack", "struct_insert", "struct_update", "union_value"}
 
-func (b *binder) admitCall(call sqlast.Node) {
+func (b *binder) checkCall(call sqlast.Node) {
 	name := call.Function()
 	function, known := b.query.Functions[name]
 	unnamed := func(argument sqlast.Node) bool { return argument.Text("name") == "" }
 	switch path := call.Path(); {
 	case function.Unnests:
 		panic(unsupported("makes rows from the values of other rows, with %s", name))
-	case !known || call.Bool("export_state") || slices.Contains(seeNames, name) && slices.ContainsFunc(call.List("arguments"), unnamed):
+	case !known || call.Bool("export_state") || slices.Contains(nameDependent, name) && slices.ContainsFunc(call.List("arguments"), unnamed):
 		panic(unsupported("calls %s, which weir doesn't follow", name))
 	case len(path) > 1 && !slices.Contains(function.Schemas, strings.ToLower(path[len(path)-2])):
 		panic(unsupported("calls %s as a method", name))

@@ -45,10 +45,10 @@ func modifier(query sqlast.Node, kind string) sqlast.Node {
 
 func (b *binder) refuseLimit(query sqlast.Node) {
 	for _, m := range query.List("modifiers") {
-		if m.Type() == "LIMIT_MODIFIER" && m.Child("limit") == nil && !b.keyOnly {
+		if m.Type() == "LIMIT_MODIFIER" && m.Child("limit") == nil && !b.lenient {
 			panic(unsupported("has an OFFSET, or reads a view of another space that may leave out rows"))
 		}
-		if m.Type() != "ORDER_MODIFIER" && m.Type() != "DISTINCT_MODIFIER" && !b.keyOnly {
+		if m.Type() != "ORDER_MODIFIER" && m.Type() != "DISTINCT_MODIFIER" && !b.lenient {
 			panic(unsupported("has a LIMIT, so that any row can push out any other"))
 		}
 	}
@@ -69,24 +69,24 @@ func (b *binder) setOperation(query sqlast.Node, branches []table) table {
 	result := table{node: s}
 	casts := make([]columns, len(branches))
 	for i, f := range branches[0].fields {
-		c := b.unite(f.name, mapped(branches, func(t table) *column { return t.fields[i].column }), casts)
-		s.out = append(s.out, c)
+		c := b.unionColumn(f.name, mapped(branches, func(t table) *column { return t.fields[i].column }), casts)
+		s.output = append(s.output, c)
 		result.fields = append(result.fields, field{name: f.name, column: c})
 	}
 	for i, branch := range branches {
 		s.inputs = append(s.inputs, newExtend(branch.node, casts[i]))
 	}
 	if operator != "UNION" {
-		s.tests = s.out
+		s.tested = s.output
 	} else if !query.Bool("setop_all") {
-		result.node = newAggregate(s, s.out, nil)
+		result.node = newAggregate(s, s.output, nil)
 	}
 	return result
 }
 
-// unite returns the column that a set operation makes of one from each branch.
+// unionColumn returns the column that a set operation makes of one from each branch.
 // It adds to casts what each branch must compute to give it the common type.
-func (b *binder) unite(name string, parts columns, casts []columns) *column {
+func (b *binder) unionColumn(name string, parts columns, casts []columns) *column {
 	c := b.newColumn(name)
 	c.typ, c.role = b.typeOf(parts[0]), grouping
 	if slices.ContainsFunc(parts, func(part *column) bool { return b.typeOf(part) != c.typ }) {

@@ -24,9 +24,9 @@ type block struct {
 
 	// The rest is for a subquery that reads the columns of env.outer: which
 	// ones, and the hinge and conditions of the subquery node.
-	outer columns
-	hinge *hinge
-	on    conditions
+	outer        columns
+	uncorrelated *uncorrelated
+	on           conditions
 }
 
 // item is an entry of the select list. Its tree is nil until it is resolved.
@@ -53,7 +53,7 @@ func (s *block) bind() table {
 	s.groupBy()
 	having := s.resolveAs(s.query.Child("having"), names{having: true})
 	qualify := s.resolve(s.query.Child("qualify"))
-	pick := s.pick()
+	pick := s.rowNumberFilter()
 	list := mapped(s.items, func(it item) sqlast.Node { return it.tree })
 	later := slices.Concat(list, []sqlast.Node{qualify, pick})
 
@@ -138,8 +138,8 @@ func (s *block) resolveKey(tree sqlast.Node, aliasFirst bool) sqlast.Node {
 	return s.resolve(tree)
 }
 
-// pick returns DISTINCT ON, or the LIMIT of a subquery, as a condition on a row number.
-func (s *block) pick() sqlast.Node {
+// rowNumberFilter returns DISTINCT ON, or the LIMIT of a subquery, as a condition on a row number.
+func (s *block) rowNumberFilter() sqlast.Node {
 	distinct, limit := modifier(s.query, "DISTINCT_MODIFIER"), modifier(s.query, "LIMIT_MODIFIER")
 	comparison, count := "COMPARE_EQUAL", sqlast.Literal("INTEGER", "1")
 	if s.env.outer != nil && distinct == nil && limit.Child("limit").Child("literal").Text("kind") == "INTEGER" &&
@@ -172,15 +172,15 @@ func (s *block) where(tree sqlast.Node) {
 		case s.refs(one).hasAny(s.outer):
 			s.on = append(s.on, s.newExpr(one))
 		default:
-			s.top = place(s.top, s.newExpr(one))
+			s.top = pushFilters(s.top, s.newExpr(one))
 		}
 	}
 	for _, one := range nested {
 		s.filter(one)
 	}
 	if len(s.outer) > 0 {
-		s.hinge = newHinge(s.top)
-		s.top = newFilter(s.hinge, s.on...)
+		s.uncorrelated = newUncorrelated(s.top)
+		s.top = newFilter(s.uncorrelated, s.on...)
 	}
 }
 
@@ -198,19 +198,19 @@ func (s *block) compute(trees []sqlast.Node, labels []string) columns {
 	byShape := map[string]*column{}
 	for i, tree := range trees {
 		s.subqueries(tree, false)
-		if c := s.bare(tree); outOf(s.top).has(c) {
+		if c := s.bare(tree); outputOf(s.top).has(c) {
 			result[i] = c
 			continue
 		}
-		shape, label := tree.Shape(), ""
+		base, label := tree.Shape(), ""
 		if i < len(labels) {
 			label = labels[i]
 		}
-		if byShape[shape] == nil {
-			byShape[shape] = s.define(cmp.Or(label, "value"), s.newExpr(tree.Clone()))
-			own = append(own, byShape[shape])
+		if byShape[base] == nil {
+			byShape[base] = s.define(cmp.Or(label, "value"), s.newExpr(tree.Clone()))
+			own = append(own, byShape[base])
 		}
-		result[i] = byShape[shape]
+		result[i] = byShape[base]
 	}
 	s.top = newExtend(s.top, own)
 	return result

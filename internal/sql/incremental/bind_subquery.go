@@ -18,7 +18,7 @@ var comparisons = map[string]string{
 func (s *block) subqueries(tree sqlast.Node, filters bool) {
 	filters = filters && isSubquery(tree)
 	for _, found := range outermost([]sqlast.Node{tree}, isSubquery) {
-		if s.hinge != nil || s.refs(found.Child("child")).hasAny(s.outer) {
+		if s.uncorrelated != nil || s.refs(found.Child("child")).hasAny(s.outer) {
 			panic(unsupported("has a subquery within the part of another that depends on the outer row"))
 		}
 		s.subqueries(found.Child("child"), false)
@@ -33,18 +33,18 @@ func (s *block) subquery(tree sqlast.Node, filters bool) *column {
 	if query := tree.Query(); query.Type() == "SELECT_NODE" {
 		inner := s.newBlock(query, env{ctes: s.env.ctes, outer: s})
 		result = inner.bind()
-		reads, sub.hinge, sub.on = inner.outer, inner.hinge, inner.on
+		reads, sub.uncorrelated, sub.on = inner.outer, inner.uncorrelated, inner.on
 	} else {
 		result = s.binder.bind(query, env{ctes: s.env.ctes})
 	}
-	if !outOf(s.top).hasAll(reads) {
+	if !outputOf(s.top).hasAll(reads) {
 		panic(unsupported("has a subquery that reads a column which is not plainly grouped"))
 	}
 	sub.top, sub.results = result.node, result.fields.columns()
-	correlated := sub.hinge != nil
+	correlated := sub.uncorrelated != nil
 	if !correlated {
-		sub.hinge = newHinge(sub.top)
-		sub.top = sub.hinge
+		sub.uncorrelated = newUncorrelated(sub.top)
+		sub.top = sub.uncorrelated
 	}
 	switch kind, operator := tree.Text("subquery_type"), comparisons[tree.Text("comparison_type")]; {
 	case kind == "SCALAR":
@@ -66,22 +66,22 @@ func (s *block) subquery(tree sqlast.Node, filters bool) *column {
 
 // linkIn notes that "x IN (SELECT y ...)" depends on the rows in which y is x.
 func (s *block) linkIn(sub *subquery, filters bool) {
-	tests := []sqlast.Node{sub.test.tree}
+	tested := []sqlast.Node{sub.test.tree}
 	if len(sub.results) > 1 {
-		tests = sub.test.tree.Arguments()
-		if sub.test.tree.Function() != "row" || len(tests) != len(sub.results) || !filters {
+		tested = sub.test.tree.Arguments()
+		if sub.test.tree.Function() != "row" || len(tested) != len(sub.results) || !filters {
 			return
 		}
 	}
-	for i, test := range tests {
+	for i, test := range tested {
 		sub.on = append(sub.on, s.newExpr(sqlast.Compare("COMPARE_EQUAL", test, sub.results[i].expr().tree)))
 	}
-	sub.nullBears = !filters
+	sub.nullMatters = !filters
 }
 
 // attach puts a subquery above its input, of which it reads some columns, and returns its value.
 func (b *binder) attach(sub *subquery, input node, reads columns) *column {
-	sub.input, sub.outer = input, reads.within(outOf(input))
+	sub.input, sub.outer = input, reads.within(outputOf(input))
 	sub.value = b.newColumn("subquery")
 	sub.value.derived, sub.value.from = true, slices.Concat(sub.results, sub.outer)
 	if sub.opening != "" {

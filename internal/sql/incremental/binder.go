@@ -43,8 +43,8 @@ type binder struct {
 	unprinted []*expr
 	// sorted is set if a subquery has an ORDER BY, which a function above it may rely on.
 	sorted bool
-	// keyOnly is set if the plan will never run, so that it may overlook what only leaves rows out.
-	keyOnly bool
+	// lenient is set if the plan will never run, so that it may overlook what only leaves rows out.
+	lenient bool
 }
 
 func (b *binder) newColumn(label string) *column {

@@ -158,21 +158,21 @@ func (cs conditions) sql() string {
 	return strings.Join(mapped(cs, func(e *expr) string { return e.sql }), " AND ")
 }
 
-// link is an equality between an expression on one relation and one on another.
-type link struct {
+// equality is an equality between an expression on one relation and one on another.
+type equality struct {
 	near, far *expr
 	operator  string
-	// sieve is duck.Hint.Sieve.
-	sieve bool
+	// prefilter is duck.Hint.Sieve.
+	prefilter bool
 }
 
-// links returns the equalities between two sets of columns.
-func (cs conditions) links(near, far columns) []link {
-	var links []link
+// equalities returns the equalities between two sets of columns.
+func (cs conditions) equalities(near, far columns) []equality {
+	var links []equality
 	for _, c := range cs {
 		for i, side := range c.sides {
 			if other := c.sides[1-i]; side.over(near) && other.over(far) {
-				links = append(links, link{near: side, far: other, operator: c.operator})
+				links = append(links, equality{near: side, far: other, operator: c.operator})
 			}
 		}
 	}

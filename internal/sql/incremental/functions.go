@@ -19,22 +19,22 @@ type Function struct {
 	Aggregate bool `json:"aggregate,omitempty"`
 	Unnests   bool `json:"unnests,omitempty"`
 	Macro     bool `json:"macro,omitempty"`
-	// Impure is set if the same arguments may give another result in a later run.
-	Impure bool `json:"impure,omitempty"`
+	// Volatile is set if the same arguments may give another result in a later run.
+	Volatile bool `json:"impure,omitempty"`
 }
 
 // Functions holds functions by their names in lower case.
 type Functions map[string]Function
 
-// Library learns of functions from DuckDB's catalog, and remembers them, since
+// FunctionCache learns of functions from DuckDB's catalog, and remembers them, since
 // that takes longer than many a run. The zero value is ready, and safe for concurrent use.
-type Library struct {
+type FunctionCache struct {
 	mu    sync.Mutex
 	known Functions
 }
 
 // Lookup returns the functions that a query calls.
-func (l *Library) Lookup(ctx context.Context, conn *duck.Conn, tree sqlast.Node) (Functions, error) {
+func (l *FunctionCache) Lookup(ctx context.Context, conn *duck.Conn, tree sqlast.Node) (Functions, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.known == nil {
@@ -50,7 +50,7 @@ func (l *Library) Lookup(ctx context.Context, conn *duck.Conn, tree sqlast.Node)
 	return found, nil
 }
 
-func (l *Library) learn(ctx context.Context, conn *duck.Conn, names []string) error {
+func (l *FunctionCache) learn(ctx context.Context, conn *duck.Conn, names []string) error {
 	names = filtered(names, func(name string) bool { _, known := l.known[name]; return !known })
 	if len(names) == 0 {
 		return nil
@@ -65,7 +65,7 @@ func (l *Library) learn(ctx context.Context, conn *duck.Conn, names []string) er
 				f.Schemas = append(f.Schemas, row.Text(1))
 			}
 			f.Aggregate = f.Aggregate || kind == "aggregate"
-			f.Impure = f.Impure || kind != "macro" && row.Text(3) != "CONSISTENT" || name == "reservoir_quantile"
+			f.Volatile = f.Volatile || kind != "macro" && row.Text(3) != "CONSISTENT" || name == "reservoir_quantile"
 			if kind == "macro" {
 				f.Macro, bodies[name] = true, append(bodies[name], row.Text(4))
 			}
@@ -84,7 +84,7 @@ func (l *Library) learn(ctx context.Context, conn *duck.Conn, names []string) er
 }
 
 // learnMacros gives each macro the traits of what its bodies call.
-func (l *Library) learnMacros(ctx context.Context, conn *duck.Conn, bodies map[string][]string) error {
+func (l *FunctionCache) learnMacros(ctx context.Context, conn *duck.Conn, bodies map[string][]string) error {
 	trees := map[string]sqlast.Node{}
 	var called []string
 	for name, texts := range bodies {
@@ -106,7 +106,7 @@ func (l *Library) learnMacros(ctx context.Context, conn *duck.Conn, bodies map[s
 			}
 			f.Aggregate = f.Aggregate || has(func(f Function) bool { return f.Aggregate })
 			f.Unnests = f.Unnests || has(func(f Function) bool { return f.Unnests })
-			f.Impure = f.Impure || l.known.Impurity(tree) != "" || len(tree.Tables()) > 0
+			f.Volatile = f.Volatile || l.known.FindVolatile(tree) != "" || len(tree.Tables()) > 0
 			l.known[name] = f
 		}
 	}
@@ -129,8 +129,8 @@ func isClock(path []string) bool {
 	return len(path) == 1 && slices.Contains([]string{"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}, strings.ToLower(path[0]))
 }
 
-// Impurity names something in a query that can change its result while its tables stay the same, or returns "".
-func (fs Functions) Impurity(tree sqlast.Node) (what string) {
+// FindVolatile names something in a query that can change its result while its tables stay the same, or returns "".
+func (fs Functions) FindVolatile(tree sqlast.Node) (what string) {
 	tree.Walk(func(n sqlast.Node) bool {
 		name := n.Function()
 		switch called := n.Child("function").Function(); {
@@ -140,7 +140,7 @@ func (fs Functions) Impurity(tree sqlast.Node) (what string) {
 			what = called
 		case n.Type() == "SHOW_REF":
 			what = "the catalog"
-		case fs[name].Impure || name == "age" && n.Len("arguments") == 1:
+		case fs[name].Volatile || name == "age" && n.Len("arguments") == 1:
 			what = name
 		case n.Class() == "COLUMN_REF" && isClock(n.Path()):
 			what = strings.ToLower(n.Path()[0])

@@ -15,7 +15,7 @@ func newAggregate(input node, groups, values columns) *aggregate {
 		c.role = grouping
 	}
 	return &aggregate{
-		relation: relation{inputs: []node{input}, out: slices.Concat(groups, values), tests: groups},
+		relation: relation{inputs: []node{input}, output: slices.Concat(groups, values), tested: groups},
 		input:    input, groups: groups, values: values,
 	}
 }
@@ -23,7 +23,7 @@ func newAggregate(input node, groups, values columns) *aggregate {
 func (a *aggregate) rows(r *run, want columns, where restrictions) string {
 	down, rest := where.pushTo(a.groups)
 	return rest.apply(want, func(want columns) string {
-		needs := a.groups.with(want.needing(a.values)...).within(outOf(a.input))
+		needs := a.groups.with(want.needing(a.values)...).within(outputOf(a.input))
 		by := "()"
 		if len(a.groups) > 0 {
 			by = a.groups.sql()
@@ -33,15 +33,15 @@ func (a *aggregate) rows(r *run, want columns, where restrictions) string {
 }
 
 func (a *aggregate) changed(r *run, want columns) string {
-	table := r.stageAny(a.input.changed(r, want))
+	table := r.materializeAny(a.input.changed(r, want))
 	if table == "" {
 		return ""
 	}
 	return "SELECT DISTINCT " + want.sql() + " FROM " + table
 }
 
-func (a *aggregate) facts(b *binder) facts {
-	f := a.input.facts(b)
+func (a *aggregate) dependencies(b *binder) dependencies {
+	f := a.input.dependencies(b)
 	f.row = a.groups
 	f.add(a.groups, a.values)
 	return f
@@ -67,30 +67,30 @@ func (w *window) rows(r *run, want columns, where restrictions) string {
 		return w.input.rows(r, want, where)
 	}
 	down, rest := where.pushTo(w.partition)
-	if found, _ := where.pushTo(outOf(w.input)); len(down) == 0 && len(found) > 0 && len(w.partition) > 0 {
-		table, _ := r.stage(w.input.rows(r, w.partition, found))
+	if found, _ := where.pushTo(outputOf(w.input)); len(down) == 0 && len(found) > 0 && len(w.partition) > 0 {
+		table, _ := r.materialize(w.input.rows(r, w.partition, found))
 		down = r.among(table, w.partition)
 	}
 	return rest.apply(want, func(want columns) string {
-		needs := want.needing(w.own).within(outOf(w.input))
+		needs := want.needing(w.own).within(outputOf(w.input))
 		return selectFrom(want.defining(w.own), w.input.rows(r, needs, down), "")
 	})
 }
 
 func (w *window) changed(r *run, want columns) string {
 	partition := w.partition.plain()
-	if w.idle || partition.hasAll(want) {
+	if w.unused || partition.hasAll(want) {
 		return w.input.changed(r, want)
 	}
-	table := r.stageAny(w.input.changed(r, want.with(partition...)))
+	table := r.materializeAny(w.input.changed(r, want.with(partition...)))
 	if table == "" {
 		return ""
 	}
 	return unionAll("SELECT "+want.sql()+" FROM "+table, w.input.rows(r, want, r.among(table, partition)))
 }
 
-func (w *window) facts(b *binder) facts {
-	f := w.input.facts(b)
+func (w *window) dependencies(b *binder) dependencies {
+	f := w.input.dependencies(b)
 	f.add(f.row, w.own)
 	for _, c := range w.own {
 		if c.def.tree.Function() == "row_number" {

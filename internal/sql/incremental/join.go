@@ -11,36 +11,36 @@ import (
 type join struct {
 	relation
 	on conditions
-	// twins are the pairs of columns that hold the same value in every row.
-	twins [][2]*column
+	// equalPairs are the pairs of columns that hold the same value in every row.
+	equalPairs [][2]*column
 	// known holds the facts of each input.
-	known map[node]facts
+	known map[node]dependencies
 }
 
 func newJoin(inputs []node, on conditions) *join {
-	j := &join{relation: relation{inputs: inputs, tests: on.refs()}, on: on}
+	j := &join{relation: relation{inputs: inputs, tested: on.refs()}, on: on}
 	for _, input := range inputs {
-		j.out = slices.Concat(j.out, outOf(input))
+		j.output = slices.Concat(j.output, outputOf(input))
 	}
 	return j
 }
 
 // prepare learns what rows and changed need to know of the bound plan.
 func (j *join) prepare(b *binder) {
-	j.twins, j.known = b.twins(j.on), map[node]facts{}
+	j.equalPairs, j.known = b.equalPairs(j.on), map[node]dependencies{}
 	for _, input := range j.inputs {
-		j.known[input] = input.facts(b)
+		j.known[input] = input.dependencies(b)
 	}
 }
 
-// twin returns c, or else a column that is equal to it, from among those available.
-func (j *join) twin(c *column, available columns) *column {
+// equalColumn returns c, or else a column that is equal to it, from among those available.
+func (j *join) equalColumn(c *column, available columns) *column {
 	class := columns{c}
 	for i := 0; i < len(class); i++ {
 		if available.has(class[i]) {
 			return class[i]
 		}
-		for _, pair := range j.twins {
+		for _, pair := range j.equalPairs {
 			if slices.Contains(pair[:], class[i]) {
 				class = class.with(pair[:]...)
 			}
@@ -52,11 +52,11 @@ func (j *join) twin(c *column, available columns) *column {
 // push returns what the restrictions mean for one input.
 func (j *join) push(input node, where restrictions) (down, rest restrictions) {
 	return where.push(func(e *expr) *expr {
-		if e.over(outOf(input)) {
+		if e.over(outputOf(input)) {
 			return e
 		}
-		if twin := j.twin(e.bare, outOf(input)); twin != nil {
-			return twin.expr()
+		if equalColumn := j.equalColumn(e.bare, outputOf(input)); equalColumn != nil {
+			return equalColumn.expr()
 		}
 		return nil
 	})
@@ -65,19 +65,19 @@ func (j *join) push(input node, where restrictions) (down, rest restrictions) {
 func (j *join) rows(r *run, want columns, where restrictions) string {
 	first, rest := j.driver(r, where)
 	return rest.apply(want, func(want columns) string {
-		needs := want.with(j.tests...)
+		needs := want.with(j.tested...)
 		if first == nil {
-			from := mapped(j.inputs, func(input node) string { return nested(input.rows(r, needs.within(outOf(input)), nil)) })
+			from := mapped(j.inputs, func(input node) string { return nested(input.rows(r, needs.within(outputOf(input)), nil)) })
 			return "SELECT " + want.sql() + " FROM " + strings.Join(from, ", ") + " WHERE " + j.on.sql()
 		}
 		down, _ := j.push(first, where)
-		w := j.start(first, first.rows(r, needs.within(outOf(first)), down), j.on)
+		w := j.start(first, first.rows(r, needs.within(outputOf(first)), down), j.on)
 		for len(w.left) > 0 {
-			table, _ := r.stage(w.query)
+			table, _ := r.materialize(w.query)
 			next := w.next(nil)
 			down, _ = j.push(next, where)
-			down = append(matching(table, j.on.links(outOf(next), w.has)), down...)
-			w.add(next, table, next.rows(r, needs.within(outOf(next)), down), want)
+			down = append(matching(table, j.on.equalities(outputOf(next), w.has)), down...)
+			w.add(next, table, next.rows(r, needs.within(outputOf(next)), down), want)
 		}
 		return selectFrom(want.sql(), w.query, "")
 	})
@@ -123,47 +123,47 @@ func (j *join) changed(r *run, want columns) string {
 func (j *join) changedBy(r *run, i int, want columns) string {
 	on := j.on.plain()
 	needs := want.with(on.refs()...)
-	w := j.start(j.inputs[i], j.inputs[i].changed(r, needs.within(outOf(j.inputs[i]))), on)
+	w := j.start(j.inputs[i], j.inputs[i].changed(r, needs.within(outputOf(j.inputs[i]))), on)
 	if w.query == "" {
 		return ""
 	}
 	for len(w.left) > 0 {
-		missing := filtered(want, func(c *column) bool { return j.twin(c, needs.within(w.has)) == nil })
+		missing := filtered(want, func(c *column) bool { return j.equalColumn(c, needs.within(w.has)) == nil })
 		next := w.next(missing)
 		// With no column wanted, the question is whether any joined row changed at all.
-		if len(missing) == 0 && (len(want) > 0 || len(on.links(outOf(next), w.has)) == 0) {
+		if len(missing) == 0 && (len(want) > 0 || len(on.equalities(outputOf(next), w.has)) == 0) {
 			break
 		}
-		table := r.stageAny(w.query)
+		table := r.materializeAny(w.query)
 		if table == "" {
 			return ""
 		}
-		partners := r.partnersEver
+		matchingRows := r.oldAndNewMatchingRows
 		if slices.Index(j.inputs, next) < i {
-			partners = r.partners
+			matchingRows = r.matchingRows
 		}
-		w.add(next, table, partners(next, needs.within(outOf(next)), on, table, w.has), needs)
+		w.add(next, table, matchingRows(next, needs.within(outputOf(next)), on, table, w.has), needs)
 	}
 	return selectFrom(want.list(func(c *column) string {
-		if twin := j.twin(c, needs.within(w.has)); twin != c {
-			return "TRY_CAST(" + twin.sql() + " AS " + string(c.typ) + ") AS " + c.sql()
+		if equalColumn := j.equalColumn(c, needs.within(w.has)); equalColumn != c {
+			return "TRY_CAST(" + equalColumn.sql() + " AS " + string(c.typ) + ") AS " + c.sql()
 		}
 		return c.sql()
 	}), w.query, "")
 }
 
-func (j *join) facts(b *binder) facts {
-	var f facts
+func (j *join) dependencies(b *binder) dependencies {
+	var f dependencies
 	for _, input := range j.inputs {
 		own := j.known[input]
 		f.row, f.rules = slices.Concat(f.row, own.row), slices.Concat(f.rules, own.rules)
 	}
-	f.learn(b, j.on, j.out)
+	f.learn(b, j.on, j.output)
 	return f
 }
 
-// walk is a join that is partly done.
-type walk struct {
+// partialJoin is a join that is partly done.
+type partialJoin struct {
 	join *join
 	// query joins the inputs so far, has are their columns, and left are the other inputs.
 	query string
@@ -173,15 +173,15 @@ type walk struct {
 	open conditions
 }
 
-func (j *join) start(first node, query string, on conditions) *walk {
+func (j *join) start(first node, query string, on conditions) *partialJoin {
 	left := filtered(j.inputs, func(n node) bool { return n != first })
-	return &walk{join: j, query: query, has: outOf(first), left: left, open: on}
+	return &partialJoin{join: j, query: query, has: outputOf(first), left: left, open: on}
 }
 
 // next picks the input to join: one that an equality leads to, best by its key, so that the rows don't multiply.
-func (w *walk) next(missing columns) node {
+func (w *partialJoin) next(missing columns) node {
 	score := func(input node) int {
-		links := w.open.links(outOf(input), w.has)
+		links := w.open.equalities(outputOf(input), w.has)
 		score := 0
 		if len(links) > 0 {
 			score += 4
@@ -189,7 +189,7 @@ func (w *walk) next(missing columns) node {
 		if w.join.known[input].identifies(matching("", links).refs()) {
 			score += 2
 		}
-		if outOf(input).hasAny(missing) {
+		if outputOf(input).hasAny(missing) {
 			score++
 		}
 		return score
@@ -198,8 +198,8 @@ func (w *walk) next(missing columns) node {
 }
 
 // add joins an input's rows to those so far, which are staged in table.
-func (w *walk) add(input node, table, rows string, want columns) {
-	w.has = slices.Concat(w.has, outOf(input))
+func (w *partialJoin) add(input node, table, rows string, want columns) {
+	w.has = slices.Concat(w.has, outputOf(input))
 	w.left = filtered(w.left, func(n node) bool { return n != input })
 	now := w.open.on(w.has)
 	w.open = filtered(w.open, func(e *expr) bool { return !slices.Contains(now, e) })

@@ -7,7 +7,7 @@ import (
 
 // node is a relation: a table, or an operation on other nodes.
 type node interface {
-	shape() *relation
+	base() *relation
 	// rows returns a query of exactly the rows that the node has now and that
 	// meet the restrictions, with the wanted columns.
 	rows(r *run, want columns, where restrictions) string
@@ -15,32 +15,32 @@ type node interface {
 	// lost, with the wanted columns, none of which is derived. It returns "" if
 	// it knows that there are none.
 	changed(r *run, want columns) string
-	// facts returns which columns determine which others.
-	facts(b *binder) facts
+	// dependencies returns which columns determine which others.
+	dependencies(b *binder) dependencies
 }
 
 // relation is what all nodes have.
 type relation struct {
 	inputs []node
-	out    columns
-	// tests are the columns that decide which rows there are.
-	tests columns
-	// idle is set for a window or a subquery whose values nothing reads.
-	idle bool
+	output columns
+	// tested are the columns that decide which rows there are.
+	tested columns
+	// unused is set for a window or a subquery whose values nothing reads.
+	unused bool
 }
 
-func (r *relation) shape() *relation { return r }
+func (r *relation) base() *relation { return r }
 
-func outOf(n node) columns { return n.shape().out }
+func outputOf(n node) columns { return n.base().output }
 
 // above returns the shape of a node that adds columns to one input.
 func above(input node, added ...*column) relation {
-	return relation{inputs: []node{input}, out: slices.Concat(outOf(input), added)}
+	return relation{inputs: []node{input}, output: slices.Concat(outputOf(input), added)}
 }
 
 // visit calls do on every node of a tree, inputs first.
 func visit(n node, do func(node)) {
-	for _, input := range n.shape().inputs {
+	for _, input := range n.base().inputs {
 		visit(input, do)
 	}
 	do(n)
@@ -65,8 +65,8 @@ func unionAll(queries ...string) string {
 	return strings.Join(mapped(queries, nested), " UNION ALL ")
 }
 
-// padded returns a select list with NULL for the columns that are not present.
-func padded(want, present columns) string {
+// withNulls returns a select list with NULL for the columns that are not present.
+func withNulls(want, present columns) string {
 	return want.list(func(c *column) string {
 		if present.has(c) {
 			return c.sql()

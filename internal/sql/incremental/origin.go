@@ -23,13 +23,13 @@ type Derivation struct {
 
 // Derivations returns that of each column of a result.
 func Derivations(ctx context.Context, conn *duck.Conn, query Query) (_ []Derivation, err error) {
-	defer blameQuery(&err)
+	defer asUnsupported(&err)
 	defer catch(&err)
-	b := &binder{ctx: ctx, conn: conn, query: query, named: map[string]*column{}, keyOnly: true}
+	b := &binder{ctx: ctx, conn: conn, query: query, named: map[string]*column{}, lenient: true}
 	p, stored := b.plan(), map[*column]Origin{}
 	visit(p.root, func(n node) {
 		if s, ok := n.(*scan); ok {
-			for i, c := range s.out {
+			for i, c := range s.output {
 				stored[c] = Origin{s.table.Key(), s.schema.Columns[i].Name}
 			}
 		}

@@ -21,41 +21,41 @@ func newLeftJoin(left, right node, on conditions) *leftJoin {
 // prepare learns what rows needs to know of the bound plan.
 func (j *leftJoin) prepare(b *binder) {
 	j.inner.prepare(b)
-	j.lookup = j.facts(b).identifies(j.inner.known[j.left].row)
+	j.lookup = j.dependencies(b).identifies(j.inner.known[j.left].row)
 }
 
 func (j *leftJoin) rows(r *run, want columns, where restrictions) string {
-	if j.lookup && outOf(j.left).hasAll(want.with(where.refs()...)) {
+	if j.lookup && outputOf(j.left).hasAll(want.with(where.refs()...)) {
 		return j.left.rows(r, want, where)
 	}
-	if j.needsPartner(where) {
+	if j.needsMatch(where) {
 		return j.inner.rows(r, want, where)
 	}
-	down, rest := where.pushTo(outOf(j.left))
+	down, rest := where.pushTo(outputOf(j.left))
 	return rest.apply(want, func(want columns) string { return j.fromLeft(r, "LEFT", want, down) })
 }
 
-// needsPartner reports whether the restrictions turn away every row that is
+// needsMatch reports whether the restrictions turn away every row that is
 // filled with NULLs, and say nothing of the left side that would do as well.
-func (j *leftJoin) needsPartner(where restrictions) bool {
-	if down, _ := where.pushTo(outOf(j.left)); len(down) > 0 {
+func (j *leftJoin) needsMatch(where restrictions) bool {
+	if down, _ := where.pushTo(outputOf(j.left)); len(down) > 0 {
 		return false
 	}
 	return slices.ContainsFunc(where, func(r restriction) bool {
-		return slices.ContainsFunc(r.terms, func(term link) bool { return term.operator == equal && outOf(j.right).has(term.near.bare) })
+		return slices.ContainsFunc(r.terms, func(term equality) bool { return term.operator == equal && outputOf(j.right).has(term.near.bare) })
 	})
 }
 
 // fromLeft joins the restricted rows of the left side to their partners.
 func (j *leftJoin) fromLeft(r *run, kind string, want columns, where restrictions) string {
-	needs := want.with(j.tests...)
-	left := j.left.rows(r, needs.within(outOf(j.left)), where)
+	needs := want.with(j.tested...)
+	left := j.left.rows(r, needs.within(outputOf(j.left)), where)
 	from, found := nested(left), restrictions(nil)
 	if len(where) > 0 {
-		from, _ = r.stage(left)
-		found = matching(from, j.on.links(outOf(j.right), outOf(j.left)))
+		from, _ = r.materialize(left)
+		found = matching(from, j.on.equalities(outputOf(j.right), outputOf(j.left)))
 	}
-	right := j.right.rows(r, needs.within(outOf(j.right)), found)
+	right := j.right.rows(r, needs.within(outputOf(j.right)), found)
 	return "SELECT " + want.sql() + " FROM " + from + " " + kind + " JOIN " + nested(right) + " ON " + j.on.sql()
 }
 
@@ -64,7 +64,7 @@ func (j *leftJoin) changed(r *run, want columns) string {
 }
 
 func (j *leftJoin) changedByLeft(r *run, want columns) string {
-	if outOf(j.left).hasAll(want) {
+	if outputOf(j.left).hasAll(want) {
 		return j.left.changed(r, want)
 	}
 	on := j.on.plain()
@@ -72,13 +72,13 @@ func (j *leftJoin) changedByLeft(r *run, want columns) string {
 	if table == "" {
 		return ""
 	}
-	right := r.partners(j.right, want.within(outOf(j.right)), on, table, outOf(j.left))
+	right := r.matchingRows(j.right, want.within(outputOf(j.right)), on, table, outputOf(j.left))
 	joined := "SELECT " + want.sql() + " FROM " + table + " LEFT JOIN " + nested(right) + " ON " + on.sql()
 	if len(on) == len(j.on) {
 		return joined
 	}
 	// A condition that was left out may have refused every partner.
-	return unionAll(joined, "SELECT "+padded(want, outOf(j.left))+" FROM "+table)
+	return unionAll(joined, "SELECT "+withNulls(want, outputOf(j.left))+" FROM "+table)
 }
 
 func (j *leftJoin) changedByRight(r *run, want columns) string {
@@ -87,32 +87,32 @@ func (j *leftJoin) changedByRight(r *run, want columns) string {
 	if table == "" {
 		return ""
 	}
-	partners := r.partnersEver
-	if outOf(j.left).hasAll(want) {
-		partners = r.partners
+	matchingRows := r.oldAndNewMatchingRows
+	if outputOf(j.left).hasAll(want) {
+		matchingRows = r.matchingRows
 	}
-	left := partners(j.left, want.within(outOf(j.left)), on, table, outOf(j.right))
+	left := matchingRows(j.left, want.within(outputOf(j.left)), on, table, outputOf(j.right))
 	pairs := selectFrom(want.sql(), left, "JOIN "+table+" ON "+on.sql())
-	if outOf(j.left).hasAll(want) {
+	if outputOf(j.left).hasAll(want) {
 		return pairs
 	}
-	pairs = r.stageAny(pairs)
+	pairs = r.materializeAny(pairs)
 	if pairs == "" {
 		return ""
 	}
 	// The changed row may be the first partner or the last.
-	return unionAll("SELECT "+want.sql()+" FROM "+pairs, "SELECT "+padded(want, outOf(j.left))+" FROM "+pairs)
+	return unionAll("SELECT "+want.sql()+" FROM "+pairs, "SELECT "+withNulls(want, outputOf(j.left))+" FROM "+pairs)
 }
 
-func (j *leftJoin) facts(b *binder) facts {
+func (j *leftJoin) dependencies(b *binder) dependencies {
 	left, right := j.inner.known[j.left], j.inner.known[j.right]
-	right.learn(b, j.on, outOf(j.right))
-	f := facts{row: slices.Concat(left.row, right.row), rules: slices.Clip(left.rules)}
+	right.learn(b, j.on, outputOf(j.right))
+	f := dependencies{row: slices.Concat(left.row, right.row), rules: slices.Clip(left.rules)}
 	// What holds on the right holds among rows that have the same partners, or none.
-	partnered := j.tests.within(outOf(j.left))
-	for _, rule := range right.rules {
-		rule.given, rule.pinned = rule.given.with(partnered...), false
-		f.rules = append(f.rules, rule)
+	partnered := j.tested.within(outputOf(j.left))
+	for _, dependency := range right.rules {
+		dependency.given, dependency.constant = dependency.given.with(partnered...), false
+		f.rules = append(f.rules, dependency)
 	}
 	return f
 }
@@ -134,8 +134,8 @@ func (j *fullJoin) rows(r *run, want columns, where restrictions) string {
 		return j.forward.fromLeft(r, "FULL", want, nil)
 	}
 	return where.apply(want, func(want columns) string {
-		lone := j.backward.fromLeft(r, "ANTI", want.within(outOf(right)), j.push(right, where))
-		return unionAll(j.forward.fromLeft(r, "LEFT", want, j.push(left, where)), selectFrom(padded(want, outOf(right)), lone, ""))
+		lone := j.backward.fromLeft(r, "ANTI", want.within(outputOf(right)), j.push(right, where))
+		return unionAll(j.forward.fromLeft(r, "LEFT", want, j.push(left, where)), selectFrom(withNulls(want, outputOf(right)), lone, ""))
 	})
 }
 
@@ -143,11 +143,11 @@ func (j *fullJoin) rows(r *run, want columns, where restrictions) string {
 func (j *fullJoin) push(side node, where restrictions) restrictions {
 	down, _ := where.push(func(e *expr) *expr {
 		// The coalesce of two columns that the join equates is whichever of them is there.
-		own := e.either.within(outOf(side))
+		own := e.either.within(outputOf(side))
 		if len(own) == 1 && j.equates(e.either) {
 			return own[0].expr()
 		}
-		if e.over(outOf(side)) {
+		if e.over(outputOf(side)) {
 			return e
 		}
 		return nil
@@ -156,12 +156,12 @@ func (j *fullJoin) push(side node, where restrictions) restrictions {
 }
 
 func (j *fullJoin) equates(pair columns) bool {
-	return slices.ContainsFunc(j.forward.inner.twins, func(twins [2]*column) bool { return pair.hasAll(twins[:]) })
+	return slices.ContainsFunc(j.forward.inner.equalPairs, func(equalPairs [2]*column) bool { return pair.hasAll(equalPairs[:]) })
 }
 
 func (j *fullJoin) changed(r *run, want columns) string {
 	return unionAll(j.forward.changed(r, want), j.backward.changed(r, want))
 }
 
-// facts knows no key: both sides may bring a row whose key is NULL.
-func (j *fullJoin) facts(*binder) facts { return anonymous(j.out) }
+// dependencies knows no key: both sides may bring a row whose key is NULL.
+func (j *fullJoin) dependencies(*binder) dependencies { return keyless(j.output) }

@@ -36,29 +36,29 @@ type Query struct {
 
 // Plan is a query taken apart.
 type Plan struct {
-	query   Query
-	root    node
-	results columns
-	facts   facts
-	settled bool
+	query        Query
+	root         node
+	results      columns
+	dependencies dependencies
+	breaksTies   bool
 }
 
 // Analyze takes a pure query apart: see Functions.Impurity. It reads no rows.
 func Analyze(ctx context.Context, conn *duck.Conn, query Query) (_ *Plan, err error) {
-	defer blameQuery(&err)
+	defer asUnsupported(&err)
 	defer catch(&err)
 	b := &binder{ctx: ctx, conn: conn, query: query, named: map[string]*column{}}
 	p := b.plan()
-	p.settled = b.settle(p.root, p.results)
+	p.breaksTies = b.breakTies(p.root, p.results)
 	used := usedColumns(p.root, p.results)
 	visit(p.root, func(n node) {
 		switch n := n.(type) {
 		case *scan:
-			n.used = n.out.within(used)
+			n.used = n.output.within(used)
 		case *window:
-			n.idle = !used.hasAny(n.own)
+			n.unused = !used.hasAny(n.own)
 		case *subquery:
-			n.idle = !used.has(n.value)
+			n.unused = !used.has(n.value)
 		}
 	})
 	b.print()
@@ -70,14 +70,14 @@ func Analyze(ctx context.Context, conn *duck.Conn, query Query) (_ *Plan, err er
 
 // Key is Plan.Key for a query that has no Plan, such as one that reads the clock or has a LIMIT.
 func Key(ctx context.Context, conn *duck.Conn, query Query, among []string) (_ []string, err error) {
-	defer blameQuery(&err)
+	defer asUnsupported(&err)
 	defer catch(&err)
-	b := &binder{ctx: ctx, conn: conn, query: query, named: map[string]*column{}, keyOnly: true}
+	b := &binder{ctx: ctx, conn: conn, query: query, named: map[string]*column{}, lenient: true}
 	return b.plan().Key(among), nil
 }
 
-// blameQuery takes DuckDB's refusal of a part of a query, all of which it has accepted, for a lack of support.
-func blameQuery(err *error) {
+// asUnsupported takes DuckDB's refusal of a part of a query, all of which it has accepted, for a lack of support.
+func asUnsupported(err *error) {
 	if refused, ok := errors.AsType[*duck.Error](*err); ok {
 		message, _, _ := strings.Cut(refused.Message, "\n")
 		*err = &UnsupportedError{Reason: "has a part that weir can't compute by itself (" + message + ")"}
@@ -101,15 +101,15 @@ func (b *binder) plan() *Plan {
 			n.forward.inner.prepare(b)
 		}
 	})
-	return &Plan{query: b.query, root: bound.node, results: bound.fields.columns(), facts: bound.node.facts(b)}
+	return &Plan{query: b.query, root: bound.node, results: bound.fields.columns(), dependencies: bound.node.dependencies(b)}
 }
 
-// Settled reports whether the plan decides ties that the query leaves open.
+// BreaksTies reports whether the plan decides ties that the query leaves open.
 // Then a full run must use SQL in place of the query, to decide them alike.
-func (p *Plan) Settled() bool { return p.settled }
+func (p *Plan) BreaksTies() bool { return p.breaksTies }
 
 // SQL returns a query of the whole result.
-func (p *Plan) SQL() string { return p.named(whole(p.root, columns{}.with(p.results...))) }
+func (p *Plan) SQL() string { return p.named(allRows(p.root, columns{}.with(p.results...))) }
 
 // named gives the columns of a query of the root their names in the result.
 func (p *Plan) named(query string) string {
@@ -137,12 +137,12 @@ func (p *Plan) called(names []string) columns {
 
 // Key returns columns in which no two rows of the result can agree, if there are such.
 func (p *Plan) Key(among []string) []string {
-	key, _ := p.facts.key(p.called(among))
+	key, _ := p.dependencies.key(p.called(among))
 	return p.names(key)
 }
 
 // Unique reports whether it follows from the query that no two rows agree in the named columns.
-func (p *Plan) Unique(names []string) bool { return p.facts.identifies(p.called(names)) }
+func (p *Plan) Unique(names []string) bool { return p.dependencies.identifies(p.called(names)) }
 
 // Plain reports whether a column's value in a row is the same however the query is split up.
 func (p *Plan) Plain(name string) bool { return len(p.called([]string{name}).plain()) == 1 }
@@ -158,8 +158,8 @@ func (p *Plan) Scope(stored, key []string) []string {
 	if scope := p.called(key).within(usable); len(scope) > 0 {
 		return p.names(scope)
 	}
-	unpinned := facts{rules: filtered(p.facts.rules, func(r rule) bool { return len(r.given) > 0 })}
-	return p.names(unpinned.fewest(usable, usable))
+	varying := dependencies{rules: filtered(p.dependencies.rules, func(r dependency) bool { return len(r.given) > 0 })}
+	return p.names(varying.minimalSet(usable, usable))
 }
 
 // partitionOf returns the partition of the window that gives a node its rows, if one does.
@@ -168,7 +168,7 @@ func partitionOf(n node) columns {
 	case *window:
 		return n.partition
 	case *extend, *filter, *subquery, *leftJoin:
-		return partitionOf(n.shape().inputs[0])
+		return partitionOf(n.base().inputs[0])
 	}
 	return nil
 }

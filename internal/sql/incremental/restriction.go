@@ -16,14 +16,14 @@ const (
 type restriction struct {
 	table string
 	// terms have an expression on the restricted node near, and one on the table far.
-	terms []link
+	terms []equality
 }
 
 // restrictions must all be met.
 type restrictions []restriction
 
 // matching returns the restriction to rows that have a partner in table.
-func matching(table string, links []link) restrictions {
+func matching(table string, links []equality) restrictions {
 	if len(links) == 0 {
 		return nil
 	}
@@ -46,7 +46,7 @@ func (rs restrictions) refs() columns {
 // a term on the way, and must be applied again above.
 func (rs restrictions) push(move func(*expr) *expr) (down, rest restrictions) {
 	for _, r := range rs {
-		var terms []link
+		var terms []equality
 		for _, term := range r.terms {
 			term.near = move(term.near)
 			if term.near != nil {
@@ -71,14 +71,14 @@ func (rs restrictions) pushTo(cs columns) (down, rest restrictions) {
 	})
 }
 
-// sieves returns restrictions on one column each, which follow from these and are faster.
-func (rs restrictions) sieves() (sieves restrictions) {
+// prefilters returns restrictions on one column each, which follow from these and are faster.
+func (rs restrictions) prefilters() (prefilters restrictions) {
 	for _, r := range rs {
 		if len(r.terms) > 1 {
-			sieves = append(sieves, matching(r.table, filtered(r.terms, func(term link) bool { return term.sieve }))...)
+			prefilters = append(prefilters, matching(r.table, filtered(r.terms, func(term equality) bool { return term.prefilter }))...)
 		}
 	}
-	return sieves
+	return prefilters
 }
 
 // apply restricts a query. Build is asked for the wanted columns and those that the restrictions read.
@@ -86,7 +86,7 @@ func (rs restrictions) apply(want columns, build func(want columns) string) stri
 	if len(rs) == 0 {
 		return build(want)
 	}
-	rs = append(rs.sieves(), rs...)
+	rs = append(rs.prefilters(), rs...)
 	joins := make([]string, len(rs))
 	for i, r := range rs {
 		keys, matches := make([]string, len(r.terms)), make([]string, len(r.terms))

@@ -19,7 +19,7 @@ func (x *extend) rows(r *run, want columns, where restrictions) string {
 		if x.own.has(e.bare) {
 			e = e.bare.def
 		}
-		if e.over(outOf(x.input)) {
+		if e.over(outputOf(x.input)) {
 			return e
 		}
 		return nil
@@ -33,14 +33,14 @@ func (x *extend) changed(r *run, want columns) string {
 	return x.compute(want, x.input.changed(r, x.needs(want)))
 }
 
-func (x *extend) needs(want columns) columns { return want.needing(x.own).within(outOf(x.input)) }
+func (x *extend) needs(want columns) columns { return want.needing(x.own).within(outputOf(x.input)) }
 
 func (x *extend) compute(want columns, query string) string {
 	return selectFrom(want.defining(x.own), query, "")
 }
 
-func (x *extend) facts(b *binder) facts {
-	f := x.input.facts(b)
+func (x *extend) dependencies(b *binder) dependencies {
+	f := x.input.dependencies(b)
 	for _, c := range x.own {
 		if b.pure(c.def) {
 			f.add(c.from, columns{c})
@@ -66,12 +66,12 @@ func newFilter(input node, keep ...*expr) node {
 		input, keep = below.input, append(below.keep, keep...)
 	}
 	f := &filter{relation: above(input), input: input, keep: keep}
-	f.tests = f.keep.refs()
+	f.tested = f.keep.refs()
 	return f
 }
 
 func (f *filter) rows(r *run, want columns, where restrictions) string {
-	query := f.input.rows(r, want.with(f.tests.within(f.out)...), where)
+	query := f.input.rows(r, want.with(f.tested.within(f.output)...), where)
 	return selectFrom(want.sql(), query, "WHERE "+f.keep.sql())
 }
 
@@ -83,8 +83,8 @@ func (f *filter) changed(r *run, want columns) string {
 	return selectFrom(want.sql(), f.input.changed(r, want.with(keep.refs()...)), "WHERE "+keep.sql())
 }
 
-func (f *filter) facts(b *binder) facts {
-	known := f.input.facts(b)
-	known.learn(b, f.keep, f.out)
+func (f *filter) dependencies(b *binder) dependencies {
+	known := f.input.dependencies(b)
+	known.learn(b, f.keep, f.output)
 	return known
 }

@@ -47,8 +47,8 @@ type run struct {
 	deltas map[*scan]string
 	// reads holds the table of each query that read gave.
 	reads map[string]string
-	// hinges holds the restrictions on the subqueries that are being written.
-	hinges map[*hinge]restrictions
+	// subqueryFilters holds the restrictions on the subqueries that are being written.
+	subqueryFilters map[*uncorrelated]restrictions
 }
 
 // bailout carries an error out of the recursion over a tree.
@@ -72,20 +72,20 @@ func catch(err *error) {
 	}
 }
 
-// whole returns a query of all of a node's rows, which stages nothing.
-func whole(n node, want columns) string {
+// allRows returns a query of all of a node's rows, which stages nothing.
+func allRows(n node, want columns) string {
 	return n.rows(&run{}, want, nil)
 }
 
-func (r *run) spend(rows int64) {
+func (r *run) charge(rows int64) {
 	r.budget -= rows
 	if r.budget < 0 {
 		panic(bailout{ErrTooMuch})
 	}
 }
 
-// stage stores a query's rows, and returns their table and how many they are.
-func (r *run) stage(query string) (table string, rows int64) {
+// materialize stores a query's rows, and returns their table and how many they are.
+func (r *run) materialize(query string) (table string, rows int64) {
 	if len(r.steps) == maxSteps {
 		panic(bailout{ErrTooMuch})
 	}
@@ -94,23 +94,23 @@ func (r *run) stage(query string) (table string, rows int64) {
 	began := time.Now()
 	rows = must(r.conn.Exec(r.ctx, fmt.Sprintf("%s\nLIMIT %d", create, r.budget+1), r.params))
 	r.steps = append(r.steps, Step{SQL: create, Rows: rows, Took: time.Since(began)})
-	r.spend(rows)
+	r.charge(rows)
 	return table, rows
 }
 
-// stageAny is stage for a query that may be known to be empty. It returns "" if there are no rows.
-func (r *run) stageAny(query string) string {
+// materializeAny is stage for a query that may be known to be empty. It returns "" if there are no rows.
+func (r *run) materializeAny(query string) string {
 	if table, staged := r.reads[query]; staged || query == "" {
 		return table
 	}
-	table, rows := r.stage(query)
+	table, rows := r.materialize(query)
 	if rows == 0 {
 		return ""
 	}
 	return table
 }
 
-// read returns a query of a table that stageAny gave, which stageAny won't copy again.
+// read returns a query of a table that materializeAny gave, which materializeAny won't copy again.
 func (r *run) read(table string, want columns) string {
 	if table == "" {
 		return ""
@@ -125,9 +125,9 @@ func (r *run) among(table string, cs columns) restrictions {
 	if len(cs) == 0 {
 		return nil
 	}
-	terms := make([]link, len(cs))
+	terms := make([]equality, len(cs))
 	for i, hint := range must(r.conn.Hints(r.ctx, table, mapped(cs, (*column).sql))) {
-		terms[i] = link{near: cs[i].expr(), far: cs[i].expr(), operator: notDistinct, sieve: hint.Sieve}
+		terms[i] = equality{near: cs[i].expr(), far: cs[i].expr(), operator: notDistinct, prefilter: hint.Sieve}
 		if hint.Equal {
 			terms[i].operator = equal
 		}
@@ -135,21 +135,21 @@ func (r *run) among(table string, cs columns) restrictions {
 	return matching(table, terms)
 }
 
-// partners returns a query of at least the present rows of n that meet the
+// matchingRows returns a query of at least the present rows of n that meet the
 // conditions with a row of table, which has the given columns.
-func (r *run) partners(n node, want columns, on conditions, table string, has columns) string {
-	want = want.with(on.refs().within(outOf(n))...)
-	return n.rows(r, want, matching(table, on.links(outOf(n), has)))
+func (r *run) matchingRows(n node, want columns, on conditions, table string, has columns) string {
+	want = want.with(on.refs().within(outputOf(n))...)
+	return n.rows(r, want, matching(table, on.equalities(outputOf(n), has)))
 }
 
-// partnersEver is partners, with the rows that n had before the change too.
-func (r *run) partnersEver(n node, want columns, on conditions, table string, has columns) string {
-	want = want.with(on.refs().within(outOf(n))...)
-	return unionAll(r.partners(n, want, on, table, has), n.changed(r, want))
+// oldAndNewMatchingRows is partners, with the rows that n had before the change too.
+func (r *run) oldAndNewMatchingRows(n node, want columns, on conditions, table string, has columns) string {
+	want = want.with(on.refs().within(outputOf(n))...)
+	return unionAll(r.matchingRows(n, want, on, table, has), n.changed(r, want))
 }
 
 // changes stages the rows that n gained or lost, with the wanted columns that
 // it has and those that the conditions read. It returns "" if there are none.
 func (r *run) changes(n node, want columns, on conditions) string {
-	return r.stageAny(n.changed(r, want.with(on.refs()...).within(outOf(n))))
+	return r.materializeAny(n.changed(r, want.with(on.refs()...).within(outputOf(n))))
 }

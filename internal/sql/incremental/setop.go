@@ -42,7 +42,7 @@ func (s *setOperation) push(i int, where restrictions) (down, rest restrictions)
 func (s *setOperation) rows(r *run, want columns, where restrictions) string {
 	_, rest := s.push(0, where)
 	return rest.apply(want, func(want columns) string {
-		queries := s.branches(want.with(s.tests...), func(i int, want columns) string {
+		queries := s.branches(want.with(s.tested...), func(i int, want columns) string {
 			down, _ := s.push(i, where)
 			return s.inputs[i].rows(r, want, down)
 		})
@@ -54,10 +54,10 @@ func (s *setOperation) changed(r *run, want columns) string {
 	return unionAll(s.branches(want, func(i int, want columns) string { return s.inputs[i].changed(r, want) })...)
 }
 
-func (s *setOperation) facts(b *binder) facts {
-	f := anonymous(s.out)
+func (s *setOperation) dependencies(b *binder) dependencies {
+	f := keyless(s.output)
 	if !strings.HasSuffix(s.operator, "ALL") {
-		f.add(s.out, f.row)
+		f.add(s.output, f.row)
 	}
 	if key := s.taggedKey(b); key != nil && s.operator == plainUnion {
 		f.add(key, f.row)
@@ -67,20 +67,20 @@ func (s *setOperation) facts(b *binder) facts {
 
 // taggedKey returns the key of a union whose inputs each have one, and differ in a constant.
 func (s *setOperation) taggedKey(b *binder) columns {
-	at := slices.IndexFunc(s.out, func(c *column) bool {
+	at := slices.IndexFunc(s.output, func(c *column) bool {
 		tags := tagsOf(s, c)
 		return !slices.Contains(tags, "") && len(slices.Compact(slices.Sorted(slices.Values(tags)))) == len(tags)
 	})
 	if at < 0 {
 		return nil
 	}
-	key := columns{s.out[at]}
+	key := columns{s.output[at]}
 	for i, input := range s.inputs {
-		own, ok := input.facts(b).key(s.in(i, s.out))
+		own, ok := input.dependencies(b).key(s.in(i, s.output))
 		if !ok {
 			return nil
 		}
-		key = key.with(filtered(s.out, func(c *column) bool { return own.has(c.from[i]) })...)
+		key = key.with(filtered(s.output, func(c *column) bool { return own.has(c.from[i]) })...)
 	}
 	return key
 }
@@ -107,7 +107,7 @@ func tagsOf(n node, c *column) []string {
 			return []string{strconv.Itoa(number)}
 		}
 	case *filter, *aggregate:
-		if input := n.shape().inputs[0]; outOf(input).has(c) {
+		if input := n.base().inputs[0]; outputOf(input).has(c) {
 			return tagsOf(input, c)
 		}
 	}

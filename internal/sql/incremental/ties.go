@@ -13,15 +13,15 @@ import (
 // decide as the runs before it did, or rows would be lost or doubled. So the
 // plan settles such questions, in one of the ways that the query allows.
 
-// leeway is how much an aggregate's result depends on the order of its rows.
-type leeway int
+// orderDependence is how much an aggregate's result depends on the order of its rows.
+type orderDependence int
 
 const (
-	none leeway = iota
-	// rounding is a difference in the last digits.
-	rounding
-	// choice is another value altogether.
-	choice
+	orderIndependent orderDependence = iota
+	// onlyRounding is a difference in the last digits.
+	onlyRounding
+	// anyValue is another value altogether.
+	anyValue
 )
 
 var (
@@ -34,33 +34,33 @@ var (
 		regr_avgx regr_avgy regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy`)
 	// ranks give tied rows the same value.
 	ranks = strings.Fields(`rank dense_rank rank_dense percent_rank cume_dist`)
-	// steps count rows in the window's order, whatever its frame.
-	steps = strings.Fields(`row_number ntile lag lead`)
+	// rowCounting count rows in the window's order, whatever its frame.
+	rowCounting = strings.Fields(`row_number ntile lag lead`)
 )
 
-func (b *binder) leeway(call sqlast.Node) leeway {
+func (b *binder) orderDependence(call sqlast.Node) orderDependence {
 	switch name := call.Function(); {
 	case slices.Contains(exactAggregates, name), slices.Contains(ranks, name):
-		return none
+		return orderIndependent
 	case slices.Contains(sums, name):
 		if t := b.typeOfExpr(b.newExpr(call.Arguments()[0])); t == change.Double || t == change.Float {
-			return rounding
+			return onlyRounding
 		}
-		return none
+		return orderIndependent
 	case slices.Contains(roundingAggregates, name):
-		return rounding
+		return onlyRounding
 	}
-	return choice
+	return anyValue
 }
 
-// settle fixes the order of rows wherever it would otherwise be open and bears
+// breakTies fixes the order of rows wherever it would otherwise be open and bears
 // on other rows. It reports whether it changed anything.
-func (b *binder) settle(root node, results columns) (changed bool) {
+func (b *binder) breakTies(root node, results columns) (changed bool) {
 	used := usedColumns(root, results)
 	visit(root, func(n node) {
 		if w, ok := n.(*window); ok {
 			for _, c := range w.own.within(used) {
-				changed = b.settleWindow(w, c, used) || changed
+				changed = b.breakWindowTies(w, c, used) || changed
 			}
 		}
 	})
@@ -70,15 +70,15 @@ func (b *binder) settle(root node, results columns) (changed bool) {
 		switch n := n.(type) {
 		case *aggregate:
 			open := filtered(n.values.within(used), func(c *column) bool {
-				return decisive.has(c) && b.leeway(c.def.tree) != none || shared.has(c) && b.leeway(c.def.tree) == choice
+				return decisive.has(c) && b.orderDependence(c.def.tree) != orderIndependent || shared.has(c) && b.orderDependence(c.def.tree) == anyValue
 			})
 			for _, c := range open {
-				b.settleAggregate(c, open)
+				b.orderAggregate(c, open)
 				changed = true
 			}
 		case *window:
 			for _, c := range n.own.within(decisive) {
-				if b.leeway(c.def.tree) == rounding {
+				if b.orderDependence(c.def.tree) == onlyRounding {
 					panic(unsupported("picks rows by a floating-point %s over a window, whose rounding can differ between runs", c.def.tree.Function()))
 				}
 			}
@@ -88,7 +88,7 @@ func (b *binder) settle(root node, results columns) (changed bool) {
 }
 
 func usedColumns(root node, results columns) columns {
-	visit(root, func(n node) { results = results.with(n.shape().tests...) })
+	visit(root, func(n node) { results = results.with(n.base().tested...) })
 	return results.closure()
 }
 
@@ -97,7 +97,7 @@ func usedColumns(root node, results columns) columns {
 // Last says that nothing above n looks at its rows again, and joined that they may be repeated.
 func decisiveColumns(n node, last, joined bool) (decisive, shared columns) {
 	if !last {
-		decisive = n.shape().tests
+		decisive = n.base().tested
 	}
 	switch n := n.(type) {
 	case *extend, *filter:
@@ -111,23 +111,23 @@ func decisiveColumns(n node, last, joined bool) (decisive, shared columns) {
 	default:
 		last, joined = false, true
 	}
-	for _, input := range n.shape().inputs {
+	for _, input := range n.base().inputs {
 		more, moreShared := decisiveColumns(input, last, joined)
 		decisive, shared = decisive.with(more...), shared.with(moreShared...)
 	}
 	return decisive, shared
 }
 
-// settleAggregate orders an aggregate's rows by all that it and its neighbours
+// orderAggregate orders an aggregate's rows by all that it and its neighbours
 // read, so that first(a) and first(b) still come from one row.
-func (b *binder) settleAggregate(c *column, neighbours columns) {
+func (b *binder) orderAggregate(c *column, neighbours columns) {
 	call := c.def.tree
 	if b.query.Functions[call.Function()].Macro {
 		panic(unsupported("builds on %s, whose result depends on the order of the rows", call.Function()))
 	}
 	by := c.def.refs
 	for _, other := range neighbours {
-		if b.leeway(call) == choice && b.leeway(other.def.tree) == choice && call.Len("arguments") > 0 {
+		if b.orderDependence(call) == anyValue && b.orderDependence(other.def.tree) == anyValue && call.Len("arguments") > 0 {
 			by = by.with(other.def.refs...)
 		}
 	}
@@ -141,15 +141,15 @@ func (b *binder) settleAggregate(c *column, neighbours columns) {
 	order["orders"] = sqlast.ListOf(append(order.List("orders"), sqlast.Ascending(call.Arguments()[0].Clone()))...)
 }
 
-// settleWindow breaks the ties in a window's order, by the key of its rows or else by all of their values.
-func (b *binder) settleWindow(w *window, c *column, used columns) bool {
+// breakWindowTies breaks the ties in a window's order, by the key of its rows or else by all of their values.
+func (b *binder) breakWindowTies(w *window, c *column, used columns) bool {
 	call := c.def.tree
-	if b.leeway(call) != choice {
+	if b.orderDependence(call) != anyValue {
 		if !countsRows(call) || slices.Contains(ranks, call.Function()) {
 			return false
 		}
 	}
-	known, ordered := w.input.facts(b), w.partition
+	known, ordered := w.input.dependencies(b), w.partition
 	for _, entry := range call.List("orders") {
 		if by := b.bare(entry.Child("expression")); by != nil {
 			ordered = ordered.with(by)
@@ -158,16 +158,16 @@ func (b *binder) settleWindow(w *window, c *column, used columns) bool {
 	if known.identifies(ordered) {
 		return false
 	}
-	by := outOf(w.input).within(used)
-	if key, ok := known.key(outOf(w.input).plain()); ok {
+	by := outputOf(w.input).within(used)
+	if key, ok := known.key(outputOf(w.input).plain()); ok {
 		by = key
 	}
 	by = by.without(ordered...)
 	name := call.Function()
 	switch excludes := call.Text("exclude_clause"); {
-	case excludes == "GROUP" || excludes == "TIES" || call.Bool("distinct") || name == "fill" || call.Len("arg_orders") > 0 && (countsRows(call) || slices.Contains(steps, name)):
+	case excludes == "GROUP" || excludes == "TIES" || call.Bool("distinct") || name == "fill" || call.Len("arg_orders") > 0 && (countsRows(call) || slices.Contains(rowCounting, name)):
 		panic(unsupported("has a window for %s whose order leaves ties open", name))
-	case countsRows(call) || slices.Contains(steps, name):
+	case countsRows(call) || slices.Contains(rowCounting, name):
 		b.orderBy(c, call, "orders", by)
 	default:
 		// The frame is made of peers, so the window's own order must stay as it is.
@@ -185,7 +185,7 @@ func countsRows(call sqlast.Node) bool {
 // orderBy adds columns to an ORDER BY within the call that defines c.
 func (b *binder) orderBy(c *column, holder sqlast.Node, key string, by columns) {
 	order := holder.List(key)
-	if b.sorted && len(order) == 0 && b.leeway(c.def.tree) != rounding {
+	if b.sorted && len(order) == 0 && b.orderDependence(c.def.tree) != onlyRounding {
 		panic(unsupported("may rely on the ORDER BY of a subquery for %s; give the function its own", c.def.tree.Function()))
 	}
 	for _, entry := range order {

@@ -20,12 +20,12 @@ type Variants struct {
 	FixedCount bool
 }
 
-// extreme is a way to decide what is open.
-type extreme int
+// tieChoice is a way to decide what is open.
+type tieChoice int
 
 const (
 	// least takes the least of tied values, and keeps all of the tied rows at a cut.
-	least extreme = iota
+	least tieChoice = iota
 	// greatest takes the greatest, and keeps none of them.
 	greatest
 	// blank and own give a window function NULL and its row's own value, where its neighbours are open.
@@ -35,12 +35,12 @@ const (
 	roundedUp
 )
 
-// Vary returns the variants of a query that DuckDB accepts.
-func Vary(ctx context.Context, conn *duck.Conn, query string, functions Functions) (all Variants, err error) {
+// FindVariants returns the variants of a query that DuckDB accepts.
+func FindVariants(ctx context.Context, conn *duck.Conn, query string, functions Functions) (all Variants, err error) {
 	defer catch(&err)
 	tree := must(sqlast.Parse(ctx, conn, query))
-	vary := func(to extreme) (*varier, string) {
-		v, varied := &varier{ctx: ctx, conn: conn, functions: functions, to: to}, tree.Clone()
+	vary := func(to tieChoice) (*variantBuilder, string) {
+		v, varied := &variantBuilder{ctx: ctx, conn: conn, functions: functions, to: to}, tree.Clone()
 		v.query(varied, true, false)
 		return v, must(sqlast.Print(ctx, conn, varied))
 	}
@@ -59,18 +59,18 @@ func Vary(ctx context.Context, conn *duck.Conn, query string, functions Function
 		all.Sums = []string{down, up}
 	}
 	// Whatever is open outside of the query that decides the count may bear on that.
-	deciding := &varier{ctx: ctx, conn: conn, functions: functions, to: least}
+	deciding := &variantBuilder{ctx: ctx, conn: conn, functions: functions, to: least}
 	deciding.query(decidesCount(tree.Clone(), nil), true, false)
 	all.FixedCount = deciding.open == found.open && !deciding.inner && !deciding.openCondition
 	return all, nil
 }
 
-// varier makes one variant.
-type varier struct {
+// variantBuilder makes one variant.
+type variantBuilder struct {
 	ctx       context.Context //nolint:containedctx // A varier lives within the call that made it.
 	conn      *duck.Conn
 	functions Functions
-	to        extreme
+	to        tieChoice
 	// open counts the places that were varied.
 	open int
 	// neighbours is set if a window function reads rows at some distance.
@@ -84,7 +84,7 @@ func isQuery(n sqlast.Node) bool {
 }
 
 // query varies a SELECT or a set operation. One that is scalar must keep to one row.
-func (v *varier) query(query sqlast.Node, top, scalar bool) {
+func (v *variantBuilder) query(query sqlast.Node, top, scalar bool) {
 	conditional := query.Child("having") != nil || query.Child("qualify") != nil
 	var visit func(n sqlast.Node)
 	visit = func(n sqlast.Node) {
@@ -104,13 +104,13 @@ func (v *varier) query(query sqlast.Node, top, scalar bool) {
 		}
 	}
 	visit(query)
-	if v.to < roundedDown && v.cut(query, scalar) {
+	if v.to < roundedDown && v.varyLimit(query, scalar) {
 		v.open, v.inner = v.open+1, v.inner || !top
 	}
 }
 
 // call varies a node if it calls an aggregate or a window function whose result is open.
-func (v *varier) call(call sqlast.Node) bool {
+func (v *variantBuilder) call(call sqlast.Node) bool {
 	name := call.Function()
 	if !isWindow(call) && (call.Class() != "FUNCTION" || !v.functions[name].Aggregate) {
 		return false
@@ -123,17 +123,17 @@ func (v *varier) call(call sqlast.Node) bool {
 	case slices.Contains(ranks, name):
 		return false
 	case name == "row_number" && v.to == greatest:
-		v.become(call, "count(*) OVER (ORDER BY true)")
+		v.rewrite(call, "count(*) OVER (ORDER BY true)")
 	case name == "row_number":
-		v.become(call, "rank() OVER (ORDER BY true)")
-	case isWindow(call) && (countsRows(call) || slices.Contains(steps, name)):
+		v.rewrite(call, "rank() OVER (ORDER BY true)")
+	case isWindow(call) && (countsRows(call) || slices.Contains(rowCounting, name)):
 		v.varyNeighbours(call)
 	case !chooses:
 		return false
 	case v.functions[name].Macro:
 		// It takes no ORDER BY.
 		if v.to == greatest && !isWindow(call) {
-			v.become(call, "CASE WHEN count(*) < 2 THEN _call END")
+			v.rewrite(call, "CASE WHEN count(*) < 2 THEN _call END")
 		}
 	default:
 		v.orderArguments(call)
@@ -142,7 +142,7 @@ func (v *varier) call(call sqlast.Node) bool {
 }
 
 // orderArguments breaks the ties among a function's rows by the values that it reads.
-func (v *varier) orderArguments(call sqlast.Node) {
+func (v *variantBuilder) orderArguments(call sqlast.Node) {
 	holder, key, arguments := call.Child("order_bys"), "orders", call.Arguments()
 	if isWindow(call) {
 		holder, key = call, "arg_orders"
@@ -161,7 +161,7 @@ func (v *varier) orderArguments(call sqlast.Node) {
 	holder[key] = sqlast.ListOf(order...)
 }
 
-func (v *varier) sorted(expression sqlast.Node) sqlast.Node {
+func (v *variantBuilder) sorted(expression sqlast.Node) sqlast.Node {
 	entry := sqlast.Ascending(expression)
 	if v.to == greatest {
 		entry["type"], entry["null_order"] = "DESCENDING", "NULLS FIRST"
@@ -170,7 +170,7 @@ func (v *varier) sorted(expression sqlast.Node) sqlast.Node {
 }
 
 // varyNeighbours gives a window function that counts rows another value wherever ties leave its rows open.
-func (v *varier) varyNeighbours(call sqlast.Node) {
+func (v *variantBuilder) varyNeighbours(call sqlast.Node) {
 	v.neighbours = true
 	const hasPeers = "count(*) OVER (ORDER BY true RANGE CURRENT ROW) > 1"
 	tied, frame := "count(*) OVER () > count(DISTINCT _order) OVER ()", ""
@@ -185,28 +185,28 @@ func (v *varier) varyNeighbours(call sqlast.Node) {
 	case name == "ntile", call.Text("start") == "UNBOUNDED_PRECEDING" && call.Text("end") == "CURRENT_ROW_ROWS" && slices.Contains(slices.Concat(sums, exactAggregates), name):
 		tied = hasPeers
 	}
-	values := map[extreme]string{least: "_call", greatest: "_call", blank: "NULL", own: "_call"}
+	values := map[tieChoice]string{least: "_call", greatest: "_call", blank: "NULL", own: "_call"}
 	if slices.Contains([]string{"lag", "lead", "first_value", "last_value", "nth_value", "first", "last"}, name) {
-		values = map[extreme]string{least: "min(_x) OVER (" + frame + ")", greatest: "max(_x) OVER (" + frame + ")", blank: "NULL", own: "_x"}
+		values = map[tieChoice]string{least: "min(_x) OVER (" + frame + ")", greatest: "max(_x) OVER (" + frame + ")", blank: "NULL", own: "_x"}
 	}
-	v.become(call, "CASE WHEN "+tied+" THEN "+values[v.to]+" ELSE _call END")
+	v.rewrite(call, "CASE WHEN "+tied+" THEN "+values[v.to]+" ELSE _call END")
 }
 
 // roundSum moves a sum or an average of floats by a share of its terms' sizes, which may be far above its own.
-func (v *varier) roundSum(call sqlast.Node) bool {
+func (v *variantBuilder) roundSum(call sqlast.Node) bool {
 	if call.Len("arguments") != 1 {
 		return false
 	}
 	sizes := call.Clone()
-	v.become(sizes.Arguments()[0], "abs(TRY_CAST(_call AS DOUBLE))")
-	sign := map[extreme]string{roundedDown: "-", roundedUp: "+"}[v.to]
-	v.become(call, "CASE WHEN typeof(_call) = 'DOUBLE' THEN cast_to_type(TRY_CAST(_call AS DOUBLE) "+sign+" 1e-13 * _x, _call) ELSE _call END", sizes)
+	v.rewrite(sizes.Arguments()[0], "abs(TRY_CAST(_call AS DOUBLE))")
+	sign := map[tieChoice]string{roundedDown: "-", roundedUp: "+"}[v.to]
+	v.rewrite(call, "CASE WHEN typeof(_call) = 'DOUBLE' THEN cast_to_type(TRY_CAST(_call AS DOUBLE) "+sign+" 1e-13 * _x, _call) ELSE _call END", sizes)
 	return true
 }
 
-// become replaces an expression by a template, in which _call is the expression, _x its first argument or else the given
+// rewrite replaces an expression by a template, in which _call is the expression, _x its first argument or else the given
 // node, and _order its window's order as one value. The template's windows get its partition, and if they have an order, its own.
-func (v *varier) become(call sqlast.Node, template string, x ...sqlast.Node) {
+func (v *variantBuilder) rewrite(call sqlast.Node, template string, x ...sqlast.Node) {
 	varied := must(sqlast.Parse(v.ctx, v.conn, "SELECT "+template)).Clone().List("select_list")[0]
 	original := call.Clone()
 	original["alias"] = ""
@@ -243,7 +243,7 @@ func (v *varier) become(call sqlast.Node, template string, x ...sqlast.Node) {
 const substituted = "weir_substituted"
 
 // row returns some values as one, which is never NULL.
-func (v *varier) row(values []sqlast.Node) sqlast.Node {
+func (v *variantBuilder) row(values []sqlast.Node) sqlast.Node {
 	list := "true"
 	for _, text := range must(sqlast.PrintExpressions(v.ctx, v.conn, values)) {
 		list += ", " + text

@@ -106,7 +106,7 @@ func lostPadding(ctx context.Context, tx *store.Tx, bound *query.Bound, columns 
 		return nil, nil
 	}
 	q := incremental.Query{Tree: bound.Tree, Columns: columns}
-	if q.Functions, err = new(incremental.Library).Lookup(ctx, tx.Conn, q.Tree); err != nil {
+	if q.Functions, err = new(incremental.FunctionCache).Lookup(ctx, tx.Conn, q.Tree); err != nil {
 		return nil, err
 	}
 	if q.Tables, err = query.Schemas(ctx, tx.Conn, bound.Sources); err != nil {

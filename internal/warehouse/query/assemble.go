@@ -28,7 +28,7 @@ func (r *runner) assemble(ctx context.Context, st *statement, target []string, r
 			texts[i] = piece.text
 			if len(target) > 0 && !r.unbounded() {
 				if err := checkClause(piece.text, target[1]); err != nil {
-					return a, st.place(0, err)
+					return a, st.errorAt(0, err)
 				}
 			}
 		default:
@@ -89,7 +89,7 @@ func (r *runner) print(ctx context.Context, b *Bound, st *statement, piece piece
 	text, starts := strings.CutPrefix(printed, piece.before)
 	text, ends := strings.CutSuffix(text, piece.after)
 	if !starts || !ends {
-		return "", st.place(0, fmt.Errorf("weir can't take this statement apart at %.60q", printed))
+		return "", st.errorAt(0, fmt.Errorf("weir can't take this statement apart at %.60q", printed))
 	}
 	if r.Mode == Check && st.verb == "create" {
 		text = "from (" + text + ") limit 0"

@@ -27,8 +27,8 @@ type Bound struct {
 	// views are the origins of the subqueries that viewKey marks, and expanded counts those.
 	views    map[string]origin
 	expanded int
-	// sealed are those of the views whose definitions the caller can't see.
-	sealed []string
+	// barriers are those of the views whose definitions the caller can't see.
+	barriers []string
 }
 
 // Bind parses a query, lets it through the gate and resolves its names in a
@@ -36,7 +36,7 @@ type Bound struct {
 func (c *Catalog) Bind(ctx context.Context, space string, sql project.SQL) (*Bound, error) {
 	b, err := c.bind(ctx, space, origin{sql: sql}, sql.Text, nil)
 	if err == nil {
-		err = c.settleTypes(ctx, b)
+		err = c.resolveTypes(ctx, b)
 	}
 	return b, err
 }
@@ -56,7 +56,7 @@ func (c *Catalog) resolve(ctx context.Context, b *Bound, space string, part sqla
 	if node, err := gate(part, c.interactive); err != nil {
 		return b.origin.at(node, err)
 	}
-	if node, err := c.checkPrying(part); err != nil {
+	if node, err := c.checkPrivileged(part); err != nil {
 		return b.origin.at(node, err)
 	}
 	if err := c.translate(ctx, b, part); err != nil {
@@ -70,7 +70,7 @@ func (c *Catalog) resolve(ctx context.Context, b *Bound, space string, part sqla
 		}
 	}
 	if c.interactive {
-		return c.answerShow(ctx, b, part)
+		return c.rewriteShow(ctx, b, part)
 	}
 	return nil
 }

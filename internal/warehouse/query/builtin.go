@@ -37,7 +37,7 @@ func (c *Catalog) filter(l *listed) string {
 	case l.schema != "":
 		return fmt.Sprintf(" where %s = %s and %s <> %s and %s offset 0",
 			l.database, ident.Literal(duck.Catalog), l.schema, ident.Literal(store.Internal), c.shown(l.schema, l.table))
-	case l.database != "" && c.confined():
+	case l.database != "" && c.restricted():
 		return " where " + l.database + " = 'system' offset 0"
 	}
 	return ""
@@ -77,8 +77,8 @@ func (c *Catalog) parseOwn(ctx context.Context, sql string) (sqlast.Node, error)
 	return query, nil
 }
 
-// answerShow replaces SHOW and the catalog's functions with what a user may see of it.
-func (c *Catalog) answerShow(ctx context.Context, b *Bound, part sqlast.Node) (err error) {
+// rewriteShow replaces SHOW and the catalog's functions with what a user may see of it.
+func (c *Catalog) rewriteShow(ctx context.Context, b *Bound, part sqlast.Node) (err error) {
 	part.Walk(func(n sqlast.Node) bool {
 		name := n.Child("function").Function()
 		switch shown := strings.Trim(n.Text("table_name"), `"`); {
@@ -124,7 +124,7 @@ func (c *Catalog) entries() []entry {
 			entries = append(entries, entry{table.Name, "remote table", ""})
 		}
 	}
-	if c.confined() {
+	if c.restricted() {
 		entries = slices.DeleteFunc(entries, func(e entry) bool { return !Visible(c.project, *c.caller, e.name) })
 		for i, e := range entries {
 			if !c.caller.Sees(project.ParseName(e.writer, "").Space) {

@@ -30,8 +30,8 @@ type origin struct {
 
 func (o origin) pos(offset int) project.Pos { return o.sql.PosAt(max(offset+o.shift, o.start)) }
 
-// place puts the user's line in front of an error. One line that is in no file needs none.
-func (o origin) place(offset int, err error) error {
+// errorAt puts the user's line in front of an error. One line that is in no file needs none.
+func (o origin) errorAt(offset int, err error) error {
 	at := o.pos(offset)
 	switch {
 	case at.File != "":
@@ -44,27 +44,27 @@ func (o origin) place(offset int, err error) error {
 
 func (o origin) at(n sqlast.Node, err error) error {
 	offset, _ := n.Offset()
-	return o.place(offset, err)
+	return o.errorAt(offset, err)
 }
 
 func (o origin) parse(ctx context.Context, conn *duck.Conn, text string) (sqlast.Node, error) {
 	if len(text) > MaxBytes {
-		return nil, o.place(0, fault.Invalidf("the SQL is longer than %d MB", MaxBytes>>20).Fix("split it"))
+		return nil, o.errorAt(0, fault.Invalidf("the SQL is longer than %d MB", MaxBytes>>20).Fix("split it"))
 	}
 	if brackets(text) > maxDepth && depth(lex(text)) > maxDepth {
-		return nil, o.place(0, fault.Invalidf("the SQL nests brackets more than %d deep", maxDepth).Fix("split it into views"))
+		return nil, o.errorAt(0, fault.Invalidf("the SQL nests brackets more than %d deep", maxDepth).Fix("split it into views"))
 	}
 	tree, err := sqlast.Parse(ctx, conn, text)
 	if syntax, ok := errors.AsType[*sqlast.SyntaxError](err); ok {
 		// The end of the text may lie on the line after the last that has any.
 		last := len(strings.TrimRight(text, " \t\r\n")) - 1
-		return nil, o.place(min(syntax.Offset, last), fault.Invalidf("%s", oneLine(syntax.Message)))
+		return nil, o.errorAt(min(syntax.Offset, last), fault.Invalidf("%s", oneLine(syntax.Message)))
 	}
 	switch {
 	case errors.Is(err, sqlast.ErrNotQuery) && slices.ContainsFunc(lex(text), func(t token) bool { return t.is("pivot", "pivot_wider") }):
-		return nil, o.place(0, fault.Invalidf("%w that weir can check, as its PIVOT lists no values", err).Fix("write ON column IN (...)"))
+		return nil, o.errorAt(0, fault.Invalidf("%w that weir can check, as its PIVOT lists no values", err).Fix("write ON column IN (...)"))
 	case errors.Is(err, sqlast.ErrNotQuery), errors.Is(err, sqlast.ErrSeveral), errors.Is(err, sqlast.ErrEmpty):
-		return nil, o.place(0, fault.Invalidf("%w", err).Fix("write one SELECT"))
+		return nil, o.errorAt(0, fault.Invalidf("%w", err).Fix("write one SELECT"))
 	}
 	return tree, err
 }
@@ -77,9 +77,9 @@ func (b *Bound) Explain(err error) error {
 		return err
 	}
 	path := b.trace(failure.Excerpt)
-	inSealed := func(n sqlast.Node) bool { return slices.Contains(b.sealed, n.Text(viewKey)) }
-	if len(b.sealed) > 0 && (path == nil || slices.ContainsFunc(path, inSealed) || !mistake.MatchString(failure.Message)) {
-		return errSealed(b.sealed)
+	inSealed := func(n sqlast.Node) bool { return slices.Contains(b.barriers, n.Text(viewKey)) }
+	if len(b.barriers) > 0 && (path == nil || slices.ContainsFunc(path, inSealed) || !mistake.MatchString(failure.Message)) {
+		return errBehindBarrier(b.barriers)
 	}
 	return b.locate(path, plain(failure))
 }
@@ -95,7 +95,7 @@ func (b *Bound) locate(path []sqlast.Node, err error) error {
 			offset = at
 		}
 	}
-	return from.place(offset, err)
+	return from.errorAt(offset, err)
 }
 
 // trace uses a database of its own, as the error has ended the query's transaction.

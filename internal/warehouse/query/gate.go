@@ -24,14 +24,14 @@ var barred = []string{"json_serialize_plan", "write_log", "pg_get_viewdef", duck
 func gate(tree sqlast.Node, interactive bool) (node sqlast.Node, err error) {
 	tree.Walk(func(n sqlast.Node) bool {
 		if err == nil {
-			node, err = n, admit(n, interactive)
+			node, err = n, checkNode(n, interactive)
 		}
 		return err == nil
 	})
 	return node, err
 }
 
-func admit(n sqlast.Node, interactive bool) error {
+func checkNode(n sqlast.Node, interactive bool) error {
 	switch kind := n.Type(); {
 	case n.Class() != "":
 		if slices.Contains(barred, n.Function()) {

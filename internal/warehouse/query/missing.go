@@ -15,7 +15,7 @@ var ErrUnknown = errors.New("there is no table or view")
 // missing says why a name stands for nothing, and what to do.
 func (c *Catalog) missing(space string, name ident.Name) error {
 	owner := base(c.project, name)
-	if c.confined() && !c.caller.Sees(name.Space) || !c.interactive && !strings.EqualFold(space, name.Space) && c.project.Writer(owner) == nil {
+	if c.restricted() && !c.caller.Sees(name.Space) || !c.interactive && !strings.EqualFold(space, name.Space) && c.project.Writer(owner) == nil {
 		return fault.Invalidf("%w %s", ErrUnknown, name).Fix("if it is shared, it has yet to be loaded")
 	}
 	if table, found := c.lookup(owner); found {
@@ -86,7 +86,7 @@ func (c *Catalog) suggest(name ident.Name) string {
 		}
 	}
 	const list = `weir sql "show tables" lists them`
-	if spaces := c.spaces(); ident.Index(spaces, name.Space) < 0 && !c.confined() {
+	if spaces := c.spaces(); ident.Index(spaces, name.Space) < 0 && !c.restricted() {
 		return ident.Suggest(name.Space, spaces, list)
 	}
 	return ident.Suggest(name.Name, names, list)

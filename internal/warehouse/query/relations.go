@@ -36,7 +36,7 @@ type Attribute struct {
 }
 
 // Spaces returns the spaces in which the caller has a role.
-func (d *Dialogue) Spaces(ctx context.Context) (spaces []string) {
+func (d *Session) Spaces(ctx context.Context) (spaces []string) {
 	c := d.catalog(ctx)
 	for _, space := range c.spaces() {
 		if c.caller.Sees(space) {
@@ -47,7 +47,7 @@ func (d *Dialogue) Spaces(ctx context.Context) (spaces []string) {
 }
 
 // Relations returns what the caller may read. The columns of views and remote tables take time, and are left out unless asked for.
-func (d *Dialogue) Relations(ctx context.Context, space string, allColumns bool) (relations []Relation, err error) {
+func (d *Session) Relations(ctx context.Context, space string, allColumns bool) (relations []Relation, err error) {
 	c := d.catalog(ctx)
 	for _, e := range c.entries() {
 		r := Relation{Name: e.name, Kind: e.kind, Near: d.runner.project.Readable(e.name, space)}
@@ -93,10 +93,10 @@ func (r *Relation) describeOpen(ctx context.Context, tx *store.Tx) error {
 }
 
 // describeApart uses a transaction of its own, which a broken view would end.
-func (d *Dialogue) describeApart(ctx context.Context, name ident.Name) []Attribute {
+func (d *Session) describeApart(ctx context.Context, name ident.Name) []Attribute {
 	ctx, cancel := context.WithTimeout(ctx, longestDescribe)
 	defer cancel()
-	apart, err := Converse(ctx, d.warehouse, d.runner.project)
+	apart, err := NewSession(ctx, d.warehouse, d.runner.project)
 	if err != nil {
 		return nil
 	}

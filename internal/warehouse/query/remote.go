@@ -71,18 +71,18 @@ func (c *Catalog) readLive(ctx context.Context, b *Bound, table sqlast.Node, liv
 	return err
 }
 
-// Narrow has the remote tables that are bound fetch only the rows that a statement
+// PushDown has the remote tables that are bound fetch only the rows that a statement
 // needs. Until the next call, run no SQL that needs more of them.
-func (c *Catalog) Narrow(ctx context.Context, sql string) error {
+func (c *Catalog) PushDown(ctx context.Context, sql string) error {
 	if !c.tx.Remote().Scanning() {
 		return nil
 	}
 	return c.tx.Remote().Narrow(ctx, shortenLists(sql), duck.Named(c.parameters))
 }
 
-// narrowAndType is Narrow for a statement that is yet to be described. It also gives the remote tables the types that those rows need.
-func (c *Catalog) narrowAndType(ctx context.Context, sql string) error {
-	if err := c.Narrow(ctx, sql); err != nil {
+// pushDownAndResolveTypes is PushDown for a statement that is yet to be described. It also gives the remote tables the types that those rows need.
+func (c *Catalog) pushDownAndResolveTypes(ctx context.Context, sql string) error {
+	if err := c.PushDown(ctx, sql); err != nil {
 		return err
 	}
 	if retyped, err := c.tx.Remote().Measure(ctx); !retyped {
@@ -93,11 +93,11 @@ func (c *Catalog) narrowAndType(ctx context.Context, sql string) error {
 			return err
 		}
 	}
-	return c.Narrow(ctx, sql)
+	return c.PushDown(ctx, sql)
 }
 
-// settleTypes gives the remote tables of a query the types that its rows need.
-func (c *Catalog) settleTypes(ctx context.Context, b *Bound) error {
+// resolveTypes gives the remote tables of a query the types that its rows need.
+func (c *Catalog) resolveTypes(ctx context.Context, b *Bound) error {
 	if !b.provides() || !c.tx.Remote().Guessing() {
 		return nil
 	}
@@ -107,13 +107,13 @@ func (c *Catalog) settleTypes(ctx context.Context, b *Bound) error {
 	}
 	sql, err := b.SQL(ctx, c.tx.Conn)
 	if err == nil {
-		err = c.narrowAndType(ctx, sql)
+		err = c.pushDownAndResolveTypes(ctx, sql)
 	}
 	return b.Explain(err)
 }
 
-// StopClock has all SQL in the transaction take a time for the present.
-func (c *Catalog) StopClock(ctx context.Context, now time.Time) error {
+// FreezeClock has all SQL in the transaction take a time for the present.
+func (c *Catalog) FreezeClock(ctx context.Context, now time.Time) error {
 	script := "create or replace temp macro now() as " + ident.Literal(now.UTC().Format("2006-01-02 15:04:05.999999Z")) + "::timestamptz"
 	for name, kind := range map[string]string{
 		"get_current_timestamp": "timestamptz", "transaction_timestamp": "timestamptz", "current_localtimestamp": "timestamp", "current_date": "date", "today": "date",
@@ -123,8 +123,8 @@ func (c *Catalog) StopClock(ctx context.Context, now time.Time) error {
 	return c.tx.Script(ctx, script)
 }
 
-// narrow is Narrow for a script's statement.
-func (r *runner) narrow(ctx context.Context, st *statement, a assembled) error {
+// pushDown is PushDown for a script's statement.
+func (r *runner) pushDown(ctx context.Context, st *statement, a assembled) error {
 	if !slices.ContainsFunc(a.bounds, func(b *Bound) bool { return b.provides() || slices.ContainsFunc(b.Sources, Source.inLake) }) {
 		return nil
 	}
@@ -132,7 +132,7 @@ func (r *runner) narrow(ctx context.Context, st *statement, a assembled) error {
 	if st.verb == "explain" {
 		sql = strings.TrimPrefix(strings.TrimPrefix(sql, "explain\n"), "analyze\n")
 	}
-	return r.narrowAndType(ctx, sql)
+	return r.pushDownAndResolveTypes(ctx, sql)
 }
 
 func (b *Bound) provides() bool {

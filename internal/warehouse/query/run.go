@@ -65,7 +65,7 @@ func (s *Script) Run(ctx context.Context, warehouse *store.Store, options Option
 	defer tx.Close()
 	r := &runner{Catalog: NewCatalog(s.project, tx).WithParameters(options.Parameters), Options: options, space: s.space}
 	if options.Interactive {
-		r.Interact(ctx)
+		r.ForCaller(ctx)
 	}
 	for i, st := range s.statements {
 		if err := r.run(ctx, st, i == len(s.statements)-1); errors.Is(err, errDependsOnData) {
@@ -107,7 +107,7 @@ func (s *Script) locks(ctx context.Context, session *store.Session, options Opti
 	defer tx.Close()
 	c := NewCatalog(s.project, tx)
 	if options.Interactive {
-		c.Interact(ctx)
+		c.ForCaller(ctx)
 	}
 	for _, st := range s.statements {
 		names = append(names, c.written(s.space, st)...)
@@ -136,9 +136,9 @@ func (s *Script) checkReadOnly(ctx context.Context, warehouse *store.Store) erro
 			continue
 		}
 		// Say first if --write would not help.
-		return st.place(0, warehouse.View(ctx, func(tx *store.Tx) error {
+		return st.errorAt(0, warehouse.View(ctx, func(tx *store.Tx) error {
 			c := NewCatalog(s.project, tx)
-			c.Interact(ctx)
+			c.ForCaller(ctx)
 			if _, err := c.writable(s.space, st); err != nil {
 				return err
 			}
@@ -146,7 +146,7 @@ func (s *Script) checkReadOnly(ctx context.Context, warehouse *store.Store) erro
 		}))
 	}
 	if len(s.statements) > 1 {
-		return s.statements[1].place(0, fault.Invalidf("there is more than one statement").Fix("give one at a time, or pipe them to weir sql"))
+		return s.statements[1].errorAt(0, fault.Invalidf("there is more than one statement").Fix("give one at a time, or pipe them to weir sql"))
 	}
 	return nil
 }
@@ -166,17 +166,17 @@ var errDependsOnData = errors.New("the error depends on the data")
 func (r *runner) run(ctx context.Context, st *statement, last bool) error {
 	target, err := r.prepareTarget(ctx, st)
 	if err != nil || target.skip {
-		return st.place(0, err)
+		return st.errorAt(0, err)
 	}
 	receive := last && r.Receive != nil
 	a, err := r.assemble(ctx, st, target.path, receive)
 	if err != nil {
 		return err
 	}
-	switch err = r.narrow(ctx, st, a); {
+	switch err = r.pushDown(ctx, st, a); {
 	case err != nil:
-	case st.verb == "explain" && len(a.sealed()) > 0:
-		return fault.Invalidf("EXPLAIN would show the definition of %s, which is another space's", a.sealed()[0])
+	case st.verb == "explain" && len(a.barriers()) > 0:
+		return fault.Invalidf("EXPLAIN would show the definition of %s, which is another space's", a.barriers()[0])
 	case receive && st.verb == "explain":
 		err = r.plan(ctx, a.sql)
 	case receive && a.shape != "":
@@ -200,10 +200,10 @@ func (a assembled) explain(st *statement, err error) error {
 		return err
 	case len(a.bounds) == 1:
 		return a.bounds[0].Explain(failure)
-	case len(a.sealed()) > 0:
-		return st.place(0, errSealed(a.sealed()))
+	case len(a.barriers()) > 0:
+		return st.errorAt(0, errBehindBarrier(a.barriers()))
 	default:
-		return st.place(0, plain(failure))
+		return st.errorAt(0, plain(failure))
 	}
 }
 

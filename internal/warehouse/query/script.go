@@ -158,7 +158,7 @@ func (p *parser) parse(ctx context.Context, c cursor) error {
 }
 
 func (p *parser) refuse(what, remedy string) error {
-	return p.place(0, fault.Invalidf("%s is not available", what).Fix("%s", remedy))
+	return p.errorAt(0, fault.Invalidf("%s is not available", what).Fix("%s", remedy))
 }
 
 func (p *parser) text(text string) { p.pieces = append(p.pieces, piece{text: text}) }
@@ -167,7 +167,7 @@ func (p *parser) text(text string) { p.pieces = append(p.pieces, piece{text: tex
 func (p *parser) name(c *cursor) error {
 	p.target = c.path()
 	if p.target == nil {
-		return p.place(0, fault.Invalidf("a table's name is missing").Fix("write NAME or SPACE.NAME"))
+		return p.errorAt(0, fault.Invalidf("a table's name is missing").Fix("write NAME or SPACE.NAME"))
 	}
 	p.pieces = append(p.pieces, piece{target: true})
 	return nil

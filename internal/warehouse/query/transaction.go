@@ -49,7 +49,7 @@ func (t *Transaction) Run(ctx context.Context, sql project.SQL, options Options,
 			return 0, err
 		}
 	}
-	return r.counts.Total() - before, t.takeBack(ctx)
+	return r.counts.Total() - before, t.dropAddedTables(ctx)
 }
 
 // withNulls numbers each ?, and writes NULL for the parameters that are, as only text can be bound by name.
@@ -81,8 +81,8 @@ func withNulls(sql string, nulls []string) string {
 	return text.String() + sql[done:]
 }
 
-// Lend lets the next Run read some rows as a table. The list selects its columns from those of the rows.
-func (t *Transaction) Lend(ctx context.Context, name, list string, columns []change.Column, rows connector.Rows) error {
+// AddTable lets the next Run read some rows as a table. The list selects its columns from those of the rows.
+func (t *Transaction) AddTable(ctx context.Context, name, list string, columns []change.Column, rows connector.Rows) error {
 	r := &t.runner
 	if reserved(name) || r.isTemporary([]string{name}) {
 		return fault.Invalidf("there is a table %s already", name).Fix("pass the DataFrame under another name")
@@ -96,7 +96,7 @@ func (t *Transaction) Lend(ctx context.Context, name, list string, columns []cha
 	return r.tx.Feed(ctx, "insert into "+table+" select "+list+" from "+duck.Appended, columns, rows)
 }
 
-func (t *Transaction) takeBack(ctx context.Context) (err error) {
+func (t *Transaction) dropAddedTables(ctx context.Context) (err error) {
 	for _, name := range t.lent {
 		t.runner.temporary = slices.DeleteFunc(t.runner.temporary, func(other string) bool { return other == name })
 		err = errors.Join(err, t.runner.tx.Script(ctx, "drop table if exists temp.main."+ident.Quote(name)))

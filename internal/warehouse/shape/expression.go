@@ -30,7 +30,7 @@ func parse(ctx context.Context, conn *duck.Conn, text string) (sqlast.Node, erro
 		return nil, fault.Invalidf("this is not one expression").Fix("check its parentheses")
 	}
 	list[0].Walk(func(n sqlast.Node) bool {
-		if class := n.Class(); class == "SUBQUERY" || class == "WINDOW" || class == "STAR" || class == "PARAMETER" || n.Function() == "unnest" || n.Pries() {
+		if class := n.Class(); class == "SUBQUERY" || class == "WINDOW" || class == "STAR" || class == "PARAMETER" || n.Function() == "unnest" || n.IsPrivileged() {
 			err = fault.Invalidf("this can use only the columns of one row").Fix("do the rest in a transformation flow")
 		}
 		return err == nil
@@ -60,7 +60,7 @@ func (b *binder) expression(ctx context.Context, sql project.SQL) (c column, t c
 				name := b.Table.Columns[i].Name
 				b.used[name], c.reads = true, append(c.reads, name)
 				repoint(n, name)
-			} else if n.Class() == "COLUMN_REF" && unknown == nil && (incremental.Functions{}).Impurity(n) == "" {
+			} else if n.Class() == "COLUMN_REF" && unknown == nil && (incremental.Functions{}).FindVolatile(n) == "" {
 				_, unknown = Find(b.Table, path[0])
 			}
 		}
@@ -134,7 +134,7 @@ func typeNamed(ctx context.Context, conn *duck.Conn, name string) (change.Type, 
 
 // Unsteady returns the target's columns whose values depend on when a row is
 // loaded, such as current_date, and so say nothing in a comparison.
-func (s *Shape) Unsteady(ctx context.Context, conn *duck.Conn, library *incremental.Library) (names []string, err error) {
+func (s *Shape) Unsteady(ctx context.Context, conn *duck.Conn, library *incremental.FunctionCache) (names []string, err error) {
 	for i, c := range s.columns {
 		what, err := c.impurity(ctx, conn, library)
 		if err != nil {
@@ -148,7 +148,7 @@ func (s *Shape) Unsteady(ctx context.Context, conn *duck.Conn, library *incremen
 }
 
 // CheckFilter refuses a filter that a log of changes can't keep up with.
-func (s *Shape) CheckFilter(ctx context.Context, conn *duck.Conn, library *incremental.Library) error {
+func (s *Shape) CheckFilter(ctx context.Context, conn *duck.Conn, library *incremental.FunctionCache) error {
 	what, err := s.filter.impurity(ctx, conn, library)
 	if what == "" {
 		return err
@@ -157,10 +157,10 @@ func (s *Shape) CheckFilter(ctx context.Context, conn *duck.Conn, library *incre
 		Fix("use a fixed value or delta: {method: compare}, or filter in a view"))
 }
 
-func (c column) impurity(ctx context.Context, conn *duck.Conn, library *incremental.Library) (string, error) {
+func (c column) impurity(ctx context.Context, conn *duck.Conn, library *incremental.FunctionCache) (string, error) {
 	if c.tree == nil {
 		return "", nil
 	}
 	functions, err := library.Lookup(ctx, conn, c.tree)
-	return functions.Impurity(c.tree), err
+	return functions.FindVolatile(c.tree), err
 }

@@ -120,7 +120,7 @@ func (p *pusher) varies(expression sqlast.Node) (varies bool) {
 		switch n.Class() {
 		case "", "CONSTANT", "CAST", "TYPE", "PARAMETER", "OPERATOR":
 		case "COLUMN_REF": // current_date parses as one.
-			varies = varies || len(n.Path()) > 1 || p.column(n) != nil || (incremental.Functions{}).Impurity(n) == ""
+			varies = varies || len(n.Path()) > 1 || p.column(n) != nil || (incremental.Functions{}).FindVolatile(n) == ""
 		case "FUNCTION":
 			path := n.Path()
 			varies = varies || slices.Contains(volatile, n.Function()) || len(path) > 1 && ident.Index(p.names, path[0]) >= 0

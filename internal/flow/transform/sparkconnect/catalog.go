@@ -20,7 +20,7 @@ func (s *Session) Attach(ctx context.Context, name string, files project.Endpoin
 	}
 	switch scheme, _, _ := strings.Cut(root, "://"); scheme {
 	case "s3":
-		reachS3(properties, files)
+		s3Settings(properties, files)
 	case "abfss":
 		properties["hadoop.fs.azure.account.key."+files.User+".dfs.core.windows.net"] = files.Password
 	}
@@ -45,8 +45,8 @@ func restCatalog(files project.Endpoint) map[string]string {
 	return properties
 }
 
-// reachS3 has Iceberg's own client read and write the files. Only a folder that is its own catalog needs Hadoop's too.
-func reachS3(properties map[string]string, files project.Endpoint) {
+// s3Settings has Iceberg's own client read and write the files. Only a folder that is its own catalog needs Hadoop's too.
+func s3Settings(properties map[string]string, files project.Endpoint) {
 	properties["io-impl"] = "org.apache.iceberg.aws.s3.S3FileIO"
 	// Hadoop would share one client, with the first keys that it was given, among all buckets of one name.
 	properties["hadoop.fs.s3.impl"], properties["hadoop.fs.s3.impl.disable.cache"] = "org.apache.hadoop.fs.s3a.S3AFileSystem", "true"

@@ -176,8 +176,8 @@ func appendRows(rows []Row, stream []byte) ([]Row, error) {
 	return rows, reader.Err()
 }
 
-// Keep runs a query once, leaves its rows with Spark's executors, and returns the name by which the session reads them.
-func (s *Session) Keep(ctx context.Context, sql string) (view string, err error) {
+// Materialize runs a query once, leaves its rows with Spark's executors, and returns the name by which the session reads them.
+func (s *Session) Materialize(ctx context.Context, sql string) (view string, err error) {
 	kept := &pb.Relation{}
 	checkpoint := &pb.Command{Checkpoint: &pb.Command_Checkpoint{Relation: relation(sql), Local: true, Eager: true}}
 	err = s.execute(ctx, sql, &pb.Plan{Command: checkpoint}, func(reply *pb.ExecutePlanResponse) error {

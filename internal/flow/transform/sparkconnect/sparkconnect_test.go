@@ -70,7 +70,7 @@ func TestSparkIsSentToTheServerThatWeirReaches(t *testing.T) {
 		"s3://b/f?endpoint=http://minio&use_path_style=false": "http://minio|false|us-east-1",
 	} {
 		set := map[string]string{}
-		reachS3(set, project.Endpoint{URL: address})
+		s3Settings(set, project.Endpoint{URL: address})
 		if got := set["s3.endpoint"] + "|" + set["s3.path-style-access"] + "|" + set["client.region"]; got != want {
 			t.Errorf("%s: got %s, want %s", address, got, want)
 		}

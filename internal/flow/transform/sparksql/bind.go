@@ -22,7 +22,7 @@ func Reads(space string, sql project.SQL) (reads []query.Reference, err error) {
 	ts, err := lexQuery(sql)
 	for _, r := range ts.references() {
 		name, bad := r.name(space)
-		if err = cmp.Or(err, place(sql, r.start, bad)); bad == nil && !slices.ContainsFunc(reads, func(read query.Reference) bool { return read.Is(name) }) {
+		if err = cmp.Or(err, errorAt(sql, r.start, bad)); bad == nil && !slices.ContainsFunc(reads, func(read query.Reference) bool { return read.Is(name) }) {
 			reads = append(reads, query.Reference{Name: name, At: sql.PosAt(r.start)})
 		}
 	}
@@ -41,24 +41,24 @@ func (r reference) name(space string) (ident.Name, error) {
 // lexQuery refuses all but one query, and what in it would reach past the project's tables.
 func lexQuery(sql project.SQL) (tokens, error) {
 	if len(sql.Text) > query.MaxBytes {
-		return nil, place(sql, 0, errTooLong)
+		return nil, errorAt(sql, 0, errTooLong)
 	}
 	ts, err := lex(sql)
 	if err != nil {
 		return nil, err
 	} else if !ts.isQuery() {
-		return nil, place(sql, ts.at(0).start, fault.Invalidf("the SQL is not a query").Fix("write one SELECT"))
+		return nil, errorAt(sql, ts.at(0).start, fault.Invalidf("the SQL is not a query").Fix("write one SELECT"))
 	}
 	ts.walk(func(list tokens, i int) {
 		t, called := list[i], list.at(i+1).is("(")
 		switch name := ident.Fold(t.name()); {
 		case err != nil:
 		case t.is(";"):
-			err = place(sql, t.start, fault.Invalidf("the SQL holds more than one statement").Fix("write one SELECT"))
+			err = errorAt(sql, t.start, fault.Invalidf("the SQL holds more than one statement").Fix("write one SELECT"))
 		case called && slices.Contains([]string{"reflect", "try_reflect", "java_method", "identifier"}, name):
-			err = place(sql, t.start, fault.Invalidf("a flow can't call %s", name))
+			err = errorAt(sql, t.start, fault.Invalidf("a flow can't call %s", name))
 		case t.is("using") && strings.ContainsAny(list.at(i+1).text, `'"`), t.is("using") && list.at(i+1).is(":"):
-			err = place(sql, t.start, fault.Invalidf("a flow can't run a script on Spark").Fix("use a python step"))
+			err = errorAt(sql, t.start, fault.Invalidf("a flow can't run a script on Spark").Fix("use a python step"))
 		}
 	})
 	return ts, err
@@ -109,7 +109,7 @@ func (b *Binder) bind(space string, sql project.SQL, within []*project.View) (pr
 			err = errTooLong
 		}
 		if err != nil {
-			return sql, place(sql, r.start, err)
+			return sql, errorAt(sql, r.start, err)
 		}
 		if r.nameless {
 			text = project.Compose(text, project.SQL{Text: " as " + Quote(r.path[len(r.path)-1])})
@@ -160,7 +160,7 @@ func (b *Binder) bindParameters(sql project.SQL, ts tokens) (edits []edit, err e
 		}
 		at := ident.Index(names, name)
 		if at < 0 {
-			err = cmp.Or(err, place(sql, list[i].start, fault.Invalidf("there is no parameter %s", name).Fix("%s", ident.Suggest(name, names, "declare it under parameters:"))))
+			err = cmp.Or(err, errorAt(sql, list[i].start, fault.Invalidf("there is no parameter %s", name).Fix("%s", ident.Suggest(name, names, "declare it under parameters:"))))
 			return
 		}
 		text, value := Variable(names[at]), b.Parameters[names[at]]
@@ -191,9 +191,9 @@ var impure = strings.Fields(`aes_encrypt curdate current_catalog current_databas
 	current_user input_file_block_length input_file_block_start input_file_name localtimestamp monotonically_increasing_id now rand randn random
 	randstr session_user shuffle spark_partition_id uniform user uuid version`)
 
-// Impurity names something in a bound query that can change its result while its
+// FindVolatile names something in a bound query that can change its result while its
 // tables stay the same, or returns "". Foreign are the functions that are not Spark's own.
-func Impurity(sql project.SQL, foreign []string) (what string) {
+func FindVolatile(sql project.SQL, foreign []string) (what string) {
 	ts, _ := lex(sql)
 	ts.walk(func(list tokens, i int) {
 		name, called := ident.Fold(list[i].name()), list.at(i+1).is("(")

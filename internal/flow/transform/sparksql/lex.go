@@ -117,7 +117,7 @@ func lex(sql project.SQL) (tokens, error) {
 	for at := 0; at < len(sql.Text); {
 		length, blank := tokenLength(sql.Text[at:])
 		if length < 0 {
-			return nil, place(sql, at, fault.Invalidf("a quote or a comment has no end"))
+			return nil, errorAt(sql, at, fault.Invalidf("a quote or a comment has no end"))
 		}
 		t := token{text: sql.Text[at : at+length], start: at, end: at + length}
 		at += length
@@ -125,12 +125,12 @@ func lex(sql project.SQL) (tokens, error) {
 		case blank:
 			continue
 		case t.is("(") && len(open) > maxDepth:
-			return nil, place(sql, at, fault.Invalidf("the SQL nests brackets more than %d deep", maxDepth).Fix("split it into flows"))
+			return nil, errorAt(sql, at, fault.Invalidf("the SQL nests brackets more than %d deep", maxDepth).Fix("split it into flows"))
 		case t.is("("):
 			open = append(open, t)
 			continue
 		case t.is(")") && len(open) == 1:
-			return nil, place(sql, t.start, fault.Invalidf("this ) closes no bracket"))
+			return nil, errorAt(sql, t.start, fault.Invalidf("this ) closes no bracket"))
 		case t.is(")"):
 			t, open = open[len(open)-1], open[:len(open)-1]
 			t.end = at
@@ -138,7 +138,7 @@ func lex(sql project.SQL) (tokens, error) {
 		open[len(open)-1].inner = append(open[len(open)-1].inner, t)
 	}
 	if len(open) > 1 {
-		return nil, place(sql, open[len(open)-1].start, fault.Invalidf("this ( is never closed"))
+		return nil, errorAt(sql, open[len(open)-1].start, fault.Invalidf("this ( is never closed"))
 	}
 	all := open[0].inner
 	for all.at(len(all) - 1).is(";") {
@@ -205,8 +205,8 @@ func commentLength(text string) int {
 	return -1
 }
 
-// place puts the user's line in front of an error.
-func place(sql project.SQL, offset int, err error) error {
+// errorAt puts the user's line in front of an error.
+func errorAt(sql project.SQL, offset int, err error) error {
 	if at := sql.PosAt(offset); at.File != "" {
 		return fault.At(at.String(), err)
 	}

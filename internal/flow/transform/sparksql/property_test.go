@@ -79,6 +79,6 @@ func FuzzAnyTextIsReadOrRefused(f *testing.F) {
 		if route, _ := plan.Route(abc.Names(), plan.Key(abc.Names())); route != nil {
 			route.Affected(map[string]string{sparksql.Source(0): "x"})
 		}
-		sparksql.Impurity(sql, nil)
+		sparksql.FindVolatile(sql, nil)
 	})
 }

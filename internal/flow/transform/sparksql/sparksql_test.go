@@ -127,7 +127,7 @@ func TestWhatReadsTheClockIsImpure(t *testing.T) {
 		"select mine(1)":                        "mine",
 		"select unix_timestamp(a), rand from t": "",
 	} {
-		if got := sparksql.Impurity(typed(text), []string{"mine"}); got != want {
+		if got := sparksql.FindVolatile(typed(text), []string{"mine"}); got != want {
 			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
 	}

@@ -186,7 +186,7 @@ func (g *Graph) source(s *Step, mentioned []string) (from, filters []project.SQL
 		from = words("(" + strings.Join(branches, pick(g.columns == nil, " union all by name ", " union all ")) + ")" + name)
 	case len(s.Join) > 0:
 		from = g.join(s, mentioned)
-	case g.reachesThrough(g.step(s.From), mentioned, true):
+	case g.namesInnerTables(g.step(s.From), mentioned, true):
 		input := g.step(s.From)
 		from, filters = g.source(input, append(qualifiers(texts(input.Filter)), mentioned...))
 	default:
@@ -215,7 +215,7 @@ func (g *Graph) join(s *Step, mentioned []string) []project.SQL {
 		mentioned = append(qualifiers(texts(s.Condition)), mentioned...)
 	}
 	side := func(name string) []project.SQL {
-		if input := g.step(name); g.reachesThrough(input, mentioned, false) {
+		if input := g.step(name); g.namesInnerTables(input, mentioned, false) {
 			return slices.Concat(words("("), g.join(input, mentioned), words(")"))
 		}
 		return words(ident.Quote(name))
@@ -230,15 +230,15 @@ func (g *Graph) join(s *Step, mentioned []string) []project.SQL {
 	return sql
 }
 
-// reachesThrough reports whether expressions name the steps above an input, as vendors.name does after a
+// namesInnerTables reports whether expressions name the steps above an input, as vendors.name does after a
 // join. Then the input is written out in its reader's FROM clause, which only a join or a filter can be.
-func (g *Graph) reachesThrough(input *Step, mentioned []string, filtered bool) bool {
+func (g *Graph) namesInnerTables(input *Step, mentioned []string, filtered bool) bool {
 	transparent := len(input.Join) > 0 || filtered && input.From != "" && input.SQL.IsZero()
 	if len(mentioned) == 0 || !transparent || shapes(input) || !filtered && !input.Filter.IsZero() || ident.Index(mentioned, input.Name) >= 0 {
 		return false
 	}
 	return slices.ContainsFunc(input.Inputs(), func(name string) bool {
-		return ident.Index(mentioned, name) >= 0 || g.reachesThrough(g.step(name), mentioned, len(input.Join) == 0)
+		return ident.Index(mentioned, name) >= 0 || g.namesInnerTables(g.step(name), mentioned, len(input.Join) == 0)
 	})
 }
 

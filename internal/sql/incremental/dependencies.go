@@ -7,44 +7,44 @@ import (
 	"weir/internal/data/change"
 )
 
-// facts are the functional dependencies of a relation, with NULL as a value like any other.
-type facts struct {
+// dependencies are the functional dependencies of a relation, with NULL as a value like any other.
+type dependencies struct {
 	// row are columns, real or imagined, in which no two rows agree.
 	row   columns
-	rules []rule
+	rules []dependency
 }
 
-// rule says that rows which agree in the given columns agree in the others too.
-type rule struct {
+// dependency says that rows which agree in the given columns agree in the others too.
+type dependency struct {
 	given, gives columns
-	// pinned is set if a filter holds the column to one value.
-	pinned bool
+	// constant is set if a filter holds the column to one value.
+	constant bool
 }
 
-// anonymous returns the facts of rows that only an imagined column tells apart.
-func anonymous(out columns) facts {
-	f := facts{row: columns{{}}}
+// keyless returns the facts of rows that only an imagined column tells apart.
+func keyless(out columns) dependencies {
+	f := dependencies{row: columns{{}}}
 	f.add(f.row, out)
 	return f
 }
 
-func (f *facts) add(given, gives columns) {
-	f.rules = append(slices.Clip(f.rules), rule{given: given, gives: gives})
+func (f *dependencies) add(given, gives columns) {
+	f.rules = append(slices.Clip(f.rules), dependency{given: given, gives: gives})
 }
 
 // learn adds what the equalities among the conditions say of the columns in about.
-func (f *facts) learn(b *binder, on conditions, about columns) {
+func (f *dependencies) learn(b *binder, on conditions, about columns) {
 	for _, c := range on {
 		for i, side := range c.sides {
-			if other := c.sides[1-i]; about.has(side.bare) && b.fixes(other, side.bare) {
-				f.rules = append(slices.Clip(f.rules), rule{given: other.refs, gives: side.refs, pinned: len(other.refs) == 0})
+			if other := c.sides[1-i]; about.has(side.bare) && b.determinesOneValue(other, side.bare) {
+				f.rules = append(slices.Clip(f.rules), dependency{given: other.refs, gives: side.refs, constant: len(other.refs) == 0})
 			}
 		}
 	}
 }
 
-// follows returns all that the given columns determine.
-func (f facts) follows(given columns) map[*column]bool {
+// determinedBy returns all that the given columns determine.
+func (f dependencies) determinedBy(given columns) map[*column]bool {
 	known := map[*column]bool{}
 	for _, c := range given {
 		known[c] = true
@@ -52,11 +52,11 @@ func (f facts) follows(given columns) map[*column]bool {
 	unknown := func(c *column) bool { return !known[c] }
 	for size := -1; size < len(known); {
 		size = len(known)
-		for _, rule := range f.rules {
-			if slices.ContainsFunc(rule.given, unknown) {
+		for _, dependency := range f.rules {
+			if slices.ContainsFunc(dependency.given, unknown) {
 				continue
 			}
-			for _, c := range rule.gives {
+			for _, c := range dependency.gives {
 				known[c] = true
 			}
 		}
@@ -64,27 +64,27 @@ func (f facts) follows(given columns) map[*column]bool {
 	return known
 }
 
-func (f facts) determines(given, others columns) bool {
-	known := f.follows(given)
+func (f dependencies) determines(given, others columns) bool {
+	known := f.determinedBy(given)
 	return !slices.ContainsFunc(others, func(c *column) bool { return !known[c] })
 }
 
 // identifies reports whether no two rows agree in the given columns.
-func (f facts) identifies(given columns) bool { return f.determines(given, f.row) }
+func (f dependencies) identifies(given columns) bool { return f.determines(given, f.row) }
 
 // key returns few and natural columns, from among those given, that identify a row.
-func (f facts) key(among columns) (columns, bool) {
+func (f dependencies) key(among columns) (columns, bool) {
 	// A part of a table's key stays in the key though a filter pins it: the filter
 	// may be a parameter, or change, and rows of several runs may meet in one target.
-	f.rules = filtered(f.rules, func(r rule) bool { return !r.pinned || r.gives[0].role == attribute || !among.has(r.gives[0]) })
+	f.rules = filtered(f.rules, func(r dependency) bool { return !r.constant || r.gives[0].role == attribute || !among.has(r.gives[0]) })
 	if !f.identifies(among) {
 		return nil, false
 	}
-	return f.fewest(among, f.row), true
+	return f.minimalSet(among, f.row), true
 }
 
-// fewest drops from among, least natural first, each column without which the rest still determine goal.
-func (f facts) fewest(among, goal columns) columns {
+// minimalSet drops from among, least natural first, each column without which the rest still determine goal.
+func (f dependencies) minimalSet(among, goal columns) columns {
 	kept := columns{}.with(among...)
 	order := slices.Clone(kept)
 	slices.Reverse(order)
@@ -97,9 +97,9 @@ func (f facts) fewest(among, goal columns) columns {
 	return kept
 }
 
-// fixes reports whether only one value of c can equal a value of e. That is
+// determinesOneValue reports whether only one value of c can equal a value of e. That is
 // not so where DuckDB converts c to compare them: '1' and '01' both equal 1.
-func (b *binder) fixes(e *expr, c *column) bool {
+func (b *binder) determinesOneValue(e *expr, c *column) bool {
 	if e.tree.Class() == "PARAMETER" || e.tree.Child("literal").Text("kind") == "STRING" {
 		return true
 	}
@@ -107,21 +107,23 @@ func (b *binder) fixes(e *expr, c *column) bool {
 	return b.pure(e) && (t == change.Varchar || compatible(t, b.typeOf(c)))
 }
 
-func (b *binder) pure(e *expr) bool { return !b.keyOnly || b.query.Functions.Impurity(e.tree) == "" }
+func (b *binder) pure(e *expr) bool {
+	return !b.lenient || b.query.Functions.FindVolatile(e.tree) == ""
+}
 
-// twins returns the pairs of columns that the conditions hold equal, and of which either can stand for the other.
-func (b *binder) twins(on conditions) [][2]*column {
-	var twins [][2]*column
+// equalPairs returns the pairs of columns that the conditions hold equal, and of which either can stand for the other.
+func (b *binder) equalPairs(on conditions) [][2]*column {
+	var equalPairs [][2]*column
 	for _, c := range on {
 		if len(c.sides) == 0 || c.sides[0].bare == nil || c.sides[1].bare == nil {
 			continue
 		}
 		one, other := c.sides[0].bare, c.sides[1].bare
 		if compatible(b.typeOf(one), b.typeOf(other)) && equalMeansSame(one.typ) {
-			twins = append(twins, [2]*column{one, other})
+			equalPairs = append(equalPairs, [2]*column{one, other})
 		}
 	}
-	return twins
+	return equalPairs
 }
 
 // compatible reports whether values of two types compare without losing anything.

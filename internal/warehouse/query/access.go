@@ -17,16 +17,16 @@ import (
 // SQL in a definition reads its own space and what is shared with that, and
 // writes its own. Interactive SQL does so for all spaces in which its caller has the role.
 
-// Interact has the catalog serve the caller in ctx, and not a definition.
-func (c *Catalog) Interact(ctx context.Context) {
+// ForCaller has the catalog serve the caller in ctx, and not a definition.
+func (c *Catalog) ForCaller(ctx context.Context) {
 	c.interactive, c.caller = true, new(api.CallerOf(ctx))
 }
 
 // ShowTo says that a definition's rows and errors go to the caller in ctx, as in a preview. Views are then sealed as in that caller's queries.
 func (c *Catalog) ShowTo(ctx context.Context) { c.caller = new(api.CallerOf(ctx)) }
 
-// confined reports whether SQL runs for a caller from whom some space is hidden.
-func (c *Catalog) confined() bool { return c.caller != nil && !c.caller.Sees(api.AllSpaces) }
+// restricted reports whether SQL runs for a caller from whom some space is hidden.
+func (c *Catalog) restricted() bool { return c.caller != nil && !c.caller.Sees(api.AllSpaces) }
 
 // Visible reports whether a caller may read a table or view.
 func Visible(p *project.Project, caller api.Caller, name ident.Name) bool {
@@ -71,27 +71,27 @@ func (c *Catalog) checkWriter(space string, name ident.Name) error {
 
 func (c *Catalog) unbounded() bool { return c.interactive && c.caller.IsServerAdmin() }
 
-func errPrying(function string) error {
+func errPrivileged(function string) error {
 	return fault.Invalidf("%s is only for the queries of an administrator of all spaces", function)
 }
 
-// checkPrying lets only an administrator of all spaces call a function that pries.
-func (c *Catalog) checkPrying(tree sqlast.Node) (node sqlast.Node, err error) {
+// checkPrivileged lets only an administrator of all spaces call a function that pries.
+func (c *Catalog) checkPrivileged(tree sqlast.Node) (node sqlast.Node, err error) {
 	tree.Walk(func(n sqlast.Node) bool {
-		if err == nil && n.Class() == "FUNCTION" && n.Pries() && !c.unbounded() {
-			node, err = n, errPrying(n.Function())
+		if err == nil && n.Class() == "FUNCTION" && n.IsPrivileged() && !c.unbounded() {
+			node, err = n, errPrivileged(n.Function())
 		}
 		return err == nil
 	})
 	return node, err
 }
 
-// checkClause is checkPrying for the text of a table's definition, of which there is no tree.
+// checkClause is checkPrivileged for the text of a table's definition, of which there is no tree.
 // DuckDB would refuse a subquery too, but only once it has looked up the names in it.
 func checkClause(text, space string) error {
 	for c := cursor(lex(text)); len(c) > 1; c = c[1:] {
-		if sqlast.Prying(c[0].name()) && c[1].is("(") {
-			return errPrying(c[0].name())
+		if sqlast.IsPrivilegedFunction(c[0].name()) && c[1].is("(") {
+			return errPrivileged(c[0].name())
 		}
 		if c[0].is("(") && c[1].is(queryWords...) {
 			return fault.Invalidf("a table's definition can't hold a query")
@@ -105,25 +105,25 @@ func checkClause(text, space string) error {
 	return nil
 }
 
-// seal keeps DuckDB from moving a reader's conditions into a query, where they would
+// securityBarrier keeps DuckDB from moving a reader's conditions into a query, where they would
 // meet the rows that the query leaves out, and could tell of those by failing.
-func (c *Catalog) seal(ctx context.Context, query sqlast.Node) (sqlast.Node, error) {
-	sealed, err := c.parseOwn(ctx, "select * from inside offset 0")
+func (c *Catalog) securityBarrier(ctx context.Context, query sqlast.Node) (sqlast.Node, error) {
+	barriers, err := c.parseOwn(ctx, "select * from inside offset 0")
 	if err == nil {
-		sealed["from_table"] = sqlast.Subquery(query, "")
+		barriers["from_table"] = sqlast.Subquery(query, "")
 	}
-	return sealed, err
+	return barriers, err
 }
 
-// errSealed stands for any error that may have come from inside a view whose definition the caller can't see.
-func errSealed(views []string) error {
+// errBehindBarrier stands for any error that may have come from inside a view whose definition the caller can't see.
+func errBehindBarrier(views []string) error {
 	return fault.New("the query failed, and the reason may tell of what %s leaves out", views[0]).
 		Fix("try the query without that view, or ask someone with a role in its space")
 }
 
 // shown is the condition on DuckDB's catalog that keeps what the caller may read. Without a table's column, it keeps spaces.
 func (c *Catalog) shown(schema, table string) string {
-	if !c.confined() {
+	if !c.restricted() {
 		return "true"
 	}
 	terms := []string{"false"}
@@ -143,9 +143,9 @@ func (c *Catalog) shown(schema, table string) string {
 	return "(" + strings.Join(terms, " or ") + ")"
 }
 
-func (a assembled) sealed() (views []string) {
+func (a assembled) barriers() (views []string) {
 	for _, b := range a.bounds {
-		views = append(views, b.sealed...)
+		views = append(views, b.barriers...)
 	}
 	return views
 }

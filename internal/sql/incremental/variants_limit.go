@@ -8,9 +8,9 @@ import (
 	"weir/internal/sql/sqlast"
 )
 
-// cut varies a query's LIMIT, OFFSET and DISTINCT ON, and reports whether it has any.
+// varyLimit varies a query's LIMIT, OFFSET and DISTINCT ON, and reports whether it has any.
 // The variant keeps either all rows that some order of the ties would keep, or those that every order would.
-func (v *varier) cut(query sqlast.Node, scalar bool) bool {
+func (v *variantBuilder) varyLimit(query sqlast.Node, scalar bool) bool {
 	limit, distinct, order := modifier(query, "LIMIT_MODIFIER"), modifier(query, "DISTINCT_MODIFIER"), modifier(query, "ORDER_MODIFIER").List("orders")
 	partition := distinct.List("distinct_on_targets")
 	byAll := len(order) == 1 && order[0].Child("expression").Class() == "STAR"
@@ -25,7 +25,7 @@ func (v *varier) cut(query sqlast.Node, scalar bool) bool {
 		return true
 	}
 	query["modifiers"] = sqlast.ListOf(modifiers...)
-	keys := &sortKeys{varier: v, query: query, own: query.Len("select_list")}
+	keys := &sortKeys{variantBuilder: v, query: query, own: query.Len("select_list")}
 	window := keys.order(order)
 	parted := strings.Join(mapped(partition, keys.outside), ", ")
 	sql := must(sqlast.Print(v.ctx, v.conn, query))
@@ -43,7 +43,7 @@ func (v *varier) cut(query sqlast.Node, scalar bool) bool {
 }
 
 // between returns a condition for the rows of a window that follow an offset, up to a count.
-func (v *varier) between(window, offset, count string) string {
+func (v *variantBuilder) between(window, offset, count string) string {
 	first, last := "rank() OVER ("+window+")", "count(*) OVER ("+window+")"
 	if v.to == greatest {
 		first, last = last, first
@@ -51,20 +51,20 @@ func (v *varier) between(window, offset, count string) string {
 	return fmt.Sprintf("%s > %s AND %s <= %[2]s + %[4]s", last, offset, first, count)
 }
 
-func (v *varier) number(expression sqlast.Node, otherwise string) string {
+func (v *variantBuilder) number(expression sqlast.Node, otherwise string) string {
 	if expression == nil {
 		return otherwise
 	}
 	return "coalesce(CAST(" + v.print(expression) + " AS DOUBLE), " + otherwise + ")"
 }
 
-func (v *varier) print(expression sqlast.Node) string {
+func (v *variantBuilder) print(expression sqlast.Node) string {
 	return must(sqlast.PrintExpressions(v.ctx, v.conn, []sqlast.Node{expression}))[0]
 }
 
 // sortKeys lets a query around another see what that is ordered by.
 type sortKeys struct {
-	*varier
+	*variantBuilder
 	query sqlast.Node
 	// own is how many items the select list had, and added names those that it has gained.
 	own   int

@@ -26,12 +26,12 @@ type written struct {
 	rowsOf func(result string) string
 	scope  store.Scope
 	// upserts is set if it may have more rows than the query, and unlocked is the condition on those that a run writes.
-	upserts  bool
-	unlocked string
+	upserts      bool
+	unlockedRows string
 }
 
 // rounding returns the columns of a table whose last digits depend on the order in which rows were added up.
-func (w *work) rounding(t written) []string {
+func (w *boundFlow) rounding(t written) []string {
 	aggregates := slices.ContainsFunc(slices.Collect(maps.Values(w.next.Functions)), func(f incremental.Function) bool { return f.Aggregate })
 	var names []string
 	for _, c := range t.Columns {
@@ -42,9 +42,9 @@ func (w *work) rounding(t written) []string {
 	return names
 }
 
-// snap gives some rows the values of the same rows in a model, wherever
+// ignoreRounding gives some rows the values of the same rows in a model, wherever
 // those differ only by rounding: within the tolerance, or between the values in some bounds.
-func (w *work) snap(t written, rows, model string, bounds ...string) string {
+func (w *boundFlow) ignoreRounding(t written, rows, model string, bounds ...string) string {
 	rounding := w.rounding(t)
 	if len(rounding) == 0 {
 		return rows
@@ -87,9 +87,9 @@ func projection(expressions []string) string {
 	return strings.Join(append(slices.Clip(expressions), "true"), ", ")
 }
 
-// stageVariants runs the variants of the query. The tables that hold their results take their places.
-func (w *work) stageVariants(ctx context.Context) (incremental.Variants, error) {
-	variants, err := incremental.Vary(ctx, w.tx.Conn, w.whole(), w.next.Functions)
+// runVariants runs the variants of the query. The tables that hold their results take their places.
+func (w *boundFlow) runVariants(ctx context.Context) (incremental.Variants, error) {
+	variants, err := incremental.FindVariants(ctx, w.tx.Conn, w.fullSQL(), w.next.Functions)
 	for _, queries := range [][]string{variants.Ties, variants.Sums} {
 		for i := 0; i < len(queries) && err == nil; i++ {
 			// A column without a name is called after its expression, which the variant may have changed.
@@ -100,28 +100,28 @@ func (w *work) stageVariants(ctx context.Context) (incremental.Variants, error) 
 	return variants, err
 }
 
-// leeway tells whether a table's rows are a result that the query allows, though not the one that it has just given.
+// tieComparison tells whether a table's rows are a result that the query allows, though not the one that it has just given.
 // All its relations are temporary tables with the table's columns.
-type leeway struct {
-	*work
+type tieComparison struct {
+	*boundFlow
 	table written
 	// given is the query's result, and widest the one of all results with the most rows.
 	stored, given, widest string
 	results               []string
 	// certain has the rows that are in all results, which are given and the variants.
 	certain string
-	// firm are expressions that ties don't bear on, and open the columns that they do.
-	firm, open []string
-	counts     map[string]int64
+	// stable are expressions that ties don't bear on, and open the columns that they do.
+	stable, open []string
+	counts       map[string]int64
 	// err is the first that a statement has had. After it nothing is run.
 	err error
 }
 
-// excuse takes out of a comparison what is arbitrary in the query's result.
-func (w *work) excuse(ctx context.Context, t written, c api.Comparison, result string, variants incremental.Variants) (api.Comparison, error) {
-	l := &leeway{work: w, table: t, counts: map[string]int64{}}
+// ignoreTies takes out of a comparison what is arbitrary in the query's result.
+func (w *boundFlow) ignoreTies(ctx context.Context, t written, c api.Comparison, result string, variants incremental.Variants) (api.Comparison, error) {
+	l := &tieComparison{boundFlow: w, table: t, counts: map[string]int64{}}
 	l.stage(ctx, result, variants)
-	l.findFirm(ctx)
+	l.findStable(ctx)
 	if l.allowed(ctx, variants.FixedCount) {
 		return api.Comparison{Target: c.Target, Rows: c.Rows, Note: l.note()}, l.err
 	}
@@ -130,17 +130,17 @@ func (w *work) excuse(ctx context.Context, t written, c api.Comparison, result s
 	}
 	// What is reported should be the real differences, as far as keys tell them from the others.
 	excused := fmt.Sprintf("FROM (%s) SEMI JOIN (SELECT DISTINCT row(%s) AS _weir_firm FROM (%s)) ON row(%[2]s) IS NOT DISTINCT FROM _weir_firm",
-		l.uncertain(l.stored), projection(l.firm), l.uncertain(l.widest))
+		l.uncertain(l.stored), projection(l.stable), l.uncertain(l.widest))
 	match := diff.Match("a", "b", t.Key)
-	excused = l.keep(ctx, fmt.Sprintf("FROM (%s) a SEMI JOIN (%s) b ON %s", excused, l.uncertain(l.given), match))
+	excused = l.materialize(ctx, fmt.Sprintf("FROM (%s) a SEMI JOIN (%s) b ON %s", excused, l.uncertain(l.given), match))
 	if l.err != nil {
 		return c, l.err
 	}
 	rows := fmt.Sprintf("FROM %s UNION ALL FROM %s a ANTI JOIN %[1]s b ON %[3]s", excused, l.given, match)
-	return w.tx.Compare(ctx, t.Table, store.Write{Rows: w.snap(t, rows, t.Current()), Scope: t.scope})
+	return w.tx.Compare(ctx, t.Table, store.Write{Rows: w.ignoreRounding(t, rows, t.Current()), Scope: t.scope})
 }
 
-func (l *leeway) note() string {
+func (l *tieComparison) note() string {
 	if l.counts[l.certain] == l.counts[l.widest] {
 		return "sums whose terms cancel differ by their rounding"
 	}
@@ -150,69 +150,69 @@ func (l *leeway) note() string {
 	return "not compared in full where ties, rounding or the order of rows leave their values open: " + strings.Join(l.open, ", ")
 }
 
-func (l *leeway) stage(ctx context.Context, result string, variants incremental.Variants) {
+func (l *tieComparison) stage(ctx context.Context, result string, variants incremental.Variants) {
 	t := l.table
-	l.given = l.keep(ctx, t.rowsOf(result))
+	l.given = l.materialize(ctx, t.rowsOf(result))
 	var bounds []string
 	for _, variant := range variants.Sums {
 		bounds = append(bounds, t.rowsOf(variant))
 	}
 	for _, variant := range slices.Concat(variants.Ties, variants.Sums) {
-		l.results = append(l.results, l.keep(ctx, l.snap(t, t.rowsOf(variant), "FROM "+l.given, bounds...)))
+		l.results = append(l.results, l.materialize(ctx, l.ignoreRounding(t, t.rowsOf(variant), "FROM "+l.given, bounds...)))
 	}
 	l.results = append(l.results, l.given)
 	l.widest = slices.MaxFunc(l.results, func(a, b string) int { return int(l.counts[a] - l.counts[b]) })
-	l.certain = l.keep(ctx, l.common("*"))
+	l.certain = l.materialize(ctx, l.common("*"))
 
 	stored := "FROM (" + t.Current() + ") a"
 	if t.upserts {
 		stored += " SEMI JOIN " + l.widest + " b ON " + diff.Match("a", "b", t.Key)
 	}
-	if t.unlocked != "" {
-		stored = "FROM (" + stored + ") WHERE " + t.unlocked
+	if t.unlockedRows != "" {
+		stored = "FROM (" + stored + ") WHERE " + t.unlockedRows
 	}
-	l.stored = l.keep(ctx, l.snap(t, stored, "FROM "+l.given, bounds...))
+	l.stored = l.materialize(ctx, l.ignoreRounding(t, stored, "FROM "+l.given, bounds...))
 }
 
-// findFirm finds the columns in which no result has a value that the widest lacks.
-func (l *leeway) findFirm(ctx context.Context) {
-	isFirm := func(expression string) bool {
+// findStable finds the columns in which no result has a value that the widest lacks.
+func (l *tieComparison) findStable(ctx context.Context) {
+	isStable := func(expression string) bool {
 		return !slices.ContainsFunc(l.results, func(result string) bool {
 			return result != l.widest && !l.within(ctx, "SELECT "+expression+" FROM "+result, "SELECT "+expression+" FROM "+l.widest)
 		})
 	}
 	for _, column := range l.table.Columns {
 		name := column.Name
-		if isFirm(ident.Quote(name)) {
-			l.firm = append(l.firm, ident.Quote(name))
+		if isStable(ident.Quote(name)) {
+			l.stable = append(l.stable, ident.Quote(name))
 			continue
 		}
 		l.open = append(l.open, name)
 		// A list or a concatenation has the same characters in any order.
 		characters := "list_sort(string_split(CAST(" + ident.Quote(name) + " AS VARCHAR), ''))"
 		joined := column.Type == change.Varchar || column.Type == change.JSON || strings.HasSuffix(string(column.Type), "[]")
-		if joined && isFirm(characters) {
-			l.firm = append(l.firm, characters)
+		if joined && isStable(characters) {
+			l.stable = append(l.stable, characters)
 		}
 	}
 }
 
 // allowed reports whether the stored rows pass all the tests that the query's own result does.
-func (l *leeway) allowed(ctx context.Context, fixedCount bool) bool {
-	firm := projection(l.firm)
+func (l *tieComparison) allowed(ctx context.Context, fixedCount bool) bool {
+	stable := projection(l.stable)
 	areCandidates := func(rows string) bool {
-		return l.within(ctx, "SELECT "+firm+" FROM ("+l.uncertain(rows)+")", "SELECT "+firm+" FROM ("+l.uncertain(l.widest)+")")
+		return l.within(ctx, "SELECT "+stable+" FROM ("+l.uncertain(rows)+")", "SELECT "+stable+" FROM ("+l.uncertain(l.widest)+")")
 	}
 	stored, given := l.counts[l.stored], l.counts[l.given]
 	if stored != given && (stored < given || !l.table.upserts) && (fixedCount || l.countIsFixed(ctx)) {
 		return false
 	}
-	return l.within(ctx, "FROM "+l.certain, "FROM "+l.stored) && l.within(ctx, l.common(firm), "SELECT "+firm+" FROM "+l.stored) &&
+	return l.within(ctx, "FROM "+l.certain, "FROM "+l.stored) && l.within(ctx, l.common(stable), "SELECT "+stable+" FROM "+l.stored) &&
 		(areCandidates(l.stored) || !areCandidates(l.given)) && l.err == nil
 }
 
 // countIsFixed reports whether all results have as many rows, or the widest only has more for the same keys.
-func (l *leeway) countIsFixed(ctx context.Context) bool {
+func (l *tieComparison) countIsFixed(ctx context.Context) bool {
 	if !slices.ContainsFunc(l.results, func(result string) bool { return l.counts[result] != l.counts[l.given] }) {
 		return true
 	}
@@ -221,15 +221,15 @@ func (l *leeway) countIsFixed(ctx context.Context) bool {
 }
 
 // common returns a query of what all results have in some expressions.
-func (l *leeway) common(list string) string {
+func (l *tieComparison) common(list string) string {
 	return "SELECT " + list + " FROM " + strings.Join(l.results, " INTERSECT ALL SELECT "+list+" FROM ")
 }
 
-func (l *leeway) uncertain(rows string) string {
+func (l *tieComparison) uncertain(rows string) string {
 	return "FROM " + rows + " EXCEPT ALL FROM " + l.certain
 }
 
-func (l *leeway) keep(ctx context.Context, query string) (table string) {
+func (l *tieComparison) materialize(ctx context.Context, query string) (table string) {
 	if l.err == nil {
 		var rows int64
 		table, rows, l.err = l.tx.Temporary(ctx, query)
@@ -239,7 +239,7 @@ func (l *leeway) keep(ctx context.Context, query string) (table string) {
 }
 
 // within reports whether one query has no row more often than another.
-func (l *leeway) within(ctx context.Context, part, whole string) bool {
+func (l *tieComparison) within(ctx context.Context, part, whole string) bool {
 	var beyond int64
 	if l.err == nil {
 		beyond, l.err = l.tx.Int(ctx, "SELECT count(*) FROM (("+part+") EXCEPT ALL ("+whole+"))")
@@ -248,9 +248,9 @@ func (l *leeway) within(ctx context.Context, part, whole string) bool {
 }
 
 // written returns the target, and the table of its rejected rows if it has one.
-func (w *work) written(ctx context.Context) ([]written, error) {
+func (w *boundFlow) written(ctx context.Context) ([]written, error) {
 	upserts := w.accumulates() && w.Write == project.Upsert
-	tables := []written{{Table: w.target, rowsOf: w.acceptedRows, scope: w.scopeOf(w.full("", nil)), upserts: upserts, unlocked: w.unlocked()}}
+	tables := []written{{Table: w.target, rowsOf: w.acceptedRows, scope: w.scopeOf(w.full("", nil)), upserts: upserts, unlockedRows: w.unlockedRows()}}
 	if !w.Rejects() {
 		return tables, nil
 	}

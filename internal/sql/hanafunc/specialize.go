@@ -16,9 +16,9 @@ const maxMask = 256
 
 var parsedAs = map[string]string{"to_date": "date", "to_time": "time", "to_timestamp": "timestamp", "to_seconddate": "timestamp_s"}
 
-// tailor returns a macro for a call that depends on a constant, such as a
+// specialize returns a macro for a call that depends on a constant, such as a
 // format, or nothing if the function's own serves.
-func tailor(name string, arguments []sqlast.Node) (f function, err error) {
+func specialize(name string, arguments []sqlast.Node) (f function, err error) {
 	switch {
 	case name == "map":
 		return function{nil, mapping(len(arguments))}, nil

@@ -7,25 +7,25 @@ import (
 	"weir/internal/sql/duck"
 )
 
-// prying are functions that tell of more than their arguments: of the server, of the
+// privileged are functions that tell of more than their arguments: of the server, of the
 // query with its views written out, of a table's hidden rows, or of the whole catalog.
-var prying = []string{
+var privileged = []string{
 	"current_setting", "current_query", "stats", "getenv", "getvariable", "in_search_path", "get_block_size",
 	"pg_get_constraintdef", "pg_get_viewdef", "format_type", "nextval", "currval", "setval", "index_key",
 	"json_serialize_plan", "write_log", "duckdb_settings", "duckdb_memory", duck.PredicateFunction,
 }
 
-// Prying reports whether a function's name is that of one that can tell of other spaces or of the server.
-func Prying(function string) bool {
+// IsPrivilegedFunction reports whether a function's name is that of one that can tell of other spaces or of the server.
+func IsPrivilegedFunction(function string) bool {
 	function = strings.ToLower(function)
-	return slices.Contains(prying, function) || strings.HasPrefix(function, "__internal")
+	return slices.Contains(privileged, function) || strings.HasPrefix(function, "__internal")
 }
 
-// Pries reports whether an expression calls such a function, other than to ask for the time zone or the calendar.
-func (n Node) Pries() bool {
+// IsPrivileged reports whether an expression calls such a function, other than to ask for the time zone or the calendar.
+func (n Node) IsPrivileged() bool {
 	if arguments := n.Arguments(); n.Function() == "current_setting" && len(arguments) == 1 && len(n.Path()) == 1 {
 		setting := arguments[0].Child("literal").Text("text")
 		return !strings.EqualFold(setting, "timezone") && !strings.EqualFold(setting, "calendar")
 	}
-	return Prying(n.Function())
+	return IsPrivilegedFunction(n.Function())
 }

@@ -17,22 +17,22 @@ import (
 )
 
 const (
-	// longestClaim ends the wait of two transactions for each other.
-	longestClaim = 30 * time.Second
+	// maxLockWait ends the wait of two transactions for each other.
+	maxLockWait = 30 * time.Second
 	// maxArgumentBytes bounds a statement's arguments, each counted as often as it is used.
 	maxArgumentBytes = 64 << 20
 )
 
-// Dialogue is a transaction of interactive statements, each for the caller in its context.
+// Session is a transaction of interactive statements, each for the caller in its context.
 // It learns only from those which tables it writes. Always Close it.
-type Dialogue struct {
+type Session struct {
 	*Transaction
 	claimed []ident.Name
 	// used is set once a statement has seen the snapshot.
 	used bool
 }
 
-// Statement is one statement for a Dialogue.
+// Statement is one statement for a Session.
 type Statement struct {
 	Space, SQL string
 	// Arguments are constants in SQL. They take the places of $1 and so on in the parse tree.
@@ -42,17 +42,17 @@ type Statement struct {
 	// TimeZone, unless empty, replaces the project's.
 	TimeZone string
 	// Prelude, unless nil, may Define what the statement uses.
-	Prelude func(context.Context, *Dialogue) error
+	Prelude func(context.Context, *Session) error
 }
 
-// Converse starts a Dialogue.
-func Converse(ctx context.Context, warehouse *store.Store, p *project.Project) (*Dialogue, error) {
+// NewSession starts a Session.
+func NewSession(ctx context.Context, warehouse *store.Store, p *project.Project) (*Session, error) {
 	t, err := Begin(ctx, warehouse, p, "", nil)
-	return &Dialogue{Transaction: t}, err
+	return &Session{Transaction: t}, err
 }
 
 // Define runs SQL that weir wrote, which makes a temporary table of the given name, or a temporary macro.
-func (d *Dialogue) Define(ctx context.Context, table, sql string) error {
+func (d *Session) Define(ctx context.Context, table, sql string) error {
 	if table != "" {
 		d.runner.temporary = appendNew(d.runner.temporary, table)
 	}
@@ -61,7 +61,7 @@ func (d *Dialogue) Define(ctx context.Context, table, sql string) error {
 }
 
 // Do runs a statement and counts the rows that it wrote. If it returns any, receive gets them in the types of change.Carriers.
-func (d *Dialogue) Do(ctx context.Context, s Statement, receive func([]change.Column, *duck.Rows) error) (int64, error) {
+func (d *Session) Do(ctx context.Context, s Statement, receive func([]change.Column, *duck.Rows) error) (int64, error) {
 	r, st, err := d.prepare(ctx, s, true)
 	if err != nil {
 		return 0, err
@@ -72,11 +72,11 @@ func (d *Dialogue) Do(ctx context.Context, s Statement, receive func([]change.Co
 }
 
 // Describe returns the columns that a statement would, without running it.
-func (d *Dialogue) Describe(ctx context.Context, s Statement) (columns []change.Column, err error) {
-	err = d.examine(ctx, s, nil, func(st *statement, a assembled) (err error) {
+func (d *Session) Describe(ctx context.Context, s Statement) (columns []change.Column, err error) {
+	err = d.withBound(ctx, s, nil, func(st *statement, a assembled) (err error) {
 		if st.verb == "explain" {
 			columns = []change.Column{{Name: "plan", Type: change.Varchar}}
-		} else if err = d.runner.narrow(ctx, st, a); err == nil && a.shape != "" {
+		} else if err = d.runner.pushDown(ctx, st, a); err == nil && a.shape != "" {
 			columns, err = d.runner.tx.Describe(ctx, a.shape)
 		}
 		return err
@@ -85,12 +85,12 @@ func (d *Dialogue) Describe(ctx context.Context, s Statement) (columns []change.
 }
 
 // Infer returns the types that a statement without Arguments expects of $1 to $n, each empty if it can't tell.
-func (d *Dialogue) Infer(ctx context.Context, s Statement, n int) ([]change.Type, error) {
+func (d *Session) Infer(ctx context.Context, s Statement, n int) ([]change.Type, error) {
 	types, open := make([]change.Type, n), project.Parameters{}
 	for i := range types {
 		open[strconv.Itoa(i+1)] = ""
 	}
-	return types, d.examine(ctx, s, open, func(_ *statement, a assembled) error {
+	return types, d.withBound(ctx, s, open, func(_ *statement, a assembled) error {
 		byName, err := d.runner.tx.ParameterTypes(ctx, a.sql)
 		for i := range types {
 			types[i] = byName[strconv.Itoa(i+1)]
@@ -99,8 +99,8 @@ func (d *Dialogue) Infer(ctx context.Context, s Statement, n int) ([]change.Type
 	})
 }
 
-// examine binds a statement for work, unless it defines a table.
-func (d *Dialogue) examine(ctx context.Context, s Statement, open project.Parameters, work func(*statement, assembled) error) error {
+// withBound binds a statement for work, unless it defines a table.
+func (d *Session) withBound(ctx context.Context, s Statement, open project.Parameters, work func(*statement, assembled) error) error {
 	r, st, err := d.prepare(ctx, s, false)
 	if err != nil || slices.Contains([]string{"create", "alter", "drop", "index"}, st.verb) {
 		return err
@@ -117,7 +117,7 @@ func (d *Dialogue) examine(ctx context.Context, s Statement, open project.Parame
 	return a.explain(st, work(st, a))
 }
 
-func (d *Dialogue) prepare(ctx context.Context, s Statement, running bool) (*runner, *statement, error) {
+func (d *Session) prepare(ctx context.Context, s Statement, running bool) (*runner, *statement, error) {
 	script, err := ParseScript(ctx, d.runner.tx.Conn, d.runner.project, s.Space, project.SQL{Text: s.SQL})
 	if err != nil {
 		return nil, nil, err
@@ -127,7 +127,7 @@ func (d *Dialogue) prepare(ctx context.Context, s Statement, running bool) (*run
 	}
 	st := script.statements[0]
 	if running {
-		err = d.claim(ctx, s.Space, st)
+		err = d.lockTables(ctx, s.Space, st)
 	}
 	d.used = true
 	if err == nil && s.TimeZone != "" {
@@ -137,28 +137,28 @@ func (d *Dialogue) prepare(ctx context.Context, s Statement, running bool) (*run
 		err = s.Prelude(ctx, d)
 	}
 	if err == nil && len(s.Arguments) > 0 {
-		err = d.catalog(ctx).graft(ctx, st, s.Arguments)
+		err = d.catalog(ctx).bindArguments(ctx, st, s.Arguments)
 	}
 	d.runner = runner{Catalog: d.catalog(ctx), Options: Options{Mode: Write, Interactive: true}, space: s.Space, defined: d.runner.defined}
 	return &d.runner, st, err
 }
 
-func (d *Dialogue) catalog(ctx context.Context) *Catalog {
+func (d *Session) catalog(ctx context.Context) *Catalog {
 	c := NewCatalog(d.runner.project, d.runner.tx)
-	c.Interact(ctx)
+	c.ForCaller(ctx)
 	c.temporary = d.runner.temporary
 	return c
 }
 
-// claim waits for the other writers of a statement's tables. A first statement then takes a new snapshot, which has their work.
-func (d *Dialogue) claim(ctx context.Context, space string, st *statement) error {
+// lockTables waits for the other writers of a statement's tables. A first statement then takes a new snapshot, which has their work.
+func (d *Session) lockTables(ctx context.Context, space string, st *statement) error {
 	names := slices.DeleteFunc(d.catalog(ctx).written(space, st), func(name ident.Name) bool { return slices.ContainsFunc(d.claimed, name.Is) })
 	d.claimed = append(d.claimed, names...)
 	if len(names) == 0 {
 		return nil
 	}
 	if d.used {
-		ctx, cancel := context.WithTimeoutCause(ctx, longestClaim, fault.Transientf("another transaction has been writing %s for %s", names[0], longestClaim).Fix("try again"))
+		ctx, cancel := context.WithTimeoutCause(ctx, maxLockWait, fault.Transientf("another transaction has been writing %s for %s", names[0], maxLockWait).Fix("try again"))
 		defer cancel()
 		return d.runner.tx.Claim(ctx, names...)
 	}
@@ -170,8 +170,8 @@ func (d *Dialogue) claim(ctx context.Context, space string, st *statement) error
 	return err
 }
 
-// graft puts constants in the places of a statement's parameters.
-func (c *Catalog) graft(ctx context.Context, st *statement, arguments []string) error {
+// bindArguments puts constants in the places of a statement's parameters.
+func (c *Catalog) bindArguments(ctx context.Context, st *statement, arguments []string) error {
 	parsed, err := c.parseOwn(ctx, "select "+strings.Join(arguments, ", "))
 	if err != nil {
 		return err
