@@ -181,7 +181,7 @@ data_flows:
 	}
 	r.db.Exec(toChar)
 	for _, flow := range []string{"OPEN", "OUT", "GONE"} {
-		r.Weir("run", flow).Expect(1, "the key k of", "without its padding", "take the padding off")
+		r.Weir("run", flow).Expect(1, "the key k of", "without its padding", "trim the keys")
 	}
 	r.Run("FIXED")
 

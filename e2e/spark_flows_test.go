@@ -35,7 +35,7 @@ transformation_flows:
 	}
 	r.did(r.Run("TF"), api.Full, "first run", 3, 0, 0)
 	run := r.after("update items set amount = 31 where id = 3; update items set amount = 99 where id = 2", "TF")
-	r.did(run, api.Incremental, "2 rows of items changed, which reaches 2 values of id", 0, 1, 1)
+	r.did(run, api.Incremental, "2 rows of items changed, which affects 2 values of id", 0, 1, 1)
 	r.agree(`select tag, id, (amount * 1.5)::numeric(9,3), 'it''s \ $x', 9 from items where id <> 2`, "from tags")
 	if rejected := r.Value("select tag || ': ' || Rejected_By from tags_Rejected"); rejected != "b: dear < 100" || run.Rows.Rejected != 1 {
 		t.Errorf("rejected %q", rejected)
@@ -88,7 +88,7 @@ func TestSparksErrorsPointAtTheUsersLine(t *testing.T) {
 	r.Weir("run", "TF").Expect(1, "SPARK: can't reach Spark")
 	r.Write("flows/local.yaml", "space: local\nspaces: {local: {share: {main: [O]}}}\ntables: {O: {open: true, columns: [{name: id, type: integer}]}}")
 	r.Write("flows/tf.yaml", "transformation_flows: {TF: {target: T, sql: select * from local.O}}")
-	r.Weir("check", "--offline").Expect(2, "can't read local.O, as that is no table of a file space")
+	r.Weir("check", "--offline").Expect(2, "can't read local.O, because it is not a table in a file space")
 }
 
 // closedAddress is one of this machine at which nobody listens.

@@ -18,7 +18,7 @@ const (
 )
 
 // batchColumn returns the column by which a full run is split, or "" if it is not.
-func (w *boundFlow) batchColumn(report api.Reporter) string {
+func (w writer) batchColumn(report api.Reporter) string {
 	if w.Batch == nil && w.RunMode != project.ForMemory {
 		return ""
 	}
@@ -45,7 +45,7 @@ func (w *boundFlow) batchColumn(report api.Reporter) string {
 // inBatches computes a query in ranges of a column, into a temporary table that
 // DuckDB moves to disk as it must. DuckDB carries a range down through joins,
 // groups and windows, so that these hold only a batch at a time.
-func (w *boundFlow) inBatches(ctx context.Context, query, name string, report api.Reporter) (table string, rows int64, err error) {
+func (w writer) inBatches(ctx context.Context, query, name string, report api.Reporter) (table string, rows int64, err error) {
 	size := defaultBatchRows
 	if w.Batch != nil {
 		size = cmp.Or(w.Batch.Size, size)

@@ -21,7 +21,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// boundFlow is a flow within one transaction.
+// boundFlow is a flow whose query is bound to the tables of one transaction.
 type boundFlow struct {
 	flow
 	runner *Runner
@@ -39,14 +39,14 @@ type boundFlow struct {
 	// tree is the query with a column more for each check, sql its text, and sources all that it reads.
 	tree    sqlast.Node
 	sql     string
-	sources []query.Source
+	sources sources
 	// next is what this run will leave.
 	next state
 
 	// The rest is set by compile.
 	schema   change.Schema
 	analyzed incremental.Query
-	// plan is nil if the query can't be taken apart, and then whyFull says why.
+	// plan is nil if the query can't be analyzed, and then whyFull says why.
 	plan    *incremental.Plan
 	whyFull string
 }
@@ -118,7 +118,7 @@ func (w *boundFlow) fingerprint() string {
 	return hex.EncodeToString(sum.Sum(nil)[:16])
 }
 
-// compile holds the query against its sources' columns, takes it apart, and settles the target's schema.
+// compile checks the query against its sources' columns, analyzes it, and sets the target's schema.
 func (w *boundFlow) compile(ctx context.Context) (err error) {
 	if w.schema.Columns, err = w.bound.Describe(ctx, w.tx.Conn, project.Parameters(w.params)); err != nil {
 		return err

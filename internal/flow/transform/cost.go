@@ -6,7 +6,7 @@ import (
 	"weir/internal/api"
 )
 
-// retryAfter is how many runs trust a lesson before one tries again.
+// retryAfter is how many runs go by a slow incremental run before one tries again.
 const retryAfter = 20
 
 // costHistory is what earlier runs have shown of the cost of each strategy.

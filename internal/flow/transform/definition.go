@@ -32,7 +32,7 @@ func Reads(ctx context.Context, conn *duck.Conn, p *project.Project, object proj
 	return reads, err
 }
 
-// Check holds an object against the columns of the tables in a transaction,
+// Check checks an object against the columns of the tables in a transaction,
 // and returns the schemas of the tables that a run would write.
 func (r *Runner) Check(ctx context.Context, tx *store.Tx, job Job) (map[ident.Name]change.Schema, error) {
 	if view, ok := job.Object.(*project.View); ok && !view.Persist {
@@ -61,7 +61,7 @@ func (r *Runner) Check(ctx context.Context, tx *store.Tx, job Job) (map[ident.Na
 func (w *boundFlow) schemas() map[ident.Name]change.Schema {
 	schemas := map[ident.Name]change.Schema{w.Target: w.schema}
 	if w.Rejects() {
-		schemas[w.rejected()] = w.rejectedSchema()
+		schemas[w.rejected()] = w.checker().rejectedSchema()
 	}
 	return schemas
 }

@@ -12,11 +12,11 @@ import (
 
 // Explain says what a run would do now, and writes nothing. With analyze, it runs the query to time its plan.
 func (r *Runner) Explain(ctx context.Context, job Job, analyze bool) (e api.Explanation, err error) {
-	err = withFallback(func(whole string) error {
+	err = withFallback(func(forceFull string) error {
 		return r.store.View(ctx, func(tx *store.Tx) error {
 			if job.onSpark() {
 				return r.onSpark(ctx, tx, job, func(w *sparkFlow) (err error) {
-					e, err = w.explain(ctx, whole, analyze)
+					e, err = w.explain(ctx, forceFull, analyze)
 					return err
 				})
 			}
@@ -24,18 +24,18 @@ func (r *Runner) Explain(ctx context.Context, job Job, analyze bool) (e api.Expl
 			if err != nil {
 				return err
 			}
-			e, err = w.explain(ctx, whole, analyze)
+			e, err = w.explain(ctx, forceFull, analyze)
 			return w.bound.Explain(err)
 		})
 	})
 	return e, err
 }
 
-func (w *boundFlow) explain(ctx context.Context, whole string, analyze bool) (api.Explanation, error) {
+func (w *boundFlow) explain(ctx context.Context, forceFull string, analyze bool) (api.Explanation, error) {
 	if view, ok := w.job.Object.(*project.View); ok && !view.Persist {
-		whole = "the view is not persisted, so its query is a part of each query that reads it"
+		forceFull = "the view is not persisted, so its query is a part of each query that reads it"
 	}
-	d, err := w.decide(ctx, whole)
+	d, err := w.decide(ctx, forceFull)
 	if err == nil && d.strategy == api.Unchanged {
 		err = w.compile(ctx)
 	}
@@ -75,19 +75,19 @@ func (w *boundFlow) explanation(d decision) api.Explanation {
 func (w *boundFlow) method() (incremental bool, how string) {
 	switch {
 	case w.object.Kind() == project.KindDataFlow:
-		return false, "every run takes all steps, and applies write: " + string(w.Write)
+		return false, "every run computes all steps, and applies write: " + string(w.Write)
 	case !w.delta():
-		return false, "every run takes the whole query, because load_type is initial_only"
+		return false, "every run computes the whole query, because load_type is initial_only"
 	case w.plan == nil:
-		return false, "every change takes the whole query, because " + w.whyFull
+		return false, "every change recomputes the whole query, because " + w.whyFull
 	case len(w.scope()) == 0:
-		return true, "a change that passes the query's filters and joins takes the whole query, because no column of the result tells which rows it touches"
+		return true, "a change that passes the query's filters and joins recomputes the whole query, because no column of the result identifies the affected rows"
 	}
 	return true, describeScope(w.scope())
 }
 
 func describeScope(scope []string) string {
-	return "a change is followed to the values of (" + strings.Join(scope, ", ") + ") that it touches, and only the rows with those are recomputed"
+	return "a change recomputes only the rows with the values of (" + strings.Join(scope, ", ") + ") that it affects"
 }
 
 // indent lays out the SQL that incremental writes, in which a subquery's

@@ -21,7 +21,7 @@ func (w *boundFlow) lostPadding(ctx context.Context) (connector.Paddings, error)
 }
 
 // checkPaddedKey refuses an upsert beside keys that were computed from padded values, as those can't be mended.
-func (w *boundFlow) checkPaddedKey(ctx context.Context, lost connector.Paddings) error {
+func (w writer) checkPaddedKey(ctx context.Context, lost connector.Paddings) error {
 	if w.target == nil || !w.accumulates() || w.Write != project.Upsert || w.job.AllowDataLoss {
 		return nil
 	}
@@ -38,6 +38,6 @@ func (w *boundFlow) checkPaddedKey(ctx context.Context, lost connector.Paddings)
 
 // PaddedKey is the error for a flow whose target may have its keys with the padding that they have lost since.
 func PaddedKey(flow ident.Name, key connector.Paddings) error {
-	return fault.New("the key %s of %s is from a char(n), which arrives without its padding, and would not match the rows that the target has with it", strings.Join(key.Columns(), ", "), flow).
-		Fix("take the padding off the keys there, or drop that table; `weir run %s --allow-data-loss` goes on as it is, which is right if the blanks are no padding or the flow puts it back with rpad", flow)
+	return fault.New("the key %s of %s comes from a char(n) column, which is now read without its padding, so it would not match the padded keys in the target", strings.Join(key.Columns(), ", "), flow).
+		Fix("trim the keys in the target, or drop that table; if the blanks are not padding, or the flow adds them again with rpad, go on with `weir run %s --allow-data-loss`", flow)
 }

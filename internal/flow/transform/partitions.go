@@ -44,7 +44,7 @@ func (w *boundFlow) checkPartitions(ctx context.Context) error {
 				return err
 			}
 			if fits == 0 {
-				return fault.At(r.At.String(), fault.Invalidf("%s is no value of %s, which is a %s", *bound, column.Name, column.Type).Fix("correct the range"))
+				return fault.At(r.At.String(), fault.Invalidf("%s is not a valid value for %s, which is a %s", *bound, column.Name, column.Type).Fix("correct the range"))
 			}
 		}
 	}

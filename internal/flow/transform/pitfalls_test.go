@@ -64,7 +64,7 @@ func TestAChangedOrDeletedDimensionRowReachesItsFacts(t *testing.T) {
 	w.upsert("customers", "values (1, 'Ida', 'north')")
 	w.run("TF", "incremental +0 ~2 -0")
 	w.upsert("customers", "values (1, 'Ida', 'west')")
-	w.mentions(w.run("TF", "incremental +0 ~0 -0").Reason, "reaches no row")
+	w.mentions(w.run("TF", "incremental +0 ~0 -0").Reason, "affects no row")
 	w.delete("customers", "customer = 2")
 	w.run("TF", "incremental +0 ~0 -1")
 	w.holds("from result", "10,Ida", "11,Ida")
@@ -111,7 +111,7 @@ func TestAReloadedSourceChangesOnlyWhatDiffers(t *testing.T) {
 
 	w.must(w.store.Update(t.Context(), []ident.Name{name("orders")}, func(tx *store.Tx) error { return tx.Drop(t.Context(), tx.Table(name("orders"))) }))
 	w.create("orders", "from (values (10, 5), (20, 1)) v(id, amount)", "id")
-	w.mentions(w.run("TF", "full +1 ~0 -1").Reason, "orders has been created anew")
+	w.mentions(w.run("TF", "full +1 ~0 -1").Reason, "orders has been recreated")
 }
 
 func TestTwoRowsWithOneKeyAreRefusedBeforeAnyWrite(t *testing.T) {
@@ -179,7 +179,7 @@ func TestAnErrorInARowThatTheQueryLeavesOutIsNone(t *testing.T) {
 	w.flow("select note::int as n from notes join customers using (customer)")
 	w.run("TF", "full +1")
 	w.upsert("notes", "select 9, 'no number'")
-	w.mentions(w.run("TF", "full +0 ~0 -0").Reason, "following the change failed")
+	w.mentions(w.run("TF", "full +0 ~0 -0").Reason, "the incremental SQL failed")
 	w.upsert("notes", "select 2, 'no number'")
 	w.fails("TF", "weir.yaml:4", "no number")
 }

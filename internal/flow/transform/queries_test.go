@@ -10,7 +10,7 @@ import (
 // TestQueries checks, for SQL that the grammar doesn't draw, the key that follows
 // from it, how it runs after a change, and that the target is right.
 func TestQueries(t *testing.T) {
-	const incremental = "which reaches"
+	const incremental = "which affects"
 	w := shop(t)
 	for i, c := range []struct{ sql, key, reason string }{
 		{"from orders", "id", incremental},

@@ -50,36 +50,36 @@ func (r *Runner) Run(ctx context.Context, job Job, report api.Reporter) error {
 	if err != nil {
 		return err
 	}
-	try := func(whole string) error {
+	try := func(forceFull string) error {
 		tx, err := r.store.Begin(ctx, f.writes()...)
 		if err != nil {
 			return err
 		}
 		defer tx.Close()
 		if job.onSpark() {
-			return r.onSpark(ctx, tx, job, func(w *sparkFlow) error { return w.run(ctx, whole, report) })
+			return r.onSpark(ctx, tx, job, func(w *sparkFlow) error { return w.run(ctx, forceFull, report) })
 		}
 		w, err := r.open(ctx, tx, job)
 		if err != nil {
 			return err
 		}
-		return w.bound.Explain(w.run(ctx, whole, report))
+		return w.bound.Explain(w.run(ctx, forceFull, report))
 	}
 	return store.Contend(func() error { return withFallback(try) })
 }
 
-// withFallback tries again, with a reason for a full run, if following a change stumbled.
-func withFallback(try func(whole string) error) error {
+// withFallback tries again, with a reason for a full run, if the incremental SQL failed.
+func withFallback(try func(forceFull string) error) error {
 	err := try("")
 	if s, ok := errors.AsType[incrementalError](err); ok {
-		return try("following the change failed (" + s.Error() + ")")
+		return try("the incremental SQL failed (" + s.Error() + ")")
 	}
 	return err
 }
 
-func (w *boundFlow) run(ctx context.Context, whole string, report api.Reporter) error {
+func (w *boundFlow) run(ctx context.Context, forceFull string, report api.Reporter) error {
 	began := time.Now()
-	d, err := w.decide(ctx, whole)
+	d, err := w.decide(ctx, forceFull)
 	if err != nil {
 		return err
 	}
@@ -88,15 +88,15 @@ func (w *boundFlow) run(ctx context.Context, whole string, report api.Reporter) 
 		return nil
 	}
 	before := w.target
-	rows, err := w.write(ctx, d, report)
+	rows, err := writer{w}.write(ctx, d, report)
 	if err != nil {
 		return err
 	}
 	if w.job.Simulate {
-		outcome.Sample, err = w.sample(ctx, before)
+		outcome.Sample, err = writer{w}.sample(ctx, before)
 	} else {
 		// On few rows, noise would decide what is learnt.
-		if w.sourceRows() > fewRows {
+		if w.sources.rows() > fewRows {
 			w.next.History.learn(d, time.Since(began), before != nil && before.Rows > 0)
 		}
 		err = w.commit(ctx)
@@ -120,7 +120,7 @@ func (w *boundFlow) commit(ctx context.Context) error {
 	record := w.tx.Edit(w.tx.Table(w.Target))
 	record.Owner, record.Reads = w.Name, nil
 	if w.delta() {
-		record.Reads = w.watermarks()
+		record.Reads = w.sources.watermarks()
 	}
 	w.next.Version = record.Version
 	w.tx.Delete(allowanceKey(w.Target))

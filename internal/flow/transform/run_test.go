@@ -188,7 +188,7 @@ func TestLockedPartitionsKeepTheirRows(t *testing.T) {
 	w.define(fmt.Sprintf(view, false))
 	w.run("V", "full +1 ~1 -1")
 	w.define(strings.Replace(fmt.Sprintf(view, true), "to: 12", "to: 11.5", 1))
-	w.fails("V", "weir.yaml:2", "11.5 is no value of id")
+	w.fails("V", "weir.yaml:2", "11.5 is not a valid value for id")
 }
 
 func TestOpenTablesAreReadInFullEveryTime(t *testing.T) {
@@ -216,9 +216,9 @@ func TestALargeChangeRunsInFull(t *testing.T) {
 	w.delete("facts", "id < 200000")
 	w.mentions(w.run("TF", "full +0 ~0 -199000").Reason, "too large a share")
 	w.upsert("kinds", "select 1::bigint, 'b'")
-	w.mentions(w.run("TF", "full +0 ~500000").Reason, "reaches too much")
+	w.mentions(w.run("TF", "full +0 ~500000").Reason, "affects too much")
 	w.upsert("kinds", "select 0::bigint, 'b'")
-	w.mentions(w.run("TF", "full +0 ~500000").Reason, "no faster before")
+	w.mentions(w.run("TF", "full +0 ~500000").Reason, "was no faster")
 	w.delete("facts", "id < 200100")
 	w.run("TF", "incremental +0 ~0 -100")
 }

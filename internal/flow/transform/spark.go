@@ -64,7 +64,7 @@ func (f flow) sparkGraph() (*steps.Graph, error) {
 }
 
 func (f flow) notReadableOnSpark(name ident.Name) error {
-	return fault.Invalidf("%s runs on Spark, which can't read %s, as that is no table of a file space", f.Name.Name, name).
+	return fault.Invalidf("%s runs on Spark, which can't read %s, because it is not a table in a file space", f.Name.Name, name).
 		Fix("copy it into %s with a replication flow or a data flow", f.Target.Space)
 }
 
@@ -163,7 +163,7 @@ func (w *sparkFlow) bind() (err error) {
 	return nil
 }
 
-// compile has Spark hold the query against its sources' columns, and settles the target's schema.
+// compile has Spark check the query against its sources' columns, and sets the target's schema.
 func (w *sparkFlow) compile(ctx context.Context, writing bool) (err error) {
 	if err := w.connect(ctx, writing); err != nil {
 		return err

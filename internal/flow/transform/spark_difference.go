@@ -40,15 +40,15 @@ func (w *sparkFlow) writesFor(ctx context.Context, d sparkDecision, rows string)
 	} else if w.accumulates() && w.Write == project.Append {
 		scope = func(stored string) string { return stored + " limit 0" }
 	}
-	target := &sparkWrite{name: w.Target, schema: w.schema, scope: scope, rows: "select " + names + " from " + rows + " where not (" + w.rejection() + ")"}
+	target := &sparkWrite{name: w.Target, schema: w.schema, scope: scope, rows: "select " + names + " from " + rows + " where not (" + w.checker().rejection() + ")"}
 	if w.accumulates() && w.Write == project.Upsert {
 		target.scope = func(stored string) string { return sparksql.Matching(stored, "("+target.rows+")", w.schema.Key, false) }
 	}
 	writes := []*sparkWrite{target}
 	if w.Rejects() {
-		schema := w.rejectedSchema()
+		schema := w.checker().rejectedSchema()
 		writes = append(writes, &sparkWrite{name: w.rejected(), schema: schema, scope: scope, rows: fmt.Sprintf("select %s, %s as %s from %s where %s",
-			names, w.rejectedByExpression(sparksql.Literal), sparksql.Quote(schema.Columns[len(w.schema.Columns)].Name), rows, w.rejection())})
+			names, w.checker().rejectedByExpression(sparksql.Literal), sparksql.Quote(schema.Columns[len(w.schema.Columns)].Name), rows, w.checker().rejection())})
 	}
 	for _, write := range writes {
 		if err := w.compare(ctx, write); err != nil {
@@ -146,12 +146,12 @@ func (w *sparkFlow) unrecorded(table sparksql.Table) (first, last *iceberg.Snaps
 
 // applyChecks applies the checks to the rows in a relation, and counts those.
 func (w *sparkFlow) applyChecks(ctx context.Context, rows string, report api.Reporter) (counts api.Rows, err error) {
-	row, err := w.session.row(ctx, "select "+w.failureCounts(sparksql.Label)+", count(*) from "+rows)
+	row, err := w.session.row(ctx, "select "+w.checker().failureCounts(sparksql.Label)+", count(*) from "+rows)
 	if err != nil {
 		return counts, err
 	}
 	counts.Read = row.Int(len(row) - 1)
-	counts.Rejected, err = w.actOnFailures(row, report)
+	counts.Rejected, err = w.checker().actOnFailures(row, report)
 	return counts, err
 }
 

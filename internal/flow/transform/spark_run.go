@@ -16,9 +16,9 @@ import (
 )
 
 // run is work.run on Spark. Each table is written by one commit, after all that could fail the run has been tried.
-func (w *sparkFlow) run(ctx context.Context, whole string, report api.Reporter) error {
+func (w *sparkFlow) run(ctx context.Context, forceFull string, report api.Reporter) error {
 	defer func() { w.tx.Close() }()
-	d, err := w.decide(ctx, whole, !w.job.Simulate)
+	d, err := w.decide(ctx, forceFull, !w.job.Simulate)
 	if err != nil {
 		return err
 	}

@@ -16,34 +16,34 @@ import (
 // maxBroadcastKeys is how many values of a scope may be sent to every executor.
 const maxBroadcastKeys = 2_000_000
 
-// sparkDecision has in keys the relation of the scope's values, if the run is incremental and reaches any.
+// sparkDecision has in keys the relation of the scope's values, if the run is incremental and affects any.
 type sparkDecision struct {
 	decision
 	keys  string
 	steps []api.Step
 }
 
-func (w *sparkFlow) decide(ctx context.Context, whole string, writing bool) (sparkDecision, error) {
-	if whole == "" {
-		whole = w.whyLastRunIsUnusable()
+func (w *sparkFlow) decide(ctx context.Context, forceFull string, writing bool) (sparkDecision, error) {
+	if forceFull == "" {
+		forceFull = w.whyLastRunIsUnusable()
 	}
-	if whole == "" && w.Rejects() {
+	if forceFull == "" && w.Rejects() {
 		rejected, err := w.tx.Reach(ctx, w.rejected())
 		if err != nil {
 			return sparkDecision{}, err
 		} else if rejected.Version != w.last.Rejected {
-			whole = writtenByOthers(w.rejected())
+			forceFull = writtenByOthers(w.rejected())
 		}
 	}
-	if whole == "" && w.unchanged() {
+	if forceFull == "" && w.unchanged() {
 		return sparkDecision{decision: unchanged}, nil
 	}
 	if err := w.compile(ctx, writing); err != nil {
 		return sparkDecision{}, err
 	}
-	whole = w.whyNotIncremental(whole)
-	if whole != "" {
-		return w.full(whole), nil
+	forceFull = w.whyNotIncremental(forceFull)
+	if forceFull != "" {
+		return w.full(forceFull), nil
 	}
 	d, err := w.planIncremental(ctx)
 	return d, w.asIncrementalError(err)
@@ -68,7 +68,7 @@ func (w *sparkFlow) planIncremental(ctx context.Context) (sparkDecision, error) 
 		if mark.Version == source.Table.Version {
 			continue
 		} else if slices.Contains(w.route.Loose, sparksql.Source(i)) {
-			return w.full(w.shortName(source.Name) + " has changed, and no equality of columns leads from its rows to those of the result"), nil
+			return w.full(w.shortName(source.Name) + " has changed, and it is not joined to the result by equal columns"), nil
 		}
 		var err error
 		if changes[sparksql.Source(i)], changed[w.shortName(source.Name)], err = w.changesOf(ctx, source.Table, mark.Version); err != nil {
@@ -112,8 +112,8 @@ func (w *sparkFlow) changesOf(ctx context.Context, source *store.Table, since in
 	return query, rows, nil
 }
 
-func (w *sparkFlow) explain(ctx context.Context, whole string, analyze bool) (api.Explanation, error) {
-	d, err := w.decide(ctx, whole, false)
+func (w *sparkFlow) explain(ctx context.Context, forceFull string, analyze bool) (api.Explanation, error) {
+	d, err := w.decide(ctx, forceFull, false)
 	if err == nil && d.strategy == api.Unchanged {
 		err = w.compile(ctx, false)
 	}
@@ -145,8 +145,8 @@ func (w *sparkFlow) explain(ctx context.Context, whole string, analyze bool) (ap
 func (w *sparkFlow) method() (incremental bool, how string) {
 	how = "on " + w.runtime + ", "
 	if w.route == nil || !w.delta() {
-		_, whole := w.boundFlow.method()
-		return false, how + whole
+		_, forceFull := w.boundFlow.method()
+		return false, how + forceFull
 	}
 	var loose []string
 	for i, source := range w.sources {
@@ -156,7 +156,7 @@ func (w *sparkFlow) method() (incremental bool, how string) {
 	}
 	how += describeScope(w.route.Scope)
 	if len(loose) > 0 {
-		how += "; but a change of " + strings.Join(loose, " or ") + " takes the whole query"
+		how += "; but a change of " + strings.Join(loose, " or ") + " recomputes the whole query"
 	}
 	return len(loose) < len(w.sources), how
 }

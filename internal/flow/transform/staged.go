@@ -5,11 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"weir/internal/api"
 	"weir/internal/connector"
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
-	"weir/internal/fault"
 	"weir/internal/flow/transform/steps"
 	"weir/internal/project"
 	"weir/internal/sql/duck"
@@ -98,40 +96,6 @@ func (w *boundFlow) draft() *store.Table {
 		return nil
 	}
 	return draft
-}
-
-// adopt makes a draft the target, without writing its rows again.
-func (w *boundFlow) adopt(ctx context.Context, draft *store.Table) (rows api.Rows, err error) {
-	if w.target, err = w.tx.PublishAs(ctx, draft, w.Target, w.schema.Key); err != nil {
-		return rows, err
-	}
-	if w.target.Unpadded, err = w.lostPadding(ctx); err != nil {
-		return rows, err
-	}
-	return api.Rows{Read: w.target.Rows, Counts: change.Counts{Inserted: w.target.Rows}}, nil
-}
-
-// NothingToDeleteFrom is the error for a flow that deletes from a table which nobody has made.
-func NothingToDeleteFrom(target ident.Name) error {
-	return fault.Invalidf("there is no table %s to delete from", target.Name).Fix("to delete from a table that others fill, declare it under tables: with open: true")
-}
-
-// remove deletes the target's rows that have the result's keys.
-func (w *boundFlow) remove(ctx context.Context) (rows api.Rows, err error) {
-	if w.target == nil {
-		return rows, w.at(NothingToDeleteFrom(w.Target))
-	}
-	for _, name := range w.schema.Key {
-		if w.target.Index(name) < 0 {
-			return rows, w.at(fault.New("%s has no column %s", w.Target.Name, name).Fix("%s", ident.Suggest(name, w.target.Names(), "correct key:")))
-		}
-	}
-	keys, n, err := w.tx.Temporary(ctx, "select "+ident.QuoteList(w.schema.Key)+" from ("+w.sql+")", w.params)
-	rows.Read = n
-	if err == nil {
-		rows.Counts, err = w.tx.Merge(ctx, w.target, store.Write{Scope: store.Matching(keys, w.schema.Key)})
-	}
-	return rows, err
 }
 
 // Result is a flow's query, for a target that the flow does not own.

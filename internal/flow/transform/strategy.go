@@ -61,20 +61,20 @@ func (w *boundFlow) asIncrementalError(err error) error {
 	return err
 }
 
-// decide picks the strategy. Whole, unless empty, is a reason for a full run that the caller has.
-func (w *boundFlow) decide(ctx context.Context, whole string) (decision, error) {
-	if whole == "" {
-		whole = w.whyLastRunIsUnusable()
+// decide picks the strategy. ForceFull, unless empty, is a reason for a full run that the caller has.
+func (w *boundFlow) decide(ctx context.Context, forceFull string) (decision, error) {
+	if forceFull == "" {
+		forceFull = w.whyLastRunIsUnusable()
 	}
-	if whole == "" && w.unchanged() {
+	if forceFull == "" && w.unchanged() {
 		return unchanged, nil
 	}
 	if err := w.compile(ctx); err != nil {
 		return decision{}, err
 	}
-	whole = w.whyNotIncremental(whole)
-	if whole != "" {
-		return w.full(whole, nil), nil
+	forceFull = w.whyNotIncremental(forceFull)
+	if forceFull != "" {
+		return w.full(forceFull, nil), nil
 	}
 	return w.planIncremental(ctx)
 }
@@ -82,16 +82,16 @@ func (w *boundFlow) decide(ctx context.Context, whole string) (decision, error) 
 var unchanged = decision{strategy: api.Unchanged, reason: "no source has changed since the last run"}
 
 func (w *boundFlow) unchanged() bool {
-	return w.next.Volatile == "" && !slices.ContainsFunc(w.target.Reads, w.moved)
+	return w.next.Volatile == "" && !w.sources.changedSince(w.target.Reads)
 }
 
 // whyNotIncremental returns a reason for a full run: the one given, or else one that compiling has shown, or "".
-func (w *boundFlow) whyNotIncremental(whole string) string {
-	whole = cmp.Or(whole, w.whyFull)
-	if whole == "" && !w.schema.Equal(w.target.Schema) {
+func (w *boundFlow) whyNotIncremental(forceFull string) string {
+	forceFull = cmp.Or(forceFull, w.whyFull)
+	if forceFull == "" && !w.schema.Equal(w.target.Schema) {
 		return "the columns or the key of the result have changed"
 	}
-	return whole
+	return forceFull
 }
 
 func writtenByOthers(table ident.Name) string {
@@ -100,8 +100,8 @@ func writtenByOthers(table ident.Name) string {
 
 // How the reason for a full run goes on, after saying what has changed.
 const (
-	tooLarge       = ", which is too large a share to follow"
-	affectsTooMuch = ", which reaches too much of the result to recompute it in parts"
+	tooLarge       = ", which is too large a share of the sources for an incremental run"
+	affectsTooMuch = ", which affects too much of the result for an incremental run"
 )
 
 // tooManyChanges takes the number of changed rows of each source.
@@ -110,7 +110,7 @@ func (w *boundFlow) tooManyChanges(changed map[string]int64) bool {
 	for _, n := range changed {
 		sum += n
 	}
-	return sum > fewChanges && float64(sum) > maxChangedShare*float64(w.sourceRows())
+	return sum > fewChanges && float64(sum) > maxChangedShare*float64(w.sources.rows())
 }
 
 func (w *boundFlow) full(reason string, changed map[string]int64) decision {
@@ -143,12 +143,12 @@ func (w *boundFlow) whyLastRunIsUnusable() string {
 		}
 		switch mark, ok := w.watermarkOf(source.Table); {
 		case !ok:
-			return source.Name.Name + " has been created anew, or has other columns"
+			return source.Name.Name + " has been recreated, or its columns have changed"
 		case !source.Table.Knows(mark):
 			return "the changes of " + source.Name.Name + " since the last run are no longer kept"
 		}
 	}
-	if len(w.target.Reads) != len(w.watermarks()) {
+	if len(w.target.Reads) != len(w.sources.watermarks()) {
 		return "the query reads other tables than before"
 	}
 	return ""
@@ -162,30 +162,6 @@ func (w *boundFlow) watermarkOf(table *store.Table) (store.Mark, bool) {
 	return w.target.Reads[i], true
 }
 
-// watermarks returns the watermarks that this run leaves.
-func (w *boundFlow) watermarks() []store.Mark {
-	var marks []store.Mark
-	for _, source := range w.sources {
-		if source.Table != nil && !slices.Contains(marks, source.Table.Mark()) {
-			marks = append(marks, source.Table.Mark())
-		}
-	}
-	return marks
-}
-
-func (w *boundFlow) sourceRows() (rows int64) {
-	for _, source := range w.sources {
-		if source.Table != nil {
-			rows += source.Table.Rows
-		}
-	}
-	return rows
-}
-
-func (w *boundFlow) moved(mark store.Mark) bool {
-	return !slices.ContainsFunc(w.watermarks(), func(now store.Mark) bool { return now.Epoch == mark.Epoch && now.Version == mark.Version })
-}
-
 func (w *boundFlow) scope() []string { return w.plan.Scope(w.schema.Names(), w.schema.Key) }
 
 // planIncremental finds the rows that the sources' changes have touched, unless a full run is likely to be faster.
@@ -195,12 +171,12 @@ func (w *boundFlow) planIncremental(ctx context.Context) (decision, error) {
 	if err != nil {
 		return d, err
 	}
-	whatChanged, total := describeChanges(d.changed), w.sourceRows()
+	whatChanged, total := describeChanges(d.changed), w.sources.rows()
 	if w.tooManyChanges(d.changed) {
 		return w.full(whatChanged+tooLarge, nil), nil
 	}
 	if w.next.History.predictsSlower(d.changed) {
-		return w.full(whatChanged+", and following a change of that size was no faster before", nil), nil
+		return w.full(whatChanged+", and an earlier incremental run of that size was no faster", nil), nil
 	}
 	budget := max(fewRows, int64(maxHandledShare*float64(total)))
 	d.affected, err = w.plan.Affected(ctx, w.tx.Conn, d.scope, incremental.Change{Sources: sources, Budget: budget})
@@ -221,13 +197,13 @@ func (w *boundFlow) planIncremental(ctx context.Context) (decision, error) {
 
 // checkAffectedShare returns ErrTooMuch if a large share of the target's rows is affected.
 func (w *boundFlow) checkAffectedShare(ctx context.Context, d decision) (err error) {
-	most, reached := int64(maxAffectedShare*float64(w.target.Rows)), d.affected.Count
+	most, affected := int64(maxAffectedShare*float64(w.target.Rows)), d.affected.Count
 	// Under a selective query, most values belong to no row of the result.
-	if reached > most && len(d.scope) > 0 {
-		reached, err = w.tx.Int(ctx, fmt.Sprintf("SELECT count(*) FROM (%s) t SEMI JOIN (%s) k ON %s",
+	if affected > most && len(d.scope) > 0 {
+		affected, err = w.tx.Int(ctx, fmt.Sprintf("SELECT count(*) FROM (%s) t SEMI JOIN (%s) k ON %s",
 			w.target.Current(), d.affected.Keys, diff.Match("t", "k", d.scope)))
 	}
-	if err == nil && reached > most {
+	if err == nil && affected > most {
 		return incremental.ErrTooMuch
 	}
 	return err
@@ -271,11 +247,11 @@ func describeChanges(changed map[string]int64) string {
 func describeAffected(keys int64, scope []string) string {
 	switch {
 	case keys == 0:
-		return "reaches no row of the result"
+		return "affects no row of the result"
 	case len(scope) == 0:
-		return "reaches the whole result"
+		return "affects the whole result"
 	case len(scope) == 1:
-		return "reaches " + render.Count(keys, "value") + " of " + scope[0]
+		return "affects " + render.Count(keys, "value") + " of " + scope[0]
 	}
-	return "reaches " + render.Count(keys, "value") + " of (" + strings.Join(scope, ", ") + ")"
+	return "affects " + render.Count(keys, "value") + " of (" + strings.Join(scope, ", ") + ")"
 }

@@ -33,7 +33,7 @@ func (r *Runner) Verify(ctx context.Context, job Job, repair bool) (api.Verifica
 		if err != nil {
 			return err
 		}
-		result.Tables, err = w.compare(ctx)
+		result.Tables, err = verifier{w}.compare(ctx)
 		return w.bound.Explain(err)
 	})
 	result.Equal = !slices.ContainsFunc(result.Tables, differs)
@@ -67,19 +67,22 @@ func (r *Runner) LastParameters(ctx context.Context, object project.Object) (par
 	return parameters, err
 }
 
-func (w *boundFlow) compare(ctx context.Context) ([]api.Comparison, error) {
-	if err := w.compile(ctx); err != nil {
+// verifier compares the tables that a flow writes with its whole query.
+type verifier struct{ *boundFlow }
+
+func (v verifier) compare(ctx context.Context) ([]api.Comparison, error) {
+	if err := v.compile(ctx); err != nil {
 		return nil, err
 	}
-	if err := w.refuseOtherColumns(); err != nil {
+	if err := v.refuseOtherColumns(); err != nil {
 		return nil, err
 	}
-	tables, err := w.written(ctx)
+	tables, err := v.written(ctx)
 	if err != nil {
 		return nil, err
 	}
-	d := w.full("", nil)
-	rows, _, err := w.tx.Temporary(ctx, w.writable(d.rows), w.params)
+	d := v.full("", nil)
+	rows, _, err := v.tx.Temporary(ctx, v.writable(d.rows), v.params)
 	if err != nil {
 		return nil, err
 	}
@@ -87,22 +90,22 @@ func (w *boundFlow) compare(ctx context.Context) ([]api.Comparison, error) {
 	for i, t := range tables {
 		write := store.Write{Scope: t.scope}
 		if i == 0 {
-			write = w.accepted(d, result{table: rows})
+			write = v.accepted(d, result{table: rows})
 		}
-		write.Rows, write.Staged = w.ignoreRounding(t, t.rowsOf(rows), t.Current()), false
-		if comparisons[i], err = w.tx.Compare(ctx, t.Table, write); err != nil {
+		write.Rows, write.Staged = v.ignoreRounding(t, t.rowsOf(rows), t.Current()), false
+		if comparisons[i], err = v.tx.Compare(ctx, t.Table, write); err != nil {
 			return nil, err
 		}
 	}
 	if !slices.ContainsFunc(comparisons, differs) {
 		return comparisons, nil
 	}
-	err = w.recompareIgnoringTies(ctx, tables, comparisons, rows)
-	comparisons[0].Note = w.caveat(comparisons[0])
+	err = v.recompareIgnoringTies(ctx, tables, comparisons, rows)
+	comparisons[0].Note = v.caveat(comparisons[0])
 	// A variant may fail where the query does not, as on a row that only it keeps.
 	if failure, ok := errors.AsType[*duck.Error](err); ok && ctx.Err() == nil {
 		message, _, _ := strings.Cut(failure.Message, ":")
-		comparisons[0].Note = cmp.Or(comparisons[0].Note, "whether ties in the query explain this could not be found out ("+message+")")
+		comparisons[0].Note = cmp.Or(comparisons[0].Note, "could not check whether ties in the query explain this ("+message+")")
 		return comparisons, nil
 	}
 	return comparisons, err
@@ -111,8 +114,8 @@ func (w *boundFlow) compare(ctx context.Context) ([]api.Comparison, error) {
 func differs(c api.Comparison) bool { return c.Missing+c.Extra+c.Different > 0 }
 
 // recompareIgnoringTies amends the comparisons that differ, if the query leaves anything open.
-func (w *boundFlow) recompareIgnoringTies(ctx context.Context, tables []written, comparisons []api.Comparison, result string) error {
-	variants, err := w.runVariants(ctx)
+func (v verifier) recompareIgnoringTies(ctx context.Context, tables []written, comparisons []api.Comparison, result string) error {
+	variants, err := v.runVariants(ctx)
 	if err != nil || len(variants.Ties)+len(variants.Sums) == 0 {
 		return err
 	}
@@ -120,11 +123,11 @@ func (w *boundFlow) recompareIgnoringTies(ctx context.Context, tables []written,
 		if !differs(comparisons[i]) {
 			continue
 		}
-		excused, err := w.ignoreTies(ctx, t, comparisons[i], result, variants)
+		tolerated, err := v.ignoreTies(ctx, t, comparisons[i], result, variants)
 		if err != nil {
 			return err
 		}
-		comparisons[i] = excused
+		comparisons[i] = tolerated
 	}
 	return nil
 }
@@ -145,8 +148,33 @@ func (w *boundFlow) caveat(c api.Comparison) string {
 		return "the query or its settings have changed since the last run"
 	case w.next.Volatile != "":
 		return w.next.Volatile
-	case slices.ContainsFunc(w.target.Reads, w.moved):
+	case w.sources.changedSince(w.target.Reads):
 		return "its sources have changed since the last run"
 	}
 	return ""
+}
+
+// written is a table that a flow writes.
+type written struct {
+	*store.Table
+	// rowsOf returns its part of a table with the whole result.
+	rowsOf func(result string) string
+	scope  store.Scope
+	// upserts is set if it may have more rows than the query, and unlocked is the condition on those that a run writes.
+	upserts      bool
+	unlockedRows string
+}
+
+// written returns the target, and the table of its rejected rows if it has one.
+func (v verifier) written(ctx context.Context) ([]written, error) {
+	upserts := v.accumulates() && v.Write == project.Upsert
+	tables := []written{{Table: v.target, rowsOf: v.checker().acceptedRows, scope: v.scopeOf(v.full("", nil)), upserts: upserts, unlockedRows: v.unlockedRows()}}
+	if !v.Rejects() {
+		return tables, nil
+	}
+	rejected, err := v.tx.Reach(ctx, v.rejected())
+	if rejected != nil && rejected.Equal(v.checker().rejectedSchema()) {
+		tables = append(tables, written{Table: rejected, rowsOf: v.checker().rejectedRows, scope: store.All()})
+	}
+	return tables, err
 }

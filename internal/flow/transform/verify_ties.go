@@ -3,98 +3,25 @@ package transform
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"weir/internal/api"
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
-	"weir/internal/project"
 	"weir/internal/sql/diff"
 	"weir/internal/sql/incremental"
 	"weir/internal/warehouse/store"
 )
 
-// tolerance is the relative difference up to which two floating-point aggregates are one, added up in another order.
-const tolerance = 1e-9
-
-// written is a table that a flow writes.
-type written struct {
-	*store.Table
-	// rowsOf returns its part of a table with the whole result.
-	rowsOf func(result string) string
-	scope  store.Scope
-	// upserts is set if it may have more rows than the query, and unlocked is the condition on those that a run writes.
-	upserts      bool
-	unlockedRows string
-}
-
-// rounding returns the columns of a table whose last digits depend on the order in which rows were added up.
-func (w *boundFlow) rounding(t written) []string {
-	aggregates := slices.ContainsFunc(slices.Collect(maps.Values(w.next.Functions)), func(f incremental.Function) bool { return f.Aggregate })
-	var names []string
-	for _, c := range t.Columns {
-		if aggregates && (c.Type == change.Double || c.Type == change.Float) && (w.plan == nil || !w.plan.Plain(c.Name)) && !slices.Contains(t.Key, c.Name) {
-			names = append(names, c.Name)
-		}
-	}
-	return names
-}
-
-// ignoreRounding gives some rows the values of the same rows in a model, wherever
-// those differ only by rounding: within the tolerance, or between the values in some bounds.
-func (w *boundFlow) ignoreRounding(t written, rows, model string, bounds ...string) string {
-	rounding := w.rounding(t)
-	if len(rounding) == 0 {
-		return rows
-	}
-	same, place := t.Key, "1"
-	if len(same) == 0 {
-		// Rows that are alike in all else are paired in the order of their values.
-		same = slices.DeleteFunc(t.Names(), func(name string) bool { return slices.Contains(rounding, name) })
-		place = fmt.Sprintf("row_number() OVER (PARTITION BY %s ORDER BY %s)", projection(quoted(same)), ident.QuoteList(rounding))
-	}
-	same = append(slices.Clip(same), "_weir_place")
-	placed := func(query string) string { return fmt.Sprintf("(SELECT *, %s AS _weir_place FROM (%s))", place, query) }
-	from, others := placed(rows)+" r", append([]string{model}, bounds...)
-	for i, other := range others {
-		alias := fmt.Sprint("m", i)
-		from += fmt.Sprintf(" LEFT JOIN (SELECT DISTINCT ON (%s) * FROM %s) %s ON %s", ident.QuoteList(same), placed(other), alias, diff.Match("r", alias, same))
-	}
-	var replacements []string
-	for _, name := range quoted(rounding) {
-		var values []string
-		for i := range others {
-			values = append(values, fmt.Sprintf("m%d.%s", i, name))
-		}
-		near := fmt.Sprintf("abs(r.%[1]s - m0.%[1]s) <= %[2]g * abs(r.%[1]s) OR r.%[1]s BETWEEN least(%[3]s) AND greatest(%[3]s)", name, tolerance, strings.Join(values, ", "))
-		replacements = append(replacements, fmt.Sprintf("CASE WHEN isfinite(r.%[1]s) AND isfinite(m0.%[1]s) AND (%[2]s) THEN m0.%[1]s ELSE r.%[1]s END AS %[1]s", name, near))
-	}
-	return fmt.Sprintf("SELECT r.* EXCLUDE (_weir_place) REPLACE (%s) FROM %s", strings.Join(replacements, ", "), from)
-}
-
-func quoted(names []string) []string {
-	all := make([]string, len(names))
-	for i, name := range names {
-		all[i] = ident.Quote(name)
-	}
-	return all
-}
-
-// projection returns a select list, also of no expressions.
-func projection(expressions []string) string {
-	return strings.Join(append(slices.Clip(expressions), "true"), ", ")
-}
-
 // runVariants runs the variants of the query. The tables that hold their results take their places.
-func (w *boundFlow) runVariants(ctx context.Context) (incremental.Variants, error) {
-	variants, err := incremental.FindVariants(ctx, w.tx.Conn, w.fullSQL(), w.next.Functions)
+func (v verifier) runVariants(ctx context.Context) (incremental.Variants, error) {
+	variants, err := incremental.FindVariants(ctx, v.tx.Conn, v.fullSQL(), v.next.Functions)
 	for _, queries := range [][]string{variants.Ties, variants.Sums} {
 		for i := 0; i < len(queries) && err == nil; i++ {
 			// A column without a name is called after its expression, which the variant may have changed.
-			named := fmt.Sprintf("FROM (%s) variant (%s)", queries[i], ident.QuoteList(w.schema.Names()))
-			queries[i], _, err = w.tx.Temporary(ctx, w.writable(named), w.params)
+			named := fmt.Sprintf("FROM (%s) variant (%s)", queries[i], ident.QuoteList(v.schema.Names()))
+			queries[i], _, err = v.tx.Temporary(ctx, v.writable(named), v.params)
 		}
 	}
 	return variants, err
@@ -103,14 +30,14 @@ func (w *boundFlow) runVariants(ctx context.Context) (incremental.Variants, erro
 // tieComparison tells whether a table's rows are a result that the query allows, though not the one that it has just given.
 // All its relations are temporary tables with the table's columns.
 type tieComparison struct {
-	*boundFlow
+	verifier
 	table written
 	// given is the query's result, and widest the one of all results with the most rows.
 	stored, given, widest string
 	results               []string
 	// certain has the rows that are in all results, which are given and the variants.
 	certain string
-	// stable are expressions that ties don't bear on, and open the columns that they do.
+	// stable are expressions that ties don't affect, and open the columns that they do.
 	stable, open []string
 	counts       map[string]int64
 	// err is the first that a statement has had. After it nothing is run.
@@ -118,9 +45,9 @@ type tieComparison struct {
 }
 
 // ignoreTies takes out of a comparison what is arbitrary in the query's result.
-func (w *boundFlow) ignoreTies(ctx context.Context, t written, c api.Comparison, result string, variants incremental.Variants) (api.Comparison, error) {
-	l := &tieComparison{boundFlow: w, table: t, counts: map[string]int64{}}
-	l.stage(ctx, result, variants)
+func (v verifier) ignoreTies(ctx context.Context, t written, c api.Comparison, result string, variants incremental.Variants) (api.Comparison, error) {
+	l := &tieComparison{verifier: v, table: t, counts: map[string]int64{}}
+	l.load(ctx, result, variants)
 	l.findStable(ctx)
 	if l.allowed(ctx, variants.FixedCount) {
 		return api.Comparison{Target: c.Target, Rows: c.Rows, Note: l.note()}, l.err
@@ -129,28 +56,28 @@ func (w *boundFlow) ignoreTies(ctx context.Context, t written, c api.Comparison,
 		return c, l.err
 	}
 	// What is reported should be the real differences, as far as keys tell them from the others.
-	excused := fmt.Sprintf("FROM (%s) SEMI JOIN (SELECT DISTINCT row(%s) AS _weir_firm FROM (%s)) ON row(%[2]s) IS NOT DISTINCT FROM _weir_firm",
+	tolerated := fmt.Sprintf("FROM (%s) SEMI JOIN (SELECT DISTINCT row(%s) AS _weir_firm FROM (%s)) ON row(%[2]s) IS NOT DISTINCT FROM _weir_firm",
 		l.uncertain(l.stored), projection(l.stable), l.uncertain(l.widest))
 	match := diff.Match("a", "b", t.Key)
-	excused = l.materialize(ctx, fmt.Sprintf("FROM (%s) a SEMI JOIN (%s) b ON %s", excused, l.uncertain(l.given), match))
+	tolerated = l.materialize(ctx, fmt.Sprintf("FROM (%s) a SEMI JOIN (%s) b ON %s", tolerated, l.uncertain(l.given), match))
 	if l.err != nil {
 		return c, l.err
 	}
-	rows := fmt.Sprintf("FROM %s UNION ALL FROM %s a ANTI JOIN %[1]s b ON %[3]s", excused, l.given, match)
-	return w.tx.Compare(ctx, t.Table, store.Write{Rows: w.ignoreRounding(t, rows, t.Current()), Scope: t.scope})
+	rows := fmt.Sprintf("FROM %s UNION ALL FROM %s a ANTI JOIN %[1]s b ON %[3]s", tolerated, l.given, match)
+	return v.tx.Compare(ctx, t.Table, store.Write{Rows: v.ignoreRounding(t, rows, t.Current()), Scope: t.scope})
 }
 
 func (l *tieComparison) note() string {
 	if l.counts[l.certain] == l.counts[l.widest] {
-		return "sums whose terms cancel differ by their rounding"
+		return "floating-point sums whose terms cancel out differ only by rounding"
 	}
 	if len(l.open) == 0 {
-		return "the query leaves open which of some tied rows it gives, and those that are stored are among them"
+		return "the query may give any of several tied rows, and the stored rows are among them"
 	}
-	return "not compared in full where ties, rounding or the order of rows leave their values open: " + strings.Join(l.open, ", ")
+	return "these columns were not compared in full, because their values depend on ties, rounding or the order of rows: " + strings.Join(l.open, ", ")
 }
 
-func (l *tieComparison) stage(ctx context.Context, result string, variants incremental.Variants) {
+func (l *tieComparison) load(ctx context.Context, result string, variants incremental.Variants) {
 	t := l.table
 	l.given = l.materialize(ctx, t.rowsOf(result))
 	var bounds []string
@@ -245,18 +172,4 @@ func (l *tieComparison) within(ctx context.Context, part, whole string) bool {
 		beyond, l.err = l.tx.Int(ctx, "SELECT count(*) FROM (("+part+") EXCEPT ALL ("+whole+"))")
 	}
 	return beyond == 0
-}
-
-// written returns the target, and the table of its rejected rows if it has one.
-func (w *boundFlow) written(ctx context.Context) ([]written, error) {
-	upserts := w.accumulates() && w.Write == project.Upsert
-	tables := []written{{Table: w.target, rowsOf: w.acceptedRows, scope: w.scopeOf(w.full("", nil)), upserts: upserts, unlockedRows: w.unlockedRows()}}
-	if !w.Rejects() {
-		return tables, nil
-	}
-	rejected, err := w.tx.Reach(ctx, w.rejected())
-	if rejected != nil && rejected.Equal(w.rejectedSchema()) {
-		tables = append(tables, written{Table: rejected, rowsOf: w.rejectedRows, scope: store.All()})
-	}
-	return tables, err
 }

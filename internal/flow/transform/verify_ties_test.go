@@ -70,8 +70,8 @@ func TestVerifyAllowsWhatTiesLeaveOpenAndNoMore(t *testing.T) {
 				w.must(err)
 				return result
 			}
-			random, shuffled, excused := rand.New(rand.NewPCG(1, 2)), slices.Clone(rows), 0
-			for try := 0; try < 8 && excused < 2; try++ {
+			random, shuffled, tolerated := rand.New(rand.NewPCG(1, 2)), slices.Clone(rows), 0
+			for try := 0; try < 8 && tolerated < 2; try++ {
 				// The same rows in another order give another of the results that the query allows.
 				random.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
 				w.write("result", "with t as ("+typed(strings.Join(shuffled, ", "))+") from ("+c.sql+") r ("+ident.QuoteList(w.table("result").Names())+")", store.All())
@@ -80,10 +80,10 @@ func TestVerifyAllowsWhatTiesLeaveOpenAndNoMore(t *testing.T) {
 					t.Fatalf("a false alarm for %s: %+v", w.rows("from result"), result)
 				}
 				if result.Tables[0].Note != "" {
-					excused++
+					tolerated++
 				}
 			}
-			if excused == 0 {
+			if tolerated == 0 {
 				t.Error("no order of the rows gave another result")
 			}
 			if c.change == "" {

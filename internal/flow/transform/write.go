@@ -18,8 +18,11 @@ import (
 	"weir/internal/warehouse/store"
 )
 
+// writer writes the tables of a flow that runs in DuckDB.
+type writer struct{ *boundFlow }
+
 // write carries out a decision, short of the commit.
-func (w *boundFlow) write(ctx context.Context, d decision, report api.Reporter) (rows api.Rows, err error) {
+func (w writer) write(ctx context.Context, d decision, report api.Reporter) (rows api.Rows, err error) {
 	if d.strategy == api.Incremental && d.affected.Count == 0 {
 		return rows, nil
 	}
@@ -85,7 +88,7 @@ type result struct {
 	rows  int64
 }
 
-func (w *boundFlow) compute(ctx context.Context, d decision, report api.Reporter) (r result, err error) {
+func (w writer) compute(ctx context.Context, d decision, report api.Reporter) (r result, err error) {
 	r.query = w.writable(d.rows)
 	if d.strategy == api.Incremental {
 		r.table, r.rows, err = w.tx.Temporary(ctx, r.query, w.params)
@@ -107,7 +110,7 @@ func (w *boundFlow) accepted(d decision, r result) store.Write {
 	write.Large = slices.ContainsFunc(w.sources, func(s query.Source) bool { return s.Table != nil && s.Table.HasFillers })
 	if r.table != "" {
 		// Without a plan the query may have a collation, which the store must shed.
-		write.Rows, write.Args, write.Staged = w.acceptedRows(r.table), nil, w.plan != nil || w.draft() != nil
+		write.Rows, write.Args, write.Staged = w.checker().acceptedRows(r.table), nil, w.plan != nil || w.draft() != nil
 	}
 	return write
 }
@@ -126,8 +129,8 @@ func (w *boundFlow) scopeOf(d decision) store.Scope {
 	return scope.And(w.unlockedRows())
 }
 
-func (w *boundFlow) writeRejected(ctx context.Context, d decision, r result) error {
-	table, err := w.prepare(ctx, w.rejected(), w.rejectedSchema(), nil)
+func (w writer) writeRejected(ctx context.Context, d decision, r result) error {
+	table, err := w.prepare(ctx, w.rejected(), w.checker().rejectedSchema(), nil)
 	if err != nil {
 		return err
 	}
@@ -136,7 +139,7 @@ func (w *boundFlow) writeRejected(ctx context.Context, d decision, r result) err
 	if w.accumulates() && w.Write == project.Upsert {
 		scope = store.All()
 	}
-	_, err = w.tx.Merge(ctx, table, store.Write{Rows: w.rejectedRows(r.table), Scope: scope})
+	_, err = w.tx.Merge(ctx, table, store.Write{Rows: w.checker().rejectedRows(r.table), Scope: scope})
 	return err
 }
 
@@ -160,7 +163,7 @@ func (w *boundFlow) prepare(ctx context.Context, name ident.Name, schema change.
 		return nil, err
 	}
 	if lost := lostColumns(table, schema); len(lost) > 0 && irreplaceable && !allowed && !w.job.AllowDataLoss {
-		return nil, w.at(fault.New("the query no longer has %s, and %s holds values of earlier runs there", strings.Join(lost, ", "), name.Name).
+		return nil, w.at(fault.New("the query no longer has %s, and %s holds values from earlier runs in it", strings.Join(lost, ", "), name.Name).
 			Fix("select it again, or discard them with weir run %s --allow-data-loss", w.Name.Name))
 	}
 	return w.tx.Reshape(ctx, table, schema, store.Reshaping{Replacing: replacing, Unpad: unpadded.Except(table.Unpadded)})
@@ -183,7 +186,7 @@ func (w *boundFlow) explainDuplicate(err error) error {
 const sampleRows = 10
 
 // sample returns some of the rows that the run wrote to a target which was as before, or nil.
-func (w *boundFlow) sample(ctx context.Context, before *store.Table) (*api.Sample, error) {
+func (w writer) sample(ctx context.Context, before *store.Table) (*api.Sample, error) {
 	var since int64
 	if before != nil {
 		since = before.Version
@@ -198,4 +201,38 @@ func (w *boundFlow) sample(ctx context.Context, before *store.Table) (*api.Sampl
 		sample.Rows = append(sample.Rows, row.Texts())
 		return nil
 	})
+}
+
+// adopt makes a draft the target, without writing its rows again.
+func (w writer) adopt(ctx context.Context, draft *store.Table) (rows api.Rows, err error) {
+	if w.target, err = w.tx.PublishAs(ctx, draft, w.Target, w.schema.Key); err != nil {
+		return rows, err
+	}
+	if w.target.Unpadded, err = w.lostPadding(ctx); err != nil {
+		return rows, err
+	}
+	return api.Rows{Read: w.target.Rows, Counts: change.Counts{Inserted: w.target.Rows}}, nil
+}
+
+// NothingToDeleteFrom is the error for a flow that deletes from a table which nobody has made.
+func NothingToDeleteFrom(target ident.Name) error {
+	return fault.Invalidf("there is no table %s to delete from", target.Name).Fix("to delete from a table that others fill, declare it under tables: with open: true")
+}
+
+// remove deletes the target's rows that have the result's keys.
+func (w writer) remove(ctx context.Context) (rows api.Rows, err error) {
+	if w.target == nil {
+		return rows, w.at(NothingToDeleteFrom(w.Target))
+	}
+	for _, name := range w.schema.Key {
+		if w.target.Index(name) < 0 {
+			return rows, w.at(fault.New("%s has no column %s", w.Target.Name, name).Fix("%s", ident.Suggest(name, w.target.Names(), "correct key:")))
+		}
+	}
+	keys, n, err := w.tx.Temporary(ctx, "select "+ident.QuoteList(w.schema.Key)+" from ("+w.sql+")", w.params)
+	rows.Read = n
+	if err == nil {
+		rows.Counts, err = w.tx.Merge(ctx, w.target, store.Write{Scope: store.Matching(keys, w.schema.Key)})
+	}
+	return rows, err
 }

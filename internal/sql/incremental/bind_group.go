@@ -83,7 +83,7 @@ func (s *block) aggregate(trees []sqlast.Node, having bool) {
 	}
 	for _, tree := range outermost(trees, func(n sqlast.Node) bool { return n.Class() == "COLUMN_REF" }) {
 		if !outputOf(s.top).with(s.outer...).hasAll(s.refs(tree)) {
-			panic(unsupported("reads a column that it doesn't plainly group by"))
+			panic(unsupported("reads a column that is not itself in its GROUP BY"))
 		}
 	}
 }

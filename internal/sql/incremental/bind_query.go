@@ -49,7 +49,7 @@ func (b *binder) refuseLimit(query sqlast.Node) {
 			panic(unsupported("has an OFFSET, or reads a view of another space that may leave out rows"))
 		}
 		if m.Type() != "ORDER_MODIFIER" && m.Type() != "DISTINCT_MODIFIER" && !b.lenient {
-			panic(unsupported("has a LIMIT, so that any row can push out any other"))
+			panic(unsupported("has a LIMIT"))
 		}
 	}
 }

@@ -23,7 +23,7 @@ type block struct {
 	grouped []sqlast.Node
 
 	// The rest is for a subquery that reads the columns of env.outer: which
-	// ones, and the hinge and conditions of the subquery node.
+	// ones, and the uncorrelated part and the conditions of the subquery node.
 	outer        columns
 	uncorrelated *uncorrelated
 	on           conditions
@@ -39,7 +39,7 @@ type item struct {
 func (b *binder) newBlock(query sqlast.Node, around env) *block {
 	b.blocks++
 	if b.blocks > maxBlocks {
-		panic(unsupported("is too large to take apart"))
+		panic(unsupported("is too large to analyze"))
 	}
 	around.ctes = around.with(query)
 	s := &block{binder: b, query: query, env: around, from: b.from(query.Child("from_table"), around.ctes)}
@@ -162,7 +162,7 @@ func (s *block) rowNumberFilter() sqlast.Node {
 	return sqlast.Compare(comparison, sqlast.RowNumber(partition, order), count)
 }
 
-// where applies the WHERE clause. In a subquery, the conditions that read the outer query go above the hinge.
+// where applies the WHERE clause. In a subquery, the conditions that read the outer query go above the uncorrelated part.
 func (s *block) where(tree sqlast.Node) {
 	var nested []sqlast.Node
 	for _, one := range conjuncts(tree) {

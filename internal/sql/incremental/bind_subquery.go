@@ -38,7 +38,7 @@ func (s *block) subquery(tree sqlast.Node, filters bool) *column {
 		result = s.binder.bind(query, env{ctes: s.env.ctes})
 	}
 	if !outputOf(s.top).hasAll(reads) {
-		panic(unsupported("has a subquery that reads a column which is not plainly grouped"))
+		panic(unsupported("has a subquery that reads a column which is not itself in the GROUP BY"))
 	}
 	sub.top, sub.results = result.node, result.fields.columns()
 	correlated := sub.uncorrelated != nil

@@ -49,7 +49,7 @@ type binder struct {
 
 func (b *binder) newColumn(label string) *column {
 	if len(b.named) == maxColumns {
-		panic(unsupported("is too large to take apart"))
+		panic(unsupported("is too large to analyze"))
 	}
 	c := &column{name: fmt.Sprintf("%s:%d", label, len(b.named)+1)}
 	b.named[c.name] = c
@@ -191,9 +191,9 @@ func (fs fields) under(table string, names []string) fields {
 // table is a bound query or FROM clause.
 type table struct {
 	node node
-	// fields are what * and a bare name reach.
+	// fields are what * and a bare name refer to.
 	fields fields
-	// qualified are what a table's name reaches: also the columns that USING has merged.
+	// qualified are what a table's name refers to: also the columns that USING has merged.
 	qualified fields
 }
 

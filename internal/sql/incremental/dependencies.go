@@ -21,7 +21,7 @@ type dependency struct {
 	constant bool
 }
 
-// keyless returns the facts of rows that only an imagined column tells apart.
+// keyless returns the dependencies of rows that only an imagined column tells apart.
 func keyless(out columns) dependencies {
 	f := dependencies{row: columns{{}}}
 	f.add(f.row, out)

@@ -7,13 +7,13 @@ import (
 
 // join is an inner join of any number of inputs. It is worked outward from the
 // input that is known to be small, so that each other one is read only where it
-// has a partner. DuckDB's optimizer doesn't carry keys that far.
+// has a match. DuckDB's optimizer doesn't carry keys that far.
 type join struct {
 	relation
 	on conditions
 	// equalPairs are the pairs of columns that hold the same value in every row.
 	equalPairs [][2]*column
-	// known holds the facts of each input.
+	// known holds the dependencies of each input.
 	known map[node]dependencies
 }
 
@@ -84,7 +84,7 @@ func (j *join) rows(r *run, want columns, where restrictions) string {
 }
 
 // driver returns the input that the restrictions are likely to cut down most,
-// or nil if they reach none, and those that no single input can enforce.
+// or nil if they apply to none, and those that no single input can enforce.
 func (j *join) driver(r *run, where restrictions) (first node, rest restrictions) {
 	var best []int64
 	for _, input := range j.inputs {
@@ -197,7 +197,7 @@ func (w *partialJoin) next(missing columns) node {
 	return slices.MaxFunc(w.left, func(a, b node) int { return score(a) - score(b) })
 }
 
-// add joins an input's rows to those so far, which are staged in table.
+// add joins an input's rows to those so far, which are materialized in table.
 func (w *partialJoin) add(input node, table, rows string, want columns) {
 	w.has = slices.Concat(w.has, outputOf(input))
 	w.left = filtered(w.left, func(n node) bool { return n != input })

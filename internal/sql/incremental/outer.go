@@ -2,14 +2,14 @@ package incremental
 
 import "slices"
 
-// leftJoin keeps each row of left, with NULLs if right has no partner for it.
+// leftJoin keeps each row of left, with NULLs if right has no match for it.
 type leftJoin struct {
 	relation
 	left, right node
 	on          conditions
-	// inner is the same join without the rows that have no partner.
+	// inner is the same join without the rows that have no match.
 	inner *join
-	// lookup is set if no row of left can have two partners.
+	// lookup is set if no row of left can have two matches.
 	lookup bool
 }
 
@@ -46,7 +46,7 @@ func (j *leftJoin) needsMatch(where restrictions) bool {
 	})
 }
 
-// fromLeft joins the restricted rows of the left side to their partners.
+// fromLeft joins the restricted rows of the left side to their matches.
 func (j *leftJoin) fromLeft(r *run, kind string, want columns, where restrictions) string {
 	needs := want.with(j.tested...)
 	left := j.left.rows(r, needs.within(outputOf(j.left)), where)
@@ -77,7 +77,7 @@ func (j *leftJoin) changedByLeft(r *run, want columns) string {
 	if len(on) == len(j.on) {
 		return joined
 	}
-	// A condition that was left out may have refused every partner.
+	// A condition that was left out may have refused every match.
 	return unionAll(joined, "SELECT "+withNulls(want, outputOf(j.left))+" FROM "+table)
 }
 
@@ -100,7 +100,7 @@ func (j *leftJoin) changedByRight(r *run, want columns) string {
 	if pairs == "" {
 		return ""
 	}
-	// The changed row may be the first partner or the last.
+	// The changed row may be the first match or the last.
 	return unionAll("SELECT "+want.sql()+" FROM "+pairs, "SELECT "+withNulls(want, outputOf(j.left))+" FROM "+pairs)
 }
 
@@ -108,16 +108,16 @@ func (j *leftJoin) dependencies(b *binder) dependencies {
 	left, right := j.inner.known[j.left], j.inner.known[j.right]
 	right.learn(b, j.on, outputOf(j.right))
 	f := dependencies{row: slices.Concat(left.row, right.row), rules: slices.Clip(left.rules)}
-	// What holds on the right holds among rows that have the same partners, or none.
-	partnered := j.tested.within(outputOf(j.left))
+	// What holds on the right holds among rows that have the same matches, or none.
+	joinedBy := j.tested.within(outputOf(j.left))
 	for _, dependency := range right.rules {
-		dependency.given, dependency.constant = dependency.given.with(partnered...), false
+		dependency.given, dependency.constant = dependency.given.with(joinedBy...), false
 		f.rules = append(f.rules, dependency)
 	}
 	return f
 }
 
-// fullJoin is a left join, and the rows of its right side that have no partner.
+// fullJoin is a left join, and the rows of its right side that have no match.
 type fullJoin struct {
 	relation
 	forward, backward *leftJoin

@@ -148,8 +148,8 @@ func (p *Plan) Unique(names []string) bool { return p.dependencies.identifies(p.
 func (p *Plan) Plain(name string) bool { return len(p.called([]string{name}).plain()) == 1 }
 
 // Scope chooses the columns, from among those stored, by which changed rows are
-// found. Any would give the right result; these are the ones that reach the
-// fewest rows. With none, a change that reaches the result reaches all of it.
+// found. Any would give the right result; these are the ones that select the
+// fewest rows. With none, a change that affects the result affects all of it.
 func (p *Plan) Scope(stored, key []string) []string {
 	usable := filtered(p.called(stored).plain(), func(c *column) bool { return c.def == nil || len(c.from) > 0 })
 	if partition := partitionOf(p.root); len(partition) > 0 && usable.hasAll(partition) {

@@ -22,7 +22,7 @@ type restriction struct {
 // restrictions must all be met.
 type restrictions []restriction
 
-// matching returns the restriction to rows that have a partner in table.
+// matching returns the restriction to rows that have a match in table.
 func matching(table string, links []equality) restrictions {
 	if len(links) == 0 {
 		return nil

@@ -12,7 +12,7 @@ import (
 )
 
 // ErrTooMuch says that following a change would be no cheaper than running the whole query.
-var ErrTooMuch = errors.New("the change reaches too many rows")
+var ErrTooMuch = errors.New("the change affects too many rows")
 
 // maxSteps bounds the statements for one change, whose number can grow with each level of joins.
 const maxSteps = 500
@@ -40,10 +40,10 @@ type run struct {
 	conn    *duck.Conn
 	params  duck.Named
 	sources map[ident.Name]Source
-	// budget is how many more rows may be staged, or read without a restriction.
+	// budget is how many more rows may be materialized, or read without a restriction.
 	budget int64
 	steps  []Step
-	// deltas holds the staged changes of each scan.
+	// deltas holds the materialized changes of each scan.
 	deltas map[*scan]string
 	// reads holds the table of each query that read gave.
 	reads map[string]string
@@ -72,7 +72,7 @@ func catch(err *error) {
 	}
 }
 
-// allRows returns a query of all of a node's rows, which stages nothing.
+// allRows returns a query of all of a node's rows, which materializes nothing.
 func allRows(n node, want columns) string {
 	return n.rows(&run{}, want, nil)
 }
@@ -98,9 +98,9 @@ func (r *run) materialize(query string) (table string, rows int64) {
 	return table, rows
 }
 
-// materializeAny is stage for a query that may be known to be empty. It returns "" if there are no rows.
+// materializeAny is materialize for a query that may be known to be empty. It returns "" if there are no rows.
 func (r *run) materializeAny(query string) string {
-	if table, staged := r.reads[query]; staged || query == "" {
+	if table, known := r.reads[query]; known || query == "" {
 		return table
 	}
 	table, rows := r.materialize(query)
@@ -142,13 +142,13 @@ func (r *run) matchingRows(n node, want columns, on conditions, table string, ha
 	return n.rows(r, want, matching(table, on.equalities(outputOf(n), has)))
 }
 
-// oldAndNewMatchingRows is partners, with the rows that n had before the change too.
+// oldAndNewMatchingRows is matchingRows, with the rows that n had before the change too.
 func (r *run) oldAndNewMatchingRows(n node, want columns, on conditions, table string, has columns) string {
 	want = want.with(on.refs().within(outputOf(n))...)
 	return unionAll(r.matchingRows(n, want, on, table, has), n.changed(r, want))
 }
 
-// changes stages the rows that n gained or lost, with the wanted columns that
+// changes materializes the rows that n gained or lost, with the wanted columns that
 // it has and those that the conditions read. It returns "" if there are none.
 func (r *run) changes(n node, want columns, on conditions) string {
 	return r.materializeAny(n.changed(r, want.with(on.refs()...).within(outputOf(n))))

@@ -14,10 +14,10 @@ type subquery struct {
 	outer columns
 	// uncorrelated is the part of top that is the same for every row of the input.
 	uncorrelated *uncorrelated
-	// on are the conditions under which a row of the hinge bears on a row of the input.
+	// on are the conditions under which a row of the uncorrelated part affects a row of the input.
 	on conditions
 	// nullMatters is set for an IN whose NULL differs from false, as under NOT.
-	// There a NULL on either side bears on every row of the other.
+	// There a NULL on either side affects every row of the other.
 	nullMatters bool
 }
 
@@ -54,7 +54,7 @@ func (s *subquery) changed(r *run, want columns) string {
 	return unionAll(s.input.changed(r, want), s.affectedBySubquery(r, want))
 }
 
-// affectedBySubquery returns the input's rows on which a changed row of the subquery bears.
+// affectedBySubquery returns the input's rows that a changed row of the subquery affects.
 func (s *subquery) affectedBySubquery(r *run, want columns) string {
 	on := s.on.plain()
 	table := r.changes(s.uncorrelated, nil, on)

@@ -11,7 +11,7 @@ import (
 // SQL leaves some results open: which of two tied rows is numbered first, or
 // how a sum of doubles rounds. A run that recomputes a part of the rows must
 // decide as the runs before it did, or rows would be lost or doubled. So the
-// plan settles such questions, in one of the ways that the query allows.
+// plan decides such questions, in one of the ways that the query allows.
 
 // orderDependence is how much an aggregate's result depends on the order of its rows.
 type orderDependence int
@@ -53,7 +53,7 @@ func (b *binder) orderDependence(call sqlast.Node) orderDependence {
 	return anyValue
 }
 
-// breakTies fixes the order of rows wherever it would otherwise be open and bears
+// breakTies fixes the order of rows wherever it would otherwise be open and has an effect
 // on other rows. It reports whether it changed anything.
 func (b *binder) breakTies(root node, results columns) (changed bool) {
 	used := usedColumns(root, results)
@@ -93,7 +93,7 @@ func usedColumns(root node, results columns) columns {
 }
 
 // decisiveColumns returns the columns that decide which rows another node
-// gets, and the values of aggregates that may reach several rows of the result.
+// gets, and the values of aggregates that may end up in several rows of the result.
 // Last says that nothing above n looks at its rows again, and joined that they may be repeated.
 func decisiveColumns(n node, last, joined bool) (decisive, shared columns) {
 	if !last {

@@ -58,7 +58,7 @@ func FindVariants(ctx context.Context, conn *duck.Conn, query string, functions 
 		_, up := vary(roundedUp)
 		all.Sums = []string{down, up}
 	}
-	// Whatever is open outside of the query that decides the count may bear on that.
+	// Whatever is open outside of the query that decides the count may affect that.
 	deciding := &variantBuilder{ctx: ctx, conn: conn, functions: functions, to: least}
 	deciding.query(decidesCount(tree.Clone(), nil), true, false)
 	all.FixedCount = deciding.open == found.open && !deciding.inner && !deciding.openCondition

@@ -7,15 +7,15 @@ import (
 	"weir/internal/sql/duck"
 )
 
-// privileged are functions that tell of more than their arguments: of the server, of the
-// query with its views written out, of a table's hidden rows, or of the whole catalog.
+// privileged are functions that reveal more than their arguments: the server's settings, the
+// query with its views written out, a table's hidden rows, or the whole catalog.
 var privileged = []string{
 	"current_setting", "current_query", "stats", "getenv", "getvariable", "in_search_path", "get_block_size",
 	"pg_get_constraintdef", "pg_get_viewdef", "format_type", "nextval", "currval", "setval", "index_key",
 	"json_serialize_plan", "write_log", "duckdb_settings", "duckdb_memory", duck.PredicateFunction,
 }
 
-// IsPrivilegedFunction reports whether a function's name is that of one that can tell of other spaces or of the server.
+// IsPrivilegedFunction reports whether the named function can reveal something about other spaces or the server.
 func IsPrivilegedFunction(function string) bool {
 	function = strings.ToLower(function)
 	return slices.Contains(privileged, function) || strings.HasPrefix(function, "__internal")

@@ -22,7 +22,7 @@ func (c *Catalog) ForCaller(ctx context.Context) {
 	c.interactive, c.caller = true, new(api.CallerOf(ctx))
 }
 
-// ShowTo says that a definition's rows and errors go to the caller in ctx, as in a preview. Views are then sealed as in that caller's queries.
+// ShowTo says that a definition's rows and errors go to the caller in ctx, as in a preview. Views then get security barriers as in that caller's queries.
 func (c *Catalog) ShowTo(ctx context.Context) { c.caller = new(api.CallerOf(ctx)) }
 
 // restricted reports whether SQL runs for a caller from whom some space is hidden.
@@ -72,10 +72,10 @@ func (c *Catalog) checkWriter(space string, name ident.Name) error {
 func (c *Catalog) unbounded() bool { return c.interactive && c.caller.IsServerAdmin() }
 
 func errPrivileged(function string) error {
-	return fault.Invalidf("%s is only for the queries of an administrator of all spaces", function)
+	return fault.Invalidf("only an administrator of all spaces may call %s", function)
 }
 
-// checkPrivileged lets only an administrator of all spaces call a function that pries.
+// checkPrivileged lets only an administrator of all spaces call a privileged function.
 func (c *Catalog) checkPrivileged(tree sqlast.Node) (node sqlast.Node, err error) {
 	tree.Walk(func(n sqlast.Node) bool {
 		if err == nil && n.Class() == "FUNCTION" && n.IsPrivileged() && !c.unbounded() {
@@ -98,15 +98,15 @@ func checkClause(text, space string) error {
 		}
 		if rest := c; rest.take("references") {
 			if path := rest.path(); len(path) > 2 || len(path) == 2 && !strings.EqualFold(path[0], space) {
-				return fault.Invalidf("a foreign key can't lead out of its space")
+				return fault.Invalidf("a foreign key can't refer to a table in another space")
 			}
 		}
 	}
 	return nil
 }
 
-// securityBarrier keeps DuckDB from moving a reader's conditions into a query, where they would
-// meet the rows that the query leaves out, and could tell of those by failing.
+// securityBarrier keeps DuckDB from pushing a reader's conditions into a query. There they would
+// be evaluated on rows that the query filters out, and an error could reveal those rows.
 func (c *Catalog) securityBarrier(ctx context.Context, query sqlast.Node) (sqlast.Node, error) {
 	barriers, err := c.parseOwn(ctx, "select * from inside offset 0")
 	if err == nil {
@@ -117,7 +117,7 @@ func (c *Catalog) securityBarrier(ctx context.Context, query sqlast.Node) (sqlas
 
 // errBehindBarrier stands for any error that may have come from inside a view whose definition the caller can't see.
 func errBehindBarrier(views []string) error {
-	return fault.New("the query failed, and the reason may tell of what %s leaves out", views[0]).
+	return fault.New("the query failed, and the reason is hidden because it could reveal rows that %s filters out", views[0]).
 		Fix("try the query without that view, or ask someone with a role in its space")
 }
 

@@ -89,7 +89,7 @@ func (r *runner) print(ctx context.Context, b *Bound, st *statement, piece piece
 	text, starts := strings.CutPrefix(printed, piece.before)
 	text, ends := strings.CutSuffix(text, piece.after)
 	if !starts || !ends {
-		return "", st.errorAt(0, fmt.Errorf("weir can't take this statement apart at %.60q", printed))
+		return "", st.errorAt(0, fmt.Errorf("weir can't parse this statement at %.60q", printed))
 	}
 	if r.Mode == Check && st.verb == "create" {
 		text = "from (" + text + ") limit 0"

@@ -31,7 +31,7 @@ var (
 	}
 )
 
-// filter returns the clauses that hide weir's own tables, and those that the caller may not read. See seal for the offset.
+// filter returns the clauses that hide weir's own tables, and those that the caller may not read. See securityBarrier for the offset.
 func (c *Catalog) filter(l *listed) string {
 	switch {
 	case l.schema != "":

@@ -92,7 +92,7 @@ func (c *Catalog) qualify(space string, path []string) (ident.Name, error) {
 	name := inSpace(space, path)
 	switch {
 	case slices.ContainsFunc(path, reserved):
-		return name, fault.Invalidf("%s is weir's own", strings.Join(path, ".")).Fix("use the tables of a space")
+		return name, fault.Invalidf("%s is internal to weir", strings.Join(path, ".")).Fix("use the tables of a space")
 	case len(path) > 2:
 		return name, fault.Invalidf("%s has too many parts", strings.Join(path, ".")).Fix("write NAME or SPACE.NAME")
 	case len(path) == 2 || !c.interactive || c.knows(name) && c.readable(space, name):

@@ -62,7 +62,7 @@ func (o origin) parse(ctx context.Context, conn *duck.Conn, text string) (sqlast
 	}
 	switch {
 	case errors.Is(err, sqlast.ErrNotQuery) && slices.ContainsFunc(lex(text), func(t token) bool { return t.is("pivot", "pivot_wider") }):
-		return nil, o.errorAt(0, fault.Invalidf("%w that weir can check, as its PIVOT lists no values", err).Fix("write ON column IN (...)"))
+		return nil, o.errorAt(0, fault.Invalidf("%w that weir can check, because its PIVOT lists no values", err).Fix("write ON column IN (...)"))
 	case errors.Is(err, sqlast.ErrNotQuery), errors.Is(err, sqlast.ErrSeveral), errors.Is(err, sqlast.ErrEmpty):
 		return nil, o.errorAt(0, fault.Invalidf("%w", err).Fix("write one SELECT"))
 	}
@@ -77,8 +77,8 @@ func (b *Bound) Explain(err error) error {
 		return err
 	}
 	path := b.trace(failure.Excerpt)
-	inSealed := func(n sqlast.Node) bool { return slices.Contains(b.barriers, n.Text(viewKey)) }
-	if len(b.barriers) > 0 && (path == nil || slices.ContainsFunc(path, inSealed) || !mistake.MatchString(failure.Message)) {
+	behindBarrier := func(n sqlast.Node) bool { return slices.Contains(b.barriers, n.Text(viewKey)) }
+	if len(b.barriers) > 0 && (path == nil || slices.ContainsFunc(path, behindBarrier) || !mistake.MatchString(failure.Message)) {
 		return errBehindBarrier(b.barriers)
 	}
 	return b.locate(path, plain(failure))

@@ -41,14 +41,14 @@ func checkNode(n sqlast.Node, interactive bool) error {
 		name := n.Child("function").Function()
 		if !slices.Contains(sqlast.RowMakers, name) && (!interactive || catalogFunctions[name] == nil) {
 			return fault.Invalidf("the table function %s is not available: SQL reads tables, and no files", name).
-				Fix("those that make rows are %s", strings.Join(sqlast.RowMakers, ", "))
+				Fix("the available table functions are %s", strings.Join(sqlast.RowMakers, ", "))
 		}
 	case kind == "SHOW_REF":
 		if !interactive {
 			return fault.Invalidf("DESCRIBE, SUMMARIZE and SHOW work only in weir sql")
 		}
 	case strings.HasSuffix(kind, "_QUERY_NODE"):
-		return fault.Invalidf("%s can't stand inside a query", strings.TrimSuffix(kind, "_QUERY_NODE")).Fix("a query only reads")
+		return fault.Invalidf("%s can't be used inside a query", strings.TrimSuffix(kind, "_QUERY_NODE")).Fix("a query only reads")
 	case kind != "" && !slices.Contains(kinds, kind) && !strings.HasSuffix(kind, "_MODIFIER") && !strings.HasSuffix(kind, "_TYPE_INFO"):
 		return fault.Invalidf("this kind of SQL (%s) is not available", kind)
 	}

@@ -207,10 +207,10 @@ func TestSQLReachesNeitherFilesNorInternals(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "out.csv")
 	for sql, want := range map[string]string{
 		"copy orders to '" + file + "'":                            "COPY is not available",
-		"with c as (copy orders to '" + file + "') select 1":       "COPY can't stand inside a query",
+		"with c as (copy orders to '" + file + "') select 1":       "COPY can't be used inside a query",
 		"select 1; copy orders to '" + file + "'":                  "COPY is not available",
 		"explain analyze copy orders to '" + file + "'":            "not a query",
-		"with c as (delete from WORK returning *) from c":          "DELETE can't stand inside a query",
+		"with c as (delete from WORK returning *) from c":          "DELETE can't be used inside a query",
 		"from '" + file + "'":                                      "reads no files",
 		"from read_csv('" + file + "')":                            "read_csv is not available",
 		"from query('from _weir.documents')":                       "query is not available",
@@ -219,14 +219,14 @@ func TestSQLReachesNeitherFilesNorInternals(t *testing.T) {
 		"create macro m() as 1":                                    "CREATE MACRO is not available",
 		"create view v as select 1":                                "under views:",
 		"drop schema SALES cascade":                                "under spaces:",
-		"from _weir.documents":                                     "weir's own",
-		"describe _weir.documents":                                 "weir's own",
-		"delete from _weir_store._weir.documents":                  "weir's own",
-		"drop table _weir.documents":                               "weir's own",
-		"create table t as from _weir.documents":                   "weir's own",
-		"update WORK set note = (select key from _weir.documents)": "weir's own",
+		"from _weir.documents":                                     "internal to weir",
+		"describe _weir.documents":                                 "internal to weir",
+		"delete from _weir_store._weir.documents":                  "internal to weir",
+		"drop table _weir.documents":                               "internal to weir",
+		"create table t as from _weir.documents":                   "internal to weir",
+		"update WORK set note = (select key from _weir.documents)": "internal to weir",
 		"insert into WORK (id) values (1); commit; select 1":       "one transaction",
-		"merge into WORK using orders on true when matched then update set note = (select key from _weir.documents)": "weir's own",
+		"merge into WORK using orders on true when matched then update set note = (select key from _weir.documents)": "internal to weir",
 	} {
 		w.refuses(query.Read, sql, "")
 		w.refuses(query.Write, sql, want)

@@ -176,7 +176,7 @@ func (r *runner) run(ctx context.Context, st *statement, last bool) error {
 	switch err = r.pushDown(ctx, st, a); {
 	case err != nil:
 	case st.verb == "explain" && len(a.barriers()) > 0:
-		return fault.Invalidf("EXPLAIN would show the definition of %s, which is another space's", a.barriers()[0])
+		return fault.Invalidf("EXPLAIN would show the definition of %s, which belongs to another space", a.barriers()[0])
 	case receive && st.verb == "explain":
 		err = r.plan(ctx, a.sql)
 	case receive && a.shape != "":

@@ -28,7 +28,7 @@ func (r *runner) prepareTarget(ctx context.Context, st *statement) (target, erro
 	}
 	if st.temporary || st.verb != "create" && r.isTemporary(st.target) {
 		if slices.ContainsFunc(st.target, reserved) || reserved(st.renameTo) {
-			return target{}, fault.Invalidf("names that begin with _weir are weir's own").Fix("choose another")
+			return target{}, fault.Invalidf("names that begin with _weir are reserved").Fix("choose another")
 		}
 		return target{path: temporaryPath(st.target)}, nil
 	}

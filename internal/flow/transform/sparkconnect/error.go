@@ -58,7 +58,7 @@ func readError(said string) *Error {
 	text = p.advice.ReplaceAllString(strings.Replace(text, "["+e.Class+"] ", "", 1), "")
 	e.Message = strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ".")
 	if e.Message == "" {
-		e.Message = "it failed without a word; its log may say why"
+		e.Message = "Spark gave no reason; its log may have one"
 	}
 	return e
 }

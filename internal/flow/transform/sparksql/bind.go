@@ -31,7 +31,7 @@ func Reads(space string, sql project.SQL) (reads []query.Reference, err error) {
 
 func (r reference) name(space string) (ident.Name, error) {
 	if len(r.path) > 2 {
-		return ident.Name{}, fault.Invalidf("%s is no table of the project", strings.Join(r.path, ".")).Fix("write NAME or SPACE.NAME")
+		return ident.Name{}, fault.Invalidf("%s is not a table of the project", strings.Join(r.path, ".")).Fix("write NAME or SPACE.NAME")
 	} else if len(r.path) == 2 {
 		space = r.path[0]
 	}

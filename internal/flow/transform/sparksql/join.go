@@ -117,10 +117,10 @@ func (j join) on(condition tokens, filters []tokens) relation {
 		r.fields = slices.DeleteFunc(r.fields, func(f field) bool { return slices.Contains(j.right.columns(), f.column) })
 	}
 	if j.keepsLeft() {
-		r.ways = attach(j.left, j.right, link{j.equal.parent, j.equal.own})
+		r.paths = attach(j.left, j.right, link{j.equal.parent, j.equal.own})
 	}
 	if j.keepsRight() {
-		r.ways = append(r.ways, attach(j.right, j.left, j.equal)...)
+		r.paths = append(r.paths, attach(j.right, j.left, j.equal)...)
 	}
 	if j.kind.has("full") {
 		r.why = "has a full join"
@@ -154,30 +154,30 @@ func (j *join) using(list tokens, both *relation) (merged []field) {
 	return append(merged, both.fields...)
 }
 
-// attach returns the ways of a kept side, which the other side's changes join by the equalities, whose own columns are the other's.
-func attach(kept, other relation, equal link) (ways []way) {
-	for _, w := range kept.ways {
+// attach returns the paths of a kept side, which the other side's changes join by the equalities, whose own columns are the other's.
+func attach(kept, other relation, equal link) (paths []changePath) {
+	for _, w := range kept.paths {
 		var own columns
 		for i, parent := range equal.parent {
-			if parent.of != nil && w.reaches(parent.of) {
+			if parent.of != nil && w.covers(parent.of) {
 				own = append(own, equal.own[i])
 			}
 		}
 		theirs, usable := other.best(own)
 		var l link
 		for i, parent := range equal.parent {
-			if slices.Contains(usable, equal.own[i]) && parent.of != nil && w.reaches(parent.of) && (l.parent == nil || l.parent[0].of == parent.of) {
+			if slices.Contains(usable, equal.own[i]) && parent.of != nil && w.covers(parent.of) && (l.parent == nil || l.parent[0].of == parent.of) {
 				l = link{append(l.own, equal.own[i]), append(l.parent, parent)}
 			}
 		}
 		if l.own == nil {
-			ways = append(ways, w.loosened(other.sources))
+			paths = append(paths, w.loosened(other.sources))
 			continue
 		}
 		w.links = slices.Concat(w.links, theirs.links, []link{l})
-		ways = append(ways, w.loosened(theirs.loose))
+		paths = append(paths, w.loosened(theirs.loose))
 	}
-	return ways
+	return paths
 }
 
 func (j join) keys() (keys []columns) {

@@ -16,7 +16,7 @@ type item struct {
 // choose applies a select list and a GROUP BY. No aggregate need be known for one: Spark
 // lets a column be selected as it is only if it is grouped by, so its value names whole groups.
 func choose(input relation, list, groupBy tokens) relation {
-	r := relation{keys: input.keys, ways: slices.Clone(input.ways), sources: input.sources, why: input.why}
+	r := relation{keys: input.keys, paths: slices.Clone(input.paths), sources: input.sources, why: input.why}
 	distinct := list.at(0).is("distinct")
 	if distinct || list.at(0).is("all") {
 		list = list[1:]
@@ -126,9 +126,9 @@ func (r *relation) window(input relation, one item) {
 				partition = append(partition, input.resolve(expression))
 			}
 		}
-		for j, w := range r.ways {
-			r.ways[j].usable = w.usable.within(partition)
-			if len(r.ways[j].usable) == 0 {
+		for j, w := range r.paths {
+			r.paths[j].usable = w.usable.within(partition)
+			if len(r.paths[j].usable) == 0 {
 				r.why = "has a window that is not partitioned by a column of the result"
 			}
 		}

@@ -72,7 +72,7 @@ type Route struct {
 	// Loose are the sources, as Source names them, whose changes it can't follow.
 	Loose []string
 
-	way   way
+	path  changePath
 	scope columns
 }
 
@@ -87,9 +87,9 @@ func (p *Plan) Route(stored, key []string) (r *Route, why string) {
 		w, scope = other, wider
 	}
 	if scope == nil {
-		return nil, cmp.Or(p.result.why, "gives no column as a source has it, and by which all its groups and windows are parted")
+		return nil, cmp.Or(p.result.why, "selects no unchanged source column that is also in every GROUP BY and PARTITION BY")
 	}
-	return &Route{Scope: p.named(scope), Loose: w.loose, way: w, scope: scope}, ""
+	return &Route{Scope: p.named(scope), Loose: w.loose, path: w, scope: scope}, ""
 }
 
 // Affected returns a query of the scope's values, each once. Changes has, for each source that has changed, a query of
@@ -99,16 +99,16 @@ func (r *Route) Affected(changes map[string]string) string {
 	for i, name := range r.Scope {
 		list[i] = fmt.Sprintf("k%d as %s", i, Quote(name))
 	}
-	touched := r.way.touched(r.way.anchor, r.scope, changes)
+	touched := r.path.touched(r.path.anchor, r.scope, changes)
 	if touched == "" {
-		touched = r.way.anchor.rows(r.scope) + " limit 0"
+		touched = r.path.anchor.rows(r.scope) + " limit 0"
 	}
 	return "select distinct " + strings.Join(list, ", ") + " from (\n" + touched + "\n)"
 }
 
 // touched returns a query of some columns of an origin's rows that count as changed, or "" if none do.
 // A parent's present rows are enough: one that has gone is among its own changes.
-func (w way) touched(o *origin, cs columns, changes map[string]string) string {
+func (w changePath) touched(o *origin, cs columns, changes map[string]string) string {
 	var parts []string
 	if changed := changes[o.source]; changed != "" {
 		parts = append(parts, cs.selectFrom("(\n"+changed+"\n)"))

@@ -30,15 +30,15 @@ type origin struct {
 }
 
 type branch struct {
-	way
+	changePath
 	// columns has the branch's own for each of the origin's.
 	columns map[*column]*column
 }
 
-// way says how changes reach the rows of a relation. A changed row of the
+// changePath says how changes get to the rows of a relation. A changed row of the
 // anchor can touch only the rows that have its values in the usable columns. A
 // changed row of a linked origin counts as a change to the parent's rows that it joins.
-type way struct {
+type changePath struct {
 	anchor *origin
 	usable columns
 	links  []link
@@ -49,11 +49,11 @@ type way struct {
 // link is the two sides of a join's equalities.
 type link struct{ own, parent columns }
 
-func (w way) reaches(o *origin) bool {
+func (w changePath) covers(o *origin) bool {
 	return o == w.anchor || slices.ContainsFunc(w.links, func(l link) bool { return l.own[0].of == o })
 }
 
-func (w way) loosened(sources []string) way {
+func (w changePath) loosened(sources []string) changePath {
 	w.loose = union(w.loose, sources)
 	return w
 }
@@ -66,7 +66,7 @@ func union(a, b []string) []string {
 type field struct {
 	table, name string
 	*column
-	// hidden is set if only its table's name reaches it, as after USING.
+	// hidden is set if only its table's name refers to it, as after USING.
 	hidden bool
 }
 
@@ -76,7 +76,7 @@ type relation struct {
 	// vague is set if it has more fields, whose names and places are not known.
 	vague   bool
 	keys    []columns
-	ways    []way
+	paths   []changePath
 	sources []string
 	// why completes "the query ...", and says what has cost it a way.
 	why string
@@ -84,13 +84,13 @@ type relation struct {
 
 // resolve returns the column that an expression is, or nil if it is anything more.
 func (r relation) resolve(expression tokens) *column {
-	path, rest := expression.path()
-	if len(rest) > 0 || len(path) == 0 || len(path) > 2 {
+	changePath, rest := expression.path()
+	if len(rest) > 0 || len(changePath) == 0 || len(changePath) > 2 {
 		return nil
 	}
 	var found *column
 	for _, f := range r.fields {
-		if strings.EqualFold(f.name, path[len(path)-1]) && (len(path) == 1 && !f.hidden || len(path) == 2 && strings.EqualFold(f.table, path[0])) {
+		if strings.EqualFold(f.name, changePath[len(changePath)-1]) && (len(changePath) == 1 && !f.hidden || len(changePath) == 2 && strings.EqualFold(f.table, changePath[0])) {
 			if found != nil && found != f.column {
 				return nil
 			}
@@ -132,16 +132,16 @@ func scan(source string, schema change.Schema) relation {
 	for _, name := range schema.Key {
 		key = append(key, r.fields[schema.Index(name)].column)
 	}
-	r.ways = []way{{anchor: o, usable: r.columns()}}
+	r.paths = []changePath{{anchor: o, usable: r.columns()}}
 	if len(key) > 0 {
 		r.keys = []columns{key}
 	}
 	return r
 }
 
-// best returns the way that leaves the fewest sources loose, and then has the most of some columns, and those.
-func (r relation) best(among columns) (best way, usable columns) {
-	for _, w := range r.ways {
+// best returns the path that leaves the fewest sources loose, and then has the most of some columns, and those.
+func (r relation) best(among columns) (best changePath, usable columns) {
+	for _, w := range r.paths {
 		has := among.within(w.usable)
 		if len(has) > 0 && (usable == nil || len(w.loose) < len(best.loose) || len(w.loose) == len(best.loose) && len(has) > len(usable)) {
 			best, usable = w, has
@@ -153,7 +153,7 @@ func (r relation) best(among columns) (best way, usable columns) {
 // combine returns a set operation. Whichever it is, a row of it depends only on equal rows of its branches.
 func combine(parts []relation) relation {
 	o := &origin{}
-	r, w := relation{}, way{anchor: o}
+	r, w := relation{}, changePath{anchor: o}
 	for _, f := range parts[0].fields {
 		r.fields = append(r.fields, field{name: f.name, column: &column{o, f.Column}})
 	}
@@ -166,7 +166,7 @@ func combine(parts []relation) relation {
 			continue
 		}
 		b := branch{columns: map[*column]*column{}}
-		b.way, _ = part.best(part.columns())
+		b.changePath, _ = part.best(part.columns())
 		for i, f := range r.fields {
 			// Spark would cast both to a common type, in which other values are equal.
 			if own := part.fields[i].column; slices.Contains(b.usable, own) && own.Type == f.Type {
@@ -181,11 +181,11 @@ func combine(parts []relation) relation {
 			*c = column{}
 		}
 	}
-	r.ways = []way{w}
+	r.paths = []changePath{w}
 	return r
 }
 
-// index returns the place of the one field that a bare name reaches, or -1.
+// index returns the place of the one field that a bare name refers to, or -1.
 func (r relation) index(name string) int {
 	return slices.IndexFunc(r.fields, func(f field) bool { return !f.hidden && ident.Fold(f.name) == ident.Fold(name) })
 }

@@ -50,9 +50,9 @@ func (a *analyzer) unknown(references []reference, scope *cte, why string) relat
 }
 
 func (r relation) loosened(sources []string) relation {
-	r.sources, r.ways = union(r.sources, sources), slices.Clone(r.ways)
-	for i, w := range r.ways {
-		r.ways[i] = w.loosened(sources)
+	r.sources, r.paths = union(r.sources, sources), slices.Clone(r.paths)
+	for i, w := range r.paths {
+		r.paths[i] = w.loosened(sources)
 	}
 	return r
 }
@@ -64,7 +64,7 @@ func (a *analyzer) named(name string, scope *cte) relation {
 	case c.recursive:
 		return relation{vague: true, sources: c.sources, why: "is recursive"}
 	case a.blocks > mostBlocks:
-		return relation{vague: true, sources: c.sources, why: "is too large to take apart"}
+		return relation{vague: true, sources: c.sources, why: "is too large to analyze"}
 	default:
 		return a.query(c.query, c.before).under(name, c.columns)
 	}

@@ -69,7 +69,7 @@ func TestWhatIsNoPlainQueryIsRefused(t *testing.T) {
 		"select 'it\\'s":                             "has no end",
 		"select `Reflect`('java.lang.Math', 'abs')":  "can't call reflect",
 		"select transform(a) using 'cat' from t":     "can't run a script",
-		"select * from spark_catalog.db.t":           "is no table of the project",
+		"select * from spark_catalog.db.t":           "is not a table of the project",
 		"select\n$Rat":                               "weir.yaml:11: there is no parameter Rat; did you mean Rate?",
 		"select " + strings.Repeat("(", 201) + "1))": "more than 200 deep",
 	} {
