@@ -73,19 +73,14 @@ func open(ctx context.Context, config connector.Config) (connector.Source, error
 		return nil, err
 	}
 	parsed.Params, parsed.ConnectionAttributes = session, "program_name:weir"
-	db, err := openPool(parsed, config)
-	if err != nil {
-		return nil, err
-	}
+	db := openPool(parsed, config)
 	permits := int64(math.MaxInt32)
 	if config.MaxConnections > 0 {
 		permits = int64(max(1, config.MaxConnections-1))
 	}
 	s := &source{config: parsed, db: db, comparer: db, limit: config.MaxConnections, permits: semaphore.NewWeighted(permits)}
 	if s.limit == 1 {
-		if s.comparer, err = openPool(parsed, config); err != nil {
-			return nil, errors.Join(err, db.Close())
-		}
+		s.comparer = openPool(parsed, config)
 	}
 	if err := s.learnVersion(ctx); err != nil {
 		_ = s.Close()

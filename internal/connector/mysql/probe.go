@@ -21,21 +21,16 @@ import (
 const serverName = "concat(@@hostname, ':', @@port, ':', @@server_id)"
 
 // openPool returns connections that are watched for silence.
-func openPool(settings *driver.Config, config connector.Config) (*sql.DB, error) {
-	settings.DialFunc = dialGreeted
-	dialer, err := driver.NewConnector(settings)
-	if err != nil {
-		return nil, err
-	}
-	prober := sqldb.Prober{System: dialer, Refused: func(err error) bool { return errors.As(err, new(*driver.MySQLError)) }}
+func openPool(settings *driver.Config, config connector.Config) *sql.DB {
+	prober := sqldb.Prober{System: dialer{settings}, Refused: func(err error) bool { return errors.As(err, new(*driver.MySQLError)) }}
 	greet := func(ctx context.Context, conn sqldriver.Conn) (stall.Session, error) {
 		own, err := sqldb.Identify(ctx, conn, "select "+serverName+", connection_id()")
-		if err != nil || own.ID != announcedID(socketOf(conn, "rawConn").(*greeted).start) {
+		if err != nil || own.ID != strconv.FormatUint(conn.(*driverConn).socket.greeting.connectionID, 10) {
 			return prober.Unidentified(err)
 		}
 		return prober.Session(thread(own).inspect, thread(own).end), nil
 	}
-	return sqldb.Open(dialer, config, sqldb.Peer{Server: nameOf(settings), Greet: greet}), nil
+	return sqldb.Open(dialer{settings}, config, sqldb.Peer{Server: nameOf(settings), Greet: greet})
 }
 
 func nameOf(settings *driver.Config) string { return "MySQL at " + settings.Addr }

@@ -24,15 +24,3 @@ func TestWhatASilentThreadIsTakenFor(t *testing.T) {
 		}
 	}
 }
-
-func TestTheIDInAHandshake(t *testing.T) {
-	for handshake, want := range map[string]string{
-		"\x4a\x00\x00\x00\x0a8.4.0\x00\x01\x01\x00\x00salt": "257",
-		"\x4a\x00\x00\x00\x0a8.4.0\x00\x01":                 "0",
-		"\x4a":                                              "0",
-	} {
-		if got := announcedID([]byte(handshake)); got != want {
-			t.Errorf("%q: got %s, want %s", handshake, got, want)
-		}
-	}
-}

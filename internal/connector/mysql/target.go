@@ -39,10 +39,7 @@ func openTarget(ctx context.Context, config connector.Config) (connector.Target,
 		return nil, err
 	}
 	settings.Params = writeSession
-	db, err := openPool(settings, config)
-	if err != nil {
-		return nil, err
-	}
+	db := openPool(settings, config)
 	var s server
 	err = db.QueryRowContext(ctx, "select if(version() like '%MariaDB%', 'utf8mb4_nopad_bin', 'utf8mb4_0900_bin'), @@max_allowed_packet").Scan(&s.exact, &s.packet)
 	if err != nil {

@@ -6,8 +6,6 @@ import (
 	"database/sql/driver"
 	"encoding/binary"
 	"io"
-	"net"
-	"reflect"
 	"slices"
 
 	mysql "github.com/go-sql-driver/mysql"
@@ -26,6 +24,7 @@ const (
 	commandExecute = 0x17
 	commandClose   = 0x19
 
+	packetOK    = 0x00
 	packetEnd   = 0xfe
 	packetError = 0xff
 
@@ -36,22 +35,16 @@ const (
 
 // wire is a connection's packets, for rows and events. The driver would allocate for each value, and can't read a binlog.
 type wire struct {
-	socket net.Conn
+	socket io.Writer
 	in     *bufio.Reader
 	large  []byte
-}
-
-// socketOf returns a socket that the driver keeps to itself: netConn, on which it has signed in, or rawConn below any TLS.
-// A dial function sees only the latter, since the driver starts TLS itself, in the middle of its handshake.
-func socketOf(driverConn any, field string) net.Conn {
-	return *(*net.Conn)(reflect.ValueOf(driverConn).Elem().FieldByName(field).Addr().UnsafePointer())
 }
 
 // speak lends the connection's packets to work, which has to read the server's
 // whole answer or fail. The connection ends if it fails. Its error is as it returned it.
 func (c *conn) speak(ctx context.Context, work func(*wire) error) (err error) {
 	lost := c.sql.Raw(func(own any) error {
-		socket := socketOf(own, "netConn")
+		socket := own.(*driverConn).socket
 		stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
 		err = work(&wire{socket: socket, in: bufio.NewReaderSize(socket, wireBuffer)})
 		if !stop() || err != nil {
@@ -70,9 +63,9 @@ func (c *conn) speak(ctx context.Context, work func(*wire) error) (err error) {
 
 func (w *wire) send(command byte, argument []byte) error {
 	rest := append([]byte{command}, argument...)
-	for sequence := uint32(0); ; sequence++ {
+	for sequence := byte(0); ; sequence++ {
 		size := min(len(rest), fullPacket)
-		_, err := w.socket.Write(append(le.AppendUint32(nil, uint32(size)|sequence<<24), rest[:size]...))
+		_, err := w.socket.Write(newPacket(sequence, rest[:size]))
 		rest = rest[size:]
 		if err != nil || size < fullPacket {
 			return err
@@ -96,7 +89,7 @@ func (w *wire) receive() ([]byte, error) {
 
 func (w *wire) packet() ([]byte, error) {
 	for w.large = w.large[:0]; ; {
-		header, err := w.take(4)
+		header, err := w.take(packetHeader)
 		if err != nil {
 			return nil, err
 		}
