@@ -4,6 +4,7 @@ package jsonscan
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,7 +19,7 @@ const (
 	MaxValueBytes = 256 << 20
 )
 
-// ErrTooLarge says that one Step needs more than MaxValueBytes.
+// ErrTooLarge says that one Step needs more bytes than the Scanner may hold.
 var ErrTooLarge = errors.New("a value is too large")
 
 // SyntaxError is the start of what is not JSON, or not what was expected.
@@ -88,13 +89,24 @@ func (v Value) String() string {
 type Scanner struct {
 	Data []byte
 	// At is the place in Data of what comes next.
-	At   int
-	Err  error
-	from io.Reader
+	At  int
+	Err error
+	// CutOff is the error of a stream that ended before its time. The bytes before that are still scanned.
+	CutOff error
+	// Deepest is the most levels of brackets that Value has passed.
+	Deepest int
+	from    io.Reader
+
+	// MaxBytes, unless 0, takes the place of MaxValueBytes.
+	MaxBytes int
+	// AnyWord has Value take any word as Bare, such as NaN, for a caller that checks it.
+	AnyWord bool
 }
 
 // Reset starts on a stream, and keeps the buffer.
-func (s *Scanner) Reset(from io.Reader) { *s = Scanner{Data: s.Data[:0], from: from} }
+func (s *Scanner) Reset(from io.Reader) {
+	*s = Scanner{Data: s.Data[:0], from: from, MaxBytes: s.MaxBytes, AnyWord: s.AnyWord}
+}
 
 // Step runs work on the bytes at hand, and again with more until they are enough.
 func (s *Scanner) Step(work func()) error {
@@ -111,17 +123,29 @@ func (s *Scanner) Step(work func()) error {
 // refill keeps what follows start. It fills the buffer whole, so that no value is scanned more than a few times.
 func (s *Scanner) refill(start int) {
 	kept, buffer := s.Data[start:], s.Data[:cap(s.Data)]
-	if len(kept) >= MaxValueBytes {
+	limit := cmp.Or(s.MaxBytes, MaxValueBytes)
+	if len(kept) >= limit {
 		s.Err = ErrTooLarge
 		return
 	}
 	if 2*len(kept) >= len(buffer) {
-		buffer = make([]byte, min(max(BufferBytes, 2*len(buffer)), MaxValueBytes))
+		buffer = make([]byte, min(max(BufferBytes, 2*len(buffer)), limit))
 	}
-	n, err := io.ReadFull(s.from, buffer[copy(buffer, kept):])
-	s.Data, s.At, s.Err = buffer[:len(kept)+n], 0, err
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		s.from, s.Err = nil, nil
+	filled := copy(buffer, kept)
+	var err error
+	for filled < len(buffer) && err == nil { // io.ReadFull would not tell the stream's end from its being cut off.
+		var n int
+		n, err = s.from.Read(buffer[filled:])
+		filled += n
+	}
+	s.Data, s.At, s.Err = buffer[:filled], 0, nil
+	switch {
+	case errors.Is(err, io.EOF):
+		s.from = nil
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		s.from, s.CutOff = nil, err
+	default:
+		s.Err = err
 	}
 }
 
@@ -141,7 +165,7 @@ func (s *Scanner) unexpected() {
 // Peek returns the next byte that is not white space.
 func (s *Scanner) Peek() byte {
 	for ; s.At < len(s.Data); s.At++ {
-		if b := s.Data[s.At]; b > ' ' {
+		if b := s.Data[s.At]; b > ' ' || b != ' ' && b != '\n' && b != '\r' && b != '\t' {
 			return b
 		}
 	}
@@ -205,6 +229,8 @@ func (s *Scanner) Value() Value {
 			return Value{Null, raw}
 		case n > 0 && (raw[0]-'0' <= 9 || raw[0] == '-') || string(raw) == "true" || string(raw) == "false":
 			return Value{Bare, raw}
+		case s.AnyWord && n > 0:
+			return Value{Bare, raw}
 		}
 		s.At -= n
 		s.unexpected()
@@ -214,8 +240,8 @@ func (s *Scanner) Value() Value {
 	return Value{}
 }
 
-// notable is set for the bytes that end a string or make it Mixed. One look here is quicker than three comparisons.
-var notable = func() (table [256]bool) {
+// special is set for the bytes that end a string or make it Mixed. One look here is quicker than three comparisons.
+var special = func() (table [256]bool) {
 	for b := range table {
 		table[b] = b == '"' || b == '\\' || b >= utf8.RuneSelf
 	}
@@ -226,7 +252,7 @@ func (s *Scanner) quoted() Value {
 	rest, kind := s.Data[s.At:], Plain
 	for n := 1; n < len(rest); n++ {
 		switch b := rest[n]; {
-		case !notable[b]:
+		case !special[b]:
 		case b == '"':
 			s.At += n + 1
 			return Value{kind, rest[:n+1]}
@@ -240,21 +266,27 @@ func (s *Scanner) quoted() Value {
 	return Value{}
 }
 
+
 // nested passes an object or array by counting brackets. Whoever uses it checks the rest.
 func (s *Scanner) nested() Value {
-	for start, depth := s.At, 0; s.At < len(s.Data); {
-		switch s.Data[s.At] {
+	rest, depth := s.Data[s.At:], 0
+	for n := 0; n < len(rest); n++ {
+		switch rest[n] {
 		case '"':
-			s.quoted()
-			continue
+			for n++; n < len(rest) && rest[n] != '"'; n++ {
+				if rest[n] == '\\' {
+					n++
+				}
+			}
 		case '{', '[':
 			depth++
+			s.Deepest = max(s.Deepest, depth)
 		case '}', ']':
 			depth--
-		}
-		s.At++
-		if depth == 0 {
-			return Value{Nested, s.Data[start:s.At]}
+			if depth == 0 {
+				s.At += n + 1
+				return Value{Nested, rest[:n+1]}
+			}
 		}
 	}
 	s.stop(ErrShort)

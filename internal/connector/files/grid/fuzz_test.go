@@ -80,6 +80,9 @@ func FuzzJSON(f *testing.F) {
 		if json.Unmarshal([]byte(text), &want) == nil && err == nil && n != len(want) {
 			t.Fatalf("got %d rows, want %d", n, len(want))
 		}
+		if want != nil && json.Valid([]byte(text)) && err != nil && strings.Contains(err.Error(), "not JSON") {
+			t.Fatalf("it is JSON, and was refused: %v", err)
+		}
 		if err == nil && strings.HasPrefix(text, "[") && strings.Count(text, "[") == 1 && strings.HasSuffix(text, "]") && !json.Valid(quoteNonFinite([]byte(text))) {
 			t.Fatal("it is no JSON, and was taken")
 		}

@@ -1,17 +1,19 @@
 package grid
 
 import (
-	"bufio"
+	"bytes"
+	"errors"
 	"io"
 	"strings"
 
+	"weir/internal/data/jsonscan"
 	"weir/internal/fault"
 )
 
 // jsonRows are objects: those of a list, or one after another.
 type jsonRows struct {
 	names
-	from    *bufio.Reader
+	in      jsonscan.Scanner
 	records []string
 	// line is where the last object began, and next where the reader is.
 	line, next int
@@ -19,9 +21,9 @@ type jsonRows struct {
 	begun, listed bool
 	within        []byte
 
-	value   []byte
-	members []member
-	cells   []Cell
+	cells []Cell
+	// compacted holds the cells that are objects or lists.
+	compacted bytes.Buffer
 	// places are by the key as it is written, and by the folded name.
 	places, folded map[string]int
 	// filled is set for each cell that the present object has.
@@ -30,13 +32,12 @@ type jsonRows struct {
 	twins bool
 }
 
-// member is where a key, its colon and the end of its value lie in an object.
-type member struct{ start, colon, end int }
-
 // JSON reads JSON and JSON Lines alike. Records names the keys, joined by points, that lead to the rows.
 // Keys match in any letter case, unless twins is set: see ErrTwins.
 func JSON(from io.Reader, records string, twins bool) Rows {
-	r := &jsonRows{twins: twins, from: bufio.NewReaderSize(from, 64<<10), next: 1, places: map[string]int{}, folded: map[string]int{}}
+	r := &jsonRows{twins: twins, next: 1, places: map[string]int{}, folded: map[string]int{}}
+	r.in = jsonscan.Scanner{MaxBytes: MaxRowBytes, AnyWord: true}
+	r.in.Reset(from)
 	if records != "" {
 		r.records = strings.Split(records, ".")
 	}
@@ -46,48 +47,63 @@ func JSON(from io.Reader, records string, twins bool) Rows {
 func (r *jsonRows) Line() int { return r.line }
 
 func (r *jsonRows) Next() ([]Cell, error) {
-	err := r.advance()
-	if err == nil {
-		err = r.readValue()
+	if err := r.advance(); err != nil {
+		return nil, err
 	}
-	if err == nil && r.value[0] != '{' {
-		err = r.refuse(fault.New("the row is %.20s, not an object", r.value).Fix(`write each row like {"id": 1}`))
-	}
+	row, err := r.readValue()
 	if err != nil {
 		return nil, err
 	}
-	err = r.split()
+	if row[0] != '{' {
+		return nil, r.refuse(fault.New("the row is %.20s, not an object", row).Fix(`write each row like {"id": 1}`))
+	}
+	err = r.split(row)
 	return r.cells, err
 }
 
 func (r *jsonRows) refuse(err error) error { return fault.At(Place(r.line, ""), err) }
 
-// peek returns the next byte that is no space.
-func (r *jsonRows) peek() (byte, error) {
-	for {
-		b, err := r.from.ReadByte()
-		r.line = r.next
-		switch {
-		case err == io.EOF && len(r.within) > 0:
-			return 0, r.refuse(fault.New("the file ends before its %c", r.within[len(r.within)-1]).Fix("it may have been cut off"))
-		case err != nil:
-			return 0, err
-		case b == '\n':
-			r.next++
-		case b != ' ' && b != '\t' && b != '\r':
-			return b, r.from.UnreadByte()
-		}
+// scan runs one step of the scanner, and returns the bytes that it has passed.
+func (r *jsonRows) scan(step func()) (passed []byte, err error) {
+	var start int
+	err = r.in.Step(func() {
+		start = r.in.At
+		step()
+	})
+	if errors.Is(err, jsonscan.ErrShort) && r.in.CutOff != nil {
+		err = r.in.CutOff
 	}
+	passed = r.in.Data[start:r.in.At]
+	r.next += bytes.Count(passed, []byte{'\n'})
+	return passed, err
+}
+
+// peek returns the next byte that is no space.
+func (r *jsonRows) peek() (b byte, err error) {
+	_, err = r.scan(func() { b = r.in.Peek() })
+	r.line = r.next
+	switch {
+	case errors.Is(err, jsonscan.ErrShort) && len(r.within) > 0:
+		return 0, r.refuse(fault.New("the file ends before its %c", r.within[len(r.within)-1]).Fix("it may have been cut off"))
+	case errors.Is(err, jsonscan.ErrShort):
+		return 0, io.EOF
+	case errors.Is(err, jsonscan.ErrTooLarge):
+		return 0, r.refuse(tooLong())
+	}
+	return b, err
 }
 
 // take passes over the next byte that is no space, which has to be one of the given ones.
 func (r *jsonRows) take(allowed string) (byte, error) {
 	b, err := r.peek()
-	if err == nil && strings.IndexByte(allowed, b) < 0 {
+	if err != nil {
+		return 0, err
+	}
+	if strings.IndexByte(allowed, b) < 0 {
 		return 0, r.refuse(fault.New("the JSON has %q where %s belongs", b, strings.Join(strings.Split(allowed, ""), " or ")))
 	}
-	_, _ = r.from.Discard(1) // peek has seen it
-	return b, err
+	r.in.At++
+	return b, nil
 }
 
 func (r *jsonRows) enter(brackets string) error {
@@ -112,8 +128,10 @@ func (r *jsonRows) more() (bool, error) {
 
 // advance goes to the start of the next row.
 func (r *jsonRows) advance() error {
-	if mark, _ := r.from.Peek(len(byteOrderMark)); !r.begun && string(mark) == byteOrderMark {
-		_, _ = r.from.Discard(len(mark)) // Peek has seen them
+	if !r.begun {
+		if _, err := r.peek(); err == nil && bytes.HasPrefix(r.in.Data, []byte(byteOrderMark)) {
+			r.in.At = len(byteOrderMark)
+		}
 	}
 	for r.begun = true; ; {
 		if len(r.within) == 0 {
@@ -157,14 +175,15 @@ func (r *jsonRows) seek(wanted *string) (bool, error) {
 		if more, err := r.more(); !more || err != nil {
 			return false, err
 		}
-		if err := r.readValue(); err != nil {
+		name, err := r.readValue()
+		if err != nil {
 			return false, err
 		}
-		key := string(unquote(r.value))
+		key := string(unquote(name))
 		if _, err := r.take(":"); err != nil || wanted != nil && key == *wanted {
 			return true, err
 		}
-		if err := r.readValue(); err != nil {
+		if _, err := r.readValue(); err != nil {
 			return false, err
 		}
 	}

@@ -4,105 +4,65 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
-	"slices"
 	"strconv"
 	"unicode/utf8"
 
 	"weir/internal/data/ident"
+	"weir/internal/data/jsonscan"
 	"weir/internal/fault"
 )
 
-// readValue reads one whole value, and notes its members if it is an object. Package json then judges it.
-func (r *jsonRows) readValue() error {
+// readValue returns the next value, which is valid JSON and lasts until the next scan.
+func (r *jsonRows) readValue() ([]byte, error) {
 	if _, err := r.peek(); err != nil {
-		return err
+		return nil, err
 	}
-	r.value, r.members = r.value[:0], r.members[:0]
-	for c := (cutter{}); ; {
-		_, err := r.from.Peek(1)
-		if err != nil && err != io.EOF {
-			return err
-		}
-		chunk, _ := r.from.Peek(r.from.Buffered())
-		n, whole := c.cut(chunk, len(r.value), &r.members)
-		r.value = append(r.value, chunk[:n]...)
-		_, _ = r.from.Discard(n) // Peek has seen them
-		switch {
-		case c.depth > MaxNesting:
-			return r.refuse(fault.New("the JSON is nested more deeply than the limit of %d", MaxNesting))
-		case len(r.value) > MaxRowBytes:
-			return r.refuse(fault.New("%w", tooLong()).Fix("if it is an object that holds the rows, name their key under records:"))
-		case whole || err != nil:
-			r.next += bytes.Count(r.value, []byte{'\n'})
-			return r.judge()
-		}
+	value, err := r.scan(func() { r.in.Value() })
+	syntax, malformed := errors.AsType[*jsonscan.SyntaxError](err)
+	switch {
+	case r.in.Deepest > MaxNesting:
+		return nil, r.refuse(fault.New("the JSON is nested more deeply than the limit of %d", MaxNesting))
+	case errors.Is(err, jsonscan.ErrTooLarge):
+		return nil, r.refuse(fault.New("%w", tooLong()).Fix("if it is an object that holds the rows, name their key under records:"))
+	case malformed:
+		value = []byte(syntax.Near[:1]) // a sign with which no value begins
+	case err != nil && !errors.Is(err, jsonscan.ErrShort):
+		return nil, err
 	}
+	return value, r.validate(value)
 }
 
-// cutter finds the end of a value, by its brackets and quotes alone.
-type cutter struct {
-	depth           int
-	quoted, escaped bool
-	member          member
-}
-
-// cut takes the next chunk of a value, which has had offset bytes, and returns how many belong to it.
-func (c *cutter) cut(chunk []byte, offset int, members *[]member) (n int, whole bool) {
-	for i, b := range chunk {
-		switch at := offset + i; {
-		case c.escaped:
-			c.escaped = false
-		case c.quoted:
-			c.escaped, c.quoted = b == '\\', b != '"'
-			if !c.quoted && c.depth == 0 {
-				return i + 1, true
-			}
-		case b == '"':
-			c.quoted = true
-		case b == '{' || b == '[':
-			c.depth++
-			if c.depth > MaxNesting {
-				return i, true
-			} else if c.depth == 1 {
-				c.member.start = at + 1
-			}
-		case c.depth == 0 && (b == ',' || b == '}' || b == ']' || b <= ' '):
-			return max(i, 1-offset), true
-		case c.depth == 1 && b == ':':
-			c.member.colon = at
-		case c.depth == 1 && (b == ',' || b == '}' || b == ']'):
-			c.member.end = at
-			if c.member.colon > 0 {
-				*members = append(*members, c.member)
-			}
-			c.member = (member{start: at + 1})
-			if b != ',' {
-				return i + 1, true
-			}
-		case b == '}' || b == ']':
-			c.depth--
-		}
-	}
-	return len(chunk), false
-}
-
-func (r *jsonRows) judge() error {
-	if !utf8.Valid(r.value) {
+// validate has package json check a value, since the scanner only finds its end.
+func (r *jsonRows) validate(value []byte) error {
+	switch {
+	case !utf8.Valid(value):
 		return r.refuse(notUTF8())
-	} else if json.Valid(r.value) || json.Valid(quoteNonFinite(r.value)) {
+	case json.Valid(value) || json.Valid(quoteNonFinite(value)):
 		return nil
-	} else if bytes.IndexByte(r.value[:min(2, len(r.value))], 0) >= 0 {
+	case bytes.IndexByte(value[:min(2, len(value))], 0) >= 0: // UTF-16
 		return r.refuse(notUTF8())
 	}
-	err, at, column := json.Unmarshal(r.value, new(json.RawMessage)), 0, ""
+	err, at := json.Unmarshal(value, new(json.RawMessage)), 0
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		at = min(max(int(syntax.Offset)-1, 0), len(r.value))
+		at = min(max(int(syntax.Offset)-1, 0), len(value))
 	}
-	if i := slices.IndexFunc(r.members, func(m member) bool { return m.colon < at && at <= m.end }); i >= 0 {
-		column = string(bytes.Trim(r.value[r.members[i].start:r.members[i].colon], " \t\r\n\""))
+	return fault.At(Place(r.line+bytes.Count(value[:at], []byte{'\n'}), lastKey(value[:at])), fault.New("this is not JSON: %v", err))
+}
+
+// lastKey returns the key of the member in whose value the start of an object ends, or "" if it ends elsewhere.
+func lastKey(start []byte) string {
+	s := jsonscan.Scanner{Data: start, AnyWord: true}
+	for s.Expect('{'); ; {
+		key := s.Name()
+		if s.Err != nil {
+			return ""
+		}
+		s.Value()
+		s.Expect(',')
+		if s.Err != nil {
+			return key.String()
+		}
 	}
-	return fault.At(Place(r.line+bytes.Count(r.value[:at], []byte{'\n'}), column), fault.New("this is not JSON: %v", err))
 }
 
 // quoteNonFinite makes strings of NaN and Infinity, which Python writes although JSON has no such numbers.
@@ -131,18 +91,20 @@ func quoteNonFinite(value []byte) (quoted []byte) {
 // ErrTwins is in the error for an object that has a key twice. If the two differ in letter case, JSON can read them as twins.
 var ErrTwins = errors.New("the object has this key twice")
 
-// split makes cells of the object's members.
-func (r *jsonRows) split() error {
+// split makes cells of a valid object's members.
+func (r *jsonRows) split(object []byte) error {
 	clear(r.cells)
 	clear(r.filled)
-	for _, m := range r.members {
-		at, err := r.placeOf(bytes.TrimSpace(r.value[m.start:m.colon]))
+	r.compacted.Reset()
+	s := jsonscan.Scanner{Data: object, At: 1, AnyWord: true}
+	for first := true; s.More(first, '}'); first = false {
+		at, err := r.placeOf(s.Name().Raw)
 		if err != nil {
 			return err
 		} else if r.filled[at] {
 			return r.place(r.line, at, fault.New("%w", ErrTwins).Fix("keep one"))
 		}
-		r.cells[at], r.filled[at] = cellOf(bytes.TrimSpace(r.value[m.colon+1:m.end])), true
+		r.cells[at], r.filled[at] = r.cellOf(s.Value().Raw), true
 	}
 	return nil
 }
@@ -168,18 +130,18 @@ func (r *jsonRows) placeOf(key []byte) (int, error) {
 	return at, nil
 }
 
-func cellOf(value []byte) Cell {
+func (r *jsonRows) cellOf(value []byte) Cell {
 	switch value[0] {
 	case 'n':
 		return Cell{}
 	case 't', 'f':
 		return Cell{value, Truth}
 	case '{', '[':
-		var compact bytes.Buffer
-		if json.Compact(&compact, value) != nil {
-			_ = json.Compact(&compact, quoteNonFinite(value)) // It is valid but for those.
+		start := r.compacted.Len()
+		if json.Compact(&r.compacted, value) != nil {
+			_ = json.Compact(&r.compacted, quoteNonFinite(value)) // It is valid but for those.
 		}
-		return Cell{compact.Bytes(), Nested}
+		return Cell{r.compacted.Bytes()[start:], Nested}
 	case '"':
 		if len(value) == 2 {
 			return Cell{Kind: Plain}
