@@ -123,8 +123,11 @@ type tally struct {
 
 // TestTargetsEqualTheirQueries is the promise of initial_and_delta, on drawn queries and drawn changes.
 func TestTargetsEqualTheirQueries(t *testing.T) {
-	seen := &tally{runs: map[string]int{}}
-	for s := *seed; seen.queries < *queries; s++ {
+	seen, goal := &tally{runs: map[string]int{}}, *queries
+	if testing.Short() {
+		goal /= 4
+	}
+	for s := *seed; seen.queries < goal; s++ {
 		t.Run(fmt.Sprint("seed=", s), func(t *testing.T) { followChanges(newWorld(t), s, seen) })
 	}
 	t.Logf("%d queries, of which %d ran incrementally; DuckDB itself refused %d more", seen.queries, seen.incremental, seen.refused)
@@ -138,6 +141,9 @@ func TestTargetsEqualTheirQueries(t *testing.T) {
 
 // The tables of a file space tell their changes from their files, and take a write as files.
 func TestTargetsInAFileSpaceEqualTheirQueries(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	seen := &tally{runs: map[string]int{}}
 	for s := *seed; seen.queries < *queries/20; s++ {
 		w := newWorld(t)

@@ -36,8 +36,8 @@ type Attribute struct {
 }
 
 // Spaces returns the spaces in which the caller has a role.
-func (d *Session) Spaces(ctx context.Context) (spaces []string) {
-	c := d.catalog(ctx)
+func (s *Session) Spaces(ctx context.Context) (spaces []string) {
+	c := s.catalog(ctx)
 	for _, space := range c.spaces() {
 		if c.caller.Sees(space) {
 			spaces = append(spaces, space)
@@ -47,11 +47,11 @@ func (d *Session) Spaces(ctx context.Context) (spaces []string) {
 }
 
 // Relations returns what the caller may read. The columns of views and remote tables take time, and are left out unless asked for.
-func (d *Session) Relations(ctx context.Context, space string, allColumns bool) (relations []Relation, err error) {
-	c := d.catalog(ctx)
+func (s *Session) Relations(ctx context.Context, space string, allColumns bool) (relations []Relation, err error) {
+	c := s.catalog(ctx)
 	for _, e := range c.entries() {
-		r := Relation{Name: e.name, Kind: e.kind, Near: d.runner.project.Readable(e.name, space)}
-		if object := d.runner.project.Object(e.name); object != nil && c.caller.Sees(e.name.Space) {
+		r := Relation{Name: e.name, Kind: e.kind, Near: s.runner.project.Readable(e.name, space)}
+		if object := s.runner.project.Object(e.name); object != nil && c.caller.Sees(e.name.Space) {
 			r.Description = object.Head().Description
 			if view, ok := object.(*project.View); ok {
 				r.Definition = view.SQL.Text
@@ -59,12 +59,12 @@ func (d *Session) Relations(ctx context.Context, space string, allColumns bool) 
 		}
 		switch {
 		case e.kind == "table":
-			schema := d.runner.tx.Table(e.name).Schema
+			schema := s.runner.tx.Table(e.name).Schema
 			r.Columns, r.Key = attributes(schema.Columns), schema.Key
 		case e.kind == "open table":
-			err = r.describeOpen(ctx, d.runner.tx)
+			err = r.describeOpen(ctx, s.runner.tx)
 		case allColumns:
-			r.Columns, err = d.describeApart(ctx, e.name), context.Cause(ctx)
+			r.Columns, err = s.describeApart(ctx, e.name), context.Cause(ctx)
 		}
 		if err != nil {
 			return nil, err
@@ -93,10 +93,10 @@ func (r *Relation) describeOpen(ctx context.Context, tx *store.Tx) error {
 }
 
 // describeApart uses a transaction of its own, which a broken view would end.
-func (d *Session) describeApart(ctx context.Context, name ident.Name) []Attribute {
+func (s *Session) describeApart(ctx context.Context, name ident.Name) []Attribute {
 	ctx, cancel := context.WithTimeout(ctx, longestDescribe)
 	defer cancel()
-	apart, err := NewSession(ctx, d.warehouse, d.runner.project)
+	apart, err := NewSession(ctx, s.warehouse, s.runner.project)
 	if err != nil {
 		return nil
 	}

@@ -27,7 +27,7 @@ const (
 // It learns only from those which tables it writes. Always Close it.
 type Session struct {
 	*Transaction
-	claimed []ident.Name
+	locked []ident.Name
 	// used is set once a statement has seen the snapshot.
 	used bool
 }
@@ -52,17 +52,17 @@ func NewSession(ctx context.Context, warehouse *store.Store, p *project.Project)
 }
 
 // Define runs SQL that weir wrote, which makes a temporary table of the given name, or a temporary macro.
-func (d *Session) Define(ctx context.Context, table, sql string) error {
+func (s *Session) Define(ctx context.Context, table, sql string) error {
 	if table != "" {
-		d.runner.temporary = appendNew(d.runner.temporary, table)
+		s.runner.temporary = appendNew(s.runner.temporary, table)
 	}
-	_, err := d.runner.tx.Exec(ctx, sql)
+	_, err := s.runner.tx.Exec(ctx, sql)
 	return err
 }
 
 // Do runs a statement and counts the rows that it wrote. If it returns any, receive gets them in the types of change.Carriers.
-func (d *Session) Do(ctx context.Context, s Statement, receive func([]change.Column, *duck.Rows) error) (int64, error) {
-	r, st, err := d.prepare(ctx, s, true)
+func (s *Session) Do(ctx context.Context, request Statement, receive func([]change.Column, *duck.Rows) error) (int64, error) {
+	r, st, err := s.prepare(ctx, request, true)
 	if err != nil {
 		return 0, err
 	}
@@ -72,12 +72,12 @@ func (d *Session) Do(ctx context.Context, s Statement, receive func([]change.Col
 }
 
 // Describe returns the columns that a statement would, without running it.
-func (d *Session) Describe(ctx context.Context, s Statement) (columns []change.Column, err error) {
-	err = d.withBound(ctx, s, nil, func(st *statement, a assembled) (err error) {
+func (s *Session) Describe(ctx context.Context, request Statement) (columns []change.Column, err error) {
+	err = s.withBound(ctx, request, nil, func(st *statement, a assembled) (err error) {
 		if st.verb == "explain" {
 			columns = []change.Column{{Name: "plan", Type: change.Varchar}}
-		} else if err = d.runner.pushDown(ctx, st, a); err == nil && a.shape != "" {
-			columns, err = d.runner.tx.Describe(ctx, a.shape)
+		} else if err = s.runner.pushDown(ctx, st, a); err == nil && a.shape != "" {
+			columns, err = s.runner.tx.Describe(ctx, a.shape)
 		}
 		return err
 	})
@@ -85,13 +85,13 @@ func (d *Session) Describe(ctx context.Context, s Statement) (columns []change.C
 }
 
 // Infer returns the types that a statement without Arguments expects of $1 to $n, each empty if it can't tell.
-func (d *Session) Infer(ctx context.Context, s Statement, n int) ([]change.Type, error) {
+func (s *Session) Infer(ctx context.Context, request Statement, n int) ([]change.Type, error) {
 	types, open := make([]change.Type, n), project.Parameters{}
 	for i := range types {
 		open[strconv.Itoa(i+1)] = ""
 	}
-	return types, d.withBound(ctx, s, open, func(_ *statement, a assembled) error {
-		byName, err := d.runner.tx.ParameterTypes(ctx, a.sql)
+	return types, s.withBound(ctx, request, open, func(_ *statement, a assembled) error {
+		byName, err := s.runner.tx.ParameterTypes(ctx, a.sql)
 		for i := range types {
 			types[i] = byName[strconv.Itoa(i+1)]
 		}
@@ -100,8 +100,8 @@ func (d *Session) Infer(ctx context.Context, s Statement, n int) ([]change.Type,
 }
 
 // withBound binds a statement for work, unless it defines a table.
-func (d *Session) withBound(ctx context.Context, s Statement, open project.Parameters, work func(*statement, assembled) error) error {
-	r, st, err := d.prepare(ctx, s, false)
+func (s *Session) withBound(ctx context.Context, request Statement, open project.Parameters, work func(*statement, assembled) error) error {
+	r, st, err := s.prepare(ctx, request, false)
 	if err != nil || slices.Contains([]string{"create", "alter", "drop", "index"}, st.verb) {
 		return err
 	}
@@ -117,55 +117,55 @@ func (d *Session) withBound(ctx context.Context, s Statement, open project.Param
 	return a.explain(st, work(st, a))
 }
 
-func (d *Session) prepare(ctx context.Context, s Statement, running bool) (*runner, *statement, error) {
-	script, err := ParseScript(ctx, d.runner.tx.Conn, d.runner.project, s.Space, project.SQL{Text: s.SQL})
+func (s *Session) prepare(ctx context.Context, request Statement, running bool) (*runner, *statement, error) {
+	script, err := ParseScript(ctx, s.runner.tx.Conn, s.runner.project, request.Space, project.SQL{Text: request.SQL})
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(script.statements) != 1 || script.statements[0].target != nil && !s.Write {
+	if len(script.statements) != 1 || script.statements[0].target != nil && !request.Write {
 		return nil, nil, fault.Invalidf("this is not one query")
 	}
 	st := script.statements[0]
 	if running {
-		err = d.lockTables(ctx, s.Space, st)
+		err = s.lockTables(ctx, request.Space, st)
 	}
-	d.used = true
-	if err == nil && s.TimeZone != "" {
-		err = d.runner.tx.Script(ctx, "set session TimeZone = "+ident.Literal(s.TimeZone))
+	s.used = true
+	if err == nil && request.TimeZone != "" {
+		err = s.runner.tx.Script(ctx, "set session TimeZone = "+ident.Literal(request.TimeZone))
 	}
-	if err == nil && s.Prelude != nil {
-		err = s.Prelude(ctx, d)
+	if err == nil && request.Prelude != nil {
+		err = request.Prelude(ctx, s)
 	}
-	if err == nil && len(s.Arguments) > 0 {
-		err = d.catalog(ctx).bindArguments(ctx, st, s.Arguments)
+	if err == nil && len(request.Arguments) > 0 {
+		err = s.catalog(ctx).bindArguments(ctx, st, request.Arguments)
 	}
-	d.runner = runner{Catalog: d.catalog(ctx), Options: Options{Mode: Write, Interactive: true}, space: s.Space, defined: d.runner.defined}
-	return &d.runner, st, err
+	s.runner = runner{Catalog: s.catalog(ctx), Options: Options{Mode: Write, Interactive: true}, space: request.Space, defined: s.runner.defined}
+	return &s.runner, st, err
 }
 
-func (d *Session) catalog(ctx context.Context) *Catalog {
-	c := NewCatalog(d.runner.project, d.runner.tx)
+func (s *Session) catalog(ctx context.Context) *Catalog {
+	c := NewCatalog(s.runner.project, s.runner.tx)
 	c.ForCaller(ctx)
-	c.temporary = d.runner.temporary
+	c.temporary = s.runner.temporary
 	return c
 }
 
 // lockTables waits for the other writers of a statement's tables. A first statement then takes a new snapshot, which has their work.
-func (d *Session) lockTables(ctx context.Context, space string, st *statement) error {
-	names := slices.DeleteFunc(d.catalog(ctx).written(space, st), func(name ident.Name) bool { return slices.ContainsFunc(d.claimed, name.Is) })
-	d.claimed = append(d.claimed, names...)
+func (s *Session) lockTables(ctx context.Context, space string, st *statement) error {
+	names := slices.DeleteFunc(s.catalog(ctx).written(space, st), func(name ident.Name) bool { return slices.ContainsFunc(s.locked, name.Is) })
+	s.locked = append(s.locked, names...)
 	if len(names) == 0 {
 		return nil
 	}
-	if d.used {
+	if s.used {
 		ctx, cancel := context.WithTimeoutCause(ctx, maxLockWait, fault.Transientf("another transaction has been writing %s for %s", names[0], maxLockWait).Fix("try again"))
 		defer cancel()
-		return d.runner.tx.Claim(ctx, names...)
+		return s.runner.tx.Claim(ctx, names...)
 	}
-	d.runner.tx.Close()
-	tx, err := d.warehouse.Begin(ctx, names...)
+	s.runner.tx.Close()
+	tx, err := s.warehouse.Begin(ctx, names...)
 	if err == nil {
-		d.runner.tx = tx
+		s.runner.tx = tx
 	}
 	return err
 }

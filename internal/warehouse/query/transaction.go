@@ -20,7 +20,7 @@ import (
 type Transaction struct {
 	warehouse *store.Store
 	runner    runner
-	lent      []string
+	added     []string
 }
 
 // Begin starts a transaction whose bare names lie in a space, and that holds the open tables which it may write. Always Close it.
@@ -87,9 +87,9 @@ func (t *Transaction) AddTable(ctx context.Context, name, list string, columns [
 	if reserved(name) || r.isTemporary([]string{name}) {
 		return fault.Invalidf("there is a table %s already", name).Fix("pass the DataFrame under another name")
 	}
-	r.temporary, t.lent = append(r.temporary, name), append(t.lent, name)
+	r.temporary, t.added = append(r.temporary, name), append(t.added, name)
 	table := "temp.main." + ident.Quote(name)
-	err := r.tx.Script(ctx, "create or replace temp table _weir_lent ("+duck.Definitions(columns)+"); create temp table "+table+" as select "+list+" from _weir_lent")
+	err := r.tx.Script(ctx, "create or replace temp table _weir_added ("+duck.Definitions(columns)+"); create temp table "+table+" as select "+list+" from _weir_added")
 	if err != nil {
 		return err
 	}
@@ -97,11 +97,11 @@ func (t *Transaction) AddTable(ctx context.Context, name, list string, columns [
 }
 
 func (t *Transaction) dropAddedTables(ctx context.Context) (err error) {
-	for _, name := range t.lent {
+	for _, name := range t.added {
 		t.runner.temporary = slices.DeleteFunc(t.runner.temporary, func(other string) bool { return other == name })
 		err = errors.Join(err, t.runner.tx.Script(ctx, "drop table if exists temp.main."+ident.Quote(name)))
 	}
-	t.lent = nil
+	t.added = nil
 	return err
 }
 

@@ -27,8 +27,8 @@ func (c *Catalog) expand(ctx context.Context, b *Bound, space string, table sqla
 		return b.origin.at(table, fault.Invalidf("views read each other in a cycle: %s", strings.Join(cycle, " -> ")).Fix("break it"))
 	}
 	inner, err := c.bindView(ctx, view, within)
-	barriers := c.restricted() && !c.caller.Sees(view.Name.Space)
-	if err != nil && barriers {
+	hidden := c.restricted() && !c.caller.Sees(view.Name.Space)
+	if err != nil && hidden {
 		return b.origin.at(table, fault.New("the view %s can't be read at present", view.Name).Fix("ask someone with a role in its space"))
 	} else if err != nil {
 		return err
@@ -42,7 +42,7 @@ func (c *Catalog) expand(ctx context.Context, b *Bound, space string, table sqla
 	query[viewKey], b.views[view.Name.String()] = view.Name.String(), inner.origin
 	maps.Copy(b.views, inner.views)
 	b.Sources, b.Macros = appendNew(b.Sources, inner.Sources...), appendNew(b.Macros, inner.Macros...)
-	if barriers || c.caller == nil && ident.Fold(space) != ident.Fold(view.Name.Space) && !showsAllRows(query) {
+	if hidden || c.caller == nil && ident.Fold(space) != ident.Fold(view.Name.Space) && !showsAllRows(query) {
 		b.barriers = appendNew(b.barriers, view.Name.String())
 		query, err = c.securityBarrier(ctx, query)
 	} else {
