@@ -16,23 +16,27 @@ import (
 	"weir/internal/project"
 )
 
-func (a *app) accountCommands() []*cobra.Command {
+func userCommand(a *app) *cobra.Command {
 	user := &cobra.Command{Use: "user", Short: "Add, list and remove the users of the server"}
-	user.AddCommand(a.addUserCommand(), a.listUsersCommand(), a.passwordCommand(), a.removeUserCommand())
-	token := &cobra.Command{Use: "token", Short: "Create, list and revoke tokens"}
-	token.AddCommand(a.createTokenCommand(), a.listTokensCommand(), a.revokeTokenCommand())
-	return []*cobra.Command{user, a.grantCommand(), a.revokeCommand(), token, a.auditCommand()}
+	user.AddCommand(addUserCommand(a), listUsersCommand(a), passwordCommand(a), removeUserCommand(a))
+	return user
 }
 
-// done prints what a change to a user came to.
-func (a *app) done(user api.User, err error, format string, args ...any) error {
+func tokenCommand(a *app) *cobra.Command {
+	token := &cobra.Command{Use: "token", Short: "Create, list and revoke tokens"}
+	token.AddCommand(createTokenCommand(a), listTokensCommand(a), revokeTokenCommand(a))
+	return token
+}
+
+// printUser prints the result of a change to a user.
+func (p *printer) printUser(user api.User, err error, format string, args ...any) error {
 	if err != nil {
 		return err
 	}
-	return a.print(user, func(w io.Writer) { fmt.Fprintln(w, printable(fmt.Sprintf(format, args...))) })
+	return p.print(user, func(w io.Writer) { fmt.Fprintln(w, printable(fmt.Sprintf(format, args...))) })
 }
 
-func (a *app) addUserCommand() *cobra.Command {
+func addUserCommand(a *app) *cobra.Command {
 	var withPassword bool
 	cmd := &cobra.Command{
 		Use:   "add NAME",
@@ -41,12 +45,12 @@ func (a *app) addUserCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			request := api.PasswordRequest{UserRequest: api.UserRequest{User: args[0]}}
 			if withPassword {
-				if request.Password, err = a.askSecret(bufio.NewReader(a.Stdin), "Password"); err != nil {
+				if request.Password, err = askSecret(a, bufio.NewReader(a.Stdin), "Password"); err != nil {
 					return err
 				}
 			}
 			user, err := call(cmd.Context(), a, api.Service.AddUser, request)
-			return a.done(user, err, "%s is added; next, `weir grant ROLE SPACE %[1]s` and `weir token create %[1]s`", user.Name)
+			return a.out.printUser(user, err, "%s is added; next, `weir grant ROLE SPACE %[1]s` and `weir token create %[1]s`", user.Name)
 		},
 	}
 	cmd.Flags().BoolVar(&withPassword, "password", false, "ask for a password for the web app, or read it from stdin")
@@ -54,7 +58,7 @@ func (a *app) addUserCommand() *cobra.Command {
 }
 
 // askSecret reads a line that is not empty, which a terminal does not show.
-func (a *app) askSecret(piped *bufio.Reader, prompt string) (secret string, err error) {
+func askSecret(a *app, piped *bufio.Reader, prompt string) (secret string, err error) {
 	if isTerminal(a.Stdin) {
 		fmt.Fprint(a.Stderr, prompt, ": ")
 		var typed []byte
@@ -71,7 +75,7 @@ func (a *app) askSecret(piped *bufio.Reader, prompt string) (secret string, err 
 	return secret, err
 }
 
-func (a *app) passwordCommand() *cobra.Command {
+func passwordCommand(a *app) *cobra.Command {
 	var none, own bool
 	cmd := &cobra.Command{
 		Use:   "password NAME",
@@ -80,16 +84,16 @@ func (a *app) passwordCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			request, piped := api.PasswordRequest{UserRequest: api.UserRequest{User: args[0]}}, bufio.NewReader(a.Stdin)
 			if own {
-				request.Current, err = a.askSecret(piped, "Current password")
+				request.Current, err = askSecret(a, piped, "Current password")
 			}
 			if !none && err == nil {
-				request.Password, err = a.askSecret(piped, "New password")
+				request.Password, err = askSecret(a, piped, "New password")
 			}
 			if err != nil {
 				return err
 			}
 			user, err := call(cmd.Context(), a, api.Service.SetPassword, request)
-			return a.done(user, err, "%s has %s password", user.Name, map[bool]string{true: "a new", false: "no"}[user.HasPassword])
+			return a.out.printUser(user, err, "%s has %s password", user.Name, map[bool]string{true: "a new", false: "no"}[user.HasPassword])
 		},
 	}
 	cmd.Flags().BoolVar(&none, "none", false, "take the password away")
@@ -97,7 +101,7 @@ func (a *app) passwordCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) listUsersCommand() *cobra.Command {
+func listUsersCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "List the users with their roles",
 		Args: argCount(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
@@ -106,7 +110,7 @@ func (a *app) listUsersCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(users, func(w io.Writer) {
+			return a.out.print(users, func(w io.Writer) {
 				list := newTable(w, "USER", "PASSWORD", "ROLES")
 				for _, user := range users {
 					var roles []string
@@ -121,18 +125,18 @@ func (a *app) listUsersCommand() *cobra.Command {
 	}
 }
 
-func (a *app) removeUserCommand() *cobra.Command {
+func removeUserCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "remove NAME", Aliases: []string{"delete", "rm"}, Short: "Remove a user, with all roles and tokens",
 		Args: argCount(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			user, err := call(cmd.Context(), a, api.Service.RemoveUser, api.UserRequest{User: args[0]})
-			return a.done(user, err, "%s is removed", user.Name)
+			return a.out.printUser(user, err, "%s is removed", user.Name)
 		},
 	}
 }
 
-func (a *app) grantCommand() *cobra.Command {
+func grantCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "grant ROLE SPACE USER",
 		Short: "Give a user a role in a space",
@@ -141,29 +145,29 @@ viewer, integrator, modeler, administrator.
 
 The space '*' stands for all, and for what belongs to none: connections, settings, Python and users.`,
 		Example: "weir grant viewer FINANCE alice\nweir grant administrator '*' bob",
-		Args:    argCount(3, 3), ValidArgsFunction: a.completeGrant,
+		Args:    argCount(3, 3), ValidArgsFunction: a.complete.grant,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request := api.GrantRequest{Role: api.Role(args[0]), Space: args[1], UserRequest: api.UserRequest{User: args[2]}}
 			user, err := call(cmd.Context(), a, api.Service.Grant, request)
-			return a.done(user, err, "%s is %s in %s", user.Name, args[0], args[1])
+			return a.out.printUser(user, err, "%s is %s in %s", user.Name, args[0], args[1])
 		},
 	}
 }
 
-func (a *app) revokeCommand() *cobra.Command {
+func revokeCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "revoke ROLE SPACE USER", Short: "Take a user's role in a space away",
-		Args: argCount(3, 3), ValidArgsFunction: a.completeGrant,
+		Args: argCount(3, 3), ValidArgsFunction: a.complete.grant,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request := api.RevokeRequest{Role: api.Role(args[0]), Space: args[1], UserRequest: api.UserRequest{User: args[2]}}
 			user, err := call(cmd.Context(), a, api.Service.Revoke, request)
-			return a.done(user, err, "%s is no longer %s in %s", user.Name, args[0], args[1])
+			return a.out.printUser(user, err, "%s is no longer %s in %s", user.Name, args[0], args[1])
 		},
 	}
 }
 
-func (a *app) completeGrant(_ *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	return a.offers(typed, func(p *project.Project, _ string) (offered []cobra.Completion) {
+func (c completer) grant(_ *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return c.fromProject(typed, func(p *project.Project, _ string) (offered []cobra.Completion) {
 		switch len(args) {
 		case 0:
 			for _, role := range api.Roles {
@@ -176,7 +180,7 @@ func (a *app) completeGrant(_ *cobra.Command, args []string, typed string) ([]co
 	})
 }
 
-func (a *app) auditCommand() *cobra.Command {
+func auditCommand(a *app) *cobra.Command {
 	var request api.AuditRequest
 	cmd := &cobra.Command{
 		Use: "audit [USER]", Short: "List changes, sign-ins and refusals, the newest first",
@@ -187,7 +191,7 @@ func (a *app) auditCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(entries, func(w io.Writer) {
+			return a.out.print(entries, func(w io.Writer) {
 				list := newTable(w, "ID", "TIME", "USER", "FROM", "ACTION", "SPACE", "OUTCOME", "DETAIL")
 				for _, e := range entries {
 					list.row(e.ID, localTime(e.Time), e.User, e.Address, words(e.Action), e.Space, e.Outcome, e.Detail)

@@ -14,7 +14,7 @@ import (
 	"weir/internal/engine/workspace"
 )
 
-func (a *app) backupCommand() *cobra.Command {
+func backupCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "backup DIR",
 		Short: "Copy the environment's data and state, while flows run",
@@ -31,14 +31,14 @@ one moment, into a new folder. Flows go on meanwhile. The project's files and .e
 			if err != nil {
 				return err
 			}
-			return a.print(made, func(w io.Writer) {
+			return a.out.print(made, func(w io.Writer) {
 				fmt.Fprintf(w, "Backed up %s to %s.\n", size(made.Bytes), made.Dir)
 			})
 		},
 	}
 }
 
-func (a *app) restoreCommand() *cobra.Command {
+func restoreCommand(a *app) *cobra.Command {
 	var allowDataLoss bool
 	cmd := &cobra.Command{
 		Use:   "restore DIR",
@@ -50,7 +50,7 @@ longer has the changes. Captures that were started after the backup are released
 		Example: "weir restore /var/backups/weir/2026-01-31",
 		Args:    argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.repair(func(options workspace.Options) error {
+			return a.dispatch.repair(func(options workspace.Options) error {
 				restored, releases, err := repair.Restore(cmd.Context(), options, args[0], allowDataLoss)
 				if err != nil {
 					return err
@@ -59,7 +59,7 @@ longer has the changes. Captures that were started after the backup are released
 					api.Backup
 					captures.Releases
 				}{restored, releases}
-				return a.print(result, func(w io.Writer) {
+				return a.out.print(result, func(w io.Writer) {
 					fmt.Fprintf(w, "Restored the state of %s. Flows catch up at their next run.\n", restored.Time.Format(time.RFC3339))
 					printReleases(w, releases)
 				})

@@ -11,12 +11,12 @@ import (
 	"weir/internal/project"
 )
 
-func (a *app) browseCommand() *cobra.Command {
+func browseCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "browse CONNECTION [CONTAINER]",
 		Short: "List a source's schemas, or a schema's tables with their keys and delta methods",
 		Args:  argCount(1, 2),
-		ValidArgsFunction: a.completing(func(p *project.Project, _ string) (offered []cobra.Completion) {
+		ValidArgsFunction: a.complete.firstArg(func(p *project.Project, _ string) (offered []cobra.Completion) {
 			for _, connection := range p.Connections {
 				if _, isSource := a.Connectors[connection.Type]; isSource {
 					offered = append(offered, cobra.CompletionWithDesc(connection.Name, connection.Type))
@@ -29,7 +29,7 @@ func (a *app) browseCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(listing, func(w io.Writer) { describeListing(w, listing) })
+			return a.out.print(listing, func(w io.Writer) { describeListing(w, listing) })
 		},
 	}
 }

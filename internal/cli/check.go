@@ -11,7 +11,7 @@ import (
 	"weir/internal/data/render"
 )
 
-func (a *app) checkCommand() *cobra.Command {
+func checkCommand(a *app) *cobra.Command {
 	var request api.CheckRequest
 	cmd := &cobra.Command{
 		Use:   "check",
@@ -28,13 +28,13 @@ The exit code is 2 for a fault in the files, and 1 for one in a source.`,
 			}
 			code := Done
 			for _, problem := range result.Problems {
-				a.printError(problem.Message)
+				a.out.printError(problem.Message)
 				code = max(code, Failed)
 				if problem.Invalid {
 					code = Invalid
 				}
 			}
-			if err := a.print(result, func(w io.Writer) { describeCheck(w, result) }); err != nil {
+			if err := a.out.print(result, func(w io.Writer) { describeCheck(w, result) }); err != nil {
 				return err
 			}
 			return exit(code)

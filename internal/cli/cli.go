@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -33,28 +34,33 @@ const (
 	Invalid = 2
 )
 
-// app is one invocation.
+// app is one invocation. Each command is a function that takes it.
 type app struct {
 	Options
-	dir, env string
-	// server is the URL of a remote one, which takes the place of the project.
-	server string
-	json   bool
-	// command is its name without arguments, once they have been accepted.
-	command string
-	// shown holds the errors that progress has printed already.
-	shown map[string]bool
+	*location
+	out      *printer
+	dispatch *dispatcher
+	complete completer
 }
 
-// exit ends a command that has said all there is to say with a code.
+func newApp(options Options) *app {
+	l := &location{}
+	return &app{
+		Options: options, location: l, complete: completer{l},
+		out:      &printer{stdout: options.Stdout, stderr: options.Stderr, shown: map[string]bool{}},
+		dispatch: &dispatcher{location: l, options: options},
+	}
+}
+
+// exit ends a command that has printed its errors already.
 type exit int
 
 func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
 // Run runs a command line, and returns its exit code.
 func Run(ctx context.Context, args []string, options Options) int {
-	a := &app{Options: options, shown: map[string]bool{}}
-	root := a.root()
+	a := newApp(options)
+	root := rootCommand(a)
 	root.SetArgs(protectSQL(args))
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -72,7 +78,7 @@ func Run(ctx context.Context, args []string, options Options) int {
 	}
 	faults := fault.List(err)
 	for _, one := range faults {
-		a.printError(one.Error())
+		a.out.printError(one.Error())
 	}
 	if slices.ContainsFunc(faults, func(one error) bool { return fault.KindOf(one) == fault.Invalid }) {
 		return Invalid
@@ -80,8 +86,11 @@ func Run(ctx context.Context, args []string, options Options) int {
 	return Failed
 }
 
-func (a *app) root() *cobra.Command {
-	cobra.EnableCommandSorting = false // help lists them in the order in which they are used
+// keepCommandOrder has help list the commands in the order in which they are used.
+var keepCommandOrder = sync.OnceFunc(func() { cobra.EnableCommandSorting = false })
+
+func rootCommand(a *app) *cobra.Command {
+	keepCommandOrder()
 	root := &cobra.Command{
 		Use:   "weir",
 		Short: "Replicate source systems into a local warehouse, and keep SQL on top of them up to date",
@@ -99,34 +108,33 @@ Exit codes: 0 done; 1 a run failed or a difference was found; 2 wrong usage or a
 	flags.StringVarP(&a.dir, "directory", "C", ".", "use the project in `DIR`")
 	flags.StringVar(&a.env, "env", "", "use the environment `NAME`; without it, $WEIR_ENV or default")
 	flags.StringVar(&a.server, "server", "", "use the server at `URL`, with the token in $WEIR_TOKEN; without it, $WEIR_SERVER or the project")
-	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
+	flags.BoolVar(&a.out.json, "json", false, "print the result as JSON")
 	_ = root.MarkPersistentFlagDirname("directory") // the flag exists
 
-	group := func(title string, commands ...[]*cobra.Command) {
+	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
-		for _, cmd := range slices.Concat(commands...) {
+		for _, cmd := range commands {
 			cmd.GroupID = title
 			root.AddCommand(cmd)
 		}
 	}
-	type list = []*cobra.Command
-	group("Start", a.demoCommands(), list{a.initCommand(), a.browseCommand()})
-	group("Deploy", list{a.checkCommand(), a.planCommand(), a.deployCommand(), a.rollbackCommand(), a.dropCommand()})
-	group("Run", list{a.runCommand(), a.loadCommand()}, a.chainCommands(), list{a.cancelCommand(), a.serveCommand()}, a.scheduleCommands())
-	group("Steer a flow", list{a.pauseCommand(), a.resumeCommand(), a.stopCommand(), a.reloadCommand(), a.setCommand()})
-	group("Monitor", list{a.statusCommand(), a.runsCommand(), a.logsCommand(), a.usageCommand(), a.lineageCommand()})
-	group("Look at data", a.sqlCommands(), list{a.verifyCommand()}, a.transformationCommands())
-	group("Work as a team", a.accountCommands(), list{a.openAPICommand()})
-	group("Move and keep", list{a.importCommand(), a.exportCommand(), a.backupCommand(), a.restoreCommand(), a.recoverCommand(), a.resetCommand(), a.releaseCommand(), a.versionCommand()})
+	group("Start", demoCommand(a), initCommand(a), browseCommand(a))
+	group("Deploy", checkCommand(a), planCommand(a), deployCommand(a), rollbackCommand(a), dropCommand(a))
+	group("Run", runCommand(a), loadCommand(a), retryCommand(a), cancelCommand(a), serveCommand(a), scheduleCommand(a))
+	group("Steer a flow", pauseCommand(a), resumeCommand(a), stopCommand(a), reloadCommand(a), setCommand(a))
+	group("Monitor", statusCommand(a), runsCommand(a), logsCommand(a), usageCommand(a), lineageCommand(a))
+	group("Look at data", sqlCommand(a), verifyCommand(a), explainCommand(a))
+	group("Work as a team", userCommand(a), grantCommand(a), revokeCommand(a), tokenCommand(a), auditCommand(a), openAPICommand(a))
+	group("Move and keep", importCommand(a), exportCommand(a), backupCommand(a), restoreCommand(a), recoverCommand(a), resetCommand(a), releaseCommand(a), versionCommand(a))
 	root.Version = version()
 	root.InitDefaultCompletionCmd()
-	a.wrapCommands(root)
+	wrapCommands(a, root)
 	return root
 }
 
-// wrapCommands tells errors in a command's usage from those of its work, and has a
-// command that only groups others refuse a word that is none of them.
-func (a *app) wrapCommands(cmd *cobra.Command) {
+// wrapCommands notes when a command starts, so that Run can tell wrong usage from failed work.
+// It also makes a command that only groups others refuse an unknown subcommand.
+func wrapCommands(a *app, cmd *cobra.Command) {
 	if work := cmd.RunE; work != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			a.command = cmd.CommandPath()
@@ -136,7 +144,7 @@ func (a *app) wrapCommands(cmd *cobra.Command) {
 		cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	}
 	for _, sub := range cmd.Commands() {
-		a.wrapCommands(sub)
+		wrapCommands(a, sub)
 	}
 }
 

@@ -10,20 +10,23 @@ import (
 	"weir/internal/project"
 )
 
-// completing offers words from the project's files for a command's first
+// completer suggests arguments for the shell's completion.
+type completer struct{ *location }
+
+// firstArg offers words from the project's files for a command's first
 // argument. It needs no lock, so it is quick whatever else is running.
-func (a *app) completing(offer func(p *project.Project, typed string) []cobra.Completion) cobra.CompletionFunc {
+func (c completer) firstArg(offer func(p *project.Project, typed string) []cobra.Completion) cobra.CompletionFunc {
 	return func(_ *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return a.offers(typed, offer)
+		return c.fromProject(typed, offer)
 	}
 }
 
-func (a *app) offers(typed string, offer func(*project.Project, string) []cobra.Completion) ([]cobra.Completion, cobra.ShellCompDirective) {
+func (c completer) fromProject(typed string, offer func(*project.Project, string) []cobra.Completion) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var offered []cobra.Completion
-	if folder, err := project.Locate(a.dir, a.env); err == nil {
+	if folder, err := c.folder(); err == nil {
 		if p, err := folder.Load(); err == nil {
 			offered = slices.DeleteFunc(offer(p, typed), func(word string) bool {
 				return !strings.HasPrefix(ident.Fold(word), ident.Fold(typed))
@@ -33,9 +36,9 @@ func (a *app) offers(typed string, offer func(*project.Project, string) []cobra.
 	return offered, cobra.ShellCompDirectiveNoFileComp
 }
 
-// completeRunnable offers the runnable objects of the given kinds, or of all.
-func (a *app) completeRunnable(kinds ...project.Kind) cobra.CompletionFunc {
-	return a.completing(func(p *project.Project, typed string) (offered []cobra.Completion) {
+// runnable offers the runnable objects of the given kinds, or of all.
+func (c completer) runnable(kinds ...project.Kind) cobra.CompletionFunc {
+	return c.firstArg(func(p *project.Project, typed string) (offered []cobra.Completion) {
 		for _, object := range p.Objects() {
 			if _, ok := project.AsRunnable(object); ok && (len(kinds) == 0 || slices.Contains(kinds, object.Kind())) {
 				offered = append(offered, completion(p, typed, object.Head().Name, object.Kind()))
@@ -45,9 +48,9 @@ func (a *app) completeRunnable(kinds ...project.Kind) cobra.CompletionFunc {
 	})
 }
 
-// completeAnything offers every object and every table that the files name.
-func (a *app) completeAnything() cobra.CompletionFunc {
-	return a.completing(func(p *project.Project, typed string) (offered []cobra.Completion) {
+// anything offers every object and every table that the files name.
+func (c completer) anything() cobra.CompletionFunc {
+	return c.firstArg(func(p *project.Project, typed string) (offered []cobra.Completion) {
 		for _, object := range p.Objects() {
 			offered = append(offered, completion(p, typed, object.Head().Name, object.Kind()))
 			for _, table := range project.Targets(object) {
@@ -72,9 +75,9 @@ func completion(p *project.Project, typed string, name ident.Name, kind project.
 	return cobra.CompletionWithDesc(word, kind.String())
 }
 
-// completeObject offers the objects of the flow that is the first argument.
-func (a *app) completeObject(_ *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	return a.offers(typed, func(p *project.Project, _ string) (offered []cobra.Completion) {
+// flowObject offers the objects of the flow that is the first argument.
+func (c completer) flowObject(_ *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return c.fromProject(typed, func(p *project.Project, _ string) (offered []cobra.Completion) {
 		found, _ := p.Find(optional(args, 0))
 		if flow, ok := found.(*project.ReplicationFlow); ok {
 			for _, object := range flow.Objects {

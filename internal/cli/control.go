@@ -13,8 +13,8 @@ import (
 	"weir/internal/project"
 )
 
-func (a *app) pauseCommand() *cobra.Command {
-	return a.flowCommand(api.Service.Pause, &cobra.Command{
+func pauseCommand(a *app) *cobra.Command {
+	return flowCommand(a, api.Service.Pause, &cobra.Command{
 		Use:   "pause NAME",
 		Short: "Pause a replication flow or one of its objects",
 		Long: `Pause a replication flow or one of its objects. The source keeps capturing meanwhile, so
@@ -22,60 +22,60 @@ its log grows until "weir resume"; "weir status" shows by how much.`,
 	})
 }
 
-func (a *app) resumeCommand() *cobra.Command {
-	return a.flowCommand(api.Service.Resume, &cobra.Command{
+func resumeCommand(a *app) *cobra.Command {
+	return flowCommand(a, api.Service.Resume, &cobra.Command{
 		Use:   "resume NAME",
 		Short: "Let a paused replication flow or object catch up",
 	})
 }
 
-func (a *app) flowCommand(method func(api.Service, context.Context, api.FlowRequest) (api.Outcome, error), cmd *cobra.Command) *cobra.Command {
+func flowCommand(a *app, method func(api.Service, context.Context, api.FlowRequest) (api.Outcome, error), cmd *cobra.Command) *cobra.Command {
 	var request api.FlowRequest
-	cmd.Args, cmd.ValidArgsFunction = argCount(1, 1), a.completeRunnable(project.KindReplication, project.KindRemoteTable)
+	cmd.Args, cmd.ValidArgsFunction = argCount(1, 1), a.complete.runnable(project.KindReplication, project.KindRemoteTable)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request.Name = args[0]
-		return a.reportOutcome(call(cmd.Context(), a, method, request))
+		return a.out.reportOutcome(call(cmd.Context(), a, method, request))
 	}
-	a.objectFlag(cmd, &request.Object)
+	objectFlag(a, cmd, &request.Object)
 	return cmd
 }
 
-func (a *app) objectFlag(cmd *cobra.Command, object *string) {
+func objectFlag(a *app, cmd *cobra.Command, object *string) {
 	cmd.Flags().StringVar(object, "object", "", "only this `OBJECT` of a replication flow")
-	completeFlag(cmd, "object", a.completeObject)
+	completeFlag(cmd, "object", a.complete.flowObject)
 }
 
-func (a *app) reportOutcome(outcome api.Outcome, err error) error {
+func (p *printer) reportOutcome(outcome api.Outcome, err error) error {
 	if err != nil {
 		return err
 	}
 	if outcome.Run != nil {
-		return a.reportRun(*outcome.Run)
+		return p.reportRun(*outcome.Run)
 	}
-	return a.print(outcome, func(w io.Writer) { fmt.Fprintln(w, outcome.Message) })
+	return p.print(outcome, func(w io.Writer) { fmt.Fprintln(w, outcome.Message) })
 }
 
-func (a *app) stopCommand() *cobra.Command {
+func stopCommand(a *app) *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use:   "stop NAME --yes",
 		Short: "Take a replication flow's capture out of its source",
 		Long: `End a replication flow's run, and take its slot, publication or triggers out of the source.
 Its tables keep their rows. The next "weir run" has to read the whole source again.`,
-		Args: argCount(1, 1), ValidArgsFunction: a.completeRunnable(project.KindReplication, project.KindRemoteTable),
+		Args: argCount(1, 1), ValidArgsFunction: a.complete.runnable(project.KindReplication, project.KindRemoteTable),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !yes {
 				return fault.Invalidf("stop removes the capture of %s from its source, so that its next run reads everything again", args[0]).
 					Fix("add --yes, or use `weir pause` or `weir cancel`, which keep it")
 			}
-			return a.reportOutcome(call(cmd.Context(), a, api.Service.Stop, api.StopRequest{Name: args[0]}))
+			return a.out.reportOutcome(call(cmd.Context(), a, api.Service.Stop, api.StopRequest{Name: args[0]}))
 		},
 	}
 	cmd.Flags().BoolVar(&yes, "yes", false, "confirm")
 	return cmd
 }
 
-func (a *app) reloadCommand() *cobra.Command {
+func reloadCommand(a *app) *cobra.Command {
 	var request api.ReloadRequest
 	cmd := &cobra.Command{
 		Use:   "reload NAME",
@@ -84,20 +84,20 @@ func (a *app) reloadCommand() *cobra.Command {
 Readers see the old rows until the new ones are whole, and only rows that differ count as changed.
 With --allow-data-loss, a table also follows a column that its source has dropped or narrowed.`,
 		Args:              argCount(1, 1),
-		ValidArgsFunction: a.completeRunnable(project.KindReplication, project.KindRemoteTable, project.KindTransformation, project.KindView),
+		ValidArgsFunction: a.complete.runnable(project.KindReplication, project.KindRemoteTable, project.KindTransformation, project.KindView),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Name = args[0]
-			return a.reportOutcome(watch(cmd.Context(), a, api.Service.Reload, request))
+			return a.out.reportOutcome(watch(cmd.Context(), a, api.Service.Reload, request))
 		},
 	}
-	a.objectFlag(cmd, &request.Object)
+	objectFlag(a, cmd, &request.Object)
 	cmd.Flags().BoolVar(&request.NextRun, "next-run", false, "leave the load to the flow's next run")
 	allowDataLoss(cmd, &request.AllowDataLoss)
 	return cmd
 }
 
-func (a *app) setCommand() *cobra.Command {
-	names := a.completeRunnable(project.KindReplication, project.KindRemoteTable)
+func setCommand(a *app) *cobra.Command {
+	names := a.complete.runnable(project.KindReplication, project.KindRemoteTable)
 	return &cobra.Command{
 		Use:   "set NAME KEY=VALUE...",
 		Short: "Change a replication flow's threads or interval without a deploy",
@@ -117,7 +117,7 @@ The keys are threads.source, threads.target, threads.delta and delta.interval.`,
 			if err != nil {
 				return err
 			}
-			return a.reportOutcome(call(cmd.Context(), a, api.Service.Set, api.SetRequest{Name: args[0], Values: values}))
+			return a.out.reportOutcome(call(cmd.Context(), a, api.Service.Set, api.SetRequest{Name: args[0], Values: values}))
 		},
 	}
 }

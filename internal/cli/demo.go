@@ -21,7 +21,7 @@ import (
 // tour is one `weir demo`. Its JSON form is the command's.
 type tour struct {
 	app *app
-	// out takes the story, which --json leaves out.
+	// out takes the narration, which --json leaves out.
 	out io.Writer
 
 	Dir     string    `json:"dir"`
@@ -30,7 +30,7 @@ type tour struct {
 	Runs    []api.Run `json:"runs"`
 }
 
-func (a *app) demoCommands() []*cobra.Command {
+func demoCommand(a *app) *cobra.Command {
 	var serve bool
 	var address string
 	cmd := &cobra.Command{
@@ -52,7 +52,7 @@ With --serve, it adds flows/live.yaml, keeps changing the ERP, and opens the web
 			}
 			t := &tour{app: a, out: a.Stdout, Dir: dir}
 			a.dir = dir
-			if a.json {
+			if a.out.json {
 				t.out = io.Discard
 			}
 			if serve || address != "" {
@@ -61,12 +61,12 @@ With --serve, it adds flows/live.yaml, keeps changing the ERP, and opens the web
 			if err := t.take(cmd.Context()); err != nil {
 				return err
 			}
-			return a.print(t, t.printNextSteps)
+			return a.out.print(t, t.printNextSteps)
 		},
 	}
 	cmd.Flags().BoolVar(&serve, "serve", false, "open the web app, on an ERP that keeps changing")
 	cmd.Flags().StringVar(&address, "listen", "", "serve on `ADDR`, as weir serve does")
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func (t *tour) take(ctx context.Context) (err error) {
@@ -84,7 +84,7 @@ func (t *tour) take(ctx context.Context) (err error) {
 		fmt.Fprintln(t.out, " ", printable(change))
 	}
 	t.say("The same chains again. Of the documents, they now read and recompute only what changed.")
-	if err := t.runChains(ctx); err != nil || t.app.json {
+	if err := t.runChains(ctx); err != nil || t.app.out.json {
 		return err
 	}
 	t.say("These changes arrived in " + demo.Report + " (I inserted, U updated, D deleted):")
@@ -129,7 +129,7 @@ func (t *tour) runChains(ctx context.Context) error {
 		}
 		t.Runs = append(t.Runs, run)
 		describeRun(t.out, &run)
-		if err := t.app.exitFor(&run); err != nil {
+		if err := t.app.out.exitFor(&run); err != nil {
 			return err
 		}
 	}

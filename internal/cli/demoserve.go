@@ -33,7 +33,7 @@ func (t *tour) serve(ctx context.Context, address string) error {
 	workers.Go(func() {
 		demo.KeepChangingERP(working, t.Dir, func(err error) { fmt.Fprintln(t.app.Stderr, "the demo can't change its ERP:", printable(err.Error())) })
 	})
-	s := t.app.newServing()
+	s := newServing(t.app)
 	s.network.Address = address
 	if isTerminal(t.app.Stderr) {
 		s.opened = t.openBrowser

@@ -11,7 +11,7 @@ import (
 	"weir/internal/data/render"
 )
 
-func (a *app) planCommand() *cobra.Command {
+func planCommand(a *app) *cobra.Command {
 	var request api.PlanRequest
 	cmd := &cobra.Command{
 		Use:   "plan",
@@ -32,15 +32,15 @@ func (a *app) planCommand() *cobra.Command {
 			if plan.DataLoss {
 				command += " --allow-data-loss"
 			}
-			return a.printPlan(plan, fmt.Sprintf("%s in environment %s; `%s` applies this.", render.Count(len(plan.Changes), "change"), plan.Environment, command))
+			return a.out.printPlan(plan, fmt.Sprintf("%s in environment %s; `%s` applies this.", render.Count(len(plan.Changes), "change"), plan.Environment, command))
 		},
 	}
 	cmd.Flags().BoolVar(&request.Rollback, "rollback", false, "show what a rollback would do instead")
 	return cmd
 }
 
-func (a *app) deployCommand() *cobra.Command {
-	return a.deployingCommand(api.Service.Deploy, "Deployed %s to environment %s, as version %d.", &cobra.Command{
+func deployCommand(a *app) *cobra.Command {
+	return deployingCommand(a, api.Service.Deploy, "Deployed %s to environment %s, as version %d.", &cobra.Command{
 		Use:   "deploy",
 		Short: "Put the files' definitions in force",
 		Long: `Put the files' definitions in force, all or none. It loads nothing: what has to be reloaded or
@@ -49,9 +49,9 @@ triggers, and its tables keep their rows until "weir drop".`,
 	})
 }
 
-func (a *app) rollbackCommand() *cobra.Command {
+func rollbackCommand(a *app) *cobra.Command {
 	const done = "Rolled back %s in environment %s, to version %d. The files are as they were: unless the environment is protected, `weir run` deploys them again."
-	return a.deployingCommand(api.Service.Rollback, done, &cobra.Command{
+	return deployingCommand(a, api.Service.Rollback, done, &cobra.Command{
 		Use:   "rollback",
 		Short: "Return to the definitions from before the last deploy",
 		Long: `Return to the definitions from before the last deploy, and undo its renames. Each further
@@ -59,7 +59,7 @@ rollback goes back one more. Data follows in each flow's next run. The files are
 	})
 }
 
-func (a *app) deployingCommand(method func(api.Service, context.Context, api.DeployRequest, api.Watch) (api.Plan, error),
+func deployingCommand(a *app, method func(api.Service, context.Context, api.DeployRequest, api.Watch) (api.Plan, error),
 	done string, cmd *cobra.Command,
 ) *cobra.Command {
 	var request api.DeployRequest
@@ -69,11 +69,11 @@ func (a *app) deployingCommand(method func(api.Service, context.Context, api.Dep
 		if err != nil {
 			return err
 		}
-		if err := a.printPlan(plan, fmt.Sprintf(done, render.Count(len(plan.Changes), "change"), plan.Environment, plan.Version)); err != nil {
+		if err := a.out.printPlan(plan, fmt.Sprintf(done, render.Count(len(plan.Changes), "change"), plan.Environment, plan.Version)); err != nil {
 			return err
 		}
 		for _, flow := range plan.Unreleased {
-			a.printError(flow.Warning())
+			a.out.printError(flow.Warning())
 			err = exit(Failed)
 		}
 		return err
@@ -84,11 +84,11 @@ func (a *app) deployingCommand(method func(api.Service, context.Context, api.Dep
 
 var signs = map[api.Action]string{api.Create: "+", api.Update: "~", api.Rename: ">", api.Remove: "-"}
 
-func (a *app) printPlan(plan api.Plan, summary string) error {
+func (p *printer) printPlan(plan api.Plan, summary string) error {
 	for _, warning := range plan.Warnings {
-		fmt.Fprintln(a.Stderr, "warning:", warning)
+		fmt.Fprintln(p.stderr, "warning:", warning)
 	}
-	return a.print(plan, func(w io.Writer) {
+	return p.print(plan, func(w io.Writer) {
 		if len(plan.Changes) == 0 {
 			fmt.Fprintf(w, "No changes: environment %s is up to date.\n", plan.Environment)
 			return
@@ -110,7 +110,7 @@ func (a *app) printPlan(plan api.Plan, summary string) error {
 	})
 }
 
-func (a *app) dropCommand() *cobra.Command {
+func dropCommand(a *app) *cobra.Command {
 	var request api.DropRequest
 	cmd := &cobra.Command{
 		Use:   "drop TABLE",
@@ -124,7 +124,7 @@ history. Unless it is empty, that needs --allow-data-loss.`,
 			if err != nil {
 				return err
 			}
-			return a.print(dropped, func(w io.Writer) {
+			return a.out.print(dropped, func(w io.Writer) {
 				fmt.Fprintf(w, "Dropped %s, with %s.\n", dropped.Name, render.Count(dropped.Rows, "row"))
 			})
 		},

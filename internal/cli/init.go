@@ -11,7 +11,7 @@ import (
 	"weir/internal/definitions/scaffold"
 )
 
-func (a *app) initCommand() *cobra.Command {
+func initCommand(a *app) *cobra.Command {
 	var from string
 	cmd := &cobra.Command{
 		Use:   "init",
@@ -30,7 +30,7 @@ weir init --from ./erp.sqlite`,
 			if err != nil {
 				return err
 			}
-			return a.print(made, func(w io.Writer) {
+			return a.out.print(made, func(w io.Writer) {
 				fmt.Fprintf(w, "Started a project in %s:\n", made.Dir)
 				for _, file := range made.Files {
 					fmt.Fprintln(w, " ", file)

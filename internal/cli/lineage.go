@@ -9,17 +9,17 @@ import (
 	"weir/internal/api"
 )
 
-func (a *app) lineageCommand() *cobra.Command {
+func lineageCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "lineage NAME",
 		Short: "Show where an object's or a table's data comes from and goes to",
-		Args:  argCount(1, 1), ValidArgsFunction: a.completeAnything(),
+		Args:  argCount(1, 1), ValidArgsFunction: a.complete.anything(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			lineage, err := call(cmd.Context(), a, api.Service.Lineage, api.LineageRequest{Name: args[0]})
 			if err != nil {
 				return err
 			}
-			return a.print(lineage, func(w io.Writer) {
+			return a.out.print(lineage, func(w io.Writer) {
 				fmt.Fprintf(w, "%s (%s)\n", lineage.ID, words(lineage.Kind))
 				up, down := newTree(w, lineage.Upstream), newTree(w, lineage.Downstream)
 				for _, edge := range lineage.Edges {

@@ -17,7 +17,7 @@ import (
 	"weir/internal/project"
 )
 
-func (a *app) loadCommand() *cobra.Command {
+func loadCommand(a *app) *cobra.Command {
 	var request api.LoadRequest
 	cmd := &cobra.Command{
 		Use:   "load FILE TABLE",
@@ -49,7 +49,7 @@ nothing is loaded. A table that has rows needs --write.`,
 		if err != nil {
 			return err
 		}
-		return a.print(loaded, func(w io.Writer) {
+		return a.out.print(loaded, func(w io.Writer) {
 			rows := loaded.Rows
 			fmt.Fprintf(w, "Loaded %s into %s: %d inserted, %d updated, %d deleted.\n", render.Count(rows.Read, "row"), loaded.Table, rows.Inserted, rows.Updated, rows.Deleted)
 			types := make([]string, len(loaded.Columns))
@@ -63,19 +63,19 @@ nothing is loaded. A table that has rows needs --write.`,
 }
 
 // localFile looks for a relative path in the working directory, and then in that of -C.
-func (a *app) localFile(name string) (string, error) {
+func (l *location) localFile(name string) (string, error) {
 	switch {
 	case strings.Contains(name, "://"):
 		return "", fault.Invalidf("FILE is an address").Fix("declare a files connection, and name it with --connection")
-	case a.remote() != "":
-		return "", fault.Invalidf("the server at %s can't read this machine's files", a.remote()).Fix("put the file where a files connection finds it, and name that with --connection")
+	case l.remote() != "":
+		return "", fault.Invalidf("the server at %s can't read this machine's files", l.remote()).Fix("put the file where a files connection finds it, and name that with --connection")
 	}
 	exists := func(path string) bool {
 		matches, _ := filepath.Glob(path) // a name that is no pattern matches nothing
 		_, err := os.Stat(path)
 		return err == nil || len(matches) > 0
 	}
-	if inProject := filepath.Join(a.dir, name); !filepath.IsAbs(name) && !exists(name) && exists(inProject) {
+	if inProject := filepath.Join(l.dir, name); !filepath.IsAbs(name) && !exists(name) && exists(inProject) {
 		name = inProject
 	}
 	return filepath.Abs(name)

@@ -13,14 +13,22 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// print writes a result to stdout: as JSON under --json, and otherwise by text.
-func (a *app) print(result any, text func(io.Writer)) error {
-	return a.printTo(a.Stdout, result, text)
+// printer writes a command's results, errors and progress.
+type printer struct {
+	stdout, stderr io.Writer
+	json           bool
+	// shown holds the errors that have been printed already.
+	shown map[string]bool
 }
 
-func (a *app) printTo(w io.Writer, result any, text func(io.Writer)) error {
+// print writes a result to stdout: as JSON under --json, and otherwise by text.
+func (p *printer) print(result any, text func(io.Writer)) error {
+	return p.printTo(p.stdout, result, text)
+}
+
+func (p *printer) printTo(w io.Writer, result any, text func(io.Writer)) error {
 	out := bufio.NewWriter(w)
-	if !a.json {
+	if !p.json {
 		text(out)
 		return out.Flush()
 	}
@@ -34,10 +42,10 @@ func (a *app) printTo(w io.Writer, result any, text func(io.Writer)) error {
 }
 
 // printError writes an error to stderr, unless it has been shown.
-func (a *app) printError(message string) {
-	if !a.shown[message] {
-		a.shown[message] = true
-		fmt.Fprintln(a.Stderr, "error:", printable(message))
+func (p *printer) printError(message string) {
+	if !p.shown[message] {
+		p.shown[message] = true
+		fmt.Fprintln(p.stderr, "error:", printable(message))
 	}
 }
 
@@ -73,7 +81,7 @@ func (t *table) flush() {
 
 var oneLine = strings.NewReplacer("\n", " ", "\t", " ")
 
-// printable keeps a source's names and values from steering the terminal.
+// printable keeps a source's names and values from sending control codes to the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {

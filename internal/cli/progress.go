@@ -17,7 +17,7 @@ import (
 // progress shows work under way on stderr: its log, and on a terminal a bar
 // for each run and for each table that is being loaded.
 type progress struct {
-	app *app
+	out *printer
 	// done is closed by close.
 	done chan struct{}
 
@@ -27,8 +27,8 @@ type progress struct {
 	bars     map[int64]map[string]*bar
 }
 
-func (a *app) newProgress(ctx context.Context) *progress {
-	p := &progress{app: a, done: make(chan struct{}), bars: map[int64]map[string]*bar{}}
+func newProgress(ctx context.Context, out *printer) *progress {
+	p := &progress{out: out, done: make(chan struct{}), bars: map[int64]map[string]*bar{}}
 	go func() {
 		select {
 		case <-api.Drain(ctx):
@@ -49,7 +49,7 @@ func isTerminal(stream any) bool {
 func (p *progress) show(news api.Progress) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	out := p.app.Stderr
+	out := p.out.stderr
 	if p.terminal != nil {
 		out = p.terminal
 	}
@@ -61,7 +61,7 @@ func (p *progress) show(news api.Progress) error {
 		p.draw(news.Run)
 	case news.Line != nil:
 		if news.Line.Level == api.Error {
-			p.app.shown[news.Line.Message] = true
+			p.out.shown[news.Line.Message] = true
 		}
 		fmt.Fprintln(out, logText(*news.Line))
 	default:
@@ -84,10 +84,10 @@ const maxTableBars = 8
 
 func (p *progress) draw(run *api.Run) {
 	if p.terminal == nil {
-		if !isTerminal(p.app.Stderr) || run.Ended() {
+		if !isTerminal(p.out.stderr) || run.Ended() {
 			return
 		}
-		p.terminal = mpb.New(mpb.WithOutput(p.app.Stderr), mpb.WithWidth(24), mpb.WithRefreshRate(100*time.Millisecond))
+		p.terminal = mpb.New(mpb.WithOutput(p.out.stderr), mpb.WithWidth(24), mpb.WithRefreshRate(100*time.Millisecond))
 	}
 	old, bars := p.bars[run.ID], map[string]*bar{}
 	keep := func(key, label string, g gauge) {

@@ -13,13 +13,12 @@ import (
 
 	"golang.org/x/term"
 
-	"weir/internal/project"
 	"weir/internal/warehouse/query"
 )
 
 // prompt runs each statement as a command of its own, so it holds the data folder only while one runs.
 func (s *sqlSession) prompt(ctx context.Context) error {
-	if _, err := project.Locate(s.dir, s.env); err != nil && s.remote() == "" {
+	if _, err := s.folder(); err != nil && s.remote() == "" {
 		return err
 	}
 	s.ReleaseSignals()

@@ -33,7 +33,7 @@ const referenceFoot = "\n## Shell completion\n\n" +
 	"the names in the project's files.\n\n```sh\nsource <(weir completion bash)\n```\n"
 
 func TestTheCommandReferenceIsFresh(t *testing.T) {
-	root := (&app{}).root()
+	root := rootCommand(newApp(Options{}))
 	var page strings.Builder
 	page.WriteString(referenceHead)
 	writeFlags(&page, root.PersistentFlags())

@@ -12,7 +12,7 @@ import (
 	"weir/internal/fault"
 )
 
-func (a *app) releaseCommand() *cobra.Command {
+func releaseCommand(a *app) *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use:   "release [STORE --yes]",
@@ -26,17 +26,17 @@ released, its flows have to read their whole sources again.`,
 		Args: argCount(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return a.repair(func(options workspace.Options) error { return a.listOtherCaptures(cmd.Context(), options) })
+				return a.dispatch.repair(func(options workspace.Options) error { return listOtherCaptures(a, cmd.Context(), options) })
 			}
 			if !yes {
 				return fault.Invalidf("release removes the captures of the store %s from the sources", args[0]).Fix("add --yes if no weir uses that store any more")
 			}
-			return a.repair(func(options workspace.Options) error {
+			return a.dispatch.repair(func(options workspace.Options) error {
 				releases, err := repair.Release(cmd.Context(), options, args[0])
 				if err != nil {
 					return err
 				}
-				return a.print(releases, func(w io.Writer) { printReleases(w, releases) })
+				return a.out.print(releases, func(w io.Writer) { printReleases(w, releases) })
 			})
 		},
 	}
@@ -44,12 +44,12 @@ released, its flows have to read their whole sources again.`,
 	return cmd
 }
 
-func (a *app) listOtherCaptures(ctx context.Context, options workspace.Options) error {
+func listOtherCaptures(a *app, ctx context.Context, options workspace.Options) error {
 	captures, err := repair.OtherCaptures(ctx, options)
 	if err != nil {
 		return err
 	}
-	return a.print(captures, func(w io.Writer) {
+	return a.out.print(captures, func(w io.Writer) {
 		for _, capture := range captures {
 			fmt.Fprintf(w, "The store %s has %s.\n", capture.Store(), printable(capture.String()))
 		}

@@ -12,20 +12,19 @@ import (
 	"weir/internal/engine/repair"
 	"weir/internal/engine/workspace"
 	"weir/internal/fault"
-	"weir/internal/project"
 )
 
 // repair runs work that can't go through a server.
-func (a *app) repair(work func(workspace.Options) error) error {
-	if a.remote() != "" {
-		return fault.Invalidf("`%s` can't be run on a running server", a.command).Fix("stop it, and run this on its machine")
+func (d *dispatcher) repair(work func(workspace.Options) error) error {
+	if d.remote() != "" {
+		return fault.Invalidf("`%s` can't be run on a running server", d.command).Fix("stop it, and run this on its machine")
 	}
-	folder, err := project.Locate(a.dir, a.env)
+	options, err := d.workspace()
 	if err != nil {
 		return err
 	}
 	defer syscall.Umask(syscall.Umask(0o077))
-	return work(workspace.Options{Folder: folder, Connectors: a.Connectors, Command: a.command})
+	return work(options)
 }
 
 func printReleases(w io.Writer, r captures.Releases) {
@@ -37,7 +36,7 @@ func printReleases(w io.Writer, r captures.Releases) {
 	}
 }
 
-func (a *app) recoverCommand() *cobra.Command {
+func recoverCommand(a *app) *cobra.Command {
 	var allowed bool
 	cmd := &cobra.Command{
 		Use:   "recover --allow-data-loss",
@@ -52,12 +51,12 @@ runs and users of a lost journal. The whole store is read, and one with a damage
 			if !allowed {
 				return fault.Invalidf("recover gives up what the data folder has lost").Fix("add --allow-data-loss, or use `weir restore`")
 			}
-			return a.repair(func(options workspace.Options) error {
+			return a.dispatch.repair(func(options workspace.Options) error {
 				recovery, err := repair.Recover(cmd.Context(), options)
 				if err != nil {
 					return err
 				}
-				return a.print(recovery, func(w io.Writer) { printRecovery(w, recovery) })
+				return a.out.print(recovery, func(w io.Writer) { printRecovery(w, recovery) })
 			})
 		},
 	}
@@ -81,7 +80,7 @@ func printRecovery(w io.Writer, r repair.Recovery) {
 	}
 }
 
-func (a *app) resetCommand() *cobra.Command {
+func resetCommand(a *app) *cobra.Command {
 	var allowed bool
 	var storeID string
 	cmd := &cobra.Command{
@@ -97,12 +96,12 @@ The project's files stay, and so does what flows have written to other systems a
 			if !allowed {
 				return fault.Invalidf("reset deletes all tables, runs and users of the environment").Fix("add --allow-data-loss if that is right")
 			}
-			return a.repair(func(options workspace.Options) error {
+			return a.dispatch.repair(func(options workspace.Options) error {
 				releases, err := repair.Reset(cmd.Context(), options, storeID)
 				if err != nil {
 					return err
 				}
-				return a.print(releases, func(w io.Writer) {
+				return a.out.print(releases, func(w io.Writer) {
 					printReleases(w, releases)
 					fmt.Fprintf(w, "The environment %s is empty.\n", options.Folder.Env)
 				})

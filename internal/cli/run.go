@@ -14,7 +14,7 @@ import (
 	"weir/internal/fault"
 )
 
-func (a *app) runCommand() *cobra.Command {
+func runCommand(a *app) *cobra.Command {
 	var request api.RunRequest
 	var parameters []string
 	cmd := &cobra.Command{
@@ -38,7 +38,7 @@ weir run TF_OPEN_PO --param COMPANY=2000 --simulate`,
 			}
 			return argCount(1, 1)(cmd, args)
 		},
-		ValidArgsFunction: a.completeRunnable(),
+		ValidArgsFunction: a.complete.runnable(),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if request.Parameters, err = pairs(parameters, "--param NAME=VALUE"); err != nil {
 				return err
@@ -48,7 +48,7 @@ weir run TF_OPEN_PO --param COMPANY=2000 --simulate`,
 			if err != nil {
 				return err
 			}
-			return a.reportRun(run)
+			return a.out.reportRun(run)
 		},
 	}
 	cmd.Flags().StringArrayVar(&parameters, "param", nil, "set a parameter, as `NAME=VALUE`; may be repeated")
@@ -85,18 +85,18 @@ func pairs(typed []string, form string) (map[string]string, error) {
 }
 
 // reportRun prints a run as a command's result, and fails the command if the run did not succeed.
-func (a *app) reportRun(run api.Run) error {
-	if err := a.print(run, func(w io.Writer) { describeRun(w, &run) }); err != nil {
+func (p *printer) reportRun(run api.Run) error {
+	if err := p.print(run, func(w io.Writer) { describeRun(w, &run) }); err != nil {
 		return err
 	}
-	return a.exitFor(&run)
+	return p.exitFor(&run)
 }
 
-func (a *app) exitFor(run *api.Run) error {
+func (p *printer) exitFor(run *api.Run) error {
 	if run.Error != nil {
 		for line := range strings.SplitSeq(*run.Error, "\n") {
-			if !a.hasShown(line) {
-				a.printError(line)
+			if !p.hasShown(line) {
+				p.printError(line)
 			}
 		}
 	}
@@ -107,8 +107,8 @@ func (a *app) exitFor(run *api.Run) error {
 	return nil
 }
 
-func (a *app) hasShown(line string) bool {
-	for message := range a.shown {
+func (p *printer) hasShown(line string) bool {
+	for message := range p.shown {
 		if strings.Contains(message, line) {
 			return true
 		}
@@ -174,7 +174,7 @@ func statusText(run *api.Run) string {
 	return words(run.Status)
 }
 
-func (a *app) cancelCommand() *cobra.Command {
+func cancelCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "cancel NAME",
 		Short: "End a run cleanly",
@@ -182,13 +182,13 @@ func (a *app) cancelCommand() *cobra.Command {
 
 A replication flow finishes the batch in hand; a transformation or procedure changes nothing.
 A continuous flow stays off, also when the server restarts, until "weir run" or "weir resume".`,
-		Args: argCount(1, 1), ValidArgsFunction: a.completeRunnable(),
+		Args: argCount(1, 1), ValidArgsFunction: a.complete.runnable(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			run, err := call(cmd.Context(), a, api.Service.Cancel, api.CancelRequest{Name: args[0]})
 			if err != nil {
 				return err
 			}
-			return a.print(run, func(w io.Writer) { fmt.Fprintln(w, headline(&run)) })
+			return a.out.print(run, func(w io.Writer) { fmt.Fprintln(w, headline(&run)) })
 		},
 	}
 }

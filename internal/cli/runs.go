@@ -11,21 +11,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"weir/internal/api"
+	"weir/internal/serve/server"
 )
 
-func (a *app) runsCommand() *cobra.Command {
+func runsCommand(a *app) *cobra.Command {
 	var request api.RunsRequest
 	cmd := &cobra.Command{
 		Use:   "runs [NAME]",
 		Short: "List runs, the newest first",
-		Args:  argCount(0, 1), ValidArgsFunction: a.completeRunnable(),
+		Args:  argCount(0, 1), ValidArgsFunction: a.complete.runnable(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Name = optional(args, 0)
 			runs, err := call(cmd.Context(), a, api.Service.Runs, request)
 			if err != nil {
 				return err
 			}
-			if err := a.print(runs, func(w io.Writer) { listRuns(w, runs) }); err != nil {
+			if err := a.out.print(runs, func(w io.Writer) { listRuns(w, runs) }); err != nil {
 				return err
 			}
 			if len(runs) == request.Limit && !cmd.Flags().Changed("limit") {
@@ -57,7 +58,7 @@ func listRuns(w io.Writer, runs []api.Run) {
 	list.flush()
 }
 
-func (a *app) logsCommand() *cobra.Command {
+func logsCommand(a *app) *cobra.Command {
 	var follow bool
 	cmd := &cobra.Command{
 		Use:   "logs RUN",
@@ -66,16 +67,13 @@ func (a *app) logsCommand() *cobra.Command {
 object's name for its last run.
 
 With --json, the result is the run with its "lines"; with --follow as well, one line's object a line.`,
-		Args: argCount(1, 1), ValidArgsFunction: a.completeRunnable(),
+		Args: argCount(1, 1), ValidArgsFunction: a.complete.runnable(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request := api.LogsRequest{Run: args[0]}
 			if follow {
-				return a.followLog(cmd.Context(), request)
+				return followLog(a, cmd.Context(), request)
 			}
-			result := struct {
-				api.Run
-				Lines []api.LogLine `json:"lines"`
-			}{Lines: []api.LogLine{}}
+			result := server.Log{Lines: []api.LogLine{}}
 			var err error
 			result.Run, err = stream(cmd.Context(), a, api.Service.Logs, request, func(line api.LogLine) error {
 				result.Lines = append(result.Lines, line)
@@ -84,7 +82,7 @@ With --json, the result is the run with its "lines"; with --follow as well, one 
 			if err != nil {
 				return err
 			}
-			return a.print(result, func(w io.Writer) {
+			return a.out.print(result, func(w io.Writer) {
 				for _, line := range result.Lines {
 					fmt.Fprintln(w, localTime(line.Time), logText(line))
 				}
@@ -97,18 +95,18 @@ With --json, the result is the run with its "lines"; with --follow as well, one 
 }
 
 // followLog asks again and again, so that it never keeps the folder's holder from ending.
-func (a *app) followLog(ctx context.Context, request api.LogsRequest) error {
+func followLog(a *app, ctx context.Context, request api.LogsRequest) error {
 	for {
 		run, err := stream(ctx, a, api.Service.Logs, request, func(line api.LogLine) error {
 			request.After = line.ID
-			if a.json {
+			if a.out.json {
 				return json.NewEncoder(a.Stdout).Encode(line)
 			}
 			_, err := fmt.Fprintln(a.Stdout, localTime(line.Time), logText(line))
 			return err
 		})
 		if err != nil || run.Ended() {
-			if err == nil && !a.json {
+			if err == nil && !a.out.json {
 				describeRun(a.Stdout, &run)
 			}
 			return err

@@ -14,7 +14,7 @@ import (
 	"weir/internal/project"
 )
 
-func (a *app) scheduleCommands() []*cobra.Command {
+func scheduleCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "schedule",
 		Short: "List, pause and resume schedules",
@@ -28,13 +28,13 @@ func (a *app) scheduleCommands() []*cobra.Command {
 				Fix("%s", ident.Suggest(args[0], []string{"list", "next", "pause", "resume"}, "use list, next, pause or resume"))
 		},
 	}
-	cmd.AddCommand(a.scheduleListCommand(), a.scheduleNextCommand(),
-		a.schedulePauseCommand("pause", "Keep a schedule from starting runs, also across restarts", true),
-		a.schedulePauseCommand("resume", "Let a paused schedule start runs again, without catching up", false))
-	return []*cobra.Command{cmd}
+	cmd.AddCommand(scheduleListCommand(a), scheduleNextCommand(a),
+		schedulePauseCommand(a, "pause", "Keep a schedule from starting runs, also across restarts", true),
+		schedulePauseCommand(a, "resume", "Let a paused schedule start runs again, without catching up", false))
+	return cmd
 }
 
-func (a *app) scheduleListCommand() *cobra.Command {
+func scheduleListCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "list",
 		Short: "Show each schedule with its state and next run",
@@ -44,7 +44,7 @@ func (a *app) scheduleListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(schedules, func(w io.Writer) { listSchedules(w, schedules...) })
+			return a.out.print(schedules, func(w io.Writer) { listSchedules(w, schedules...) })
 		},
 	}
 }
@@ -64,7 +64,7 @@ func listSchedules(w io.Writer, schedules ...api.Schedule) {
 	list.flush()
 }
 
-func (a *app) scheduleNextCommand() *cobra.Command {
+func scheduleNextCommand(a *app) *cobra.Command {
 	var request api.NextRunsRequest
 	cmd := &cobra.Command{
 		Use:   "next NAME",
@@ -72,14 +72,14 @@ func (a *app) scheduleNextCommand() *cobra.Command {
 		Long: `Print when a schedule is due next, in RFC 3339 and in its own time zone, one time a line.
 It goes by the files as they are, unless the environment is protected, and does not mind a pause.`,
 		Example: "weir schedule next TC_SD_NIGHTLY --from 2026-03-28 -n 3",
-		Args:    argCount(1, 1), ValidArgsFunction: a.completeScheduled(),
+		Args:    argCount(1, 1), ValidArgsFunction: a.complete.scheduled(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Name = args[0]
 			times, err := call(cmd.Context(), a, api.Service.NextRuns, request)
 			if err != nil {
 				return err
 			}
-			return a.print(times, func(w io.Writer) {
+			return a.out.print(times, func(w io.Writer) {
 				for _, t := range times {
 					fmt.Fprintln(w, t.Format(time.RFC3339))
 				}
@@ -91,23 +91,23 @@ It goes by the files as they are, unless the environment is protected, and does 
 	return cmd
 }
 
-func (a *app) schedulePauseCommand(verb, short string, paused bool) *cobra.Command {
+func schedulePauseCommand(a *app, verb, short string, paused bool) *cobra.Command {
 	return &cobra.Command{
 		Use:   verb + " NAME",
 		Short: short,
-		Args:  argCount(1, 1), ValidArgsFunction: a.completeScheduled(),
+		Args:  argCount(1, 1), ValidArgsFunction: a.complete.scheduled(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			s, err := call(cmd.Context(), a, api.Service.PauseSchedule, api.PauseScheduleRequest{Name: args[0], Paused: paused})
 			if err != nil {
 				return err
 			}
-			return a.print(s, func(w io.Writer) { listSchedules(w, s) })
+			return a.out.print(s, func(w io.Writer) { listSchedules(w, s) })
 		},
 	}
 }
 
-func (a *app) completeScheduled() cobra.CompletionFunc {
-	return a.completing(func(p *project.Project, typed string) (offered []cobra.Completion) {
+func (c completer) scheduled() cobra.CompletionFunc {
+	return c.firstArg(func(p *project.Project, typed string) (offered []cobra.Completion) {
 		for _, object := range schedule.Scheduled(p) {
 			offered = append(offered, completion(p, typed, object.Head().Name, object.Kind()))
 		}

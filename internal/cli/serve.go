@@ -11,9 +11,7 @@ import (
 	"weir/internal/access"
 	"weir/internal/api"
 	"weir/internal/engine"
-	"weir/internal/engine/workspace"
 	"weir/internal/fault"
-	"weir/internal/project"
 	"weir/internal/serve/client"
 	"weir/internal/serve/pgwire"
 	"weir/internal/serve/server"
@@ -33,7 +31,7 @@ type serving struct {
 }
 
 // newServing has the defaults of all flags.
-func (a *app) newServing() *serving {
+func newServing(a *app) *serving {
 	return &serving{
 		app:     a,
 		network: server.Options{App: web.Handler(), MaxConnections: 500, OIDC: server.OIDC{Claim: "email"}},
@@ -41,8 +39,8 @@ func (a *app) newServing() *serving {
 	}
 }
 
-func (a *app) serveCommand() *cobra.Command {
-	s := a.newServing()
+func serveCommand(a *app) *cobra.Command {
+	s := newServing(a)
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run schedules and continuous flows, and answer the team, until stopped",
@@ -75,27 +73,27 @@ func (s *serving) serve(ctx context.Context) error {
 	if s.limits.QueryTime < 0 || s.limits.Rows < 0 || s.network.MaxConnections < 1 {
 		return fault.Invalidf("a limit is too low").Fix("give --max-connections at least 1, and --query-timeout and --max-rows at least 0")
 	}
-	folder, err := project.Locate(s.dir, s.env)
+	options, err := s.dispatch.workspace()
 	if err == nil && s.certFile != "" {
 		s.network.TLS, err = server.LoadTLS(s.certFile, s.keyFile)
 	}
 	if err != nil {
 		return err
 	}
-	log := s.newServerLog()
+	log := s.out.newServerLog()
 	s.network.Log, s.network.OIDC.ClientSecret = log.Logger, os.Getenv("WEIR_OIDC_CLIENT_SECRET")
-	options := workspace.Options{Folder: folder, Connectors: s.Connectors, Command: s.command, Serving: true}
+	options.Serving = true
 	serve := func(e *engine.Engine, listening *server.Server) error {
 		defer s.closeEndpoint()
 		return e.Serve(ctx, log.show, func() error { return s.open(e, listening) })
 	}
-	return s.holdOrAsk(ctx, options, serve, func(other api.Service) error {
+	return s.dispatch.holdOrAsk(ctx, options, serve, func(other api.Service) error {
 		holder, err := other.Holder(ctx, api.Reading{})
 		switch {
 		case err != nil:
 			return err
 		case holder.Serving:
-			return fault.New("environment %s is being served already, by process %d", folder.Env, holder.PID)
+			return fault.New("environment %s is being served already, by process %d", options.Folder.Env, holder.PID)
 		}
 		return &client.Unanswered{Holder: &holder}
 	})
@@ -142,7 +140,7 @@ func (s *serving) closeEndpoint() {
 	}
 }
 
-func (a *app) openAPICommand() *cobra.Command {
+func openAPICommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "openapi", Short: "Print the OpenAPI document of the REST API",
 		Args: argCount(0, 0), ValidArgsFunction: cobra.NoFileCompletions,

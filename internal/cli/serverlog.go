@@ -17,11 +17,11 @@ type serverLog struct {
 	json bool
 }
 
-func (a *app) newServerLog() serverLog {
-	if a.json {
-		return serverLog{slog.New(slog.NewJSONHandler(a.Stdout, nil)), true}
+func (p *printer) newServerLog() serverLog {
+	if p.json {
+		return serverLog{slog.New(slog.NewJSONHandler(p.stdout, nil)), true}
 	}
-	return serverLog{Logger: slog.New(plainLog{a.Stderr})}
+	return serverLog{Logger: slog.New(plainLog{p.stderr})}
 }
 
 var logLevels = map[api.Level]slog.Level{api.Warning: slog.LevelWarn, api.Error: slog.LevelError}

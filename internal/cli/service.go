@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +17,6 @@ import (
 	"weir/internal/api"
 	"weir/internal/engine"
 	"weir/internal/engine/workspace"
-	"weir/internal/project"
 	"weir/internal/serve/client"
 	"weir/internal/serve/server"
 )
@@ -40,7 +38,7 @@ func nameOf(method any) string {
 
 // callAs does work, which calls a method. In this process too, it passes the guard, for the audit log.
 func callAs[Request, Response any](ctx context.Context, a *app, method string, request Request, work func(api.Service) (Response, error)) (response Response, err error) {
-	err = a.use(ctx, api.AccessOf(request), func(service api.Service) error {
+	err = a.dispatch.use(ctx, api.AccessOf(request), func(service api.Service) error {
 		do := func(context.Context) (err error) {
 			response, err = work(service)
 			return err
@@ -67,45 +65,47 @@ func watch[Request, Response any](ctx context.Context, a *app,
 	method func(api.Service, context.Context, Request, api.Watch) (Response, error), request Request,
 ) (Response, error) {
 	return callAs(ctx, a, nameOf(method), request, func(service api.Service) (Response, error) {
-		progress := a.newProgress(ctx)
+		progress := newProgress(ctx, a.out)
 		defer progress.close()
 		return method(service, ctx, request, progress.show)
 	})
 }
 
-// remote returns the URL of the server that the command is for, or nothing.
-// A command that makes a project has no use for one that the environment names.
-func (a *app) remote() string {
-	if a.command == "weir demo" {
-		return ""
-	}
-	return cmp.Or(a.server, os.Getenv("WEIR_SERVER"))
+// dispatcher finds who answers a command: a remote server, the process that holds the data folder, or an engine in this process.
+type dispatcher struct {
+	*location
+	options Options
+}
+
+// workspace returns the options with which this command opens the data folder.
+func (d *dispatcher) workspace() (workspace.Options, error) {
+	folder, err := d.folder()
+	return workspace.Options{Folder: folder, Connectors: d.options.Connectors, Command: d.command}, err
 }
 
 // use gives work a service: a remote one if that is asked for, the engine if the data folder is free, and else its
 // holder. If that leaves the request to others, or goes away before it has
 // begun, use waits and calls work again.
-func (a *app) use(ctx context.Context, needs api.Access, work func(api.Service) error) error {
-	if address := a.remote(); address != "" {
+func (d *dispatcher) use(ctx context.Context, needs api.Access, work func(api.Service) error) error {
+	if address := d.remote(); address != "" {
 		remote, err := client.Remote(address, os.Getenv("WEIR_TOKEN"))
 		if err != nil {
 			return err
 		}
 		return work(remote)
 	}
-	folder, err := project.Locate(a.dir, a.env)
+	options, err := d.workspace()
 	if err != nil {
 		return err
 	}
-	options := workspace.Options{Folder: folder, Connectors: a.Connectors, Command: a.command}
-	if _, err := os.Stat(folder.DataDir); errors.Is(err, fs.ErrNotExist) && needs.Reads {
+	if _, err := os.Stat(options.Folder.DataDir); errors.Is(err, fs.ErrNotExist) && needs.Reads {
 		e, err := engine.OpenEmpty(options)
 		if err != nil {
 			return err
 		}
 		return errors.Join(work(e), e.Close())
 	}
-	return a.holdOrAsk(ctx, options, func(e *engine.Engine, _ *server.Server) error { return work(e) }, work)
+	return d.holdOrAsk(ctx, options, func(e *engine.Engine, _ *server.Server) error { return work(e) }, work)
 }
 
 const (
@@ -121,10 +121,10 @@ const (
 type localWork func(*engine.Engine, *server.Server) error
 
 // holdOrAsk calls local once it has the data folder, unless remote gets an answer from its holder first.
-func (a *app) holdOrAsk(ctx context.Context, options workspace.Options, local localWork, remote func(api.Service) error) error {
+func (d *dispatcher) holdOrAsk(ctx context.Context, options workspace.Options, local localWork, remote func(api.Service) error) error {
 	began, said := time.Now(), false
 	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
-		if err := a.hold(ctx, options, local); !errors.Is(err, workspace.ErrLocked) {
+		if err := d.hold(ctx, options, local); !errors.Is(err, workspace.ErrLocked) {
 			return err
 		}
 		err := remote(client.New(options.Folder.DataDir))
@@ -132,10 +132,10 @@ func (a *app) holdOrAsk(ctx context.Context, options workspace.Options, local lo
 		if !again {
 			return err
 		}
-		// A holder that is starting or ending is out of reach for a moment.
+		// A holder that is starting or ending can't be reached for a moment.
 		if waited := time.Since(began); !said && (waited > quietWait && unanswered.Holder != nil || waited > 10*quietWait) {
 			said = true
-			fmt.Fprintf(a.Stderr, "waiting: %v\n", unanswered)
+			fmt.Fprintf(d.options.Stderr, "waiting: %v\n", unanswered)
 		}
 		select {
 		case <-time.After(pause):
@@ -148,7 +148,7 @@ func (a *app) holdOrAsk(ctx context.Context, options workspace.Options, local lo
 }
 
 // hold takes the data folder for the time of work, and answers other commands meanwhile.
-func (a *app) hold(ctx context.Context, options workspace.Options, work localWork) (err error) {
+func (d *dispatcher) hold(ctx context.Context, options workspace.Options, work localWork) (err error) {
 	// DuckDB and SQLite make files as they go, with no say in their modes.
 	defer syscall.Umask(syscall.Umask(0o077))
 	e, err := engine.Open(options)
@@ -168,6 +168,6 @@ func (a *app) hold(ctx context.Context, options workspace.Options, work localWor
 	defer forget()
 	context.AfterFunc(signalled, func() { time.AfterFunc(closeTimeout, hangUp) })
 	return errors.Join(err, s.Close(closing, func() {
-		fmt.Fprintln(a.Stderr, "waiting: another command is still being answered")
+		fmt.Fprintln(d.options.Stderr, "waiting: another command is still being answered")
 	}))
 }

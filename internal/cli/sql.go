@@ -26,7 +26,7 @@ type sqlSession struct {
 	write  bool
 }
 
-func (a *app) sqlCommands() []*cobra.Command {
+func sqlCommand(a *app) *cobra.Command {
 	s := &sqlSession{app: a}
 	names := slices.Sorted(maps.Keys(formats))
 	cmd := &cobra.Command{
@@ -46,9 +46,9 @@ weir sql < report.sql`,
 			switch {
 			case formats[s.format] == nil:
 				return fault.Invalidf("there is no format %s", s.format).Fix("%s", ident.Suggest(s.format, names, "use table, csv or json"))
-			case a.json && cmd.Flags().Changed("format") && s.format != "json":
+			case a.out.json && cmd.Flags().Changed("format") && s.format != "json":
 				return fault.Invalidf("--json and --format %s contradict each other", s.format)
-			case a.json:
+			case a.out.json:
 				s.format = "json"
 			}
 			if len(args) == 1 {
@@ -63,7 +63,7 @@ weir sql < report.sql`,
 	cmd.Flags().StringVar(&s.format, "format", "table", "print rows as a `FORMAT`: table, csv or json")
 	cmd.Flags().BoolVar(&s.write, "write", false, "allow statements that write open tables")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 var sqlComment = regexp.MustCompile(`^--(\s|[^=\n]*\n)`)
@@ -122,8 +122,8 @@ func (s *sqlSession) run(ctx context.Context, sql string) error {
 	case s.format == "csv":
 		out.Reset(s.Stderr) // stdout holds nothing but CSV
 	case s.format == "json":
-		s.json = true
-		return s.print(result, nil)
+		s.out.json = true
+		return s.out.print(result, nil)
 	}
 	_, err = fmt.Fprintln(out, strings.TrimSuffix("done: "+api.Rows{Counts: result.Counts}.String(), ": "))
 	return errors.Join(err, out.Flush())

@@ -11,7 +11,7 @@ import (
 	"weir/internal/api"
 )
 
-func (a *app) statusCommand() *cobra.Command {
+func statusCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "status [NAME]",
 		Short: "Show how everything stands, or one object in detail",
@@ -19,16 +19,16 @@ func (a *app) statusCommand() *cobra.Command {
 
 With a name, show a replication flow's objects and partitions, its bottleneck and the log that
 the source retains for it; a transformation's watermarks; or a chain's tasks.`,
-		Args: argCount(0, 1), ValidArgsFunction: a.completeRunnable(),
+		Args: argCount(0, 1), ValidArgsFunction: a.complete.runnable(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			statuses, err := call(cmd.Context(), a, api.Service.Status, api.StatusRequest{Name: optional(args, 0)})
 			if err != nil {
 				return err
 			}
 			if optional(args, 0) != "" {
-				return a.print(statuses[0], func(w io.Writer) { describeStatus(w, &statuses[0]) })
+				return a.out.print(statuses[0], func(w io.Writer) { describeStatus(w, &statuses[0]) })
 			}
-			return a.print(statuses, func(w io.Writer) { listStatuses(w, statuses) })
+			return a.out.print(statuses, func(w io.Writer) { listStatuses(w, statuses) })
 		},
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"weir/internal/fault"
 )
 
-func (a *app) createTokenCommand() *cobra.Command {
+func createTokenCommand(a *app) *cobra.Command {
 	var request api.TokenRequest
 	cmd := &cobra.Command{
 		Use:   "create USER",
@@ -25,7 +25,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(token, func(w io.Writer) { fmt.Fprintln(w, token.Secret) })
+			return a.out.print(token, func(w io.Writer) { fmt.Fprintln(w, token.Secret) })
 		},
 	}
 	cmd.Flags().StringVar(&request.Label, "label", "", "say by this `TEXT` what it is for")
@@ -33,7 +33,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) listTokensCommand() *cobra.Command {
+func listTokensCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "list [USER]", Short: "List tokens, without their secrets",
 		Args: argCount(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
@@ -48,7 +48,7 @@ func (a *app) listTokensCommand() *cobra.Command {
 				}
 				return localTime(*t)
 			}
-			return a.print(tokens, func(w io.Writer) {
+			return a.out.print(tokens, func(w io.Writer) {
 				list := newTable(w, "ID", "USER", "CREATED", "EXPIRES", "USED", "LABEL")
 				for _, t := range tokens {
 					list.row(t.ID, t.User, localTime(t.CreatedAt), when(t.ExpiresAt), when(t.UsedAt), t.Label)
@@ -59,7 +59,7 @@ func (a *app) listTokensCommand() *cobra.Command {
 	}
 }
 
-func (a *app) revokeTokenCommand() *cobra.Command {
+func revokeTokenCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "revoke ID", Short: "Revoke a token, with the sessions and tokens that were made with it",
 		Args: argCount(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
@@ -72,7 +72,7 @@ func (a *app) revokeTokenCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(token, func(w io.Writer) { fmt.Fprintf(w, "token %d of %s is revoked\n", token.ID, token.User) })
+			return a.out.print(token, func(w io.Writer) { fmt.Fprintf(w, "token %d of %s is revoked\n", token.ID, token.User) })
 		},
 	}
 }

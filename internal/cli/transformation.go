@@ -14,9 +14,7 @@ import (
 	"weir/internal/project"
 )
 
-func (a *app) transformationCommands() []*cobra.Command { return []*cobra.Command{a.explainCommand()} }
-
-func (a *app) explainCommand() *cobra.Command {
+func explainCommand(a *app) *cobra.Command {
 	var request api.ExplainRequest
 	var parameters []string
 	var file string
@@ -28,7 +26,7 @@ if it ran now, and why. Show its key, the SQL that would run, and DuckDB's plan.
 also show which columns and rows each source is asked for. Nothing is written.`,
 		Example: `weir explain TF_SD_ORDERS
 weir explain TF_SD_ORDERS --analyze -o plan.txt`,
-		Args: argCount(1, 1), ValidArgsFunction: a.completeRunnable(project.KindTransformation, project.KindDataFlow, project.KindView),
+		Args: argCount(1, 1), ValidArgsFunction: a.complete.runnable(project.KindTransformation, project.KindDataFlow, project.KindView),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if request.Parameters, err = pairs(parameters, "--param NAME=VALUE"); err != nil {
 				return err
@@ -40,10 +38,10 @@ weir explain TF_SD_ORDERS --analyze -o plan.txt`,
 			}
 			text := func(w io.Writer) { describeExplanation(w, explanation, request.Analyze) }
 			if file == "" {
-				return a.print(explanation, text)
+				return a.out.print(explanation, text)
 			}
 			var content bytes.Buffer
-			if err := a.printTo(&content, explanation, text); err != nil {
+			if err := a.out.printTo(&content, explanation, text); err != nil {
 				return err
 			}
 			return os.WriteFile(file, content.Bytes(), 0o666) //nolint:gosec // The user's umask decides, as with a shell's >.

@@ -21,7 +21,7 @@ import (
 	"weir/internal/project"
 )
 
-func (a *app) exportCommand() *cobra.Command {
+func exportCommand(a *app) *cobra.Command {
 	var output string
 	cmd := &cobra.Command{
 		Use:   "export NAME... -o FILE",
@@ -42,7 +42,7 @@ weir export '*' --env test -o all.zip`,
 				return err
 			}
 			packed.Content = nil
-			return a.print(packed, func(w io.Writer) {
+			return a.out.print(packed, func(w io.Writer) {
 				fmt.Fprintf(w, "Packed into %s:\n", output)
 				for _, o := range packed.Objects {
 					fmt.Fprintf(w, "  %s %s\n", project.Kind(o.Kind), o.Name)
@@ -55,7 +55,7 @@ weir export '*' --env test -o all.zip`,
 	return cmd
 }
 
-func (a *app) importCommand() *cobra.Command {
+func importCommand(a *app) *cobra.Command {
 	var request api.ImportRequest
 	cmd := &cobra.Command{
 		Use:   "import FILE",
@@ -73,7 +73,7 @@ weir import nightly.zip --dry-run`,
 			if request.Content, err = readImport(args[0]); err != nil {
 				return err
 			}
-			if _, err := project.Locate(a.dir, a.env); errors.Is(err, project.ErrNoProject) && !request.DryRun && a.remote() == "" {
+			if _, err := a.folder(); errors.Is(err, project.ErrNoProject) && !request.DryRun && a.remote() == "" {
 				if err := errors.Join(os.MkdirAll(a.dir, 0o777), scaffold.CreateWith(a.dir, "")); err != nil {
 					return err
 				}
@@ -82,7 +82,7 @@ weir import nightly.zip --dry-run`,
 			if err != nil {
 				return err
 			}
-			if err := a.print(imported, func(w io.Writer) { printImported(w, imported, request.DryRun) }); err != nil || imported.Written || request.DryRun {
+			if err := a.out.print(imported, func(w io.Writer) { printImported(w, imported, request.DryRun) }); err != nil || imported.Written || request.DryRun {
 				return err
 			}
 			return exit(Failed)

@@ -9,7 +9,7 @@ import (
 	"weir/internal/api"
 )
 
-func (a *app) usageCommand() *cobra.Command {
+func usageCommand(a *app) *cobra.Command {
 	var request api.UsageRequest
 	cmd := &cobra.Command{
 		Use:   "usage",
@@ -23,7 +23,7 @@ A chain counts through its tasks. The totals outlive the runs' logs.`,
 			if err != nil {
 				return err
 			}
-			return a.print(usage, func(w io.Writer) { listUsage(w, usage) })
+			return a.out.print(usage, func(w io.Writer) { listUsage(w, usage) })
 		},
 	}
 	cmd.Flags().StringSliceVar(&request.By, "by", nil, "split only by these `PARTS` of day, space and flow")

@@ -11,7 +11,7 @@ import (
 	"weir/internal/project"
 )
 
-func (a *app) verifyCommand() *cobra.Command {
+func verifyCommand(a *app) *cobra.Command {
 	var request api.VerifyRequest
 	cmd := &cobra.Command{
 		Use:   "verify NAME",
@@ -19,21 +19,21 @@ func (a *app) verifyCommand() *cobra.Command {
 		Long: `Compare a flow's targets with their sources or its query, and name the keys that differ.
 The exit code is 1 if a difference was found and not repaired.`,
 		Args:              argCount(1, 1),
-		ValidArgsFunction: a.completeRunnable(project.KindReplication, project.KindRemoteTable, project.KindTransformation, project.KindDataFlow, project.KindView),
+		ValidArgsFunction: a.complete.runnable(project.KindReplication, project.KindRemoteTable, project.KindTransformation, project.KindDataFlow, project.KindView),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Name = args[0]
 			result, err := call(cmd.Context(), a, api.Service.Verify, request)
 			if err != nil {
 				return err
 			}
-			if err := a.print(result, func(w io.Writer) { describeVerification(w, result) }); err != nil {
+			if err := a.out.print(result, func(w io.Writer) { describeVerification(w, result) }); err != nil {
 				return err
 			}
 			sound := result.Equal || result.Repaired
 			for _, table := range result.Tables {
 				if table.Error != "" {
 					sound = false
-					a.printError(table.Error)
+					a.out.printError(table.Error)
 				}
 			}
 			if !sound {

@@ -27,7 +27,7 @@ func version() string {
 	return cmp.Or(release, built)
 }
 
-func (a *app) versionCommand() *cobra.Command {
+func versionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Show the version, and the formats of data that it writes",
@@ -40,7 +40,7 @@ func (a *app) versionCommand() *cobra.Command {
 				StoreFormat   int    `json:"store_format"`
 				JournalFormat int    `json:"journal_format"`
 			}{version(), duck.Version(), runtime.Version(), store.Format, journal.Format}
-			return a.print(v, func(w io.Writer) {
+			return a.out.print(v, func(w io.Writer) {
 				fmt.Fprintf(w, "weir %s\nDuckDB %s, %s, store format %d, journal format %d\n", v.Version, v.DuckDB, v.Go, v.StoreFormat, v.JournalFormat)
 			})
 		},

@@ -5,7 +5,9 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
+	"strings"
 )
 
 // Kind tells callers how to react to an error without reading its text.
@@ -27,7 +29,8 @@ type Error struct {
 	Cause  error
 	Remedy string
 
-	private bool
+	// private is set by Private, and guessed if the remedy is a Hint that guesses.
+	private, guessed bool
 }
 
 // New returns a Failed error. The format takes %w.
@@ -48,7 +51,43 @@ func Transientf(format string, args ...any) *Error {
 // Fix sets what the user should do next.
 func (e *Error) Fix(format string, args ...any) *Error {
 	e.Remedy = fmt.Sprintf(format, args...)
+	e.guessed = slices.ContainsFunc(args, func(arg any) bool {
+		hint, _ := arg.(Hint)
+		return hint.Guessed
+	})
 	return e
+}
+
+// Hint is an argument of Fix: the remedy for a word that weir does not know.
+type Hint struct {
+	Text string
+	// Guessed is set if it names a word with a similar spelling.
+	Guessed bool
+}
+
+func (h Hint) String() string { return h.Text }
+
+// DidYouMean returns the Hint that names a word.
+func DidYouMean(word any) Hint { return Hint{fmt.Sprintf("did you mean %s?", word), true} }
+
+// Chain yields the faults in err, the outermost first.
+func Chain(err error) iter.Seq[*Error] {
+	return func(yield func(*Error) bool) {
+		for e, ok := errors.AsType[*Error](err); ok && yield(e); {
+			e, ok = errors.AsType[*Error](e.Cause)
+		}
+	}
+}
+
+// WithoutGuess returns the text of err without a remedy that guesses at a spelling.
+func WithoutGuess(err error) string {
+	text := err.Error()
+	for e := range Chain(err) {
+		if e.guessed {
+			text = strings.Replace(text, "; "+e.Remedy, "", 1)
+		}
+	}
+	return text
 }
 
 // At puts a place, such as "weir.yaml:12" or a flow's name, in front of err,

@@ -257,7 +257,7 @@ func (d *decoder) keyFor(n *node, e entry, s *shape, outer *key) *key {
 		d.fail(e.key.at, fault.Invalidf("a key of %s has no value", outer.name).
 			Fix("inside { }, put a value that holds a comma in quotes, and a space after each colon"))
 	case near:
-		d.fail(e.key.at, fault.Invalidf("unknown key %s in %s", name, outer.name).Fix("did you mean %s?", nearest))
+		d.fail(e.key.at, fault.Invalidf("unknown key %s in %s", name, outer.name).Fix("%s", fault.DidYouMean(nearest)))
 	default:
 		d.fail(e.key.at, fault.Invalidf("unknown key %s in %s", name, outer.name).Fix("use %s", either(s.names)))
 	}

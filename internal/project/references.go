@@ -188,7 +188,7 @@ func (l *loader) notRunnable(at Pos, name ident.Name, object Object) {
 	case object != nil:
 		l.fail(at, fault.Invalidf("the %s %s can't be run", object.Kind(), name.Name).Fix("name a flow, procedure, chain or view with persist: true"))
 	case elsewhere != nil:
-		l.fail(at, fault.Invalidf("there is no %s in the space %s", name.Name, name.Space).Fix("did you mean %s?", elsewhere.Head().Name))
+		l.fail(at, fault.Invalidf("there is no %s in the space %s", name.Name, name.Space).Fix("%s", fault.DidYouMean(elsewhere.Head().Name)))
 	default:
 		l.unknown(at, "object", name.Name, func() []string { return l.project.spellings("") }, "declare it, or name a flow, procedure or chain")
 	}

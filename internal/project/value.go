@@ -29,6 +29,19 @@ func (p Pos) String() string {
 
 func (p Pos) fault(err error) error { return fault.At(p.String(), err) }
 
+// PosOf returns the line that an error is placed at, and the error without that place. The Pos is zero if it has none.
+func PosOf(err error) (Pos, error) {
+	for e := range fault.Chain(err) {
+		colon := strings.LastIndexByte(e.Place, ':')
+		if line, err := strconv.Atoi(e.Place[colon+1:]); colon > 0 && err == nil {
+			unplaced := *e
+			unplaced.Place = ""
+			return Pos{File: e.Place[:colon], Line: line}, &unplaced
+		}
+	}
+	return Pos{}, err
+}
+
 // SQL is a statement or expression as the user typed it. Its JSON form is its text.
 type SQL struct {
 	Text string

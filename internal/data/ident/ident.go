@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"weir/internal/fault"
+
 	"github.com/agnivade/levenshtein"
 )
 
@@ -107,9 +109,9 @@ func Nearest(word string, candidates []string) (string, bool) {
 
 // Suggest returns the remedy for an unknown word: "did you mean X?" if a
 // candidate is close, and otherwise the given one.
-func Suggest(word string, candidates []string, otherwise string) string {
+func Suggest(word string, candidates []string, otherwise string) fault.Hint {
 	if best, ok := Nearest(word, candidates); ok {
-		return "did you mean " + best + "?"
+		return fault.DidYouMean(best)
 	}
-	return otherwise
+	return fault.Hint{Text: otherwise}
 }

@@ -105,13 +105,13 @@ func (dr *Draft) declare(d *document, section *yamledit.Value, name string, r ap
 	} else {
 		err = dr.draftScripts(d, old, value, r.Scripts)
 	}
-	section = section.With(name, value, atEnd)
+	section = section.With(name, value, AtEnd)
 	section.Keys[slices.Index(section.Keys, name)] = newName
 	return section, err
 }
 
-// atEnd is past the end of any mapping.
-const atEnd = 1 << 30
+// AtEnd is the index at which a key is added after all others.
+const AtEnd = 1 << 30
 
 // sectionIndex returns the index of the first key that belongs below a kind's section.
 func sectionIndex(root *yamledit.Value, kind string) int {
@@ -121,7 +121,7 @@ func sectionIndex(root *yamledit.Value, kind string) int {
 			return i
 		}
 	}
-	return atEnd
+	return AtEnd
 }
 
 var notInFileName = regexp.MustCompile(`[^\pL\pN_-]+`)

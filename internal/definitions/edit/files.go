@@ -26,6 +26,9 @@ var kinds = []string{
 	Connection, "table", "view", "remote_table", "replication_flow", "transformation_flow", "data_flow", "procedure", "task_chain",
 }
 
+// IsObjectKind reports whether a file has a section for objects of a kind.
+func IsObjectKind(kind string) bool { return kind != Connection && slices.Contains(kinds, kind) }
+
 func sectionOf(kind string) string { return kind + "s" }
 
 // Files is a project's YAML as it was read.

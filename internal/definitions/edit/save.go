@@ -17,7 +17,7 @@ import (
 // Each file changes at once, and keeps its permissions and the links to it.
 func (dr *Draft) Save(ctx context.Context) error {
 	dir := dr.files.folder.Dir
-	if dr.dotenv != "" && exec.CommandContext(ctx, "git", "-C", dir, "ls-files", "--error-unmatch", dr.dotenv).Run() == nil {
+	if dr.dotenv != "" && TrackedByGit(ctx, dir, dr.dotenv) {
 		return fault.Invalidf("git tracks %s, so it is no place for a secret", dr.dotenv).Fix("run `git rm --cached %s` first", dr.dotenv)
 	}
 	root, err := os.OpenRoot(dir)
@@ -52,6 +52,11 @@ func (dr *Draft) Save(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// TrackedByGit reports whether git has a file already, so that ignoring it comes too late.
+func TrackedByGit(ctx context.Context, dir, name string) bool {
+	return exec.CommandContext(ctx, "git", "-C", dir, "ls-files", "--error-unmatch", name).Run() == nil
 }
 
 // stage writes the next text of a file beside it.

@@ -202,9 +202,9 @@ func isFlowTarget(o project.Object) bool {
 func (g *Graph) Dangling() error {
 	errs := slices.Clone(g.unshared)
 	for _, reference := range g.dangling {
-		remedy := "add it to a flow, or declare it under tables:"
+		remedy := fault.Hint{Text: "add it to a flow, or declare it under tables:"}
 		if near := g.nearest(reference.Name.Name, isRelation); near != nil {
-			remedy = "did you mean " + near.ID + "?"
+			remedy = fault.DidYouMean(near.ID)
 		}
 		errs = append(errs, fault.At(reference.At.String(),
 			fault.Invalidf("there is no table or view %s", reference.Name).Fix("%s", remedy)))

@@ -19,9 +19,9 @@ func (g *Graph) Find(text string) (*Node, error) {
 	}
 	switch len(found) {
 	case 0:
-		remedy := "`weir status` lists what there is"
+		remedy := fault.Hint{Text: "`weir status` lists what there is"}
 		if near := g.nearest(project.ParseName(text, "").Name, isLocal); near != nil {
-			remedy = "did you mean " + near.ID + "?"
+			remedy = fault.DidYouMean(near.ID)
 		}
 		return nil, fault.Invalidf("there is no object or table %s", text).Fix("%s", remedy)
 	case 1:

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"weir/internal/connector"
+	"weir/internal/definitions/edit"
 	"weir/internal/fault"
 	"weir/internal/project"
 )
@@ -63,7 +63,7 @@ func Create(ctx context.Context, dir, from string, connectors connector.Kinds) (
 			return r, err
 		}
 	}
-	if variable != "" && tracked(ctx, dir, ".env") {
+	if variable != "" && edit.TrackedByGit(ctx, dir, ".env") {
 		return r, fault.Invalidf("git tracks %s, so it is no place for the source's URL", filepath.Join(dir, ".env")).
 			Fix("run `git rm --cached .env` first")
 	}
@@ -98,11 +98,6 @@ func (r *Result) start(definitions, variable string, ignored []string) error {
 		return err
 	}
 	return r.create(project.MainFile, []byte(header+definitions))
-}
-
-// tracked reports whether git has a file already, so that ignoring it comes too late.
-func tracked(ctx context.Context, dir, name string) bool {
-	return exec.CommandContext(ctx, "git", "-C", dir, "ls-files", "--error-unmatch", name).Run() == nil
 }
 
 func (r *Result) create(name string, content []byte) error {

@@ -5,18 +5,19 @@ import (
 	"context"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"weir/internal/api"
 	"weir/internal/data/ident"
 	"weir/internal/definitions/datasphere"
 	"weir/internal/definitions/edit"
+	"weir/internal/fault"
+	"weir/internal/project"
 	"weir/internal/sql/duck"
 )
 
 // convert drafts as much of Datasphere's export as passes the check. That is run first
-// with stand-ins for the sources' tables, without which it could not look at the SQL on them.
+// with stubs for the sources' tables, without which it could not look at the SQL on them.
 func (in *importer) convert(ctx context.Context, space string, result *api.Imported) (draft *edit.Draft, err error) {
 	options := datasphere.Options{Space: cmp.Or(space, in.project.Space), Refused: map[ident.Name]string{}}
 	if options.Keywords, err = keywords(ctx); err != nil {
@@ -115,23 +116,18 @@ func (in *importer) share(spaces []edit.Item, o *datasphere.Object) []edit.Item 
 		i, spaces = len(spaces), append(spaces, edit.Item{Kind: edit.Space, Name: ident.Name{Name: o.Name.Space}})
 		spaces[i].Value = in.present[spaces[i].Key()].Value
 	}
-	spaces[i].Value = spaces[i].Value.With("share", shared(spaces[i].Value.Get("share"), o.SharedWith, o.Name.Name), atEnd)
+	spaces[i].Value = spaces[i].Value.With("share", shared(spaces[i].Value.Get("share"), o.SharedWith, o.Name.Name), edit.AtEnd)
 	return spaces
 }
-
-// placed takes a problem apart, and leaves out a guess at a misspelling, which an export does not have.
-var placed = regexp.MustCompile(`(?s)(flows/[^\s:]+\.yaml):(\d+): (.*?)(?:; [Dd]id you mean .*)?$`)
 
 // refuseFaulty refuses the objects at whose lines there are problems, and reports whether it found any.
 func refuseFaulty(draft *edit.Draft, problems []error, refused map[ident.Name]string) (found bool) {
 	for _, problem := range problems {
-		match := placed.FindStringSubmatch(problem.Error())
-		if match == nil {
-			continue
-		}
-		line, _ := strconv.Atoi(match[2])
-		if item, ok := draft.ItemAt(match[1], line); ok && item.Name.Space != "" && refused[item.Name.Key()] == "" {
-			refused[item.Name.Key()], found = match[3], true
+		at, cause := project.PosOf(problem)
+		if item, ok := draft.ItemAt(at.File, at.Line); ok && item.Name.Space != "" && refused[item.Name.Key()] == "" {
+			// An export has no misspellings, so weir's suggestion is left out, and DuckDB's, which is only a part of its text.
+			reason, _, _ := strings.Cut(fault.WithoutGuess(cause), "; Did you mean")
+			refused[item.Name.Key()], found = reason, true
 		}
 	}
 	return found

@@ -25,16 +25,16 @@ type Undeclared map[ident.Name]change.Schema
 func openTable(schema change.Schema) *yamledit.Value {
 	columns, key := &yamledit.Value{Kind: yamledit.List}, &yamledit.Value{Kind: yamledit.List}
 	for _, column := range schema.Columns {
-		columns.Items = append(columns.Items, new(yamledit.Value).With("name", yamledit.Text(column.Name), atEnd).With("type", yamledit.Text(string(column.Type)), atEnd))
+		columns.Items = append(columns.Items, new(yamledit.Value).With("name", yamledit.Text(column.Name), edit.AtEnd).With("type", yamledit.Text(string(column.Type)), edit.AtEnd))
 	}
-	table := new(yamledit.Value).With("open", &yamledit.Value{Kind: yamledit.Scalar, Text: "true", Bare: true}, atEnd)
+	table := new(yamledit.Value).With("open", &yamledit.Value{Kind: yamledit.Scalar, Text: "true", Bare: true}, edit.AtEnd)
 	for _, name := range schema.Key {
 		key.Items = append(key.Items, yamledit.Text(name))
 	}
 	if len(key.Items) > 0 {
-		table = table.With("key", key, atEnd)
+		table = table.With("key", key, edit.AtEnd)
 	}
-	return table.With("columns", columns, atEnd)
+	return table.With("columns", columns, edit.AtEnd)
 }
 
 // Export packs the named objects as they are in the project's environment, with all that they need to run.
@@ -145,13 +145,10 @@ func withSettings(flow *yamledit.Value, settings map[string]string) *yamledit.Va
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		group, name, _ := strings.Cut(key, ".")
 		value := &yamledit.Value{Kind: yamledit.Scalar, Text: settings[key], Bare: group == "threads"}
-		flow = flow.With(group, flow.Get(group).With(name, value, atEnd), max(slices.Index(flow.Keys, "objects"), 0))
+		flow = flow.With(group, flow.Get(group).With(name, value, edit.AtEnd), max(slices.Index(flow.Keys, "objects"), 0))
 	}
 	return flow
 }
-
-// atEnd is past the end of any mapping.
-const atEnd = 1 << 30
 
 // withDependencies puts before the objects the settings that decide their results, what their spaces share with them, and their connections.
 func (c closure) withDependencies(objects, all []edit.Item) (items []edit.Item, err error) {
@@ -213,7 +210,7 @@ func (c closure) space(space edit.Item) *yamledit.Value {
 			}
 		}
 	}
-	if v := space.Value.With("connections", nil, 0).With("share", share, atEnd); c.packs(space.Name.Name) && len(v.Keys) > 0 {
+	if v := space.Value.With("connections", nil, 0).With("share", share, edit.AtEnd); c.packs(space.Name.Name) && len(v.Keys) > 0 {
 		return v
 	}
 	return nil
@@ -230,5 +227,5 @@ func shared(share *yamledit.Value, with, name string) *yamledit.Value {
 	if !slices.ContainsFunc(names.Items, func(v *yamledit.Value) bool { return strings.EqualFold(v.Text, name) }) {
 		names.Items = append(names.Items, yamledit.Text(name))
 	}
-	return share.With(with, names, atEnd)
+	return share.With(with, names, edit.AtEnd)
 }

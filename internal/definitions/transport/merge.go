@@ -78,7 +78,7 @@ func joinSpaces(had, other *yamledit.Value) *yamledit.Value {
 			}
 		}
 	}
-	return had.With("share", share, atEnd)
+	return had.With("share", share, edit.AtEnd)
 }
 
 func differences(had, now *yamledit.Value) string {

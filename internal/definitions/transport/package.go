@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"slices"
 	"strings"
 
 	"weir/internal/data/ident"
@@ -104,18 +103,13 @@ func read(file *zip.File) ([]*yamledit.Value, error) {
 	return parsed.Documents, nil
 }
 
-var objectKinds = []project.Kind{
-	project.KindTable, project.KindView, project.KindRemoteTable, project.KindReplication,
-	project.KindTransformation, project.KindDataFlow, project.KindProcedure, project.KindChain,
-}
-
 func appendItems(items []edit.Item, document *yamledit.Value) ([]edit.Item, error) {
 	for i, key := range document.Keys {
 		kind, space := strings.TrimSuffix(key, "s"), ""
 		switch {
 		case key == "space":
 			continue
-		case slices.Contains(objectKinds, project.Kind(kind)):
+		case edit.IsObjectKind(kind):
 			space = document.Get("space").String()
 			if space == "" {
 				space = project.DefaultSpace

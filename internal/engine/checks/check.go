@@ -7,7 +7,6 @@ import (
 	"errors"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 
 	"weir/internal/api"
@@ -46,15 +45,20 @@ func (ch *Checker) Check(ctx context.Context, r api.CheckRequest) (api.CheckResu
 		result.Objects = len(p.Objects())
 		result.Unbound, err = ch.CheckProject(ctx, p, r.Offline)
 	}
+	reported := map[string]bool{}
 	for _, one := range fault.List(err) {
-		problem := api.Problem{Message: one.Error(), Invalid: fault.KindOf(one) == fault.Invalid}
-		// Each flow that needs a missing variable says so again, with its name in front.
-		if !slices.ContainsFunc(result.Problems, func(p api.Problem) bool { return strings.HasSuffix(problem.Message, p.Message) }) {
-			result.Problems = append(result.Problems, problem)
+		if !repeats(one, reported) {
+			reported[one.Error()] = true
+			result.Problems = append(result.Problems, api.Problem{Message: one.Error(), Invalid: fault.KindOf(one) == fault.Invalid})
 		}
 	}
 	result.OK = err == nil
 	return result, ctx.Err()
+}
+
+// repeats reports whether err, or an error that it wraps, has been reported. Each flow that needs a missing variable wraps the same error.
+func repeats(err error, reported map[string]bool) bool {
+	return err != nil && (reported[err.Error()] || repeats(errors.Unwrap(err), reported))
 }
 
 // CheckProject finds what would make a run of p fail, and lists the objects whose columns it could not know.
@@ -147,7 +151,7 @@ func checkSelections(p *project.Project, g *lineage.Graph) error {
 	return errors.Join(errs...)
 }
 
-// checkUnusedConnections connects to the sources that no flow's check has reached.
+// checkUnusedConnections connects to the sources that no flow uses.
 func (ch *Checker) checkUnusedConnections(ctx context.Context, p *project.Project) error {
 	var errs []error
 	for _, connection := range p.Connections {
@@ -191,7 +195,7 @@ func checkDeletions(ctx context.Context, c *scratch.Store, chains []*project.Cha
 	return errors.Join(errs...)
 }
 
-// checkLakes reaches for the folders and catalogs of the file spaces.
+// checkLakes connects to the folders and catalogs of the file spaces.
 func checkLakes(ctx context.Context, p *project.Project) (errs error) {
 	var lakes lake.Lakes
 	for _, space := range p.DeclaredSpaces {

@@ -13,14 +13,7 @@ import (
 
 // Browse implements api.Definitions. It reads the files, so that a connection can be tried as soon as it is typed.
 func (e *Editor) Browse(ctx context.Context, r api.BrowseRequest) (api.Listing, error) {
-	p, err := e.workspace.Folder.Load()
-	if err == nil {
-		err = access.MayBrowse(api.CallerOf(ctx), p, r.Connection)
-	}
-	if err != nil {
-		return api.Listing{}, err
-	}
-	source, release, err := e.workspace.Connections.Connect(ctx, p, r.Connection)
+	source, release, err := e.connect(ctx, r.Connection)
 	if err != nil {
 		return api.Listing{}, err
 	}
@@ -42,7 +35,19 @@ func (e *Editor) Browse(ctx context.Context, r api.BrowseRequest) (api.Listing, 
 	return listing, err
 }
 
-// describe tells what a flow would find of tables and views.
+// connect opens a connection of the files, if the caller may browse it.
+func (e *Editor) connect(ctx context.Context, connection string) (source connector.Source, release func(), err error) {
+	p, err := e.workspace.Folder.Load()
+	if err == nil {
+		err = access.MayBrowse(api.CallerOf(ctx), p, connection)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return e.workspace.Connections.Connect(ctx, p, connection)
+}
+
+// describe lists tables and views with their keys and delta methods.
 func describe(ctx context.Context, source connector.Source, refs []connector.Ref) ([]api.SourceObject, error) {
 	tables, err := source.Describe(ctx, refs)
 	objects := make([]api.SourceObject, len(tables))

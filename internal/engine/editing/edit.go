@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -140,7 +139,7 @@ func (e *Editor) loadDraft(ctx context.Context, r api.EditRequest) (*edit.Draft,
 	}
 	before, err := e.workspace.Folder.Load()
 	if err != nil {
-		// An edit that mends the files is judged as its deploy will be.
+		// An edit that repairs the files is authorized as its deploy will be.
 		before, err = e.workspace.Deployed()
 	}
 	if err = cmp.Or(err, access.AuthorizeChange(caller, before, after)); err != nil {
@@ -152,12 +151,12 @@ func (e *Editor) loadDraft(ctx context.Context, r api.EditRequest) (*edit.Draft,
 	return draft, after, nil
 }
 
-// authorizeInOtherEnvironments judges an edit in the other environments, where it may show what this one's overrides hide.
+// authorizeInOtherEnvironments authorizes an edit there too, since this environment's overrides may hide a part of it.
 func authorizeInOtherEnvironments(caller api.Caller, edited project.Folder) error {
 	for _, folder := range edited.OtherEnvironments() {
 		before, err := folder.With(nil).Load()
 		if err != nil {
-			continue // The default environment need not be whole, and nothing is deployed from one that isn't.
+			continue // The default environment need not be valid, and nothing is deployed from one that isn't.
 		}
 		after, err := folder.Load()
 		if err == nil {
@@ -170,8 +169,8 @@ func authorizeInOtherEnvironments(caller api.Caller, edited project.Folder) erro
 	return nil
 }
 
-// ownProblems keeps, for a caller who does not see all spaces, what is wrong in
-// the edited lines, less the spellings that weir suggests, which may be of any space.
+// ownProblems filters an invalid project's errors for a caller who does not see all spaces. It keeps those
+// in the edited lines, without weir's spelling suggestions, which may name objects of any space.
 func ownProblems(caller api.Caller, draft *edit.Draft, r api.EditRequest, all error) error {
 	if caller.Sees(api.AllSpaces) {
 		return all
@@ -182,17 +181,15 @@ func ownProblems(caller api.Caller, draft *edit.Draft, r api.EditRequest, all er
 	}
 	own, _ := files.Declaration(r.Kind, r.Space, cmp.Or(r.Rename, r.Name)) // one that is removed has no lines
 	hidden := slices.DeleteFunc(files.Spaces(), caller.Sees)
-	// A problem with SPACE.NAME tells of that space without naming it.
-	reachesOthers := slices.ContainsFunc(hidden, func(space string) bool { return strings.Contains(ident.Fold(own.YAML), ident.Fold(space)+".") })
+	// An error about SPACE.NAME can reveal what that space has, even if it does not name the space.
+	readsOthers := slices.ContainsFunc(hidden, func(space string) bool { return strings.Contains(ident.Fold(own.YAML), ident.Fold(space)+".") })
 	var kept []error
 	for _, problem := range fault.List(all) {
-		text, _, _ := strings.Cut(problem.Error(), "; did you mean")
-		namesOthers := reachesOthers || slices.ContainsFunc(hidden, func(space string) bool { return hasWord(text, space) })
-		var line int
-		if rest, ok := strings.CutPrefix(text, own.File+":"); ok && !namesOthers {
-			_, _ = fmt.Sscanf(rest, "%d:", &line) // without a number, it stays 0
-		}
-		if line == 0 || line < own.Line || line >= own.Line+strings.Count(own.YAML, "\n") {
+		text := fault.WithoutGuess(problem)
+		namesOthers := readsOthers || slices.ContainsFunc(hidden, func(space string) bool { return hasWord(text, space) })
+		at, _ := project.PosOf(problem)
+		isOwn := at.File == own.File && at.Line > 0 && own.Line <= at.Line && at.Line < own.Line+strings.Count(own.YAML, "\n")
+		if !isOwn || namesOthers {
 			return errors.Join(append(kept, fault.Invalidf(checks.HiddenProblem))...)
 		}
 		kept = append(kept, fault.Invalidf("%s", text))

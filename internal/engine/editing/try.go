@@ -65,14 +65,7 @@ func (e *Editor) ping(ctx context.Context, p *project.Project, connection string
 
 // SourceColumns implements api.Editing.
 func (e *Editor) SourceColumns(ctx context.Context, r api.SourceColumnsRequest) ([]api.SourceColumn, error) {
-	p, err := e.workspace.Folder.Load()
-	if err != nil {
-		return nil, err
-	}
-	if err := access.MayBrowse(api.CallerOf(ctx), p, r.Connection); err != nil {
-		return nil, err
-	}
-	source, release, err := e.workspace.Connections.Connect(ctx, p, r.Connection)
+	source, release, err := e.connect(ctx, r.Connection)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +99,7 @@ func (e *Editor) TryStep(ctx context.Context, r api.TryStepRequest) (api.StepPre
 	if object == nil {
 		return api.StepPreview{}, fault.Invalidf("%s has no rows to show", r.Name)
 	}
-	// One that is as it was saved has not been judged yet, and may run Python.
+	// An unchanged object has not been authorized by loadDraft, and may run Python.
 	if err := access.AuthorizeObject(api.CallerOf(ctx), p, object); err != nil {
 		return api.StepPreview{}, err
 	}

@@ -140,7 +140,10 @@ func (reg *Registry) noteBuffers(ctx context.Context, flow workspace.Subject, v 
 	tables, err := LakeTables(ctx, s, flow.Name())
 	for _, table := range tables {
 		at := slices.IndexFunc(v.Tables, func(c api.Comparison) bool { return ident.Fold(c.Target) == ident.Fold(table.String()) })
-		if writes, _ := lakebuffer.Waiting(ctx, s, table); at >= 0 && writes > 0 {
+		if at < 0 {
+			continue
+		}
+		if writes, _ := lakebuffer.Waiting(ctx, s, table); writes > 0 {
 			v.Tables[at].Note = "compared as merged: " + describeWaiting(table, writes)
 		}
 	}

@@ -41,9 +41,9 @@ const previewedRows = 20_000
 type call struct {
 	*steps.Step
 	argument python.Argument
-	// declared and learnt are the result's columns, if they are known.
-	declared      []change.Column
-	resultColumns resultColumns
+	// declared and previous are the result's columns, if they are known.
+	declared []change.Column
+	previous resultColumns
 	// parts has a stage for each set of types that the script has returned.
 	parts []*part
 }
@@ -87,11 +87,11 @@ func (w *work) runScript(ctx context.Context, s *steps.Step) error {
 		return inStep(s, fault.At(s.At.String(), err))
 	}
 	w.inputs[steps.ResultName(s)] = result
-	if w.trial || result.count == 0 || slices.Equal(columns, c.resultColumns.Columns) {
+	if w.trial || result.count == 0 || slices.Equal(columns, c.previous.Columns) {
 		return nil
 	}
 	return w.store.Update(ctx, nil, func(tx *store.Tx) error {
-		return tx.Put(resultColumnsKey(w.flow.Name, s.Name), resultColumns{c.resultColumns.Of, columns})
+		return tx.Put(resultColumnsKey(w.flow.Name, s.Name), resultColumns{c.previous.Of, columns})
 	})
 }
 
@@ -106,14 +106,14 @@ func (w *work) prepareCall(ctx context.Context, tx *store.Tx, c *call, argument 
 		return err
 	}
 	of := fmt.Sprintf("%.12x", sha256.Sum256([]byte(asJSON(c.Python, columns, c.declared))))
-	if _, err := tx.Get(resultColumnsKey(w.flow.Name, c.Name), &c.resultColumns); err != nil {
+	if _, err := tx.Get(resultColumnsKey(w.flow.Name, c.Name), &c.previous); err != nil {
 		return err
-	} else if c.resultColumns.Of != of {
-		c.resultColumns = resultColumns{Of: of}
+	} else if c.previous.Of != of {
+		c.previous = resultColumns{Of: of}
 	}
-	typed := slices.DeleteFunc(slices.Concat(columns, c.resultColumns.Columns), func(c change.Column) bool { return c.Type == change.Untyped })
+	typed := slices.DeleteFunc(slices.Concat(columns, c.previous.Columns), func(c change.Column) bool { return c.Type == change.Untyped })
 	c.argument = python.Argument{
-		Columns: columns, Grouped: len(c.GroupBy) > 0, BatchRows: c.BatchSize, PreferredTypes: typed, SkipEmpty: len(c.declared)+len(c.resultColumns.Columns) > 0,
+		Columns: columns, Grouped: len(c.GroupBy) > 0, BatchRows: c.BatchSize, PreferredTypes: typed, SkipEmpty: len(c.declared)+len(c.previous.Columns) > 0,
 		Rows: func(ctx context.Context, carried []change.Column, emit connector.Emit) error {
 			sql, err := w.prepareSQL(ctx, tx, b)
 			if err != nil {

@@ -38,10 +38,10 @@ func (c *call) result() (input, []change.Column, error) {
 // commonColumns returns the declared columns, or else those that hold all that the script has returned, now and before.
 func (c *call) commonColumns() ([]change.Column, error) {
 	// An empty DataFrame says little of its types, so it counts only if nothing else does.
-	if (len(c.parts) == 0 || c.parts[0].rows == 0) && len(c.resultColumns.Columns)+len(c.declared) > 0 {
+	if (len(c.parts) == 0 || c.parts[0].rows == 0) && len(c.previous.Columns)+len(c.declared) > 0 {
 		c.parts = nil
 		if len(c.declared) == 0 {
-			return c.resultColumns.Columns, nil
+			return c.previous.Columns, nil
 		}
 	}
 	wanted, remedy := change.Schema{Columns: c.declared}, "return those that columns: lists"
@@ -61,7 +61,7 @@ func (c *call) commonColumns() ([]change.Column, error) {
 			column.Type = common
 		}
 	}
-	for _, before := range c.resultColumns.Columns {
+	for _, before := range c.previous.Columns {
 		if i := wanted.Index(before.Name); i >= 0 && len(c.declared) == 0 {
 			if common, ok := commonType(wanted.Columns[i].Type, before.Type); ok {
 				wanted.Columns[i].Type = common

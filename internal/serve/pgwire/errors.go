@@ -61,7 +61,7 @@ func refuse(s state, cause, remedy string) error {
 	return &stateError{&fault.Error{Cause: errors.New(cause), Remedy: remedy}, s}
 }
 
-// statesByText gives the states of DuckDB's errors, which have no codes.
+// statesByText gives the states of DuckDB's errors. Their types are too coarse to tell these apart.
 var statesByText = []struct {
 	words string
 	state state
@@ -71,8 +71,8 @@ var statesByText = []struct {
 }
 
 func stateOf(err error) state {
-	if builtinOf, ok := errors.AsType[*stateError](err); ok {
-		return builtinOf.state
+	if known, ok := errors.AsType[*stateError](err); ok {
+		return known.state
 	}
 	switch {
 	case errors.Is(err, access.ErrTimeLimit):
@@ -86,9 +86,9 @@ func stateOf(err error) state {
 	case api.StatusOf(err) == http.StatusForbidden:
 		return notPermitted
 	}
-	for _, builtinOf := range statesByText {
-		if strings.Contains(err.Error(), builtinOf.words) {
-			return builtinOf.state
+	for _, known := range statesByText {
+		if strings.Contains(err.Error(), known.words) {
+			return known.state
 		}
 	}
 	return map[fault.Kind]state{fault.Invalid: invalidSQL, fault.Transient: tryAgain, fault.Failed: dataException}[fault.KindOf(err)]

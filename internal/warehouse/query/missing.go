@@ -28,7 +28,7 @@ func (c *Catalog) missing(space string, name ident.Name) error {
 		return fault.New("the open table %s has not been created", name).Fix("run weir deploy, or create it with SQL if it declares no columns")
 	}
 	if others := c.elsewhere(space, name); len(others) > 0 {
-		return fault.Invalidf("%w %s", ErrUnknown, name).Fix("did you mean %s?", others[0])
+		return fault.Invalidf("%w %s", ErrUnknown, name).Fix("%s", fault.DidYouMean(others[0]))
 	}
 	if flow := c.patternFor(owner); flow != nil {
 		return notLoaded(owner, flow.Name)
@@ -71,7 +71,7 @@ func (c *Catalog) patternFor(name ident.Name) *project.ReplicationFlow {
 	return nil
 }
 
-func (c *Catalog) suggest(name ident.Name) string {
+func (c *Catalog) suggest(name ident.Name) fault.Hint {
 	var names []string
 	for _, entry := range c.entries() {
 		if strings.EqualFold(entry.name.Space, name.Space) {

@@ -6,7 +6,7 @@ import (
 	"weir/internal/api"
 )
 
-func (a *app) chainCommands() []*cobra.Command {
+func retryCommand(a *app) *cobra.Command {
 	var request api.RetryRequest
 	cmd := &cobra.Command{
 		Use:   "retry NAME",
@@ -16,17 +16,17 @@ Of a chain or a selection, the tasks that completed are kept, also inside nested
 
 The files are deployed first, as by "weir run". If the last run completed, nothing is done.`,
 		Example: "weir retry TC_SD_INTRADAY",
-		Args:    argCount(1, 1), ValidArgsFunction: a.completeRunnable(),
+		Args:    argCount(1, 1), ValidArgsFunction: a.complete.runnable(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Name = args[0]
 			run, err := watch(cmd.Context(), a, api.Service.Retry, request)
 			if err != nil {
 				return err
 			}
-			return a.reportRun(run)
+			return a.out.reportRun(run)
 		},
 	}
 	allowDataLoss(cmd, &request.AllowDataLoss)
 	detach(cmd, &request.Detach)
-	return []*cobra.Command{cmd}
+	return cmd
 }
