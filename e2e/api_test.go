@@ -131,7 +131,7 @@ func TestARunTellsNoMoreOnceTheRightsAreGone(t *testing.T) {
 	tm.OK("cancel", "SLOW")
 	told, err := io.ReadAll(reply.Body)
 	tm.must(err)
-	if strings.Contains(string(told), string(api.Cancelled)) || !strings.Contains(string(told), "went on without you") {
+	if strings.Contains(string(told), string(api.Cancelled)) || !strings.Contains(string(told), "its result is withheld") {
 		t.Errorf("the caller was told %s", told)
 	}
 }

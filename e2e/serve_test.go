@@ -179,7 +179,7 @@ func TestARemovedFlowReleasesItsSlotEvenAfterAnOutage(t *testing.T) {
 	server.Stop().Expect(0)
 	l.must(l.db.Server.Stop(context.Background()))
 	l.Write("weir.yaml", "name: nothing left")
-	l.Weir("deploy").Expect(1, "main.RF has left the files, but its capture is still in the source")
+	l.Weir("deploy").Expect(1, "main.RF was removed from the files, but its capture is still in the source")
 	l.Weir("plan").Expect(0, "No changes", "still in the source")
 	l.must(l.db.Server.Resume(context.Background()))
 	l.OK("deploy")

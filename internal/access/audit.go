@@ -32,7 +32,7 @@ const (
 // Audit implements api.Accounts.
 func (a *Accounts) Audit(ctx context.Context, r api.AuditRequest) ([]api.AuditEntry, error) {
 	if r.Limit < 1 || r.Limit > maxAuditPage {
-		return nil, fault.Invalidf("%d entries can't be listed", r.Limit).Fix("ask for 1 to %d, and page with --before", maxAuditPage)
+		return nil, fault.Invalidf("the limit can't be %d entries", r.Limit).Fix("ask for 1 to %d, and page with --before", maxAuditPage)
 	}
 	caller := api.CallerOf(ctx)
 	entries, err := a.journal.Audit(r, caller.Spaces(api.Administrator))

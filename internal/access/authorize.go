@@ -43,7 +43,7 @@ func (g *Guard) authorize(ctx context.Context, call Call, need api.Need) (about 
 			return about, nil
 		}
 	default:
-		return about, api.Refuse(http.StatusForbidden, fault.New("%s states no role, so nobody may call it", call.Method))
+		return about, api.Refuse(http.StatusForbidden, fault.New("%s requires no known role, so nobody may call it", call.Method))
 	}
 	if !caller.Can(need.Role, space) {
 		return about, Denied(caller, need.Role, space, "this")

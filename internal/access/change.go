@@ -73,7 +73,7 @@ func MayBrowse(caller api.Caller, p *project.Project, connection string) error {
 }
 
 func unlisted(connection, space string) error {
-	return api.Refuse(http.StatusForbidden, fault.New("the connection %s is not open to this space", connection).
+	return api.Refuse(http.StatusForbidden, fault.New("the connection %s is not available to this space", connection).
 		Fix("ask an administrator of all spaces to add it to spaces.%s.connections", space))
 }
 
@@ -107,7 +107,7 @@ func (j *changeCheck) require(role api.Role, space, what string) {
 	}
 }
 
-// checkProject judges what belongs to no space. JSON leaves secrets out, so those are compared by their values.
+// checkProject checks what belongs to no space. JSON leaves secrets out, so those are compared by their values.
 func (j *changeCheck) checkProject(after *project.Project) {
 	before := j.before
 	oldKey, _ := before.MaskKey() // a variable that is not set is the same on both sides
@@ -135,12 +135,12 @@ func (j *changeCheck) checkSpaces(object project.Object) {
 	})
 }
 
-// checkPrivileges judges what an object does with the server's rights. It goes by the
+// checkPrivileges checks what an object does with the server's rights. It goes by the
 // names of keys, so that a new kind of object is not overlooked.
 func (j *changeCheck) checkPrivileges(object, old project.Object) {
 	space := object.Head().Name.Space
 	if !j.caller.Sees(space) {
-		return // touches has refused it
+		return // checkSpaces has refused it
 	}
 	if object.Kind() == project.KindProcedure {
 		j.require(api.Administrator, space, "a procedure, which writes by SQL,")

@@ -39,7 +39,7 @@ func (f failure) wait(now time.Time) time.Duration {
 }
 
 // try returns how long an attempt has to wait. If not at all, or if it is known
-// to have failed, it counts as a failure until it is forgiven, so that many at once gain nothing.
+// to have failed, it counts as a failure until undo is called, so that many at once gain nothing.
 func (f *failures) try(failed bool, keys ...string) (wait time.Duration, undo func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -14,7 +14,7 @@ import (
 	"weir/internal/fault"
 )
 
-// Host is the service that a Guard stands before.
+// Host is the service that a Guard protects.
 type Host interface {
 	api.Service
 	// Names returns the objects and tables that there are. Unless thorough, it may leave out those that take time to find.
@@ -90,9 +90,9 @@ func (g *Guard) Do(ctx context.Context, call Call, admitted func() error, emit f
 	return response, err
 }
 
-var errRestWithheld = unauthorized("your roles or tokens changed during the call, which went on without you", "`weir runs` shows how a run has ended")
+var errRestWithheld = unauthorized("your roles or tokens changed during the call, so its result is withheld; the work itself continued", "`weir runs` shows how a run has ended")
 
-// filterItems returns emit for one caller's items. Work that writes outlasts the caller's rights, but tells no more.
+// filterItems returns emit for one caller's items. If the caller's rights end, work that writes continues, but sends no more items.
 func (g *Guard) filterItems(caller api.Caller, emit func(any) error) func(any) error {
 	var rows int64
 	return func(item any) error {
@@ -143,7 +143,7 @@ func (g *Guard) Around(ctx context.Context, call Call, work func(context.Context
 	} else {
 		entry.Outcome = denied
 	}
-	_ = g.journal.Record(entry) // what happened has happened
+	_ = g.journal.Record(entry) // the call is over, whether or not this is recorded
 	return err
 }
 

@@ -44,10 +44,10 @@ func narrow(c api.Caller, value any) (narrowed any, visible bool, err error) {
 	case api.Plan:
 		return narrowPlan(c, v), true, nil
 
-	// These tell of no space.
+	// These contain nothing of any space.
 	case struct{}, api.Holder, api.Grammar, api.NextTimes:
 		return value, true, nil
-	// These tell of the one object or run for which the call was admitted.
+	// These describe only the object or run for which the call was admitted.
 	case api.Verification, api.Dropped, api.Declaration, api.Schedule, []time.Time, []api.Beat, api.TaskID, api.TaskLog:
 		return value, true, nil
 	// The methods narrow these by api.CallerOf, while they read, page or total them.

@@ -107,7 +107,7 @@ type reader struct {
 	end  context.CancelCauseFunc
 }
 
-var errRightsChanged = unauthorized("your roles or tokens have changed", "ask again")
+var errRightsChanged = unauthorized("your roles or tokens have changed", "repeat the request")
 
 // invalidate makes a change of a user's rights hold at once.
 func (a *Accounts) invalidate(user string) {
@@ -222,7 +222,7 @@ func (a *Accounts) ExternalUser(name, address string) (api.Caller, error) {
 	}
 	if account == nil {
 		_ = a.record(api.Caller{User: name, Address: address}, signIn, denied) // it is refused either way
-		return api.Caller{}, unauthorized(name+" is no user of this server", "ask an administrator for `weir user add "+name+"`")
+		return api.Caller{}, unauthorized(name+" is not a user of this server", "ask an administrator for `weir user add "+name+"`")
 	}
 	return api.Caller{User: account.Name, Grants: account.Grants, Address: address, Checked: now}, nil
 }

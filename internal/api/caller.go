@@ -15,7 +15,7 @@ type Role string
 const (
 	// Viewer reads rows, definitions, runs and logs.
 	Viewer Role = "viewer"
-	// Integrator runs and steers what is deployed.
+	// Integrator runs, pauses and stops what is deployed.
 	Integrator Role = "integrator"
 	// Modeler changes and deploys definitions.
 	Modeler Role = "modeler"

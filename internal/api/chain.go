@@ -31,7 +31,7 @@ type ChainRun struct {
 	OtherSpaces []string `json:"reaches,omitempty"`
 }
 
-// SeenBy reports whether a caller sees all spaces that the run reaches.
+// SeenBy reports whether a caller sees all spaces whose objects the run runs.
 func (r ChainRun) SeenBy(c Caller) bool {
 	return !slices.ContainsFunc(r.OtherSpaces, func(space string) bool { return !c.Sees(space) })
 }

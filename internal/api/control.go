@@ -2,7 +2,7 @@ package api
 
 import "context"
 
-// Control starts, steers and ends runs. A Name is NAME or SPACE.NAME.
+// Control starts, pauses and ends runs. A Name is NAME or SPACE.NAME.
 type Control interface {
 	// Run runs an object or a selection to its end. A continuous flow under a
 	// server is left running there, and is returned once it has caught up.

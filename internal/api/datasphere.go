@@ -27,7 +27,7 @@ type TaskRequest struct {
 	LogID int64  `json:"logId"`
 }
 
-// TaskLogRequest names the run to tell of.
+// TaskLogRequest names a run.
 type TaskLogRequest struct {
 	Reading
 	TaskRequest

@@ -49,7 +49,7 @@ type CheckResult struct {
 	OK       bool      `json:"ok"`
 	Objects  int       `json:"objects"`
 	Problems []Problem `json:"problems"`
-	// Unbound names the objects whose SQL was parsed but not held against
+	// Unbound names the objects whose SQL was parsed but not checked against
 	// columns, because those of a table that it reads are not known.
 	Unbound []string `json:"unbound,omitempty"`
 }
@@ -83,7 +83,7 @@ type Plan struct {
 	DataLoss bool `json:"data_loss"`
 	// Warnings say what will fail when it runs, unless something else is done first.
 	Warnings []string `json:"warnings,omitempty"`
-	// Unreleased are flows that have left the files, and whose captures are still in their sources.
+	// Unreleased are flows that were removed from the files, and whose captures are still in their sources.
 	Unreleased []Unreleased `json:"unreleased,omitempty"`
 }
 
@@ -164,6 +164,6 @@ func (c Change) Headline() string {
 
 // Warning says what is wrong, and what to do.
 func (u Unreleased) Warning() string {
-	return u.String() + " has left the files, but its capture is still in the source: " + u.Error +
+	return u.String() + " was removed from the files, but its capture is still in the source: " + u.Error +
 		". `weir deploy` and `weir serve` try again; `weir stop " + u.String() + " --yes` tries once more and gives up"
 }

@@ -96,13 +96,13 @@ type EditRequest struct {
 	Scripts map[string]string `json:"scripts,omitempty" audit:"-"`
 }
 
-// Raise implements the guard's question.
+// Raise tells the guard that a connection needs a higher role.
 func (r EditRequest) Raise(need Need) Need { return raiseFor(r.Kind, need) }
 
-// Raise implements the guard's question.
+// Raise tells the guard that a connection needs a higher role.
 func (r DeclarationRequest) Raise(need Need) Need { return raiseFor(r.Kind, need) }
 
-// ConnectionKind is the kind of a declaration that is no object.
+// ConnectionKind is the kind of a connection's declaration, which belongs to no space.
 const ConnectionKind = "connection"
 
 // raiseFor leaves connections to administrators of all spaces, as they reach the server's files and environment.

@@ -2,7 +2,7 @@ package api
 
 import "context"
 
-// Event is one piece of news from the server. One field is set.
+// Event is one update from the server. One field is set.
 type Event struct {
 	// Refresh comes first, and after each deploy: whatever was read before it may be out of date.
 	Refresh bool `json:"refresh,omitempty"`
@@ -16,7 +16,7 @@ type Event struct {
 
 type briefKey struct{}
 
-// WithBrief has a status leave out what takes a question to a source.
+// WithBrief has a status leave out what would need a request to a source.
 func WithBrief(ctx context.Context) context.Context { return context.WithValue(ctx, briefKey{}, true) }
 
 // Brief reports whether ctx came from WithBrief.

@@ -28,7 +28,7 @@ type Monitor interface {
 type StatusRequest struct {
 	Reading
 	Name string `json:"name,omitempty"`
-	// Brief leaves out what takes a question to a source.
+	// Brief leaves out what would need a request to a source.
 	Brief bool `json:"brief,omitempty"`
 }
 

@@ -142,7 +142,7 @@ func (r Rows) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// Level is the weight of a line in a run's log.
+// Level is the severity of a line in a run's log.
 type Level string
 
 // The values of Level.
@@ -152,7 +152,7 @@ const (
 	Error   Level = "error"
 )
 
-// Reporter is how running work tells of itself. It is safe for concurrent use.
+// Reporter is how running work reports its progress. It is safe for concurrent use.
 type Reporter interface {
 	// Logf adds a line to the run's log.
 	Logf(level Level, format string, args ...any)

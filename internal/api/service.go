@@ -37,7 +37,7 @@ type Access struct {
 	Reads bool
 	// Anyone marks a request that any holder answers although it does not only read.
 	Anyone bool
-	// Flow names what the request steers. A holder that is running it answers.
+	// Flow names the flow that the request controls. A holder that is running it answers.
 	Flow string
 }
 
@@ -64,7 +64,7 @@ type Holder struct {
 	Serving bool `json:"serving"`
 }
 
-// Progress is one piece of news from work under way. One field is set.
+// Progress is one update from work under way. One field is set.
 type Progress struct {
 	// Run is the present state of the run that was asked for, or of one below it.
 	Run *Run `json:"run,omitempty"`

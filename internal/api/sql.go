@@ -42,7 +42,7 @@ type SQLRows struct {
 	Columns []SQLColumn `json:"columns,omitempty"`
 	// Rows have each value as DuckDB casts it to text, or nil for NULL.
 	Rows [][]*string `json:"rows,omitempty"`
-	// Notice tells of a deploy on the way, and comes alone.
+	// Notice reports a deploy before the script, and comes alone.
 	Notice string `json:"notice,omitempty"`
 }
 

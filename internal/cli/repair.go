@@ -49,7 +49,7 @@ runs and users of a lost journal. The whole store is read, and one with a damage
 		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !allowed {
-				return fault.Invalidf("recover gives up what the data folder has lost").Fix("add --allow-data-loss, or use `weir restore`")
+				return fault.Invalidf("recover accepts the loss of whatever is missing from the data folder").Fix("add --allow-data-loss, or use `weir restore`")
 			}
 			return a.dispatch.repair(func(options workspace.Options) error {
 				recovery, err := repair.Recover(cmd.Context(), options)

@@ -1,14 +1,14 @@
 // Package engine is the service in process. It only wires the packages below it,
 // each of which owns its state and its locks:
 //
-//	feed       news on its way to callers
+//	feed       progress on its way to callers
 //	workspace  the open data folder: journal, store and deployed definitions
 //	captures   what is still to be released from sources
 //	scratch    the store in memory that SQL is checked against
 //	kinds      what can be done with each kind of object
 //	checks     finding mistakes before a run does
 //	runs       one run of an object at a time; chains, schedules and continuous flows
-//	deploys    putting definitions in force
+//	deploys    deploying definitions
 //	queries    users' SQL
 //	editing    changing and trying the project's files
 //	monitor    statuses, lineage, events and alerts
@@ -97,7 +97,7 @@ func wire(ws *workspace.Workspace) *Engine {
 	return e
 }
 
-// Close gives the folder up. No call may be under way.
+// Close releases the data folder. No call may be under way.
 func (e *Engine) Close() error { return e.workspace.Close() }
 
 // Holder implements api.Monitor.

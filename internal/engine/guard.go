@@ -11,10 +11,10 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// Guard returns what stands between the engine and every caller outside the process.
+// Guard returns the guard that every call from outside the process must pass.
 func (e *Engine) Guard() *access.Guard { return e.guard }
 
-// spaces returns those that are deployed or in the files.
+// spaces returns the spaces that are deployed or in the files.
 func (e *Engine) spaces() ([]string, error) {
 	var spaces []string
 	deployed, _ := e.workspace.Deployed()
@@ -36,7 +36,7 @@ func (e *Engine) spaces() ([]string, error) {
 	return spaces, nil
 }
 
-// Names implements access.Host. What can't be read has no names, and the call that follows says why.
+// Names implements access.Host. It ignores errors, which the guarded call will report.
 func (e *Engine) Names(ctx context.Context, thorough bool) []ident.Name {
 	deployed, _ := e.workspace.Deployed()
 	names := namesIn(deployed)

@@ -22,7 +22,7 @@ func (e *Engine) Serve(ctx context.Context, watch api.Watch, open func() error) 
 	ctx, done := feed.Follow(ctx, watch)
 	defer done()
 	var services sync.WaitGroup
-	// Clients are being answered already, so the way out is the same after a start that failed.
+	// Clients are being answered already, so a failed start needs the same shutdown.
 	e.runner.Open(ctx)
 	defer func() {
 		e.runner.StopAll()

@@ -68,7 +68,7 @@ func makeERP(ctx context.Context, dir string) error {
 	return os.Rename(path, filepath.Join(dir, ERPFile))
 }
 
-// erpChanges is a morning's work. Each statement returns what it did, in words,
+// erpChanges are the changes of one simulated morning. Each statement returns what it did, in words,
 // once for each row. The nth morning picks the nth of each kind of row.
 var erpChanges = []string{
 	`insert into sales_items

@@ -27,7 +27,7 @@ const (
 	movesPerMorning = 12
 )
 
-// AddLiveFlows adds to a demo a table that never rests, and flows that follow it and the orders.
+// AddLiveFlows adds to a demo a table that changes all the time, and flows that follow it and the orders.
 func AddLiveFlows(ctx context.Context, dir string) error {
 	db, err := open(filepath.Join(dir, ERPFile), "mode=rw")
 	if err != nil {

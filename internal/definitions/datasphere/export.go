@@ -39,7 +39,7 @@ func Parse(data []byte) (*Export, error) {
 		return nil, fault.Invalidf("the JSON is nested deeper than the limit of %d levels", maxDepth)
 	}
 	if !slices.ContainsFunc([]string{"definitions", "replicationflows", "transformationflows", "dataflows", "taskchains"}, func(key string) bool { return len(keys(root.Get(key))) > 0 }) {
-		return nil, fault.Invalidf("this is no export of Datasphere's: it has no definitions, flows or task chains").Fix("use Export to CSN/JSON File in the Data Builder")
+		return nil, fault.Invalidf("this is not a Datasphere export: it has no definitions, flows or task chains").Fix("use Export to CSN/JSON File in the Data Builder")
 	}
 	return &Export{root}, nil
 }

@@ -14,7 +14,7 @@ import (
 	"weir/internal/project"
 )
 
-// The kinds of change that concern no object.
+// The kinds of change that concern the project as a whole.
 const (
 	KindConnection = "connection"
 	KindSettings   = "settings"
@@ -48,7 +48,7 @@ func (c *Change) Has(actions ...api.Action) bool {
 	return slices.ContainsFunc(c.Effects, func(e api.Effect) bool { return slices.Contains(actions, e.Action) })
 }
 
-// Transition is the way from one set of definitions to another.
+// Transition is the difference between two sets of definitions.
 type Transition struct {
 	Before, After *project.Project
 	// Changes lists removals first, and the rest in the order of the files.
@@ -59,7 +59,7 @@ type Transition struct {
 	moves    []move
 }
 
-// Compare returns what differs. With back, After is the older of the two, and
+// Compare returns what differs. For a rollback, After is the older of the two, and
 // the renames that Before made are undone.
 func Compare(before, after *project.Project, rollback bool) (*Transition, error) {
 	t := &Transition{Before: before, After: after, oldNames: map[ident.Name]ident.Name{}}
@@ -141,7 +141,7 @@ func (t *Transition) compare(old, o project.Object) (*Change, error) {
 	return c, nil
 }
 
-// compareProject compares all that is no object.
+// compareProject compares the settings, spaces and connections.
 func (t *Transition) compareProject() error {
 	type settings struct {
 		project.DeclaredSettings

@@ -11,14 +11,14 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// PlanTables notes what becomes of the tables that flows write: which are
+// PlanTables notes what happens to the tables that flows write: which are
 // created, renamed or left behind, and which lose their history. Written
 // reports whether a flow of After writes a table.
 func (t *Transition) PlanTables(tx *store.Tx, written func(ident.Name) bool) error {
 	leaving := map[ident.Name]bool{}
 	for _, m := range t.tableMoves(tx) {
 		if tx.Table(m.from).InLake || t.After.Lake(m.to.Space) != nil {
-			return fault.At(m.at.String(), fault.Invalidf("%s can't be renamed to %s, as the name of a file space's table is its place", m.from, m.to).
+			return fault.At(m.at.String(), fault.Invalidf("%s can't be renamed to %s, because a table of a file space is stored under its name", m.from, m.to).
 				Fix("take renamed_from out, so that the flow fills a new table, and then `weir drop` the old one"))
 		}
 		if tx.Table(m.to) != nil {
@@ -60,7 +60,7 @@ func (t *Transition) PlanTables(tx *store.Tx, written func(ident.Name) bool) err
 	return nil
 }
 
-// Exists reports whether a table is there before the deploy, be it under the name that it is about to lose.
+// Exists reports whether a table is there before the deploy, under its new name or its old one.
 func (c *Change) Exists(tx *store.Tx, table ident.Name) bool {
 	from, renamed := c.oldNames[table.Key()]
 	return tx.Table(table) != nil || renamed && tx.Table(from) != nil

@@ -94,7 +94,7 @@ func (dr *Draft) declare(d *document, section *yamledit.Value, name string, r ap
 		return nil, err
 	}
 	if value.Kind != yamledit.Map {
-		return nil, fault.Invalidf("the value of %s is not keys with values", name)
+		return nil, fault.Invalidf("the value of %s is not a mapping of keys to values", name)
 	}
 	old, newName := section.Get(name), cmp.Or(r.Rename, name)
 	if newName != name && section.Get(newName) != nil {

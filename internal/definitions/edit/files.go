@@ -18,7 +18,7 @@ import (
 	"weir/internal/project/yamledit"
 )
 
-// Connection is the kind of a declaration that is no object.
+// Connection is the kind of a connection's declaration, which belongs to no space.
 const Connection = api.ConnectionKind
 
 // kinds are in the order in which a file has their sections.

@@ -18,7 +18,7 @@ import (
 func (dr *Draft) Save(ctx context.Context) error {
 	dir := dr.files.folder.Dir
 	if dr.dotenv != "" && TrackedByGit(ctx, dir, dr.dotenv) {
-		return fault.Invalidf("git tracks %s, so it is no place for a secret", dr.dotenv).Fix("run `git rm --cached %s` first", dr.dotenv)
+		return fault.Invalidf("git tracks %s, so a secret must not be written to it", dr.dotenv).Fix("run `git rm --cached %s` first", dr.dotenv)
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -102,7 +102,7 @@ func resolve(dir, name string) (string, error) {
 	}
 	inside, err := filepath.Rel(top, filepath.Join(resolved, rest))
 	if folder := filepath.ToSlash(filepath.Dir(inside)); err != nil || folder != "." && strings.Contains("/"+folder, "/.") {
-		return "", fault.Invalidf("%s lies outside the project's own files", name).Fix("change it in a text editor")
+		return "", fault.Invalidf("%s is outside the project, or in a hidden folder", name).Fix("change it in a text editor")
 	}
 	return inside, nil
 }

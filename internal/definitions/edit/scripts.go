@@ -54,7 +54,7 @@ func (f *Files) locate(d *document, typed, ending string) (string, error) {
 	slashed := strings.ReplaceAll(typed, `\`, "/")
 	beside := path.Join(path.Dir(d.name), slashed)
 	if !strings.EqualFold(path.Ext(slashed), ending) || path.IsAbs(slashed) {
-		return "", fault.Invalidf("%s is no %s file inside the project", typed, ending).Fix("name one such as step%s", ending)
+		return "", fault.Invalidf("%s is not a %s file inside the project", typed, ending).Fix("name one such as step%s", ending)
 	}
 	for _, name := range []string{beside, path.Clean(slashed)} {
 		if name != beside && !filepath.IsLocal(name) {

@@ -12,7 +12,7 @@ import (
 )
 
 // shownForms returns, for a path of keys, the text there with its secrets cut out, and
-// whether weir reads that key at all. What counts as a secret is the project package's to say.
+// whether weir reads that key at all. The project package decides what is a secret.
 func shownForms(connection *yamledit.Value) (func(path []string) (string, bool), error) {
 	text, err := project.ShowConnection(yamledit.Render("connection", connection))
 	if err != nil {
@@ -82,7 +82,7 @@ func restoreSecrets(old, edited *yamledit.Value) (restored *yamledit.Value, err 
 		}
 		secrets := secretsIn(at(old, path).String(), at(shown, path).String())
 		if len(secrets) != count {
-			err = fault.Invalidf("%s has no secret to put in the place of %s", strings.Join(path, "."), project.Withheld).Fix("type it again")
+			err = fault.Invalidf("%s has no saved secret to replace %s", strings.Join(path, "."), project.Withheld).Fix("type it again")
 			return typed
 		}
 		return yamledit.Text(fill(typed.Text, secrets))

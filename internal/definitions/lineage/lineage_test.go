@@ -70,7 +70,7 @@ func TestSelections(t *testing.T) {
 		"TC_*":        "TC_ALL",
 		"notes+":      "notes+ selects nothing that can run; `weir status` lists what there is",
 		"+TF_GOLT":    "there is no object or table TF_GOLT; did you mean main.TF_GOLD?",
-		"A+B":         "A+B is no selection; write +NAME, NAME+, +NAME+ or a pattern such as TF_*",
+		"A+B":         "A+B is not a selection; write +NAME, NAME+, +NAME+ or a pattern such as TF_*",
 	} {
 		steps, err := g.Select(selection)
 		var words []string

@@ -11,8 +11,8 @@ import (
 )
 
 // sort puts the nodes in dependency order. What writes open tables may lie on a
-// circle, as when it updates a table from a report on that table: what it reads
-// there is left out of the graph. Any other circle is an error.
+// cycle, as when it updates a table from a report on that table: what it reads
+// there is left out of the graph. Any other cycle is an error.
 func (g *Graph) sort() error {
 	for _, object := range g.project.Objects() {
 		if flow, ok := object.(*project.DataFlow); object.Kind() != project.KindProcedure && (!ok || !flow.Target.Open) {
@@ -53,7 +53,7 @@ func (g *Graph) sort() error {
 	return errors.Join(errs...)
 }
 
-// cycle names a circle of nodes, each of which takes data from the next.
+// cycle returns the error for a cycle of nodes, each of which takes data from the next.
 func cycle(nodes []*Node) error {
 	names := []string{nodes[0].ID}
 	place := ""
@@ -64,7 +64,7 @@ func cycle(nodes []*Node) error {
 		}
 	}
 	return fault.At(place, fault.Invalidf("there is a cycle: %s", strings.Join(names, " -> ")).
-		Fix("no flow or view may read what it writes, even by way of others"))
+		Fix("a flow or view must not read what it writes, directly or indirectly"))
 }
 
 func upwards(n *Node) []*Node   { return n.From }

@@ -73,7 +73,7 @@ func (g *Graph) choose(selection string, narrow func([]*Node) []*Node) (map[*Nod
 	text, up := strings.CutPrefix(selection, "+")
 	text, down := strings.CutSuffix(text, "+")
 	if text == "" || strings.Contains(text, "+") {
-		return nil, fault.Invalidf("%s is no selection", selection).Fix("write +NAME, NAME+, +NAME+ or a pattern such as TF_*")
+		return nil, fault.Invalidf("%s is not a selection", selection).Fix("write +NAME, NAME+, +NAME+ or a pattern such as TF_*")
 	}
 	start, err := g.match(text)
 	if err != nil {

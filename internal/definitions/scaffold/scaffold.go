@@ -64,7 +64,7 @@ func Create(ctx context.Context, dir, from string, connectors connector.Kinds) (
 		}
 	}
 	if variable != "" && edit.TrackedByGit(ctx, dir, ".env") {
-		return r, fault.Invalidf("git tracks %s, so it is no place for the source's URL", filepath.Join(dir, ".env")).
+		return r, fault.Invalidf("git tracks %s, so the source's URL must not be written to it", filepath.Join(dir, ".env")).
 			Fix("run `git rm --cached .env` first")
 	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {

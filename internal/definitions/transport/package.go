@@ -78,7 +78,7 @@ func unpack(content []byte) (items []edit.Item, err error) {
 	case format:
 		return items, nil
 	case "":
-		return nil, fault.Invalidf("this zip file has no %s, so it is no package of weir's", manifest).Fix("make one with `weir export`")
+		return nil, fault.Invalidf("this zip file has no %s, so it is not a weir package", manifest).Fix("make one with `weir export`")
 	}
 	return nil, fault.Invalidf("the package has format %.20s, and this weir reads %s", version, format).Fix("upgrade weir")
 }

@@ -2,7 +2,7 @@
 // one from a package or from an export of Datasphere's.
 //
 // A package never holds a secret. An import writes all or nothing, and only what
-// leaves the project as sound as it found it.
+// adds no problem to the project.
 package transport
 
 import (

@@ -1,5 +1,5 @@
 // Package captures remembers the slots, publications and triggers that no flow uses any more,
-// until they are out of their sources. A source that is down delays that, and blocks nothing.
+// until they are released. A source that is down delays the release, and blocks nothing else.
 package captures
 
 import (
@@ -8,11 +8,11 @@ import (
 	"weir/internal/engine/workspace"
 )
 
-// Ledger keeps two lists in the journal: orphans, and flows that have left.
+// Ledger keeps two lists in the journal: orphans, and removed flows.
 type Ledger struct {
 	workspace *workspace.Workspace
 
-	// orphansMu guards the first list, and leaving the second.
+	// Each mutex guards the list of its name.
 	orphansMu, removedMu sync.Mutex
 }
 

@@ -17,13 +17,13 @@ import (
 // not know. It stays in the journal until it is released, or turns out to be in use.
 type Orphan struct {
 	replicate.Capture
-	// Definitions are the last that had its connection. Without them the current ones serve.
+	// Definitions are the last ones that contained its connection. If nil, the current ones are used.
 	Definitions []byte `json:"definitions,omitempty"`
 }
 
 const orphansTopic = "orphans"
 
-// OrphansIn returns those that a journal has.
+// OrphansIn returns the orphans that a journal has.
 func OrphansIn(j *journal.Journal) (orphans []Orphan, err error) {
 	_, err = j.Get(orphansTopic, ident.Name{}, &orphans)
 	return orphans, err
@@ -43,14 +43,14 @@ func AddOrphans(j *journal.Journal, more []Orphan) error {
 	return j.PutDurably(orphansTopic, ident.Name{}, orphans)
 }
 
-// Releases says what became of the captures that a data folder no longer uses.
+// Releases says what happened to the captures that a data folder no longer uses.
 type Releases struct {
 	Released []string `json:"released,omitempty"`
 	// Unreleased has each with the reason.
 	Unreleased []string `json:"unreleased,omitempty"`
 }
 
-// ReleaseOrphans keeps those that fail for another try, unless it is to give up.
+// ReleaseOrphans releases all orphans. Those that fail are kept for another try, unless giveUp is set.
 func (l *Ledger) ReleaseOrphans(ctx context.Context, giveUp bool) (r Releases, err error) {
 	l.orphansMu.Lock()
 	defer l.orphansMu.Unlock()
@@ -65,7 +65,7 @@ func (l *Ledger) ReleaseOrphans(ctx context.Context, giveUp bool) (r Releases, e
 		case ctx.Err() != nil:
 			return r, ctx.Err()
 		case err != nil && giveUp:
-			r.Unreleased = append(r.Unreleased, fmt.Sprintf("weir has given up on %s, so remove it there if the source still exists: %v", o, err))
+			r.Unreleased = append(r.Unreleased, fmt.Sprintf("%s could not be released, and weir will not try again, so remove it yourself if the source still exists: %v", o, err))
 		case err != nil:
 			remaining = append(remaining, o)
 			r.Unreleased = append(r.Unreleased, fmt.Sprintf("%s is not released yet, and the next deploy tries again: %v", o, err))
@@ -76,7 +76,7 @@ func (l *Ledger) ReleaseOrphans(ctx context.Context, giveUp bool) (r Releases, e
 	return r, l.workspace.Journal.Put(orphansTopic, ident.Name{}, remaining)
 }
 
-// releaseOrphan spares a capture that a flow still has.
+// releaseOrphan skips a capture that a flow still uses.
 func (l *Ledger) releaseOrphan(ctx context.Context, o Orphan) (released bool, err error) {
 	p, err := l.workspace.Current()
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// OtherDataFolders returns those of the project's other environments.
+// OtherDataFolders returns the data folders of the project's other environments.
 func OtherDataFolders(folder project.Folder) (dirs []string, err error) {
 	for _, other := range folder.OtherEnvironments() {
 		located, err := project.Locate(other.Dir, other.Env)
@@ -22,7 +22,7 @@ func OtherDataFolders(folder project.Folder) (dirs []string, err error) {
 	return dirs, nil
 }
 
-// WarnOfOtherStores tells a flow that starts a capture of those which its source has already. The run does without the answer.
+// WarnOfOtherStores logs a warning for each other store that has captures in a connection's source. It ignores errors.
 func WarnOfOtherStores(ctx context.Context, ws *workspace.Workspace, p *project.Project, connection string, log api.Reporter) {
 	others, err := ws.Connections.FindCaptures(ctx, p, connection)
 	if err != nil {

@@ -8,29 +8,29 @@ import (
 	"weir/internal/warehouse/journal"
 )
 
-// RemovedFlow is a flow that has left the files while its capture may still be in
+// RemovedFlow is a flow that was removed from the files while its capture may still be in
 // its source. It is remembered until that is gone: a forgotten slot fills the
 // source's disk, and a source that is down must not block every deploy.
 type RemovedFlow struct {
 	api.Unreleased
-	// Definitions are the last that had the flow.
+	// Definitions are the last deployed ones that contained the flow.
 	Definitions []byte `json:"definitions"`
 }
 
 const removedTopic = "left"
 
-// Removed returns the flows that have left.
+// Removed returns the removed flows whose captures are not released yet.
 func (l *Ledger) Removed() (flows []RemovedFlow, err error) {
 	return RemovedIn(l.workspace.Journal)
 }
 
-// RemovedIn is Left for a journal that no workspace has open.
+// RemovedIn is Removed for a journal that no workspace has open.
 func RemovedIn(j *journal.Journal) (flows []RemovedFlow, err error) {
 	_, err = j.Get(removedTopic, ident.Name{}, &flows)
 	return flows, err
 }
 
-// EditRemoved changes the list of flows that have left.
+// EditRemoved changes the list of removed flows.
 func (l *Ledger) EditRemoved(edit func([]RemovedFlow) []RemovedFlow) error {
 	l.removedMu.Lock()
 	defer l.removedMu.Unlock()

@@ -24,15 +24,15 @@ const (
 	allSourcesTimeout = 30 * time.Second
 )
 
-// binding holds some objects' SQL against the columns that it reads. Unlike a check, it finds only
+// binding checks some objects' SQL against the columns that it reads. Unlike a check, it finds only
 // mistakes in that SQL: a source that is down, or an object that was wrong already, is no reason to refuse a deploy.
 type binding struct {
 	project *project.Project
 	graph   *lineage.Graph
-	// checked are the nodes whose mistakes count, and chains those whose deletions do.
+	// checked are the nodes whose mistakes count, and chains the chains whose delete_rows filters count.
 	checked []*lineage.Node
 	chains  []*project.Chain
-	// affected are the nodes below a change.
+	// affected are the nodes downstream of a change.
 	affected map[*lineage.Node]bool
 }
 
@@ -80,7 +80,7 @@ func (ch *Checker) BindChanges(ctx context.Context, d *deploy.Transition, g *lin
 	}))
 }
 
-// deployedMistakes returns those that some objects have already.
+// deployedMistakes returns the mistakes that some objects already have as deployed.
 func (ch *Checker) deployedMistakes(ctx context.Context, deployed *project.Project, objects []project.Object) ([]mistake, error) {
 	if len(objects) == 0 {
 		return nil, nil
@@ -92,7 +92,8 @@ func (ch *Checker) deployedMistakes(ctx context.Context, deployed *project.Proje
 	return ch.findMistakes(ctx, newBinding(deployed, g, objects, false))
 }
 
-// findMistakes asks sources only if the tables that are loaded don't tell all, or lack a column that may be yet to come.
+// findMistakes binds against the loaded tables first. It asks the sources only if some columns are unknown,
+// or if there is a mistake, which a column that is new in a source may resolve.
 func (ch *Checker) findMistakes(ctx context.Context, b *binding) ([]mistake, error) {
 	found, complete, err := ch.bind(ctx, b, true)
 	if err == nil && (!complete || len(found) > 0) && slices.ContainsFunc(b.needed(), b.needsSource) {
@@ -267,5 +268,5 @@ func hideFromOtherSpaces(ctx context.Context, err error, n *lineage.Node) error 
 	return err
 }
 
-// HiddenProblem stands for a mistake that a caller may not see.
+// HiddenProblem replaces a mistake that a caller may not see.
 const HiddenProblem = "the project has a mistake that may concern other spaces; ask a modeler of all spaces to run `weir check`"

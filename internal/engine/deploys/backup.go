@@ -10,13 +10,13 @@ import (
 	"weir/internal/warehouse/backup"
 )
 
-// Backup implements api.Transport. It holds up deploys, so that the definitions fit the tables.
+// Backup implements api.Transport. It takes the deploy lock, so that the definitions match the tables.
 func (dp *Deployer) Backup(ctx context.Context, r api.BackupRequest) (api.Backup, error) {
 	if !filepath.IsAbs(r.Dir) {
 		return api.Backup{}, fault.Invalidf("%q is not an absolute path", r.Dir)
 	}
 	if data, err := filepath.Abs(dp.workspace.Folder.DataDir); err == nil && strings.HasPrefix(filepath.Clean(r.Dir)+"/", data+"/") {
-		return api.Backup{}, fault.Invalidf("%s lies in the data folder, which a restore replaces", r.Dir).Fix("name a folder outside it")
+		return api.Backup{}, fault.Invalidf("%s is inside the data folder, which a restore replaces", r.Dir).Fix("name a folder outside it")
 	}
 	unlock, err := dp.lock(ctx)
 	if err != nil {

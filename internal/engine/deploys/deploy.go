@@ -71,7 +71,7 @@ func (dp *Deployer) authorize(ctx context.Context, d *proposal) error {
 }
 
 // DeployFirst deploys the files unless the environment is protected or the
-// caller is on the network, and returns the definitions in force. If they are about to change, vet, which
+// caller is on the network, and returns the definitions in force. If they are about to change, validate, which
 // may be nil, can refuse the new ones.
 func (dp *Deployer) DeployFirst(ctx context.Context, allowDataLoss bool, validate func(*project.Project) error) (*project.Project, error) {
 	if api.CallerOf(ctx).Address != "" { // the files may hold anyone's unfinished work
@@ -118,7 +118,7 @@ func (dp *Deployer) DeployFirst(ctx context.Context, allowDataLoss bool, validat
 	return d.after, dp.reportImplicit(ctx, d)
 }
 
-// reportImplicit tells of a deploy that the user did not ask for by name, and releases what it removed.
+// reportImplicit reports a deploy that another command has caused, and releases what it removed.
 func (dp *Deployer) reportImplicit(ctx context.Context, d *proposal) error {
 	var removed []ident.Name
 	for _, c := range d.Changes {
@@ -136,12 +136,12 @@ func (dp *Deployer) reportImplicit(ctx context.Context, d *proposal) error {
 	return err
 }
 
-// proposal is a deploy or a rollback on its way.
+// proposal is a deploy or a rollback that is not applied yet.
 type proposal struct {
 	after    *project.Project
 	snapshot []byte
 	rollback bool
-	// explicit is set if the command is for it, and not for a run that needs it.
+	// explicit is set for `weir deploy` and `weir rollback`, and not for the deploy before a run.
 	explicit bool
 	// current is nil before the first deploy.
 	current *journal.Deployment
@@ -162,7 +162,7 @@ func (d *proposal) unchanged() bool {
 	return !d.rollback && d.current != nil && bytes.Equal(d.current.Definitions, d.snapshot)
 }
 
-// propose reads the definitions to go to: the files', or those from before the last deploy.
+// propose reads the new definitions: the files', or for a rollback those from before the last deploy.
 func (dp *Deployer) propose(rollback bool) (*proposal, error) {
 	d := &proposal{rollback: rollback}
 	var err error
@@ -218,7 +218,7 @@ func (dp *Deployer) apply(ctx context.Context, d *proposal, allowDataLoss bool) 
 func refuseDataLoss(d *proposal) error {
 	doing, remedy := "deploying", "undo that in the files"
 	if d.rollback {
-		doing, remedy = "rolling back", "deploy files that undo only the rest"
+		doing, remedy = "rolling back", "change the files to undo only the other changes, and deploy them"
 	}
 	var errs []error
 	for _, c := range d.Changes {
@@ -252,7 +252,7 @@ func (dp *Deployer) applyToStore(ctx context.Context, d *proposal) error {
 	})
 }
 
-// record writes the definitions last, so that a deploy that a crash cuts short is made again.
+// record writes the definitions last, so that a deploy that crashes is repeated.
 func (dp *Deployer) record(d *proposal) (err error) {
 	for _, c := range d.Changes {
 		switch {
@@ -275,7 +275,7 @@ func (dp *Deployer) record(d *proposal) (err error) {
 	return err
 }
 
-// activate tells all that is running of the new definitions.
+// activate hands the new definitions to the store, the scheduler and the running flows.
 func (dp *Deployer) activate(ctx context.Context, d *proposal) error {
 	dp.workspace.SetDeployed(d.after)
 	defer dp.onDeploy(d.after)
@@ -291,13 +291,13 @@ func (dp *Deployer) activate(ctx context.Context, d *proposal) error {
 }
 
 // redeployFlows hands the running flows the definitions that are now in force.
-// After `weir deploy` itself, it also lets in the tables and columns that wait for one.
+// After `weir deploy` itself, it also adds the sources' new tables and columns, which wait for an explicit deploy.
 func (dp *Deployer) redeployFlows(ctx context.Context, p *project.Project, explicit bool) error {
 	for _, flow := range p.Replications() {
 		err := dp.workspace.Replicate(ctx, workspace.Subject{Project: p, Object: flow}, func(r *replicate.Runner, f replicate.Flow) error {
 			if explicit && api.CallerOf(ctx).Can(api.Modeler, f.Name.Space) {
 				if err := r.Adopt(ctx, f); err != nil {
-					feed.Notify(ctx, "%s: new tables and columns of its source were not let in: %v", f.Name, err)
+					feed.Notify(ctx, "%s: new tables and columns of its source could not be added: %v", f.Name, err)
 				}
 			}
 			return r.Deployed(ctx, f)

@@ -1,6 +1,6 @@
-// Package deploys puts definitions in force, one deploy at a time. A deploy discards no data
-// unasked, changes no object while that runs, and is recorded last, so that one which a crash
-// cuts short is made again. A flow that leaves is remembered until its capture is released.
+// Package deploys deploys definitions, one deploy at a time. A deploy discards no data unless allowed to,
+// and changes no object while that is running. It is recorded last, so that it is repeated after a crash.
+// A removed flow is remembered until its capture is released.
 package deploys
 
 import (
@@ -23,7 +23,7 @@ type Runs interface {
 	ContinuousFlows() []workspace.Subject
 }
 
-// Deployer plans and makes deploys, and does what must not meet one: drops and backups.
+// Deployer plans and makes deploys, and does the work that must not overlap with one: drops and backups.
 type Deployer struct {
 	workspace *workspace.Workspace
 	kinds     *kinds.Registry

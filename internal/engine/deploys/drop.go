@@ -40,8 +40,8 @@ func (dp *Deployer) Drop(ctx context.Context, r api.DropRequest, watch api.Watch
 	return dropped, s.Update(ctx, []ident.Name{dropped.Name}, func(tx *store.Tx) error { return drop(ctx, tx, dropped.Name) })
 }
 
-// deployForDrop deploys the files if it takes that to free the table. One that
-// is free already may be what stands in their way.
+// deployForDrop deploys the files only if the deployed definitions still have the table.
+// Otherwise the table itself may be the reason why the files can't be deployed.
 func (dp *Deployer) deployForDrop(ctx context.Context, r api.DropRequest) error {
 	p, err := dp.workspace.Deployed()
 	if err != nil {
@@ -59,7 +59,7 @@ func (dp *Deployer) deployForDrop(ctx context.Context, r api.DropRequest) error 
 	return err
 }
 
-// droppable finds the table, and refuses one that p still has or whose rows may not go.
+// droppable finds the table, and refuses one that p still has or whose rows may not be discarded.
 func (dp *Deployer) droppable(ctx context.Context, p *project.Project, r api.DropRequest) (dropped api.Dropped, err error) {
 	err = dp.workspace.View(ctx, p, func(tx *store.Tx) error {
 		g, err := dp.kinds.GraphIn(ctx, tx, p)
@@ -74,9 +74,9 @@ func (dp *Deployer) droppable(ctx context.Context, p *project.Project, r api.Dro
 		table := tx.Table(n.Name)
 		switch writer := writtenBy(g, n.Name); {
 		case writer != nil:
-			return fault.Invalidf("%s is written by %s", n.ID, writer.Head().Name).Fix("take it out of the files, and deploy them, first")
+			return fault.Invalidf("%s is written by %s", n.ID, writer.Head().Name).Fix("remove it from the project's files and deploy them first")
 		case table == nil && n.Object != nil:
-			return fault.Invalidf("%s is a %s that the project has", n.ID, n.Object.Kind()).Fix("take it out of the files, and deploy them, first")
+			return fault.Invalidf("%s is a %s in the project", n.ID, n.Object.Kind()).Fix("remove it from the project's files and deploy them first")
 		case table != nil && table.InLake && !r.AllowDataLoss:
 			// Its record knows nothing of the buffer, or of what other programs have written.
 			return fault.Invalidf("dropping %s discards its files", n.ID).Fix("add --allow-data-loss")

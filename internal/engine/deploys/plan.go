@@ -104,7 +104,7 @@ func (dp *Deployer) planChange(ctx context.Context, tx *store.Tx, d *proposal, c
 	return nil
 }
 
-// needsRestart reports whether an update is more than a flow's continuous run can take in.
+// needsRestart reports whether an update requires a continuous run to be restarted.
 func needsRestart(c *deploy.Change, flow *project.ReplicationFlow) bool {
 	switch c.Kind {
 	case deploy.KindSettings:
@@ -162,7 +162,7 @@ func planDownstream(tx *store.Tx, g *lineage.Graph, changes []*deploy.Change) {
 	}
 }
 
-// affectedBy returns the nodes whose results a change may alter, but for those seen already.
+// affectedBy returns the nodes whose results a change may alter, except those seen already.
 func affectedBy(g *lineage.Graph, c *deploy.Change, seen map[*lineage.Node]bool) ([]*lineage.Node, string) {
 	if c.Kind == deploy.KindSettings && c.Touches("time_zone") {
 		return g.Nodes(), " runs in the new time zone"

@@ -21,7 +21,7 @@ func (dp *Deployer) rememberRemoved(d *proposal) error {
 		}
 		err := dp.ledger.EditRemoved(func(flows []captures.RemovedFlow) []captures.RemovedFlow {
 			flows = slices.DeleteFunc(flows, func(flow captures.RemovedFlow) bool { return flow.Is(c.Name) })
-			return append(flows, captures.RemovedFlow{Unreleased: api.Unreleased{Name: c.Name, Error: "the deploy was cut short"}, Definitions: d.current.Definitions})
+			return append(flows, captures.RemovedFlow{Unreleased: api.Unreleased{Name: c.Name, Error: "the deploy was interrupted"}, Definitions: d.current.Definitions})
 		})
 		if err != nil {
 			return err
@@ -85,13 +85,13 @@ func (dp *Deployer) release(ctx context.Context, flow captures.RemovedFlow) erro
 	return dp.kinds.Of(s.Object).Release(ctx, s)
 }
 
-// isDeployedAgain reports whether a flow is deployed again, and so has its capture back.
+// isDeployedAgain reports whether a flow is deployed again, and so uses its capture again.
 func (dp *Deployer) isDeployedAgain(s workspace.Subject) bool {
 	present, err := dp.workspace.AsDeployed(s.Name())
 	return err == nil && present.Object.Kind() == s.Object.Kind() && workspace.AccessOf(present.Object) == workspace.AccessOf(s.Object)
 }
 
-// StopRemoved makes a last attempt to release a flow that has left, and forgets it either way.
+// StopRemoved makes a last attempt to release a removed flow, and forgets it either way.
 func (dp *Deployer) StopRemoved(ctx context.Context, name string) (result api.Outcome, found bool, err error) {
 	flows, err := dp.ledger.Removed()
 	for _, flow := range flows {
@@ -106,7 +106,7 @@ func (dp *Deployer) StopRemoved(ctx context.Context, name string) (result api.Ou
 			return result, true, err
 		}
 		if failure != nil {
-			return result, true, fault.New("weir has given up on the capture of %s: %w", flow.Name, failure).
+			return result, true, fault.New("the capture of %s could not be released, and weir will not try again: %w", flow.Name, failure).
 				Fix("if the source still exists, remove the flow's slot, publication or triggers there")
 		}
 		return api.Outcome{Space: flow.Space, Name: flow.Name.Name, Message: flow.String() + " is out of its source"}, true, nil

@@ -12,7 +12,7 @@ import (
 	"weir/internal/project"
 )
 
-// The rows that a preview shows unless it is told, and at most.
+// The rows that a preview shows by default, and at most.
 const (
 	previewRows    = 100
 	maxPreviewRows = 10_000

@@ -21,7 +21,7 @@ func (e *Editor) Export(ctx context.Context, r api.ExportRequest) (api.Package, 
 		return api.Package{}, err
 	}
 	if len(r.Names) == 0 {
-		return api.Package{}, fault.Invalidf("nothing is named").Fix("name objects, or * for all")
+		return api.Package{}, fault.Invalidf("there is nothing to export").Fix("name objects, or * for all")
 	}
 	g, err := e.kinds.Graph(ctx, p)
 	if err != nil {

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// tryTimeout is how long a system has to answer someone who waits at a form.
+	// tryTimeout bounds a connection test, for which a user waits in the web app.
 	tryTimeout = 20 * time.Second
 	// shownTimes is how many times of a schedule are shown.
 	shownTimes = 6
@@ -50,9 +50,9 @@ func (e *Editor) ping(ctx context.Context, p *project.Project, connection string
 	}
 	switch endpoint.Type {
 	case project.SMTP:
-		return "The mail server lets weir in. Nothing was sent.", notify.PingMailServer(ctx, endpoint)
+		return "The mail server accepts the sign-in. Nothing was sent.", notify.PingMailServer(ctx, endpoint)
 	case project.HTTP:
-		return "The server answers. Only a call can show whether it lets weir in.", notify.PingWebServer(ctx, endpoint)
+		return "The server answers. Only a call can show whether it accepts the credentials.", notify.PingWebServer(ctx, endpoint)
 	}
 	source, release, err := e.workspace.Connections.Connect(ctx, p, connection)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 // Run is a run under way, whose state is read only when it is sent.
 type Run interface{ Snapshot() api.Run }
 
-// Feed carries the news of a call to its caller, who may be slow, without ever
+// Feed carries the progress of a call to its caller, who may be slow, without ever
 // holding up the work. A nil Feed has no caller.
 type Feed struct {
 	mu      sync.Mutex
@@ -23,7 +23,7 @@ type Feed struct {
 }
 
 const (
-	// Interval is how often a caller gets its news.
+	// Interval is how often a caller is sent progress.
 	Interval = 100 * time.Millisecond
 	// maxQueue bounds what is kept for a caller who has stopped reading. The journal has it all.
 	maxQueue = 10_000
@@ -66,7 +66,7 @@ func Notify(ctx context.Context, format string, args ...any) {
 	Of(ctx).Send(api.Progress{Notice: fmt.Sprintf(format, args...)})
 }
 
-// Send queues news for the next Flush.
+// Send queues progress for the next Flush.
 func (f *Feed) Send(news api.Progress) {
 	if f == nil {
 		return
@@ -88,7 +88,7 @@ func (f *Feed) Touch(run Run) {
 	f.touched[run] = true
 }
 
-// Flush hands watch all that has gathered.
+// Flush sends all queued progress to watch.
 func (f *Feed) Flush(watch api.Watch) {
 	f.mu.Lock()
 	queue, touched := f.queue, f.touched

@@ -16,7 +16,7 @@ type Listeners struct {
 // Listener is the feed of one of them.
 type Listener struct {
 	Feed
-	// changed are the objects whose status is to be sent, and stale is set if any may have changed. The feed's lock guards both.
+	// changed are the objects whose status is to be sent, and stale is set if all may have changed. The feed's lock guards both.
 	changed map[ident.Name]bool
 	stale   bool
 }
@@ -43,7 +43,7 @@ func (ls *Listeners) Send(news api.Progress) { ls.each(func(l *Listener) { l.Sen
 // Touch is Feed.Touch for all listeners.
 func (ls *Listeners) Touch(run Run) { ls.each(func(l *Listener) { l.Touch(run) }) }
 
-// Changed has all listeners read an object's status again.
+// Changed makes all listeners read an object's status again.
 func (ls *Listeners) Changed(name ident.Name) {
 	ls.each(func(l *Listener) {
 		l.mu.Lock()
@@ -52,7 +52,7 @@ func (ls *Listeners) Changed(name ident.Name) {
 	})
 }
 
-// Refresh has all listeners read everything again.
+// Refresh makes all listeners read everything again.
 func (ls *Listeners) Refresh() {
 	ls.each(func(l *Listener) {
 		l.mu.Lock()

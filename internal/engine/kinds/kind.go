@@ -1,5 +1,5 @@
 // Package kinds says what can be done with each kind of object: how it is checked, deployed,
-// run and steered. Each kind is made in a file of its own, and leaves the work to the packages below.
+// run and controlled. Each kind is made in a file of its own, and leaves the work to the packages below.
 package kinds
 
 import (
@@ -49,14 +49,14 @@ type Kind struct {
 	Check func(context.Context, *scratch.Store, project.Object) error
 
 	// Plan adds a change's effects on data, beside those of deploy.PlanTables
-	// and those downstream. It reaches no source.
+	// and those downstream. It connects to no source.
 	Plan func(context.Context, *store.Tx, *deploy.Change) error
 	// Apply makes a change, in the deploy's one transaction, in which tables
 	// have their new names, owners and settings already. After a crash it may
 	// be asked for the same change again.
 	Apply func(context.Context, *store.Tx, *deploy.Change) error
 	// Release takes all that weir made for an object out of its source, once
-	// the object has left the files. It is repeated until it succeeds.
+	// the object is removed from the files. It is repeated until it succeeds.
 	Release func(context.Context, workspace.Subject) error
 
 	// Run does the work. It may leave api.Skipped in the run's status.
@@ -64,7 +64,7 @@ type Kind struct {
 	// Atomic work has no batch to finish: the first stage of stopping cancels
 	// its context, and if it returns nil it has completed all the same.
 	Atomic bool
-	// Simulates is set if Run heeds Job.Simulate.
+	// Simulates is set if Run supports Job.Simulate.
 	Simulates bool
 
 	// Stored adds to a status what the store's records say, and Status what

@@ -44,7 +44,7 @@ type merger struct {
 	workspace *workspace.Workspace
 	flow      workspace.Subject
 	log       api.Reporter
-	// merged has for each table the record of its buffer as of its last merge, and failures what has been said of one that failed.
+	// merged has for each table the record of its buffer as of its last merge, and failures the last error that was logged.
 	merged, failures map[ident.Name]string
 }
 
@@ -66,7 +66,7 @@ func (reg *Registry) withAutoMerge(ctx context.Context, flow workspace.Subject, 
 			case <-ended:
 				return
 			case <-time.After(mergeEvery):
-				_ = m.mergeAll(ctx, false) // It has logged what failed, and tries again.
+				_ = m.mergeAll(ctx, false) // mergeAll logs failures, and the next round tries again.
 			}
 		}
 	})
@@ -131,7 +131,7 @@ func describeWaiting(table ident.Name, writes int) string {
 	return "the buffer of " + table.Name + " holds " + render.Count(writes, "write") + ", until a merge task or auto_merge makes them visible"
 }
 
-// noteBuffers tells of the tables that were compared with rows that readers can't see yet.
+// noteBuffers adds a note to the tables that were compared with rows that readers can't see yet.
 func (reg *Registry) noteBuffers(ctx context.Context, flow workspace.Subject, v *api.Verification) error {
 	s, err := reg.workspace.Store(ctx, flow.Project)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// openTableKind is asked about every declared table, and minds the open ones.
+// openTableKind serves every declared table, and acts only on the open ones.
 func (reg *Registry) openTableKind() Kind {
 	return Kind{Check: reg.checkOpenTable, Plan: planOpenTable, Apply: applyOpenTable}
 }

@@ -115,7 +115,7 @@ func callProcedure(ctx context.Context, warehouse *store.Store, j *Job, mode que
 	return parsed.Run(ctx, warehouse, j.Parameters, mode)
 }
 
-// pythonLinks takes a procedure's word for what it reads and writes.
+// pythonLinks uses the reads and writes that a procedure declares.
 func pythonLinks(_ context.Context, _ *store.Tx, s workspace.Subject) (lineage.Links, error) {
 	p := s.Object.(*project.Procedure)
 	links := lineage.Links{Writes: p.Writes}

@@ -19,8 +19,8 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// remoteKind serves a remote table. One with a replica is a replication flow. One without can be run all
-// the same, so that a chain outlasts a switch of access.
+// remoteKind serves a remote table. One with a replica is a replication flow. One without can still be run,
+// so that a chain keeps working when its access changes.
 func (reg *Registry) remoteKind(table *project.RemoteTable) Kind {
 	k := Kind{Check: reg.checkLive, Run: reg.runLive, Atomic: true}
 	if table.Access != project.Live {
@@ -78,7 +78,7 @@ func (reg *Registry) runLive(ctx context.Context, j *Job) error {
 	return err
 }
 
-// LeavesRealTime reports whether a change takes from a remote table, which stays, the need for a capture.
+// LeavesRealTime reports whether a change switches a remote table from real_time to an access that needs no capture.
 func LeavesRealTime(c *deploy.Change) bool {
 	return c.New != nil && workspace.AccessOf(c.Old) == project.RealTime && workspace.AccessOf(c.New) != project.RealTime
 }

@@ -123,7 +123,7 @@ func (reg *Registry) reloadTransformation(ctx context.Context, s workspace.Subje
 	return runner.ReloadNext(ctx, s.Object)
 }
 
-// storingTransformer is transformer for what needs stored rows.
+// storingTransformer returns the transformer, or refuses a view that stores no rows.
 func (reg *Registry) storingTransformer(ctx context.Context, s workspace.Subject) (*transform.Runner, error) {
 	if _, ok := project.AsRunnable(s.Object); !ok {
 		return nil, fault.Invalidf("the view %s stores no rows", s.Name()).Fix("set persist: true on it")

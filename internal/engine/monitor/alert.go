@@ -23,21 +23,21 @@ const (
 	reviewEvery = 30 * time.Second
 	// askSourcesEvery is how often it asks how much log the sources retain.
 	askSourcesEvery = time.Minute
-	// outageGrace is how long a continuous flow may be without its source before anyone is told.
+	// outageGrace is how long a continuous flow may be without its source before an alert is sent.
 	outageGrace = 10 * time.Second
 )
 
-// alertWatch is what a server remembers of one object that has alerts. It is locked for the length of a look.
+// alertWatch is what a server remembers of one object that has alerts. It is locked during a review.
 type alertWatch struct {
 	sync.Mutex
 	reviewed, asked time.Time
 	// lostAt is when its continuous run lost the source, or zero.
 	lostAt time.Time
-	// outage is the outage's error, once it is more than a blip.
+	// outage is the outage's error, once it has lasted for outageGrace.
 	outage *string
 }
 
-// WatchAlerts looks for what no run's end reports, until ctx ends.
+// WatchAlerts checks for alerts that no run's end triggers, such as stale data, until ctx ends.
 func (m *Monitor) WatchAlerts(ctx context.Context) {
 	watches := map[ident.Name]*alertWatch{}
 	var reviews sync.WaitGroup
@@ -94,7 +94,7 @@ func (m *Monitor) review(ctx context.Context, p *project.Project, object project
 	return m.alerts.Review(ctx, p, object, alert.Observation{Log: m.logWarning(ctx, s), FreshAsOf: m.workspace.FreshAsOf(ctx, s)})
 }
 
-// continuousRun returns the run of a continuous flow that is following its source, or has lost it for more than a blip.
+// continuousRun returns the run of a continuous flow that is following its source, or has lost it for longer than outageGrace.
 func (m *Monitor) continuousRun(ctx context.Context, s workspace.Subject, w *alertWatch) *api.Run {
 	run := m.runs.ContinuousRun(s.Name())
 	switch {

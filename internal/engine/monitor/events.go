@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// eventsEvery is how often a listener hears of a run that is under way.
+	// eventsEvery is how often a listener is sent the state of a run that is under way.
 	eventsEvery = 250 * time.Millisecond
 	// keepAliveEvery keeps proxies from closing a stream on which nothing happens.
 	keepAliveEvery = 15 * time.Second
@@ -46,7 +46,7 @@ func (m *Monitor) Events(ctx context.Context, _ api.Reading, emit func(api.Event
 	return struct{}{}, err
 }
 
-// sendEvents sends what has happened since the last time. One who has fallen too far behind is told to refresh instead.
+// sendEvents sends what has happened since the last time. A listener that has fallen too far behind is told to refresh instead.
 func (m *Monitor) sendEvents(ctx context.Context, l *feed.Listener, emit func(api.Event) error) (err error) {
 	changed, stale := l.TakeChanges()
 	if stale {

@@ -1,4 +1,4 @@
-// Package monitor tells how things stand: statuses, lineage, events, throughput and alerts.
+// Package monitor reports the current state: statuses, lineage, events, throughput and alerts.
 // It starts no run and changes no table.
 package monitor
 

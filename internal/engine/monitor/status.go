@@ -72,7 +72,7 @@ func (m *Monitor) monitored(name string) (subjects []workspace.Subject, deployed
 		}
 		return []workspace.Subject{s}, deployed, err
 	}
-	// Files that are being edited don't blind the monitor.
+	// Files that are being edited may be invalid, and must not hide what is deployed.
 	files, err := m.workspace.Folder.Load()
 	if err != nil && deployed == nil {
 		return nil, nil, err

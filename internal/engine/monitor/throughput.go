@@ -25,7 +25,7 @@ type throughputs struct {
 
 type throughput struct {
 	samples []api.Beat
-	// run, read and at are what the next beat is measured from.
+	// run, read and at are what the next sample is measured from.
 	run, read int64
 	at        time.Time
 }

@@ -136,7 +136,7 @@ func sendRows(columns []change.Column, rows *duck.Rows, limit int64, emit func(a
 	return truncated, nil
 }
 
-// takeRows cuts all values from one text, to spare an allocation for each.
+// takeRows slices all values out of one string, to avoid an allocation for each.
 func takeRows(rows *duck.Rows, width int) (taken [][]*string, more bool) {
 	var all strings.Builder
 	var lengths []int

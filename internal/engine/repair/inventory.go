@@ -17,14 +17,14 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// inventory is what a data folder, which may be damaged, still tells of its captures.
+// inventory is what can still be read about the captures of a data folder that may be damaged.
 type inventory struct {
 	captures []replicate.Capture
 	// known is unset if neither the store nor capturesFile could be read.
 	known bool
 	// shared has a warning for each capture that is left out, since the folder is a copy of one that has it.
 	shared []string
-	// orphans are those from an earlier time, and definitions the deployed ones and those of flows that have left.
+	// orphans are those from an earlier time, and definitions the deployed ones and those of removed flows.
 	orphans     []captures.Orphan
 	definitions [][]byte
 }
@@ -41,7 +41,7 @@ func takeInventory(ctx context.Context, dir string) (in inventory, err error) {
 		in.captures, err = storedCaptures(ctx, dir)
 		in.known = err == nil
 	}
-	// What is lost with a damaged journal, the project's files make up for.
+	// If the journal is damaged, the project's files are used in place of its definitions.
 	j, err := journal.Open(dir)
 	if err != nil {
 		return in, ctx.Err()
@@ -59,7 +59,7 @@ func takeInventory(ctx context.Context, dir string) (in inventory, err error) {
 	return in, ctx.Err()
 }
 
-// withoutShared returns a folder's captures, but for those that it shares with the folder which it is a copy of.
+// withoutShared returns a folder's captures, except those that it shares with the folder that it was copied from.
 func withoutShared(dir string, m workspace.CapturesFile) (own []replicate.Capture, shared []string) {
 	if m.Home == "" || sameFolder(dir, m.Home) {
 		return m.Captures, nil
@@ -122,7 +122,7 @@ func (rp *repairer) searchSources(ctx context.Context, in inventory, storeID str
 	}
 	byStore, err := rp.capturesByStore(ctx, in)
 	if err != nil {
-		return nil, fault.New("the data folder does not know its captures, and its sources can't be searched: %w", err).
+		return nil, fault.New("the data folder has lost its list of captures, and the sources can't be searched for them: %w", err).
 			Fix("try again, or add --store %s to leave them there", NoStore)
 	}
 	var found []string
@@ -140,7 +140,7 @@ func (rp *repairer) searchSources(ctx context.Context, in inventory, storeID str
 	case storeID != "" && len(byStore[storeID]) == 0:
 		return nil, fault.Invalidf("the sources have no capture of a store %s, or it is another environment's", storeID).Fix("leave --store out to see which there are")
 	case storeID == "" && len(found) > 0:
-		return nil, fault.Invalidf("the data folder does not know which store it had, and in its sources %s", strings.Join(found, ", ")).
+		return nil, fault.Invalidf("the data folder has lost its store's ID; in its sources, %s", strings.Join(found, ", ")).
 			Fix("add --store with the one that no other weir uses, or --store %s", NoStore)
 	}
 	return byStore[storeID], nil

@@ -13,7 +13,7 @@ import (
 )
 
 // A source may have captures of stores that are not the project's. Only the user can tell
-// whether such a store was deleted or serves another machine, so weir releases none unasked.
+// whether such a store was deleted or serves another machine, so weir releases them only on request.
 
 const releaseInstead = "leave --store out; `weir release %s --yes` releases another store's captures, and keeps this folder's data"
 
@@ -30,7 +30,7 @@ func (rp *repairer) otherCaptures(ctx context.Context) ([]replicate.Capture, err
 	}
 	for _, dir := range append(dirs, rp.workspace.Folder.DataDir) {
 		if store.IDIn(dir) == "" && store.Missing(dir) == nil {
-			return nil, fault.New("%s does not yet say which store it has, so its captures look like another's", dir).Fix("run `weir status` in that environment first")
+			return nil, fault.New("%s has not recorded its store's ID yet, so its captures can't be told from another store's", dir).Fix("run `weir status` in that environment first")
 		}
 	}
 	byStore, err := rp.capturesByStore(ctx, inventory{})
@@ -51,7 +51,7 @@ func Release(ctx context.Context, options workspace.Options, storeID string) (r 
 	}
 	others = slices.DeleteFunc(others, func(c replicate.Capture) bool { return c.Store() != storeID })
 	if len(others) == 0 {
-		return r, fault.Invalidf("the sources have no capture of a store %s, or it is that of one of the project's environments", storeID).
+		return r, fault.Invalidf("the sources have no capture of a store %s, or that store belongs to one of the project's environments", storeID).
 			Fix("`weir release` lists the others, and `weir stop` releases a flow's own")
 	}
 	p, err := rp.workspace.Folder.Load()

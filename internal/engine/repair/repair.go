@@ -50,7 +50,7 @@ func withLock(options workspace.Options, work func(*repairer) error) error {
 	return errors.Join(work(newRepairer(ws)), ws.Close())
 }
 
-// Restore puts a backup in the place of a data folder, and releases the captures that were started since.
+// Restore replaces a data folder with a backup, and releases the captures that were started since.
 func Restore(ctx context.Context, options workspace.Options, dir string, allowDataLoss bool) (restored api.Backup, r captures.Releases, err error) {
 	err = withLock(options, func(rp *repairer) error {
 		if store.Missing(rp.workspace.Folder.DataDir) == nil && !allowDataLoss {
@@ -83,7 +83,7 @@ func Reset(ctx context.Context, options workspace.Options, storeID string) (r ca
 			case err != nil:
 				return in, err
 			case in.known && storeID != "":
-				return in, fault.Invalidf("the data folder knows its captures").Fix(releaseInstead, storeID)
+				return in, fault.Invalidf("the data folder still has its list of captures, so --store is not needed").Fix(releaseInstead, storeID)
 			case !in.known:
 				in.captures, err = rp.searchSources(ctx, in, storeID)
 			}
@@ -94,7 +94,7 @@ func Reset(ctx context.Context, options workspace.Options, storeID string) (r ca
 	return r, err
 }
 
-// replaceFolder puts a new folder in the place of the data folder in one step, once stage has
+// replaceFolder replaces the data folder with a new one in one step, once stage has
 // filled it. The new one knows of the old one's captures, so none is forgotten if weir is killed.
 func (rp *repairer) replaceFolder(ctx context.Context, stage func(staged string) (inventory, error)) (r captures.Releases, err error) {
 	dir := rp.workspace.Folder.DataDir
@@ -146,7 +146,7 @@ type Recovery struct {
 }
 
 // Recover goes on with what a data folder has left, when its store has lost its latest commits or its journal
-// is unfit. In a sound folder it makes a last attempt at the captures that are still to be released.
+// is damaged. In a healthy folder it makes a last attempt at the captures that are still to be released.
 func Recover(ctx context.Context, options workspace.Options) (r Recovery, err error) {
 	err = withLock(options, func(rp *repairer) error {
 		dir := rp.workspace.Folder.DataDir

@@ -26,7 +26,7 @@ func TestOnlyAResetThatIsAskedForDiscardsData(t *testing.T) {
 	_, _, err = Restore(t.Context(), options, t.TempDir(), false)
 	workspacetest.Refused(t, err, "--allow-data-loss")
 	_, err = Reset(t.Context(), options, "another")
-	workspacetest.Refused(t, err, "knows its captures")
+	workspacetest.Refused(t, err, "--store is not needed")
 	recovery, err := Recover(t.Context(), options)
 	workspacetest.Must(t, err)
 	if recovery.JournalLost || recovery.Undeployed || store.IDIn(options.Folder.DataDir) != before {

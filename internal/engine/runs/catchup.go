@@ -12,8 +12,8 @@ import (
 	"weir/internal/flow/replicate"
 )
 
-// catchUp has the server run a continuous flow, and follows it until it has all that was committed
-// before it was asked, or can't get there. Either way the flow goes on, as it does if the caller leaves.
+// catchUp makes the server run a continuous flow, and waits until the flow has applied all that was
+// committed before the request, or has failed to. The flow keeps running, also if the caller leaves.
 func (ctl *Control) catchUp(ctx context.Context, s workspace.Subject, asked time.Time, detach bool) (api.Run, error) {
 	ctl.runner.ensureRunning(s.Name())
 	ctx, cancel := api.UntilDrain(ctx)
@@ -60,18 +60,18 @@ type follower struct {
 	*Runner
 	flow  workspace.Subject
 	asked time.Time
-	// lastLine is the last line of the log that the caller has had.
+	// lastLine is the id of the last log line that was sent to the caller.
 	lastLine int64
 	// requested is set once a run knows of the caller.
 	requested bool
 }
 
-// isSinceAsked takes a time as the journal keeps it.
+// isSinceAsked compares in milliseconds, as the journal keeps times.
 func (f *follower) isSinceAsked(t time.Time) bool {
 	return !t.Before(f.asked.Truncate(time.Millisecond))
 }
 
-// lastRun returns the server's last run of the flow, or the zero run, and passes its news on to the caller.
+// lastRun returns the server's last run of the flow, or the zero run, and sends its progress to the caller.
 func (f *follower) lastRun(ctx context.Context) (api.Run, error) {
 	run, err := f.LastRun(f.flow.Name())
 	if run == nil || run.Trigger != api.ByServer {
@@ -102,7 +102,7 @@ func (f *follower) poll(ctx context.Context) (done bool, failure error) {
 	return done || failure != nil, failure
 }
 
-// reasonToGiveUp says why there is no use in waiting any longer.
+// reasonToGiveUp returns why the flow will not catch up, or nil while it still may.
 func (f *follower) reasonToGiveUp(ctx context.Context) error {
 	name := f.flow.Name().Name
 	if f.claims.isClosed() {

@@ -31,7 +31,7 @@ func (rn *Runner) runChain(ctx context.Context, j *job) error {
 	})
 }
 
-// prefetch has the SQL of a chain's tasks parsed at one go. Each task meets any error again, and reports it.
+// prefetch parses the SQL of all of a chain's tasks in one call. It ignores errors, which each task reports itself.
 func (rn *Runner) prefetch(ctx context.Context, j *job) {
 	var tasks project.Project
 	for _, task := range j.Object.(*project.Chain).Tasks {

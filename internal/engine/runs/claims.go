@@ -31,13 +31,13 @@ type claim struct {
 	job *job
 }
 
-// claimMode is how a claim treats whoever is in its way, and is treated by others.
+// claimMode says what a claim does if another holds its objects.
 type claimMode int
 
 const (
 	// claimWait waits for a run to end, and makes a continuous one give way.
 	claimWait claimMode = iota
-	// claimIfUnwanted is a continuous run, which has an object only while nobody else wants it.
+	// claimIfUnwanted is for a continuous run, which holds an object only while nobody else wants it.
 	claimIfUnwanted
 	// claimOrFail gives up with errRunning.
 	claimOrFail
@@ -125,7 +125,7 @@ func (cs *claims) try(c *claim) (blocker *job, changed <-chan struct{}, err erro
 	return blocker, changed, nil
 }
 
-// release lets go of the objects. It may be called again.
+// release frees the objects. It may be called again.
 func (cs *claims) release(c *claim) {
 	cs.change(func() {
 		for _, name := range c.names {

@@ -25,7 +25,7 @@ func (k *background) run(work func(context.Context)) bool {
 	return k.ctx != nil
 }
 
-// background holds a server's goroutine for each continuous flow.
+// background holds a server's goroutines: one for each continuous flow and each detached run.
 type background struct {
 	mu sync.Mutex
 	// ctx is the server's, and nil while there is none.
@@ -50,7 +50,7 @@ func (k *background) close() {
 	k.running.Wait()
 }
 
-// ensureRunning has the server, if there is one, start a continuous flow now unless it is running or held.
+// ensureRunning makes the server, if there is one, start a continuous flow now unless it is running or held.
 func (rn *Runner) ensureRunning(name ident.Name) {
 	k := &rn.background
 	k.mu.Lock()
@@ -129,7 +129,7 @@ func (rn *Runner) shouldRun(name ident.Name) (s workspace.Subject, wanted bool, 
 	return s, s.Continuous() && held == "" && err == nil, err
 }
 
-// StartContinuous calls keep for each continuous flow of p.
+// StartContinuous calls ensureRunning for each continuous flow of p.
 func (rn *Runner) StartContinuous(p *project.Project) {
 	for _, object := range p.Replications() {
 		if s := (workspace.Subject{Project: p, Object: object}); s.Continuous() {

@@ -24,7 +24,7 @@ type Deploys interface {
 	StopRemoved(ctx context.Context, name string) (result api.Outcome, found bool, err error)
 }
 
-// Control carries out the commands that start and steer runs.
+// Control carries out the commands that start, pause and stop runs.
 type Control struct {
 	workspace *workspace.Workspace
 	kinds     *kinds.Registry
@@ -142,7 +142,7 @@ func (ctl *Control) withHold(s workspace.Subject, why api.Status, work func() er
 	return nil
 }
 
-// findCapable returns a deployed object and its kind, if that has what a command needs.
+// findCapable returns a deployed object and its kind, if that kind supports a command.
 func (ctl *Control) findCapable(name, verb string, can func(kinds.Kind) bool) (workspace.Subject, kinds.Kind, error) {
 	s, err := ctl.workspace.Find(name)
 	if err != nil {
@@ -294,10 +294,10 @@ func (ctl *Control) Verify(ctx context.Context, r api.VerifyRequest) (api.Verifi
 	return k.Verify(ctx, s, r.Repair)
 }
 
-// refuseStopped keeps pause and resume from a flow that has no capture.
+// refuseStopped refuses to pause or resume a flow that has no capture.
 func (ctl *Control) refuseStopped(s workspace.Subject) error {
 	if held, err := ctl.workspace.Held(s.Name()); held != api.Stopped {
 		return err
 	}
-	return fault.New("%s is stopped", s.Name()).Fix("`weir run` starts it again, with a full comparison")
+	return fault.New("%s is stopped", s.Name()).Fix("`weir run` starts it again, with a reload")
 }

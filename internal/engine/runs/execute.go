@@ -19,7 +19,7 @@ import (
 	"weir/internal/stall"
 )
 
-// sendAlerts follows each run once it is recorded. The job's log is still open.
+// sendAlerts is called for each run once it is recorded. The job's log is still open.
 func (rn *Runner) sendAlerts(ctx context.Context, j *job, run api.Run) {
 	object := j.Object.(project.Runnable)
 	if run.Simulated || len(object.RunPolicy().Alerts) == 0 {
@@ -36,7 +36,7 @@ func (rn *Runner) attempt(ctx context.Context, j *job, work func(context.Context
 		j.Update(func(run *api.Run) { run.RetryOf = j.retryOf.ID })
 		j.Logf(api.Info, "repeating what failed in run %d", j.retryOf.ID)
 	}
-	// A continuous flow has no end to be late for, and rides out outages by itself.
+	// A continuous flow has no timeout, and retries after outages by itself.
 	if j.continuous || j.simulate {
 		return work(ctx, j)
 	}
@@ -147,7 +147,7 @@ func (j *job) notifyBegan() {
 	}
 }
 
-// outcome says what the work's return means. It was cut if its context had ended.
+// outcome turns the work's error into the run's status. interrupted is set if the work's context had ended.
 func (j *job) outcome(caller context.Context, failure error, interrupted, atomic bool) (api.Status, error) {
 	if errors.Is(caller.Err(), context.DeadlineExceeded) && failure != nil {
 		return api.Failed, context.Cause(caller)

@@ -22,7 +22,7 @@ type History struct {
 	runner    *Runner
 }
 
-// NewHistory returns that of a Runner.
+// NewHistory returns the History of a Runner.
 func NewHistory(runner *Runner) *History {
 	return &History{workspace: runner.workspace, runner: runner}
 }
@@ -49,10 +49,10 @@ const maxRuns = 100_000
 func (h *History) Runs(ctx context.Context, r api.RunsRequest) ([]api.Run, error) {
 	statuses := []api.Status{"", api.Running, api.Completed, api.Failed, api.Cancelled, api.Skipped}
 	if !slices.Contains(statuses, r.Status) {
-		return nil, fault.Invalidf("%s is no status of a run", r.Status).Fix("use running, completed, failed, cancelled or skipped")
+		return nil, fault.Invalidf("%s is not a status of a run", r.Status).Fix("use running, completed, failed, cancelled or skipped")
 	}
 	if r.Limit < 1 || r.Limit > maxRuns {
-		return nil, fault.Invalidf("%d runs can't be listed", r.Limit).Fix("ask for 1 to %d, and page with --before", maxRuns)
+		return nil, fault.Invalidf("the limit can't be %d runs", r.Limit).Fix("ask for 1 to %d, and page with --before", maxRuns)
 	}
 	filter := journal.Filter{Status: r.Status, Before: r.Before, Limit: r.Limit, Parent: r.Parent, Spaces: api.CallerOf(ctx).Spaces(api.Viewer)}
 	if r.Space != "" {
@@ -74,7 +74,7 @@ func (h *History) Runs(ctx context.Context, r api.RunsRequest) ([]api.Run, error
 	return runs, err
 }
 
-// journalName returns the name under which an object's runs are kept. It may have left the files.
+// journalName returns the name under which an object's runs are kept. The object may have been removed.
 func (h *History) journalName(name string) (ident.Name, error) {
 	s, missing := h.workspace.FindAnywhere(name)
 	if missing == nil {

@@ -36,7 +36,7 @@ func neverLoaded(p *project.Project, table ident.Name) error {
 	if writer := p.Writer(table); writer != nil {
 		return fault.New("%s has never been loaded", table).Fix("run %s first", writer.Head().Name)
 	}
-	return fault.New("there is no table %s", table).Fix("run the flow that brings it first")
+	return fault.New("there is no table %s", table).Fix("run the flow that creates it first")
 }
 
 func (rn *Runner) deleteRows(ctx context.Context, j *job, d *project.Deletion) (int64, error) {

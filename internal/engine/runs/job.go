@@ -53,7 +53,7 @@ const (
 )
 
 const (
-	// saveEvery is how old the counts of a run that crashes may be.
+	// saveEvery is how often a run's counts are saved, in case it crashes.
 	saveEvery = 5 * time.Second
 	// drainTimeout is how long the first stage of stopping may take.
 	drainTimeout = 10 * time.Second
@@ -68,7 +68,7 @@ func (j *job) Update(change func(*api.Run)) {
 	j.listeners.Touch(j)
 }
 
-// publishState tells of the run's start or end.
+// publishState sends the run's state to the caller and the listeners.
 func (j *job) publishState(run api.Run) {
 	j.feed.Send(api.Progress{Run: &run})
 	j.listeners.Send(api.Progress{Run: &run})
@@ -97,7 +97,7 @@ func (j *job) Logf(level api.Level, format string, args ...any) {
 	}
 }
 
-// record keeps a line from the caller, who hears of a run's start and end from the run itself.
+// record keeps a line from the caller, who is sent the state of a run's start and end from the run itself.
 func (j *job) record(level api.Level, message string) api.LogLine {
 	j.mu.Lock()
 	line := api.LogLine{Run: j.id, Space: j.run.Space, Name: j.run.Name, OtherSpaces: j.run.OtherSpaces, Time: now(), Level: level, Message: message}

@@ -64,13 +64,13 @@ func filesOf(job *load.Job) (connector.Config, error) {
 		return config, err
 	}
 	if !filepath.IsAbs(job.File) {
-		return connector.Config{}, fault.Invalidf("%s is no absolute path", job.File).Fix("give the whole path on the server, or a connection")
+		return connector.Config{}, fault.Invalidf("%s is not an absolute path", job.File).Fix("give the whole path on the server, or a connection")
 	}
 	file := filepath.Clean(job.File)
 	// A link is followed here, where the user named it, and not among the files of a folder.
 	if target, err := filepath.EvalSymlinks(file); err == nil {
 		if info, err := os.Stat(target); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
-			return connector.Config{}, fault.Invalidf("%s is no plain file, and has to be read twice", file).Fix("save it first")
+			return connector.Config{}, fault.Invalidf("%s is not a regular file, and weir has to read it twice", file).Fix("save its content to a file first")
 		}
 		file = target
 	}

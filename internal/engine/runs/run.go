@@ -24,7 +24,7 @@ func (rn *Runner) startDetached(ctx context.Context, s workspace.Subject, o runO
 		}
 	})
 	if !taken {
-		return api.Run{}, fault.Invalidf("only a server can go on with a run after the command has ended").Fix("start `weir serve`, or leave out --detach")
+		return api.Run{}, fault.Invalidf("only a server can continue a run after the command has ended").Fix("start `weir serve`, or leave out --detach")
 	}
 	select {
 	case id := <-began:
@@ -76,7 +76,7 @@ func (rn *Runner) start(ctx context.Context, p *project.Project, name string, o 
 	return rn.run(ctx, s, o)
 }
 
-// resolve returns what a name or a selection means, if that can run as ordered.
+// resolve returns what a name or a selection means, if that can run with the options.
 func (rn *Runner) resolve(ctx context.Context, p *project.Project, name string, o runOptions) (s workspace.Subject, err error) {
 	if project.IsSelection(name) {
 		s, err = rn.selection(ctx, p, name, o.arguments)

@@ -1,6 +1,6 @@
 // Package runs lets each object have one run at a time, and gives every run a record in the
 // journal that ends with its true outcome. A Runner owns the runs under way. Control,
-// History and Scheduler are the ways to it for commands, for reading and for schedules.
+// History and Scheduler use it for commands, for reading and for schedules.
 package runs
 
 import (

@@ -147,7 +147,7 @@ func (sc *Scheduler) Schedules(context.Context, api.Reading) ([]api.Schedule, er
 // NextRuns implements api.Schedules.
 func (sc *Scheduler) NextRuns(_ context.Context, r api.NextRunsRequest) ([]time.Time, error) {
 	if r.Count < 1 || r.Count > maxNextRuns {
-		return nil, fault.Invalidf("%d times can't be listed", r.Count).Fix("ask for 1 to %d", maxNextRuns)
+		return nil, fault.Invalidf("the count can't be %d", r.Count).Fix("ask for 1 to %d", maxNextRuns)
 	}
 	p, err := sc.workspace.Intended()
 	if err != nil {

@@ -54,7 +54,7 @@ func (ctl *Control) Retry(ctx context.Context, r api.RetryRequest, watch api.Wat
 	return ctl.runner.start(ctx, p, r.Name, o)
 }
 
-// optionsFor returns the order for a run that a caller asks for.
+// optionsFor returns the options for a run that a caller asks for.
 func optionsFor(ctx context.Context) runOptions {
 	if caller := api.CallerOf(ctx); caller.Address != "" {
 		return runOptions{trigger: api.ByAPI, user: caller.User}

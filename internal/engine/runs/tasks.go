@@ -16,7 +16,7 @@ func (rn *Runner) runAction(ctx context.Context, j *job, step chain.Step) (resul
 	if t.API != nil {
 		attempts.Timeout = cmp.Or(attempts.Timeout, notify.CallTimeout)
 	}
-	// Only a message is worth finishing: the others change nothing here if cut off, and may take long.
+	// A stop lets only a notification finish. The other tasks may take long, and change nothing here if interrupted.
 	if t.Notify == nil {
 		var cancel context.CancelFunc
 		ctx, cancel = api.UntilDrain(ctx)
@@ -59,7 +59,7 @@ func callOut(ctx context.Context, t *project.Task, facts notify.Facts) (outputs 
 	return nil, notify.Send(ctx, to, facts.Note("notify", facts.Run.Name+" has reached the task "+t.ID, *t.Notify))
 }
 
-// runSoFar returns a chain's run as it would be if it ended with its tasks standing so.
+// runSoFar returns a chain's run as it would be if it ended with the tasks in these states.
 func runSoFar(j *job, tasks []api.TaskRun) api.Run {
 	run := j.Snapshot()
 	run.Tasks, run.Status = tasks, api.Completed

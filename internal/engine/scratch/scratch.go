@@ -32,7 +32,7 @@ type Store struct {
 	Offline bool
 	// SQLOnly is set if nothing matters but whether SQL binds.
 	SQLOnly bool
-	// Affected are the nodes below a change, whose tables in the real store may be about to get other columns.
+	// Affected are the nodes downstream of a change, whose tables in the real store may be about to get other columns.
 	Affected map[*lineage.Node]bool
 	// Tables is a store in memory. It has, empty, each table whose columns are
 	// known so far: as its flow declared it, or else as it is in the real store.
@@ -43,11 +43,11 @@ type Store struct {
 	sql string
 	// hasOutboundPattern is set if an outbound flow reads local tables by a pattern, which may match any.
 	hasOutboundPattern bool
-	// NeedsKeys is set if a key that is inferred can decide whether some object is right.
+	// NeedsKeys is set if some object's validity depends on an inferred key, which takes time to find.
 	NeedsKeys bool
 	// shared serves one flow after another, until other work needs to see its tables.
 	shared *store.Tx
-	// declared is what makes those tables again, should shared be lost.
+	// declared creates those tables again if an error ends shared.
 	declared []func(*store.Tx) error
 }
 
@@ -155,7 +155,7 @@ func (c *Store) DeclareOpen(ctx context.Context, table *project.Table) error {
 
 func (c *Store) create(ctx context.Context, name ident.Name, declare func(*store.Tx) error) error {
 	if ident.Index(c.Project.Spaces, name.Space) < 0 {
-		// A table of a space that has left the files.
+		// A table of a space that was removed from the files.
 		c.Known[name.Key()] = true
 		return errors.Join(c.Commit(ctx), c.Tables.Update(ctx, []ident.Name{name}, declare))
 	}

@@ -62,7 +62,7 @@ func SyncCapturesFile(ctx context.Context, s *store.Store, dir string) error {
 	})
 }
 
-// ReadCapturesFile returns what capturesFile says, and whether there is a sound one.
+// ReadCapturesFile returns what capturesFile says, and whether there is a readable one.
 func ReadCapturesFile(dir string) (m CapturesFile, found bool, err error) {
 	text, err := os.ReadFile(filepath.Join(dir, capturesFile))
 	if errors.Is(err, fs.ErrNotExist) {

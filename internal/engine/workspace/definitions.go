@@ -47,7 +47,7 @@ func (ws *Workspace) Intended() (*project.Project, error) {
 	return ws.Folder.Load()
 }
 
-// AuthorizeTrial leaves a definition that is not deployed, and may be anyone's unfinished work, to those who could have saved it.
+// AuthorizeTrial lets a caller try an undeployed definition, which may be anyone's unfinished work, only if the caller could have saved it.
 func (ws *Workspace) AuthorizeTrial(caller api.Caller, s Subject) error {
 	deployed, err := ws.Deployed()
 	if err != nil || deployed != nil && deploy.Same(deployed.Object(s.Name()), s.Object) {

@@ -13,7 +13,7 @@ import (
 	"weir/internal/warehouse/remote"
 )
 
-// attachRunners gives the store that was just opened its runners, and its ways to sources and file spaces.
+// attachRunners gives the store that was just opened its runners, and connects it to sources and file spaces.
 func (ws *Workspace) attachRunners() {
 	ws.replicator = replicate.New(ws.opened, ws.Connections)
 	ws.transformer = transform.New(ws.opened)

@@ -9,8 +9,8 @@ import (
 )
 
 // Store returns the store, which the first call opens with the deployed
-// settings. Those of p serve before the first deploy, and for a deploy that
-// mends settings with which it no longer opens.
+// settings. The settings of p are used before the first deploy, and if the store
+// does not open with the deployed ones, so that a deploy can correct them.
 func (ws *Workspace) Store(ctx context.Context, p *project.Project) (*store.Store, error) {
 	ws.storeMu.Lock()
 	defer ws.storeMu.Unlock()
@@ -26,7 +26,7 @@ func (ws *Workspace) Store(ctx context.Context, p *project.Project) (*store.Stor
 		dir = ""
 	}
 	if deployed != nil && dir != "" {
-		// A deploy opens the store first. This is all that tells so in a folder without a last commit.
+		// A deploy opens the store first. So a deployed folder without a store has lost it, even if it has no last-commit file.
 		if err := store.Missing(dir); err != nil {
 			return nil, err
 		}
@@ -69,7 +69,7 @@ func OpenStore(ctx context.Context, dir string, p *project.Project) (*store.Stor
 	return s, nil
 }
 
-// StoreOptions returns those that the settings of p ask for.
+// StoreOptions returns the store's options for the settings of p.
 func StoreOptions(p *project.Project) (store.Options, error) {
 	settings, err := p.Settings()
 	if err != nil {

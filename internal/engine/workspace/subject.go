@@ -6,13 +6,13 @@ import (
 	"weir/internal/project"
 )
 
-// Subject is an object with the definitions that it is one of.
+// Subject is an object together with its project.
 type Subject struct {
 	Project *project.Project
 	Object  project.Object
 }
 
-// Name returns the object's.
+// Name returns the object's name.
 func (s Subject) Name() ident.Name { return s.Object.Head().Name }
 
 // Continuous reports whether the object is a flow that stays active. A real_time table does in a server, also without an interval.

@@ -85,7 +85,7 @@ func OpenEmpty(options Options) (ws *Workspace, err error) {
 	return ws, err
 }
 
-// Close gives the folder up. No call may be under way.
+// Close releases the data folder. No call may be under way.
 func (ws *Workspace) Close() (err error) {
 	if ws.opened != nil {
 		err = ws.opened.Checkpoint(context.Background())

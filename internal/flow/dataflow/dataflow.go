@@ -1,9 +1,9 @@
 // Package dataflow runs flows whose steps read connections or run Python, and
 // data flows with any kind of target.
 //
-// It stages what is no SQL, each input with only the columns and rows that the
+// It stages the inputs that are not SQL, each input with only the columns and rows that the
 // steps need of it, and leaves the rest to transform. Stages are drafts in the
-// store, so they outlast a failed run and its process, and a retry reads no
+// store, so they survive a failed run and its process, and a retry reads no
 // source twice. The target is written last, in one transaction.
 package dataflow
 
@@ -45,7 +45,7 @@ func Serves(object project.Object) bool {
 	return object != nil && (object.Kind() == project.KindDataFlow || project.StepsOf(object).Staged())
 }
 
-// work is a flow on its way through its steps.
+// work is one execution of a flow's steps.
 type work struct {
 	*Runner
 	job    transform.Job
@@ -57,7 +57,7 @@ type work struct {
 	prefix string
 	trial  bool
 	run    int64
-	// clock is the present of all its SQL, so that a filter picks the same rows in the source and here.
+	// clock is the value of now() in all its SQL, so that a filter picks the same rows in the source and here.
 	clock time.Time
 
 	// inputs are by the names under which queries read them.
@@ -137,7 +137,7 @@ func (w *work) count(rows, bytes int64) {
 	w.report.Update(func(run *api.Run) { run.Rows.Read, run.Bytes = w.extracted.Load(), w.bytes.Load() })
 }
 
-// stageAll gets all ready for the query of the output, and has the job use it.
+// stageAll stages the inputs of the output's query, and gives them to the job.
 func (w *work) stageAll(ctx context.Context) error {
 	output, err := w.graph.Output()
 	if err != nil {
@@ -227,7 +227,7 @@ func (w *work) bind(ctx context.Context, tx *store.Tx, q steps.Query) (b bound, 
 	return b, err
 }
 
-// prepareSQL returns the SQL of a query, for which it readies the clock and the scans.
+// prepareSQL returns the SQL of a query, and fixes its clock and narrows its scans.
 func (w *work) prepareSQL(ctx context.Context, tx *store.Tx, b bound) (string, error) {
 	sql, err := b.SQL(ctx, tx.Conn)
 	if err == nil {
@@ -242,7 +242,7 @@ func (w *work) prepareSQL(ctx context.Context, tx *store.Tx, b bound) (string, e
 // Verify runs a flow's steps under the parameters of its last run, and compares their rows with its target's.
 func (r *Runner) Verify(ctx context.Context, job transform.Job, repair bool) (v api.Verification, err error) {
 	if len(project.Targets(job.Object)) == 0 {
-		return v, fault.Invalidf("others may write the target of %s too, so its steps don't say what that should hold", job.Object.Head().Name)
+		return v, fault.Invalidf("others may write the target of %s too, so it can't be verified against the flow's steps", job.Object.Head().Name)
 	}
 	if job.Parameters, err = r.transformer.LastParameters(ctx, job.Object); err != nil {
 		return v, err

@@ -22,7 +22,7 @@ import (
 // ErrUnknownColumns says that some steps could not be checked: they read what only a source or a run can describe.
 var ErrUnknownColumns = errors.New("the columns of some steps are not known")
 
-// Check holds a flow's steps against the columns of the tables in a transaction and, unless offline,
+// Check checks a flow's steps against the columns of the tables in a transaction and, unless offline,
 // of its sources. It returns the schemas of the flow's own tables. It runs no script and reads no row.
 func (r *Runner) Check(ctx context.Context, tx *store.Tx, job transform.Job, offline bool) (map[ident.Name]change.Schema, error) {
 	w, err := r.begin(ctx, job, api.Silence{})
@@ -146,7 +146,7 @@ func targetOf(object project.Object) string {
 	return ident.Outside(flow.Target.Connection, flow.Target.Container, flow.Target.Name).String()
 }
 
-// explainStages goes the way of stageFor, and leaves inputs without rows.
+// explainStages walks the steps as stageFor does, and leaves inputs without rows.
 func (w *work) explainStages(ctx context.Context, q steps.Query) (stages []api.Stage, err error) {
 	for _, s := range q.Scripts {
 		if w.inputs[steps.ResultName(s)].rows != nil {

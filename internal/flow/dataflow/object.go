@@ -71,7 +71,7 @@ func (w *work) stageObjects(ctx context.Context, q steps.Query) error {
 }
 
 // openObjects finds what a query needs of those of its objects that are no inputs
-// yet. It reaches no source for one that is staged already. Always close them.
+// yet. It connects to no source for one that is staged already. Always close them.
 func (w *work) openObjects(ctx context.Context, q steps.Query) (objects []*object, err error) {
 	for _, s := range q.Objects {
 		if _, done := w.inputs[steps.ObjectName(s)]; done {

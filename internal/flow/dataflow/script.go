@@ -23,9 +23,9 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// resultColumns is the columns that a Python step has returned. They stand in when it has no rows, and keep its types from flipping with the values.
+// resultColumns is the columns that a Python step has returned. They are used when it returns no rows, and keep its types stable.
 type resultColumns struct {
-	// Of stands for the code and the columns that it took.
+	// Of is a hash of the code and its input's columns.
 	Of      string          `json:"of"`
 	Columns []change.Column `json:"columns"`
 }
@@ -37,7 +37,7 @@ func resultColumnsKey(flow ident.Name, step string) string {
 // previewedRows is how many rows a Python step takes while it is itself previewed.
 const previewedRows = 20_000
 
-// call is a Python step at work.
+// call is a running Python step.
 type call struct {
 	*steps.Step
 	argument python.Argument

@@ -58,7 +58,7 @@ func stagesOf(tx *store.Tx, flow ident.Name) (stages []*store.Table) {
 	return stages
 }
 
-// Forget drops all that is kept for a flow that has left the files, but its target.
+// Forget drops all that is kept for a removed flow, except its target.
 func Forget(ctx context.Context, tx *store.Tx, flow ident.Name) error {
 	for _, draft := range stagesOf(tx, flow) {
 		if err := tx.Drop(ctx, draft); err != nil {

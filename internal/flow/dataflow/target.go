@@ -109,7 +109,7 @@ type openTarget struct {
 	filled change.Schema
 }
 
-// bindOpen holds a flow's result against its open table, whose primary key is the flow's unless that names one.
+// bindOpen checks a flow's result against its open table, whose primary key is the flow's unless that names one.
 func (w *work) bindOpen(ctx context.Context, tx *store.Tx, flow *project.DataFlow) (t openTarget, err error) {
 	name := flow.Target.Table
 	if err := query.DeployOpen(ctx, tx, w.job.Project.Table(name)); err != nil {

@@ -111,7 +111,7 @@ func (j *Job) prepare(ctx context.Context, tx *store.Tx) (err error) {
 	}
 	switch {
 	case j.hasRows && j.Write == "":
-		return fault.Invalidf("%s has rows", j.name).Fix("say what becomes of them with --write replace, upsert or append")
+		return fault.Invalidf("%s has rows", j.name).Fix("choose what to do with them: --write replace, upsert or append")
 	case j.Write == project.Upsert && len(j.Key) == 0:
 		return fault.Invalidf("%s has no key by which to upsert", j.name).Fix("give one with --key")
 	}
@@ -121,7 +121,7 @@ func (j *Job) prepare(ctx context.Context, tx *store.Tx) (err error) {
 func (j *Job) checkWriter(tx *store.Tx) error {
 	table := cmp.Or(tx.Table(j.name), tx.Draft(j.name))
 	if table != nil && table.Owner != Owner {
-		return fault.Invalidf("%s holds the rows that %s wrote", j.name, table.Owner).Fix("load the file into another table")
+		return fault.Invalidf("%s holds rows written by %s", j.name, table.Owner).Fix("load the file into another table")
 	} else if table != nil && j.Project.Writer(j.name) == nil {
 		return nil
 	}
@@ -181,7 +181,7 @@ func (j *Job) checkColumns(ctx context.Context, table connector.Table) error {
 	alone, err := j.describe(ctx, connector.Known{Columns: table.Columns})
 	for _, name := range j.existing.Names() {
 		if err == nil && alone.Schema().Index(name) < 0 {
-			return fault.New("%s has no column %s, whose values an upsert would take from the rows of %s", j.Object, name, j.name).Fix("add the column to the file")
+			return fault.New("%s has no column %s, so an upsert would erase that column's values in %s", j.Object, name, j.name).Fix("add the column to the file")
 		}
 	}
 	return err
@@ -226,7 +226,7 @@ func (j *Job) publish(ctx context.Context, tx *store.Tx, draft *store.Table, tok
 		return counts, fault.New("%s has no rows, and loading it would empty %s", j.Object, j.name).Fix("if that is right, add --allow-empty")
 	}
 	if query.IsOpen(tx, j.name) != j.open || tx.Table(j.name) != nil && tx.Table(j.name).Owner != Owner {
-		return counts, fault.New("%s was made or dropped while %s was read", j.name, j.Object).Fix("load it again")
+		return counts, fault.New("%s was created or dropped while %s was read", j.name, j.Object).Fix("load it again")
 	}
 	if err := tx.CheckKey(ctx, draft); err != nil {
 		return counts, err

@@ -60,7 +60,7 @@ func (j *Job) writeOpen(ctx context.Context, tx *store.Tx, draft *store.Table) (
 		if err != nil {
 			return counts, err
 		} else if len(bad) > 0 {
-			return counts, fault.New("%s: column %s holds %.80q, which is no %s", j.Object, c.Name, bad[0], to.Type).Fix("correct it, or widen the column of %s", j.name)
+			return counts, fault.New("%s: column %s holds %.80q, which is not a valid %s", j.Object, c.Name, bad[0], to.Type).Fix("correct it, or widen the column of %s", j.name)
 		}
 	}
 	counts, err = query.WriteOpen(ctx, tx, j.name, j.Write, "(select "+strings.Join(list, ", ")+" from "+rows+")", filled)

@@ -79,5 +79,5 @@ func (p *Procedure) outputs(columns []string, rows *duck.Rows) (map[string]strin
 	if err := rows.Err(); err != nil {
 		return nil, err
 	}
-	return nil, fault.At(at, fault.New("the last statement of %s gave %s", p.definition.Name, count).Fix("outputs are the columns of exactly one"))
+	return nil, fault.At(at, fault.New("the last statement of %s gave %s", p.definition.Name, count).Fix("make it return exactly one row, whose columns are the outputs"))
 }

@@ -145,7 +145,7 @@ func (p *Process) launch(program string) error {
 	}
 	cmd := exec.Command(program, "-u", "-X", "utf8", "-c", bootstrap) //nolint:gosec,noctx // The project names its Python, and stop ends it.
 	cmd.Dir, cmd.Env, cmd.Stdin = p.script.Project.Dir, environment(p.zone), strings.NewReader(runner)
-	// In a group of its own, it is spared the terminal's Ctrl-C, which is weir's to act on.
+	// In a group of its own, it does not get the terminal's Ctrl-C, which weir handles.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	var requests, replies, lifeline, output pipe
 	err := errors.Join(requests.open(), replies.open(), lifeline.open(), output.open())

@@ -20,7 +20,7 @@ type Argument struct {
 	BatchRows int
 	// PreferredTypes are the types that columns of the result keep, by name, as long as their values fit. A later one wins.
 	PreferredTypes []change.Column
-	// SkipEmpty spares transform a call without rows.
+	// SkipEmpty skips the call of transform if there are no rows.
 	SkipEmpty bool
 }
 

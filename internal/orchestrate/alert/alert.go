@@ -1,4 +1,4 @@
-// Package alert tells people how runs go. A fault that continues is told once,
+// Package alert notifies people of how runs end. A failure that continues is reported once,
 // and once more when it is over. A message is stored before it is sent and kept
 // until a server has taken it, so neither a crash nor a mail server that is down
 // loses one; and sending never changes how a run ended.
@@ -24,11 +24,11 @@ const (
 	topic = "alerts"
 	// maxUnsent bounds the messages that wait for one alert's server. The oldest go first.
 	maxUnsent = 20
-	// resendAfter is how long Review leaves a server alone that took no message.
+	// resendAfter is how long Review waits before it tries a server again that refused a message.
 	resendAfter = 30 * time.Second
 )
 
-// Alerts keeps what has been told about the objects of one data folder. It is safe for concurrent use.
+// Alerts keeps what has been reported about the objects of one data folder. It is safe for concurrent use.
 type Alerts struct {
 	journal *journal.Journal
 	// locks holds a *sync.Mutex for each object, so that a slow server delays no other's alerts.
@@ -48,7 +48,7 @@ type state struct {
 	Alerts map[string]*alertState `json:"alerts"`
 }
 
-// alertState is what one alert has said.
+// alertState is what one alert has reported.
 type alertState struct {
 	// Failing names what has failed since the last success: tasks, objects, or whole.
 	Failing []string      `json:"failing,omitempty"`
@@ -65,7 +65,7 @@ func identity(a project.Alert) string {
 	return string(text)
 }
 
-// Observation is how an object stands between the ends of its runs.
+// Observation is an object's state between the ends of its runs.
 type Observation struct {
 	// Last is its newest run that has ended, if any. One that a crash cut off is noticed only here.
 	Last *api.Run
@@ -122,7 +122,7 @@ func (a *Alerts) update(ctx context.Context, p *project.Project, object project.
 	return errors.Join(append(problems, save(s))...)
 }
 
-// forAlerts returns the state without the alerts that are gone, and what each of the given ones has told.
+// forAlerts returns the state without the alerts that are gone, and what each of the given ones has reported.
 func (s state) forAlerts(alerts []project.Alert) (state, []*alertState) {
 	kept, each := map[string]*alertState{}, make([]*alertState, len(alerts))
 	for i, alert := range alerts {
@@ -140,10 +140,10 @@ func (s state) forAlerts(alerts []project.Alert) (state, []*alertState) {
 	return s, each
 }
 
-// observe notes how fresh the data is, and takes a run that is no news out of the observation.
+// observe notes how fresh the data is, and takes a run that was seen before out of the observation.
 func (s *state) observe(seen Observation, review bool) Observation {
 	first := s.Fresh.IsZero()
-	// A moment that a crash has set back a little must not raise an alarm.
+	// A crash can set FreshAsOf back a little, which must not raise an alarm.
 	if seen.FreshAsOf != nil && seen.FreshAsOf.After(s.Fresh) {
 		s.Fresh = *seen.FreshAsOf
 	}

@@ -70,7 +70,7 @@ func (r *reporter) ended(run api.Run) {
 	}
 }
 
-// reportFailures tells of failures that are new, or that all are over.
+// reportFailures reports failures that are new, or that all are over.
 func (r *reporter) reportFailures(run api.Run) {
 	failing := failures(&run)
 	if len(failing) == 0 {
@@ -124,7 +124,7 @@ func objectErrors(run api.Run) string {
 	return strings.Join(lines, "\n")
 }
 
-// condition tells of something that belongs to no run.
+// condition reports something that belongs to no run.
 func (r *reporter) condition(event, headline, detail string) {
 	name := r.object.Head().Name
 	run := api.Run{Space: name.Space, Name: name.Name, Kind: string(r.object.Kind()), Status: api.Status(event)}

@@ -30,7 +30,7 @@ type Job struct {
 	// Earlier is the tasks of the run to finish. Those that completed are not repeated.
 	Earlier  []api.TaskRun
 	Reporter api.Reporter
-	// Save, unless nil, makes what was reported so far outlast the process.
+	// Save, unless nil, writes what was reported so far to disk.
 	Save func() error
 	// Do carries out one task, with its retries. The run that it returns gives
 	// the task its rows and outputs, and unless there is an error its status.
@@ -46,7 +46,7 @@ type Step struct {
 	Earlier int64
 	// Started is to be told the id of the run that the task starts.
 	Started func(id int64)
-	// Tasks is how all tasks stood when this one became due. A task that runs an object has none.
+	// Tasks is the state of all tasks when this one became due. A task that runs an object has none.
 	Tasks []api.TaskRun
 }
 
@@ -245,7 +245,7 @@ func (r *runner) outcome(ctx context.Context) error {
 	return Failure(r.states)
 }
 
-// Failure returns the error of a chain whose tasks stand so, or nil.
+// Failure returns the error of a chain whose tasks are in these states, or nil.
 func Failure(tasks []api.TaskRun) error {
 	var lines []string
 	for _, t := range tasks {

@@ -13,7 +13,7 @@ type task struct {
 	gates []*gate
 	// watchers are the gates that wait for this task.
 	watchers []*gate
-	// decided is set once it is known whether the task starts, and settled once it has ended or never will start.
+	// decided is set once it is known whether the task starts, and finished once it has ended or never will start.
 	decided, finished bool
 }
 
@@ -51,7 +51,7 @@ func (r *runner) link() {
 	}
 }
 
-// checkGates makes a task due once its gates are open, and settles it once one never will be.
+// checkGates makes a task due once its gates are open, and finishes it once one never will be.
 func (r *runner) checkGates(i int) {
 	t, state := &r.tasks[i], &r.states[i]
 	open, shut, waiting := true, false, false
@@ -77,7 +77,7 @@ func (r *runner) checkGates(i int) {
 	}
 }
 
-// propagate tells those that wait for a task what became of it.
+// propagate passes a finished task's status to the gates that wait for it.
 func (r *runner) propagate(i int) {
 	r.tasks[i].finished = true
 	for _, g := range r.tasks[i].watchers {

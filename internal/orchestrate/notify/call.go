@@ -172,7 +172,7 @@ func (s *session) location(r reply) (*url.URL, error) {
 	return address, nil
 }
 
-// checkReply says whether a reply tells that the work is done, or has failed.
+// checkReply reports whether a reply says that the work is done, or has failed.
 func (s *session) checkReply(call *project.Call, r reply) (done bool, err error) {
 	if err := s.statusError(r); err != nil {
 		return false, err

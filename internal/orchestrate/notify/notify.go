@@ -1,4 +1,4 @@
-// Package notify reaches people and systems outside weir: by e-mail, by
+// Package notify contacts people and systems outside weir: by e-mail, by
 // webhook, and by calls of an HTTP API. What a placeholder stands for stays
 // text wherever it goes, a connection's credentials go only to its own server,
 // and no error shows them.

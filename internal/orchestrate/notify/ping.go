@@ -12,7 +12,7 @@ import (
 
 // PingMailServer signs in to an smtp connection, and sends nothing.
 func PingMailServer(ctx context.Context, to project.Endpoint) error {
-	return withMailServer(ctx, to, "did not let weir in", func(client *mail.Client) error {
+	return withMailServer(ctx, to, "refused the sign-in", func(client *mail.Client) error {
 		if err := client.DialWithContext(ctx); err != nil {
 			return err
 		}

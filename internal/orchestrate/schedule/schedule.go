@@ -31,16 +31,16 @@ type Runs interface {
 	Start(p *project.Project, object project.Runnable, note string) error
 	// Skip records a run that a schedule triggered as skipped.
 	Skip(p *project.Project, object project.Runnable, reason string) error
-	// Warn tells of trouble that belongs to no run.
+	// Warn reports an error that belongs to no run.
 	Warn(error)
 }
 
-// state is what outlasts the process.
+// state is what the journal keeps of a schedule.
 type state struct {
 	Paused bool `json:"paused,omitempty"`
 	// Done is the time up to which all that was due has been dealt with.
 	Done time.Time `json:"done"`
-	// Of is the schedule that Done belongs to. A changed one owes nothing for the past.
+	// Of is the schedule that Done belongs to. A changed schedule does not catch up.
 	Of string `json:"of"`
 }
 

@@ -119,7 +119,7 @@ func (c *Client) lost(ctx context.Context, cause error, repeatable bool) error {
 		return &Unanswered{Cause: cause}
 	}
 	return fault.New("the weir that held the data folder ended before it had answered").
-		Fix("see `weir runs` for how far it came, and try again")
+		Fix("see `weir runs` for how far it got, and try again")
 }
 
 func (c *Client) begin(ctx context.Context, id, method string, request any) (io.ReadCloser, error) {
@@ -152,7 +152,7 @@ func (c *Client) begin(ctx context.Context, id, method string, request any) (io.
 	case problem.Faults != nil:
 		return nil, problem.Faults.Err()
 	case c.token != "":
-		return nil, fault.New("%s answers %s, as no weir does: %.200s", c.url, reply.Status, bytes.TrimSpace(text)).Fix("check the URL")
+		return nil, fault.New("%s answers %s, which is not an answer of weir's: %.200s", c.url, reply.Status, bytes.TrimSpace(text)).Fix("check the URL")
 	}
 	return nil, fault.New("the weir that holds the data folder does not understand this command: %s", bytes.TrimSpace(text)).
 		Fix("if it is another version, restart it with this one")

@@ -184,7 +184,7 @@ func (s *session) closePortal(name string) {
 	}
 }
 
-// closePortals spares the cursors WITH HOLD, unless all are to go.
+// closePortals keeps the cursors WITH HOLD, unless all is set.
 func (s *session) closePortals(all bool) {
 	for name, p := range s.portals {
 		if all || !p.withHold {

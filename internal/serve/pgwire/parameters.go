@@ -107,7 +107,7 @@ func binaryElements(array []byte) (elements [][]byte, err error) {
 		return nil, nil
 	}
 	if len(array) < 20 || binary.BigEndian.Uint32(array) != 1 {
-		return nil, errors.New("it is no array of one dimension")
+		return nil, errors.New("it is not an array of one dimension")
 	}
 	for rest := array[20:]; len(rest) > 0; {
 		if len(rest) < 4 {

@@ -110,7 +110,7 @@ func (s *Server) accept(ctx context.Context) {
 	}
 }
 
-// recoverPanic keeps a bug that one client meets from ending the flows.
+// recoverPanic keeps a panic in one session from ending the process.
 func (s *Server) recoverPanic(err *error) {
 	if cause := recover(); cause != nil {
 		s.options.Log.Error(fmt.Sprintf("the SQL endpoint failed: %v\n%s", cause, debug.Stack()))
@@ -118,7 +118,7 @@ func (s *Server) recoverPanic(err *error) {
 	}
 }
 
-// register gives a session its place, and the key that cancels its queries.
+// register gives a session its id, and the key that cancels its queries.
 func (s *Server) register(one *session) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

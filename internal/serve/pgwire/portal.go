@@ -36,7 +36,7 @@ func (p *portal) close() {
 	}
 }
 
-// start sets a portal's statement off, and waits until its columns are known.
+// start starts a portal's statement, and waits until its columns are known.
 func (s *session) start(ctx context.Context, p *portal) error {
 	if s.failed {
 		return errFailed
@@ -214,7 +214,7 @@ func (s *session) declare(ctx context.Context, p *portal) error {
 func (s *session) fetch(ctx context.Context, p *portal) (tag string, err error) {
 	cursor, err := s.portal(p.fetch.cursor)
 	if err == nil && !cursor.plain() {
-		err = refuse(noSuchPortal, "that portal is no cursor", "")
+		err = refuse(noSuchPortal, "that portal is not a cursor", "")
 	}
 	if err == nil {
 		err = s.start(ctx, cursor)

@@ -14,7 +14,7 @@ import (
 
 var errResultTypeChanged = refuse(notSupported, "cached plan must not change result type", "")
 
-// result is a statement at work in a goroutine of its own. A nil one has ended.
+// result is a statement that runs in its own goroutine. A nil one has ended.
 type result struct {
 	spool  *spool.Spool
 	cancel context.CancelFunc

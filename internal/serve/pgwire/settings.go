@@ -47,7 +47,7 @@ type settings struct {
 	zone        *time.Location
 }
 
-// begin passes over what a client asks for at the start and can't have, because nobody may have typed it.
+// begin ignores startup parameters that can't be set, since drivers send them without the user's knowledge.
 func (s *settings) begin(user, space, zone string, parameters map[string]string) error {
 	s.projectZone, s.local, s.reported = cmp.Or(zone, "UTC"), map[string]string{}, map[string]string{}
 	s.values = map[string]string{"session_authorization": user, "search_path": ident.Quote(space), "timezone": s.projectZone}

@@ -77,7 +77,7 @@ func (s *session) readStartup(ctx context.Context) (*pgproto3.StartupMessage, er
 	}
 }
 
-// negotiate settles on version 3.0, without extensions.
+// negotiate agrees on version 3.0, without extensions.
 func (s *session) negotiate(body []byte) (*pgproto3.StartupMessage, error) {
 	newer := binary.BigEndian.Uint32(body) != pgproto3.ProtocolVersion30
 	binary.BigEndian.PutUint32(body, pgproto3.ProtocolVersion30)

@@ -70,7 +70,7 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64, into any) err
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return tooLarge
 	} else if err != nil {
-		return fault.Invalidf("the request did not arrive whole: %v", err)
+		return fault.Invalidf("the request is incomplete: %v", err)
 	}
 	if arrived, ok := w.(interface{ arrived() }); ok {
 		arrived.arrived()

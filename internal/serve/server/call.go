@@ -57,7 +57,7 @@ type call struct {
 	ended  chan struct{}
 }
 
-// A call that is still silent may be dismissed.
+// The states of a call. Only an unanswered one may be abandoned.
 const (
 	unanswered int32 = iota
 	answering
@@ -79,7 +79,7 @@ func (s *Server) serveCall(w http.ResponseWriter, r *http.Request, route api.Rou
 	_, c.item, _ = route.Types()
 	ctx, framed := r.Context(), strings.Contains(r.Header.Get("Accept"), api.FrameType)
 	if !framed && !c.access.Reads && !route.Need.Limited {
-		ctx = context.WithoutCancel(ctx) // a proxy that loses patience is no reason to end a run
+		ctx = context.WithoutCancel(ctx) // a proxy's timeout must not cancel a run
 	}
 	ctx, c.cancel = context.WithCancel(api.WithDrain(ctx, drain))
 	defer c.cancel()

@@ -123,7 +123,7 @@ func (n *network) listen() (err error) {
 
 type overLimitKey struct{}
 
-// accept marks a connection beyond the limit, to be told so. One far beyond it is not worth the words.
+// accept marks a connection beyond the limit, to be told so. One far beyond it is closed at once.
 func (n *network) accept(ctx context.Context, conn net.Conn) context.Context {
 	switch open := int(n.connections.Add(1)); {
 	case open > 2*n.MaxConnections+16:
@@ -193,7 +193,7 @@ func addressOf(r *http.Request) string {
 	return host
 }
 
-// logWriter takes the complaints of net/http, such as failed handshakes.
+// logWriter takes the log of net/http, such as failed handshakes.
 type logWriter struct{ log *slog.Logger }
 
 func (l logWriter) Write(p []byte) (int, error) {

@@ -11,12 +11,11 @@ import (
 	"weir/internal/fault"
 )
 
-// checkOrigin refuses a request under a name that is not the server's, as a page
-// makes whose own name has been pointed at it. If the request acts, it also
-// refuses one that a browser makes for a page on another origin, even a GET.
+// checkOrigin refuses a request whose host name is not the server's, which stops DNS rebinding.
+// If the request acts, it also refuses a browser's cross-origin request, even a GET.
 func (n *network) checkOrigin(r *http.Request, acts bool) error {
 	if !n.isOwnHost((&url.URL{Host: r.Host}).Hostname()) {
-		return api.Refuse(http.StatusForbidden, fault.Invalidf("this server does not go by the name %.200s", r.Host).Fix("start it with --url, to give it its name"))
+		return api.Refuse(http.StatusForbidden, fault.Invalidf("this server is not known by the host name %.200s", r.Host).Fix("start it with --url, to give it its name"))
 	}
 	site, origin := r.Header.Get("Sec-Fetch-Site"), r.Header.Get("Origin")
 	foreign := site != "" && site != "same-origin" && site != "none"

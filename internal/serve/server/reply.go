@@ -154,7 +154,7 @@ func (d *document) end(response any, err error) {
 	writeJSON(d.w, http.StatusOK, jsonType, response)
 }
 
-// collector is a method's items and response in one.
+// collector gathers a method's items and its response into one JSON value.
 type collector interface {
 	// add returns about how much memory the item takes.
 	add(item any) int

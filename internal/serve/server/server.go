@@ -80,8 +80,8 @@ func Listen(dir string, host Host) (*Server, error) {
 // closeGrace is how long Close lets a call go on that its caller could repeat.
 const closeGrace = 250 * time.Millisecond
 
-// Close takes no more calls and waits for those under way. It hangs up on
-// readers that have had nothing yet, who then ask again elsewhere. If other
+// Close takes no more calls and waits for those under way. It disconnects
+// readers that have been sent nothing yet, and they ask the folder's next holder. If other
 // calls remain, it calls waiting, and goes on answering readers for as long as
 // those last. When ctx ends, it hangs up on all.
 func (s *Server) Close(ctx context.Context, waiting func()) error {

@@ -29,7 +29,7 @@ const (
 const putTimeout = 30 * time.Second
 
 // ErrUnread says that there was no room for that long.
-var ErrUnread = fault.New("the client has left more of the result unread than the server keeps, for %s", putTimeout).Fix("read it sooner, or narrow the query")
+var ErrUnread = fault.New("the server's buffer for the result is full, and the client has read nothing for %s", putTimeout).Fix("read it sooner, or narrow the query")
 
 // Budget is what all spools share.
 type Budget struct{ memory, disk *semaphore.Weighted }
@@ -39,7 +39,7 @@ func NewBudget() Budget {
 	return Budget{semaphore.NewWeighted(maxTotalMemory), semaphore.NewWeighted(maxTotalDisk)}
 }
 
-// Chunk is the bytes of whole rows. In the file it has no data, but a place and a size.
+// Chunk is the bytes of whole rows. In the file it has no data, but an offset and a size.
 type Chunk struct {
 	Data []byte
 	Rows int64
@@ -75,7 +75,7 @@ type Spool struct {
 	inMemory, used int64
 }
 
-// New returns a spool that takes from a room. Always Close it.
+// New returns a spool that takes from a budget. Always Close it.
 func New(r Budget) *Spool {
 	return &Spool{Budget: r, added: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
 }
@@ -148,7 +148,7 @@ func (s *Spool) Finish() {
 	signal(s.added)
 }
 
-// Take returns the next chunk, or io.EOF. It calls lull, unless that is nil, once it has waited for a moment.
+// Take returns the next chunk, or io.EOF. It calls idle, unless that is nil, once it has waited for a moment.
 func (s *Spool) Take(ctx context.Context, idle func()) (Chunk, error) {
 	for ctx.Err() == nil {
 		if c, err := s.next(); c.Data != nil || err != nil {
