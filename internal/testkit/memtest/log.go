@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/stretchr/testify/require"
 
@@ -19,7 +20,9 @@ type tableLog struct {
 	schema change.Schema
 	// created and altered are the positions at which the table got its name and its present columns.
 	created, altered change.Position
-	events           []event
+	// added has the position at which each later column came. Earlier changes leave it unsent.
+	added  map[string]change.Position
+	events []event
 }
 
 // event is an entry of the log that is no row.
@@ -99,9 +102,14 @@ func (db *DB) updateLog(ctx context.Context, table connector.Table, logRows bool
 	var sql string
 	switch {
 	case log == nil:
-		log = &tableLog{schema: table.Schema(), created: db.head}
+		log = &tableLog{schema: table.Schema(), created: db.head, added: map[string]change.Position{}}
 		sql = fmt.Sprintf("create or replace table _weir_log.%s as %s;", name, noEntries)
 	case !log.schema.Equal(table.Schema()):
+		for _, column := range table.Columns {
+			if log.schema.Index(column.Name) < 0 {
+				log.added[column.Name] = db.head
+			}
+		}
 		log.schema, log.altered = table.Schema(), db.head
 		sql = fmt.Sprintf(`create or replace temp table entries as %[2]s union all by name from _weir_log.%[1]s;
 			create or replace table _weir_log.%[1]s as from entries;`, name, noEntries)
@@ -149,9 +157,25 @@ func (db *DB) sendRows(sink connector.Sink, number int, subscription connector.S
 		op, wanted = fmt.Sprintf("if(%[1]s = %[2]d, %[3]d, %[1]s)", change.OpColumn, change.Update, change.Insert), "true"
 	}
 	schema := subscription.Table.Schema()
-	sql := fmt.Sprintf("select %s, null, %s from _weir_log.%s where _weir_position > %d and _weir_position <= %d and %s order by rowid",
-		ident.QuoteList(schema.Names()), op, ident.Quote(subscription.Table.Name), subscription.After, until, wanted)
+	marks, unsent := db.unsentColumns(subscription)
+	sql := fmt.Sprintf("select %s, %s, %s from _weir_log.%s where _weir_position > %d and _weir_position <= %d and %s order by rowid",
+		ident.QuoteList(schema.Names()), marks, op, ident.Quote(subscription.Table.Name), subscription.After, until, wanted)
 	return query(&db.mu, db.conn, sql, change.WithOps(schema.Columns))(func(batch *change.Batch) error {
-		return sink.Changes(number, &change.Changes{Batch: *batch})
+		return sink.Changes(number, &change.Changes{Batch: *batch, Unsent: unsent})
 	})
+}
+
+// unsentColumns returns the SQL of change.UnsentColumn, and the columns that it may mark.
+func (db *DB) unsentColumns(subscription connector.Subscription) (sql string, unsent []int) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	var marks []string
+	for i, column := range subscription.Table.Columns {
+		added := db.logs[subscription.Table.Name].added[column.Name]
+		marks = append(marks, fmt.Sprintf("(_weir_position < %d)::integer", added))
+		if added > subscription.After {
+			unsent = append(unsent, i)
+		}
+	}
+	return fmt.Sprintf("nullif(concat(%s), repeat('0', %d))", strings.Join(marks, ", "), len(marks)), unsent
 }
