@@ -13,12 +13,12 @@ import (
 
 // NewTransport returns one whose connections end when their host has vanished.
 func NewTransport() *http.Transport {
-	dialer := &net.Dialer{Timeout: Patience, KeepAliveConfig: keepAlive, Control: limitUnacknowledged}
+	dialer := &net.Dialer{Timeout: Timeout, KeepAliveConfig: keepAlive, Control: limitUnacknowledged}
 	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, TLSHandshakeTimeout: Patience,
+		Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, TLSHandshakeTimeout: Timeout,
 		ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
 		// Giving up a request does not end a connection that it shares.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: Patience / 2, PingTimeout: Patience / 2},
+		HTTP2: &http.HTTP2Config{SendPingTimeout: Timeout / 2, PingTimeout: Timeout / 2},
 	}
 }
 
@@ -94,7 +94,7 @@ type upload struct {
 func (u upload) Read(p []byte) (int, error) {
 	u.watchdog.Sending(true)
 	defer u.watchdog.Sending(false)
-	u.watchdog.moves.Add(1)
+	u.watchdog.progress.Add(1)
 	return u.ReadCloser.Read(p)
 }
 

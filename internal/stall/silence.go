@@ -5,33 +5,33 @@ import (
 	"time"
 )
 
-// Patience is how long a connection that weir waits on may give no sign of life.
-const Patience = 30 * time.Second
+// Timeout is how long a connection that weir waits on may give no sign of life.
+const Timeout = 30 * time.Second
 
 // A watchdog counts its looks and not the time, so that a pause of weir itself is held against no server.
 const (
-	looksToProbe = 5
-	looksToName  = 10
-	looksToCut   = 30
+	ticksToProbe  = 5
+	ticksToReport = 10
+	ticksToCut    = 30
 )
 
-type patienceKey struct{}
+type timeoutKey struct{}
 
-// WithPatience returns a context in which all of this package's times are scaled to another Patience, as tests want.
-func WithPatience(ctx context.Context, patience time.Duration) context.Context {
-	return context.WithValue(ctx, patienceKey{}, patience)
+// WithTimeout returns a context in which all of this package's times are scaled to another Timeout, as tests want.
+func WithTimeout(ctx context.Context, timeout time.Duration) context.Context {
+	return context.WithValue(ctx, timeoutKey{}, timeout)
 }
 
-func patienceOf(ctx context.Context) time.Duration {
-	if patience, ok := ctx.Value(patienceKey{}).(time.Duration); ok {
-		return patience
+func timeoutOf(ctx context.Context) time.Duration {
+	if timeout, ok := ctx.Value(timeoutKey{}).(time.Duration); ok {
+		return timeout
 	}
-	return Patience
+	return Timeout
 }
 
-// Briefly returns a context for a question that a healthy server answers at once.
-func Briefly(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, patienceOf(ctx)/3)
+// ProbeContext returns a context for a question that a healthy server answers at once.
+func ProbeContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, timeoutOf(ctx)/3)
 }
 
 // State is what a probe has found out about a silent connection.
@@ -59,13 +59,13 @@ type Finding struct {
 
 // silence is an unbroken wait for a server.
 type silence struct {
-	// looks is its length, and unexplained how much of that follows the last sign of life.
-	looks, unexplained int
+	// ticks is its length, and unexplained how much of that follows the last sign of life.
+	ticks, unexplained int
 	finding            Finding
 }
 
-// learn takes a probe's result. A server that owes heartbeats has to show that it is at work.
-func (s *silence) learn(finding Finding, heartbeats bool) {
+// recordProbe takes a probe's result. A server that owes heartbeats has to show that it is at work.
+func (s *silence) recordProbe(finding Finding, heartbeats bool) {
 	s.finding = finding
 	if finding.State == Working || finding.State == Blocked || finding.State == Unknown && !heartbeats {
 		s.unexplained = 0
@@ -73,16 +73,18 @@ func (s *silence) learn(finding Finding, heartbeats bool) {
 }
 
 func (s *silence) lengthen() {
-	s.looks++
+	s.ticks++
 	s.unexplained++
 }
 
-func (s *silence) probeIsDue() bool { return s.looks%looksToProbe == 0 }
+func (s *silence) probeIsDue() bool { return s.ticks%ticksToProbe == 0 }
 
-func (s *silence) dead() bool { return s.unexplained >= looksToCut }
+func (s *silence) dead() bool { return s.unexplained >= ticksToCut }
 
-// worthNaming leaves out the ordinary statement that takes a few seconds.
-func (s *silence) worthNaming() bool { return s.finding.State == Blocked || s.looks >= looksToName }
+// worthReporting leaves out the ordinary statement that takes a few seconds.
+func (s *silence) worthReporting() bool {
+	return s.finding.State == Blocked || s.ticks >= ticksToReport
+}
 
 func (s *silence) describe(server string) string {
 	if s.finding.Detail == "" {

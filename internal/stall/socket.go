@@ -55,7 +55,7 @@ func (s *socket) Write(p []byte) (written int, err error) {
 		n, err = s.Conn.Write(p[written:min(written+writePiece, len(p))])
 		written += n
 		if n > largestHeartbeat {
-			s.watchdog.moves.Add(1)
+			s.watchdog.progress.Add(1)
 		}
 	}
 	return written, s.watchdog.explain(err)

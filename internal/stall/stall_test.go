@@ -149,7 +149,7 @@ func TestSilentRequests(t *testing.T) {
 		"no answer":                   {server.URL, nil, ""},
 		"half an answer":              {server.URL + "/half", nil, ""},
 		"slow, on a dead server":      {dead.URL, whileUp(time.Hour), ""},
-		"slow, and past its longest":  {server.URL, whileUp(stalltest.Patience / 2), ""},
+		"slow, and past its longest":  {server.URL, whileUp(stalltest.Timeout / 2), ""},
 		"slow, on a server that's up": {server.URL, whileUp(time.Hour), "it is up"},
 		"endless":                     {dead.URL, stall.Endless, "an answer from"},
 	} {

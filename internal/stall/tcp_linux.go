@@ -10,7 +10,7 @@ import (
 // It is not for databases: it also ends one whose server has stopped reading to wait for a lock.
 func limitUnacknowledged(_, _ string, socket syscall.RawConn) error {
 	return socket.Control(func(fd uintptr) {
-		limit := Patience + Patience/2
+		limit := Timeout + Timeout/2
 		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(limit.Milliseconds())) // Some sandboxes lack it.
 	})
 }

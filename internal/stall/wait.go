@@ -30,8 +30,8 @@ type Listener interface {
 // noteAgainAfter keeps a wait that comes and goes from filling the log.
 const noteAgainAfter = 10 * time.Minute
 
-// board holds the present waits of one listener. A nil board takes them and tells nobody.
-type board struct {
+// waitList holds the present waits of one listener. A nil board takes them and tells nobody.
+type waitList struct {
 	listener Listener
 	over     <-chan struct{}
 	// resumeWithin is how soon a wait has to come back to count as the same, as when its statement is tried again.
@@ -46,41 +46,41 @@ type board struct {
 // span is when a wait first began, and when it last began or ended.
 type span struct{ since, last time.Time }
 
-type boardKey struct{}
+type waitListKey struct{}
 
 // WithListener returns a context whose waits reach the listener, until it ends.
 func WithListener(ctx context.Context, listener Listener) context.Context {
-	b := &board{listener: listener, over: ctx.Done(), resumeWithin: patienceOf(ctx) / 6, waits: map[any]Wait{}, seen: map[string]span{}}
-	return context.WithValue(ctx, boardKey{}, b)
+	b := &waitList{listener: listener, over: ctx.Done(), resumeWithin: timeoutOf(ctx) / 6, waits: map[any]Wait{}, seen: map[string]span{}}
+	return context.WithValue(ctx, waitListKey{}, b)
 }
 
-func boardOf(ctx context.Context) *board {
-	b, _ := ctx.Value(boardKey{}).(*board)
+func waitListOf(ctx context.Context) *waitList {
+	b, _ := ctx.Value(waitListKey{}).(*waitList)
 	return b
 }
 
 // Announce names a wait, in words that follow "waiting for", unless it ends within a few seconds.
 func Announce(ctx context.Context, what string) (end func()) {
-	b := boardOf(ctx)
+	b := waitListOf(ctx)
 	if b == nil {
 		return func() {}
 	}
 	wait, posted := &Wait{what, time.Now()}, make(chan struct{})
-	timer := time.AfterFunc(patienceOf(ctx)/10, func() {
-		b.post(wait, *wait)
+	timer := time.AfterFunc(timeoutOf(ctx)/10, func() {
+		b.set(wait, *wait)
 		close(posted)
 	})
 	return sync.OnceFunc(func() {
 		if !timer.Stop() {
 			<-posted
-			b.post(wait, Wait{})
+			b.set(wait, Wait{})
 		}
 	})
 }
 
-// post sets what an owner waits for. The zero Wait is nothing.
-func (b *board) post(owner any, wait Wait) {
-	b.tell(func() {
+// set sets what an owner waits for. The zero Wait is nothing.
+func (b *waitList) set(owner any, wait Wait) {
+	b.ifListening(func() {
 		earlier := b.waits[owner]
 		if earlier == wait {
 			return
@@ -97,7 +97,7 @@ func (b *board) post(owner any, wait Wait) {
 	})
 }
 
-func (b *board) begin(owner any, wait Wait) {
+func (b *waitList) begin(owner any, wait Wait) {
 	before, known := b.seen[wait.For]
 	if !known {
 		b.listener.Note("waiting for " + wait.For)
@@ -110,9 +110,9 @@ func (b *board) begin(owner any, wait Wait) {
 	b.waits[owner], b.seen[wait.For] = wait, span{since, time.Now()}
 }
 
-func (b *board) note(message string) { b.tell(func() { b.listener.Note(message) }) }
+func (b *waitList) note(message string) { b.ifListening(func() { b.listener.Note(message) }) }
 
-func (b *board) tell(use func()) {
+func (b *waitList) ifListening(use func()) {
 	if b == nil {
 		return
 	}
@@ -125,12 +125,12 @@ func (b *board) tell(use func()) {
 	}
 }
 
-func (b *board) has(what string) bool {
+func (b *waitList) has(what string) bool {
 	return slices.ContainsFunc(b.distinct(), func(w Wait) bool { return w.For == what })
 }
 
 // distinct lists once what several connections wait for.
-func (b *board) distinct() (waits []Wait) {
+func (b *waitList) distinct() (waits []Wait) {
 	for _, wait := range b.waits {
 		waits = append(waits, Wait{wait.For, b.seen[wait.For].since})
 	}

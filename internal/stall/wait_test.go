@@ -12,7 +12,7 @@ func (*lastWaits) Note(string)            {}
 
 func TestAWaitKeepsItsStartUntilItIsOver(t *testing.T) {
 	var heard lastWaits
-	b := boardOf(WithListener(t.Context(), &heard))
+	b := waitListOf(WithListener(t.Context(), &heard))
 	first, later := time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
 	for _, step := range []struct {
 		name, owner string
@@ -27,7 +27,7 @@ func TestAWaitKeepsItsStartUntilItIsOver(t *testing.T) {
 		{"it is over", "c", Wait{}, time.Time{}},
 		{"the same comes much later", "c", Wait{"a lock", later}, later},
 	} {
-		b.post(step.owner, step.wait)
+		b.set(step.owner, step.wait)
 		var since time.Time
 		if len(heard) > 0 {
 			since = heard[0].Since

@@ -27,14 +27,14 @@ const endTries = 180
 // is blocked on the server, so neither an idle connection nor a slow reader is ever silent.
 type Watchdog struct {
 	server string
-	// moves counts signs of life, and readers and writers the calls that are blocked. They are all that a read or a write touches.
-	moves            atomic.Uint64
+	// progress counts signs of life, and readers and writers the calls that are blocked. They are all that a read or a write touches.
+	progress         atomic.Uint64
 	readers, writers atomic.Int32
 	sending          atomic.Bool
 
 	mu         sync.Mutex
-	board      *board
-	patience   time.Duration
+	waitList   *waitList
+	timeout    time.Duration
 	session    Session
 	heartbeats bool
 	// guarded holds what cuts each thing that is watched. The timer runs while there is any.
@@ -51,15 +51,15 @@ type Watchdog struct {
 
 // NewWatchdog returns one for a server, such as "PostgreSQL at db:5432", that serves the work of ctx.
 func NewWatchdog(ctx context.Context, server string) *Watchdog {
-	return &Watchdog{server: server, board: boardOf(ctx), patience: patienceOf(ctx), guarded: map[any]func(error){}}
+	return &Watchdog{server: server, waitList: waitListOf(ctx), timeout: timeoutOf(ctx), guarded: map[any]func(error){}}
 }
 
-// Serve has waits named to the work that has borrowed the connection.
-func (w *Watchdog) Serve(ctx context.Context) {
+// ReportTo has waits named to the work that has borrowed the connection.
+func (w *Watchdog) ReportTo(ctx context.Context) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.endSilence()
-	w.board = boardOf(ctx)
+	w.waitList = waitListOf(ctx)
 }
 
 // Attach gives the watchdog the session, once the server has said which it is.
@@ -93,7 +93,7 @@ func (w *Watchdog) guard(cut func(cause error)) (release func()) {
 	key := &cut
 	w.guarded[key] = cut
 	if w.timer == nil {
-		w.timer = time.AfterFunc(w.patience/looksToCut, w.look)
+		w.timer = time.AfterFunc(w.timeout/ticksToCut, w.tick)
 	}
 	return func() {
 		w.mu.Lock()
@@ -107,7 +107,7 @@ func (w *Watchdog) guard(cut func(cause error)) (release func()) {
 
 // read runs a call that blocks until the server sends something.
 func (w *Watchdog) read(call func()) {
-	w.moves.Add(1)
+	w.progress.Add(1)
 	w.readers.Add(1)
 	call()
 	w.readers.Add(-1)
@@ -124,18 +124,18 @@ func (w *Watchdog) explain(err error) error {
 	return err
 }
 
-func (w *Watchdog) look() {
+func (w *Watchdog) tick() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.guarded) == 0 {
 		w.timer = nil
 		return
 	}
-	w.timer.Reset(w.patience / looksToCut)
+	w.timer.Reset(w.timeout / ticksToCut)
 	blocked := w.writers.Load() > 0 || w.readers.Load() > 0 && !w.sending.Load()
-	moves := w.moves.Load()
-	if !blocked || moves != w.seen {
-		w.seen = moves
+	progress := w.progress.Load()
+	if !blocked || progress != w.seen {
+		w.seen = progress
 		w.endSilence()
 		return
 	}
@@ -147,13 +147,13 @@ func (w *Watchdog) look() {
 	if w.silence.probeIsDue() && w.session.Probe != nil && w.stopProbe == nil {
 		w.startProbe()
 	}
-	if w.silence.worthNaming() {
-		w.board.post(w, Wait{w.silence.describe(w.server), w.since})
+	if w.silence.worthReporting() {
+		w.waitList.set(w, Wait{w.silence.describe(w.server), w.since})
 	}
 }
 
 func (w *Watchdog) silentFor() time.Duration {
-	return w.patience * time.Duration(w.silence.looks) / looksToCut
+	return w.timeout * time.Duration(w.silence.ticks) / ticksToCut
 }
 
 func (w *Watchdog) endSilence() {
@@ -161,15 +161,15 @@ func (w *Watchdog) endSilence() {
 		w.stopProbe()
 		w.stopProbe = nil
 	}
-	if w.silence.looks > 0 {
-		w.board.post(w, Wait{})
+	if w.silence.ticks > 0 {
+		w.waitList.set(w, Wait{})
 	}
 	w.silence, w.since = silence{}, time.Now()
 }
 
 // startProbe sets no deadline: a probe ends with the silence, and so at the latest with the cut.
 func (w *Watchdog) startProbe() {
-	ctx, stop := context.WithCancel(WithPatience(context.Background(), w.patience))
+	ctx, stop := context.WithCancel(WithTimeout(context.Background(), w.timeout))
 	w.stopProbe = stop
 	probe := w.session.Probe
 	go func() {
@@ -179,7 +179,7 @@ func (w *Watchdog) startProbe() {
 		defer w.mu.Unlock()
 		if ctx.Err() == nil {
 			w.stopProbe = nil
-			w.silence.learn(finding, w.heartbeats)
+			w.silence.recordProbe(finding, w.heartbeats)
 		}
 	}()
 }
@@ -193,25 +193,25 @@ func (w *Watchdog) cut() {
 	cause := &net.OpError{Op: "timeout", Err: reason}
 	w.cause.Store(cause)
 	w.endSilence()
-	w.board.note("gave up a connection: " + reason.Error())
+	w.waitList.note("gave up a connection: " + reason.Error())
 	for _, cut := range w.guarded {
 		go cut(cause)
 	}
 	clear(w.guarded)
 	if w.session.End != nil {
-		go end(w.session, w.patience)
+		go end(w.session, w.timeout)
 	}
 }
 
 // end keeps trying, since the outage that killed the connection may last.
-func end(session Session, patience time.Duration) {
+func end(session Session, timeout time.Duration) {
 	for range endTries {
-		ctx, cancel := context.WithTimeout(WithPatience(context.Background(), patience), patience)
-		settled := session.End(ctx)
+		ctx, cancel := context.WithTimeout(WithTimeout(context.Background(), timeout), timeout)
+		done := session.End(ctx)
 		cancel()
-		if settled {
+		if done {
 			return
 		}
-		time.Sleep(patience / looksToCut * looksToProbe)
+		time.Sleep(timeout / ticksToCut * ticksToProbe)
 	}
 }

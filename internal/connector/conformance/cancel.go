@@ -45,7 +45,7 @@ func checkCanBeCancelled(f *fixture) {
 	tables := []connector.Table{f.items("items", 1)}
 	flow := f.follow("flow", tables...)
 	f.cancelAtEachStep(func(ctx context.Context) (bool, error) {
-		coverage, err := flow.capture.Check(ctx, tables, flow.stamps)
+		coverage, err := flow.capture.Check(ctx, tables, flow.fingerprints)
 		return len(coverage) == 1 && coverage[0].Problem == nil && coverage[0].Gap == "", err
 	})
 }
@@ -54,7 +54,7 @@ func inspectionCanBeCancelled(w *writer) {
 	table := w.items()
 	w.load(table, project.Replace, "select 1 as id, 'a' as label")
 	w.cancelAtEachStep(func(ctx context.Context) (bool, error) {
-		standings, err := w.target.Inspect(ctx, []connector.TargetTable{*table})
-		return len(standings) == 1 && standings[0].Problem == nil && standings[0].Written == table.Written, err
+		states, err := w.target.Inspect(ctx, []connector.TargetTable{*table})
+		return len(states) == 1 && states[0].Problem == nil && states[0].Written == table.Written, err
 	})
 }

@@ -105,7 +105,7 @@ func noticesGaps(f *fixture) {
 	tables := []connector.Table{f.items("kept", 1), f.items("replaced", 1)}
 	flow := f.follow("gaps", tables...)
 	gaps := func() (found []bool) {
-		for i, coverage := range flow.check(tables, flow.stamps) {
+		for i, coverage := range flow.check(tables, flow.fingerprints) {
 			found = append(found, coverage.Gap != "" || coverage.Since > flow.replicas[i].After)
 		}
 		return found

@@ -47,7 +47,7 @@ func Follow(t *testing.T, system System, setup, table string) Flow {
 func (flow Flow) CatchUp() error {
 	f, r := flow.follower, flow.follower.replicas[0]
 	f.Helper()
-	coverage, err := f.capture.Check(f.Context(), []connector.Table{f.describe(r.Table.Name)}, f.stamps)
+	coverage, err := f.capture.Check(f.Context(), []connector.Table{f.describe(r.Table.Name)}, f.fingerprints)
 	f.must(err)
 	if coverage[0].Gap != "" {
 		return connector.Gap(coverage[0].Gap)
@@ -61,12 +61,12 @@ func (flow Flow) CatchUp() error {
 	return nil
 }
 
-// Survive runs harm, which must not fail, in a flow's source, and reports whether the flow noticed a gap or changed columns.
+// Disrupt runs harm, which must not fail, in a flow's source, and reports whether the flow noticed a gap or changed columns.
 // If it did not, its rows must equal the source's.
-func (flow Flow) Survive(harm string) (noticed bool) {
+func (flow Flow) Disrupt(statements string) (noticed bool) {
 	f := flow.follower
 	f.Helper()
-	flow.Exec(harm)
+	flow.Exec(statements)
 	err := flow.CatchUp()
 	if _, gap := errors.AsType[connector.Gap](err); gap || errors.Is(err, connector.ErrStale) {
 		return true

@@ -15,10 +15,10 @@ import (
 // follower is the least flow there can be: a Sink that keeps its tables in maps.
 type follower struct {
 	*fixture
-	capture   connector.Capture
-	stamps    []string
-	described change.Position
-	replicas  []*replica
+	capture      connector.Capture
+	fingerprints []string
+	described    change.Position
+	replicas     []*replica
 	// durable is what the follower acknowledges, and onCommit sees each commit.
 	durable  change.Position
 	onCommit func() error
@@ -53,15 +53,15 @@ func (f *fixture) follow(name string, tables ...connector.Table) *follower {
 		for _, row := range f.read(snapshot, table) {
 			r.committed[r.key(row)] = row
 		}
-		flow.replicas, flow.stamps = append(flow.replicas, r), append(flow.stamps, coverage[i].Fingerprint)
+		flow.replicas, flow.fingerprints = append(flow.replicas, r), append(flow.fingerprints, coverage[i].Fingerprint)
 	}
 	flow.described, flow.durable = start.Position, start.Position
 	return flow
 }
 
-func (f *follower) check(tables []connector.Table, stamps []string) []connector.Coverage {
+func (f *follower) check(tables []connector.Table, fingerprints []string) []connector.Coverage {
 	f.Helper()
-	coverage, err := f.capture.Check(f.Context(), tables, stamps)
+	coverage, err := f.capture.Check(f.Context(), tables, fingerprints)
 	f.must(err)
 	for _, one := range coverage {
 		f.must(one.Problem)

@@ -18,11 +18,11 @@ type Polled struct {
 	Kind   connector.Kind
 	Method connector.Method
 	// New returns a source that has no items yet.
-	New func(t *testing.T) Shelf
+	New func(t *testing.T) Store
 }
 
-// Shelf is a source with one object, which has the columns id, label and amount.
-type Shelf struct {
+// Store is a source with one object, which has the columns id, label and amount.
+type Store struct {
 	Config connector.Config
 	Ref    connector.Ref
 	Input  project.Input
@@ -34,7 +34,7 @@ type Shelf struct {
 	Forget func()
 }
 
-// Item is a row of a Shelf.
+// Item is a row of a Store.
 type Item struct {
 	ID     int    `json:"id"`
 	Label  string `json:"label"`
@@ -59,7 +59,7 @@ func RunPolled(t *testing.T, system Polled) {
 // poller is the least flow there can be on a connector.Poller.
 type poller struct {
 	*fixture
-	shelf Shelf
+	store Store
 	table connector.Table
 	// want is what the source holds, and rows what the flow does, by id.
 	want, rows, pending map[string][]string
@@ -68,19 +68,19 @@ type poller struct {
 }
 
 func newPoller(t *testing.T, system Polled) *poller {
-	p := &poller{shelf: system.New(t), want: map[string][]string{}}
+	p := &poller{store: system.New(t), want: map[string][]string{}}
 	p.put(1, change.BatchRows+5, "first")
-	p.fixture = newFixture(t, System{Kind: system.Kind, New: func(*testing.T) Database { return Database{Config: p.shelf.Config} }})
-	p.survey(system.Method)
+	p.fixture = newFixture(t, System{Kind: system.Kind, New: func(*testing.T) Database { return Database{Config: p.store.Config} }})
+	p.describeTable(system.Method)
 	return p
 }
 
-// survey describes the table, as a flow does before each load and each poll.
-func (p *poller) survey(method connector.Method) {
-	refs := []connector.Ref{p.shelf.Ref}
+// describeTable describes the table, as a flow does before each load and each poll.
+func (p *poller) describeTable(method connector.Method) {
+	refs := []connector.Ref{p.store.Ref}
 	tables, err := p.source.Describe(p.Context(), refs)
 	if interpreter, ok := p.source.(connector.Interpreter); ok {
-		tables, err = interpreter.Interpret(p.Context(), refs, []project.Input{p.shelf.Input}, make([]connector.Known, 1))
+		tables, err = interpreter.Interpret(p.Context(), refs, []project.Input{p.store.Input}, make([]connector.Known, 1))
 	}
 	p.must(err)
 	p.must(tables[0].Problem)
@@ -97,14 +97,14 @@ func (p *poller) put(from, to int, label string) {
 		item := Item{id, fmt.Sprintf("the %s label of item %d", label, id), 10*id + len(label)}
 		items, p.want[strconv.Itoa(id)] = append(items, item), []string{strconv.Itoa(id), item.Label, strconv.Itoa(item.Amount)}
 	}
-	p.shelf.Put(items...)
+	p.store.Put(items...)
 }
 
 func (p *poller) delete(ids ...int) {
-	if p.shelf.Delete == nil {
+	if p.store.Delete == nil {
 		return
 	}
-	p.shelf.Delete(ids...)
+	p.store.Delete(ids...)
 	for _, id := range ids {
 		delete(p.want, strconv.Itoa(id))
 	}
@@ -127,7 +127,7 @@ func (p *poller) emitAll(emit connector.Emit) (token string, err error) {
 
 func (p *poller) load() {
 	p.Helper()
-	p.survey(p.table.Method)
+	p.describeTable(p.table.Method)
 	p.rows = map[string][]string{}
 	var err error
 	p.token, err = p.emitAll(func(batch *change.Batch) error {
@@ -142,7 +142,7 @@ func (p *poller) load() {
 }
 
 func (p *poller) poll() error {
-	p.survey(p.table.Method)
+	p.describeTable(p.table.Method)
 	p.pending, p.failure = maps.Clone(p.rows), errors.New("the poll gave no token")
 	p.must(p.source.(connector.Poller).Poll(p.Context(), []connector.Subscription{{Table: p.table, Token: p.token}}, p))
 	return p.failure
@@ -257,12 +257,12 @@ func readDisturbsNoPoll(p *poller) {
 }
 
 func pollerNoticesGaps(p *poller) {
-	if p.shelf.Forget == nil {
+	if p.store.Forget == nil {
 		p.Skip("the source forgets nothing")
 	}
 	p.load()
 	p.put(1, 2, "second")
-	p.shelf.Forget()
+	p.store.Forget()
 	if err := p.poll(); !errors.As(err, new(connector.Gap)) {
 		p.Errorf("got %v, want a gap", err)
 	}

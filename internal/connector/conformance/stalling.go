@@ -163,7 +163,7 @@ func (s *stalled) lockedLoad() {
 }
 
 func (s *stalled) longQuery() {
-	s.Exec("create view slow as select id, " + fmt.Sprintf(s.system.Sleep, stalltest.Patience.Seconds()*1.5) + " as slept from t where id = 1 union all select 2, null")
+	s.Exec("create view slow as select id, " + fmt.Sprintf(s.system.Sleep, stalltest.Timeout.Seconds()*1.5) + " as slept from t where id = 1 union all select 2, null")
 	source, table := s.open("slow")
 	snapshot := s.snapshot(source)
 	wait := stalltest.Go(func() error { return s.load(snapshot, table, func() {}) })
@@ -256,10 +256,10 @@ func (s *stalled) silentWrite() {
 	target, table := s.published()
 	s.heard.ExpectCut(s.remove(target, table, s.proxy.SilenceOpen), "was silent")
 	s.must(s.remove(target, table, func() {}))
-	standings, err := target.Inspect(s.ctx, []connector.TargetTable{table})
+	states, err := target.Inspect(s.ctx, []connector.TargetTable{table})
 	s.must(err)
-	if want := (connector.TargetState{Written: table.Sequence}); standings[0] != want {
-		s.Errorf("got %+v, want %+v", standings[0], want)
+	if want := (connector.TargetState{Written: table.Sequence}); states[0] != want {
+		s.Errorf("got %+v, want %+v", states[0], want)
 	}
 }
 

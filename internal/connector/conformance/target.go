@@ -209,9 +209,9 @@ func (w *writer) apply(table *connector.TargetTable, query string) {
 
 func (w *writer) inspect(table *connector.TargetTable) connector.TargetState {
 	w.Helper()
-	standings, err := w.target.Inspect(w.Context(), []connector.TargetTable{*table})
+	states, err := w.target.Inspect(w.Context(), []connector.TargetTable{*table})
 	w.must(err)
-	return standings[0]
+	return states[0]
 }
 
 // holds checks that a table has just a query's rows.

@@ -15,8 +15,8 @@ import (
 
 // conversion fills one vector.
 type conversion struct {
-	// at is the cell's place in a row, or -1 for the constant.
-	at       int
+	// index is the cell's place in a row, or -1 for the constant.
+	index    int
 	constant grid.Cell
 	convert  notation.Converter
 }
@@ -25,9 +25,9 @@ func (r *reading) conversions(f *file, columns []change.Column) []conversion {
 	conversions, fields := make([]conversion, len(columns)), r.layout.fieldsOf(f)
 	for i, column := range columns {
 		c, field := &conversions[i], fields[ident.Fold(column.Name)]
-		c.at = -1
+		c.index = -1
 		if field != nil {
-			c.at, c.convert = field.at, r.rules.Converter(column.Type, r.layout.judge(f, field).Way)
+			c.index, c.convert = field.at, r.rules.Converter(column.Type, r.layout.inferType(f, field).Notation)
 			if field.at < 0 {
 				c.constant = grid.Cell{Text: []byte(field.constant), Kind: grid.Plain}
 			}
@@ -53,14 +53,14 @@ func (r *reading) readText(ctx context.Context, p part, local io.ReaderAt, colum
 		for i := range conversions {
 			c := &conversions[i]
 			cell := &c.constant
-			if uint(c.at) < uint(len(cells)) {
-				cell = &cells[c.at]
+			if uint(c.index) < uint(len(cells)) {
+				cell = &cells[c.index]
 			}
 			size += len(cell.Text)
 			if cell.Kind == grid.Null {
 				batch.Vectors[i].AppendNull()
 			} else if !c.convert(&batch.Vectors[i], cell) {
-				return r.misfit(columns[i], notation.Sample{Line: rows.Line(), Text: string(cell.Text)})
+				return r.valueError(columns[i], notation.Sample{Line: rows.Line(), Text: string(cell.Text)})
 			}
 		}
 		if len(batch.Vectors) > len(columns) {
@@ -75,11 +75,11 @@ func (r *reading) readText(ctx context.Context, p part, local io.ReaderAt, colum
 	}
 }
 
-func (o *object) misfit(column change.Column, value notation.Sample) error {
+func (o *object) valueError(column change.Column, value notation.Sample) error {
 	return fault.At(grid.Place(value.Line, column.Name), fault.New("%s is no %s", o.shown(column.Name, value.Text), column.Type).
 		Fix("correct it, or state another type, decimal_separator:, date_format: or null_values:"))
 }
 
-func (o *object) doubted(column string, v notation.Verdict) error {
-	return fault.At(grid.Place(v.Value.Line, column), fault.New("%s %v", o.shown(column, v.Value.Text), v.Recheck))
+func (o *object) ambiguityError(column string, v notation.Inference) error {
+	return fault.At(grid.Place(v.Value.Line, column), fault.New("%s %v", o.shown(column, v.Value.Text), v.Ambiguity))
 }

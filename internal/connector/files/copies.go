@@ -21,10 +21,10 @@ const (
 // copies are the remote files that are on this machine, and those that were unpacked, the oldest first.
 type copies struct {
 	mu   sync.Mutex
-	list []*kept
+	list []*localCopy
 }
 
-type kept struct {
+type localCopy struct {
 	*storage.Fetched
 	// content is the fetched file, or what that unpacks to.
 	content *os.File
@@ -41,16 +41,16 @@ func (o *object) with(ctx context.Context, f *file, work func(*os.File) error) e
 	}
 	defer o.copies.release(local)
 	err = work(local.content)
-	if refusal, ok := errors.AsType[refused](err); ok {
+	if refusal, ok := errors.AsType[emitError](err); ok {
 		return refusal.error
 	}
 	return cmp.Or(context.Cause(ctx), local.Check(), fault.At(f.Name, err))
 }
 
-// refused is an error of whoever takes the rows, and not of their file.
-type refused struct{ error }
+// emitError is an error of whoever takes the rows, and not of their file.
+type emitError struct{ error }
 
-func (o *object) fetch(ctx context.Context, f *file) (*kept, error) {
+func (o *object) fetch(ctx context.Context, f *file) (*localCopy, error) {
 	f.fetching.Lock()
 	defer f.fetching.Unlock()
 	if local := o.copies.take(f); local != nil {
@@ -72,17 +72,17 @@ func (o *object) fetch(ctx context.Context, f *file) (*kept, error) {
 	if f.sum == nil {
 		f.sum, f.length = &fetched.Sum, length
 	}
-	local := &kept{fetched, content, f, 1}
+	local := &localCopy{fetched, content, f, 1}
 	if o.folder.Remote() || content != fetched.File {
 		o.copies.add(local)
 	}
 	return local, nil
 }
 
-func (c *copies) take(f *file) *kept {
+func (c *copies) take(f *file) *localCopy {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	i := slices.IndexFunc(c.list, func(k *kept) bool { return k.of == f })
+	i := slices.IndexFunc(c.list, func(k *localCopy) bool { return k.of == f })
 	if i < 0 {
 		return nil
 	}
@@ -91,7 +91,7 @@ func (c *copies) take(f *file) *kept {
 }
 
 // add makes room, so that even a file beyond the bounds is copied once for all its pieces.
-func (c *copies) add(k *kept) {
+func (c *copies) add(k *localCopy) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	size := k.of.length
@@ -111,7 +111,7 @@ func (c *copies) add(k *kept) {
 func (c *copies) drop(f *file) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.list = slices.DeleteFunc(c.list, func(k *kept) bool {
+	c.list = slices.DeleteFunc(c.list, func(k *localCopy) bool {
 		if f == nil || k.of == f {
 			k.leave()
 		}
@@ -119,13 +119,13 @@ func (c *copies) drop(f *file) {
 	})
 }
 
-func (c *copies) release(k *kept) {
+func (c *copies) release(k *localCopy) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	k.leave()
 }
 
-func (k *kept) leave() {
+func (k *localCopy) leave() {
 	k.users--
 	if k.users > 0 {
 		return

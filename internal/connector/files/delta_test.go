@@ -22,9 +22,9 @@ func TestConformance(t *testing.T) {
 	for name, open := range storagetest.Kinds {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			conformance.RunPolled(t, conformance.Polled{Kind: connector.Kind{Open: Open}, Method: connector.Files, New: func(t *testing.T) conformance.Shelf {
+			conformance.RunPolled(t, conformance.Polled{Kind: connector.Kind{Open: Open}, Method: connector.Files, New: func(t *testing.T) conformance.Store {
 				place, files := open(t), 0
-				return conformance.Shelf{
+				return conformance.Store{
 					Config: place.Config, Ref: connector.Ref{Name: "items_*.csv"}, Input: project.Input{Settle: new(project.Duration)},
 					Put: func(items ...conformance.Item) {
 						text := "id,label,amount\n"
@@ -87,7 +87,7 @@ func TestADeltaReadsOnlyWhatItMust(t *testing.T) {
 	s.put("o/10.csv", "V;ID\nb;2\nb;3\n")
 	s.expect("o", "id BIGINT, v VARCHAR\n1|a\n2|b\n3|b")
 	s.expectDelta("o", "")
-	if surveyed := s.source.surveys[connector.Ref{Name: "o"}.String()+"\x00"+string(hashInput(s.input))]; len(surveyed) > 0 {
+	if surveyed := s.source.scans[connector.Ref{Name: "o"}.String()+"\x00"+string(hashInput(s.input))]; len(surveyed) > 0 {
 		t.Errorf("a run with nothing new read %d files", len(surveyed))
 	}
 	s.put("o/11.jsonl", `{"id": 1, "v": "c"}`)

@@ -18,8 +18,8 @@ const deltaLog = "_delta_log"
 
 func isPartition(folder string) bool { return strings.Contains(path.Base(folder), "=") }
 
-// refuseDelta refuses Parquet files in a Delta table, which keeps the files of deleted and replaced rows beside the others.
-func (o *object) refuseDelta(ctx context.Context, v *view, within scope, entries []storage.Entry) error {
+// checkNotDelta refuses Parquet files in a Delta table, which keeps the files of deleted and replaced rows beside the others.
+func (o *object) checkNotDelta(ctx context.Context, v *listingCache, within scope, entries []storage.Entry) error {
 	parquet := slices.DeleteFunc(slices.Clone(entries), func(e storage.Entry) bool { return o.formatOf(e.Name) != parquetFormat })
 	if len(parquet) == 0 {
 		return nil

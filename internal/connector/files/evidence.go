@@ -10,31 +10,31 @@ import (
 // evidence is what an object's files prove of their numbers and dates, and which readings rest on it.
 type evidence struct {
 	// Proofs are by the folded name of the column. Proved are all of them, and Mixed those that one column has both of.
-	Proofs  map[string]notation.Ways `json:"proofs,omitempty"`
-	Proved  notation.Ways            `json:"proved,omitempty"`
-	Mixed   notation.Ways            `json:"mixed,omitempty"`
-	Assumed []assumption             `json:"assumed,omitempty"`
+	Proofs  map[string]notation.Notations `json:"proofs,omitempty"`
+	Proved  notation.Notations            `json:"proved,omitempty"`
+	Mixed   notation.Notations            `json:"mixed,omitempty"`
+	Assumed []assumption                  `json:"assumed,omitempty"`
 	// Chapters are by the folded name of the column too.
-	Chapters map[string]notation.Chapters `json:"chapters,omitempty"`
+	Chapters map[string]notation.SectionNumbers `json:"chapters,omitempty"`
 }
 
 // assumption is a way in which a column was read for lack of proof of its own, in a file that proved others.
 type assumption struct {
-	Column string        `json:"n"`
-	File   notation.Ways `json:"file,omitempty"`
-	Among  notation.Ways `json:"among"`
-	Way    notation.Ways `json:"way,omitempty"`
+	Column string             `json:"n"`
+	File   notation.Notations `json:"file,omitempty"`
+	Among  notation.Notations `json:"among"`
+	Way    notation.Notations `json:"way,omitempty"`
 }
 
-func (e *evidence) hints(column string, file notation.Ways) notation.Hints {
-	return notation.Hints{Column: e.Proofs[ident.Fold(column)], File: file, Object: e.Proved, Mixed: e.Mixed, Chapters: e.Chapters[ident.Fold(column)]}
+func (e *evidence) hints(column string, file notation.Notations) notation.Hints {
+	return notation.Hints{Column: e.Proofs[ident.Fold(column)], File: file, Object: e.Proved, Mixed: e.Mixed, SectionNumbers: e.Chapters[ident.Fold(column)]}
 }
 
-func (e *evidence) prove(column string, ways notation.Ways) {
+func (e *evidence) prove(column string, ways notation.Notations) {
 	if ways == 0 {
 		return
 	} else if e.Proofs == nil {
-		e.Proofs = map[string]notation.Ways{}
+		e.Proofs = map[string]notation.Notations{}
 	}
 	ways = (ways | e.Proofs[ident.Fold(column)]).Completed()
 	e.Proofs[ident.Fold(column)] = ways
@@ -42,18 +42,18 @@ func (e *evidence) prove(column string, ways notation.Ways) {
 	e.Mixed |= ways & ways.Opposite()
 }
 
-func (e *evidence) addChapters(column string, chapters notation.Chapters) {
+func (e *evidence) addChapters(column string, chapters notation.SectionNumbers) {
 	if chapters.IsZero() {
 		return
 	} else if e.Chapters == nil {
-		e.Chapters = map[string]notation.Chapters{}
+		e.Chapters = map[string]notation.SectionNumbers{}
 	}
 	e.Chapters[ident.Fold(column)] = e.Chapters[ident.Fold(column)].Join(chapters)
 }
 
-func (e *evidence) assume(column string, file notation.Ways, v notation.Verdict) {
+func (e *evidence) assume(column string, file notation.Notations, v notation.Inference) {
 	if v.Among != 0 {
-		e.keep(assumption{ident.Fold(column), file, v.Among, v.Way & v.Among})
+		e.keep(assumption{ident.Fold(column), file, v.Among, v.Notation & v.Among})
 	}
 }
 
@@ -75,9 +75,9 @@ func (e *evidence) add(other evidence) {
 	}
 }
 
-// outlasting returns what still counts when other files take the place of all: the proofs that those don't contradict, and which columns have amounts.
-func (e *evidence) outlasting(files []*file) evidence {
-	var contradicted notation.Ways
+// keptAfterReplacing returns what still counts when other files take the place of all: the proofs that those don't contradict, and which columns have amounts.
+func (e *evidence) keptAfterReplacing(files []*file) evidence {
+	var contradicted notation.Notations
 	for _, f := range files {
 		contradicted |= f.proved.Opposite()
 	}
@@ -86,16 +86,16 @@ func (e *evidence) outlasting(files []*file) evidence {
 		next.prove(column, ways&^contradicted)
 	}
 	for column, chapters := range e.Chapters {
-		next.addChapters(column, notation.Chapters{Amounts: chapters.Amounts})
+		next.addChapters(column, notation.SectionNumbers{Amounts: chapters.Amounts})
 	}
 	return next
 }
 
-// overturned returns an assumption that later evidence speaks against. One that still lacks any is left alone.
-func (e *evidence) overturned(later evidence) (assumption, bool) {
+// contradicted returns an assumption that later evidence speaks against. One that still lacks any is left alone.
+func (e *evidence) contradicted(later evidence) (assumption, bool) {
 	for _, a := range e.Assumed {
 		hints := later.hints(a.Column, a.File)
-		if hints.Settle(a.Among) != a.Way && hints.Object&a.Among&^a.Way != 0 {
+		if hints.Resolve(a.Among) != a.Way && hints.Object&a.Among&^a.Way != 0 {
 			return a, true
 		}
 	}

@@ -23,8 +23,8 @@ import (
 	"weir/internal/sql/duck"
 )
 
-// atOnce is how many objects, and how many files of each, are surveyed side by side.
-const atOnce = 4
+// maxParallel is how many objects, and how many files of each, are surveyed side by side.
+const maxParallel = 4
 
 type source struct {
 	folder *storage.Folder
@@ -32,9 +32,9 @@ type source struct {
 	copies copies
 
 	mu sync.Mutex
-	// surveys has by object, and then by version, the files that no table is known to hold yet.
-	surveys map[string]map[version]*file
-	db      *duck.DB
+	// scans has by object, and then by version, the files that no table is known to hold yet.
+	scans map[string]map[version]*file
+	db    *duck.DB
 }
 
 // Open opens a files connection as a source.
@@ -49,7 +49,7 @@ func Open(ctx context.Context, config connector.Config) (connector.Source, error
 		}
 		return nil, errors.Join(err, folder.Close())
 	}
-	return &source{folder: folder, config: config, surveys: map[string]map[version]*file{}}, nil
+	return &source{folder: folder, config: config, scans: map[string]map[version]*file{}}, nil
 }
 
 // Containers lists the top folder and those in it. Deeper ones serve as containers too.
@@ -77,10 +77,10 @@ func (s *source) Objects(ctx context.Context, container string) (refs []connecto
 
 // Describe reads no file, and so gives no columns: see Interpret.
 func (s *source) Describe(ctx context.Context, refs []connector.Ref) ([]connector.Table, error) {
-	view, tables := s.newView(), make([]connector.Table, len(refs))
+	listingCache, tables := s.newListingCache(), make([]connector.Table, len(refs))
 	for i, ref := range refs {
 		o := s.newObject(ref, project.Input{}, connector.Known{})
-		entries, _, err := o.match(ctx, view)
+		entries, _, err := o.match(ctx, listingCache)
 		if err == nil && len(entries) == 0 {
 			err = o.noFiles()
 		}
@@ -94,13 +94,13 @@ func (s *source) Describe(ctx context.Context, refs []connector.Ref) ([]connecto
 
 // Interpret surveys the files that are not known.
 func (s *source) Interpret(ctx context.Context, refs []connector.Ref, inputs []project.Input, known []connector.Known) ([]connector.Table, error) {
-	view, tables := s.newView(), make([]connector.Table, len(refs))
+	listingCache, tables := s.newListingCache(), make([]connector.Table, len(refs))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
+	group.SetLimit(maxParallel)
 	for i, ref := range refs {
 		group.Go(func() error {
 			o := s.newObject(ref, inputs[i], known[i])
-			entries, err := o.interpret(ctx, view)
+			entries, err := o.interpret(ctx, listingCache)
 			tables[i] = o.table(entries, err)
 			if fault.KindOf(err) == fault.Transient {
 				return err

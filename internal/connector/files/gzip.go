@@ -21,7 +21,7 @@ const (
 	alwaysRoom  = 256 << 20
 )
 
-func (f *file) room() int64 { return max(alwaysRoom, mostPacking*f.Size) }
+func (f *file) maxUnpacked() int64 { return max(alwaysRoom, mostPacking*f.Size) }
 
 // gzipped reports whether a file is a text that is unpacked while it is read.
 func (f *file) gzipped() bool {
@@ -58,19 +58,19 @@ func (f *file) gunzip(from io.Reader) (io.Reader, error) {
 	if err != nil {
 		return nil, notGzip(err)
 	}
-	return &unpacking{unpacked, f.room(), f.room()}, nil
+	return &unpacking{unpacked, f.maxUnpacked(), f.maxUnpacked()}, nil
 }
 
 type unpacking struct {
-	from       io.Reader
-	room, left int64
+	from              io.Reader
+	maxUnpacked, left int64
 }
 
 func (u *unpacking) Read(p []byte) (int, error) {
 	n, err := u.from.Read(p)
 	u.left -= int64(n)
 	if u.left < 0 {
-		return 0, grid.TooPacked(u.room)
+		return 0, grid.UnpackedTooLarge(u.maxUnpacked)
 	} else if err != nil && err != io.EOF {
 		return n, notGzip(err)
 	}

@@ -16,8 +16,8 @@ import (
 	"weir/internal/project"
 )
 
-// view lists each folder once, for all objects.
-type view struct {
+// listingCache lists each folder once, for all objects.
+type listingCache struct {
 	folder *storage.Folder
 	mu     sync.Mutex
 	lists  map[scope][]listing
@@ -33,10 +33,12 @@ type listing struct {
 	entries []storage.Entry
 }
 
-func (s *source) newView() *view { return &view{folder: s.folder, lists: map[scope][]listing{}} }
+func (s *source) newListingCache() *listingCache {
+	return &listingCache{folder: s.folder, lists: map[scope][]listing{}}
+}
 
 // list returns the first listing that is not older than a time, for which it waits.
-func (v *view) list(ctx context.Context, of scope, since time.Time) (listing, error) {
+func (v *listingCache) list(ctx context.Context, of scope, since time.Time) (listing, error) {
 	if err := connector.Sleep(ctx, time.Until(since)); err != nil {
 		return listing{}, err
 	}
@@ -86,7 +88,7 @@ func hidden(name string) bool {
 }
 
 // match returns the object's files in order, and the scope in which they were listed.
-func (o *object) match(ctx context.Context, v *view) ([]storage.Entry, scope, error) {
+func (o *object) match(ctx context.Context, v *listingCache) ([]storage.Entry, scope, error) {
 	name := clean(path.Join(o.ref.Container, o.ref.Name))
 	if err := storage.CheckName(name); err != nil && name != "" {
 		return nil, scope{}, err
@@ -112,13 +114,13 @@ func (o *object) match(ctx context.Context, v *view) ([]storage.Entry, scope, er
 		return entries, within, nil
 	}
 	entries := o.choose(l.entries, within.folder, pattern)
-	return entries, within, o.refuseDelta(ctx, v, within, entries)
+	return entries, within, o.checkNotDelta(ctx, v, within, entries)
 }
 
 // choose returns the files that fit. Where the pattern leaves their extension open, they must be of a known format.
 func (o *object) choose(entries []storage.Entry, folder string, pattern []string) []storage.Entry {
 	open := strings.HasSuffix(pattern[len(pattern)-1], "*") && o.input.Format == ""
-	var chosen, doubtful []storage.Entry
+	var chosen, unknownFormat []storage.Entry
 	for _, entry := range entries {
 		name := strings.TrimPrefix(entry.Name[len(folder):], "/")
 		parts := strings.Split(name, "/")
@@ -126,16 +128,16 @@ func (o *object) choose(entries []storage.Entry, folder string, pattern []string
 		case entry.IsFolder || !fits(pattern, parts):
 		case slices.ContainsFunc(o.input.Except, func(p string) bool { return project.Match(p, name) || project.Match(p, path.Base(name)) }):
 		case open && formatOf(name) == "", open && extensionOf(name) == ".txt":
-			doubtful = append(doubtful, entry)
+			unknownFormat = append(unknownFormat, entry)
 		default:
 			chosen = append(chosen, entry)
 		}
 	}
 	if len(chosen) == 0 {
-		chosen, doubtful = doubtful, nil
+		chosen, unknownFormat = unknownFormat, nil
 	}
-	if len(doubtful) > 0 && !o.interpreted {
-		o.note("the extension rules out %s, such as %s; set format: to read every file", render.Count(len(doubtful), "file"), doubtful[0].Name)
+	if len(unknownFormat) > 0 && !o.interpreted {
+		o.note("the extension rules out %s, such as %s; set format: to read every file", render.Count(len(unknownFormat), "file"), unknownFormat[0].Name)
 	}
 	slices.SortStableFunc(chosen, func(a, b storage.Entry) int { return compareNames(a.Name, b.Name) })
 	return chosen

@@ -19,8 +19,8 @@ func (o *object) note(format string, args ...any) {
 	}
 }
 
-// remark notes what a user might not expect of the files. How values were read is told however many notes there are, but once for a column.
-func (o *object) remark(files []*file) {
+// addNotes notes what a user might not expect of the files. How values were read is told however many notes there are, but once for a column.
+func (o *object) addNotes(files []*file) {
 	var readings []string
 	told := map[[2]string]bool{}
 	for _, f := range files {
@@ -36,7 +36,7 @@ func (o *object) remark(files []*file) {
 				}
 				continue
 			}
-			for _, r := range o.remarksOn(f, field, c) {
+			for _, r := range o.notesOn(f, field, c) {
 				if !told[[2]string{c.Name, r.text}] {
 					told[[2]string{c.Name, r.text}] = true
 					readings = append(readings, fmt.Sprintf("%s: %s: %s", f.Name, grid.Place(r.line, c.Name), r.text))
@@ -47,33 +47,33 @@ func (o *object) remark(files []*file) {
 	o.readings = readings
 }
 
-// remark is about the value on a line or, for 0, about all of a column's.
-type remark struct {
+// readingNote is about the value on a line or, for 0, about all of a column's.
+type readingNote struct {
 	line int
 	text string
 }
 
-func (o *object) remarksOn(f *file, field *field, c column) (remarks []remark) {
+func (o *object) notesOn(f *file, field *field, c column) (remarks []readingNote) {
 	add := func(line int, format string, args ...any) {
-		remarks = append(remarks, remark{line, fmt.Sprintf(format, args...)})
+		remarks = append(remarks, readingNote{line, fmt.Sprintf(format, args...)})
 	}
 	if field.spelled != "" && ident.Fold(field.spelled) != ident.Fold(c.Name) {
 		add(0, "this is the file's %s, since another has that name but for letter case", field.spelled)
 	}
-	v, of := o.layout.judge(f, field), o.typeOf(c)
+	v, of := o.layout.inferType(f, field), o.typeOf(c)
 	switch {
-	case v.Recheck != nil && v.Need.Type == change.Varchar:
-		add(v.Value.Line, "the column is text, as the value %v", v.Recheck)
-	case of == change.Varchar && field.profile.Stray():
-		add(field.profile.Objection.Line, "the value is not like the others, so the column is text; if that is wrong, correct it, list it under null_values:, or state types:")
-	case of == change.Varchar || of == change.JSON || v.Recheck != nil:
+	case v.Ambiguity != nil && v.TypeNeed.Type == change.Varchar:
+		add(v.Value.Line, "the column is text, as the value %v", v.Ambiguity)
+	case of == change.Varchar && field.profile.HasOutlier():
+		add(field.profile.Counterexample.Line, "the value is not like the others, so the column is text; if that is wrong, correct it, list it under null_values:, or state types:")
+	case of == change.Varchar || of == change.JSON || v.Ambiguity != nil:
 		return remarks
 	case v.Among != 0 && v.Among != notation.Compact:
-		reading, key := v.Way.Describe(v.Value.Text)
+		reading, key := v.Notation.Explain(v.Value.Text)
 		add(v.Value.Line, "the value reads in two ways, and is read %s, as other columns or files are; %s says so, and can say otherwise", reading, key)
 	}
-	if v.Need.Currency != "" && of != change.Varchar {
-		add(0, "the amounts are read without their currency, %s; to keep it, state varchar under types:", v.Need.Currency)
+	if v.TypeNeed.Currency != "" && of != change.Varchar {
+		add(0, "the amounts are read without their currency, %s; to keep it, state varchar under types:", v.TypeNeed.Currency)
 	}
 	if field.profile.Initial > 0 && (of == change.Date || of == change.Timestamp || of == change.TimestampTZ) {
 		add(field.profile.Initial, "an initial date, which is all zeros, is read as NULL")

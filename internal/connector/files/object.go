@@ -31,7 +31,7 @@ type object struct {
 	interpreted bool
 	// layout holds all rows of the files in covered. Loaded are the files that the table had.
 	layout          layout
-	covered, loaded holdings
+	covered, loaded fileSet
 	// readings are the notes on how values were read, of which none is left out.
 	notes, readings []string
 	// rewritten is set if a file that was loaded is being written.
@@ -58,19 +58,19 @@ func (o *object) table(entries []storage.Entry, problem error) connector.Table {
 	for _, c := range o.layout.Columns {
 		of := o.typeOf(c)
 		t.Columns = append(t.Columns, connector.Column{Column: change.Column{Name: c.Name, Type: of}, SourceType: string(of), Unbounded: true})
-		t.Columns[len(t.Columns)-1].Field = o.layout.Twins.fieldOf(c.Name)
+		t.Columns[len(t.Columns)-1].Field = o.layout.CaseClashes.fieldOf(c.Name)
 	}
 	return t
 }
 
 // interpret finds the layout, and returns the files.
-func (o *object) interpret(ctx context.Context, v *view) ([]storage.Entry, error) {
+func (o *object) interpret(ctx context.Context, v *listingCache) ([]storage.Entry, error) {
 	if problems := o.input.Check(); len(problems) > 0 {
 		return nil, problems[slices.Min(slices.Collect(maps.Keys(problems)))]
 	}
 	was := parseToken(o.known.Token)
-	o.loaded = was.holdings()
-	entries, busy, err := o.gather(ctx, v, o.loaded)
+	o.loaded = was.fileSet()
+	entries, busy, err := o.listComplete(ctx, v, o.loaded)
 	switch {
 	case err != nil:
 		return nil, err
@@ -86,10 +86,10 @@ func (o *object) interpret(ctx context.Context, v *view) ([]storage.Entry, error
 	if err != nil {
 		return nil, err
 	}
-	o.covered, o.interpreted = holdingsOf(entries), true
+	o.covered, o.interpreted = fileSetOf(entries), true
 	o.forget(o.covered)
-	o.remark(files)
-	return entries, cmp.Or(o.checkHeaders(was.layout, files), o.checkColumns(files), o.checkTurned(o.before(was), files, was.Rules != rulesVersion))
+	o.addNotes(files)
+	return entries, cmp.Or(o.checkHeaders(was.layout, files), o.checkColumns(files), o.checkBecameText(o.before(was), files, was.Rules != rulesVersion))
 }
 
 // findLayout surveys the files that the table lacks or, if it has to be loaded again, all.
@@ -100,36 +100,36 @@ func (o *object) findLayout(ctx context.Context, was token, entries []storage.En
 		fresh = entries
 	}
 	if o.known.Keeps || same && unchanged && was.Rules == rulesVersion {
-		files, err := o.survey(ctx, fresh)
+		files, err := o.scanFiles(ctx, fresh)
 		if err != nil {
 			return nil, err
 		}
 		before := o.before(was)
 		o.layout = before.with(files)
-		a, overturned := o.overturned(before, o.layout)
-		if o.known.Keeps && overturned {
+		a, contradicted := o.contradicted(before, o.layout)
+		if o.known.Keeps && contradicted {
 			return nil, o.contradiction(a, files)
-		} else if o.known.Keeps || !overturned && len(o.layout.Twins) == len(before.Twins) {
+		} else if o.known.Keeps || !contradicted && len(o.layout.CaseClashes) == len(before.CaseClashes) {
 			return files, nil
 		}
 	}
-	files, err := o.survey(ctx, entries)
+	files, err := o.scanFiles(ctx, entries)
 	if err != nil {
 		return nil, err
 	}
 	if same {
-		o.layout = layout{Twins: was.Twins, evidence: was.outlasting(files)}.with(files).recalling(was.layout)
+		o.layout = layout{CaseClashes: was.CaseClashes, evidence: was.keptAfterReplacing(files)}.with(files).keepingColumnsOf(was.layout)
 	} else {
 		o.layout = layout{}.with(files)
 	}
 	return files, nil
 }
 
-func (o *object) typeOf(c column) change.Type { return cmp.Or(o.input.Stated(c.Name), c.Met()) }
+func (o *object) typeOf(c column) change.Type { return cmp.Or(o.input.Stated(c.Name), c.ColumnType()) }
 
 // holds reports whether another layout, which has all this one's columns, has no more and no other types.
 func (o *object) holds(other layout) bool {
-	return slices.EqualFunc(o.layout.Columns, other.Columns, func(a, b column) bool { return a.Met() == b.Met() || o.input.Stated(a.Name) != "" })
+	return slices.EqualFunc(o.layout.Columns, other.Columns, func(a, b column) bool { return a.ColumnType() == b.ColumnType() || o.input.Stated(a.Name) != "" })
 }
 
 // checkHeaders refuses a file whose first line may be a row. If that is its only one, the table or another file
@@ -192,6 +192,6 @@ func (o *object) shown(column, value string) string {
 
 func (o *object) secret(column string) bool {
 	return slices.ContainsFunc(o.input.Secret, func(pattern string) bool {
-		return project.Match(pattern, column) || pattern == o.layout.Twins.fieldOf(column)
+		return project.Match(pattern, column) || pattern == o.layout.CaseClashes.fieldOf(column)
 	})
 }

@@ -56,7 +56,7 @@ func (o *object) inDuckDB(ctx context.Context, f *file, local *os.File, work fun
 	return err
 }
 
-func (o *object) surveyParquet(ctx context.Context, f *file, local *os.File) error {
+func (o *object) scanParquet(ctx context.Context, f *file, local *os.File) error {
 	return o.inDuckDB(ctx, f, local, func(conn *duck.Conn) error {
 		columns, err := conn.Describe(ctx, "from read_parquet("+descriptor(local)+")")
 		if err != nil {
@@ -79,7 +79,7 @@ func (o *object) surveyParquet(ctx context.Context, f *file, local *os.File) err
 		}
 		for i := range f.fields {
 			if field := &f.fields[i]; field.wide && !field.nested {
-				if err := f.surveyWide(field, local); err != nil {
+				if err := f.scanWide(field, local); err != nil {
 					return err
 				}
 			}

@@ -127,8 +127,8 @@ func appendDecimal(text []byte, number *big.Int, value []byte, scale int) []byte
 	return text
 }
 
-// surveyWide gives a field the type of its values: a decimal of 38 digits if that holds them, and else text.
-func (f *file) surveyWide(field *field, local io.ReaderAt) error {
+// scanWide gives a field the type of its values: a decimal of 38 digits if that holds them, and else text.
+func (f *file) scanWide(field *field, local io.ReaderAt) error {
 	column, err := openWide(f, local, field.leaf, 0)
 	if err != nil {
 		return err
@@ -156,13 +156,13 @@ type wideVector struct {
 	at      int
 	column  change.Column
 	convert notation.Converter
-	spare   *change.Batch
+	scratch *change.Batch
 	row     int
 }
 
 func (r *reading) fillWide(w *wideVector, batch *change.Batch) error {
-	w.spare.Reset()
-	vector := &w.spare.Vectors[0]
+	w.scratch.Reset()
+	vector := &w.scratch.Vectors[0]
 	for range batch.Len() {
 		w.row++
 		switch cell, err := w.next(); {
@@ -171,7 +171,7 @@ func (r *reading) fillWide(w *wideVector, batch *change.Batch) error {
 		case cell.Kind == grid.Null:
 			vector.AppendNull()
 		case !w.convert(vector, cell):
-			return r.misfit(w.column, notation.Sample{Line: w.row, Text: string(cell.Text)})
+			return r.valueError(w.column, notation.Sample{Line: w.row, Text: string(cell.Text)})
 		}
 	}
 	batch.Vectors[w.at], *vector = *vector, batch.Vectors[w.at]

@@ -13,13 +13,13 @@ import (
 
 // Poll sends the rows of new files. Where that would not make a table equal to its files, it has a gap.
 func (s *source) Poll(ctx context.Context, subscriptions []connector.Subscription, sink connector.PollSink) error {
-	view := s.newView()
+	listingCache := s.newListingCache()
 	return connector.PollEach(ctx, subscriptions, sink, func(subscription connector.Subscription, send connector.Send) (string, error) {
-		return poll(ctx, view, subscription, send)
+		return poll(ctx, listingCache, subscription, send)
 	}, nil)
 }
 
-func poll(ctx context.Context, v *view, s connector.Subscription, send connector.Send) (string, error) {
+func poll(ctx context.Context, v *listingCache, s connector.Subscription, send connector.Send) (string, error) {
 	o, err := objectOf(s.Table)
 	if err != nil {
 		return "", err
@@ -28,8 +28,8 @@ func poll(ctx context.Context, v *view, s connector.Subscription, send connector
 	if !bytes.Equal(was.Input, o.inputHash) || was.Rules != rulesVersion && !o.known.Keeps {
 		return "", connector.Gap("its files are now read in another way")
 	}
-	held := was.holdings()
-	entries, busy, err := o.gather(ctx, v, held)
+	held := was.fileSet()
+	entries, busy, err := o.listComplete(ctx, v, held)
 	if err != nil || slices.ContainsFunc(busy, held.had) {
 		return s.Token, err
 	}
@@ -37,19 +37,19 @@ func poll(ctx context.Context, v *view, s connector.Subscription, send connector
 	if err != nil {
 		return "", err
 	}
-	o.forget(holdingsOf(due))
+	o.forget(fileSetOf(due))
 	if len(due) == 0 {
 		return s.Token, nil
 	}
-	files, err := o.survey(ctx, due)
+	files, err := o.scanFiles(ctx, due)
 	if err != nil {
 		return "", err
 	}
-	l, fits := o.widened(o.layout.joining(was.layout), files)
-	a, overturned := o.overturned(was.layout, l)
-	if !fits || overturned && o.known.Keeps {
+	l, fits := o.widened(o.layout.withPolled(was.layout), files)
+	a, contradicted := o.contradicted(was.layout, l)
+	if !fits || contradicted && o.known.Keeps {
 		return "", connector.ErrStale
-	} else if overturned {
+	} else if contradicted {
 		return "", connector.Gap("a new file shows that column " + a.Column + " may have been read in the wrong way")
 	}
 	r, err := o.newReading(s.Table, files, l)
@@ -60,7 +60,7 @@ func poll(ctx context.Context, v *view, s connector.Subscription, send connector
 }
 
 // due returns the files whose rows bring a table that holds some up to date.
-func (o *object) due(entries []storage.Entry, held holdings, keyed bool) ([]storage.Entry, error) {
+func (o *object) due(entries []storage.Entry, held fileSet, keyed bool) ([]storage.Entry, error) {
 	fresh := held.lacking(entries)
 	first := len(entries)
 	if len(fresh) > 0 {

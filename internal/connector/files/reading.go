@@ -69,10 +69,10 @@ func (r *reading) check(table connector.Table, f *file) error {
 		if field == nil || column.Type == change.Varchar || column.Type == change.JSON {
 			continue
 		}
-		if v := r.layout.judge(f, field); v.Recheck != nil {
-			return r.doubted(column.Name, v)
-		} else if v.Misfit {
-			return r.misfit(column.Column, v.Value)
+		if v := r.layout.inferType(f, field); v.Ambiguity != nil {
+			return r.ambiguityError(column.Name, v)
+		} else if v.Mismatch {
+			return r.valueError(column.Column, v.Value)
 		}
 	}
 	return nil
@@ -87,7 +87,7 @@ func (r *reading) scan(ctx context.Context, p part, columns []change.Column, bat
 		if batch.Len() == 0 || rows > p.rows {
 			return nil
 		} else if err := emit(); err != nil {
-			return refused{err}
+			return emitError{err}
 		}
 		return nil
 	}
@@ -106,24 +106,24 @@ func (r *reading) scan(ctx context.Context, p part, columns []change.Column, bat
 
 // read emits the rows of some parts, but for those that are replaced.
 func (r *reading) read(ctx context.Context, parts []part, columns []change.Column, emit connector.Emit) error {
-	batch, kept := change.NewBatch(columns), change.NewBatch(columns)
+	batch, localCopy := change.NewBatch(columns), change.NewBatch(columns)
 	for _, p := range parts {
 		row := 0
 		err := r.scan(ctx, p, columns, batch, func() error {
 			if p.replaced == nil {
 				return emit(batch)
 			}
-			kept.Reset()
+			localCopy.Reset()
 			for i := range batch.Len() {
 				if p.replaced[row/64]&(1<<(row%64)) == 0 {
-					kept.AppendRow(batch, i)
+					localCopy.AppendRow(batch, i)
 				}
 				row++
 			}
-			if kept.Len() == 0 {
+			if localCopy.Len() == 0 {
 				return nil
 			}
-			return emit(kept)
+			return emit(localCopy)
 		})
 		if err != nil {
 			return err
@@ -153,7 +153,7 @@ func (r *reading) markReplaced(ctx context.Context, key []change.Column) error {
 	for rows.Next() {
 		p, row := &r.parts[rows.Int(0)], rows.Int(1)
 		if p.file == r.parts[rows.Int(3)].file {
-			return r.twice(p.file, names, rows.Text(5), rows.Int(2), rows.Int(4))
+			return r.duplicateKeyError(p.file, names, rows.Text(5), rows.Int(2), rows.Int(4))
 		}
 		if p.replaced == nil {
 			p.replaced = make([]uint64, p.rows/64+1)
@@ -163,7 +163,7 @@ func (r *reading) markReplaced(ctx context.Context, key []change.Column) error {
 	return rows.Err()
 }
 
-func (r *reading) twice(f *file, key []string, label string, first, second int64) error {
+func (r *reading) duplicateKeyError(f *file, key []string, label string, first, second int64) error {
 	if slices.ContainsFunc(key, r.secret) {
 		label = "of the row"
 	}
@@ -177,16 +177,16 @@ func (r *reading) stageKeys(ctx context.Context, conn *duck.Conn, key []change.C
 	if _, err := conn.Exec(ctx, "create temp table keys ("+duck.Definitions(columns)+")"); err != nil {
 		return err
 	}
-	batch, places := change.NewBatch(lined), change.NewBatch(added)
+	batch, indexes := change.NewBatch(lined), change.NewBatch(added)
 	return conn.Feed(ctx, "insert into keys from "+duck.Appended, columns, func(emit func(*change.Batch) error) error {
 		for i, p := range r.parts {
 			var row int64
 			err := r.scan(ctx, p, key, batch, func() error {
-				for places.Reset(); places.Len() < batch.Len(); row++ {
-					places.Vectors[0].AppendInt64(int64(i))
-					places.Vectors[1].AppendInt64(row)
+				for indexes.Reset(); indexes.Len() < batch.Len(); row++ {
+					indexes.Vectors[0].AppendInt64(int64(i))
+					indexes.Vectors[1].AppendInt64(row)
 				}
-				return emit(&change.Batch{Vectors: slices.Concat(batch.Vectors, places.Vectors)})
+				return emit(&change.Batch{Vectors: slices.Concat(batch.Vectors, indexes.Vectors)})
 			})
 			if err != nil {
 				return err

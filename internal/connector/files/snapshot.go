@@ -14,7 +14,7 @@ import (
 
 // snapshot is the files as they were first listed. Reading one that has changed since is a transient error.
 type snapshot struct {
-	view *view
+	listingCache *listingCache
 
 	mu    sync.Mutex
 	loads map[load]*loading
@@ -33,7 +33,7 @@ type loading struct {
 }
 
 func (s *source) Snapshot(context.Context) (connector.Snapshot, error) {
-	return &snapshot{view: s.newView(), loads: map[load]*loading{}}, nil
+	return &snapshot{listingCache: s.newListingCache(), loads: map[load]*loading{}}, nil
 }
 
 func (s *snapshot) load(ctx context.Context, table connector.Table) (*loading, error) {
@@ -48,13 +48,13 @@ func (s *snapshot) load(ctx context.Context, table connector.Table) (*loading, e
 	}
 	l := s.loads[id]
 	s.mu.Unlock()
-	l.once.Do(func() { l.reading, l.token, l.err = o.readAll(ctx, s.view, table) })
+	l.once.Do(func() { l.reading, l.token, l.err = o.readAll(ctx, s.listingCache, table) })
 	return l, l.err
 }
 
 // readAll plans the reading of all files, and returns the token of a table that holds them.
-func (o *object) readAll(ctx context.Context, v *view, table connector.Table) (*reading, string, error) {
-	entries, busy, err := o.gather(ctx, v, o.covered)
+func (o *object) readAll(ctx context.Context, v *listingCache, table connector.Table) (*reading, string, error) {
+	entries, busy, err := o.listComplete(ctx, v, o.covered)
 	switch unknown := o.known.Token == "" && len(o.known.Columns) > 0; {
 	case err != nil:
 		return nil, "", err
@@ -64,12 +64,12 @@ func (o *object) readAll(ctx context.Context, v *view, table connector.Table) (*
 	case len(entries) == 0:
 		return nil, "", o.noFiles()
 	}
-	files, err := o.survey(ctx, entries)
+	files, err := o.scanFiles(ctx, entries)
 	if err != nil {
 		return nil, "", err
 	}
 	l, fits := o.widened(o.layout, files)
-	if _, overturned := o.overturned(o.layout, l); !fits || overturned {
+	if _, contradicted := o.contradicted(o.layout, l); !fits || contradicted {
 		return nil, "", fault.Transientf("the files of %s changed while they were read", o.ref.Name)
 	}
 	r, err := o.newReading(table, files, l)

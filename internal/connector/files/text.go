@@ -21,8 +21,8 @@ import (
 // pieceBytes is the size of the parts in which a CSV file is read side by side.
 const pieceBytes = 4 << 20
 
-// tally is what a piece holds.
-type tally struct {
+// pieceStats is what a piece holds.
+type pieceStats struct {
 	profiles []notation.Profile
 	names    []grid.Name
 	notes    []string
@@ -38,7 +38,7 @@ type tally struct {
 // rowsOf opens a piece of a CSV, JSON or Excel file.
 func (o *object) rowsOf(f *file, local io.ReaderAt, p piece) (grid.Rows, error) {
 	if f.format == excelFormat {
-		book, err := grid.OpenWorkbook(local, f.length, f.room())
+		book, err := grid.OpenWorkbook(local, f.length, f.maxUnpacked())
 		if err != nil {
 			return nil, err
 		}
@@ -51,7 +51,7 @@ func (o *object) rowsOf(f *file, local io.ReaderAt, p piece) (grid.Rows, error) 
 	if err != nil {
 		return nil, err
 	} else if f.format == jsonFormat {
-		return grid.JSON(text, o.input.Records, f.twinKeys), nil
+		return grid.JSON(text, o.input.Records, f.keysClash), nil
 	} else if f.list {
 		if list := grid.OpenList(text, o.input); list != nil {
 			return list, nil
@@ -99,28 +99,28 @@ func (o *object) readStart(f *file, local io.ReaderAt) error {
 	return nil
 }
 
-// surveyCSV cuts a file at line ends, and reads the pieces side by side. A piece that ends inside
+// scanCSV cuts a file at line ends, and reads the pieces side by side. A piece that ends inside
 // quotes shows its cut to be wrong: that moves back to the start of the row, and the next is read again.
-func (o *object) surveyCSV(ctx context.Context, f *file, local io.ReaderAt, in project.Input) (all tally) {
+func (o *object) scanCSV(ctx context.Context, f *file, local io.ReaderAt, in project.Input) (all pieceStats) {
 	f.pieces = nil
 	f.csv, all.err = grid.Sniff(func() (io.Reader, error) { return o.text(f, local) }, in)
 	if all.err != nil || len(f.csv.Names()) == 0 {
 		return all
 	}
-	read := func(p piece) tally {
+	read := func(p piece) pieceStats {
 		rows, err := o.rowsOf(f, local, p)
 		if err != nil {
-			return tally{err: err}
+			return pieceStats{err: err}
 		}
-		t := o.tally(ctx, rows)
+		t := o.pieceStats(ctx, rows)
 		t.bytes, t.lines = rows.(*grid.CSVRows).Done()
 		return t
 	}
 	pieces := o.cut(f, local)
-	tallies := readAll(pieces, read)
+	allStats := readAll(pieces, read)
 	all.names, all.notes, all.lines = f.csv.Names(), f.csv.Notes(), f.csv.FirstLine
 	for i, from := 0, f.csv.Offset; i < len(pieces) && all.err == nil; i++ {
-		p, t, offset := pieces[i], tallies[i], all.lines-pieces[i].line
+		p, t, offset := pieces[i], allStats[i], all.lines-pieces[i].line
 		cutInQuotes := func() bool { return errors.Is(t.err, grid.ErrOpenQuote) && i+1 < len(pieces) }
 		// An error is read again too, so that it names the right line.
 		p.line = all.lines
@@ -151,22 +151,22 @@ func (o *object) cut(f *file, local io.ReaderAt) (pieces []piece) {
 	return append(pieces, p)
 }
 
-func readAll(pieces []piece, read func(piece) tally) []tally {
-	tallies := make([]tally, len(pieces))
+func readAll(pieces []piece, read func(piece) pieceStats) []pieceStats {
+	allStats := make([]pieceStats, len(pieces))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, p := range pieces {
 		group.Go(func() error {
-			tallies[i] = read(p)
+			allStats[i] = read(p)
 			return nil
 		})
 	}
 	_ = group.Wait() // The errors are in the tallies.
-	return tallies
+	return allStats
 }
 
 // add adds the next piece, whose lines lie further down by an offset.
-func (t *tally) add(next tally, offset int) {
+func (t *pieceStats) add(next pieceStats, offset int) {
 	for i := range next.profiles {
 		if i == len(t.profiles) {
 			t.profiles = append(t.profiles, next.profiles[i])
@@ -182,7 +182,7 @@ func (t *tally) add(next tally, offset int) {
 	t.rows, t.lines, t.err = t.rows+next.rows, t.lines+next.lines, next.err
 }
 
-func (o *object) tally(ctx context.Context, rows grid.Rows) (t tally) {
+func (o *object) pieceStats(ctx context.Context, rows grid.Rows) (t pieceStats) {
 	grow := func() {
 		for t.names = rows.Names(); len(t.profiles) < len(t.names); {
 			t.profiles = append(t.profiles, o.rules.Profile(o.input.Stated(t.names[len(t.profiles)].Text)))

@@ -31,11 +31,11 @@ func hash(text string) [hashBytes]byte {
 	return [hashBytes]byte(sum[:])
 }
 
-// holdings are the states of files, by their names.
-type holdings map[[hashBytes]byte][hashBytes]byte
+// fileSet are the states of files, by their names.
+type fileSet map[[hashBytes]byte][hashBytes]byte
 
-func holdingsOf(entries []storage.Entry) holdings {
-	held := make(holdings, len(entries))
+func fileSetOf(entries []storage.Entry) fileSet {
+	held := make(fileSet, len(entries))
 	for _, entry := range entries {
 		v := versionOf(entry)
 		held[v.name] = v.state
@@ -44,20 +44,20 @@ func holdingsOf(entries []storage.Entry) holdings {
 }
 
 // has reports whether a file is held as it is now.
-func (h holdings) has(e storage.Entry) bool {
+func (h fileSet) has(e storage.Entry) bool {
 	v := versionOf(e)
 	state, found := h[v.name]
 	return found && state == v.state
 }
 
 // had reports whether a file is held as it is, or as it once was.
-func (h holdings) had(e storage.Entry) bool {
+func (h fileSet) had(e storage.Entry) bool {
 	_, found := h[hash(e.Name)]
 	return found
 }
 
 // lacking returns the files that are not held as they are now.
-func (h holdings) lacking(entries []storage.Entry) []storage.Entry {
+func (h fileSet) lacking(entries []storage.Entry) []storage.Entry {
 	return slices.DeleteFunc(slices.Clone(entries), h.has)
 }
 
@@ -79,8 +79,8 @@ func parseToken(text string) (t token) {
 	return t
 }
 
-func (t token) holdings() holdings {
-	held := holdings{}
+func (t token) fileSet() fileSet {
+	held := fileSet{}
 	for rest := t.Files; len(rest) >= 2*hashBytes; rest = rest[2*hashBytes:] {
 		held[[hashBytes]byte(rest)] = [hashBytes]byte(rest[hashBytes:])
 	}

@@ -37,7 +37,7 @@ func OpenDB(config connector.Config) (*sql.DB, error) {
 		return nil, fault.Invalidf("the url can't be used: %w", err).Fix(writeURL)
 	}
 	prober := sqldb.Prober{System: driver, Refused: func(err error) bool { return errors.As(err, new(hdb.Error)) }}
-	return sqldb.Open(driver, config, sqldb.Peer{Server: "HANA at " + settings.Host, Greet: prober.GreetBy(identifySession, describeSession, literal)}), nil
+	return sqldb.Open(driver, config, sqldb.Server{Server: "HANA at " + settings.Host, Init: prober.InitBy(identifySession, describeSession, literal)}), nil
 }
 
 // The queries of a probe. The monitoring views show a user without CATALOG READ only the user's own sessions.
@@ -91,7 +91,7 @@ func parseURL(address string) (*hdb.ConnectorConfig, error) {
 func Explain(err error) error {
 	refusal, ok := errors.AsType[hdb.Error](err)
 	if !ok {
-		return sqldb.Outage("HANA", err, "add TLSRootCAFile=FILE to the url, or encrypt=false if the server has no TLS")
+		return sqldb.ExplainNetwork("HANA", err, "add TLSRootCAFile=FILE to the url, or encrypt=false if the server has no TLS")
 	}
 	result := fault.New("HANA: %w", err)
 	switch refusal.Code() {

@@ -55,7 +55,7 @@ var targetDialect = sqltarget.Dialect{
 	// An array that fails has inserted some of its rows, so it can't be searched for the one at fault.
 	Insert: sqltarget.Binder{
 		Mark: sqltarget.QuestionMark, Marks: 1 << 20, Rows: change.BatchRows, Array: true, Convert: toDriver,
-		Refuses: func(error) bool { return false },
+		IsRowError: func(error) bool { return false },
 	}.Insert,
 }
 

@@ -18,14 +18,14 @@ type triggers struct{}
 
 func (triggers) Traits() sqldb.Traits {
 	return sqldb.Traits{
-		Quote:     Quote,
-		Impatient: "set transaction lock wait timeout 1000",
-		Busy: func(err error) bool {
+		Quote:       Quote,
+		LockTimeout: "set transaction lock wait timeout 1000",
+		IsLockTimeout: func(err error) bool {
 			refusal, ok := errors.AsType[hdb.Error](err)
 			return ok && refusal.Code() == 131
 		},
-		Some:  "select top %[2]d 1 as one from %[1]s",
-		Count: "count",
+		SelectSome: "select top %[2]d 1 as one from %[1]s",
+		Count:      "count",
 		// HANA knows a table's count without reading its rows.
 		Drift: func(table connector.Ref, log string) string {
 			return "select (select count(*) from " + sqldb.Qualified(table, Quote) + ") - (select sum(tally) from " + log + ") from dummy"
@@ -35,7 +35,7 @@ func (triggers) Traits() sqldb.Traits {
 
 func (triggers) Home(container, _ string) (string, []string) { return container, nil }
 
-func (triggers) Sweep(ctx context.Context, session sqldb.Querier, edit sqldb.Edit) error {
+func (triggers) EditEntries(ctx context.Context, session sqldb.Querier, edit sqldb.Edit) error {
 	return sqldb.Run(ctx, session, edit.SQL())
 }
 
@@ -63,7 +63,7 @@ func (triggers) Plan(ctx context.Context, server sqldb.Querier, tables []connect
 	for i, table := range tables {
 		plans[i] = sqldb.PlanOf(table)
 		if cascading[table.Ref] {
-			plans[i].Problem = fault.New("a foreign key changes rows of %s, which its triggers may not see", table.Ref).Fix(sqldb.Otherwise)
+			plans[i].Problem = fault.New("a foreign key changes rows of %s, which its triggers may not see", table.Ref).Fix(sqldb.UseCompare)
 		} else if plans[i].Problem == nil {
 			plans[i].Create = create(table, logs[i])
 		}

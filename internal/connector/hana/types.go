@@ -32,7 +32,7 @@ func codec(d sqldb.Declaration) sqldb.Codec {
 		c.Type, c.Plain, c.Test = t, emptyAsNull, testTime
 		c.Unbounded = d.Type == "timestamp" || d.Type == "longdate"
 		if c.Unbounded {
-			c.Unfit = "right(to_varchar(%s, 'FF7'), 1) <> '0'"
+			c.OverflowTest = "right(to_varchar(%s, 'FF7'), 1) <> '0'"
 		}
 		return c
 	}

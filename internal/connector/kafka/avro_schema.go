@@ -36,7 +36,7 @@ func parseMessageSchema(texts ...string) (*messageSchema, error) {
 	var cache avro.SchemaCache
 	named := namedTypes{}
 	for _, text := range texts {
-		parsed, err := cache.Parse(lenient(text))
+		parsed, err := cache.Parse(pruneSchema(text))
 		if err != nil {
 			return nil, fault.New("weir can't read the message's Avro schema: %.200w", err)
 		}
@@ -53,9 +53,9 @@ func parseMessageSchema(texts ...string) (*messageSchema, error) {
 	return s, nil
 }
 
-// lenient takes out of a schema what the library may refuse, and a reader can do without:
+// pruneSchema takes out of a schema what the library may refuse, and a reader can do without:
 // defaults, and decimals with impossible digits, which Avro says to read as plain bytes.
-func lenient(text string) string {
+func pruneSchema(text string) string {
 	var tree any
 	if json.Unmarshal([]byte(text), &tree) != nil {
 		return text
@@ -93,7 +93,7 @@ func (named namedTypes) link(root *avro.SchemaNode) {
 	namespaces := map[*avro.SchemaNode]string{}
 	var walk func(node *avro.SchemaNode, namespace string)
 	walk = func(node *avro.SchemaNode, namespace string) {
-		if !slices.Contains(annotated[node.LogicalType], node.Type) {
+		if !slices.Contains(logicalTypeBases[node.LogicalType], node.Type) {
 			node.LogicalType = ""
 		}
 		switch node.Type {
@@ -132,8 +132,8 @@ func fullName(namespace, name string) string {
 	return namespace + "." + name
 }
 
-// annotated has the types that each logical type is for. On any other, Avro has it ignored.
-var annotated = map[string][]string{
+// logicalTypeBases has the types that each logical type is for. On any other, Avro has it ignored.
+var logicalTypeBases = map[string][]string{
 	"decimal": {"bytes", "fixed"}, "uuid": {"string"}, "date": {"int"}, "time-millis": {"int"}, "time-micros": {"long"},
 	"timestamp-millis": {"long"}, "timestamp-micros": {"long"}, "local-timestamp-millis": {"long"}, "local-timestamp-micros": {"long"},
 }

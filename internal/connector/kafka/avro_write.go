@@ -155,8 +155,8 @@ func inContainer(schema string, value func([]byte, *change.Batch, int) ([]byte, 
 	}
 	head = binary.AppendVarint(append(append(head, 0), marker[:]...), 1)
 	var record []byte
-	return func(dst []byte, batch *change.Batch, row int) (_ []byte, unfit int) {
-		record, unfit = value(record[:0], batch, row)
-		return append(appendCounted(append(dst, head...), record), marker[:]...), unfit
+	return func(dst []byte, batch *change.Batch, row int) (_ []byte, badColumn int) {
+		record, badColumn = value(record[:0], batch, row)
+		return append(appendCounted(append(dst, head...), record), marker[:]...), badColumn
 	}
 }

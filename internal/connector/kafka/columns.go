@@ -48,8 +48,8 @@ func (n naming) column(field string) string {
 	return ""
 }
 
-// meant returns the column that an object means by a name, which may be its field's.
-func (n naming) meant(name string) string {
+// resolve returns the column that an object means by a name, which may be its field's.
+func (n naming) resolve(name string) string {
 	if slices.Contains(n.columns, name) {
 		return name
 	}
@@ -65,13 +65,13 @@ func (p profile) describe(table *connector.Table, in project.Input) naming {
 	names, types := nameColumns(p.fields(), keyed), map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(in.Types)) {
 		if names.column(name) == "" && ident.Index(names.columns, name) < 0 && ident.Index(names.fields, name) < 0 {
-			fields, names = append(fields, seen{Name: name}), nameColumns(append(names.fields, name), keyed)
+			fields, names = append(fields, seenField{Name: name}), nameColumns(append(names.fields, name), keyed)
 		}
 		types[cmp.Or(names.column(name), name)] = in.Types[name]
 	}
 	implied := map[string]string{}
 	for name, t := range in.Implied {
-		implied[names.meant(name)] = t
+		implied[names.resolve(name)] = t
 	}
 	in.Types, in.Implied = types, implied
 	if len(fields) == 0 {
@@ -105,7 +105,7 @@ func (p profile) describe(table *connector.Table, in project.Input) naming {
 }
 
 // inferred returns the type that holds all of a field's values.
-func (s seen) inferred() change.Type {
+func (s seenField) inferred() change.Type {
 	t := cmp.Or(s.Noted, wider(s.Declared, s.Found), change.Varchar)
 	if s.Precise && (t == change.Double || t == change.Float) {
 		return change.Varchar

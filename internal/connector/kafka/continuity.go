@@ -17,18 +17,18 @@ import (
 	"weir/internal/fault"
 )
 
-// mark is the last message that was read from a partition. Offsets alone prove nothing: after
+// lastMessage is the last message that was read from a partition. Offsets alone prove nothing: after
 // an unclean election, or a restore of the brokers' disks, other messages take the same ones.
-type mark struct {
+type lastMessage struct {
 	Offset int64  `json:"offset"`
 	Digest string `json:"digest"`
 	// Epoch is that of the leader which wrote the message.
 	Epoch int32 `json:"epoch"`
 }
 
-func markOf(message *kgo.Record) mark {
+func lastMessageOf(message *kgo.Record) lastMessage {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %s%s", message.Timestamp.UnixMilli(), len(message.Key), message.Key, message.Value))
-	return mark{Offset: message.Offset, Digest: fmt.Sprintf("%.8x", sum), Epoch: message.LeaderEpoch}
+	return lastMessage{Offset: message.Offset, Digest: fmt.Sprintf("%.8x", sum), Epoch: message.LeaderEpoch}
 }
 
 // fits reports whether a topic has the profile's id, and is no shorter than it was.
@@ -72,13 +72,13 @@ func (c *cluster) continues(ctx context.Context, p profile, t *topic) (bool, err
 }
 
 // keeps reports whether a partition's log is the one in which a mark was made.
-func (c *cluster) keeps(ctx context.Context, t *topic, partition int32, last mark) (bool, error) {
+func (c *cluster) keeps(ctx context.Context, t *topic, partition int32, last lastMessage) (bool, error) {
 	message, err := c.messageAt(ctx, t, partition, last.Offset)
 	if err != nil {
 		return false, err
 	}
 	if message != nil {
-		return markOf(message).Digest == last.Digest, nil
+		return lastMessageOf(message).Digest == last.Digest, nil
 	}
 	// The message has expired or was compacted away, but the leader knows where its epoch ended.
 	end, err := c.endOfEpoch(ctx, t, partition, last.Epoch)

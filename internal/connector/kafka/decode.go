@@ -32,8 +32,8 @@ func newDecoder(c *cluster) *decoder {
 	return &decoder{registry: c.registry, embedded: map[string]*messageSchema{}, registered: map[uint32]*messageSchema{}}
 }
 
-// place names a message for an error.
-func place(message *kgo.Record) string {
+// messageLocation names a message for an error.
+func messageLocation(message *kgo.Record) string {
 	return fmt.Sprintf("topic %s, partition %d, offset %d", message.Topic, message.Partition, message.Offset)
 }
 
@@ -68,7 +68,7 @@ func (d *decoder) decode(ctx context.Context, message *kgo.Record) error {
 	default:
 		err = unreadable(err)
 	}
-	return fault.At(place(message), err)
+	return fault.At(messageLocation(message), err)
 }
 
 // readKey reads a message's key into the members if it is a record, and returns it as JSON if it is

@@ -25,7 +25,7 @@ type encoder struct {
 	topic string
 	key   func(dst []byte, batch *change.Batch, row int) []byte
 	// value returns the column that the format can't hold, or -1.
-	value func(dst []byte, batch *change.Batch, row int) (_ []byte, unfit int)
+	value func(dst []byte, batch *change.Batch, row int) (_ []byte, badColumn int)
 	// headers end with the one that only a batch's first message has.
 	headers []kgo.RecordHeader
 	// largest is the most bytes that the topic takes in a batch of messages.
@@ -116,10 +116,10 @@ func (e *encoder) messages(batch *change.Batch) ([]*kgo.Record, error) {
 		}
 		block = e.key(block, batch, row)
 		split := len(block)
-		var unfit int
-		block, unfit = e.value(block, batch, row)
-		if unfit >= 0 {
-			return nil, e.misfit(batch, row, unfit, "holds "+render.Shown(&batch.Vectors[unfit], row)+", which Avro can't hold").
+		var badColumn int
+		block, badColumn = e.value(block, batch, row)
+		if badColumn >= 0 {
+			return nil, e.valueError(batch, row, badColumn, "holds "+render.Shown(&batch.Vectors[badColumn], row)+", which Avro can't hold").
 				Fix("correct the value, list the column under columns: with type: varchar, or use format: json")
 		}
 		m := &records[row]
@@ -151,10 +151,10 @@ func (e *encoder) checkSize(m *kgo.Record, batch *change.Batch, row int) error {
 			column, longest = i, len(v.Bytes(row))
 		}
 	}
-	return e.misfit(batch, row, column, fmt.Sprintf("makes a message of %d bytes, and topic %s takes %d", size, e.topic, e.largest)).
+	return e.valueError(batch, row, column, fmt.Sprintf("makes a message of %d bytes, and topic %s takes %d", size, e.topic, e.largest)).
 		Fix("raise the topic's max.message.bytes, or exclude the column")
 }
 
-func (e *encoder) misfit(batch *change.Batch, row, column int, problem string) *fault.Error {
+func (e *encoder) valueError(batch *change.Batch, row, column int, problem string) *fault.Error {
 	return fault.New("%s: column %s of %s %s", e.table.Ref, e.table.Columns[column].Name, render.Row(e.table.Schema, batch, row), problem)
 }

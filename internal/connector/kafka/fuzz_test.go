@@ -24,7 +24,7 @@ func FuzzMembersAreThoseThatEncodingJSONFinds(f *testing.F) {
 			if isNull(m.value) {
 				continue
 			}
-			own := seen{Found: typeOfValue(m.value), Precise: rounds(m.value)}.inferred()
+			own := seenField{Found: typeOfValue(m.value), Precise: rounds(m.value)}.inferred()
 			if !appendValue(&change.NewBatch([]change.Column{{Type: own}}).Vectors[0], m.value) {
 				t.Errorf("%s does not fit its own type, %s", m.value, own)
 			}

@@ -49,11 +49,11 @@ func TestTargetConformance(t *testing.T) {
 }
 
 func TestSourceConformance(t *testing.T) {
-	conformance.RunPolled(t, conformance.Polled{Kind: Kind, Method: connector.Log, New: func(t *testing.T) conformance.Shelf {
+	conformance.RunPolled(t, conformance.Polled{Kind: Kind, Method: connector.Log, New: func(t *testing.T) conformance.Store {
 		c := kafkatest.New(t)
 		c.Create("items")
 		var kept []string
-		return conformance.Shelf{
+		return conformance.Store{
 			Config: c.Endpoint(), Ref: connector.Ref{Name: c.Prefix + "items"},
 			Put: func(items ...conformance.Item) {
 				from := len(kept)

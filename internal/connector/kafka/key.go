@@ -13,24 +13,24 @@ import (
 
 // keyWriter returns a function that appends a row's key. The batch starts with the schema's columns.
 func keyWriter(schema change.Schema) func(dst []byte, batch *change.Batch, row int) []byte {
-	places, texts := make([]int, len(schema.Key)), make([]render.Func, len(schema.Key))
+	indexes, texts := make([]int, len(schema.Key)), make([]render.Func, len(schema.Key))
 	for i, name := range schema.Key {
-		places[i] = schema.Index(name)
-		texts[i] = render.Text(schema.Columns[places[i]].Type)
+		indexes[i] = schema.Index(name)
+		texts[i] = render.Text(schema.Columns[indexes[i]].Type)
 	}
 	var text []byte
 	return func(dst []byte, batch *change.Batch, row int) []byte {
-		for i, place := range places {
+		for i, index := range indexes {
 			if i > 0 {
 				dst = append(dst, '_')
 			}
-			if batch.Vectors[place].Null(row) {
+			if batch.Vectors[index].Null(row) {
 				dst = append(dst, `\N`...)
 				continue
 			}
-			text = texts[i](text[:0], &batch.Vectors[place], row)
+			text = texts[i](text[:0], &batch.Vectors[index], row)
 			for _, b := range text {
-				if b == '\\' || b == '_' && len(places) > 1 {
+				if b == '\\' || b == '_' && len(indexes) > 1 {
 					dst = append(dst, '\\')
 				}
 				dst = append(dst, b)

@@ -14,18 +14,18 @@ import (
 	"weir/internal/fault"
 )
 
-// patience is how long the brokers may take over a batch of rows.
-const patience = 30 * time.Second
+// produceTimeout is how long the brokers may take over a batch of rows.
+const produceTimeout = 30 * time.Second
 
-// producing is what a client has to be made for.
-type producing struct {
+// producerOptions is what a client has to be made for.
+type producerOptions struct {
 	compression string
 	largest     int
 }
 
 // producer returns a client that waits for all replicas, keeps each partition's order through
 // its retries, and picks partitions as Kafka's own does.
-func (t *target) producer(how producing) (*kgo.Client, error) {
+func (t *target) producer(how producerOptions) (*kgo.Client, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.producers[how] == nil {
@@ -40,8 +40,8 @@ func (t *target) producer(how producing) (*kgo.Client, error) {
 	return t.producers[how], nil
 }
 
-// retire closes a client, so that what it still holds is not sent after later messages.
-func (t *target) retire(how producing, client *kgo.Client) {
+// closeProducer closes a client, so that what it still holds is not sent after later messages.
+func (t *target) closeProducer(how producerOptions, client *kgo.Client) {
 	t.mu.Lock()
 	if t.producers[how] == client {
 		delete(t.producers, how)
@@ -54,7 +54,7 @@ func (t *target) retire(how producing, client *kgo.Client) {
 type sender struct {
 	*encoder
 	target *target
-	how    producing
+	how    producerOptions
 	client *kgo.Client
 	// pending is nil unless messages are on their way.
 	pending chan error
@@ -68,7 +68,7 @@ func (t *target) sending(ctx context.Context, table connector.TargetTable, work 
 	if err != nil {
 		return 0, err
 	}
-	s := &sender{encoder: e, target: t, receipt: t.receiptOf(table), how: producing{cmp.Or(table.Output.Compression, "snappy"), e.largest}}
+	s := &sender{encoder: e, target: t, receipt: t.receiptOf(table), how: producerOptions{cmp.Or(table.Output.Compression, "snappy"), e.largest}}
 	if s.client, err = t.producer(s.how); err != nil {
 		return 0, err
 	}
@@ -110,14 +110,14 @@ func (s *sender) wait(ctx context.Context) (err error) {
 	case err = <-s.pending:
 	case <-ctx.Done():
 		err = context.Cause(ctx)
-	case <-time.After(patience):
+	case <-time.After(produceTimeout):
 		err = errors.New("the brokers do not take the messages")
 	}
 	s.pending = nil
 	if err == nil {
 		return nil
 	}
-	s.target.retire(s.how, s.client)
+	s.target.closeProducer(s.how, s.client)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

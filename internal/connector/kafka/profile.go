@@ -20,20 +20,20 @@ const mostColumns = 2000
 
 // profile is what a topic's messages have shown, up to some offsets. As JSON it is a token.
 type profile struct {
-	ID      [16]byte `json:"id"`
-	Ends    []int64  `json:"ends"`
-	Columns []seen   `json:"columns"`
+	ID      [16]byte    `json:"id"`
+	Ends    []int64     `json:"ends"`
+	Columns []seenField `json:"columns"`
 	// Key is that of the last table that weir wrote to the topic, at KeyedAt.
 	Key     []string `json:"key,omitempty"`
 	KeyedAt int64    `json:"keyed_at,omitempty"`
-	// StatedKey is the object's, and StrayKeys has digests of the keys that stray messages have in their rows, or spell.
-	StatedKey []string `json:"stated_key,omitempty"`
-	StrayKeys []string `json:"stray_keys,omitempty"`
+	// StatedKey is the object's, and MismatchedKeys has digests of the keys that stray messages have in their rows, or spell.
+	StatedKey      []string `json:"stated_key,omitempty"`
+	MismatchedKeys []string `json:"stray_keys,omitempty"`
 	// Unregistered has a digest of the first message that was passed over for each schema id.
 	Unregistered map[uint32]string `json:"unregistered,omitempty"`
 	// Marks are by partition, and Epochs those of the leaders.
-	Marks  map[int32]mark `json:"marks"`
-	Epochs []int32        `json:"epochs,omitempty"`
+	Marks  map[int32]lastMessage `json:"marks"`
+	Epochs []int32               `json:"epochs,omitempty"`
 	// ReadAt is when the topic was first seen to have these ends, in milliseconds.
 	ReadAt int64 `json:"read_at,omitempty"`
 	// Skipped counts the newest messages that could not be read.
@@ -41,8 +41,8 @@ type profile struct {
 	LastSkipped string `json:"-"`
 }
 
-// seen is a column, and the type that it has by weir's header, by Avro's schemas, and by its values in JSON.
-type seen struct {
+// seenField is a column, and the type that it has by weir's header, by Avro's schemas, and by its values in JSON.
+type seenField struct {
 	Name     string      `json:"name"`
 	Noted    change.Type `json:"noted,omitempty"`
 	Declared change.Type `json:"declared,omitempty"`
@@ -76,33 +76,33 @@ func (p profile) rewound() profile {
 type profiler struct {
 	profile
 	*decoder
-	places map[string]int
+	indexes map[string]int
 	// declared are the schemas that have been taken in.
 	declared map[*recordSchema]bool
-	// memberPlaces are the columns of the message at hand.
-	memberPlaces []int
+	// memberIndexes are the columns of the message at hand.
+	memberIndexes []int
 	// keys reads the rows' values of key, to find strays.
 	keys *rows
 	key  []string
 	// shared is set once a column has served two spellings, and parted once two have been given a column each.
-	shared, parted bool
+	shared, separated bool
 }
 
 // extend returns the profile of a whole topic, given that of its beginning.
 func (c *cluster) extend(ctx context.Context, before profile, t *topic, in project.Input) (profile, error) {
-	p := &profiler{profile: before, decoder: newDecoder(c), places: map[string]int{}, declared: map[*recordSchema]bool{}}
+	p := &profiler{profile: before, decoder: newDecoder(c), indexes: map[string]int{}, declared: map[*recordSchema]bool{}}
 	p.ID, p.Ends, p.Epochs, p.Columns = t.id, t.ends(), t.epochs(), slices.Clone(p.Columns)
-	p.StatedKey, p.StrayKeys, p.Unregistered, p.Skipped = in.Key, slices.Clone(p.StrayKeys), map[uint32]string{}, 0
+	p.StatedKey, p.MismatchedKeys, p.Unregistered, p.Skipped = in.Key, slices.Clone(p.MismatchedKeys), map[uint32]string{}, 0
 	maps.Copy(p.Unregistered, before.Unregistered)
 	if !slices.Equal(p.Ends, before.Ends) {
 		p.ReadAt = time.Now().UnixMilli()
 	}
-	marked := map[int32]mark{}
+	marked := map[int32]lastMessage{}
 	maps.Copy(marked, before.Marks)
 	var last *kgo.Record
 	err := c.each(ctx, t.after(before.Ends), func(message *kgo.Record) error {
 		if last != nil && last.Partition != message.Partition {
-			marked[last.Partition] = markOf(last)
+			marked[last.Partition] = lastMessageOf(last)
 		}
 		last = message
 		err := p.add(ctx, message)
@@ -112,11 +112,11 @@ func (c *cluster) extend(ctx context.Context, before profile, t *topic, in proje
 		return err
 	})
 	if last != nil {
-		marked[last.Partition] = markOf(last)
+		marked[last.Partition] = lastMessageOf(last)
 	}
 	p.Marks = marked
 	// A spelling that has got a column of its own may have values in earlier messages.
-	if err == nil && p.parted && (p.shared || before.Marks != nil) {
+	if err == nil && p.separated && (p.shared || before.Marks != nil) {
 		return c.extend(ctx, p.rewound(), t, in)
 	}
 	return p.profile, err
@@ -130,13 +130,13 @@ func (p *profiler) add(ctx context.Context, message *kgo.Record) error {
 		return err
 	}
 	if len(p.members) > mostColumns || len(p.Columns) > mostColumns {
-		return fault.At(place(message), fault.New("the messages have more than %d names", mostColumns).Fix("have their producer put what varies under one name"))
+		return fault.At(messageLocation(message), fault.New("the messages have more than %d names", mostColumns).Fix("have their producer put what varies under one name"))
 	}
 	p.note(message)
-	p.placeMembers()
+	p.indexMembers()
 	declares := p.schema != nil && !p.declared[p.schema]
 	for i, m := range p.members {
-		c := &p.Columns[p.memberPlaces[i]]
+		c := &p.Columns[p.memberIndexes[i]]
 		if declares {
 			c.Declared = wider(c.Declared, p.schema.columns[i].Type)
 		}
@@ -151,36 +151,36 @@ func (p *profiler) add(ctx context.Context, message *kgo.Record) error {
 	if declares {
 		p.declared[p.schema] = true
 	}
-	return p.noteStray(ctx, message)
+	return p.noteMismatchedKey(ctx, message)
 }
 
-// placeMembers finds each member's column. Names that differ only in case share one, until a message has both.
-func (p *profiler) placeMembers() {
-	p.memberPlaces = p.memberPlaces[:0]
+// indexMembers finds each member's column. Names that differ only in case share one, until a message has both.
+func (p *profiler) indexMembers() {
+	p.memberIndexes = p.memberIndexes[:0]
 	inexact := false
 	for _, m := range p.members {
-		at := p.place(m.name)
-		p.memberPlaces = append(p.memberPlaces, at)
+		at := p.columnIndex(m.name)
+		p.memberIndexes = append(p.memberIndexes, at)
 		inexact = inexact || p.Columns[at].Name != string(m.name)
 	}
 	if !inexact {
 		return
 	}
 	users := make([]int, len(p.Columns))
-	for _, at := range p.memberPlaces {
+	for _, at := range p.memberIndexes {
 		users[at]++
 	}
 	for i, m := range p.members {
-		switch at := p.memberPlaces[i]; {
+		switch at := p.memberIndexes[i]; {
 		case p.Columns[at].Name == string(m.name):
 		case users[at] == 1:
 			p.shared = true
 		default:
 			if !slices.Contains(p.fields(), string(m.name)) {
-				p.Columns, p.parted = append(p.Columns, seen{Name: string(m.name)}), true
-				clear(p.places)
+				p.Columns, p.separated = append(p.Columns, seenField{Name: string(m.name)}), true
+				clear(p.indexes)
 			}
-			p.memberPlaces[i] = p.place(m.name)
+			p.memberIndexes[i] = p.columnIndex(m.name)
 		}
 	}
 }
@@ -202,22 +202,22 @@ func (p *profiler) note(message *kgo.Record) {
 		} else if !readable {
 			t = change.Varchar
 		}
-		at := p.place([]byte(noted.Name))
+		at := p.columnIndex([]byte(noted.Name))
 		c := &p.Columns[at]
 		c.Noted = wider(c.Noted, t)
 	}
 }
 
-// place returns a name's column, which it adds if there is none.
-func (p *profiler) place(name []byte) int {
-	at, known := p.places[string(name)]
+// columnIndex returns a name's column, which it adds if there is none.
+func (p *profiler) columnIndex(name []byte) int {
+	at, known := p.indexes[string(name)]
 	if known {
 		return at
 	}
 	at = ident.Index(p.fields(), string(name))
 	if at < 0 {
-		at, p.Columns = len(p.Columns), append(p.Columns, seen{Name: string(name)})
+		at, p.Columns = len(p.Columns), append(p.Columns, seenField{Name: string(name)})
 	}
-	p.places[string(name)] = at
+	p.indexes[string(name)] = at
 	return at
 }

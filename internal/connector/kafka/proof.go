@@ -22,13 +22,13 @@ import (
 // proof is what a target's topic must still have.
 type proof struct {
 	// Last is by partition.
-	Last map[int32]placed `json:"last,omitempty"`
+	Last map[int32]writtenMessage `json:"last,omitempty"`
 	// Lost is set if a write has met a loss, which its own messages now cover.
 	Lost bool `json:"lost,omitempty"`
 }
 
-// placed is a message by its offset, and by the number of its write, since another may take the offset.
-type placed struct {
+// writtenMessage is a message by its offset, and by the number of its write, since another may take the offset.
+type writtenMessage struct {
 	Offset int64 `json:"offset"`
 	Write  int64 `json:"write"`
 }
@@ -42,32 +42,32 @@ func parseProof(text string) (p proof) {
 type offsets struct{ first, last, count int64 }
 
 // with returns the proof after a write. Doubted has the earlier messages that the write did not follow directly, which may be lost.
-func (p proof) with(write int64, given map[int32]offsets) (next, doubted proof) {
-	next, doubted = proof{Last: map[int32]placed{}, Lost: p.Lost}, proof{Last: map[int32]placed{}}
+func (p proof) with(write int64, given map[int32]offsets) (next, unconfirmed proof) {
+	next, unconfirmed = proof{Last: map[int32]writtenMessage{}, Lost: p.Lost}, proof{Last: map[int32]writtenMessage{}}
 	maps.Copy(next.Last, p.Last)
 	for partition, o := range given {
 		switch before, known := p.Last[partition]; {
 		case known && o.first <= before.Offset, o.count > o.last-o.first+1: // An offset was given twice.
 			next.Lost = true
 		case known && o.first > before.Offset+1:
-			doubted.Last[partition] = before
+			unconfirmed.Last[partition] = before
 		}
-		next.Last[partition] = placed{o.last, write}
+		next.Last[partition] = writtenMessage{o.last, write}
 	}
-	return next, doubted
+	return next, unconfirmed
 }
 
 func (t *target) Prove(ctx context.Context, table connector.TargetTable) (string, error) {
-	next, doubted := parseProof(table.Proof).with(table.Sequence, t.takeReceipt(table))
+	next, unconfirmed := parseProof(table.Proof).with(table.Sequence, t.takeReceipt(table))
 	if len(next.Last) == 0 {
 		return "", nil
 	}
-	if len(doubted.Last) > 0 && !next.Lost {
+	if len(unconfirmed.Last) > 0 && !next.Lost {
 		found, err := t.topic(ctx, topicName(table.Ref))
 		if err != nil || found == nil {
 			return "", cmp.Or(err, error(fault.Transientf("topic %s was deleted while it was being written", topicName(table.Ref))))
 		}
-		whole, err := t.holds(ctx, found, doubted)
+		whole, err := t.holds(ctx, found, unconfirmed)
 		if err != nil {
 			return "", err
 		}
@@ -90,7 +90,7 @@ func (c *cluster) holds(ctx context.Context, t *topic, p proof) (bool, error) {
 	return true, nil
 }
 
-func (c *cluster) holdsMessage(ctx context.Context, t *topic, partition int32, m placed) (bool, error) {
+func (c *cluster) holdsMessage(ctx context.Context, t *topic, partition int32, m writtenMessage) (bool, error) {
 	if int(partition) >= len(t.spans) {
 		return false, nil
 	}
@@ -106,8 +106,8 @@ func (c *cluster) holdsMessage(ctx context.Context, t *topic, partition int32, m
 	return message == nil || string(header(message, writeHeader)) == strconv.FormatInt(m.Write, 10), err
 }
 
-// writing is a writer at a topic.
-type writing struct{ topic, writer string }
+// topicWriter is a writer at a topic.
+type topicWriter struct{ topic, writer string }
 
 // receipt collects the offsets of one write, whose senders may be several.
 type receipt struct {
@@ -132,7 +132,7 @@ func (r *receipt) add(results kgo.ProduceResults) {
 func (t *target) receiptOf(table connector.TargetTable) *receipt {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	at := writing{topicName(table.Ref), table.Writer}
+	at := topicWriter{topicName(table.Ref), table.Writer}
 	if r := t.receipts[at]; r == nil || r.write != table.Sequence {
 		t.receipts[at] = &receipt{write: table.Sequence, given: map[int32]offsets{}}
 	}

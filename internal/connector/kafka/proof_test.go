@@ -13,10 +13,10 @@ import (
 )
 
 func TestWhatAWritesOffsetsSayOfEarlierMessages(t *testing.T) {
-	before := proof{Last: map[int32]placed{0: {Offset: 9, Write: 1}, 1: {Offset: 3, Write: 1}}}
+	before := proof{Last: map[int32]writtenMessage{0: {Offset: 9, Write: 1}, 1: {Offset: 3, Write: 1}}}
 	for name, c := range map[string]struct {
-		given         offsets
-		lost, doubted bool
+		given             offsets
+		lost, unconfirmed bool
 	}{
 		"they follow directly":          {offsets{10, 12, 3}, false, false},
 		"other messages are among them": {offsets{10, 20, 3}, false, false},
@@ -24,9 +24,9 @@ func TestWhatAWritesOffsetsSayOfEarlierMessages(t *testing.T) {
 		"they take an earlier offset":   {offsets{9, 11, 3}, true, false},
 		"they take one of their own":    {offsets{10, 12, 4}, true, false},
 	} {
-		next, doubted := before.with(2, map[int32]offsets{0: c.given})
-		if next.Lost != c.lost || len(doubted.Last) > 0 != c.doubted || next.Last[0] != (placed{c.given.last, 2}) || next.Last[1] != before.Last[1] {
-			t.Errorf("%s: got %+v and %+v", name, next, doubted)
+		next, unconfirmed := before.with(2, map[int32]offsets{0: c.given})
+		if next.Lost != c.lost || len(unconfirmed.Last) > 0 != c.unconfirmed || next.Last[0] != (writtenMessage{c.given.last, 2}) || next.Last[1] != before.Last[1] {
+			t.Errorf("%s: got %+v and %+v", name, next, unconfirmed)
 		}
 		if later, _ := next.with(3, nil); later.Lost != c.lost {
 			t.Errorf("%s: then got %+v", name, later)
@@ -57,7 +57,7 @@ func (p *prover) write() {
 func (p *prover) truncate() {
 	p.Restore("t", p.Messages("t")[:1])
 	for how, client := range p.target.producers {
-		p.target.retire(how, client) // It knows the topic's former id.
+		p.target.closeProducer(how, client) // It knows the topic's former id.
 	}
 }
 
@@ -97,9 +97,9 @@ func TestOnlyALossMakesATopicFailItsProof(t *testing.T) {
 			for _, step := range append(steps{write, write}, c.steps...) {
 				step(p)
 			}
-			standing, err := p.target.inspect(t.Context(), p.table)
-			if err != nil || standing.Written == 0 || standing.Written < p.table.Written != c.lost {
-				t.Errorf("got %+v, %v", standing, err)
+			state, err := p.target.inspect(t.Context(), p.table)
+			if err != nil || state.Written == 0 || state.Written < p.table.Written != c.lost {
+				t.Errorf("got %+v, %v", state, err)
 			}
 		})
 	}

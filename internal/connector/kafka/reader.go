@@ -52,8 +52,8 @@ func (r *reader) changes(ctx context.Context, take func(*rows) error) error {
 	}, func(message *kgo.Record) error { return r.pass(ctx, message, take) })
 }
 
-// survivors passes on the last message of each row, unless a tombstone under the same message key follows it. The part is a whole topic.
-func (r *reader) survivors(ctx context.Context, take func(*rows) error) error {
+// liveRows passes on the last message of each row, unless a tombstone under the same message key follows it. The part is a whole topic.
+func (r *reader) liveRows(ctx context.Context, take func(*rows) error) error {
 	tombstones, err := r.findTombstones(ctx, r.rows, r.part)
 	if err != nil {
 		return err

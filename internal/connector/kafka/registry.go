@@ -104,19 +104,19 @@ func unknownID(id uint32, why, remedy string) error {
 }
 
 // withReferences returns a schema's text after those of all that it refers to, but for the ones seen already.
-func (r *registry) withReferences(ctx context.Context, schema sr.Schema, seen map[sr.SchemaReference]bool) (texts []string, err error) {
+func (r *registry) withReferences(ctx context.Context, schema sr.Schema, seenField map[sr.SchemaReference]bool) (texts []string, err error) {
 	for _, reference := range schema.References {
 		reference.Name = ""
-		if seen[reference] {
+		if seenField[reference] {
 			continue
 		}
-		seen[reference] = true
+		seenField[reference] = true
 		// Old messages may need a version that was deleted since.
 		referred, err := r.client.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), reference.Subject, reference.Version)
 		if err != nil {
 			return nil, fault.At(fmt.Sprintf("subject %s, version %d", reference.Subject, reference.Version), r.explain(ctx, err))
 		}
-		more, err := r.withReferences(ctx, referred.Schema, seen)
+		more, err := r.withReferences(ctx, referred.Schema, seenField)
 		if err != nil {
 			return nil, err
 		}

@@ -29,10 +29,10 @@ type rows struct {
 	// byOffset is set if each message is a row of its own.
 	byOffset bool
 	names    naming
-	// places has the columns by their names, as messages spell them, and -1 for other names.
-	places                      map[string]int
-	keyPlaces                   []int
-	partitionPlace, offsetPlace int
+	// indexes has the columns by their names, as messages spell them, and -1 for other names.
+	indexes                     map[string]int
+	keyIndexes                  []int
+	partitionIndex, offsetIndex int
 	inKey                       []bool
 	keys                        *change.Batch
 	key                         func(dst []byte, batch *change.Batch, row int) []byte
@@ -45,14 +45,14 @@ type rows struct {
 
 func newRows(d *decoder, ref connector.Ref, schema change.Schema, names naming) *rows {
 	r := &rows{
-		decoder: d, ref: ref, schema: schema, names: names, places: map[string]int{}, values: make([][]byte, len(schema.Columns)),
-		keys: change.NewBatch(schema.Columns), key: keyWriter(schema), partitionPlace: schema.Index(partitionColumn), offsetPlace: schema.Index(offsetColumn),
+		decoder: d, ref: ref, schema: schema, names: names, indexes: map[string]int{}, values: make([][]byte, len(schema.Columns)),
+		keys: change.NewBatch(schema.Columns), key: keyWriter(schema), partitionIndex: schema.Index(partitionColumn), offsetIndex: schema.Index(offsetColumn),
 	}
 	for _, column := range schema.Columns {
 		r.inKey = append(r.inKey, slices.Contains(schema.Key, column.Name))
 	}
 	for _, name := range schema.Key {
-		r.keyPlaces = append(r.keyPlaces, schema.Index(name))
+		r.keyIndexes = append(r.keyIndexes, schema.Index(name))
 	}
 	return r
 }
@@ -77,8 +77,8 @@ func (r *rows) takeDecoded(message *kgo.Record) {
 	r.message, r.deletes = message, false
 	r.setMembers()
 	if r.byOffset {
-		r.setNumber(r.partitionPlace, int64(message.Partition))
-		r.setNumber(r.offsetPlace, message.Offset)
+		r.setNumber(r.partitionIndex, int64(message.Partition))
+		r.setNumber(r.offsetIndex, message.Offset)
 	}
 }
 
@@ -88,10 +88,10 @@ func (r *rows) setMembers() {
 			// These are Datasphere's: deleted, deleted with its values, left the filter, and archived.
 			r.deletes = slices.Contains([]string{`"X"`, `"D"`, `"B"`, `"M"`}, string(m.value))
 		}
-		at, known := r.places[string(m.name)]
+		at, known := r.indexes[string(m.name)]
 		if !known {
 			at = r.schema.Index(r.names.column(string(m.name)))
-			r.places[string(m.name)] = at
+			r.indexes[string(m.name)] = at
 		}
 		if at >= 0 {
 			r.values[at] = m.value
@@ -106,7 +106,7 @@ func (r *rows) setNumber(at int, x int64) {
 }
 
 func (r *rows) lacks(column string) error {
-	return fault.At(place(r.message), unreadable(errors.New("it does not have the key's "+column)))
+	return fault.At(messageLocation(r.message), unreadable(errors.New("it does not have the key's "+column)))
 }
 
 // keyOf reads a message, and returns its row's key as weir would write it.
@@ -134,17 +134,17 @@ func (r *rows) appendTo(batch *change.Batch, onlyKey bool) error {
 		case isNull(value), onlyKey && !r.inKey[i]:
 			v.AppendNull()
 		case !appendValue(v, value):
-			return r.misfit(i)
+			return r.valueError(i)
 		}
 	}
 	return nil
 }
 
-func (r *rows) misfit(column int) error {
+func (r *rows) valueError(column int) error {
 	var key []string
 	for _, name := range r.schema.Key {
 		key = append(key, name+" = "+string(r.values[r.schema.Index(name)]))
 	}
-	misfit := &connector.ValueError{Table: r.ref, Column: connector.Column{Column: r.schema.Columns[column]}, Key: strings.Join(key, ", "), Value: string(r.values[column])}
-	return fault.At(place(r.message), fault.New("%v", misfit).Fix("state another type for it under types:, such as varchar"))
+	valueError := &connector.ValueError{Table: r.ref, Column: connector.Column{Column: r.schema.Columns[column]}, Key: strings.Join(key, ", "), Value: string(r.values[column])}
+	return fault.At(messageLocation(r.message), fault.New("%v", valueError).Fix("state another type for it under types:, such as varchar"))
 }

@@ -27,7 +27,7 @@ func skips(in project.Input, message *kgo.Record, err error) bool {
 // skip counts a message that can't be read. Junk may start like a registered message, but
 // two that differ and name one schema are a producer's, and only skip_unregistered passes those.
 func (p *profiler) skip(in project.Input, message *kgo.Record, cause error) error {
-	p.Skipped, p.LastSkipped = p.Skipped+1, place(message)
+	p.Skipped, p.LastSkipped = p.Skipped+1, messageLocation(message)
 	if !errors.Is(cause, errUnregistered) {
 		return nil
 	}

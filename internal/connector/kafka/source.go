@@ -115,14 +115,14 @@ func (s *source) catchUp(ctx context.Context, r *reading, token string) error {
 }
 
 // describe has survey give each reading that has a topic its profile.
-func (s *source) describe(ctx context.Context, refs []connector.Ref, survey func(int, *reading) error) ([]connector.Table, error) {
+func (s *source) describe(ctx context.Context, refs []connector.Ref, buildProfile func(int, *reading) error) ([]connector.Table, error) {
 	tables := make([]connector.Table, len(refs))
 	for i, ref := range refs {
 		table, r := &tables[i], &reading{}
 		table.Ref, table.Methods, table.Private = ref, []connector.Method{connector.Log, connector.Compare}, r
 		r.topic, table.Problem = s.topic(ctx, topicName(ref))
 		if r.topic != nil {
-			table.Problem = survey(i, r)
+			table.Problem = buildProfile(i, r)
 		}
 		switch {
 		case fault.KindOf(table.Problem) == fault.Transient || ctx.Err() != nil:
@@ -160,7 +160,7 @@ func (s snapshot) Read(ctx context.Context, table connector.Table, _ string, emi
 	reader := s.newReader(table, nil)
 	err := reader.changes(ctx, take)
 	if errors.Is(err, errOpaqueKey) {
-		err = reader.survivors(ctx, take)
+		err = reader.liveRows(ctx, take)
 	}
 	return all.Finish(err)
 }

@@ -197,7 +197,7 @@ func TestATombstoneDeletesTheRowThatWasWrittenUnderItsKey(t *testing.T) {
 }
 
 func TestAStrayKeyIsNoticedAmongAnyNumberOfOthers(t *testing.T) {
-	for name, c := range map[string]struct{ stray, tombstone, delta, loaded string }{
+	for name, c := range map[string]struct{ keyDigest, tombstone, delta, loaded string }{
 		"another row's key":         {"1", "1", "gap", "2"},
 		"no row's key":              {"user-3", "user-3", "gap", "1 2"},
 		"the key of the stray row":  {"1", "3", "gap", "1 2 3"},
@@ -207,7 +207,7 @@ func TestAStrayKeyIsNoticedAmongAnyNumberOfOthers(t *testing.T) {
 			f := follow(t, "id")
 			f.input.Key = []string{"ID"}
 			usual := slices.Repeat([]string{"1", `{"id": 1}`, "2", `{"id": 2}`}, 100)
-			f.ProduceTo("t", 0, slices.Concat(usual, []string{c.stray, `{"id": 3}`})...)
+			f.ProduceTo("t", 0, slices.Concat(usual, []string{c.keyDigest, `{"id": 3}`})...)
 			f.expect(f.load(), "1 2 3")
 			f.ProduceTo("t", 0, c.tombstone, "")
 			f.expect(f.poll(), c.delta)
@@ -218,11 +218,11 @@ func TestAStrayKeyIsNoticedAmongAnyNumberOfOthers(t *testing.T) {
 
 func TestManyStrayKeysLeaveNoTombstoneTrusted(t *testing.T) {
 	f := follow(t, "id")
-	for id := range 2 * mostStrayKeys {
+	for id := range 2 * maxMismatchedKeys {
 		f.ProduceTo("t", 0, fmt.Sprint(id+1000), fmt.Sprintf(`{"id": %d}`, id))
 	}
 	f.load()
-	f.ProduceTo("t", 0, fmt.Sprint(2*mostStrayKeys-1+1000), "")
+	f.ProduceTo("t", 0, fmt.Sprint(2*maxMismatchedKeys-1+1000), "")
 	f.expect(f.poll(), "gap")
 }
 

@@ -26,10 +26,10 @@ type target struct {
 	*cluster
 
 	mu        sync.Mutex
-	producers map[producing]*kgo.Client
+	producers map[producerOptions]*kgo.Client
 	drafts    map[string]*draft
 	// receipts are of the writes that have yet to be proven.
-	receipts map[writing]*receipt
+	receipts map[topicWriter]*receipt
 }
 
 // draft is a load under way. Its rows go straight to the topic.
@@ -44,7 +44,7 @@ func openTarget(ctx context.Context, config connector.Config) (connector.Target,
 	if err != nil {
 		return nil, err
 	}
-	t := &target{cluster: c, producers: map[producing]*kgo.Client{}, drafts: map[string]*draft{}, receipts: map[writing]*receipt{}}
+	t := &target{cluster: c, producers: map[producerOptions]*kgo.Client{}, drafts: map[string]*draft{}, receipts: map[topicWriter]*receipt{}}
 	if err := c.registry.check(ctx); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
@@ -62,27 +62,27 @@ func (t *target) Close() error {
 }
 
 func (t *target) Inspect(ctx context.Context, tables []connector.TargetTable) ([]connector.TargetState, error) {
-	standings := make([]connector.TargetState, len(tables))
+	states := make([]connector.TargetState, len(tables))
 	var group errgroup.Group
 	group.SetLimit(topicsAtOnce)
 	for i, table := range tables {
 		group.Go(func() (err error) {
-			if standings[i], err = t.inspect(ctx, table); fault.KindOf(err) == fault.Transient || ctx.Err() != nil {
+			if states[i], err = t.inspect(ctx, table); fault.KindOf(err) == fault.Transient || ctx.Err() != nil {
 				return cmp.Or(context.Cause(ctx), err)
 			}
-			standings[i].Problem = cmp.Or(err, technical.Check(table.Schema))
+			states[i].Problem = cmp.Or(err, technical.Check(table.Schema))
 			return nil
 		})
 	}
-	return standings, group.Wait()
+	return states, group.Wait()
 }
 
-func (t *target) inspect(ctx context.Context, table connector.TargetTable) (standing connector.TargetState, err error) {
+func (t *target) inspect(ctx context.Context, table connector.TargetTable) (state connector.TargetState, err error) {
 	found, err := t.topic(ctx, topicName(table.Ref))
 	if err != nil {
 		return connector.TargetState{Written: table.Written}, err
 	} else if found == nil {
-		return standing, nil
+		return state, nil
 	}
 	// A topic that was deleted is often made again at once, by a consumer.
 	lasts, used := found.ends(), false
@@ -91,23 +91,23 @@ func (t *target) inspect(ctx context.Context, table connector.TargetTable) (stan
 	}
 	hadMessages := table.Filled || table.Proof != ""
 	if table.Written != 0 && (used || !hadMessages) {
-		standing.Written = table.Written
+		state.Written = table.Written
 		whole, err := t.holds(ctx, found, parseProof(table.Proof))
 		if err == nil && !whole {
-			standing.Written-- // Any earlier number says that it was put back.
+			state.Written-- // Any earlier number says that it was put back.
 		}
-		return standing, err
+		return state, err
 	}
 	own := false
 	err = t.each(ctx, found.after(lasts), func(last *kgo.Record) error {
 		own = string(header(last, writerHeader)) == table.Writer
 		if !own {
-			standing.Filled = true
+			state.Filled = true
 		}
 		return nil
 	})
-	standing.Filled = standing.Filled || !own && found.messages() > 0
-	return standing, err
+	state.Filled = state.Filled || !own && found.messages() > 0
+	return state, err
 }
 
 func (t *target) Draft(ctx context.Context, table connector.TargetTable, onlyDiscard bool) error {
@@ -181,7 +181,7 @@ func (t *target) Publish(ctx context.Context, table connector.TargetTable, write
 	d := t.draftOf(table)
 	counts.Inserted = d.rows.Load()
 	if !d.first && cmp.Or(write, project.Replace) == project.Replace {
-		counts.Deleted, err = t.sweep(ctx, table)
+		counts.Deleted, err = t.deleteMissing(ctx, table)
 	}
 	return counts, err
 }

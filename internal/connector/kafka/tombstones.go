@@ -24,7 +24,7 @@ func isOwn(message *kgo.Record) bool { return header(message, writerHeader) != n
 func (r *rows) readKey(ctx context.Context) error {
 	key := r.message.Key
 	if isOwn(r.message) {
-		return r.setKey(splitKey(key, len(r.keyPlaces)))
+		return r.setKey(splitKey(key, len(r.keyIndexes)))
 	}
 	if key == nil {
 		return r.setKey(nil)
@@ -32,27 +32,27 @@ func (r *rows) readKey(ctx context.Context) error {
 	value, err := r.decoder.readKey(ctx, key)
 	switch {
 	case err != nil:
-		return fault.At(place(r.message), err)
+		return fault.At(messageLocation(r.message), err)
 	case len(r.members) > 0:
 		r.setMembers()
 		return nil
-	case value != nil && len(r.keyPlaces) == 1:
-		r.values[r.keyPlaces[0]] = value
+	case value != nil && len(r.keyIndexes) == 1:
+		r.values[r.keyIndexes[0]] = value
 		return nil
 	case bytes.HasPrefix(key, []byte{0}) || !utf8.Valid(key): // As text it would be no row's key, and delete nothing.
 		return r.setKey(nil)
 	}
-	return r.setKey(splitForeignKey(key, len(r.keyPlaces)))
+	return r.setKey(splitForeignKey(key, len(r.keyIndexes)))
 }
 
 func (r *rows) setKey(texts [][]byte) error {
-	if len(texts) != len(r.keyPlaces) || r.message.Key == nil {
+	if len(texts) != len(r.keyIndexes) || r.message.Key == nil {
 		return r.lacks(strings.Join(r.schema.Key, ", "))
 	}
 	for i, text := range texts {
-		r.values[r.keyPlaces[i]] = []byte("null")
+		r.values[r.keyIndexes[i]] = []byte("null")
 		if text != nil {
-			r.values[r.keyPlaces[i]] = toJSON(string(text))
+			r.values[r.keyIndexes[i]] = toJSON(string(text))
 		}
 	}
 	return nil

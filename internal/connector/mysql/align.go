@@ -25,13 +25,13 @@ type view struct {
 // has come between them: one can't take another's view. It takes no lock. If the
 // source is too busy, it settles for fewer connections, and on MySQL for none.
 func align(ctx context.Context, conns []*conn) (best view, err error) {
-	const patience = 300 * time.Millisecond
+	const waitPerConnection = 300 * time.Millisecond
 	for began, tries := time.Now(), 1; ; tries++ {
 		if best, err = beginAll(ctx, conns); err != nil || len(best.conns) == len(conns) {
 			return best, err
 		}
 		// Each further wait makes do with one connection less.
-		if waited := int(time.Since(began) / patience); tries > 10 && len(best.conns) >= len(conns)-waited {
+		if waited := int(time.Since(began) / waitPerConnection); tries > 10 && len(best.conns) >= len(conns)-waited {
 			return best, nil
 		}
 	}
@@ -129,7 +129,7 @@ func (s *source) alignLocked(ctx context.Context, conns []*conn, tables []connec
 	switch {
 	case Refused(err, lockTimedOut):
 		return view{}, nil
-	case Refused(err, denied...):
+	case Refused(err, accessDenied...):
 		return view{}, fault.Transientf("MySQL commits without a pause, so a load has to lock its tables for a moment").
 			Fix("%s", s.grant(ctx, fmt.Sprintf("lock tables on %s.*", Quote(tables[0].Container))))
 	}

@@ -156,7 +156,7 @@ func TestARollbackInTheLogIsNotApplied(t *testing.T) {
 		t.Skip("with GTIDs, MySQL refuses such a transaction")
 	}
 	flow := follow(t, mysqltest.New(t), plain+"create table m (id int) engine = MyISAM")
-	flow.Survive("begin; update t set n = 1; savepoint s; delete from t; insert into m values (1); rollback to s; commit")
+	flow.Disrupt("begin; update t set n = 1; savepoint s; delete from t; insert into m values (1); rollback to s; commit")
 }
 
 func TestXATransactionsCountWhenTheyCommit(t *testing.T) {

@@ -47,8 +47,8 @@ func (b *binlog) Head(ctx context.Context) (head change.Position, err error) {
 		head = status.head
 		return err
 	})
-	if Refused(err, denied...) {
-		return 0, b.mayNotRead(ctx)
+	if Refused(err, accessDenied...) {
+		return 0, b.binlogDenied(ctx)
 	}
 	return head, err
 }
@@ -60,7 +60,7 @@ func (b *binlog) Snapshot(ctx context.Context) (connector.Snapshot, connector.Ch
 				return view{}, err
 			}
 		}
-		return b.fix(ctx, conns)
+		return b.alignViews(ctx, conns)
 	})
 	if err != nil {
 		return nil, connector.Checkpoint{}, err
@@ -73,8 +73,8 @@ func (b *binlog) Snapshot(ctx context.Context) (connector.Snapshot, connector.Ch
 	return snapshot, connector.Checkpoint{Position: snapshot.position, Proof: proof}, nil
 }
 
-// fix insists on a view whose position is known.
-func (b *binlog) fix(ctx context.Context, conns []*conn) (view, error) {
+// alignViews insists on a view whose position is known.
+func (b *binlog) alignViews(ctx context.Context, conns []*conn) (view, error) {
 	for pause := time.Second; ; pause = min(2*pause, time.Minute) {
 		v, err := align(ctx, conns)
 		if err == nil && v.position == 0 && b.version.mariaDB {

@@ -8,5 +8,5 @@ import (
 
 // CaptureNames finds only triggers: reading the binlog leaves nothing in the server.
 func (s *source) CaptureNames(ctx context.Context) ([]string, error) {
-	return sqldb.PartNames(ctx, triggers{s}, host{s})
+	return sqldb.PartNames(ctx, triggers{s}, triggerHost{s})
 }

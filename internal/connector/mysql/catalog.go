@@ -98,8 +98,8 @@ func (c catalog) table(ref connector.Ref) connector.Table {
 	table := *c[ref.Name]
 	r := relationOf(table)
 	for _, a := range r.attributes {
-		column := connector.Column{SourceType: a.declared, Collation: a.rule()}
-		column.Name, column.Type = a.name, a.arrives
+		column := connector.Column{SourceType: a.declared, Collation: a.comparisonRule()}
+		column.Name, column.Type = a.name, a.batchType
 		table.Columns = append(table.Columns, column)
 	}
 	table.Ref, table.View = ref, strings.HasSuffix(r.tableType, "VIEW")
@@ -149,7 +149,7 @@ func (c *conn) addColumns(ctx context.Context, tables catalog, where string) err
 	}
 	for _, row := range rows {
 		a := &attribute{
-			name: row[1], place: number(row[2]) - 1, base: row[3], declared: row[4], precision: number(row[5]), scale: number(row[6]),
+			name: row[1], ordinal: number(row[2]) - 1, base: row[3], declared: row[4], precision: number(row[5]), scale: number(row[6]),
 			nullable: row[7] == "YES", collation: row[8], expression: row[9],
 		}
 		a.classify(number(row[11]))

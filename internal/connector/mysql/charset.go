@@ -89,8 +89,8 @@ func (c *conn) lettersOf(ctx context.Context, name string) (letters map[string]r
 
 func (c *charset) isUTF8() bool { return c == nil || c.letters == nil && c.encoding == nil }
 
-// spellsOnce is false for a set in which a letter may have several spellings, or other ones than the server's.
-func (c *charset) spellsOnce() bool {
+// hasUniqueEncodings is false for a set in which a letter may have several spellings, or other ones than the server's.
+func (c *charset) hasUniqueEncodings() bool {
 	return c != nil && c.encoding == nil && len(c.longer)+len(c.aliases) == 0
 }
 

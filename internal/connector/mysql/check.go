@@ -12,16 +12,16 @@ import (
 
 const orCompare = ", or use delta: {method: compare}"
 
-// survey is how the server and its log stand.
-type survey struct {
+// serverState is how the server and its log stand.
+type serverState struct {
 	logStatus
 	server   string
 	oldest   uint64
 	settings map[string]string
 }
 
-func (b *binlog) Check(ctx context.Context, tables []connector.Table, stamps []string) ([]connector.Coverage, error) {
-	s, err := b.survey(ctx)
+func (b *binlog) Check(ctx context.Context, tables []connector.Table, fingerprints []string) ([]connector.Coverage, error) {
+	s, err := b.inspectServer(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -38,13 +38,13 @@ func (b *binlog) Check(ctx context.Context, tables []connector.Table, stamps []s
 	for i, table := range tables {
 		c := &coverage[i]
 		c.Since, c.LooseKey = positionAt(s.oldest, 0), looseKey(table)
-		c.Problem = s.refuse(table, c.LooseKey)
+		c.Problem = s.checkTable(table, c.LooseKey)
 		if c.Problem != nil {
 			continue
 		}
 		cascades, err := keys.cascadesInto(ctx, table.Ref)
 		if err == nil {
-			err = b.refuseMerged(ctx, table)
+			err = b.checkNotMerged(ctx, table)
 		}
 		if fault.KindOf(err) == fault.Transient || ctx.Err() != nil {
 			return nil, errors.Join(err, context.Cause(ctx))
@@ -53,11 +53,11 @@ func (b *binlog) Check(ctx context.Context, tables []connector.Table, stamps []s
 		if err != nil {
 			continue
 		}
-		b.note(s.server, table.Ref, cascades)
-		now := stampOf(table, cascades, s.server, current)
+		b.remember(s.server, table.Ref, cascades)
+		now := fingerprintOf(table, cascades, s.server, current)
 		c.Fingerprint = now.String()
-		if stamps[i] != "" {
-			if c.Gap, err = now.gapSince(ctx, stamps[i], anchors); err != nil {
+		if fingerprints[i] != "" {
+			if c.Gap, err = now.gapSince(ctx, fingerprints[i], anchors); err != nil {
 				return nil, err
 			}
 		}
@@ -65,23 +65,23 @@ func (b *binlog) Check(ctx context.Context, tables []connector.Table, stamps []s
 	return coverage, nil
 }
 
-func (b *binlog) note(server string, table connector.Ref, cascades []cascade) {
+func (b *binlog) remember(server string, table connector.Ref, cascades []cascade) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.server, b.cascades[table] = server, cascades
 }
 
-// survey fails if the log is of no use for any table.
-func (s *source) survey(ctx context.Context) (found survey, err error) {
+// inspectServer fails if the log is of no use for any table.
+func (s *source) inspectServer(ctx context.Context) (found serverState, err error) {
 	if s.limit == 1 {
 		return found, fault.Invalidf("following the binlog takes two connections, and max_connections is 1").Fix("raise it" + orCompare)
 	}
 	err = s.borrow(ctx, func(c *conn) error {
-		if found.settings, err = c.named(ctx, "show global variables", "log_bin", "binlog_format", "binlog_row_image", "log_slave_updates", "log_replica_updates", "wsrep_on",
+		if found.settings, err = c.variables(ctx, "show global variables", "log_bin", "binlog_format", "binlog_row_image", "log_slave_updates", "log_replica_updates", "wsrep_on",
 			"sync_binlog", "innodb_flush_log_at_trx_commit"); err != nil {
 			return err
 		}
-		if err := c.refuseSettings(ctx, found.settings); err != nil {
+		if err := c.checkSettings(ctx, found.settings); err != nil {
 			return err
 		}
 		if found.server, err = c.identity(ctx); err != nil {
@@ -93,13 +93,13 @@ func (s *source) survey(ctx context.Context) (found survey, err error) {
 		found.oldest, err = c.oldestFile(ctx)
 		return err
 	})
-	if Refused(err, denied...) {
-		err = s.mayNotRead(ctx)
+	if Refused(err, accessDenied...) {
+		err = s.binlogDenied(ctx)
 	}
 	return found, err
 }
 
-func (c *conn) refuseSettings(ctx context.Context, settings map[string]string) error {
+func (c *conn) checkSettings(ctx context.Context, settings map[string]string) error {
 	switch format := settings["binlog_format"]; {
 	case settings["log_bin"] != "ON":
 		return fault.New("the server writes no binlog").Fix("start it with log_bin and binlog_format = ROW" + orCompare)
@@ -117,7 +117,7 @@ func (c *conn) refuseSettings(ctx context.Context, settings map[string]string) e
 
 // isReplica reports whether the server takes changes from another. MySQL 8 does not tell a user without REPLICATION CLIENT.
 func (c *conn) isReplica(ctx context.Context) (bool, error) {
-	status, err := c.named(ctx, "show global status", "Slaves_running", "Slave_running")
+	status, err := c.variables(ctx, "show global status", "Slaves_running", "Slave_running")
 	if len(status) > 0 || err != nil {
 		return status["Slave_running"] == "ON" || number(status["Slaves_running"]) > 0, err
 	}
@@ -125,7 +125,7 @@ func (c *conn) isReplica(ctx context.Context) (bool, error) {
 	return len(sources) > 0, nil
 }
 
-func (s *source) mayNotRead(ctx context.Context) error {
+func (s *source) binlogDenied(ctx context.Context) error {
 	return fault.New("user %s may not read the binlog", s.config.User).Fix("%s", s.grant(ctx, "replication slave, replication client on *.*")+orCompare)
 }
 
@@ -148,8 +148,8 @@ func withinKey(table connector.Table, index []string) bool {
 	return index != nil && !slices.ContainsFunc(index, func(name string) bool { return !slices.Contains(table.Key, name) })
 }
 
-// refuse says why the log does not tell a table's changes.
-func (s survey) refuse(table connector.Table, loose bool) error {
+// checkTable says why the log does not tell a table's changes.
+func (s serverState) checkTable(table connector.Table, loose bool) error {
 	r := relationOf(table)
 	switch {
 	case table.View:
@@ -176,8 +176,8 @@ func (s survey) refuse(table connector.Table, loose bool) error {
 	return nil
 }
 
-// refuseMerged fails for a part of a MERGE table in its database. The log has rows under the name by which they were written.
-func (s *source) refuseMerged(ctx context.Context, table connector.Table) error {
+// checkNotMerged fails for a part of a MERGE table in its database. The log has rows under the name by which they were written.
+func (s *source) checkNotMerged(ctx context.Context, table connector.Table) error {
 	if relationOf(table).engine != "MyISAM" {
 		return nil
 	}

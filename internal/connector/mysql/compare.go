@@ -11,10 +11,10 @@ import (
 	"weir/internal/data/change"
 )
 
-// rule returns the column's collation. Even most of those that end in _bin ignore blanks at the end.
-func (a *attribute) rule() connector.Collation {
+// comparisonRule returns the column's collation. Even most of those that end in _bin ignore blanks at the end.
+func (a *attribute) comparisonRule() connector.Collation {
 	switch {
-	case a.collation == "" || a.charset == nil || a.arrives != change.Varchar:
+	case a.collation == "" || a.charset == nil || a.batchType != change.Varchar:
 		return connector.Collation{}
 	case strings.HasSuffix(a.collation, "_nopad_bin") || strings.HasSuffix(a.collation, "_0900_bin"):
 		return connector.Collation{CollationScope: connector.ThroughAll}
@@ -39,7 +39,7 @@ func (s *source) Compare(ctx context.Context, table connector.Table, c connector
 	}
 	defer conn.Close()
 	rows, err := sqldb.Ask(ctx, conn, sqldb.Comparing(c, s.version.pairsTable(pairs), typed, textLiteral))
-	return sqldb.Places(rows), s.explain(ctx, err)
+	return sqldb.Indexes(rows), s.explain(ctx, err)
 }
 
 // pairsTable returns the relation that sqldb.Comparing takes. The server reads JSON in a third of the time that it needs for a union.
@@ -77,15 +77,15 @@ func prevailing(a, b *attribute) *attribute {
 			if strings.HasSuffix(one.collation, "_bin") && !strings.HasSuffix(other.collation, "_bin") {
 				return one
 			}
-		case one.charset.breadth() > other.charset.breadth():
+		case one.charset.conversionRank() > other.charset.conversionRank():
 			return one
 		}
 	}
 	return nil
 }
 
-// breadth is higher for a character set into which the server converts another.
-func (c *charset) breadth() int {
+// conversionRank is higher for a character set into which the server converts another.
+func (c *charset) conversionRank() int {
 	switch {
 	case c.name == "utf8mb4":
 		return 3

@@ -29,7 +29,7 @@ func (s *source) dial(ctx context.Context, release func()) (*conn, error) {
 // connect waits for a permit, which closing the connection returns.
 func (s *source) connect(ctx context.Context) (*conn, error) {
 	s.waiting.Add(1)
-	waited := sqldb.AnnounceCrowded(ctx, nameOf(s.config))
+	waited := sqldb.AnnounceConnectionWait(ctx, nameOf(s.config))
 	err := s.permits.Acquire(ctx, 1)
 	waited()
 	s.waiting.Add(-1)
@@ -79,8 +79,8 @@ func (c *conn) rows(ctx context.Context, query string) ([][]string, error) {
 	return rows, c.explain(ctx, err)
 }
 
-// named returns the values of a SHOW of variables or status, by their names as the server spells them.
-func (c *conn) named(ctx context.Context, show string, names ...string) (map[string]string, error) {
+// variables returns the values of a SHOW of variables or status, by their names as the server spells them.
+func (c *conn) variables(ctx context.Context, show string, names ...string) (map[string]string, error) {
 	rows, err := c.rows(ctx, show+" where variable_name in ("+list(names, textLiteral)+")")
 	values := map[string]string{}
 	for _, row := range rows {

@@ -98,17 +98,17 @@ func (c *conn) dump(ctx context.Context, status logStatus, from change.Position,
 	// Of two readers with one id the server ends the first, so each draws its own.
 	request = append(le.AppendUint32(request, rand.Uint32()|1<<31), status.fileName(fileOf(from))...)
 	c.watchdog.ExpectHeartbeats()
-	spent := errors.New("the server takes no command after this one")
-	err = c.speak(ctx, func(w *wire) error {
+	errDumpOver := errors.New("the server takes no command after this one")
+	err = c.withWire(ctx, func(w *wire) error {
 		if err := w.send(commandDump, request); err != nil {
 			return err
 		}
 		if err := work(&dump{wire: w, position: from}); err != nil {
 			return err
 		}
-		return spent
+		return errDumpOver
 	})
-	if errors.Is(err, spent) {
+	if errors.Is(err, errDumpOver) {
 		return nil
 	}
 	return c.explain(ctx, err)

@@ -28,9 +28,9 @@ const (
 	gapUnindexed connector.Gap = "an index was dropped that may have kept its key unique"
 )
 
-// unlogged is the effect of a statement that is not known to be harmless. By
+// statementBased is the effect of a statement that is not known to be harmless. By
 // triggers, functions and views, it may write to any table on the server.
-var unlogged = effect{anywhere: true, gap: "a session logged a statement and not its rows, since its binlog_format is not ROW"}
+var statementBased = effect{anywhere: true, gap: "a session logged a statement and not its rows, since its binlog_format is not ROW"}
 
 // concerns errs on the side of yes: whether letter case counts is up to the server, and the statement may be in any character set.
 func (e effect) concerns(table connector.Ref) bool {
@@ -64,7 +64,7 @@ func (s statement) effect() effect {
 		s.writesOnlySystemTable():
 		return effect{}
 	}
-	return unlogged
+	return statementBased
 }
 
 func (s statement) truncation() effect {
@@ -83,7 +83,7 @@ func (s statement) creation() effect {
 	switch {
 	case s.skip("table"):
 		if s.hasQuery() {
-			return unlogged
+			return statementBased
 		}
 		if temporary || s.is("if", "not", "exists") {
 			return effect{}

@@ -19,7 +19,7 @@ func TestWhatAStatementMeansForATable(t *testing.T) {
 			"set statement lock_wait_timeout = 1 for alter table u drop v", "/* update t */ drop view w",
 			"INSERT INTO mysql.beat(id, value) values (1,17) ON DUPLICATE KEY UPDATE value = 17", "DELETE FROM mysql.info where name = 'x'",
 		},
-		unlogged.gap: {
+		statementBased.gap: {
 			"update o.u set v = 1", "SELECT `o`.`f`()", "do f()", "analyze update u set v = 1", "analyze format = json delete from u", "set @x = f()",
 			"set statement a = 1 for set statement b = 2 for delete from u", "/*!50000 delete from u */", "with c as (select 1) delete from u", "something new",
 			"create table u select f()", "create temporary table if not exists u (select * from w)", "create table u table w", "create table u as values (f())",

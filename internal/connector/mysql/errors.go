@@ -16,21 +16,21 @@ import (
 
 // The numbers of the server's errors.
 const (
-	databaseDenied   = 1044
-	passwordRefused  = 1045
-	unknownDatabase  = 1049
-	unknownColumn    = 1054
-	unknownTable     = 1146
-	commandFailed    = 1220
-	binlogUnreadable = 1236
-	definitionMoved  = 1412
+	databaseDenied         = 1044
+	passwordRefused        = 1045
+	unknownDatabase        = 1049
+	unknownColumn          = 1054
+	unknownTable           = 1146
+	commandFailed          = 1220
+	binlogUnreadable       = 1236
+	tableDefinitionChanged = 1412
 )
 
 var (
-	crowded = []uint16{1040, 1203, 1226}
-	denied  = []uint16{databaseDenied, 1142, 1143, 1227, 1370}
-	// passing are a full disk, a shortage, a shutdown, a failover, a conflict, and a killed or lost connection.
-	passing = []uint16{3, 1021, 1037, 1041, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1180, 1205, 1213, 1290, 1317, 1836, 1927, 4031, definitionMoved}
+	tooManyConnections = []uint16{1040, 1203, 1226}
+	accessDenied       = []uint16{databaseDenied, 1142, 1143, 1227, 1370}
+	// transientErrors are a full disk, a shortage, a shutdown, a failover, a conflict, and a killed or lost connection.
+	transientErrors = []uint16{3, 1021, 1037, 1041, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1180, 1205, 1213, 1290, 1317, 1836, 1927, 4031, tableDefinitionChanged}
 )
 
 // Explain turns an error of the server or the network into a fault, and leaves any other as it is.
@@ -66,11 +66,11 @@ func explainRefusal(config *mysql.Config, refusal *mysql.MySQLError) error {
 		result = fault.New("MySQL at %s refused user %s: %w", config.Addr, config.User, serverError{refusal}).Fix("correct the user or password in the url")
 	case number == unknownDatabase:
 		result.Remedy = "create it, or correct its name"
-	case slices.Contains(crowded, number):
+	case slices.Contains(tooManyConnections, number):
 		result.Kind, result.Remedy = fault.Transient, "set max_connections on the connection, or raise the server's limit"
-	case slices.Contains(passing, number):
+	case slices.Contains(transientErrors, number):
 		result.Kind = fault.Transient
-	case slices.Contains(denied, number):
+	case slices.Contains(accessDenied, number):
 		result.Remedy = "grant the right to the connection's user"
 	}
 	return result

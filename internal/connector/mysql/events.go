@@ -21,8 +21,8 @@ const (
 	inTransaction
 )
 
-// events turns the binlog's events into changes.
-type events struct {
+// eventDecoder turns the binlog's events into changes.
+type eventDecoder struct {
 	sink        connector.Sink
 	described   change.Position
 	subscribers []*subscriber
@@ -34,13 +34,13 @@ type events struct {
 	group    group
 	// transaction counts them.
 	transaction int
-	tables      map[uint64]*mapped
+	tables      map[uint64]*tableMap
 	payloads    payloads
 	xa          xa
 }
 
-func newEvents(request connector.StreamRequest, sink connector.Sink, cascades map[connector.Ref][]cascade, askedAt *atomic.Uint64) *events {
-	l := &events{sink: sink, described: request.Described, askedAt: askedAt}
+func newEventDecoder(request connector.StreamRequest, sink connector.Sink, cascades map[connector.Ref][]cascade, askedAt *atomic.Uint64) *eventDecoder {
+	l := &eventDecoder{sink: sink, described: request.Described, askedAt: askedAt}
 	for i, subscription := range request.Subscriptions {
 		l.subscribers = append(l.subscribers, newSubscriber(l, i, subscription, cascades[subscription.Table.Ref]))
 	}
@@ -49,13 +49,13 @@ func newEvents(request connector.StreamRequest, sink connector.Sink, cascades ma
 }
 
 // restart forgets what depends on the place in the log.
-func (l *events) restart() {
-	l.group, l.tables, l.xa = between, map[uint64]*mapped{}, xa{prepared: map[string]*branch{}}
+func (l *eventDecoder) restart() {
+	l.group, l.tables, l.xa = between, map[uint64]*tableMap{}, xa{prepared: map[string]*branch{}}
 	l.transaction++
 }
 
 // earliest is the position from which the subscribers need the log.
-func (l *events) earliest() change.Position {
+func (l *eventDecoder) earliest() change.Position {
 	position := change.Position(math.MaxUint64)
 	for _, s := range l.subscribers {
 		if !s.failed {
@@ -71,7 +71,7 @@ const eventStop = 3
 // harmless are the kinds of event that change no row by themselves.
 var harmless = []byte{eventStop, 5, 13, 14, 17, eventHeartbeat, 28, 29, 35, 36, 37, eventHeartbeat2, 160, 161, 163, eventEncryption}
 
-func (l *events) handle(e event) error {
+func (l *eventDecoder) handle(e event) error {
 	const standalone, preparedXA = 1, 64
 	switch _, rows := rowsKindOf(e.kind); {
 	case e.kind == eventTableMap:
@@ -108,20 +108,20 @@ func (l *events) handle(e event) error {
 	return nil
 }
 
-func (l *events) announce() error {
+func (l *eventDecoder) announce() error {
 	err := l.abandon()
 	l.group = announced
 	return err
 }
 
-func (l *events) begin(xa bool) {
+func (l *eventDecoder) begin(xa bool) {
 	l.group = inTransaction
 	if xa {
-		l.xa.open = &branch{touched: map[*mapped]bool{}}
+		l.xa.open = &branch{touched: map[*tableMap]bool{}}
 	}
 }
 
-func (l *events) end() {
+func (l *eventDecoder) end() {
 	const mostTables = 10000
 	l.xa.drop(l.xa.open)
 	if len(l.tables) > mostTables {
@@ -132,7 +132,7 @@ func (l *events) end() {
 }
 
 // abandon ends a transaction that the log does not commit.
-func (l *events) abandon() error {
+func (l *eventDecoder) abandon() error {
 	if l.group != inTransaction {
 		return nil
 	}
@@ -141,25 +141,25 @@ func (l *events) abandon() error {
 }
 
 // undo is for a rollback that is in the log, as it is if the transaction has also written a table that has none.
-func (l *events) undo() error {
+func (l *eventDecoder) undo() error {
 	if l.xa.open != nil {
-		l.xa.open.spoiled = true
+		l.xa.open.partlyRolledBack = true
 		return nil
 	}
 	return l.failAll(connector.Gap("the binlog has changes that were rolled back"), (*subscriber).touched)
 }
 
 // failAll ends the subscriptions that need the event at hand, or those of them that it concerns.
-func (l *events) failAll(reason error, concerns func(*subscriber) bool) (err error) {
+func (l *eventDecoder) failAll(reason error, concerns func(*subscriber) bool) (err error) {
 	for _, s := range l.subscribers {
-		if s.listening() && (concerns == nil || concerns(s)) {
+		if s.needsEvent() && (concerns == nil || concerns(s)) {
 			err = errors.Join(err, s.fail(reason))
 		}
 	}
 	return err
 }
 
-func (l *events) query(e event) error {
+func (l *eventDecoder) query(e event) error {
 	s, err := statementOf(e, l.mariaDB)
 	if err != nil {
 		return err
@@ -189,13 +189,13 @@ func (l *events) query(e event) error {
 }
 
 // apply tells each subscriber what a statement means for its table.
-func (l *events) apply(effect effect) (err error) {
+func (l *eventDecoder) apply(effect effect) (err error) {
 	for _, s := range l.subscribers {
-		if !s.listening() {
+		if !s.needsEvent() {
 			continue
 		}
 		switch own := effect.concerns(s.Table.Ref); {
-		case effect.gap != "" && (own || slices.ContainsFunc(s.watchers, func(w *watcher) bool { return effect.concerns(w.parent) })):
+		case effect.gap != "" && (own || slices.ContainsFunc(s.watchers, func(w *cascadeWatcher) bool { return effect.concerns(w.parent) })):
 			if effect.truncates == s.Table.Ref {
 				err = s.truncate()
 			} else {

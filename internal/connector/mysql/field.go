@@ -21,10 +21,10 @@ type outcome byte
 
 const (
 	appended outcome = iota
-	// unfit is a value that the column's type can't hold.
-	unfit
-	// unknown is one that only the server can print.
-	unknown
+	// doesNotFit is a value that the column's type can't hold.
+	doesNotFit
+	// needsFetch is one that only the server can print.
+	needsFetch
 )
 
 // field appends one column's values. The rows of a query and those of the log
@@ -58,8 +58,8 @@ func warnOfNulled(ctx context.Context, table connector.Ref, fields []field) {
 	}
 }
 
-// print appends text that was written into the scratch.
-func (f *field) print(v *change.Vector, text []byte) outcome {
+// appendScratch appends text that was written into the scratch.
+func (f *field) appendScratch(v *change.Vector, text []byte) outcome {
 	f.scratch = text
 	v.AppendBytes(text)
 	return appended
@@ -67,9 +67,9 @@ func (f *field) print(v *change.Vector, text []byte) outcome {
 
 // integer appends a number of 1 to 8 bytes.
 func (f *field) integer(v *change.Vector, bits uint64, size int, unsigned bool) outcome {
-	x, spare := int64(bits), 64-8*size
+	x, unusedBits := int64(bits), 64-8*size
 	if !unsigned {
-		x = x << spare >> spare
+		x = x << unusedBits >> unusedBits
 	}
 	switch width := v.Width(); {
 	case unsigned && x < 0:
@@ -81,7 +81,7 @@ func (f *field) integer(v *change.Vector, bits uint64, size int, unsigned bool) 
 	case width == 1:
 		v.AppendBool(x != 0)
 	case width < 8 && x<<(64-8*width)>>(64-8*width) != x:
-		return unfit
+		return doesNotFit
 	default:
 		v.AppendUnscaled(x)
 	}
@@ -97,7 +97,7 @@ func (f *field) decimal(v *change.Vector, text []byte) outcome {
 		}
 		v.AppendBytes(text)
 	} else if precision, _ := v.Digits(); precision == 0 || !v.AppendDecimal(text) {
-		return unfit
+		return doesNotFit
 	}
 	return appended
 }
@@ -110,19 +110,19 @@ func (f *field) float(v *change.Vector, data []byte) outcome {
 	}
 	switch {
 	case f.asText:
-		return f.print(v, strconv.AppendFloat(f.scratch[:0], x, 'g', -1, 8*len(data)))
+		return f.appendScratch(v, strconv.AppendFloat(f.scratch[:0], x, 'g', -1, 8*len(data)))
 	case f.kind == kindDouble:
 		v.AppendFloat64(x)
 	case float64(float32(x)) != x:
-		return unfit
+		return doesNotFit
 	default:
 		v.AppendFloat32(float32(x))
 	}
 	return appended
 }
 
-// moment is a date and a time of day as MySQL keeps them, which need not be in the calendar.
-type moment struct {
+// dateTime is a date and a time of day as MySQL keeps them, which need not be in the calendar.
+type dateTime struct {
 	year, month, day int
 	micros           int64
 }
@@ -133,18 +133,18 @@ func clock(hours, minutes, seconds, micros uint64) int64 {
 	return int64((hours*60+minutes)*60+seconds)*microsPerSecond + int64(micros)
 }
 
-// moment appends NULL for a day that no calendar has, such as 0000-00-00. In a key, that would make two rows one.
-func (f *field) moment(v *change.Vector, m moment) outcome {
+// dateTime appends NULL for a day that no calendar has, such as 0000-00-00. In a key, that would make two rows one.
+func (f *field) dateTime(v *change.Vector, m dateTime) outcome {
 	if f.asText {
 		text := fmt.Appendf(f.scratch[:0], "%04d-%02d-%02d", m.year, m.month, m.day)
 		if f.kind != kindDate {
 			text = f.appendClock(append(text, ' '), m.micros)
 		}
-		return f.print(v, text)
+		return f.appendScratch(v, text)
 	}
 	switch days, exists := change.Days(m.year, m.month, m.day), change.IsDay(m.year, m.month, m.day); {
 	case !exists && f.inKey:
-		return unfit
+		return doesNotFit
 	case !exists:
 		v.AppendNull()
 		if f.nulled != nil {
@@ -165,9 +165,9 @@ func (f *field) duration(v *change.Vector, micros int64) outcome {
 		v.AppendInterval(0, 0, micros)
 		return appended
 	case micros < 0:
-		return f.print(v, f.appendClock(append(f.scratch[:0], '-'), -micros))
+		return f.appendScratch(v, f.appendClock(append(f.scratch[:0], '-'), -micros))
 	}
-	return f.print(v, f.appendClock(f.scratch[:0], micros))
+	return f.appendScratch(v, f.appendClock(f.scratch[:0], micros))
 }
 
 func (f *field) appendClock(text []byte, micros int64) []byte {
@@ -190,20 +190,20 @@ func (f *field) bytes(v *change.Vector, data []byte) outcome {
 	}
 	switch {
 	case f.kind == kindUUID && len(data) != 16:
-		return unfit
+		return doesNotFit
 	case f.kind == kindUUID && f.asText:
-		return f.print(v, fmt.Appendf(f.scratch[:0], "%x-%x-%x-%x-%x", data[:4], data[4:6], data[6:8], data[8:10], data[10:]))
+		return f.appendScratch(v, fmt.Appendf(f.scratch[:0], "%x-%x-%x-%x-%x", data[:4], data[4:6], data[6:8], data[8:10], data[10:]))
 	case f.kind == kindUUID:
 		v.AppendUUID([16]byte(data))
 	case f.kind == kindBlob && f.asText:
-		return f.print(v, hex.AppendEncode(f.scratch[:0], data))
+		return f.appendScratch(v, hex.AppendEncode(f.scratch[:0], data))
 	case f.kind == kindBlob:
 		v.AppendBytes(data)
 	default:
 		text, ok := f.charset.decode(&f.scratch, data)
 		// Two spellings of a key would make two rows one.
 		if !ok || f.inKey && f.charset.hasAlias(data) {
-			return unfit
+			return doesNotFit
 		}
 		v.AppendBytes(text)
 	}
@@ -213,8 +213,8 @@ func (f *field) bytes(v *change.Vector, data []byte) outcome {
 // decoder appends the value of a row's column to a vector.
 type decoder func(f *field, v *change.Vector, column int) outcome
 
-// show returns a value as text, or false if it has none.
-func (f field) show(decode decoder, column int) (string, bool) {
+// asString returns a value as text, or false if it has none.
+func (f field) asString(decode decoder, column int) (string, bool) {
 	f.asText, f.scratch = true, nil
 	v := &change.NewBatch([]change.Column{{Type: change.Varchar}}).Vectors[0]
 	if decode(&f, v, column) != appended || v.Null(0) {
@@ -223,17 +223,17 @@ func (f field) show(decode decoder, column int) (string, bool) {
 	return string(v.Bytes(0)), true
 }
 
-// misfit returns the error for a row's unfit value.
-func misfit(table connector.Table, fields []field, column int, decode decoder) error {
+// valueError returns the error for a row's unfit value.
+func valueError(table connector.Table, fields []field, column int, decode decoder) error {
 	var key []string
 	for i, f := range fields {
-		if text, ok := f.show(decode, i); ok && f.inKey {
+		if text, ok := f.asString(decode, i); ok && f.inKey {
 			key = append(key, f.name+" = "+text)
 		}
 	}
 	f := fields[column]
 	f.inKey = false
-	value, ok := f.show(decode, column)
+	value, ok := f.asString(decode, column)
 	switch {
 	case !ok:
 		value = "bytes that are not text in its character set"

@@ -27,7 +27,7 @@ var fuzzedTypes = []struct {
 func fuzzedTable(n uint8) connector.Table {
 	own := fuzzedTypes[int(n)%len(fuzzedTypes)]
 	r := &relation{unique: [][]string{{"id"}}, attributes: []*attribute{
-		{name: "id", base: "tinyint"}, {name: "v", place: 1, base: own.base, declared: "('a', 'b')", precision: own.precision, scale: own.scale},
+		{name: "id", base: "tinyint"}, {name: "v", ordinal: 1, base: own.base, declared: "('a', 'b')", precision: own.precision, scale: own.scale},
 	}}
 	for _, a := range r.attributes {
 		a.classify(0)
@@ -68,7 +68,7 @@ func FuzzEventsGiveWholeRowsOrAnError(f *testing.F) {
 	f.Add(uint8(0), []byte{}, uint8(eventQuery), []byte("\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00\x00d\x00/*!1 alter */ table `t` add (a int), rename to d.'u"))
 	f.Fuzz(func(t *testing.T, n uint8, columns []byte, kind uint8, body []byte) {
 		request := connector.StreamRequest{Subscriptions: []connector.Subscription{{Table: fuzzedTable(n)}}}
-		log := newEvents(request, squareSink{t: t}, nil, new(atomic.Uint64))
+		log := newEventDecoder(request, squareSink{t: t}, nil, new(atomic.Uint64))
 		log.at = 1
 		_, _ = (&dump{checksum: n%2 == 0}).unpack(body)
 		parseForeignKeys("d", string(body))
@@ -86,7 +86,7 @@ func FuzzResultsGiveWholeRowsOrAnError(f *testing.F) {
 		table, typ := fuzzedTable(n), fuzzedTypes[int(n)%len(fuzzedTypes)].sent
 		s := &scanner{
 			table: table, fields: fieldsOf(table), cells: make([][]byte, 2), batch: change.NewBatch(table.Schema().Columns),
-			columns: []sent{{typ: typeTiny, size: 1}, {typ: typ, size: sentSizes[typ]}},
+			columns: []resultColumn{{typ: typeTiny, size: 1}, {typ: typ, size: resultSizes[typ]}},
 		}
 		if s.decode(append([]byte{0}, row...)) == nil {
 			_ = squareSink{t: t}.check(s.batch)

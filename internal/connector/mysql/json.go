@@ -53,10 +53,10 @@ func (p *jsonPrinter) value(typ byte, data []byte, depth int) bool {
 		p.text = append(p.text, [...]string{"null", "true", "false"}[min(r.number(1), 2)]...)
 	case typ <= jsonUint64:
 		size := 2 << ((typ - jsonInt16) / 2)
-		if x, spare := r.number(size), 64-8*size; typ%2 == jsonUint16%2 {
+		if x, unusedBits := r.number(size), 64-8*size; typ%2 == jsonUint16%2 {
 			p.text = strconv.AppendUint(p.text, x, 10)
 		} else {
-			p.text = strconv.AppendInt(p.text, int64(x)<<spare>>spare, 10)
+			p.text = strconv.AppendInt(p.text, int64(x)<<unusedBits>>unusedBits, 10)
 		}
 	case typ == jsonDouble:
 		return p.double(math.Float64frombits(r.number(8))) && !r.short

@@ -20,11 +20,11 @@ func labelsOf(declared string) (labels []string) {
 }
 
 // numberAt returns what an ENUM or a SET stores for the label at a place.
-func (a *attribute) numberAt(place int) uint64 {
+func (a *attribute) numberAt(ordinal int) uint64 {
 	if a.kind == kindSet {
-		return 1 << place
+		return 1 << ordinal
 	}
-	return uint64(place) + 1
+	return uint64(ordinal) + 1
 }
 
 // numberOf returns what an ENUM or a SET stores for a value, or false if that is not made of its labels.
@@ -34,39 +34,39 @@ func (a *attribute) numberOf(value string) (stored uint64, ok bool) {
 		labels = strings.Split(value, ",")
 	}
 	for _, label := range labels {
-		place := slices.Index(a.labels, label)
-		if place < 0 {
+		ordinal := slices.Index(a.labels, label)
+		if ordinal < 0 {
 			return 0, false
 		}
-		stored |= a.numberAt(place)
+		stored |= a.numberAt(ordinal)
 	}
 	return stored, true
 }
 
 // garbledLabels returns the places of the labels that the catalog may not spell right. It has a
 // question mark for each letter that three bytes of UTF-8 can't hold, and may have bytes in hexadecimal.
-func (a *attribute) garbledLabels() (places []int) {
+func (a *attribute) garbledLabels() (ordinals []int) {
 	for i, label := range a.labels {
 		if strings.Contains(label, "?") || a.charset == nil || a.charset.name == "binary" {
-			places = append(places, i)
+			ordinals = append(ordinals, i)
 		}
 	}
-	return places
+	return ordinals
 }
 
 // correctLabels has the server spell the labels of an ENUM or a SET that its catalog garbles.
 // If it can't, the column is of kindOther, whose values are not taken from the log.
 func (c *conn) correctLabels(ctx context.Context, table connector.Ref, a *attribute) error {
-	places := a.garbledLabels()
-	if len(places) == 0 {
+	ordinals := a.garbledLabels()
+	if len(ordinals) == 0 {
 		return nil
 	}
 	if !c.version.mariaDB && !c.version.atLeast(8, 0) {
 		a.kind = kindOther
 		return nil
 	}
-	rows, err := c.rows(ctx, labelQuery(table, a, places))
-	if Refused(err, append(denied, unknownTable, unknownColumn)...) {
+	rows, err := c.rows(ctx, labelQuery(table, a, ordinals))
+	if Refused(err, append(accessDenied, unknownTable, unknownColumn)...) {
 		a.kind = kindOther
 		return nil
 	}
@@ -92,10 +92,10 @@ func (a *attribute) declaration() string {
 
 // labelQuery reads no row of the table. A recursive query's columns have the types
 // of its first part, so a number that the second part puts there becomes its label.
-func labelQuery(table connector.Ref, a *attribute, places []int) string {
-	numbers := make([]string, len(places))
-	for i, place := range places {
-		numbers[i] = fmt.Sprintf("select %d as place, cast(%d as unsigned) as n", place, a.numberAt(place))
+func labelQuery(table connector.Ref, a *attribute, ordinals []int) string {
+	numbers := make([]string, len(ordinals))
+	for i, ordinal := range ordinals {
+		numbers[i] = fmt.Sprintf("select %d as place, cast(%d as unsigned) as n", ordinal, a.numberAt(ordinal))
 	}
 	return fmt.Sprintf(`with recursive labels (place, label) as (
 			select -100000, t.%s from (select 1) one left join %s t on false

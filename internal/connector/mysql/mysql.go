@@ -54,7 +54,7 @@ type source struct {
 	// askedAt is the position of the last change that left a value to be fetched.
 	askedAt atomic.Uint64
 	// charsets holds a *charset by name, and openings an opening by the number of its file.
-	charsets, openings sync.Map
+	charsets, fileStarts sync.Map
 }
 
 // version is what a server calls itself.
@@ -82,14 +82,14 @@ func open(ctx context.Context, config connector.Config) (connector.Source, error
 	if s.limit == 1 {
 		s.comparer = openPool(parsed, config)
 	}
-	if err := s.learnVersion(ctx); err != nil {
+	if err := s.readVersion(ctx); err != nil {
 		_ = s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *source) learnVersion(ctx context.Context) error {
+func (s *source) readVersion(ctx context.Context) error {
 	rows, err := s.ask(ctx, "select version()")
 	if err != nil {
 		return err

@@ -48,12 +48,12 @@ func TestConformance(t *testing.T) { conformance.Run(t, systemWith("")) }
 
 var value = conformance.NewValue
 
-func number(sourceType, digits string, arrives change.Type) conformance.Value {
-	return value(sourceType, digits, arrives, digits)
+func number(sourceType, digits string, batchType change.Type) conformance.Value {
+	return value(sourceType, digits, batchType, digits)
 }
 
-func quoted(sourceType, text string, arrives change.Type) conformance.Value {
-	return value(sourceType, "'"+text+"'", arrives, text)
+func quoted(sourceType, text string, batchType change.Type) conformance.Value {
+	return value(sourceType, "'"+text+"'", batchType, text)
 }
 
 func keys() []conformance.Value {

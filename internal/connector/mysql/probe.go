@@ -23,14 +23,14 @@ const serverName = "concat(@@hostname, ':', @@port, ':', @@server_id)"
 // openPool returns connections that are watched for silence.
 func openPool(settings *driver.Config, config connector.Config) *sql.DB {
 	prober := sqldb.Prober{System: dialer{settings}, Refused: func(err error) bool { return errors.As(err, new(*driver.MySQLError)) }}
-	greet := func(ctx context.Context, conn sqldriver.Conn) (stall.Session, error) {
+	identify := func(ctx context.Context, conn sqldriver.Conn) (stall.Session, error) {
 		own, err := sqldb.Identify(ctx, conn, "select "+serverName+", connection_id()")
 		if err != nil || own.ID != strconv.FormatUint(conn.(*driverConn).socket.greeting.connectionID, 10) {
 			return prober.Unidentified(err)
 		}
 		return prober.Session(thread(own).inspect, thread(own).end), nil
 	}
-	return sqldb.Open(dialer{settings}, config, sqldb.Peer{Server: nameOf(settings), Greet: greet})
+	return sqldb.Open(dialer{settings}, config, sqldb.Server{Server: nameOf(settings), Init: identify})
 }
 
 func nameOf(settings *driver.Config) string { return "MySQL at " + settings.Addr }
@@ -132,7 +132,7 @@ func (t thread) blockers(ctx context.Context, q sqldb.Queryer, state string) str
 }
 
 // end frees the thread's locks.
-func (t thread) end(ctx context.Context, q sqldb.Queryer) (settled bool, err error) {
+func (t thread) end(ctx context.Context, q sqldb.Queryer) (done bool, err error) {
 	a, err := t.activity(ctx, q)
 	if err != nil || a.elsewhere && !a.restarted {
 		return false, err

@@ -9,15 +9,15 @@ import (
 	"weir/internal/data/change"
 )
 
-// mapped is a table as the log describes it before its rows.
-type mapped struct {
+// tableMap is a table as the log describes it before its rows.
+type tableMap struct {
 	description []byte
-	columns     []logged
+	columns     []binlogColumn
 	// readers take its rows, and watchers what those do to the rows that refer to them.
 	readers  []*subscriber
-	watchers []*watcher
-	// misread are the readers for which it has other columns.
-	misread map[*subscriber]bool
+	watchers []*cascadeWatcher
+	// incompatible are the readers for which it has other columns.
+	incompatible map[*subscriber]bool
 	// old and new are the images of the row at hand.
 	old, new image
 }
@@ -32,24 +32,24 @@ type cell struct {
 }
 
 // at returns nothing for a column that was added since.
-func (m image) at(place int) cell {
-	if place >= len(m) {
+func (m image) at(ordinal int) cell {
+	if ordinal >= len(m) {
 		return cell{}
 	}
-	return m[place]
+	return m[ordinal]
 }
 
 func (c cell) same(other cell) bool {
 	return (c.data == nil) == (other.data == nil) && bytes.Equal(c.data, other.data)
 }
 
-func (m *mapped) wanted() bool { return len(m.readers)+len(m.watchers) > 0 }
+func (m *tableMap) wanted() bool { return len(m.readers)+len(m.watchers) > 0 }
 
-func (m *mapped) concerns(s *subscriber) bool {
-	return slices.Contains(m.readers, s) || slices.ContainsFunc(m.watchers, func(w *watcher) bool { return w.child == s })
+func (m *tableMap) concerns(s *subscriber) bool {
+	return slices.Contains(m.readers, s) || slices.ContainsFunc(m.watchers, func(w *cascadeWatcher) bool { return w.child == s })
 }
 
-func (l *events) mapTable(e event) error {
+func (l *eventDecoder) mapTable(e event) error {
 	r := reader{rest: e.body}
 	id := r.number(6)
 	m := l.tables[id]
@@ -60,7 +60,7 @@ func (l *events) mapTable(e event) error {
 		if r.short {
 			return errDamaged
 		}
-		m = l.newMapped(connector.Ref{Container: string(database), Name: string(name)}, loggedColumns(types, metadata))
+		m = l.newTableMap(connector.Ref{Container: string(database), Name: string(name)}, binlogColumns(types, metadata))
 		m.description, l.tables[id] = bytes.Clone(e.body), m
 	}
 	if m.wanted() {
@@ -69,23 +69,25 @@ func (l *events) mapTable(e event) error {
 	return nil
 }
 
-func (l *events) newMapped(ref connector.Ref, columns []logged) *mapped {
-	m := &mapped{columns: columns, misread: map[*subscriber]bool{}, old: make(image, len(columns)), new: make(image, len(columns))}
+func (l *eventDecoder) newTableMap(ref connector.Ref, columns []binlogColumn) *tableMap {
+	m := &tableMap{columns: columns, incompatible: map[*subscriber]bool{}, old: make(image, len(columns)), new: make(image, len(columns))}
 	for _, s := range l.subscribers {
 		if relationOf(s.Table).is(s.Table.Ref, ref) {
-			m.readers, m.misread[s] = append(m.readers, s), m.misread[s] || !m.suits(s.fields)
+			m.readers, m.incompatible[s] = append(m.readers, s), m.incompatible[s] || !m.isCompatible(s.fields)
 		}
 		for _, w := range s.watchers {
 			if relationOf(s.Table).is(w.parent, ref) {
-				m.watchers, m.misread[s] = append(m.watchers, w), m.misread[s] || !m.suits(w.fields)
+				m.watchers, m.incompatible[s] = append(m.watchers, w), m.incompatible[s] || !m.isCompatible(w.fields)
 			}
 		}
 	}
 	return m
 }
 
-func (m *mapped) suits(fields []field) bool {
-	return m.columns != nil && !slices.ContainsFunc(fields, func(f field) bool { return f.place < len(m.columns) && !m.columns[f.place].suits(f.attribute) })
+func (m *tableMap) isCompatible(fields []field) bool {
+	return m.columns != nil && !slices.ContainsFunc(fields, func(f field) bool {
+		return f.ordinal < len(m.columns) && !m.columns[f.ordinal].isCompatible(f.attribute)
+	})
 }
 
 // rowsKindOf returns what an event of rows does to them.
@@ -104,7 +106,7 @@ func rowsKindOf(kind byte) (op change.Op, ok bool) {
 // rowsEvent is an event of rows, read up to the next row.
 type rowsEvent struct {
 	reader
-	*mapped
+	*tableMap
 	op change.Op
 	// cascades is false if the session had turned foreign keys off.
 	cascades, partial bool
@@ -112,29 +114,29 @@ type rowsEvent struct {
 	inOld, inNew []byte
 }
 
-func (l *events) rows(e event) error {
+func (l *eventDecoder) rows(e event) error {
 	const endOfStatement, noForeignKeys = 1, 2
 	r := rowsEvent{reader: reader{rest: e.body}, partial: e.kind == eventPartialUpdate}
-	r.mapped = l.tables[r.number(6)]
+	r.tableMap = l.tables[r.number(6)]
 	flags := r.number(2)
 	switch {
-	case r.mapped == nil && flags&endOfStatement != 0 && len(r.rest) <= 4: // It has no rows.
+	case r.tableMap == nil && flags&endOfStatement != 0 && len(r.rest) <= 4: // It has no rows.
 		return nil
-	case r.mapped == nil:
+	case r.tableMap == nil:
 		return errDamaged
-	case !r.wanted() || l.xa.hold(e, r.mapped):
+	case !r.wanted() || l.xa.hold(e, r.tableMap):
 		return nil
 	}
-	listening := false
-	for s, misread := range r.misread {
-		if s.listening() && misread {
+	needsEvent := false
+	for s, incompatible := range r.incompatible {
+		if s.needsEvent() && incompatible {
 			if err := s.fail(connector.Gap("the binlog has rows with other columns")); err != nil {
 				return err
 			}
 		}
-		listening = listening || s.listening()
+		needsEvent = needsEvent || s.needsEvent()
 	}
-	if !listening {
+	if !needsEvent {
 		return nil
 	}
 	r.op, _ = rowsKindOf(e.kind)
@@ -178,14 +180,14 @@ func (r *rowsEvent) each() error {
 			return errDamaged
 		}
 		for _, s := range r.readers {
-			if s.listening() {
+			if s.needsEvent() {
 				if err := s.change(r); err != nil {
 					return err
 				}
 			}
 		}
 		for _, w := range r.watchers {
-			if w.child.listening() && r.cascades {
+			if w.child.needsEvent() && r.cascades {
 				if err := w.watch(r); err != nil {
 					return err
 				}

@@ -8,8 +8,8 @@ import (
 	"weir/internal/fault"
 )
 
-// sent is a column of a query's result.
-type sent struct {
+// resultColumn is a column of a query's result.
+type resultColumn struct {
 	typ      byte
 	unsigned bool
 	// size is 0 for a value that says its own.
@@ -21,7 +21,7 @@ type sent struct {
 type scanner struct {
 	table   connector.Table
 	fields  []field
-	columns []sent
+	columns []resultColumn
 	// cells are the values of the row at hand, and nil for NULL.
 	cells [][]byte
 	batch *change.Batch
@@ -34,7 +34,7 @@ func (c *conn) scan(ctx context.Context, table connector.Table, from string, emi
 	warnOfNulled(ctx, table.Ref, s.fields)
 	query := "select " + list(s.fields, func(f field) string { return f.selected("t.") }) + " from " + from
 	var refusal error
-	err := c.speak(ctx, func(w *wire) error {
+	err := c.withWire(ctx, func(w *wire) error {
 		return s.run(w, query, func(batch *change.Batch) error {
 			refusal = emit(batch)
 			return refusal
@@ -132,8 +132,8 @@ func (s *scanner) readColumns(w *wire) error {
 			return errMalformed
 		}
 		tail := definition[len(definition)-6:]
-		column := sent{typ: tail[0], unsigned: tail[1]&unsignedFlag != 0, size: sentSizes[tail[0]]}
-		if !column.suits(f.kind) {
+		column := resultColumn{typ: tail[0], unsigned: tail[1]&unsignedFlag != 0, size: resultSizes[tail[0]]}
+		if !column.isCompatible(f.kind) {
 			return changedMeanwhile(s.table)
 		}
 		s.columns = append(s.columns, column)
@@ -141,10 +141,10 @@ func (s *scanner) readColumns(w *wire) error {
 	return nil
 }
 
-var sentSizes = map[byte]int{typeTiny: 1, typeShort: 2, typeYear: 2, typeLong: 4, typeInt24: 4, typeLongLong: 8, typeFloat: 4, typeDouble: 8}
+var resultSizes = map[byte]int{typeTiny: 1, typeShort: 2, typeYear: 2, typeLong: 4, typeInt24: 4, typeLongLong: 8, typeFloat: 4, typeDouble: 8}
 
-// suits allows for a view, whose values need not be of quite the type that the catalog says.
-func (c sent) suits(k kind) bool {
+// isCompatible allows for a view, whose values need not be of quite the type that the catalog says.
+func (c resultColumn) isCompatible(k kind) bool {
 	switch c.typ {
 	case typeNull:
 		return true
@@ -187,7 +187,7 @@ func (s *scanner) decode(row []byte) error {
 	}
 	for i := range s.fields {
 		if s.append(&s.fields[i], &s.batch.Vectors[i], i) != appended {
-			return misfit(s.table, s.fields, i, s.append)
+			return valueError(s.table, s.fields, i, s.append)
 		}
 	}
 	return nil
@@ -209,7 +209,7 @@ func (s *scanner) append(f *field, v *change.Vector, i int) outcome {
 	case typeDate, typeDateTime, typeTimestamp:
 		var d [11]byte // The server leaves out the parts at the end that are zero.
 		copy(d[:], data)
-		return f.moment(v, moment{int(le.Uint16(d[:])), int(d[2]), int(d[3]), clock(uint64(d[4]), uint64(d[5]), uint64(d[6]), littleEndian(d[7:]))})
+		return f.dateTime(v, dateTime{int(le.Uint16(d[:])), int(d[2]), int(d[3]), clock(uint64(d[4]), uint64(d[5]), uint64(d[6]), littleEndian(d[7:]))})
 	case typeTime:
 		var d [12]byte
 		copy(d[:], data)
@@ -219,7 +219,7 @@ func (s *scanner) append(f *field, v *change.Vector, i int) outcome {
 		}
 		return f.duration(v, micros)
 	case typeNull:
-		return unfit
+		return doesNotFit
 	}
 	return f.bytes(v, data)
 }

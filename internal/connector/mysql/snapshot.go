@@ -26,7 +26,7 @@ type snapshot struct {
 func (s *source) Snapshot(ctx context.Context) (connector.Snapshot, error) {
 	return s.snapshot(ctx, func(conns []*conn) (view, error) {
 		v, err := align(ctx, conns)
-		if err != nil && !Refused(err, denied...) || v.position != 0 {
+		if err != nil && !Refused(err, accessDenied...) || v.position != 0 {
 			return v, err
 		}
 		return view{conns: conns[:1]}, conns[0].exec(ctx, beginSnapshot)
@@ -34,7 +34,7 @@ func (s *source) Snapshot(ctx context.Context) (connector.Snapshot, error) {
 }
 
 // snapshot opens as many connections as a load uses by default, and keeps those that fix gives one view.
-func (s *source) snapshot(ctx context.Context, fix func([]*conn) (view, error)) (*snapshot, error) {
+func (s *source) snapshot(ctx context.Context, alignViews func([]*conn) (view, error)) (*snapshot, error) {
 	first, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func (s *source) snapshot(ctx context.Context, fix func([]*conn) (view, error)) 
 	}
 	var v view
 	if err == nil {
-		v, err = fix(conns)
+		v, err = alignViews(conns)
 	}
 	for _, c := range conns {
 		if err != nil || !slices.Contains(v.conns, c) {

@@ -19,10 +19,10 @@ func (s *snapshot) Split(ctx context.Context, table connector.Table, n int) (con
 	var bounds [][]string
 	err := s.use(ctx, func(c *conn) (err error) {
 		if where(table) == "true" && key[0].kind == kindInteger {
-			bounds, err = c.spreadBounds(ctx, table, key[0], n)
+			bounds, err = c.evenBounds(ctx, table, key[0], n)
 		}
 		if err == nil && bounds == nil {
-			bounds, err = c.countBounds(ctx, table, key, n)
+			bounds, err = c.scannedBounds(ctx, table, key, n)
 		}
 		return err
 	})
@@ -57,8 +57,8 @@ func compare(key []*attribute, bound []string, strict, last string) string {
 	return fmt.Sprintf("(%s %s %s or %[1]s = %[3]s and %s)", name, strict, bound[0], compare(key[1:], bound[1:], strict, last))
 }
 
-// spreadBounds divides the span of a number evenly, which reads two rows. It returns nil if the numbers are too few or too sparse for that.
-func (c *conn) spreadBounds(ctx context.Context, table connector.Table, first *attribute, n int) (bounds [][]string, err error) {
+// evenBounds divides the span of a number evenly, which reads two rows. It returns nil if the numbers are too few or too sparse for that.
+func (c *conn) evenBounds(ctx context.Context, table connector.Table, first *attribute, n int) (bounds [][]string, err error) {
 	const sparsest = 4
 	rows, err := c.rows(ctx, fmt.Sprintf("select min(%s), max(%[1]s) from %s", Quote(first.name), qualified(table.Ref)))
 	if err != nil {
@@ -79,8 +79,8 @@ func (c *conn) spreadBounds(ctx context.Context, table connector.Table, first *a
 	return bounds, nil
 }
 
-// countBounds walks along the key, and notes where each partition is full.
-func (c *conn) countBounds(ctx context.Context, table connector.Table, key []*attribute, n int) (bounds [][]string, err error) {
+// scannedBounds walks along the key, and notes where each partition is full.
+func (c *conn) scannedBounds(ctx context.Context, table connector.Table, key []*attribute, n int) (bounds [][]string, err error) {
 	order, constants := list(key, func(a *attribute) string { return Quote(a.name) }), list(key, (*attribute).constant)
 	for after := "true"; len(bounds) < n-1; after = compare(key, bounds[len(bounds)-1], ">", ">") {
 		rows, err := c.rows(ctx, fmt.Sprintf("select %s from (select %s from %s where %s and %s order by %[2]s limit 1 offset %[6]d) t",

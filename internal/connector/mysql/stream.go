@@ -14,14 +14,14 @@ import (
 const (
 	// commitEvery is the most bytes of log that one Commit covers while the server has more.
 	commitEvery = 4 << 20
-	// shortestTurn is how long a stream keeps a connection that others wait for.
-	shortestTurn = 2 * time.Second
+	// minStreamTime is how long a stream keeps a connection that others wait for.
+	minStreamTime = 2 * time.Second
 )
 
 // stream is one reading of the binlog.
 type stream struct {
 	*binlog
-	*events
+	*eventDecoder
 	until change.Position
 	// yield reports whether a stream that has no end should let another have its connection.
 	yield func() bool
@@ -35,14 +35,14 @@ func (b *binlog) Stream(ctx context.Context, request connector.StreamRequest, si
 	b.streams.Add(1)
 	defer b.streams.Add(-1)
 	b.mu.Lock()
-	s := &stream{binlog: b, events: newEvents(request, sink, b.cascades, &b.askedAt), until: request.Until, yield: func() bool { return false }}
+	s := &stream{binlog: b, eventDecoder: newEventDecoder(request, sink, b.cascades, &b.askedAt), until: request.Until, yield: func() bool { return false }}
 	b.mu.Unlock()
 	s.mariaDB = b.version.mariaDB
 	for _, sub := range s.subscribers {
 		warnOfNulled(ctx, sub.Table.Ref, sub.fields)
 	}
 	if began := time.Now(); s.until == 0 {
-		s.until, s.yield = math.MaxUint64, func() bool { return b.waiting.Load() > 0 && time.Since(began) > shortestTurn }
+		s.until, s.yield = math.MaxUint64, func() bool { return b.waiting.Load() > 0 && time.Since(began) > minStreamTime }
 	}
 	s.reached = s.earliest()
 	s.committed = s.reached
@@ -134,7 +134,7 @@ func (s *stream) read(ctx context.Context, d *dump) error {
 		if s.group != between {
 			continue
 		}
-		s.reach(d.position, transaction)
+		s.advance(d.position, transaction)
 		caughtUp := d.in.Buffered() == 0 && s.reached >= s.described
 		if caughtUp || s.reached-s.committed >= commitEvery {
 			if err := s.commit(!caughtUp); err != nil {
@@ -150,7 +150,7 @@ func (s *stream) read(ctx context.Context, d *dump) error {
 
 // crashed passes the place at which the server crashed.
 func (s *stream) crashed(ctx context.Context) error {
-	if !s.synced.Load() && slices.ContainsFunc(s.subscribers, (*subscriber).listening) {
+	if !s.synced.Load() && slices.ContainsFunc(s.subscribers, (*subscriber).needsEvent) {
 		connector.Warn(ctx, "the source crashed, and does not write each commit to disk: if its machine failed too, its binlog may lack changes; "+
 			"run `weir verify --repair`, and set sync_binlog and innodb_flush_log_at_trx_commit to 1")
 	}
@@ -158,9 +158,9 @@ func (s *stream) crashed(ctx context.Context) error {
 		func(sub *subscriber) bool { return relationOf(sub.Table).engine != "InnoDB" })
 }
 
-// reach keeps what is decoded from being sent again, if the log has to be read from further back.
-func (s *stream) reach(position change.Position, last proof) {
-	if position >= s.reached && last.events > 0 {
+// advance keeps what is decoded from being sent again, if the log has to be read from further back.
+func (s *stream) advance(position change.Position, last proof) {
+	if position >= s.reached && last.eventDecoder > 0 {
 		s.proof = last
 	}
 	s.reached = max(s.reached, position)

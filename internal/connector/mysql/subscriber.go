@@ -8,11 +8,11 @@ import (
 // subscriber gathers one subscription's changes into batches.
 type subscriber struct {
 	connector.Subscription
-	log      *events
+	log      *eventDecoder
 	index    int
 	columns  []change.Column
 	fields   []field
-	watchers []*watcher
+	watchers []*cascadeWatcher
 
 	pending *change.Changes
 	missing []int
@@ -21,16 +21,16 @@ type subscriber struct {
 	failed      bool
 }
 
-func newSubscriber(log *events, index int, subscription connector.Subscription, cascades []cascade) *subscriber {
+func newSubscriber(log *eventDecoder, index int, subscription connector.Subscription, cascades []cascade) *subscriber {
 	s := &subscriber{Subscription: subscription, log: log, index: index, columns: subscription.Table.Schema().Columns, fields: fieldsOf(subscription.Table)}
 	for _, c := range cascades {
-		s.watchers = append(s.watchers, newWatcher(s, c))
+		s.watchers = append(s.watchers, newCascadeWatcher(s, c))
 	}
 	return s
 }
 
-// listening reports whether the table lacks the event at hand.
-func (s *subscriber) listening() bool {
+// needsEvent reports whether the table lacks the event at hand.
+func (s *subscriber) needsEvent() bool {
 	return !s.failed && s.log.at > s.After && s.log.at > s.log.done
 }
 
@@ -63,13 +63,13 @@ func (s *subscriber) flush() error {
 	return s.log.sink.Changes(s.index, changes)
 }
 
-// willAsk notes that the source is going to be asked about the change at hand.
-func (s *subscriber) willAsk() { s.log.askedAt.Store(uint64(s.log.at)) }
+// noteFetchNeeded notes that the source is going to be asked about the change at hand.
+func (s *subscriber) noteFetchNeeded() { s.log.askedAt.Store(uint64(s.log.at)) }
 
 func (s *subscriber) change(r *rowsEvent) error {
 	s.transaction = s.log.transaction
 	if s.LooseKey { // Another row may have the key.
-		s.willAsk()
+		s.noteFetchNeeded()
 	}
 	if r.op == change.Update && (s.LooseKey || r.changes(s.fields)) {
 		if err := s.add(change.Vacate, r); err != nil || s.failed {
@@ -84,7 +84,7 @@ func (s *subscriber) change(r *rowsEvent) error {
 func (r *rowsEvent) changes(fields []field) bool {
 	for i := range fields {
 		if f := &fields[i]; f.inKey {
-			if old, new := r.old.at(f.place), r.new.at(f.place); new.sent && (!old.sent || !new.same(old)) {
+			if old, new := r.old.at(f.ordinal), r.new.at(f.ordinal); new.sent && (!old.sent || !new.same(old)) {
 				return true
 			}
 		}
@@ -94,18 +94,18 @@ func (r *rowsEvent) changes(fields []field) bool {
 
 // append decodes a column from the old image, or else from the new one and what that leaves unchanged.
 func (r *rowsEvent) append(f *field, v *change.Vector, old bool) outcome {
-	c := r.new.at(f.place)
+	c := r.new.at(f.ordinal)
 	if old || !c.sent && f.expression == "" {
-		c = r.old.at(f.place)
+		c = r.old.at(f.ordinal)
 	}
 	switch {
 	case !c.sent, c.data != nil && r.partial && !old && f.kind == kindJSON:
-		return unknown
+		return needsFetch
 	case c.data == nil:
 		v.AppendNull()
 		return appended
 	}
-	return r.columns[f.place].append(f, v, c.data)
+	return r.columns[f.ordinal].append(f, v, c.data)
 }
 
 func (s *subscriber) add(op change.Op, r *rowsEvent) error {
@@ -122,18 +122,18 @@ func (s *subscriber) add(op change.Op, r *rowsEvent) error {
 		}
 		switch result := r.append(f, v, old); {
 		case result == appended:
-		case result == unfit:
-			return s.fail(misfit(s.Table, s.fields, i, func(f *field, v *change.Vector, _ int) outcome { return r.append(f, v, old) }))
+		case result == doesNotFit:
+			return s.fail(valueError(s.Table, s.fields, i, func(f *field, v *change.Vector, _ int) outcome { return r.append(f, v, old) }))
 		case f.inKey || s.LooseKey:
 			return s.fail(connector.Gap("the binlog does not say which row a change is of"))
 		default:
 			// An update that may have changed the value is sent as an Insert, which has it fetched.
-			if f.place >= len(r.new) || r.new[f.place].sent || f.expression != "" || r.old[f.place].sent {
+			if f.ordinal >= len(r.new) || r.new[f.ordinal].sent || f.expression != "" || r.old[f.ordinal].sent {
 				op = change.Insert
 			}
 			v.AppendNull()
 			s.missing = append(s.missing, i)
-			s.willAsk()
+			s.noteFetchNeeded()
 		}
 	}
 	s.pending.End(op, s.missing...)

@@ -104,7 +104,7 @@ var targetDialect = sqltarget.Dialect{
 	Retype: func(table string, f sqltarget.Field) []string {
 		return []string{wide + "alter table " + table + " modify " + ident.Quote(f.Name) + " " + f.Declared}
 	},
-	Insert: sqltarget.Binder{Mark: sqltarget.QuestionMark, Marks: 32000, Rows: 1024, Refuses: refusesRow}.Insert,
+	Insert: sqltarget.Binder{Mark: sqltarget.QuestionMark, Marks: 32000, Rows: 1024, IsRowError: refusesRow}.Insert,
 }
 
 // wide lets MariaDB make a table of more than 197 texts. InnoDB otherwise refuses one in which some row
@@ -172,7 +172,7 @@ var (
 func (s server) capacity(declared string) sqltarget.Capacity {
 	d := sqltarget.Parse(declared)
 	name, unsigned := strings.CutSuffix(strings.TrimSuffix(d.Name, " zerofill"), " unsigned")
-	moment := sqltarget.Capacity{Class: sqltarget.Timestamp, FirstDay: sqltarget.FirstDayOfYear1, LastDay: sqltarget.LastDayOfYear9999, Step: d.Step(0), NoInfinity: true}
+	dateTime := sqltarget.Capacity{Class: sqltarget.Timestamp, FirstDay: sqltarget.FirstDayOfYear1, LastDay: sqltarget.LastDayOfYear9999, Step: d.Step(0), NoInfinity: true}
 	switch name {
 	case "tinyint", "smallint", "mediumint", "int", "bigint":
 		return sqltarget.Capacity{Class: sqltarget.Number, Bits: integerBits[name], Unsigned: unsigned}
@@ -194,10 +194,10 @@ func (s server) capacity(declared string) sqltarget.Capacity {
 	case "tinyblob", "blob", "mediumblob", "longblob":
 		return sqltarget.Capacity{Class: sqltarget.Binary, Length: min(largeBytes[strings.TrimSuffix(name, "blob")], s.packet-1024), Unit: sqltarget.Bytes}
 	case "date":
-		moment.Class = sqltarget.Date
-		return moment
+		dateTime.Class = sqltarget.Date
+		return dateTime
 	case "datetime", "timestamp":
-		return moment
+		return dateTime
 	case "time":
 		return sqltarget.Capacity{Class: sqltarget.Time, Step: d.Step(0)}
 	case "json", "uuid", "inet4", "inet6":

@@ -18,13 +18,13 @@ type triggers struct{ *source }
 func (t triggers) Traits() sqldb.Traits {
 	const lockWait, deadlock = 1205, 1213
 	return sqldb.Traits{
-		Quote:      Quote,
-		Impatient:  "set lock_wait_timeout = 1",
-		Busy:       func(err error) bool { return Refused(err, lockWait, deadlock) },
-		Some:       "select 1 as one from %s limit %d",
-		Count:      "count",
-		Drift:      drift,
-		StorageIDs: t.storageIDs,
+		Quote:         Quote,
+		LockTimeout:   "set lock_wait_timeout = 1",
+		IsLockTimeout: func(err error) bool { return Refused(err, lockWait, deadlock) },
+		SelectSome:    "select 1 as one from %s limit %d",
+		Count:         "count",
+		Drift:         drift,
+		StorageIDs:    t.storageIDs,
 	}
 }
 
@@ -38,9 +38,9 @@ func (triggers) Home(container, _ string) (string, []string) {
 	return container, []string{"set default_storage_engine = InnoDB"}
 }
 
-// Sweep finds the entries without locks, and edits them by their numbers. A search
+// EditEntries finds the entries without locks, and edits them by their numbers. A search
 // that locks would wait for open transactions, and lock the gap where the next entry goes.
-func (triggers) Sweep(ctx context.Context, session sqldb.Querier, edit sqldb.Edit) error {
+func (triggers) EditEntries(ctx context.Context, session sqldb.Querier, edit sqldb.Edit) error {
 	const found = 100_000
 	statement := "delete " + edit.Log + " from " + edit.Log + " force index (primary)"
 	if edit.Set != "" {
@@ -48,7 +48,7 @@ func (triggers) Sweep(ctx context.Context, session sqldb.Querier, edit sqldb.Edi
 	}
 	for {
 		rows, err := session.Query(ctx, fmt.Sprintf("select seq from %s force index (batch) where %s limit %d", edit.Log, edit.Where, found))
-		for _, condition := range finding(slices.Concat(rows...)) {
+		for _, condition := range seqConditions(slices.Concat(rows...)) {
 			if err == nil {
 				err = sqldb.Run(ctx, session, statement+" where "+condition)
 			}
@@ -59,8 +59,8 @@ func (triggers) Sweep(ctx context.Context, session sqldb.Querier, edit sqldb.Edi
 	}
 }
 
-// finding returns conditions for exactly these entries. A range locks the entry after it too, so it stops short of its last.
-func finding(numbers []string) (conditions []string) {
+// seqConditions returns conditions for exactly these entries. A range locks the entry after it too, so it stops short of its last.
+func seqConditions(numbers []string) (conditions []string) {
 	const shortestRange, longestList = 100, 900 // MariaDB makes a subquery of a longer one.
 	var single []string
 	for len(numbers) > 0 {
@@ -84,14 +84,14 @@ func (triggers) Match(table connector.Table, column, logged string) (condition, 
 	condition = stored + " = " + logged
 	switch relationOf(table).attribute(column).kind {
 	case kindText:
-		return condition + " and " + exactly(stored) + " = " + exactly(logged), exactly(logged)
+		return condition + " and " + asBinary(stored) + " = " + asBinary(logged), asBinary(logged)
 	case kindEnum, kindSet: // Two labels may be equal to the column's collation.
 		return stored + " = cast(" + logged + " as unsigned)", ""
 	}
 	return condition, ""
 }
 
-func exactly(value string) string { return "cast(" + value + " as binary)" }
+func asBinary(value string) string { return "cast(" + value + " as binary)" }
 
 func (triggers) Parts(ctx context.Context, server sqldb.Querier, prefix string) ([]sqldb.Part, error) {
 	like := textLiteral(strings.ReplaceAll(prefix, "_", `\_`) + "%")
@@ -108,7 +108,7 @@ func (t triggers) Plan(ctx context.Context, _ sqldb.Querier, tables []connector.
 	if err := t.checkRights(ctx, tables[0].Container); err != nil {
 		return nil, err
 	}
-	if err := t.refuseReplica(ctx); err != nil {
+	if err := t.checkNotReplica(ctx); err != nil {
 		return nil, err
 	}
 	plans, keys := make([]sqldb.Plan, len(tables)), newForeignKeys(t.source)
@@ -144,8 +144,8 @@ func (t triggers) checkRights(ctx context.Context, database string) error {
 	return err
 }
 
-// refuseReplica fails on a server that takes rows from another's binlog, for which it fires no trigger.
-func (t triggers) refuseReplica(ctx context.Context) error {
+// checkNotReplica fails on a server that takes rows from another's binlog, for which it fires no trigger.
+func (t triggers) checkNotReplica(ctx context.Context) error {
 	return t.borrow(ctx, func(c *conn) error {
 		replica, err := c.isReplica(ctx)
 		if replica {
@@ -162,19 +162,19 @@ func (t triggers) plan(ctx context.Context, keys *foreignKeys, table connector.T
 		return plan
 	}
 	if r.engine != "InnoDB" {
-		return sqldb.Plan{Problem: fault.New("%s is a %s table, which has no transactions", table.Ref, r.engine).Fix("convert it to InnoDB, or %s", sqldb.Otherwise)}
+		return sqldb.Plan{Problem: fault.New("%s is a %s table, which has no transactions", table.Ref, r.engine).Fix("convert it to InnoDB, or %s", sqldb.UseCompare)}
 	}
 	for _, name := range table.Key {
 		a := r.attribute(name)
 		if a.labels != nil && a.kind == kindOther {
-			return sqldb.Plan{Problem: fault.New("the server does not tell the labels of column %s in the key of %s", name, table.Ref).Fix(sqldb.Otherwise)}
+			return sqldb.Plan{Problem: fault.New("the server does not tell the labels of column %s in the key of %s", name, table.Ref).Fix(sqldb.UseCompare)}
 		}
 	}
 	paths, err := keys.pathsInto(ctx, table.Ref)
 	if err != nil {
 		return sqldb.Plan{Problem: err}
 	}
-	plan.Create = watch{table, log}.create(paths)
+	plan.Create = triggerScript{table, log}.create(paths)
 	plan.Facts, plan.Gap, plan.Problem = t.facts(ctx, table)
 	return plan
 }

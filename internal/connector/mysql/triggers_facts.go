@@ -23,7 +23,7 @@ func (t triggers) facts(ctx context.Context, table connector.Table) (facts strin
 	if err != nil {
 		return "", nil, err
 	}
-	altered = fmt.Sprint(altered, "-", digest(host(t).Definition(table)))
+	altered = fmt.Sprint(altered, "-", digest(triggerHost(t).Definition(table)))
 	types, retyped := sqldb.Retyped(table)
 	return partitions + "@" + altered + " " + types, func(earlier string) string {
 		storage, earlierTypes, _ := strings.Cut(earlier, " ")
@@ -46,10 +46,10 @@ func (t triggers) lastAltered(ctx context.Context, table connector.Ref) (second 
 	if err != nil || len(rows) == 0 {
 		return "", false, err
 	}
-	const settled = time.Second + 20*time.Millisecond // The clock of a file's times lags by a tick.
+	const secondOver = time.Second + 20*time.Millisecond // The clock of a file's times lags by a tick.
 	age := time.Duration(number(rows[0][1])) * time.Microsecond
-	if age > 0 && age < settled {
-		err = connector.Sleep(ctx, settled-age)
+	if age > 0 && age < secondOver {
+		err = connector.Sleep(ctx, secondOver-age)
 	}
 	return rows[0][0], rows[0][2] == "1", err
 }
@@ -60,7 +60,7 @@ var escapedInFiles = regexp.MustCompile(`\W+`)
 func (t triggers) partitions(ctx context.Context, table connector.Ref) (string, error) {
 	pattern := escapedInFiles.ReplaceAllString(table.Container, "%") + "/" + escapedInFiles.ReplaceAllString(table.Name, "%") + "#p#%"
 	rows, err := t.ask(ctx, "select table_id from "+t.innoDBTables()+" where lower(name) like "+textLiteral(strings.ToLower(pattern))+" order by 1")
-	if Refused(err, denied...) || err == nil && len(rows) == 0 {
+	if Refused(err, accessDenied...) || err == nil && len(rows) == 0 {
 		return "", fault.New("weir has to see whether a partition of %s is truncated, which fires no trigger", table).Fix("%s", t.grant(ctx, "process on *.*"))
 	}
 	return fmt.Sprint(digest(fmt.Sprint(rows))), err

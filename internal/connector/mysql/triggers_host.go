@@ -10,20 +10,22 @@ import (
 	"weir/internal/data/change"
 )
 
-// host is the source as trigger capture uses it.
-type host struct{ *source }
+// triggerHost is the source as trigger capture uses it.
+type triggerHost struct{ *source }
 
 func (s *source) captureByTriggers(config connector.CaptureConfig) connector.Capture {
-	return sqldb.Capture(sqldb.Batched(host{s}, triggers{s}, s.limit, config))
+	return sqldb.Capture(sqldb.Batched(triggerHost{s}, triggers{s}, s.limit, config))
 }
 
-func (h host) Definition(table connector.Table) string {
+func (h triggerHost) Definition(table connector.Table) string {
 	return list(relationOf(table).attributes, (*attribute).definition)
 }
 
-func (h host) Query(ctx context.Context, sql string) ([][]string, error) { return h.ask(ctx, sql) }
+func (h triggerHost) Query(ctx context.Context, sql string) ([][]string, error) {
+	return h.ask(ctx, sql)
+}
 
-func (h host) Snapshot(ctx context.Context) (connector.Snapshot, error) {
+func (h triggerHost) Snapshot(ctx context.Context) (connector.Snapshot, error) {
 	return h.snapshot(ctx, func(conns []*conn) (v view, err error) {
 		for i := 0; i < len(conns) && err == nil; i++ {
 			err = conns[i].exec(ctx, beginSnapshot)
@@ -32,7 +34,7 @@ func (h host) Snapshot(ctx context.Context) (connector.Snapshot, error) {
 	})
 }
 
-func (h host) Connect(ctx context.Context) (sqldb.Session, error) {
+func (h triggerHost) Connect(ctx context.Context) (sqldb.Session, error) {
 	c, err := h.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -41,27 +43,27 @@ func (h host) Connect(ctx context.Context) (sqldb.Session, error) {
 		c.close()
 		return nil, err
 	}
-	return hosted{c}, nil
+	return hostSession{c}, nil
 }
 
-type hosted struct{ conn *conn }
+type hostSession struct{ conn *conn }
 
-func (h hosted) Query(ctx context.Context, sql string) ([][]string, error) {
+func (h hostSession) Query(ctx context.Context, sql string) ([][]string, error) {
 	return h.conn.rows(ctx, sql)
 }
 
-func (h hosted) Close() { h.conn.close() }
+func (h hostSession) Close() { h.conn.close() }
 
-func (h hosted) Read(ctx context.Context, work func() error) error {
+func (h hostSession) Read(ctx context.Context, work func() error) error {
 	return h.transact(ctx, beginSnapshot, work)
 }
 
 // Write takes its view at its first plain read.
-func (h hosted) Write(ctx context.Context, work func() error) error {
+func (h hostSession) Write(ctx context.Context, work func() error) error {
 	return h.transact(ctx, "start transaction read write", work)
 }
 
-func (h hosted) transact(ctx context.Context, begin string, work func() error) error {
+func (h hostSession) transact(ctx context.Context, begin string, work func() error) error {
 	if err := h.conn.exec(ctx, begin); err != nil {
 		return err
 	}
@@ -72,12 +74,12 @@ func (h hosted) transact(ctx context.Context, begin string, work func() error) e
 }
 
 // Scan reads the query as a table that has the technical columns too.
-func (h hosted) Scan(ctx context.Context, table connector.Table, query sqldb.Query, emit connector.Emit) error {
+func (h hostSession) Scan(ctx context.Context, table connector.Table, query sqldb.Query, emit connector.Emit) error {
 	r, values := *relationOf(table), slices.Clone(query.Values)
 	for i, column := range table.Columns {
 		values[i] += " as " + Quote(column.Name)
 		if sqldb.Technical(column) {
-			a := &attribute{name: column.Name, arrives: column.Type}
+			a := &attribute{name: column.Name, batchType: column.Type}
 			if column.Type == change.SmallInt {
 				a.kind = kindInteger
 			}

@@ -30,7 +30,7 @@ func (t triggers) storageIDs(ctx context.Context, session sqldb.Querier, tables 
 	}
 	slices.Sort(inDatabases)
 	rows, err := session.Query(ctx, "select name, table_id from "+t.innoDBTables()+" where "+strings.Join(slices.Compact(inDatabases), " or ")+" order by 2")
-	if Refused(err, denied...) {
+	if Refused(err, accessDenied...) {
 		connector.Warn(ctx, "user "+t.config.User+" can't see whether EXCHANGE PARTITION or IMPORT TABLESPACE gives a table other rows, "+
 			"which fires no trigger; have an administrator grant it process on *.*")
 		return nil, nil

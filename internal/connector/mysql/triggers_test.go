@@ -87,7 +87,7 @@ func TestTriggersFollowOrNoticeWhateverHappens(t *testing.T) {
 				t.Skip("MySQL has no ALTER IGNORE, and with GTIDs refuses a transaction on two engines")
 			}
 			t.Parallel()
-			if noticed := conformance.Follow(t, byTriggers(), c.setup, "t").Survive(c.harm); noticed != c.noticed {
+			if noticed := conformance.Follow(t, byTriggers(), c.setup, "t").Disrupt(c.harm); noticed != c.noticed {
 				t.Errorf("noticed: %t", noticed)
 			}
 		})

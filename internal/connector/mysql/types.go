@@ -65,8 +65,8 @@ const (
 // attribute is a column as the catalog has it.
 type attribute struct {
 	name string
-	// place counts from 0 among all the table's columns.
-	place int
+	// ordinal counts from 0 among all the table's columns.
+	ordinal int
 	// base is like int, and declared like int(10) unsigned.
 	base, declared   string
 	precision, scale int
@@ -77,9 +77,9 @@ type attribute struct {
 	// expression is that of a generated column.
 	expression string
 
-	kind     kind
-	arrives  change.Type
-	unsigned bool
+	kind      kind
+	batchType change.Type
+	unsigned  bool
 	// padded is the length of a BINARY or a UUID, whose zeros at the end the log leaves out.
 	padded int
 	labels []string
@@ -98,35 +98,35 @@ const unsigned64 change.Type = "DECIMAL(20,0)"
 
 // classify works out how the column is read. Bytes is the length of a string type.
 func (a *attribute) classify(bytes int) {
-	a.kind, a.arrives = kindOther, change.Varchar
+	a.kind, a.batchType = kindOther, change.Varchar
 	switch a.base {
 	case "tinyint", "smallint", "mediumint", "int", "bigint":
-		a.kind, a.arrives = kindInteger, integers[a.base][0]
+		a.kind, a.batchType = kindInteger, integers[a.base][0]
 		a.unsigned = strings.Contains(a.declared, "unsigned")
 		if a.unsigned {
-			a.arrives = integers[a.base][1]
+			a.batchType = integers[a.base][1]
 		}
 	case "year":
-		a.kind, a.arrives = kindYear, change.SmallInt
+		a.kind, a.batchType = kindYear, change.SmallInt
 	case "bit":
-		a.kind, a.arrives, a.unsigned = kindBit, bitsType(a.precision), true
+		a.kind, a.batchType, a.unsigned = kindBit, bitsType(a.precision), true
 	case "decimal":
 		a.kind = kindDecimal
 		if a.precision <= change.MaxPrecision {
-			a.arrives = change.Decimal(a.precision, a.scale)
+			a.batchType = change.Decimal(a.precision, a.scale)
 		}
 	case "float":
-		a.kind, a.arrives = kindFloat, change.Float
+		a.kind, a.batchType = kindFloat, change.Float
 	case "double":
-		a.kind, a.arrives = kindDouble, change.Double
+		a.kind, a.batchType = kindDouble, change.Double
 	case "date":
-		a.kind, a.arrives = kindDate, change.Date
+		a.kind, a.batchType = kindDate, change.Date
 	case "datetime":
-		a.kind, a.arrives = kindDateTime, change.Timestamp
+		a.kind, a.batchType = kindDateTime, change.Timestamp
 	case "timestamp":
-		a.kind, a.arrives = kindTimestamp, change.TimestampTZ
+		a.kind, a.batchType = kindTimestamp, change.TimestampTZ
 	case "time":
-		a.kind, a.arrives = kindTime, change.Interval
+		a.kind, a.batchType = kindTime, change.Interval
 	default:
 		a.classifyString(bytes)
 	}
@@ -141,14 +141,14 @@ func (a *attribute) classifyString(bytes int) {
 	case "set":
 		a.kind, a.labels = kindSet, labelsOf(a.declared)
 	case "json":
-		a.kind, a.arrives = kindJSON, change.JSON
+		a.kind, a.batchType = kindJSON, change.JSON
 	case "uuid":
-		a.kind, a.arrives, a.padded = kindUUID, change.UUID, 16
+		a.kind, a.batchType, a.padded = kindUUID, change.UUID, 16
 	case "binary":
-		a.kind, a.arrives, a.padded = kindBlob, change.Blob, bytes
+		a.kind, a.batchType, a.padded = kindBlob, change.Blob, bytes
 	case "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "vector", "geometry", "point", "linestring", "polygon",
 		"multipoint", "multilinestring", "multipolygon", "geometrycollection", "geomcollection":
-		a.kind, a.arrives = kindBlob, change.Blob
+		a.kind, a.batchType = kindBlob, change.Blob
 	}
 }
 

@@ -51,7 +51,7 @@ func ParseURL(address string) (*driver.Config, error) {
 	if config.Timeout, err = time.ParseDuration(strings.TrimSuffix(timeout, "s") + "s"); err != nil {
 		return nil, fault.Invalidf("the url's connect-timeout is %s", timeout).Fix("give a number of seconds")
 	}
-	return config, secure(config, parsed.Hostname(), set)
+	return config, configureTLS(config, parsed.Hostname(), set)
 }
 
 func parseOptions(query string) (map[string]string, error) {
@@ -61,7 +61,7 @@ func parseOptions(query string) (map[string]string, error) {
 	}
 	set := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		option, known := options[bare(name)]
+		option, known := options[normalizeOption(name)]
 		if !known {
 			return nil, fault.Invalidf("the url has the unknown option %.40s", name).
 				Fix("%s", ident.Suggest(name, slices.Sorted(maps.Values(options)), "use ssl-mode, ssl-ca, ssl-cert, ssl-key, socket or connect-timeout"))
@@ -71,16 +71,18 @@ func parseOptions(query string) (map[string]string, error) {
 	return set, nil
 }
 
-func bare(word string) string { return strings.NewReplacer("-", "", "_", "").Replace(ident.Fold(word)) }
+func normalizeOption(word string) string {
+	return strings.NewReplacer("-", "", "_", "").Replace(ident.Fold(word))
+}
 
-// secure follows MySQL's own client: TLS if the server has it, and a check of the certificate if asked or given an authority.
-func secure(config *driver.Config, host string, set map[string]string) error {
+// configureTLS follows MySQL's own client: TLS if the server has it, and a check of the certificate if asked or given an authority.
+func configureTLS(config *driver.Config, triggerHost string, set map[string]string) error {
 	mode := cmp.Or(set["ssl-mode"], "preferred")
-	if set["ssl-ca"] != "" && slices.Contains([]string{"preferred", "required", "require"}, bare(mode)) {
+	if set["ssl-ca"] != "" && slices.Contains([]string{"preferred", "required", "require"}, normalizeOption(mode)) {
 		mode = "verify_ca"
 	}
-	settings := &tls.Config{ServerName: host}
-	switch bare(mode) {
+	settings := &tls.Config{ServerName: triggerHost}
+	switch normalizeOption(mode) {
 	case "disabled", "disable", "false", "0":
 		return nil
 	case "preferred", "prefer":

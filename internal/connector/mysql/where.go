@@ -51,7 +51,7 @@ func (a *attribute) test(test sqldb.Test) string {
 // testable reports whether the server finds at least the rows that DuckDB would.
 func (a *attribute) testable(test sqldb.Test) bool {
 	switch {
-	case test.Column.Type != a.arrives:
+	case test.Column.Type != a.batchType:
 		return false
 	case a.kind == kindDate || a.kind == kindDateTime:
 		return true
@@ -60,9 +60,9 @@ func (a *attribute) testable(test sqldb.Test) bool {
 	case a.kind == kindUUID: // MariaDB sorts one of versions 1 to 5 by its groups from last to first.
 		return !test.Operator.Orders()
 	case a.kind == kindText:
-		return a.charset.spellsOnce() || len(test.Values) == 0
+		return a.charset.hasUniqueEncodings() || len(test.Values) == 0
 	}
-	return a.kind == kindInteger || a.kind == kindDecimal && a.arrives != change.Varchar || len(test.Values) == 0
+	return a.kind == kindInteger || a.kind == kindDecimal && a.batchType != change.Varchar || len(test.Values) == 0
 }
 
 // literal returns a value of the column, written as DuckDB or the server prints it, and a blob in hexadecimal.

@@ -40,9 +40,9 @@ type wire struct {
 	large  []byte
 }
 
-// speak lends the connection's packets to work, which has to read the server's
+// withWire lends the connection's packets to work, which has to read the server's
 // whole answer or fail. The connection ends if it fails. Its error is as it returned it.
-func (c *conn) speak(ctx context.Context, work func(*wire) error) (err error) {
+func (c *conn) withWire(ctx context.Context, work func(*wire) error) (err error) {
 	lost := c.sql.Raw(func(own any) error {
 		socket := own.(*driverConn).socket
 		stop := context.AfterFunc(ctx, func() { _ = socket.Close() })

@@ -26,37 +26,37 @@ type xa struct {
 
 // branch is the events of one XA transaction.
 type branch struct {
-	events []event
-	size   int
+	eventDecoder []event
+	size         int
 	// touched are its tables, which are loaded again if the events are spoiled.
-	touched map[*mapped]bool
-	spoiled bool
+	touched          map[*tableMap]bool
+	partlyRolledBack bool
 }
 
 // hold reports whether an event is part of an XA transaction, and then keeps it. Table is nil for a statement.
-func (x *xa) hold(e event, table *mapped) bool {
+func (x *xa) hold(e event, table *tableMap) bool {
 	b := x.open
 	if b == nil {
 		return false
 	}
 	b.touched[table] = true
-	if x.held+len(e.body) > mostHeld || b.spoiled {
+	if x.held+len(e.body) > mostHeld || b.partlyRolledBack {
 		x.drop(b)
-		b.spoiled = true
+		b.partlyRolledBack = true
 		return true
 	}
 	e.body = bytes.Clone(e.body)
-	b.events, b.size, x.held = append(b.events, e), b.size+len(e.body), x.held+len(e.body)
+	b.eventDecoder, b.size, x.held = append(b.eventDecoder, e), b.size+len(e.body), x.held+len(e.body)
 	return true
 }
 
 func (x *xa) drop(b *branch) {
 	if b != nil {
-		x.held, b.events, b.size = x.held-b.size, nil, 0
+		x.held, b.eventDecoder, b.size = x.held-b.size, nil, 0
 	}
 }
 
-func (l *events) prepare(e event) error {
+func (l *eventDecoder) prepare(e event) error {
 	r, b := reader{rest: e.body}, l.xa.open
 	onePhase, format, global, local := r.number(1) != 0, r.number(4), r.number(4), r.number(4)
 	id := fmt.Sprintf("x'%x',x'%x',%d", r.bytes(int(global)), r.bytes(int(local)), format)
@@ -73,7 +73,7 @@ func (l *events) prepare(e event) error {
 }
 
 // resolve takes XA COMMIT or XA ROLLBACK.
-func (l *events) resolve(s statement) error {
+func (l *eventDecoder) resolve(s statement) error {
 	defer l.end()
 	var id string
 	if words := strings.Fields(s.text); len(words) > 2 {
@@ -82,7 +82,7 @@ func (l *events) resolve(s statement) error {
 	b := l.xa.prepared[id]
 	delete(l.xa.prepared, id)
 	switch {
-	case s.is("xa", "rollback") || !slices.ContainsFunc(l.subscribers, (*subscriber).listening):
+	case s.is("xa", "rollback") || !slices.ContainsFunc(l.subscribers, (*subscriber).needsEvent):
 		l.xa.drop(b)
 		return nil
 	case b == nil:
@@ -91,9 +91,9 @@ func (l *events) resolve(s statement) error {
 	return l.replay(b)
 }
 
-func (l *events) replay(b *branch) error {
+func (l *eventDecoder) replay(b *branch) error {
 	defer l.xa.drop(b)
-	if b.spoiled {
+	if b.partlyRolledBack {
 		return l.failAll(connector.Gap("an XA transaction was too large to be held until its commit, or partly rolled back"), func(s *subscriber) bool {
 			for table := range b.touched {
 				if table == nil || table.concerns(s) {
@@ -104,7 +104,7 @@ func (l *events) replay(b *branch) error {
 		})
 	}
 	l.group = inTransaction
-	for _, e := range b.events {
+	for _, e := range b.eventDecoder {
 		if err := l.handle(e); err != nil {
 			return err
 		}

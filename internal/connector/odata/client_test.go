@@ -119,12 +119,12 @@ func TestRetryAfter(t *testing.T) {
 }
 
 func TestOAuthRenewsItsTokenAndShowsNoSecret(t *testing.T) {
-	var issued atomic.Int64
+	var issuedTokens atomic.Int64
 	config := serve(t, metadataOf("4.0", "", ""), func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		switch _, secret, _ := r.BasicAuth(); {
 		case r.URL.Path == "/token" && secret == "hush" && r.FormValue("scope") == "a b":
-			fmt.Fprintf(w, `{"access_token": "token%d", "expires_in": 3600}`, issued.Add(1))
+			fmt.Fprintf(w, `{"access_token": "token%d", "expires_in": 3600}`, issuedTokens.Add(1))
 		case r.URL.Path == "/token":
 			w.WriteHeader(http.StatusUnauthorized)
 			fmt.Fprintf(w, `{"error": "invalid_client", "error_description": "not %s"}`, r.FormValue("client_secret"))
@@ -137,7 +137,7 @@ func TestOAuthRenewsItsTokenAndShowsNoSecret(t *testing.T) {
 	config.OAuth = project.OAuth{TokenURL: strings.TrimSuffix(config.URL, "svc") + "token", ClientID: "weir", ClientSecret: "hush", Scope: "a b"}
 	_, err := readS(t, config)
 	refused(t, err, fault.Failed, "403 Forbidden for /svc/S: Bearer <secret> may not")
-	equal(t, issued.Load(), int64(2))
+	equal(t, issuedTokens.Load(), int64(2))
 	config.OAuth.ClientSecret = "wrong"
 	_, err = open(t.Context(), config)
 	equal(t, err.Error(), "the token_url answered 401 Unauthorized invalid_client; check the connection's oauth keys")

@@ -31,9 +31,9 @@ func TestConformance(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			conformance.RunPolled(t, conformance.Polled{Kind: Kind, Method: connector.Log, New: func(t *testing.T) conformance.Shelf {
+			conformance.RunPolled(t, conformance.Polled{Kind: Kind, Method: connector.Log, New: func(t *testing.T) conformance.Store {
 				server, config := gateway(t, quirks)
-				return conformance.Shelf{
+				return conformance.Store{
 					Config: config, Ref: connector.Ref{Name: odatatest.Set}, Forget: server.Expire,
 					Delete: func(ids ...int) { server.Change(ids) },
 					Put: func(items ...conformance.Item) {
@@ -186,7 +186,7 @@ func TestShortenedNamesAreMatchedOnlyWhereTheyFitOneSet(t *testing.T) {
 	}
 	var got []string
 	for _, s := range sets {
-		got = append(got, companion(s, sets, []string{"TDeltForZSALES_I", "TerminateDeltasForAttrOfZSALES", "TerminateDeltasForFactsOfZSTOCK"}, "For"))
+		got = append(got, relatedName(s, sets, []string{"TDeltForZSALES_I", "TerminateDeltasForAttrOfZSALES", "TerminateDeltasForFactsOfZSTOCK"}, "For"))
 	}
 	equal(t, got, []string{"TDeltForZSALES_I", "", "TerminateDeltasForFactsOfZSTOCK"})
 }

@@ -55,7 +55,7 @@ func (s *service) describe(ref connector.Ref) connector.Table {
 		table.Problem = fault.New("the service %s has no entity set %s", s.root.Path, ref.Name).Fix("`weir browse` lists the containers, and the sets of each")
 		return table
 	}
-	set, err := declared.unfold()
+	set, err := declared.withColumns()
 	table.Problem = err
 	if err != nil {
 		return table
@@ -76,7 +76,7 @@ func (s *service) describe(ref connector.Ref) connector.Table {
 // tracks reports whether a set tracks changes. Where V4 metadata is silent, it
 // asks for one row with tracking. It never does in V2, where that may end a subscription.
 func (s *source) tracks(ctx context.Context, set *set, token string) (bool, error) {
-	if _, err := s.parseBookmark(set, token); err == nil && set.tracking == "" {
+	if _, err := s.parseDeltaState(set, token); err == nil && set.tracking == "" {
 		return true, nil
 	}
 	if set.tracking != "" || !set.v4 {
@@ -96,7 +96,7 @@ func (s *source) tracks(ctx context.Context, set *set, token string) (bool, erro
 		return nil
 	})
 	// A set that can't be read at all fails when it is, and not the others with it.
-	if ctx.Err() != nil || fault.KindOf(err) == fault.Transient && !answered(err, 500) {
+	if ctx.Err() != nil || fault.KindOf(err) == fault.Transient && !hasStatus(err, 500) {
 		return false, err
 	}
 	tracks := p.tracked || p.delta != nil

@@ -2,15 +2,15 @@ package odata
 
 import "weir/internal/data/jsonscan"
 
-// maxStrangers bounds the properties that nobody asked for, and whose place is remembered.
-const maxStrangers = 2000
+// maxUnwanted bounds the properties that nobody asked for, and whose place is remembered.
+const maxUnwanted = 2000
 
 // entity picks the wanted properties out of one entity after another.
 type entity struct {
 	root member
 	// values are those of the last entity, by slot. They lie in the scanner's buffer.
-	values    []jsonscan.Value
-	strangers int
+	values   []jsonscan.Value
+	unwanted int
 	// undeclared are the last entity's properties that the metadata lacks.
 	undeclared []undeclared
 }
@@ -31,8 +31,8 @@ type member struct {
 	members     map[string]*member
 	first, next *member
 	// declared, unless nil, names the properties that it is known to have. One that its own object's list lacks has a stray name.
-	declared map[string]bool
-	stray    string
+	declared       map[string]bool
+	undeclaredName string
 }
 
 // want returns the slot of the property at a path.
@@ -106,8 +106,8 @@ func (e *entity) readObject(s *jsonscan.Scanner, object *member) {
 		} else if m.slot >= 0 {
 			e.values[m.slot] = v
 		}
-		if m.stray != "" {
-			e.undeclared = append(e.undeclared, undeclared{object, m.stray, v})
+		if m.undeclaredName != "" {
+			e.undeclared = append(e.undeclared, undeclared{object, m.undeclaredName, v})
 		}
 	}
 }
@@ -121,12 +121,12 @@ func (e *entity) find(s *jsonscan.Scanner, object *member) *member {
 	m := object.members[name]
 	if m == nil {
 		m = &member{slot: -1}
-		if e.strangers < maxStrangers && object.members != nil {
-			object.members[name], e.strangers = m, e.strangers+1
+		if e.unwanted < maxUnwanted && object.members != nil {
+			object.members[name], e.unwanted = m, e.unwanted+1
 		}
 	}
 	if object.declared != nil && !object.declared[name] && !isAnnotation(name) {
-		m.stray = name
+		m.undeclaredName = name
 	}
 	m.prefix = string(s.Data[start:s.At])
 	return m

@@ -53,7 +53,7 @@ func FuzzValue(f *testing.F) {
 	for _, text := range []string{"/Date(-1+0060)/", "2026-01-31T12:00:00.1Z", "-P1DT2H3M4.5S", "01:02:03", "1.5e-3", "S(a='x',b=1L)", "34c6020a-aaaa-1111-2222-af75a376b0f9"} {
 		f.Add(text)
 	}
-	types := append(slices.Collect(maps.Values(arrives)), change.JSON, change.Decimal(9, 3))
+	types := append(slices.Collect(maps.Values(batchTypes)), change.JSON, change.Decimal(9, 3))
 	root := &url.URL{Scheme: "https", Host: "own.invalid", Path: "/svc/"}
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, kind := range types {

@@ -10,14 +10,14 @@ import (
 	"weir/internal/data/change"
 )
 
-// gauge finds the type that holds an elastic column's values: a decimal with enough places, a time, or else text.
-type gauge struct {
+// typeInferrer finds the type that holds an elastic column's values: a decimal with enough places, a time, or else text.
+type typeInferrer struct {
 	*connector.Column
 	// whole is the most digits before the point.
 	whole int
 }
 
-func (g *gauge) take(text []byte) {
+func (g *typeInferrer) take(text []byte) {
 	_, scale, decimal := g.Type.Digits()
 	if !decimal {
 		if finerThanMicros(text) {
@@ -36,7 +36,7 @@ func (g *gauge) take(text []byte) {
 	}
 }
 
-func (g *gauge) isDecimal() bool {
+func (g *typeInferrer) isDecimal() bool {
 	_, _, decimal := g.Type.Digits()
 	return decimal
 }
@@ -45,21 +45,21 @@ func (g *gauge) isDecimal() bool {
 // a page, as nearly every set has some: a service whose clock is finer than microseconds shows that in most rows.
 func (s *source) Measure(ctx context.Context, table connector.Table) ([]connector.Column, error) {
 	columns := slices.Clone(table.Columns)
-	var gauges []*gauge
+	var inferrers []*typeInferrer
 	table.Columns = nil
 	for i, column := range columns {
 		if column.Unbounded && column.Type != change.Varchar {
 			column.Type = change.Varchar
-			table.Columns, gauges = append(table.Columns, column), append(gauges, &gauge{Column: &columns[i]})
+			table.Columns, inferrers = append(table.Columns, column), append(inferrers, &typeInferrer{Column: &columns[i]})
 		}
 	}
-	if len(gauges) == 0 {
+	if len(inferrers) == 0 {
 		return columns, nil
 	}
 	enough := errors.New("the types are known")
 	rows := 0
 	_, err := s.readWhere(ctx, table, "", func(batch *change.Batch) error {
-		for i, g := range gauges {
+		for i, g := range inferrers {
 			for v, row := &batch.Vectors[i], 0; row < v.Len(); row++ {
 				if !v.Null(row) {
 					g.take(v.Bytes(row))
@@ -67,7 +67,7 @@ func (s *source) Measure(ctx context.Context, table connector.Table) ([]connecto
 			}
 		}
 		rows += batch.Len()
-		if rows+change.BatchRows > pageRows && !slices.ContainsFunc(gauges, (*gauge).isDecimal) {
+		if rows+change.BatchRows > pageRows && !slices.ContainsFunc(inferrers, (*typeInferrer).isDecimal) {
 			return enough
 		}
 		return nil

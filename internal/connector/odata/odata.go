@@ -52,20 +52,20 @@ func open(ctx context.Context, config connector.Config) (connector.Source, error
 
 // discover finds out whether the url is a service or a gateway.
 func (s *source) discover(ctx context.Context) error {
-	var unserved error
+	var serviceErr error
 	if !isGateway(s.base) {
-		s.fresh[""], unserved = s.readMetadata(ctx, s.base)
-		if !answered(unserved, 200, 400, 403, 404) || !isBare(s.base) {
-			return unserved
+		s.fresh[""], serviceErr = s.readMetadata(ctx, s.base)
+		if !hasStatus(serviceErr, 200, 400, 403, 404) || !isBare(s.base) {
+			return serviceErr
 		}
 	}
 	s.gateway = true
 	// A user may read services, and yet not their list.
 	switch _, err := s.catalogue(ctx); {
-	case err == nil, unserved == nil && answered(err, 403, 404), s.base.Path == "/" && answered(err, 403):
+	case err == nil, serviceErr == nil && hasStatus(err, 403, 404), s.base.Path == "/" && hasStatus(err, 403):
 		return nil
 	default:
-		return cmp.Or(unserved, err)
+		return cmp.Or(serviceErr, err)
 	}
 }
 
@@ -124,7 +124,7 @@ func (s *source) root(ctx context.Context, container string) (*url.URL, error) {
 		return nil, fault.New("the url is that of one service, and not of %s", container).Fix("leave container out")
 	}
 	roots, err := s.catalogue(ctx)
-	if err != nil && !answered(err, 403, 404) {
+	if err != nil && !hasStatus(err, 403, 404) {
 		return nil, err
 	}
 	if root := roots[container]; root != nil {

@@ -221,7 +221,7 @@ func measured(t testing.TB, s *source, name string) connector.Table {
 }
 
 func TestWhatTheMetadataDoesNotBoundIsMeasured(t *testing.T) {
-	for _, c := range []struct{ declared, one, other, arrives, want string }{
+	for _, c := range []struct{ declared, one, other, batchTypes, want string }{
 		{`Edm.Decimal"`, `1e-3`, `null`, "DECIMAL(38,3)", "0.001"},
 		{`Edm.Decimal" Precision="18"`, `19.99`, `""`, "DECIMAL(38,2)", "19.99"},
 		{`Edm.Decimal" Scale="variable"`, `"1.5"`, `100`, "DECIMAL(38,1)", "1.5"},
@@ -238,7 +238,7 @@ func TestWhatTheMetadataDoesNotBoundIsMeasured(t *testing.T) {
 			table := measured(t, s, "S")
 			rows, err := read(t, s, table)
 			must(t, err)
-			equal(t, []string{columnsOf(table)[1], rows[0]}, []string{"V " + c.arrives, "1|" + c.want})
+			equal(t, []string{columnsOf(table)[1], rows[0]}, []string{"V " + c.batchTypes, "1|" + c.want})
 		}
 	}
 }

@@ -16,8 +16,8 @@ import (
 const (
 	// windowRows is how many keys are at least remembered.
 	windowRows = 1 << 15
-	// mostInVain bounds the overlapping requests in a row that bring nothing new.
-	mostInVain = 20
+	// maxEmptyRetries bounds the overlapping requests in a row that bring nothing new.
+	maxEmptyRetries = 20
 )
 
 // errMoved ends a page that does not overlap the one before.
@@ -44,8 +44,8 @@ type pager struct {
 	visited map[uint64]bool
 }
 
-// place is where a page begins.
-type place struct {
+// pageStart is where a page begins.
+type pageStart struct {
 	address *url.URL
 	// given is the link as the service gave it, if address steps back from that.
 	given *url.URL
@@ -54,7 +54,7 @@ type place struct {
 	offset int64
 }
 
-func (at place) back(rows int64) place {
+func (at pageStart) back(rows int64) pageStart {
 	at.offset = max(0, at.offset-rows)
 	at.address = withOption(at.address, at.option, strconv.FormatInt(at.offset, 10))
 	return at
@@ -64,20 +64,20 @@ func (at place) back(rows int64) place {
 func (p *pager) all(ctx context.Context, first *url.URL, each func() error) (page, error) {
 	p.visited, p.seen.seed = map[uint64]bool{}, maphash.MakeSeed()
 	var size int64
-	for at, inVain := (place{address: first}), 0; ; inVain++ {
+	for at, emptyRetries := (pageStart{address: first}), 0; ; emptyRetries++ {
 		had := p.delivered
 		last, err := p.read(ctx, at, each)
 		if p.delivered > had {
-			inVain = 0
+			emptyRetries = 0
 		}
 		switch {
-		case at.given != nil && inVain > mostInVain:
+		case at.given != nil && emptyRetries > maxEmptyRetries:
 			return last, fault.Transientf("the rows of %s on %s move too fast to be read in pages, or have no fixed order", first.Path, first.Host)
 		case errors.Is(err, errMoved):
 			at = at.back(size)
 			continue
-		case at.given != nil && answered(err, 400, 404, 410):
-			at = place{address: at.given, offset: -1} // Its token only looked like an offset.
+		case at.given != nil && hasStatus(err, 400, 404, 410):
+			at = pageStart{address: at.given, offset: -1} // Its token only looked like an offset.
 			continue
 		case err != nil:
 			return last, err
@@ -93,7 +93,7 @@ func (p *pager) all(ctx context.Context, first *url.URL, each func() error) (pag
 	}
 }
 
-func (p *pager) read(ctx context.Context, at place, each func() error) (page, error) {
+func (p *pager) read(ctx context.Context, at pageStart, each func() error) (page, error) {
 	overlaps := at.given == nil || at.offset == 0
 	last, err := p.page(ctx, at.address, func() error {
 		if len(p.key) > 0 && p.seen.repeats(p.values, p.key, p.pages) {
@@ -114,7 +114,7 @@ func (p *pager) read(ctx context.Context, at place, each func() error) (page, er
 }
 
 // after returns where the next page begins, which after the last is nowhere.
-func (p *pager) after(at place, last *page, first *url.URL) (place, error) {
+func (p *pager) after(at pageStart, last *page, first *url.URL) (pageStart, error) {
 	end := at.offset + last.rows
 	if last.next != nil && deltaToken(last.next) != "" && last.delta == nil {
 		// ODP may give the delta link as the next one.
@@ -129,12 +129,12 @@ func (p *pager) after(at place, last *page, first *url.URL) (place, error) {
 	}
 	if last.next == nil {
 		if last.count == p.total && p.delivered < p.total {
-			return place{}, fault.Transientf("%s counts %s in %s, but its pages hold %s", first.Host, render.Count(p.total, "row"), first.Path, render.Count(p.delivered, "different one")).
+			return pageStart{}, fault.Transientf("%s counts %s in %s, but its pages hold %s", first.Host, render.Count(p.total, "row"), first.Path, render.Count(p.delivered, "different one")).
 				Fix("if this lasts, the service pages in no fixed order, or its key is not unique")
 		}
-		return place{}, nil
+		return pageStart{}, nil
 	}
-	next := place{address: last.next, option: offsetOption(last.next), offset: -1}
+	next := pageStart{address: last.next, option: offsetOption(last.next), offset: -1}
 	offset, _, _ := optionOf(last.next.RawQuery, next.option)
 	if _, _, limited := optionOf(last.next.RawQuery, "$top"); at.offset >= 0 && offset == strconv.FormatInt(end, 10) && last.rows > 1 && len(p.key) > 0 && !limited {
 		next.given, next.offset = last.next, end
@@ -142,7 +142,7 @@ func (p *pager) after(at place, last *page, first *url.URL) (place, error) {
 	}
 	link := maphash.String(p.seen.seed, last.next.String())
 	if p.visited[link] {
-		return place{}, fault.New("the pages of %s on %s lead in a circle", first.Path, first.Host)
+		return pageStart{}, fault.New("the pages of %s on %s lead in a circle", first.Path, first.Host)
 	}
 	p.visited[link] = true
 	return next, nil

@@ -14,18 +14,18 @@ import (
 )
 
 func (s *source) Poll(ctx context.Context, subscriptions []connector.Subscription, sink connector.PollSink) error {
-	concernsAll := func(err error) bool { return answered(err, 401, 429, 503) }
+	concernsAll := func(err error) bool { return hasStatus(err, 401, 429, 503) }
 	return connector.PollEach(ctx, subscriptions, sink, func(subscription connector.Subscription, send connector.Send) (string, error) {
 		return s.poll(ctx, s.newDelta(subscription.Table, send), subscription.Token)
 	}, concernsAll)
 }
 
 func (s *source) poll(ctx context.Context, d *delta, token string) (string, error) {
-	b, err := s.parseBookmark(d.set, token)
+	b, err := s.parseDeltaState(d.set, token)
 	if err != nil {
 		return "", err
 	}
-	list, err := s.issued(ctx, d.set)
+	list, err := s.issuedTokens(ctx, d.set)
 	if err == nil {
 		err = s.checkSubscription(ctx, d.set, b, list)
 	}
@@ -49,7 +49,7 @@ func (s *source) poll(ctx context.Context, d *delta, token string) (string, erro
 }
 
 // checkSubscription finds out what a queue need not say when it is asked for changes.
-func (s *source) checkSubscription(ctx context.Context, set *set, b bookmark, list issued) error {
+func (s *source) checkSubscription(ctx context.Context, set *set, b deltaState, list issuedTokens) error {
 	if b.replaced(list) {
 		return connector.Gap("another initial load ended its subscription; ODP keeps one for each service and user, so each flow or object needs a service or user of its own")
 	}
@@ -64,14 +64,14 @@ func (s *source) checkSubscription(ctx context.Context, set *set, b bookmark, li
 }
 
 // advance reads one delta, and returns the bookmark after it. Earlier is what the queue listed before.
-func (s *source) advance(ctx context.Context, d *delta, b bookmark, earlier issued) (bookmark, error) {
+func (s *source) advance(ctx context.Context, d *delta, b deltaState, earlier issuedTokens) (deltaState, error) {
 	address, err := b.address(d.set)
 	if err != nil {
 		return b, err
 	}
 	last, hint, err := d.read(ctx, address)
 	if err != nil {
-		return b, expiry(err)
+		return b, gapIfExpired(err)
 	}
 	if last.delta != nil {
 		b.follow(last.delta, s.options)
@@ -80,7 +80,7 @@ func (s *source) advance(ctx context.Context, d *delta, b bookmark, earlier issu
 	if !d.queued {
 		return b, connector.Gap("the service gave no further delta link")
 	}
-	list, err := s.issued(ctx, d.set)
+	list, err := s.issuedTokens(ctx, d.set)
 	// Without a new token the old one is kept, and brings these changes again.
 	if next := cmp.Or(list.successor(b.Token, earlier), deltaToken(hint)); next != "" && next != b.Token {
 		b.Link, b.Token = "", next
@@ -90,10 +90,10 @@ func (s *source) advance(ctx context.Context, d *delta, b bookmark, earlier issu
 
 // successor returns the token that follows the delta which was just read: one
 // that the read has made, or else the next in the list, which an earlier read made.
-func (list issued) successor(token string, earlier issued) string {
+func (list issuedTokens) successor(token string, earlier issuedTokens) string {
 	at := list.index(token)
 	later := list[at+1:]
-	if i := slices.IndexFunc(later, func(i issue) bool { return !i.initial && earlier.index(i.token) < 0 }); i >= 0 {
+	if i := slices.IndexFunc(later, func(i issuedToken) bool { return !i.initial && earlier.index(i.token) < 0 }); i >= 0 {
 		return later[i].token
 	}
 	if at < 0 || len(later) == 0 || later[0].initial {
@@ -102,15 +102,15 @@ func (list issued) successor(token string, earlier issued) string {
 	return later[0].token
 }
 
-// expiry turns the refusal of a delta link into a Gap. SAP reports that as an internal error, too.
-func expiry(err error) error {
-	a, ok := errors.AsType[*answer](err)
+// gapIfExpired turns the refusal of a delta link into a Gap. SAP reports that as an internal error, too.
+func gapIfExpired(err error) error {
+	a, ok := errors.AsType[*responseError](err)
 	if !ok {
 		return err
 	}
 	words := strings.ToLower(a.words)
 	namesToken := slices.ContainsFunc([]string{"token", "subscri", "delta", "pointer"}, func(word string) bool { return strings.Contains(words, word) })
-	if answered(err, 400, 404, 409, 410, 412) || a.code == 500 && namesToken {
+	if hasStatus(err, 400, 404, 409, 410, 412) || a.code == 500 && namesToken {
 		return connector.Gap(strings.TrimSuffix("its delta token has expired or is unknown: the service answered "+statusText(a.code)+", "+a.words, ", "))
 	}
 	if a.code == 200 {

@@ -55,7 +55,7 @@ func findQueues(all []*set, container *edmContainer) (sets []*set) {
 		}
 	}
 	for _, s := range queued {
-		*s.queue = queue{companion(s, queued, links, "Of"), companion(s, queued, subscribed, "To"), companion(s, queued, terminate, "For")}
+		*s.queue = queue{relatedName(s, queued, links, "Of"), relatedName(s, queued, subscribed, "To"), relatedName(s, queued, terminate, "For")}
 		if s.tracking == "" && (s.queue.links != "" || s.has(modeProperty)) {
 			s.tracking = "true"
 		}
@@ -73,9 +73,9 @@ func provider(set string) string {
 	return set
 }
 
-// companion returns the name that ends, after a word, in a set's own. SAP may have
+// relatedName returns the name that ends, after a word, in a set's own. SAP may have
 // shortened it at either end, and then it must fit no other set as well.
-func companion(s *set, queued []*set, names []string, word string) string {
+func relatedName(s *set, queued []*set, names []string, word string) string {
 	if len(queued) == 1 && len(names) == 1 {
 		return names[0]
 	}
@@ -138,21 +138,21 @@ func deltaToken(link *url.URL) string {
 	return strings.Trim(cmp.Or(v2, v4), "'")
 }
 
-// issued is the tokens that a queue lists, oldest first.
-type issued []issue
+// issuedTokens is the tokens that a queue lists, oldest first.
+type issuedTokens []issuedToken
 
-type issue struct {
+type issuedToken struct {
 	token   string
 	created int64
 	initial bool
 }
 
-func (list issued) index(token string) int {
-	return slices.IndexFunc(list, func(i issue) bool { return i.token == token })
+func (list issuedTokens) index(token string) int {
+	return slices.IndexFunc(list, func(i issuedToken) bool { return i.token == token })
 }
 
 // lastLoad returns the token of the latest initial load, or "".
-func (list issued) lastLoad() string {
+func (list issuedTokens) lastLoad() string {
 	for _, i := range slices.Backward(list) {
 		if i.initial {
 			return i.token
@@ -161,20 +161,20 @@ func (list issued) lastLoad() string {
 	return ""
 }
 
-// issued returns nothing for a set that has no list of tokens, or refuses to show it.
-func (c *client) issued(ctx context.Context, s *set) (list issued, err error) {
+// issuedTokens returns nothing for a set that has no list of tokens, or refuses to show it.
+func (c *client) issuedTokens(ctx context.Context, s *set) (list issuedTokens, err error) {
 	if s.queue == nil || s.queue.links == "" {
 		return nil, nil
 	}
 	rows, err := c.list(ctx, s.root, s.queue.links, "DeltaToken", "CreatedAt", "IsInitialLoad")
-	if answered(err, 400, 403, 404, 501) {
+	if hasStatus(err, 400, 403, 404, 501) {
 		return nil, nil
 	}
 	for _, row := range rows {
 		created, _ := parseTimestamp([]byte(row[1]))
-		list = append(list, issue{row[0], created, row[2] == "true" || row[2] == "X"})
+		list = append(list, issuedToken{row[0], created, row[2] == "true" || row[2] == "X"})
 	}
-	slices.SortFunc(list, func(a, b issue) int {
+	slices.SortFunc(list, func(a, b issuedToken) int {
 		return cmp.Or(cmp.Compare(a.created, b.created), cmp.Compare(len(a.token), len(b.token)), strings.Compare(a.token, b.token))
 	})
 	return list, err

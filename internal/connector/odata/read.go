@@ -58,7 +58,7 @@ func (r *rows) load(ctx context.Context, emit connector.Emit, choices [][]string
 		if address := r.set.address(taken...); !slices.Contains(tried, *address) {
 			tried = append(tried, *address)
 			last, err = r.all(ctx, address, func() error { return all.Added(r.addRow(all.Batch)) })
-			if r.pages > 0 || !answered(err, 400, 414, 501) {
+			if r.pages > 0 || !hasStatus(err, 400, 414, 501) {
 				break
 			}
 		}

@@ -71,8 +71,8 @@ func (s *set) address(options ...string) *url.URL {
 	return below(s.root, escapeSegment(s.declared.Name), options...)
 }
 
-// unfold returns a copy of the set that knows its columns and key.
-func (s set) unfold() (*set, error) {
+// withColumns returns a copy of the set that knows its columns and key.
+func (s set) withColumns() (*set, error) {
 	lineage := s.lineage(s.declared.Type)
 	switch {
 	case len(lineage) == 0:

@@ -14,8 +14,8 @@ import (
 	"weir/internal/fault"
 )
 
-// bookmark is where a table's changes go on. As JSON it is the token that weir keeps.
-type bookmark struct {
+// deltaState is where a table's changes go on. As JSON it is the token that weir keeps.
+type deltaState struct {
 	// Of tells one set, server, client and user from another, to whom a token would mean something else.
 	Of string `json:"of"`
 	// Link is the delta link's path and query, if the service gave one.
@@ -25,25 +25,25 @@ type bookmark struct {
 	Load  string `json:"load,omitempty"`
 }
 
-func (b bookmark) String() string {
+func (b deltaState) String() string {
 	text, _ := json.Marshal(b) // It has only strings.
 	return string(text)
 }
 
-func (c *client) newBookmark(s *set) bookmark {
+func (c *client) newDeltaState(s *set) deltaState {
 	of := fmt.Sprintf("%q", []string{strings.ToLower(s.root.Hostname()), s.address().Path, c.options.Get("sap-client"), strings.ToLower(c.signIn.user)})
-	return bookmark{Of: fmt.Sprintf("%.8x", sha256.Sum256([]byte(of)))}
+	return deltaState{Of: fmt.Sprintf("%.8x", sha256.Sum256([]byte(of)))}
 }
 
-func (c *client) parseBookmark(s *set, token string) (b bookmark, err error) {
-	if json.Unmarshal([]byte(token), &b) != nil || b.Of != c.newBookmark(s).Of {
+func (c *client) parseDeltaState(s *set, token string) (b deltaState, err error) {
+	if json.Unmarshal([]byte(token), &b) != nil || b.Of != c.newDeltaState(s).Of {
 		return b, connector.Gap("its delta token is from another service, client or user")
 	}
 	return b, nil
 }
 
 // follow moves a bookmark to a delta link. It leaves out the connection's own options, which may be secrets.
-func (b *bookmark) follow(link *url.URL, own url.Values) {
+func (b *deltaState) follow(link *url.URL, own url.Values) {
 	kept := *link
 	for name := range own {
 		_, kept.RawQuery, _ = optionOf(kept.RawQuery, name)
@@ -51,7 +51,7 @@ func (b *bookmark) follow(link *url.URL, own url.Values) {
 	b.Link, b.Token = kept.RequestURI(), deltaToken(link)
 }
 
-func (b bookmark) address(s *set) (*url.URL, error) {
+func (b deltaState) address(s *set) (*url.URL, error) {
 	switch {
 	case b.Link != "":
 		return resolve(s.root, s.root, b.Link)
@@ -64,7 +64,7 @@ func (b bookmark) address(s *set) (*url.URL, error) {
 // Subscribe sends no $filter, because a service need not tell of a row that leaves one.
 func (s *source) Subscribe(ctx context.Context, table connector.Table, emit connector.Emit) (string, error) {
 	r := s.newRows(table, true)
-	earlier, err := s.issued(ctx, r.set)
+	earlier, err := s.issuedTokens(ctx, r.set)
 	if err != nil {
 		return "", err
 	}
@@ -72,11 +72,11 @@ func (s *source) Subscribe(ctx context.Context, table connector.Table, emit conn
 	if err != nil {
 		return "", err
 	}
-	list, err := s.issued(ctx, r.set)
+	list, err := s.issuedTokens(ctx, r.set)
 	if err != nil {
 		return "", err
 	}
-	b := s.newBookmark(r.set)
+	b := s.newDeltaState(r.set)
 	if last.delta != nil {
 		b.follow(last.delta, s.options)
 	}
@@ -93,7 +93,7 @@ func (s *source) Subscribe(ctx context.Context, table connector.Table, emit conn
 }
 
 // replaced reports whether a later initial load has ended the bookmark's subscription.
-func (b bookmark) replaced(list issued) bool {
+func (b deltaState) replaced(list issuedTokens) bool {
 	load := list.lastLoad()
 	return load != "" && load != b.Load && list.index(b.Token) < list.index(load)
 }
@@ -101,7 +101,7 @@ func (b bookmark) replaced(list issued) bool {
 // Unsubscribe has work only with ODP, where it spares a subscription that another has made since.
 func (s *source) Unsubscribe(ctx context.Context, ref connector.Ref, token string) error {
 	service, err := s.service(ctx, ref.Container, false)
-	if answered(err, 404) {
+	if hasStatus(err, 404) {
 		return nil
 	} else if err != nil {
 		return err
@@ -110,14 +110,14 @@ func (s *source) Unsubscribe(ctx context.Context, ref connector.Ref, token strin
 	if set == nil || set.queue == nil || set.queue.terminate == "" {
 		return nil
 	}
-	list, err := s.issued(ctx, set)
-	if b, foreign := s.parseBookmark(set, token); err != nil || foreign != nil || b.replaced(list) {
+	list, err := s.issuedTokens(ctx, set)
+	if b, foreign := s.parseDeltaState(set, token); err != nil || foreign != nil || b.replaced(list) {
 		return err
 	}
 	if gone, err := s.unsubscribed(ctx, set); gone || err != nil {
 		return err
 	}
-	if _, err = s.call(ctx, set, set.queue.terminate); answered(err, 204) {
+	if _, err = s.call(ctx, set, set.queue.terminate); hasStatus(err, 204) {
 		return nil
 	}
 	return err

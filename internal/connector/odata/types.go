@@ -11,8 +11,8 @@ import (
 	"weir/internal/data/change"
 )
 
-// arrives gives the type of each primitive but decimals. Collections, geography and the unknown are JSON.
-var arrives = map[string]change.Type{
+// batchTypes gives the type of each primitive but decimals. Collections, geography and the unknown are JSON.
+var batchTypes = map[string]change.Type{
 	"Edm.String": change.Varchar, "Edm.Boolean": change.Boolean, "Edm.Guid": change.UUID, "Edm.Binary": change.Blob,
 	"Edm.Byte": change.SmallInt, "Edm.SByte": change.SmallInt, "Edm.Int16": change.SmallInt, "Edm.Int32": change.Integer, "Edm.Int64": change.BigInt,
 	"Edm.Single": change.Float, "Edm.Float": change.Float, "Edm.Double": change.Double,
@@ -23,28 +23,28 @@ var arrives = map[string]change.Type{
 // columnOf takes a queue's times as they are declared, since each look at its rows is an extraction.
 func columnOf(p edmProperty, queued bool) connector.Column {
 	c := connector.Column{SourceType: p.Type}
-	switch t, known := arrives[p.Type]; {
+	switch t, known := batchTypes[p.Type]; {
 	case p.Type == "Edm.Decimal":
 		c.Type, c.Unbounded = decimalOf(p)
 	case t == change.Timestamp && p.Display == "Date":
 		c.Type = change.Date
 	case known:
-		c.Type, c.Unbounded = t, !queued && mayBeFine(p)
+		c.Type, c.Unbounded = t, !queued && mayExceedMicros(p)
 	default:
 		c.Type = change.JSON
 	}
 	return c
 }
 
-// mayBeFine reports whether a time may be finer than microseconds. Without a precision
+// mayExceedMicros reports whether a time may be finer than microseconds. Without a precision
 // it should have whole seconds, but .NET then sends seven digits. Edm.DateTime comes in milliseconds.
-func mayBeFine(p edmProperty) bool {
+func mayExceedMicros(p edmProperty) bool {
 	digits, err := strconv.Atoi(p.Precision)
 	return (err != nil || digits > 6) && slices.Contains([]string{"Edm.DateTimeOffset", "Edm.TimeOfDay", "Edm.Time", "Edm.Duration"}, p.Type)
 }
 
 // decimalOf does not take a missing scale for 0, as V4 says, since many services leave it out of their amounts.
-func decimalOf(p edmProperty) (t change.Type, elastic bool) {
+func decimalOf(p edmProperty) (t change.Type, unbounded bool) {
 	precision, _ := strconv.Atoi(p.Precision)
 	scale, unbound := strconv.Atoi(p.Scale)
 	switch {

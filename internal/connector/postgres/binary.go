@@ -163,14 +163,14 @@ func binaryNumeric(v *change.Vector, b []byte) bool {
 
 // wideNumeric takes the way through text.
 func wideNumeric(v *change.Vector, digits []byte, weight int, negative bool) bool {
-	const places = change.MaxPrecision/4 + 1
+	const ordinals = change.MaxPrecision/4 + 1
 	count := len(digits) / 2
-	if count > 0 && (weight >= places || weight-count+1 < -places) {
+	if count > 0 && (weight >= ordinals || weight-count+1 < -ordinals) {
 		return false
 	}
-	var buffer [8*places + 2]byte
+	var buffer [8*ordinals + 2]byte
 	text := append(buffer[:0], '-')
-	for power := places - 1; power >= -places; power-- {
+	for power := ordinals - 1; power >= -ordinals; power-- {
 		var digit uint16
 		if i := weight - power; i >= 0 && i < count {
 			digit = be.Uint16(digits[2*i:])

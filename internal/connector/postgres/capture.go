@@ -32,7 +32,7 @@ type capture struct {
 
 func (s *source) Capture(config connector.CaptureConfig) connector.Capture {
 	if config.Method == connector.Trigger {
-		return sqldb.Capture(sqldb.Batched(host{s}, triggers{}, s.limit, config))
+		return sqldb.Capture(sqldb.Batched(triggerHost{s}, triggers{}, s.limit, config))
 	}
 	own := "weir_" + config.ID
 	return &capture{source: s, CaptureConfig: config, slot: cmp.Or(config.Slot, own), publication: cmp.Or(config.Publication, own)}
@@ -44,7 +44,7 @@ func (c *capture) connect(ctx context.Context) (*conn, error) {
 }
 
 func (c *capture) Start(ctx context.Context, tables []connector.Table, keep []connector.Ref) error {
-	s, err := c.survey(ctx)
+	s, err := c.inspect(ctx)
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func leafNames(tables []connector.Table) map[uint32]string {
 // Snapshot makes a slot, the only way to a view with an exact position: the
 // capture's own if it is missing, and otherwise one for the moment.
 func (c *capture) Snapshot(ctx context.Context) (connector.Snapshot, connector.Checkpoint, error) {
-	s, err := c.surveySlot(ctx)
+	s, err := c.inspectSlot(ctx)
 	if err != nil {
 		return nil, connector.Checkpoint{}, err
 	}
@@ -126,7 +126,7 @@ func (c *capture) Snapshot(ctx context.Context) (connector.Snapshot, connector.C
 	if err != nil {
 		return nil, connector.Checkpoint{}, err
 	}
-	start, err := c.fixView(ctx, conn, s.Slot != nil || c.Slot != "")
+	start, err := c.beginAtNewSlot(ctx, conn, s.Slot != nil || c.Slot != "")
 	if err != nil {
 		conn.close()
 		return nil, connector.Checkpoint{}, err
@@ -135,8 +135,8 @@ func (c *capture) Snapshot(ctx context.Context) (connector.Snapshot, connector.C
 	return snapshot, start, err
 }
 
-// fixView begins a transaction that has the view of a new slot.
-func (c *capture) fixView(ctx context.Context, conn *conn, temporary bool) (start connector.Checkpoint, err error) {
+// beginAtNewSlot begins a transaction that has the view of a new slot.
+func (c *capture) beginAtNewSlot(ctx context.Context, conn *conn, temporary bool) (start connector.Checkpoint, err error) {
 	var p proof
 	if p.server, err = conn.identify(ctx); err != nil {
 		return start, err
@@ -149,12 +149,12 @@ func (c *capture) fixView(ctx context.Context, conn *conn, temporary bool) (star
 		return start, err
 	}
 	// A copy of the server that has the capture's new slot also has the log before it.
-	p.last = landmark{end: start.Position}
+	p.last = logMarker{end: start.Position}
 	if temporary {
 		if _, err := conn.exec(ctx, "DROP_REPLICATION_SLOT "+name); err != nil {
 			return start, err
 		}
-		p.last, err = c.leaveLandmark(ctx, conn, start.Position)
+		p.last, err = c.writeMarker(ctx, conn, start.Position)
 	}
 	start.Proof = p.String()
 	return start, err
@@ -188,17 +188,17 @@ func (c *capture) Head(ctx context.Context) (change.Position, error) {
 }
 
 func (c *capture) Backlog(ctx context.Context) (connector.Backlog, error) {
-	backlog := connector.Backlog{Headroom: -1}
-	s, err := c.surveySlot(ctx)
+	expectBacklog := connector.Backlog{Headroom: -1}
+	s, err := c.inspectSlot(ctx)
 	if s.Slot != nil {
-		backlog.Bytes = s.Slot.Retained
+		expectBacklog.Bytes = s.Slot.Retained
 		if s.Slot.Headroom != nil {
-			backlog.Headroom = max(0, *s.Slot.Headroom)
+			expectBacklog.Headroom = max(0, *s.Slot.Headroom)
 		} else if s.Slot.Lost {
-			backlog.Headroom = 0
+			expectBacklog.Headroom = 0
 		}
 	}
-	return backlog, err
+	return expectBacklog, err
 }
 
 func (c *capture) Remove(ctx context.Context) error {

@@ -119,14 +119,14 @@ func (r *relation) identifies(i index) bool {
 func quoted(ref connector.Ref) string { return sqldb.Qualified(ref, ident.Quote) }
 
 func (s *source) Containers(ctx context.Context) (names []string, err error) {
-	err = s.ask(ctx, &names, `
+	err = s.queryJSON(ctx, &names, `
 		select json_agg(nspname order by nspname is distinct from current_schema(), nspname)
 		from pg_namespace where nspname !~ '^pg_' and nspname <> 'information_schema' and not starts_with(nspname, $1 #>> '{}')`, sqldb.OwnPrefix)
 	return names, err
 }
 
 func (s *source) Objects(ctx context.Context, container string) (refs []connector.Ref, err error) {
-	err = s.ask(ctx, &refs, `
+	err = s.queryJSON(ctx, &refs, `
 		select json_agg(json_build_object('container', nspname, 'name', relname) order by relname)
 		from pg_class c join pg_namespace n on n.oid = relnamespace
 		where nspname = $1 #>> '{}' and relkind in ('r', 'p', 'v', 'm', 'f') and not relispartition`, container)
@@ -138,7 +138,7 @@ func (s *source) Describe(ctx context.Context, refs []connector.Ref) ([]connecto
 		return nil, nil
 	}
 	var relations []*relation
-	if err := s.ask(ctx, &relations, describeSQL, refs); err != nil {
+	if err := s.queryJSON(ctx, &relations, describeSQL, refs); err != nil {
 		return nil, err
 	}
 	tables := make([]connector.Table, len(refs))
@@ -161,9 +161,9 @@ func (r *relation) describe(t *connector.Table) {
 		t.Methods = []connector.Method{connector.Log, connector.Trigger, connector.Cursor, connector.Compare}
 	}
 	for _, a := range r.Columns {
-		kind, elastic := typeOf(a, r.MoneyScale)
+		kind, unbounded := typeOf(a, r.MoneyScale)
 		t.Columns = append(t.Columns, connector.Column{
-			Column: change.Column{Name: a.Name, Type: kind}, SourceType: a.Declared, ID: a.Number, Unbounded: elastic, Padding: a.Padding, Collation: a.collation(),
+			Column: change.Column{Name: a.Name, Type: kind}, SourceType: a.Declared, ID: a.Number, Unbounded: unbounded, Padding: a.Padding, Collation: a.collation(),
 		})
 	}
 	// The log names a row by its replica identity, so an index that is that goes before the primary key.

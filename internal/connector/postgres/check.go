@@ -13,8 +13,8 @@ import (
 	"weir/internal/fault"
 )
 
-func (c *capture) Check(ctx context.Context, tables []connector.Table, stamps []string) ([]connector.Coverage, error) {
-	s, err := c.survey(ctx)
+func (c *capture) Check(ctx context.Context, tables []connector.Table, fingerprints []string) ([]connector.Coverage, error) {
+	s, err := c.inspect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -26,26 +26,26 @@ func (c *capture) Check(ctx context.Context, tables []connector.Table, stamps []
 	}
 	coverage := make([]connector.Coverage, len(tables))
 	for i, table := range tables {
-		now := logStampOf(table, s)
+		now := logFingerprintOf(table, s)
 		covered := connector.Coverage{Problem: c.checkTable(table, s), Fingerprint: now.String(), Since: math.MaxUint64, LooseKey: looseKey(table)}
 		if s.slotAlive() {
 			covered.Since = change.Position(s.Slot.Confirmed)
 		}
 		switch {
-		case i >= len(stamps) || stamps[i] == "":
+		case i >= len(fingerprints) || fingerprints[i] == "":
 		case s.Slot != nil && s.Slot.Lost:
 			covered.Gap = "the source gave up the replication slot " + c.slot + " and removed its log"
 		case !s.slotAlive():
 			covered.Gap = "the replication slot " + c.slot + " is gone"
 		default:
-			covered.Gap = now.gapSince(stamps[i])
+			covered.Gap = now.gapSince(fingerprints[i])
 		}
 		coverage[i] = covered
 	}
 	return coverage, nil
 }
 
-func (c *capture) checkServer(s survey) error {
+func (c *capture) checkServer(s serverState) error {
 	switch {
 	case s.WALLevel != "logical":
 		return fault.New("the server has wal_level = %s, so its log can't be read", s.WALLevel).
@@ -71,7 +71,7 @@ func (c *capture) checkServer(s survey) error {
 	return nil
 }
 
-func (c *capture) checkTable(table connector.Table, s survey) error {
+func (c *capture) checkTable(table connector.Table, s serverState) error {
 	r := relationOf(table)
 	for _, column := range table.Columns {
 		switch a := r.attribute(column.Name); {
@@ -122,7 +122,7 @@ func (r *relation) identity(leaf part) (names []string) {
 }
 
 // checkIdentity refuses a table whose application's updates would fail if it were published.
-func (c *capture) checkIdentity(r *relation, leaf part, s survey) error {
+func (c *capture) checkIdentity(r *relation, leaf part, s serverState) error {
 	identity := r.identity(leaf)
 	if identity == nil {
 		return fault.New("%s has no replica identity, so publishing it would make its updates and deletes fail", leaf.Name).Fix(makeIdentityFull, leaf.Name)
@@ -139,7 +139,7 @@ func (c *capture) checkIdentity(r *relation, leaf part, s survey) error {
 
 // Obstructions implements connector.Obstructor.
 func (c *capture) Obstructions(ctx context.Context, refs []connector.Ref) error {
-	s, err := c.survey(ctx)
+	s, err := c.inspect(ctx)
 	if err != nil || s.Publication == nil {
 		return err
 	}
@@ -180,7 +180,7 @@ func checkKey(table connector.Table, leaf part) error {
 	return nil
 }
 
-func (c *capture) checkPublished(table connector.Table, s survey) error {
+func (c *capture) checkPublished(table connector.Table, s serverState) error {
 	r := relationOf(table)
 	parts := r.leaves()
 	if s.Publication.ViaRoot && r.Kind == "p" {

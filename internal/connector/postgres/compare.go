@@ -69,9 +69,9 @@ func (s *source) Compare(ctx context.Context, table connector.Table, c connector
 	from := "(select n - 1 as i, pair ->> 0 as a, pair ->> 1 as b from jsonb_array_elements(" + ident.Literal(string(list)) + ") with ordinality p(pair, n)) pairs"
 	query := sqldb.Comparing(c, from, typed, ident.Literal)
 	var rows [][]string
-	err = s.borrowAsker(ctx, func(c *conn) error {
+	err = s.borrowBeyondLimit(ctx, func(c *conn) error {
 		rows, err = c.query(ctx, script+query)
 		return err
 	})
-	return sqldb.Places(rows), err
+	return sqldb.Indexes(rows), err
 }

@@ -48,14 +48,14 @@ func (s *source) dial(ctx context.Context, replication bool) (*conn, error) {
 	if c.PgConn, err = pgconn.ConnectConfig(c.watchdog.Dialing(ctx), config); err != nil {
 		return nil, s.explainDial(ctx, err)
 	}
-	if c.session, err = greet(ctx, c.PgConn, readSettings); err == nil && c.pooled {
+	if c.session, err = initSession(ctx, c.PgConn, readSettings); err == nil && c.pooled {
 		err = s.checkPooler(ctx, c)
 	}
 	if err != nil {
 		c.close()
-		return nil, s.explainGreeting(ctx, err)
+		return nil, s.explainSessionInit(ctx, err)
 	}
-	c.watchdog.Attach(s.watch(&c.backend))
+	c.watchdog.Attach(s.probeSession(&c.backend))
 	return c, nil
 }
 
@@ -118,7 +118,7 @@ func (s *source) explainDial(ctx context.Context, err error) error {
 		return fault.New("PostgreSQL at %s has no database %s", server, s.config.Database).Fix("correct the url")
 	case refusal.Code == "53300":
 		return fault.Transientf("PostgreSQL at %s: %s", server, refusal.Message).Fix("set max_connections on the connection, or raise the server's limit")
-	case passing(refusal):
+	case isTransient(refusal):
 		return fault.Transientf("PostgreSQL at %s: %s", server, refusal.Message).Fix("try again when it is up")
 	}
 	return fault.New("PostgreSQL at %s refused user %s: %s", server, s.config.User, refusal.Message).Fix("check the role's rights and pg_hba.conf")
@@ -128,8 +128,8 @@ func (s *source) wrongPassword() error {
 	return fault.New("%s refused the password of user %s", s.name(), s.config.User).Fix("correct the user or password in the url")
 }
 
-// explainGreeting explains the failure of a connection's first query, for which a pooler has to find a process.
-func (s *source) explainGreeting(ctx context.Context, err error) error {
+// explainSessionInit explains the failure of a connection's first query, for which a pooler has to find a process.
+func (s *source) explainSessionInit(ctx context.Context, err error) error {
 	switch {
 	case fault.Explained(err):
 		return err
@@ -154,7 +154,7 @@ func (c *conn) explain(ctx context.Context, err error) error {
 	}
 	result := fault.New("PostgreSQL: %w", serverError{refusal}).Fix("%s", strings.TrimSuffix(refusal.Hint, "."))
 	switch {
-	case passing(refusal):
+	case isTransient(refusal):
 		result.Kind = fault.Transient
 	case refusal.Code == "42501":
 		result.Remedy = "grant the right to the connection's user"
@@ -162,8 +162,8 @@ func (c *conn) explain(ctx context.Context, err error) error {
 	return result
 }
 
-// passing reports whether an error is one of a lost connection, a conflict, a shortage or a shutdown.
-func passing(err *pgconn.PgError) bool {
+// isTransient reports whether an error is one of a lost connection, a conflict, a shortage or a shutdown.
+func isTransient(err *pgconn.PgError) bool {
 	class := err.Code[:min(2, len(err.Code))]
 	return class == "08" || class == "40" || class == "57" || class == "53" && err.Code != "53400" || err.Code == slotInUse
 }

@@ -32,13 +32,13 @@ type copier struct {
 	err  error
 }
 
-// misfit is a row, as its values, with one that its column can't hold.
-type misfit struct {
+// badValue is a row, as its values, with one that its column can't hold.
+type badValue struct {
 	values [][]byte
 	column int
 }
 
-func (*misfit) Error() string { return "a value does not fit its column" }
+func (*badValue) Error() string { return "a value does not fit its column" }
 
 // add reports whether the copier can go on.
 func (c *copier) add(values [][]byte) bool {
@@ -61,7 +61,7 @@ func (c *copier) decode(values [][]byte) error {
 			for j := range values {
 				kept[j] = slices.Clone(values[j])
 			}
-			return &misfit{kept, i}
+			return &badValue{kept, i}
 		}
 	}
 	return nil
@@ -71,7 +71,7 @@ func (c *copier) decode(values [][]byte) error {
 func (c *conn) selectInto(ctx context.Context, into *copier, query string) error {
 	formats := make([]int16, len(into.fields))
 	for i, f := range into.fields {
-		if f.arrives != change.Varchar {
+		if f.batchType != change.Varchar {
 			formats[i] = pgtype.BinaryFormatCode
 		}
 	}
@@ -116,7 +116,7 @@ func (c *copyRows) Write(message []byte) (int, error) {
 	return len(message), nil
 }
 
-// copy emits the rows of a table that meet a condition. Pass its error through source.nameMisfit.
+// copy emits the rows of a table that meet a condition. Pass its error through source.explainBadValue.
 func (c *conn) copy(ctx context.Context, table connector.Table, condition string, emit connector.Emit) error {
 	return c.copyQuery(ctx, table, sqldb.Query{Values: sqldb.Values(table, ident.Quote), From: quoted(table.Ref) + " t where " + condition}, emit)
 }
@@ -148,12 +148,12 @@ func (c *conn) copyQuery(ctx context.Context, table connector.Table, query sqldb
 	return emit(into.batch)
 }
 
-// nameMisfit has the server print a misfit's value and key. Other errors pass.
-func (s *source) nameMisfit(ctx context.Context, table connector.Table, err error) error {
+// explainBadValue has the server print a misfit's value and key. Other errors pass.
+func (s *source) explainBadValue(ctx context.Context, table connector.Table, err error) error {
 	if untranslatable(err) {
-		return s.nameBadText(ctx, table, err)
+		return s.explainBadText(ctx, table, err)
 	}
-	m, ok := errors.AsType[*misfit](err)
+	m, ok := errors.AsType[*badValue](err)
 	if !ok {
 		return err
 	}
@@ -170,10 +170,10 @@ func (s *source) nameMisfit(ctx context.Context, table connector.Table, err erro
 		})
 		return text
 	}
-	return describeMisfit(table, m.column, show)
+	return valueError(table, m.column, show)
 }
 
-func describeMisfit(table connector.Table, column int, show func(column int) string) error {
+func valueError(table connector.Table, column int, show func(column int) string) error {
 	return connector.NewValueError(table.Ref, describeKey(table, show), table.Columns[column], show(column))
 }
 

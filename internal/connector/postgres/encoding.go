@@ -18,9 +18,9 @@ import (
 // untranslatable reports whether the server could not send a text as UTF-8. It then names neither table nor row.
 func untranslatable(err error) bool { return hasCode(err, "22021") || hasCode(err, "22P05") }
 
-// passBytes has a database without an encoding send its texts unchecked, so that a bad one
+// disableEncodingCheck has a database without an encoding send its texts unchecked, so that a bad one
 // fails only its own table and not the whole stream. It reports whether the database is one.
-func (c *conn) passBytes(ctx context.Context) (bool, error) {
+func (c *conn) disableEncodingCheck(ctx context.Context) (bool, error) {
 	if c.ParameterStatus("server_encoding") != "SQL_ASCII" {
 		return false, nil
 	}
@@ -52,8 +52,8 @@ end`
 
 const foundBadText = "WR001"
 
-// nameBadText looks for the row of an untranslatable text. If it can't find one, it returns the server's own error.
-func (s *source) nameBadText(ctx context.Context, table connector.Table, cause error) error {
+// explainBadText looks for the row of an untranslatable text. If it can't find one, it returns the server's own error.
+func (s *source) explainBadText(ctx context.Context, table connector.Table, cause error) error {
 	var selected []string
 	var tests, key strings.Builder
 	for i, column := range table.Columns {

@@ -15,15 +15,15 @@ import (
 	"weir/internal/fault"
 )
 
-// recent remembers the last transactions whose rows may be fetched. A commit is
+// recentTransactions remembers the last transactions whose rows may be fetched. A commit is
 // in the log before a query can see it, by far if it waits for a standby.
-type recent struct {
+type recentTransactions struct {
 	mu   sync.Mutex
 	ids  []uint32
 	next int
 }
 
-func (r *recent) add(id uint32) {
+func (r *recentTransactions) add(id uint32) {
 	const most = 1 << 16
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -34,7 +34,7 @@ func (r *recent) add(id uint32) {
 	}
 }
 
-func (r *recent) has(id uint32) bool {
+func (r *recentTransactions) has(id uint32) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Contains(r.ids, id)
@@ -45,7 +45,7 @@ func (s *source) awaitVisible(ctx context.Context) error {
 	var awaited []uint32
 	for first, deadline := true, time.Now().Add(10*time.Second); ; first = false {
 		var running []uint32
-		err := s.ask(ctx, &running, "select json_agg(transactionid::text::int8) from pg_locks where locktype = 'transactionid' and mode = 'ExclusiveLock'", nil)
+		err := s.queryJSON(ctx, &running, "select json_agg(transactionid::text::int8) from pg_locks where locktype = 'transactionid' and mode = 'ExclusiveLock'", nil)
 		awaited = slices.DeleteFunc(running, func(id uint32) bool { return !s.unsent.has(id) || !first && !slices.Contains(awaited, id) })
 		if err != nil || len(awaited) == 0 {
 			return err
@@ -79,7 +79,7 @@ func (s *source) Fetch(ctx context.Context, table connector.Table, keys [][]stri
 			err = s.borrow(ctx, func(c *conn) error { return c.copyNow(ctx, table, condition, emit) })
 		}
 		if err != nil {
-			return s.nameMisfit(ctx, table, err)
+			return s.explainBadValue(ctx, table, err)
 		}
 	}
 	return nil
@@ -114,7 +114,7 @@ func (c *conn) copyNow(ctx context.Context, table connector.Table, condition str
 		c.close() // which ends the transaction
 		return err
 	}
-	row, err := c.exec(ctx, misread(table)+"; commit")
+	row, err := c.exec(ctx, alteredTablesSQL(table)+"; commit")
 	if err != nil {
 		c.close()
 	} else if len(row) > 0 {

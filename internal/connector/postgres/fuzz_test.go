@@ -66,7 +66,7 @@ func FuzzLogGivesWholeRowsOrAnError(f *testing.F) {
 	f.Add(uint8(0), []byte(layout), []byte("T\x00\x00\x00\x01\x00\x00\x00\x00\x01"))
 	f.Fuzz(func(t *testing.T, n uint8, first, second []byte) {
 		request := connector.StreamRequest{Described: 1 << 63, Subscriptions: []connector.Subscription{{Table: tableOf(n), LooseKey: n > 127}}}
-		p := newPgoutput(request, squareSink{T: t}, nil, &recent{})
+		p := newPgoutput(request, squareSink{T: t}, nil, &recentTransactions{})
 		if p.decode(first) == nil && p.decode(second) == nil {
 			if err := p.flush(); err != nil {
 				t.Fatal(err)

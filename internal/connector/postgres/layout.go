@@ -18,8 +18,8 @@ type loggedColumn struct {
 type layout struct {
 	*subscriber
 	width int
-	// places has -1 for a column that the log lacks.
-	places []int
+	// ordinals has -1 for a column that the log lacks.
+	ordinals []int
 	// byName has the places of all the part's columns.
 	byName map[string]int
 	// altered is set if the columns are not those that were described, and misnamed if a name may have been another column's.
@@ -28,9 +28,9 @@ type layout struct {
 	keyed, root bool
 }
 
-// tellsKeys reports whether the log says when a key changes. A change that is sent
+// reportsKeyChanges reports whether the log says when a key changes. A change that is sent
 // as the root's goes by the identity of its partition, and does not say which that is.
-func (l *layout) tellsKeys() bool {
+func (l *layout) reportsKeyChanges() bool {
 	if l.root {
 		return len(l.unkeyed) == 0
 	}
@@ -50,8 +50,8 @@ func newLayout(s *subscriber, oid uint32, logged []loggedColumn, transaction uin
 	// Columns that were only added since leave no doubt of the others.
 	certain := isPrefix(table.withoutGenerated(names), table.withoutGenerated(described))
 	for _, column := range s.Table.Columns {
-		i, a := l.place(column.Name), table.attribute(column.Name)
-		l.places = append(l.places, i)
+		i, a := l.ordinalOf(column.Name), table.attribute(column.Name)
+		l.ordinals = append(l.ordinals, i)
 		if i < 0 {
 			l.altered = l.altered || !a.Generated
 			continue
@@ -63,7 +63,7 @@ func newLayout(s *subscriber, oid uint32, logged []loggedColumn, transaction uin
 	return l
 }
 
-func (l *layout) place(name string) int {
+func (l *layout) ordinalOf(name string) int {
 	if i, logged := l.byName[name]; logged {
 		return i
 	}

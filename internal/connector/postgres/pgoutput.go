@@ -14,7 +14,7 @@ import (
 type pgoutput struct {
 	sink        connector.Sink
 	evaluate    evaluator
-	unsent      *recent
+	unsent      *recentTransactions
 	described   change.Position
 	subscribers []*subscriber
 	// byPart finds the subscribers to a table or partition, and layouts what the last Relation message said of it.
@@ -22,8 +22,8 @@ type pgoutput struct {
 	layouts map[uint32][]layout
 	// announced is the table of the last message, if that was a Relation message.
 	announced uint32
-	// passed is told of each landmark.
-	passed func(landmark)
+	// onMarker is told of each landmark.
+	onMarker func(logMarker)
 	// unchecked is set if the server does not see to it that texts are UTF-8.
 	unchecked bool
 
@@ -37,9 +37,9 @@ type pgoutput struct {
 	old, new tuple
 }
 
-func newPgoutput(request connector.StreamRequest, sink connector.Sink, evaluate evaluator, unsent *recent) *pgoutput {
+func newPgoutput(request connector.StreamRequest, sink connector.Sink, evaluate evaluator, unsent *recentTransactions) *pgoutput {
 	p := &pgoutput{sink: sink, evaluate: evaluate, unsent: unsent, described: request.Described, byPart: map[uint32][]*subscriber{}, layouts: map[uint32][]layout{}}
-	p.passed = func(landmark) {}
+	p.onMarker = func(logMarker) {}
 	for i, subscription := range request.Subscriptions {
 		s := newSubscriber(p, i, subscription)
 		p.subscribers = append(p.subscribers, s)
@@ -70,7 +70,7 @@ func (p *pgoutput) decode(message []byte) error {
 	case 'C':
 		r.take(9)
 		p.open, p.end = false, change.Position(r.uint64())
-		p.passed(landmark{p.end, int64(r.uint64())})
+		p.onMarker(logMarker{p.end, int64(r.uint64())})
 	case 'M':
 		p.message(r)
 	case 'R':
@@ -93,7 +93,7 @@ func (p *pgoutput) message(r *reader) {
 		return
 	}
 	if id, err := strconv.ParseInt(string(r.take(int(r.uint32()))), 10, 64); err == nil {
-		p.passed(landmark{end, id})
+		p.onMarker(logMarker{end, id})
 	}
 }
 
@@ -141,15 +141,15 @@ func (p *pgoutput) change(kind byte, r *reader, announced uint32) error {
 	}
 	for i := range layouts {
 		l := &layouts[i]
-		stranger := announced != 0 && !slices.Contains(p.byPart[announced], l.subscriber)
+		unknownPartition := announced != 0 && !slices.Contains(p.byPart[announced], l.subscriber)
 		var err error
 		switch {
 		case r.bad || len(p.old) != 0 && len(p.old) != l.width || len(p.new) != 0 && len(p.new) != l.width || (kind == 'D') != (len(p.new) == 0):
 			return errMalformed
 		case l.failed || p.begin < l.After:
-		case (l.altered || stranger) && p.begin >= p.described:
+		case (l.altered || unknownPartition) && p.begin >= p.described:
 			err = connector.ErrStale
-		case stranger:
+		case unknownPartition:
 			err = l.fail(connector.Gap(changedPartitions))
 		case l.misnamed:
 			err = l.fail(connector.Gap("its columns may have had each other's names"))

@@ -57,7 +57,7 @@ func (s *source) checkPooler(ctx context.Context, c *conn) (err error) {
 		return s.noReplication()
 	}
 	if err == nil {
-		c.session, err = greetAs(ctx, c.PgConn, readSettings, "false")
+		c.session, err = initSessionAs(ctx, c.PgConn, readSettings, "false")
 	}
 	return err
 }
@@ -76,9 +76,9 @@ func (s *source) checkReplication(ctx context.Context) error {
 	return nil
 }
 
-// lend has all of a use run under weir's settings, which behind a pooler last for one transaction.
-func (c *conn) lend(ctx context.Context, use func(*conn) error) error {
-	c.watchdog.Serve(ctx)
+// withSettings has all of a use run under weir's settings, which behind a pooler last for one transaction.
+func (c *conn) withSettings(ctx context.Context, use func(*conn) error) error {
+	c.watchdog.ReportTo(ctx)
 	if !c.pooled {
 		return use(c)
 	}

@@ -139,7 +139,7 @@ func TestALockBehindPgBouncerIsNamed(t *testing.T) {
 			t.Parallel()
 			db := pgtest.New(t)
 			db.Exec(items)
-			ctx, heard := stalltest.Listen(t)
+			ctx, received := stalltest.Listen(t)
 			source, err := postgres.Kind.Open(ctx, connector.Config{URL: db.Pooled(settings...)})
 			require.NoError(t, err)
 			defer source.Close()
@@ -153,7 +153,7 @@ func TestALockBehindPgBouncerIsNamed(t *testing.T) {
 			wait := stalltest.Go(func() error {
 				return connector.ReadWhole(ctx, snapshot, tables[0], func(*change.Batch) error { return nil })
 			})
-			heard.AwaitOutlasting("blocked on t by process")
+			received.AwaitOutlasting("blocked on t by process")
 			other("rollback")
 			require.NoError(t, wait())
 		})

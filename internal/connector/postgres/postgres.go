@@ -37,11 +37,11 @@ type source struct {
 	// permits counts the connections that are held for long. One more is kept
 	// for short questions, which their holders ask too.
 	permits *semaphore.Weighted
-	// asker holds that connection, or nil, while nobody is using it.
-	asker chan *conn
+	// shortQueryConn holds that connection, or nil, while nobody is using it.
+	shortQueryConn chan *conn
 	// waiting counts those who wait for a permit.
 	waiting atomic.Int64
-	unsent  recent
+	unsent  recentTransactions
 	// pooled is set if a pooler stands before the server, and replicates once that has carried a replication connection.
 	pooled     bool
 	replicates atomic.Bool
@@ -66,8 +66,8 @@ func open(ctx context.Context, config connector.Config) (connector.Source, error
 	if config.MaxConnections > 0 {
 		permits = int64(max(1, config.MaxConnections-1))
 	}
-	s := &source{config: parsed, limit: config.MaxConnections, permits: semaphore.NewWeighted(permits), asker: make(chan *conn, 1)}
-	s.asker <- nil
+	s := &source{config: parsed, limit: config.MaxConnections, permits: semaphore.NewWeighted(permits), shortQueryConn: make(chan *conn, 1)}
+	s.shortQueryConn <- nil
 	err = s.borrow(ctx, func(c *conn) error {
 		s.pooled = c.pooled
 		version := c.ParameterStatus("server_version")
@@ -85,28 +85,28 @@ func open(ctx context.Context, config connector.Config) (connector.Source, error
 }
 
 func (s *source) Close() error {
-	if c := <-s.asker; c != nil {
+	if c := <-s.shortQueryConn; c != nil {
 		c.close()
 	}
-	s.asker <- nil
+	s.shortQueryConn <- nil
 	return nil
 }
 
 // borrow lends the connection for short questions.
 func (s *source) borrow(ctx context.Context, use func(*conn) error) error {
 	if s.limit == 1 {
-		return s.hold(ctx, use)
+		return s.withOwnConn(ctx, use)
 	}
-	return s.borrowAsker(ctx, use)
+	return s.borrowBeyondLimit(ctx, use)
 }
 
-// borrowAsker is borrow for a caller on whom the only connection may be waiting, and so exceeds a limit of one.
-func (s *source) borrowAsker(ctx context.Context, use func(*conn) error) error {
-	c, err := s.takeAsker(ctx)
+// borrowBeyondLimit is borrow for a caller on whom the only connection may be waiting, and so exceeds a limit of one.
+func (s *source) borrowBeyondLimit(ctx context.Context, use func(*conn) error) error {
+	c, err := s.takeShortQueryConn(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() { s.asker <- c }()
+	defer func() { s.shortQueryConn <- c }()
 	if c != nil && (c.IsClosed() || time.Since(c.used) > time.Second && !ping(ctx, c.PgConn)) {
 		c.close()
 		c = nil
@@ -117,27 +117,27 @@ func (s *source) borrowAsker(ctx context.Context, use func(*conn) error) error {
 		}
 	}
 	defer func() { c.used = time.Now() }()
-	return c.lend(ctx, use)
+	return c.withSettings(ctx, use)
 }
 
-func (s *source) takeAsker(ctx context.Context) (*conn, error) {
+func (s *source) takeShortQueryConn(ctx context.Context) (*conn, error) {
 	defer stall.Announce(ctx, "an earlier question to "+s.name()+" to be answered")()
 	select {
-	case c := <-s.asker:
+	case c := <-s.shortQueryConn:
 		return c, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
 }
 
-// hold lends a connection of its own.
-func (s *source) hold(ctx context.Context, use func(*conn) error) error {
+// withOwnConn lends a connection of its own.
+func (s *source) withOwnConn(ctx context.Context, use func(*conn) error) error {
 	c, err := s.connect(ctx, false)
 	if err != nil {
 		return err
 	}
 	defer c.close()
-	return c.lend(ctx, use)
+	return c.withSettings(ctx, use)
 }
 
 // connect waits for a permit, which closing the connection returns.
@@ -146,7 +146,7 @@ func (s *source) connect(ctx context.Context, replication bool) (*conn, error) {
 		return s.dialPermitted(ctx, replication)
 	}
 	s.waiting.Add(1)
-	waited := sqldb.AnnounceCrowded(ctx, s.name())
+	waited := sqldb.AnnounceConnectionWait(ctx, s.name())
 	err := s.permits.Acquire(ctx, 1)
 	waited()
 	s.waiting.Add(-1)
@@ -166,8 +166,8 @@ func (s *source) dialPermitted(ctx context.Context, replication bool) (*conn, er
 	return c, nil
 }
 
-// ask decodes the one JSON value that a query gives. Its argument, $1, is JSON too.
-func (s *source) ask(ctx context.Context, into any, sql string, argument any) error {
+// queryJSON decodes the one JSON value that a query gives. Its argument, $1, is JSON too.
+func (s *source) queryJSON(ctx context.Context, into any, sql string, argument any) error {
 	return s.borrow(ctx, func(c *conn) error {
 		encoded, err := json.Marshal(argument)
 		if err != nil {

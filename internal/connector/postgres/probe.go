@@ -20,15 +20,15 @@ import (
 type expectation int32
 
 const (
-	// anyTime is a statement that may compute for hours.
-	anyTime expectation = iota
-	// steadyRows is a read of all that a table has, which only the disk or a lock can hold up.
-	steadyRows
-	// backlog is a walsender that catches up. It answers each report unless it is decoding.
-	backlog
-	// heartbeats is a walsender that has caught up. It answers while it decodes too, except in rare work, such as
+	// expectNothing is a statement that may compute for hours.
+	expectNothing expectation = iota
+	// expectRows is a read of all that a table has, which only the disk or a lock can hold up.
+	expectRows
+	// expectBacklog is a walsender that catches up. It answers each report unless it is decoding.
+	expectBacklog
+	// expectHeartbeats is a walsender that has caught up. It answers while it decodes too, except in rare work, such as
 	// passing over a table's rewrite before PostgreSQL 16. If it is given up for that, the work is the next one's backlog.
-	heartbeats
+	expectHeartbeats
 )
 
 // backend tells a watchdog about a session.
@@ -42,12 +42,12 @@ func (b *backend) expect(e expectation) { b.expected.Store(int32(e)) }
 // expectationOf returns that of a load's read.
 func expectationOf(table connector.Table, condition string) expectation {
 	if table.View || condition != "" || slices.ContainsFunc(relationOf(table).Parts, func(p part) bool { return p.Kind == "f" }) {
-		return anyTime
+		return expectNothing
 	}
-	return steadyRows
+	return expectRows
 }
 
-func (s *source) watch(b *backend) stall.Session {
+func (s *source) probeSession(b *backend) stall.Session {
 	prober := sqldb.Prober{System: stdlib.GetConnector(*s.config), Refused: func(err error) bool { return errors.As(err, new(*pgconn.PgError)) }}
 	return prober.Session(b.inspect, b.end)
 }
@@ -74,7 +74,7 @@ const activitySQL = `select (%s)::int, a.pid, a.wait_event_type, a.wait_event,
 func (b *backend) inspect(ctx context.Context, q sqldb.Queryer) (stall.Finding, error) {
 	if b.pooled {
 		var cancel func()
-		ctx, cancel = stall.Briefly(ctx)
+		ctx, cancel = stall.ProbeContext(ctx)
 		defer cancel()
 	}
 	elsewhere := fmt.Sprintf("%s <> %s and (%t or pg_is_in_recovery())", serverStart, b.started, b.standby)
@@ -104,27 +104,27 @@ func (a activity) finding(expected expectation) stall.Finding {
 		return stall.Finding{State: stall.Blocked, Detail: "a commit waits for a synchronous standby"}
 	case a.waitType == "Lock":
 		return stall.Finding{State: stall.Idle, Detail: process + " does not take a lock that is free"}
-	case strings.EqualFold(a.wait, "WalSenderWaitForWAL") && expected == anyTime: // as when a standby makes a slot
+	case strings.EqualFold(a.wait, "WalSenderWaitForWAL") && expected == expectNothing: // as when a standby makes a slot
 		return stall.Finding{State: stall.Working, Detail: process + " waits for more of the log"}
 	case a.waitType == "Client", a.waitType == "Activity":
 		return stall.Finding{State: stall.Idle, Detail: process + " is idle, and yet does not answer"}
-	case expected == heartbeats:
+	case expected == expectHeartbeats:
 		return stall.Finding{State: stall.Idle, Detail: process + " has stopped answering in the middle of the log"}
-	case a.waitType == "" && expected == steadyRows:
+	case a.waitType == "" && expected == expectRows:
 		return stall.Finding{State: stall.Idle, Detail: process + " neither sends rows nor reads any"}
 	}
 	return stall.Finding{State: stall.Working, Detail: process + " is at work, as far as the server can tell"}
 }
 
 // end frees the session's locks and its slot. A process that is stopped ends when it is continued.
-func (b *backend) end(ctx context.Context, q sqldb.Queryer) (settled bool, err error) {
+func (b *backend) end(ctx context.Context, q sqldb.Queryer) (done bool, err error) {
 	_, err = sqldb.Ask(ctx, q, "select pg_terminate_backend(pid) from pg_stat_activity where backend_start is not null and usename = session_user and "+b.own)
 	return true, err
 }
 
 // ping finds out whether an idle connection still answers, and closes it if not.
 func ping(ctx context.Context, c *pgconn.PgConn) bool {
-	ctx, cancel := stall.Briefly(ctx)
+	ctx, cancel := stall.ProbeContext(ctx)
 	defer cancel()
 	if c.Ping(ctx) == nil {
 		return true

@@ -35,8 +35,8 @@ var common = settings{
 	"jit":                                 "off",
 }
 
-// vanishing has the server end a session, and free its locks, a minute after weir's machine has vanished.
-var vanishing = settings{"tcp_keepalives_idle": "30", "tcp_keepalives_interval": "10", "tcp_keepalives_count": "3"}
+// keepAliveSettings has the server end a session, and free its locks, a minute after weir's machine has vanished.
+var keepAliveSettings = settings{"tcp_keepalives_idle": "30", "tcp_keepalives_interval": "10", "tcp_keepalives_count": "3"}
 
 func (s settings) with(more settings) settings {
 	all := maps.Clone(s)
@@ -68,16 +68,16 @@ type session struct {
 
 const serverStart = "extract(epoch from pg_postmaster_start_time())"
 
-// greet gives a new connection its settings in one round trip, unless it is pooled.
+// initSession gives a new connection its settings in one round trip, unless it is pooled.
 // A pooler shows itself by the process id that it makes up, since it has yet to choose a process.
-func greet(ctx context.Context, c *pgconn.PgConn, wanted settings) (session, error) {
-	return greetAs(ctx, c, wanted, fmt.Sprint("pg_backend_pid() <> ", c.PID()))
+func initSession(ctx context.Context, c *pgconn.PgConn, wanted settings) (session, error) {
+	return initSessionAs(ctx, c, wanted, fmt.Sprint("pg_backend_pid() <> ", c.PID()))
 }
 
-func greetAs(ctx context.Context, c *pgconn.PgConn, wanted settings, isPooled string) (s session, err error) {
+func initSessionAs(ctx context.Context, c *pgconn.PgConn, wanted settings, isPooled string) (s session, err error) {
 	results, err := c.Exec(ctx, fmt.Sprintf(`select %[1]s, pg_backend_pid(), extract(epoch from now()), %[2]s, pg_is_in_recovery(),
 		count(set_config(name, value, %[1]s)) from (values %[3]s) settings (name, value)`,
-		isPooled, serverStart, wanted.with(vanishing).list("(%s, %s)", ", ", ident.Literal))).ReadAll()
+		isPooled, serverStart, wanted.with(keepAliveSettings).list("(%s, %s)", ", ", ident.Literal))).ReadAll()
 	if err != nil {
 		return s, err
 	}

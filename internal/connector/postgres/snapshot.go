@@ -119,7 +119,7 @@ func (s *snapshot) Read(ctx context.Context, table connector.Table, partition st
 	row, err := s.use(ctx, func(c *conn) (string, error) {
 		condition := cmp.Or(c.where(table), "true")
 		c.expect(expectationOf(table, c.where(table)))
-		defer c.expect(anyTime)
+		defer c.expect(expectNothing)
 		if from, to, ranged := strings.Cut(partition, "-"); ranged {
 			if _, err := c.exec(ctx, "set local enable_seqscan = off; set local max_parallel_workers_per_gather = 0"); err != nil {
 				return "", err
@@ -129,10 +129,10 @@ func (s *snapshot) Read(ctx context.Context, table connector.Table, partition st
 				condition += " and ctid < " + ident.Literal("("+to+",0)")
 			}
 		}
-		return misread(table), c.copy(ctx, table, condition, emit)
+		return alteredTablesSQL(table), c.copy(ctx, table, condition, emit)
 	})
 	if len(row) > 0 {
 		return alteredMeanwhile(row[0])
 	}
-	return s.source.nameMisfit(ctx, table, err)
+	return s.source.explainBadValue(ctx, table, err)
 }

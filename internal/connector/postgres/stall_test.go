@@ -38,7 +38,7 @@ func TestALoadGivesUpAProcessThatIsStopped(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Private(t, nil)
 	db.Exec("create table t as select generate_series(1, 300000) as id, repeat('x', 200) as v")
-	ctx, heard := stalltest.Listen(t)
+	ctx, received := stalltest.Listen(t)
 	source, err := postgres.Kind.Open(ctx, connector.Config{URL: db.URL})
 	require.NoError(t, err)
 	defer source.Close()
@@ -54,7 +54,7 @@ func TestALoadGivesUpAProcessThatIsStopped(t *testing.T) {
 		}
 		return nil
 	})
-	heard.ExpectCut(err, "process "+pid)
+	received.ExpectCut(err, "process "+pid)
 }
 
 // idling is a sink that says when its stream has caught up.
@@ -74,7 +74,7 @@ func TestAStreamGivesUpAWalsenderThatIsStoppedWhileItDecodes(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Private(t, nil)
 	db.Exec("create table t (id int primary key); create table other (id int)")
-	ctx, heard := stalltest.Listen(t)
+	ctx, received := stalltest.Listen(t)
 	source, err := postgres.Kind.Open(ctx, connector.Config{URL: db.URL})
 	require.NoError(t, err)
 	defer source.Close()
@@ -105,5 +105,5 @@ func TestAStreamGivesUpAWalsenderThatIsStoppedWhileItDecodes(t *testing.T) {
 		require.NoError(t, syscall.Kill(number, syscall.SIGSTOP))
 		waiting = db.Value("select wait_event_type from pg_stat_activity where pid = "+pid) == "Client"
 	}
-	heard.ExpectCut(wait(), "process "+pid)
+	received.ExpectCut(wait(), "process "+pid)
 }

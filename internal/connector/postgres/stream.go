@@ -26,12 +26,12 @@ const (
 	reportEvery = 500 * time.Millisecond
 	// commitEvery is the most bytes of log that one Commit covers while the server has more.
 	commitEvery = 4 << 20
-	// shortestTurn is how long a stream keeps a connection that others wait for.
-	shortestTurn = 2 * time.Second
+	// minStreamTime is how long a stream keeps a connection that others wait for.
+	minStreamTime = 2 * time.Second
 )
 
 // answerWhileDecoding has a walsender break off a large transaction for our reports in time, which it does after half its timeout.
-var answerWhileDecoding = fmt.Sprint("set wal_sender_timeout = ", stall.Patience.Milliseconds())
+var answerWhileDecoding = fmt.Sprint("set wal_sender_timeout = ", stall.Timeout.Milliseconds())
 
 // stream is one reading of a slot.
 type stream struct {
@@ -44,8 +44,8 @@ type stream struct {
 	reached, committed change.Position
 	// proof is that of reached.
 	proof proof
-	// heard is how far the server has sent, and confirmed how far it may forget.
-	heard     atomic.Uint64
+	// received is how far the server has sent, and confirmed how far it may forget.
+	received  atomic.Uint64
 	confirmed change.Position
 }
 
@@ -56,7 +56,7 @@ func (c *capture) Stream(ctx context.Context, request connector.StreamRequest, s
 			start = connector.Checkpoint{Position: subscription.After, Proof: subscription.Proof}
 		}
 	}
-	err := c.read(ctx, request, start, sink, func(landmark) {})
+	err := c.read(ctx, request, start, sink, func(logMarker) {})
 	if untranslatable(err) {
 		return failAll(request, sink, connector.Gap("the log has a text that can't be turned into UTF-8, in a table that the server does not name"))
 	}
@@ -74,7 +74,7 @@ func failAll(request connector.StreamRequest, sink connector.Sink, cause error) 
 }
 
 // read streams from a checkpoint, and tells passed of each landmark.
-func (c *capture) read(ctx context.Context, request connector.StreamRequest, start connector.Checkpoint, sink connector.Sink, passed func(landmark)) error {
+func (c *capture) read(ctx context.Context, request connector.StreamRequest, start connector.Checkpoint, sink connector.Sink, onMarker func(logMarker)) error {
 	conn, err := c.connect(ctx)
 	if err != nil {
 		return err
@@ -82,23 +82,23 @@ func (c *capture) read(ctx context.Context, request connector.StreamRequest, sta
 	defer conn.close()
 	yield := func() bool { return false }
 	if began := time.Now(); request.Until == 0 {
-		yield = func() bool { return c.waiting.Load() > 0 && time.Since(began) > shortestTurn }
+		yield = func() bool { return c.waiting.Load() > 0 && time.Since(began) > minStreamTime }
 		request.Until = math.MaxUint64
 		if _, err := conn.exec(ctx, answerWhileDecoding); err != nil {
 			return err
 		}
 	}
 	evaluate := func(into any, sql string, argument any) error {
-		err := c.ask(ctx, into, sql, argument)
+		err := c.queryJSON(ctx, into, sql, argument)
 		if err != nil && ctx.Err() != nil {
 			return fault.Transientf("%w", err) // It is no fault of the table's.
 		}
 		return err
 	}
 	s := &stream{conn: conn, request: request, yield: yield, log: newPgoutput(request, sink, evaluate, &c.unsent), reached: start.Position, committed: start.Position}
-	s.log.passed = func(l landmark) {
+	s.log.onMarker = func(l logMarker) {
 		s.proof.last = later(s.proof.last, l)
-		passed(l)
+		onMarker(l)
 	}
 	s.proof, _ = proofOf(start)
 	if s.proof.server, err = conn.identify(ctx); err != nil {
@@ -107,7 +107,7 @@ func (c *capture) read(ctx context.Context, request connector.StreamRequest, sta
 	if c.proven != 0 && c.proven != s.proof.started {
 		return connector.ErrStale
 	}
-	if s.log.unchecked, err = conn.passBytes(ctx); err != nil {
+	if s.log.unchecked, err = conn.disableEncodingCheck(ctx); err != nil {
 		return err
 	}
 	if err := whenSlotIsFree(ctx, func() error { return c.begin(ctx, s) }); err != nil {
@@ -132,7 +132,7 @@ func (c *capture) read(ctx context.Context, request connector.StreamRequest, sta
 // begin reads all that was asked for at once, or else starts replication.
 func (c *capture) begin(ctx context.Context, s *stream) error {
 	// The server would start at the slot's own position, without a word, if that is later.
-	now, err := c.surveySlot(ctx)
+	now, err := c.inspectSlot(ctx)
 	if err != nil {
 		return err
 	}
@@ -183,7 +183,7 @@ func retryIfLost(err error) error {
 
 func (s *stream) run(ctx context.Context) error {
 	s.socket.paced.Store(true)
-	s.expect(backlog)
+	s.expect(expectBacklog)
 	s.watchdog.ExpectHeartbeats()
 	reporting, stop := context.WithCancel(ctx)
 	var reporter sync.WaitGroup
@@ -219,7 +219,7 @@ func (s *stream) report() {
 		s.confirmed, flushed = durable, uint64(durable)
 	}
 	status := []byte{pglogrepl.StandbyStatusUpdateByteID}
-	for _, value := range []uint64{max(flushed, s.heard.Load()), flushed, flushed, uint64(time.Now().UnixMicro() - pgbinary.EpochMicros)} {
+	for _, value := range []uint64{max(flushed, s.received.Load()), flushed, flushed, uint64(time.Now().UnixMicro() - pgbinary.EpochMicros)} {
 		status = be.AppendUint64(status, value)
 	}
 	s.send(&pgproto3.CopyData{Data: append(status, 1)})
@@ -278,9 +278,9 @@ func (s *stream) handle(data []byte) error {
 			return connector.ErrYielded
 		}
 		sent := change.Position(be.Uint64(data[1:]))
-		s.heard.Store(uint64(sent))
+		s.received.Store(uint64(sent))
 		if s.request.Until == math.MaxUint64 && sent >= s.request.Described {
-			s.expect(heartbeats)
+			s.expect(expectHeartbeats)
 		}
 		s.reached = max(s.reached, min(sent, s.request.Until))
 		if s.socket.waiting.Load() > 0 || s.Frontend().ReadBufferLen() > 0 || s.reached == s.request.Until {

@@ -78,7 +78,7 @@ func (s *subscriber) fail(err error) error {
 
 // change adds an insert, update or delete. The old tuple is the whole row, the key alone, or nothing if the key is as it was.
 func (l *layout) change(kind byte, old, new tuple, whole bool) error {
-	if kind != 'I' && (!l.tellsKeys() || l.LooseKey && !whole || kind == 'D' && len(old) == 0) {
+	if kind != 'I' && (!l.reportsKeyChanges() || l.LooseKey && !whole || kind == 'D' && len(old) == 0) {
 		return l.fail(connector.Gap("its replica identity was changed"))
 	}
 	switch {
@@ -86,7 +86,7 @@ func (l *layout) change(kind byte, old, new tuple, whole bool) error {
 		return l.add(change.Delete, old, nil)
 	case kind == 'I':
 		return l.add(change.Insert, new, nil)
-	case len(old) > 0 && (l.LooseKey || l.moved(old, new)):
+	case len(old) > 0 && (l.LooseKey || l.keyChanged(old, new)):
 		if err := l.add(change.Vacate, old, nil); err != nil || l.failed {
 			return err
 		}
@@ -95,9 +95,9 @@ func (l *layout) change(kind byte, old, new tuple, whole bool) error {
 	return l.add(change.Update, new, old)
 }
 
-func (l *layout) moved(old, new tuple) bool {
+func (l *layout) keyChanged(old, new tuple) bool {
 	return slices.ContainsFunc(l.key, func(column int) bool {
-		i := l.places[column]
+		i := l.ordinals[column]
 		return i >= 0 && new[i].kind != unchanged && (old[i].kind != new[i].kind || !bytes.Equal(old[i].text, new[i].text))
 	})
 }
@@ -121,14 +121,14 @@ func (l *layout) add(op change.Op, row, old tuple) error {
 	}
 	keyOnly := (op == change.Delete || op == change.Vacate) && !l.LooseKey
 	l.missing = l.missing[:0]
-	for column, place := range l.places {
+	for column, place := range l.ordinals {
 		vector, v := &l.pending.Vectors[column], at(place, row, old)
 		switch g := l.generated[column]; {
 		case g != nil && keyOnly:
 			g.skip()
 		case g != nil:
 			if !g.note(func(input attribute) value { return l.input(input, row, old) }) {
-				op, l.missing = unsure(op), append(l.missing, column)
+				op, l.missing = withFetch(op), append(l.missing, column)
 			}
 		case l.inKey[column] && (v.kind == unchanged || v.kind == null && !l.LooseKey):
 			return l.fail(connector.Gap("the log does not carry its key"))
@@ -137,7 +137,7 @@ func (l *layout) add(op change.Op, row, old tuple) error {
 		case v.kind == unchanged:
 			l.missing = append(l.missing, column)
 			if place < 0 {
-				op = unsure(op)
+				op = withFetch(op)
 			}
 			vector.AppendNull()
 		case l.unchecked && !utf8.Valid(v.text):
@@ -148,7 +148,7 @@ func (l *layout) add(op change.Op, row, old tuple) error {
 			}
 			return l.fail(connector.Gap(renamedLabel))
 		case !l.fields[column].text(vector, v.text):
-			return l.fail(describeMisfit(l.Table, column, func(column int) string { return l.show(row, column) }))
+			return l.fail(valueError(l.Table, column, func(column int) string { return l.show(row, column) }))
 		}
 	}
 	if (len(l.missing) > 0 || l.LooseKey) && !l.noted {
@@ -164,15 +164,15 @@ func (l *layout) add(op change.Op, row, old tuple) error {
 
 // input returns what a generated column is made from. Bytes that are no text can't be sent back to the server.
 func (l *layout) input(a attribute, row, old tuple) value {
-	v := at(l.place(a.Name), row, old)
+	v := at(l.ordinalOf(a.Name), row, old)
 	if l.unchecked && !utf8.Valid(v.text) {
 		return value{kind: unchanged}
 	}
 	return v
 }
 
-// unsure returns the op for a change that lacks a value which it may have changed.
-func unsure(op change.Op) change.Op {
+// withFetch returns the op for a change that lacks a value which it may have changed.
+func withFetch(op change.Op) change.Op {
 	if op == change.Update {
 		return change.Insert
 	}
@@ -185,7 +185,7 @@ func isLabel(labels []string, text []byte) bool {
 }
 
 func (l *layout) show(row tuple, column int) string {
-	if i := l.places[column]; i >= 0 && row[i].kind == textual {
+	if i := l.ordinals[column]; i >= 0 && row[i].kind == textual {
 		return string(row[i].text)
 	}
 	return "NULL"

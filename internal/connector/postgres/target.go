@@ -34,7 +34,7 @@ func openTarget(ctx context.Context, config connector.Config) (connector.Target,
 		// The driver's own ping would wait for a dead server for long. It fails at once after this one has.
 		return idle.IdleDuration > time.Second && !ping(ctx, idle.Conn.PgConn())
 	}
-	db := sqldb.Open(stdlib.GetConnector(*s.config, stdlib.OptionShouldPing(idleForLong)), config, sqldb.Peer{Server: s.name(), Greet: s.greetWriter})
+	db := sqldb.Open(stdlib.GetConnector(*s.config, stdlib.OptionShouldPing(idleForLong)), config, sqldb.Server{Server: s.name(), Init: s.initWriterSession})
 	dialect := targetDialect
 	dialect.Explain, dialect.Prelude = s.explainWrite, preludeOf
 	dialect.Source = func(ctx context.Context) (connector.Source, error) { return open(ctx, config) }
@@ -49,18 +49,18 @@ const commitDurably = "select set_config('synchronous_commit', 'local', %t) wher
 // preludeKey is where a connection keeps its prelude.
 const preludeKey = "prelude"
 
-func (s *source) greetWriter(ctx context.Context, raw driver.Conn) (stall.Session, error) {
+func (s *source) initWriterSession(ctx context.Context, raw driver.Conn) (stall.Session, error) {
 	c := pgConnOf(raw)
-	own, err := greet(ctx, c, writeSettings)
+	own, err := initSession(ctx, c, writeSettings)
 	if own.pooled {
 		c.CustomData()[preludeKey] = "set transaction isolation level read committed; " + own.prelude + fmt.Sprintf(commitDurably, true)
 	} else if err == nil {
 		err = c.Exec(ctx, fmt.Sprintf(commitDurably, false)).Close()
 	}
 	if err != nil {
-		return stall.Session{}, s.explainGreeting(ctx, err)
+		return stall.Session{}, s.explainSessionInit(ctx, err)
 	}
-	return s.watch(&backend{session: own}), nil
+	return s.probeSession(&backend{session: own}), nil
 }
 
 func pgConnOf(raw any) *pgconn.PgConn { return raw.(*stdlib.Conn).Conn().PgConn() }

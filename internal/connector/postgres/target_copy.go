@@ -119,16 +119,16 @@ func appendEscaped(dst, value []byte) []byte {
 	}
 }
 
-// copyPlace reads "COPY t, line 3, column c: …" in any of the server's languages.
-var copyPlace = regexp.MustCompile(`(?m)^COPY [^,]*, \D*(\d+)(?:, \S+ (.*))?`)
+// copyContext reads "COPY t, line 3, column c: …" in any of the server's languages.
+var copyContext = regexp.MustCompile(`(?m)^COPY [^,]*, \D*(\d+)(?:, \S+ (.*))?`)
 
 // locate turns an error about a value into a refusal of its row.
 func locate(err error, columns []sqltarget.Field, rows []int) error {
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok || passing(refusal) {
+	if !ok || isTransient(refusal) {
 		return err
 	}
-	place := copyPlace.FindStringSubmatch(refusal.Where)
+	place := copyContext.FindStringSubmatch(refusal.Where)
 	if place == nil {
 		return err
 	}
@@ -137,5 +137,5 @@ func locate(err error, columns []sqltarget.Field, rows []int) error {
 		return err
 	}
 	column := slices.IndexFunc(columns, func(f sqltarget.Field) bool { return strings.HasPrefix(place[2], f.Name+":") })
-	return &sqltarget.Refusal{Row: rows[line-1], Column: column, Err: err}
+	return &sqltarget.RowError{Row: rows[line-1], Column: column, Err: err}
 }

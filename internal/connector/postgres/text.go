@@ -201,8 +201,8 @@ func (s *scanner) clock() int64 {
 	if s.take('.') {
 		before := len(s.rest)
 		fraction := s.number()
-		if places := before - len(s.rest); places <= 6 {
-			return micros + fraction*powers[6-places]
+		if ordinals := before - len(s.rest); ordinals <= 6 {
+			return micros + fraction*powers[6-ordinals]
 		}
 		s.bad = true
 	}

@@ -20,7 +20,7 @@ func (triggers) Traits() sqldb.Traits {
 	busy := func(err error) bool {
 		return hasCode(err, lockTimeout) || hasCode(err, deadlock) || hasCode(err, statementTimeout)
 	}
-	return sqldb.Traits{Quote: ident.Quote, Impatient: "set local lock_timeout = '1s'", Busy: busy, UndoesDDL: true}
+	return sqldb.Traits{Quote: ident.Quote, LockTimeout: "set local lock_timeout = '1s'", IsLockTimeout: busy, UndoesDDL: true}
 }
 
 func (triggers) Home(_, capture string) (string, []string) {
@@ -35,7 +35,7 @@ func (triggers) Home(_, capture string) (string, []string) {
 		end $$`, capture, schema)}
 }
 
-func (triggers) Sweep(ctx context.Context, session sqldb.Querier, edit sqldb.Edit) error {
+func (triggers) EditEntries(ctx context.Context, session sqldb.Querier, edit sqldb.Edit) error {
 	return sqldb.Run(ctx, session, edit.SQL())
 }
 
@@ -78,14 +78,14 @@ func (triggers) Plan(ctx context.Context, server sqldb.Querier, tables []connect
 	case err != nil:
 		return nil, err
 	case rows[0][0] == "t":
-		return nil, fault.New("the server is a standby, in which no trigger fires").Fix("connect to the primary, or %s", sqldb.Otherwise)
+		return nil, fault.New("the server is a standby, in which no trigger fires").Fix("connect to the primary, or %s", sqldb.UseCompare)
 	case rows[0][2] != "t":
 		user := relationOf(tables[0]).User
 		return nil, fault.New("user %s has no permission to create a schema for the triggers", user).Fix("run: grant create on database %s to %s", rows[0][1], user)
 	}
 	plans := make([]sqldb.Plan, len(tables))
 	for i, table := range tables {
-		now := triggerStampOf(table)
+		now := triggerFingerprintOf(table)
 		plans[i] = sqldb.Plan{Problem: checkTriggers(table), Facts: now.String(), Gap: now.gapSince}
 		if plans[i].Problem == nil {
 			plans[i].Create = createTriggers(table, logs[i])
@@ -119,15 +119,15 @@ func checkTriggers(table connector.Table) error {
 		return r.unreadable(table.Ref)
 	}
 	if r.inherited() {
-		return fault.New("the key of %s is not unique across the tables that inherit from it", table.Ref).Fix(sqldb.Otherwise)
+		return fault.New("the key of %s is not unique across the tables that inherit from it", table.Ref).Fix(sqldb.UseCompare)
 	}
 	for _, p := range r.Parts {
 		switch {
 		case p.Kind == "f":
-			return fault.New("changes to the foreign table %s fire no trigger here", p.Name).Fix(sqldb.Otherwise)
+			return fault.New("changes to the foreign table %s fire no trigger here", p.Name).Fix(sqldb.UseCompare)
 		case !p.Owned:
 			return fault.New("user %s has no permission to put triggers on %s, which only its owner has", r.User, p.Name).
-				Fix("grant the owner's role to %s, or %s", r.User, sqldb.Otherwise)
+				Fix("grant the owner's role to %s, or %s", r.User, sqldb.UseCompare)
 		}
 	}
 	return nil
@@ -149,7 +149,7 @@ func (triggers) Match(table connector.Table, column, logged string) (condition, 
 	if !known {
 		condition += "::" + a.Declared
 	}
-	if known && !a.respelled() {
+	if known && !a.hasEqualSpellings() {
 		return condition, ""
 	}
 	spelling = "concat(" + logged + `) collate "C"`

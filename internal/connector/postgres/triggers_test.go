@@ -72,7 +72,7 @@ func TestTriggersFollowOrNoticeWhateverHappens(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			if noticed := conformance.Follow(t, byTriggers(), c.setup, "t").Survive(c.harm); noticed != c.noticed {
+			if noticed := conformance.Follow(t, byTriggers(), c.setup, "t").Disrupt(c.harm); noticed != c.noticed {
 				t.Errorf("noticed: %t", noticed)
 			}
 		})

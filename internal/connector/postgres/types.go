@@ -27,7 +27,7 @@ type decoder func(v *change.Vector, value []byte) bool
 // codec reads one type. A load takes values in binary, which is fastest; the log
 // sends text, the only form in which every extension's type can be read.
 type codec struct {
-	arrives      change.Type
+	batchType    change.Type
 	binary, text decoder
 }
 
@@ -66,14 +66,14 @@ func unpadding(padding connector.Padding) codec {
 }
 
 // typeOf returns the type in which a column arrives. One that has no codec arrives as PostgreSQL prints it.
-func typeOf(a attribute, moneyScale int) (t change.Type, elastic bool) {
+func typeOf(a attribute, moneyScale int) (t change.Type, unbounded bool) {
 	switch codec, known := codecs[a.Base]; {
 	case !known:
 		return change.Varchar, false
 	case a.Base == moneyOID:
 		return change.Decimal(19, moneyScale), false
 	case a.Base != pgtype.NumericOID:
-		return codec.arrives, false
+		return codec.batchType, false
 	}
 	if a.BaseModifier >= 4 {
 		// The scale is 11 bits with a sign, and may exceed the precision.
@@ -105,8 +105,8 @@ func fieldsOf(table connector.Table) []field {
 			base := relationOf(table).attribute(column.Name).Base
 			fields[i] = field{codecs[base], func(value string) string { return value }, base}
 		}
-		if column.Type == change.Varchar && fields[i].arrives != change.Varchar {
-			fields[i] = field{codecs[pgtype.TextOID], printedBy, pgtype.TextOID}
+		if column.Type == change.Varchar && fields[i].batchType != change.Varchar {
+			fields[i] = field{codecs[pgtype.TextOID], serverText, pgtype.TextOID}
 		}
 		if column.Padding != "" {
 			fields[i].codec = unpadding(column.Padding)
@@ -115,14 +115,14 @@ func fieldsOf(table connector.Table) []field {
 	return fields
 }
 
-// respelled reports whether values of a column that has a codec may be equal and yet print differently.
-func (a attribute) respelled() bool {
+// hasEqualSpellings reports whether values of a column that has a codec may be equal and yet print differently.
+func (a attribute) hasEqualSpellings() bool {
 	return a.Collate != "" || slices.Contains([]uint32{pgtype.NumericOID, pgtype.BPCharOID, pgtype.Float4OID, pgtype.Float8OID, pgtype.IntervalOID, pgtype.JSONBOID}, a.Base)
 }
 
-// printedBy has the server print a value. concat prints as the log does, which
+// serverText has the server print a value. concat prints as the log does, which
 // a cast does not; num_nulls tells a NULL from a row of NULLs.
-func printedBy(value string) string {
+func serverText(value string) string {
 	return fmt.Sprintf("case when num_nulls(%s) = 0 then concat(%[1]s) end", value)
 }
 
@@ -140,20 +140,20 @@ func (s *source) Measure(ctx context.Context, table connector.Table) ([]connecto
 	if len(measured) == 0 {
 		return columns, nil
 	}
-	return columns, s.hold(ctx, func(c *conn) error {
+	return columns, s.withOwnConn(ctx, func(c *conn) error {
 		row, err := c.exec(ctx, "select "+strings.Join(measures, ", ")+" from "+quoted(table.Ref)+" where "+cmp.Or(c.where(table), "true"))
 		if err != nil {
 			return err
 		}
 		for i, column := range measured {
-			column.Type = holding(column.Type, row[3*i], row[3*i+1], row[3*i+2])
+			column.Type = decimalFor(column.Type, row[3*i], row[3*i+1], row[3*i+2])
 		}
 		return nil
 	})
 }
 
-// holding widens a decimal for values up to largest, which show and need the given scales. All are empty without values.
-func holding(t change.Type, largest, shownScale, neededScale string) change.Type {
+// decimalFor widens a decimal for values up to largest, which show and need the given scales. All are empty without values.
+func decimalFor(t change.Type, largest, shownScale, neededScale string) change.Type {
 	_, scale, _ := t.Digits()
 	shown, _ := strconv.Atoi(shownScale)
 	needed, _ := strconv.Atoi(neededScale)

@@ -26,7 +26,7 @@ func (c *conn) where(table connector.Table) string {
 		case slices.ContainsFunc(test.Values, foreign), len(test.Values) > 0 && (a.Padding == connector.PaddedElements || a.citextSchema() != ""):
 			return ""
 		case a.Fields != "" || test.Column.Type == change.Varchar && !a.Textual && len(test.Values) > 0:
-			return test.On(printedBy(column)) // Other text may be no value of the type.
+			return test.On(serverText(column)) // Other text may be no value of the type.
 		case a.Base == moneyOID:
 			return test.On(column + "::numeric")
 		}

@@ -26,11 +26,11 @@ func (s *source) Capture(config connector.CaptureConfig) connector.Capture {
 
 func (r *recorder) Name(ref connector.Ref) string { return fold(ref.Name) }
 
-func (r *recorder) Survey(ctx context.Context, tables []connector.Table) (survey sqldb.Survey, err error) {
+func (r *recorder) Inspect(ctx context.Context, tables []connector.Table) (state sqldb.CaptureState, err error) {
 	const mayWrite = 2
 	for _, path := range []string{r.source.Path, filepath.Dir(r.source.Path)} {
 		if err := syscall.Access(path, mayWrite); err != nil && !errors.Is(err, syscall.ENOENT) {
-			return survey, fault.New("triggers need to write %s: %w", path, err).Fix("allow it, or %s", sqldb.Otherwise)
+			return state, fault.New("triggers need to write %s: %w", path, err).Fix("allow it, or %s", sqldb.UseCompare)
 		}
 	}
 	err = r.source.read(ctx, func(c *conn) error {
@@ -38,18 +38,18 @@ func (r *recorder) Survey(ctx context.Context, tables []connector.Table) (survey
 		if err != nil {
 			return err
 		}
-		survey.Watched = slices.Collect(maps.Keys(in.byTable))
+		state.Watched = slices.Collect(maps.Keys(in.byTable))
 		for _, table := range tables {
-			w, err := in.watch(ctx, table)
+			w, err := in.scriptFor(ctx, table)
 			if err != nil {
 				return err
 			}
-			survey.Tables = append(survey.Tables, sqldb.Watch{Problem: w.problem(table), Stamp: in.stamp(w), Gap: func(string) string { return in.gap(w) }})
+			state.Tables = append(state.Tables, sqldb.TriggerState{Problem: w.problem(table), Fingerprint: in.fingerprint(w), Gap: func(string) string { return in.gap(w) }})
 		}
-		survey.Since, _, err = r.log.ends(ctx, c)
+		state.Since, _, err = r.log.ends(ctx, c)
 		return err
 	})
-	return survey, err
+	return state, err
 }
 
 func (r *recorder) Alter(ctx context.Context, unwatch []string, tables []connector.Table) error {

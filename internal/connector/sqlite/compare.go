@@ -14,8 +14,8 @@ import (
 	"weir/internal/data/ident"
 )
 
-// learnCollations sees how many texts each column tells apart, since no pragma shows its collation. A UNION goes by that of its first query.
-func (c *conn) learnCollations(ctx context.Context, d *definition, columns []connector.Column) error {
+// detectCollations sees how many texts each column tells apart, since no pragma shows its collation. A UNION goes by that of its first query.
+func (c *conn) detectCollations(ctx context.Context, d *definition, columns []connector.Column) error {
 	if d.kind != "view" && !mentions(d.sql)("collate") {
 		return nil
 	}

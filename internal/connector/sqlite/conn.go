@@ -16,9 +16,9 @@ import (
 	"weir/internal/stall"
 )
 
-// patience is how long a lock is waited for. SQLite's own wait can't be
+// lockTimeout is how long a lock is waited for. SQLite's own wait can't be
 // cancelled, so it is done in steps of a quarter of a second.
-var patience = 15 * time.Second
+var lockTimeout = 15 * time.Second
 
 // Readers too open the file for writing where they may, as only that lets
 // SQLite recover from a crashed writer and tidy up its -wal and -shm files.
@@ -154,7 +154,7 @@ func (c *conn) write(ctx context.Context, work func() error) error {
 
 func whileBusy(ctx context.Context, attempt func() error) error {
 	var waited func()
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(lockTimeout); ; {
 		err := attempt()
 		if code(err) != sqlite3.ErrBusy || time.Now().After(deadline) {
 			return err

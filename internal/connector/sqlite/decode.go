@@ -24,7 +24,7 @@ const maxExactFloat = 1 << 53
 // An appender adds a value that is not NULL to a vector, or says why it can't.
 type appender func(v *change.Vector, value any) error
 
-var errMisfit = errors.New("the value does not fit")
+var errDoesNotFit = errors.New("the value does not fit")
 
 // decoder puts a table's rows into batches, the same for a snapshot and a stream.
 type decoder struct {
@@ -54,7 +54,7 @@ func selectOf(query sqldb.Query) string {
 }
 
 // append adds the first values of r to the batch, or nothing. A row that is dispensable may have one that does not fit.
-func (d *decoder) append(batch *change.Batch, r row, dispensable func(row) bool) error {
+func (d *decoder) append(batch *change.Batch, r row, canSkip func(row) bool) error {
 	for i, add := range d.appenders {
 		v := &batch.Vectors[i]
 		if r[i] == nil {
@@ -68,24 +68,24 @@ func (d *decoder) append(batch *change.Batch, r row, dispensable func(row) bool)
 		batch.Truncate(batch.Len())
 		timeErr, ofTime := errors.AsType[*timeError](err)
 		switch {
-		case (errors.Is(err, errMisfit) || errors.Is(err, errNoMidnight)) && dispensable(r):
+		case (errors.Is(err, errDoesNotFit) || errors.Is(err, errNoMidnight)) && canSkip(r):
 			return nil
 		case ofTime:
-			return d.misreadTime(r, i, timeErr)
-		case !errors.Is(err, errMisfit):
+			return d.timeValueError(r, i, timeErr)
+		case !errors.Is(err, errDoesNotFit):
 			return err
 		}
-		return d.misfit(r, i)
+		return d.valueError(r, i)
 	}
 	return nil
 }
 
-func (d *decoder) misreadTime(r row, i int, err *timeError) error {
-	misfit := &connector.ValueError{Table: d.table.Ref, Column: d.table.Columns[i], Key: d.keyOf(r), Value: literal(r[i]), Why: err.why}
-	return &fault.Error{Cause: misfit, Remedy: err.remedy}
+func (d *decoder) timeValueError(r row, i int, err *timeError) error {
+	valueError := &connector.ValueError{Table: d.table.Ref, Column: d.table.Columns[i], Key: d.keyOf(r), Value: literal(r[i]), Why: err.why}
+	return &fault.Error{Cause: valueError, Remedy: err.remedy}
 }
 
-func (d *decoder) misfit(r row, i int) error {
+func (d *decoder) valueError(r row, i int) error {
 	column := d.table.Columns[i]
 	if holdsFineTimes(column) {
 		column.Type = change.Timestamp
@@ -139,7 +139,7 @@ func appenderFor(column connector.Column, times timeColumn) appender {
 	add := plainAppender(column.Type)
 	return func(v *change.Vector, value any) error {
 		if !add(v, value) {
-			return errMisfit
+			return errDoesNotFit
 		}
 		return nil
 	}

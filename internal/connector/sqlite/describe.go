@@ -161,9 +161,9 @@ func (c *catalog) describe(ctx context.Context, ref connector.Ref) (connector.Ta
 	}
 	table.Name, table.View, table.Private = d.name, d.kind == "view", d
 	for _, col := range d.columns {
-		table.Columns = append(table.Columns, arrivesAs(col))
+		table.Columns = append(table.Columns, columnOf(col))
 	}
-	if err := c.learnCollations(ctx, d, table.Columns); err != nil {
+	if err := c.detectCollations(ctx, d, table.Columns); err != nil {
 		return table, err
 	}
 	table.Key, table.Methods = d.key(), []connector.Method{connector.Cursor, connector.Compare}

@@ -97,8 +97,8 @@ func secondsSQL(number string, stated *unit) string {
 	return sql + " end"
 }
 
-// witnessSQL asks for a column's first number that shows a unit.
-func witnessSQL(table, column string) string {
+// unitSampleSQL asks for a column's first number that shows a unit.
+func unitSampleSQL(table, column string) string {
 	number := "+t." + ident.Quote(column)
 	shown := make([]string, len(units))
 	for i, u := range units {

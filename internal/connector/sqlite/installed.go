@@ -15,11 +15,11 @@ import (
 	"weir/internal/fault"
 )
 
-// sealRole is the trigger that is made after a table's others, on the log, and
+// markerRole is the trigger that is made after a table's others, on the log, and
 // does nothing. A migration that drops those and puts them back leaves them
 // behind the seal in the schema, an order that VACUUM keeps. Its text is
 // different each time, so that a stamp tells one installation from the next.
-const sealRole = "seal"
+const markerRole = "seal"
 
 // installed is one capture's triggers as a transaction sees them.
 type installed struct {
@@ -42,13 +42,13 @@ func (l changeLog) inspect(ctx context.Context, c *conn) (*installed, error) {
 	}, "select name, sql from sqlite_master where type = 'trigger' and name glob ? order by rowid", l.triggerPrefix()+"*")
 }
 
-// watch returns the triggers that a table needs as it is now, or ErrStale if it is not as described.
-func (in *installed) watch(ctx context.Context, table connector.Table) (watch, error) {
+// scriptFor returns the triggers that a table needs as it is now, or ErrStale if it is not as described.
+func (in *installed) scriptFor(ctx context.Context, table connector.Table) (triggerScript, error) {
 	d, err := in.define(ctx, table.Name)
 	if err == nil && (d == nil || d.sql != definitionOf(table).sql) {
 		err = connector.ErrStale
 	}
-	return watch{d, in.log, table.Key}, err
+	return triggerScript{d, in.log, table.Key}, err
 }
 
 // fold is equal for the names that SQLite takes to be one.
@@ -62,16 +62,16 @@ func fold(name string) string {
 }
 
 // problem says why the table can't have triggers.
-func (w watch) problem(table connector.Table) error {
+func (w triggerScript) problem(table connector.Table) error {
 	if w.kind == "virtual" {
-		return fault.New("%s is a virtual table, which can't have weir's triggers", w.name).Fix(sqldb.Otherwise)
+		return fault.New("%s is a virtual table, which can't have weir's triggers", w.name).Fix(sqldb.UseCompare)
 	}
 	_, indexed := w.indexWithin(w.key)
 	return sqldb.KeyProblem(table, indexed)
 }
 
-// stamp is empty unless the table's triggers are as weir would make them, and have been since it did.
-func (in *installed) stamp(w watch) string {
+// fingerprint is empty unless the table's triggers are as weir would make them, and have been since it did.
+func (in *installed) fingerprint(w triggerScript) string {
 	found, wanted := in.byTable[fold(w.name)], w.triggers()
 	if len(found) != len(wanted)+1 || !slices.Equal(found[:len(wanted)], wanted) {
 		return ""
@@ -80,9 +80,9 @@ func (in *installed) stamp(w watch) string {
 }
 
 // gap says why the table's stamp is not what it was.
-func (in *installed) gap(w watch) string {
+func (in *installed) gap(w triggerScript) string {
 	switch {
-	case in.stamp(w) != "":
+	case in.fingerprint(w) != "":
 		return sqldb.TriggersRemade
 	case len(in.byTable[fold(w.name)]) <= 1:
 		return sqldb.TriggersGone
@@ -91,7 +91,7 @@ func (in *installed) gap(w watch) string {
 }
 
 func (in *installed) install(ctx context.Context, table connector.Table) error {
-	w, err := in.watch(ctx, table)
+	w, err := in.scriptFor(ctx, table)
 	if err != nil {
 		return err
 	}
@@ -99,21 +99,21 @@ func (in *installed) install(ctx context.Context, table connector.Table) error {
 		return err
 	}
 	writable := in.compileWrites(w) == nil // not so with the application's own functions
-	seal := fmt.Sprintf("create trigger %s before update on %s begin select '%s'; end",
-		ident.Quote(in.log.triggerName(sealRole, w.name)), in.log.table(), rand.Text())
-	for _, t := range append(w.triggers(), trigger{sql: seal}) {
+	marker := fmt.Sprintf("create trigger %s before update on %s begin select '%s'; end",
+		ident.Quote(in.log.triggerName(markerRole, w.name)), in.log.table(), rand.Text())
+	for _, t := range append(w.triggers(), trigger{sql: marker}) {
 		if err := in.exec(ctx, t.sql); err != nil {
 			return err
 		}
 	}
 	if err := in.compileWrites(w); writable && err != nil {
-		return fault.New("weir's triggers would break writes to %s: %w", w.name, err).Fix(sqldb.Otherwise)
+		return fault.New("weir's triggers would break writes to %s: %w", w.name, err).Fix(sqldb.UseCompare)
 	}
 	return nil
 }
 
 // compileWrites compiles a table's triggers, which CREATE TRIGGER does not do.
-func (in *installed) compileWrites(w watch) error {
+func (in *installed) compileWrites(w triggerScript) error {
 	stored := w.columns[slices.IndexFunc(w.columns, func(c column) bool { return !c.generated })]
 	table, name := ident.Quote(w.name), ident.Quote(stored.name)
 	for _, sql := range []string{"insert into " + table + " default values", "update " + table + " set " + name + " = null", "delete from " + table} {

@@ -81,11 +81,11 @@ func (r *reader) checkSchema(ctx context.Context, subscriptions []connector.Subs
 		return err
 	}
 	for _, s := range subscriptions {
-		w, err := in.watch(ctx, s.Table)
+		w, err := in.scriptFor(ctx, s.Table)
 		if err != nil {
 			return err
 		}
-		if in.stamp(w) == "" {
+		if in.fingerprint(w) == "" {
 			r.gaps[w.name] = connector.Gap(in.gap(w))
 		}
 	}
@@ -116,7 +116,7 @@ func (l changeLog) lookup(table connector.Table, after change.Position) *sqldb.L
 	}
 	for _, name := range table.Key {
 		match(name, binary)
-		lookup.Respelled = lookup.Respelled || manySpellings(table.Columns[table.Schema().Index(name)])
+		lookup.EqualSpellings = lookup.EqualSpellings || manySpellings(table.Columns[table.Schema().Index(name)])
 	}
 	x, _ := d.indexWithin(table.Key)
 	for _, t := range x.terms {

@@ -133,9 +133,9 @@ func (s *snapshot) Read(ctx context.Context, table connector.Table, partition st
 }
 
 // scan emits the rows of a query, but for those that don't fit and are dispensable.
-func (c *conn) scan(ctx context.Context, table connector.Table, query sqldb.Query, args []any, dispensable func(row) bool, emit connector.Emit) error {
+func (c *conn) scan(ctx context.Context, table connector.Table, query sqldb.Query, args []any, canSkip func(row) bool, emit connector.Emit) error {
 	decoder, rows := c.newDecoder(ctx, table), connector.NewBatcher(table, emit)
-	return rows.Finish(c.each(ctx, func(r row) error { return rows.Added(decoder.append(rows.Batch, r, dispensable)) }, selectOf(query), args...))
+	return rows.Finish(c.each(ctx, func(r row) error { return rows.Added(decoder.append(rows.Batch, r, canSkip)) }, selectOf(query), args...))
 }
 
 // checkNullKeys finds rows that share a key, as SQLite lets any number of them have NULL in it.

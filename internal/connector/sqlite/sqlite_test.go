@@ -325,8 +325,8 @@ func TestAFileThatCannotBeReadIsExplained(t *testing.T) {
 	if _, err := writer.Exec(items + "begin exclusive"); err != nil {
 		t.Fatal(err)
 	}
-	defer func(usual time.Duration) { patience = usual }(patience)
-	patience = 0
+	defer func(usual time.Duration) { lockTimeout = usual }(lockTimeout)
+	lockTimeout = 0
 	if err := opening("busy.db"); err == nil || fault.KindOf(err) != fault.Transient {
 		t.Errorf("a locked file gives %v", err)
 	}

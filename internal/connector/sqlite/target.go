@@ -30,7 +30,7 @@ type target struct {
 
 func openTarget(ctx context.Context, config connector.Config) (connector.Target, error) {
 	// One connection, since there is one writer at a time; and none kept, so that each call sees the file that has the path now.
-	db := sql.OpenDB(writing(config.Path))
+	db := sql.OpenDB(writeConnector(config.Path))
 	db.SetMaxOpenConns(1)
 	db.SetMaxIdleConns(0)
 	dialect := targetDialect
@@ -68,14 +68,14 @@ func (t *target) Draft(ctx context.Context, table connector.TargetTable, onlyDis
 	return t.Target.Draft(ctx, table, onlyDiscard)
 }
 
-// writing is the driver.Connector of a file.
-type writing string
+// writeConnector is the driver.Connector of a file.
+type writeConnector string
 
-func (path writing) Connect(context.Context) (driver.Conn, error) {
+func (path writeConnector) Connect(context.Context) (driver.Conn, error) {
 	return path.Driver().Open((&url.URL{Scheme: "file", Path: string(path), RawQuery: "_mutex=no&_sync=full&_busy_timeout=5000&_txlock=immediate&_cache_size=-32000"}).String())
 }
 
-func (writing) Driver() driver.Driver {
+func (writeConnector) Driver() driver.Driver {
 	return &sqlite3.SQLiteDriver{ConnectHook: func(c *sqlite3.SQLiteConn) error {
 		// Or else a view of a table that is yet to be made would fail the renaming that makes it.
 		_, err := c.Exec("pragma legacy_alter_table = on", nil)
@@ -128,7 +128,7 @@ var targetDialect = sqltarget.Dialect{
 	},
 	Insert: sqltarget.Binder{
 		Mark: sqltarget.QuestionMark, Marks: 2000, Rows: 64, Begin: "savepoint batch", Commit: "release batch",
-		Refuses: func(err error) bool { return code(err) == sqlite3.ErrConstraint || code(err) == sqlite3.ErrTooBig },
+		IsRowError: func(err error) bool { return code(err) == sqlite3.ErrConstraint || code(err) == sqlite3.ErrTooBig },
 	}.Insert,
 	ReadsText: true,
 }

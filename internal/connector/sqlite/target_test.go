@@ -15,7 +15,7 @@ func TestTargetConformance(t *testing.T) {
 		Open: Kind.OpenTarget,
 		New: func(t *testing.T) conformance.Place {
 			path := filepath.Join(t.TempDir(), "the target?.db")
-			db := sql.OpenDB(writing(path))
+			db := sql.OpenDB(writeConnector(path))
 			t.Cleanup(func() { db.Close() })
 			return conformance.Place{Config: connector.Config{Path: path}, Exec: conformance.Executor(t, db)}
 		},

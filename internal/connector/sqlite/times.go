@@ -50,7 +50,7 @@ func (c timeColumn) read(value any) (t time.Time, err error) {
 		t, ok = u.time(x)
 	}
 	if !ok {
-		return t, errMisfit
+		return t, errDoesNotFit
 	}
 	return t, nil
 }
@@ -74,7 +74,7 @@ func (c timeColumn) unitOf(number any) (*unit, error) {
 
 // findUnit returns the unit of a column's first number that shows one, and tells the user of it.
 func (c *conn) findUnit(ctx context.Context, table connector.Ref, column string) (*unit, error) {
-	rows, err := c.all(ctx, witnessSQL(table.Name, column))
+	rows, err := c.all(ctx, unitSampleSQL(table.Name, column))
 	if err != nil || len(rows) == 0 {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (c timeColumn) appendTimestamp(v *change.Vector, value any) error {
 	case err != nil:
 		return err
 	case t.Nanosecond()%1000 != 0:
-		return errMisfit
+		return errDoesNotFit
 	}
 	v.AppendInt64(t.UnixMicro())
 	return nil

@@ -39,7 +39,7 @@ func readTimes(t *testing.T, declared, values string, in project.Input, where co
 }
 
 func TestTimesAsProgramsWriteThem(t *testing.T) {
-	const unclear, misfit, mixed = "do not show what they count", "can't hold exactly", "counts seconds, while others in the column count milliseconds"
+	const unclear, valueError, mixed = "do not show what they count", "can't hold exactly", "counts seconds, while others in the column count milliseconds"
 	for _, c := range []struct{ values, unit, want string }{
 		{"('2026-01-31 10:00:00.250 +00:00')", "", "2026-01-31 10:00:00.25"},
 		{"('2026-01-31 10:00:00 -0130')", "", "2026-01-31 11:30:00"},
@@ -50,17 +50,17 @@ func TestTimesAsProgramsWriteThem(t *testing.T) {
 		{"('2026-01-31 10:00:00.1234560')", "", "2026-01-31 10:00:00.123456"},
 		{"('2026-01-31 10:00:00.1234567 +01:00'), ('2026-02-01')", "", "2026-01-31 09:00:00.1234567, 2026-02-01 00:00:00"},
 		{"('2026-01-31 10:00:00.000000001 +0000 UTC')", "", "2026-01-31 10:00:00.000000001"},
-		{"('2026-01-31 10:00:00.000000001'), ('soon')", "", misfit},
-		{"('2026-01-31 10:00:00 CET')", "", misfit},
-		{"('2026-01-31 10:00:00 PM')", "", misfit},
-		{"('2026-01-31 10:00:00 +0100 BC')", "", misfit},
+		{"('2026-01-31 10:00:00.000000001'), ('soon')", "", valueError},
+		{"('2026-01-31 10:00:00 CET')", "", valueError},
+		{"('2026-01-31 10:00:00 PM')", "", valueError},
+		{"('2026-01-31 10:00:00 +0100 BC')", "", valueError},
 
 		{"(1767225600)", "", "2026-01-01 00:00:00"},
 		{"(1767225600.123456)", "", "2026-01-01 00:00:00.123456"},
 		{"(1767225600123456)", "", "2026-01-01 00:00:00.123456"},
 		{"(julianday('2026-01-31 10:00:00.123'))", "", "2026-01-31 10:00:00.123"},
 		{"(0), (-86400000), (1767225600123), ('2026-01-02')", "", "1970-01-01 00:00:00, 1969-12-31 00:00:00, 2026-01-01 00:00:00.123, 2026-01-02 00:00:00"},
-		{"(1767225600), (9e18)", "", misfit},
+		{"(1767225600), (9e18)", "", valueError},
 		{"(0)", "", unclear},
 		{"(788918400)", "", unclear},
 		{"(20260131120000)", "", unclear},
@@ -69,10 +69,10 @@ func TestTimesAsProgramsWriteThem(t *testing.T) {
 		{"(1767225600000), (1728000000)", "milliseconds", "2026-01-01 00:00:00, 1970-01-21 00:00:00"},
 		{"(253402300799999999)", "microseconds", "9999-12-31 23:59:59.999999"},
 		{"(-1.5)", "seconds", "1969-12-31 23:59:58.5"},
-		{"(1767225600000)", "seconds", misfit},
+		{"(1767225600000)", "seconds", valueError},
 	} {
 		got, err := readTimes(t, "datetime", c.values, project.Input{DateNumbers: c.unit}, connector.Condition{})
-		if c.want == unclear || c.want == misfit || c.want == mixed {
+		if c.want == unclear || c.want == valueError || c.want == mixed {
 			wantError(t, err, c.want)
 		} else if got != c.want {
 			t.Errorf("%s: got %q, %v; want %s", c.values, got, err, c.want)

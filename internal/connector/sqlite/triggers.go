@@ -13,9 +13,9 @@ import (
 // trigger is a trigger's name and statement, as the schema stores them.
 type trigger struct{ name, sql string }
 
-// watch writes the triggers that log the keys of one table's changed rows.
+// triggerScript writes the triggers that log the keys of one table's changed rows.
 // They run inside the application, whose SQLite may be old, so they use no recent syntax.
-type watch struct {
+type triggerScript struct {
 	*definition
 	log changeLog
 	key []string
@@ -31,7 +31,7 @@ func (d *definition) indexWithin(key []string) (index, bool) {
 	return index{}, false
 }
 
-func (w watch) triggers() []trigger {
+func (w triggerScript) triggers() []trigger {
 	triggers := []trigger{
 		w.trigger("insert", "after insert", w.record("new", "")),
 		w.trigger("update", "after update", w.record("old", "where not ("+w.sameKey("old", "new")+")")+w.record("new", "")),
@@ -39,7 +39,7 @@ func (w watch) triggers() []trigger {
 	}
 	// REPLACE removes the rows in its way without firing a delete trigger.
 	var inserting, updating string
-	for _, x := range w.obstacles() {
+	for _, x := range w.replaceIndexes() {
 		from := "from " + ident.Quote(w.name) + " where " + w.collides(x)
 		inserting += w.record(ident.Quote(w.name), from)
 		updating += w.record(ident.Quote(w.name), from+" and not ("+w.sameKey(ident.Quote(w.name), "old")+")")
@@ -51,13 +51,13 @@ func (w watch) triggers() []trigger {
 	return append(triggers, w.trigger("insert_or_replace", "before insert", inserting), w.trigger("update_or_replace", event, first+updating))
 }
 
-func (w watch) trigger(role, event, body string) trigger {
+func (w triggerScript) trigger(role, event, body string) trigger {
 	name := w.log.triggerName(role, w.name)
 	return trigger{name, fmt.Sprintf("CREATE TRIGGER %s %s on %s begin\n%send", ident.Quote(name), event, ident.Quote(w.name), body)}
 }
 
 // record returns a statement that logs the key of a row.
-func (w watch) record(of, clauses string) string {
+func (w triggerScript) record(of, clauses string) string {
 	columns, values := []string{"tbl"}, []string{ident.Literal(w.name)}
 	for i, name := range w.key {
 		columns, values = append(columns, sqldb.KeyColumn(i)), append(values, of+"."+ident.Quote(name))
@@ -70,7 +70,7 @@ func (w watch) record(of, clauses string) string {
 }
 
 // sameKey compares exactly: under NOCASE, 'a' and 'A' are still two keys to the target.
-func (w watch) sameKey(a, b string) string {
+func (w triggerScript) sameKey(a, b string) string {
 	equal := make([]string, len(w.key))
 	for i, name := range w.key {
 		equal[i] = fmt.Sprintf("%[1]s.%[3]s is %[2]s.%[3]s collate binary", a, b, ident.Quote(name))
@@ -78,8 +78,8 @@ func (w watch) sameKey(a, b string) string {
 	return strings.Join(equal, " and ")
 }
 
-// obstacles returns the indexes through which a row can displace one with another key.
-func (w watch) obstacles() []index {
+// replaceIndexes returns the indexes through which a row can displace one with another key.
+func (w triggerScript) replaceIndexes() []index {
 	all := w.unique
 	if w.rowid != "" && !w.stableRowid {
 		all = append(slices.Clip(all), index{terms: []term{{column: w.rowid, collation: binary}}})
@@ -91,7 +91,7 @@ func (w watch) obstacles() []index {
 }
 
 // collides returns the condition for rows that the index files under the same entry as the new one.
-func (w watch) collides(x index) string {
+func (w triggerScript) collides(x index) string {
 	var conditions []string
 	for _, t := range x.terms {
 		stored, incoming := ident.Quote(t.column), w.incoming(w.column(t.column))
@@ -110,7 +110,7 @@ var constant = regexp.MustCompile(`^(-?[\d.]+|[xX]?('[^']*')+|(?i:current_(date|
 
 // incoming is a column of the new row. REPLACE puts the default in place of a
 // forbidden NULL, but only after the trigger has run.
-func (w watch) incoming(c column) string {
+func (w triggerScript) incoming(c column) string {
 	value := "new." + ident.Quote(c.name)
 	if c.notNull && constant.MatchString(c.byDefault) {
 		return "coalesce(" + value + ", " + c.byDefault + ")"
@@ -120,7 +120,7 @@ func (w watch) incoming(c column) string {
 
 // evaluate returns an expression's value for the new row. It names as few
 // columns as it can, as SQLite won't drop a column that a trigger names.
-func (w watch) evaluate(expression string) string {
+func (w triggerScript) evaluate(expression string) string {
 	columns, used := []string{"null"}, mentions(expression)
 	for _, c := range w.columns {
 		if used(c.name) {
@@ -133,7 +133,7 @@ func (w watch) evaluate(expression string) string {
 // displacingUpdates returns the event of the updates that can displace a row:
 // those of a column in a unique index. If that is generated, any update can, and
 // the trigger must first name every column, or SQLite computes it as if they were NULL.
-func (w watch) displacingUpdates() (event, first string) {
+func (w triggerScript) displacingUpdates() (event, first string) {
 	var conditions string
 	for _, x := range w.unique {
 		conditions += w.collides(x) + " "

@@ -41,7 +41,7 @@ var readableAs = map[change.Type][]change.Type{
 	change.Timestamp: {change.BigInt, change.Double},
 }
 
-func arrivesAs(c column) connector.Column {
+func columnOf(c column) connector.Column {
 	t, known := declaredType(strings.ToUpper(c.declared))
 	return connector.Column{Column: change.Column{Name: c.name, Type: t}, SourceType: c.declared, Unbounded: !known || t == change.Timestamp}
 }
@@ -72,20 +72,20 @@ func declaredType(declared string) (t change.Type, known bool) {
 
 func (s *source) Measure(ctx context.Context, table connector.Table) ([]connector.Column, error) {
 	columns := slices.Clone(table.Columns)
-	var elastic []*connector.Column
+	var unbounded []*connector.Column
 	var seen []string
 	for i, c := range columns {
 		if c.Unbounded && !holdsFineTimes(c) {
-			elastic = append(elastic, &columns[i])
-			seen = append(seen, surveySQL(c))
+			unbounded = append(unbounded, &columns[i])
+			seen = append(seen, storageClassesSQL(c))
 		}
 	}
-	if len(elastic) == 0 {
+	if len(unbounded) == 0 {
 		return columns, nil
 	}
 	err := s.read(ctx, func(c *conn) error {
 		return c.each(ctx, func(r row) error {
-			for i, column := range elastic {
+			for i, column := range unbounded {
 				column.Type = widen(column.Type, r.text(i))
 			}
 			return nil
@@ -94,8 +94,8 @@ func (s *source) Measure(ctx context.Context, table connector.Table) ([]connecto
 	return columns, err
 }
 
-// surveySQL lists what widen has to know of a column's values.
-func surveySQL(c connector.Column) string {
+// storageClassesSQL lists what widen has to know of a column's values.
+func storageClassesSQL(c connector.Column) string {
 	value := "t." + ident.Quote(c.Name)
 	if c.Type == change.Timestamp {
 		return fmt.Sprintf("max('fine') filter (where length(%[1]s) > 26 and "+finerThanMicrosSQL+")", value)

@@ -30,7 +30,7 @@ func OpenDB(config connector.Config) (*sql.DB, error) {
 	driver := mssql.NewConnectorConfig(settings)
 	driver.Dialer = dialer{}
 	prober := sqldb.Prober{System: driver, Refused: func(err error) bool { return errors.As(err, new(mssql.Error)) }}
-	return sqldb.Open(driver, config, sqldb.Peer{Server: "SQL Server at " + settings.Host, Greet: prober.GreetBy(identifySession, describeSession, literal)}), nil
+	return sqldb.Open(driver, config, sqldb.Server{Server: "SQL Server at " + settings.Host, Init: prober.InitBy(identifySession, describeSession, literal)}), nil
 }
 
 // The queries of a probe. Without VIEW SERVER STATE a session sees no other.
@@ -77,7 +77,7 @@ const allowSnapshots = "run: alter database current set allow_snapshot_isolation
 func Explain(err error) error {
 	refusal, ok := errors.AsType[mssql.Error](err)
 	if !ok {
-		return sqldb.Outage("SQL Server", err, "add certificate=FILE to the url, or TrustServerCertificate=true")
+		return sqldb.ExplainNetwork("SQL Server", err, "add certificate=FILE to the url, or TrustServerCertificate=true")
 	}
 	result := fault.New("SQL Server: %w", err)
 	switch refusal.Number {

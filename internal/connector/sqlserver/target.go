@@ -79,7 +79,7 @@ var targetDialect = sqltarget.Dialect{
 	},
 	Insert: sqltarget.Binder{
 		Mark: argument, Marks: 2090, Rows: 128, Convert: toDriver,
-		Refuses: func(err error) bool { return hasNumber(err, 1946, 2601, 2627, 2628, 8152) }, // a key too long or twice; a value too long
+		IsRowError: func(err error) bool { return hasNumber(err, 1946, 2601, 2627, 2628, 8152) }, // a key too long or twice; a value too long
 	}.Insert,
 }
 

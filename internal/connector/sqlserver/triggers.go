@@ -18,14 +18,14 @@ const committed = " with (readpast, readcommittedlock)"
 
 func (triggers) Traits() sqldb.Traits {
 	return sqldb.Traits{
-		Quote:     Quote,
-		Impatient: "set lock_timeout 1000",
-		Busy:      func(err error) bool { return hasNumber(err, 1222) },
-		UndoesDDL: true,
-		Some:      "select top (%[2]d) 1 as one from %[1]s",
-		Count:     "count_big",
-		Committed: committed,
-		Drift:     drift,
+		Quote:         Quote,
+		LockTimeout:   "set lock_timeout 1000",
+		IsLockTimeout: func(err error) bool { return hasNumber(err, 1222) },
+		UndoesDDL:     true,
+		SelectSome:    "select top (%[2]d) 1 as one from %[1]s",
+		Count:         "count_big",
+		Committed:     committed,
+		Drift:         drift,
 	}
 }
 
@@ -37,7 +37,7 @@ func drift(table connector.Ref, log string) string {
 
 func (triggers) Home(container, _ string) (string, []string) { return container, nil }
 
-func (triggers) Sweep(ctx context.Context, session sqldb.Querier, edit sqldb.Edit) error {
+func (triggers) EditEntries(ctx context.Context, session sqldb.Querier, edit sqldb.Edit) error {
 	edit.Log += committed
 	return sqldb.Run(ctx, session, edit.SQL())
 }
@@ -86,9 +86,9 @@ func (triggers) Plan(ctx context.Context, server sqldb.Querier, tables []connect
 	return plans, nil
 }
 
-// standing asks whether a table has another owner than its schema, when it was last altered or
+// tableStateSQL asks whether a table has another owner than its schema, when it was last altered or
 // switched, and where its rows lie, which a truncate and a rebuild change too.
-const standing = `select case when o.principal_id <> s.principal_id then 1 else 0 end, convert(varchar(30), o.modify_date, 126),
+const tableStateSQL = `select case when o.principal_id <> s.principal_id then 1 else 0 end, convert(varchar(30), o.modify_date, 126),
 		(select sum(cast(u.allocation_unit_id as decimal(38))) from sys.partitions p join sys.allocation_units u on u.container_id = p.hobt_id
 		where p.object_id = o.object_id and p.index_id < 2 and u.type = 1)
 	from sys.objects o join sys.schemas s on s.schema_id = o.schema_id where o.object_id = object_id(%s)`
@@ -98,7 +98,7 @@ func plan(ctx context.Context, server sqldb.Querier, table connector.Table, log 
 	if p.Problem != nil {
 		return p, nil
 	}
-	rows, err := server.Query(ctx, fmt.Sprintf(standing, literal(sqldb.Qualified(table.Ref, Quote))))
+	rows, err := server.Query(ctx, fmt.Sprintf(tableStateSQL, literal(sqldb.Qualified(table.Ref, Quote))))
 	switch {
 	case err != nil:
 		return p, err
@@ -106,7 +106,7 @@ func plan(ctx context.Context, server sqldb.Querier, table connector.Table, log 
 		return p, connector.ErrStale
 	case rows[0][0] == "1":
 		p.Problem = fault.New("%s has another owner than its schema, so its trigger could not write to a log there", table.Ref).
-			Fix("run `alter authorization on %s to schema owner`, or %s", sqldb.Qualified(table.Ref, Quote), sqldb.Otherwise)
+			Fix("run `alter authorization on %s to schema owner`, or %s", sqldb.Qualified(table.Ref, Quote), sqldb.UseCompare)
 		return p, nil
 	}
 	p.Create, p.Facts = create(table, log), rows[0][1]+" "+rows[0][2]

@@ -69,7 +69,7 @@ func TestTriggersBreakNoAdministrationAndNoticeIt(t *testing.T) {
 		"alter table t drop constraint pk; alter table t alter column id bigint not null; alter table t add primary key (id); insert into t values (9000000000, 0)",
 		"truncate table t; alter table staged switch to t",
 	} {
-		if !conformance.Follow(t, conformance.System{Kind: Kind, Method: connector.Trigger, New: remote.New}, setup, "t").Survive(harm) {
+		if !conformance.Follow(t, conformance.System{Kind: Kind, Method: connector.Trigger, New: remote.New}, setup, "t").Disrupt(harm) {
 			t.Errorf("not noticed: %s", harm)
 		}
 	}

@@ -27,7 +27,7 @@ func codec(d sqldb.Declaration) sqldb.Codec {
 	if t, ok := scaled[d.Type]; ok {
 		return sqldb.Codec{
 			Declared: fmt.Sprintf("%s(%d)", d.Type, d.Scale), Type: t, Test: sqldb.Test.On,
-			Unbounded: d.Scale > 6, Unfit: "datepart(nanosecond, %s) %% 1000 <> 0",
+			Unbounded: d.Scale > 6, OverflowTest: "datepart(nanosecond, %s) %% 1000 <> 0",
 		}
 	}
 	c := sqldb.Codec{Declared: d.Type, Type: change.Varchar}

@@ -31,7 +31,7 @@ type azure struct {
 	prefix string
 }
 
-func openAzure(ctx context.Context, address *url.URL, config project.Endpoint) (system, error) {
+func openAzure(ctx context.Context, address *url.URL, config project.Endpoint) (backend, error) {
 	query, err := parameters(address, "endpoint", "storage_account")
 	if err != nil {
 		return nil, err

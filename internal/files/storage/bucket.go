@@ -25,8 +25,8 @@ const (
 // bucket is a folder in an object store, where an upload is atomic and folders are only prefixes.
 type bucket struct{ *blob.Bucket }
 
-func openBucket(ctx context.Context, address *url.URL, config project.Endpoint) (system, error) {
-	open := map[string]func(context.Context, *url.URL, project.Endpoint) (system, error){"s3": openS3, "azblob": openAzure}[address.Scheme]
+func openBucket(ctx context.Context, address *url.URL, config project.Endpoint) (backend, error) {
+	open := map[string]func(context.Context, *url.URL, project.Endpoint) (backend, error){"s3": openS3, "azblob": openAzure}[address.Scheme]
 	if open == nil {
 		return nil, fault.Invalidf("weir reads no %s:// address", address.Scheme).Fix("give a folder, or s3://, gs://, azblob:// or sftp://")
 	}
@@ -147,7 +147,7 @@ func (b bucket) removeAll(ctx context.Context, folder string) error {
 }
 
 // removePrefix empties a folder that is only a prefix.
-func removePrefix(ctx context.Context, s system, folder string) error {
+func removePrefix(ctx context.Context, s backend, folder string) error {
 	files, err := s.list(ctx, folder, true)
 	if err != nil {
 		return err
@@ -155,7 +155,7 @@ func removePrefix(ctx context.Context, s system, folder string) error {
 	return removeEach(ctx, s, namesOf(files))
 }
 
-func removeEach(ctx context.Context, s system, names []string) error {
+func removeEach(ctx context.Context, s backend, names []string) error {
 	for _, name := range names {
 		if err := s.remove(ctx, name); err != nil && !errors.Is(classify(err), fs.ErrNotExist) {
 			return err

@@ -37,7 +37,7 @@ func (d disk) list(ctx context.Context, folder string, deep bool) ([]Entry, erro
 				} else if err != nil {
 					return err
 				}
-				infos = append(infos, followed(info, func() (fs.FileInfo, error) { return root.Stat(path.Join(folder, entry.Name())) }))
+				infos = append(infos, resolveLink(info, func() (fs.FileInfo, error) { return root.Stat(path.Join(folder, entry.Name())) }))
 			}
 			return err
 		})
@@ -45,9 +45,9 @@ func (d disk) list(ctx context.Context, folder string, deep bool) ([]Entry, erro
 	})
 }
 
-// followed describes the file that a link leads to. Any other link is listed as
+// resolveLink describes the file that a link leads to. Any other link is listed as
 // itself, so that reading it fails and it is not passed over in silence.
-func followed(info fs.FileInfo, stat func() (fs.FileInfo, error)) fs.FileInfo {
+func resolveLink(info fs.FileInfo, stat func() (fs.FileInfo, error)) fs.FileInfo {
 	if info.Mode()&fs.ModeSymlink != 0 {
 		if target, err := stat(); err == nil && target.Mode().IsRegular() {
 			return target

@@ -22,8 +22,8 @@ var localSystems = []uint32{0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1, 0x010219
 
 // heldOpen asks for a lease, which is refused while there is a writer, and ends when the file is closed.
 func heldOpen(file *os.File) bool {
-	var system syscall.Statfs_t
-	if syscall.Fstatfs(int(file.Fd()), &system) != nil || !slices.Contains(localSystems, uint32(system.Type)) {
+	var backend syscall.Statfs_t
+	if syscall.Fstatfs(int(file.Fd()), &backend) != nil || !slices.Contains(localSystems, uint32(backend.Type)) {
 		return false
 	}
 	_, _, errno := syscall.Syscall(syscall.SYS_FCNTL, file.Fd(), syscall.F_SETLEASE, syscall.F_RDLCK)

@@ -26,13 +26,13 @@ type Fetched struct {
 
 // Remote reports whether Fetch has to copy.
 func (f *Folder) Remote() bool {
-	_, local := f.system.(disk)
+	_, local := f.backend.(disk)
 	return !local
 }
 
 // Atomic reports whether a file that is listed is whole, whoever writes it.
 func (f *Folder) Atomic() bool {
-	switch f.system.(type) {
+	switch f.backend.(type) {
 	case bucket, azure, google:
 		return true
 	}
@@ -117,7 +117,7 @@ func (f *Fetched) Changed() error {
 
 // HeldOpen reports whether a process of this machine has a file open for writing, where that can be known.
 func (f *Folder) HeldOpen(name string) bool {
-	root, local := f.system.(disk)
+	root, local := f.backend.(disk)
 	if !local {
 		return false
 	}

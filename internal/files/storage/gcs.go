@@ -30,7 +30,7 @@ type google struct {
 	bucket, prefix string
 }
 
-func openGCS(ctx context.Context, address *url.URL, config project.Endpoint) (system, error) {
+func openGCS(ctx context.Context, address *url.URL, config project.Endpoint) (backend, error) {
 	query, err := parameters(address, "endpoint", "anonymous")
 	if err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func newService(ctx context.Context, options, endpoint []option.ClientOption) (*
 
 // asStored asks for an object's own bytes, which its size and checksum are of. Otherwise the server or
 // net/http unpacks one that has Content-Encoding: gzip. Google's client lets no call set the header.
-func asStored(base http.RoundTripper) exchange {
+func asStored(base http.RoundTripper) roundTripFunc {
 	return func(request *http.Request) (*http.Response, error) {
 		if request.URL.Query().Get("alt") != "media" || request.Header.Get("Range") != "" {
 			return base.RoundTrip(request)

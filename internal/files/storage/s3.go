@@ -37,7 +37,7 @@ func S3ServerOf(config project.Endpoint, query url.Values) S3Server {
 	return server
 }
 
-func openS3(ctx context.Context, address *url.URL, config project.Endpoint) (system, error) {
+func openS3(ctx context.Context, address *url.URL, config project.Endpoint) (backend, error) {
 	query, err := parameters(address, "endpoint", "region", "profile", "anonymous", "use_path_style", "s3ForcePathStyle", "disable_https", "hostname_immutable")
 	if err != nil {
 		return nil, err

@@ -23,8 +23,8 @@ import (
 const (
 	// window is how much is under way at once, so that a distant server is no slower than its line.
 	window = 1 << 20
-	// patience is how long cancelled work may wait for the server, before the connection that it shares is cut.
-	patience = 3 * time.Second
+	// cancelGrace is how long cancelled work may wait for the server, before the connection that it shares is cut.
+	cancelGrace = 3 * time.Second
 )
 
 // server is a folder on an SFTP server. It connects when it has to, and again after an outage.
@@ -65,7 +65,7 @@ func (c *session) finish(ctx context.Context, file *sftp.File) (err error) {
 	return errors.Join(err, file.Close())
 }
 
-func openSFTP(address *url.URL, config project.Endpoint) (system, error) {
+func openSFTP(address *url.URL, config project.Endpoint) (backend, error) {
 	// As for curl, /~/ is the user's home.
 	top := address.Path
 	if top == "/~" || strings.HasPrefix(top, "/~/") {
@@ -97,11 +97,11 @@ func (s *server) connect(ctx context.Context) (_ *session, done func(), _ error)
 		}(s.session)
 	}
 	current, finished := s.session, make(chan struct{})
-	current.watchdog.Serve(ctx)
+	current.watchdog.ReportTo(ctx)
 	stop := context.AfterFunc(ctx, func() {
 		select {
 		case <-finished:
-		case <-time.After(patience):
+		case <-time.After(cancelGrace):
 			s.drop(current)
 		}
 	})
@@ -140,7 +140,7 @@ func (s *server) list(ctx context.Context, folder string, deep bool) (entries []
 		entries, err = walk(ctx, folder, deep, func(folder string) ([]fs.FileInfo, error) {
 			infos, err := c.ReadDirContext(ctx, s.path(folder))
 			for i, info := range infos {
-				infos[i] = followed(info, func() (fs.FileInfo, error) { return c.Stat(s.path(path.Join(folder, info.Name()))) })
+				infos[i] = resolveLink(info, func() (fs.FileInfo, error) { return c.Stat(s.path(path.Join(folder, info.Name()))) })
 			}
 			return infos, err
 		})

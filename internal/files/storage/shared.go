@@ -27,7 +27,7 @@ type shared interface {
 
 // Shared reports whether the folder has Create and ReaderAt.
 func (f *Folder) Shared() bool {
-	_, ok := f.system.(shared)
+	_, ok := f.backend.(shared)
 	return ok
 }
 
@@ -36,7 +36,7 @@ func (f *Folder) Create(ctx context.Context, name string, content []byte) error 
 	if err := CheckName(name); err != nil {
 		return err
 	}
-	err := f.system.(shared).create(ctx, name, content)
+	err := f.backend.(shared).create(ctx, name, content)
 	status, _ := httpFailure(err)
 	if errors.Is(err, fs.ErrExist) || status == http.StatusPreconditionFailed || status == http.StatusConflict || gcerrors.Code(err) == gcerrors.FailedPrecondition {
 		err = fault.New("%w", fs.ErrExist)
@@ -68,7 +68,7 @@ func (f *Folder) ReaderAt(ctx context.Context, name string) io.ReaderAt {
 		if err := CheckName(name); err != nil || len(into) == 0 {
 			return err
 		}
-		return f.explain(ctx, name, f.system.(shared).readAt(ctx, name, into, offset))
+		return f.explain(ctx, name, f.backend.(shared).readAt(ctx, name, into, offset))
 	})
 }
 

@@ -37,7 +37,7 @@ func newLogin(address *url.URL, config project.Endpoint) (l login, err error) {
 	if l.config.User == "" {
 		return l, fault.Invalidf("the user is not named").Fix("write the url like sftp://user@host/folder")
 	}
-	if l.config.Auth, err = proofs(cmp.Or(typed, config.Password), config.KeyFile); err != nil {
+	if l.config.Auth, err = authMethods(cmp.Or(typed, config.Password), config.KeyFile); err != nil {
 		return l, err
 	}
 	if config.HostKey != "" {
@@ -48,8 +48,8 @@ func newLogin(address *url.URL, config project.Endpoint) (l login, err error) {
 
 func ownFile(name string) string { return filepath.Join(os.Getenv("HOME"), ".ssh", name) }
 
-// proofs signs in with a key, whose passphrase the password may be, or with the password. Without either it tries the user's own keys, as ssh does.
-func proofs(password, keyFile string) (methods []ssh.AuthMethod, _ error) {
+// authMethods signs in with a key, whose passphrase the password may be, or with the password. Without either it tries the user's own keys, as ssh does.
+func authMethods(password, keyFile string) (methods []ssh.AuthMethod, _ error) {
 	files := []string{keyFile}
 	if keyFile == "" && password == "" {
 		files = []string{ownFile("id_ed25519"), ownFile("id_ecdsa"), ownFile("id_rsa")}
@@ -84,16 +84,16 @@ func proofs(password, keyFile string) (methods []ssh.AuthMethod, _ error) {
 func (l *login) trustKey(text string) error {
 	fingerprint := strings.TrimSpace(text)
 	if strings.HasPrefix(fingerprint, "SHA256:") {
-		l.ask(ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSA)
+		l.acceptKeyTypes(ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSA)
 	} else if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text)); err == nil {
 		fingerprint = ssh.FingerprintSHA256(key)
-		l.ask(key.Type())
+		l.acceptKeyTypes(key.Type())
 	} else {
 		return fault.Invalidf("host_key can't be read").Fix("write it like ssh-ed25519 AAAA..., or as the fingerprint SHA256:...")
 	}
 	l.config.HostKeyCallback = func(_ string, _ net.Addr, key ssh.PublicKey) error {
 		if ssh.FingerprintSHA256(key) != fingerprint {
-			return stranger(key, "is not the connection's host_key")
+			return unknownHostKey(key, "is not the connection's host_key")
 		}
 		return nil
 	}
@@ -112,23 +112,23 @@ func (l *login) trustFile(file string) error {
 	nobody, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
 	if mismatch, ok := errors.AsType[*knownhosts.KeyError](check(l.host, &net.TCPAddr{}, nobody)); ok {
 		for _, known := range mismatch.Want {
-			l.ask(known.Key.Type())
+			l.acceptKeyTypes(known.Key.Type())
 		}
 	}
 	if l.config.HostKeyAlgorithms == nil {
-		l.ask(ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSA)
+		l.acceptKeyTypes(ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSA)
 	}
 	l.config.HostKeyCallback = func(host string, remote net.Addr, key ssh.PublicKey) error {
 		if check(host, remote, key) != nil {
-			return stranger(key, "is not in "+file)
+			return unknownHostKey(key, "is not in "+file)
 		}
 		return nil
 	}
 	return nil
 }
 
-// ask adds kinds of key that the server may show.
-func (l *login) ask(kinds ...string) {
+// acceptKeyTypes adds kinds of key that the server may show.
+func (l *login) acceptKeyTypes(kinds ...string) {
 	for _, kind := range kinds {
 		if kind == ssh.KeyAlgoRSA {
 			l.config.HostKeyAlgorithms = append(l.config.HostKeyAlgorithms, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
@@ -137,7 +137,7 @@ func (l *login) ask(kinds ...string) {
 	}
 }
 
-func stranger(key ssh.PublicKey, why string) error {
+func unknownHostKey(key ssh.PublicKey, why string) error {
 	return fault.New("the server's key %s", why).Fix("if its administrator confirms it, set host_key: %s on the connection", ssh.FingerprintSHA256(key))
 }
 

@@ -33,8 +33,8 @@ type Entry struct {
 	Tag string
 }
 
-// system is what each kind of storage does. Its names are checked, and its errors raw.
-type system interface {
+// backend is what each kind of storage does. Its names are checked, and its errors raw.
+type backend interface {
 	check(ctx context.Context) error
 	list(ctx context.Context, folder string, deep bool) ([]Entry, error)
 	open(ctx context.Context, name string) (io.ReadCloser, error)
@@ -47,7 +47,7 @@ type system interface {
 
 // Folder is the folder that a files connection names. Its methods may be called concurrently.
 type Folder struct {
-	system system
+	backend backend
 	// address has no secret.
 	address string
 }
@@ -64,11 +64,11 @@ func Open(ctx context.Context, config project.Endpoint) (*Folder, error) {
 	f := &Folder{address: address.Scheme + "://" + address.Host + strings.TrimSuffix(address.Path, "/")}
 	switch address.Scheme {
 	case "sftp":
-		f.system, err = openSFTP(address, config)
+		f.backend, err = openSFTP(address, config)
 	case "gs":
-		f.system, err = openGCS(ctx, address, config)
+		f.backend, err = openGCS(ctx, address, config)
 	default:
-		f.system, err = openBucket(ctx, address, config)
+		f.backend, err = openBucket(ctx, address, config)
 	}
 	if err != nil {
 		return nil, fault.At(f.address, err)
@@ -77,7 +77,7 @@ func Open(ctx context.Context, config project.Endpoint) (*Folder, error) {
 }
 
 // Local returns a folder of this machine.
-func Local(folder string) *Folder { return &Folder{system: disk(folder), address: folder} }
+func Local(folder string) *Folder { return &Folder{backend: disk(folder), address: folder} }
 
 // CheckName refuses a name that could lead outside a folder, on any system.
 func CheckName(name string) error {
@@ -91,7 +91,7 @@ func CheckName(name string) error {
 func (f *Folder) Address(name string) string { return strings.TrimSuffix(f.address+"/"+name, "/") }
 
 // Check says whether the folder can be reached, and is there.
-func (f *Folder) Check(ctx context.Context) error { return f.explain(ctx, "", f.system.check(ctx)) }
+func (f *Folder) Check(ctx context.Context) error { return f.explain(ctx, "", f.backend.check(ctx)) }
 
 // List returns what is in a folder, or in the top one for "", ordered by name.
 // A deep list has all files below it, and no folders. A folder that isn't there is empty.
@@ -99,7 +99,7 @@ func (f *Folder) List(ctx context.Context, folder string, deep bool) ([]Entry, e
 	if err := CheckName(folder); err != nil && folder != "" {
 		return nil, err
 	}
-	entries, err := f.system.list(ctx, folder, deep)
+	entries, err := f.backend.list(ctx, folder, deep)
 	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
 	return entries, f.explain(ctx, folder, err)
 }
@@ -109,7 +109,7 @@ func (f *Folder) Read(ctx context.Context, name string) (io.ReadCloser, error) {
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
-	file, err := f.system.open(ctx, name)
+	file, err := f.backend.open(ctx, name)
 	if err != nil {
 		return nil, f.explain(ctx, name, err)
 	}
@@ -138,7 +138,7 @@ func (f *Folder) Write(ctx context.Context, name string, fill func(io.Writer) er
 		return err
 	}
 	var failed error
-	err := f.system.write(ctx, name, func(w io.Writer) error {
+	err := f.backend.write(ctx, name, func(w io.Writer) error {
 		failed = fill(&writer{w, func(err error) error { return f.explain(ctx, name, err) }})
 		return failed
 	})
@@ -167,17 +167,17 @@ func (f *Folder) Move(ctx context.Context, from, to string) error {
 	if err := errors.Join(CheckName(from), CheckName(to)); err != nil {
 		return err
 	}
-	return f.explain(ctx, from, f.system.move(ctx, from, to))
+	return f.explain(ctx, from, f.backend.move(ctx, from, to))
 }
 
 // Remove deletes a file, if it is there.
 func (f *Folder) Remove(ctx context.Context, name string) error {
-	return f.delete(ctx, name, f.system.remove)
+	return f.delete(ctx, name, f.backend.remove)
 }
 
 // RemoveAll deletes a folder with all that is in it, if it is there.
 func (f *Folder) RemoveAll(ctx context.Context, folder string) error {
-	return f.delete(ctx, folder, f.system.removeAll)
+	return f.delete(ctx, folder, f.backend.removeAll)
 }
 
 func (f *Folder) delete(ctx context.Context, name string, remove func(context.Context, string) error) error {
@@ -191,4 +191,4 @@ func (f *Folder) delete(ctx context.Context, name string, remove func(context.Co
 }
 
 // Close ends the connection, if there is one.
-func (f *Folder) Close() error { return f.system.Close() }
+func (f *Folder) Close() error { return f.backend.Close() }

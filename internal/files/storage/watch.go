@@ -25,11 +25,11 @@ func watched(base http.RoundTripper) stall.Requests {
 	}}
 }
 
-// exchange is a transport as AWS's client has one, and as net/http has.
-type exchange func(*http.Request) (*http.Response, error)
+// roundTripFunc is a transport as AWS's client has one, and as net/http has.
+type roundTripFunc func(*http.Request) (*http.Response, error)
 
-func (e exchange) Do(r *http.Request) (*http.Response, error)        { return e(r) }
-func (e exchange) RoundTrip(r *http.Request) (*http.Response, error) { return e(r) }
+func (e roundTripFunc) Do(r *http.Request) (*http.Response, error)        { return e(r) }
+func (e roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return e(r) }
 
 // s3Client keeps AWS's own handling of authorities and redirects.
 func s3Client(client s3.HTTPClient) s3.HTTPClient {
@@ -39,7 +39,7 @@ func s3Client(client s3.HTTPClient) s3.HTTPClient {
 			t.DialContext, t.HTTP2 = own.DialContext, own.HTTP2
 		})
 	}
-	return exchange(watched(exchange(client.Do)).RoundTrip)
+	return roundTripFunc(watched(roundTripFunc(client.Do)).RoundTrip)
 }
 
 func azureOptions() *container.ClientOptions {

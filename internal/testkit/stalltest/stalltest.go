@@ -13,8 +13,8 @@ import (
 	"weir/internal/stall"
 )
 
-// Patience is short, and yet leaves a busy machine the time for a probe.
-const Patience = 4 * time.Second
+// Timeout is short, and yet leaves a busy machine the time for a probe.
+const Timeout = 4 * time.Second
 
 // Listener keeps what was said about waits.
 type Listener struct {
@@ -28,7 +28,7 @@ type Listener struct {
 // Listen returns a context of little patience, and its listener.
 func Listen(t testing.TB) (context.Context, *Listener) {
 	l := &Listener{t: t}
-	return stall.WithListener(stall.WithPatience(t.Context(), Patience), l), l
+	return stall.WithListener(stall.WithTimeout(t.Context(), Timeout), l), l
 }
 
 // Waiting implements stall.Listener.
@@ -63,7 +63,7 @@ func (l *Listener) Await(text string, lasted time.Duration) {
 // AwaitOutlasting returns once a wait with a text has lasted longer than a dead connection would.
 func (l *Listener) AwaitOutlasting(text string) {
 	l.t.Helper()
-	l.Await(text, Patience+Patience/2)
+	l.Await(text, Timeout+Timeout/2)
 }
 
 // AwaitNone returns once nothing is waited for.
@@ -108,7 +108,7 @@ func Go(work func() error) (wait func() error) {
 // Outlast takes longer than a dead connection is waited for.
 func Outlast(ctx context.Context) error {
 	select {
-	case <-time.After(Patience + Patience/2):
+	case <-time.After(Timeout + Timeout/2):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

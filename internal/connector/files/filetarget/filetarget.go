@@ -29,8 +29,8 @@ type Target struct {
 	storage *storage.Folder
 	// drafts has a *draft for each connector.Ref that is being loaded.
 	drafts sync.Map
-	// litter has for a connector.Ref the names of the unfinished files that Inspect came across, and may not delete.
-	litter sync.Map
+	// leftovers has for a connector.Ref the names of the unfinished files that Inspect came across, and may not delete.
+	leftovers sync.Map
 }
 
 // Open opens a files connection for writing. A folder that isn't there is made by the first load.
@@ -48,34 +48,34 @@ func Open(ctx context.Context, config connector.Config) (connector.Target, error
 // Close ends the connection.
 func (t *Target) Close() error { return t.storage.Close() }
 
-// work names the table in any error but that of its rows.
-func (t *Target) work(ctx context.Context, destination connector.TargetTable, rows connector.Rows, use func(*table, connector.Rows) error) error {
+// withTable names the table in any error but that of its rows.
+func (t *Target) withTable(ctx context.Context, targetTable connector.TargetTable, rows connector.Rows, use func(*table, connector.Rows) error) error {
 	var ofSource error
-	table, err := t.table(ctx, destination)
+	table, err := t.table(ctx, targetTable)
 	if err == nil {
 		err = use(table, rows.Watched(&ofSource))
 	}
-	return cmp.Or(ofSource, fault.At(destination.Ref.String(), err))
+	return cmp.Or(ofSource, fault.At(targetTable.Ref.String(), err))
 }
 
 // Inspect implements connector.Target.
 func (t *Target) Inspect(ctx context.Context, tables []connector.TargetTable) ([]connector.TargetState, error) {
-	standings := make([]connector.TargetState, len(tables))
-	for i, destination := range tables {
-		err := t.work(ctx, destination, nil, func(table *table, _ connector.Rows) (err error) {
-			if standings[i].Written, err = t.written(table); err != nil || standings[i].Written != 0 {
+	states := make([]connector.TargetState, len(tables))
+	for i, targetTable := range tables {
+		err := t.withTable(ctx, targetTable, nil, func(table *table, _ connector.Rows) (err error) {
+			if states[i].Written, err = t.written(table); err != nil || states[i].Written != 0 {
 				return err
 			}
 			parts, err := table.parts(initialFolder, deltaFolder)
-			standings[i].Filled = slices.ContainsFunc(parts, func(p part) bool { return !p.unfinished })
+			states[i].Filled = slices.ContainsFunc(parts, func(p part) bool { return !p.unfinished })
 			return err
 		})
 		if fault.KindOf(err) == fault.Transient || ctx.Err() != nil {
 			return nil, cmp.Or(context.Cause(ctx), err)
 		}
-		standings[i].Problem = err
+		states[i].Problem = err
 	}
-	return standings, nil
+	return states, nil
 }
 
 // written lists the files of changes, which may be many, only if the state doesn't have the last number that was used.
@@ -93,24 +93,24 @@ func (t *Target) written(table *table) (int64, error) {
 	}
 	parts, err := table.parts(deltaFolder)
 	written := table.state.Written
-	var litter []string
+	var leftovers []string
 	for _, p := range parts {
 		if p.unfinished {
-			litter = append(litter, p.name)
+			leftovers = append(leftovers, p.name)
 		} else {
 			written = max(written, p.sequence)
 		}
 	}
-	t.litter.Store(table.Ref, litter)
+	t.leftovers.Store(table.Ref, leftovers)
 	return written, err
 }
 
-var errOvertaken = connector.ChangedMeanwhile("folder")
+var errChangedMeanwhile = connector.ChangedMeanwhile("folder")
 
 // Apply implements connector.Target, with one file for each delivery.
 func (t *Target) Apply(ctx context.Context, deliveries []connector.Delivery) error {
 	for _, d := range deliveries {
-		if err := t.work(ctx, d.TargetTable, technical.Changed(d), t.apply); err != nil {
+		if err := t.withTable(ctx, d.TargetTable, technical.Changed(d), t.apply); err != nil {
 			return err
 		}
 	}
@@ -124,10 +124,10 @@ func (t *Target) apply(table *table, rows connector.Rows) error {
 	case err != nil || written == table.Sequence:
 		return err
 	case written != table.Written || written <= 0:
-		return errOvertaken
+		return errChangedMeanwhile
 	}
-	if litter, found := t.litter.LoadAndDelete(table.Ref); found {
-		for _, name := range litter.([]string) {
+	if leftovers, found := t.leftovers.LoadAndDelete(table.Ref); found {
+		for _, name := range leftovers.([]string) {
 			if err := t.storage.Remove(table.ctx, name); err != nil {
 				return err
 			}

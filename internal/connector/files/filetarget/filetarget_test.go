@@ -105,9 +105,9 @@ func (f *folder) apply(exact bool, query string) {
 }
 
 func (f *folder) inspect() connector.TargetState {
-	standings, err := f.target.Inspect(f.Context(), []connector.TargetTable{f.table})
+	states, err := f.target.Inspect(f.Context(), []connector.TargetTable{f.table})
 	require.NoError(f, err)
-	return standings[0]
+	return states[0]
 }
 
 var (

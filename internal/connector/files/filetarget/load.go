@@ -42,9 +42,9 @@ func (t *table) draftFolder() string { return path.Join(draftsFolder, t.Writer) 
 func replaces(write project.Write) bool { return write == "" || write == project.Replace }
 
 // Draft implements connector.Target.
-func (t *Target) Draft(ctx context.Context, destination connector.TargetTable, onlyDiscard bool) error {
-	t.drafts.Delete(destination.Ref)
-	return t.work(ctx, destination, nil, func(table *table, _ connector.Rows) error {
+func (t *Target) Draft(ctx context.Context, targetTable connector.TargetTable, onlyDiscard bool) error {
+	t.drafts.Delete(targetTable.Ref)
+	return t.withTable(ctx, targetTable, nil, func(table *table, _ connector.Rows) error {
 		if err := table.discard(); err != nil || onlyDiscard {
 			return err
 		}
@@ -53,7 +53,7 @@ func (t *Target) Draft(ctx context.Context, destination connector.TargetTable, o
 			return err
 		}
 		parts = slices.DeleteFunc(parts, func(p part) bool { return p.unfinished })
-		if err := table.admit(parts); err != nil {
+		if err := table.checkExisting(parts); err != nil {
 			return err
 		}
 		changed := slices.ContainsFunc(parts, func(p part) bool { return strings.HasPrefix(p.name, table.path(deltaFolder)) })
@@ -64,8 +64,8 @@ func (t *Target) Draft(ctx context.Context, destination connector.TargetTable, o
 	})
 }
 
-// admit refuses a load after which the files would not be the table.
-func (t *table) admit(parts []part) error {
+// checkExisting refuses a load after which the files would not be the table.
+func (t *table) checkExisting(parts []part) error {
 	for _, p := range parts {
 		switch address := t.storage.Address(p.name); {
 		case replaces(t.Write) && p.sequence == 0 && !t.OwnRowsOnly:
@@ -90,14 +90,14 @@ func (t *table) discard() error {
 func (t *Target) draft(table *table) (*draft, error) {
 	found, ok := t.drafts.Load(table.Ref)
 	if !ok {
-		return nil, errOvertaken
+		return nil, errChangedMeanwhile
 	}
 	return found.(*draft), nil
 }
 
 // Load implements connector.Target. A partition without rows gets no file.
-func (t *Target) Load(ctx context.Context, destination connector.TargetTable, partition int, rows connector.Rows) error {
-	return t.work(ctx, destination, rows, func(table *table, rows connector.Rows) error {
+func (t *Target) Load(ctx context.Context, targetTable connector.TargetTable, partition int, rows connector.Rows) error {
+	return t.withTable(ctx, targetTable, rows, func(table *table, rows connector.Rows) error {
 		d, err := t.draft(table)
 		if err != nil {
 			return err
@@ -160,8 +160,8 @@ func inPieces(rows connector.Rows, write func(piece int, rows connector.Rows) er
 }
 
 // Publish implements connector.Target. While files are deleted and moved, there is no _SUCCESS.
-func (t *Target) Publish(ctx context.Context, destination connector.TargetTable, write project.Write) (counts change.Counts, err error) {
-	err = t.work(ctx, destination, nil, func(table *table, _ connector.Rows) error {
+func (t *Target) Publish(ctx context.Context, targetTable connector.TargetTable, write project.Write) (counts change.Counts, err error) {
+	err = t.withTable(ctx, targetTable, nil, func(table *table, _ connector.Rows) error {
 		if table.state.Writer == table.Writer && table.state.Written == table.Sequence {
 			return nil
 		}

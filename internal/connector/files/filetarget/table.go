@@ -50,16 +50,16 @@ type table struct {
 	state   state
 }
 
-func (t *Target) table(ctx context.Context, destination connector.TargetTable) (*table, error) {
-	container := strings.Trim(destination.Container, "/")
+func (t *Target) table(ctx context.Context, targetTable connector.TargetTable) (*table, error) {
+	container := strings.Trim(targetTable.Container, "/")
 	if container != "" && container != "." {
 		if err := storage.CheckName(strings.TrimPrefix(container, "./")); err != nil {
 			return nil, fault.At("container", err)
 		}
 	}
-	result := &table{TargetTable: destination, ctx: ctx, storage: t.storage, folder: path.Join(container, folderName(destination.Name))}
-	result.format = formatOf(destination.Output)
-	if err := technical.Check(destination.Schema); err != nil {
+	result := &table{TargetTable: targetTable, ctx: ctx, storage: t.storage, folder: path.Join(container, folderName(targetTable.Name))}
+	result.format = formatOf(targetTable.Output)
+	if err := technical.Check(targetTable.Schema); err != nil {
 		return nil, err
 	}
 	return result, result.readState()

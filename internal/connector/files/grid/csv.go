@@ -26,8 +26,8 @@ type CSV struct {
 	FirstLine int
 	// fields is how many each row has.
 	fields int
-	// quoteSettled is set if the input or the header shows that quotes are no part of the text.
-	quoteSettled bool
+	// quoteKnown is set if the input or the header shows that quotes are no part of the text.
+	quoteKnown bool
 }
 
 // Sniff reads the start of a file, several times. Its error may be about a row below the header.
@@ -56,7 +56,7 @@ func Sniff(open func() (io.Reader, error), in project.Input) (*CSV, error) {
 	}
 	rows := records[first:]
 	c.readQuotes(header, rows)
-	c.quoteSettled = in.Quote != "" || header != nil && header.quoted > 0
+	c.quoteKnown = in.Quote != "" || header != nil && header.quoted > 0
 	if len(rows) > 0 {
 		c.allowTrailingSeparator(rows)
 	}
@@ -74,7 +74,7 @@ func (r record) spaced() bool {
 // allowTrailingSeparator takes a file in which only the header ends in a separator, or only the rows do.
 func (c *CSV) allowTrailingSeparator(rows []record) {
 	switch n := c.fields; {
-	case c.list[n-1].Made && all(rows, func(r record) bool { return len(r.cells) == n-1 }):
+	case c.list[n-1].Generated && all(rows, func(r record) bool { return len(r.cells) == n-1 }):
 		c.fields--
 	case len(rows) > 1 && all(rows, func(r record) bool { return len(r.cells) == n+1 && r.cells[n].Kind == Null }):
 		c.fields++
@@ -193,14 +193,14 @@ func (s *scanner) keep() (record, error) {
 type CSVRows struct {
 	*scanner
 	fields, first int
-	quoteSettled  bool
+	quoteKnown    bool
 }
 
 // Rows reads from the start of a row, which lies on the given line.
 func (c *CSV) Rows(from io.Reader, line int) *CSVRows {
 	s := newScanner(from, c.dialect, line)
 	s.names = c.names
-	return &CSVRows{s, c.fields, line, c.quoteSettled}
+	return &CSVRows{s, c.fields, line, c.quoteKnown}
 }
 
 // Done returns how much the whole rows so far have taken.
@@ -213,7 +213,7 @@ func (r *CSVRows) Next() ([]Cell, error) {
 		case err != nil:
 			return nil, err
 		case empty(r.cells):
-		case r.next > r.line+1 && !r.quoteSettled && r.swallowsRows(r.buffer[r.start:r.at], r.fields):
+		case r.next > r.line+1 && !r.quoteKnown && r.mayBeSeveralRows(r.buffer[r.start:r.at], r.fields):
 			return nil, fault.At(Place(r.line, ""), fault.New("a quote opens here and closes on line %d, but each of these lines may be a row of its own", r.next-1).
 				Fix(`set quote: none if quotes are part of the text, or quote: '"' if they are not`))
 		case len(r.cells) == r.fields:

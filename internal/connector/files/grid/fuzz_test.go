@@ -101,7 +101,7 @@ func FuzzList(f *testing.F) {
 func FuzzSheet(f *testing.F) {
 	f.Add(`<row r="2"><c r="B2" t="s"><v>0</v></c><c t="inlineStr"><is><t>_x000D_</t></is></c></row><row><c s="1"><f>1</f><v>59.5</v></c></row>`)
 	f.Fuzz(func(t *testing.T, text string) {
-		s := &Sheet{book: &Workbook{texts: [][]byte{[]byte("a")}, styles: []showing{{zeros: 5}, {date: true}}}, decoder: xml.NewDecoder(bytes.NewBufferString(text))}
+		s := &Sheet{book: &Workbook{texts: [][]byte{[]byte("a")}, styles: []numberFormat{{zeros: 5}, {date: true}}}, decoder: xml.NewDecoder(bytes.NewBufferString(text))}
 		_, _ = drain(t, s)
 	})
 }

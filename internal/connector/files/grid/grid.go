@@ -62,8 +62,8 @@ type Name struct {
 	Text string
 	// Spelled is the file's own name, to which Text may add a number.
 	Spelled string
-	// Made is set if the file has no name for the column.
-	Made bool
+	// Generated is set if the file has no name for the column.
+	Generated bool
 }
 
 // Place words a line of a file unless that is 0, and a column unless that is empty.
@@ -97,8 +97,8 @@ func (n *names) add(text string) {
 		n.uses = map[string]int{}
 	}
 	name := Name{Text: strings.Join(strings.Fields(text), " ")}
-	name.Made = name.Text == ""
-	if name.Made {
+	name.Generated = name.Text == ""
+	if name.Generated {
 		name.Text = "column" + strconv.Itoa(len(n.list)+1)
 	}
 	name.Spelled = name.Text
@@ -110,8 +110,8 @@ func (n *names) add(text string) {
 	n.list = append(n.list, name)
 }
 
-// place puts a line and a column in front of an error: by a column's name, or else by its number.
-func (n *names) place(line, column int, err error) error {
+// errorAt puts a line and a column in front of an error: by a column's name, or else by its number.
+func (n *names) errorAt(line, column int, err error) error {
 	if column < len(n.list) {
 		return fault.At(Place(line, n.list[column].Text), err)
 	}

@@ -83,8 +83,8 @@ func all[T any](list []T, holds func(T) bool) bool {
 
 func (c Cell) blank() bool { return len(bytes.TrimSpace(c.Text)) == 0 }
 
-// figure reports whether a cell is a number, an amount or a date, but no year, which is a common heading.
-func (c Cell) figure() bool {
+// isFigure reports whether a cell is a number, an amount or a date, but no year, which is a common heading.
+func (c Cell) isFigure() bool {
 	text := bytes.TrimFunc(c.Text, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Sc, r) })
 	year := len(text) == 4 && (bytes.HasPrefix(text, []byte("19")) || bytes.HasPrefix(text, []byte("20")))
 	characters := "0123456789.,-+/: "
@@ -97,13 +97,13 @@ func (c Cell) figure() bool {
 // placeholders stand for a figure that is missing.
 var placeholders = []string{"n/a", "#n/a", "n.a.", "na", "nan", "null", "none", `\n`, "-", "?"}
 
-// word reports whether a cell is filled, and neither a figure nor in the place of one.
-func (c Cell) word() bool {
+// isWord reports whether a cell is filled, and neither a figure nor in the place of one.
+func (c Cell) isWord() bool {
 	isText := func(placeholder string) bool { return bytes.EqualFold(bytes.TrimSpace(c.Text), []byte(placeholder)) }
-	return !c.blank() && !c.figure() && !slices.ContainsFunc(placeholders, isText)
+	return !c.blank() && !c.isFigure() && !slices.ContainsFunc(placeholders, isText)
 }
 
-func (r record) hasFigures() bool { return slices.ContainsFunc(r.cells, Cell.figure) }
+func (r record) hasFigures() bool { return slices.ContainsFunc(r.cells, Cell.isFigure) }
 
 // findHeader returns the place of the record that is the header or, in a file that has none, the first row.
 func findHeader(records []record, in project.Input) (at int, err error) {
@@ -127,11 +127,11 @@ func isData(r record, below []record) bool {
 	}
 	figures := false
 	for i, cell := range r.cells {
-		if cell.word() && next.cell(i).figure() {
+		if cell.isWord() && next.cell(i).isFigure() {
 			return false
 		}
-		hasFigure := func(later record) bool { return later.cell(i).figure() }
-		figures = figures || cell.figure() && (!next.cell(i).word() || slices.ContainsFunc(below, hasFigure))
+		hasFigure := func(later record) bool { return later.cell(i).isFigure() }
+		figures = figures || cell.isFigure() && (!next.cell(i).isWord() || slices.ContainsFunc(below, hasFigure))
 	}
 	return figures
 }

@@ -24,18 +24,18 @@ type jsonRows struct {
 	cells []Cell
 	// compacted holds the cells that are objects or lists.
 	compacted bytes.Buffer
-	// places are by the key as it is written, and by the folded name.
-	places, folded map[string]int
+	// byKey are by the key as it is written, and by the folded name.
+	byKey, folded map[string]int
 	// filled is set for each cell that the present object has.
 	filled []bool
-	// twins is set if keys that differ in letter case are different columns.
-	twins bool
+	// caseSensitive is set if keys that differ in letter case are different columns.
+	caseSensitive bool
 }
 
 // JSON reads JSON and JSON Lines alike. Records names the keys, joined by points, that lead to the rows.
 // Keys match in any letter case, unless twins is set: see ErrTwins.
-func JSON(from io.Reader, records string, twins bool) Rows {
-	r := &jsonRows{twins: twins, next: 1, places: map[string]int{}, folded: map[string]int{}}
+func JSON(from io.Reader, records string, caseSensitive bool) Rows {
+	r := &jsonRows{caseSensitive: caseSensitive, next: 1, byKey: map[string]int{}, folded: map[string]int{}}
 	r.in = jsonscan.Scanner{MaxBytes: MaxRowBytes, AnyWord: true}
 	r.in.Reset(from)
 	if records != "" {
@@ -55,13 +55,13 @@ func (r *jsonRows) Next() ([]Cell, error) {
 		return nil, err
 	}
 	if row[0] != '{' {
-		return nil, r.refuse(fault.New("the row is %.20s, not an object", row).Fix(`write each row like {"id": 1}`))
+		return nil, r.errorAtLine(fault.New("the row is %.20s, not an object", row).Fix(`write each row like {"id": 1}`))
 	}
 	err = r.split(row)
 	return r.cells, err
 }
 
-func (r *jsonRows) refuse(err error) error { return fault.At(Place(r.line, ""), err) }
+func (r *jsonRows) errorAtLine(err error) error { return fault.At(Place(r.line, ""), err) }
 
 // scan runs one step of the scanner, and returns the bytes that it has passed.
 func (r *jsonRows) scan(step func()) (passed []byte, err error) {
@@ -84,11 +84,11 @@ func (r *jsonRows) peek() (b byte, err error) {
 	r.line = r.next
 	switch {
 	case errors.Is(err, jsonscan.ErrShort) && len(r.within) > 0:
-		return 0, r.refuse(fault.New("the file ends before its %c", r.within[len(r.within)-1]).Fix("it may have been cut off"))
+		return 0, r.errorAtLine(fault.New("the file ends before its %c", r.within[len(r.within)-1]).Fix("it may have been cut off"))
 	case errors.Is(err, jsonscan.ErrShort):
 		return 0, io.EOF
 	case errors.Is(err, jsonscan.ErrTooLarge):
-		return 0, r.refuse(tooLong())
+		return 0, r.errorAtLine(tooLong())
 	}
 	return b, err
 }
@@ -100,7 +100,7 @@ func (r *jsonRows) take(allowed string) (byte, error) {
 		return 0, err
 	}
 	if strings.IndexByte(allowed, b) < 0 {
-		return 0, r.refuse(fault.New("the JSON has %q where %s belongs", b, strings.Join(strings.Split(allowed, ""), " or ")))
+		return 0, r.errorAtLine(fault.New("the JSON has %q where %s belongs", b, strings.Join(strings.Split(allowed, ""), " or ")))
 	}
 	r.in.At++
 	return b, nil
@@ -163,7 +163,7 @@ func (r *jsonRows) descend() error {
 		if found, err := r.seek(&key); err != nil {
 			return err
 		} else if !found {
-			return r.refuse(fault.New("there is no key %s", key).Fix("correct records:"))
+			return r.errorAtLine(fault.New("there is no key %s", key).Fix("correct records:"))
 		}
 	}
 	return r.enter("[]")

@@ -137,7 +137,7 @@ func (l *List) split(text []byte) error {
 	fields := splitAtBars(text)
 	if len(fields) != len(l.list) {
 		found := len(fields)
-		fields = l.splitByPlace([]rune(string(text)))
+		fields = l.splitByPosition([]rune(string(text)))
 		if fields == nil {
 			return fault.New("the row has %s, and the header %d", render.Count(found, "field"), len(l.list)).Fix("correct the row, or set skip_rows: to pass over a box above the list")
 		}
@@ -153,8 +153,8 @@ func (l *List) split(text []byte) error {
 	return nil
 }
 
-// splitByPlace takes a row that has bars in its cells. It returns nil unless it also has the header's.
-func (l *List) splitByPlace(text []rune) (fields [][]byte) {
+// splitByPosition takes a row that has bars in its cells. It returns nil unless it also has the header's.
+func (l *List) splitByPosition(text []rune) (fields [][]byte) {
 	if len(text) != l.bars[len(l.bars)-1]+1 {
 		return nil
 	}

@@ -69,18 +69,18 @@ func lacksNames(header record, rows []record) bool {
 // headerRows returns the first and the last record of a header that merged cells tie to the one at a place.
 func headerRows(records []record, at int, merges []merge) (first, last int) {
 	first, last = at, at
-	for first > 0 && heads(records[first-1], records[first:], merges) {
+	for first > 0 && continuesHeader(records[first-1], records[first:], merges) {
 		first--
 	}
-	for last+1 < len(records) && heads(records[last], records[last+1:], merges) {
+	for last+1 < len(records) && continuesHeader(records[last], records[last+1:], merges) {
 		last++
 	}
 	return first, last
 }
 
-// heads reports whether the first of the rows below is a part of the same header as a row:
+// continuesHeader reports whether the first of the rows below is a part of the same header as a row:
 // a merged cell reaches into it, or groups some of its cells, which are clearly no data.
-func heads(r record, below []record, merges []merge) bool {
+func continuesHeader(r record, below []record, merges []merge) bool {
 	next, groups := below[0], 0
 	for _, m := range merges {
 		switch {

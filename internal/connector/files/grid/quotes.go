@@ -8,7 +8,7 @@ import (
 // readQuotes finds what a file means by its quotes. One that quotes only where it has to
 // means the empty text by "", and one that quotes its names or figures means nothing by it.
 func (d *dialect) readQuotes(header *record, rows []record) {
-	needless := func(c Cell) bool { return c.Kind == Quoted && c.figure() && bytes.IndexByte(c.Text, d.separator) < 0 }
+	needless := func(c Cell) bool { return c.Kind == Quoted && c.isFigure() && bytes.IndexByte(c.Text, d.separator) < 0 }
 	quotesFigures := slices.ContainsFunc(rows, func(r record) bool { return slices.ContainsFunc(r.cells, needless) })
 	if header != nil && header.quoted < header.filled() && !quotesFigures {
 		d.emptyText = Text
@@ -19,9 +19,9 @@ func (d *dialect) readQuotes(header *record, rows []record) {
 	}
 }
 
-// swallowsRows reports whether a record of several lines is also as many rows, if its quotes are taken
+// mayBeSeveralRows reports whether a record of several lines is also as many rows, if its quotes are taken
 // for text: then the first is likely a stray one, and the last an inch mark.
-func (d *dialect) swallowsRows(text []byte, fields int) bool {
+func (d *dialect) mayBeSeveralRows(text []byte, fields int) bool {
 	if fields == 1 || bytes.Contains(text, []byte{d.quote, d.quote}) {
 		return false
 	}
@@ -40,7 +40,7 @@ func (d *dialect) swallowsRows(text []byte, fields int) bool {
 	}
 	// Text has no tabs, but it has commas, so beside those the lines must look like rows too.
 	for column := range fields {
-		if d.separator == '\t' || all(rows, func(r record) bool { return r.cells[column].figure() }) {
+		if d.separator == '\t' || all(rows, func(r record) bool { return r.cells[column].isFigure() }) {
 			return true
 		}
 	}

@@ -57,12 +57,12 @@ func (w *Workbook) openSheet(name string, in project.Input) (*Sheet, error) {
 
 func (s *Sheet) readHeader(in project.Input) error {
 	records := s.waiting
-	at, doubt := findHeader(records, in)
-	if doubt != nil && at == 0 {
-		return doubt
+	at, ambiguity := findHeader(records, in)
+	if ambiguity != nil && at == 0 {
+		return ambiguity
 	}
 	// Merged cells may show a doubtful title to be a part of the header.
-	if (in.Header == nil || *in.Header) && (doubt != nil || lacksNames(records[at], records[at+1:])) {
+	if (in.Header == nil || *in.Header) && (ambiguity != nil || lacksNames(records[at], records[at+1:])) {
 		merges, err := s.book.merges(s.part, records[len(records)-1].line)
 		if err != nil {
 			return err
@@ -73,10 +73,10 @@ func (s *Sheet) readHeader(in project.Input) error {
 			at = first
 		}
 	}
-	if doubt != nil {
-		at, doubt = findHeader(records, in)
-		if doubt != nil {
-			return doubt
+	if ambiguity != nil {
+		at, ambiguity = findHeader(records, in)
+		if ambiguity != nil {
+			return ambiguity
 		}
 	}
 	first, err := s.read(records, at, in)
@@ -136,7 +136,7 @@ func (s *Sheet) readRow() (record, error) {
 		case "c":
 			column = max(columnOf(attribute(start, "r")), column+1)
 			if err := s.readCell(start, column); err != nil {
-				return record{}, s.place(s.row, column, err)
+				return record{}, s.errorAt(s.row, column, err)
 			}
 		}
 	}
@@ -184,7 +184,7 @@ func (w *Workbook) cell(text []byte, kind, style string) (Cell, error) {
 	case "b":
 		return Cell{strconv.AppendBool(nil, string(text) == "1" || string(text) == "true"), Truth}, nil
 	case "", "n":
-		var shown showing
+		var shown numberFormat
 		if at, _ := strconv.Atoi(style); at >= 0 && at < len(w.styles) {
 			shown = w.styles[at]
 		}
@@ -203,7 +203,7 @@ const (
 )
 
 // number writes a number as Excel shows it in full: a date as such, and else with at most 15 digits.
-func (w *Workbook) number(text string, shown showing) (Cell, error) {
+func (w *Workbook) number(text string, shown numberFormat) (Cell, error) {
 	value, err := strconv.ParseFloat(text, 64)
 	switch whole := !strings.ContainsAny(text, ".eE"); {
 	case err != nil:
@@ -218,7 +218,7 @@ func (w *Workbook) number(text string, shown showing) (Cell, error) {
 	return Cell{strconv.AppendFloat(nil, value, 'g', 15, 64), Number}, nil
 }
 
-func (w *Workbook) moment(days float64, shown showing) []byte {
+func (w *Workbook) moment(days float64, shown numberFormat) []byte {
 	millis := int64(math.Round(days * 24 * 3600 * 1000))
 	epoch := time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC)
 	if w.from1904 {

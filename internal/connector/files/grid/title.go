@@ -113,13 +113,13 @@ func namesFigures(header record, rows []record) bool {
 	for column, name := range header.cells {
 		figures, words := 0, 0
 		for _, r := range rows {
-			if r.cell(column).figure() {
+			if r.cell(column).isFigure() {
 				figures++
-			} else if r.cell(column).word() {
+			} else if r.cell(column).isWord() {
 				words++
 			}
 		}
-		if figures > words && name.word() {
+		if figures > words && name.isWord() {
 			return true
 		}
 	}
@@ -134,9 +134,9 @@ func isTable(records []record) bool {
 	for column, name := range records[0].cells {
 		// Details such as "Created: 2026-01-31" have their figures to the right of a label.
 		values := all(records[1:], func(r record) bool {
-			return r.cell(column).figure() && !r.isLabelled()
+			return r.cell(column).isFigure() && !r.isLabelled()
 		})
-		if values && name.word() {
+		if values && name.isWord() {
 			return true
 		}
 	}

@@ -25,7 +25,7 @@ type Workbook struct {
 	sheets  []sheet
 	// texts are the shared strings, and styles say how each style shows a number.
 	texts  [][]byte
-	styles []showing
+	styles []numberFormat
 	// from1904 is set if days are counted from then.
 	from1904 bool
 }
@@ -37,8 +37,8 @@ type sheet struct {
 	part  string
 }
 
-// showing is how a number is shown.
-type showing struct {
+// numberFormat is how a number is shown.
+type numberFormat struct {
 	// elapsed is set for a clock that counts on past 24 hours.
 	date, clock, elapsed bool
 	// zeros is the length to which a whole number is padded, as postal codes are.
@@ -56,7 +56,7 @@ func OpenWorkbook(file io.ReaderAt, size, limit int64) (*Workbook, error) {
 	left := uint64(limit)
 	for _, part := range archive.File {
 		if part.UncompressedSize64 > left {
-			return nil, TooPacked(limit)
+			return nil, UnpackedTooLarge(limit)
 		}
 		left -= part.UncompressedSize64
 	}
@@ -64,8 +64,8 @@ func OpenWorkbook(file io.ReaderAt, size, limit int64) (*Workbook, error) {
 	return w, w.readParts()
 }
 
-// TooPacked is the error for a file that unpacks to more than its limit.
-func TooPacked(limit int64) error {
+// UnpackedTooLarge is the error for a file that unpacks to more than its limit.
+func UnpackedTooLarge(limit int64) error {
 	return fault.New("it unpacks to more than %d MB, the limit for a file of its size", limit>>20).Fix("if that is right, load it as a CSV file that is not packed")
 }
 
@@ -213,11 +213,11 @@ func (w *Workbook) readStyles(part string) error {
 		Cells   []format `xml:"cellXfs>xf"`
 	}
 	err := w.decode(part, &styles)
-	own := map[int]showing{}
+	own := map[int]numberFormat{}
 	for _, f := range styles.Formats {
-		own[f.ID] = showingOf(f.Code)
+		own[f.ID] = parseNumberFormat(f.Code)
 	}
-	w.styles = make([]showing, len(styles.Cells))
+	w.styles = make([]numberFormat, len(styles.Cells))
 	for i, style := range styles.Cells {
 		shown, custom := own[style.ID]
 		if id := style.ID; !custom { // These numbers are built in, those from 27 on in East Asia.
@@ -232,15 +232,15 @@ func (w *Workbook) readStyles(part string) error {
 
 var literal = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"[^"]*"|\[[^\]]*\]|[\\_*].|general|am/pm`) })
 
-func showingOf(code string) showing {
+func parseNumberFormat(code string) numberFormat {
 	if len(code) > 1 && strings.Trim(code, "0") == "" {
-		return showing{zeros: min(len(code), 40)}
+		return numberFormat{zeros: min(len(code), 40)}
 	}
 	code = strings.ToLower(code)
 	elapsed := strings.Contains(code, "h]") || strings.Contains(code, "m]") || strings.Contains(code, "s]")
 	code = literal().ReplaceAllString(code, "")
 	clock := strings.ContainsAny(code, "hs") || strings.Contains(code, ":m")
-	return showing{date: strings.ContainsAny(code, "dy") || !clock && strings.Contains(code, "m"), clock: clock, elapsed: elapsed}
+	return numberFormat{date: strings.ContainsAny(code, "dy") || !clock && strings.Contains(code, "m"), clock: clock, elapsed: elapsed}
 }
 
 // shown returns the names of the sheets that are not hidden.

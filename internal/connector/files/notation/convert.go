@@ -13,7 +13,7 @@ import (
 type Converter func(*change.Vector, *grid.Cell) bool
 
 // Converter returns the one for a type, and the way of a Verdict.
-func (r Rules) Converter(t change.Type, way Ways) Converter {
+func (r Rules) Converter(t change.Type, notation Notations) Converter {
 	switch t {
 	case change.Varchar:
 		return func(v *change.Vector, cell *grid.Cell) bool {
@@ -29,12 +29,12 @@ func (r Rules) Converter(t change.Type, way Ways) Converter {
 	case change.Time:
 		return unlessBlank(appendClock)
 	case change.Date, change.Timestamp, change.TimestampTZ:
-		return r.momentConverter(t, way)
+		return r.momentConverter(t, notation)
 	}
 	if !isNumeric(t) {
 		return func(*change.Vector, *grid.Cell) bool { return false }
 	}
-	if way == Comma || r.ways&numbers == Comma {
+	if notation == Comma || r.notations&numbers == Comma {
 		return numberConverter(t, ',')
 	}
 	return numberConverter(t, '.')
@@ -102,11 +102,11 @@ func storeFloat(v *change.Vector, n *number) bool {
 	return err == nil
 }
 
-func (r Rules) momentConverter(t change.Type, way Ways) Converter {
-	date, zoned, monthFirst := t == change.Date, t == change.TimestampTZ, way == MonthFirst
+func (r Rules) momentConverter(t change.Type, notation Notations) Converter {
+	date, zoned, monthFirst := t == change.Date, t == change.TimestampTZ, notation == MonthFirst
 	return unlessBlank(func(v *change.Vector, text []byte) bool {
 		var m moment
-		ok := way == Compact && m.readCompact(text) || m.read(text, monthFirst, r.layout)
+		ok := notation == Compact && m.readCompact(text) || m.read(text, monthFirst, r.layout)
 		if !ok && (isInitial(text, r.layout) || string(text) == compactZeros) {
 			v.AppendNull()
 			return true

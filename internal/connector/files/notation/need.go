@@ -7,8 +7,8 @@ import (
 	"weir/internal/data/change"
 )
 
-// Need is what a column's type must hold. The zero value is that of a column without values.
-type Need struct {
+// TypeNeed is what a column's type must hold. The zero value is that of a column without values.
+type TypeNeed struct {
 	// Type is exact for a number, which then has Whole and Scale digits. Beside the type
 	// that a file declares, Whole is as many as its values have, or 0 if that is not known.
 	Type  change.Type `json:"t,omitempty"`
@@ -20,11 +20,11 @@ type Need struct {
 	Declared bool `json:"d,omitempty"`
 	// Currency is the one that the numbers were written with.
 	Currency string `json:"m,omitempty"`
-	// Respelled is set if a number was written with more than digits and a decimal mark.
-	Respelled bool `json:"r,omitempty"`
-	// Stray is set for text that would be something else but for a few values, and Code for digits with a zero in front.
-	Stray bool `json:"x,omitempty"`
-	Code  bool `json:"c,omitempty"`
+	// Formatted is set if a number was written with more than digits and a decimal mark.
+	Formatted bool `json:"r,omitempty"`
+	// HasOutlier is set for text that would be something else but for a few values, and Code for digits with a zero in front.
+	HasOutlier bool `json:"x,omitempty"`
+	Code       bool `json:"c,omitempty"`
 }
 
 const exact change.Type = "N"
@@ -41,24 +41,24 @@ func isNumeric(t change.Type) bool {
 	return decimal || wholeDigits[t] > 0 || isFloat(t)
 }
 
-// Declared returns the need of a column whose type a file declares. Whole is as in Need.
-func Declared(t change.Type, whole int) Need {
-	return Need{Type: t, Whole: whole, Declared: isFloat(t)}
+// Declared returns the need of a column whose type a file declares. Whole is as in TypeNeed.
+func Declared(t change.Type, whole int) TypeNeed {
+	return TypeNeed{Type: t, Whole: whole, Declared: isFloat(t)}
 }
 
 // digits returns the need of an exact number by its digits, and any other as it is.
-func (n Need) digits() Need {
+func (n TypeNeed) digits() TypeNeed {
 	if precision, scale, ok := n.Type.Digits(); ok {
-		return Need{Type: exact, Whole: cmp.Or(n.Whole, precision-scale), Scale: scale, Long: true}
+		return TypeNeed{Type: exact, Whole: cmp.Or(n.Whole, precision-scale), Scale: scale, Long: true}
 	}
 	if whole := wholeDigits[n.Type]; whole > 0 {
-		return Need{Type: exact, Whole: whole, Long: cmp.Or(n.Whole, whole) > sureDigits}
+		return TypeNeed{Type: exact, Whole: whole, Long: cmp.Or(n.Whole, whole) > sureDigits}
 	}
 	return n
 }
 
 // Join returns the need of two sets of values together.
-func (n Need) Join(other Need) Need {
+func (n TypeNeed) Join(other TypeNeed) TypeNeed {
 	switch {
 	case n == other || other.Type == "":
 		return n
@@ -66,9 +66,9 @@ func (n Need) Join(other Need) Need {
 		return other
 	case n.Type == other.Type && isNumeric(n.Type) && !isFloat(n.Type):
 		if n.Whole == 0 || other.Whole == 0 {
-			return Need{Type: n.Type}
+			return TypeNeed{Type: n.Type}
 		}
-		return Need{Type: n.Type, Whole: max(n.Whole, other.Whole)}
+		return TypeNeed{Type: n.Type, Whole: max(n.Whole, other.Whole)}
 	}
 	a, b := n.digits(), other.digits()
 	among := func(types ...change.Type) bool {
@@ -80,32 +80,32 @@ func (n Need) Join(other Need) Need {
 	switch {
 	case !oneCurrency:
 	case among(exact):
-		return Need{Type: exact, Whole: whole, Scale: scale, Long: a.Long || b.Long, Currency: currency, Respelled: a.Respelled || b.Respelled}
+		return TypeNeed{Type: exact, Whole: whole, Scale: scale, Long: a.Long || b.Long, Currency: currency, Formatted: a.Formatted || b.Formatted}
 	case among(change.Float):
-		return Need{Type: change.Float, Declared: a.Declared && b.Declared}
+		return TypeNeed{Type: change.Float, Declared: a.Declared && b.Declared}
 	case among(exact, change.Float, change.Double) && !a.Long && !b.Long:
-		return Need{Type: change.Double, Declared: a.Declared == isFloat(a.Type) && b.Declared == isFloat(b.Type), Currency: currency}
+		return TypeNeed{Type: change.Double, Declared: a.Declared == isFloat(a.Type) && b.Declared == isFloat(b.Type), Currency: currency}
 	case among(exact, change.Float, change.Double) && (a.Declared || b.Declared):
 		scale = max(scale, min(floatPlaces, change.MaxPrecision-whole))
-		return Need{Type: exact, Whole: max(whole, min(fastDigits, change.MaxPrecision-scale)), Scale: scale, Long: true, Currency: currency}
+		return TypeNeed{Type: exact, Whole: max(whole, min(fastDigits, change.MaxPrecision-scale)), Scale: scale, Long: true, Currency: currency}
 	case among(change.Date):
-		return Need{Type: change.Date}
+		return TypeNeed{Type: change.Date}
 	case among(change.Date, change.Timestamp):
-		return Need{Type: change.Timestamp}
+		return TypeNeed{Type: change.Timestamp}
 	case a.Type == change.JSON || b.Type == change.JSON:
-		return Need{Type: change.JSON}
+		return TypeNeed{Type: change.JSON}
 	}
-	return Need{Type: change.Varchar, Code: code, Stray: !code && (a.Stray && b.Stray || !among(change.Varchar))}
+	return TypeNeed{Type: change.Varchar, Code: code, HasOutlier: !code && (a.HasOutlier && b.HasOutlier || !among(change.Varchar))}
 }
 
 // Verbatim reports whether the values, cast to text, are what their files had. That is sure only of plain digits.
-func (n Need) Verbatim() bool {
+func (n TypeNeed) Verbatim() bool {
 	number := n.digits()
-	return number.Type == exact && number.Scale == 0 && !n.Respelled
+	return number.Type == exact && number.Scale == 0 && !n.Formatted
 }
 
-// Met returns the type that meets the need. A decimal has 18 digits or 38, so that few new values widen it.
-func (n Need) Met() change.Type {
+// ColumnType returns the type that meets the need. A decimal has 18 digits or 38, so that few new values widen it.
+func (n TypeNeed) ColumnType() change.Type {
 	switch digits := n.Whole + n.Scale; {
 	case n.Type != exact && n.Type != "":
 		return n.Type

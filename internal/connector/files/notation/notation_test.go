@@ -21,17 +21,17 @@ func FuzzVerdict(f *testing.F) {
 		for i := range cells {
 			profile.Add(&cells[i], i+1)
 		}
-		verdict := profile.Judge(Hints{File: Point})
-		if verdict.Recheck != nil {
+		verdict := profile.Infer(Hints{File: Point})
+		if verdict.Ambiguity != nil {
 			return
 		}
-		v := &change.NewBatch([]change.Column{{Type: verdict.Need.Met()}}).Vectors[0]
+		v := &change.NewBatch([]change.Column{{Type: verdict.TypeNeed.ColumnType()}}).Vectors[0]
 		for i := range cells {
-			if !rules.Converter(v.Type, verdict.Way)(v, &cells[i]) {
+			if !rules.Converter(v.Type, verdict.Notation)(v, &cells[i]) {
 				t.Fatalf("%s does not hold %q", v.Type, cells[i].Text)
 			}
 		}
-		if _, _, decimal := v.Type.Digits(); len(a) > 50 || verdict.Way != Point || !decimal && v.Type != change.BigInt {
+		if _, _, decimal := v.Type.Digits(); len(a) > 50 || verdict.Notation != Point || !decimal && v.Type != change.BigInt {
 			return
 		}
 		high, low := v.Unscaled(0)

@@ -13,12 +13,12 @@ import (
 	"weir/internal/project"
 )
 
-// Ways is a set of ways to read a value.
-type Ways uint16
+// Notations is a set of ways to read a value.
+type Notations uint16
 
 // The ways. Point and Comma are numbers with that decimal mark, and Compact is a date like 20260131.
 const (
-	Point Ways = 1 << iota
+	Point Notations = 1 << iota
 	Comma
 	DayFirst
 	MonthFirst
@@ -29,18 +29,18 @@ const (
 	compactDays
 	compactInitial
 
-	numbers = Point | Comma
-	dates   = DayFirst | MonthFirst
-	anyWay  = numbers | dates | truth | clock | Compact
+	numbers     = Point | Comma
+	dates       = DayFirst | MonthFirst
+	anyNotation = numbers | dates | truth | clock | Compact
 )
 
 // Opposite returns the other way of each pair.
-func (w Ways) Opposite() Ways {
+func (w Notations) Opposite() Notations {
 	return w&(Point|DayFirst)<<1 | w&(Comma|MonthFirst)>>1
 }
 
 // Completed adds to the proofs of a column what they prove together.
-func (w Ways) Completed() Ways {
+func (w Notations) Completed() Notations {
 	if w&compactDays != 0 && w&compactInitial != 0 {
 		return w | Compact
 	}
@@ -48,10 +48,10 @@ func (w Ways) Completed() Ways {
 }
 
 // OfCompact returns the proofs that are about Compact.
-func (w Ways) OfCompact() Ways { return w & (Compact | compactDays | compactInitial) }
+func (w Notations) OfCompact() Notations { return w & (Compact | compactDays | compactInitial) }
 
-// Describe words the way of a verdict that hints have settled, and gives the key that states it for a value, if one is at hand.
-func (w Ways) Describe(value string) (reading, key string) {
+// Explain words the way of a verdict that hints have settled, and gives the key that states it for a value, if one is at hand.
+func (w Notations) Explain(value string) (reading, key string) {
 	switch w {
 	case Point:
 		return "with a decimal point", `decimal_separator: "."`
@@ -76,8 +76,8 @@ var marks = [2]byte{'.', ','}
 
 // Rules are what an input states of its values.
 type Rules struct {
-	ways   Ways
-	layout string
+	notations Notations
+	layout    string
 	// marked is set if the decimal mark is stated.
 	marked bool
 }
@@ -85,11 +85,11 @@ type Rules struct {
 // RulesOf takes an input that has passed its check.
 func RulesOf(in project.Input) Rules {
 	layout, _ := in.DateLayout()
-	ways := anyWay &^ map[string]Ways{".": Comma, ",": Point}[in.DecimalSeparator]
+	notations := anyNotation &^ map[string]Notations{".": Comma, ",": Point}[in.DecimalSeparator]
 	if layout != "" {
-		ways &^= MonthFirst
+		notations &^= MonthFirst
 	}
-	return Rules{ways, layout, in.DecimalSeparator != ""}
+	return Rules{notations, layout, in.DecimalSeparator != ""}
 }
 
 // Sample is a value with its line, or nothing.
@@ -118,8 +118,8 @@ type Profile struct {
 	Initial int
 	// currency is that of the numbers that have one.
 	currency uint8
-	// Objection is the last value that ruled a way out, and doubt the first that reads in two. For outline, see Outline.
-	Objection, doubt, outline Sample
+	// Counterexample is the last value that ruled a way out, and doubt the first that reads in two. For outline, see Outline.
+	Counterexample, ambiguous, zeroClash Sample
 	// decimals are the first values that differ and may be chapters, in order.
 	decimals []decimal
 }
@@ -143,9 +143,9 @@ const probes = 64
 func (r Rules) Profile(stated change.Type) Profile {
 	switch {
 	case isNumeric(stated):
-		r.ways &= numbers
+		r.notations &= numbers
 	case stated == change.Date || stated == change.Timestamp || stated == change.TimestampTZ:
-		r.ways &= dates | Compact
+		r.notations &= dates | Compact
 	case stated != "":
 		return Profile{stated: stated, values: probes}
 	}
@@ -157,7 +157,7 @@ func (p *Profile) Seen() bool { return p.values > 0 }
 
 // Add takes a cell that is not Null.
 func (p *Profile) Add(cell *grid.Cell, line int) {
-	if p.ways == 0 && p.values >= probes && cell.Kind != grid.Nested {
+	if p.notations == 0 && p.values >= probes && cell.Kind != grid.Nested {
 		return
 	}
 	p.add(cell, line)
@@ -173,17 +173,17 @@ func (p *Profile) add(cell *grid.Cell, line int) {
 		p.values++
 	}
 	p.nested = p.nested || cell.Kind == grid.Nested
-	if p.ways == 0 {
-		if probe := (Profile{Rules: Rules{ways: anyWay, layout: p.layout}}); probing && probe.fitting(cell.Kind, text, line) != 0 {
+	if p.notations == 0 {
+		if probe := (Profile{Rules: Rules{notations: anyNotation, layout: p.layout}}); probing && probe.notationsOf(cell.Kind, text, line) != 0 {
 			p.typed++
 		}
 		return
 	}
-	ways := p.fitting(cell.Kind, text, line)
-	if ways != p.ways {
-		p.ways, p.Objection = ways, sampleOf(line, cell.Text)
+	notations := p.notationsOf(cell.Kind, text, line)
+	if notations != p.notations {
+		p.notations, p.Counterexample = notations, sampleOf(line, cell.Text)
 	}
-	if ways != 0 && probing {
+	if notations != 0 && probing {
 		p.typed++
 	}
 }
@@ -196,32 +196,32 @@ func trim(text []byte) []byte {
 	return text
 }
 
-// fitting returns those of the profile's ways in which a value can be read.
-func (p *Profile) fitting(kind grid.Kind, text []byte, line int) (ways Ways) {
+// notationsOf returns those of the profile's ways in which a value can be read.
+func (p *Profile) notationsOf(kind grid.Kind, text []byte, line int) (notations Notations) {
 	if len(text) == 0 || kind == grid.Nested {
 		return 0
 	}
-	if p.ways&numbers != 0 && (kind != grid.Text || p.stated != "") {
-		ways = p.asNumber(kind, text, line)
+	if p.notations&numbers != 0 && (kind != grid.Text || p.stated != "") {
+		notations = p.asNumber(kind, text, line)
 	}
-	if p.ways&dates != 0 {
-		ways |= p.asDate(text, line)
+	if p.notations&dates != 0 {
+		notations |= p.asDate(text, line)
 	}
-	if p.ways&Compact != 0 {
-		ways |= p.asCompact(text, line)
+	if p.notations&Compact != 0 {
+		notations |= p.asCompact(text, line)
 	}
-	if p.ways&truth != 0 && kind != grid.Text && (bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))) {
-		ways |= truth
+	if p.notations&truth != 0 && kind != grid.Text && (bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))) {
+		notations |= truth
 	}
-	if c := (cursor{text: text}); p.ways&clock != 0 && len(text) >= len("00:00") {
+	if c := (cursor{text: text}); p.notations&clock != 0 && len(text) >= len("00:00") {
 		if _, ok := readClock(&c); ok && c.done() {
-			ways |= clock
+			notations |= clock
 		}
 	}
-	return ways
+	return notations
 }
 
-func (p *Profile) asNumber(kind grid.Kind, text []byte, line int) (ways Ways) {
+func (p *Profile) asNumber(kind grid.Kind, text []byte, line int) (notations Notations) {
 	var n number
 	if kind == grid.Number {
 		if !n.readNative(text) {
@@ -234,8 +234,8 @@ func (p *Profile) asNumber(kind grid.Kind, text []byte, line int) (ways Ways) {
 		return p.eitherMark(&n)
 	}
 	for i, mark := range marks {
-		switch way := Point << i; {
-		case p.ways&way == 0 || !n.read(text, mark):
+		switch notation := Point << i; {
+		case p.notations&notation == 0 || !n.read(text, mark):
 		case n.traits&padded != 0 && p.stated == "":
 			p.code = true
 			return 0
@@ -247,17 +247,17 @@ func (p *Profile) asNumber(kind grid.Kind, text []byte, line int) (ways Ways) {
 			if kind != grid.Quoted {
 				n.traits |= unquoted
 			}
-			ways |= way
+			notations |= notation
 			p.extents[i].add(n.whole, n.scale, n.traits)
-			if p.extents[i].traits&(amount|grouped) == 0 && n.spelled == nil && n.whole+n.scale <= chapterDigits {
+			if p.extents[i].traits&(amount|grouped) == 0 && n.spelled == nil && n.whole+n.scale <= sectionDigits {
 				p.keepDecimal(decimal{int32(n.unscaled), int32(n.scale), int32(line)})
 			}
 		}
 	}
-	if ways != 0 && p.doubt.Line == 0 {
-		p.doubt = sampleOf(line, text)
+	if notations != 0 && p.ambiguous.Line == 0 {
+		p.ambiguous = sampleOf(line, text)
 	}
-	return ways
+	return notations
 }
 
 // takeCurrency reports whether the column has no other. If it has, the numbers alone would not tell its values apart.
@@ -267,17 +267,17 @@ func (p *Profile) takeCurrency(currency uint8) bool {
 }
 
 // eitherMark takes a number that says nothing of the column's decimal mark.
-func (p *Profile) eitherMark(n *number) Ways {
+func (p *Profile) eitherMark(n *number) Notations {
 	p.extents[0].add(n.whole, n.scale, n.traits&^marked)
 	p.extents[1].add(n.whole, n.scale, n.traits&^marked)
-	return p.ways & numbers
+	return p.notations & numbers
 }
 
-func (p *Profile) asDate(text []byte, line int) (ways Ways) {
+func (p *Profile) asDate(text []byte, line int) (notations Notations) {
 	var m moment
 	for i := range 2 {
-		way := DayFirst << i
-		if p.ways&way == 0 || !m.read(text, way == MonthFirst, p.layout) {
+		notation := DayFirst << i
+		if p.notations&notation == 0 || !m.read(text, notation == MonthFirst, p.layout) {
 			continue
 		}
 		p.dated, p.timed, p.zoned, p.local = true, p.timed || m.timed, p.zoned || m.zoned, p.local || !m.zoned
@@ -285,20 +285,20 @@ func (p *Profile) asDate(text []byte, line int) (ways Ways) {
 		case p.zoned && p.local:
 			return 0
 		case !m.ordered:
-			return p.ways & dates
-		case p.doubt.Line == 0:
-			p.doubt = sampleOf(line, text)
+			return p.notations & dates
+		case p.ambiguous.Line == 0:
+			p.ambiguous = sampleOf(line, text)
 		}
-		ways |= way
+		notations |= notation
 	}
-	if ways == 0 && isInitial(text, p.layout) {
+	if notations == 0 && isInitial(text, p.layout) {
 		p.Initial = cmp.Or(p.Initial, line)
-		return p.ways & dates
+		return p.notations & dates
 	}
-	return ways
+	return notations
 }
 
-func (p *Profile) asCompact(text []byte, line int) Ways {
+func (p *Profile) asCompact(text []byte, line int) Notations {
 	var m moment
 	switch {
 	case string(text) == compactZeros:
@@ -313,19 +313,19 @@ func (p *Profile) asCompact(text []byte, line int) Ways {
 
 // Merge adds the profile of later values, whose lines are to be counted on from the given one.
 func (p *Profile) Merge(later *Profile, lines int) {
-	if later.doubt.Line > 0 && p.doubt.Line == 0 {
-		p.doubt = Sample{later.doubt.Line + lines, later.doubt.Text}
+	if later.ambiguous.Line > 0 && p.ambiguous.Line == 0 {
+		p.ambiguous = Sample{later.ambiguous.Line + lines, later.ambiguous.Text}
 	}
 	p.timed, p.zoned, p.local = p.timed || later.timed, p.zoned || later.zoned, p.local || later.local
-	ways := p.ways & later.ways
+	notations := p.notations & later.notations
 	if p.zoned && p.local {
-		ways &^= dates
+		notations &^= dates
 	}
 	if !p.takeCurrency(later.currency) {
-		ways &^= numbers
+		notations &^= numbers
 	}
-	if ways != p.ways {
-		p.ways, p.Objection, p.code = ways, Sample{later.Objection.Line + lines, later.Objection.Text}, p.code || later.code
+	if notations != p.notations {
+		p.notations, p.Counterexample, p.code = notations, Sample{later.Counterexample.Line + lines, later.Counterexample.Text}, p.code || later.code
 	}
 	if later.Initial > 0 && p.Initial == 0 {
 		p.Initial = later.Initial + lines
@@ -344,7 +344,7 @@ func (p *Profile) Merge(later *Profile, lines int) {
 	}
 }
 
-// Stray reports whether the column is text only for the Objection, and a few like it.
-func (p *Profile) Stray() bool {
-	return p.stated == "" && p.ways == 0 && !p.code && !p.nested && p.Objection.Text != "" && 2*p.typed >= p.values
+// HasOutlier reports whether the column is text only for the Counterexample, and a few like it.
+func (p *Profile) HasOutlier() bool {
+	return p.stated == "" && p.notations == 0 && !p.code && !p.nested && p.Counterexample.Text != "" && 2*p.typed >= p.values
 }

@@ -23,8 +23,8 @@ type batched struct {
 	traits Traits
 	// name is that of the marks, and the start of all others.
 	name string
-	// scarce is set if a connection may be wanted by others while it is idle.
-	scarce bool
+	// releaseWhenIdle is set if a connection may be wanted by others while it is idle.
+	releaseWhenIdle bool
 }
 
 // Batched returns the Recorder for a server.
@@ -34,7 +34,7 @@ func Batched(host Host, triggers Triggers, maxConnections int, capture connector
 	if len(id) > longest {
 		id = id[:longest-9] + "_" + digest(id)[:8]
 	}
-	return &batched{host: host, Triggers: triggers, traits: triggers.Traits(), name: OwnPrefix + id, scarce: maxConnections > 0}
+	return &batched{host: host, Triggers: triggers, traits: triggers.Traits(), name: OwnPrefix + id, releaseWhenIdle: maxConnections > 0}
 }
 
 const digestLength = 12
@@ -110,8 +110,8 @@ func Run(ctx context.Context, q Querier, statements ...string) error {
 	return nil
 }
 
-// askEach returns a row for each of several queries, or nil for one that gives none. They are written without their SELECT.
-func askEach(ctx context.Context, q Querier, queries []string) ([][]string, error) {
+// queryEach returns a row for each of several queries, or nil for one that gives none. They are written without their SELECT.
+func queryEach(ctx context.Context, q Querier, queries []string) ([][]string, error) {
 	const together = 100
 	answers := make([][]string, len(queries))
 	for from := 0; from < len(queries); from += together {

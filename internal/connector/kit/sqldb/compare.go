@@ -27,8 +27,8 @@ func Comparing(c connector.Comparison, pairs string, typed func(text string, o c
 	return fmt.Sprintf("select i from (select i, %s as a, %s as b from %s) typed where %s", typed("a", c.Left), typed("b", c.Right), pairs, test)
 }
 
-// Places returns the result of such a query.
-func Places(rows [][]string) []int {
+// Indexes returns the result of such a query.
+func Indexes(rows [][]string) []int {
 	places := make([]int, len(rows))
 	for i, row := range rows {
 		places[i], _ = strconv.Atoi(row[0]) // The query has numbered them.
@@ -44,5 +44,5 @@ func (s *source) Compare(ctx context.Context, table connector.Table, c connector
 	}
 	defer conn.Close()
 	rows, err := s.texts(ctx, conn, s.Comparing(RelationOf(table), c, pairs))
-	return Places(rows), err
+	return Indexes(rows), err
 }

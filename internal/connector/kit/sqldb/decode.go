@@ -20,8 +20,8 @@ type Codec struct {
 	Declared string
 	Type     change.Type
 	// Unbounded is as in connector.Column. Unfit, unless empty, is a condition on %s that all values meet which Type can't hold.
-	Unbounded bool
-	Unfit     string
+	Unbounded    bool
+	OverflowTest string
 	// Padded is set if the server fills values up with blanks, which Plain takes off, and Collated if it compares them by a collation.
 	Padded, Collated bool
 	// Select, unless empty, is what is selected for the value %s.
@@ -82,7 +82,7 @@ func (d *decoder) append(batch *change.Batch) error {
 		if v, c := &batch.Vectors[i], &d.row[i]; c.value == nil {
 			v.AppendNull()
 		} else if !c.appendTo(v) {
-			return d.misfit(i)
+			return d.valueError(i)
 		}
 	}
 	return nil
@@ -96,7 +96,7 @@ func (d *decoder) warnOfNulled(ctx context.Context) {
 	}
 }
 
-func (d *decoder) misfit(i int) error {
+func (d *decoder) valueError(i int) error {
 	schema, column := d.table.Schema(), d.table.Columns[i]
 	key := List(d.table.Key, func(_ int, name string) string {
 		if at := schema.Index(name); at >= 0 {

@@ -18,7 +18,7 @@ import (
 // a digest of how the triggers were made and how they stood then, and something
 // to tell this installation from the next. Emptying the log takes it away.
 
-func recipe(plan Plan, parts []Part) string {
+func installDigest(plan Plan, parts []Part) string {
 	states := make([]string, len(parts))
 	for i, part := range parts {
 		states[i] = part.Name + " " + part.State
@@ -38,29 +38,29 @@ func (b *batched) plan(ctx context.Context, tables []connector.Table) ([]Plan, e
 	return b.Plan(ctx, b.host, tables, logs)
 }
 
-func (b *batched) Survey(ctx context.Context, tables []connector.Table) (survey Survey, err error) {
+func (b *batched) Inspect(ctx context.Context, tables []connector.Table) (state CaptureState, err error) {
 	in, err := b.inventory(ctx)
 	if err != nil {
-		return survey, err
+		return state, err
 	}
-	survey.Watched = slices.Sorted(maps.Keys(in.byLog))
-	if survey.Since, _, err = ends(ctx, b.host, in.marks); err != nil {
-		return survey, err
+	state.Watched = slices.Sorted(maps.Keys(in.byLog))
+	if state.Since, _, err = markRange(ctx, b.host, in.marks); err != nil {
+		return state, err
 	}
 	plans, err := b.plan(ctx, tables)
 	if err != nil {
-		return survey, err
+		return state, err
 	}
 	anchors, err := b.anchors(ctx, in, tables)
 	for i, table := range tables {
 		name := b.Name(table.Ref)
-		w := watch(plans[i], in.byLog[name], anchors[name])
-		if survey.Since == 0 {
-			w.Stamp = ""
+		w := triggerState(plans[i], in.byLog[name], anchors[name])
+		if state.Since == 0 {
+			w.Fingerprint = ""
 		}
-		survey.Tables = append(survey.Tables, w)
+		state.Tables = append(state.Tables, w)
 	}
-	return survey, err
+	return state, err
 }
 
 func (b *batched) anchors(ctx context.Context, in inventory, tables []connector.Table) (map[string]string, error) {
@@ -70,7 +70,7 @@ func (b *batched) anchors(ctx context.Context, in inventory, tables []connector.
 			names, queries = append(names, name), append(queries, "min(note) from "+in.logs[name]+" where batch = 0")
 		}
 	}
-	rows, err := askEach(ctx, b.host, queries)
+	rows, err := queryEach(ctx, b.host, queries)
 	anchors := map[string]string{}
 	for i, row := range rows {
 		anchors[names[i]] = row[0]
@@ -78,10 +78,10 @@ func (b *batched) anchors(ctx context.Context, in inventory, tables []connector.
 	return anchors, err
 }
 
-func watch(plan Plan, parts []Part, anchor string) Watch {
-	w := Watch{Problem: plan.Problem}
-	if strings.HasPrefix(anchor, recipe(plan, parts)) {
-		w.Stamp = anchor + " " + plan.Facts
+func triggerState(plan Plan, parts []Part, anchor string) TriggerState {
+	w := TriggerState{Problem: plan.Problem}
+	if strings.HasPrefix(anchor, installDigest(plan, parts)) {
+		w.Fingerprint = anchor + " " + plan.Facts
 	}
 	w.Gap = func(earlier string) string {
 		installation, facts, _ := strings.Cut(earlier, " ")
@@ -91,9 +91,9 @@ func watch(plan Plan, parts []Part, anchor string) Watch {
 			}
 		}
 		switch {
-		case w.Stamp != "" && installation == anchor:
+		case w.Fingerprint != "" && installation == anchor:
 			return ""
-		case w.Stamp != "":
+		case w.Fingerprint != "":
 			return TriggersRemade
 		case len(parts) <= 1:
 			return TriggersGone
@@ -135,7 +135,7 @@ func (b *batched) Alter(ctx context.Context, unwatch []string, tables []connecto
 }
 
 func (b *batched) createMarks(ctx context.Context, in inventory, container string) error {
-	if since, _, err := ends(ctx, b.host, in.marks); err != nil || since != 0 {
+	if since, _, err := markRange(ctx, b.host, in.marks); err != nil || since != 0 {
 		return err
 	}
 	home, script := b.Home(container, b.name)
@@ -144,7 +144,7 @@ func (b *batched) createMarks(ctx context.Context, in inventory, container strin
 	}
 	marks := b.quoted(connector.Ref{Container: home, Name: b.name})
 	script = append(script, "create table "+marks+" (mark bigint not null primary key)",
-		"insert into "+marks+" values (0)", fmt.Sprintf("insert into %s values (%d)", marks, after(0)))
+		"insert into "+marks+" values (0)", fmt.Sprintf("insert into %s values (%d)", marks, nextPosition(0)))
 	return b.connected(ctx, func(s Session) error { return s.Write(ctx, func() error { return Run(ctx, s, script...) }) })
 }
 
@@ -156,7 +156,7 @@ func (b *batched) anchor(ctx context.Context, tables []connector.Table, plans []
 	return b.connected(ctx, func(s Session) (err error) {
 		for i := 0; i < len(tables) && err == nil; i++ {
 			ref := tables[i].Ref
-			columns, values := "batch, note", fmt.Sprintf("0, '%s'", recipe(plans[i], in.byLog[b.Name(ref)])+rand.Text()[:10])
+			columns, values := "batch, note", fmt.Sprintf("0, '%s'", installDigest(plans[i], in.byLog[b.Name(ref)])+rand.Text()[:10])
 			if b.tallies() {
 				rows, err := b.untallied(ctx, s, ref)
 				if err != nil {
@@ -201,7 +201,7 @@ type scripts struct {
 // run waits for the transactions that use a table. While DDL waits for a lock the
 // application queues behind it, so it asks only briefly, and then stands back.
 func (s *scripts) run(ctx context.Context, subject string, script []string) (err error) {
-	const standBack = time.Second
+	const retryDelay = time.Second
 	for told := false; ; told = true {
 		if s.session == nil {
 			if s.session, err = s.host.Connect(ctx); err != nil {
@@ -210,7 +210,7 @@ func (s *scripts) run(ctx context.Context, subject string, script []string) (err
 		}
 		done := 0
 		err := s.session.Write(ctx, func() error {
-			err := Run(ctx, s.session, s.traits.Impatient)
+			err := Run(ctx, s.session, s.traits.LockTimeout)
 			for err == nil && done < len(script) {
 				if err = Run(ctx, s.session, script[done]); err == nil {
 					done++
@@ -218,7 +218,7 @@ func (s *scripts) run(ctx context.Context, subject string, script []string) (err
 			}
 			return err
 		})
-		if err == nil || !s.traits.Busy(err) {
+		if err == nil || !s.traits.IsLockTimeout(err) {
 			return err
 		}
 		s.close()
@@ -228,7 +228,7 @@ func (s *scripts) run(ctx context.Context, subject string, script []string) (err
 		if !told {
 			defer stall.Announce(ctx, "transactions that are open on "+subject+" to end")()
 		}
-		if err := connector.Sleep(ctx, standBack); err != nil {
+		if err := connector.Sleep(ctx, retryDelay); err != nil {
 			return err
 		}
 	}

@@ -37,9 +37,9 @@ type Lookup struct {
 	Match []string
 	// Present is a column that is never NULL.
 	Present string
-	// Respelled is set if keys that differ in the source can arrive as one, as
+	// EqualSpellings is set if keys that differ in the source can arrive as one, as
 	// 1.0 and 1.00 do. Then the delete of one must not follow the other's update.
-	Respelled bool
+	EqualSpellings bool
 }
 
 // KeyColumn names a log's column for the ith of a key, from 0.
@@ -63,7 +63,7 @@ func (l *Lookup) query(table connector.Table) (connector.Table, Query) {
 	}
 	op := fmt.Sprintf("case when t.%s is null then %d else %d end", l.Quote(l.Present), change.Delete, change.Update)
 	q.Values = append(q.Values, "null", op)
-	if l.Respelled {
+	if l.EqualSpellings {
 		q.Order = fmt.Sprintf(" order by %d desc", len(q.Values))
 	}
 	table.Columns = slices.Clip(table.Columns)

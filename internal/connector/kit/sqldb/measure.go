@@ -13,14 +13,14 @@ import (
 	"weir/internal/data/change"
 )
 
-// gauge finds the type that holds an elastic column's values: a decimal with enough places, or else text.
-type gauge struct {
+// typeInferrer finds the type that holds an elastic column's values: a decimal with enough places, or else text.
+type typeInferrer struct {
 	*connector.Column
 	// whole is the most digits before the point.
 	whole int
 }
 
-func (g *gauge) take(c *cell) {
+func (g *typeInferrer) take(c *cell) {
 	if at, ok := c.value.(time.Time); ok && at.Nanosecond()%1000 != 0 {
 		g.Type = change.Varchar
 	}
@@ -40,21 +40,21 @@ func (g *gauge) take(c *cell) {
 // Measure reads the elastic columns, of the rows that may not fit if the server can tell which.
 func (s *source) Measure(ctx context.Context, table connector.Table) ([]connector.Column, error) {
 	columns := slices.Clone(table.Columns)
-	var gauges []gauge
+	var inferrers []typeInferrer
 	table.Columns = nil
 	for i, column := range columns {
 		if column.Unbounded && column.Type != change.Varchar {
-			gauges, table.Columns = append(gauges, gauge{Column: &columns[i]}), append(table.Columns, column)
+			inferrers, table.Columns = append(inferrers, typeInferrer{Column: &columns[i]}), append(table.Columns, column)
 		}
 	}
-	if len(gauges) == 0 {
+	if len(inferrers) == 0 {
 		return columns, nil
 	}
 	d, query := s.newDecoder(table), Query{Values: Values(table, s.Quote), From: s.quoted(table.Ref) + " t"}
-	var unfit []string
+	var overflowTests []string
 	for i, c := range d.row {
-		if c.Unfit != "" {
-			unfit = append(unfit, fmt.Sprintf(c.Unfit, query.Values[i]))
+		if c.OverflowTest != "" {
+			overflowTests = append(overflowTests, fmt.Sprintf(c.OverflowTest, query.Values[i]))
 		}
 	}
 	condition, args := s.where(table, table.Where)
@@ -62,8 +62,8 @@ func (s *source) Measure(ctx context.Context, table connector.Table) ([]connecto
 		condition, args = "", nil
 	}
 	query.From += condition
-	if len(unfit) == len(gauges) && condition == "" {
-		query.From += " where " + strings.Join(unfit, " or ")
+	if len(overflowTests) == len(inferrers) && condition == "" {
+		query.From += " where " + strings.Join(overflowTests, " or ")
 	}
 	allText := errors.New("no type is wider")
 	session, err := s.session(ctx)
@@ -72,10 +72,10 @@ func (s *source) Measure(ctx context.Context, table connector.Table) ([]connecto
 	}
 	defer session.Close()
 	err = s.each(ctx, session.conn, d.selectOf(query), args, pointers(d.row), func() error {
-		for i := range gauges {
-			gauges[i].take(&d.row[i])
+		for i := range inferrers {
+			inferrers[i].take(&d.row[i])
 		}
-		if !slices.ContainsFunc(gauges, func(g gauge) bool { return g.Type != change.Varchar }) {
+		if !slices.ContainsFunc(inferrers, func(g typeInferrer) bool { return g.Type != change.Varchar }) {
 			return allText
 		}
 		return nil

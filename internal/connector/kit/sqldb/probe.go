@@ -17,11 +17,11 @@ type Prober struct {
 	Refused func(error) bool
 }
 
-// Inquiry is the work of a probe.
-type Inquiry func(context.Context, Queryer) (stall.Finding, error)
+// InspectFunc is the work of a probe.
+type InspectFunc func(context.Context, Queryer) (stall.Finding, error)
 
 // Session returns one that inspect tells about, and that end ends, unless it is nil.
-func (p Prober) Session(inspect Inquiry, end func(context.Context, Queryer) (settled bool, err error)) stall.Session {
+func (p Prober) Session(inspect InspectFunc, end func(context.Context, Queryer) (done bool, err error)) stall.Session {
 	session := stall.Session{Probe: func(ctx context.Context) (finding stall.Finding) {
 		err := p.connect(ctx, func(q Queryer) (err error) {
 			finding, err = inspect(ctx, q)
@@ -36,12 +36,12 @@ func (p Prober) Session(inspect Inquiry, end func(context.Context, Queryer) (set
 		return stall.Finding{State: stall.Unreachable, Detail: "a new connection gets no answer either"}
 	}}
 	if end != nil {
-		session.End = func(ctx context.Context) (settled bool) {
+		session.End = func(ctx context.Context) (done bool) {
 			err := p.connect(ctx, func(q Queryer) (err error) {
-				settled, err = end(ctx, q)
+				done, err = end(ctx, q)
 				return err
 			})
-			return err == nil && settled
+			return err == nil && done
 		}
 	}
 	return session
@@ -116,10 +116,10 @@ func askDriver(ctx context.Context, conn driver.Conn, query string) ([]string, e
 	return row, nil
 }
 
-// GreetBy returns a Peer's Greet for a server whose sessions one query describes. That takes an Identity's
+// InitBy returns a Peer's Greet for a server whose sessions one query describes. That takes an Identity's
 // Server and ID as literals, and gives 1 if the session is idle, and the id of one that blocks it.
 // No row means that the server does not tell, as it may not without a right.
-func (p Prober) GreetBy(identify, describe string, literal func(string) string) func(context.Context, driver.Conn) (stall.Session, error) {
+func (p Prober) InitBy(identify, describe string, literal func(string) string) func(context.Context, driver.Conn) (stall.Session, error) {
 	return func(ctx context.Context, conn driver.Conn) (stall.Session, error) {
 		own, err := Identify(ctx, conn, identify)
 		if err != nil {

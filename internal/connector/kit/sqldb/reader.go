@@ -19,18 +19,18 @@ type reader struct {
 	*batched
 	marks   string
 	session Session
-	// stamps are those of the subscriptions' tables after the first view.
-	stamps map[string]string
+	// fingerprints are those of the subscriptions' tables after the first view.
+	fingerprints map[string]string
 	// reached is the position of the last view, and trimmed that of the last trim.
 	reached, trimmed change.Position
 	// untrimmed holds the position of each log's latest entries, while it has any.
 	untrimmed map[string]change.Position
-	// rest keeps the questions between views to a small share of the server's time.
-	rest time.Time
-	// sawAll is when a view last took in the tables with nothing pending too.
-	sawAll time.Time
-	// untold is set once the server has not told the ids of the tables' storage.
-	untold bool
+	// nextPoll keeps the questions between views to a small share of the server's time.
+	nextPoll time.Time
+	// lastFullCheck is when a view last took in the tables with nothing pending too.
+	lastFullCheck time.Time
+	// storageIDsHidden is set once the server has not told the ids of the tables' storage.
+	storageIDsHidden bool
 }
 
 const lostRows = connector.Gap("rows changed in a way that its triggers can't record, as by a bulk load, or when a partition is truncated or exchanged, or the key is altered")
@@ -39,7 +39,7 @@ const lookForTruncates = 5 * time.Second
 
 func (b *batched) Follow(ctx context.Context) (Reader, error) {
 	in, err := b.inventory(ctx)
-	return &reader{batched: b, marks: in.marks, stamps: map[string]string{}, untrimmed: map[string]change.Position{}}, err
+	return &reader{batched: b, marks: in.marks, fingerprints: map[string]string{}, untrimmed: map[string]change.Position{}}, err
 }
 
 func (r *reader) Close() {
@@ -59,7 +59,7 @@ func (r *reader) use(ctx context.Context, work func() error) (err error) {
 			return err
 		}
 	}
-	if err = work(); err != nil || r.scarce {
+	if err = work(); err != nil || r.releaseWhenIdle {
 		r.Close()
 	}
 	return err
@@ -67,12 +67,12 @@ func (r *reader) use(ctx context.Context, work func() error) (err error) {
 
 func (r *reader) View(ctx context.Context, subscriptions []connector.Subscription, send func([]Pending) error) (position change.Position, err error) {
 	began := time.Now()
-	if began.Before(r.rest) {
+	if began.Before(r.nextPoll) {
 		return 0, nil
 	}
-	all := r.reached == 0 || r.tallies() && began.Sub(r.sawAll) > lookForTruncates
+	all := r.reached == 0 || r.tallies() && began.Sub(r.lastFullCheck) > lookForTruncates
 	if all {
-		r.sawAll = began
+		r.lastFullCheck = began
 	}
 	pending, err := r.pending(ctx, r.host, subscriptions, r.traits.Committed)
 	asking := time.Since(began)
@@ -91,8 +91,8 @@ func (r *reader) View(ctx context.Context, subscriptions []connector.Subscriptio
 				return send(pending)
 			})
 		})
-		if err == nil || errors.As(err, new(*dropout)) {
-			err = cmp.Or(r.note(ctx, subscriptions, pending, position), err)
+		if err == nil || errors.As(err, new(*subscriptionError)) {
+			err = cmp.Or(r.correctTallies(ctx, subscriptions, pending, position), err)
 		}
 	}
 	if fault.KindOf(err) == fault.Transient { // A server that is silent would be waited for once more.
@@ -109,12 +109,12 @@ func (r *reader) View(ctx context.Context, subscriptions []connector.Subscriptio
 		return 0, cmp.Or(stale, err)
 	}
 	const share, longest = 4, 2 * time.Second
-	r.reached, r.rest = max(r.reached, position), time.Now().Add(min(share*(asking+time.Since(began)), longest))
+	r.reached, r.nextPoll = max(r.reached, position), time.Now().Add(min(share*(asking+time.Since(began)), longest))
 	return r.reached, nil
 }
 
 func (r *reader) lookForReplaced(ctx context.Context, subscriptions []connector.Subscription, position change.Position) error {
-	if r.untold {
+	if r.storageIDsHidden {
 		return nil
 	}
 	refs := make([]connector.Ref, len(subscriptions))
@@ -122,7 +122,7 @@ func (r *reader) lookForReplaced(ctx context.Context, subscriptions []connector.
 		refs[i] = s.Table.Ref
 	}
 	told, err := r.noteReplaced(ctx, r.session, refs, position)
-	r.untold = !told && err == nil
+	r.storageIDsHidden = !told && err == nil
 	return err
 }
 
@@ -157,7 +157,7 @@ func (r *reader) view(ctx context.Context, subscriptions []connector.Subscriptio
 	for i, s := range subscriptions {
 		queries[i] = fmt.Sprintf("mark from %s where mark > 0 and mark = %d", r.marks, s.After)
 	}
-	rows, err := askEach(ctx, r.session, queries)
+	rows, err := queryEach(ctx, r.session, queries)
 	for i, row := range rows {
 		if row == nil {
 			pending[i].Gap = LostPosition
@@ -173,7 +173,7 @@ func (r *reader) pending(ctx context.Context, q Querier, subscriptions []connect
 		entries[i] = fmt.Sprintf("%s%s where batch > %d", r.quoted(r.log(s.Table.Ref)), hint, s.After)
 		queries[i] = "count(*), min(note) from " + entries[i]
 	}
-	rows, err := askEach(ctx, q, queries)
+	rows, err := queryEach(ctx, q, queries)
 	pending := make([]Pending, len(subscriptions))
 	for i, row := range rows {
 		switch count, note := number(row[0]), row[1]; {
@@ -194,7 +194,7 @@ func (r *reader) lookup(table connector.Table, entries string) *Lookup {
 		l.Match = append(l.Match, condition)
 		if _, spelling := r.Match(table, name, KeyColumn(i)); spelling != "" {
 			l.Keys += ", " + spelling
-			l.Respelled = l.Respelled || table.Columns[table.Schema().Index(name)].Type != change.Varchar
+			l.EqualSpellings = l.EqualSpellings || table.Columns[table.Schema().Index(name)].Type != change.Varchar
 		}
 	}
 	return l
@@ -219,16 +219,16 @@ func (r *reader) verify(ctx context.Context, tables []connector.Table) error {
 		}
 		now[i].Columns, now[i].Key = table.Columns, table.Key
 	}
-	survey, err := r.Survey(ctx, now)
+	state, err := r.Inspect(ctx, now)
 	if err != nil {
 		return err
 	}
-	for i, w := range survey.Tables {
+	for i, w := range state.Tables {
 		id := fmt.Sprint(refs[i], tables[i].Schema().Names())
-		if earlier := r.stamps[id]; w.Stamp == "" || earlier != "" && w.Gap(earlier) != "" {
+		if earlier := r.fingerprints[id]; w.Fingerprint == "" || earlier != "" && w.Gap(earlier) != "" {
 			return connector.ErrStale
 		}
-		r.stamps[id] = w.Stamp
+		r.fingerprints[id] = w.Fingerprint
 	}
 	return nil
 }
@@ -240,7 +240,7 @@ func (r *reader) Trim(ctx context.Context, durable change.Position) error {
 		return nil
 	}
 	err := r.use(ctx, func() error {
-		kept, err := ask(ctx, r.session, fmt.Sprintf("select max(mark) from %s where mark <= %d", r.marks, durable))
+		kept, err := queryInt(ctx, r.session, fmt.Sprintf("select max(mark) from %s where mark <= %d", r.marks, durable))
 		if err != nil {
 			return err
 		}
@@ -248,7 +248,7 @@ func (r *reader) Trim(ctx context.Context, durable change.Position) error {
 			err := Run(ctx, r.session, fmt.Sprintf("delete from %s where mark > 0 and mark < %d", r.marks, kept))
 			for log := range r.untrimmed {
 				if err == nil {
-					err = r.forget(ctx, log, change.Position(kept))
+					err = r.deleteEntries(ctx, log, change.Position(kept))
 				}
 			}
 			return err

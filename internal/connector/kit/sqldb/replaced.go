@@ -15,8 +15,8 @@ import (
 // storageBatch is the batch of that entry, which no reader takes and no trim removes.
 const storageBatch = -1
 
-// started gives the note before a load's snapshot, so that the load is not taken to have missed it.
-func (b *batched) started(ctx context.Context, tables []connector.Table) error {
+// noteStorageAtStart gives the note before a load's snapshot, so that the load is not taken to have missed it.
+func (b *batched) noteStorageAtStart(ctx context.Context, tables []connector.Table) error {
 	if b.traits.StorageIDs == nil {
 		return nil
 	}
@@ -43,7 +43,7 @@ func (b *batched) noteReplaced(ctx context.Context, s Session, tables []connecto
 	for i, table := range tables {
 		queries[i] = fmt.Sprintf("min(note) from %s where batch = %d", b.quoted(b.log(table)), storageBatch)
 	}
-	rows, err := askEach(ctx, s, queries)
+	rows, err := queryEach(ctx, s, queries)
 	noted := map[connector.Ref]bool{}
 	for i := 0; i < len(rows) && err == nil; i++ {
 		table, earlier := tables[i], rows[i][0]
@@ -60,7 +60,7 @@ func (b *batched) noteStorage(ctx context.Context, s Session, log, earlier, id s
 	if earlier == "" {
 		return Run(ctx, s, fmt.Sprintf(insert, log, storageBatch, id))
 	}
-	if err := b.Sweep(ctx, s, Edit{log, "note = '" + id + "'", fmt.Sprint("batch = ", storageBatch)}); err != nil {
+	if err := b.EditEntries(ctx, s, Edit{log, "note = '" + id + "'", fmt.Sprint("batch = ", storageBatch)}); err != nil {
 		return err
 	}
 	return Run(ctx, s, fmt.Sprintf(insert, log, batch, Replaced))

@@ -11,8 +11,8 @@ import (
 	"weir/internal/data/change"
 )
 
-// ends returns the first and the last position, or 0 if there are no marks.
-func ends(ctx context.Context, q Querier, marks string) (first, last change.Position, err error) {
+// markRange returns the first and the last position, or 0 if there are no marks.
+func markRange(ctx context.Context, q Querier, marks string) (first, last change.Position, err error) {
 	if marks == "" {
 		return 0, 0, nil
 	}
@@ -23,9 +23,9 @@ func ends(ctx context.Context, q Querier, marks string) (first, last change.Posi
 	return change.Position(number(rows[0][0])), change.Position(number(rows[0][1])), nil
 }
 
-// after returns a new position. It follows the clock, so that a server that is
+// nextPosition returns a new position. It follows the clock, so that a server that is
 // put back to an older copy, or a log that is made anew, gives none out twice.
-func after(last change.Position) change.Position {
+func nextPosition(last change.Position) change.Position {
 	return max(last+1, change.Position(time.Now().UnixMicro()))
 }
 
@@ -38,10 +38,10 @@ func (b *batched) seal(ctx context.Context, s Session, marks string, logs []stri
 		if err := Run(ctx, s, "update "+marks+" set mark = 0 where mark = 0"); err != nil {
 			return err
 		}
-		_, last, err := ends(ctx, s, marks)
-		position = after(last)
+		_, last, err := markRange(ctx, s, marks)
+		position = nextPosition(last)
 		for i := 0; i < len(logs) && err == nil; i++ {
-			err = b.Sweep(ctx, s, Edit{logs[i], fmt.Sprint("batch = ", position), fmt.Sprint("batch = ", OpenBatch)})
+			err = b.EditEntries(ctx, s, Edit{logs[i], fmt.Sprint("batch = ", position), fmt.Sprint("batch = ", OpenBatch)})
 		}
 		if err != nil {
 			return err
@@ -57,7 +57,7 @@ func (b *batched) Head(ctx context.Context) (change.Position, error) {
 	if err != nil {
 		return 0, err
 	}
-	_, last, err := ends(ctx, b.host, in.marks)
+	_, last, err := markRange(ctx, b.host, in.marks)
 	if last == 0 {
 		return 0, err
 	}
@@ -89,7 +89,7 @@ func (b *batched) Backlog(ctx context.Context) (connector.Backlog, error) {
 	for _, log := range in.logs {
 		queries = append(queries, "count(*) from "+log+b.traits.Committed+" where batch > 0")
 	}
-	rows, err := askEach(ctx, b.host, queries)
+	rows, err := queryEach(ctx, b.host, queries)
 	var entries int64
 	for _, row := range rows {
 		entries += number(row[0])

@@ -54,20 +54,20 @@ type Triggers interface {
 	// Match returns the condition under which a column of t holds exactly a logged value.
 	// If equal values may be spelled differently, it also returns what tells those apart.
 	Match(table connector.Table, column, logged string) (condition, spelling string)
-	// Sweep edits committed entries, and neither waits for the application's writes nor holds them up.
-	Sweep(ctx context.Context, session Querier, edit Edit) error
+	// EditEntries edits committed entries, and neither waits for the application's writes nor holds them up.
+	EditEntries(ctx context.Context, session Querier, edit Edit) error
 }
 
 // Traits are the small things in which servers differ.
 type Traits struct {
 	Quote func(name string) string
-	// Impatient has DDL wait only about a second for a lock, and Busy knows the error of giving up.
-	Impatient string
-	Busy      func(error) bool
+	// LockTimeout has DDL wait only about a second for a lock, and IsLockTimeout knows the error of giving up.
+	LockTimeout   string
+	IsLockTimeout func(error) bool
 	// UndoesDDL is set if a rollback does.
 	UndoesDDL bool
-	// Some selects a column of up to %[2]d rows of the table %[1]s. It is empty if TRUNCATE fires a trigger.
-	Some string
+	// SelectSome selects a column of up to %[2]d rows of the table %[1]s. It is empty if TRUNCATE fires a trigger.
+	SelectSome string
 	// Drift returns a cheap query on a table and its log. Unless that gives 0, the table's rows are
 	// counted, and any that the tallies lack or have too many came or went with no trigger.
 	Drift func(table connector.Ref, log string) string

@@ -32,9 +32,9 @@ var standIn = sqldb.Dialect{
 		settings.DialFunc = stall.Dial
 		system := stdlib.GetConnector(*settings)
 		prober := sqldb.Prober{System: system, Refused: func(err error) bool { return errors.As(err, new(*pgconn.PgError)) }}
-		greet := prober.GreetBy("select current_database()::text, pg_backend_pid()",
+		greet := prober.InitBy("select current_database()::text, pg_backend_pid()",
 			"select (wait_event = 'ClientRead')::int, (pg_blocking_pids(pid))[1] from pg_stat_activity where datname = %s and pid = %s", ident.Literal)
-		return sqldb.Open(system, config, sqldb.Peer{Server: "PostgreSQL", Greet: greet}), nil
+		return sqldb.Open(system, config, sqldb.Server{Server: "PostgreSQL", Init: greet}), nil
 	},
 	Explain: func(err error) error { return err }, Quote: ident.Quote, Literal: ident.Literal,
 	Mark: func(n int, _ any) string { return fmt.Sprint("$", n) }, MostValues: 100,
@@ -70,7 +70,7 @@ type plainTriggers struct{}
 
 func (plainTriggers) Traits() sqldb.Traits {
 	return sqldb.Traits{
-		Quote: ident.Quote, Busy: func(error) bool { return false }, Some: "select 1 from %s limit %d", Count: "count",
+		Quote: ident.Quote, IsLockTimeout: func(error) bool { return false }, SelectSome: "select 1 from %s limit %d", Count: "count",
 		Drift: func(table connector.Ref, log string) string {
 			return "select count(*) - (select sum(tally) from " + log + ") from " + ident.Quote(table.Name)
 		},
@@ -79,7 +79,7 @@ func (plainTriggers) Traits() sqldb.Traits {
 
 func (plainTriggers) Home(container, _ string) (string, []string) { return container, nil }
 
-func (plainTriggers) Sweep(ctx context.Context, session sqldb.Querier, edit sqldb.Edit) error {
+func (plainTriggers) EditEntries(ctx context.Context, session sqldb.Querier, edit sqldb.Edit) error {
 	return sqldb.Run(ctx, session, edit.SQL())
 }
 
@@ -152,7 +152,7 @@ func TestRowsThatComeOrGoWithNoTriggerAreAGap(t *testing.T) {
 		"update t set id = id where id < 8" + off + "delete from t where id = 8":   true,
 		"insert into t values (10); truncate t" + off + "insert into t values (1)": true,
 	} {
-		if got := conformance.Follow(t, system, setup, "t").Survive(harm); got != noticed {
+		if got := conformance.Follow(t, system, setup, "t").Disrupt(harm); got != noticed {
 			t.Errorf("%s: noticed: %t", harm, got)
 		}
 	}

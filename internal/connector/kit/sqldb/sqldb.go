@@ -19,8 +19,8 @@ import (
 // DialTimeout is how long a server has to answer a new connection.
 const DialTimeout = 10 * time.Second
 
-// Outage explains an error that the server did not send. Any but those of the network pass unchanged.
-func Outage(system string, err error, ifUntrusted string) error {
+// ExplainNetwork explains an error that the server did not send. Any but those of the network pass unchanged.
+func ExplainNetwork(system string, err error, ifUntrusted string) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, noTLS := errors.AsType[tls.RecordHeaderError](err)
 	_, network := errors.AsType[net.Error](err)

@@ -40,5 +40,5 @@ func TestABlockedSessionIsNamedAndAnIdleOneGivenUp(t *testing.T) {
 	proxy.SilenceOpen()
 	_, err = other.Exec(ctx, "rollback")
 	require.NoError(t, err)
-	heard.ExpectCut(sqldb.Outage("PostgreSQL", wait(), ""), "is idle")
+	heard.ExpectCut(sqldb.ExplainNetwork("PostgreSQL", wait(), ""), "is idle")
 }

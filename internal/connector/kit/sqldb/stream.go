@@ -113,13 +113,13 @@ func (s *stream) follow(ctx context.Context, durable func() change.Position) err
 	}
 }
 
-// dropout is the error of one of the live subscriptions.
-type dropout struct {
-	place int
-	cause error
+// subscriptionError is the error of one of the live subscriptions.
+type subscriptionError struct {
+	subscription int
+	cause        error
 }
 
-func (d *dropout) Error() string { return d.cause.Error() }
+func (d *subscriptionError) Error() string { return d.cause.Error() }
 
 // round starts over without a subscription that fails, since its error may have ended the transaction.
 func (s *stream) round(ctx context.Context) error {
@@ -127,10 +127,10 @@ func (s *stream) round(ctx context.Context) error {
 	for {
 		var err error
 		commit.Position, err = s.View(ctx, s.live, func(pending []Pending) error { return s.send(ctx, pending) })
-		out, ok := errors.AsType[*dropout](err)
+		out, ok := errors.AsType[*subscriptionError](err)
 		if ok {
-			err = s.sink.Fail(s.numbers[out.place], out.cause)
-			s.live, s.numbers = without(s.live, out.place), without(s.numbers, out.place)
+			err = s.sink.Fail(s.numbers[out.subscription], out.cause)
+			s.live, s.numbers = without(s.live, out.subscription), without(s.numbers, out.subscription)
 		}
 		if err != nil {
 			return err
@@ -154,7 +154,7 @@ func without[T any](list []T, i int) []T { return append(list[:i], list[i+1:]...
 func (s *stream) send(ctx context.Context, pending []Pending) error {
 	for i, p := range pending {
 		if p.Gap != "" {
-			return &dropout{i, p.Gap}
+			return &subscriptionError{i, p.Gap}
 		}
 	}
 	for i, p := range pending {
@@ -173,13 +173,13 @@ func (s *stream) send(ctx context.Context, pending []Pending) error {
 	return nil
 }
 
-func (s *stream) sendRows(ctx context.Context, place int, lookup *Lookup) error {
+func (s *stream) sendRows(ctx context.Context, subscription int, lookup *Lookup) error {
 	var refused error
-	table, query := lookup.query(s.live[place].Table)
+	table, query := lookup.query(s.live[subscription].Table)
 	err := s.Scan(ctx, table, query, func(batch *change.Batch) error {
 		full := &change.Changes{Batch: *batch}
 		*batch = full.Next().Batch
-		refused = s.sink.Changes(s.numbers[place], full)
+		refused = s.sink.Changes(s.numbers[subscription], full)
 		return refused
 	})
 	switch {
@@ -188,5 +188,5 @@ func (s *stream) sendRows(ctx context.Context, place int, lookup *Lookup) error 
 	case err == nil || ctx.Err() != nil || fault.KindOf(err) == fault.Transient || errors.Is(err, connector.ErrStale):
 		return err
 	}
-	return &dropout{place, err}
+	return &subscriptionError{subscription, err}
 }

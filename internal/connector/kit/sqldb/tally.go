@@ -13,9 +13,9 @@ import (
 // entries add up to the table's rows. A table that was truncated has no more
 // rows than pending entries, so only that many ever need to be counted.
 
-func (b *batched) tallies() bool { return b.traits.Some != "" }
+func (b *batched) tallies() bool { return b.traits.SelectSome != "" }
 
-func ask(ctx context.Context, q Querier, sql string) (int64, error) {
+func queryInt(ctx context.Context, q Querier, sql string) (int64, error) {
 	rows, err := q.Query(ctx, sql)
 	if err != nil {
 		return 0, err
@@ -24,11 +24,11 @@ func ask(ctx context.Context, q Querier, sql string) (int64, error) {
 }
 
 func (b *batched) tally(ctx context.Context, q Querier, log, where string) (int64, error) {
-	return ask(ctx, q, "select sum(tally) from "+log+" where "+where)
+	return queryInt(ctx, q, "select sum(tally) from "+log+" where "+where)
 }
 
 func (b *batched) count(ctx context.Context, q Querier, table connector.Ref) (int64, error) {
-	return ask(ctx, q, "select "+b.traits.Count+"(*) from "+b.quoted(table))
+	return queryInt(ctx, q, "select "+b.traits.Count+"(*) from "+b.quoted(table))
 }
 
 // untallied returns how many of a table's rows its log does not account for.
@@ -49,7 +49,7 @@ func (b *batched) untallied(ctx context.Context, s Session, table connector.Ref)
 func (r *reader) recount(ctx context.Context, table connector.Table, p *Pending) error {
 	noted := p.Truncated || p.replaced
 	p.Truncated = false
-	rows, err := ask(ctx, r.session, "select count(*) from ("+fmt.Sprintf(r.traits.Some, r.quoted(table.Ref), p.entries+1)+") few")
+	rows, err := queryInt(ctx, r.session, "select count(*) from ("+fmt.Sprintf(r.traits.SelectSome, r.quoted(table.Ref), p.entries+1)+") few")
 	if err != nil || rows > p.entries {
 		return err
 	}
@@ -61,7 +61,7 @@ func (r *reader) recount(ctx context.Context, table connector.Table, p *Pending)
 	// A subscription that has rows with no pending entry began after the truncate.
 	var found int64
 	if p.Lookup != nil {
-		found, err = ask(ctx, r.session, "select count(*) from "+p.Lookup.joined("join"))
+		found, err = queryInt(ctx, r.session, "select count(*) from "+p.Lookup.joined("join"))
 	}
 	p.Truncated = found == rows
 	return err
@@ -73,7 +73,7 @@ func (r *reader) findUnlogged(ctx context.Context, table connector.Ref, p *Pendi
 		return nil
 	}
 	log := r.quoted(r.log(table))
-	drift, err := ask(ctx, r.session, r.traits.Drift(table, log))
+	drift, err := queryInt(ctx, r.session, r.traits.Drift(table, log))
 	if err != nil || drift == 0 && !p.replaced {
 		return err
 	}
@@ -81,7 +81,7 @@ func (r *reader) findUnlogged(ctx context.Context, table connector.Ref, p *Pendi
 	const share = 20
 	began := time.Now()
 	rows, err := r.count(ctx, r.session, table)
-	r.sawAll = r.sawAll.Add(share * time.Since(began))
+	r.lastFullCheck = r.lastFullCheck.Add(share * time.Since(began))
 	if err != nil {
 		return err
 	}
@@ -92,8 +92,8 @@ func (r *reader) findUnlogged(ctx context.Context, table connector.Ref, p *Pendi
 	return err
 }
 
-// note puts the count right for the tables in which a view found rows missing.
-func (r *reader) note(ctx context.Context, subscriptions []connector.Subscription, pending []Pending, position change.Position) error {
+// correctTallies puts the count right for the tables in which a view found rows missing.
+func (r *reader) correctTallies(ctx context.Context, subscriptions []connector.Subscription, pending []Pending, position change.Position) error {
 	noted := map[connector.Ref]bool{}
 	for i, s := range subscriptions {
 		if pending[i].missing == 0 || noted[s.Table.Ref] {
@@ -115,17 +115,17 @@ func (r *reader) note(ctx context.Context, subscriptions []connector.Subscriptio
 	return nil
 }
 
-// forget deletes a log's entries up to a position, and leaves their tallies with the anchor.
-func (r *reader) forget(ctx context.Context, log string, position change.Position) error {
+// deleteEntries deletes a log's entries up to a position, and leaves their tallies with the anchor.
+func (r *reader) deleteEntries(ctx context.Context, log string, position change.Position) error {
 	old := fmt.Sprintf("batch between 1 and %d", position)
 	if r.tallies() {
 		tallied, err := r.tally(ctx, r.session, log+r.traits.Committed, old)
 		if err == nil && tallied != 0 {
-			err = r.Sweep(ctx, r.session, Edit{log, fmt.Sprintf("tally = tally + (%d)", tallied), "batch = 0"})
+			err = r.EditEntries(ctx, r.session, Edit{log, fmt.Sprintf("tally = tally + (%d)", tallied), "batch = 0"})
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return r.Sweep(ctx, r.session, Edit{Log: log, Where: old})
+	return r.EditEntries(ctx, r.session, Edit{Log: log, Where: old})
 }

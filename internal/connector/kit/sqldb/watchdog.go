@@ -14,19 +14,19 @@ import (
 	"weir/internal/stall"
 )
 
-// Peer is a server whose connections are watched for silence.
-type Peer struct {
+// Server is a server whose connections are watched for silence.
+type Server struct {
 	// Server is its name in messages, such as "MySQL at db:3306".
 	Server string
-	// Greet makes a new connection ready, and finds out which session it is.
-	Greet func(context.Context, driver.Conn) (stall.Session, error)
+	// Init makes a new connection ready, and finds out which session it is.
+	Init func(context.Context, driver.Conn) (stall.Session, error)
 }
 
 // idleConnections is database/sql's default.
 const idleConnections = 2
 
 // Open returns a handle that keeps to the connection's max_connections. The driver has to dial with stall.Dial.
-func Open(system driver.Connector, config connector.Config, peer Peer) *sql.DB {
+func Open(system driver.Connector, config connector.Config, peer Server) *sql.DB {
 	w := &watched{system: system, peer: peer, watchdogs: map[driver.Conn]*stall.Watchdog{}}
 	w.db = sql.OpenDB(w)
 	w.db.SetMaxOpenConns(config.MaxConnections)
@@ -37,7 +37,7 @@ func Open(system driver.Connector, config connector.Config, peer Peer) *sql.DB {
 // watched gives each of a pool's connections a watchdog. It is also the pool's driver, by which Borrow finds it.
 type watched struct {
 	system driver.Connector
-	peer   Peer
+	peer   Server
 	db     *sql.DB
 
 	mu        sync.Mutex
@@ -54,7 +54,7 @@ func (w *watched) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	session, err := w.peer.Greet(ctx, conn)
+	session, err := w.peer.Init(ctx, conn)
 	if err != nil {
 		_ = conn.Close() // It has done nothing yet.
 		return nil, err
@@ -86,7 +86,7 @@ func Borrow(ctx context.Context, db *sql.DB) (*sql.Conn, *stall.Watchdog, error)
 		return conn, watchdog, err
 	}
 	if stats := db.Stats(); stats.MaxOpenConnections > 0 && stats.InUse >= stats.MaxOpenConnections {
-		defer AnnounceCrowded(ctx, w.peer.Server)()
+		defer AnnounceConnectionWait(ctx, w.peer.Server)()
 	}
 	conn, err := db.Conn(ctx)
 	if err != nil {
@@ -100,11 +100,11 @@ func Borrow(ctx context.Context, db *sql.DB) (*sql.Conn, *stall.Watchdog, error)
 		}
 		return nil
 	})
-	watchdog.Serve(ctx)
+	watchdog.ReportTo(ctx)
 	return conn, watchdog, err
 }
 
-// AnnounceCrowded names a wait for one of the connections that max_connections allows.
-func AnnounceCrowded(ctx context.Context, server string) (end func()) {
+// AnnounceConnectionWait names a wait for one of the connections that max_connections allows.
+func AnnounceConnectionWait(ctx context.Context, server string) (end func()) {
 	return stall.Announce(ctx, fmt.Sprintf("a connection to %s, since all that max_connections allows are in use", server))
 }

@@ -42,7 +42,7 @@ func Where(c connector.Condition, write func(Test) string, mark func(n int, valu
 		return write(test)
 	})
 	// Render drops tests that were written, so only now is it known which values count.
-	parts := strings.Split(sql, hole)
+	parts := strings.Split(sql, valueMark)
 	for i := 1; i < len(parts); i += 2 {
 		at, _ := strconv.Atoi(parts[i]) // Bind wrote it.
 		values = append(values, bound[at])
@@ -51,13 +51,13 @@ func Where(c connector.Condition, write func(Test) string, mark func(n int, valu
 	return strings.Join(parts, ""), values
 }
 
-// hole encloses the number of a value. No system allows it in a name.
-const hole = "\x00"
+// valueMark encloses the number of a value. No system allows it in a name.
+const valueMark = "\x00"
 
 // Bind returns what stands for a value in the text of a test.
 func (t Test) Bind(value any) string {
 	*t.bound = append(*t.bound, value)
-	return hole + strconv.Itoa(len(*t.bound)-1) + hole
+	return valueMark + strconv.Itoa(len(*t.bound)-1) + valueMark
 }
 
 // On renders the test in standard SQL. An index serves it only if the column is bare.

@@ -35,7 +35,7 @@ func (t *Target) Apply(ctx context.Context, deliveries []connector.Delivery) err
 		for i, d := range deliveries {
 			all[i] = &delivery{table: &table{TargetTable: d.TargetTable}, changes: d.Changes.Watched(&ofSource), unproven: d.Unproven}
 		}
-		if err := each(all, func(d *delivery) error { return s.receive(d, len(all) > 1) }); err != nil {
+		if err := each(all, func(d *delivery) error { return s.prepareDelivery(d, len(all) > 1) }); err != nil {
 			return err
 		}
 		return s.transact(func() error { return s.apply(parentsFirst(all)) })
@@ -53,9 +53,9 @@ func each(deliveries []*delivery, step func(*delivery) error) error {
 	return nil
 }
 
-// receive makes the table ready for the changes.
-func (s *session) receive(d *delivery, among bool) error {
-	t, err := s.survey(d.TargetTable)
+// prepareDelivery makes the table ready for the changes.
+func (s *session) prepareDelivery(d *delivery, among bool) error {
+	t, err := s.describeTable(d.TargetTable)
 	if err != nil {
 		return err
 	}
@@ -63,12 +63,12 @@ func (s *session) receive(d *delivery, among bool) error {
 	if t.Write == project.Delete {
 		return nil
 	}
-	standing, err := s.standing(t)
+	state, err := s.targetState(t)
 	if err != nil {
 		return err
 	}
-	if standing.Written != t.Written && standing.Written != t.Sequence {
-		return errOvertaken
+	if state.Written != t.Written && state.Written != t.Sequence {
+		return errChangedMeanwhile
 	}
 	if among {
 		rows, err := s.query(s.Catalog.Parents, t.ref.Container, t.ref.Name)
@@ -79,7 +79,7 @@ func (s *session) receive(d *delivery, among bool) error {
 			d.parents = append(d.parents, connector.Ref{Container: row[0], Name: row[1]})
 		}
 	}
-	return s.evolve(t)
+	return s.alterColumns(t)
 }
 
 // parentsFirst puts each table after those that it refers to, as far as cycles allow.
@@ -119,7 +119,7 @@ func (s *session) apply(deliveries []*delivery) error {
 	}
 	stages := 0
 	err := each(deliveries, func(d *delivery) error {
-		if due, err := s.due(d.table); !due {
+		if due, err := s.isDue(d.table); !due {
 			return err
 		}
 		stages++
@@ -135,13 +135,13 @@ func (s *session) apply(deliveries []*delivery) error {
 	return each(deliveries, (*delivery).finish)
 }
 
-// due reports whether a write has yet to be made, and is the next. Deleting by key can be repeated, and is not recorded.
-func (s *session) due(t *table) (bool, error) {
+// isDue reports whether a write has yet to be made, and is the next. Deleting by key can be repeated, and is not recorded.
+func (s *session) isDue(t *table) (bool, error) {
 	switch err := s.readLedger(t); {
 	case err != nil || t.own.written == t.Sequence:
 		return false, err
 	case t.Write != project.Delete && (t.own.written != t.Written || t.Written == 0):
-		return false, errOvertaken
+		return false, errChangedMeanwhile
 	}
 	return true, nil
 }
@@ -183,7 +183,7 @@ var deleted = staged(change.Delete)
 
 func (d *delivery) begin() (err error) {
 	if m := d.merger; d.unproven {
-		err = m.refuseShared(m.table, fmt.Sprintf("select %s from %s where %s and exists (select 1 from %s where %s)", List(m.key), m.from, staged(change.Insert), m.into, m.match))
+		err = m.failOnDuplicateKey(m.table, fmt.Sprintf("select %s from %s where %s and exists (select 1 from %s where %s)", List(m.key), m.from, staged(change.Insert), m.into, m.match))
 	}
 	if err == nil && d.deletes && !d.referred {
 		err = d.merger.remove(deleted)
@@ -211,7 +211,7 @@ func (d *delivery) finish() error {
 		}
 	}
 	if d.Write != project.Delete {
-		if err := m.note(d.table, d.ref); err != nil {
+		if err := m.recordWrite(d.table, d.ref); err != nil {
 			return err
 		}
 	}

@@ -18,14 +18,14 @@ import (
 // Chunks emits batches, each with those of its rows that are to be written. Their values fit their fields.
 type Chunks func(emit func(batch *change.Batch, rows []int) error) error
 
-// Refusal is the server's error for one row of the batch in hand.
-type Refusal struct {
+// RowError is the server's error for one row of the batch in hand.
+type RowError struct {
 	// Column is -1 if the server doesn't say.
 	Row, Column int
 	Err         error
 }
 
-func (r *Refusal) Error() string { return r.Err.Error() }
+func (r *RowError) Error() string { return r.Err.Error() }
 
 // insert checks rows and hands them to the dialect. The fields are the table's, and may have the Op's after them.
 func (s *session) insert(t *table, into string, fields []Field, rows connector.Rows) error {
@@ -41,11 +41,11 @@ func (s *session) insert(t *table, into string, fields []Field, rows connector.R
 		return rows(func(batch *change.Batch) (err error) {
 			s.watchdog.Sending(false)
 			defer s.watchdog.Sending(true)
-			if kept, err = t.sift(batch, checks, kept[:0]); err != nil || len(kept) == 0 {
+			if kept, err = t.checkRows(batch, checks, kept[:0]); err != nil || len(kept) == 0 {
 				return err
 			}
 			err = emit(batch, kept)
-			if refusal, ok := errors.AsType[*Refusal](err); ok {
+			if refusal, ok := errors.AsType[*RowError](err); ok {
 				place := render.Row(t.Schema, batch, refusal.Row)
 				if refusal.Column >= 0 && refusal.Column < len(t.Columns) {
 					place = "column " + t.Columns[refusal.Column].Name + " of " + place
@@ -58,9 +58,9 @@ func (s *session) insert(t *table, into string, fields []Field, rows connector.R
 	return s.statement(func() error { return s.Insert(s.ctx, s.conn, into, fields, chunks) })
 }
 
-// sift appends the rows that are to be written. It leaves out the Delete of a key that the table
+// checkRows appends the rows that are to be written. It leaves out the Delete of a key that the table
 // can't hold, and so doesn't have: that is how the source takes back a row that was refused.
-func (t *table) sift(batch *change.Batch, checks []check, kept []int) ([]int, error) {
+func (t *table) checkRows(batch *change.Batch, checks []check, kept []int) ([]int, error) {
 	var dropped [change.BatchRows]bool
 	for i, check := range checks {
 		f, v := &t.fields[i], &batch.Vectors[i]
@@ -71,16 +71,16 @@ func (t *table) sift(batch *change.Batch, checks []check, kept []int) ([]int, er
 			continue
 		}
 		for row := range v.Len() {
-			var verdict string
+			var problem string
 			if null := v.Null(row); null && (f.key || f.required) {
-				verdict = "NULL"
+				problem = "NULL"
 			} else if !null && check != nil {
-				verdict = check(v, row)
+				problem = check(v, row)
 			}
 			switch {
-			case verdict == "":
+			case problem == "":
 			case !isDelete(t, batch, row):
-				return nil, t.misfit(batch, row, i, verdict)
+				return nil, t.valueError(batch, row, i, problem)
 			case f.key:
 				dropped[row] = true
 			}
@@ -94,12 +94,12 @@ func (t *table) sift(batch *change.Batch, checks []check, kept []int) ([]int, er
 	return kept, nil
 }
 
-func (t *table) misfit(batch *change.Batch, row, column int, verdict string) error {
+func (t *table) valueError(batch *change.Batch, row, column int, problem string) error {
 	f, v := t.fields[column], &batch.Vectors[column]
 	place := "column " + t.Columns[column].Name + " of " + render.Row(t.Schema, batch, row)
 	switch {
 	case !v.Null(row):
-		return fault.New("%s holds %s, which %s the target's %s", place, render.Shown(v, row), verdict, collation.ReplaceAllString(f.Declared, "")).
+		return fault.New("%s holds %s, which %s the target's %s", place, render.Shown(v, row), problem, collation.ReplaceAllString(f.Declared, "")).
 			Fix("correct the value in the source, give the target's column a type that holds it, or convert it under columns:")
 	case f.key:
 		return fault.New("%s is NULL, which a key in the target can't be", place).Fix("give it a value with coalesce, or set another key")
@@ -117,8 +117,8 @@ type Binder struct {
 	Array bool
 	// Convert, unless nil, turns what would be bound into what the driver needs.
 	Convert func(f *Field, value any) any
-	// Refuses reports whether an error is about a row's values.
-	Refuses func(error) bool
+	// IsRowError reports whether an error is about a row's values.
+	IsRowError func(error) bool
 	// Begin and Commit, unless empty, enclose each batch.
 	Begin, Commit string
 }
@@ -134,7 +134,7 @@ func (b Binder) Insert(ctx context.Context, conn *sql.Conn, table string, column
 		in.literals = append(in.literals, f.Literal())
 	}
 	return chunks(func(batch *change.Batch, rows []int) error {
-		if err := in.enclose(b.Begin); err != nil {
+		if err := in.execIfSet(b.Begin); err != nil {
 			return err
 		}
 		// Powers of two need few prepared statements, and divide a full batch.
@@ -147,7 +147,7 @@ func (b Binder) Insert(ctx context.Context, conn *sql.Conn, table string, column
 				return err
 			}
 		}
-		return in.enclose(b.Commit)
+		return in.execIfSet(b.Commit)
 	})
 }
 
@@ -169,7 +169,7 @@ func (in *insertion) close() {
 	}
 }
 
-func (in *insertion) enclose(statement string) (err error) {
+func (in *insertion) execIfSet(statement string) (err error) {
 	if statement != "" {
 		_, err = in.conn.ExecContext(in.ctx, statement)
 	}
@@ -193,10 +193,10 @@ func (in *insertion) write(batch *change.Batch, rows []int) error {
 		}
 	}
 	switch _, err = statement.ExecContext(in.ctx, in.args...); {
-	case err == nil || !in.Refuses(err):
+	case err == nil || !in.IsRowError(err):
 		return err
 	case len(rows) == 1:
-		return &Refusal{Row: rows[0], Column: in.culprit(statement), Err: err}
+		return &RowError{Row: rows[0], Column: in.findBadColumn(statement), Err: err}
 	}
 	for half := range slices.Chunk(rows, len(rows)/2) {
 		if err := in.write(batch, half); err != nil {
@@ -206,8 +206,8 @@ func (in *insertion) write(batch *change.Batch, rows []int) error {
 	return nil
 }
 
-// culprit empties the refused row's values until the rest is taken, by a table that is given up anyway.
-func (in *insertion) culprit(statement *sql.Stmt) int {
+// findBadColumn empties the refused row's values until the rest is taken, by a table that is given up anyway.
+func (in *insertion) findBadColumn(statement *sql.Stmt) int {
 	for i, f := range in.columns {
 		if f.key || in.args[i] == nil {
 			continue

@@ -69,8 +69,8 @@ func (s *session) readLedger(t *table) error {
 	return err
 }
 
-// enrol gives the writer a row before its first write, so that every write has one to lock.
-func (s *session) enrol(t *table) error {
+// registerWriter gives the writer a row before its first write, so that every write has one to lock.
+func (s *session) registerWriter(t *table) error {
 	if !t.hasContainer {
 		find := func() (string, bool, error) { return s.findContainer(t.ref.Container) }
 		if err := s.ensure(fmt.Sprintf(s.Statements.CreateContainer, ident.Quote(t.ref.Container)), find); err != nil {
@@ -86,13 +86,13 @@ func (s *session) enrol(t *table) error {
 		}
 	}
 	if t.own.writer != "" {
-		return s.amend(t, "layout = ?", t.layout())
+		return s.updateLedger(t, "layout = ?", t.layout())
 	}
 	_, err := s.exec("insert into "+t.ledger()+s.bind(" (table_name, writer, written, layout) values (?, ?, 0, ?)"), t.ref.Name, t.Writer, t.layout())
 	return err
 }
 
-func (s *session) amend(t *table, assignments string, args ...any) error {
+func (s *session) updateLedger(t *table, assignments string, args ...any) error {
 	_, err := s.exec("update "+t.ledger()+s.bind(" set "+assignments+" where table_name = ? and writer = ?"), append(args, t.ref.Name, t.Writer)...)
 	return err
 }
@@ -106,12 +106,12 @@ func (s *session) lock(t *table) error {
 	return err
 }
 
-// note records the write at hand, whose rows are in that table.
-func (s *session) note(t *table, rows connector.Ref) (err error) {
+// recordWrite records the write at hand, whose rows are in that table.
+func (s *session) recordWrite(t *table, rows connector.Ref) (err error) {
 	if t.own.filled, err = s.filled(Quoted(rows)); err != nil {
 		return err
 	}
-	return s.amend(t, "written = ?, write_mode = ?, shape = ?, created = ?, filled = ?", t.Sequence, string(t.own.write), t.shape(), flag(t.own.created), t.own.filledColumn())
+	return s.updateLedger(t, "written = ?, write_mode = ?, shape = ?, created = ?, filled = ?", t.Sequence, string(t.own.write), t.shape(), flag(t.own.created), t.own.filledColumn())
 }
 
 func flag(set bool) int64 {
@@ -121,8 +121,8 @@ func flag(set bool) int64 {
 	return 0
 }
 
-// displace ends the claims that can't stand beside this one. Only writers that replace nothing can share a table.
-func (s *session) displace(t *table) error {
+// removeOtherWriters ends the claims that can't stand beside this one. Only writers that replace nothing can share a table.
+func (s *session) removeOtherWriters(t *table) error {
 	for _, e := range t.entries {
 		if e.writer != t.Writer && e.written != 0 && (!t.exists || e.write == project.Replace || t.own.write == project.Replace) {
 			if _, err := s.exec("delete from "+t.ledger()+s.bind(" where table_name = ? and writer = ?"), t.ref.Name, e.writer); err != nil {
@@ -139,31 +139,31 @@ func (s *session) inspect(t *table) (connector.TargetState, error) {
 			return connector.TargetState{}, err
 		}
 		var err error
-		if t, err = s.survey(t.TargetTable); err != nil {
+		if t, err = s.describeTable(t.TargetTable); err != nil {
 			return connector.TargetState{}, err
 		}
 	}
-	return s.standing(t)
+	return s.targetState(t)
 }
 
-func (s *session) standing(t *table) (standing connector.TargetState, err error) {
+func (s *session) targetState(t *table) (state connector.TargetState, err error) {
 	if !t.exists {
-		return standing, nil
+		return state, nil
 	}
 	if at := slices.IndexFunc(t.entries, func(e entry) bool { return e.written != 0 }); at >= 0 && t.Written != 0 && t.own.written == 0 {
-		return standing, fault.New("another flow (%s) has taken the table over", t.entries[at].writer).
+		return state, fault.New("another flow (%s) has taken the table over", t.entries[at].writer).
 			Fix("give each flow a table of its own; to take this one back, delete its rows in %s", ledgerName)
 	}
-	standing.Written = t.own.written
-	standing.Shared = t.own.written != 0 && slices.ContainsFunc(t.entries, func(e entry) bool { return e.written != 0 && e.writer != t.Writer })
-	standing.Filled, err = s.filled(Quoted(t.ref))
+	state.Written = t.own.written
+	state.Shared = t.own.written != 0 && slices.ContainsFunc(t.entries, func(e entry) bool { return e.written != 0 && e.writer != t.Writer })
+	state.Filled, err = s.filled(Quoted(t.ref))
 	switch {
-	case t.own.filled && !standing.Filled && t.own.write != project.Append: // emptied, or made anew, by hand
-		standing.Written = 0
+	case t.own.filled && !state.Filled && t.own.write != project.Append: // emptied, or made anew, by hand
+		state.Written = 0
 	case t.own.shape == t.shape() && slices.ContainsFunc(t.fields, func(f Field) bool { return !f.exists }):
-		standing.Written = connector.NeedsReload
+		state.Written = connector.NeedsReload
 	}
-	return standing, err
+	return state, err
 }
 
-var errOvertaken = connector.ChangedMeanwhile("table")
+var errChangedMeanwhile = connector.ChangedMeanwhile("table")

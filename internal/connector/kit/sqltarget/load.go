@@ -24,22 +24,22 @@ func (t *table) ownTable(prefix string) connector.Ref {
 }
 
 // Draft implements connector.Target. The draft of a new table is made so that it can become the table.
-func (t *Target) Draft(ctx context.Context, destination connector.TargetTable, onlyDiscard bool) error {
-	t.loaded.Delete(destination.Ref)
+func (t *Target) Draft(ctx context.Context, targetTable connector.TargetTable, onlyDiscard bool) error {
+	t.loaded.Delete(targetTable.Ref)
 	if onlyDiscard {
 		return t.borrow(ctx, func(s *session) error {
-			container, _, err := s.findContainer(destination.Container)
+			container, _, err := s.findContainer(targetTable.Container)
 			if err != nil {
 				return err
 			}
-			return s.discard(&table{TargetTable: destination, ref: connector.Ref{Container: container, Name: s.shorten(destination.Name)}})
+			return s.discard(&table{TargetTable: targetTable, ref: connector.Ref{Container: container, Name: s.shorten(targetTable.Name)}})
 		})
 	}
-	return t.work(ctx, destination, func(s *session, t *table) error {
+	return t.withTable(ctx, targetTable, func(s *session, t *table) error {
 		if err := s.discard(t); err != nil {
 			return err
 		}
-		if err := s.enrol(t); err != nil {
+		if err := s.registerWriter(t); err != nil {
 			return err
 		}
 		return s.createDraft(t)
@@ -75,16 +75,16 @@ func (s *session) drop(table connector.Ref) error {
 	return s.run("drop table " + Quoted(table))
 }
 
-func (t *Target) loadedInto(destination connector.TargetTable) *atomic.Int64 {
-	count, _ := t.loaded.LoadOrStore(destination.Ref, new(atomic.Int64))
+func (t *Target) loadedInto(targetTable connector.TargetTable) *atomic.Int64 {
+	count, _ := t.loaded.LoadOrStore(targetTable.Ref, new(atomic.Int64))
 	return count.(*atomic.Int64)
 }
 
 // Load implements connector.Target.
-func (t *Target) Load(ctx context.Context, destination connector.TargetTable, _ int, rows connector.Rows) error {
+func (t *Target) Load(ctx context.Context, targetTable connector.TargetTable, _ int, rows connector.Rows) error {
 	var ofSource error
-	loaded := t.loadedInto(destination)
-	err := t.work(ctx, destination, func(s *session, t *table) error {
+	loaded := t.loadedInto(targetTable)
+	err := t.withTable(ctx, targetTable, func(s *session, t *table) error {
 		return s.insert(t, Quoted(t.draft()), t.fields, func(emit connector.Emit) error {
 			return rows.Watched(&ofSource)(func(batch *change.Batch) error {
 				loaded.Add(int64(batch.Len()))
@@ -96,9 +96,9 @@ func (t *Target) Load(ctx context.Context, destination connector.TargetTable, _ 
 }
 
 // Publish implements connector.Target.
-func (t *Target) Publish(ctx context.Context, destination connector.TargetTable, write project.Write) (counts change.Counts, err error) {
-	loaded := t.loadedInto(destination).Load()
-	err = t.work(ctx, destination, func(s *session, t *table) (err error) {
+func (t *Target) Publish(ctx context.Context, targetTable connector.TargetTable, write project.Write) (counts change.Counts, err error) {
+	loaded := t.loadedInto(targetTable).Load()
+	err = t.withTable(ctx, targetTable, func(s *session, t *table) (err error) {
 		if t.exists && t.own.written == t.Sequence {
 			return s.discard(t)
 		}
@@ -107,7 +107,7 @@ func (t *Target) Publish(ctx context.Context, destination connector.TargetTable,
 		}
 		if !t.exists && write != project.Append {
 			counts.Inserted = loaded
-			return s.promote(t, write, loaded)
+			return s.renameDraft(t, write, loaded)
 		}
 		if counts, err = s.mergeDraft(t, write, loaded); err != nil {
 			return err
@@ -120,7 +120,7 @@ func (t *Target) Publish(ctx context.Context, destination connector.TargetTable,
 // checkDraft finds a table that was altered during the load, and a server that has lost commits in a crash.
 func (s *session) checkDraft(t *table, loaded int64) error {
 	if t.own.layout != t.layout() {
-		return errOvertaken
+		return errChangedMeanwhile
 	}
 	if s.Durable && !t.exists {
 		return nil
@@ -132,8 +132,8 @@ func (s *session) checkDraft(t *table, loaded int64) error {
 	return err
 }
 
-// claim starts the transaction of a Publish.
-func (s *session) claim(t *table, write project.Write) error {
+// beginPublish starts the transaction of a Publish.
+func (s *session) beginPublish(t *table, write project.Write) error {
 	if err := s.lock(t); err != nil {
 		return err
 	}
@@ -141,24 +141,24 @@ func (s *session) claim(t *table, write project.Write) error {
 		return err
 	}
 	if t.own.writer == "" || t.exists && t.own.written >= t.Sequence {
-		return errOvertaken
+		return errChangedMeanwhile
 	}
 	t.own.write, t.own.created = write, t.own.created || !t.exists
-	err := s.displace(t)
+	err := s.removeOtherWriters(t)
 	t.own.write = cmp.Or(t.Usual, write) // Whether other writers may join depends on it.
 	return err
 }
 
-// promote makes the draft the table. Where the renaming commits by itself and
+// renameDraft makes the draft the table. Where the renaming commits by itself and
 // fails, the ledger is left with the number of a table that is gone, which counts as none.
-func (s *session) promote(t *table, write project.Write, loaded int64) error {
+func (s *session) renameDraft(t *table, write project.Write, loaded int64) error {
 	keying := false
 	err := s.transact(func() error {
-		if err := s.claim(t, write); err != nil {
+		if err := s.beginPublish(t, write); err != nil {
 			return err
 		}
 		t.own.rows = loaded
-		if err := s.note(t, t.draft()); err != nil {
+		if err := s.recordWrite(t, t.draft()); err != nil {
 			return err
 		}
 		if err := s.run(s.Rename(t.draft(), t.ref.Name)); err != nil || len(t.key) == 0 || s.Statements.AddKey == "" {
@@ -179,7 +179,7 @@ func (s *session) mergeDraft(t *table, write project.Write, loaded int64) (count
 	}
 	m := s.merger(t, Quoted(t.draft()))
 	return counts, s.transact(func() error {
-		if err := s.claim(t, write); err != nil {
+		if err := s.beginPublish(t, write); err != nil {
 			return err
 		}
 		filled, err := s.filled(m.into)
@@ -197,11 +197,11 @@ func (s *session) mergeDraft(t *table, write project.Write, loaded int64) (count
 		}
 		t.own.rows = ownRowsAfter(write, t.own.rows+counts.Inserted, loaded)
 		if write == project.Replace && t.own.created {
-			if err := m.clearUnfed(); err != nil {
+			if err := m.clearFormerColumns(); err != nil {
 				return err
 			}
 		}
-		return s.note(t, t.ref)
+		return s.recordWrite(t, t.ref)
 	})
 }
 
@@ -232,17 +232,17 @@ func (s *session) prepare(t *table, write project.Write) error {
 			return err
 		}
 	}
-	return s.evolve(t)
+	return s.alterColumns(t)
 }
 
 // checkUnique names a key that two of the draft's rows have.
 func (s *session) checkUnique(t *table) error {
 	exact := join(t.key, ", ", func(f Field) string { return cmp.Or(s.Exact(ident.Quote(f.Name), f), ident.Quote(f.Name)) })
-	return s.refuseShared(t, fmt.Sprintf("select %s from %s group by %[1]s, %[3]s having count(*) > 1", List(t.key), Quoted(t.draft()), exact))
+	return s.failOnDuplicateKey(t, fmt.Sprintf("select %s from %s group by %[1]s, %[3]s having count(*) > 1", List(t.key), Quoted(t.draft()), exact))
 }
 
-// refuseShared fails if a query for keys that two rows have gives any.
-func (s *session) refuseShared(t *table, keys string) error {
+// failOnDuplicateKey fails if a query for keys that two rows have gives any.
+func (s *session) failOnDuplicateKey(t *table, keys string) error {
 	rows, err := s.query(fmt.Sprintf(s.Statements.First, "d.*", "("+keys+") d"))
 	if len(rows) == 0 {
 		return err

@@ -73,9 +73,9 @@ func (m *merger) replace() (change.Counts, error) {
 	return counts, m.rewrite()
 }
 
-// clearUnfed takes out the values that the flow no longer keeps up to date, or that are no longer to be there.
-func (m *merger) clearUnfed() error {
-	for _, name := range m.unfed {
+// clearFormerColumns takes out the values that the flow no longer keeps up to date, or that are no longer to be there.
+func (m *merger) clearFormerColumns() error {
+	for _, name := range m.formerColumns {
 		if _, err := m.write(fmt.Sprintf("update %s set %s = null where %[2]s is not null", m.into, ident.Quote(name))); err != nil {
 			return err
 		}

@@ -53,24 +53,24 @@ func (t *Target) Close() error { return t.db.Close() }
 
 // Inspect implements connector.Target.
 func (t *Target) Inspect(ctx context.Context, tables []connector.TargetTable) ([]connector.TargetState, error) {
-	standings := make([]connector.TargetState, len(tables))
-	for i, destination := range tables {
-		err := t.work(ctx, destination, func(s *session, table *table) (err error) {
-			standings[i], err = s.inspect(table)
+	states := make([]connector.TargetState, len(tables))
+	for i, targetTable := range tables {
+		err := t.withTable(ctx, targetTable, func(s *session, table *table) (err error) {
+			states[i], err = s.inspect(table)
 			return err
 		})
 		if fault.KindOf(err) == fault.Transient || ctx.Err() != nil {
 			return nil, cmp.Or(context.Cause(ctx), err)
 		}
-		standings[i].Problem = err
+		states[i].Problem = err
 	}
-	return standings, nil
+	return states, nil
 }
 
 // Read implements connector.Reader.
-func (t *Target) Read(ctx context.Context, destination connector.TargetTable) ([]change.Column, connector.Rows, error) {
+func (t *Target) Read(ctx context.Context, targetTable connector.TargetTable) ([]change.Column, connector.Rows, error) {
 	var stored connector.Table
-	err := t.work(ctx, destination, func(_ *session, table *table) error {
+	err := t.withTable(ctx, targetTable, func(_ *session, table *table) error {
 		for _, f := range table.fields {
 			if !f.exists {
 				return fault.New("the target has no such table, or no column %s in it", f.Name).Fix("run the flow")
@@ -82,7 +82,7 @@ func (t *Target) Read(ctx context.Context, destination connector.TargetTable) ([
 	if err != nil {
 		return nil, nil, err
 	}
-	return t.rowsOf(ctx, stored, destination)
+	return t.rowsOf(ctx, stored, targetTable)
 }
 
 // asSource asks for the table's fields, from it or from another that has them.
@@ -95,14 +95,14 @@ func (t *table) asSource(ref connector.Ref) connector.Table {
 }
 
 // rowsOf returns a table's rows, under the names of the destination's columns.
-func (t *Target) rowsOf(ctx context.Context, wanted connector.Table, destination connector.TargetTable) ([]change.Column, connector.Rows, error) {
+func (t *Target) rowsOf(ctx context.Context, wanted connector.Table, targetTable connector.TargetTable) ([]change.Column, connector.Rows, error) {
 	stored, err := t.describe(ctx, wanted)
 	if err != nil {
 		return nil, nil, err
 	}
 	columns := stored.Schema().Columns
 	for i := range columns {
-		columns[i].Name = destination.Columns[i].Name
+		columns[i].Name = targetTable.Columns[i].Name
 	}
 	return columns, func(emit connector.Emit) error { return t.read(ctx, stored, emit) }, nil
 }
@@ -178,10 +178,10 @@ func (t *Target) borrow(ctx context.Context, use func(*session) error) error {
 	return err
 }
 
-// work lends a connection and the table as it stands, and names the table in an error.
-func (t *Target) work(ctx context.Context, destination connector.TargetTable, use func(*session, *table) error) error {
-	return fault.At(destination.Ref.String(), t.borrow(ctx, func(s *session) error {
-		table, err := s.survey(destination)
+// withTable lends a connection and the table as it stands, and names the table in an error.
+func (t *Target) withTable(ctx context.Context, targetTable connector.TargetTable, use func(*session, *table) error) error {
+	return fault.At(targetTable.Ref.String(), t.borrow(ctx, func(s *session) error {
+		table, err := s.describeTable(targetTable)
 		if err != nil {
 			return err
 		}

@@ -40,15 +40,15 @@ type table struct {
 	hasContainer, hasLedger, exists bool
 	// fields has one for each of the schema's columns.
 	fields, key []Field
-	// unfed are the Former columns that the table has, and that may be NULL.
-	unfed []string
+	// formerColumns are the Former columns that the table has, and that may be NULL.
+	formerColumns []string
 	// entries is the ledger's rows for the table, and own this writer's, if any.
 	entries []entry
 	own     entry
 }
 
-func (s *session) survey(destination connector.TargetTable) (t *table, err error) {
-	t = &table{TargetTable: destination}
+func (s *session) describeTable(targetTable connector.TargetTable) (t *table, err error) {
+	t = &table{TargetTable: targetTable}
 	if strings.HasPrefix(ident.Fold(t.Name), ownPrefix) {
 		return nil, fault.New("names that start with %s are weir's own", ownPrefix).Fix("give the object another target")
 	}
@@ -150,7 +150,7 @@ func (s *session) planFields(t *table) (err error) {
 		f.Declared, f.changes = s.Declare(f.From, keys), true
 		f.Capacity = s.Capacity(f.Declared)
 		if at := ident.Index(firsts(stored), f.Name); at >= 0 {
-			if f, err = s.adopt(t, f, stored[at]); err != nil {
+			if f, err = s.useStoredColumn(t, f, stored[at]); err != nil {
 				return err
 			}
 			stored = slices.Delete(stored, at, at+1)
@@ -167,7 +167,7 @@ func (s *session) planFields(t *table) (err error) {
 		if extra[2] != "1" && extra[4] != "1" && slices.ContainsFunc(t.Former, func(name string) bool {
 			return ident.Fold(s.columnName(name, names, present)) == ident.Fold(extra[0])
 		}) {
-			t.unfed = append(t.unfed, extra[0])
+			t.formerColumns = append(t.formerColumns, extra[0])
 		}
 		if extra[2] == "1" && extra[3] != "1" && extra[4] != "1" {
 			return fault.New("its column %s needs a value, and the flow has none for it", extra[0]).Fix("give the column a default, allow NULL in it, add it under columns:, or drop the table")
@@ -186,8 +186,8 @@ func (t *table) checkDelete() error {
 	return nil
 }
 
-// adopt takes a column as it is stored, unless weir made it and the source's has since outgrown it.
-func (s *session) adopt(t *table, wanted Field, stored []string) (Field, error) {
+// useStoredColumn takes a column as it is stored, unless weir made it and the source's has since outgrown it.
+func (s *session) useStoredColumn(t *table, wanted Field, stored []string) (Field, error) {
 	f := wanted
 	f.Name, f.exists, f.required = stored[0], true, stored[2] == "1"
 	if stored[4] == "1" && t.Write != project.Delete {
@@ -196,14 +196,14 @@ func (s *session) adopt(t *table, wanted Field, stored []string) (Field, error) 
 	capacity := s.Capacity(stored[1])
 	// A double may round the stored numbers, which does no harm where a load then replaces them.
 	floats := wanted.Class == Double && capacity.Class == Number && cmp.Or(t.Write, project.Replace) == project.Replace
-	if t.own.created && t.own.shape != t.shape() && (wanted.outgrows(capacity) || floats) {
+	if t.own.created && t.own.shape != t.shape() && (wanted.isWiderThan(capacity) || floats) {
 		return f, nil
 	}
 	f.Declared, f.Capacity, f.changes = stored[1], capacity, false
 	if f.Class == Untyped {
 		f.Capacity = wanted.Capacity
 	}
-	if !f.takes(f.From) {
+	if !f.accepts(f.From) {
 		return f, fault.New("its column %s is %s, which can't take values of the type %s", f.Name, f.Declared, f.From).
 			Fix("change the column's type in the target, or convert it with type: under columns:")
 	}
@@ -222,8 +222,8 @@ func definitions(fields []Field) string { return join(fields, ", ", definition) 
 
 func definition(f Field) string { return ident.Quote(f.Name) + " " + f.Declared }
 
-// evolve adds and widens columns. Some systems commit at DDL, so it comes before the transaction of the rows.
-func (s *session) evolve(t *table) error {
+// alterColumns adds and widens columns. Some systems commit at DDL, so it comes before the transaction of the rows.
+func (s *session) alterColumns(t *table) error {
 	for _, f := range t.fields {
 		if !f.changes {
 			continue

@@ -15,8 +15,8 @@ import (
 // A stray is a message whose key does not spell its row's. Each message is checked as it is
 // profiled, since compaction may have removed it by the time that its tombstone is read.
 
-// mostStrayKeys keeps a token small. With more, no tombstone is taken by its key alone.
-const mostStrayKeys = 32
+// maxMismatchedKeys keeps a token small. With more, no tombstone is taken by its key alone.
+const maxMismatchedKeys = 32
 
 // shortDigest stands for some bytes in a token.
 func shortDigest(data []byte) string {
@@ -28,20 +28,20 @@ func shortDigest(data []byte) string {
 func newTextKeys(d *decoder, key []string, names naming) *rows {
 	var schema change.Schema
 	for _, name := range key {
-		name = names.meant(name)
+		name = names.resolve(name)
 		schema.Key = append(schema.Key, name)
 		schema.Columns = append(schema.Columns, change.Column{Name: name, Type: change.Varchar})
 	}
 	return newRows(d, connector.Ref{}, schema, names)
 }
 
-// noteStray takes the message that has just been decoded.
-func (p *profiler) noteStray(ctx context.Context, message *kgo.Record) error {
+// noteMismatchedKey takes the message that has just been decoded.
+func (p *profiler) noteMismatchedKey(ctx context.Context, message *kgo.Record) error {
 	key := p.StatedKey
 	if len(key) == 0 && !isOwn(message) {
 		key = p.Key
 	}
-	if len(key) == 0 || message.Key == nil || len(p.StrayKeys) > mostStrayKeys {
+	if len(key) == 0 || message.Key == nil || len(p.MismatchedKeys) > maxMismatchedKeys {
 		return nil
 	}
 	if p.keys == nil || len(p.keys.names.fields) != len(p.Columns) || !slices.Equal(p.key, key) {
@@ -53,9 +53,9 @@ func (p *profiler) noteStray(ctx context.Context, message *kgo.Record) error {
 	if err != nil || own == nil || bytes.Equal(own, spelled) {
 		return err
 	}
-	for _, stray := range []string{shortDigest(own), shortDigest(spelled)} {
-		if !slices.Contains(p.StrayKeys, stray) {
-			p.StrayKeys = append(p.StrayKeys, stray)
+	for _, keyDigest := range []string{shortDigest(own), shortDigest(spelled)} {
+		if !slices.Contains(p.MismatchedKeys, keyDigest) {
+			p.MismatchedKeys = append(p.MismatchedKeys, keyDigest)
 		}
 	}
 	return nil
@@ -63,15 +63,15 @@ func (p *profiler) noteStray(ctx context.Context, message *kgo.Record) error {
 
 // checkTombstone returns errOpaqueKey unless another producer's tombstone can be taken by its key alone.
 func (r *reader) checkTombstone(ctx context.Context, message *kgo.Record) error {
-	strays := r.described.profile.StrayKeys
-	if len(strays) > mostStrayKeys || mayBeEscaped(message.Key) {
+	mismatched := r.described.profile.MismatchedKeys
+	if len(mismatched) > maxMismatchedKeys || mayBeEscaped(message.Key) {
 		return errOpaqueKey
 	}
-	if len(strays) == 0 {
+	if len(mismatched) == 0 {
 		return nil
 	}
 	spelled, err := r.textKeys.spelledKey(ctx, message)
-	if err == nil && slices.Contains(strays, shortDigest(spelled)) {
+	if err == nil && slices.Contains(mismatched, shortDigest(spelled)) {
 		return errOpaqueKey
 	}
 	return err

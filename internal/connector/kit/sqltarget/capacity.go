@@ -12,8 +12,8 @@ import (
 	"weir/internal/data/render"
 )
 
-// natural is the capacity that has just a type's values.
-func natural(t change.Type) Capacity {
+// capacityOf is the capacity that has just a type's values.
+func capacityOf(t change.Type) Capacity {
 	if precision, scale, ok := t.Digits(); ok {
 		return Capacity{Class: Number, Precision: precision, Scale: scale}
 	}
@@ -32,9 +32,9 @@ var (
 	}
 )
 
-// takes reports whether a type's values can be checked against the capacity, and written in a form that the server leaves alone.
-func (c Capacity) takes(t change.Type) bool {
-	from := natural(t).Class
+// accepts reports whether a type's values can be checked against the capacity, and written in a form that the server leaves alone.
+func (c Capacity) accepts(t change.Type) bool {
+	from := capacityOf(t).Class
 	switch c.Class {
 	case Text:
 		return from != Binary
@@ -48,8 +48,8 @@ func (c Capacity) takes(t change.Type) bool {
 	return c.Class == from
 }
 
-// outgrows reports whether c is a different type that has room for the values of another.
-func (c Capacity) outgrows(other Capacity) bool {
+// isWiderThan reports whether c is a different type that has room for the values of another.
+func (c Capacity) isWiderThan(other Capacity) bool {
 	switch {
 	case c.Class == Number && other.Class == Number:
 		return !other.holdsAll(c) && c.Scale >= other.Scale && c.wholeDigits()+c.Scale >= other.wholeDigits()+other.Scale
@@ -90,12 +90,12 @@ const (
 	tooLong    = "is too long for"
 	rounded    = "would be rounded by"
 	outOfRange = "is out of the range of"
-	foreign    = "is not a value of"
+	notAValue  = "is not a value of"
 )
 
 // check returns nil if the field holds every value. What it returns is not for concurrent use.
 func (f Field) check() check {
-	from := natural(f.From)
+	from := capacityOf(f.From)
 	var buffer []byte
 	switch {
 	case f.Class == Text || f.Class == Binary || f.Class == Other && from.Class == Text:
@@ -135,7 +135,7 @@ func (c *Capacity) checkBytes(value []byte) string {
 	case c.NoNUL && bytes.IndexByte(value, 0) >= 0:
 		return "has a NUL character, and so is not a value of"
 	case c.Labels != nil && !slices.Contains(c.Labels, string(value)), c.Padded && len(value) < c.Length:
-		return foreign
+		return notAValue
 	case c.NoNumbers && numberLike.Match(value), c.OnlyASCII && utf8.RuneCount(value) < len(value):
 		return "would be changed by"
 	case c.Length == 0 || len(value) <= c.Length:
@@ -198,7 +198,7 @@ func floatOf(v *change.Vector, row int) float64 {
 func (c *Capacity) checkFloat(v *change.Vector, row int) string {
 	switch x := floatOf(v, row); {
 	case math.IsNaN(x) && c.NoNaN, math.IsInf(x, 0) && c.NoInfinity:
-		return foreign
+		return notAValue
 	case c.Class == Float && !math.IsNaN(x) && float64(float32(x)) != x:
 		return rounded
 	}
@@ -214,15 +214,15 @@ func (c *Capacity) checkNumber(text []byte) string {
 		if c.Class == Number && c.Bits == 0 && c.Precision == 0 && !c.Floating && slices.Contains([]string{"NaN", "Infinity", "-Infinity"}, string(text)) {
 			return ""
 		}
-		return foreign
+		return notAValue
 	}
 	text = withoutZeros(text)
 	whole, fraction, _ := bytes.Cut(text, []byte("."))
 	_, notInt64 := strconv.ParseInt(string(text), 10, 64)
 	switch {
 	case c.Class == Boolean && string(text) != "0" && string(text) != "1":
-		return foreign
-	case c.Class == Float && !survives(text, 32), (c.Class == Double || c.Floating && notInt64 != nil) && !survives(text, 64):
+		return notAValue
+	case c.Class == Float && !roundTrips(text, 32), (c.Class == Double || c.Floating && notInt64 != nil) && !roundTrips(text, 64):
 		return rounded
 	case c.Bits > 0 && len(fraction) > 0, c.Precision > 0 && len(fraction) > max(c.Scale, 0),
 		c.Scale < 0 && string(whole) != "0" && len(whole)-len(bytes.TrimRight(whole, "0")) < -c.Scale:
@@ -241,8 +241,8 @@ func (c *Capacity) holdsInteger(text string) bool {
 	return err == nil
 }
 
-// survives reports whether a number is read back from a float of that size as it was written.
-func survives(text []byte, size int) bool {
+// roundTrips reports whether a number is read back from a float of that size as it was written.
+func roundTrips(text []byte, size int) bool {
 	x, err := strconv.ParseFloat(string(text), size)
 	return err == nil && strconv.FormatFloat(x, 'f', -1, size) == string(text)
 }
@@ -257,7 +257,7 @@ func withoutZeros(number []byte) []byte {
 
 // Literal returns how a value that the field holds is written for the server to parse. It is not for the class Binary.
 func (f Field) Literal() render.Func {
-	text, from := render.Text(f.From), natural(f.From).Class
+	text, from := render.Text(f.From), capacityOf(f.From).Class
 	var plain render.Func
 	switch {
 	case f.Class == Text || f.Class == Other || f.Class == Time:

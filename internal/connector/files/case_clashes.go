@@ -8,11 +8,11 @@ import (
 	"weir/internal/data/ident"
 )
 
-// twins are the columns of names that differ only in letter case and occur in one file, by their exact spelling.
+// caseClashes are the columns of names that differ only in letter case and occur in one file, by their exact spelling.
 // A table can't have both names, so one gets a number: the same one in whichever order a file has them.
-type twins map[string]string
+type caseClashes map[string]string
 
-func (t twins) columnOf(field *field) string {
+func (t caseClashes) columnOf(field *field) string {
 	if name, found := t[field.spelled]; found {
 		return name
 	}
@@ -20,7 +20,7 @@ func (t twins) columnOf(field *field) string {
 }
 
 // fieldOf returns the spelling in the files of a column that has a number, and "" for any other.
-func (t twins) fieldOf(column string) string {
+func (t caseClashes) fieldOf(column string) string {
 	for spelled, name := range t {
 		if name == column && ident.Fold(spelled) != ident.Fold(name) {
 			return spelled
@@ -29,8 +29,8 @@ func (t twins) fieldOf(column string) string {
 	return ""
 }
 
-// nameTwins gives a column to each twin that has none. The spelling that came first keeps the plain name.
-func (l *layout) nameTwins(files []*file) {
+// nameCaseClashes gives a column to each twin that has none. The spelling that came first keeps the plain name.
+func (l *layout) nameCaseClashes(files []*file) {
 	first := map[string]string{}
 	for _, c := range l.Columns {
 		first[ident.Fold(c.Name)] = c.Name
@@ -55,27 +55,27 @@ func (l *layout) nameTwins(files []*file) {
 }
 
 func (l *layout) nameGroup(f *file, group []*field, plain string) {
-	if l.Twins == nil {
-		l.Twins = twins{}
+	if l.CaseClashes == nil {
+		l.CaseClashes = caseClashes{}
 	}
 	taken := func(name string) bool {
-		return ident.Index(slices.Collect(maps.Values(l.Twins)), name) >= 0 ||
+		return ident.Index(slices.Collect(maps.Values(l.CaseClashes)), name) >= 0 ||
 			slices.ContainsFunc(f.fields, func(other field) bool {
 				return ident.Fold(other.spelled) == ident.Fold(name) && ident.Fold(name) != ident.Fold(plain)
 			})
 	}
 	holder := group[max(0, slices.IndexFunc(group, func(field *field) bool { return field.spelled == plain }))]
-	if l.Twins[holder.spelled] == "" && !taken(plain) {
-		l.Twins[holder.spelled] = plain
+	if l.CaseClashes[holder.spelled] == "" && !taken(plain) {
+		l.CaseClashes[holder.spelled] = plain
 	}
 	for _, field := range group {
-		if l.Twins[field.spelled] != "" {
+		if l.CaseClashes[field.spelled] != "" {
 			continue
 		}
 		name := field.name
 		for n := 2; taken(name); n++ {
 			name = field.spelled + "_" + strconv.Itoa(n)
 		}
-		l.Twins[field.spelled] = name
+		l.CaseClashes[field.spelled] = name
 	}
 }

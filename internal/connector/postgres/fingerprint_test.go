@@ -13,12 +13,12 @@ const (
 	ofSchema  = `{"version": "50", "entries": {"2200": 60}, "tables": {"1": {}}}`
 )
 
-func stampUnder(t *testing.T, publication string, edit func(*relation)) stamp {
-	var s survey
+func stampUnder(t *testing.T, publication string, edit func(*relation)) fingerprint {
+	var s serverState
 	if err := json.Unmarshal([]byte(publication), &s.Publication); err != nil {
 		t.Fatal(err)
 	}
-	return logStampOf(itemsTable(edit), s)
+	return logFingerprintOf(itemsTable(edit), s)
 }
 
 func vacuumFull(r *relation) { r.Parts[0].File = 9 }
@@ -64,13 +64,13 @@ func TestAStampWithFewerFactsStillCounts(t *testing.T) {
 	listed, unlisted, byTriggers := stored("30102c356cd46f70"), stored("7b481e750ff0d86a"), stored("01ba4719c80b6fe9")
 	for name, c := range map[string]struct {
 		before string
-		now    stamp
+		now    fingerprint
 		want   string
 	}{
 		"listed":              {listed, stampUnder(t, listing, nil), ""},
 		"among all tables":    {unlisted, stampUnder(t, ofAll, nil), ""},
 		"in a schema":         {unlisted, stampUnder(t, ofSchema, nil), ""},
-		"by triggers":         {byTriggers, triggerStampOf(itemsTable(nil)), ""},
+		"by triggers":         {byTriggers, triggerFingerprintOf(itemsTable(nil)), ""},
 		"VACUUM FULL":         {listed, stampUnder(t, listing, vacuumFull), ""},
 		"listed anew":         {listed, stampUnder(t, relisting, nil), republished},
 		"a column's rewrite":  {listed, stampUnder(t, listing, retype), wasRewritten},

@@ -11,21 +11,21 @@ import (
 func TestWhetherALogIsTheOneThatWasRead(t *testing.T) {
 	const slot = 100
 	for name, c := range map[string]struct {
-		last, found landmark
+		last, found logMarker
 		want        bool
 	}{
-		"the last commit is there":             {landmark{150, 7}, landmark{150, 7}, true},
-		"another commit is in its place":       {landmark{150, 7}, landmark{150, 8}, false},
-		"only an earlier commit is there":      {landmark{150, 7}, landmark{120, 6}, false},
-		"a commit follows that was never seen": {landmark{150, 7}, landmark{160, 9}, false},
-		"no commit is there":                   {landmark{150, 7}, landmark{}, false},
-		"the slot is at the last commit":       {landmark{slot, 7}, landmark{}, true},
-		"the slot is past the last commit":     {landmark{90, 7}, landmark{}, true},
-		"a commit where there was none":        {landmark{90, 7}, landmark{120, 8}, false},
-		"nothing since the slot was made":      {landmark{end: slot}, landmark{}, true},
-		"a stretch that was never read":        {landmark{end: 150}, landmark{}, false},
+		"the last commit is there":             {logMarker{150, 7}, logMarker{150, 7}, true},
+		"another commit is in its place":       {logMarker{150, 7}, logMarker{150, 8}, false},
+		"only an earlier commit is there":      {logMarker{150, 7}, logMarker{120, 6}, false},
+		"a commit follows that was never seen": {logMarker{150, 7}, logMarker{160, 9}, false},
+		"no commit is there":                   {logMarker{150, 7}, logMarker{}, false},
+		"the slot is at the last commit":       {logMarker{slot, 7}, logMarker{}, true},
+		"the slot is past the last commit":     {logMarker{90, 7}, logMarker{}, true},
+		"a commit where there was none":        {logMarker{90, 7}, logMarker{120, 8}, false},
+		"nothing since the slot was made":      {logMarker{end: slot}, logMarker{}, true},
+		"a stretch that was never read":        {logMarker{end: 150}, logMarker{}, false},
 	} {
-		d := doubt{proof: proof{last: c.last}, found: c.found}
+		d := checkpointCheck{proof: proof{last: c.last}, found: c.found}
 		if got := d.holds(slot); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
@@ -53,11 +53,11 @@ func TestWhereTimelinesEnd(t *testing.T) {
 }
 
 func TestAProofIsReadAsItWasSaved(t *testing.T) {
-	saved := proof{server{system: 1<<63 + 5, timeline: 2, started: 1767225600000000}, landmark{150, 7}}
+	saved := proof{server{system: 1<<63 + 5, timeline: 2, started: 1767225600000000}, logMarker{150, 7}}
 	if got, ok := proofOf(connector.Checkpoint{Position: 200, Proof: saved.String()}); !ok || got != saved {
 		t.Errorf("got %v, want %v", got, saved)
 	}
-	if got, ok := proofOf(connector.Checkpoint{Position: 200}); ok || got != (proof{last: landmark{end: 200}}) {
+	if got, ok := proofOf(connector.Checkpoint{Position: 200}); ok || got != (proof{last: logMarker{end: 200}}) {
 		t.Errorf("a position without a proof has %v", got)
 	}
 }

@@ -21,7 +21,7 @@ func TestWhichTablesAReadMayTouchBesideItsOwn(t *testing.T) {
 	tables, err := source.Describe(t.Context(), []connector.Ref{{Container: "public", Name: "t"}})
 	require.NoError(t, err)
 	for touched, want := range map[string]string{"t": "0", "member": "0", "internal.chunk": "0", "stranger": "1"} {
-		if got := db.Value("select from t, " + touched + " other; select count(*) from (" + misread(tables[0]) + ") found"); got != want {
+		if got := db.Value("select from t, " + touched + " other; select count(*) from (" + alteredTablesSQL(tables[0]) + ") found"); got != want {
 			t.Errorf("%s: %s tables count as misread, want %s", touched, got, want)
 		}
 	}

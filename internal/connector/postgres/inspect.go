@@ -5,8 +5,8 @@ import (
 	_ "embed"
 )
 
-// survey is what the server says of itself and of a capture.
-type survey struct {
+// serverState is what the server says of itself and of a capture.
+type serverState struct {
 	User, Database, WALLevel string
 	MayReplicate, MayPublish bool
 	FreeSlots, Version       int
@@ -33,18 +33,18 @@ type survey struct {
 	}
 }
 
-func (s survey) slotAlive() bool { return s.Slot != nil && !s.Slot.Lost && s.Slot.Fits }
+func (s serverState) slotAlive() bool { return s.Slot != nil && !s.Slot.Lost && s.Slot.Fits }
 
-//go:embed survey.sql
-var surveySQL string
+//go:embed inspect.sql
+var inspectSQL string
 
-func (c *capture) survey(ctx context.Context) (s survey, err error) {
-	err = c.ask(ctx, &s, surveySQL, []any{c.slot, c.publication, c.Publication == ""})
+func (c *capture) inspect(ctx context.Context) (s serverState, err error) {
+	err = c.queryJSON(ctx, &s, inspectSQL, []any{c.slot, c.publication, c.Publication == ""})
 	return s, err
 }
 
-// surveySlot leaves out the publication, which is long.
-func (c *capture) surveySlot(ctx context.Context) (s survey, err error) {
-	err = c.ask(ctx, &s, surveySQL, []string{c.slot})
+// inspectSlot leaves out the publication, which is long.
+func (c *capture) inspectSlot(ctx context.Context) (s serverState, err error) {
+	err = c.queryJSON(ctx, &s, inspectSQL, []string{c.slot})
 	return s, err
 }

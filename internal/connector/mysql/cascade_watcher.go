@@ -8,11 +8,11 @@ import (
 	"weir/internal/data/change"
 )
 
-// valuesPerDoubt bounds what a watcher holds.
-const valuesPerDoubt = 10000
+// valuesPerRecheck bounds what a watcher holds.
+const valuesPerRecheck = 10000
 
-// watcher follows a cascade: from the parent's rows in the log, it tells which of the child's are in doubt.
-type watcher struct {
+// cascadeWatcher follows a cascade: from the parent's rows in the log, it tells which of the child's are in doubt.
+type cascadeWatcher struct {
 	cascade
 	child *subscriber
 	// fields are the parent's columns, as text.
@@ -22,15 +22,15 @@ type watcher struct {
 	deletes int
 }
 
-func newWatcher(child *subscriber, c cascade) *watcher {
-	w := &watcher{cascade: c, child: child}
+func newCascadeWatcher(child *subscriber, c cascade) *cascadeWatcher {
+	w := &cascadeWatcher{cascade: c, child: child}
 	for _, a := range c.columns {
 		w.fields = append(w.fields, field{attribute: a, inKey: true})
 	}
 	return w
 }
 
-func (w *watcher) watch(r *rowsEvent) error {
+func (w *cascadeWatcher) watch(r *rowsEvent) error {
 	if w.onDelete && r.op != change.Delete || !w.onDelete && (r.op != change.Update || !r.changes(w.fields)) {
 		return nil
 	}
@@ -38,39 +38,39 @@ func (w *watcher) watch(r *rowsEvent) error {
 	if w.rewrites || !able || w.child.LooseKey {
 		return w.child.fail(connector.Gap("a change to " + w.parent.String() + " reached it by a foreign key, which the binlog leaves out"))
 	}
-	if slices.ContainsFunc(w.fields, func(f field) bool { c := r.old.at(f.place); return c.sent && c.data == nil }) {
+	if slices.ContainsFunc(w.fields, func(f field) bool { c := r.old.at(f.ordinal); return c.sent && c.data == nil }) {
 		return nil // No row refers to NULL.
 	}
 	if w.deletes == 0 {
 		w.among = map[string][]string{}
 	}
 	for i, f := range w.fields {
-		text, known := f.show(func(f *field, v *change.Vector, _ int) outcome { return r.append(f, v, true) }, i)
+		text, known := f.asString(func(f *field, v *change.Vector, _ int) outcome { return r.append(f, v, true) }, i)
 		values, narrows := w.among[w.own[i]]
-		if known && (narrows || w.deletes == 0) && f.matchable(text) {
+		if known && (narrows || w.deletes == 0) && f.canMatchByText(text) {
 			w.among[w.own[i]] = append(values, text)
 		} else {
 			delete(w.among, w.own[i])
 		}
 	}
 	w.child.transaction = w.child.log.transaction
-	w.child.willAsk()
+	w.child.noteFetchNeeded()
 	w.deletes++
-	if w.deletes == valuesPerDoubt {
+	if w.deletes == valuesPerRecheck {
 		return w.flush()
 	}
 	return nil
 }
 
-// matchable reports whether the rows that refer to a value can be found by its text.
-func (a *attribute) matchable(text string) bool {
+// canMatchByText reports whether the rows that refer to a value can be found by its text.
+func (a *attribute) canMatchByText(text string) bool {
 	if a.kind == kindText {
 		return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
 	}
 	return a.kind == kindInteger || a.kind == kindBlob || a.kind == kindUUID
 }
 
-func (w *watcher) flush() error {
+func (w *cascadeWatcher) flush() error {
 	if w.deletes == 0 || w.child.failed {
 		return nil
 	}

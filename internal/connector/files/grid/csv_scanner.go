@@ -79,7 +79,7 @@ func (s *scanner) scan() error {
 	}
 }
 
-func (s *scanner) fail(column int, err error) error { return s.place(s.line, column, err) }
+func (s *scanner) fail(column int, err error) error { return s.errorAt(s.line, column, err) }
 
 func (s *scanner) firstInvalid() int {
 	for i, cell := range s.cells {
@@ -146,10 +146,10 @@ func (s *scanner) record(text []byte, i int) (end, lines int, err error) {
 func (s *scanner) stop(text []byte, i int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for separators := ones * uint64(s.separator); i+8 <= len(text); i++ {
-		word := binary.LittleEndian.Uint64(text[i:])
-		other := word ^ separators
+		isWord := binary.LittleEndian.Uint64(text[i:])
+		other := isWord ^ separators
 		// This marks the first byte that is the separator, or at most a carriage return.
-		marks := ((other-ones)&^other | (word-ones*('\r'+1))&^word) & highs
+		marks := ((other-ones)&^other | (isWord-ones*('\r'+1))&^isWord) & highs
 		if marks == 0 {
 			i += 7
 			continue

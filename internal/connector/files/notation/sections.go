@@ -8,14 +8,14 @@ import (
 )
 
 const (
-	// mostChapters bounds what is remembered of a column, in each file's survey and in a token.
-	mostChapters = 100
-	// chapterDigits are as many as a chapter or a version has.
-	chapterDigits = 9
+	// maxSectionNumbers bounds what is remembered of a column, in each file's survey and in a token.
+	maxSectionNumbers = 100
+	// sectionDigits are as many as a chapter or a version has.
+	sectionDigits = 9
 )
 
-// Chapters is what the files of a column have shown, so that 1.1 in one and 1.10 in another are told apart too.
-type Chapters struct {
+// SectionNumbers is what the files of a column have shown, so that 1.1 in one and 1.10 in another are told apart too.
+type SectionNumbers struct {
 	// Texts are the first of its decimals that differ, in order.
 	Texts []string `json:"t,omitempty"`
 	// Amounts is set if it has a value that no chapter has, such as -2.5 or 2.05.
@@ -23,40 +23,40 @@ type Chapters struct {
 }
 
 // IsZero reports whether nothing is known.
-func (c Chapters) IsZero() bool { return !c.Amounts && len(c.Texts) == 0 }
+func (c SectionNumbers) IsZero() bool { return !c.Amounts && len(c.Texts) == 0 }
 
 // Join returns what both have shown.
-func (c Chapters) Join(later Chapters) Chapters {
+func (c SectionNumbers) Join(later SectionNumbers) SectionNumbers {
 	if c.Amounts || later.Amounts {
-		return Chapters{Amounts: true}
+		return SectionNumbers{Amounts: true}
 	}
 	texts := slices.Clone(c.Texts)
 	for _, text := range later.Texts {
 		at, found := slices.BinarySearch(texts, text)
-		if !found && len(texts) < mostChapters {
+		if !found && len(texts) < maxSectionNumbers {
 			texts = slices.Insert(texts, at, text)
 		}
 	}
-	return Chapters{Texts: texts}
+	return SectionNumbers{Texts: texts}
 }
 
-// Chapters returns what the column's values show.
-func (p *Profile) Chapters() Chapters {
+// SectionNumbers returns what the column's values show.
+func (p *Profile) SectionNumbers() SectionNumbers {
 	switch {
-	case p.stated != "" || p.ways&numbers == 0:
-		return Chapters{}
+	case p.stated != "" || p.notations&numbers == 0:
+		return SectionNumbers{}
 	case p.hasAmounts():
-		return Chapters{Amounts: p.extent(p.ways).scale > 0}
+		return SectionNumbers{Amounts: p.extent(p.notations).scale > 0}
 	}
 	texts := make([]string, len(p.decimals))
 	for i, d := range p.decimals {
 		texts[i] = d.String()
 	}
 	slices.Sort(texts)
-	return Chapters{Texts: texts}
+	return SectionNumbers{Texts: texts}
 }
 
-func (p *Profile) hasAmounts() bool { return p.extent(p.ways).traits&(amount|grouped) != 0 }
+func (p *Profile) hasAmounts() bool { return p.extent(p.notations).traits&(amount|grouped) != 0 }
 
 // decimal is a value that may be a chapter, with its first line. It is small, since an object may have thousands of files.
 type decimal struct{ digits, places, line int32 }
@@ -67,7 +67,7 @@ func (d decimal) String() string {
 }
 
 func (p *Profile) keepDecimal(d decimal) {
-	if len(p.decimals) == mostChapters {
+	if len(p.decimals) == maxSectionNumbers {
 		return
 	}
 	at, found := slices.BinarySearchFunc(p.decimals, d, func(a, b decimal) int {
@@ -81,12 +81,12 @@ func (p *Profile) keepDecimal(d decimal) {
 	}
 }
 
-// twinAmong returns a value that differs from another of the column's only by zeros at its end, unless the column has amounts.
-func (p *Profile) twinAmong(column Chapters) Sample {
+// findZeroClash returns a value that differs from another of the column's only by zeros at its end, unless the column has amounts.
+func (p *Profile) findZeroClash(column SectionNumbers) Sample {
 	if column.Amounts || p.stated != "" || p.hasAmounts() {
 		return Sample{}
-	} else if p.outline.Line > 0 {
-		return p.outline
+	} else if p.zeroClash.Line > 0 {
+		return p.zeroClash
 	}
 	for _, d := range p.decimals {
 		text := d.String()

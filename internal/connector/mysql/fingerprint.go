@@ -10,8 +10,8 @@ import (
 	"weir/internal/connector"
 )
 
-// stamp is the facts without which a position, or a row in the log, means something else.
-type stamp struct {
+// fingerprint is the facts without which a position, or a row in the log, means something else.
+type fingerprint struct {
 	Server string `json:"server"`
 	Anchor anchor `json:"anchor"`
 	// Columns has a digest of each column. The log has them by their places, without names.
@@ -20,8 +20,8 @@ type stamp struct {
 	Loose    bool     `json:"loose,omitempty"`
 }
 
-func stampOf(table connector.Table, cascades []cascade, server string, current anchor) stamp {
-	s := stamp{Server: server, Anchor: current, Loose: looseKey(table)}
+func fingerprintOf(table connector.Table, cascades []cascade, server string, current anchor) fingerprint {
+	s := fingerprint{Server: server, Anchor: current, Loose: looseKey(table)}
 	for _, a := range relationOf(table).attributes {
 		s.Columns = append(s.Columns, digest(a.definition()))
 	}
@@ -30,19 +30,19 @@ func stampOf(table connector.Table, cascades []cascade, server string, current a
 }
 
 func (a *attribute) definition() string {
-	return fmt.Sprintln(a.name, a.place, a.declared, a.collation, a.expression)
+	return fmt.Sprintln(a.name, a.ordinal, a.declared, a.collation, a.expression)
 }
 
 func digest(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) }
 
-func (s stamp) String() string {
+func (s fingerprint) String() string {
 	text, _ := json.Marshal(s) // Strings and numbers always encode.
 	return string(text)
 }
 
 // gapSince says why the log may not tell all that happened since an earlier stamp.
-func (s stamp) gapSince(ctx context.Context, earlier string, anchors *anchors) (string, error) {
-	var before stamp
+func (s fingerprint) gapSince(ctx context.Context, earlier string, anchors *anchors) (string, error) {
+	var before fingerprint
 	if json.Unmarshal([]byte(earlier), &before) != nil || before.Server != s.Server {
 		return "it was loaded from another server", nil
 	}
@@ -61,24 +61,26 @@ func (s stamp) gapSince(ctx context.Context, earlier string, anchors *anchors) (
 	return "", nil
 }
 
-// opening is the anchors of a file's first events, and a digest of what SQL shows of those. They
+// fileStart is the anchors of a file's first events, and a digest of what SQL shows of those. They
 // tell the file from another of its name, which a reset makes or another server has.
-type opening struct {
+type fileStart struct {
 	anchors []anchor
 	shown   uint32
 }
 
 // anchors reads each file's opening once.
 type anchors struct {
-	source *source
-	survey survey
-	files  map[uint64][]anchor
+	source      *source
+	serverState serverState
+	files       map[uint64][]anchor
 }
 
-func newAnchors(s *source, found survey) *anchors { return &anchors{s, found, map[uint64][]anchor{}} }
+func newAnchors(s *source, found serverState) *anchors {
+	return &anchors{s, found, map[uint64][]anchor{}}
+}
 
 func (a *anchors) current(ctx context.Context) (anchor, error) {
-	all, err := a.of(ctx, fileOf(a.survey.head))
+	all, err := a.of(ctx, fileOf(a.serverState.head))
 	if err != nil {
 		return anchor{}, err
 	}
@@ -87,8 +89,8 @@ func (a *anchors) current(ctx context.Context) (anchor, error) {
 
 // holds reports whether the anchor's file is the same, as far as can be told. A purged one shows in Coverage.Since.
 func (a *anchors) holds(ctx context.Context, one anchor) (bool, error) {
-	if file := fileOf(one.End); file < a.survey.oldest || file > fileOf(a.survey.head) {
-		return file < a.survey.oldest, nil
+	if file := fileOf(one.End); file < a.serverState.oldest || file > fileOf(a.serverState.head) {
+		return file < a.serverState.oldest, nil
 	}
 	all, err := a.of(ctx, fileOf(one.End))
 	return slices.Contains(all, one), err
@@ -98,30 +100,30 @@ func (a *anchors) of(ctx context.Context, file uint64) ([]anchor, error) {
 	if a.files[file] != nil {
 		return a.files[file], nil
 	}
-	var now opening
+	var now fileStart
 	err := a.source.borrow(ctx, func(c *conn) error {
 		// A running stream has the log checked every few seconds, and the server notes each reader in its error log.
-		shown, err := c.rows(ctx, fmt.Sprintf("show binlog events in %s limit %d", stringLiteral(a.survey.fileName(file)), anchoredEvents))
+		shown, err := c.rows(ctx, fmt.Sprintf("show binlog events in %s limit %d", stringLiteral(a.serverState.fileName(file)), anchoredEvents))
 		if err != nil {
 			return err
 		}
 		now.shown = digest(fmt.Sprint(shown))
-		if known, ok := c.openings.Load(file); ok && c.streams.Load() > 0 && known.(opening).shown == now.shown {
-			now = known.(opening)
+		if known, ok := c.fileStarts.Load(file); ok && c.streams.Load() > 0 && known.(fileStart).shown == now.shown {
+			now = known.(fileStart)
 			return nil
 		}
-		now.anchors, err = c.anchorsFrom(ctx, a.survey.logStatus, positionAt(file, firstOffset))
+		now.anchors, err = c.anchorsFrom(ctx, a.serverState.logStatus, positionAt(file, firstOffset))
 		return err
 	})
 	switch {
-	case Refused(err, append(denied, passwordRefused)...):
-		return nil, a.source.mayNotRead(ctx)
+	case Refused(err, append(accessDenied, passwordRefused)...):
+		return nil, a.source.binlogDenied(ctx)
 	case unreadable(err), Refused(err, commandFailed), err == nil && len(now.anchors) == 0:
 		now.anchors = append(now.anchors, anchor{End: positionAt(file, 0)})
 	case err != nil:
 		return nil, err
 	}
-	a.source.openings.Store(file, now)
+	a.source.fileStarts.Store(file, now)
 	a.files[file] = now.anchors
 	return now.anchors, nil
 }

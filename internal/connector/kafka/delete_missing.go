@@ -15,18 +15,18 @@ import (
 	"weir/internal/fault"
 )
 
-// sweep takes back the rows of a topic that the load at hand has not written, and counts them. Only the topic knows which those are.
-func (t *target) sweep(ctx context.Context, table connector.TargetTable) (deleted int64, err error) {
+// deleteMissing takes back the rows of a topic that the load at hand has not written, and counts them. Only the topic knows which those are.
+func (t *target) deleteMissing(ctx context.Context, table connector.TargetTable) (deleted int64, err error) {
 	found, err := t.topic(ctx, topicName(table.Ref))
 	if err != nil || found == nil {
 		return 0, cmp.Or(err, error(fault.Transientf("topic %s was deleted during its load", topicName(table.Ref))))
 	}
 	load := strconv.FormatInt(table.Sequence, 10)
 	if len(table.Key) == 0 {
-		return t.cut(ctx, found, table, load)
+		return t.deleteEarlierMessages(ctx, found, table, load)
 	}
 	return t.sending(ctx, table, func(s *sender) error {
-		w := &sweeper{sender: s, old: newRows(newDecoder(t.cluster), table.Ref, table.Schema, naming{table.Names(), table.Names()}), loaded: map[digest]bool{}, gone: change.NewBatch(table.Columns)}
+		w := &missingRowDeleter{sender: s, old: newRows(newDecoder(t.cluster), table.Ref, table.Schema, naming{table.Names(), table.Names()}), loaded: map[digest]bool{}, gone: change.NewBatch(table.Columns)}
 		err := t.latest(ctx, found, func(message *kgo.Record) ([]byte, error) {
 			if string(header(message, writeHeader)) == load {
 				w.loaded[digestOf(message.Key)] = true
@@ -43,8 +43,8 @@ func mustStay(table connector.TargetTable, message *kgo.Record) bool {
 	return table.OwnRowsOnly && string(header(message, writerHeader)) != table.Writer
 }
 
-// sweeper deletes the keys that a load has left out.
-type sweeper struct {
+// missingRowDeleter deletes the keys that a load has left out.
+type missingRowDeleter struct {
 	*sender
 	old    *rows
 	loaded map[digest]bool
@@ -53,7 +53,7 @@ type sweeper struct {
 	tombstones []*kgo.Record
 }
 
-func (w *sweeper) retract(ctx context.Context, message *kgo.Record) error {
+func (w *missingRowDeleter) retract(ctx context.Context, message *kgo.Record) error {
 	if message.Value == nil || w.loaded[digestOf(message.Key)] || mustStay(w.table, message) {
 		return nil
 	}
@@ -77,7 +77,7 @@ func (w *sweeper) retract(ctx context.Context, message *kgo.Record) error {
 	return nil
 }
 
-func (w *sweeper) flush(ctx context.Context) error {
+func (w *missingRowDeleter) flush(ctx context.Context) error {
 	tombstones := w.tombstones
 	defer w.gone.Reset()
 	w.tombstones = nil
@@ -87,8 +87,8 @@ func (w *sweeper) flush(ctx context.Context) error {
 	return w.rows(ctx, technical.Retracted(w.table, func(emit connector.Emit) error { return emit(w.gone) }))
 }
 
-// cut deletes the messages before a load, since a row without a key can't be taken back otherwise.
-func (t *target) cut(ctx context.Context, found *topic, table connector.TargetTable, load string) (deleted int64, err error) {
+// deleteEarlierMessages deletes the messages before a load, since a row without a key can't be taken back otherwise.
+func (t *target) deleteEarlierMessages(ctx context.Context, found *topic, table connector.TargetTable, load string) (deleted int64, err error) {
 	firsts := found.ends()
 	err = t.each(ctx, found, func(message *kgo.Record) error {
 		if mustStay(table, message) {

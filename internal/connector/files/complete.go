@@ -13,12 +13,12 @@ const (
 	defaultSettle = time.Second
 	// longestWait is how long a run waits for a file to settle, before it leaves it to the next.
 	longestWait = 3 * time.Second
-	// forgotten is after how long a file that is open for writing, but not written, counts as whole.
-	forgotten = time.Minute
+	// abandonedAfter is after how long a file that is open for writing, but not written, counts as whole.
+	abandonedAfter = time.Minute
 )
 
-// gather returns the object's files that are whole, and those that are still being written. Files in held are known to be whole.
-func (o *object) gather(ctx context.Context, v *view, held holdings) (whole, busy []storage.Entry, _ error) {
+// listComplete returns the object's files that are whole, and those that are still being written. Files in held are known to be whole.
+func (o *object) listComplete(ctx context.Context, v *listingCache, held fileSet) (whole, busy []storage.Entry, _ error) {
 	entries, within, err := o.match(ctx, v)
 	if err != nil || o.folder.Atomic() {
 		return entries, nil, err
@@ -26,14 +26,14 @@ func (o *object) gather(ctx context.Context, v *view, held holdings) (whole, bus
 	first, _ := v.list(ctx, within, time.Time{}) // match has made it
 	var wait time.Duration
 	for _, entry := range entries {
-		if rest := o.unsettled(entry, first.at); rest <= longestWait && !held.has(entry) {
+		if rest := o.settleTimeLeft(entry, first.at); rest <= longestWait && !held.has(entry) {
 			wait = max(wait, rest)
 		}
 	}
 	second, err := v.list(ctx, within, first.at.Add(wait))
 	for _, entry := range entries {
 		now, _ := second.find(entry.Name)
-		writing := versionOf(now) != versionOf(entry) || o.unsettled(entry, first.at) > longestWait || time.Since(entry.Modified) < forgotten && o.folder.HeldOpen(entry.Name)
+		writing := versionOf(now) != versionOf(entry) || o.settleTimeLeft(entry, first.at) > longestWait || time.Since(entry.Modified) < abandonedAfter && o.folder.HeldOpen(entry.Name)
 		if writing && !held.has(entry) {
 			busy = append(busy, entry)
 		} else {
@@ -43,8 +43,8 @@ func (o *object) gather(ctx context.Context, v *view, held holdings) (whole, bus
 	return whole, busy, err
 }
 
-// unsettled returns how much longer a file that was listed at a time has to stay as it is.
-func (o *object) unsettled(entry storage.Entry, listed time.Time) time.Duration {
+// settleTimeLeft returns how much longer a file that was listed at a time has to stay as it is.
+func (o *object) settleTimeLeft(entry storage.Entry, listed time.Time) time.Duration {
 	settle := defaultSettle
 	if o.input.Settle != nil {
 		settle = o.input.Settle.Std()

@@ -11,15 +11,15 @@ import (
 	"weir/internal/fault"
 )
 
-// watch writes the log and the triggers of one table.
-type watch struct {
+// triggerScript writes the log and the triggers of one table.
+type triggerScript struct {
 	table connector.Table
 	log   connector.Ref
 }
 
 const millis = "unix_timestamp(now(3)) * 1000"
 
-func (w watch) create(paths []path) []string {
+func (w triggerScript) create(paths []path) []string {
 	keys := sqldb.List(w.table.Key, func(i int, name string) string {
 		return sqldb.KeyColumn(i) + " " + relationOf(w.table).attribute(name).logType() + " null"
 	})
@@ -70,7 +70,7 @@ func (a *attribute) logType() string {
 
 // trigger must not fail, whatever DDL does to the key or the log: it notes that a change was lost.
 // It is made in a session that is not strict, so a key that has outgrown the log's column is no error either.
-func (w watch) trigger(role, event string, on connector.Ref, body string) string {
+func (w triggerScript) trigger(role, event string, on connector.Ref, body string) string {
 	name := connector.Ref{Container: on.Container, Name: w.log.Name + "$" + role}
 	return fmt.Sprintf(`create trigger %[1]s %[2]s on %[3]s for each row begin
 		declare exit handler for %[4]d, %[5]d begin
@@ -80,20 +80,20 @@ func (w watch) trigger(role, event string, on connector.Ref, body string) string
 		%[8]s end`, qualified(name), event, qualified(on), unknownColumn, unknownTable, qualified(w.log), sqldb.Lost, body)
 }
 
-func (w watch) insert(tally int, row string) string {
+func (w triggerScript) insert(tally int, row string) string {
 	return fmt.Sprintf("%s, %d, %s", millis, tally, list(w.table.Key, func(name string) string { return row + "." + Quote(name) }))
 }
 
-func (w watch) into() string {
+func (w triggerScript) into() string {
 	return "insert into " + qualified(w.log) + " (millis, tally, " + sqldb.KeyColumns(w.table) + ") "
 }
 
-func (w watch) record(row string, tally int) string {
+func (w triggerScript) record(row string, tally int) string {
 	return w.into() + "values (" + w.insert(tally, row) + ");\n"
 }
 
 // recordAlong logs the rows that a parent's row reaches. The lock has it read the latest ones at any isolation level.
-func (w watch) recordAlong(p path, row string) string {
+func (w triggerScript) recordAlong(p path, row string) string {
 	from := qualified(w.table.Ref) + " t0"
 	for i, key := range p.keys {
 		parent, clause := fmt.Sprint("t", i+1), fmt.Sprintf(" join %s t%d on ", qualified(key.parent), i+1)
@@ -114,7 +114,7 @@ func ifChanged(columns []string, body string) string {
 	same := make([]string, len(columns))
 	for i, name := range columns {
 		was, is := "old."+Quote(name), "new."+Quote(name)
-		same[i] = was + " <=> " + is + " and " + exactly(was) + " <=> " + exactly(is)
+		same[i] = was + " <=> " + is + " and " + asBinary(was) + " <=> " + asBinary(is)
 	}
 	return "if not (" + strings.Join(same, " and ") + ") then " + body + "end if;\n"
 }

@@ -17,21 +17,21 @@ import (
 	"weir/internal/fault"
 )
 
-// answer is a response that is not what was asked for.
-type answer struct {
+// responseError is a response that is not what was asked for.
+type responseError struct {
 	host, path string
 	code       int
 	// words are the service's own, or say what is wrong with a response of status 200.
 	words string
 }
 
-func (a *answer) Error() string {
+func (a *responseError) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("%s answered %s for %s: %s", a.host, statusText(a.code), a.path, a.words), ": ")
 }
 
-// answered reports whether an error is an answer of one of the given status codes.
-func answered(err error, codes ...int) bool {
-	a, ok := errors.AsType[*answer](err)
+// hasStatus reports whether an error is an answer of one of the given status codes.
+func hasStatus(err error, codes ...int) bool {
+	a, ok := errors.AsType[*responseError](err)
 	return ok && slices.Contains(codes, a.code)
 }
 
@@ -48,7 +48,7 @@ func (c *client) refusal(address *url.URL, response *http.Response) error {
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // The status says enough without it.
 	words := strings.Join(strings.FieldsFunc(c.signIn.hide(messageIn(text)), func(r rune) bool { return r == ' ' || unicode.IsControl(r) }), " ")
 	code := response.StatusCode
-	problem := &fault.Error{Kind: kindOf(code), Cause: &answer{c.base.Host, address.Path, code, fmt.Sprintf("%.300s", words)}}
+	problem := &fault.Error{Kind: kindOf(code), Cause: &responseError{c.base.Host, address.Path, code, fmt.Sprintf("%.300s", words)}}
 	switch target, err := response.Location(); {
 	case code/100 == 3 && err == nil && origin(target) != origin(c.base):
 		return problem.Fix("it redirects to %s://%s, and weir sends credentials only to the url's own server, so correct the url or the sign-in", target.Scheme, target.Host)
@@ -78,7 +78,7 @@ func messageIn(text []byte) string {
 
 // unreadable is the error for a response of status 200 that is not OData.
 func unreadable(address *url.URL, response *http.Response, cause error) error {
-	a := &answer{address.Host, address.Path, http.StatusOK, cause.Error()}
+	a := &responseError{address.Host, address.Path, http.StatusOK, cause.Error()}
 	if strings.Contains(response.Header.Get("Content-Type"), "html") {
 		a.words = "it is a web page"
 	}

@@ -24,8 +24,8 @@ const (
 			and (classid = 'pg_class'::regclass and objid = c.oid or classid = 'pg_namespace'::regclass and objid = c.relnamespace))`
 )
 
-// misread also finds another table under the table's name or among its partitions, and another column under a column's.
-func misread(table connector.Table) string {
+// alteredTablesSQL also finds another table under the table's name or among its partitions, and another column under a column's.
+func alteredTablesSQL(table connector.Table) string {
 	if table.View {
 		return rewritten
 	}

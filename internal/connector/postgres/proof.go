@@ -23,7 +23,7 @@ import (
 type proof struct {
 	server
 	// last is the latest landmark that is known to be in the log.
-	last landmark
+	last logMarker
 }
 
 // server is one running of one cluster.
@@ -34,15 +34,15 @@ type server struct {
 	started int64
 }
 
-// landmark is a record of the log that no other history has in its place: a commit
+// logMarker is a record of the log that no other history has in its place: a commit
 // with its time, or a message of weir's with a random number. Without an id it stands
 // for a stretch of log that weir has not read, and that nothing can prove.
-type landmark struct {
+type logMarker struct {
 	end change.Position
 	id  int64
 }
 
-func later(a, b landmark) landmark {
+func later(a, b logMarker) logMarker {
 	if b.end > a.end {
 		return b
 	}
@@ -59,7 +59,7 @@ func (p proof) String() string {
 func proofOf(checkpoint connector.Checkpoint) (proof, bool) {
 	var p proof
 	if _, err := fmt.Sscanf(checkpoint.Proof, proofFormat, &p.system, &p.timeline, &p.started, &p.last.end, &p.last.id); err != nil {
-		return proof{last: landmark{end: checkpoint.Position}}, false
+		return proof{last: logMarker{end: checkpoint.Position}}, false
 	}
 	return p, true
 }
@@ -81,19 +81,19 @@ func (c *conn) identify(ctx context.Context) (s server, err error) {
 // messagePrefix marks weir's messages in the log.
 const messagePrefix = "weir"
 
-// leaveLandmark writes one to the log, after a snapshot's position. A standby can't.
-func (c *capture) leaveLandmark(ctx context.Context, conn *conn, snapshot change.Position) (landmark, error) {
+// writeMarker writes one to the log, after a snapshot's position. A standby can't.
+func (c *capture) writeMarker(ctx context.Context, conn *conn, snapshot change.Position) (logMarker, error) {
 	id := rand.Int64()
 	row, err := conn.exec(ctx, fmt.Sprintf("select pg_logical_emit_message(false, '%s', '%d') where not pg_is_in_recovery()", messagePrefix, id))
 	if row == nil || err != nil {
-		return landmark{end: snapshot}, err
+		return logMarker{end: snapshot}, err
 	}
 	end, err := pglogrepl.ParseLSN(row[0])
 	if err != nil {
-		return landmark{}, err
+		return logMarker{}, err
 	}
 	_, err = c.Head(ctx) // A crash must not lose it.
-	return landmark{change.Position(end), id}, err
+	return logMarker{change.Position(end), id}, err
 }
 
 const (
@@ -104,7 +104,7 @@ const (
 
 // Diverged reads the log again only if the server was restarted or its slot has moved back.
 func (c *capture) Diverged(ctx context.Context, checkpoints []connector.Checkpoint) ([]string, error) {
-	now, err := c.surveySlot(ctx)
+	now, err := c.inspectSlot(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -115,44 +115,44 @@ func (c *capture) Diverged(ctx context.Context, checkpoints []connector.Checkpoi
 	}
 	confirmed := change.Position(now.Slot.Confirmed)
 	rewound := !slices.ContainsFunc(checkpoints, func(checkpoint connector.Checkpoint) bool { return checkpoint.Position <= confirmed })
-	var doubts []*doubt
+	var checks []*checkpointCheck
 	for i, checkpoint := range checkpoints {
 		if p, ok := proofOf(checkpoint); ok && (rewound || p.started != now.Started) {
-			doubts = append(doubts, &doubt{position: checkpoint.Position, proof: p, reason: &reasons[i]})
+			checks = append(checks, &checkpointCheck{position: checkpoint.Position, proof: p, reason: &reasons[i]})
 		}
 	}
-	if len(doubts) == 0 {
+	if len(checks) == 0 {
 		return reasons, nil
 	}
-	if err := c.checkServers(ctx, doubts); err != nil {
+	if err := c.checkServers(ctx, checks); err != nil {
 		return nil, err
 	}
-	doubts = slices.DeleteFunc(doubts, func(d *doubt) bool { return *d.reason != "" || d.position <= confirmed })
-	return reasons, c.checkLandmarks(ctx, doubts, confirmed)
+	checks = slices.DeleteFunc(checks, func(d *checkpointCheck) bool { return *d.reason != "" || d.position <= confirmed })
+	return reasons, c.checkMarkers(ctx, checks, confirmed)
 }
 
-// doubt is a checkpoint that has to be proven.
-type doubt struct {
+// checkpointCheck is a checkpoint that has to be proven.
+type checkpointCheck struct {
 	position change.Position
 	proof
 	// found is the last landmark that the log now has up to its end.
-	found  landmark
+	found  logMarker
 	reason *string
 }
 
 // end is how far the log has to be read.
-func (d *doubt) end() change.Position { return max(d.position, d.last.end) }
+func (d *checkpointCheck) end() change.Position { return max(d.position, d.last.end) }
 
 // holds reports whether the log, read from a position on, is the proof's.
-func (d *doubt) holds(from change.Position) bool {
+func (d *checkpointCheck) holds(from change.Position) bool {
 	if d.last.end <= from {
-		return d.found == landmark{}
+		return d.found == logMarker{}
 	}
 	return d.found == d.last
 }
 
 // checkServers gives a reason to each doubt whose cluster or timeline the server does not continue.
-func (c *capture) checkServers(ctx context.Context, doubts []*doubt) error {
+func (c *capture) checkServers(ctx context.Context, checks []*checkpointCheck) error {
 	conn, err := c.connect(ctx)
 	if err != nil {
 		return err
@@ -163,14 +163,14 @@ func (c *capture) checkServers(ctx context.Context, doubts []*doubt) error {
 		return err
 	}
 	ends := map[uint32]change.Position{now.timeline: math.MaxUint64}
-	if now.timeline > 1 && slices.ContainsFunc(doubts, func(d *doubt) bool { return d.timeline != now.timeline }) {
+	if now.timeline > 1 && slices.ContainsFunc(checks, func(d *checkpointCheck) bool { return d.timeline != now.timeline }) {
 		row, err := conn.exec(ctx, fmt.Sprint("TIMELINE_HISTORY ", now.timeline))
 		if err != nil {
 			return err
 		}
 		addTimelineEnds(ends, row[1])
 	}
-	for _, d := range doubts {
+	for _, d := range checks {
 		if d.system != now.system {
 			*d.reason = anotherSystem
 		} else if d.position > ends[d.timeline] {
@@ -195,9 +195,9 @@ func addTimelineEnds(ends map[uint32]change.Position, history string) {
 	}
 }
 
-// checkLandmarks reads the log from the slot's position, and gives a reason to each doubt whose landmark is not its last.
-func (c *capture) checkLandmarks(ctx context.Context, doubts []*doubt, from change.Position) error {
-	if len(doubts) == 0 {
+// checkMarkers reads the log from the slot's position, and gives a reason to each doubt whose landmark is not its last.
+func (c *capture) checkMarkers(ctx context.Context, checks []*checkpointCheck, from change.Position) error {
+	if len(checks) == 0 {
 		return nil
 	}
 	head, err := c.Head(ctx)
@@ -205,11 +205,11 @@ func (c *capture) checkLandmarks(ctx context.Context, doubts []*doubt, from chan
 		return err
 	}
 	request := connector.StreamRequest{Durable: func() change.Position { return 0 }}
-	for _, d := range doubts {
+	for _, d := range checks {
 		request.Until = max(request.Until, min(d.end(), head))
 	}
-	err = c.read(ctx, request, connector.Checkpoint{Position: from}, noSink{}, func(l landmark) {
-		for _, d := range doubts {
+	err = c.read(ctx, request, connector.Checkpoint{Position: from}, noSink{}, func(l logMarker) {
+		for _, d := range checks {
 			if l.end <= d.end() {
 				d.found = l
 			}
@@ -219,7 +219,7 @@ func (c *capture) checkLandmarks(ctx context.Context, doubts []*doubt, from chan
 	if err != nil && !unreadable {
 		return err
 	}
-	for _, d := range doubts {
+	for _, d := range checks {
 		if unreadable || !d.holds(from) {
 			*d.reason = anotherHistory
 		}

@@ -13,11 +13,11 @@ import (
 	"weir/internal/data/change"
 )
 
-func (o *object) surveyText(ctx context.Context, f *file, local io.ReaderAt) error {
+func (o *object) scanText(ctx context.Context, f *file, local io.ReaderAt) error {
 	if err := o.readStart(f, local); err != nil {
 		return err
 	}
-	all := o.tallyFile(ctx, f, local)
+	all := o.collectFileStats(ctx, f, local)
 	if all.err != nil {
 		return all.err
 	}
@@ -26,7 +26,7 @@ func (o *object) surveyText(ctx context.Context, f *file, local io.ReaderAt) err
 	spellings := map[string]bool{}
 	for at, name := range all.names {
 		// A column with neither name nor values is a margin, or a separator at the end of each line.
-		if name.Made && !all.profiles[at].Seen() && !(headless && f.format == csvFormat) {
+		if name.Generated && !all.profiles[at].Seen() && !(headless && f.format == csvFormat) {
 			continue
 		}
 		one := field{name: name.Text, at: at, profile: all.profiles[at]}
@@ -35,33 +35,33 @@ func (o *object) surveyText(ctx context.Context, f *file, local io.ReaderAt) err
 		}
 		f.fields = append(f.fields, one)
 	}
-	nested := func(one field) bool { return one.profile.Judge(notation.Hints{}).Need.Type == change.JSON }
+	nested := func(one field) bool { return one.profile.Infer(notation.Hints{}).TypeNeed.Type == change.JSON }
 	switch {
 	case f.format == jsonFormat && f.rows == 1 && o.input.Records == "" && slices.ContainsFunc(f.fields, nested):
 		f.notes = append(f.notes, "it is one row; if its rows are a list inside that, set records: to the list's key")
 	case f.format != jsonFormat && all.totals > 0:
 		f.notes = append(f.notes, fmt.Sprintf("line %d may be a row of totals, and is loaded like any other; to leave it out, set filter: in a flow", all.totals))
 	}
-	return o.findOutlines(ctx, f, local)
+	return o.findZeroClashes(ctx, f, local)
 }
 
-// tallyFile reads a file in the usual way and, if its own text rules that out, in the one other that its format has.
-func (o *object) tallyFile(ctx context.Context, f *file, local io.ReaderAt) tally {
+// collectFileStats reads a file in the usual way and, if its own text rules that out, in the one other that its format has.
+func (o *object) collectFileStats(ctx context.Context, f *file, local io.ReaderAt) pieceStats {
 	if f.format != csvFormat || f.list {
-		all := o.tallyWhole(ctx, f, local)
-		if errors.Is(all.err, grid.ErrTwins) {
-			f.twinKeys = true
-			return o.tallyWhole(ctx, f, local)
+		all := o.collectWholeStats(ctx, f, local)
+		if errors.Is(all.err, grid.ErrDuplicateKey) {
+			f.keysClash = true
+			return o.collectWholeStats(ctx, f, local)
 		}
 		return all
 	}
 	in := o.input
-	all := o.surveyCSV(ctx, f, local, in)
+	all := o.scanCSV(ctx, f, local, in)
 	if all.err == nil || ctx.Err() != nil || in.Escape != "" {
 		return all
 	}
 	in.Escape = `\`
-	escaped := o.surveyCSV(ctx, f, local, in)
+	escaped := o.scanCSV(ctx, f, local, in)
 	if escaped.err != nil {
 		return all
 	}
@@ -69,25 +69,25 @@ func (o *object) tallyFile(ctx context.Context, f *file, local io.ReaderAt) tall
 	return escaped
 }
 
-func (o *object) tallyWhole(ctx context.Context, f *file, local io.ReaderAt) tally {
+func (o *object) collectWholeStats(ctx context.Context, f *file, local io.ReaderAt) pieceStats {
 	rows, err := o.rowsOf(f, local, piece{})
 	if err != nil {
-		return tally{err: err}
+		return pieceStats{err: err}
 	}
-	all := o.tally(ctx, rows)
+	all := o.pieceStats(ctx, rows)
 	f.pieces, all.notes = []piece{{rows: all.rows}}, rows.Notes()
 	return all
 }
 
-// findOutlines reads a file once more, if it has columns in which two texts may be one number.
-func (o *object) findOutlines(ctx context.Context, f *file, local io.ReaderAt) error {
-	outlines := map[int]*notation.Outline{}
+// findZeroClashes reads a file once more, if it has columns in which two texts may be one number.
+func (o *object) findZeroClashes(ctx context.Context, f *file, local io.ReaderAt) error {
+	finders := map[int]*notation.ZeroClashFinder{}
 	for i := range f.fields {
-		if outline := f.fields[i].profile.Outline(); outline != nil {
-			outlines[f.fields[i].at] = outline
+		if finder := f.fields[i].profile.ZeroClashFinder(); finder != nil {
+			finders[f.fields[i].at] = finder
 		}
 	}
-	for i := 0; i < len(f.pieces) && len(outlines) > 0 && ctx.Err() == nil; i++ {
+	for i := 0; i < len(f.pieces) && len(finders) > 0 && ctx.Err() == nil; i++ {
 		rows, err := o.rowsOf(f, local, f.pieces[i])
 		if err != nil {
 			return err
@@ -97,9 +97,9 @@ func (o *object) findOutlines(ctx context.Context, f *file, local io.ReaderAt) e
 			if err != nil {
 				return err
 			}
-			for at, outline := range outlines {
+			for at, finder := range finders {
 				if at < len(cells) {
-					outline.Add(&cells[at], rows.Line())
+					finder.Add(&cells[at], rows.Line())
 				}
 			}
 		}

@@ -58,13 +58,13 @@ type file struct {
 	// A file of the format csv is either a list of SAP GUI's, or has csv.
 	list bool
 	csv  *grid.CSV
-	// twinKeys is set if a JSON file has keys that differ only in letter case, and fineInt96 if a Parquet file's INT96 have nanoseconds.
-	twinKeys, fineInt96 bool
+	// keysClash is set if a JSON file has keys that differ only in letter case, and fineInt96 if a Parquet file's INT96 have nanoseconds.
+	keysClash, fineInt96 bool
 
 	fields []field
 	pieces []piece
 	rows   int64
-	proved notation.Ways
+	proved notation.Notations
 	notes  []string
 
 	// fetching is held while the file is copied to this machine. Sum is that of its first copy.
@@ -111,20 +111,20 @@ type piece struct {
 
 func (o *object) key() string { return o.ref.String() + "\x00" + string(o.inputHash) }
 
-// survey returns what is in each of the files, and reads those that it has not before. The error is that of the first bad one.
-func (o *object) survey(ctx context.Context, entries []storage.Entry) ([]*file, error) {
+// scanFiles returns what is in each of the files, and reads those that it has not before. The error is that of the first bad one.
+func (o *object) scanFiles(ctx context.Context, entries []storage.Entry) ([]*file, error) {
 	files, errs := make([]*file, len(entries)), make([]error, len(entries))
 	o.mu.Lock()
 	for i, entry := range entries {
-		files[i] = o.surveys[o.key()][versionOf(entry)]
+		files[i] = o.scans[o.key()][versionOf(entry)]
 	}
 	o.mu.Unlock()
 	group, failed := errgroup.WithContext(ctx)
-	group.SetLimit(cmp.Or(min(o.config.MaxConnections, atOnce), atOnce))
+	group.SetLimit(cmp.Or(min(o.config.MaxConnections, maxParallel), maxParallel))
 	for i, entry := range entries {
 		if files[i] == nil && failed.Err() == nil {
 			group.Go(func() error {
-				files[i], errs[i] = o.surveyFile(ctx, entry)
+				files[i], errs[i] = o.scanFile(ctx, entry)
 				return errs[i]
 			})
 		}
@@ -132,22 +132,22 @@ func (o *object) survey(ctx context.Context, entries []storage.Entry) ([]*file, 
 	_ = group.Wait() // errs has it
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.surveys[o.key()] == nil {
-		o.surveys[o.key()] = map[version]*file{}
+	if o.scans[o.key()] == nil {
+		o.scans[o.key()] = map[version]*file{}
 	}
 	for _, f := range files {
 		if f != nil {
-			o.surveys[o.key()][versionOf(f.Entry)] = f
+			o.scans[o.key()][versionOf(f.Entry)] = f
 		}
 	}
 	return files, cmp.Or(context.Cause(ctx), cmp.Or(errs...))
 }
 
 // forget drops the surveys of all files but some.
-func (o *object) forget(but holdings) {
+func (o *object) forget(but fileSet) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	maps.DeleteFunc(o.surveys[o.key()], func(_ version, f *file) bool {
+	maps.DeleteFunc(o.scans[o.key()], func(_ version, f *file) bool {
 		if !but.has(f.Entry) {
 			o.copies.drop(f)
 		}
@@ -155,7 +155,7 @@ func (o *object) forget(but holdings) {
 	})
 }
 
-func (o *object) surveyFile(ctx context.Context, entry storage.Entry) (*file, error) {
+func (o *object) scanFile(ctx context.Context, entry storage.Entry) (*file, error) {
 	f := &file{Entry: entry, format: o.formatOf(entry.Name)}
 	err := o.with(ctx, f, func(local *os.File) error {
 		if f.format == "" && strings.EqualFold(path.Ext(f.Name), ".xls") && isUTF16Table(local) {
@@ -169,9 +169,9 @@ func (o *object) surveyFile(ctx context.Context, entry storage.Entry) (*file, er
 		case f.length == 0:
 			return nil
 		case f.format == parquetFormat:
-			return o.surveyParquet(ctx, f, local)
+			return o.scanParquet(ctx, f, local)
 		}
-		return o.surveyText(ctx, f, local)
+		return o.scanText(ctx, f, local)
 	})
 	if err != nil {
 		return nil, err

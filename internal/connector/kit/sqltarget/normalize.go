@@ -17,8 +17,8 @@ const ProbePrefix = ownPrefix + "probe_"
 // fixedLength are the types of text that are padded with blanks, or stripped of them.
 var fixedLength = []string{"char", "character", "nchar", "bpchar"}
 
-// respells reports whether the column may give a value back in another spelling than it was written in.
-func (f Field) respells() bool {
+// normalizes reports whether the column may give a value back in another spelling than it was written in.
+func (f Field) normalizes() bool {
 	switch f.Class {
 	case Text:
 		return f.From != change.UUID && slices.Contains(fixedLength, Parse(f.Declared).Name)
@@ -29,19 +29,19 @@ func (f Field) respells() bool {
 }
 
 // Normalizes implements connector.Normalizer.
-func (t *Target) Normalizes(ctx context.Context, destination connector.TargetTable) (respells bool, err error) {
-	err = t.work(ctx, destination, func(_ *session, t *table) error {
-		respells = slices.ContainsFunc(t.fields, Field.respells)
+func (t *Target) Normalizes(ctx context.Context, targetTable connector.TargetTable) (normalizes bool, err error) {
+	err = t.withTable(ctx, targetTable, func(_ *session, t *table) error {
+		normalizes = slices.ContainsFunc(t.fields, Field.normalizes)
 		return nil
 	})
-	return respells, err
+	return normalizes, err
 }
 
 // RoundTrip implements connector.Normalizer. Its table is not temporary, since another connection reads it.
-func (t *Target) RoundTrip(ctx context.Context, destination connector.TargetTable, rows connector.Rows, take func([]change.Column, connector.Rows) error) error {
+func (t *Target) RoundTrip(ctx context.Context, targetTable connector.TargetTable, rows connector.Rows, take func([]change.Column, connector.Rows) error) error {
 	var probe connector.Table
 	var ofSource error
-	err := t.work(ctx, destination, func(s *session, t *table) error {
+	err := t.withTable(ctx, targetTable, func(s *session, t *table) error {
 		probe = t.asSource(t.ownTable(ProbePrefix))
 		if err := s.drop(probe.Ref); err != nil {
 			return err
@@ -56,7 +56,7 @@ func (t *Target) RoundTrip(ctx context.Context, destination connector.TargetTabl
 	}
 	if err == nil {
 		var columns []change.Column
-		if columns, rows, err = t.rowsOf(ctx, probe, destination); err == nil {
+		if columns, rows, err = t.rowsOf(ctx, probe, targetTable); err == nil {
 			err = take(columns, rows)
 		}
 	}

@@ -21,9 +21,9 @@ func (r *jsonRows) readValue() ([]byte, error) {
 	syntax, malformed := errors.AsType[*jsonscan.SyntaxError](err)
 	switch {
 	case r.in.Deepest > MaxNesting:
-		return nil, r.refuse(fault.New("the JSON is nested more deeply than the limit of %d", MaxNesting))
+		return nil, r.errorAtLine(fault.New("the JSON is nested more deeply than the limit of %d", MaxNesting))
 	case errors.Is(err, jsonscan.ErrTooLarge):
-		return nil, r.refuse(fault.New("%w", tooLong()).Fix("if it is an object that holds the rows, name their key under records:"))
+		return nil, r.errorAtLine(fault.New("%w", tooLong()).Fix("if it is an object that holds the rows, name their key under records:"))
 	case malformed:
 		value = []byte(syntax.Near[:1]) // a sign with which no value begins
 	case err != nil && !errors.Is(err, jsonscan.ErrShort):
@@ -36,11 +36,11 @@ func (r *jsonRows) readValue() ([]byte, error) {
 func (r *jsonRows) validate(value []byte) error {
 	switch {
 	case !utf8.Valid(value):
-		return r.refuse(notUTF8())
+		return r.errorAtLine(notUTF8())
 	case json.Valid(value) || json.Valid(quoteNonFinite(value)):
 		return nil
 	case bytes.IndexByte(value[:min(2, len(value))], 0) >= 0: // UTF-16
-		return r.refuse(notUTF8())
+		return r.errorAtLine(notUTF8())
 	}
 	err, at := json.Unmarshal(value, new(json.RawMessage)), 0
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -75,10 +75,10 @@ func quoteNonFinite(value []byte) (quoted []byte) {
 		case b == '"':
 			inString = !inString
 		case !inString && (b == 'N' || b == 'I' || b == '-'):
-			for _, word := range [...]string{"NaN", "Infinity", "-Infinity"} {
-				if bytes.HasPrefix(value[i:], []byte(word)) {
-					quoted = strconv.AppendQuote(append(quoted, value[done:i]...), word)
-					done = i + len(word)
+			for _, isWord := range [...]string{"NaN", "Infinity", "-Infinity"} {
+				if bytes.HasPrefix(value[i:], []byte(isWord)) {
+					quoted = strconv.AppendQuote(append(quoted, value[done:i]...), isWord)
+					done = i + len(isWord)
 					i = done - 1
 					break
 				}
@@ -88,8 +88,8 @@ func quoteNonFinite(value []byte) (quoted []byte) {
 	return append(quoted, value[done:]...)
 }
 
-// ErrTwins is in the error for an object that has a key twice. If the two differ in letter case, JSON can read them as twins.
-var ErrTwins = errors.New("the object has this key twice")
+// ErrDuplicateKey is in the error for an object that has a key twice. If the two differ in letter case, JSON can read them as twins.
+var ErrDuplicateKey = errors.New("the object has this key twice")
 
 // split makes cells of a valid object's members.
 func (r *jsonRows) split(object []byte) error {
@@ -98,35 +98,35 @@ func (r *jsonRows) split(object []byte) error {
 	r.compacted.Reset()
 	s := jsonscan.Scanner{Data: object, At: 1, AnyWord: true}
 	for first := true; s.More(first, '}'); first = false {
-		at, err := r.placeOf(s.Name().Raw)
+		at, err := r.columnIndex(s.Name().Raw)
 		if err != nil {
 			return err
 		} else if r.filled[at] {
-			return r.place(r.line, at, fault.New("%w", ErrTwins).Fix("keep one"))
+			return r.errorAt(r.line, at, fault.New("%w", ErrDuplicateKey).Fix("keep one"))
 		}
 		r.cells[at], r.filled[at] = r.cellOf(s.Value().Raw), true
 	}
 	return nil
 }
 
-func (r *jsonRows) placeOf(key []byte) (int, error) {
-	if at, known := r.places[string(key)]; known {
+func (r *jsonRows) columnIndex(key []byte) (int, error) {
+	if at, known := r.byKey[string(key)]; known {
 		return at, nil
 	}
 	name := string(unquote(key))
 	folded := name
-	if !r.twins {
+	if !r.caseSensitive {
 		folded = ident.Fold(name)
 	}
 	at, known := r.folded[folded]
-	if len(r.places) == MaxColumns {
-		return 0, r.refuse(tooWide())
+	if len(r.byKey) == MaxColumns {
+		return 0, r.errorAtLine(tooWide())
 	} else if !known {
 		at = len(r.cells)
 		r.add(name)
 		r.cells, r.filled, r.folded[folded] = append(r.cells, Cell{}), append(r.filled, false), at
 	}
-	r.places[string(key)] = at
+	r.byKey[string(key)] = at
 	return at, nil
 }
 

@@ -10,12 +10,12 @@ import (
 	"weir/internal/connector"
 )
 
-// stamp is the facts about a table whose change alters its rows, or what is
+// fingerprint is the facts about a table whose change alters its rows, or what is
 // captured of them, with no word in the log. Lists are kept as digests.
 //
 // A change may be undone before the next run. So wherever the catalog tells it, a stamp
 // has the id or the transaction that made a fact, which undoing does not bring back.
-type stamp struct {
+type fingerprint struct {
 	Table       uint32            `json:"table"`
 	Parts       string            `json:"parts"`
 	Files       string            `json:"files"`
@@ -52,13 +52,13 @@ func (s storage) mayHaveBeenUnlogged(before storage) bool {
 	return s.File != before.File && (s.Toast == 0 || s.Toast != before.Toast) && !s.truncated
 }
 
-func stampOf(table connector.Table) stamp {
+func fingerprintOf(table connector.Table) fingerprint {
 	r := relationOf(table)
 	var files []any
 	for _, p := range r.Parts {
 		files = append(files, p.File)
 	}
-	now := stamp{
+	now := fingerprint{
 		Table: r.OID, Parts: r.partsDigest(), Files: digest(files), Loose: looseKey(table), Publication: digest(nil),
 		Altered: map[int]string{}, Labels: map[string]string{}, Definitions: map[int]string{},
 	}
@@ -73,16 +73,16 @@ func stampOf(table connector.Table) stamp {
 	return now
 }
 
-func triggerStampOf(table connector.Table) stamp {
-	now := stampOf(table)
+func triggerFingerprintOf(table connector.Table) fingerprint {
+	now := fingerprintOf(table)
 	for _, name := range table.Key {
 		now.byName = append(now.byName, relationOf(table).attribute(name).Number)
 	}
 	return now
 }
 
-func logStampOf(table connector.Table, s survey) stamp {
-	r, now := relationOf(table), stampOf(table)
+func logFingerprintOf(table connector.Table, s serverState) fingerprint {
+	r, now := relationOf(table), fingerprintOf(table)
 	now.Indexes, now.Relabelled, now.Unlisted = keyIndexes(table), map[string]string{}, map[uint32]storage{}
 	for _, column := range table.Columns {
 		maps.Copy(now.Relabelled, r.attribute(column.Name).Relabelled)
@@ -126,7 +126,7 @@ func digest(facts []any) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendln(nil, facts...)))
 }
 
-func (s stamp) String() string {
+func (s fingerprint) String() string {
 	text, _ := json.Marshal(s) // Strings and numbers always encode.
 	return string(text)
 }
@@ -137,8 +137,8 @@ const (
 )
 
 // gapSince says why the capture may not tell all that happened since an earlier stamp.
-func (s stamp) gapSince(earlier string) string {
-	var before stamp
+func (s fingerprint) gapSince(earlier string) string {
+	var before fingerprint
 	switch err := json.Unmarshal([]byte(earlier), &before); {
 	case err != nil || before.Table != s.Table:
 		return "it is another table than before"
@@ -164,7 +164,7 @@ func (s stamp) gapSince(earlier string) string {
 	return ""
 }
 
-func (s stamp) mayHaveBeenUnlogged(before stamp) bool {
+func (s fingerprint) mayHaveBeenUnlogged(before fingerprint) bool {
 	for oid, now := range s.Unlisted {
 		if now.mayHaveBeenUnlogged(before.Unlisted[oid]) {
 			return true

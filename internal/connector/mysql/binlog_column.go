@@ -6,8 +6,8 @@ import (
 	"weir/internal/data/change"
 )
 
-// logged is a column as the log describes it.
-type logged struct {
+// binlogColumn is a column as the log describes it.
+type binlogColumn struct {
 	typ  byte
 	kind kind
 	// A value has size bytes, or says in prefix bytes how many it has.
@@ -15,7 +15,7 @@ type logged struct {
 	precision, scale int
 }
 
-var fixedTypes = map[byte]logged{
+var fixedTypes = map[byte]binlogColumn{
 	typeTiny: {kind: kindInteger, size: 1}, typeShort: {kind: kindInteger, size: 2}, typeInt24: {kind: kindInteger, size: 3},
 	typeLong: {kind: kindInteger, size: 4}, typeLongLong: {kind: kindInteger, size: 8}, typeYear: {kind: kindYear, size: 1},
 	typeDate: {kind: kindDate, size: 3}, typeNull: {}, typeTime: {size: 3}, typeTimestamp: {size: 4}, typeDateTime: {size: 8},
@@ -23,9 +23,9 @@ var fixedTypes = map[byte]logged{
 	typeTime2: {kind: kindTime, size: 3}, typeTimestamp2: {kind: kindTimestamp, size: 4}, typeDateTime2: {kind: kindDateTime, size: 5},
 }
 
-// loggedColumns returns nil if the rows can't be taken apart.
-func loggedColumns(types, metadata []byte) []logged {
-	columns, r := make([]logged, len(types)), reader{rest: metadata}
+// binlogColumns returns nil if the rows can't be taken apart.
+func binlogColumns(types, metadata []byte) []binlogColumn {
+	columns, r := make([]binlogColumn, len(types)), reader{rest: metadata}
 	for i, typ := range types {
 		c, known := fixedTypes[typ]
 		c.typ = typ
@@ -61,14 +61,14 @@ func loggedColumns(types, metadata []byte) []logged {
 }
 
 // loggedString reads the description of a CHAR, ENUM or SET. Two bits of a CHAR's length are kept in its type.
-func loggedString(typ byte, length uint64) logged {
+func loggedString(typ byte, length uint64) binlogColumn {
 	switch typ {
 	case typeEnum:
-		return logged{typ: typ, kind: kindEnum, size: int(length)}
+		return binlogColumn{typ: typ, kind: kindEnum, size: int(length)}
 	case typeSet:
-		return logged{typ: typ, kind: kindSet, size: int(length)}
+		return binlogColumn{typ: typ, kind: kindSet, size: int(length)}
 	}
-	return logged{typ: typeString, kind: kindText, prefix: prefixFor(length | uint64(^typ&0x30)<<4)}
+	return binlogColumn{typ: typeString, kind: kindText, prefix: prefixFor(length | uint64(^typ&0x30)<<4)}
 }
 
 func prefixFor(longest uint64) int {
@@ -78,7 +78,7 @@ func prefixFor(longest uint64) int {
 	return 1
 }
 
-func (c logged) suits(a *attribute) bool {
+func (c binlogColumn) isCompatible(a *attribute) bool {
 	switch a.kind {
 	case kindOther:
 		return true
@@ -91,7 +91,7 @@ func (c logged) suits(a *attribute) bool {
 }
 
 // append decodes a value that is not NULL.
-func (c *logged) append(f *field, v *change.Vector, data []byte) outcome {
+func (c *binlogColumn) append(f *field, v *change.Vector, data []byte) outcome {
 	switch f.kind {
 	case kindInteger:
 		return f.integer(v, littleEndian(data), len(data), f.unsigned)
@@ -109,29 +109,29 @@ func (c *logged) append(f *field, v *change.Vector, data []byte) outcome {
 	case kindFloat, kindDouble:
 		return f.float(v, data)
 	case kindDate, kindDateTime, kindTimestamp:
-		return f.moment(v, loggedMoment(f.kind, data))
+		return f.dateTime(v, loggedDateTime(f.kind, data))
 	case kindTime:
 		return f.duration(v, loggedDuration(data))
 	case kindEnum, kindSet:
-		return f.choice(v, littleEndian(data))
+		return f.labelsFor(v, littleEndian(data))
 	case kindJSON:
 		if text, ok := printJSON(f.scratch[:0], data); ok {
-			return f.print(v, text)
+			return f.appendScratch(v, text)
 		}
 	case kindText, kindBlob, kindUUID:
 		if c.typ != typeCompressedBlob && c.typ != typeCompressedVarchar {
 			return f.bytes(v, data)
 		}
 	}
-	return unknown
+	return needsFetch
 }
 
-// choice appends the label of an ENUM by its number from 1, or those of a SET by their bits.
-func (f *field) choice(v *change.Vector, chosen uint64) outcome {
+// labelsFor appends the label of an ENUM by its number from 1, or those of a SET by their bits.
+func (f *field) labelsFor(v *change.Vector, chosen uint64) outcome {
 	text, labels := f.scratch[:0], uint64(len(f.labels))
 	switch {
 	case f.kind == kindEnum && chosen > labels, f.kind == kindSet && chosen>>labels != 0:
-		return unknown
+		return needsFetch
 	case f.kind == kindEnum && chosen > 0:
 		text = append(text, f.labels[chosen-1]...)
 	case f.kind == kindSet:
@@ -143,28 +143,28 @@ func (f *field) choice(v *change.Vector, chosen uint64) outcome {
 			}
 		}
 	}
-	return f.print(v, text)
+	return f.appendScratch(v, text)
 }
 
 // fraction reads the microseconds after a time: each byte has two more digits.
 func fraction(data []byte) uint64 { return bigEndian(data) * [...]uint64{0, 10000, 100, 1}[len(data)] }
 
-func loggedMoment(k kind, data []byte) moment {
+func loggedDateTime(k kind, data []byte) dateTime {
 	switch k {
 	case kindDate:
 		x := int(littleEndian(data))
-		return moment{year: x >> 9, month: x >> 5 & 15, day: x & 31}
+		return dateTime{year: x >> 9, month: x >> 5 & 15, day: x & 31}
 	case kindDateTime:
 		x := bigEndian(data[:5]) &^ (1 << 39)
 		months := int(x >> 22)
-		return moment{months / 13, months % 13, int(x >> 17 & 31), clock(x>>12&31, x>>6&63, x&63, fraction(data[5:]))}
+		return dateTime{months / 13, months % 13, int(x >> 17 & 31), clock(x>>12&31, x>>6&63, x&63, fraction(data[5:]))}
 	}
 	micros := int64(be.Uint32(data))*microsPerSecond + int64(fraction(data[4:]))
 	if micros == 0 {
-		return moment{}
+		return dateTime{}
 	}
 	year, month, day := time.UnixMicro(micros).UTC().Date()
-	return moment{year, int(month), day, micros % change.DayMicros}
+	return dateTime{year, int(month), day, micros % change.DayMicros}
 }
 
 // loggedDuration reads a TIME. With its fraction it is one number, from which half its range is taken.

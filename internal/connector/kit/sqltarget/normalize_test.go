@@ -24,7 +24,7 @@ func TestWhichColumnsRespell(t *testing.T) {
 		{"numeric(9,2)", Number, change.Varchar, true},
 		{"numeric(9,2)", Number, change.Double, false},
 	} {
-		if got := (Field{Declared: c.declared, Capacity: Capacity{Class: c.class}, From: c.from}).respells(); got != c.want {
+		if got := (Field{Declared: c.declared, Capacity: Capacity{Class: c.class}, From: c.from}).normalizes(); got != c.want {
 			t.Errorf("%s from %s: got %t", c.declared, c.from, got)
 		}
 	}
