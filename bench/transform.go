@@ -196,11 +196,11 @@ func put(ctx context.Context, dir, table, key, rows string) error {
 	name := ident.Name{Space: project.DefaultSpace, Name: table}
 	return s.Update(ctx, []ident.Name{name}, func(tx *store.Tx) error {
 		columns, err := tx.Describe(ctx, rows)
-		if err == nil && tx.Table(name) == nil {
+		if err == nil && tx.Records.Get(name) == nil {
 			_, err = tx.Create(ctx, name, ident.Name{}, change.Schema{Columns: columns, Key: []string{key}})
 		}
 		if err == nil {
-			_, err = tx.Merge(ctx, tx.Table(name), store.Write{Rows: rows, Scope: store.Upsert(), Unique: true})
+			_, err = tx.Merge(ctx, tx.Records.Get(name), store.Write{Rows: rows, Scope: store.Upsert(), Unique: true})
 		}
 		return err
 	})

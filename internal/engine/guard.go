@@ -45,7 +45,7 @@ func (e *Engine) Names(ctx context.Context, thorough bool) []ident.Name {
 	}
 	if deployed != nil {
 		_ = e.workspace.View(ctx, deployed, func(tx *store.Tx) error {
-			for _, table := range tx.Tables() {
+			for _, table := range tx.Records.Tables() {
 				names = append(names, table.Name)
 			}
 			names = append(names, query.OpenTables(tx)...)

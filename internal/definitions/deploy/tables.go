@@ -17,11 +17,11 @@ import (
 func (t *Transition) PlanTables(tx *store.Tx, written func(ident.Name) bool) error {
 	leaving := map[ident.Name]bool{}
 	for _, m := range t.tableMoves(tx) {
-		if tx.Table(m.from).InLake || t.After.Lake(m.to.Space) != nil {
+		if tx.Records.Get(m.from).InLake || t.After.Lake(m.to.Space) != nil {
 			return fault.At(m.at.String(), fault.Invalidf("%s can't be renamed to %s, because a table of a file space is stored under its name", m.from, m.to).
 				Fix("take renamed_from out, so that the flow fills a new table, and then `weir drop` the old one"))
 		}
-		if tx.Table(m.to) != nil {
+		if tx.Records.Get(m.to) != nil {
 			return fault.At(m.at.String(), fault.Invalidf("%s can't be renamed to %s, which exists", m.from, m.to).
 				Fix("take renamed_from out, or first discard one of them with `weir drop`"))
 		}
@@ -32,7 +32,7 @@ func (t *Transition) PlanTables(tx *store.Tx, written func(ident.Name) bool) err
 		}
 	}
 	owned := map[ident.Name][]ident.Name{}
-	for _, table := range tx.Tables() {
+	for _, table := range tx.Records.Tables() {
 		owned[table.Owner.Key()] = append(owned[table.Owner.Key()], table.Name)
 		if table.InLake != (t.After.Lake(table.Name.Space) != nil) && written(table.Name) {
 			return fault.Invalidf("the storage of the space %s can't change while a flow writes its table %s", table.Name.Space, table.Name.Name).
@@ -63,11 +63,11 @@ func (t *Transition) PlanTables(tx *store.Tx, written func(ident.Name) bool) err
 // Exists reports whether a table is there before the deploy, under its new name or its old one.
 func (c *Change) Exists(tx *store.Tx, table ident.Name) bool {
 	from, renamed := c.oldNames[table.Key()]
-	return tx.Table(table) != nil || renamed && tx.Table(from) != nil
+	return tx.Records.Get(table) != nil || renamed && tx.Records.Get(from) != nil
 }
 
 func (t *Transition) planHistory(tx *store.Tx, c *Change, from, to ident.Name) {
-	if tx.Table(from) != nil && tx.Settings(from).History && !t.After.Table(to).History {
+	if tx.Records.Get(from) != nil && tx.Settings(from).History && !t.After.Table(to).History {
 		c.Add(api.Discard, from.Suffixed(project.HistorySuffix), "the table no longer has history: true")
 	}
 }
@@ -88,10 +88,10 @@ func (t *Transition) find(names ...ident.Name) *Change {
 func (t *Transition) tableMoves(tx *store.Tx) []move {
 	var moves []move
 	for _, m := range t.moves {
-		if table := tx.Table(m.from); table != nil {
+		if table := tx.Records.Get(m.from); table != nil {
 			moves = append(moves, m)
 			m.from, m.to = m.from.Suffixed(project.RejectedSuffix), m.to.Suffixed(project.RejectedSuffix)
-			if rejected := tx.Table(m.from); rejected != nil && rejected.Owner.Is(table.Owner) {
+			if rejected := tx.Records.Get(m.from); rejected != nil && rejected.Owner.Is(table.Owner) {
 				moves = append(moves, m)
 			}
 		}
@@ -109,7 +109,7 @@ func (t *Transition) MustStop(tx *store.Tx) []ident.Name {
 		}
 	}
 	for _, m := range t.tableMoves(tx) {
-		names = append(names, tx.Table(m.from).Owner)
+		names = append(names, tx.Records.Get(m.from).Owner)
 	}
 	return names
 }
@@ -136,19 +136,19 @@ func (t *Transition) Writes(tx *store.Tx, written func(ident.Name) bool) []ident
 
 // abandoned returns the tables that nothing writes any more, but whose
 // watermarks still make their sources keep old rows.
-func abandoned(tx *store.Tx, written func(ident.Name) bool) []*store.Table {
-	return slices.DeleteFunc(slices.Clone(tx.Tables()), func(table *store.Table) bool {
+func abandoned(tx *store.Tx, written func(ident.Name) bool) []*store.Record {
+	return slices.DeleteFunc(slices.Clone(tx.Records.Tables()), func(table *store.Record) bool {
 		return len(table.Reads) == 0 || written(table.Name)
 	})
 }
 
 // inherited returns the tables and drafts whose owners are renamed, each under its new owner.
-func (t *Transition) inherited(tx *store.Tx) []store.Table {
-	var tables []store.Table
+func (t *Transition) inherited(tx *store.Tx) []store.Record {
+	var tables []store.Record
 	for _, c := range t.Changes {
 		if c.Action == api.Rename {
-			for _, table := range tx.Owned(c.Old.Head().Name) {
-				tables = append(tables, store.Table{Name: table.Name, Draft: table.Draft, Owner: c.Name})
+			for _, table := range tx.Records.Owned(c.Old.Head().Name) {
+				tables = append(tables, store.Record{Name: table.Name, Draft: table.Draft, Owner: c.Name})
 			}
 		}
 	}
@@ -158,25 +158,25 @@ func (t *Transition) inherited(tx *store.Tx) []store.Table {
 // ApplyTables does what PlanTables noted, in a transaction that has Writes.
 func (t *Transition) ApplyTables(ctx context.Context, tx *store.Tx, written func(ident.Name) bool) error {
 	for _, moved := range t.inherited(tx) {
-		table := tx.Table(moved.Name)
+		table := tx.Records.Get(moved.Name)
 		if moved.Draft {
-			table = tx.Draft(moved.Name)
+			table = tx.Records.Draft(moved.Name)
 		}
-		tx.Edit(table).Owner = moved.Owner
+		tx.Records.Edit(table).Owner = moved.Owner
 	}
 	var configure []ident.Name
 	for _, m := range t.tableMoves(tx) {
-		if err := tx.Rename(ctx, tx.Table(m.from), m.to); err != nil {
+		if err := tx.Rename(ctx, tx.Records.Get(m.from), m.to); err != nil {
 			return err
 		}
 		configure = append(configure, m.to)
 	}
 	for _, table := range abandoned(tx, written) {
-		tx.Edit(table).Reads = nil
+		tx.Records.Edit(table).Reads = nil
 	}
 	for _, c := range t.Changes {
 		// A table that leaves the files together with its flow keeps its history.
-		if c.Kind == string(project.KindTable) && (c.New != nil || written(c.Name) || tx.Table(c.Name) == nil) {
+		if c.Kind == string(project.KindTable) && (c.New != nil || written(c.Name) || tx.Records.Get(c.Name) == nil) {
 			configure = append(configure, c.Name)
 		}
 	}

@@ -71,13 +71,13 @@ func (dp *Deployer) droppable(ctx context.Context, p *project.Project, r api.Dro
 			return fault.Private(err)
 		}
 		dropped.Name = n.Name
-		table := tx.Table(n.Name)
+		table := tx.Records.Get(n.Name)
 		switch writer := writtenBy(g, n.Name); {
 		case writer != nil:
 			return fault.Invalidf("%s is written by %s", n.ID, writer.Head().Name).Fix("remove it from the project's files and deploy them first")
 		case table == nil && n.Object != nil:
 			return fault.Invalidf("%s is a %s in the project", n.ID, n.Object.Kind()).Fix("remove it from the project's files and deploy them first")
-		case table != nil && table.InLake && !r.AllowDataLoss:
+		case table != nil && table.MayBeStale() && !r.AllowDataLoss:
 			// Its record knows nothing of the buffer, or of what other programs have written.
 			return fault.Invalidf("dropping %s discards its files", n.ID).Fix("add --allow-data-loss")
 		case table != nil:
@@ -96,12 +96,12 @@ func (dp *Deployer) droppable(ctx context.Context, p *project.Project, r api.Dro
 }
 
 func drop(ctx context.Context, tx *store.Tx, name ident.Name) error {
-	if draft := tx.Draft(name); draft != nil {
+	if draft := tx.Drafts.Get(name); draft != nil {
 		if err := tx.Drop(ctx, draft); err != nil {
 			return err
 		}
 	}
-	table := tx.Table(name)
+	table := tx.Records.Get(name)
 	if table == nil {
 		return query.DropOpen(ctx, tx, name)
 	}

@@ -46,7 +46,7 @@ func (e *Editor) Export(ctx context.Context, r api.ExportRequest) (api.Package, 
 func (e *Editor) undeclaredTables(ctx context.Context, p *project.Project) (transport.Undeclared, error) {
 	tables := transport.Undeclared{}
 	return tables, e.workspace.View(ctx, p, func(tx *store.Tx) (err error) {
-		for _, table := range tx.Tables() {
+		for _, table := range tx.Records.Tables() {
 			if table.Owner == load.Owner && p.Object(table.Name) == nil {
 				tables[table.Name.Key()] = table.Schema
 			}

@@ -82,7 +82,7 @@ func (reg *Registry) checkStaged(ctx context.Context, c *scratch.Store, object p
 // checkDeletable looks in the real store, since the files make no table for a flow that only deletes.
 func (reg *Registry) checkDeletable(ctx context.Context, p *project.Project, flow *project.DataFlow) error {
 	return reg.workspace.View(ctx, p, func(tx *store.Tx) error {
-		if target := flow.Target.Table; tx.Table(target) == nil && !query.IsOpen(tx, target) {
+		if target := flow.Target.Table; tx.Records.Get(target) == nil && !query.IsOpen(tx, target) {
 			return fault.At(flow.At.String(), transform.NothingToDeleteFrom(target))
 		}
 		return nil

@@ -37,7 +37,7 @@ func (reg *Registry) GraphIn(ctx context.Context, tx *store.Tx, p *project.Proje
 		}
 	}
 	var stored []lineage.Stored
-	for _, table := range tx.Tables() {
+	for _, table := range tx.Records.Tables() {
 		stored = append(stored, lineage.Stored{Name: table.Name, Owner: table.Owner})
 	}
 	for _, name := range query.OpenTables(tx) {

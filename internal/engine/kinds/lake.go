@@ -18,7 +18,7 @@ import (
 // LakeTables returns the tables of file spaces that a name stands for: a table's own, or that of the flow which writes them.
 func LakeTables(ctx context.Context, s *store.Store, name ident.Name) (tables []ident.Name, err error) {
 	err = s.View(ctx, func(tx *store.Tx) error {
-		for _, t := range tx.Tables() {
+		for _, t := range tx.Records.Tables() {
 			if t.InLake && (t.Name.Is(name) || t.Owner.Is(name)) {
 				tables = append(tables, t.Name)
 			}
@@ -89,10 +89,10 @@ func (m *merger) mergeAll(ctx context.Context, last bool) error {
 	if err != nil {
 		return err
 	}
-	var buffers []*store.Table
+	var buffers []*store.Record
 	err = s.View(ctx, func(tx *store.Tx) error {
-		buffers = slices.DeleteFunc(tx.Owned(m.flow.Name()), func(t *store.Table) bool {
-			table := tx.Table(t.Name.Table())
+		buffers = slices.DeleteFunc(tx.Records.Owned(m.flow.Name()), func(t *store.Record) bool {
+			table := tx.Records.Get(t.Name.Table())
 			return t.Draft || !t.Name.Outside() || table == nil || !table.InLake || m.merged[t.Name] == string(t.State)
 		})
 		return nil

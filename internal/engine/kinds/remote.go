@@ -101,7 +101,7 @@ func planRemote(ctx context.Context, tx *store.Tx, c *deploy.Change) error {
 }
 
 func ownsReplica(tx *store.Tx, c *deploy.Change) bool {
-	table := cmp.Or(tx.Table(c.Name), tx.Draft(c.Name))
+	table := cmp.Or(tx.Records.Get(c.Name), tx.Records.Draft(c.Name))
 	return table != nil && table.Owner.Is(c.Name)
 }
 
@@ -110,7 +110,7 @@ func applyRemote(ctx context.Context, tx *store.Tx, c *deploy.Change) error {
 	if err := renameReplication(ctx, tx, c); err != nil || workspace.AccessOf(c.New) != project.Live || !ownsReplica(tx, c) {
 		return err
 	}
-	for _, table := range []*store.Table{tx.Draft(c.Name), tx.Table(c.Name)} {
+	for _, table := range []*store.Record{tx.Records.Draft(c.Name), tx.Records.Get(c.Name)} {
 		if table != nil {
 			if err := tx.Drop(ctx, table); err != nil {
 				return err

@@ -102,7 +102,7 @@ func replicationLinks(_ context.Context, tx *store.Tx, s workspace.Subject) (lin
 	for _, object := range s.Project.Objects() {
 		tables = append(tables, project.Targets(object)...)
 	}
-	for _, table := range tx.Tables() {
+	for _, table := range tx.Records.Tables() {
 		tables = append(tables, table.Name)
 	}
 	for _, o := range f.Objects {

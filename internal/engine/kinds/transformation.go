@@ -60,7 +60,7 @@ func (reg *Registry) planTransformation(ctx context.Context, tx *store.Tx, c *de
 		return nil
 	}
 	// A new target that is not there yet is the old one, which the deploy renames.
-	takesOver := c.Touches("target") && tx.Table(targets[0]) != nil
+	takesOver := c.Touches("target") && tx.Records.Get(targets[0]) != nil
 	if c.Old != nil && !takesOver && !c.Touches("sql", "steps", "key", "parameters", "checks", "load_type", "write", "persist", "partitions") {
 		return nil
 	}

@@ -64,7 +64,7 @@ func (m *Monitor) Tables(ctx context.Context, _ api.Reading) ([]api.Table, error
 	}
 	tables := []api.Table{}
 	err = m.workspace.View(ctx, p, func(tx *store.Tx) error {
-		for _, t := range tx.Tables() {
+		for _, t := range tx.Records.Tables() {
 			tables = append(tables, describeTable(p, t))
 		}
 		for _, name := range query.OpenTables(tx) {
@@ -76,7 +76,7 @@ func (m *Monitor) Tables(ctx context.Context, _ api.Reading) ([]api.Table, error
 		}
 		for _, object := range p.Objects() {
 			name, kind := object.Head().Name, object.Kind()
-			if (kind == project.KindView || kind == project.KindRemoteTable) && tx.Table(name) == nil {
+			if (kind == project.KindView || kind == project.KindRemoteTable) && tx.Records.Get(name) == nil {
 				tables = append(tables, api.Table{Name: name, Kind: string(kind), Columns: []change.Column{}})
 			}
 		}
@@ -91,10 +91,10 @@ func (m *Monitor) Tables(ctx context.Context, _ api.Reading) ([]api.Table, error
 	return slices.DeleteFunc(tables, func(t api.Table) bool { return !query.Visible(p, caller, t.Name) }), err
 }
 
-func describeTable(p *project.Project, t *store.Table) api.Table {
+func describeTable(p *project.Project, t *store.Record) api.Table {
 	table := api.Table{
 		Name: t.Name, Kind: string(project.KindTable), Columns: t.Columns, Key: t.Key,
-		Rows: new(t.Rows), ChangedAt: new(t.Mark().Time()), History: p.Table(t.Name).History,
+		Rows: new(t.Rows), ChangedAt: new(t.Watermark().Time()), History: p.Table(t.Name).History,
 	}
 	if t.Owner.Name != "" {
 		table.Writer = new(t.Owner)

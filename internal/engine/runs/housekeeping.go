@@ -22,11 +22,11 @@ func (rn *Runner) purgeDeleted(ctx context.Context, j *job, purge *project.Purge
 	}
 	age := *cmp.Or(purge.OlderThan, &j.Project.Table(purge.Table).KeepDeleted)
 	err = warehouse.Update(ctx, []ident.Name{purge.Table}, func(tx *store.Tx) error {
-		table := tx.Table(purge.Table)
+		table := tx.Records.Get(purge.Table)
 		if table == nil {
 			return neverLoaded(j.Project, purge.Table)
 		}
-		purged, err = tx.PurgeDeleted(ctx, table, age.Std())
+		purged, err = store.PurgeDeleted(ctx, tx, table, age.Std())
 		return err
 	})
 	return purged, err
@@ -44,10 +44,10 @@ func (rn *Runner) deleteRows(ctx context.Context, j *job, d *project.Deletion) (
 	if err != nil {
 		return 0, err
 	}
-	var table *store.Table
+	var table *store.Record
 	var script *query.Script
 	err = warehouse.View(ctx, func(tx *store.Tx) (err error) {
-		table = tx.Table(d.Table)
+		table = tx.Records.Get(d.Table)
 		if j.Project.Table(d.Table).Open {
 			script, err = query.ParseScript(ctx, tx.Conn, j.Project, j.Name().Space, d.Statement("delete"))
 		}
@@ -76,7 +76,7 @@ func (rn *Runner) deleteFromTarget(ctx context.Context, warehouse *store.Store, 
 	var matches int64
 	err = warehouse.View(ctx, func(tx *store.Tx) (err error) {
 		if _, matches, err = matchingRows(ctx, tx, j, d); err == nil {
-			owner = tx.Table(d.Table).Owner
+			owner = tx.Records.Get(d.Table).Owner
 		}
 		return err
 	})
@@ -96,7 +96,7 @@ func (rn *Runner) deleteFromTarget(ctx context.Context, warehouse *store.Store, 
 		if err != nil {
 			return err
 		}
-		table, scope := tx.Table(d.Table), store.All()
+		table, scope := tx.Records.Get(d.Table), store.All()
 		if columns := table.Key; !d.Filter.IsZero() {
 			if len(columns) == 0 {
 				columns = table.Names()
@@ -112,7 +112,7 @@ func (rn *Runner) deleteFromTarget(ctx context.Context, warehouse *store.Store, 
 
 // matchingRows returns a table of the rows that a filter picks, and how many there are.
 func matchingRows(ctx context.Context, tx *store.Tx, j *job, d *project.Deletion) (string, int64, error) {
-	table, err := tx.Read(ctx, d.Table)
+	table, err := tx.Table(ctx, d.Table)
 	if table == nil {
 		return "", 0, cmp.Or(err, neverLoaded(j.Project, d.Table))
 	}
@@ -134,7 +134,7 @@ func matchingRows(ctx context.Context, tx *store.Tx, j *job, d *project.Deletion
 	if err != nil {
 		return "", 0, err
 	}
-	rows, count, err := tx.Temporary(ctx, sql, duck.Named(j.parameters))
+	rows, count, err := tx.Temp.Create(ctx, sql, duck.Named(j.parameters))
 	return rows, count, bound.Explain(err)
 }
 

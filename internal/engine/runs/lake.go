@@ -48,17 +48,17 @@ func (rn *Runner) merge(ctx context.Context, log taskLog, name ident.Name) (rows
 
 func (rn *Runner) optimize(ctx context.Context, log taskLog, o *project.Optimization) error {
 	return rn.eachLakeTable(ctx, log.job, o.Table, func(s *store.Store, name ident.Name) error {
-		return store.Contend(func() error {
+		return store.RetryOnConflict(func() error {
 			return s.Update(ctx, []ident.Name{name}, func(tx *store.Tx) error {
-				table, err := tx.Read(ctx, name)
+				table, err := tx.Table(ctx, name)
 				if table == nil {
 					return err
 				}
-				done, err := table.Iceberg().Optimize(ctx, tx.Retention(table, o.Keep.Std()))
+				done, err := tx.FileSpaces.Optimize(ctx, table, o.Keep.Std())
 				if err == nil {
 					log.Logf(api.Info, "%s", describeOptimize(name, done))
 				}
-				return fault.At(name.String(), err)
+				return err
 			})
 		})
 	})

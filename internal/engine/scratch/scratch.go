@@ -121,11 +121,11 @@ func (c *Store) Commit(ctx context.Context) error {
 // Declare says which columns a run would give a table.
 func (c *Store) Declare(ctx context.Context, name, owner ident.Name, schema change.Schema) error {
 	return c.create(ctx, name, func(tx *store.Tx) error {
-		if tx.Table(name) != nil || !c.mentions(name.Name) && !c.hasOutboundPattern {
+		if tx.Records.Get(name) != nil || !c.mentions(name.Name) && !c.hasOutboundPattern {
 			return nil
 		}
 		if !c.NeedsKeys || !c.mentions(name.Name+project.DeltaSuffix) && !c.mentions(name.Name+project.HistorySuffix) {
-			return tx.Sketch(ctx, name, owner, schema)
+			return store.CreateStub(ctx, tx, name, owner, schema)
 		}
 		if err := tx.Configure(ctx, name, store.Settings{History: c.Project.Table(name).History}); err != nil {
 			return err
@@ -180,7 +180,7 @@ func (c *Store) CopyColumns(ctx context.Context, n *lineage.Node) error {
 		}
 	}
 	return c.workspace.View(ctx, c.Project, func(tx *store.Tx) error {
-		if table := tx.Table(n.Name); table != nil {
+		if table := tx.Records.Get(n.Name); table != nil {
 			return c.Declare(ctx, n.Name, table.Owner, table.Schema)
 		}
 		if !query.IsOpen(tx, n.Name) {

@@ -21,7 +21,7 @@ func TestDeclaredTablesOutlastAFailedCheck(t *testing.T) {
 	workspacetest.Must(t, c.Declare(t.Context(), table, table, change.Schema{Columns: []change.Column{{Name: "id", Type: "INTEGER"}}}))
 	workspacetest.Refused(t, c.InTx(t.Context(), func(*store.Tx) error { return errors.New("a mistake") }), "a mistake")
 	workspacetest.Must(t, c.InTx(t.Context(), func(tx *store.Tx) error {
-		if tx.Table(table) == nil || !c.Known[table.Key()] {
+		if tx.Records.Get(table) == nil || !c.Known[table.Key()] {
 			t.Error("the table is gone")
 		}
 		return nil

@@ -52,13 +52,13 @@ func SyncCapturesFile(ctx context.Context, s *store.Store, dir string) error {
 	}
 	s.BeforeCommit(replicate.ConcernsCaptures, write)
 	return s.Update(ctx, nil, func(tx *store.Tx) error {
-		if _, err := tx.Get(homeKey, &home); err != nil {
+		if _, err := tx.Documents.Get(homeKey, &home); err != nil {
 			return err
 		}
 		if store.IDIn(home) != s.ID() {
 			home = dir
 		}
-		return errors.Join(tx.Put(homeKey, home), write(tx))
+		return errors.Join(tx.Documents.Put(homeKey, home), write(tx))
 	})
 }
 

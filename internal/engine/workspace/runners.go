@@ -18,7 +18,7 @@ func (ws *Workspace) attachRunners() {
 	ws.replicator = replicate.New(ws.opened, ws.Connections)
 	ws.transformer = transform.New(ws.opened)
 	ws.dataFlows = dataflow.New(ws.opened, ws.replicator, ws.transformer)
-	ws.opened.Federate(sources{ws})
+	ws.opened.UseRemoteSources(sources{ws})
 	ws.opened.UseLakes(ws.Current)
 }
 

@@ -160,7 +160,7 @@ func (w *work) explainStages(ctx context.Context, q steps.Query) (stages []api.S
 		stages = append(append(stages, above...), api.Stage{Step: s.Name, Does: "runs " + s.Python.At.String(), SQL: argument.SQL.Text})
 		err = w.store.View(ctx, func(tx *store.Tx) error {
 			var last resultColumns
-			_, err := tx.Get(resultColumnsKey(w.flow.Name, s.Name), &last)
+			_, err := tx.Documents.Get(resultColumnsKey(w.flow.Name, s.Name), &last)
 			return errors.Join(err, w.declare(ctx, tx, s, last.Columns))
 		})
 		if err != nil {

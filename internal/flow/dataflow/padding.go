@@ -27,7 +27,7 @@ func (w *work) checkPaddedKey(ctx context.Context, tx *store.Tx, flow *project.D
 	t := flow.Target
 	var passed string
 	subject := asJSON(t.Table, t.Connection, t.Container, t.Name, padding)
-	if _, err := tx.Get(paddingCheckedKey(flow.Name), &passed); err != nil || passed == subject {
+	if _, err := tx.Documents.Get(paddingCheckedKey(flow.Name), &passed); err != nil || passed == subject {
 		return err
 	}
 	padded, err := mayHave(padding)
@@ -39,5 +39,5 @@ func (w *work) checkPaddedKey(ctx context.Context, tx *store.Tx, flow *project.D
 	case w.job.Simulate:
 		return nil
 	}
-	return w.store.Update(ctx, nil, func(tx *store.Tx) error { return tx.Put(paddingCheckedKey(flow.Name), subject) })
+	return w.store.Update(ctx, nil, func(tx *store.Tx) error { return tx.Documents.Put(paddingCheckedKey(flow.Name), subject) })
 }

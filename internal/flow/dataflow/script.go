@@ -91,7 +91,7 @@ func (w *work) runScript(ctx context.Context, s *steps.Step) error {
 		return nil
 	}
 	return w.store.Update(ctx, nil, func(tx *store.Tx) error {
-		return tx.Put(resultColumnsKey(w.flow.Name, s.Name), resultColumns{c.previous.Of, columns})
+		return tx.Documents.Put(resultColumnsKey(w.flow.Name, s.Name), resultColumns{c.previous.Of, columns})
 	})
 }
 
@@ -106,7 +106,7 @@ func (w *work) prepareCall(ctx context.Context, tx *store.Tx, c *call, argument 
 		return err
 	}
 	of := fmt.Sprintf("%.12x", sha256.Sum256([]byte(asJSON(c.Python, columns, c.declared))))
-	if _, err := tx.Get(resultColumnsKey(w.flow.Name, c.Name), &c.previous); err != nil {
+	if _, err := tx.Documents.Get(resultColumnsKey(w.flow.Name, c.Name), &c.previous); err != nil {
 		return err
 	} else if c.previous.Of != of {
 		c.previous = resultColumns{Of: of}

@@ -50,9 +50,9 @@ func (w *work) dropStages(ctx context.Context) error {
 }
 
 func stagesOf(tx *store.Tx, flow ident.Name) (stages []*store.Table) {
-	for _, draft := range tx.Drafts() {
+	for _, draft := range tx.Records.Drafts() {
 		if draft.Owner.Is(flow) && (strings.HasPrefix(draft.Name.Name, runPrefix) || strings.HasPrefix(draft.Name.Name, trialPrefix)) {
-			stages = append(stages, draft)
+			stages = append(stages, tx.Drafts.Get(draft.Name))
 		}
 	}
 	return stages
@@ -65,9 +65,9 @@ func Forget(ctx context.Context, tx *store.Tx, flow ident.Name) error {
 			return err
 		}
 	}
-	tx.Delete(paddingCheckedKey(flow))
-	for _, key := range tx.Keys(resultColumnsKey(flow, "")) {
-		tx.Delete(key)
+	tx.Documents.Delete(paddingCheckedKey(flow))
+	for _, key := range tx.Documents.Keys(resultColumnsKey(flow, "")) {
+		tx.Documents.Delete(key)
 	}
 	return nil
 }
@@ -76,9 +76,9 @@ func Forget(ctx context.Context, tx *store.Tx, flow ident.Name) error {
 func (w *work) createStage(ctx context.Context, input, suffix string, columns []change.Column) (draft *store.Table, err error) {
 	name, schema := ident.Name{Space: w.flow.Name.Space, Name: w.prefix + input + suffix}, change.Schema{Columns: columns}
 	err = w.store.Update(ctx, nil, func(tx *store.Tx) error {
-		create := tx.CreatePlainDraft
-		if targets := project.Targets(w.job.Object); input == copied(w.output) && len(targets) > 0 && tx.Table(targets[0]) == nil && !query.IsOpen(tx, targets[0]) {
-			create = tx.CreateDraft
+		create := tx.Drafts.CreateUncompressed
+		if targets := project.Targets(w.job.Object); input == copied(w.output) && len(targets) > 0 && tx.Records.Get(targets[0]) == nil && !query.IsOpen(tx, targets[0]) {
+			create = tx.Drafts.Create
 		}
 		draft, err = create(ctx, name, w.flow.Name, schema)
 		return err
@@ -89,7 +89,7 @@ func (w *work) createStage(ctx context.Context, input, suffix string, columns []
 // fill adds rows to a stage, in a transaction of their own. The list selects its columns from theirs.
 func (w *work) fill(ctx context.Context, draft *store.Table, list string, columns []change.Column, rows connector.Rows) error {
 	return w.store.Update(ctx, nil, func(tx *store.Tx) error {
-		return tx.Load(ctx, draft, "select "+list+" from "+duck.Appended, columns, rows)
+		return tx.Drafts.Load(ctx, draft, "select "+list+" from "+duck.Appended, columns, rows)
 	})
 }
 
@@ -124,7 +124,7 @@ func (w *work) findEarlierStages(ctx context.Context, attempt Attempt) error {
 
 func (w *work) save(ctx context.Context, record stageRecord) error {
 	return w.store.Update(ctx, nil, func(tx *store.Tx) (err error) {
-		tx.Edit(record.draft).State, err = json.Marshal(record)
+		tx.Records.Edit(record.draft).State, err = json.Marshal(record)
 		return err
 	})
 }

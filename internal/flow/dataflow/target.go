@@ -55,7 +55,7 @@ func compute(ctx context.Context, tx *store.Tx, flow *project.DataFlow, result t
 		return relation, rows, err
 	}
 	if flow.Write == project.Delete {
-		return tx.Temporary(ctx, "select distinct "+ident.QuoteList(result.Key)+" from "+relation)
+		return tx.Temp.Create(ctx, "select distinct "+ident.QuoteList(result.Key)+" from "+relation)
 	}
 	return relation, rows, fault.At(flow.Name.String(), store.CheckKey(ctx, tx.Conn, relation, result.Key))
 }
@@ -157,7 +157,7 @@ func (w *work) writeOpen(ctx context.Context, tx *store.Tx, flow *project.DataFl
 	for i, c := range written(flow, t.result.Schema).Columns {
 		list[i] = converted(c, t.filled.Columns[i], "round or cast it in a select step, or widen the column")
 	}
-	if relation, rows.Read, err = tx.Temporary(ctx, "select "+strings.Join(list, ", ")+" from "+relation); err == nil {
+	if relation, rows.Read, err = tx.Temp.Create(ctx, "select "+strings.Join(list, ", ")+" from "+relation); err == nil {
 		rows.Counts, err = query.WriteOpen(ctx, tx, flow.Target.Table, flow.Write, relation, t.filled)
 	}
 	if flow.Write == project.Replace && rows.Deleted > 0 && rows.Read == 0 && !flow.AllowEmpty {

@@ -83,7 +83,7 @@ func (j *Job) Run(ctx context.Context) (loaded api.Loaded, err error) {
 
 // dropDrafts discards what interrupted loads have left.
 func dropDrafts(ctx context.Context, tx *store.Tx) error {
-	for _, draft := range tx.Drafts() {
+	for _, draft := range tx.Records.Drafts() {
 		if draft.Owner == Owner {
 			if err := tx.Drop(ctx, draft); err != nil {
 				return err
@@ -101,7 +101,7 @@ func (j *Job) prepare(ctx context.Context, tx *store.Tx) (err error) {
 	if err := j.checkWriter(tx); err != nil {
 		return err
 	}
-	if table := tx.Table(j.name); table != nil {
+	if table := tx.Records.Get(j.name); table != nil {
 		j.name, j.existing, j.hasRows, j.token = table.Name, table.Schema, table.Rows > 0, string(table.State)
 	} else if err := j.prepareOpen(ctx, tx); err != nil {
 		return err
@@ -119,7 +119,7 @@ func (j *Job) prepare(ctx context.Context, tx *store.Tx) (err error) {
 }
 
 func (j *Job) checkWriter(tx *store.Tx) error {
-	table := cmp.Or(tx.Table(j.name), tx.Draft(j.name))
+	table := cmp.Or(tx.Records.Get(j.name), tx.Records.Draft(j.name))
 	if table != nil && table.Owner != Owner {
 		return fault.Invalidf("%s holds rows written by %s", j.name, table.Owner).Fix("load the file into another table")
 	} else if table != nil && j.Project.Writer(j.name) == nil {
@@ -199,7 +199,7 @@ func (j *Job) stage(ctx context.Context, table connector.Table, rows *int64) (dr
 		return nil, "", err
 	}
 	err = j.Store.Update(ctx, nil, func(tx *store.Tx) (err error) {
-		draft, err = tx.CreateDraft(ctx, j.name, Owner, table.Schema())
+		draft, err = tx.Drafts.Create(ctx, j.name, Owner, table.Schema())
 		return err
 	})
 	if err != nil {
@@ -209,7 +209,7 @@ func (j *Job) stage(ctx context.Context, table connector.Table, rows *int64) (dr
 	for _, partition := range split.Partitions {
 		group.Go(func() error {
 			return j.Store.Update(ctx, nil, func(tx *store.Tx) error {
-				return tx.Load(ctx, draft, "from "+duck.Appended, draft.Columns, func(emit func(*change.Batch) error) error {
+				return tx.Drafts.Load(ctx, draft, "from "+duck.Appended, draft.Columns, func(emit func(*change.Batch) error) error {
 					return snapshot.Read(ctx, table, partition, func(batch *change.Batch) error {
 						atomic.AddInt64(rows, int64(batch.Len()))
 						return emit(batch)
@@ -225,32 +225,31 @@ func (j *Job) publish(ctx context.Context, tx *store.Tx, draft *store.Table, tok
 	if rows == 0 && j.hasRows && !j.keepsRows() && !j.AllowEmpty {
 		return counts, fault.New("%s has no rows, and loading it would empty %s", j.Object, j.name).Fix("if that is right, add --allow-empty")
 	}
-	if query.IsOpen(tx, j.name) != j.open || tx.Table(j.name) != nil && tx.Table(j.name).Owner != Owner {
+	if query.IsOpen(tx, j.name) != j.open || tx.Records.Get(j.name) != nil && tx.Records.Get(j.name).Owner != Owner {
 		return counts, fault.New("%s was created or dropped while %s was read", j.name, j.Object).Fix("load it again")
 	}
 	if err := tx.CheckKey(ctx, draft); err != nil {
 		return counts, err
 	}
-	table := tx.Table(j.name)
+	table := tx.Records.Get(j.name)
 	switch {
 	case j.open:
 		counts, err = j.writeOpen(ctx, tx, draft)
 		return counts, cmp.Or(err, tx.Drop(ctx, draft))
 	case table == nil:
 		counts.Inserted = rows
-		table, err = tx.Publish(ctx, draft)
+		_, err = tx.Drafts.Publish(ctx, draft)
 	default:
 		counts, err = j.merge(ctx, tx, table, draft)
-		table = tx.Table(j.name)
 	}
 	if err == nil {
-		tx.Edit(table).State = []byte(token)
+		tx.Records.Edit(tx.Records.Get(j.name)).State = []byte(token)
 	}
 	return counts, err
 }
 
-func (j *Job) merge(ctx context.Context, tx *store.Tx, table, draft *store.Table) (change.Counts, error) {
-	table, err := tx.Reshape(ctx, table, draft.Schema, store.Reshaping{Replacing: !j.keepsRows()})
+func (j *Job) merge(ctx context.Context, tx *store.Tx, old *store.Record, draft *store.Table) (change.Counts, error) {
+	table, err := tx.Reshape(ctx, old, draft.Schema, store.Reshaping{Replacing: !j.keepsRows()})
 	if err != nil {
 		return change.Counts{}, err
 	}

@@ -264,7 +264,7 @@ func (a *applier) tryCommit(ctx context.Context, ready []*publication) (exclude 
 	if a.dirty() {
 		saved.AppliedAt = new(time.Now().UTC())
 	}
-	if err := tx.Put(a.plan.controls.progressKey(), saved); err != nil {
+	if err := tx.Documents.Put(a.plan.controls.progressKey(), saved); err != nil {
 		return nil, err
 	}
 	return nil, tx.Commit(ctx)
@@ -272,23 +272,26 @@ func (a *applier) tryCommit(ctx context.Context, ready []*publication) (exclude 
 
 // apply writes a track's changes and its position.
 func (a *applier) apply(ctx context.Context, tx *store.Tx, t *track, saved *progress) (err error) {
-	table := t.current(tx)
 	if t.out() {
-		return t.markOut(tx, table, saved)
+		return t.markOut(tx, t.current(tx), saved)
 	}
 	if t.sends() {
 		return a.noteSent(ctx, tx, t, saved)
 	}
+	table, err := tx.Open(ctx, t.current(tx))
+	if err != nil {
+		return err
+	}
 	if t.outdated() {
 		delete(saved.Positions, table.Epoch)
-		if table, err = t.update(ctx, tx, table); err != nil {
+		if table, err = t.update(ctx, tx, table.Record); err != nil {
 			return err
 		}
 		a.work.held[table.Epoch] = true
 	}
 	if !t.polled() {
 		saved.Positions[table.Epoch] = max(t.position, a.reached)
-	} else if err := amend(tx, table, t.advance); err != nil {
+	} else if err := amend(tx, table.Record, t.advance); err != nil {
 		return err
 	}
 	t.counts = (change.Counts{})
@@ -302,5 +305,5 @@ func (a *applier) apply(ctx context.Context, tx *store.Tx, t *track, saved *prog
 	if t.counts, err = tx.Merge(ctx, table, write); err != nil {
 		return err
 	}
-	return tx.DropTemporary(ctx)
+	return tx.Temp.DropAll(ctx)
 }

@@ -73,15 +73,15 @@ func (r *Runner) uncapture(ctx context.Context, f Flow, c controls, method conne
 			return err
 		}
 		others := map[int64]bool{}
-		for _, table := range tx.Owned(f.Name) {
+		for _, table := range tx.Records.Owned(f.Name) {
 			others[table.Epoch] = recordOf(table, f.Name).method() != method
 		}
 		maps.DeleteFunc(saved.Positions, func(epoch int64, _ change.Position) bool { return !others[epoch] })
 		if len(saved.Positions) == 0 {
-			tx.Delete(c.progressKey())
+			tx.Documents.Delete(c.progressKey())
 			return nil
 		}
-		return tx.Put(c.progressKey(), saved)
+		return tx.Documents.Put(c.progressKey(), saved)
 	})
 	if capture := c.capture(source, method); capture != nil && err == nil {
 		err = capture.Remove(ctx)
@@ -100,9 +100,9 @@ func (r *Runner) uncapture(ctx context.Context, f Flow, c controls, method conne
 
 // unsubscribe ends what the loads of a flow's tables have left in a source that is polled.
 func (r *Runner) unsubscribe(ctx context.Context, f Flow) error {
-	var subscribed []*store.Table
+	var subscribed []*store.Record
 	err := r.store.View(ctx, func(tx *store.Tx) error {
-		subscribed = slices.DeleteFunc(tx.Owned(f.Name), func(t *store.Table) bool { r := recordOf(t, f.Name); return r == nil || !r.Subscribed })
+		subscribed = slices.DeleteFunc(tx.Records.Owned(f.Name), func(t *store.Record) bool { r := recordOf(t, f.Name); return r == nil || !r.Subscribed })
 		return nil
 	})
 	if err != nil || len(subscribed) == 0 {

@@ -92,7 +92,15 @@ func (a *applier) compareCensus(ctx context.Context, t *track, counted string) (
 // stored returns a relation with at least some columns of a track's table.
 func (a *applier) stored(ctx context.Context, t *track, columns []change.Column) (string, error) {
 	if !t.sends() {
-		return "(" + t.table.Current() + ")", nil
+		var table *store.Table
+		err := a.store.View(ctx, func(tx *store.Tx) (err error) {
+			table, err = tx.Open(ctx, t.table)
+			return err
+		})
+		if err != nil {
+			return "", err
+		}
+		return "(" + table.Current() + ")", nil
 	}
 	query, fed, rows, err := a.plan.readBack(ctx, t.object, columns)
 	if err != nil {

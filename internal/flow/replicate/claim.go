@@ -36,7 +36,7 @@ func (r *Runner) claimTargets(ctx context.Context, f Flow, objects []*object) er
 }
 
 func (o *object) hasTable(tx *store.Tx, f Flow) bool {
-	own := recordOf(tx.Table(o.Target), f.Name)
+	own := recordOf(tx.Records.Get(o.Target), f.Name)
 	return own != nil && own.Source == o.table.Ref
 }
 
@@ -62,7 +62,7 @@ func (c claims) add(tx *store.Tx, f Flow, o *object) error {
 	}
 	views := o.views(f)
 	for _, view := range views {
-		if c[view.Key()] != nil || tx.Table(view) != nil || f.Project.Object(view) != nil {
+		if c[view.Key()] != nil || tx.Records.Get(view) != nil || f.Project.Object(view) != nil {
 			return refuse("whose view %s would have the name of another table", view.Name)
 		}
 	}

@@ -28,7 +28,7 @@ func (r *Runner) edit(ctx context.Context, f Flow, change func(*controls) error)
 		if err := change(&c); err != nil {
 			return err
 		}
-		return tx.Put(controlsKey(f.Name), c)
+		return tx.Documents.Put(controlsKey(f.Name), c)
 	})
 	return c, err
 }
@@ -167,9 +167,9 @@ func (r *Runner) Stop(ctx context.Context, f Flow) error {
 // abandon discards the drafts of the chosen targets of a flow, and has no local table keep its changes for them.
 func (r *Runner) abandon(ctx context.Context, f Flow, chosen func(target ident.Name) bool) error {
 	err := r.store.Update(ctx, nil, func(tx *store.Tx) error {
-		for _, t := range tx.Owned(f.Name) {
+		for _, t := range tx.Records.Owned(f.Name) {
 			if t.Name.Outside() && !t.Draft && len(t.Reads) > 0 && chosen(t.Name) {
-				tx.Edit(t).Reads = nil
+				tx.Records.Edit(t).Reads = nil
 			}
 		}
 		return nil
@@ -180,7 +180,7 @@ func (r *Runner) abandon(ctx context.Context, f Flow, chosen func(target ident.N
 // dropDrafts discards the chosen drafts of a flow.
 func (r *Runner) dropDrafts(ctx context.Context, f Flow, chosen func(target ident.Name) bool) error {
 	return r.store.Update(ctx, nil, func(tx *store.Tx) error {
-		for _, draft := range tx.Owned(f.Name) {
+		for _, draft := range tx.Records.Owned(f.Name) {
 			if draft.Draft && chosen(draft.Name) {
 				r.discardDraft(ctx, tx, f, draft)
 				forgetParts(tx, draft)

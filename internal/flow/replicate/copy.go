@@ -139,7 +139,7 @@ func (c copying) commit(ctx context.Context, session *store.Session, pieces []*p
 		}
 		done := p.part
 		done.Status = api.Completed
-		if err := tx.Put(partKey(p.load.draft, p.Number), done); err != nil {
+		if err := tx.Documents.Put(partKey(p.load.draft, p.Number), done); err != nil {
 			return err
 		}
 	}
@@ -178,7 +178,7 @@ func (l *load) storePart(tx *store.Tx, rows connector.Rows) error {
 	if err := l.shape.Prepare(l.ctx, tx.Conn); err != nil {
 		return err
 	}
-	return tx.Load(l.ctx, l.draft, l.shape.Rows(duck.Appended), l.shape.Source.Schema().Columns, rows)
+	return tx.Drafts.Load(l.ctx, l.draft, l.shape.Rows(duck.Appended), l.shape.Source.Schema().Columns, rows)
 }
 
 // read emits a partition's rows, and leaves in it the token that reading them gives.

@@ -221,14 +221,18 @@ func (t *track) outgoing(ctx context.Context, tx *store.Tx) (string, error) {
 	none := "(" + duck.NoRows(t.shape.Target.KeyColumns()) + ")"
 	rows, left, existed := "("+duck.NoRows(t.shape.Target.Columns)+")", none, none
 	if t.rows > 0 {
-		final, err := t.folded(ctx, tx, t.table)
+		table, err := tx.Open(ctx, t.table)
+		if err != nil {
+			return "", err
+		}
+		final, err := t.folded(ctx, tx, table)
 		if err == nil && t.coverage.LooseKey && !t.polled() {
 			final, err = t.withLookups(ctx, tx, final)
 		}
 		if err != nil {
 			return "", err
 		}
-		if rows, _, err = tx.Temporary(ctx, t.shape.Rows("(from "+final+" where "+adds+")")); err != nil {
+		if rows, _, err = tx.Temp.Create(ctx, t.shape.Rows("(from "+final+" where "+adds+")")); err != nil {
 			return "", err
 		}
 		left, existed = t.formerKeys(final)
@@ -324,7 +328,7 @@ func (a *applier) sendDraft(ctx context.Context, p *publication) (err error) {
 		return fault.New("%s gives no rows, and loading it would empty %s", p.table.Ref, p.Target).Fix("if that is right, set allow_empty: true")
 	}
 	if p.provesKey(a.plan) {
-		if err := a.store.View(ctx, func(tx *store.Tx) error { return tx.CheckKey(ctx, tx.Draft(p.Target)) }); err != nil {
+		if err := a.store.View(ctx, func(tx *store.Tx) error { return tx.CheckKey(ctx, tx.Drafts.Get(p.Target)) }); err != nil {
 			return err
 		}
 	}

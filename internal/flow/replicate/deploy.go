@@ -57,10 +57,10 @@ func Effects(tx *store.Tx, before, after Flow) (effects []api.Effect, err error)
 		if !ok {
 			was, ok = old[now.RenamedFrom.Key()]
 		}
-		if other := tx.Table(now.Target); !ok && other != nil && other.Rows > 0 && !other.Owner.Is(before.Name) && !other.Owner.Is(after.Name) {
+		if other := tx.Records.Get(now.Target); !ok && other != nil && other.Rows > 0 && !other.Owner.Is(before.Name) && !other.Owner.Is(after.Name) {
 			add(api.Reload, now.Target, fmt.Sprintf("it holds rows from %s, so its object has to say with write: what becomes of them", other.Owner))
 		}
-		table := tx.Table(was.Target)
+		table := tx.Records.Get(was.Target)
 		if !ok || table == nil {
 			continue
 		}
@@ -121,8 +121,8 @@ func Rename(tx *store.Tx, from, to ident.Name) error {
 	if err != nil || c.ID == "" {
 		return err
 	}
-	tx.Delete(controlsKey(from))
-	return tx.Put(controlsKey(to), c)
+	tx.Documents.Delete(controlsKey(from))
+	return tx.Documents.Put(controlsKey(to), c)
 }
 
 // Deployed hands a running flow its new definition.

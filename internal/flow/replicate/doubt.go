@@ -102,10 +102,10 @@ func (t *track) settle(ctx context.Context, tx *store.Tx, table *store.Table, fi
 	if t.doubts.nulled {
 		outcomes = append(outcomes, fmt.Sprintf("select distinct on (%s) *, %d::smallint as %s from %s", ident.QuoteList(key), change.Update, change.OpColumn, found))
 	}
-	if t.doubts.settled, _, err = tx.Temporary(ctx, strings.Join(outcomes, " union all by name ")); err != nil {
+	if t.doubts.settled, _, err = tx.Temp.Create(ctx, strings.Join(outcomes, " union all by name ")); err != nil {
 		return "", err
 	}
-	final, _, err = tx.Temporary(ctx, fmt.Sprintf("select f.* from %s f anti join %s s on %s union all by name from %[2]s", final, t.doubts.settled, diff.Match("f", "s", key)))
+	final, _, err = tx.Temp.Create(ctx, fmt.Sprintf("select f.* from %s f anti join %s s on %s union all by name from %[2]s", final, t.doubts.settled, diff.Match("f", "s", key)))
 	return final, err
 }
 
@@ -134,7 +134,7 @@ func (t *track) doubted(ctx context.Context, tx *store.Tx, table *store.Table, f
 	if err != nil {
 		return "", err
 	}
-	keys, _, err := tx.Temporary(ctx, fmt.Sprintf(`select %s from (select h.* from %s h anti join %s f on %s union all select %s from %[3]s where %[6]s) where %[7]s`,
+	keys, _, err := tx.Temp.Create(ctx, fmt.Sprintf(`select %s from (select h.* from %s h anti join %s f on %s union all select %s from %[3]s where %[6]s) where %[7]s`,
 		ident.QuoteList(schema.Key), held, final, diff.Match("h", "f", schema.Key), ident.QuoteList(names), adds, strings.Join(alternatives, " or ")), lists...)
 	return keys, err
 }

@@ -135,11 +135,11 @@ func (r *run) historyOutgrows(l *load, c connector.Column) (outgrows bool, err e
 }
 
 func lacksRoom(ctx context.Context, tx *store.Tx, l *load, column change.Column) (bool, error) {
-	table := tx.Table(l.Target)
+	table := tx.Records.Get(l.Target)
 	if table == nil || !l.keeps() && !tx.Settings(table.Name).History {
 		return false, nil
 	}
-	fits, err := tx.Fits(ctx, table, column)
+	fits, err := store.ValuesFit(ctx, tx, table, column)
 	return !fits, err
 }
 

@@ -115,7 +115,8 @@ func (f *fixture) rows(table string) (rows []string) {
 		return f.dwh.Rows("from " + table)
 	}
 	require.NoError(f, f.store.View(f.Context(), func(tx *store.Tx) error {
-		stored := tx.Table(localName(table))
+		stored, err := tx.Table(f.Context(), localName(table))
+		require.NoError(f, err)
 		require.NotNil(f, stored, "there is no table %s", table)
 		rows = memtest.Rows(f, tx.Conn, stored.Current())
 		return nil

@@ -51,7 +51,7 @@ func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table) (sto
 func (t *track) folded(ctx context.Context, tx *store.Tx, table *store.Table) (final string, err error) {
 	t.spared = ""
 	if t.coverage.LooseKey {
-		final, _, err = tx.Temporary(ctx, t.net())
+		final, _, err = tx.Temp.Create(ctx, t.net())
 	} else {
 		final, err = t.latest(ctx, tx)
 	}
@@ -85,7 +85,7 @@ func (t *track) counted() string {
 // and a copy of large rows would lack their fillers.
 func (t *track) latest(ctx context.Context, tx *store.Tx) (string, error) {
 	key := t.shape.Source.Key
-	repeated, n, err := tx.Temporary(ctx, fmt.Sprintf("select %[1]s, max(%[2]s) as %[2]s from %[3]s where %[4]s group by %[1]s having count(*) > 1",
+	repeated, n, err := tx.Temp.Create(ctx, fmt.Sprintf("select %[1]s, max(%[2]s) as %[2]s from %[3]s where %[4]s group by %[1]s having count(*) > 1",
 		ident.QuoteList(key), sequence, t.staged(), t.counted()))
 	from := t.staged() + " c"
 	if n > 0 {
@@ -95,7 +95,7 @@ func (t *track) latest(ctx context.Context, tx *store.Tx) (string, error) {
 	if err != nil || n < t.rows/16 || n == 0 || t.largest > 0 {
 		return "(" + query + ")", err
 	}
-	final, _, err := tx.Temporary(ctx, query)
+	final, _, err := tx.Temp.Create(ctx, query)
 	return final, err
 }
 

@@ -44,14 +44,14 @@ func (a *applier) forgetProofs() {
 // claim is a table's or a draft's claim to hold the source's history up to a checkpoint.
 type claim struct {
 	connector.Checkpoint
-	table *store.Table
+	table *store.Record
 	// gap is the reason that the plan has already found, if any.
 	gap string
 }
 
 // claims returns those of a lane, also of objects that have failed or are paused, since they go on from there later.
 func (p *plan) claims(l *lane, loading map[string]bool) (claims []claim) {
-	add := func(table *store.Table, position change.Position, proof, gap string) {
+	add := func(table *store.Record, position change.Position, proof, gap string) {
 		claims = append(claims, claim{connector.Checkpoint{Position: position, Proof: proof}, table, gap})
 	}
 	for _, o := range p.objects {
@@ -72,7 +72,7 @@ func (p *plan) claims(l *lane, loading map[string]bool) (claims []claim) {
 }
 
 // diverged returns the tables and drafts whose history is no longer the source's, each with the reason.
-func (l *lane) diverged(ctx context.Context, claims []claim) (map[*store.Table]string, error) {
+func (l *lane) diverged(ctx context.Context, claims []claim) (map[*store.Record]string, error) {
 	var checkpoints []connector.Checkpoint
 	for _, c := range claims {
 		if c.Position <= l.head && !slices.Contains(checkpoints, c.Checkpoint) {
@@ -87,7 +87,7 @@ func (l *lane) diverged(ctx context.Context, claims []claim) (map[*store.Table]s
 			return nil, err
 		}
 	}
-	tables := map[*store.Table]string{}
+	tables := map[*store.Record]string{}
 	for _, c := range claims {
 		if c.Position > l.head {
 			tables[c.table] = cmp.Or(c.gap, goneBack)
@@ -114,9 +114,9 @@ func (r *run) proveHistory(ctx context.Context, p *plan, l *lane, loading map[st
 	}
 	err = r.store.Update(ctx, names, func(tx *store.Tx) error {
 		for table, reason := range tables {
-			current := tx.Table(table.Name)
+			current := tx.Records.Get(table.Name)
 			if table.Draft {
-				current = tx.Draft(table.Name)
+				current = tx.Records.Draft(table.Name)
 			}
 			if err := amend(tx, current, func(r *record) { r.Stale = reason }); err != nil {
 				return err

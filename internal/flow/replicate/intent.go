@@ -34,7 +34,7 @@ func (c controls) intentKey(target string) string { return "replicate/intent/" +
 func (r *Runner) saveIntents(ctx context.Context, c controls, intents ...*intent) error {
 	return r.store.Update(ctx, nil, func(tx *store.Tx) error {
 		for _, in := range intents {
-			if err := tx.Put(c.intentKey(objectKey(in.Target)), in); err != nil {
+			if err := tx.Documents.Put(c.intentKey(objectKey(in.Target)), in); err != nil {
 				return err
 			}
 		}
@@ -43,9 +43,9 @@ func (r *Runner) saveIntents(ctx context.Context, c controls, intents ...*intent
 }
 
 // adopt makes an intent the table's record, and returns the table.
-func (in *intent) adopt(ctx context.Context, tx *store.Tx, p *plan, saved *progress) (*store.Table, error) {
-	tx.Delete(p.controls.intentKey(objectKey(in.Target)))
-	table := tx.Note(in.Target, p.Name, in.Schema)
+func (in *intent) adopt(ctx context.Context, tx *store.Tx, p *plan, saved *progress) (*store.Record, error) {
+	tx.Documents.Delete(p.controls.intentKey(objectKey(in.Target)))
+	table := tx.Records.EditOutside(in.Target, p.Name, in.Schema)
 	table.Rows, table.Reads = in.Rows, nil
 	if in.Record.Polled {
 		table.Reads = p.reads(in.Record.Token)
@@ -55,7 +55,7 @@ func (in *intent) adopt(ctx context.Context, tx *store.Tx, p *plan, saved *progr
 		saved.Positions[table.Epoch] = *in.Position
 		saved.Proofs.add(*in.Position, in.Proof)
 	}
-	if draft := tx.Draft(in.Target); in.Publishes && draft != nil {
+	if draft := tx.Records.Draft(in.Target); in.Publishes && draft != nil {
 		delete(saved.Stale, table.Epoch)
 		forgetParts(tx, draft)
 		if err := tx.Drop(ctx, draft); err != nil {
@@ -97,7 +97,7 @@ func (r *run) settle(ctx context.Context, p *plan) error {
 		return nil
 	}
 	return r.store.Update(ctx, nil, func(tx *store.Tx) error {
-		keys := tx.Keys(p.controls.intentKey(""))
+		keys := tx.Documents.Keys(p.controls.intentKey(""))
 		saved, err := readProgress(tx, p.controls)
 		if err != nil || len(keys) == 0 {
 			return err
@@ -107,13 +107,13 @@ func (r *run) settle(ctx context.Context, p *plan) error {
 				return err
 			}
 		}
-		return tx.Put(p.controls.progressKey(), saved)
+		return tx.Documents.Put(p.controls.progressKey(), saved)
 	})
 }
 
 func (r *run) settleOne(ctx context.Context, tx *store.Tx, p *plan, key string, saved *progress) error {
 	in := &intent{}
-	if _, err := tx.Get(key, in); err != nil {
+	if _, err := tx.Documents.Get(key, in); err != nil {
 		return err
 	}
 	took, err := p.tookPlace(ctx, in)
@@ -126,8 +126,8 @@ func (r *run) settleOne(ctx context.Context, tx *store.Tx, p *plan, key string, 
 	if err != nil {
 		return err
 	}
-	if table := tx.Table(in.Target); !took {
-		tx.Delete(key)
+	if table := tx.Records.Get(in.Target); !took {
+		tx.Documents.Delete(key)
 		if recordOf(table, p.Name) == nil {
 			return nil
 		}

@@ -42,7 +42,7 @@ func (r *Runner) freshness(tx *store.Tx, f Flow, c controls) ([]freshness, error
 	var objects []freshness
 	for _, def := range f.objects(c) {
 		o := freshness{followed: !f.Continuous() || def.LoadType != project.InitialOnly}
-		table := tx.Table(def.Target)
+		table := tx.Records.Get(def.Target)
 		if table != nil && table.Owner.Is(f.Name) {
 			o.asOf = known.of(def.Target).AsOf
 		}
@@ -71,7 +71,7 @@ func (r *Runner) Merge(ctx context.Context, name ident.Name) (lakebuffer.Merged,
 	var flow ident.Name
 	var known *moments
 	err := r.store.View(ctx, func(tx *store.Tx) error {
-		buffer := tx.Table(name.Buffer())
+		buffer := tx.Records.Get(name.Buffer())
 		if buffer == nil {
 			return nil
 		}

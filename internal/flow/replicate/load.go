@@ -294,13 +294,15 @@ func (l *load) createDraft(ctx context.Context, tx *store.Tx, p *plan, r record)
 	if l.resume {
 		return nil
 	}
-	if old := tx.Draft(l.Target); old != nil {
+	if old := tx.Records.Draft(l.Target); old != nil {
 		forgetParts(tx, old)
 	}
-	if l.draft, err = tx.CreateDraft(ctx, l.Target, p.Name, l.shape.Target); err != nil {
+	draft, err := tx.Drafts.Create(ctx, l.Target, p.Name, l.shape.Target)
+	if err != nil {
 		return err
 	}
-	l.drafted, tx.Edit(l.draft).Reads = &r, p.reads(r.Token)
+	l.draft = draft.Record
+	l.drafted, tx.Records.Edit(l.draft).Reads = &r, p.reads(r.Token)
 	if l.parts, err = readParts(tx, l.draft, &r); err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func (t *track) withLookups(ctx context.Context, tx *store.Tx, final string) (st
 	}
 	key := t.shape.Source.Key
 	// The source's collation may have matched other keys too.
-	found, count, err := tx.Temporary(ctx, fmt.Sprintf("select f.* from %s f semi join %s o on %s", t.shape.Passing(fetched), open, diff.Match("f", "o", key)))
+	found, count, err := tx.Temp.Create(ctx, fmt.Sprintf("select f.* from %s f semi join %s o on %s", t.shape.Passing(fetched), open, diff.Match("f", "o", key)))
 	if err != nil || count == 0 && !t.ahead() {
 		return final, err
 	}
@@ -49,7 +49,7 @@ func (t *track) withLookups(ctx context.Context, tx *store.Tx, final string) (st
 		changes = append(changes, fmt.Sprintf("select s.* exclude (%s) from %s s semi join %s o on %s where s.%s",
 			sequence, t.staged(), open, diff.Match("s", "o", key), removes))
 	}
-	final, _, err = tx.Temporary(ctx, strings.Join(changes, " union all by name "))
+	final, _, err = tx.Temp.Create(ctx, strings.Join(changes, " union all by name "))
 	return final, err
 }
 
@@ -78,7 +78,7 @@ func (t *track) openKeys(ctx context.Context, tx *store.Tx, final string) (strin
 	if len(queries) == 0 {
 		return "", nil
 	}
-	open, _, err := tx.Temporary(ctx, strings.Join(queries, " union "))
+	open, _, err := tx.Temp.Create(ctx, strings.Join(queries, " union "))
 	return open, err
 }
 
@@ -89,7 +89,7 @@ func (t *track) removedKeys(ctx context.Context, tx *store.Tx) (string, error) {
 	if t.ignoresDeletes() { // A row that came and went is kept, and must not take its twin's place.
 		query += " union all " + t.surplusKeys(deletes, "false")
 	}
-	removed, count, err := tx.Temporary(ctx, "select distinct * from ("+query+")")
+	removed, count, err := tx.Temp.Create(ctx, "select distinct * from ("+query+")")
 	if err != nil || count <= keysPerFetch {
 		return removed, err
 	}

@@ -78,7 +78,7 @@ func (r *Runner) momentsOf(tx *store.Tx, c controls) (*moments, error) {
 		return found.(*moments), nil
 	}
 	saved := map[string]moment{}
-	if _, err := tx.Get(key, &saved); err != nil {
+	if _, err := tx.Documents.Get(key, &saved); err != nil {
 		return nil, err
 	}
 	found, _ := r.moments.LoadOrStore(key, &moments{key: key, known: maps.Clone(saved), saved: saved})
@@ -108,7 +108,7 @@ func (ms *moments) save(ctx context.Context, s *store.Store, slack time.Duration
 	if maps.EqualFunc(known, ms.saved, func(a, b moment) bool { return a.near(b, slack) }) {
 		return nil
 	}
-	if err := s.Update(ctx, nil, func(tx *store.Tx) error { return tx.Put(ms.key, known) }); err != nil {
+	if err := s.Update(ctx, nil, func(tx *store.Tx) error { return tx.Documents.Put(ms.key, known) }); err != nil {
 		return err
 	}
 	ms.saved = known

@@ -49,7 +49,7 @@ type object struct {
 	renamed       map[string]string
 
 	// live and draft may be nil. Prior and drafted are their records, if they were made from this source.
-	live, draft    *store.Table
+	live, draft    *store.Record
 	prior, drafted *record
 	parts          []part
 	// foreign is set if the target holds rows from elsewhere, and open if it is a table that SQL made.
@@ -139,7 +139,7 @@ func (o *object) recall(tx *store.Tx, f Flow, c controls) (err error) {
 	if o.intruder {
 		return nil
 	}
-	o.controls, o.live, o.draft = c.of(o.Target), tx.Table(o.Target), tx.Draft(o.Target)
+	o.controls, o.live, o.draft = c.of(o.Target), tx.Records.Get(o.Target), tx.Records.Draft(o.Target)
 	o.paused = o.controls.Paused || c.Paused
 	own := recordOf(o.live, f.Name)
 	if own != nil && own.Source == o.table.Ref {
@@ -151,7 +151,7 @@ func (o *object) recall(tx *store.Tx, f Flow, c controls) (err error) {
 	}
 	if o.outbound() {
 		var doubt intent
-		_, failure := tx.Get(c.intentKey(o.key()), &doubt)
+		_, failure := tx.Documents.Get(c.intentKey(o.key()), &doubt)
 		o.intended = doubt.Record.Written
 		if own != nil {
 			o.written, o.unused = own.Written, own.Unused
@@ -188,7 +188,7 @@ func (o *object) checkOptions() error {
 }
 
 // claimedByPattern reports whether a table's owner still has a pattern that brings it.
-func (f Flow) claimedByPattern(t *store.Table) bool {
+func (f Flow) claimedByPattern(t *store.Record) bool {
 	owner, _ := f.Project.Object(t.Owner).(*project.ReplicationFlow)
 	r := recordOf(t, t.Owner)
 	return owner != nil && r != nil && slices.ContainsFunc(owner.Objects, func(pattern project.ReplicationObject) bool {
@@ -238,7 +238,7 @@ func (o *object) record(c controls) record {
 }
 
 // reshaping says how a table's stored rows, old versions too, get to the object's present shape.
-func (o *object) reshaping(table *store.Table) store.Reshaping {
+func (o *object) reshaping(table *store.Record) store.Reshaping {
 	how := store.Reshaping{Renamed: o.renamed, Lossy: o.discarding(), Convert: map[string]func(string, change.Type) string{}}
 	if was := recordOf(table, table.Owner); was != nil {
 		how.Unpad = o.storedPadding(was)

@@ -108,7 +108,7 @@ func (r *Runner) interpret(ctx context.Context, f Flow, c controls, source conne
 	err := r.store.View(ctx, func(tx *store.Tx) error {
 		for i, o := range objects {
 			inputs[i] = f.Reading(o.ReplicationObject)
-			if was := recordOf(tx.Table(o.Target), f.Name); was != nil && was.Source == refs[i] && c.of(o.Target).Reload <= was.Request {
+			if was := recordOf(tx.Records.Get(o.Target), f.Name); was != nil && was.Source == refs[i] && c.of(o.Target).Reload <= was.Request {
 				known[i] = connector.Known{Columns: was.Columns, Token: was.Token}
 			} else if was != nil && f.Files {
 				known[i].Columns = was.Columns

@@ -230,7 +230,7 @@ func discard(ctx context.Context, target connector.Target, d connector.TargetTab
 }
 
 // discardDraft takes an unfinished load out of its target, if that can still be reached.
-func (r *Runner) discardDraft(ctx context.Context, tx *store.Tx, f Flow, draft *store.Table) {
+func (r *Runner) discardDraft(ctx context.Context, tx *store.Tx, f Flow, draft *store.Record) {
 	was := recordOf(draft, f.Name)
 	c, err := readControls(tx, f.Name)
 	if err != nil || was == nil || was.Sequence == 0 {
@@ -256,14 +256,14 @@ func (r *run) register(ctx context.Context, p *plan, loads []*load) error {
 	}
 	return r.store.Update(ctx, names, func(tx *store.Tx) (err error) {
 		for i, l := range loads {
-			draft, source := tx.Draft(l.Target), tx.Table(names[i])
+			draft, source := tx.Drafts.Get(l.Target), tx.Records.Get(names[i])
 			if draft == nil && source != nil {
-				if draft, err = tx.CreateDraft(ctx, l.Target, p.Name, l.shape.Target); err != nil {
+				if draft, err = tx.Drafts.Create(ctx, l.Target, p.Name, l.shape.Target); err != nil {
 					return err
 				}
 			}
 			if source != nil {
-				tx.Edit(draft).Reads = []store.Mark{source.Mark()}
+				tx.Records.Edit(draft).Reads = []store.Watermark{source.Watermark()}
 			}
 		}
 		return nil
@@ -271,7 +271,7 @@ func (r *run) register(ctx context.Context, p *plan, loads []*load) error {
 }
 
 // reads returns the marks by which a local source keeps the changes after a token.
-func (f Flow) reads(token string) []store.Mark {
+func (f Flow) reads(token string) []store.Watermark {
 	if f.Source.Connection != "" {
 		return nil
 	}

@@ -159,7 +159,7 @@ func (r *run) unpadTarget(ctx context.Context, p *plan, o *object) error {
 	}
 	in := o.unpadded(p)
 	if d.Count == 0 {
-		return r.store.Update(ctx, []ident.Name{o.Target}, func(tx *store.Tx) error { return in.Record.save(tx, tx.Table(o.Target)) })
+		return r.store.Update(ctx, []ident.Name{o.Target}, func(tx *store.Tx) error { return in.Record.save(tx, tx.Records.Get(o.Target)) })
 	}
 	d.Sequence, d.Changes = o.sequence(), a.changesOf(ctx, d.TargetTable, "from "+unpadding)
 	in.Record.Written, in.Record.Unused = d.Sequence, d.Sequence+d.Count

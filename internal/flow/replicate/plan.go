@@ -134,7 +134,7 @@ func (p *plan) cover(ctx context.Context, saved progress) error {
 }
 
 // standing returns a table's position, or why it can't take changes.
-func (p *plan) standing(saved progress, o *object, t *store.Table, r *record) (position change.Position, gap string) {
+func (p *plan) standing(saved progress, o *object, t *store.Record, r *record) (position change.Position, gap string) {
 	switch {
 	case o.err != nil || r == nil:
 	case r.Method != o.method || r.Column != o.spec.Cursor:
@@ -146,7 +146,7 @@ func (p *plan) standing(saved progress, o *object, t *store.Table, r *record) (p
 }
 
 // of returns a table's position, or why it can't take changes. One that is polled needs no position.
-func (p progress) of(t *store.Table, r *record) (position change.Position, gap string) {
+func (p progress) of(t *store.Record, r *record) (position change.Position, gap string) {
 	switch {
 	case r == nil || r.Method == "" || r.Method == connector.Compare:
 		return 0, notCaptured

@@ -33,18 +33,18 @@ type publication struct {
 
 // publish puts a draft's rows in its table, or for a verification compares them.
 func (a *applier) publish(ctx context.Context, tx *store.Tx, p *publication, saved *progress) error {
-	draft := tx.Draft(p.Target)
+	draft := tx.Drafts.Get(p.Target)
 	position, logged := saved.Positions[draft.Epoch]
 	// A table in another system that has just lost the log's thread, as at a TRUNCATE, is to be loaded, not compared.
-	behind := p.verification != nil && p.outbound() && saved.Stale[tx.Table(p.Target).Epoch] != ""
-	p.overtaken = behind || saved.Stale[draft.Epoch] != "" || p.logged && recordOf(draft, draft.Owner).Stale != ""
+	behind := p.verification != nil && p.outbound() && saved.Stale[tx.Records.Get(p.Target).Epoch] != ""
+	p.overtaken = behind || saved.Stale[draft.Epoch] != "" || p.logged && recordOf(draft.Record, draft.Owner).Stale != ""
 	if p.overtaken {
 		return nil
 	}
 	delete(saved.Positions, draft.Epoch)
-	forgetParts(tx, draft)
+	forgetParts(tx, draft.Record)
 	if p.metForeignRows() {
-		if err := amend(tx, tx.Table(p.Target), func(r *record) { r.Foreign = true }); err != nil {
+		if err := amend(tx, tx.Records.Get(p.Target), func(r *record) { r.Foreign = true }); err != nil {
 			return err
 		}
 	}
@@ -72,7 +72,7 @@ func (a *applier) publish(ctx context.Context, tx *store.Tx, p *publication, sav
 			return cmp.Or(err, tx.Drop(ctx, draft))
 		}
 	}
-	if live := tx.Table(p.Target); live != nil {
+	if live := tx.Records.Get(p.Target); live != nil {
 		delete(saved.Positions, live.Epoch)
 	}
 	table, err := a.write(ctx, tx, p, draft)
@@ -83,8 +83,8 @@ func (a *applier) publish(ctx context.Context, tx *store.Tx, p *publication, sav
 	if logged {
 		saved.Positions[table.Epoch], a.work.held[table.Epoch] = position, true
 	}
-	tx.Edit(table).Owner, tx.Edit(table).Reads = a.plan.Name, nil
-	return p.finalRecord(a.tracks).save(tx, table)
+	tx.Records.Edit(table).Owner, tx.Records.Edit(table).Reads = a.plan.Name, nil
+	return p.finalRecord(a.tracks).save(tx, table.Record)
 }
 
 // trustsKey reports whether the source keeps the key unique, and all rows are from one view of it.
@@ -114,9 +114,11 @@ func (a *applier) write(ctx context.Context, tx *store.Tx, p *publication, draft
 			return nil, err
 		}
 	}
-	table = tx.Table(p.Target)
+	if table, err = tx.Target(ctx, p.Target); err != nil {
+		return nil, err
+	}
 	if table == nil {
-		table, err = tx.Publish(ctx, draft)
+		table, err = tx.Drafts.Publish(ctx, draft)
 		if err == nil {
 			p.counts = change.Counts{Inserted: table.Rows}
 		}
@@ -125,7 +127,7 @@ func (a *applier) write(ctx context.Context, tx *store.Tx, p *publication, draft
 	if err := cmp.Or(p.refuseEmpty(ctx, tx, table, draft), p.refuseForgetting(ctx, tx, table, draft)); err != nil {
 		return nil, err
 	}
-	how := p.reshaping(table)
+	how := p.reshaping(table.Record)
 	how.Replacing = p.replaces()
 	if table, err = tx.Reshape(ctx, table, draft.Schema, how); err != nil {
 		return nil, err
@@ -137,7 +139,7 @@ func (a *applier) write(ctx context.Context, tx *store.Tx, p *publication, draft
 	if p.counts, err = tx.Merge(ctx, table, write); err != nil {
 		return nil, err
 	}
-	return tx.Table(p.Target), cmp.Or(tx.Drop(ctx, draft), tx.DropTemporary(ctx))
+	return tx.Latest(table), cmp.Or(tx.Drop(ctx, draft), tx.Temp.DropAll(ctx))
 }
 
 // partial reports whether the load concerns only the rows that a delta_only table has.

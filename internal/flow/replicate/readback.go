@@ -74,7 +74,7 @@ func castable(value string, from, to change.Type) string {
 
 // temporaryOf keeps the result of a query on duck.Appended in a temporary table.
 func temporaryOf(ctx context.Context, tx *store.Tx, query string, fed []change.Column, rows connector.Rows) (string, error) {
-	table, _, err := tx.Temporary(ctx, fmt.Sprintf("with %s as (%s) %s", duck.Appended, duck.NoRows(fed), query))
+	table, _, err := tx.Temp.Create(ctx, fmt.Sprintf("with %s as (%s) %s", duck.Appended, duck.NoRows(fed), query))
 	if err != nil {
 		return "", err
 	}
@@ -105,12 +105,12 @@ func (a *applier) compareOutbound(ctx context.Context, tx *store.Tx, p *publicat
 			return err
 		}
 	}
-	return cmp.Or(tx.DropTemporary(ctx), tx.Drop(ctx, copied))
+	return cmp.Or(tx.Temp.DropAll(ctx), tx.Drop(ctx, copied))
 }
 
 // copyTarget reads a table in another system into a draft.
 func (a *applier) copyTarget(ctx context.Context, tx *store.Tx, p *publication, schema change.Schema) (*store.Table, error) {
-	copied, err := tx.CreateDraft(ctx, p.Target.Suffixed(" as it is"), a.plan.Name, schema)
+	copied, err := tx.Drafts.Create(ctx, p.Target.Suffixed(" as it is"), a.plan.Name, schema)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func (a *applier) copyTarget(ctx context.Context, tx *store.Tx, p *publication, 
 	}
 	// Rows from elsewhere may hold any value, and share a key.
 	onlyOwnRows := !collects(p.ReplicationObject)
-	if err := tx.Load(ctx, copied, converted(schema.Columns, fed, onlyOwnRows), fed, rows); err != nil || !onlyOwnRows {
+	if err := tx.Drafts.Load(ctx, copied, converted(schema.Columns, fed, onlyOwnRows), fed, rows); err != nil || !onlyOwnRows {
 		return copied, err
 	}
 	err = tx.CheckKey(ctx, copied)
@@ -142,11 +142,11 @@ func (a *applier) repair(ctx context.Context, tx *store.Tx, p *publication, stor
 		changes += fmt.Sprintf(" union all by name select %s, %d::smallint as %s from (%s) s anti join (%s) w on %s",
 			ident.QuoteList(key), change.Delete, change.OpColumn, stored.Current(), write.Rows, diff.Match("w", "s", key))
 	}
-	packed, count, err := tx.Temporary(ctx, changes)
+	packed, count, err := tx.Temp.Create(ctx, changes)
 	if err != nil || count == 0 {
 		return err
 	}
-	live := tx.Table(p.Target)
+	live := tx.Records.Get(p.Target)
 	now := recordOf(live, live.Owner)
 	p.written, p.unused = now.Written, now.Unused
 	d := connector.Delivery{TargetTable: a.plan.destination(p.object, p.sequence()), Count: count}

@@ -59,9 +59,9 @@ const controlsPrefix = "replicate/controls/"
 // Captures returns those of all flows of a store, in a fixed order.
 func Captures(tx *store.Tx) ([]Capture, error) {
 	captures := []Capture{}
-	for _, key := range tx.Keys(controlsPrefix) {
+	for _, key := range tx.Documents.Keys(controlsPrefix) {
 		var c controls
-		if _, err := tx.Get(key, &c); err != nil {
+		if _, err := tx.Documents.Get(key, &c); err != nil {
 			return nil, err
 		}
 		if len(c.Captures) == 0 && c.Capture != (captureNames{}) {
@@ -74,7 +74,7 @@ func Captures(tx *store.Tx) ([]Capture, error) {
 			})
 		}
 	}
-	for _, table := range slices.Concat(tx.Tables(), tx.Outside()) {
+	for _, table := range slices.Concat(tx.Records.Tables(), tx.Records.Outside()) {
 		r := recordOf(table, table.Owner)
 		if r != nil && r.Subscribed {
 			captures = append(captures, Capture{Flow: table.Owner.Key().SQL(), Connection: r.Connection, Table: r.Source, Token: r.Token})

@@ -46,7 +46,7 @@ func (a *applier) respellDraft(ctx context.Context, tx *store.Tx, o *object, dra
 	if err != nil {
 		return nil, err
 	}
-	respelled, err := tx.CreateDraft(ctx, o.Target.Suffixed(" as it would be"), a.plan.Name, draft.Schema)
+	respelled, err := tx.Drafts.Create(ctx, o.Target.Suffixed(" as it would be"), a.plan.Name, draft.Schema)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 // Restored has every table in another system loaded again, since it may hold
 // rows that the restored store has never seen. A source tells by itself that it has moved on.
 func Restored(tx *store.Tx) error {
-	for _, table := range tx.Outside() {
+	for _, table := range tx.Records.Outside() {
 		was := recordOf(table, table.Owner)
 		// A truncate that is yet to be sent has it loaded too, and tells that load to delete.
 		if was == nil || deletesRows(connector.Gap(was.Stale)) {

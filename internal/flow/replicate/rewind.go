@@ -23,12 +23,12 @@ func (r *run) noteLoad(p *plan, l *load) error {
 		return nil
 	}
 	return r.store.Update(l.ctx, []ident.Name{l.Target}, func(tx *store.Tx) error {
-		err := amend(tx, tx.Draft(l.Target), func(r *record) { r.Foreign = l.foreign })
+		err := amend(tx, tx.Records.Draft(l.Target), func(r *record) { r.Foreign = l.foreign })
 		if err != nil || !rewindsLocal {
 			return err
 		}
 		token := localsource.WithLoad(l.prior.Token, l.drafted.Token)
-		table := tx.Edit(tx.Table(l.Target))
+		table := tx.Records.Edit(tx.Records.Get(l.Target))
 		table.Reads = p.reads(token)
 		return amend(tx, table, func(r *record) { r.Token = token })
 	})

@@ -52,7 +52,7 @@ func objectKey(target ident.Name) string { return ident.Fold(target.String()) }
 
 func readControls(tx *store.Tx, flow ident.Name) (controls, error) {
 	c := controls{Matches: map[string][]string{}, Objects: map[string]objectControls{}}
-	_, err := tx.Get(controlsKey(flow), &c)
+	_, err := tx.Documents.Get(controlsKey(flow), &c)
 	if len(c.Captures) == 0 && c.Capture != (captureNames{}) {
 		c.Captures = unnamedCaptures(tx, flow)
 	}
@@ -62,7 +62,7 @@ func readControls(tx *store.Tx, flow ident.Name) (controls, error) {
 // unnamedCaptures is for a store of the first version, which does not say by which method a flow
 // captures. Its tables tell. If none depends on the capture, it does no harm to name both.
 func unnamedCaptures(tx *store.Tx, flow ident.Name) []connector.Method {
-	for _, table := range tx.Owned(flow) {
+	for _, table := range tx.Records.Owned(flow) {
 		if method := recordOf(table, flow).method(); slices.Contains(capturedMethods, method) {
 			return []connector.Method{method}
 		}
@@ -108,7 +108,7 @@ func (c controls) progressKey() string { return "replicate/progress/" + c.ID }
 
 func readProgress(tx *store.Tx, c controls) (progress, error) {
 	p := progress{Positions: map[int64]change.Position{}, Proofs: proofs{}, Stale: map[int64]string{}}
-	_, err := tx.Get(c.progressKey(), &p)
+	_, err := tx.Documents.Get(c.progressKey(), &p)
 	return p, err
 }
 
@@ -173,7 +173,7 @@ type record struct {
 }
 
 // recordOf returns nil for no table, and for one that is not the flow's.
-func recordOf(t *store.Table, flow ident.Name) *record {
+func recordOf(t *store.Record, flow ident.Name) *record {
 	var r record
 	if t == nil || !t.Owner.Is(flow) || json.Unmarshal(t.State, &r) != nil || r.Recipe == "" {
 		return nil
@@ -195,8 +195,8 @@ func (r *record) method() connector.Method {
 	return r.Method
 }
 
-func (r record) save(tx *store.Tx, t *store.Table) (err error) {
-	tx.Edit(t).State, err = json.Marshal(r)
+func (r record) save(tx *store.Tx, t *store.Record) (err error) {
+	tx.Records.Edit(t).State, err = json.Marshal(r)
 	return err
 }
 
@@ -215,32 +215,32 @@ type part struct {
 
 func (p part) done() bool { return p.Status == api.Completed }
 
-func partKey(draft *store.Table, number int) string {
+func partKey(draft *store.Record, number int) string {
 	return fmt.Sprintf("replicate/part/%d/%d", draft.Epoch, number)
 }
 
 // readParts returns a draft's partitions, with no Status for those that are missing.
-func readParts(tx *store.Tx, draft *store.Table, r *record) ([]part, error) {
+func readParts(tx *store.Tx, draft *store.Record, r *record) ([]part, error) {
 	parts := make([]part, len(r.Split.Partitions))
 	for i := range parts {
 		parts[i].Number = i + 1
-		if _, err := tx.Get(partKey(draft, i+1), &parts[i]); err != nil {
+		if _, err := tx.Documents.Get(partKey(draft, i+1), &parts[i]); err != nil {
 			return nil, err
 		}
 	}
 	return parts, nil
 }
 
-func forgetParts(tx *store.Tx, draft *store.Table) {
+func forgetParts(tx *store.Tx, draft *store.Record) {
 	if r := recordOf(draft, draft.Owner); r != nil {
 		for i := range r.Split.Partitions {
-			tx.Delete(partKey(draft, i+1))
+			tx.Documents.Delete(partKey(draft, i+1))
 		}
 	}
 }
 
 // amend changes a table's record.
-func amend(tx *store.Tx, t *store.Table, change func(*record)) error {
+func amend(tx *store.Tx, t *store.Record, change func(*record)) error {
 	r := recordOf(t, t.Owner)
 	was := toJSON(r)
 	change(r)

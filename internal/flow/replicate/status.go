@@ -78,7 +78,7 @@ func (f Flow) objectStatus(tx *store.Tx, c controls, saved progress, last *api.R
 		if !ok {
 			o = api.ObjectRun{Name: def.Name, Target: def.Target.Name, Status: api.NeverRun, NextLoad: api.DeltaLoad}
 		}
-		table := tx.Table(def.Target)
+		table := tx.Records.Get(def.Target)
 		prior := recordOf(table, f.Name)
 		_, gap := saved.of(table, prior)
 		if prior == nil || def.LoadType == project.InitialOnly || c.of(def.Target).Reload > prior.Request || prior.Method != connector.Compare && gap != "" {

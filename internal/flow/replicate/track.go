@@ -21,7 +21,7 @@ type track struct {
 	*object
 	plan *plan
 	// table is as the pass found it.
-	table    *store.Table
+	table    *store.Record
 	position change.Position
 	// token takes the place of position for a track that is polled.
 	token  string
@@ -82,11 +82,11 @@ func (t *track) discard() {
 	t.staging.close()
 }
 
-func (t *track) current(tx *store.Tx) *store.Table {
+func (t *track) current(tx *store.Tx) *store.Record {
 	if t.table.Draft {
-		return tx.Draft(t.Target)
+		return tx.Records.Draft(t.Target)
 	}
-	return tx.Table(t.Target)
+	return tx.Records.Get(t.Target)
 }
 
 func (t *track) stage(ctx context.Context, session *store.Session, changes *change.Changes) error {
@@ -159,7 +159,7 @@ func (t *track) advance(r *record) {
 }
 
 // markOut saves why a track has dropped out, or the type that a column has turned out to need.
-func (t *track) markOut(tx *store.Tx, table *store.Table, saved *progress) error {
+func (t *track) markOut(tx *store.Tx, table *store.Record, saved *progress) error {
 	if !t.polled() {
 		saved.Positions[table.Epoch] = t.position
 	}
@@ -181,10 +181,10 @@ func (t *track) markOut(tx *store.Tx, table *store.Table, saved *progress) error
 }
 
 // update gives the table the object's present shape, for the rows that are to come.
-func (t *track) update(ctx context.Context, tx *store.Tx, table *store.Table) (*store.Table, error) {
-	table, err := tx.Reshape(ctx, table, t.shape.Target, t.reshaping(table))
+func (t *track) update(ctx context.Context, tx *store.Tx, old *store.Record) (*store.Table, error) {
+	table, err := tx.Reshape(ctx, old, t.shape.Target, t.reshaping(old))
 	if err != nil {
 		return nil, err
 	}
-	return table, t.following().save(tx, table)
+	return table, t.following().save(tx, table.Record)
 }

@@ -20,7 +20,7 @@ func (t *track) asksSourceForKeys() bool {
 // checkNewKeys fails if the source has two rows under a key that the staged changes add.
 func (t *track) checkNewKeys(ctx context.Context, tx *store.Tx) error {
 	key := t.shape.Source.Key
-	added, count, err := tx.Temporary(ctx, t.surplusKeys(adds, removes))
+	added, count, err := tx.Temp.Create(ctx, t.surplusKeys(adds, removes))
 	if err != nil || count == 0 {
 		return err
 	}

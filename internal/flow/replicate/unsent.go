@@ -24,7 +24,7 @@ const sliceBytes = 32 << 20
 
 // fillAll gives the folded changes the values that the log left out, and returns them as a relation.
 func (t *track) fillAll(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
-	bulk, err := tx.Bulk(ctx, table)
+	bulk, err := store.MeasureLargeRows(ctx, tx, table)
 	if err != nil {
 		return "", err
 	} else if bulk.Total+t.largest == 0 {
@@ -66,7 +66,7 @@ func (t *track) fill(ctx context.Context, tx *store.Tx, table *store.Table, fina
 		values = append(values, fmt.Sprintf("case when not %s then f.%s when %s then e.%[2]s else s.%[2]s end as %[2]s", isUnsent("f.", i), name, known))
 		lost = append(lost, fmt.Sprintf("%s and not coalesce(%s, s._weir_known_%d, false)", isUnsent("f.", i), known, i))
 	}
-	filled, _, err := tx.Temporary(ctx, fmt.Sprintf(`select f.* replace (%[1]s), f.%[2]s and (%[3]s) as _weir_lost from %[4]s f
+	filled, _, err := tx.Temp.Create(ctx, fmt.Sprintf(`select f.* replace (%[1]s), f.%[2]s and (%[3]s) as _weir_lost from %[4]s f
 		left join (select %[5]s, %[6]s from %[7]s c semi join %[8]s l on %[9]s group by %[5]s) e on %[10]s
 		left join %[11]s s on %[12]s`,
 		strings.Join(values, ", "), adds, strings.Join(lost, " or "), final,
@@ -91,7 +91,7 @@ func (t *track) fill(ctx context.Context, tx *store.Tx, table *store.Table, fina
 	if !t.ignoresDeletes() {
 		values = append(values, fmt.Sprintf("if(f._weir_lost and n._weir_found is null, %d, f.%s) as %[2]s", change.Vacate, change.OpColumn))
 	}
-	filled, _, err = tx.Temporary(ctx, fmt.Sprintf(`select f.* replace (%s)
+	filled, _, err = tx.Temp.Create(ctx, fmt.Sprintf(`select f.* replace (%s)
 		from %s f left join (select distinct on (%s) *, true as _weir_found from %s) n on %s`,
 		strings.Join(values, ", "), filled, ident.QuoteList(key), fetched, diff.Match("f", "n", key)))
 	return filled, err
@@ -126,7 +126,7 @@ func (t *track) salvage(ctx context.Context, tx *store.Tx, table *store.Table, f
 		lost += " union all from " + t.spared
 	}
 	var err error
-	if t.spared, _, err = tx.Temporary(ctx, "from "+lost); err != nil {
+	if t.spared, _, err = tx.Temp.Create(ctx, "from "+lost); err != nil {
 		return "", err
 	}
 	return fmt.Sprintf("(select f.* from %s f anti join %s l on %s)", filled, t.spared, diff.Match("f", "l", key)), nil
@@ -188,7 +188,7 @@ func (t *track) fetch(ctx context.Context, tx *store.Tx, rows string, columns []
 		}
 	}
 	// The keys are numbered in a table, so that they need not all be in memory.
-	keys, n, err := tx.Temporary(ctx, fmt.Sprintf("select (row_number() over () - 1) // %d as page, %s from %s", keysPerFetch, strings.Join(texts, ", "), rows))
+	keys, n, err := tx.Temp.Create(ctx, fmt.Sprintf("select (row_number() over () - 1) // %d as page, %s from %s", keysPerFetch, strings.Join(texts, ", "), rows))
 	if err != nil || n == 0 {
 		return "", err
 	}
@@ -202,7 +202,7 @@ func (t *track) fetch(ctx context.Context, tx *store.Tx, rows string, columns []
 			wanted.Columns = append(wanted.Columns, c)
 		}
 	}
-	fetched, _, err := tx.Temporary(ctx, "select "+ident.QuoteList(wanted.Schema().Names())+" from "+t.staged()+" limit 0")
+	fetched, _, err := tx.Temp.Create(ctx, "select "+ident.QuoteList(wanted.Schema().Names())+" from "+t.staged()+" limit 0")
 	if err != nil {
 		return "", err
 	}

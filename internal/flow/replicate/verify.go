@@ -179,7 +179,10 @@ func (a *applier) compare(ctx context.Context, tx *store.Tx, p *publication, dra
 	if p.outbound() {
 		return a.compareOutbound(ctx, tx, p, draft)
 	}
-	table := tx.Table(p.Target)
+	table, err := tx.Target(ctx, p.Target)
+	if err != nil {
+		return err
+	}
 	if !table.Schema.Equal(draft.Schema) {
 		p.comparison = api.Comparison{Rows: table.Rows, Different: table.Rows}
 		return nil
@@ -187,7 +190,7 @@ func (a *applier) compare(ctx context.Context, tx *store.Tx, p *publication, dra
 	if _, err := a.compareWith(ctx, tx, p, table, draft); err != nil {
 		return err
 	}
-	return tx.DropTemporary(ctx)
+	return tx.Temp.DropAll(ctx)
 }
 
 // compareWith compares two tables of the same columns, and returns the write that would repair the first.

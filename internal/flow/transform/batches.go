@@ -59,7 +59,7 @@ func (w writer) inBatches(ctx context.Context, query, name string, report api.Re
 		return "", 0, err
 	}
 	batch := func(condition string) string { return "SELECT * FROM (" + query + ") WHERE " + condition }
-	table, rows, err = w.tx.Temporary(ctx, batch(column+" IS NULL"), w.params)
+	table, rows, err = w.tx.Temp.Create(ctx, batch(column+" IS NULL"), w.params)
 	var from *string
 	for i := 0; i <= len(bounds) && err == nil; i++ {
 		var to *string

@@ -57,10 +57,10 @@ func (r *Runner) begin(ctx context.Context, tx *store.Tx, job Job) (w *boundFlow
 	if w.flow, err = flowOf(job.Object); err != nil {
 		return nil, err
 	}
-	if w.target, err = tx.Reach(ctx, w.Target); err != nil {
+	if w.target, err = tx.Target(ctx, w.Target); err != nil {
 		return nil, err
 	}
-	if w.last, err = w.stateOf(w.target); err != nil {
+	if w.last, err = w.stateOf(tx.Records.Get(w.Target)); err != nil {
 		return nil, err
 	}
 	params, err := w.Parameters.With(job.Parameters)

@@ -75,7 +75,7 @@ func (r *Runner) DataLoss(ctx context.Context, job Job) (loss string, err error)
 		return "", err
 	}
 	err = r.store.View(ctx, func(tx *store.Tx) error {
-		target := tx.Table(f.Target)
+		target := tx.Records.Get(f.Target)
 		if target == nil || target.Rows == 0 || f.Write == project.Delete {
 			return nil
 		}
@@ -103,12 +103,12 @@ func AllowDataLoss(tx *store.Tx, object project.Object) error {
 	if err != nil {
 		return err
 	}
-	return tx.Put(allowanceKey(f.Target), true)
+	return tx.Documents.Put(allowanceKey(f.Target), true)
 }
 
 func allowanceKey(target ident.Name) string { return "transform/may-discard/" + target.Key().SQL() }
 
-func lostColumns(table *store.Table, schema change.Schema) []string {
+func lostColumns(table *store.Record, schema change.Schema) []string {
 	return slices.DeleteFunc(table.Names(), func(column string) bool { return schema.Index(column) >= 0 })
 }
 
@@ -119,14 +119,14 @@ func Status(tx *store.Tx, object project.Object) (*api.TransformationStatus, err
 		return nil, err
 	}
 	status := &api.TransformationStatus{Target: f.Target.String(), Watermarks: []api.Watermark{}}
-	target := tx.Table(f.Target)
+	target := tx.Records.Get(f.Target)
 	last, err := f.stateOf(target)
 	if err != nil || last.Fingerprint == "" {
 		return status, err
 	}
 	status.Loaded, status.TargetRows, status.ReloadPending = true, target.Rows, last.Reload
 	for _, mark := range target.Reads {
-		now := tx.Table(mark.Table)
+		now := tx.Records.Get(mark.Table)
 		status.Watermarks = append(status.Watermarks, api.Watermark{
 			Source: mark.Table.String(), Version: mark.Version, At: mark.Time(), Pending: now == nil || now.Version != mark.Version,
 		})

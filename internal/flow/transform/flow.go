@@ -71,7 +71,7 @@ type state struct {
 }
 
 // stateOf returns the zero state for a table that is missing or another's.
-func (f flow) stateOf(target *store.Table) (s state, err error) {
+func (f flow) stateOf(target *store.Record) (s state, err error) {
 	if target == nil || !target.Owner.Is(f.Name) || target.State == nil {
 		return s, nil
 	}
@@ -82,12 +82,12 @@ func (f flow) stateOf(target *store.Table) (s state, err error) {
 }
 
 // recomputable reports whether a table's rows are only what some flow's query gave.
-func recomputable(table *store.Table) bool {
+func recomputable(table *store.Record) bool {
 	var s state
 	return json.Unmarshal(table.State, &s) == nil && s.Fingerprint != "" && !s.Accumulated
 }
 
-func (s state) saveIn(tx *store.Tx, target *store.Table) (err error) {
-	tx.Edit(target).State, err = json.Marshal(s)
+func (s state) saveIn(tx *store.Tx, target *store.Record) (err error) {
+	tx.Records.Edit(target).State, err = json.Marshal(s)
 	return err
 }

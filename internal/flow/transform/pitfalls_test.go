@@ -109,7 +109,7 @@ func TestAReloadedSourceChangesOnlyWhatDiffers(t *testing.T) {
 	w.write("orders", "values (10, 1, 5), (11, 1, 8)", store.All())
 	w.run("TF", "incremental +0 ~1 -2")
 
-	w.must(w.store.Update(t.Context(), []ident.Name{name("orders")}, func(tx *store.Tx) error { return tx.Drop(t.Context(), tx.Table(name("orders"))) }))
+	w.must(w.store.Update(t.Context(), []ident.Name{name("orders")}, func(tx *store.Tx) error { return tx.Drop(t.Context(), tx.Records.Get(name("orders"))) }))
 	w.create("orders", "from (values (10, 5), (20, 1)) v(id, amount)", "id")
 	w.mentions(w.run("TF", "full +1 ~0 -1").Reason, "orders has been recreated")
 }

@@ -84,7 +84,7 @@ func (s source) change(w *world, g *grammar) {
 	case n < 98:
 		w.write(s.name, s.draw(g, 12), store.All())
 	default:
-		w.must(w.store.Update(w.Context(), []ident.Name{name(s.name)}, func(tx *store.Tx) error { return tx.Drop(w.Context(), tx.Table(name(s.name))) }))
+		w.must(w.store.Update(w.Context(), []ident.Name{name(s.name)}, func(tx *store.Tx) error { return tx.Drop(w.Context(), tx.Records.Get(name(s.name))) }))
 		w.create(s.name, s.draw(g, 12), s.key...)
 	}
 }

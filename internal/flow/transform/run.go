@@ -65,7 +65,7 @@ func (r *Runner) Run(ctx context.Context, job Job, report api.Reporter) error {
 		}
 		return w.bound.Explain(w.run(ctx, forceFull, report))
 	}
-	return store.Contend(func() error { return withFallback(try) })
+	return store.RetryOnConflict(func() error { return withFallback(try) })
 }
 
 // withFallback tries again, with a reason for a full run, if the incremental SQL failed.
@@ -117,13 +117,13 @@ func (w *boundFlow) reportStrategy(d decision, report api.Reporter) (outcome api
 }
 
 func (w *boundFlow) commit(ctx context.Context) error {
-	record := w.tx.Edit(w.tx.Table(w.Target))
+	record := w.tx.Records.Edit(w.tx.Records.Get(w.Target))
 	record.Owner, record.Reads = w.Name, nil
 	if w.delta() {
 		record.Reads = w.sources.watermarks()
 	}
 	w.next.Version = record.Version
-	w.tx.Delete(allowanceKey(w.Target))
+	w.tx.Documents.Delete(allowanceKey(w.Target))
 	if err := w.next.saveIn(w.tx, record); err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (r *Runner) ReloadNext(ctx context.Context, object project.Object) error {
 		return err
 	}
 	return r.store.Update(ctx, f.writes(), func(tx *store.Tx) error {
-		target := tx.Table(f.Target)
+		target := tx.Records.Get(f.Target)
 		last, err := f.stateOf(target)
 		if err != nil || last.Fingerprint == "" {
 			return err

@@ -11,21 +11,21 @@ import (
 type sources []query.Source
 
 // watermarks returns how far a run in this transaction reads each of them.
-func (all sources) watermarks() []store.Mark {
-	var marks []store.Mark
+func (all sources) watermarks() []store.Watermark {
+	var marks []store.Watermark
 	for _, source := range all {
-		if source.Table != nil && !slices.Contains(marks, source.Table.Mark()) {
-			marks = append(marks, source.Table.Mark())
+		if source.Table != nil && !slices.Contains(marks, source.Table.Watermark()) {
+			marks = append(marks, source.Table.Watermark())
 		}
 	}
 	return marks
 }
 
 // changedSince reports whether any of them has been written since a run left these watermarks.
-func (all sources) changedSince(watermarks []store.Mark) bool {
+func (all sources) changedSince(watermarks []store.Watermark) bool {
 	now := all.watermarks()
-	return slices.ContainsFunc(watermarks, func(then store.Mark) bool {
-		return !slices.ContainsFunc(now, func(mark store.Mark) bool { return mark.Epoch == then.Epoch && mark.Version == then.Version })
+	return slices.ContainsFunc(watermarks, func(then store.Watermark) bool {
+		return !slices.ContainsFunc(now, func(mark store.Watermark) bool { return mark.Epoch == then.Epoch && mark.Version == then.Version })
 	})
 }
 

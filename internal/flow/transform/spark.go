@@ -110,7 +110,7 @@ func (w *sparkFlow) open(ctx context.Context) (err error) {
 		return err
 	}
 	for _, name := range w.binder.Sources {
-		table, err := w.tx.Read(ctx, name)
+		table, err := w.tx.Table(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -132,7 +132,7 @@ func (w *sparkFlow) lookup(name ident.Name, from string) (*project.View, error) 
 		return view, nil
 	case source.Suffix != "":
 		return nil, fault.Invalidf("%s runs on Spark, which has no %s", w.Name.Name, name.Name).Fix("read %s: the flow follows its changes by itself", source.Name.Name)
-	case source.Table == nil || w.job.Project.Lake(name.Space) == nil:
+	case w.tx.Records.Get(name) == nil || w.job.Project.Lake(name.Space) == nil:
 		return nil, w.notReadableOnSpark(name)
 	}
 	return nil, nil

@@ -68,7 +68,7 @@ func (w *sparkFlow) stored(table sparksql.Table, s *iceberg.Snapshot, write *spa
 
 // compare has Spark work out and keep the difference, and refuses two rows with one key.
 func (w *sparkFlow) compare(ctx context.Context, write *sparkWrite) (err error) {
-	if write.table, err = w.tx.Reach(ctx, write.name); err != nil {
+	if write.table, err = w.tx.Target(ctx, write.name); err != nil {
 		return err
 	}
 	table, err := w.session.table(ctx, write.table)
@@ -95,7 +95,7 @@ func (w *sparkFlow) compare(ctx context.Context, write *sparkWrite) (err error) 
 	if err != nil {
 		return err
 	} else if row[3] != nil {
-		return fault.At(write.name.String(), store.Duplicated(row.Text(3)))
+		return fault.At(write.name.String(), store.DuplicateKeyError(row.Text(3)))
 	}
 	write.Counts = (change.Counts{Inserted: row.Int(0), Updated: row.Int(1), Deleted: row.Int(2)})
 	if stored != all && table.Now() != nil {
@@ -114,7 +114,7 @@ func (w *sparkFlow) refuseClash(ctx context.Context, write *sparkWrite, stored s
 	inserted := fmt.Sprintf("(select * from %s where %s = '%s')", write.difference, sparksql.Action, sparksql.Insert)
 	rows, err := w.session.query(ctx, "select "+sparksql.Label(key)+" from ("+sparksql.Matching(stored, inserted, key, false)+") limit 1")
 	if err == nil && len(rows) > 0 {
-		return fault.At(write.name.String(), store.Duplicated(rows[0].Text(0)))
+		return fault.At(write.name.String(), store.DuplicateKeyError(rows[0].Text(0)))
 	}
 	return err
 }

@@ -113,7 +113,7 @@ func (w *sparkFlow) reshape(ctx context.Context, writes []*sparkWrite) error {
 		if err != nil {
 			return err
 		}
-		w.tx.Edit(table).Owner = w.Name
+		w.tx.Records.Edit(table).Owner = w.Name
 	}
 	if err := w.tx.Commit(ctx); err != nil {
 		return err
@@ -125,7 +125,7 @@ func (w *sparkFlow) reshape(ctx context.Context, writes []*sparkWrite) error {
 	w.tx = tx
 	for _, write := range writes {
 		before := write.table
-		if write.table, err = w.tx.Reach(ctx, write.name); err != nil {
+		if write.table, err = w.tx.Target(ctx, write.name); err != nil {
 			return err
 		} else if before == nil && write.table.Rows == 0 {
 			continue
@@ -154,7 +154,7 @@ func (w *sparkFlow) dropUnwritten(ctx context.Context, failure error) {
 	w.session.close()
 	ctx = context.WithoutCancel(ctx)
 	_ = w.runner.store.Update(ctx, w.writes(), func(tx *store.Tx) error {
-		target, err := tx.Reach(ctx, w.Target)
+		target, err := tx.Target(ctx, w.Target)
 		if err != nil || target == nil || target.Rows > 0 {
 			return err
 		}
@@ -178,7 +178,7 @@ func (w *sparkFlow) apply(ctx context.Context, write *sparkWrite) error {
 	} else if err != nil {
 		return err
 	}
-	if write.table, err = w.tx.Refresh(context.WithoutCancel(ctx), write.name, w.Name); err != nil {
+	if write.table, err = w.tx.FileSpaces.Refresh(context.WithoutCancel(ctx), write.name, w.Name); err != nil {
 		return err
 	}
 	none := &iceberg.Snapshot{}

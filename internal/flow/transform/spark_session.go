@@ -116,11 +116,11 @@ func (s *sparkSession) catalog(ctx context.Context, space string) (string, error
 	return s.catalogs[connection], s.Attach(ctx, s.catalogs[connection], files, lake.Root(files))
 }
 
-// table takes one that has been reached. One that is not in a lake, as in a check, has only its columns.
+// table returns a table as Spark knows it. One that is not in a lake, as in a check, has only its columns.
 func (s *sparkSession) table(ctx context.Context, t *store.Table) (sparksql.Table, error) {
 	if t == nil {
 		return sparksql.Table{}, nil
-	} else if !t.InLake {
+	} else if t.Iceberg() == nil {
 		return sparksql.Table{Columns: change.Carriers(t.Columns)}, nil
 	}
 	catalog, err := s.catalog(ctx, t.Name.Space)

@@ -28,7 +28,7 @@ func (w *sparkFlow) decide(ctx context.Context, forceFull string, writing bool) 
 		forceFull = w.whyLastRunIsUnusable()
 	}
 	if forceFull == "" && w.Rejects() {
-		rejected, err := w.tx.Reach(ctx, w.rejected())
+		rejected, err := w.tx.Target(ctx, w.rejected())
 		if err != nil {
 			return sparkDecision{}, err
 		} else if rejected.Version != w.last.Rejected {

@@ -91,7 +91,7 @@ func (w *boundFlow) keepScale() {
 
 // draft returns the draft that holds the rows to write, if one does.
 func (w *boundFlow) draft() *store.Table {
-	draft := w.tx.Draft(w.job.Staged.Draft)
+	draft := w.tx.Drafts.Get(w.job.Staged.Draft)
 	if draft == nil || len(w.Checks) > 0 || !slices.Equal(draft.Columns, w.schema.Columns) {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (r *Runner) Result(ctx context.Context, tx *store.Tx, job Job) (Result, err
 		if draft := w.draft(); draft != nil {
 			return "(" + draft.Current() + ")", job.Staged.Rows, nil
 		}
-		relation, rows, err := tx.Temporary(ctx, w.writable(w.fullSQL()), w.params)
+		relation, rows, err := tx.Temp.Create(ctx, w.writable(w.fullSQL()), w.params)
 		return relation, rows, w.bound.Explain(err)
 	}}, nil
 }

@@ -134,7 +134,7 @@ func (w *boundFlow) whyLastRunIsUnusable() string {
 		return "the query or its settings have changed"
 	case w.last.Version != w.target.Version:
 		return writtenByOthers(w.Target)
-	case w.Rejects() && w.tx.Table(w.rejected()) == nil:
+	case w.Rejects() && w.tx.Records.Get(w.rejected()) == nil:
 		return w.rejected().Name + " is gone"
 	}
 	for _, source := range w.sources {
@@ -154,10 +154,10 @@ func (w *boundFlow) whyLastRunIsUnusable() string {
 	return ""
 }
 
-func (w *boundFlow) watermarkOf(table *store.Table) (store.Mark, bool) {
-	i := slices.IndexFunc(w.target.Reads, func(mark store.Mark) bool { return mark.Epoch == table.Epoch && mark.Table.Is(table.Name) })
+func (w *boundFlow) watermarkOf(table *store.Table) (store.Watermark, bool) {
+	i := slices.IndexFunc(w.target.Reads, func(mark store.Watermark) bool { return mark.Epoch == table.Epoch && mark.Table.Is(table.Name) })
 	if i < 0 {
-		return store.Mark{}, false
+		return store.Watermark{}, false
 	}
 	return w.target.Reads[i], true
 }

@@ -56,7 +56,7 @@ func (r *Runner) LastParameters(ctx context.Context, object project.Object) (par
 		return nil, fault.Invalidf("%s %ss, so no query says what its target should hold", f.Name, f.Write)
 	}
 	err = r.store.View(ctx, func(tx *store.Tx) error {
-		last, err := f.stateOf(tx.Table(f.Target))
+		last, err := f.stateOf(tx.Records.Get(f.Target))
 		parameters = maps.Clone(last.Parameters)
 		if err == nil && last.Fingerprint == "" {
 			return fault.New("%s has never run", f.Name).Fix("run it first")
@@ -82,7 +82,7 @@ func (v verifier) compare(ctx context.Context) ([]api.Comparison, error) {
 		return nil, err
 	}
 	d := v.full("", nil)
-	rows, _, err := v.tx.Temporary(ctx, v.writable(d.rows), v.params)
+	rows, _, err := v.tx.Temp.Create(ctx, v.writable(d.rows), v.params)
 	if err != nil {
 		return nil, err
 	}
@@ -172,7 +172,7 @@ func (v verifier) written(ctx context.Context) ([]written, error) {
 	if !v.Rejects() {
 		return tables, nil
 	}
-	rejected, err := v.tx.Reach(ctx, v.rejected())
+	rejected, err := v.tx.Target(ctx, v.rejected())
 	if rejected != nil && rejected.Equal(v.checker().rejectedSchema()) {
 		tables = append(tables, written{Table: rejected, rowsOf: v.checker().rejectedRows, scope: store.All()})
 	}

@@ -21,7 +21,7 @@ func (v verifier) runVariants(ctx context.Context) (incremental.Variants, error)
 		for i := 0; i < len(queries) && err == nil; i++ {
 			// A column without a name is called after its expression, which the variant may have changed.
 			named := fmt.Sprintf("FROM (%s) variant (%s)", queries[i], ident.QuoteList(v.schema.Names()))
-			queries[i], _, err = v.tx.Temporary(ctx, v.writable(named), v.params)
+			queries[i], _, err = v.tx.Temp.Create(ctx, v.writable(named), v.params)
 		}
 	}
 	return variants, err
@@ -159,7 +159,7 @@ func (l *tieComparison) uncertain(rows string) string {
 func (l *tieComparison) materialize(ctx context.Context, query string) (table string) {
 	if l.err == nil {
 		var rows int64
-		table, rows, l.err = l.tx.Temporary(ctx, query)
+		table, rows, l.err = l.tx.Temp.Create(ctx, query)
 		l.counts[table] = rows
 	}
 	return table

@@ -68,7 +68,7 @@ func (w *world) write(table, query string, scope store.Scope) {
 	w.Helper()
 	w.must(w.store.Update(w.Context(), []ident.Name{name(table)}, func(tx *store.Tx) error {
 		w.reach(tx, query)
-		_, err := tx.Merge(w.Context(), tx.Table(name(table)), store.Write{Rows: query, Scope: scope})
+		_, err := tx.Merge(w.Context(), tx.Records.Get(name(table)), store.Write{Rows: query, Scope: scope})
 		return err
 	}))
 }
@@ -83,8 +83,8 @@ func (w *world) delete(table, condition string) {
 	w.write(table, "", store.Where(condition))
 }
 
-func (w *world) table(table string) (record *store.Table) {
-	w.must(w.store.View(w.Context(), func(tx *store.Tx) error { record = tx.Table(name(table)); return nil }))
+func (w *world) table(table string) (record *store.Record) {
+	w.must(w.store.View(w.Context(), func(tx *store.Tx) error { record = tx.Records.Get(name(table)); return nil }))
 	return record
 }
 
@@ -117,9 +117,9 @@ func (w *world) tryRows(query string, args ...any) (rows []string, err error) {
 
 // reach lets a query name the tables of a file space, without being bound.
 func (w *world) reach(tx *store.Tx, query string) {
-	for _, table := range tx.Tables() {
+	for _, table := range tx.Records.Tables() {
 		if table.InLake && strings.Contains(query, table.Name.Name) {
-			table, err := tx.Read(w.Context(), table.Name)
+			table, err := tx.Table(w.Context(), table.Name)
 			w.must(err)
 			w.must(tx.Script(w.Context(), "create temp view "+ident.Quote(table.Name.Name)+" as "+table.Current()))
 		}

@@ -54,7 +54,7 @@ func (w writer) write(ctx context.Context, d decision, report api.Reporter) (row
 	if rows.Counts, err = w.tx.Merge(ctx, w.target, w.accepted(d, result)); err != nil {
 		return rows, w.explainDuplicate(err)
 	}
-	w.target = w.tx.Table(w.Target)
+	w.target = w.tx.Latest(w.target)
 	rows.Read = result.rows
 	if result.table == "" {
 		rows.Read = w.target.Rows
@@ -91,7 +91,7 @@ type result struct {
 func (w writer) compute(ctx context.Context, d decision, report api.Reporter) (r result, err error) {
 	r.query = w.writable(d.rows)
 	if d.strategy == api.Incremental {
-		r.table, r.rows, err = w.tx.Temporary(ctx, r.query, w.params)
+		r.table, r.rows, err = w.tx.Temp.Create(ctx, r.query, w.params)
 		return r, w.asIncrementalError(err)
 	}
 	if draft := w.draft(); draft != nil {
@@ -99,7 +99,7 @@ func (w writer) compute(ctx context.Context, d decision, report api.Reporter) (r
 	} else if column := w.batchColumn(report); column != "" {
 		r.table, r.rows, err = w.inBatches(ctx, r.query, column, report)
 	} else if len(w.Checks) > 0 || w.accumulates() || w.unlockedRows() != "" {
-		r.table, r.rows, err = w.tx.Temporary(ctx, r.query, w.params)
+		r.table, r.rows, err = w.tx.Temp.Create(ctx, r.query, w.params)
 	}
 	return r, err
 }
@@ -134,7 +134,7 @@ func (w writer) writeRejected(ctx context.Context, d decision, r result) error {
 	if err != nil {
 		return err
 	}
-	w.tx.Edit(table).Owner = w.Name
+	w.tx.Records.Edit(table).Owner = w.Name
 	scope := w.scopeOf(d)
 	if w.accumulates() && w.Write == project.Upsert {
 		scope = store.All()
@@ -145,7 +145,7 @@ func (w writer) writeRejected(ctx context.Context, d decision, r result) error {
 
 // prepare creates a table that the flow writes, or gives it the columns of a changed query.
 func (w *boundFlow) prepare(ctx context.Context, name ident.Name, schema change.Schema, unpadded connector.Paddings) (*store.Table, error) {
-	table := w.tx.Table(name)
+	table := w.tx.Records.Get(name)
 	if query.IsOpen(w.tx, name) {
 		return nil, w.at(fault.New("%s is an open table", name).Fix("choose another target, or discard it with weir drop"))
 	}
@@ -159,7 +159,7 @@ func (w *boundFlow) prepare(ctx context.Context, name ident.Name, schema change.
 	replacing := !w.accumulates() && w.unlockedRows() == ""
 	irreplaceable := !replacing && table.Rows > 0 || w.tx.Settings(name).History && table.Rows+table.Retired > 0
 	var allowed bool
-	if _, err := w.tx.Get(allowanceKey(w.Target), &allowed); err != nil {
+	if _, err := w.tx.Documents.Get(allowanceKey(w.Target), &allowed); err != nil {
 		return nil, err
 	}
 	if lost := lostColumns(table, schema); len(lost) > 0 && irreplaceable && !allowed && !w.job.AllowDataLoss {
@@ -205,7 +205,7 @@ func (w writer) sample(ctx context.Context, before *store.Table) (*api.Sample, e
 
 // adopt makes a draft the target, without writing its rows again.
 func (w writer) adopt(ctx context.Context, draft *store.Table) (rows api.Rows, err error) {
-	if w.target, err = w.tx.PublishAs(ctx, draft, w.Target, w.schema.Key); err != nil {
+	if w.target, err = w.tx.Drafts.PublishAs(ctx, draft, w.Target, w.schema.Key); err != nil {
 		return rows, err
 	}
 	if w.target.Unpadded, err = w.lostPadding(ctx); err != nil {
@@ -229,7 +229,7 @@ func (w writer) remove(ctx context.Context) (rows api.Rows, err error) {
 			return rows, w.at(fault.New("%s has no column %s", w.Target.Name, name).Fix("%s", ident.Suggest(name, w.target.Names(), "correct key:")))
 		}
 	}
-	keys, n, err := w.tx.Temporary(ctx, "select "+ident.QuoteList(w.schema.Key)+" from ("+w.sql+")", w.params)
+	keys, n, err := w.tx.Temp.Create(ctx, "select "+ident.QuoteList(w.schema.Key)+" from ("+w.sql+")", w.params)
 	rows.Read = n
 	if err == nil {
 		rows.Counts, err = w.tx.Merge(ctx, w.target, store.Write{Scope: store.Matching(keys, w.schema.Key)})

@@ -26,7 +26,7 @@ func (t *Table) Changed() bool {
 	if t.meta == nil {
 		return len(t.Contents.Columns) > 0
 	}
-	return t.Contents != t.committed || t.Merged != mergedIn(t.meta) || t.Maker != t.meta.Properties[makerKey]
+	return t.Contents != t.committed || t.Merged != mergedIn(t.meta) || t.Creator != t.meta.Properties[makerKey]
 }
 
 // Commit makes the writes visible, all or none. It fails with iceberg.ErrConflict if the table has changed since it was loaded.
@@ -62,7 +62,7 @@ func (t *Table) Create(ctx context.Context) (err error) {
 	// A catalog counts the field ids from 1. If the layout has others, the commit sets them.
 	fresh := Layout{}.With(t.Contents.Schema)
 	t.meta, err = t.catalog.Create(ctx, t.name, t.address(t.name.Folder()), fresh.schemaIn(nil).Fields, map[string]string{
-		makerKey: t.Maker, notesProperty: fresh.notes(),
+		makerKey: t.Creator, notesProperty: fresh.notes(),
 		// Spark then writes as weir does: only the rows that change.
 		"write.merge.mode": "merge-on-read", "write.update.mode": "merge-on-read", "write.delete.mode": "merge-on-read",
 	})
@@ -84,8 +84,8 @@ func (t *Table) prepare(ctx context.Context) (c iceberg.Change, manifests []iceb
 		c.Schema = &schema
 	}
 	merged := strconv.FormatInt(t.Merged.Sequence, 10)
-	c.Properties = map[string]string{notesProperty: t.Contents.notes(), makerKey: t.Maker, mergedKey: merged, writerKey: t.Merged.Writer}
-	c.Properties[sharedKey], c.Properties[editedKey] = strconv.FormatBool(t.Shared), strconv.FormatBool(t.Edited)
+	c.Properties = map[string]string{notesProperty: t.Contents.notes(), makerKey: t.Creator, mergedKey: merged, writerKey: t.Merged.Writer}
+	c.Properties[sharedKey], c.Properties[editedKey] = strconv.FormatBool(t.HasForeignRows), strconv.FormatBool(t.HasForeignChanges)
 	added, removed := missingIn(t.committed, t.Contents), missingIn(t.Contents, t.committed)
 	s := &iceberg.Snapshot{
 		ID: rand.Int64(), Parent: t.meta.SnapshotID, Sequence: t.meta.LastSequence + 1, Time: max(time.Now().UnixMilli(), t.meta.Updated), SchemaID: &schema.ID,

@@ -104,8 +104,8 @@ const RowID = -1
 
 // Scan says what to read of Contents.
 type Scan struct {
-	// Places are those of the columns, which arrive in their Stored types.
-	Places []int
+	// Columns are those of the columns, which arrive in their Stored types.
+	Columns []int
 	// Where may spare the reading of rows that don't meet it. It names the columns as the layout does.
 	Where connector.Condition
 	// Other, unless nil, is the table at another time. If Shared is set, only the rows are read that it has too, and else only those that it lacks.
@@ -115,8 +115,8 @@ type Scan struct {
 
 // Read emits rows, from several goroutines at once.
 func (c *Contents) Read(ctx context.Context, s Scan, emit connector.Emit) error {
-	all, columns := c.columns(), make([]parquetfile.Column, len(s.Places))
-	for i, place := range s.Places {
+	all, columns := c.columns(), make([]parquetfile.Column, len(s.Columns))
+	for i, place := range s.Columns {
 		columns[i] = (parquetfile.Column{Stored: change.BigInt, ID: parquetfile.Position})
 		if place != RowID {
 			columns[i] = all[place]

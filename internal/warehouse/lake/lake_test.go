@@ -83,7 +83,7 @@ func rowsOf(rows byID) connector.Rows {
 func read(t *testing.T, c *Contents, s Scan) (byID, map[int64]int64) {
 	var mu sync.Mutex
 	rows, ids := byID{}, map[int64]int64{}
-	s.Places = []int{1, RowID, 0}
+	s.Columns = []int{1, RowID, 0}
 	check(c.Read(t.Context(), s, func(batch *change.Batch) error {
 		mu.Lock()
 		defer mu.Unlock()
@@ -285,7 +285,7 @@ func TestATableThatIsWrittenAllTheTimeStaysSmall(t *testing.T) {
 	for i := range int64(mostFiles) {
 		want[1], want[i+2] = fmt.Sprint(i), "new"
 		write(t, table, byID{1: want[1], i + 2: "new"})
-		check(errors.Join(table.Commit(t.Context()), table.Tidy(t.Context(), nil)))
+		check(errors.Join(table.Commit(t.Context()), table.Maintain(t.Context(), nil)))
 	}
 	table = expect(t, l, orders, want)
 	versions := must(filepath.Glob(filepath.Join(dir, "LAKE", "Orders", "metadata", "v*.json")))
@@ -374,7 +374,7 @@ func TestADamagedFileIsNamed(t *testing.T) {
 			}
 			table, err := l.Load(t.Context(), orders)
 			if err == nil {
-				err = table.Contents.Read(t.Context(), Scan{Places: []int{0, 1}}, func(*change.Batch) error { return nil })
+				err = table.Contents.Read(t.Context(), Scan{Columns: []int{0, 1}}, func(*change.Batch) error { return nil })
 			}
 			if err == nil || !slices.ContainsFunc(files, func(file string) bool { return strings.Contains(err.Error(), file) }) {
 				t.Errorf("%s: %v", pattern, err)

@@ -52,8 +52,8 @@ func (t *Table) Optimize(ctx context.Context, keep Retention) (done Optimized, e
 	return done, t.expire(ctx, keep, &done)
 }
 
-// Tidy does as much of Optimize as keeps a table that is written all the time quick to read. Its work does not grow with the table.
-func (t *Table) Tidy(ctx context.Context, versions []int64) error {
+// Maintain does as much of Optimize as keeps a table that is written all the time quick to read. Its work does not grow with the table.
+func (t *Table) Maintain(ctx context.Context, versions []int64) error {
 	defer t.Discard()
 	tiny := func(file iceberg.File) bool { return file.Size < tinyFile }
 	if files := t.Contents.Files(); len(files)-len(slices.DeleteFunc(files, tiny)) > mostFiles && t.checkWritable() == nil {

@@ -28,12 +28,12 @@ type Table struct {
 	Version int64
 	// Merged is the last write of the buffer that the table has taken.
 	Merged Mark
-	// Shared is set if another program may have added rows since a load last replaced them all.
-	Shared bool
-	// Edited is set if another program may have added, changed or deleted rows since then.
-	Edited bool
-	// Maker names the store that has created the table, or taken it over. It is empty for another program's.
-	Maker string
+	// HasForeignRows is set if another program may have added rows since a load last replaced them all.
+	HasForeignRows bool
+	// HasForeignChanges is set if another program may have added, changed or deleted rows since then.
+	HasForeignChanges bool
+	// Creator names the store that has created the table, or taken it over. It is empty for another program's.
+	Creator string
 	// written are the files that only this Table knows of, and created is set if it has made the table for them.
 	written []string
 	created bool
@@ -73,13 +73,13 @@ func (l *Lake) Load(ctx context.Context, name ident.Name) (*Table, error) {
 
 // settle makes the table what its metadata and manifests say.
 func (t *Table) settle(meta *iceberg.Metadata) {
-	t.meta, t.written, t.created, t.Maker, t.Version = meta, nil, false, meta.Properties[makerKey], versionOf(meta, meta.Current())
+	t.meta, t.written, t.created, t.Creator, t.Version = meta, nil, false, meta.Properties[makerKey], versionOf(meta, meta.Current())
 	rows := int64(-1)
 	if s := meta.Current(); s != nil && s.Summary[rowsKey] != "" {
 		rows = number(s.Summary[rowsKey])
 	}
 	t.committed = t.contents(layoutOf(meta), liveFiles(t.manifests), rows)
-	t.Contents, t.Merged, t.Shared, t.Edited = t.committed, mergedIn(meta), sharedIn(meta), editedIn(meta)
+	t.Contents, t.Merged, t.HasForeignRows, t.HasForeignChanges = t.committed, mergedIn(meta), sharedIn(meta), editedIn(meta)
 }
 
 // sharedIn looks at the snapshots since weir's last note, which outlasts those before it.

@@ -33,7 +33,7 @@ type Merged struct {
 // Merge makes the writes in a table's buffer visible.
 func Merge(ctx context.Context, s *store.Store, name ident.Name) (done Merged, err error) {
 	var m *merging
-	err = store.Contend(func() (err error) {
+	err = store.RetryOnConflict(func() (err error) {
 		if m, err = begin(ctx, s, name); err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func begin(ctx context.Context, s *store.Store, name ident.Name) (_ *merging, er
 	if m.tx, err = s.Begin(ctx, name); err != nil {
 		return nil, err
 	}
-	if m.table, err = m.tx.Reach(ctx, name); err == nil && m.table == nil {
+	if m.table, err = m.tx.Target(ctx, name); err == nil && m.table == nil {
 		err = fault.New("%s has never been loaded", name).Fix("run the flow that writes it first")
 	}
 	if err == nil {
@@ -97,7 +97,7 @@ func (m *merging) take(ctx context.Context) (err error) {
 		if err := m.checkOthersColumns(contents.Schema, first.Write == project.Replace); err != nil {
 			return err
 		}
-		if first.OwnRowsOnly && m.table.Iceberg().Shared {
+		if first.OwnRowsOnly && m.table.Iceberg().HasForeignRows {
 			return fault.New("another program has written to %s since its source was truncated, and the merge would delete those rows", m.table.Name).
 				Fix("copy them to a table of their own, and reload %s once with write: replace", m.table.Owner.Name)
 		}
@@ -110,10 +110,11 @@ func (m *merging) take(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		m.table = m.tx.Edit(m.tx.Table(m.table.Name))
+		m.tx.Records.Edit(m.table)
+		m.table = m.tx.Latest(m.table)
 		m.table.Iceberg().Merged, m.pending = m.pending[n-1].Mark, m.pending[n:]
 		if first.Write == project.Replace {
-			m.table.Iceberg().Shared, m.table.Iceberg().Edited = false, false
+			m.table.Iceberg().HasForeignRows, m.table.Iceberg().HasForeignChanges = false, false
 		}
 		m.Add(counts)
 		m.Writes, m.Rows = m.Writes+n, m.Rows+contents.Rows
@@ -126,7 +127,7 @@ const mostCompared = 1 << 30
 
 // takeLoad writes only the rows that differ, so that the table's readers can follow. Where that can't be done, the load's files become the table's.
 func (m *merging) takeLoad(ctx context.Context, load lake.Receipt, contents *lake.Contents) (counts change.Counts, err error) {
-	write := store.Write{Rows: "select * exclude (" + diff.Row + ") from " + m.tx.Files(ctx, contents), Unique: true, Staged: true}
+	write := store.Write{Rows: "select * exclude (" + diff.Row + ") from " + m.tx.FileSpaces.Scan(ctx, contents), Unique: true, Staged: true}
 	replaces, before := load.Write == project.Replace, m.table.Rows
 	if replaces {
 		write.Scope = store.All()
@@ -139,21 +140,21 @@ func (m *merging) takeLoad(ctx context.Context, load lake.Receipt, contents *lak
 	}
 	if before > 0 && (!replaces || contents.Equal(m.table.Schema) && load.Bytes() <= mostCompared) {
 		// Another program may have given two rows one key, and then both stay.
-		if counts, err = m.write(ctx, contents.Schema, write, replaces); err != nil || !replaces || m.tx.Table(m.table.Name).Rows == contents.Rows {
+		if counts, err = m.write(ctx, contents.Schema, write, replaces); err != nil || !replaces || m.tx.Records.Get(m.table.Name).Rows == contents.Rows {
 			m.spent = append(m.spent, load)
 			return counts, err
 		}
 	}
-	m.tx.Adopt(m.tx.Table(m.table.Name), load.Layout, load.Files)
+	m.tx.FileSpaces.ReplaceFiles(m.table, load.Layout, load.Files)
 	return change.Counts{Inserted: contents.Rows, Deleted: before}, nil
 }
 
 // takeChanges applies the last change of each key, and so reads only the key's columns of the table.
 func (m *merging) takeChanges(ctx context.Context, contents *lake.Contents) (change.Counts, error) {
-	changes, schema := m.tx.Files(ctx, contents), withoutOp(contents.Schema)
+	changes, schema := m.tx.FileSpaces.Scan(ctx, contents), withoutOp(contents.Schema)
 	write := store.Write{Rows: "select " + ident.QuoteList(schema.Names()) + " from " + changes, Unique: true, Blind: true, Staged: true}
 	if len(schema.Key) > 0 {
-		last, _, err := m.tx.Temporary(ctx, fmt.Sprintf("select %[1]s, max(%[2]s) as %[2]s from %[3]s group by %[1]s", ident.QuoteList(schema.Key), diff.Row, changes))
+		last, _, err := m.tx.Temp.Create(ctx, fmt.Sprintf("select %[1]s, max(%[2]s) as %[2]s from %[3]s group by %[1]s", ident.QuoteList(schema.Key), diff.Row, changes))
 		if err != nil {
 			return change.Counts{}, err
 		}

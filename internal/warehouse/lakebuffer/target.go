@@ -44,7 +44,7 @@ func (*Target) Close() error { return nil }
 
 // open returns a table's name as it was first spelled, which is also that of its folder, and its lake.
 func (t *Target) open(ctx context.Context, d connector.TargetTable) (name ident.Name, l *lake.Lake, err error) {
-	name = t.store.Spelled(ident.Name{Space: d.Container, Name: d.Name})
+	name = t.store.StoredName(ident.Name{Space: d.Container, Name: d.Name})
 	l, err = t.store.Lake(ctx, name.Space)
 	return name, l, err
 }
@@ -114,7 +114,7 @@ func (t *Target) Inspect(ctx context.Context, tables []connector.TargetTable) ([
 
 func (s state) standing(d connector.TargetTable) connector.TargetState {
 	standing := connector.TargetState{Filled: s.table.Contents.Rows > 0 || len(s.pending) > 0}
-	standing.Edited = s.table.Edited && !slices.ContainsFunc(s.pending, func(r lake.Receipt) bool { return r.Write == project.Replace })
+	standing.Edited = s.table.HasForeignChanges && !slices.ContainsFunc(s.pending, func(r lake.Receipt) bool { return r.Write == project.Replace })
 	switch last := s.last(); {
 	case last.Writer != d.Writer && last.Writer != "" && d.Written != 0:
 		standing.Problem = fault.New("another flow (%s) has taken %s over", last.Writer, s.table.Address()).
@@ -152,7 +152,7 @@ func (t *Target) Draft(ctx context.Context, d connector.TargetTable, onlyDiscard
 		Mark: markOf(d), Before: s.last().Sequence, Write: cmp.Or(d.Write, project.Replace), Layout: layout, Former: d.Former,
 	}})
 	s.table.Reshape(layout)
-	s.table.Maker = t.store.Maker(s.name)
+	s.table.Creator = t.store.CreatorID(s.name)
 	return s.table.Create(ctx)
 }
 
@@ -185,7 +185,7 @@ func (t *Target) Publish(ctx context.Context, d connector.TargetTable, _ project
 	}
 	// A load that waits, and may replace all rows, makes the table the flow's alone.
 	load.OwnRowsOnly = d.OwnRowsOnly && !slices.ContainsFunc(s.pending, func(r lake.Receipt) bool { return r.Write == project.Replace && !r.OwnRowsOnly })
-	if load.OwnRowsOnly && s.table.Shared {
+	if load.OwnRowsOnly && s.table.HasForeignRows {
 		return counts, connector.ErrForeignRows
 	}
 	if err := t.own(ctx, s.name); err != nil {
@@ -213,11 +213,11 @@ func markOf(d connector.TargetTable) lake.Mark {
 // own gives the flow a record of the table, which may be another's whose rows it is to replace or keep.
 func (t *Target) own(ctx context.Context, name ident.Name) error {
 	return t.store.Update(ctx, []ident.Name{name}, func(tx *store.Tx) error {
-		found, err := tx.Refresh(ctx, name, t.flow)
+		found, err := tx.FileSpaces.Refresh(ctx, name, t.flow)
 		if found == nil {
 			return cmp.Or[error](err, errNoDraft)
 		}
-		found.Iceberg().Maker = t.store.Maker(name)
+		found.Iceberg().Creator = t.store.CreatorID(name)
 		return nil
 	})
 }
@@ -280,9 +280,9 @@ func (t *Target) refuseKnownKeys(ctx context.Context, name ident.Name, r lake.Re
 			return nil
 		}
 		known, err := m.tx.Texts(ctx, fmt.Sprintf("select %s from (from %s where %s) w semi join (%s) s on %s limit 1",
-			diff.Label(key), m.tx.Files(ctx, m.buffer.Contents(r)), inserts, m.table.Current(), diff.Match("w", "s", key)))
+			diff.Label(key), m.tx.FileSpaces.Scan(ctx, m.buffer.Contents(r)), inserts, m.table.Current(), diff.Match("w", "s", key)))
 		if len(known) > 0 {
-			return store.Duplicated(known[0])
+			return store.DuplicateKeyError(known[0])
 		}
 		return err
 	})

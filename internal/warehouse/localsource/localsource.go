@@ -32,9 +32,9 @@ func New(s *store.Store, p *project.Project, space string) *Source { return &Sou
 func Name(ref connector.Ref) ident.Name { return ident.Name{Space: ref.Container, Name: ref.Name} }
 
 // Marks returns the mark that a token stands for, if any, and then those of the loads that it has.
-func Marks(token string) (marks []store.Mark) {
+func Marks(token string) (marks []store.Watermark) {
 	for line := range strings.Lines(token) {
-		var mark store.Mark
+		var mark store.Watermark
 		if json.Unmarshal([]byte(line), &mark) != nil {
 			return nil
 		}
@@ -54,8 +54,8 @@ func WithLoad(token, load string) string {
 // Reshaped is the gap of a table that has other columns now. After a load, the token is good again for its deletes: see WithLoad.
 const Reshaped connector.Gap = "the table's columns changed"
 
-func tokenOf(t *store.Table) string {
-	token, _ := json.Marshal(t.Mark()) //nolint:errchkjson // A mark is names and numbers.
+func tokenOf(t *store.Record) string {
+	token, _ := json.Marshal(t.Watermark()) //nolint:errchkjson // A mark is names and numbers.
 	return string(token)
 }
 
@@ -68,7 +68,7 @@ func (s *Source) Containers(context.Context) ([]string, error) {
 func (s *Source) Objects(ctx context.Context, space string) (refs []connector.Ref, err error) {
 	err = s.store.View(ctx, func(tx *store.Tx) error {
 		names := query.OpenTables(tx)
-		for _, t := range tx.Tables() {
+		for _, t := range tx.Records.Tables() {
 			names = append(names, t.Name)
 		}
 		for _, name := range names {
@@ -126,7 +126,7 @@ func (s *Source) describe(ctx context.Context, tx *store.Tx, ref connector.Ref) 
 	var columns []change.Column
 	var unpadded connector.Paddings
 	table.Methods = []connector.Method{connector.Cursor, connector.Compare}
-	if stored := tx.Table(Name(ref)); stored != nil {
+	if stored := tx.Records.Get(Name(ref)); stored != nil {
 		columns, table.Key, table.Rows, table.Bytes = stored.Columns, stored.Key, stored.Rows, stored.Rows*int64(len(stored.Columns))*guessedBytes
 		table.Methods, unpadded = slices.Insert(table.Methods, 0, connector.Log), stored.Unpadded
 	} else if columns, err = bound.Describe(ctx, tx.Conn, nil); err != nil {

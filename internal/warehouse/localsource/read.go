@@ -19,13 +19,13 @@ import (
 // snapshot reads each table as it was at one moment, which the table can tell for as long as a reader is registered.
 type snapshot struct {
 	*Source
-	// tables has a *store.Table for each ident.Name.
+	// tables has a *store.Record for each ident.Name.
 	tables sync.Map
 }
 
-func (s *snapshot) table(ref connector.Ref) *store.Table {
+func (s *snapshot) table(ref connector.Ref) *store.Record {
 	found, _ := s.tables.Load(Name(ref).Key())
-	table, _ := found.(*store.Table)
+	table, _ := found.(*store.Record)
 	return table
 }
 
@@ -33,7 +33,7 @@ func (s *snapshot) table(ref connector.Ref) *store.Table {
 func (s *Source) Snapshot(ctx context.Context) (connector.Snapshot, error) {
 	fixed := &snapshot{Source: s}
 	return fixed, s.store.View(ctx, func(tx *store.Tx) error {
-		for _, t := range tx.Tables() {
+		for _, t := range tx.Records.Tables() {
 			fixed.tables.Store(t.Name.Key(), t)
 		}
 		return nil
@@ -45,16 +45,19 @@ func (s *snapshot) Split(ctx context.Context, table connector.Table, n int) (con
 	if stored == nil {
 		return connector.Split{Partitions: []string{""}}, nil
 	}
-	if stored.InLake {
-		// Its record may be behind, and each partition would read all its files.
-		err := s.store.View(ctx, func(tx *store.Tx) (err error) {
-			stored, err = tx.Read(ctx, stored.Name)
-			return err
+	if stored.MayBeStale() {
+		err := s.store.View(ctx, func(tx *store.Tx) error {
+			now, err := tx.Table(ctx, stored.Name)
+			if now == nil {
+				return cmp.Or(err, madeAnew(stored.Name))
+			}
+			stored = now.Record
+			return nil
 		})
-		if err != nil || stored == nil {
-			return connector.Split{}, cmp.Or(err, madeAnew(Name(table.Ref)))
+		if err != nil {
+			return connector.Split{}, err
 		}
-		n = 1
+		n = 1 // Each partition would read all its files.
 		s.tables.Store(stored.Name.Key(), stored)
 	}
 	split := connector.Split{Token: tokenOf(stored), Partitions: []string{"true"}}
@@ -80,7 +83,7 @@ func (s *snapshot) Read(ctx context.Context, table connector.Table, partition st
 
 func (s *snapshot) rows(ctx context.Context, tx *store.Tx, table connector.Table, partition string) (string, error) {
 	then := s.table(table.Ref)
-	now, err := tx.Read(ctx, Name(table.Ref))
+	now, err := tx.Table(ctx, Name(table.Ref))
 	switch {
 	case err != nil:
 		return "", err
@@ -90,7 +93,7 @@ func (s *snapshot) rows(ctx context.Context, tx *store.Tx, table connector.Table
 			return "", err
 		}
 		return bound.SQL(ctx, tx.Conn)
-	case now == nil || !now.Knows(then.Mark()):
+	case now == nil || !now.Knows(then.Watermark()):
 		return "", madeAnew(then.Name)
 	}
 	return fmt.Sprintf("from (%s union all %s) where %s", now.Kept(then.Version), now.Removed(then.Version), partition), nil
@@ -113,12 +116,12 @@ func (s *Source) Poll(ctx context.Context, subscriptions []connector.Subscriptio
 }
 
 func poll(ctx context.Context, tx *store.Tx, place int, s connector.Subscription, sink connector.PollSink) error {
-	t, err := tx.Read(ctx, Name(s.Table.Ref))
+	t, err := tx.Table(ctx, Name(s.Table.Ref))
 	if err != nil {
 		return err
 	}
 	marks := Marks(s.Token)
-	if t == nil || len(marks) == 0 || slices.ContainsFunc(marks, func(m store.Mark) bool { return !t.KnowsKeys(m) }) {
+	if t == nil || len(marks) == 0 || slices.ContainsFunc(marks, func(m store.Watermark) bool { return !t.KnowsKeys(m) }) {
 		return sink.Fail(place, connector.Gap("the table no longer knows all its changes since then"))
 	}
 	if !t.Knows(marks[len(marks)-1]) {
@@ -133,11 +136,11 @@ func poll(ctx context.Context, tx *store.Tx, place int, s connector.Subscription
 			return err
 		}
 	}
-	return sink.Token(place, tokenOf(t))
+	return sink.Token(place, tokenOf(t.Record))
 }
 
 // changesSince returns a query for change.Changes, with one for each key unless old rows are asked for.
-func changesSince(t *store.Table, marks []store.Mark, s connector.Subscription) string {
+func changesSince(t *store.Table, marks []store.Watermark, s connector.Subscription) string {
 	removed, added := t.Removed(marks[0].Version), t.Added(marks[0].Version)
 	if len(marks) > 1 {
 		removed, added = acrossLoads(t, marks, s.Table.Key)
@@ -160,7 +163,7 @@ func changesSince(t *store.Table, marks []store.Mark, s connector.Subscription) 
 
 // acrossLoads returns queries for a reader that may have each row as of any of the marks:
 // for the rows of then that have gone or changed, and for the current rows that it may lack.
-func acrossLoads(t *store.Table, marks []store.Mark, key []string) (removed, added string) {
+func acrossLoads(t *store.Table, marks []store.Watermark, key []string) (removed, added string) {
 	images := make([]string, len(marks))
 	for i, mark := range marks {
 		images[i] = t.Removed(mark.Version)

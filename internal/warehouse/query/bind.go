@@ -100,12 +100,27 @@ func (c *Catalog) resolveTable(ctx context.Context, b *Bound, space string, tabl
 		return b.origin.at(table, c.missing(space, name))
 	case found.view != nil:
 		return c.expand(ctx, b, space, table, found.view, within)
-	case found.inLake():
-		return c.readLake(ctx, b, table, found.Source)
 	}
-	table.SetPath(found.Name.Space, found.Name.Name+found.Suffix)
-	b.Sources = appendNew(b.Sources, found.Source)
+	source, err := c.open(ctx, found)
+	if err != nil {
+		return err
+	}
+	table.SetPath(source.Path().Space, source.Path().Name+source.Suffix)
+	b.Sources = appendNew(b.Sources, source)
 	return nil
+}
+
+// open returns a relation's source, ready to be read.
+func (c *Catalog) open(ctx context.Context, found relation) (source Source, err error) {
+	source = found.Source
+	if found.record == nil {
+		return source, nil
+	}
+	if source.Table, err = c.tx.Table(ctx, source.Name); err != nil {
+		return source, err
+	}
+	source.path, err = source.Table.View(ctx)
+	return source, err
 }
 
 func appendNew[T comparable](list []T, more ...T) []T {

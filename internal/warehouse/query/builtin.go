@@ -106,7 +106,7 @@ type entry struct {
 
 func (c *Catalog) entries() []entry {
 	var entries []entry
-	for _, table := range c.tx.Tables() {
+	for _, table := range c.tx.Records.Tables() {
 		if found, _ := c.lookup(table.Name); found.view == nil && c.live(table.Name) == nil {
 			entries = append(entries, entry{table.Name, "table", table.Owner.String()})
 		}

@@ -7,6 +7,7 @@
 package query
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -48,7 +49,14 @@ type Source struct {
 	Provided *Provided
 	// Suffix is project.DeltaSuffix or project.HistorySuffix if the query reads that view.
 	Suffix string
+	path   ident.Name
 }
+
+// Path returns the name by which a Bound's tree reads a table's own rows.
+func (s Source) Path() ident.Name { return cmp.Or(s.path, s.Name) }
+
+// hasOwnView reports whether the transaction has made a view for the table, on a scan that conditions can be pushed into.
+func (s Source) hasOwnView() bool { return s.Path() != s.Name }
 
 // NotLoadedError is a table that a flow of the project writes, but never has.
 type NotLoadedError struct {
@@ -59,24 +67,26 @@ func (e *NotLoadedError) Error() string { return e.Table.String() + " has never 
 
 // relation is what a name stands for: a view to expand, or else a source.
 type relation struct {
+	// Source has no Table until the relation is read.
 	Source
-	view *project.View
+	record *store.Record
+	view   *project.View
 }
 
 // lookup reads a persisted view from its table, and until it has one, from its query.
 func (c *Catalog) lookup(name ident.Name) (relation, bool) {
-	table, suffix := c.tx.Resolve(name)
-	if view, ok := c.project.Object(name).(*project.View); ok && (!view.Persist || table == nil) {
-		return relation{Source{Name: view.Name}, view}, true
+	record, suffix := c.tx.Resolve(name)
+	if view, ok := c.project.Object(name).(*project.View); ok && (!view.Persist || record == nil) {
+		return relation{Source: Source{Name: view.Name}, view: view}, true
 	}
-	if table != nil {
-		return relation{Source: Source{Name: table.Name, Table: table, Suffix: suffix}}, true
+	if record != nil {
+		return relation{Source: Source{Name: record.Name, Suffix: suffix}, record: record}, true
 	}
 	open, ok := findOpen(c.tx, name)
 	return relation{Source: Source{Name: open.Name}}, ok
 }
 
-// Find returns what a flow of some space means by a name: a view to write out, or else a source. A live table is neither.
+// Find returns what a flow of some space means by a name: a view to write out, or else a source, without its Table. A live table is neither.
 func (c *Catalog) Find(space string, name ident.Name) (Source, *project.View, error) {
 	found, ok := c.lookup(name)
 	if !c.readable(space, name) {

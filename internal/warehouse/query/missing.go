@@ -49,9 +49,9 @@ func notLoaded(table, flow ident.Name) error {
 func missingView(name ident.Name, of relation) error {
 	problem := fault.Invalidf("there is no %s", name)
 	switch {
-	case of.Table == nil:
+	case of.record == nil:
 		return problem.Fix("%s captures no changes, as only a flow's target does", of.Name)
-	case of.inLake():
+	case of.record.InLake:
 		return problem.Fix("%s is in a file space; copy it to a local table with a transformation flow", of.Name)
 	case strings.HasSuffix(ident.Fold(name.Name), ident.Fold(project.HistorySuffix)):
 		return problem.Fix("set history: true on %s under tables:", of.Name)

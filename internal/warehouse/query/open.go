@@ -27,7 +27,7 @@ const openPrefix = "query/open/"
 func openKey(name ident.Name) string { return openPrefix + name.Key().SQL() }
 
 func findOpen(tx *store.Tx, name ident.Name) (table openTable, found bool) {
-	found, _ = tx.Get(openKey(name), &table) // only this file writes it
+	found, _ = tx.Documents.Get(openKey(name), &table) // only this file writes it
 	return table, found
 }
 
@@ -40,9 +40,9 @@ func IsOpen(tx *store.Tx, name ident.Name) bool {
 // OpenTables returns the names of the open tables, declared or made by SQL.
 func OpenTables(tx *store.Tx) []ident.Name {
 	var names []ident.Name
-	for _, key := range tx.Keys(openPrefix) {
+	for _, key := range tx.Documents.Keys(openPrefix) {
 		var table openTable
-		if found, _ := tx.Get(key, &table); found {
+		if found, _ := tx.Documents.Get(key, &table); found {
 			names = append(names, table.Name)
 		}
 	}
@@ -54,7 +54,7 @@ func physical(name ident.Name) string { return duck.Catalog + "." + name.SQL() }
 // DropOpen removes an open table with its rows.
 func DropOpen(ctx context.Context, tx *store.Tx, name ident.Name) error {
 	table, _ := findOpen(tx, name)
-	tx.Delete(openKey(name))
+	tx.Documents.Delete(openKey(name))
 	return tx.Script(ctx, "drop table "+physical(table.Name))
 }
 
@@ -70,8 +70,8 @@ func RenameOpen(ctx context.Context, tx *store.Tx, from, to ident.Name) error {
 	if err != nil {
 		return err
 	}
-	tx.Delete(openKey(from))
-	return tx.Put(openKey(to), openTable{to, table.Declared})
+	tx.Documents.Delete(openKey(from))
+	return tx.Documents.Put(openKey(to), openTable{to, table.Declared})
 }
 
 // copyAndDrop takes a table with its constraints to another schema, which DuckDB can't do.
@@ -128,7 +128,7 @@ func DeployOpen(ctx context.Context, tx *store.Tx, table *project.Table) error {
 	if err != nil {
 		return atDeclaration(table, err)
 	}
-	return tx.Put(openKey(table.Name), openTable{table.Name, declared})
+	return tx.Documents.Put(openKey(table.Name), openTable{table.Name, declared})
 }
 
 func atDeclaration(table *project.Table, err error) error {
@@ -198,7 +198,7 @@ func rebuild(ctx context.Context, tx *store.Tx, name ident.Name, declared string
 	if err != nil {
 		return err
 	}
-	old, _, err := tx.Temporary(ctx, "from "+physical(name))
+	old, _, err := tx.Temp.Create(ctx, "from "+physical(name))
 	if err != nil {
 		return err
 	}

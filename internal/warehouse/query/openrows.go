@@ -54,7 +54,7 @@ func updateOpen(ctx context.Context, tx *store.Tx, table, relation string, fille
 	for i, c := range filled.Columns {
 		list[i] = fmt.Sprintf("r.%s as %[1]s", ident.Quote(c.Name))
 	}
-	changed, n, err := tx.Temporary(ctx, fmt.Sprintf("select t.rowid as %s, t.* replace (%s) from %s t join %s r on %s where not (%s)",
+	changed, n, err := tx.Temp.Create(ctx, fmt.Sprintf("select t.rowid as %s, t.* replace (%s) from %s t join %s r on %s where not (%s)",
 		diff.Row, strings.Join(list, ", "), table, relation, diff.Match("t", "r", filled.Key), diff.Same("t", "r", filled.Columns)))
 	if err != nil || n == 0 {
 		return 0, err

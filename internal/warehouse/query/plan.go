@@ -46,7 +46,7 @@ func Plan(ctx context.Context, tx *store.Tx, sql string, analyze bool, args ...a
 		fmt.Fprintf(&text, "Total Time: %s\n", elapsed(profile.Query.Seconds))
 	}
 	for _, root := range profile.Operator {
-		root.print(&text, tx.Tables(), "")
+		root.print(&text, tx.Records.Tables(), "")
 	}
 	return text.String(), err
 }
@@ -55,7 +55,7 @@ func elapsed(seconds float64) time.Duration {
 	return time.Duration(seconds * float64(time.Second)).Round(time.Microsecond)
 }
 
-func (o operator) print(text *strings.Builder, tables []*store.Table, indent string) {
+func (o operator) print(text *strings.Builder, tables []*store.Record, indent string) {
 	if name := o.Name + o.Type; !slices.Contains([]string{"RESULT_COLLECTOR", "EXPLAIN_ANALYZE", "PROJECTION"}, name) {
 		const estimate = "Estimated Cardinality"
 		fmt.Fprint(text, indent, name)
@@ -97,9 +97,9 @@ var (
 )
 
 // usersNames returns what translates the details of a step that scans a table.
-func usersNames(tables []*store.Table, scanned string) func(string) string {
+func usersNames(tables []*store.Record, scanned string) func(string) string {
 	m := storedTable.FindStringSubmatch(scanned)
-	at := slices.IndexFunc(tables, func(t *store.Table) bool { return m != nil && m[2] == strconv.FormatInt(t.Epoch, 10) })
+	at := slices.IndexFunc(tables, func(t *store.Record) bool { return m != nil && m[2] == strconv.FormatInt(t.Epoch, 10) })
 	return func(value string) string {
 		switch {
 		case at < 0:

@@ -59,7 +59,7 @@ func (s *Session) Relations(ctx context.Context, space string, allColumns bool) 
 		}
 		switch {
 		case e.kind == "table":
-			schema := s.runner.tx.Table(e.name).Schema
+			schema := s.runner.tx.Records.Get(e.name).Schema
 			r.Columns, r.Key = attributes(schema.Columns), schema.Key
 		case e.kind == "open table":
 			err = r.describeOpen(ctx, s.runner.tx)

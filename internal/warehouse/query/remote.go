@@ -49,7 +49,7 @@ const remotePrefix = "_weir_remote "
 // live returns the remote table of a name if queries ask its source, as they also do until it has a replica.
 func (c *Catalog) live(name ident.Name) *project.RemoteTable {
 	table, ok := c.project.Object(name).(*project.RemoteTable)
-	if ok && c.tx.Remote().Connected() && (table.Access == project.Live || c.tx.Table(name) == nil) {
+	if ok && c.tx.Remote().Connected() && (table.Access == project.Live || c.tx.Records.Get(name) == nil) {
 		return table
 	}
 	return nil
@@ -125,7 +125,7 @@ func (c *Catalog) FreezeClock(ctx context.Context, now time.Time) error {
 
 // pushDown is PushDown for a script's statement.
 func (r *runner) pushDown(ctx context.Context, st *statement, a assembled) error {
-	if !slices.ContainsFunc(a.bounds, func(b *Bound) bool { return b.provides() || slices.ContainsFunc(b.Sources, Source.inLake) }) {
+	if !slices.ContainsFunc(a.bounds, func(b *Bound) bool { return b.provides() || slices.ContainsFunc(b.Sources, Source.hasOwnView) }) {
 		return nil
 	}
 	sql := a.sql

@@ -160,7 +160,7 @@ func (s *Session) lockTables(ctx context.Context, space string, st *statement) e
 	if s.used {
 		ctx, cancel := context.WithTimeoutCause(ctx, maxLockWait, fault.Transientf("another transaction has been writing %s for %s", names[0], maxLockWait).Fix("try again"))
 		defer cancel()
-		return s.runner.tx.Claim(ctx, names...)
+		return s.runner.tx.Lock(ctx, names...)
 	}
 	s.runner.tx.Close()
 	tx, err := s.warehouse.Begin(ctx, names...)

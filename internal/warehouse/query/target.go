@@ -93,7 +93,7 @@ func (c *Catalog) CheckFree(name ident.Name) error {
 	var writer string
 	if flow := c.project.Writer(owner); flow != nil {
 		writer = "the " + flow.Kind().String() + " " + flow.Head().Name.String()
-	} else if table := cmp.Or(c.tx.Table(owner), stored); table != nil && table.Owner == Loader {
+	} else if table := cmp.Or(c.tx.Records.Get(owner), stored); table != nil && table.Owner == Loader {
 		return fault.Invalidf("%s is written only by `weir load`", name).Fix("load it again, or copy it with `create table … as`")
 	} else if table != nil {
 		writer = "the flow " + table.Owner.String()
@@ -132,7 +132,7 @@ func (r *runner) record(st *statement, t target) error {
 	}
 	r.defined = true
 	if gone {
-		r.tx.Delete(openKey(t.name))
+		r.tx.Documents.Delete(openKey(t.name))
 	}
 	if st.renameTo != "" {
 		t.name.Name = st.renameTo
@@ -140,5 +140,5 @@ func (r *runner) record(st *statement, t target) error {
 	if st.verb == "drop" || IsOpen(r.tx, t.name) {
 		return nil
 	}
-	return r.tx.Put(openKey(t.name), openTable{Name: t.name})
+	return r.tx.Documents.Put(openKey(t.name), openTable{Name: t.name})
 }

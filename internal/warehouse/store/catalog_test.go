@@ -13,7 +13,7 @@ func TestDocumentsKeepAnyText(t *testing.T) {
 	for _, version := range []string{"old", "new\x00"} {
 		f.update(func(tx *store.Tx) error {
 			for _, text := range texts {
-				if err := tx.Put("test/"+text, version+text); err != nil {
+				if err := tx.Documents.Put("test/"+text, version+text); err != nil {
 					return err
 				}
 			}
@@ -26,7 +26,7 @@ func TestDocumentsKeepAnyText(t *testing.T) {
 	f.update(func(tx *store.Tx) error {
 		for _, text := range texts {
 			var got string
-			if _, err := tx.Get("test/"+text, &got); err != nil || got != "new\x00"+text {
+			if _, err := tx.Documents.Get("test/"+text, &got); err != nil || got != "new\x00"+text {
 				t.Errorf("%q came back as %q: %v", text, got, err)
 			}
 		}

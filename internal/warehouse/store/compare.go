@@ -13,17 +13,14 @@ import (
 const NamedKeys = 20
 
 // Compare says how the rows in a write's scope differ from the write's rows, and how many lie outside it, and changes nothing.
-func (tx *Tx) Compare(ctx context.Context, t *Table, w Write) (api.Comparison, error) {
-	result := api.Comparison{Target: t.Name.String()}
-	t, err := tx.reach(ctx, t)
+func (tx *Tx) Compare(ctx context.Context, table Ref, w Write) (api.Comparison, error) {
+	result := api.Comparison{Target: table.record().Name.String()}
 	w.Blind = false
-	if err == nil {
-		err = tx.weigh(ctx, t, &w)
-	}
+	t, err := tx.openFor(ctx, table, &w)
 	if err != nil {
 		return result, err
 	}
-	d, err := tx.difference(ctx, t, w)
+	d, err := findDifference(ctx, tx, t, w)
 	if err != nil {
 		return result, err
 	}

@@ -21,7 +21,7 @@ func TestWritersNeverWaitForEachOtherForEver(t *testing.T) {
 		name := ident.Name{Space: "main", Name: fmt.Sprint("t", w)}
 		var draft *store.Table
 		f.update(func(tx *store.Tx) (err error) {
-			draft, err = tx.CreateDraft(t.Context(), name, flow, keyed)
+			draft, err = tx.Drafts.Create(t.Context(), name, flow, keyed)
 			return err
 		})
 		writers.Go(func() (err error) {
@@ -30,7 +30,7 @@ func TestWritersNeverWaitForEachOtherForEver(t *testing.T) {
 					if _, err := tx.Exec(t.Context(), draft.Insert(fmt.Sprintf("select range::int, md5(range::text) from range(%d)", rows))); err != nil {
 						return err
 					}
-					return tx.Put(fmt.Sprint("test/", w, "/", i), i)
+					return tx.Documents.Put(fmt.Sprint("test/", w, "/", i), i)
 				})
 			}
 			return err
@@ -40,7 +40,7 @@ func TestWritersNeverWaitForEachOtherForEver(t *testing.T) {
 		t.Fatal(err)
 	}
 	f.update(func(tx *store.Tx) error {
-		if n := len(tx.Keys("test/")); n != 3**rounds {
+		if n := len(tx.Documents.Keys("test/")); n != 3**rounds {
 			t.Errorf("%d transactions are there", n)
 		}
 		return nil

@@ -198,7 +198,7 @@ func TestConcurrentCommitsAreAllAccountedFor(t *testing.T) {
 	for writer := range 4 {
 		writers.Go(func() {
 			for n := range 260 {
-				if err := f.Update(t.Context(), nil, func(tx *store.Tx) error { return tx.Put(fmt.Sprint("test/", writer), n) }); err != nil {
+				if err := f.Update(t.Context(), nil, func(tx *store.Tx) error { return tx.Documents.Put(fmt.Sprint("test/", writer), n) }); err != nil {
 					t.Error(err)
 				}
 			}

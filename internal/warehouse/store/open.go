@@ -61,7 +61,7 @@ func Recover(ctx context.Context, dir string, prepare func(tx *Tx, last time.Tim
 		if err := prepare(tx, time.UnixMicro(s.found.Time)); err != nil {
 			return err
 		}
-		return tx.Put("recovered", time.Now()) // so that there is a commit to acknowledge
+		return tx.Documents.Put("recovered", time.Now()) // so that there is a commit to acknowledge
 	})
 }
 
@@ -72,9 +72,9 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// vet looks at the store's files before they are opened for writing, which would
+// checkFiles looks at the store's files before they are opened for writing, which would
 // destroy what a damaged WAL still holds. It returns the commit that they must have.
-func (s *Store) vet(ctx context.Context) (lastcommit.Commit, error) {
+func (s *Store) checkFiles(ctx context.Context) (lastcommit.Commit, error) {
 	if s.path == "" {
 		return lastcommit.Commit{}, nil
 	}
@@ -90,14 +90,14 @@ func (s *Store) vet(ctx context.Context) (lastcommit.Commit, error) {
 	case missing != nil:
 		return acknowledged, os.RemoveAll(s.path) // The first start may have been killed while it made the file.
 	case logged && (acknowledged.ID != "" || s.recovering):
-		return acknowledged, s.explain(s.vetWAL(ctx, acknowledged))
+		return acknowledged, s.explain(s.checkWAL(ctx, acknowledged))
 	}
 	return acknowledged, nil
 }
 
-// vetWAL replays the WAL without writing. A power cut can leave garbage at its end, so
+// checkWAL replays the WAL without writing. A power cut can leave garbage at its end, so
 // it is cut at a damaged entry, if what comes before has all that was acknowledged.
-func (s *Store) vetWAL(ctx context.Context, acknowledged lastcommit.Commit) error {
+func (s *Store) checkWAL(ctx context.Context, acknowledged lastcommit.Commit) error {
 	err := s.replay(ctx, acknowledged)
 	damage, damaged := duck.WALDamageOf(err)
 	if !damaged || damage.Offset == 0 && !s.recovering {
@@ -223,7 +223,7 @@ func (s *Store) Scrub(ctx context.Context) error {
 	defer session.Close()
 	tables, err := physicalTables(ctx, session.Conn)
 	for i := 0; i < len(tables) && err == nil; i++ {
-		err = session.Script(ctx, "select max(hash(columns(*))) from "+tables[i])
+		err = readEveryValue(ctx, session.Conn, tables[i])
 	}
 	return fault.At(s.path, err)
 }

@@ -2,8 +2,8 @@ package store
 
 import "weir/internal/warehouse/remote"
 
-// Federate lets the store's queries read remote tables. Call it before any does.
-func (s *Store) Federate(sources remote.Sources) { s.sources = sources }
+// UseRemoteSources lets the store's queries read remote tables. Call it before any does.
+func (s *Store) UseRemoteSources(sources remote.Sources) { s.sources = sources }
 
 // Remote returns what the transaction reads from outside the store, until it ends.
 func (tx *Tx) Remote() *remote.Reader {

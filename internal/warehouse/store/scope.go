@@ -8,16 +8,17 @@ import (
 
 	"weir/internal/data/ident"
 	"weir/internal/sql/diff"
+	"weir/internal/sql/duck"
 )
 
 // Scope picks the stored rows that a write replaces. The zero value picks none: it appends.
 type Scope struct {
 	all, upsert bool
-	// strays is set if a written row may lie outside the relation.
-	strays   bool
-	where    string
-	relation string
-	columns  []string
+	// rowsMayLieOutside is set if a written row may lie outside the relation.
+	rowsMayLieOutside bool
+	where             string
+	relation          string
+	columns           []string
 }
 
 // All picks every row.
@@ -37,7 +38,7 @@ func Matching(relation string, columns []string) Scope {
 
 // Among is Matching for a write whose rows need not agree with the relation.
 func Among(relation string, columns []string) Scope {
-	return Scope{relation: relation, columns: columns, strays: true}
+	return Scope{relation: relation, columns: columns, rowsMayLieOutside: true}
 }
 
 // And narrows a scope to the rows that also meet a condition on the table's columns, unless that is empty.
@@ -52,18 +53,18 @@ func (s Scope) And(condition string) Scope {
 	return s
 }
 
-// pick returns the rows in a scope, with diff.Row, as a relation.
-func (tx *Tx) pick(ctx context.Context, t *Table, s Scope, wanted string) (string, error) {
+// rows returns a table's rows in the scope, with diff.Row, as a relation. Wanted is a relation of the write's rows.
+func (s Scope) rows(ctx context.Context, conn *duck.Conn, t *Table, wanted string) (string, error) {
 	if s.upsert && len(t.Key) > 0 {
 		s = Matching(wanted, t.Key)
 	}
-	rows := t.identified()
+	rows := t.withRowIDs()
 	if s.where != "" {
 		rows = fmt.Sprintf("(from %s where (%s\n))", rows, s.where)
 	}
 	switch {
 	case s.relation != "":
-		return diff.Lookup(ctx, tx.Conn, rows, s.relation, s.columns)
+		return diff.Lookup(ctx, conn, rows, s.relation, s.columns)
 	case s.all || s.where != "":
 		return rows, nil
 	}
@@ -73,5 +74,5 @@ func (tx *Tx) pick(ctx context.Context, t *Table, s Scope, wanted string) (strin
 // coversKeys reports whether every stored row that has a written key is picked.
 func (s Scope) coversKeys(key []string) bool {
 	inKey := !slices.ContainsFunc(s.columns, func(c string) bool { return ident.Index(key, c) < 0 })
-	return s.where == "" && (s.all || s.upsert || s.relation != "" && inKey && !s.strays)
+	return s.where == "" && (s.all || s.upsert || s.relation != "" && inKey && !s.rowsMayLieOutside)
 }

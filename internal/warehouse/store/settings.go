@@ -26,28 +26,28 @@ func settingsKey(name ident.Name) string { return "settings/" + name.Key().SQL()
 // Settings returns a table's settings.
 func (tx *Tx) Settings(name ident.Name) (settings Settings) {
 	// Only Configure writes this document, so it decodes.
-	_, _ = tx.Get(settingsKey(name), &settings)
+	_, _ = tx.Documents.Get(settingsKey(name), &settings)
 	return settings
 }
 
 // Configure changes a table's settings. History begins when it is switched on,
 // and is purged once it is switched off.
 func (tx *Tx) Configure(ctx context.Context, name ident.Name, settings Settings) error {
-	t := tx.Table(name)
-	if t == nil || settings.History == tx.Settings(name).History {
-		return tx.putSettings(name, settings)
+	r := tx.Records.Get(name)
+	if r == nil || settings.History == tx.Settings(name).History {
+		return putSettings(&tx.Documents, name, settings)
 	}
-	script := tx.dropViews(t)
-	if err := tx.putSettings(name, settings); err != nil {
+	script := dropViews(tx, r)
+	if err := putSettings(&tx.Documents, name, settings); err != nil {
 		return err
 	}
-	return tx.Script(ctx, script+tx.createViews(t))
+	return tx.Script(ctx, script+createViews(tx, r))
 }
 
-func (tx *Tx) putSettings(name ident.Name, settings Settings) error {
+func putSettings(docs *Documents, name ident.Name, settings Settings) error {
 	if settings == (Settings{}) {
-		tx.Delete(settingsKey(name))
+		docs.Delete(settingsKey(name))
 		return nil
 	}
-	return tx.Put(settingsKey(name), settings)
+	return docs.Put(settingsKey(name), settings)
 }

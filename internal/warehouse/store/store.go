@@ -1,8 +1,12 @@
-// Package store keeps the local tables, in one DuckDB file.
+// Package store keeps weir's tables. Each has a Record in one DuckDB file, and its
+// rows either there too or, in a file space, in Iceberg: see rowStorage.
 //
-// A transaction sees one snapshot of rows, table records and documents, and
-// commits them together or not at all. It never runs UPDATE: one UPDATE makes
-// every checkpoint fail for as long as an older transaction is open.
+// A transaction sees one snapshot of rows, records and documents, and commits
+// those in DuckDB together or not at all. Iceberg commits just before, and a
+// record that a crash has left behind it is corrected when its Table is opened.
+//
+// The store never runs UPDATE: one UPDATE makes every checkpoint fail for as
+// long as an older transaction is open.
 package store
 
 import (
@@ -90,7 +94,7 @@ func (s *Store) start(ctx context.Context) error {
 	}
 	s.id = cmp.Or(s.found.ID, strings.ToLower(rand.Text()[:10]))
 	s.commits.last.ID = s.id
-	err := s.Update(ctx, nil, func(tx *Tx) error { return tx.Put(identityKey, identity{Format, s.id}) })
+	err := s.Update(ctx, nil, func(tx *Tx) error { return tx.Documents.Put(identityKey, identity{Format, s.id}) })
 	if err == nil && s.path != "" {
 		_ = s.removeCopy() // A backup that was killed has left it, and the next one tries again.
 		s.commits.file, err = lastcommit.Open(s.lastCommitPath(), s.commits.last)
@@ -102,7 +106,7 @@ func (s *Store) start(ctx context.Context) error {
 }
 
 func (s *Store) open(ctx context.Context) error {
-	acknowledged, err := s.vet(ctx)
+	acknowledged, err := s.checkFiles(ctx)
 	if err != nil {
 		return err
 	}
@@ -117,7 +121,7 @@ func (s *Store) open(ctx context.Context) error {
 	}
 	s.commits.last.Time = max(s.found.Time, acknowledged.Time)
 	s.db, s.catalog, s.spaces = db, catalog, map[string]bool{}
-	for _, t := range catalog.tables {
+	for _, t := range catalog.records {
 		s.spaces[ident.Fold(t.Name.Space)] = true
 		s.clock = max(s.clock, t.Version)
 	}
@@ -138,6 +142,16 @@ func (s *Store) load(ctx context.Context, db *duck.DB, acknowledged lastcommit.C
 
 // ID tells this store from every other, in 10 letters and digits.
 func (s *Store) ID() string { return s.id }
+
+// StoredName returns a name as the table that has it spells it, or else as it is.
+func (s *Store) StoredName(name ident.Name) ident.Name {
+	s.snapshots.RLock()
+	defer s.snapshots.RUnlock()
+	if r := s.catalog.records[tableKey(name)]; r != nil {
+		return r.Name
+	}
+	return name
+}
 
 // TimeZone returns the zone in which SQL runs.
 func (s *Store) TimeZone() string {
@@ -202,7 +216,7 @@ func (s *Store) connect(ctx context.Context) (*duck.Conn, error) {
 		if s.path == "" {
 			return conn, err
 		} else if err == nil {
-			if err = conn.Script(ctx, touch); err == nil {
+			if err = conn.Script(ctx, startSnapshot); err == nil {
 				return conn, nil
 			}
 			conn.Close()
@@ -258,8 +272,8 @@ func (s *Store) createSpaces(ctx context.Context, conn *duck.Conn, names []ident
 	return nil
 }
 
-// tick returns a new version: the time in microseconds, but never one given before.
-func (s *Store) tick() int64 {
+// nextVersion returns a new version: the time in microseconds, but never one given before.
+func (s *Store) nextVersion() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.clock = max(s.clock+1, time.Now().UnixMicro())

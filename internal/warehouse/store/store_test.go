@@ -47,7 +47,7 @@ func (f fixture) update(work func(*store.Tx) error) {
 func (f fixture) create(name ident.Name, schema change.Schema) {
 	f.Helper()
 	f.update(func(tx *store.Tx) error {
-		if t := tx.Table(name); t != nil {
+		if t := tx.Records.Get(name); t != nil {
 			if err := tx.Drop(f.Context(), t); err != nil {
 				return err
 			}
@@ -59,7 +59,7 @@ func (f fixture) create(name ident.Name, schema change.Schema) {
 
 func (f fixture) merge(rows string, scope store.Scope) (counts change.Counts, err error) {
 	err = f.Update(f.Context(), []ident.Name{orders}, func(tx *store.Tx) error {
-		counts, err = tx.Merge(f.Context(), tx.Table(orders), store.Write{Rows: rows, Scope: scope})
+		counts, err = tx.Merge(f.Context(), tx.Records.Get(orders), store.Write{Rows: rows, Scope: scope})
 		return err
 	})
 	return counts, err
@@ -91,13 +91,16 @@ func (f fixture) expect(query, want string) {
 }
 
 func (f fixture) table() (t *store.Table) {
-	f.update(func(tx *store.Tx) error { t = tx.Table(orders); return nil })
+	f.update(func(tx *store.Tx) (err error) { t, err = tx.Table(f.Context(), orders); return err })
 	return t
 }
 
-func (f fixture) read() store.Mark {
-	mark := f.table().Mark()
-	f.update(func(tx *store.Tx) error { tx.Edit(tx.Table(report)).Reads = []store.Mark{mark}; return nil })
+func (f fixture) read() store.Watermark {
+	mark := f.table().Watermark()
+	f.update(func(tx *store.Tx) error {
+		tx.Records.Edit(tx.Records.Get(report)).Reads = []store.Watermark{mark}
+		return nil
+	})
 	return mark
 }
 
@@ -113,7 +116,7 @@ func TestDeltaAndHistory(t *testing.T) {
 	f.expect("select * exclude (change_date) from sales.orders_delta", "-:n:I 1:a:I 2:B:U 3:again:D 4:d:I")
 	f.expect("select id, rowid, valid_to > valid_from from sales.orders_history where id in (2, 3)", "2:B:- 2:b:true 3:again:true 3:c:true")
 	f.update(func(tx *store.Tx) error {
-		n, err := tx.PurgeDeleted(t.Context(), tx.Table(orders), 0)
+		n, err := store.PurgeDeleted(t.Context(), tx, tx.Records.Get(orders), 0)
 		if n != 1 {
 			t.Errorf("purged %d keys", n)
 		}
@@ -193,7 +196,7 @@ func TestChangesThatNobodyReadAreNotClaimed(t *testing.T) {
 	f := open(t, "")
 	f.create(orders, keyed)
 	f.write("values (1, 'a')", store.All(), 1, 0, 0)
-	unregistered := f.table().Mark()
+	unregistered := f.table().Watermark()
 	f.write("values (1, 'b')", store.All(), 0, 1, 0)
 	if table := f.table(); table.Knows(unregistered) || table.Retired != 0 {
 		t.Errorf("got %+v", table)
@@ -209,7 +212,10 @@ func TestPurgeSparesWhatAReaderHasNotSeen(t *testing.T) {
 	f.write("values (1, 'A')", store.All(), 0, 1, 1)
 	purge := func(age time.Duration, retired int64) {
 		t.Helper()
-		f.update(func(tx *store.Tx) error { _, err := tx.PurgeDeleted(t.Context(), tx.Table(orders), age); return err })
+		f.update(func(tx *store.Tx) error {
+			_, err := store.PurgeDeleted(t.Context(), tx, tx.Records.Get(orders), age)
+			return err
+		})
 		if got := f.table().Retired; got != retired {
 			t.Errorf("%d images are left, want %d", got, retired)
 		}
@@ -228,10 +234,10 @@ func TestReshapeKeepsValuesOrFails(t *testing.T) {
 		return f.Update(f.Context(), []ident.Name{orders}, func(tx *store.Tx) error {
 			columns := []change.Column{{Name: "Change_Type", Type: change.Date}, {Name: "amount", Type: t}, {Name: "id", Type: change.BigInt}}
 			how := store.Reshaping{Replacing: replacing}
-			if tx.Table(orders).Index("rowid") >= 0 {
+			if tx.Records.Get(orders).Index("rowid") >= 0 {
 				how.Renamed = map[string]string{"amount": "rowid"}
 			}
-			_, err := tx.Reshape(f.Context(), tx.Table(orders), change.Schema{Columns: columns, Key: []string{key}}, how)
+			_, err := tx.Reshape(f.Context(), tx.Records.Get(orders), change.Schema{Columns: columns, Key: []string{key}}, how)
 			return err
 		})
 	}
@@ -257,25 +263,25 @@ func TestRowsAndDocumentsCommitTogetherAndLast(t *testing.T) {
 	f.create(orders, keyed)
 	for position, outcome := range []error{nil, errors.New("cut off")} {
 		err := f.Update(t.Context(), []ident.Name{orders}, func(tx *store.Tx) error {
-			_, err := tx.Merge(t.Context(), tx.Table(orders), store.Write{Rows: fmt.Sprintf("select %d, 'x'", position), Scope: store.All()})
-			return errors.Join(err, tx.Put("test/position", position), outcome)
+			_, err := tx.Merge(t.Context(), tx.Records.Get(orders), store.Write{Rows: fmt.Sprintf("select %d, 'x'", position), Scope: store.All()})
+			return errors.Join(err, tx.Documents.Put("test/position", position), outcome)
 		})
 		if !errors.Is(err, outcome) {
 			t.Fatal(err)
 		}
 	}
-	f.update(func(tx *store.Tx) error { return tx.Rename(t.Context(), tx.Table(orders), report) })
+	f.update(func(tx *store.Tx) error { return tx.Rename(t.Context(), tx.Records.Get(orders), report) })
 	id := f.ID()
 	f.Close()
 	f = open(t, dir)
 	f.expect("from sales.report", "0:x")
 	f.update(func(tx *store.Tx) error {
 		position := -1
-		_, err := tx.Get("test/position", &position)
-		if position != 0 || f.ID() != id || !slices.Equal(tx.Keys("test/"), []string{"test/position"}) {
+		_, err := tx.Documents.Get("test/position", &position)
+		if position != 0 || f.ID() != id || !slices.Equal(tx.Documents.Keys("test/"), []string{"test/position"}) {
 			t.Errorf("position %d in store %s", position, f.ID())
 		}
-		return errors.Join(err, tx.Put("store", map[string]int{"format": store.Format + 1}))
+		return errors.Join(err, tx.Documents.Put("store", map[string]int{"format": store.Format + 1}))
 	})
 	f.Close()
 	if _, err := store.Open(t.Context(), dir, store.Options{}); err == nil || !strings.Contains(err.Error(), fmt.Sprint("format ", store.Format+1)) {

@@ -14,7 +14,7 @@ func TestNoReaderSeesTheFillersOfLargeRows(t *testing.T) {
 	f.write("values (1, 'a'), (null, 'n')", store.All(), 2, 0, 0)
 	f.update(func(tx *store.Tx) error { return tx.Configure(t.Context(), orders, store.Settings{History: true}) })
 	f.update(func(tx *store.Tx) error {
-		_, err := tx.Merge(t.Context(), tx.Table(orders), store.Write{Rows: "select 2, repeat('b', 50000)", Scope: store.Upsert(), Large: true})
+		_, err := tx.Merge(t.Context(), tx.Records.Get(orders), store.Write{Rows: "select 2, repeat('b', 50000)", Scope: store.Upsert(), Large: true})
 		return err
 	})
 	mark := f.read()
@@ -25,11 +25,11 @@ func TestNoReaderSeesTheFillersOfLargeRows(t *testing.T) {
 
 	f.update(func(tx *store.Tx) error {
 		wider := change.Schema{Columns: append(keyed.Columns[:2:2], change.Column{Name: "n", Type: change.Integer}), Key: keyed.Key}
-		table, err := tx.Reshape(t.Context(), tx.Table(orders), wider, store.Reshaping{})
+		table, err := tx.Reshape(t.Context(), tx.Records.Get(orders), wider, store.Reshaping{})
 		if err != nil {
 			return err
 		}
-		bulk, err := tx.Bulk(t.Context(), table)
+		bulk, err := store.MeasureLargeRows(t.Context(), tx, table)
 		if one := int64(50000 / change.PaddingBytes * change.PaddingBytes); bulk.Total != one || table.Rows != 2 {
 			t.Errorf("%d rows have the bulk %+v, want %d bytes", table.Rows, bulk, one)
 		}

@@ -1,0 +1,140 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"weir/internal/data/change"
+	"weir/internal/fault"
+	"weir/internal/sql/diff"
+)
+
+func (s duckStorage) fill(ctx context.Context, table *Table, w Write) (int64, error) {
+	version := s.tx.store.nextVersion()
+	n, err := s.tx.Exec(ctx, duckTable{table.Record}.insert(w.Rows, version, w.Large), w.Args...)
+	if err != nil || n == 0 {
+		return 0, err
+	}
+	t := duckTable{s.tx.Records.Edit(table)}
+	t.Version, t.Rows = version, n
+	if w.Large {
+		if err := s.hideNewFillers(ctx, t); err != nil {
+			return 0, err
+		}
+		t.Rows, err = s.tx.Int(ctx, "select count(*) from "+t.withoutFillers(t.live()))
+	}
+	return t.Rows, err
+}
+
+// apply first appends the new rows, whose query may read the table, and then retires and deletes the old ones.
+func (s duckStorage) apply(ctx context.Context, table *Table, d difference) error {
+	t, version := duckTable{s.tx.Records.Edit(table)}, s.tx.store.nextVersion()
+	var script string
+	if d.Inserted+d.Updated > 0 {
+		script = t.insertLive(fmt.Sprintf("select * exclude (_weir_inserted), %d, _weir_inserted from (%s)", version, d.added), d.large) + ";"
+	}
+	if d.Updated+d.Deleted > 0 {
+		oldRows := cmp.Or(d.oldRows, table.withRowIDs())
+		switch {
+		case s.copiesOldRows(table):
+			script += t.retire(oldRows, d.removed, version)
+			t.Retired += d.Updated + d.Deleted
+		case d.Deleted > 0 && len(t.Key) > 0: // T_Delta shows deleted keys.
+			script += t.retire(oldRows, "from ("+d.removed+") where _weir_deleted", version)
+			t.Retired += d.Deleted
+			t.Purged = version
+		default:
+			t.Purged = version
+		}
+		script += t.deleteLive("("+d.removed+")", t.HasFillers)
+	}
+	t.Version = version
+	t.Rows += d.Inserted - d.Deleted
+	if err := s.tx.Script(ctx, script); err != nil {
+		return err
+	}
+	if d.large {
+		if err := s.hideNewFillers(ctx, t); err != nil {
+			return err
+		}
+	}
+	return s.purgeIfDue(ctx, t)
+}
+
+// copiesOldRows is so if anyone may ask what the rows were before they changed.
+func (s duckStorage) copiesOldRows(t *Table) bool {
+	_, hasReaders := s.horizon(t.Record, anyReader)
+	return hasReaders || s.tx.Settings(t.Name).History
+}
+
+// reshape copies the rows, since ALTER replays wrongly after a crash.
+func (s duckStorage) reshape(ctx context.Context, table *Table, schema change.Schema, how Reshaping) (*Table, error) {
+	old, next := duckTable{table.Record}, *table.Record
+	next.Schema, next.FirstEpoch = schema, 0
+	t := s.newEpoch(&next)
+	sameKey, history := slices.Equal(t.KeyColumns(), old.KeyColumns()), s.tx.Settings(t.Name).History
+	if sameKey {
+		t.FirstEpoch, t.Purged = cmp.Or(old.FirstEpoch, old.Epoch), old.Purged
+	}
+	script := dropViews(s.tx, old.Record) + t.createLive() + t.createRetired()
+	values := how.values(old.Schema, schema, !how.Lossy && (history || !how.Replacing))
+	script += fmt.Sprintf("insert into %s select %s, _weir_version, _weir_inserted from %s;", t.live(), values, old.live())
+	if history || sameKey {
+		values = how.values(old.Schema, schema, !how.Lossy && history)
+		script += fmt.Sprintf("insert into %s select %s, _weir_version, _weir_retired, _weir_deleted from %s;", t.retired(), values, old.retired())
+	} else {
+		t.Retired = 0
+	}
+	script += old.dropBoth() + createViews(s.tx, t.Record)
+	return s.tx.table(t.Record, s), fault.At(t.Name.String(), s.tx.Script(ctx, script))
+}
+
+// ValuesFit reports whether a column's values, those of its history too, would survive a new type. It is not for a table of a file space.
+func ValuesFit(ctx context.Context, tx *Tx, table Ref, column change.Column) (bool, error) {
+	t := duckTable{table.record()}
+	at := t.Index(column.Name)
+	if at < 0 || t.Columns[at].Type == column.Type {
+		return true, nil
+	}
+	value := fmt.Sprintf("c%d", at)
+	values := "select " + value + " from " + t.live()
+	if tx.Settings(t.Name).History {
+		values += " union all select " + value + " from " + t.retired()
+	}
+	lost, err := tx.Int(ctx, fmt.Sprintf("select count(*) from (%s) where not %s", values, diff.Fits(value, t.Columns[at].Type, column.Type)))
+	return lost == 0, err
+}
+
+// insert returns the statement that adds a query's rows as new ones.
+func (t duckTable) insert(rows string, version int64, large bool) string {
+	return t.insertLive(fmt.Sprintf("select *, %d, true from (%s\n)", version, rows), large)
+}
+
+// insertLive returns the statement that adds the rows of a query for the columns, _weir_version and _weir_inserted.
+func (t duckTable) insertLive(query string, large bool) string {
+	if large {
+		query = withFillers(query, t.Columns, "_weir_inserted")
+	}
+	return "insert into " + t.live() + " " + query
+}
+
+// deleteLive returns the statement that deletes rows with their fillers, by a relation with diff.Row.
+func (t duckTable) deleteLive(relation string, large bool) string {
+	row := "rowid"
+	if large {
+		row += " + least(_weir_version, 0)"
+	}
+	return fmt.Sprintf("delete from %s where %s in (select %s from %s);", t.live(), row, diff.Row, relation)
+}
+
+// retire returns the statement that keeps the images of some rows of a relation like
+// Table.withRowIDs. Picked is a query for their diff.Row and _weir_deleted.
+func (t duckTable) retire(relation, picked string, version int64) string {
+	images := fmt.Sprintf("select l.* exclude (%[4]s), %[1]d, _weir_deleted from %[2]s l join (%[3]s) r on l.%[4]s = r.%[4]s", version, relation, picked, diff.Row)
+	if t.HasFillers {
+		images = withFillers(images, t.Columns, "_weir_retired", "_weir_deleted")
+	}
+	return "insert into " + t.retired() + " " + images + ";"
+}
