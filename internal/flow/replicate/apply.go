@@ -13,23 +13,25 @@ import (
 	"weir/internal/connector"
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
+	"weir/internal/flow/replicate/freshness"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/warehouse/store"
 )
 
 // applier stages a stream's changes, and commits them to all tracks together.
 type applier struct {
 	*run
-	plan    *plan
-	work    work
-	tracks  []*track
-	session *store.Session
-	endless bool
+	plan      *plan
+	work      work
+	followers []*follower
+	session   *store.Session
+	endless   bool
 	// reading is held while a target reads changes from the session.
 	reading sync.Mutex
 
 	// reached is the position that the staged changes lead to, and heads tells the moment.
 	reached     change.Position
-	heads       heads
+	heads       freshness.Stream
 	committedAt time.Time
 	// waited is the time spent waiting for the source since then.
 	waited time.Duration
@@ -37,10 +39,10 @@ type applier struct {
 	acknowledged atomic.Uint64
 	// inspectAt is when the target is next looked at.
 	inspectAt time.Time
-	// troubled is set once a track has dropped out.
-	troubled bool
-	// whole is set if the backlog is to be one batch, since a track has been halted by a part of it.
-	whole bool
+	// droppedOut is set once a track has dropped out.
+	droppedOut bool
+	// singleBatch is set if the backlog is to be one batch, since a track has been halted by a part of it.
+	singleBatch bool
 }
 
 func (r *run) newApplier(ctx context.Context, p *plan, work work) (*applier, error) {
@@ -48,10 +50,10 @@ func (r *run) newApplier(ctx context.Context, p *plan, work work) (*applier, err
 	if err != nil {
 		return nil, err
 	}
-	a := &applier{run: r, plan: p, work: work, tracks: work.tracks, session: session, heads: r.startHeads(p, work), committedAt: time.Now()}
-	for i, t := range a.tracks {
+	a := &applier{run: r, plan: p, work: work, followers: work.followers, session: session, heads: r.startHeads(p, work), committedAt: time.Now()}
+	for i, t := range a.followers {
 		t.number, t.plan = i, p
-		r.update(t.object, func(attempt *attempt) { a.whole = a.whole || attempt.halted })
+		r.updateAttempt(t.object, func(attempt *attempt) { a.singleBatch = a.singleBatch || attempt.halted })
 		if err := t.shape.Prepare(ctx, session.Conn); err != nil {
 			a.close()
 			return nil, err
@@ -62,7 +64,7 @@ func (r *run) newApplier(ctx context.Context, p *plan, work work) (*applier, err
 }
 
 func (a *applier) close() {
-	for _, t := range a.tracks {
+	for _, t := range a.followers {
 		t.staging.close()
 	}
 	a.session.Close()
@@ -75,33 +77,35 @@ func (a *applier) acknowledge() {
 		return
 	}
 	position := a.work.lane.hold
-	for _, t := range a.tracks {
+	for _, t := range a.followers {
 		position = min(position, t.position)
 	}
 	a.acknowledged.Store(uint64(position))
 }
 
 func (a *applier) behind(position change.Position) bool {
-	return slices.ContainsFunc(a.tracks, func(t *track) bool { return t.position < position })
+	return slices.ContainsFunc(a.followers, func(t *follower) bool { return t.position < position })
 }
 
-func (a *applier) dirty() bool { return slices.ContainsFunc(a.tracks, (*track).dirty) }
+func (a *applier) dirty() bool { return slices.ContainsFunc(a.followers, (*follower).dirty) }
 
 func (a *applier) full() bool {
-	return slices.ContainsFunc(a.tracks, func(t *track) bool { return t.rows >= int64(cmp.Or(t.BatchSize, gatherRows)) || t.bytes >= gatherBytes })
+	return slices.ContainsFunc(a.followers, func(t *follower) bool {
+		return t.rows >= int64(cmp.Or(t.BatchSize, gatherRows)) || t.bytes >= gatherBytes
+	})
 }
 
-func (a *applier) reach(commit connector.Commit) {
-	a.plan.proofs.add(commit.Position, commit.Proof)
+func (a *applier) advanceTo(commit connector.Commit) {
+	a.plan.proofs.Add(commit.Position, commit.Proof)
 	a.reached = commit.Position
-	a.heads.reach(commit.Position)
-	if commit.AsOf.After(a.heads.asOf) {
-		a.heads.asOf = commit.AsOf
+	a.heads.Advance(commit.Position)
+	if commit.AsOf.After(a.heads.AsOf) {
+		a.heads.AsOf = commit.AsOf
 	}
 }
 
-func (a *applier) stage(ctx context.Context, t *track, changes *change.Changes) error {
-	if t.out() {
+func (a *applier) stage(ctx context.Context, t *follower, changes *change.Changes) error {
+	if t.droppedOut() {
 		return nil
 	}
 	err := t.stage(ctx, a.session, changes)
@@ -113,11 +117,11 @@ func (a *applier) stage(ctx context.Context, t *track, changes *change.Changes) 
 }
 
 // truncate empties a track's table.
-func (a *applier) truncate(ctx context.Context, t *track) error {
-	if t.out() || t.ignoresDeletes() {
+func (a *applier) truncate(ctx context.Context, t *follower) error {
+	if t.droppedOut() || t.ignoresDeletes() {
 		return nil
 	}
-	if t.sends() || t.shares() {
+	if t.sends() || t.mayHoldForeignRows() {
 		a.drop(t, truncated)
 		return nil
 	}
@@ -129,7 +133,7 @@ func (a *applier) truncate(ctx context.Context, t *track) error {
 // drop takes a track out of the stream. The next pass loads its object, which
 // either finds the source mended or fails with the cause. A polled table has no
 // need of that: it is asked again from its token.
-func (a *applier) drop(t *track, cause error) {
+func (a *applier) drop(t *follower, cause error) {
 	misfit, misfits := errors.AsType[*connector.ValueError](cause)
 	gap, gapes := errors.AsType[connector.Gap](cause)
 	if t.polled() && !t.table.Draft && !misfits && !gapes {
@@ -147,34 +151,34 @@ func (a *applier) drop(t *track, cause error) {
 		t.stale = "a change could not be applied (" + t.shape.Redact(cause).Error() + ")"
 	}
 	t.discard()
-	a.troubled = true
+	a.droppedOut = true
 }
 
 // halt fails a track's object, which keeps its place in the source for the next try.
-func (a *applier) halt(t *track, cause error) {
+func (a *applier) halt(t *follower, cause error) {
 	cause = t.shape.Redact(cause)
-	a.update(t.object, func(attempt *attempt) {
+	a.updateAttempt(t.object, func(attempt *attempt) {
 		attempt.fail(cause)
 		attempt.halted = true
-		a.verifying.fail(t.object, t.failure(cause))
+		a.verifying.fail(t.object, t.nameInError(cause))
 	})
 	a.monitor.fail(t.object, cause)
 	a.suspend(t)
 }
 
 // suspend takes a track out of the pass, at the position that it has.
-func (a *applier) suspend(t *track) {
+func (a *applier) suspend(t *follower) {
 	t.discard()
-	t.halted, a.troubled = true, true
+	t.halted, a.droppedOut = true, true
 }
 
-// finish commits what is staged, together with the drafts that are ready.
-func (a *applier) finish(ctx context.Context) error { return a.commit(ctx, a.work.ready) }
+// commitAndPublish commits what is staged, together with the drafts that are ready.
+func (a *applier) commitAndPublish(ctx context.Context) error { return a.commit(ctx, a.work.ready) }
 
 // commit applies the staged changes. An object that fails is left out, and the rest is tried again.
 func (a *applier) commit(ctx context.Context, ready []*publication) error {
 	began := time.Now()
-	for _, t := range a.tracks {
+	for _, t := range a.followers {
 		if err := t.staging.flush(ctx, a.session.Conn); err != nil && concernsFlow(err) {
 			return err
 		} else if err != nil {
@@ -196,30 +200,30 @@ func (a *applier) commit(ctx context.Context, ready []*publication) error {
 		}
 		exclude(err)
 	}
-	slack := idleSlack
+	slack := freshness.IdleSlack
 	if a.dirty() || len(ready) > 0 {
-		slack = busySlack
+		slack = freshness.BusySlack
 	}
-	a.monitor.applied(a.tracks, a.waited, max(time.Since(a.committedAt)-a.waited, time.Since(began)))
-	for _, t := range a.tracks {
+	a.monitor.applied(a.followers, a.waited, max(time.Since(a.committedAt)-a.waited, time.Since(began)))
+	for _, t := range a.followers {
 		a.warnOfSparedRows(t)
 		if err := t.committed(ctx, a.session, a.reached); err != nil {
 			return err
 		}
-		if !t.out() && !t.table.Draft {
-			a.update(t.object, (*attempt).tookChanges)
+		if !t.droppedOut() && !t.table.Draft {
+			a.updateAttempt(t.object, (*attempt).tookChanges)
 		}
-		if !t.out() && !t.countedAt.IsZero() {
-			a.update(t.object, func(attempt *attempt) { attempt.counted = t.countedAt })
+		if !t.droppedOut() && !t.keysScannedAt.IsZero() {
+			a.updateAttempt(t.object, func(attempt *attempt) { attempt.keysScannedAt = t.keysScannedAt })
 		}
 	}
-	a.noteTracks()
+	a.noteFollowersFresh()
 	for _, p := range ready {
-		a.notePublished(p)
-		a.published(p)
+		a.notePublishedFresh(p)
+		a.reportPublication(p)
 	}
-	if a.stay {
-		a.saveMoments(ctx, slack)
+	if a.continuous {
+		a.saveFreshness(ctx, slack)
 	}
 	a.forgetProofs()
 	a.acknowledge()
@@ -230,7 +234,7 @@ func (a *applier) commit(ctx context.Context, ready []*publication) error {
 // tryCommit returns with an object's error the way to leave that object out.
 func (a *applier) tryCommit(ctx context.Context, ready []*publication) (exclude func(error), err error) {
 	var writes []ident.Name
-	for _, t := range a.tracks {
+	for _, t := range a.followers {
 		if t.dirty() || t.outdated() || t.stale != "" || t.polled() {
 			writes = append(writes, t.Target)
 		}
@@ -243,13 +247,13 @@ func (a *applier) tryCommit(ctx context.Context, ready []*publication) (exclude 
 		return nil, err
 	}
 	defer tx.Close()
-	saved, err := readProgress(tx, a.plan.controls)
+	saved, err := state.ReadProgress(tx, a.plan.controls.ID)
 	if err != nil {
 		return nil, err
 	}
 	// A position that no pass keeps up would claim changes that the source has since forgotten.
 	maps.DeleteFunc(saved.Positions, func(epoch int64, _ change.Position) bool { return !a.work.held[epoch] })
-	for _, t := range a.tracks {
+	for _, t := range a.followers {
 		if err := a.apply(ctx, tx, t, &saved); err != nil {
 			return func(err error) { a.drop(t, err) }, err
 		}
@@ -259,21 +263,20 @@ func (a *applier) tryCommit(ctx context.Context, ready []*publication) (exclude 
 			return func(err error) { p.failure = err }, err
 		}
 	}
-	maps.DeleteFunc(saved.Stale, func(epoch int64, _ string) bool { _, kept := saved.Positions[epoch]; return !kept })
-	saved.Proofs = proofsOf(saved.Positions, a.plan.proofs, saved.Proofs)
+	saved.Prune(a.plan.proofs)
 	if a.dirty() {
 		saved.AppliedAt = new(time.Now().UTC())
 	}
-	if err := tx.Documents.Put(a.plan.controls.progressKey(), saved); err != nil {
+	if err := saved.Save(tx, a.plan.controls.ID); err != nil {
 		return nil, err
 	}
 	return nil, tx.Commit(ctx)
 }
 
 // apply writes a track's changes and its position.
-func (a *applier) apply(ctx context.Context, tx *store.Tx, t *track, saved *progress) (err error) {
-	if t.out() {
-		return t.markOut(tx, t.current(tx), saved)
+func (a *applier) apply(ctx context.Context, tx *store.Tx, t *follower, saved *state.Progress) (err error) {
+	if t.droppedOut() {
+		return t.saveDropOut(tx, t.current(tx), saved)
 	}
 	if t.sends() {
 		return a.noteSent(ctx, tx, t, saved)
@@ -291,7 +294,7 @@ func (a *applier) apply(ctx context.Context, tx *store.Tx, t *track, saved *prog
 	}
 	if !t.polled() {
 		saved.Positions[table.Epoch] = max(t.position, a.reached)
-	} else if err := amend(tx, table.Record, t.advance); err != nil {
+	} else if err := state.UpdateRecord(tx, table.Record, t.advance); err != nil {
 		return err
 	}
 	t.counts = (change.Counts{})

@@ -20,21 +20,21 @@ type attempt struct {
 	hold       change.Position
 	method     connector.Method
 
-	// drafted is the epoch of the draft that this run has filled last.
-	drafted int64
-	// published is when a load of this run last reached the target, and loads counts those since it last followed the log.
-	published time.Time
-	loads     int
+	// draftEpoch is the epoch of the draft that this run has filled last.
+	draftEpoch int64
+	// publishedAt is when a load of this run last reached the target, and loads counts those since it last followed the log.
+	publishedAt time.Time
+	loads       int
 
-	// counted is when the last comparison of keys began that was committed, and censusAt when the next may.
-	counted, censusAt time.Time
+	// keysScannedAt is when the last comparison of keys began that was committed, and censusAt when the next may.
+	keysScannedAt, nextKeyScan time.Time
 
 	// halted is set if err is why changes could not be taken, so that they are kept for the next try.
 	halted bool
 	// err is why the last load failed. A run that stays tries again at retryAt, after ever longer pauses.
 	err     error
 	retryAt time.Time
-	pause   time.Duration
+	backoff time.Duration
 }
 
 func (r *run) attempt(o *object) *attempt {
@@ -44,30 +44,30 @@ func (r *run) attempt(o *object) *attempt {
 	return r.attempts[o.key()]
 }
 
-// update changes an object's attempt.
-func (r *run) update(o *object, change func(*attempt)) {
+// updateAttempt changes an object's attempt.
+func (r *run) updateAttempt(o *object, change func(*attempt)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	change(r.attempt(o))
 }
 
 func (a *attempt) fail(err error) {
-	a.pause = min(max(2*a.pause, 30*time.Second), time.Hour)
-	a.err, a.retryAt, a.drafted, a.halted = err, time.Now().Add(a.pause), 0, false
+	a.backoff = min(max(2*a.backoff, 30*time.Second), time.Hour)
+	a.err, a.retryAt, a.draftEpoch, a.halted = err, time.Now().Add(a.backoff), 0, false
 }
 
-// forgive lets a failed load be tried again at once.
-func (a *attempt) forgive() { a.err, a.loads = nil, 0 }
+// allowRetry lets a failed load be tried again at once.
+func (a *attempt) allowRetry() { a.err, a.loads = nil, 0 }
 
 // concernsFlow reports whether an error is one of the source, the disk or the run, and not of one object.
 func concernsFlow(err error) bool {
 	failure, ok := errors.AsType[*duck.Error](err)
-	endsPass := errors.Is(err, context.Canceled) || errors.Is(err, errWoken) || errors.Is(err, connector.ErrStale)
+	endsPass := errors.Is(err, context.Canceled) || errors.Is(err, errRestartPass) || errors.Is(err, connector.ErrStale)
 	return ok && failure.Machine || fault.KindOf(err) == fault.Transient || endsPass
 }
 
 func (a *attempt) tookChanges() {
 	if a.halted {
-		a.halted, a.pause = false, 0
+		a.halted, a.backoff = false, 0
 	}
 }

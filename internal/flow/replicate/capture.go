@@ -8,27 +8,28 @@ import (
 	"weir/internal/connector"
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/warehouse/store"
 )
 
 // startCapture has the source record, in one lane, the changes of exactly the objects that need it.
 func (r *run) startCapture(ctx context.Context, p *plan, l *lane, work work) (err error) {
-	if r.only != nil && (!r.only.repair || p.controls.Stopped) {
+	if r.verifyOnly != nil && (!r.verifyOnly.repair || p.controls.Stopped) {
 		return nil
 	}
 	var tables []connector.Table
 	var keep []connector.Ref
 	for _, o := range p.objects {
-		if o.err == nil && o.lane == l && !o.abandoned && (!o.paused || o.prior != nil || o.drafted != nil) {
+		if o.err == nil && o.source.lane == l && !o.abandoned && (!o.controls.Paused || o.live.record != nil || o.draft.record != nil) {
 			tables = append(tables, o.shape.Source.AsInSource())
-		} else if o.err != nil && o.gap == "" && o.coverage.Problem == nil && o.prior.method() == l.method {
-			keep = append(keep, o.table.Ref)
+		} else if o.err != nil && o.live.gap == "" && o.source.coverage.Problem == nil && o.live.record.DeltaMethod() == l.method {
+			keep = append(keep, o.source.table.Ref)
 		}
 	}
 	switch started := slices.Contains(p.controls.Captures, l.method); {
 	case len(tables)+len(keep) == 0 && started && !work.busy:
 		// A slot that nobody reads would fill the source's disk.
-		p.controls, err = r.uncapture(ctx, p.Flow, p.controls, l.method)
+		p.controls, err = r.removeCapture(ctx, p.Flow, p.controls, l.method)
 		return err
 	case len(tables)+len(keep) == 0:
 		return nil
@@ -36,7 +37,7 @@ func (r *run) startCapture(ctx context.Context, p *plan, l *lane, work work) (er
 		if r.beforeCapture != nil && len(p.controls.Captures) == 0 {
 			r.beforeCapture(ctx, p.Source.Connection)
 		}
-		p.controls, err = r.edit(ctx, p.Flow, func(c *controls) error {
+		p.controls, err = r.editControls(ctx, p.Flow, func(c *state.Controls) error {
 			c.Capture, c.Captures = p.captureNames(), append(c.Captures, l.method)
 			return nil
 		})
@@ -51,8 +52,8 @@ func (r *run) startCapture(ctx context.Context, p *plan, l *lane, work work) (er
 func (r *run) dropOldCaptures(ctx context.Context, p *plan) (err error) {
 	had := p.controls.Capture
 	for _, method := range p.controls.Captures {
-		if r.only == nil && (!p.mayCapture(method) || p.captureNames() != (captureNames{p.controls.connection(p.Flow), had.Slot, had.Publication})) {
-			if p.controls, err = r.uncapture(ctx, p.Flow, p.controls, method); err != nil {
+		if r.verifyOnly == nil && (!p.mayCapture(method) || p.captureNames() != (state.CaptureNames{Connection: p.captureConnection(p.controls), Slot: had.Slot, Publication: had.Publication})) {
+			if p.controls, err = r.removeCapture(ctx, p.Flow, p.controls, method); err != nil {
 				return err
 			}
 		}
@@ -60,39 +61,39 @@ func (r *run) dropOldCaptures(ctx context.Context, p *plan) (err error) {
 	return nil
 }
 
-// uncapture forgets the positions first: none may outlast the capture that it belongs to.
-func (r *Runner) uncapture(ctx context.Context, f Flow, c controls, method connector.Method) (controls, error) {
-	source, release, err := r.Connect(ctx, f.Project, c.connection(f))
+// removeCapture forgets the positions first: none may outlast the capture that it belongs to.
+func (r *Runner) removeCapture(ctx context.Context, f Flow, c state.Controls, method connector.Method) (state.Controls, error) {
+	source, release, err := r.Connect(ctx, f.Project, f.captureConnection(c))
 	if err != nil {
 		return c, err
 	}
 	defer release()
 	err = r.store.Update(ctx, nil, func(tx *store.Tx) error {
-		saved, err := readProgress(tx, c)
+		saved, err := state.ReadProgress(tx, c.ID)
 		if err != nil {
 			return err
 		}
 		others := map[int64]bool{}
 		for _, table := range tx.Records.Owned(f.Name) {
-			others[table.Epoch] = recordOf(table, f.Name).method() != method
+			others[table.Epoch] = state.RecordOf(table, f.Name).DeltaMethod() != method
 		}
 		maps.DeleteFunc(saved.Positions, func(epoch int64, _ change.Position) bool { return !others[epoch] })
 		if len(saved.Positions) == 0 {
-			tx.Documents.Delete(c.progressKey())
+			state.DeleteProgress(tx, c.ID)
 			return nil
 		}
-		return tx.Documents.Put(c.progressKey(), saved)
+		return saved.Save(tx, c.ID)
 	})
-	if capture := c.capture(source, method); capture != nil && err == nil {
+	if capture := existingCapture(c, source, method); capture != nil && err == nil {
 		err = capture.Remove(ctx)
 	}
 	if err != nil {
 		return c, err
 	}
-	return r.edit(ctx, f, func(c *controls) error {
+	return r.editControls(ctx, f, func(c *state.Controls) error {
 		c.Captures = slices.DeleteFunc(c.Captures, func(m connector.Method) bool { return m == method })
 		if len(c.Captures) == 0 {
-			c.Capture = captureNames{}
+			c.Capture = state.CaptureNames{}
 		}
 		return nil
 	})
@@ -102,7 +103,7 @@ func (r *Runner) uncapture(ctx context.Context, f Flow, c controls, method conne
 func (r *Runner) unsubscribe(ctx context.Context, f Flow) error {
 	var subscribed []*store.Record
 	err := r.store.View(ctx, func(tx *store.Tx) error {
-		subscribed = slices.DeleteFunc(tx.Records.Owned(f.Name), func(t *store.Record) bool { r := recordOf(t, f.Name); return r == nil || !r.Subscribed })
+		subscribed = slices.DeleteFunc(tx.Records.Owned(f.Name), func(t *store.Record) bool { r := state.RecordOf(t, f.Name); return r == nil || !r.Subscribed })
 		return nil
 	})
 	if err != nil || len(subscribed) == 0 {
@@ -114,16 +115,32 @@ func (r *Runner) unsubscribe(ctx context.Context, f Flow) error {
 	}
 	defer release()
 	for _, table := range subscribed {
-		was := recordOf(table, f.Name)
+		was := state.RecordOf(table, f.Name)
 		if subscriber, ok := source.(connector.Subscriber); ok {
 			if err := subscriber.Unsubscribe(ctx, was.Source, was.Token); err != nil {
 				return err
 			}
 		}
-		was.Subscribed, was.Token, was.Stale = false, "", notCaptured
-		if err := r.store.Update(ctx, []ident.Name{table.Name}, func(tx *store.Tx) error { return was.save(tx, table) }); err != nil {
+		was.Subscribed, was.Token, was.Stale = false, "", state.NotCaptured
+		if err := r.store.Update(ctx, []ident.Name{table.Name}, func(tx *store.Tx) error { return was.Save(tx, table) }); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// captureConnection returns the one that has the flow's capture. If that is no longer in the files, it is taken to be renamed.
+func (f Flow) captureConnection(c state.Controls) string {
+	if f.Project.Connection(c.Capture.Connection) == nil {
+		return f.Source.Connection
+	}
+	return c.Capture.Connection
+}
+
+// existingCapture returns a capture that the flow has set up, or nil if the source is now one that has none.
+func existingCapture(c state.Controls, source connector.Source, method connector.Method) connector.Capture {
+	if capturer, ok := source.(connector.Capturer); ok {
+		return capturer.Capture(connector.CaptureConfig{ID: c.ID, Method: method, Slot: c.Capture.Slot, Publication: c.Capture.Publication})
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ func (c *catchUp) answer(err error) {
 // changes, and try failed objects again. It does not wait, and may be repeated. It reports whether the flow has a run to ask.
 func (r *Runner) CatchUp(f Flow, since time.Time) bool {
 	run := r.running(f.Name)
-	if run == nil || !run.stay {
+	if run == nil || !run.continuous {
 		return false
 	}
 	if run.request(since) {
@@ -66,8 +66,8 @@ func (r *run) request(since time.Time) bool {
 	// Only a pass that begins from now on sees that all is due.
 	r.catchUp.wanted = time.Now()
 	for _, a := range r.attempts {
-		a.forgive()
-		a.published = time.Time{}
+		a.allowRetry()
+		a.publishedAt = time.Time{}
 	}
 	return true
 }
@@ -86,11 +86,11 @@ func (r *run) answerCaughtUp(p *plan) {
 	}
 	errs := []error{p.problems(), r.failures(p)}
 	for _, o := range p.objects {
-		if o.paused {
-			errs = append(errs, fault.New("%s is paused", o.Name).Fix("`weir resume %s %s` lets it go on", p.Name.Name, o.option()))
+		if o.controls.Paused {
+			errs = append(errs, fault.New("%s is paused", o.Name).Fix("`weir resume %s %s` lets it go on", p.Name.Name, o.objectFlag()))
 		}
 	}
-	r.monitor.enter(api.Active)
+	r.monitor.setState(api.Active)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if p.began.After(r.catchUp.wanted) {
@@ -103,7 +103,7 @@ func (r *run) answerOutage(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.catchUp.outages++
-	if r.catchUp.outages > mostOutages {
+	if r.catchUp.outages > maxOutages {
 		r.catchUp.answer(err)
 	}
 }

@@ -9,13 +9,14 @@ import (
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/warehouse/shape"
 )
 
-// numberTwins leaves the plain name to a column that the object takes.
-func (o *object) numberTwins() {
-	o.table = o.table.NumberCaseClashes(func(c connector.Column) bool {
+// numberCaseClashes leaves the plain name to a column that the object takes.
+func (o *object) numberCaseClashes() {
+	o.source.table = o.source.table.NumberCaseClashes(func(c connector.Column) bool {
 		listed := slices.ContainsFunc(o.Columns, func(def project.Column) bool { return def.SourceColumn == c.Name })
 		return listed || len(o.Columns) == 0 && !slices.Contains(o.Exclude, c.Name)
 	})
@@ -35,29 +36,20 @@ func excludes(name string, c connector.Column, present []connector.Column, seen 
 }
 
 func (o *object) excludes(c connector.Column) bool {
-	return slices.ContainsFunc(o.Exclude, func(name string) bool { return excludes(name, c, o.table.Columns, o.prior.seen()) })
-}
-
-func (r *record) seen() []string {
-	if r == nil {
-		return nil
-	}
-	return r.Seen
-}
-
-func (r *record) saw(c connector.Column) bool {
-	return slices.Contains(r.Seen, c.Spelled()) || slices.Contains(r.Seen, c.Name)
+	return slices.ContainsFunc(o.Exclude, func(name string) bool { return excludes(name, c, o.source.table.Columns, o.live.record.SeenColumns()) })
 }
 
 // checkExclusions refuses a name that the source never had, since a misspelling would let the column through.
 func (o *object) checkExclusions() error {
 	for _, name := range o.Exclude {
 		switch {
-		case slices.ContainsFunc(o.table.Columns, func(c connector.Column) bool { return excludes(name, c, o.table.Columns, o.prior.seen()) }):
-		case ident.Index(o.prior.seen(), name) >= 0:
-			o.seen = append(o.seen, name)
+		case slices.ContainsFunc(o.source.table.Columns, func(c connector.Column) bool {
+			return excludes(name, c, o.source.table.Columns, o.live.record.SeenColumns())
+		}):
+		case ident.Index(o.live.record.SeenColumns(), name) >= 0:
+			o.columns.seen = append(o.columns.seen, name)
 		default:
-			_, err := shape.Find(o.table, name)
+			_, err := shape.Find(o.source.table, name)
 			return fault.At(o.At.String(), err)
 		}
 	}
@@ -71,19 +63,19 @@ func (o *object) chooseColumns(flow ident.Name) ([]string, error) {
 		return nil, err
 	}
 	var taken []string
-	for _, c := range o.table.Columns {
+	for _, c := range o.source.table.Columns {
 		name, excluded := c.Name, o.excludes(c)
-		switch isNew := o.prior != nil && !excluded && !o.prior.saw(c) && o.renamed[name] == ""; {
+		switch isNew := o.live.record != nil && !excluded && !o.live.record.Saw(c) && o.columns.renamed[name] == ""; {
 		case !isNew:
 		case o.SchemaChange == project.FailOnChange && !o.reloading():
-			return nil, fault.New("%s has the new column %s, and schema_change is fail", o.table.Ref, name).Fix("`weir reload %s %s` accepts it", flow.Name, o.option())
+			return nil, fault.New("%s has the new column %s, and schema_change is fail", o.source.table.Ref, name).Fix("`weir reload %s %s` accepts it", flow.Name, o.objectFlag())
 		case o.SchemaChange == project.IgnoreColumns:
 			continue
 		case len(o.Exclude) > 0 && !slices.Contains(o.controls.Admitted, name):
-			o.waiting = append(o.waiting, name)
+			o.columns.waiting = append(o.columns.waiting, name)
 			continue
 		}
-		o.seen = append(o.seen, c.Spelled())
+		o.columns.seen = append(o.columns.seen, c.Spelled())
 		if !excluded {
 			taken = append(taken, name)
 		}
@@ -93,27 +85,27 @@ func (o *object) chooseColumns(flow ident.Name) ([]string, error) {
 
 // findRenamed accounts for each column that was read before, and is not in the source under its name now.
 func (o *object) findRenamed(flow ident.Name) error {
-	if o.prior == nil || len(o.Columns) > 0 {
+	if o.live.record == nil || len(o.Columns) > 0 {
 		return nil
 	}
-	for _, was := range o.prior.Columns {
-		if o.column(was.Name) != nil || o.excludes(was) || o.live.Index(was.Name) < 0 {
+	for _, was := range o.live.record.Columns {
+		if o.column(was.Name) != nil || o.excludes(was) || o.live.table.Index(was.Name) < 0 {
 			continue
 		}
 		// A twin gains or loses its number when another comes or goes.
-		i := slices.IndexFunc(o.table.Columns, func(c connector.Column) bool {
-			return c.Spelled() == was.Spelled() || was.ID != 0 && c.ID == was.ID && c.SourceType == was.SourceType && !o.prior.saw(c)
+		i := slices.IndexFunc(o.source.table.Columns, func(c connector.Column) bool {
+			return c.Spelled() == was.Spelled() || was.ID != 0 && c.ID == was.ID && c.SourceType == was.SourceType && !o.live.record.Saw(c)
 		})
 		switch {
-		case i >= 0 && (o.table.Columns[i].Spelled() == was.Spelled() || o.SchemaChange != project.FailOnChange || o.reloading()):
-			if o.renamed == nil {
-				o.renamed = map[string]string{}
+		case i >= 0 && (o.source.table.Columns[i].Spelled() == was.Spelled() || o.SchemaChange != project.FailOnChange || o.reloading()):
+			if o.columns.renamed == nil {
+				o.columns.renamed = map[string]string{}
 			}
-			o.renamed[o.table.Columns[i].Name] = was.Name
+			o.columns.renamed[o.source.table.Columns[i].Name] = was.Name
 		case i >= 0:
-			return fault.New("column %s of %s is now %s, and schema_change is fail", was.Name, o.table.Ref, o.table.Columns[i].Name).Fix("`weir reload %s %s` accepts it", flow.Name, o.option())
-		case !o.discarding():
-			return o.wouldLose(flow, "%s no longer has the column %s", o.table.Ref, was.Name)
+			return fault.New("column %s of %s is now %s, and schema_change is fail", was.Name, o.source.table.Ref, o.source.table.Columns[i].Name).Fix("`weir reload %s %s` accepts it", flow.Name, o.objectFlag())
+		case !o.allowsDataLoss():
+			return o.dataLossError(flow, "%s no longer has the column %s", o.source.table.Ref, was.Name)
 		}
 	}
 	return nil
@@ -121,18 +113,18 @@ func (o *object) findRenamed(flow ident.Name) error {
 
 // checkTypes refuses a column whose new type in the source may not hold the values that were loaded.
 func (o *object) checkTypes(flow ident.Name) error {
-	if o.prior == nil {
+	if o.live.record == nil {
 		return nil
 	}
 	for _, now := range o.shape.Source.Columns {
-		was := o.prior.column(now.Name)
+		was := o.live.record.ColumnNamed(now.Name)
 		switch {
 		case was == nil || was.SourceType == now.SourceType:
-		case !now.Unbounded && !widens(was.Type, now.Type) && !o.discarding():
-			return o.wouldLose(flow, "column %s of %s was narrowed from %s to %s", now.Name, o.table.Ref, was.SourceType, now.SourceType)
+		case !now.Unbounded && !widens(was.Type, now.Type) && !o.allowsDataLoss():
+			return o.dataLossError(flow, "column %s of %s was narrowed from %s to %s", now.Name, o.source.table.Ref, was.SourceType, now.SourceType)
 		case o.SchemaChange == project.FailOnChange && was.Type != now.Type && !o.reloading():
-			return fault.New("column %s of %s changed from %s to %s, and schema_change is fail", now.Name, o.table.Ref, was.SourceType, now.SourceType).
-				Fix("`weir reload %s %s` accepts it", flow.Name, o.option())
+			return fault.New("column %s of %s changed from %s to %s, and schema_change is fail", now.Name, o.source.table.Ref, was.SourceType, now.SourceType).
+				Fix("`weir reload %s %s` accepts it", flow.Name, o.objectFlag())
 		}
 	}
 	return nil
@@ -140,21 +132,21 @@ func (o *object) checkTypes(flow ident.Name) error {
 
 // checkMasks refuses a key whose stored values would no longer match those of the same rows.
 func (o *object) checkMasks(flow ident.Name) error {
-	if o.keeps() && o.rekeyed() && !o.discarding() {
-		return o.wouldLose(flow, "the key of %s is no longer masked as it was", o.table.Ref)
+	if o.keepsRows() && o.keyMaskChanged() && !o.allowsDataLoss() {
+		return o.dataLossError(flow, "the key of %s is no longer masked as it was", o.source.table.Ref)
 	}
 	return nil
 }
 
-// rekeyed reports whether the stored keys can't be made the new ones. A local table's can be masked where they are.
-func (o *object) rekeyed() bool {
-	return o.prior != nil && slices.ContainsFunc(o.shape.Target.Key, func(name string) bool {
-		return (o.prior.Masks[name] != "" || o.outbound()) && o.prior.Masks[name] != o.shape.Masks[name]
+// keyMaskChanged reports whether the stored keys can't be made the new ones. A local table's can be masked where they are.
+func (o *object) keyMaskChanged() bool {
+	return o.live.record != nil && slices.ContainsFunc(o.shape.Target.Key, func(name string) bool {
+		return (o.live.record.Masks[name] != "" || o.outbound()) && o.live.record.Masks[name] != o.shape.Masks[name]
 	})
 }
 
-func (o *object) wouldLose(flow ident.Name, format string, args ...any) error {
-	return fault.New(format, args...).Fix("%s keeps its values; undo the change, or let them go with `weir reload %s %s --allow-data-loss`", o.Target.Name, flow.Name, o.option())
+func (o *object) dataLossError(flow ident.Name, format string, args ...any) error {
+	return fault.New(format, args...).Fix("%s keeps its values; undo the change, or let them go with `weir reload %s %s --allow-data-loss`", o.Target.Name, flow.Name, o.objectFlag())
 }
 
 // widens reports whether one type holds all values of another.
@@ -184,13 +176,14 @@ func digits(t change.Type) (whole, scale int, ok bool) {
 	return whole, 0, ok
 }
 
-func (o *object) column(name string) *connector.Column { return find(o.table.Columns, name) }
+func (o *object) column(name string) *connector.Column {
+	return state.FindColumn(o.source.table.Columns, name)
+}
 
-func (r *record) column(name string) *connector.Column { return find(r.Columns, name) }
-
-func find(columns []connector.Column, name string) *connector.Column {
-	if i := slices.IndexFunc(columns, func(c connector.Column) bool { return c.Name == name }); i >= 0 {
-		return &columns[i]
-	}
-	return nil
+// columnChoice is what exclude and schema_change make of the source's columns.
+type columnChoice struct {
+	// seen is for the table's record. Waiting are new columns that wait for a deploy.
+	seen, waiting []string
+	// renamed gives the old name of each column that has a new one.
+	renamed map[string]string
 }

@@ -6,6 +6,7 @@ import (
 
 	"weir/internal/connector"
 	"weir/internal/data/change"
+	"weir/internal/flow/replicate/state"
 )
 
 func TestAnExactSpellingIsExcludedAlone(t *testing.T) {
@@ -21,19 +22,19 @@ func TestAnExactSpellingIsExcludedAlone(t *testing.T) {
 		o := &object{}
 		o.Exclude = []string{c.exclude}
 		for _, name := range strings.Fields(c.columns) {
-			o.table.Columns = append(o.table.Columns, connector.Column{Column: change.Column{Name: name}})
+			o.source.table.Columns = append(o.source.table.Columns, connector.Column{Column: change.Column{Name: name}})
 		}
-		o.numberTwins()
+		o.numberCaseClashes()
 		if c.seen != "" {
-			o.prior = &record{Seen: strings.Fields(c.seen)}
+			o.live.record = &state.Record{Seen: strings.Fields(c.seen)}
 		}
 		for range 2 {
-			o.seen = nil
+			o.columns.seen = nil
 			taken, err := o.chooseColumns(o.Target)
 			if got := strings.Join(taken, " "); got != c.want {
 				t.Errorf("%+v: got %q, %v", c, got, err)
 			}
-			o.prior = &record{Seen: o.seen}
+			o.live.record = &state.Record{Seen: o.columns.seen}
 		}
 	}
 }

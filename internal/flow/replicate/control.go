@@ -10,16 +10,17 @@ import (
 
 	"weir/internal/data/ident"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/warehouse/store"
 )
 
-// edit changes a flow's controls, which get their ID on first use.
-func (r *Runner) edit(ctx context.Context, f Flow, change func(*controls) error) (c controls, err error) {
-	r.steering.Lock()
-	defer r.steering.Unlock()
+// editControls changes a flow's controls, which get their ID on first use.
+func (r *Runner) editControls(ctx context.Context, f Flow, change func(*state.Controls) error) (c state.Controls, err error) {
+	r.controlsMu.Lock()
+	defer r.controlsMu.Unlock()
 	err = r.store.Update(ctx, nil, func(tx *store.Tx) error {
-		if c, err = readControls(tx, f.Name); err != nil {
+		if c, err = state.ReadControls(tx, f.Name); err != nil {
 			return err
 		}
 		if c.ID == "" {
@@ -28,7 +29,7 @@ func (r *Runner) edit(ctx context.Context, f Flow, change func(*controls) error)
 		if err := change(&c); err != nil {
 			return err
 		}
-		return tx.Documents.Put(controlsKey(f.Name), c)
+		return c.Save(tx, f.Name)
 	})
 	return c, err
 }
@@ -44,19 +45,19 @@ func newID(store, flow string) string {
 	return store + "_" + safe[:min(len(safe), 30)] + "_" + strings.ToLower(rand.Text()[:6])
 }
 
-func (r *Runner) controls(ctx context.Context, flow ident.Name) (c controls, err error) {
+func (r *Runner) controls(ctx context.Context, flow ident.Name) (c state.Controls, err error) {
 	err = r.store.View(ctx, func(tx *store.Tx) error {
-		c, err = readControls(tx, flow)
+		c, err = state.ReadControls(tx, flow)
 		return err
 	})
 	return c, err
 }
 
-// steer changes the controls of some of a flow's objects, or with no name those
+// editObjects changes the controls of some of a flow's objects, or with no name those
 // under "". It returns when a run of the flow goes by them.
-func (r *Runner) steer(ctx context.Context, f Flow, object string, change func(*controls, *objectControls)) error {
-	_, err := r.edit(ctx, f, func(c *controls) error {
-		keys, err := f.choose(*c, object)
+func (r *Runner) editObjects(ctx context.Context, f Flow, object string, change func(*state.Controls, *state.ObjectControls)) error {
+	_, err := r.editControls(ctx, f, func(c *state.Controls) error {
+		keys, err := f.objectKeys(*c, object)
 		for _, key := range keys {
 			o := c.Objects[key]
 			change(c, &o)
@@ -70,15 +71,15 @@ func (r *Runner) steer(ctx context.Context, f Flow, object string, change func(*
 	return r.running(f.Name).interrupt(ctx)
 }
 
-// choose returns the keys of the objects that have a name, in the source or as a target.
-func (f Flow) choose(c controls, name string) (keys []string, err error) {
+// objectKeys returns the keys of the objects that have a name, in the source or as a target.
+func (f Flow) objectKeys(c state.Controls, name string) (keys []string, err error) {
 	if name == "" {
 		return []string{""}, nil
 	}
 	objects := f.objects(c)
 	for _, o := range objects {
 		if name == targetName(o) {
-			return []string{objectKey(o.Target)}, nil
+			return []string{state.ObjectKey(o.Target)}, nil
 		}
 	}
 	// An exact spelling wins.
@@ -92,10 +93,10 @@ func (f Flow) choose(c controls, name string) (keys []string, err error) {
 	for _, o := range objects {
 		names = append(names, o.Name, o.Target.Name)
 		if o.Target.Is(project.ParseName(name, o.Target.Space)) {
-			return []string{objectKey(o.Target)}, nil
+			return []string{state.ObjectKey(o.Target)}, nil
 		}
 		if strings.EqualFold(name, o.Name) || strings.EqualFold(name, f.container(o)+"."+o.Name) {
-			keys = append(keys, objectKey(o.Target))
+			keys = append(keys, state.ObjectKey(o.Target))
 		}
 	}
 	if len(keys) == 0 {
@@ -106,7 +107,7 @@ func (f Flow) choose(c controls, name string) (keys []string, err error) {
 
 // Pause holds a flow, or one object of it. The source keeps their changes meanwhile.
 func (r *Runner) Pause(ctx context.Context, f Flow, object string) error {
-	return r.steer(ctx, f, object, func(c *controls, o *objectControls) {
+	return r.editObjects(ctx, f, object, func(c *state.Controls, o *state.ObjectControls) {
 		if object == "" {
 			c.Paused = true
 		} else {
@@ -117,7 +118,7 @@ func (r *Runner) Pause(ctx context.Context, f Flow, object string) error {
 
 // Resume lets one object go on, or the flow with all its objects.
 func (r *Runner) Resume(ctx context.Context, f Flow, object string) error {
-	return r.steer(ctx, f, object, func(c *controls, o *objectControls) {
+	return r.editObjects(ctx, f, object, func(c *state.Controls, o *state.ObjectControls) {
 		o.Paused = false
 		if object != "" {
 			return
@@ -133,7 +134,7 @@ func (r *Runner) Resume(ctx context.Context, f Flow, object string) error {
 // Reload has a flow, or one object of it, loaded in full. With discard, its
 // target may lose the values of columns that the source has dropped or narrowed.
 func (r *Runner) Reload(ctx context.Context, f Flow, object string, discard bool) error {
-	return r.steer(ctx, f, object, func(c *controls, o *objectControls) {
+	return r.editObjects(ctx, f, object, func(c *state.Controls, o *state.ObjectControls) {
 		c.Requests++
 		o.Reload = c.Requests
 		if discard {
@@ -150,22 +151,22 @@ func (r *Runner) Stop(ctx context.Context, f Flow) error {
 		return err
 	}
 	for _, method := range c.Captures {
-		if _, err := r.uncapture(ctx, f, c, method); err != nil {
+		if _, err := r.removeCapture(ctx, f, c, method); err != nil {
 			return err
 		}
 	}
 	if err := r.unsubscribe(ctx, f); err != nil {
 		return err
 	}
-	if err := r.abandon(ctx, f, func(ident.Name) bool { return true }); err != nil {
+	if err := r.abandonTargets(ctx, f, func(ident.Name) bool { return true }); err != nil {
 		return err
 	}
-	_, err = r.edit(ctx, f, func(c *controls) error { c.Stopped, c.Paused = true, false; return nil })
+	_, err = r.editControls(ctx, f, func(c *state.Controls) error { c.Stopped, c.Paused = true, false; return nil })
 	return err
 }
 
-// abandon discards the drafts of the chosen targets of a flow, and has no local table keep its changes for them.
-func (r *Runner) abandon(ctx context.Context, f Flow, chosen func(target ident.Name) bool) error {
+// abandonTargets discards the drafts of the chosen targets of a flow, and has no local table keep its changes for them.
+func (r *Runner) abandonTargets(ctx context.Context, f Flow, chosen func(target ident.Name) bool) error {
 	err := r.store.Update(ctx, nil, func(tx *store.Tx) error {
 		for _, t := range tx.Records.Owned(f.Name) {
 			if t.Name.Outside() && !t.Draft && len(t.Reads) > 0 && chosen(t.Name) {
@@ -183,7 +184,7 @@ func (r *Runner) dropDrafts(ctx context.Context, f Flow, chosen func(target iden
 		for _, draft := range tx.Records.Owned(f.Name) {
 			if draft.Draft && chosen(draft.Name) {
 				r.discardDraft(ctx, tx, f, draft)
-				forgetParts(tx, draft)
+				state.DeletePartitions(tx, draft)
 				if err := tx.Drop(ctx, draft); err != nil {
 					return err
 				}
@@ -203,8 +204,8 @@ func targetName(o project.ReplicationObject) string {
 
 var shellWord = regexp.MustCompile(`^[\pL\pN_./-]+$`)
 
-// option returns what selects the object in a command that a message names.
-func (o *object) option() string {
+// objectFlag returns what selects the object in a command that a message names.
+func (o *object) objectFlag() string {
 	name := targetName(o.ReplicationObject)
 	if !shellWord.MatchString(name) {
 		name = "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"

@@ -10,33 +10,34 @@ import (
 	"weir/internal/connector"
 	"weir/internal/data/change"
 	"weir/internal/flow/replicate/cursor"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/sql/duck"
 	"weir/internal/warehouse/store"
 )
 
-// copying is the copying of some loads from one snapshot.
-type copying struct {
+// copier is the copying of some loads from one snapshot.
+type copier struct {
 	*run
 	plan     *plan
 	snapshot connector.Snapshot
 	start    connector.Checkpoint
 }
 
-// Setting up and committing a transaction costs more than copying a small table, so up to mostBundled share one.
+// Setting up and committing a transaction costs more than copying a small table, so up to maxBundled share one.
 const (
-	smallTable  = 1 << 20
-	mostBundled = 64
+	smallTable = 1 << 20
+	maxBundled = 64
 )
 
-func (c copying) small(l *load) bool {
-	return l.table.Bytes > 0 && l.table.Bytes < smallTable && len(l.parts) == 1 && !l.resume && !l.sends() && !l.comparing() && l.subscriber(c.plan.source) == nil
+func (c copier) small(l *load) bool {
+	return l.source.table.Bytes > 0 && l.source.table.Bytes < smallTable && len(l.draft.partitions) == 1 && !l.resume && !l.sends() && !l.comparing() && l.subscriber(c.plan.source) == nil
 }
 
 // all copies the partitions that are missing, and ends each load of which one fails.
-func (c copying) all(loads []*load) {
+func (c copier) all(loads []*load) {
 	var copies sync.WaitGroup
 	var small []*load
-	alive(loads, func(l *load) error {
+	forEachLive(loads, func(l *load) error {
 		c.monitor.splitLoad(l)
 		if c.small(l) {
 			small = append(small, l)
@@ -45,11 +46,11 @@ func (c copying) all(loads []*load) {
 		}
 		return nil
 	})
-	for bundle := range slices.Chunk(small, min(len(small)/c.plan.settings(c.plan.controls).readers()+1, mostBundled)) {
+	for bundle := range slices.Chunk(small, min(len(small)/c.plan.settings(c.plan.controls).readers()+1, maxBundled)) {
 		copies.Go(func() {
 			// One that fails takes the transaction with it, so the others go alone.
 			if len(bundle) == 1 || c.bundle(bundle) != nil {
-				alive(bundle, func(l *load) error {
+				forEachLive(bundle, func(l *load) error {
 					copies.Go(func() { c.object(l) })
 					return nil
 				})
@@ -59,17 +60,17 @@ func (c copying) all(loads []*load) {
 	copies.Wait()
 }
 
-func (c copying) bundle(loads []*load) error {
-	pieces := make([]*piece, len(loads))
+func (c copier) bundle(loads []*load) error {
+	pieces := make([]*partitionCopy, len(loads))
 	for i, l := range loads {
-		pieces[i] = c.piece(l, l.parts[0])
+		pieces[i] = c.newCopy(l, l.draft.partitions[0])
 	}
 	ctx, cancel := whileAny(context.Background(), loads)
 	defer cancel()
 	return c.together(ctx, pieces...)
 }
 
-func (c copying) object(l *load) {
+func (c copier) object(l *load) {
 	if l.comparing() {
 		leave, err := c.comparers.enter(l.ctx)
 		if err != nil {
@@ -78,12 +79,12 @@ func (c copying) object(l *load) {
 		defer leave()
 	}
 	var copies sync.WaitGroup
-	for _, part := range l.parts {
-		if part.done() {
+	for _, part := range l.draft.partitions {
+		if part.Done() {
 			continue
 		}
 		copies.Go(func() {
-			if err := c.together(l.ctx, c.piece(l, part)); err != nil {
+			if err := c.together(l.ctx, c.newCopy(l, part)); err != nil {
 				l.cancel(err)
 			}
 		})
@@ -91,22 +92,22 @@ func (c copying) object(l *load) {
 	copies.Wait()
 }
 
-// piece is a partition on its way.
-type piece struct {
+// partitionCopy is a partition on its way.
+type partitionCopy struct {
 	load *load
-	part
+	state.Partition
 	began   time.Time
 	writing time.Duration
 }
 
-func (c copying) piece(l *load, part part) *piece {
+func (c copier) newCopy(l *load, part state.Partition) *partitionCopy {
 	part.Position, part.Proof = c.start.Position, c.start.Proof
 	part.Resumed, part.Status = l.resume, api.Running
-	return &piece{load: l, part: part}
+	return &partitionCopy{load: l, Partition: part}
 }
 
 // together copies partitions into their drafts, and marks them as done, in one transaction. One that is sent goes alone.
-func (c copying) together(ctx context.Context, pieces ...*piece) error {
+func (c copier) together(ctx context.Context, pieces ...*partitionCopy) error {
 	return c.readers.with(ctx, func() error {
 		return c.threads.with(ctx, func() error {
 			session, err := c.store.Connect(ctx)
@@ -115,7 +116,7 @@ func (c copying) together(ctx context.Context, pieces ...*piece) error {
 			}
 			defer session.Close()
 			if p := pieces[0]; p.load.sends() {
-				if err := c.sendPart(c.plan, p.load, session.Conn, &p.part, c.rows(p)); err != nil {
+				if err := c.sendPart(c.plan, p.load, session.Conn, &p.Partition, c.rows(p)); err != nil {
 					return err
 				}
 			}
@@ -124,7 +125,7 @@ func (c copying) together(ctx context.Context, pieces ...*piece) error {
 	})
 }
 
-func (c copying) commit(ctx context.Context, session *store.Session, pieces []*piece) error {
+func (c copier) commit(ctx context.Context, session *store.Session, pieces []*partitionCopy) error {
 	tx, err := session.Begin(ctx)
 	if err != nil {
 		return err
@@ -137,9 +138,9 @@ func (c copying) commit(ctx context.Context, session *store.Session, pieces []*p
 				return err
 			}
 		}
-		done := p.part
+		done := p.Partition
 		done.Status = api.Completed
-		if err := tx.Documents.Put(partKey(p.load.draft, p.Number), done); err != nil {
+		if err := done.Save(tx, p.load.draft.table); err != nil {
 			return err
 		}
 	}
@@ -154,10 +155,10 @@ func (c copying) commit(ctx context.Context, session *store.Session, pieces []*p
 }
 
 // rows reads a piece from now on, and counts its rows and times.
-func (c copying) rows(p *piece) connector.Rows {
+func (c copier) rows(p *partitionCopy) connector.Rows {
 	p.began = time.Now()
 	return func(emit connector.Emit) error {
-		return p.load.read(c.plan.source, c.snapshot, &p.part, func(batch *change.Batch) error {
+		return p.load.read(c.plan.source, c.snapshot, &p.Partition, func(batch *change.Batch) error {
 			p.Rows, p.Bytes = p.Rows+int64(batch.Len()), p.Bytes+batch.Bytes()
 			return c.write(p.load.ctx, p, func() error { return emit(batch) })
 		})
@@ -165,7 +166,7 @@ func (c copying) rows(p *piece) connector.Rows {
 }
 
 // write does work within the limit on writers, and counts its time as the target's.
-func (c copying) write(ctx context.Context, p *piece, work func() error) error {
+func (c copier) write(ctx context.Context, p *partitionCopy, work func() error) error {
 	start := time.Now()
 	err := c.writers.with(ctx, work)
 	p.writing += time.Since(start)
@@ -178,12 +179,12 @@ func (l *load) storePart(tx *store.Tx, rows connector.Rows) error {
 	if err := l.shape.Prepare(l.ctx, tx.Conn); err != nil {
 		return err
 	}
-	return tx.Drafts.Load(l.ctx, l.draft, l.shape.Rows(duck.Appended), l.shape.Source.Schema().Columns, rows)
+	return tx.Drafts.Load(l.ctx, l.draft.table, l.shape.Rows(duck.Appended), l.shape.Source.Schema().Columns, rows)
 }
 
 // read emits a partition's rows, and leaves in it the token that reading them gives.
-func (l *load) read(source connector.Source, snapshot connector.Snapshot, part *part, emit connector.Emit) (err error) {
-	table, partition := l.shape.Source.AsInSource(), l.drafted.Split.Partitions[part.Number-1]
+func (l *load) read(source connector.Source, snapshot connector.Snapshot, part *state.Partition, emit connector.Emit) (err error) {
+	table, partition := l.shape.Source.AsInSource(), l.draft.record.Split.Partitions[part.Number-1]
 	if l.empty() {
 		emit = func(*change.Batch) error { return nil }
 	}
@@ -191,10 +192,10 @@ func (l *load) read(source connector.Source, snapshot connector.Snapshot, part *
 		part.Token, err = subscriber.Subscribe(l.ctx, table, emit)
 		return err
 	}
-	if l.cursor == nil {
+	if l.source.cursor == nil {
 		return snapshot.Read(l.ctx, table, partition, emit)
 	}
-	reading := l.cursor.Read(l.shape.Source.Schema(), cursor.Progress{})
+	reading := l.source.cursor.Read(l.shape.Source.Schema(), cursor.Progress{})
 	err = snapshot.Read(l.ctx, table, partition, func(batch *change.Batch) error {
 		if err := reading.Add(batch); err != nil {
 			return err

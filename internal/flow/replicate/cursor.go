@@ -15,7 +15,7 @@ import (
 
 // chooseCursor finds the column by which an object's changes are found.
 func (o *object) chooseCursor() error {
-	name, err := shape.Find(o.table, o.Delta.Column)
+	name, err := shape.Find(o.source.table, o.Delta.Column)
 	if err != nil {
 		return err
 	}
@@ -23,13 +23,13 @@ func (o *object) chooseCursor() error {
 	if o.Delta.Lookback != nil {
 		lookback = new(o.Delta.Lookback.Std())
 	}
-	o.cursor, err = cursor.New(*o.column(name), lookback)
-	return fault.At(o.table.Ref.String(), err)
+	o.source.cursor, err = cursor.New(*o.column(name), lookback)
+	return fault.At(o.source.table.Ref.String(), err)
 }
 
 // pollCursors stages the rows at and after each cursor.
 func (a *applier) pollCursors(ctx context.Context) (err error) {
-	tracks := slices.DeleteFunc(slices.Clone(a.tracks), func(t *track) bool { return t.method != connector.Cursor })
+	tracks := slices.DeleteFunc(slices.Clone(a.followers), func(t *follower) bool { return t.source.method != connector.Cursor })
 	for len(tracks) > 0 && err == nil {
 		tracks, err = a.pollTogether(ctx, tracks)
 	}
@@ -37,7 +37,7 @@ func (a *applier) pollCursors(ctx context.Context) (err error) {
 }
 
 // pollTogether reads from one snapshot until a track fails, which may end that too. It returns the tracks after that one.
-func (a *applier) pollTogether(ctx context.Context, tracks []*track) ([]*track, error) {
+func (a *applier) pollTogether(ctx context.Context, tracks []*follower) ([]*follower, error) {
 	began := time.Now()
 	snapshot, err := a.plan.source.Snapshot(ctx)
 	if err != nil {
@@ -55,15 +55,15 @@ func (a *applier) pollTogether(ctx context.Context, tracks []*track) ([]*track, 
 	return nil, nil
 }
 
-// wentBack is why a table is loaded again if its latest rows are no longer in the source, and nothing else tells why.
-const wentBack = connector.Gap("the rows that changed last are not in the source as they were, so it may have been put back to an older copy")
+// latestRowsMissing is why a table is loaded again if its latest rows are no longer in the source, and nothing else tells why.
+const latestRowsMissing = connector.Gap("the rows that changed last are not in the source as they were, so it may have been put back to an older copy")
 
-func (a *applier) pollCursor(ctx context.Context, t *track, snapshot connector.Snapshot, began time.Time) error {
+func (a *applier) pollCursor(ctx context.Context, t *follower, snapshot connector.Snapshot, began time.Time) error {
 	saved := cursor.ParseProgress(t.token)
-	if t.table.Draft || t.prior.Recipe != t.shape.Recipe {
+	if t.table.Draft || t.live.record.Recipe != t.shape.Recipe {
 		saved = cursor.Progress{Point: saved.Point} // A draft is compared anyway, and other columns give other digests.
 	}
-	compared := a.censusDue(t)
+	compared := a.keyScanDue(t)
 	reading, err := a.readDelta(ctx, t, snapshot, saved, compared)
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (a *applier) pollCursor(ctx context.Context, t *track, snapshot connector.S
 	switch verdict := reading.Verdict(); {
 	case t.LoadType == project.DeltaOnly && reading.OnlyDeletes(): // A gap would stop it, which an ordinary delete must not do.
 	case verdict == cursor.Reload, verdict == cursor.Compare && !a.comparesCursors(t):
-		return wentBack
+		return latestRowsMissing
 	case verdict == cursor.Compare && !compared:
 		reading, err = a.readDelta(ctx, t, snapshot, saved, true)
 	}
@@ -82,16 +82,16 @@ func (a *applier) pollCursor(ctx context.Context, t *track, snapshot connector.S
 }
 
 // comparesCursors reports whether a census can hold each row's cursor against the table's.
-func (a *applier) comparesCursors(t *track) bool {
-	_, stored := t.shape.Stored(t.cursor.Column.Name)
+func (a *applier) comparesCursors(t *follower) bool {
+	_, stored := t.shape.Stored(t.source.cursor.Column.Name)
 	return stored && (!t.sends() || a.plan.readable())
 }
 
 // readDelta stages the rows that follow some progress, and with a census those that the table is behind in.
-func (a *applier) readDelta(ctx context.Context, t *track, snapshot connector.Snapshot, saved cursor.Progress, census bool) (*cursor.Reading, error) {
-	from := t.cursor.From(saved)
+func (a *applier) readDelta(ctx context.Context, t *follower, snapshot connector.Snapshot, saved cursor.Progress, census bool) (*cursor.Reading, error) {
+	from := t.source.cursor.From(saved)
 	if census {
-		earliest, err := a.census(ctx, t, snapshot)
+		earliest, err := a.scanKeys(ctx, t, snapshot)
 		if err != nil {
 			return nil, err
 		}
@@ -99,8 +99,8 @@ func (a *applier) readDelta(ctx context.Context, t *track, snapshot connector.Sn
 	}
 	// The filter stays out: a row that has left it is a change too.
 	table := t.shape.Source
-	table.Where = t.cursor.Since(from)
-	reading := t.cursor.Read(table.Schema(), saved)
+	table.Where = t.source.cursor.Since(from)
+	reading := t.source.cursor.Read(table.Schema(), saved)
 	return reading, connector.ReadWhole(ctx, snapshot, table, func(batch *change.Batch) error {
 		if err := reading.Add(batch); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/sql/diff"
 	"weir/internal/sql/duck"
@@ -18,24 +19,24 @@ import (
 )
 
 // sends reports whether the track's changes go to another system.
-func (t *track) sends() bool { return t.outbound() && !t.table.Draft }
+func (t *follower) sends() bool { return t.outbound() && !t.table.Draft }
 
 // deliver sends the staged changes to the target, having saved its intent.
 func (a *applier) deliver(ctx context.Context) error {
 	if err := a.watchTarget(ctx); err != nil {
 		return err
 	}
-	tracks := slices.DeleteFunc(slices.Clone(a.tracks), func(t *track) bool { return !t.sends() || !t.dirty() })
+	tracks := slices.DeleteFunc(slices.Clone(a.followers), func(t *follower) bool { return !t.sends() || !t.dirty() })
 	if len(tracks) == 0 {
 		return nil
 	}
 	var deliveries []connector.Delivery
-	var sending []*track
+	var sending []*follower
 	var intents []*intent
 	for _, t := range tracks {
 		d, err := a.pack(ctx, t)
 		var digest string
-		if err == nil && t.cursor != nil && !a.plan.readable() {
+		if err == nil && t.source.cursor != nil && !a.plan.readable() {
 			digest, err = a.dropRepeated(ctx, t, &d)
 		}
 		var repeat *repetition
@@ -76,7 +77,7 @@ func (a *applier) deliver(ctx context.Context) error {
 	return nil
 }
 
-func (a *applier) send(ctx context.Context, tracks []*track, deliveries []connector.Delivery) error {
+func (a *applier) send(ctx context.Context, tracks []*follower, deliveries []connector.Delivery) error {
 	err := a.plan.target.Apply(ctx, deliveries)
 	if err == nil || concernsFlow(err) {
 		return a.plan.atTarget(err)
@@ -97,8 +98,8 @@ func (a *applier) watchTarget(ctx context.Context) error {
 		return nil
 	}
 	var tables []connector.TargetTable
-	for _, t := range a.tracks {
-		if t.sends() && !t.out() {
+	for _, t := range a.followers {
+		if t.sends() && !t.droppedOut() {
 			tables = append(tables, a.plan.destination(t.object, 0))
 		}
 	}
@@ -107,26 +108,26 @@ func (a *applier) watchTarget(ctx context.Context) error {
 		return a.plan.atTarget(err)
 	}
 	for i, standing := range standings {
-		a.troubled = a.troubled || standing.Written != tables[i].Written
+		a.droppedOut = a.droppedOut || standing.Written != tables[i].Written
 	}
 	a.inspectAt = began.Add(max(inspectEvery, inspectShare*time.Since(began)))
 	return nil
 }
 
 // dropRepeated empties a delivery that is the last one over again, as a cursor's lookback is while nothing changes.
-func (a *applier) dropRepeated(ctx context.Context, t *track, d *connector.Delivery) (digest string, err error) {
+func (a *applier) dropRepeated(ctx context.Context, t *follower, d *connector.Delivery) (digest string, err error) {
 	sums, err := a.session.Texts(ctx, "select coalesce(sum(md5_number(p::varchar) >> 64), 0)::varchar from "+t.packed()+" p")
 	if err != nil {
 		return "", err
 	}
-	if sums[0] == t.prior.Digest {
+	if sums[0] == t.live.record.Digest {
 		d.Count, t.counts = 0, change.Counts{}
 	}
 	return sums[0], nil
 }
 
 // deliverApart finds the tables that an error concerns, and lets the others go on.
-func (a *applier) deliverApart(ctx context.Context, tracks []*track, deliveries []connector.Delivery, failure error) error {
+func (a *applier) deliverApart(ctx context.Context, tracks []*follower, deliveries []connector.Delivery, failure error) error {
 	for i, t := range tracks {
 		took, err := a.plan.tookPlace(ctx, t.sent)
 		if err != nil {
@@ -148,9 +149,9 @@ func (a *applier) deliverApart(ctx context.Context, tracks []*track, deliveries 
 
 // refuse fails a track whose changes the target can't take. If the log has more, which may correct
 // the row, the next pass first tries again with all of that in one batch.
-func (a *applier) refuse(t *track, cause error) {
+func (a *applier) refuse(t *follower, cause error) {
 	again := a.work.lane != nil && a.reached < a.work.lane.head
-	a.update(t.object, func(attempt *attempt) {
+	a.updateAttempt(t.object, func(attempt *attempt) {
 		again = again && !attempt.halted && !a.verifying.wants(t.object)
 		attempt.halted = true
 	})
@@ -161,10 +162,10 @@ func (a *applier) refuse(t *track, cause error) {
 	}
 }
 
-func (t *track) packed() string { return t.temporary("packed") }
+func (t *follower) packed() string { return t.temporary("packed") }
 
 // pack folds a track's changes into one for each of the target's keys, in a temporary table that outlasts its transaction.
-func (a *applier) pack(ctx context.Context, t *track) (d connector.Delivery, err error) {
+func (a *applier) pack(ctx context.Context, t *follower) (d connector.Delivery, err error) {
 	packed := t.packed()
 	tx, err := a.session.Begin(ctx)
 	if err != nil {
@@ -178,7 +179,7 @@ func (a *applier) pack(ctx context.Context, t *track) (d connector.Delivery, err
 	if d.Count, err = tx.Exec(ctx, "create or replace temp table "+packed+" as "+changes); err != nil {
 		return d, err
 	}
-	if t.coverage.LooseKey {
+	if t.source.coverage.LooseKey {
 		if err := store.CheckKey(ctx, tx.Conn, packed, t.shape.Target.Key); err != nil {
 			return d, err
 		}
@@ -197,8 +198,8 @@ func (a *applier) pack(ctx context.Context, t *track) (d connector.Delivery, err
 		return d, err
 	}
 	d.TargetTable = a.plan.destination(t.object, t.sequence())
-	d.Exact = t.exact && (t.coverage.LooseKey || !t.shape.Filters()) && !t.keeps()
-	d.Unproven = d.Exact && t.coverage.LooseKey
+	d.Exact = t.source.exact && (t.source.coverage.LooseKey || !t.shape.Filters()) && !t.keepsRows()
+	d.Unproven = d.Exact && t.source.coverage.LooseKey
 	d.Changes = a.changesOf(ctx, d.TargetTable, "from "+packed)
 	return d, tx.Commit(ctx)
 }
@@ -213,7 +214,7 @@ func (a *applier) changesOf(ctx context.Context, d connector.TargetTable, query 
 }
 
 // outgoing returns a query for the target's columns and the op of each change.
-func (t *track) outgoing(ctx context.Context, tx *store.Tx) (string, error) {
+func (t *follower) outgoing(ctx context.Context, tx *store.Tx) (string, error) {
 	key := t.shape.Target.Key
 	if len(key) == 0 {
 		return fmt.Sprintf("select *, %d::smallint as %s from (%s)", change.Insert, change.OpColumn, t.shape.Rows(t.staged())), nil
@@ -226,7 +227,7 @@ func (t *track) outgoing(ctx context.Context, tx *store.Tx) (string, error) {
 			return "", err
 		}
 		final, err := t.folded(ctx, tx, table)
-		if err == nil && t.coverage.LooseKey && !t.polled() {
+		if err == nil && t.source.coverage.LooseKey && !t.polled() {
 			final, err = t.withLookups(ctx, tx, final)
 		}
 		if err != nil {
@@ -248,8 +249,8 @@ func (t *track) outgoing(ctx context.Context, tx *store.Tx) (string, error) {
 
 // formerKeys returns the target's keys under which it may hold a row that the changes replace or
 // remove, and those under which it should. Keys that never passed the filter stay out where that can be known.
-func (t *track) formerKeys(final string) (may, should string) {
-	if t.coverage.LooseKey {
+func (t *follower) formerKeys(final string) (may, should string) {
+	if t.source.coverage.LooseKey {
 		removed := "(" + t.shape.Keys(t.shape.Passing("(from "+final+" where "+removes+")")) + ")"
 		return removed, removed
 	}
@@ -265,16 +266,16 @@ func (t *track) formerKeys(final string) (may, should string) {
 		return "(" + t.shape.Keys("("+keys+")") + ")"
 	}
 	old := fmt.Sprintf("arg_min(%s, %s) <> %d", change.OpColumn, sequence, change.Insert)
-	if !t.exact || t.ignoresDeletes() {
+	if !t.source.exact || t.ignoresDeletes() {
 		return where("true"), where(old)
 	}
 	return where(old + " or count(*) > 1"), where(old)
 }
 
 // outcome returns what is true of an outbound table once it has taken the staged changes.
-func (t *track) outcome(p *plan, reached change.Position) *intent {
-	in := &intent{Target: t.Target, Schema: t.shape.Target, Record: t.following(), Rows: t.rowsOut, Before: t.written}
-	in.Record.Output, in.Record.Written, in.Record.Unused = toJSON(p.Target.Output), t.written, t.unused
+func (t *follower) outcome(p *plan, reached change.Position) *intent {
+	in := &intent{Target: t.Target, Schema: t.shape.Target, Record: t.currentRecord(), Rows: t.rowsOut, Before: t.target.written}
+	in.Record.Output, in.Record.Written, in.Record.Unused = toJSON(p.Target.Output), t.target.written, t.target.unused
 	if t.polled() {
 		t.advance(&in.Record)
 	} else {
@@ -285,14 +286,14 @@ func (t *track) outcome(p *plan, reached change.Position) *intent {
 }
 
 // noteSent saves how far an outbound table is.
-func (a *applier) noteSent(ctx context.Context, tx *store.Tx, t *track, saved *progress) error {
+func (a *applier) noteSent(ctx context.Context, tx *store.Tx, t *follower, saved *state.Progress) error {
 	in := t.sent
 	if in == nil {
 		in = t.outcome(a.plan, a.reached)
 		if !t.polled() && !t.outdated() {
 			saved.Positions[t.table.Epoch] = *in.Position
 			return nil
-		} else if toJSON(in.Record) == toJSON(t.prior) {
+		} else if toJSON(in.Record) == toJSON(t.live.record) {
 			return nil
 		}
 		in.Schema = t.current(tx).Schema // The target has its old columns until a write names them as Former.
@@ -309,7 +310,7 @@ func (a *applier) sendDrafts(ctx context.Context, ready []*publication) error {
 		}
 		p.failure = a.sendDraft(ctx, p)
 		if concernsFlow(p.failure) {
-			a.update(p.object, func(attempt *attempt) { attempt.drafted, attempt.loads = 0, 0 })
+			a.updateAttempt(p.object, func(attempt *attempt) { attempt.draftEpoch, attempt.loads = 0, 0 })
 			return a.plan.atTarget(p.failure)
 		} else if p.failure != nil {
 			discard(ctx, a.plan.target, p.destination(a.plan))
@@ -321,11 +322,11 @@ func (a *applier) sendDrafts(ctx context.Context, ready []*publication) error {
 func (a *applier) sendDraft(ctx context.Context, p *publication) (err error) {
 	d := p.destination(a.plan)
 	var rows int64
-	for _, part := range p.parts {
+	for _, part := range p.draft.partitions {
 		rows += part.Sent
 	}
-	if rows == 0 && p.filled && p.guardsRows() {
-		return fault.New("%s gives no rows, and loading it would empty %s", p.table.Ref, p.Target).Fix("if that is right, set allow_empty: true")
+	if rows == 0 && p.target.filled && p.guardsRows() {
+		return fault.New("%s gives no rows, and loading it would empty %s", p.source.table.Ref, p.Target).Fix("if that is right, set allow_empty: true")
 	}
 	if p.provesKey(a.plan) {
 		if err := a.store.View(ctx, func(tx *store.Tx) error { return tx.CheckKey(ctx, tx.Drafts.Get(p.Target)) }); err != nil {
@@ -334,8 +335,8 @@ func (a *applier) sendDraft(ctx context.Context, p *publication) (err error) {
 	}
 	in := p.outcome(a.plan)
 	in.Rows = rows
-	if d.Write != project.Replace && p.live != nil {
-		in.Rows += p.live.Rows
+	if d.Write != project.Replace && p.live.table != nil {
+		in.Rows += p.live.table.Rows
 	}
 	in.Record.TargetProof = d.Proof
 	if err := a.saveIntents(ctx, a.plan.controls, in); err != nil {
@@ -354,17 +355,17 @@ func (a *applier) sendDraft(ctx context.Context, p *publication) (err error) {
 // outcome returns what is true of an outbound table once it has the load. One that
 // keeps rows takes its changes again from where it was, so as to miss no deletion.
 func (p *publication) outcome(plan *plan) *intent {
-	in := &intent{Target: p.Target, Schema: p.shape.Target, Record: p.finalRecord(nil), Before: p.written, Publishes: true}
+	in := &intent{Target: p.Target, Schema: p.shape.Target, Record: p.finalRecord(nil), Before: p.target.written, Publishes: true}
 	r := &in.Record
 	r.Output, r.Written, r.Unused, r.Sequence = toJSON(plan.Target.Output), r.Sequence, r.Sequence+1, 0
 	switch {
 	case p.rewinds() && p.polled():
-		r.Token = p.prior.Token
+		r.Token = p.live.record.Token
 	case p.rewinds():
-		in.Position, in.Proof = &p.position, plan.proofs[p.position]
-		r.Ahead = p.drafted.Start
+		in.Position, in.Proof = &p.live.position, plan.proofs[p.live.position]
+		r.Ahead = p.draft.record.Start
 	case p.logged && !p.polled():
-		in.Position, in.Proof = &p.drafted.Start, p.drafted.Proof
+		in.Position, in.Proof = &p.draft.record.Start, p.draft.record.Proof
 	}
 	return in
 }

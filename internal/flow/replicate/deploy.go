@@ -10,6 +10,7 @@ import (
 	"weir/internal/connector"
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/warehouse/shape"
 	"weir/internal/warehouse/store"
@@ -35,7 +36,7 @@ func Effects(tx *store.Tx, before, after Flow) (effects []api.Effect, err error)
 	if before.ReplicationFlow == nil {
 		before.ReplicationFlow = &project.ReplicationFlow{}
 	}
-	c, err := readControls(tx, before.Name)
+	c, err := state.ReadControls(tx, before.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -67,13 +68,13 @@ func Effects(tx *store.Tx, before, after Flow) (effects []api.Effect, err error)
 		if reason := reloadReason(before, after, was, now); reason != "" {
 			add(api.Reload, now.Target, reason)
 		}
-		if collects(was) && !collects(now) && now.Write != project.Replace {
+		if keepsDeletedRows(was) && !keepsDeletedRows(now) && now.Write != project.Replace {
 			add(api.Discard, now.Target, "it is no longer to keep rows that the source lacks")
 		}
 		// The source has the present values of a column that is left out, but not those of rows or versions that are gone.
-		if tx.Settings(table.Name).History || collects(now) {
+		if tx.Settings(table.Name).History || keepsDeletedRows(now) {
 			for _, name := range table.Names() {
-				if leavesOut(now, name, recordOf(table, before.Name)) {
+				if leavesOut(now, name, state.RecordOf(table, before.Name)) {
 					add(api.Discard, now.Target, fmt.Sprintf("column %s is left out, and the source may not have all its values", name))
 				}
 			}
@@ -97,7 +98,7 @@ func reloadReason(before, after Flow, was, now project.ReplicationObject) string
 		return "its key changed"
 	case was.LoadType == project.DeltaOnly && now.LoadType != project.DeltaOnly:
 		return "it has had no full load"
-	case collects(was) && !collects(now):
+	case keepsDeletedRows(was) && !keepsDeletedRows(now):
 		return "rows that the source lacks are to go"
 	case was.Delta.Method != now.Delta.Method || was.Delta.Column != now.Delta.Column || was.LoadType == project.InitialOnly && now.LoadType != project.InitialOnly:
 		return "the way in which its changes are found changed"
@@ -105,30 +106,23 @@ func reloadReason(before, after Flow, was, now project.ReplicationObject) string
 	return ""
 }
 
-func leavesOut(o project.ReplicationObject, column string, was *record) bool {
+func leavesOut(o project.ReplicationObject, column string, was *state.Record) bool {
 	read := connector.Column{Column: change.Column{Name: column}}
-	if was != nil && was.column(column) != nil {
-		read = *was.column(column)
+	if was != nil && was.ColumnNamed(column) != nil {
+		read = *was.ColumnNamed(column)
 	}
-	excluded := slices.ContainsFunc(o.Exclude, func(name string) bool { return excludes(name, read, nil, was.seen()) })
+	excluded := slices.ContainsFunc(o.Exclude, func(name string) bool { return excludes(name, read, nil, was.SeenColumns()) })
 	listed := slices.ContainsFunc(o.Columns, func(c project.Column) bool { return ident.Fold(c.Name) == ident.Fold(column) })
 	return excluded || len(o.Columns) > 0 && !listed
 }
 
 // Rename moves a flow's controls to its new name, in the transaction that gives its tables their new owner.
-func Rename(tx *store.Tx, from, to ident.Name) error {
-	c, err := readControls(tx, from)
-	if err != nil || c.ID == "" {
-		return err
-	}
-	tx.Documents.Delete(controlsKey(from))
-	return tx.Documents.Put(controlsKey(to), c)
-}
+func Rename(tx *store.Tx, from, to ident.Name) error { return state.RenameControls(tx, from, to) }
 
 // Deployed hands a running flow its new definition.
 func (r *Runner) Deployed(ctx context.Context, f Flow) error {
 	run := r.running(f.Name)
-	if run == nil || !run.stay {
+	if run == nil || !run.continuous {
 		return nil
 	}
 	run.mu.Lock()
@@ -145,23 +139,23 @@ func (r *Runner) Adopt(ctx context.Context, f Flow) error {
 		return err
 	}
 	p := &plan{Flow: f, offline: true}
-	release, err := r.connectEnds(ctx, p)
+	release, err := r.connectPlan(ctx, p)
 	if err != nil {
 		return err
 	}
 	defer release()
 	objects, err := r.describe(ctx, f, p.source, &c, true)
 	if err == nil {
-		err = r.claimTargets(ctx, f, objects)
+		err = r.checkTargetNames(ctx, f, objects)
 	}
 	if err != nil {
 		return err
 	}
-	_, err = r.edit(ctx, f, func(saved *controls) error {
+	_, err = r.editControls(ctx, f, func(saved *state.Controls) error {
 		saved.Matches = c.Matches
 		for _, o := range objects {
-			if own := saved.Objects[o.key()]; len(o.Exclude) > 0 && !o.intruder {
-				own.Admitted = o.table.Schema().Names()
+			if own := saved.Objects[o.key()]; len(o.Exclude) > 0 && !o.nameTaken {
+				own.Admitted = o.source.table.Schema().Names()
 				saved.Objects[o.key()] = own
 			}
 		}

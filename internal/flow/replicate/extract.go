@@ -8,6 +8,7 @@ import (
 
 	"weir/internal/connector"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/warehouse/remote"
 	"weir/internal/warehouse/shape"
@@ -42,7 +43,7 @@ func (r *Runner) Extract(ctx context.Context, p *project.Project, connection str
 func (x *extraction) describe(ctx context.Context, p *project.Project, def project.ReplicationObject) (spec shape.Spec, err error) {
 	def.LoadType, def.Delta = project.InitialOnly, project.Delta{}
 	flow := &project.ReplicationFlow{Meta: project.Meta{Name: def.Target}, Objects: []project.ReplicationObject{def}}
-	objects, err := x.runner.describe(ctx, Flow{ReplicationFlow: flow, Project: p}, x.source, &controls{Matches: map[string][]string{}}, true)
+	objects, err := x.runner.describe(ctx, Flow{ReplicationFlow: flow, Project: p}, x.source, &state.Controls{Matches: map[string][]string{}}, true)
 	if err != nil {
 		return spec, err
 	} else if len(objects) != 1 {
@@ -53,7 +54,7 @@ func (x *extraction) describe(ctx context.Context, p *project.Project, def proje
 		return spec, o.err
 	}
 	columns, err := o.chooseColumns(flow.Name)
-	return shape.Spec{Object: def, Table: o.table, Columns: columns, MaskKey: p.MaskKey, TimeZone: x.runner.store.TimeZone()}, err
+	return shape.Spec{Object: def, Table: o.source.table, Columns: columns, MaskKey: p.MaskKey, TimeZone: x.runner.store.TimeZone()}, err
 }
 
 func (x *extraction) Spec() shape.Spec { return x.spec }
@@ -114,6 +115,6 @@ func (r *Runner) Release(ctx context.Context, f Flow) error {
 	if err := r.Stop(ctx, f); err != nil {
 		return err
 	}
-	_, err := r.edit(ctx, f, func(c *controls) error { c.Stopped = false; return nil })
+	_, err := r.editControls(ctx, f, func(c *state.Controls) error { c.Stopped = false; return nil })
 	return err
 }

@@ -18,7 +18,7 @@ var (
 )
 
 // fold returns the write that has the effect of all staged changes.
-func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table) (store.Write, error) {
+func (t *follower) fold(ctx context.Context, tx *store.Tx, table *store.Table) (store.Write, error) {
 	switch {
 	case t.rows == 0 && t.gone > 0:
 		return store.Write{Scope: store.Matching(t.goneKeys(), table.Key)}, nil
@@ -32,15 +32,15 @@ func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table) (sto
 	write := store.Write{
 		Rows:   t.shape.Rows(where(adds)),
 		Scope:  store.Matching(t.touched(final), table.Key),
-		Unique: !t.coverage.LooseKey,
+		Unique: !t.source.coverage.LooseKey,
 		Large:  t.largest > 0,
 		// A log has only rows that were written, but their columns or the triggers' rows may be as they were.
-		Blind: t.method == connector.Log && !t.polled() && t.doubts == nil && t.shape.Plain() && len(t.shape.Source.Columns) == len(t.object.table.Columns),
+		Blind: t.source.method == connector.Log && !t.polled() && t.doubts == nil && t.shape.Plain() && len(t.shape.Source.Columns) == len(t.object.source.table.Columns),
 	}
 	switch {
 	case t.truncated:
 		write.Scope, write.Blind = store.All(), false
-	case t.coverage.LooseKey && !t.ignoresDeletes():
+	case t.source.coverage.LooseKey && !t.ignoresDeletes():
 		// Only a row that went makes room under its key: any other that is there is a duplicate.
 		write.Scope = store.Among("("+t.shape.Rows(where(removes))+")", table.Key)
 	}
@@ -48,9 +48,9 @@ func (t *track) fold(ctx context.Context, tx *store.Tx, table *store.Table) (sto
 }
 
 // folded returns a relation with the changes that count, and all their values.
-func (t *track) folded(ctx context.Context, tx *store.Tx, table *store.Table) (final string, err error) {
+func (t *follower) folded(ctx context.Context, tx *store.Tx, table *store.Table) (final string, err error) {
 	t.spared = ""
-	if t.coverage.LooseKey {
+	if t.source.coverage.LooseKey {
 		final, _, err = tx.Temp.Create(ctx, t.net())
 	} else {
 		final, err = t.latest(ctx, tx)
@@ -65,7 +65,7 @@ func (t *track) folded(ctx context.Context, tx *store.Tx, table *store.Table) (f
 }
 
 // touched returns the target's keys that the folded changes concern, as a relation.
-func (t *track) touched(final string) string {
+func (t *follower) touched(final string) string {
 	if t.gone > 0 {
 		return "(" + t.shape.Keys(final) + " union all from " + t.goneKeys() + ")"
 	}
@@ -73,7 +73,7 @@ func (t *track) touched(final string) string {
 }
 
 // counted returns the condition on the staged changes that have an effect.
-func (t *track) counted() string {
+func (t *follower) counted() string {
 	if t.ignoresDeletes() {
 		return "not " + deletes
 	}
@@ -83,7 +83,7 @@ func (t *track) counted() string {
 // latest returns a relation with the last change under each key. Where few keys
 // have changed twice, leaving their earlier changes out is cheaper than a copy of the rest,
 // and a copy of large rows would lack their fillers.
-func (t *track) latest(ctx context.Context, tx *store.Tx) (string, error) {
+func (t *follower) latest(ctx context.Context, tx *store.Tx) (string, error) {
 	key := t.shape.Source.Key
 	repeated, n, err := tx.Temp.Create(ctx, fmt.Sprintf("select %[1]s, max(%[2]s) as %[2]s from %[3]s where %[4]s group by %[1]s having count(*) > 1",
 		ident.QuoteList(key), sequence, t.staged(), t.counted()))
@@ -101,7 +101,7 @@ func (t *track) latest(ctx context.Context, tx *store.Tx) (string, error) {
 
 // net returns a query for the rows that came and those that went, for a key
 // under which the last change need not be the one that counts.
-func (t *track) net() string {
+func (t *follower) net() string {
 	columns := change.WithOps(t.shape.Source.Schema().Columns)
 	columns = columns[:len(columns)-1]
 	net := diff.Net("(from "+t.staged()+" where "+removes+")", "(from "+t.staged()+" where "+adds+")", columns)

@@ -7,6 +7,7 @@ import (
 	"weir/internal/connector"
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/warehouse/store"
 )
 
@@ -16,7 +17,7 @@ import (
 type intent struct {
 	Target ident.Name    `json:"target"`
 	Schema change.Schema `json:"schema"`
-	Record record        `json:"record"`
+	Record state.Record  `json:"record"`
 	// Rows is about how many the table then has.
 	Rows int64 `json:"rows"`
 	// Position is nil for a table that follows no lane.
@@ -29,12 +30,14 @@ type intent struct {
 	Repeat *repetition `json:"repeat,omitempty"`
 }
 
-func (c controls) intentKey(target string) string { return "replicate/intent/" + c.ID + "/" + target }
+func intentKey(c state.Controls, target string) string {
+	return "replicate/intent/" + c.ID + "/" + target
+}
 
-func (r *Runner) saveIntents(ctx context.Context, c controls, intents ...*intent) error {
+func (r *Runner) saveIntents(ctx context.Context, c state.Controls, intents ...*intent) error {
 	return r.store.Update(ctx, nil, func(tx *store.Tx) error {
 		for _, in := range intents {
-			if err := tx.Documents.Put(c.intentKey(objectKey(in.Target)), in); err != nil {
+			if err := tx.Documents.Put(intentKey(c, state.ObjectKey(in.Target)), in); err != nil {
 				return err
 			}
 		}
@@ -43,8 +46,8 @@ func (r *Runner) saveIntents(ctx context.Context, c controls, intents ...*intent
 }
 
 // adopt makes an intent the table's record, and returns the table.
-func (in *intent) adopt(ctx context.Context, tx *store.Tx, p *plan, saved *progress) (*store.Record, error) {
-	tx.Documents.Delete(p.controls.intentKey(objectKey(in.Target)))
+func (in *intent) adopt(ctx context.Context, tx *store.Tx, p *plan, saved *state.Progress) (*store.Record, error) {
+	tx.Documents.Delete(intentKey(p.controls, state.ObjectKey(in.Target)))
 	table := tx.Records.EditOutside(in.Target, p.Name, in.Schema)
 	table.Rows, table.Reads = in.Rows, nil
 	if in.Record.Polled {
@@ -53,16 +56,16 @@ func (in *intent) adopt(ctx context.Context, tx *store.Tx, p *plan, saved *progr
 	delete(saved.Positions, table.Epoch)
 	if in.Position != nil {
 		saved.Positions[table.Epoch] = *in.Position
-		saved.Proofs.add(*in.Position, in.Proof)
+		saved.Proofs.Add(*in.Position, in.Proof)
 	}
 	if draft := tx.Records.Draft(in.Target); in.Publishes && draft != nil {
 		delete(saved.Stale, table.Epoch)
-		forgetParts(tx, draft)
+		state.DeletePartitions(tx, draft)
 		if err := tx.Drop(ctx, draft); err != nil {
 			return nil, err
 		}
 	}
-	return table, in.Record.save(tx, table)
+	return table, in.Record.Save(tx, table)
 }
 
 // tookPlace asks the target whether the write of an intent did.
@@ -97,8 +100,8 @@ func (r *run) settle(ctx context.Context, p *plan) error {
 		return nil
 	}
 	return r.store.Update(ctx, nil, func(tx *store.Tx) error {
-		keys := tx.Documents.Keys(p.controls.intentKey(""))
-		saved, err := readProgress(tx, p.controls)
+		keys := tx.Documents.Keys(intentKey(p.controls, ""))
+		saved, err := state.ReadProgress(tx, p.controls.ID)
 		if err != nil || len(keys) == 0 {
 			return err
 		}
@@ -107,11 +110,11 @@ func (r *run) settle(ctx context.Context, p *plan) error {
 				return err
 			}
 		}
-		return tx.Documents.Put(p.controls.progressKey(), saved)
+		return saved.Save(tx, p.controls.ID)
 	})
 }
 
-func (r *run) settleOne(ctx context.Context, tx *store.Tx, p *plan, key string, saved *progress) error {
+func (r *run) settleOne(ctx context.Context, tx *store.Tx, p *plan, key string, saved *state.Progress) error {
 	in := &intent{}
 	if _, err := tx.Documents.Get(key, in); err != nil {
 		return err
@@ -128,11 +131,11 @@ func (r *run) settleOne(ctx context.Context, tx *store.Tx, p *plan, key string, 
 	}
 	if table := tx.Records.Get(in.Target); !took {
 		tx.Documents.Delete(key)
-		if recordOf(table, p.Name) == nil {
+		if state.RecordOf(table, p.Name) == nil {
 			return nil
 		}
 		// A target that takes changes at least once may have seen these numbers.
-		return amend(tx, table, func(r *record) {
+		return state.UpdateRecord(tx, table, func(r *state.Record) {
 			r.Unused = max(r.Unused, in.Record.Unused)
 			if in.Repeat != nil {
 				r.Stale = "its last changes may have reached the target in part"
@@ -140,8 +143,8 @@ func (r *run) settleOne(ctx context.Context, tx *store.Tx, p *plan, key string, 
 		})
 	}
 	r.mu.Lock()
-	if a := r.attempts[objectKey(in.Target)]; a != nil && in.Publishes {
-		a.drafted, a.published = 0, time.Now()
+	if a := r.attempts[state.ObjectKey(in.Target)]; a != nil && in.Publishes {
+		a.draftEpoch, a.publishedAt = 0, time.Now()
 	}
 	r.mu.Unlock()
 	_, err = in.adopt(ctx, tx, p, saved)

@@ -1,26 +1,30 @@
 package replicate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	"weir/internal/connector"
 	"weir/internal/data/ident"
+	"weir/internal/flow/replicate/freshness"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/warehouse/lakebuffer"
 	"weir/internal/warehouse/store"
 )
 
-// freshness is up to when an object is known to be complete, or zero.
-type freshness struct {
+// objectFreshness is up to when an object is known to be complete, or zero.
+type objectFreshness struct {
 	asOf time.Time
 	// followed is set unless the object is initial_only in a continuous flow, which loads it once and lets it age.
 	followed bool
 }
 
 // oldest returns up to when a flow is known to be complete, or zero if one of its objects never was.
-func oldest(objects []freshness) (asOf time.Time) {
-	followsSome := slices.ContainsFunc(objects, func(o freshness) bool { return o.followed })
+func oldest(objects []objectFreshness) (asOf time.Time) {
+	followsSome := slices.ContainsFunc(objects, func(o objectFreshness) bool { return o.followed })
 	for _, o := range objects {
 		switch {
 		case o.asOf.IsZero():
@@ -33,18 +37,18 @@ func oldest(objects []freshness) (asOf time.Time) {
 	return asOf
 }
 
-// freshness returns that of each of a flow's objects, in their order.
-func (r *Runner) freshness(tx *store.Tx, f Flow, c controls) ([]freshness, error) {
-	known, err := r.momentsOf(tx, c)
+// objectFreshness returns that of each of a flow's objects, in their order.
+func (r *Runner) objectFreshness(tx *store.Tx, f Flow, c state.Controls) ([]objectFreshness, error) {
+	known, err := r.freshnessByFlow.Of(tx, c.ID)
 	if err != nil {
 		return nil, err
 	}
-	var objects []freshness
+	var objects []objectFreshness
 	for _, def := range f.objects(c) {
-		o := freshness{followed: !f.Continuous() || def.LoadType != project.InitialOnly}
+		o := objectFreshness{followed: !f.Continuous() || def.LoadType != project.InitialOnly}
 		table := tx.Records.Get(def.Target)
 		if table != nil && table.Owner.Is(f.Name) {
-			o.asOf = known.of(def.Target).AsOf
+			o.asOf = known.Table(def.Target).AsOf
 		}
 		objects = append(objects, o)
 	}
@@ -55,11 +59,11 @@ func (r *Runner) freshness(tx *store.Tx, f Flow, c controls) ([]freshness, error
 // or zero if there is none. It asks no source, so unlike Status it may be called every second.
 func (r *Runner) FreshAsOf(ctx context.Context, f Flow) (asOf time.Time, err error) {
 	err = r.store.View(ctx, func(tx *store.Tx) error {
-		c, err := readControls(tx, f.Name)
+		c, err := state.ReadControls(tx, f.Name)
 		if err != nil {
 			return err
 		}
-		objects, err := r.freshness(tx, f, c)
+		objects, err := r.objectFreshness(tx, f, c)
 		asOf = oldest(objects)
 		return err
 	})
@@ -69,18 +73,18 @@ func (r *Runner) FreshAsOf(ctx context.Context, f Flow) (asOf time.Time, err err
 // Merge makes what a flow has written to a table of a file space visible. Only then does the table's lag shrink.
 func (r *Runner) Merge(ctx context.Context, name ident.Name) (lakebuffer.Merged, error) {
 	var flow ident.Name
-	var known *moments
+	var known *freshness.Flow
 	err := r.store.View(ctx, func(tx *store.Tx) error {
 		buffer := tx.Records.Get(name.Buffer())
 		if buffer == nil {
 			return nil
 		}
 		flow = buffer.Owner
-		c, err := readControls(tx, flow)
+		c, err := state.ReadControls(tx, flow)
 		if err != nil {
 			return err
 		}
-		known, err = r.momentsOf(tx, c)
+		known, err = r.freshnessByFlow.Of(tx, c.ID)
 		return err
 	})
 	if err != nil {
@@ -89,14 +93,103 @@ func (r *Runner) Merge(ctx context.Context, name ident.Name) (lakebuffer.Merged,
 	if known == nil {
 		return lakebuffer.Merge(ctx, r.store, name)
 	}
-	before := known.of(name)
+	before := known.Table(name)
 	done, err := lakebuffer.Merge(ctx, r.store, name)
 	if err != nil {
 		return done, err
 	}
-	known.update(name, func(m moment) moment { return m.merged(before, done.Last) })
+	known.Merged(name, before, done.Last)
 	if r.running(flow) != nil {
-		return done, known.save(ctx, r.store, busySlack)
+		return done, known.Save(ctx, r.store, freshness.BusySlack)
 	}
-	return done, known.save(ctx, r.store, 0)
+	return done, known.Save(ctx, r.store, 0)
+}
+
+// noteFollowersFresh notes the moment that the stream has reached, for the tables that have nothing staged.
+func (a *applier) noteFollowersFresh() {
+	for _, t := range a.followers {
+		if !t.table.Draft && !t.droppedOut() && !t.dirty() && t.isComplete() {
+			a.noteFresh(t.object, a.heads.AsOf, t.target.written)
+		}
+	}
+}
+
+// isComplete reports whether the changes that a table has taken are all that it lacked.
+func (t *follower) isComplete() bool {
+	if t.object.source.table.BeingWritten || t.loadReason() != "" && !t.reloading() {
+		return false
+	}
+	// Only a comparison of keys tells a cursor of deleted rows. With compare_keys, the user has said that they may wait.
+	awaitsCensus := t.source.cursor != nil && t.keysScannedAt.IsZero() && t.Delta.CompareKeys == nil
+	return !awaitsCensus || keepsDeletedRows(t.ReplicationObject) || t.Delta.DeletedWhen.Text != ""
+}
+
+// notePublishedFresh notes the moment of a table that has just been loaded: its snapshot's, or that of the changes which its draft took.
+func (a *applier) notePublishedFresh(p *publication) {
+	if p.invalidated || p.failure != nil || p.verification != nil || p.rewinds() {
+		return
+	}
+	asOf := p.draft.record.AsOf
+	for _, t := range a.followers {
+		if t.object == p.object && t.table.Draft && a.heads.AsOf.After(asOf) {
+			asOf = a.heads.AsOf
+		}
+	}
+	var written int64
+	if p.sent != nil {
+		written = p.sent.Record.Written
+	}
+	a.noteFresh(p.object, asOf, written)
+}
+
+func (a *applier) noteFresh(o *object, asOf time.Time, written int64) {
+	if asOf.IsZero() {
+		return
+	}
+	if !a.plan.Target.Buffers {
+		written = 0 // Only a buffer's writes wait for a merge.
+	}
+	a.freshness.Complete(o.Target, asOf.UTC(), written)
+}
+
+// saveFreshness never fails the run, whose rows are safe. Without it, the lag is overstated after a restart.
+func (r *run) saveFreshness(ctx context.Context, slack time.Duration) {
+	if r.freshness == nil {
+		return
+	}
+	if err := r.freshness.Save(context.WithoutCancel(ctx), r.store, slack); err != nil {
+		r.monitor.warnOnce("the flow's lag could not be saved: %v", err)
+	}
+}
+
+// headEvery is how often an endless stream's source is asked for the end of its log, and so about the lag of an idle flow.
+const headEvery = time.Second
+
+// startHeads returns what is known of a stage's tracks before they take anything.
+func (r *run) startHeads(p *plan, work work) freshness.Stream {
+	if work.lane == nil {
+		return freshness.Stream{AsOf: p.began} // A poll leaves nothing behind.
+	}
+	var h freshness.Stream
+	if len(work.followers) == 0 || work.lane.head == 0 {
+		return h
+	}
+	h.Advance(slices.MinFunc(work.followers, func(a, b *follower) int { return cmp.Compare(a.position, b.position) }).position)
+	h.AddHead(freshness.Head{Position: r.until[work.lane.method], AskedAt: r.began})
+	h.AddHead(freshness.Head{Position: work.lane.head, AskedAt: p.began})
+	return h
+}
+
+// askHeads sends a lane's heads to the applier until the stream ends.
+func askHeads(ctx context.Context, l *lane, q *queue) {
+	for connector.Sleep(ctx, headEvery) == nil {
+		asked := time.Now()
+		position, err := l.Head(ctx)
+		if err != nil {
+			continue // The lag grows, and watch finds the cause.
+		}
+		if q.send(event{head: &freshness.Head{Position: position, AskedAt: asked}}) != nil {
+			return
+		}
+	}
 }

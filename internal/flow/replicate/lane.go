@@ -7,20 +7,18 @@ import (
 
 	"weir/internal/connector"
 	"weir/internal/data/change"
+	"weir/internal/flow/replicate/state"
 )
 
 // lane is one of a flow's captures, as a pass finds it. Positions count only within their lane.
 type lane struct {
 	connector.Capture
 	method connector.Method
-	// head was taken before the tables were described.
+	// freshness.Head was taken before the tables were described.
 	head change.Position
 	// hold is the earliest position that something outside the pass's tracks still needs.
 	hold change.Position
 }
-
-// capturedMethods are the methods that may have a lane, in the order in which a pass takes them.
-var capturedMethods = []connector.Method{connector.Trigger, connector.Log}
 
 // openLanes gives the plan a lane for each capture that the flow has or may need.
 func (p *plan) openLanes(ctx context.Context) (err error) {
@@ -29,7 +27,7 @@ func (p *plan) openLanes(ctx context.Context) (err error) {
 	if !ok {
 		return nil
 	}
-	for _, method := range capturedMethods {
+	for _, method := range state.CapturedMethods {
 		if !p.mayCapture(method) {
 			continue
 		}
@@ -53,21 +51,21 @@ func (p *plan) lane(method connector.Method) *lane {
 	return nil
 }
 
-// need has the source keep the changes after a position. The lane may be nil.
-func (l *lane) need(position change.Position) {
+// retain has the source keep the changes after a position. The lane may be nil.
+func (l *lane) retain(position change.Position) {
 	if l != nil {
 		l.hold = min(l.hold, position)
 	}
 }
 
-// cover asks the capture what it can do, and has done, for the objects' tables and drafts.
-func (l *lane) cover(ctx context.Context, objects []*object) error {
+// checkCoverage asks the capture what it can do, and has done, for the objects' tables and drafts.
+func (l *lane) checkCoverage(ctx context.Context, objects []*object) error {
 	var tables []connector.Table
 	var stamps []string
 	for _, o := range objects {
-		tables, stamps = append(tables, o.shape.Source.AsInSource()), append(stamps, l.stamp(o.prior))
-		if o.drafted != nil {
-			tables, stamps = append(tables, o.shape.Source.AsInSource()), append(stamps, l.stamp(o.drafted))
+		tables, stamps = append(tables, o.shape.Source.AsInSource()), append(stamps, l.fingerprint(o.live.record))
+		if o.draft.record != nil {
+			tables, stamps = append(tables, o.shape.Source.AsInSource()), append(stamps, l.fingerprint(o.draft.record))
 		}
 	}
 	if len(tables) == 0 {
@@ -78,20 +76,20 @@ func (l *lane) cover(ctx context.Context, objects []*object) error {
 		return err
 	}
 	for _, o := range objects {
-		o.coverage, coverage = coverage[0], coverage[1:]
-		o.err, o.gap = o.coverage.Problem, l.gap(o.coverage, o.position, o.gap)
-		if o.drafted != nil {
-			o.draftGap, coverage = l.gap(coverage[0], o.draftPosition, o.draftGap), coverage[1:]
+		o.source.coverage, coverage = coverage[0], coverage[1:]
+		o.err, o.live.gap = o.source.coverage.Problem, l.gap(o.source.coverage, o.live.position, o.live.gap)
+		if o.draft.record != nil {
+			o.draft.gap, coverage = l.gap(coverage[0], o.draft.position, o.draft.gap), coverage[1:]
 		}
 	}
 	return nil
 }
 
-func (l *lane) stamp(r *record) string {
-	if r.method() != l.method {
+func (l *lane) fingerprint(r *state.Record) string {
+	if r.DeltaMethod() != l.method {
 		return ""
 	}
-	return r.Stamp
+	return r.Fingerprint
 }
 
 func (l *lane) gap(coverage connector.Coverage, position change.Position, known string) string {
@@ -103,7 +101,7 @@ func (l *lane) gap(coverage connector.Coverage, position change.Position, known 
 	case position < coverage.Since:
 		return "the source no longer has all its changes: there is a gap in the log"
 	case position > l.head:
-		return goneBack
+		return sourceRestored
 	}
 	return ""
 }

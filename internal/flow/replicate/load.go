@@ -12,6 +12,7 @@ import (
 	"weir/internal/connector"
 	"weir/internal/fault"
 	"weir/internal/flow/replicate/cursor"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/sql/duck"
 	"weir/internal/warehouse/store"
@@ -40,24 +41,19 @@ type load struct {
 }
 
 // comparing reports whether the load is a delta by comparison.
-func (l *load) comparing() bool { return l.method == connector.Compare && l.reason == "" }
+func (l *load) comparing() bool { return l.source.method == connector.Compare && l.reason == "" }
 
 // empty reports whether the load only begins a table that has no initial load.
-func (l *load) empty() bool { return l.LoadType == project.DeltaOnly && l.prior == nil }
-
-// resumed reports whether the draft has rows from more than one snapshot.
-func (l *load) resumed() bool {
-	return slices.ContainsFunc(l.parts, func(p part) bool { return p.Resumed })
-}
+func (l *load) empty() bool { return l.LoadType == project.DeltaOnly && l.live.record == nil }
 
 // token returns where the changes to a whole draft begin, if it is polled.
 func (l *load) token() string {
-	token := l.drafted.Token
-	for _, part := range l.parts {
-		if l.cursor == nil {
+	token := l.draft.record.Token
+	for _, part := range l.draft.partitions {
+		if l.source.cursor == nil {
 			token = cmp.Or(part.Token, token)
 		} else if !part.Resumed {
-			token = l.cursor.Trim(cursor.ParseProgress(token).With(cursor.ParseProgress(part.Token))).String()
+			token = l.source.cursor.Trim(cursor.ParseProgress(token).With(cursor.ParseProgress(part.Token))).String()
 		}
 	}
 	return token
@@ -66,7 +62,7 @@ func (l *load) token() string {
 // subscriber returns the source if the load is to subscribe to its changes. A verification leaves the subscription alone.
 func (l *load) subscriber(source connector.Source) connector.Subscriber {
 	subscriber, _ := source.(connector.Subscriber)
-	if l.method != connector.Log || !l.logged || l.verification != nil && l.follows() {
+	if l.source.method != connector.Log || !l.logged || l.verification != nil && l.canFollow() {
 		return nil
 	}
 	return subscriber
@@ -77,12 +73,12 @@ func (r *run) startLoads(ctx context.Context, p *plan, planned []*load) {
 	var last *lane
 	groups := map[*lane][]*load{}
 	for _, l := range planned {
-		if l.logged && l.lane != nil {
-			groups[l.lane], last = append(groups[l.lane], l), l.lane
+		if l.logged && l.source.lane != nil {
+			groups[l.source.lane], last = append(groups[l.source.lane], l), l.source.lane
 		}
 	}
 	for _, l := range planned {
-		if !l.logged || l.lane == nil {
+		if !l.logged || l.source.lane == nil {
 			groups[last] = append(groups[last], l)
 		}
 	}
@@ -99,8 +95,8 @@ func (r *run) startGroup(ctx context.Context, p *plan, lane *lane, planned []*lo
 		own, o := *l, *l.object
 		own.object, loads[i] = &o, &own
 		own.ctx, own.cancel = context.WithCancelCause(ctx)
-		r.update(&o, func(a *attempt) {
-			a.cancel, a.definition, a.request, a.drafted = func() { own.cancel(context.Canceled) }, o.definition(), p.controls.Requests, 0
+		r.updateAttempt(&o, func(a *attempt) {
+			a.cancel, a.definition, a.request, a.draftEpoch = func() { own.cancel(context.Canceled) }, o.definition(), p.controls.Requests, 0
 		})
 		r.monitor.beginLoad(&own)
 	}
@@ -143,7 +139,7 @@ func (r *run) endLoads(loads []*load, err error) {
 		a.cancel = nil
 		switch {
 		case own == nil && err == nil:
-			a.drafted = l.draft.Epoch
+			a.draftEpoch = l.draft.table.Epoch
 		case own == nil || errors.Is(own, context.Canceled) || disturbed && fault.KindOf(own) == fault.Transient:
 			a.loads--
 		case concernsFlow(own):
@@ -156,8 +152,8 @@ func (r *run) endLoads(loads []*load, err error) {
 	}
 }
 
-// alive calls work for each load that has not ended, and ends those for which it fails.
-func alive(loads []*load, work func(*load) error) {
+// forEachLive calls work for each load that has not ended, and ends those for which it fails.
+func forEachLive(loads []*load, work func(*load) error) {
 	for _, l := range loads {
 		if l.ctx.Err() == nil {
 			if err := work(l); err != nil {
@@ -168,8 +164,8 @@ func alive(loads []*load, work func(*load) error) {
 }
 
 func (r *run) copyAll(ctx context.Context, p *plan, lane *lane, loads []*load) error {
-	alive(loads, func(l *load) error { return r.measure(p, l) })
-	if err := r.register(ctx, p, loads); err != nil {
+	forEachLive(loads, func(l *load) error { return r.measure(p, l) })
+	if err := r.retainLocalChanges(ctx, p, loads); err != nil {
 		return err
 	}
 	began := time.Now()
@@ -180,16 +176,16 @@ func (r *run) copyAll(ctx context.Context, p *plan, lane *lane, loads []*load) e
 	defer snapshot.Close()
 	records := r.draftRecords(p, loads, snapshot, start, began)
 	err = r.store.Update(ctx, nil, func(tx *store.Tx) error {
-		alive(loads, func(l *load) error { return l.createDraft(ctx, tx, p, *records[l]) })
+		forEachLive(loads, func(l *load) error { return l.createDraft(ctx, tx, p, *records[l]) })
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	alive(loads, func(l *load) error { return r.beginOutbound(p, l) })
-	copying{r, p, snapshot, start}.all(loads)
+	forEachLive(loads, func(l *load) error { return r.beginOutbound(p, l) })
+	copier{r, p, snapshot, start}.all(loads)
 	for _, l := range loads {
-		if l.sends() && l.ctx.Err() != nil && l.drafted != nil {
+		if l.sends() && l.ctx.Err() != nil && l.draft.record != nil {
 			discard(ctx, p.target, l.destination(p))
 		}
 	}
@@ -197,12 +193,12 @@ func (r *run) copyAll(ctx context.Context, p *plan, lane *lane, loads []*load) e
 }
 
 // draftRecords works side by side, since splitting a table takes round trips to the source.
-func (r *run) draftRecords(p *plan, loads []*load, snapshot connector.Snapshot, start connector.Checkpoint, began time.Time) map[*load]*record {
+func (r *run) draftRecords(p *plan, loads []*load, snapshot connector.Snapshot, start connector.Checkpoint, began time.Time) map[*load]*state.Record {
 	var splits errgroup.Group
 	splits.SetLimit(p.settings(p.controls).readers())
-	records := map[*load]*record{}
-	alive(loads, func(l *load) error {
-		drafted := &record{}
+	records := map[*load]*state.Record{}
+	forEachLive(loads, func(l *load) error {
+		drafted := &state.Record{}
 		l.began, records[l] = began, drafted
 		splits.Go(func() (err error) {
 			if *drafted, err = l.draftRecord(p, snapshot, start); err != nil {
@@ -221,8 +217,8 @@ func (r *run) snapshot(ctx context.Context, p *plan, lane *lane, loads []*load) 
 	var logged []*load
 	var tables []connector.Table
 	for _, l := range loads {
-		l.coverage.Fingerprint = ""
-		if l.logged && l.lane != nil && l.ctx.Err() == nil {
+		l.source.coverage.Fingerprint = ""
+		if l.logged && l.source.lane != nil && l.ctx.Err() == nil {
 			logged, tables = append(logged, l), append(tables, l.shape.Source.AsInSource())
 		}
 	}
@@ -235,16 +231,16 @@ func (r *run) snapshot(ctx context.Context, p *plan, lane *lane, loads []*load) 
 		return nil, connector.Checkpoint{}, err
 	}
 	for i, l := range logged {
-		l.coverage = coverage[i]
+		l.source.coverage = coverage[i]
 	}
 	return lane.Snapshot(ctx)
 }
 
 // draftRecord plans the partitions, and says where the changes to their rows begin.
-func (l *load) draftRecord(p *plan, snapshot connector.Snapshot, start connector.Checkpoint) (r record, err error) {
-	r = l.record(p.controls)
+func (l *load) draftRecord(p *plan, snapshot connector.Snapshot, start connector.Checkpoint) (r state.Record, err error) {
+	r = l.newRecord(p.controls)
 	r.Start, r.Proof, r.AsOf = start.Position, start.Proof, p.began.UTC()
-	r.Verifying, r.Counted = l.verification != nil, l.began.UTC()
+	r.Verifying, r.KeysComparedAt = l.verification != nil, l.began.UTC()
 	if l.sends() {
 		r.Sequence = l.sequence()
 	}
@@ -252,29 +248,29 @@ func (l *load) draftRecord(p *plan, snapshot connector.Snapshot, start connector
 	case l.subscriber(p.source) != nil:
 		r.Split.Partitions, r.Subscribed = []string{""}, true
 		return r, nil
-	case !l.logged && l.tracked():
-		r.Stale = notCaptured
+	case !l.logged && l.tracksChanges():
+		r.Stale = state.NotCaptured
 	case l.empty() && !l.polled():
 		return r, nil
 	}
-	if r.Split, err = l.split(snapshot, p.settings(p.controls).readers()); l.empty() && l.cursor == nil {
+	if r.Split, err = l.split(snapshot, p.settings(p.controls).readers()); l.empty() && l.source.cursor == nil {
 		r.Split.Partitions = nil
 	}
 	r.Token, r.Split.Token = r.Split.Token, ""
-	if l.logged && l.follows() && l.prior.Subscribed {
-		r.Token, r.Subscribed = l.prior.Token, true
+	if l.logged && l.canFollow() && l.live.record.Subscribed {
+		r.Token, r.Subscribed = l.live.record.Token, true
 	}
 	return r, err
 }
 
 // split divides the table, and finds out whether an interrupted load can go on.
 func (l *load) split(snapshot connector.Snapshot, readers int) (connector.Split, error) {
-	n := cmp.Or(l.Partitions, partitionsOf(l.table, readers))
+	n := cmp.Or(l.Partitions, partitionsOf(l.source.table, readers))
 	if l.resume {
-		n = len(l.parts)
+		n = len(l.draft.partitions)
 	}
 	split, err := snapshot.Split(l.ctx, l.shape.Source.AsInSource(), n)
-	l.resume = l.resume && split.Layout == l.drafted.Split.Layout
+	l.resume = l.resume && split.Layout == l.draft.record.Split.Layout
 	return split, err
 }
 
@@ -290,21 +286,21 @@ func partitionsOf(table connector.Table, readers int) int {
 	return n
 }
 
-func (l *load) createDraft(ctx context.Context, tx *store.Tx, p *plan, r record) (err error) {
+func (l *load) createDraft(ctx context.Context, tx *store.Tx, p *plan, r state.Record) (err error) {
 	if l.resume {
 		return nil
 	}
 	if old := tx.Records.Draft(l.Target); old != nil {
-		forgetParts(tx, old)
+		state.DeletePartitions(tx, old)
 	}
 	draft, err := tx.Drafts.Create(ctx, l.Target, p.Name, l.shape.Target)
 	if err != nil {
 		return err
 	}
-	l.draft = draft.Record
-	l.drafted, tx.Records.Edit(l.draft).Reads = &r, p.reads(r.Token)
-	if l.parts, err = readParts(tx, l.draft, &r); err != nil {
+	l.draft.table = draft.Record
+	l.draft.record, tx.Records.Edit(l.draft.table).Reads = &r, p.reads(r.Token)
+	if l.draft.partitions, err = state.ReadPartitions(tx, l.draft.table, &r); err != nil {
 		return err
 	}
-	return r.save(tx, l.draft)
+	return r.Save(tx, l.draft.table)
 }

@@ -19,10 +19,10 @@ import (
 // For those keys the target gets what the source has now, which puts the table ahead of the log in its turn.
 
 // ahead reports whether a load or a lookup may have given the table rows from beyond its position.
-func (t *track) ahead() bool { return t.position < t.prior.Ahead }
+func (t *follower) ahead() bool { return t.position < t.live.record.Ahead }
 
 // withLookups returns the folded changes, with the source's present rows for the keys that they leave open.
-func (t *track) withLookups(ctx context.Context, tx *store.Tx, final string) (string, error) {
+func (t *follower) withLookups(ctx context.Context, tx *store.Tx, final string) (string, error) {
 	open, err := t.openKeys(ctx, tx, final)
 	if err != nil || open == "" {
 		return final, err
@@ -37,7 +37,7 @@ func (t *track) withLookups(ctx context.Context, tx *store.Tx, final string) (st
 	if err != nil || count == 0 && !t.ahead() {
 		return final, err
 	}
-	if t.lookedUp, err = t.lane.Head(ctx); err != nil {
+	if t.lookedUp, err = t.source.lane.Head(ctx); err != nil {
 		return "", err
 	}
 	changes := []string{
@@ -54,7 +54,7 @@ func (t *track) withLookups(ctx context.Context, tx *store.Tx, final string) (st
 }
 
 // lookUp returns a relation with at least the source's rows under some keys, or "" if there are no keys.
-func (t *track) lookUp(ctx context.Context, tx *store.Tx, keys string) (string, error) {
+func (t *follower) lookUp(ctx context.Context, tx *store.Tx, keys string) (string, error) {
 	if !t.canFetch() {
 		return t.readWhole(ctx, tx, t.shape.Source)
 	}
@@ -62,7 +62,7 @@ func (t *track) lookUp(ctx context.Context, tx *store.Tx, keys string) (string, 
 }
 
 // openKeys returns a relation with the keys to look up, or "" if there can be none.
-func (t *track) openKeys(ctx context.Context, tx *store.Tx, final string) (string, error) {
+func (t *follower) openKeys(ctx context.Context, tx *store.Tx, final string) (string, error) {
 	key := ident.QuoteList(t.shape.Source.Key)
 	var queries []string
 	if t.ahead() {
@@ -83,7 +83,7 @@ func (t *track) openKeys(ctx context.Context, tx *store.Tx, final string) (strin
 }
 
 // removedKeys returns a relation with the keys under which the changes remove a row, and the source may have another.
-func (t *track) removedKeys(ctx context.Context, tx *store.Tx) (string, error) {
+func (t *follower) removedKeys(ctx context.Context, tx *store.Tx) (string, error) {
 	key := ident.QuoteList(t.shape.Source.Key)
 	query := t.surplusKeys(removes, adds)
 	if t.ignoresDeletes() { // A row that came and went is kept, and must not take its twin's place.
@@ -94,12 +94,12 @@ func (t *track) removedKeys(ctx context.Context, tx *store.Tx) (string, error) {
 		return removed, err
 	}
 	// The key may have no index, so that each fetch reads the whole table.
-	all, err := t.readWhole(ctx, tx, t.shape.Census(""))
+	all, err := t.readWhole(ctx, tx, t.shape.KeyScan(""))
 	return fmt.Sprintf("(from %s intersect select %s from %s)", removed, key, all), err
 }
 
 // allColumns returns the places of the source's columns.
-func (t *track) allColumns() []int {
+func (t *follower) allColumns() []int {
 	places := make([]int, len(t.shape.Source.Columns))
 	for i := range places {
 		places[i] = i

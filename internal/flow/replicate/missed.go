@@ -18,15 +18,15 @@ const (
 	truncated connector.Gap = "the source's table was truncated"
 	// cascaded is the gap of a table in which the rows of a foreign key's cascade can't be looked up.
 	cascaded connector.Gap = "a foreign key's cascade may have changed its rows, which the log leaves out"
-	// putBack is why a table in another system lacks changes that it has had.
-	putBack connector.Gap = "the target was put back to an earlier state"
+	// targetRestored is why a table in another system lacks changes that it has had.
+	targetRestored connector.Gap = "the target was put back to an earlier state"
 )
 
-// remedy is what a load does about deletes that a table has missed.
-type remedy int
+// missedDeletesAction is what a load does about deletes that a table has missed.
+type missedDeletesAction int
 
 const (
-	keepRows remedy = iota
+	keepRows missedDeletesAction = iota
 	replaceRows
 	// askUser is for a table in which the deleted rows can't be told from rows that are to stay.
 	askUser
@@ -41,11 +41,11 @@ type missedDeletes struct {
 	reloading, discarding bool
 }
 
-func (m missedDeletes) remedy() remedy {
+func (m missedDeletes) action() missedDeletesAction {
 	switch {
 	case m.cause == "":
 		return keepRows
-	case m.discarding, !m.shared && m.cause != putBack:
+	case m.discarding, !m.shared && m.cause != targetRestored:
 		return replaceRows
 	case m.reloading, m.cause == cascaded: // Cascades are everyday work, which must not stop a flow each time.
 		return keepRows
@@ -58,29 +58,29 @@ func deletesRows(gap connector.Gap) bool { return gap == truncated || gap == cas
 
 // takesOnlyCapturedDeletes reports whether a change can delete a row of the object's table, and a load can't.
 func (o *object) takesOnlyCapturedDeletes() bool {
-	captures := o.tracked() && (o.method != connector.Cursor || o.Delta.DeletedWhen.Text != "")
-	return captures && collects(o.ReplicationObject) && o.Deletes != project.IgnoreDeletes
+	captures := o.tracksChanges() && (o.source.method != connector.Cursor || o.Delta.DeletedWhen.Text != "")
+	return captures && keepsDeletedRows(o.ReplicationObject) && o.Deletes != project.IgnoreDeletes
 }
 
 func (o *object) missedDeletes() missedDeletes {
-	m := missedDeletes{shared: o.foreign || o.shared, reloading: o.reloading(), discarding: o.discarding()}
+	m := missedDeletes{shared: o.target.foreign || o.target.shared, reloading: o.reloading(), discarding: o.allowsDataLoss()}
 	switch {
-	case o.prior == nil || !o.takesOnlyCapturedDeletes():
-	case deletesRows(connector.Gap(o.prior.Stale)):
-		m.cause = connector.Gap(o.prior.Stale)
-	case connector.Gap(o.lost) == putBack:
-		m.cause = putBack
+	case o.live.record == nil || !o.takesOnlyCapturedDeletes():
+	case deletesRows(connector.Gap(o.live.record.Stale)):
+		m.cause = connector.Gap(o.live.record.Stale)
+	case connector.Gap(o.target.lost) == targetRestored:
+		m.cause = targetRestored
 	}
 	return m
 }
 
 func (o *object) checkMissedDeletes(flow ident.Name) error {
 	missed := o.missedDeletes()
-	if missed.remedy() != askUser {
+	if missed.action() != askUser {
 		return nil
 	}
 	return fault.New("%s, and in %s the rows that the source has deleted can't be told from those that write: %s is to keep", missed.cause, o.Target, o.Write).
-		Fix("`weir reload %s %s` keeps them all; with --allow-data-loss it keeps only the source's rows", flow.Name, o.option())
+		Fix("`weir reload %s %s` keeps them all; with --allow-data-loss it keeps only the source's rows", flow.Name, o.objectFlag())
 }
 
 // metForeignRows reports whether the target has refused to have its rows replaced. The next pass decides again, knowing that.
@@ -90,10 +90,10 @@ const removeKeptRows = "one run with write: replace removes all rows that the so
 
 // warnOfKeptRows tells what a load could not put right in the rows that it has left alone.
 func (r *run) warnOfKeptRows(p *plan, l *load) {
-	if l.prior == nil || l.verification != nil || l.replaces() {
+	if l.live.record == nil || l.verification != nil || l.replaces() {
 		return
 	}
-	if l.takesOnlyCapturedDeletes() && (l.gap != "" && !l.rewinds() || l.lost != "") {
+	if l.takesOnlyCapturedDeletes() && (l.live.gap != "" && !l.rewinds() || l.target.lost != "") {
 		remedy := removeKeptRows
 		if p.readable() {
 			remedy = "`weir verify` counts them, and " + remedy
@@ -103,8 +103,8 @@ func (r *run) warnOfKeptRows(p *plan, l *load) {
 	if !l.outbound() {
 		return
 	}
-	for _, name := range l.live.Names() {
-		if l.shape.Target.Index(name) < 0 || l.prior.Masks[name] != l.shape.Masks[name] {
+	for _, name := range l.live.table.Names() {
+		if l.shape.Target.Index(name) < 0 || l.live.record.Masks[name] != l.shape.Masks[name] {
 			r.monitor.warnOnce("%s: rows that only the target has may still show column %s as it was", l.Target, name)
 		}
 	}

@@ -5,7 +5,7 @@ import "testing"
 func TestRemedyForMissedDeletes(t *testing.T) {
 	for _, c := range []struct {
 		missed missedDeletes
-		want   remedy
+		want   missedDeletesAction
 	}{
 		{missedDeletes{}, keepRows},
 		{missedDeletes{reloading: true, discarding: true}, keepRows},
@@ -16,11 +16,11 @@ func TestRemedyForMissedDeletes(t *testing.T) {
 		{missedDeletes{cause: truncated, shared: true, reloading: true, discarding: true}, replaceRows},
 		{missedDeletes{cause: cascaded}, replaceRows},
 		{missedDeletes{cause: cascaded, shared: true}, keepRows},
-		{missedDeletes{cause: putBack}, askUser},
-		{missedDeletes{cause: putBack, reloading: true}, keepRows},
-		{missedDeletes{cause: putBack, reloading: true, discarding: true}, replaceRows},
+		{missedDeletes{cause: targetRestored}, askUser},
+		{missedDeletes{cause: targetRestored, reloading: true}, keepRows},
+		{missedDeletes{cause: targetRestored, reloading: true, discarding: true}, replaceRows},
 	} {
-		if got := c.missed.remedy(); got != c.want {
+		if got := c.missed.action(); got != c.want {
 			t.Errorf("%+v: got %d, want %d", c.missed, got, c.want)
 		}
 	}

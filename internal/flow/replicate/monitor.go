@@ -19,33 +19,33 @@ import (
 // monitor keeps a run's report up to date.
 type monitor struct {
 	api.Reporter
-	// stay is set for a run that has no end at which to tell of failures.
-	stay bool
+	// continuous is set for a run that has no end at which to tell of failures.
+	continuous bool
 
 	mu sync.Mutex
-	// places finds an object in the run by its target. Said holds the warnings that were given.
-	places map[string]int
-	said   map[string]bool
-	state  api.Status
-	outage string
+	// indexes finds an object in the run by its target. Said holds the warnings that were given.
+	indexes map[string]int
+	warned  map[string]bool
+	state   api.Status
+	outage  string
 }
 
 func newMonitor(reporter api.Reporter, stay bool) *monitor {
-	return &monitor{Reporter: reporter, stay: stay, places: map[string]int{}, said: map[string]bool{}, state: api.Running}
+	return &monitor{Reporter: reporter, continuous: stay, indexes: map[string]int{}, warned: map[string]bool{}, state: api.Running}
 }
 
 func (m *monitor) warnOnce(format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
 	m.mu.Lock()
-	said := m.said[message]
-	m.said[message] = true
+	said := m.warned[message]
+	m.warned[message] = true
 	m.mu.Unlock()
 	if !said {
 		m.Logf(api.Warning, "%s", message)
 	}
 }
 
-func (m *monitor) enter(state api.Status) {
+func (m *monitor) setState(state api.Status) {
 	m.mu.Lock()
 	was := m.state
 	m.state, m.outage = state, ""
@@ -62,7 +62,7 @@ func (m *monitor) skip(why string) {
 }
 
 func (m *monitor) retrying(err error, pause time.Duration) {
-	m.enter(api.Retrying)
+	m.setState(api.Retrying)
 	m.mu.Lock()
 	m.outage = err.Error()
 	m.mu.Unlock()
@@ -72,7 +72,7 @@ func (m *monitor) retrying(err error, pause time.Duration) {
 // advancing ends an outage. A new pass alone does not, since it may get no further than the last.
 func (m *monitor) advancing() {
 	if state, _ := m.status(); state == api.Retrying {
-		m.enter(api.Running)
+		m.setState(api.Running)
 	}
 }
 
@@ -85,11 +85,11 @@ func (m *monitor) status() (state api.Status, outage string) {
 // list sets the run's objects, and keeps what it has counted of those that it had.
 func (m *monitor) list(objects []*object) {
 	if state, _ := m.status(); state == api.Paused {
-		m.enter(api.Running)
+		m.setState(api.Running)
 	}
 	for _, o := range objects {
-		if len(o.waiting) > 0 {
-			m.warnOnce("%s has the new column %s, which waits for `weir deploy` since the object has exclude:", o.table.Ref, strings.Join(o.waiting, ", "))
+		if len(o.columns.waiting) > 0 {
+			m.warnOnce("%s has the new column %s, which waits for `weir deploy` since the object has exclude:", o.source.table.Ref, strings.Join(o.columns.waiting, ", "))
 		}
 	}
 	m.mu.Lock()
@@ -97,29 +97,29 @@ func (m *monitor) list(objects []*object) {
 	m.Update(func(run *api.Run) {
 		listed, places := make([]api.ObjectRun, len(objects)), map[string]int{}
 		for i, o := range objects {
-			if place, ok := m.places[o.place()]; ok {
+			if place, ok := m.indexes[o.reportKey()]; ok {
 				listed[i] = run.Objects[place]
 			}
-			listed[i].Name, listed[i].Target, listed[i].NextLoad, places[o.place()] = o.table.Name, o.Target.Name, o.nextLoad(), i
+			listed[i].Name, listed[i].Target, listed[i].NextLoad, places[o.reportKey()] = o.source.table.Name, o.Target.Name, o.nextLoad(), i
 		}
-		run.Objects, m.places = listed, places
+		run.Objects, m.indexes = listed, places
 	})
 }
 
-func (o *object) place() string { return o.table.Ref.String() + " " + o.key() }
+func (o *object) reportKey() string { return o.source.table.Ref.String() + " " + o.key() }
 
 func (o *object) nextLoad() api.Load {
-	if o.prior == nil || o.LoadType == project.InitialOnly || o.err == nil && o.need() != "" {
+	if o.live.record == nil || o.LoadType == project.InitialOnly || o.err == nil && o.loadReason() != "" {
 		return api.InitialLoad
 	}
 	return api.DeltaLoad
 }
 
-// change edits an object's part of the report, and adds what that counts to the run's totals.
-func (m *monitor) change(o *object, edit func(*api.ObjectRun)) {
+// updateObject edits an object's part of the report, and adds what that counts to the run's totals.
+func (m *monitor) updateObject(o *object, edit func(*api.ObjectRun)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	place, ok := m.places[o.place()]
+	place, ok := m.indexes[o.reportKey()]
 	if !ok {
 		return
 	}
@@ -135,26 +135,26 @@ func (m *monitor) change(o *object, edit func(*api.ObjectRun)) {
 }
 
 func (m *monitor) fail(o *object, err error) {
-	text, known := o.failure(err).Error(), false
-	m.change(o, func(own *api.ObjectRun) { known, own.Status, own.Error = own.Error == text, api.Failed, text })
-	if !known && m.stay {
+	text, known := o.nameInError(err).Error(), false
+	m.updateObject(o, func(own *api.ObjectRun) { known, own.Status, own.Error = own.Error == text, api.Failed, text })
+	if !known && m.continuous {
 		m.Logf(api.Error, "%s", text)
 	}
 }
 
-func (m *monitor) rest(o *object, status api.Status) {
-	m.change(o, func(own *api.ObjectRun) { own.Status, own.Error = status, "" })
+func (m *monitor) setStatus(o *object, status api.Status) {
+	m.updateObject(o, func(own *api.ObjectRun) { own.Status, own.Error = status, "" })
 }
 
 // following marks an object that takes the log.
 func (m *monitor) following(o *object) {
-	m.change(o, func(own *api.ObjectRun) {
-		loaded := !m.stay && own.Load == api.InitialLoad && own.Status == api.Completed
+	m.updateObject(o, func(own *api.ObjectRun) {
+		loaded := !m.continuous && own.Load == api.InitialLoad && own.Status == api.Completed
 		own.Error = ""
 		if own.Status != api.Active && !loaded {
 			own.Status = api.Running
 		}
-		if own.Load == "" || m.stay {
+		if own.Load == "" || m.continuous {
 			own.Load = api.DeltaLoad
 		}
 	})
@@ -164,11 +164,11 @@ func (m *monitor) beginLoad(l *load) {
 	if l.verification != nil {
 		return
 	}
-	if l.prior != nil && l.reason != "" {
-		m.Logf(api.Warning, "%s is loaded again and compared with %s, because %s", l.table.Ref, l.Target.Name, l.reason)
+	if l.live.record != nil && l.reason != "" {
+		m.Logf(api.Warning, "%s is loaded again and compared with %s, because %s", l.source.table.Ref, l.Target.Name, l.reason)
 	}
-	m.change(l.object, func(own *api.ObjectRun) {
-		own.Status, own.Load, own.Error, own.ExpectedRows, own.Partitions = api.Running, api.InitialLoad, "", own.Rows.Read+l.table.Rows, nil
+	m.updateObject(l.object, func(own *api.ObjectRun) {
+		own.Status, own.Load, own.Error, own.ExpectedRows, own.Partitions = api.Running, api.InitialLoad, "", own.Rows.Read+l.source.table.Rows, nil
 		if l.comparing() || l.empty() {
 			own.Load = api.DeltaLoad
 		}
@@ -179,19 +179,19 @@ func (m *monitor) splitLoad(l *load) {
 	if l.verification != nil {
 		return
 	}
-	partitions, done := make([]api.PartitionRun, len(l.parts)), 0
-	for i, part := range l.parts {
+	partitions, done := make([]api.PartitionRun, len(l.draft.partitions)), 0
+	for i, part := range l.draft.partitions {
 		partitions[i] = part.PartitionRun
-		if part.done() {
+		if part.Done() {
 			done++
 		} else {
 			partitions[i].Status = api.Waiting
 		}
 	}
 	if l.resume {
-		m.Logf(api.Info, "%s resumes its load: it has %d of %s", l.table.Ref, done, render.Count(len(partitions), "partition"))
+		m.Logf(api.Info, "%s resumes its load: it has %d of %s", l.source.table.Ref, done, render.Count(len(partitions), "partition"))
 	}
-	m.change(l.object, func(own *api.ObjectRun) { own.Partitions = partitions })
+	m.updateObject(l.object, func(own *api.ObjectRun) { own.Partitions = partitions })
 }
 
 func (m *monitor) advanceLoad(l *load, now api.PartitionRun) {
@@ -199,7 +199,7 @@ func (m *monitor) advanceLoad(l *load, now api.PartitionRun) {
 	if l.verification != nil {
 		return
 	}
-	m.change(l.object, func(own *api.ObjectRun) {
+	m.updateObject(l.object, func(own *api.ObjectRun) {
 		if now.Number > len(own.Partitions) {
 			return // The object has left the flow and come back.
 		}
@@ -215,9 +215,9 @@ func (m *monitor) endLoad(p *publication) {
 		return
 	}
 	if p.counts.Total() > 0 || !p.comparing() {
-		m.Logf(api.Info, "loaded %s into %s: %s", p.table.Ref, p.Target.Name, render.Counts(p.counts))
+		m.Logf(api.Info, "loaded %s into %s: %s", p.source.table.Ref, p.Target.Name, render.Counts(p.counts))
 	}
-	m.change(p.object, func(own *api.ObjectRun) {
+	m.updateObject(p.object, func(own *api.ObjectRun) {
 		own.Rows.Counts.Add(p.counts)
 		own.Status, own.Load, own.ExpectedRows = api.Completed, cmp.Or(own.Load, api.InitialLoad), 0
 		if p.LoadType != project.InitialOnly {
@@ -227,7 +227,7 @@ func (m *monitor) endLoad(p *publication) {
 }
 
 // applied counts a commit, whose times the tracks share by their rows.
-func (m *monitor) applied(tracks []*track, reading, writing time.Duration) {
+func (m *monitor) applied(tracks []*follower, reading, writing time.Duration) {
 	m.advancing()
 	var all int64
 	for _, t := range tracks {
@@ -237,7 +237,7 @@ func (m *monitor) applied(tracks []*track, reading, writing time.Duration) {
 		if !t.dirty() {
 			continue
 		}
-		m.change(t.object, func(own *api.ObjectRun) {
+		m.updateObject(t.object, func(own *api.ObjectRun) {
 			own.Rows.Add(api.Rows{Read: t.rows, Counts: t.counts})
 			own.Bytes += t.bytes
 			own.SourceMS += reading.Milliseconds() * t.rows / max(all, 1)
@@ -247,12 +247,12 @@ func (m *monitor) applied(tracks []*track, reading, writing time.Duration) {
 }
 
 // caughtUp marks the objects that have taken all the log that was pending.
-func (m *monitor) caughtUp(tracks []*track) {
+func (m *monitor) caughtUp(tracks []*follower) {
 	for _, t := range tracks {
-		m.change(t.object, func(own *api.ObjectRun) {
+		m.updateObject(t.object, func(own *api.ObjectRun) {
 			switch {
-			case t.out() || own.Status == api.Failed || own.Load != api.DeltaLoad:
-			case m.stay:
+			case t.droppedOut() || own.Status == api.Failed || own.Load != api.DeltaLoad:
+			case m.continuous:
 				own.Status = api.Active
 			default:
 				own.Status = api.Completed

@@ -10,6 +10,7 @@ import (
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/sql/duck"
 	"weir/internal/warehouse/lakebuffer"
@@ -20,15 +21,15 @@ import (
 // outbound reports whether the object's rows lie in another system. The store then has only its record.
 func (o *object) outbound() bool { return o.Target.Outside() }
 
-// connectEnds gives a plan its source and, for an outbound flow, its target.
-func (r *Runner) connectEnds(ctx context.Context, p *plan) (release func(), err error) {
+// connectPlan gives a plan its source and, for an outbound flow, its target.
+func (r *Runner) connectPlan(ctx context.Context, p *plan) (release func(), err error) {
 	releaseSource := func() {}
 	if p.Source.Connection == "" {
 		p.source = cmp.Or[connector.Source](p.source, localsource.New(r.store, p.Project, p.Name.Space))
 	} else if p.source, releaseSource, err = r.Connect(ctx, p.Project, p.Source.Connection); err != nil {
 		return nil, err
 	}
-	p.reached = true
+	p.sourceConnected = true
 	if !p.Outbound() || p.offline {
 		return releaseSource, nil
 	}
@@ -57,7 +58,7 @@ func (f Flow) atTarget(err error) error {
 	return fault.At("connection "+f.Target.Connection, err)
 }
 
-func destination(output project.Output, c controls, name ident.Name, schema change.Schema) connector.TargetTable {
+func destination(output project.Output, c state.Controls, name ident.Name, schema change.Schema) connector.TargetTable {
 	_, container := name.Place()
 	schema.Columns = change.Carriers(schema.Columns)
 	return connector.TargetTable{Ref: connector.Ref{Container: container, Name: name.Name}, Schema: schema, Writer: c.ID, Output: output}
@@ -66,19 +67,21 @@ func destination(output project.Output, c controls, name ident.Name, schema chan
 // destination returns an object's table in the target, for the write of a number.
 func (p *plan) destination(o *object, sequence int64) connector.TargetTable {
 	d := destination(p.Target.Output, p.controls, o.Target, o.shape.Target)
-	d.Sequence, d.Written, d.Filled = sequence, o.written, o.live != nil && o.live.Rows > 0
-	if o.prior != nil && o.lost == "" {
-		d.Proof = o.prior.TargetProof
+	d.Sequence, d.Written, d.Filled = sequence, o.target.written, o.live.table != nil && o.live.table.Rows > 0
+	if o.live.record != nil && o.target.lost == "" {
+		d.Proof = o.live.record.TargetProof
 	}
-	if o.live != nil {
-		d.Former = slices.DeleteFunc(o.live.Names(), func(name string) bool { return d.Index(name) >= 0 })
+	if o.live.table != nil {
+		d.Former = slices.DeleteFunc(o.live.table.Names(), func(name string) bool { return d.Index(name) >= 0 })
 	}
 	return d
 }
 
 // sequence returns a number for the object's next write. It is the time in
 // microseconds, if it can be, so that numbers still grow after a store was restored or lost.
-func (o *object) sequence() int64 { return max(time.Now().UnixMicro(), o.written+1, o.unused) }
+func (o *object) sequence() int64 {
+	return max(time.Now().UnixMicro(), o.target.written+1, o.target.unused)
+}
 
 // inspect asks the target whether each table is as the flow left it.
 func (p *plan) inspect(ctx context.Context) error {
@@ -88,7 +91,7 @@ func (p *plan) inspect(ctx context.Context) error {
 	}
 	tables := make([]connector.TargetTable, len(objects))
 	for i, o := range objects {
-		tables[i] = p.destination(o, o.intended)
+		tables[i] = p.destination(o, o.target.inDoubt)
 	}
 	standings, err := p.target.Inspect(ctx, tables)
 	if err != nil {
@@ -110,34 +113,34 @@ func (o *object) stand(p *plan, s connector.TargetState) {
 		return
 	}
 	// The flow may have written the table under another name, as before its connection was renamed.
-	own := recordOf(o.live, p.Name)
-	o.filled = s.Filled || s.Written > 0 && o.live == nil || s.Written != 0 && o.live != nil && o.live.Rows > 0
-	o.foreign = s.Filled && s.Written == 0 || own != nil && own.Foreign || o.filled && o.prior == nil && o.keeps()
+	own := state.RecordOf(o.live.table, p.Name)
+	o.target.filled = s.Filled || s.Written > 0 && o.live.table == nil || s.Written != 0 && o.live.table != nil && o.live.table.Rows > 0
+	o.target.foreign = s.Filled && s.Written == 0 || own != nil && own.Foreign || o.target.filled && o.live.record == nil && o.keepsRows()
 	// A load that was cut short may hide the rows that it has found there.
-	o.foreign = o.foreign || o.drafted != nil && o.drafted.Foreign && collects(o.ReplicationObject)
-	o.shared = s.Shared
+	o.target.foreign = o.target.foreign || o.draft.record != nil && o.draft.record.Foreign && keepsDeletedRows(o.ReplicationObject)
+	o.target.shared = s.Shared
 	switch {
-	case o.prior == nil || o.intended != 0:
+	case o.live.record == nil || o.target.inDoubt != 0:
 	case s.Written == 0:
-		o.lost = o.Target.String() + " is gone from the target"
-	case s.Written > 0 && s.Written < o.written:
-		o.lost = string(putBack)
-	case s.Written != o.written:
-		o.lost = o.Target.String() + " is not as the flow left it"
-	case s.Edited && !o.keeps():
-		o.lost = "another program has written to " + o.Target.String()
-	case o.prior.Output != toJSON(p.Target.Output):
-		o.lost = "the target's format changed"
+		o.target.lost = o.Target.String() + " is gone from the target"
+	case s.Written > 0 && s.Written < o.target.written:
+		o.target.lost = string(targetRestored)
+	case s.Written != o.target.written:
+		o.target.lost = o.Target.String() + " is not as the flow left it"
+	case s.Edited && !o.keepsRows():
+		o.target.lost = "another program has written to " + o.Target.String()
+	case o.live.record.Output != toJSON(p.Target.Output):
+		o.target.lost = "the target's format changed"
 	}
-	o.written, o.err = s.Written, cmp.Or(o.checkTarget(p.Flow), o.checkOutbound(p))
+	o.target.written, o.err = s.Written, cmp.Or(o.checkTarget(p.Flow), o.checkOutbound(p))
 }
 
 // checkOutbound refuses what needs the target's rows, if those can't be read.
 func (o *object) checkOutbound(p *plan) error {
-	if p.readable() || o.cursor == nil || collects(o.ReplicationObject) || o.Delta.DeletedWhen.Text != "" {
+	if p.readable() || o.source.cursor == nil || keepsDeletedRows(o.ReplicationObject) || o.Delta.DeletedWhen.Text != "" {
 		return nil
 	}
-	return fault.At(o.At.String(), fault.New("a cursor can't see which rows %s has deleted, and %s can't be asked for its keys", o.table.Ref, p.Target.Connection).
+	return fault.At(o.At.String(), fault.New("a cursor can't see which rows %s has deleted, and %s can't be asked for its keys", o.source.table.Ref, p.Target.Connection).
 		Fix("set deleted_when or deletes: ignore, or replicate into a local table and send that"))
 }
 
@@ -157,16 +160,16 @@ func (r *run) beginOutbound(p *plan, l *load) error {
 
 // destination returns the table in the target for which a load is.
 func (l *load) destination(p *plan) connector.TargetTable {
-	d := p.destination(l.object, l.drafted.Sequence)
+	d := p.destination(l.object, l.draft.record.Sequence)
 	d.Write, _ = l.writeMode() // beginOutbound has seen to it.
 	if d.Write == project.Replace {
-		d.Usual, d.OwnRowsOnly = l.Write, l.missedDeletes().cause != "" && !l.discarding()
+		d.Usual, d.OwnRowsOnly = l.Write, l.missedDeletes().cause != "" && !l.allowsDataLoss()
 	}
 	return d
 }
 
 // sendPart has the target take a partition's rows.
-func (r *run) sendPart(p *plan, l *load, conn *duck.Conn, part *part, rows connector.Rows) error {
+func (r *run) sendPart(p *plan, l *load, conn *duck.Conn, part *state.Partition, rows connector.Rows) error {
 	shaped := l.shape.Pipe(l.ctx, conn, rows)
 	if l.provesKey(p) {
 		shaped = r.notingKeys(l, shaped)
@@ -181,16 +184,18 @@ func (r *run) sendPart(p *plan, l *load, conn *duck.Conn, part *part, rows conne
 
 // provesKey reports whether neither the source nor the target would notice that two of the object's rows share a key.
 func (o *object) provesKey(p *plan) bool {
-	return (!p.readable() || p.Target.Buffers) && (o.ownKey() || len(o.Key) > 0 && p.Files)
+	return (!p.readable() || p.Target.Buffers) && (o.hasCustomKey() || len(o.Key) > 0 && p.Files)
 }
 
-// ownKey reports whether the flow has chosen another key than the source's.
-func (o *object) ownKey() bool { return len(o.Key) > 0 && !slices.Equal(o.table.Key, o.sourceKey) }
+// hasCustomKey reports whether the flow has chosen another key than the source's.
+func (o *object) hasCustomKey() bool {
+	return len(o.Key) > 0 && !slices.Equal(o.source.table.Key, o.source.ownKey)
+}
 
 // notingKeys leaves the keys of the rows that pass in the load's draft.
 func (r *run) notingKeys(l *load, rows connector.Rows) connector.Rows {
 	schema := l.shape.Target
-	insert := l.draft.Insert("(" + duck.NoRows(schema.Columns) + ") union all by name from " + duck.Appended)
+	insert := l.draft.table.Insert("(" + duck.NoRows(schema.Columns) + ") union all by name from " + duck.Appended)
 	return func(emit connector.Emit) error {
 		return r.store.Update(l.ctx, nil, func(tx *store.Tx) error {
 			appender, err := tx.Appender(insert, change.Carriers(schema.KeyColumns()))
@@ -231,8 +236,8 @@ func discard(ctx context.Context, target connector.Target, d connector.TargetTab
 
 // discardDraft takes an unfinished load out of its target, if that can still be reached.
 func (r *Runner) discardDraft(ctx context.Context, tx *store.Tx, f Flow, draft *store.Record) {
-	was := recordOf(draft, f.Name)
-	c, err := readControls(tx, f.Name)
+	was := state.RecordOf(draft, f.Name)
+	c, err := state.ReadControls(tx, f.Name)
 	if err != nil || was == nil || was.Sequence == 0 {
 		return
 	}
@@ -245,14 +250,14 @@ func (r *Runner) discardDraft(ctx context.Context, tx *store.Tx, f Flow, draft *
 	}
 }
 
-// register has local tables keep their changes for loads, from before those fix their view.
-func (r *run) register(ctx context.Context, p *plan, loads []*load) error {
+// retainLocalChanges has local tables keep their changes for loads, from before those fix their view.
+func (r *run) retainLocalChanges(ctx context.Context, p *plan, loads []*load) error {
 	if p.Source.Connection != "" {
 		return nil
 	}
 	names := make([]ident.Name, len(loads))
 	for i, l := range loads {
-		names[i] = localsource.Name(l.table.Ref)
+		names[i] = localsource.Name(l.source.table.Ref)
 	}
 	return r.store.Update(ctx, names, func(tx *store.Tx) (err error) {
 		for i, l := range loads {
@@ -283,10 +288,10 @@ func (l *load) writeMode() (project.Write, error) {
 	switch keyless := len(l.shape.Target.Key) == 0; {
 	case l.replaces():
 		return project.Replace, nil
-	case l.Write == project.Append && (l.method == "" || l.prior == nil) || keyless && !l.filled:
+	case l.Write == project.Append && (l.source.method == "" || l.live.record == nil) || keyless && !l.target.filled:
 		return project.Append, nil
 	case keyless:
-		return "", fault.New("%s has no key, so loading it again would double its rows", l.table.Ref).Fix("set key:, or write: replace")
+		return "", fault.New("%s has no key, so loading it again would double its rows", l.source.table.Ref).Fix("set key:, or write: replace")
 	}
 	return project.Upsert, nil
 }

@@ -12,6 +12,7 @@ import (
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/sql/diff"
 	"weir/internal/warehouse/store"
@@ -22,40 +23,40 @@ import (
 // and a padded key would stay beside the one without. So the stored values lose their padding first.
 
 // hadPadding reports whether a source's column was padded in the rows of a record.
-func (o *object) hadPadding(was *record, c connector.Column) bool {
+func (o *object) hadPadding(was *state.Record, c connector.Column) bool {
 	if was == nil || c.Padding == "" {
 		return false
 	}
-	then := was.column(cmp.Or(o.renamed[c.Name], c.Name))
+	then := was.ColumnNamed(cmp.Or(o.columns.renamed[c.Name], c.Name))
 	return then != nil && then.Padding == ""
 }
 
 // storedPadding returns the padding that each of the target's columns still has in the rows of a record.
-func (o *object) storedPadding(was *record) connector.Paddings {
+func (o *object) storedPadding(was *state.Record) connector.Paddings {
 	return o.shape.Unpadded(func(c connector.Column) bool { return o.hadPadding(was, c) })
 }
 
 // keepsByKey reports whether the table holds rows that a load leaves alone, and that their key tells apart.
 func (o *object) keepsByKey() bool {
-	return o.keeps() && len(o.shape.Target.Key) > 0 && (o.Write != project.Append || o.method != "")
+	return o.keepsRows() && len(o.shape.Target.Key) > 0 && (o.Write != project.Append || o.source.method != "")
 }
 
 // rewritable reports whether an outbound table can be read back, is as the flow left it, and is not known to hold others' rows.
 func (p *plan) rewritable(o *object) bool {
-	return p.readable() && o.lost == "" && !o.foreign && !o.shared
+	return p.readable() && o.target.lost == "" && !o.target.foreign && !o.target.shared
 }
 
 // checkPaddedKey refuses to write rows beside the same ones under a padded key: one that is masked, or any if the padding stays.
 func (o *object) checkPaddedKey(flow ident.Name, stays bool) error {
-	if o.prior == nil || !o.keepsByKey() {
+	if o.live.record == nil || !o.keepsByKey() {
 		return nil
 	}
 	for i, name := range o.shape.Source.Key {
-		masked := o.prior.Masks[o.shape.Target.Key[i]] != ""
-		if !o.hadPadding(o.prior, *find(o.shape.Source.Columns, name)) || !stays && !masked {
+		masked := o.live.record.Masks[o.shape.Target.Key[i]] != ""
+		if !o.hadPadding(o.live.record, *state.FindColumn(o.shape.Source.Columns, name)) || !stays && !masked {
 			continue
 		}
-		o.dropsPaddedKeys = o.discarding()
+		o.target.dropsPaddedKeys = o.allowsDataLoss()
 		if o.reloading() {
 			continue
 		}
@@ -63,18 +64,18 @@ func (o *object) checkPaddedKey(flow ident.Name, stays bool) error {
 		if masked {
 			safe = "only if every key fills its column, so that no hash changes"
 		}
-		return fault.New("the key %s of %s now arrives without its padding, which weir can't take off the rows that %s keeps", name, o.table.Ref, o.Target).
-			Fix("`weir reload %s %s --allow-data-loss` keeps only the source's rows; leave that flag out %s", flow.Name, o.option(), safe)
+		return fault.New("the key %s of %s now arrives without its padding, which weir can't take off the rows that %s keeps", name, o.source.table.Ref, o.Target).
+			Fix("`weir reload %s %s --allow-data-loss` keeps only the source's rows; leave that flag out %s", flow.Name, o.objectFlag(), safe)
 	}
 	return nil
 }
 
 // checkOutboundKey is checkPaddedKey for a table in another system.
 func (p *plan) checkOutboundKey(ctx context.Context, o *object) error {
-	if o.err != nil || !o.filled || !o.keepsByKey() {
+	if o.err != nil || !o.target.filled || !o.keepsByKey() {
 		return nil
 	}
-	staying := o.storedPadding(o.prior)
+	staying := o.storedPadding(o.live.record)
 	if p.rewritable(o) {
 		staying = staying.Except(staying.Removable())
 	}
@@ -88,7 +89,7 @@ func (p *plan) checkOutboundKey(ctx context.Context, o *object) error {
 
 // MayHavePaddedKey reports whether the table of a shipment may have rows whose keys still have some padding.
 func (r *Runner) MayHavePaddedKey(ctx context.Context, p *project.Project, s Shipment, padding connector.Paddings) (padded bool, err error) {
-	err = r.lookAt(ctx, p, s, func(target connector.Target, d connector.TargetTable, standing connector.TargetState) (err error) {
+	err = r.inspectReadOnly(ctx, p, s, func(target connector.Target, d connector.TargetTable, standing connector.TargetState) (err error) {
 		if standing.Filled || standing.Written > 0 {
 			padded, err = mayHavePaddedKey(ctx, target, d, padding)
 		}
@@ -129,7 +130,7 @@ func mayHavePaddedKey(ctx context.Context, target connector.Target, d connector.
 // unpadTargets takes the padding off the rows that other systems keep, and then ends the pass.
 func (r *run) unpadTargets(ctx context.Context, p *plan) (result error) {
 	for _, o := range p.objects {
-		if o.err != nil || o.paused || !o.outbound() || !p.rewritable(o) || !o.keepsByKey() || o.dropsPaddedKeys || len(o.storedPadding(o.prior).Removable()) == 0 {
+		if o.err != nil || o.controls.Paused || !o.outbound() || !p.rewritable(o) || !o.keepsByKey() || o.target.dropsPaddedKeys || len(o.storedPadding(o.live.record).Removable()) == 0 {
 			continue
 		}
 		err := r.unpadTarget(ctx, p, o)
@@ -138,7 +139,7 @@ func (r *run) unpadTargets(ctx context.Context, p *plan) (result error) {
 		}
 		o.err = err
 		if err == nil {
-			result = errWoken
+			result = errRestartPass
 		}
 	}
 	return result
@@ -152,14 +153,14 @@ func (r *run) unpadTarget(ctx context.Context, p *plan, o *object) error {
 	}
 	defer session.Close()
 	a := &applier{run: r, plan: p, session: session}
-	d := connector.Delivery{TargetTable: destination(p.Target.Output, p.controls, o.Target, o.live.Schema)}
-	d.Written, d.Filled = o.written, o.live.Rows > 0
+	d := connector.Delivery{TargetTable: destination(p.Target.Output, p.controls, o.Target, o.live.table.Schema)}
+	d.Written, d.Filled = o.target.written, o.live.table.Rows > 0
 	if d.Count, err = a.packUnpadding(ctx, o, d.TargetTable); err != nil {
 		return err
 	}
 	in := o.unpadded(p)
 	if d.Count == 0 {
-		return r.store.Update(ctx, []ident.Name{o.Target}, func(tx *store.Tx) error { return in.Record.save(tx, tx.Records.Get(o.Target)) })
+		return r.store.Update(ctx, []ident.Name{o.Target}, func(tx *store.Tx) error { return in.Record.Save(tx, tx.Records.Get(o.Target)) })
 	}
 	d.Sequence, d.Changes = o.sequence(), a.changesOf(ctx, d.TargetTable, "from "+unpadding)
 	in.Record.Written, in.Record.Unused = d.Sequence, d.Sequence+d.Count
@@ -175,9 +176,9 @@ const unpadding = "_weir_unpadding"
 // packUnpadding reads the target's padded rows, and returns how many changes they take.
 func (a *applier) packUnpadding(ctx context.Context, o *object, d connector.TargetTable) (int64, error) {
 	var trimmed, differs []string
-	padding := o.storedPadding(o.prior).Removable()
+	padding := o.storedPadding(o.live.record).Removable()
 	for _, name := range padding.Columns() {
-		stored := cmp.Or(o.renamed[name], name)
+		stored := cmp.Or(o.columns.renamed[name], name)
 		if i := d.Index(stored); i >= 0 && d.Columns[i].Type == change.Varchar {
 			column := ident.Quote(stored)
 			trimmed, differs = append(trimmed, padding[name].TrimSQL(column)+" as "+column), append(differs, padding[name].TrimSQL(column)+" <> "+column)
@@ -205,15 +206,15 @@ func (a *applier) packUnpadding(ctx context.Context, o *object, d connector.Targ
 
 // unpadded returns what is true of an outbound table once its rows have no padding. It is as far in the log as before.
 func (o *object) unpadded(p *plan) *intent {
-	in := &intent{Target: o.Target, Schema: o.live.Schema, Record: *o.prior, Rows: o.live.Rows, Before: o.written}
-	in.Record.Columns = slices.Clone(o.prior.Columns)
+	in := &intent{Target: o.Target, Schema: o.live.table.Schema, Record: *o.live.record, Rows: o.live.table.Rows, Before: o.target.written}
+	in.Record.Columns = slices.Clone(o.live.record.Columns)
 	for _, c := range o.shape.Source.Columns {
-		if o.hadPadding(o.prior, c) {
-			in.Record.column(cmp.Or(o.renamed[c.Name], c.Name)).Padding = c.Padding
+		if o.hadPadding(o.live.record, c) {
+			in.Record.ColumnNamed(cmp.Or(o.columns.renamed[c.Name], c.Name)).Padding = c.Padding
 		}
 	}
-	if o.position != 0 {
-		in.Position, in.Proof = &o.position, p.proofs[o.position]
+	if o.live.position != 0 {
+		in.Position, in.Proof = &o.live.position, p.proofs[o.live.position]
 	}
 	return in
 }

@@ -10,10 +10,11 @@ import (
 	"weir/internal/api"
 	"weir/internal/data/ident"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/state"
 )
 
 // pass reports whether the run is over, with its result.
-func (r *run) pass(ctx lifetimes) (finished bool, err error) {
+func (r *run) pass(ctx passContexts) (finished bool, err error) {
 	r.mu.Lock()
 	f, rematch, outage, busy := r.flow, r.rematch, r.outage, r.loading()
 	r.outage = nil
@@ -21,19 +22,19 @@ func (r *run) pass(ctx lifetimes) (finished bool, err error) {
 	if outage != nil {
 		return false, outage
 	}
-	c, err := r.edit(ctx.pass, f, func(c *controls) error { c.Stopped = c.Stopped && r.only != nil; return nil })
+	c, err := r.editControls(ctx.pass, f, func(c *state.Controls) error { c.Stopped = c.Stopped && r.verifyOnly != nil; return nil })
 	if err != nil {
 		return false, err
 	}
-	if c.Paused && r.only == nil {
+	if c.Paused && r.verifyOnly == nil {
 		return r.paused(ctx.pass, f)
 	}
 	if err := r.applyLimits(f, c); err != nil {
 		return false, err
 	}
 	p := &plan{Flow: f, controls: c}
-	release, err := r.connectEnds(ctx.pass, p)
-	r.connected = r.connected || p.reached
+	release, err := r.connectPlan(ctx.pass, p)
+	r.connected = r.connected || p.sourceConnected
 	if err != nil {
 		return false, err
 	}
@@ -49,13 +50,13 @@ func (r *run) pass(ctx lifetimes) (finished bool, err error) {
 			return false, err
 		}
 	}
-	if len(work.litter) > 0 {
-		if err := r.dropDrafts(ctx.pass, f, func(target ident.Name) bool { return slices.ContainsFunc(work.litter, target.Is) }); err != nil {
+	if len(work.obsoleteDrafts) > 0 {
+		if err := r.dropDrafts(ctx.pass, f, func(target ident.Name) bool { return slices.ContainsFunc(work.obsoleteDrafts, target.Is) }); err != nil {
 			return false, err
 		}
 	}
 	r.startLoads(ctx.loads, p, work.loads)
-	if work.busy && !r.stay {
+	if work.busy && !r.continuous {
 		<-ctx.pass.Done()
 		return false, context.Cause(ctx.pass)
 	}
@@ -63,10 +64,10 @@ func (r *run) pass(ctx lifetimes) (finished bool, err error) {
 	switch {
 	case err != nil || again:
 		return false, err
-	case !r.stay:
+	case !r.continuous:
 		return true, errors.Join(p.problems(), r.failures(p))
 	}
-	return false, r.rest(ctx.pass, p, work)
+	return false, r.waitForInterval(ctx.pass, p, work)
 }
 
 // paused waits for a resume, unless the run has nothing to go on with.
@@ -79,18 +80,18 @@ func (r *run) paused(ctx context.Context, f Flow) (finished bool, err error) {
 	}
 	r.catchUp.answer(Paused(f.Name.Name))
 	r.mu.Unlock()
-	if !r.stay && !r.connected {
+	if !r.continuous && !r.connected {
 		r.monitor.skip("the flow is paused; `weir resume " + f.Name.Name + "` lets it go on")
 		return true, nil
 	}
-	r.saveMoments(ctx, 0)
-	r.monitor.enter(api.Paused)
+	r.saveFreshness(ctx, 0)
+	r.monitor.setState(api.Paused)
 	r.abandonVerification(fault.New("%s was paused", f.Name.Name).Fix("verify it again"))
 	<-ctx.Done()
 	return false, context.Cause(ctx)
 }
 
-func (r *run) applyLimits(f Flow, c controls) error {
+func (r *run) applyLimits(f Flow, c state.Controls) error {
 	all, err := f.Project.Settings()
 	if err != nil {
 		return err
@@ -112,12 +113,12 @@ func (r *run) prepare(ctx context.Context, p *plan, rematch bool, loading map[st
 		return err
 	}
 	matches := maps.Clone(p.controls.Matches)
-	if err := r.survey(ctx, p, rematch); err != nil {
+	if err := r.fillPlan(ctx, p, rematch); err != nil {
 		return err
 	}
-	r.moments = p.moments
+	r.freshness = p.freshness
 	for _, l := range p.lanes {
-		if err := r.proveHistory(ctx, p, l, loading); err != nil {
+		if err := r.checkProofs(ctx, p, l, loading); err != nil {
 			return err
 		}
 		// A source that was put back during the run may never reach the end that the run had set itself.
@@ -127,7 +128,7 @@ func (r *run) prepare(ctx context.Context, p *plan, rematch bool, loading map[st
 		return err
 	}
 	if !maps.EqualFunc(matches, p.controls.Matches, slices.Equal) {
-		if _, err := r.edit(ctx, p.Flow, func(c *controls) error { c.Matches = p.controls.Matches; return nil }); err != nil {
+		if _, err := r.editControls(ctx, p.Flow, func(c *state.Controls) error { c.Matches = p.controls.Matches; return nil }); err != nil {
 			return err
 		}
 	}
@@ -145,23 +146,23 @@ func (r *run) prepare(ctx context.Context, p *plan, rematch bool, loading map[st
 	}
 	r.mu.Unlock()
 	for _, o := range p.objects {
-		for _, note := range o.table.Notes {
+		for _, note := range o.source.table.Notes {
 			r.monitor.warnOnce("%s", note)
 		}
 	}
 	if len(p.objects) == 0 {
 		r.monitor.warnOnce("no table or view matches the flow's patterns")
 	}
-	return r.abandon(ctx, p.Flow, func(target ident.Name) bool { return !keys[objectKey(target)] })
+	return r.abandonTargets(ctx, p.Flow, func(target ident.Name) bool { return !keys[state.ObjectKey(target)] })
 }
 
 // failures joins the errors of the loads that failed.
 func (r *run) failures(p *plan) error {
 	var errs []error
 	for _, o := range p.objects {
-		r.update(o, func(a *attempt) {
+		r.updateAttempt(o, func(a *attempt) {
 			if a.err != nil && o.err == nil {
-				errs = append(errs, o.failure(a.err))
+				errs = append(errs, o.nameInError(a.err))
 			}
 		})
 	}

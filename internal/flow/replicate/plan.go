@@ -12,6 +12,8 @@ import (
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/freshness"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/warehouse/localsource"
 	"weir/internal/warehouse/store"
@@ -20,24 +22,24 @@ import (
 // plan is a flow's source and tables as they are at the start of a pass. Making one changes nothing.
 type plan struct {
 	Flow
-	controls controls
+	controls state.Controls
 	source   connector.Source
 	// target is nil for local tables, and in a plan that is only to be compared with another, or offline.
 	target  connector.Target
 	offline bool
-	// reached is set once the source has answered.
-	reached bool
+	// sourceConnected is set once the source has answered.
+	sourceConnected bool
 	// began is from before the source was asked anything.
-	began   time.Time
-	lanes   []*lane
-	objects []*object
-	moments *moments
-	// proofs has those of the positions that the plan's tables and drafts have, or are about to get.
-	proofs proofs
+	began     time.Time
+	lanes     []*lane
+	objects   []*object
+	freshness *freshness.Flow
+	// state.Proofs has those of the positions that the plan's tables and drafts have, or are about to get.
+	proofs state.Proofs
 }
 
-func (f Flow) captureNames() captureNames {
-	return captureNames{f.Source.Connection, f.Source.Slot, f.Source.Publication}
+func (f Flow) captureNames() state.CaptureNames {
+	return state.CaptureNames{Connection: f.Source.Connection, Slot: f.Source.Slot, Publication: f.Source.Publication}
 }
 
 func (f Flow) mayCapture(method connector.Method) bool {
@@ -46,8 +48,8 @@ func (f Flow) mayCapture(method connector.Method) bool {
 	})
 }
 
-// survey fills in a plan whose flow, controls and source are set.
-func (r *Runner) survey(ctx context.Context, p *plan, rematch bool) (err error) {
+// fillPlan fills in a plan whose flow, controls and source are set.
+func (r *Runner) fillPlan(ctx context.Context, p *plan, rematch bool) (err error) {
 	p.began = time.Now()
 	if err := p.openLanes(ctx); err != nil {
 		return err
@@ -55,29 +57,29 @@ func (r *Runner) survey(ctx context.Context, p *plan, rematch bool) (err error) 
 	if p.objects, err = r.describe(ctx, p.Flow, p.source, &p.controls, rematch); err != nil {
 		return err
 	}
-	if err := r.claimTargets(ctx, p.Flow, p.objects); err != nil {
+	if err := r.checkTargetNames(ctx, p.Flow, p.objects); err != nil {
 		return err
 	}
 	for _, o := range p.objects {
-		o.lane = p.lane(o.method)
+		o.source.lane = p.lane(o.source.method)
 		if o.polled() {
-			o.connection = p.Source.Connection
+			o.source.connection = p.Source.Connection
 		}
-		o.exact = o.method == connector.Log && (o.lane != nil || p.Source.Connection == "")
+		o.source.exact = o.source.method == connector.Log && (o.source.lane != nil || p.Source.Connection == "")
 		// With its old rows, a local table tells exactly which have left the filter or a key of the flow's own.
-		o.coverage.LooseKey = o.exact && o.lane == nil && (len(o.Key) > 0 || o.Filter.Text != "" || o.Delta.DeletedWhen.Text != "")
+		o.source.coverage.LooseKey = o.source.exact && o.source.lane == nil && (len(o.Key) > 0 || o.Filter.Text != "" || o.Delta.DeletedWhen.Text != "")
 	}
-	var saved progress
+	var saved state.Progress
 	err = r.store.View(ctx, func(tx *store.Tx) error {
 		for _, o := range p.objects {
-			if err := o.recall(tx, p.Flow, p.controls); err != nil {
+			if err := o.readState(tx, p.Flow, p.controls); err != nil {
 				return err
 			}
 		}
-		if p.moments, err = r.momentsOf(tx, p.controls); err != nil {
+		if p.freshness, err = r.freshnessByFlow.Of(tx, p.controls.ID); err != nil {
 			return err
 		}
-		saved, err = readProgress(tx, p.controls)
+		saved, err = state.ReadProgress(tx, p.controls.ID)
 		return err
 	})
 	if err != nil {
@@ -89,7 +91,7 @@ func (r *Runner) survey(ctx context.Context, p *plan, rematch bool) (err error) 
 	if err := p.inspect(ctx); err != nil {
 		return err
 	}
-	return p.cover(ctx, saved)
+	return p.findGaps(ctx, saved)
 }
 
 // bind works outside a transaction, which one object's bad SQL would end for all.
@@ -110,66 +112,47 @@ func (r *Runner) bind(ctx context.Context, p *plan) error {
 	return context.Cause(ctx)
 }
 
-// cover finds out for each table and draft whether the source still has all the changes that it lacks.
-func (p *plan) cover(ctx context.Context, saved progress) error {
+// findGaps finds out for each table and draft whether the source still has all the changes that it lacks.
+func (p *plan) findGaps(ctx context.Context, saved state.Progress) error {
 	p.proofs = saved.Proofs
 	for _, o := range p.objects {
-		if o.drafted != nil {
-			p.proofs.add(o.drafted.Start, o.drafted.Proof)
+		if o.draft.record != nil {
+			p.proofs.Add(o.draft.record.Start, o.draft.record.Proof)
 		}
-		o.position, o.gap = p.standing(saved, o, o.live, o.prior)
-		o.draftPosition, o.draftGap = p.standing(saved, o, o.draft, o.drafted)
+		o.live.position, o.live.gap = p.positionOf(saved, o, o.live.table, o.live.record)
+		o.draft.position, o.draft.gap = p.positionOf(saved, o, o.draft.table, o.draft.record)
 	}
 	for _, l := range p.lanes {
-		if err := l.cover(ctx, slices.DeleteFunc(slices.Clone(p.objects), func(o *object) bool { return o.err != nil || o.lane != l })); err != nil {
+		if err := l.checkCoverage(ctx, slices.DeleteFunc(slices.Clone(p.objects), func(o *object) bool { return o.err != nil || o.source.lane != l })); err != nil {
 			return err
 		}
 	}
 	for _, o := range p.objects {
-		if gap := cmp.Or(o.gap, o.lost); o.err == nil && o.LoadType == project.DeltaOnly && o.prior != nil && gap != "" && !o.reloading() {
-			o.err = fault.New("changes to %s may be missing, because %s", o.table.Ref, gap).Fix("`weir reload %s %s` loads it in full", p.Name.Name, o.option())
+		if gap := cmp.Or(o.live.gap, o.target.lost); o.err == nil && o.LoadType == project.DeltaOnly && o.live.record != nil && gap != "" && !o.reloading() {
+			o.err = fault.New("changes to %s may be missing, because %s", o.source.table.Ref, gap).Fix("`weir reload %s %s` loads it in full", p.Name.Name, o.objectFlag())
 		}
 	}
 	return nil
 }
 
-// standing returns a table's position, or why it can't take changes.
-func (p *plan) standing(saved progress, o *object, t *store.Record, r *record) (position change.Position, gap string) {
+// positionOf returns a table's position, or why it can't take changes.
+func (p *plan) positionOf(saved state.Progress, o *object, t *store.Record, r *state.Record) (position change.Position, gap string) {
 	switch {
 	case o.err != nil || r == nil:
-	case r.Method != o.method || r.Column != o.spec.Cursor:
-		return 0, notCaptured
-	case ident.Fold(r.Connection) != ident.Fold(o.connection) && p.Project.Connection(r.Connection) != nil: // One that is gone is taken to be renamed.
+	case r.Method != o.source.method || r.Column != o.spec.Cursor:
+		return 0, state.NotCaptured
+	case ident.Fold(r.Connection) != ident.Fold(o.source.connection) && p.Project.Connection(r.Connection) != nil: // One that is gone is taken to be renamed.
 		return 0, "it was loaded from another connection"
 	}
-	return saved.of(t, r)
+	return saved.Of(t, r)
 }
-
-// of returns a table's position, or why it can't take changes. One that is polled needs no position.
-func (p progress) of(t *store.Record, r *record) (position change.Position, gap string) {
-	switch {
-	case r == nil || r.Method == "" || r.Method == connector.Compare:
-		return 0, notCaptured
-	case r.Polled || r.Stale != "":
-		return 0, r.Stale
-	}
-	if position, ok := p.Positions[t.Epoch]; ok {
-		return position, p.Stale[t.Epoch]
-	}
-	if t.Draft {
-		return r.Start, p.Stale[t.Epoch]
-	}
-	return 0, notCaptured
-}
-
-const notCaptured = "its changes have not been captured since its last load"
 
 // problems joins the errors of all objects.
 func (p *plan) problems() error {
 	var errs []error
 	for _, o := range p.objects {
 		if o.err != nil {
-			errs = append(errs, o.failure(o.err))
+			errs = append(errs, o.nameInError(o.err))
 		}
 	}
 	return errors.Join(errs...)
@@ -200,7 +183,7 @@ type Checking struct {
 // Check finds what would make a run fail, and changes nothing. It returns the local targets that have no problem.
 func (r *Runner) Check(ctx context.Context, f Flow, c Checking) ([]Target, error) {
 	p := &plan{Flow: f, source: localsource.New(c.Tables, f.Project, f.Name.Space), offline: c.Offline}
-	release, err := r.connectEnds(ctx, p)
+	release, err := r.connectPlan(ctx, p)
 	if err != nil {
 		return nil, err
 	}
@@ -211,7 +194,7 @@ func (r *Runner) Check(ctx context.Context, f Flow, c Checking) ([]Target, error
 	if p.controls.ID == "" {
 		p.controls.ID = newID(r.store.ID(), f.Name.Name)
 	}
-	if err := r.survey(ctx, p, true); err != nil {
+	if err := r.fillPlan(ctx, p, true); err != nil {
 		return nil, err
 	}
 	var targets []Target
@@ -227,8 +210,8 @@ func (r *Runner) Check(ctx context.Context, f Flow, c Checking) ([]Target, error
 func (p *plan) obstructions(ctx context.Context) error {
 	var refs []connector.Ref
 	for _, o := range p.objects {
-		if o.err != nil && !slices.Contains(refs, o.table.Ref) {
-			refs = append(refs, o.table.Ref)
+		if o.err != nil && !slices.Contains(refs, o.source.table.Ref) {
+			refs = append(refs, o.source.table.Ref)
 		}
 	}
 	var errs []error

@@ -11,20 +11,20 @@ import (
 
 // poll stages the changes of the tracks that have a token in place of a position.
 func (a *applier) poll(ctx context.Context) error {
-	var asked []*track
+	var asked []*follower
 	var subscriptions []connector.Subscription
-	for _, t := range a.tracks {
-		if t.method != connector.Cursor {
+	for _, t := range a.followers {
+		if t.source.method != connector.Cursor {
 			asked = append(asked, t)
-			subscriptions = append(subscriptions, connector.Subscription{Table: t.shape.Source.AsInSource(), Token: t.token, LooseKey: t.coverage.LooseKey})
+			subscriptions = append(subscriptions, connector.Subscription{Table: t.shape.Source.AsInSource(), Token: t.token, LooseKey: t.source.coverage.LooseKey})
 		}
 	}
 	if poller, ok := a.plan.source.(connector.Poller); ok && len(asked) > 0 {
-		sink := &pollSink{ctx: ctx, applier: a, asked: asked, whole: map[*track]bool{}}
+		sink := &pollSink{ctx: ctx, applier: a, asked: asked, whole: map[*follower]bool{}}
 		if err := poller.Poll(ctx, subscriptions, sink); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(asked, func(t *track) bool { return !sink.whole[t] && !t.out() }) {
+		if slices.ContainsFunc(asked, func(t *follower) bool { return !sink.whole[t] && !t.droppedOut() }) {
 			return errors.New("the source ended its changes without a token for the next ones")
 		}
 	}
@@ -35,8 +35,8 @@ func (a *applier) poll(ctx context.Context) error {
 type pollSink struct {
 	ctx context.Context
 	*applier
-	asked []*track
-	whole map[*track]bool
+	asked []*follower
+	whole map[*follower]bool
 }
 
 func (s *pollSink) Changes(subscription int, changes *change.Changes) error {

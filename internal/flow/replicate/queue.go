@@ -9,6 +9,7 @@ import (
 
 	"weir/internal/connector"
 	"weir/internal/data/change"
+	"weir/internal/flow/replicate/freshness"
 )
 
 const (
@@ -18,14 +19,14 @@ const (
 
 // event is one call of a connector.Sink, or a head.
 type event struct {
-	track    int
+	follower int
 	changes  *change.Changes
 	truncate bool
-	doubt    *connector.Recheck
+	recheck  *connector.Recheck
 	failure  error
 	commit   *connector.Commit
 	flush    bool
-	head     *head
+	head     *freshness.Head
 }
 
 // queue is the sink of a stream. It lets the stream run ahead of the applier by a bounded amount.
@@ -53,15 +54,15 @@ func (q *queue) Changes(subscription int, changes *change.Changes) error {
 	if q.room.Acquire(q.ctx, weight(changes)) != nil {
 		return context.Cause(q.ctx)
 	}
-	return q.send(event{track: subscription, changes: changes})
+	return q.send(event{follower: subscription, changes: changes})
 }
 
 func (q *queue) Truncate(subscription int) error {
-	return q.send(event{track: subscription, truncate: true})
+	return q.send(event{follower: subscription, truncate: true})
 }
 
 func (q *queue) Fail(subscription int, err error) error {
-	return q.send(event{track: subscription, failure: err})
+	return q.send(event{follower: subscription, failure: err})
 }
 
 func (q *queue) Commit(commit connector.Commit) error {
@@ -92,32 +93,32 @@ func (a *applier) consume(ctx context.Context, q *queue) error {
 			return nil
 		}
 		a.waited += time.Since(waiting)
-		asOf := a.heads.asOf
+		asOf := a.heads.AsOf
 		var err error
 		switch {
 		case e.changes != nil:
 			size := weight(e.changes)
-			err = a.stage(ctx, a.tracks[e.track], e.changes)
+			err = a.stage(ctx, a.followers[e.follower], e.changes)
 			q.room.Release(size)
 		case e.truncate:
-			err = a.truncate(ctx, a.tracks[e.track])
-		case e.doubt != nil:
-			err = a.doubt(ctx, a.tracks[e.track], *e.doubt)
+			err = a.truncate(ctx, a.followers[e.follower])
+		case e.recheck != nil:
+			err = a.recheck(ctx, a.followers[e.follower], *e.recheck)
 		case e.failure != nil:
-			a.drop(a.tracks[e.track], e.failure)
+			a.drop(a.followers[e.follower], e.failure)
 		case e.commit != nil:
 			q.commits.Add(-1)
-			a.reach(*e.commit)
-			if a.due(q, e.commit.More) {
+			a.advanceTo(*e.commit)
+			if a.commitDue(q, e.commit.More) {
 				err = a.commit(ctx, nil)
 			}
-			if err == nil && a.endless && a.troubled && !a.dirty() {
-				err = errWoken
+			if err == nil && a.endless && a.droppedOut && !a.dirty() {
+				err = errRestartPass
 			}
 		case e.head != nil:
-			a.heads.add(*e.head)
+			a.heads.AddHead(*e.head)
 		case e.flush:
-			if err = a.finish(ctx); err == nil {
+			if err = a.commitAndPublish(ctx); err == nil {
 				close(q.flushed)
 				return nil
 			}
@@ -125,8 +126,8 @@ func (a *applier) consume(ctx context.Context, q *queue) error {
 		if err != nil {
 			return err
 		}
-		if a.heads.asOf.After(asOf) {
-			a.noteTracks()
+		if a.heads.AsOf.After(asOf) {
+			a.noteFollowersFresh()
 		}
 	}
 	return nil
@@ -143,15 +144,15 @@ const (
 	saveIdle = 2 * time.Second
 )
 
-// due decides, between two source transactions, whether to commit now.
-func (a *applier) due(q *queue, more bool) bool {
+// commitDue decides, between two source transactions, whether to commit now.
+func (a *applier) commitDue(q *queue, more bool) bool {
 	since := time.Since(a.committedAt)
 	switch {
-	case a.troubled && a.endless:
+	case a.droppedOut && a.endless:
 		return true
 	case !a.dirty():
 		return since >= saveIdle
-	case a.whole && a.reached < a.work.lane.head:
+	case a.singleBatch && a.reached < a.work.lane.head:
 		return false
 	case a.full():
 		return true

@@ -11,6 +11,7 @@ import (
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/sql/diff"
 	"weir/internal/sql/duck"
 	"weir/internal/warehouse/store"
@@ -119,13 +120,13 @@ func (a *applier) copyTarget(ctx context.Context, tx *store.Tx, p *publication, 
 		return nil, err
 	}
 	// Rows from elsewhere may hold any value, and share a key.
-	onlyOwnRows := !collects(p.ReplicationObject)
+	onlyOwnRows := !keepsDeletedRows(p.ReplicationObject)
 	if err := tx.Drafts.Load(ctx, copied, converted(schema.Columns, fed, onlyOwnRows), fed, rows); err != nil || !onlyOwnRows {
 		return copied, err
 	}
 	err = tx.CheckKey(ctx, copied)
 	if twice, ok := errors.AsType[*store.DuplicateKey](err); ok {
-		return nil, fault.New("%s has two rows with the key %s", p.Target, twice.Key).Fix("`weir reload %s %s` puts it right", a.plan.Name.Name, p.option())
+		return nil, fault.New("%s has two rows with the key %s", p.Target, twice.Key).Fix("`weir reload %s %s` puts it right", a.plan.Name.Name, p.objectFlag())
 	}
 	return copied, err
 }
@@ -147,13 +148,13 @@ func (a *applier) repair(ctx context.Context, tx *store.Tx, p *publication, stor
 		return err
 	}
 	live := tx.Records.Get(p.Target)
-	now := recordOf(live, live.Owner)
-	p.written, p.unused = now.Written, now.Unused
+	now := state.RecordOf(live, live.Owner)
+	p.target.written, p.target.unused = now.Written, now.Unused
 	d := connector.Delivery{TargetTable: a.plan.destination(p.object, p.sequence()), Count: count}
 	d.Changes = a.changesOf(ctx, d.TargetTable, "from "+packed)
 	if err := a.plan.target.Apply(ctx, []connector.Delivery{d}); err != nil {
 		return err
 	}
 	p.counts = change.Counts{Inserted: p.comparison.Missing, Updated: p.comparison.Different, Deleted: p.comparison.Extra}
-	return amend(tx, live, func(r *record) { r.Written, r.Unused = d.Sequence, d.Sequence+count })
+	return state.UpdateRecord(tx, live, func(r *state.Record) { r.Written, r.Unused = d.Sequence, d.Sequence+count })
 }

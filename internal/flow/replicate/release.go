@@ -11,6 +11,7 @@ import (
 	"weir/internal/connector"
 	"weir/internal/data/ident"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/warehouse/store"
 )
@@ -54,28 +55,26 @@ func (c Capture) String() string {
 	return fmt.Sprintf("the %s capture %s in %s", c.Method, c.ID, c.Connection)
 }
 
-const controlsPrefix = "replicate/controls/"
-
 // Captures returns those of all flows of a store, in a fixed order.
 func Captures(tx *store.Tx) ([]Capture, error) {
 	captures := []Capture{}
-	for _, key := range tx.Documents.Keys(controlsPrefix) {
-		var c controls
+	for _, key := range tx.Documents.Keys(state.ControlsPrefix) {
+		var c state.Controls
 		if _, err := tx.Documents.Get(key, &c); err != nil {
 			return nil, err
 		}
-		if len(c.Captures) == 0 && c.Capture != (captureNames{}) {
-			c.Captures = capturedMethods // A store of the first version does not say which.
+		if len(c.Captures) == 0 && c.Capture != (state.CaptureNames{}) {
+			c.Captures = state.CapturedMethods // A store of the first version does not say which.
 		}
 		for _, method := range c.Captures {
 			captures = append(captures, Capture{
-				Flow: strings.TrimPrefix(key, controlsPrefix), Connection: c.Capture.Connection,
+				Flow: strings.TrimPrefix(key, state.ControlsPrefix), Connection: c.Capture.Connection,
 				ID: c.ID, Method: method, Slot: c.Capture.Slot, Publication: c.Capture.Publication,
 			})
 		}
 	}
 	for _, table := range slices.Concat(tx.Records.Tables(), tx.Records.Outside()) {
-		r := recordOf(table, table.Owner)
+		r := state.RecordOf(table, table.Owner)
 		if r != nil && r.Subscribed {
 			captures = append(captures, Capture{Flow: table.Owner.Key().SQL(), Connection: r.Connection, Table: r.Source, Token: r.Token})
 		}
@@ -85,7 +84,7 @@ func Captures(tx *store.Tx) ([]Capture, error) {
 
 // ConcernsCaptures reports whether writing a document of the store may give it a capture or a new token.
 func ConcernsCaptures(key string, value []byte) bool {
-	return strings.HasPrefix(key, controlsPrefix) || bytes.Contains(value, []byte(`"subscribed":true`))
+	return strings.HasPrefix(key, state.ControlsPrefix) || bytes.Contains(value, []byte(`"subscribed":true`))
 }
 
 // Release takes a capture out of its source. One that is gone already is no error.

@@ -29,8 +29,8 @@ func withOp(columns []change.Column) []change.Column {
 }
 
 // repetitionOf returns nil where reading the changes again is sure to give each key that they have.
-func (a *applier) repetitionOf(ctx context.Context, t *track, d connector.Delivery) (*repetition, error) {
-	if _, streams := a.plan.target.(connector.PartialWriter); !streams || len(d.Key) == 0 || !t.polled() && !t.coverage.LooseKey {
+func (a *applier) repetitionOf(ctx context.Context, t *follower, d connector.Delivery) (*repetition, error) {
+	if _, streams := a.plan.target.(connector.PartialWriter); !streams || len(d.Key) == 0 || !t.polled() && !t.source.coverage.LooseKey {
 		return nil, nil
 	}
 	r := &repetition{Count: d.Count, Exact: d.Exact}

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"weir/internal/data/ident"
+	"weir/internal/flow/replicate/freshness"
 	"weir/internal/project"
 	"weir/internal/sql/incremental"
 	"weir/internal/warehouse/store"
@@ -33,12 +34,11 @@ type Runner struct {
 	functions incremental.FunctionCache
 	// threads counts the partitions that all flows are loading.
 	threads limiter
-	// steering makes a change of a flow's controls atomic.
-	steering sync.Mutex
+	// controlsMu makes a change of a flow's controls atomic.
+	controlsMu sync.Mutex
 	// buffers has by its name the target of each flow into a file space, whose loads outlast a pass.
-	buffers sync.Map
-	// moments has the *moments of each flow that has been asked for them.
-	moments sync.Map
+	buffers         sync.Map
+	freshnessByFlow freshness.Flows
 
 	mu   sync.Mutex
 	runs map[ident.Name]*run

@@ -57,12 +57,12 @@ func (a *applier) respellDraft(ctx context.Context, tx *store.Tx, o *object, dra
 }
 
 // respellCensus returns a census as a relation whose keys are spelled as the stored ones are.
-func (a *applier) respellCensus(ctx context.Context, t *track, counted, stored string) (string, error) {
+func (a *applier) respellCensus(ctx context.Context, t *follower, counted, stored string) (string, error) {
 	columns := t.shape.Target.KeyColumns()
 	if respells, err := a.plan.respells(ctx, t.object, columns); !respells || err != nil {
 		return counted, err
 	}
-	columns = append(columns, change.Column{Name: "_weir_cursor", Type: t.cursor.Column.Type})
+	columns = append(columns, change.Column{Name: "_weir_cursor", Type: t.source.cursor.Column.Type})
 	rows, err := a.respell(ctx, t.object, columns, counted, stored, diff.Match("w", "s", t.shape.Target.Key))
 	return "(" + rows + ")", err
 }

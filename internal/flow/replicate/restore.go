@@ -2,6 +2,7 @@ package replicate
 
 import (
 	"weir/internal/connector"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/warehouse/store"
 )
 
@@ -9,12 +10,12 @@ import (
 // rows that the restored store has never seen. A source tells by itself that it has moved on.
 func Restored(tx *store.Tx) error {
 	for _, table := range tx.Records.Outside() {
-		was := recordOf(table, table.Owner)
+		was := state.RecordOf(table, table.Owner)
 		// A truncate that is yet to be sent has it loaded too, and tells that load to delete.
 		if was == nil || deletesRows(connector.Gap(was.Stale)) {
 			continue
 		}
-		if err := amend(tx, table, func(r *record) { r.Stale = "weir was restored from a backup" }); err != nil {
+		if err := state.UpdateRecord(tx, table, func(r *state.Record) { r.Stale = "weir was restored from a backup" }); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package replicate
 import (
 	"weir/internal/connector"
 	"weir/internal/data/ident"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/warehouse/localsource"
 	"weir/internal/warehouse/store"
 )
@@ -12,24 +13,24 @@ import (
 // two changes that undo each other must still be sent, since the load may have come between them.
 
 func (l *load) rewinds() bool {
-	knowsChanges := l.follows() || connector.Gap(l.gap) == localsource.Reshaped
-	return l.sends() && knowsChanges && l.keeps() && !l.prior.Subscribed && len(l.shape.Target.Key) > 0
+	knowsChanges := l.canFollow() || connector.Gap(l.live.gap) == localsource.Reshaped
+	return l.sends() && knowsChanges && l.keepsRows() && !l.live.record.Subscribed && len(l.shape.Target.Key) > 0
 }
 
 // noteLoad saves what must be known of a load even if it is cut short, since readers may see a part of it.
 func (r *run) noteLoad(p *plan, l *load) error {
 	rewindsLocal := l.rewinds() && p.Source.Connection == ""
-	if !rewindsLocal && !l.foreign {
+	if !rewindsLocal && !l.target.foreign {
 		return nil
 	}
 	return r.store.Update(l.ctx, []ident.Name{l.Target}, func(tx *store.Tx) error {
-		err := amend(tx, tx.Records.Draft(l.Target), func(r *record) { r.Foreign = l.foreign })
+		err := state.UpdateRecord(tx, tx.Records.Draft(l.Target), func(r *state.Record) { r.Foreign = l.target.foreign })
 		if err != nil || !rewindsLocal {
 			return err
 		}
-		token := localsource.WithLoad(l.prior.Token, l.drafted.Token)
+		token := localsource.WithLoad(l.live.record.Token, l.draft.record.Token)
 		table := tx.Records.Edit(tx.Records.Get(l.Target))
 		table.Reads = p.reads(token)
-		return amend(tx, table, func(r *record) { r.Token = token })
+		return state.UpdateRecord(tx, table, func(r *state.Record) { r.Token = token })
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"weir/internal/connector"
 	"weir/internal/data/change"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/freshness"
 )
 
 // Options say how a flow is run.
@@ -30,14 +31,14 @@ type Options struct {
 // run is one run of a flow.
 type run struct {
 	*Runner
-	stay    bool
-	monitor *monitor
-	earlier []api.ObjectRun
-	began   time.Time
+	continuous bool
+	monitor    *monitor
+	earlier    []api.ObjectRun
+	began      time.Time
 	// beforeCapture may be nil.
 	beforeCapture func(ctx context.Context, connection string)
-	// moments is nil before the first pass.
-	moments *moments
+	// freshness is nil before the first pass.
+	freshness *freshness.Flow
 	// readers, writers and comparers hold the flow to its threads.
 	readers, writers, comparers limiter
 	loads                       sync.WaitGroup
@@ -47,8 +48,8 @@ type run struct {
 	until map[connector.Method]change.Position
 	// caughtUp is set if the last pass reached the end that it had set itself.
 	caughtUp bool
-	// only, unless nil, is the verification for which alone the run is made.
-	only *verification
+	// verifyOnly, unless nil, is the verification for which alone the run is made.
+	verifyOnly *verification
 	// connected is set once the source has answered.
 	connected     bool
 	releaseSource func()
@@ -66,17 +67,17 @@ type run struct {
 	outage error
 }
 
-// errWoken ends a pass so that the next sees something new.
-var errWoken = errors.New("woken")
+// errRestartPass ends a pass so that the next sees something new.
+var errRestartPass = errors.New("woken")
 
-// mostOutages is how often a run that doesn't stay goes on after losing its source.
-const mostOutages = 4
+// maxOutages is how often a run that doesn't stay goes on after losing its source.
+const maxOutages = 4
 
 // Run runs a flow until it has taken what was pending, or with Stay until it
 // is stopped. When one object fails, the others go on, and it returns the error.
 func (r *Runner) Run(ctx context.Context, f Flow, options Options, reporter api.Reporter) error {
 	return r.execute(ctx, &run{
-		flow: f, stay: options.Stay, rematch: options.Deployed, earlier: options.Earlier, beforeCapture: options.BeforeCapture,
+		flow: f, continuous: options.Stay, rematch: options.Deployed, earlier: options.Earlier, beforeCapture: options.BeforeCapture,
 		monitor: newMonitor(reporter, options.Stay),
 	})
 }
@@ -108,7 +109,7 @@ func (r *Runner) execute(ctx context.Context, run *run) error {
 		close(run.done)
 	}()
 	err := run.loop(ctx)
-	run.saveMoments(ctx, 0)
+	run.saveFreshness(ctx, 0)
 	run.monitor.end(err)
 	return err
 }
@@ -122,12 +123,12 @@ func (r *run) loop(ctx context.Context) error {
 	defer cancel()
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.Multiplier, pauses.MaxInterval = 200*time.Millisecond, 2, 15*time.Second
-	stale := stalePasses{forgets: r.stay}
+	stale := stalePasses{resets: r.continuous}
 	for outages := 0; ; {
 		began := time.Now()
 		var finished bool
 		err := r.interruptible(work, func(pass context.Context) (err error) {
-			finished, err = r.pass(lifetimes{pass, work, ctx})
+			finished, err = r.pass(passContexts{pass, work, ctx})
 			return err
 		})
 		if !finished && errors.Is(err, connector.ErrStale) {
@@ -138,9 +139,9 @@ func (r *run) loop(ctx context.Context) error {
 			return err
 		case work.Err() != nil:
 			return context.Canceled
-		case err == nil || errors.Is(err, errWoken) || errors.Is(err, connector.ErrYielded):
+		case err == nil || errors.Is(err, errRestartPass) || errors.Is(err, connector.ErrYielded):
 			continue
-		case fault.KindOf(err) != fault.Transient || !r.stay && (!r.connected || outages == mostOutages):
+		case fault.KindOf(err) != fault.Transient || !r.continuous && (!r.connected || outages == maxOutages):
 			return err
 		}
 		outages++
@@ -156,8 +157,8 @@ func (r *run) loop(ctx context.Context) error {
 	}
 }
 
-// lifetimes are the contexts of a pass's three kinds of work.
-type lifetimes struct {
+// passContexts are the contexts of a pass's three kinds of work.
+type passContexts struct {
 	pass, loads, commits context.Context
 }
 
@@ -186,7 +187,7 @@ func (r *run) wake() <-chan struct{} {
 		close(none)
 		return none
 	}
-	r.endPass(errWoken)
+	r.endPass(errRestartPass)
 	return r.passed
 }
 
@@ -197,7 +198,7 @@ func (r *run) interrupt(ctx context.Context) error {
 	}
 	r.mu.Lock()
 	for _, a := range r.attempts {
-		a.forgive()
+		a.allowRetry()
 	}
 	r.mu.Unlock()
 	select {

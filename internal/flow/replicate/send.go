@@ -9,6 +9,7 @@ import (
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 )
 
@@ -28,26 +29,26 @@ type Shipment struct {
 
 // CheckSend finds what would make Send fail, and writes nothing.
 func (r *Runner) CheckSend(ctx context.Context, p *project.Project, s Shipment) error {
-	return r.lookAt(ctx, p, s, func(connector.Target, connector.TargetTable, connector.TargetState) error { return nil })
+	return r.inspectReadOnly(ctx, p, s, func(connector.Target, connector.TargetTable, connector.TargetState) error { return nil })
 }
 
-// lookAt is inspectFor for work that writes nothing, by a flow that may never have run.
-func (r *Runner) lookAt(ctx context.Context, p *project.Project, s Shipment, work func(connector.Target, connector.TargetTable, connector.TargetState) error) error {
+// inspectReadOnly is inspectFor for work that writes nothing, by a flow that may never have run.
+func (r *Runner) inspectReadOnly(ctx context.Context, p *project.Project, s Shipment, work func(connector.Target, connector.TargetTable, connector.TargetState) error) error {
 	c, err := r.controls(ctx, s.Flow)
 	if err != nil {
 		return err
 	}
 	c.ID = cmp.Or(c.ID, newID(r.store.ID(), s.Flow.Name))
-	return r.inspectFor(ctx, p, s, c, work)
+	return r.inspectShipment(ctx, p, s, c, work)
 }
 
 // Send writes a shipment whole, or as far as the target allows not at all.
 func (r *Runner) Send(ctx context.Context, p *project.Project, s Shipment) (counts change.Counts, err error) {
-	c, err := r.edit(ctx, Flow{ReplicationFlow: &project.ReplicationFlow{Meta: project.Meta{Name: s.Flow}}}, func(*controls) error { return nil })
+	c, err := r.editControls(ctx, Flow{ReplicationFlow: &project.ReplicationFlow{Meta: project.Meta{Name: s.Flow}}}, func(*state.Controls) error { return nil })
 	if err != nil {
 		return counts, err
 	}
-	err = r.inspectFor(ctx, p, s, c, func(target connector.Target, d connector.TargetTable, standing connector.TargetState) (err error) {
+	err = r.inspectShipment(ctx, p, s, c, func(target connector.Target, d connector.TargetTable, standing connector.TargetState) (err error) {
 		d.Written, d.Sequence = standing.Written, max(time.Now().UnixMicro(), standing.Written+1)
 		switch filled := standing.Filled || standing.Written > 0; {
 		case s.Write == project.Delete && (s.Count == 0 || !filled):
@@ -74,7 +75,7 @@ func (r *Runner) Send(ctx context.Context, p *project.Project, s Shipment) (coun
 	return counts, err
 }
 
-func (r *Runner) inspectFor(ctx context.Context, p *project.Project, s Shipment, c controls, work func(connector.Target, connector.TargetTable, connector.TargetState) error) error {
+func (r *Runner) inspectShipment(ctx context.Context, p *project.Project, s Shipment, c state.Controls, work func(connector.Target, connector.TargetTable, connector.TargetState) error) error {
 	target, release, err := r.ConnectTarget(ctx, p, s.Connection)
 	if err != nil {
 		return err

@@ -7,32 +7,23 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"time"
 
 	"weir/internal/data/ident"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 )
 
-// settings are what can change while a flow runs.
-type settings struct {
-	project.Threads
-	Interval time.Duration `json:"interval"`
-}
+// settings are what can change while a flow runs. Their methods fill in the defaults.
+type settings state.Settings
 
-// overrides are the settings from `weir set`. They hold until the files change theirs.
-type overrides struct {
-	Declared settings `json:"declared"`
-	settings
-}
-
-func (f Flow) settings(c controls) settings {
+func (f Flow) settings(c state.Controls) settings {
 	declared := settings{Threads: f.Threads}
 	if f.Continuous() {
 		declared.Interval = f.Delta.Interval.Std()
 	}
-	if c.Settings != nil && c.Settings.Declared == declared {
-		return c.Settings.settings
+	if c.Settings != nil && settings(c.Settings.Declared) == declared {
+		return settings(c.Settings.Settings)
 	}
 	return declared
 }
@@ -47,7 +38,7 @@ func (s settings) comparers() int { return cmp.Or(s.Delta, s.readers()) }
 // Settings returns what Set has changed of a flow's definition, by the same keys.
 func (r *Runner) Settings(ctx context.Context, f Flow) (map[string]string, error) {
 	c, err := r.controls(ctx, f.Name)
-	now, declared := f.settings(c).byKey(), f.settings(controls{}).byKey()
+	now, declared := f.settings(c).byKey(), f.settings(state.Controls{}).byKey()
 	maps.DeleteFunc(now, func(key, value string) bool { return value == declared[key] })
 	return now, err
 }
@@ -61,14 +52,14 @@ func (s settings) byKey() map[string]string {
 
 // Set changes a flow's run settings, by keys such as threads.source. A running flow takes them at once.
 func (r *Runner) Set(ctx context.Context, f Flow, values map[string]string) error {
-	_, err := r.edit(ctx, f, func(c *controls) error {
+	_, err := r.editControls(ctx, f, func(c *state.Controls) error {
 		s := f.settings(*c)
 		for _, key := range slices.Sorted(maps.Keys(values)) {
 			if err := s.set(f, key, values[key]); err != nil {
 				return err
 			}
 		}
-		c.Settings = &overrides{f.settings(controls{}), s}
+		c.Settings = &state.Overrides{Declared: state.Settings(f.settings(state.Controls{})), Settings: state.Settings(s)}
 		return nil
 	})
 	if err != nil {

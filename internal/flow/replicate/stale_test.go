@@ -18,8 +18,8 @@ func TestPassesStartOverOnlySoOften(t *testing.T) {
 		{stays: true, apart: 20 * time.Second, outage: true},
 		{stays: true, apart: time.Hour, outage: false},
 	} {
-		stale, now := stalePasses{forgets: c.stays}, time.Now()
-		for range mostStalePasses {
+		stale, now := stalePasses{resets: c.stays}, time.Now()
+		for range maxStalePasses {
 			now = now.Add(c.apart)
 			if err := stale.add(now); err != nil {
 				t.Fatalf("%+v: too early: %v", c, err)

@@ -11,30 +11,31 @@ import (
 	"weir/internal/api"
 	"weir/internal/connector"
 	"weir/internal/data/ident"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/warehouse/store"
 )
 
 const (
-	// muchLog is how much retained log is worth a warning in a source that sets no limit.
-	muchLog = 1 << 30
-	// askWithin keeps a source that is down from holding up the monitor.
-	askWithin = 2 * time.Second
+	// retainedLogWarning is how much retained log is worth a warning in a source that sets no limit.
+	retainedLogWarning = 1 << 30
+	// backlogTimeout keeps a source that is down from holding up the monitor.
+	backlogTimeout = 2 * time.Second
 )
 
 // Status tells how a flow is. Last is its present or last run, or nil.
 func (r *Runner) Status(ctx context.Context, f Flow, last *api.Run) (status api.ReplicationStatus, err error) {
-	var c controls
+	var c state.Controls
 	err = r.store.View(ctx, func(tx *store.Tx) error {
-		if c, err = readControls(tx, f.Name); err != nil {
+		if c, err = state.ReadControls(tx, f.Name); err != nil {
 			return err
 		}
-		saved, err := readProgress(tx, c)
+		saved, err := state.ReadProgress(tx, c.ID)
 		if err != nil {
 			return err
 		}
 		status.AppliedAt, status.Objects = saved.AppliedAt, f.objectStatus(tx, c, saved, last)
-		objects, err := r.freshness(tx, f, c)
+		objects, err := r.objectFreshness(tx, f, c)
 		now := time.Now()
 		for i, o := range objects {
 			status.Objects[i].FreshAsOf, status.Objects[i].LagMS = api.Lag(o.asOf, now)
@@ -45,7 +46,7 @@ func (r *Runner) Status(ctx context.Context, f Flow, last *api.Run) (status api.
 	if err != nil {
 		return status, err
 	}
-	if run := r.running(f.Name); run != nil && run.only == nil {
+	if run := r.running(f.Name); run != nil && run.verifyOnly == nil {
 		status.State, status.Error = run.monitor.status()
 	}
 	if c.Paused {
@@ -65,7 +66,7 @@ func (r *Runner) Status(ctx context.Context, f Flow, last *api.Run) (status api.
 	return status, nil
 }
 
-func (f Flow) objectStatus(tx *store.Tx, c controls, saved progress, last *api.Run) []api.ObjectRun {
+func (f Flow) objectStatus(tx *store.Tx, c state.Controls, saved state.Progress, last *api.Run) []api.ObjectRun {
 	ran := map[string]api.ObjectRun{}
 	if last != nil {
 		for _, o := range last.Objects {
@@ -79,15 +80,15 @@ func (f Flow) objectStatus(tx *store.Tx, c controls, saved progress, last *api.R
 			o = api.ObjectRun{Name: def.Name, Target: def.Target.Name, Status: api.NeverRun, NextLoad: api.DeltaLoad}
 		}
 		table := tx.Records.Get(def.Target)
-		prior := recordOf(table, f.Name)
-		_, gap := saved.of(table, prior)
-		if prior == nil || def.LoadType == project.InitialOnly || c.of(def.Target).Reload > prior.Request || prior.Method != connector.Compare && gap != "" {
+		prior := state.RecordOf(table, f.Name)
+		_, gap := saved.Of(table, prior)
+		if prior == nil || def.LoadType == project.InitialOnly || c.Of(def.Target).Reload > prior.Request || prior.Method != connector.Compare && gap != "" {
 			o.NextLoad = api.InitialLoad
 		}
 		if prior != nil && len(o.Partitions) == 0 {
 			o.Partitions = prior.Partitions
 		}
-		if paused := c.of(def.Target).Paused; paused {
+		if paused := c.Of(def.Target).Paused; paused {
 			o.Status = api.Paused
 		} else if o.Status == api.Paused || o.Status == api.NeverRun && prior != nil {
 			o.Status = api.Waiting
@@ -111,8 +112,8 @@ func bottleneck(objects []api.ObjectRun) string {
 	return "target"
 }
 
-func (r *Runner) addBacklog(ctx context.Context, f Flow, c controls, status *api.ReplicationStatus) {
-	ctx, cancel := context.WithTimeout(ctx, askWithin)
+func (r *Runner) addBacklog(ctx context.Context, f Flow, c state.Controls, status *api.ReplicationStatus) {
+	ctx, cancel := context.WithTimeout(ctx, backlogTimeout)
 	defer cancel()
 	backlog, err := r.backlog(ctx, f, c)
 	if err != nil {
@@ -127,18 +128,18 @@ func (r *Runner) addBacklog(ctx context.Context, f Flow, c controls, status *api
 	switch {
 	case backlog.Headroom >= 0 && backlog.Headroom <= backlog.Bytes:
 		status.LogWarning = fmt.Sprintf("the source retains %s of log for this flow, and gives it up after %s more; %s", retained, humanize.IBytes(uint64(backlog.Headroom)), remedy)
-	case backlog.Headroom < 0 && backlog.Bytes >= muchLog:
+	case backlog.Headroom < 0 && backlog.Bytes >= retainedLogWarning:
 		status.LogWarning = fmt.Sprintf("the source retains %s of log for this flow, with no limit but its disk; %s", retained, remedy)
 	}
 }
 
-func (r *Runner) backlog(ctx context.Context, f Flow, c controls) (connector.Backlog, error) {
-	source, release, err := r.Connect(ctx, f.Project, c.connection(f))
+func (r *Runner) backlog(ctx context.Context, f Flow, c state.Controls) (connector.Backlog, error) {
+	source, release, err := r.Connect(ctx, f.Project, f.captureConnection(c))
 	if err != nil {
 		return connector.Backlog{}, err
 	}
 	defer release()
-	if capture := c.capture(source, c.Captures[0]); capture != nil {
+	if capture := existingCapture(c, source, c.Captures[0]); capture != nil {
 		return capture.Backlog(ctx)
 	}
 	return connector.Backlog{Headroom: -1}, nil

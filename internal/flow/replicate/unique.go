@@ -13,12 +13,12 @@ import (
 
 // asksSourceForKeys reports whether only the source can tell that a new row has the key of an old one.
 // Files and topics can't be asked, and a table that keeps rows may have the key for a good reason.
-func (t *track) asksSourceForKeys() bool {
-	return t.coverage.LooseKey && t.ownKey() && (!t.plan.readable() || t.keeps())
+func (t *follower) asksSourceForKeys() bool {
+	return t.source.coverage.LooseKey && t.hasCustomKey() && (!t.plan.readable() || t.keepsRows())
 }
 
 // checkNewKeys fails if the source has two rows under a key that the staged changes add.
-func (t *track) checkNewKeys(ctx context.Context, tx *store.Tx) error {
+func (t *follower) checkNewKeys(ctx context.Context, tx *store.Tx) error {
 	key := t.shape.Source.Key
 	added, count, err := tx.Temp.Create(ctx, t.surplusKeys(adds, removes))
 	if err != nil || count == 0 {
@@ -29,7 +29,7 @@ func (t *track) checkNewKeys(ctx context.Context, tx *store.Tx) error {
 	if t.canFetch() && count <= keysPerFetch {
 		rows, err = t.fetch(ctx, tx, added, t.allColumns())
 	} else {
-		rows, err = t.readWhole(ctx, tx, t.shape.Census(""))
+		rows, err = t.readWhole(ctx, tx, t.shape.KeyScan(""))
 	}
 	if err != nil {
 		return err
@@ -38,19 +38,19 @@ func (t *track) checkNewKeys(ctx context.Context, tx *store.Tx) error {
 	return store.CheckKey(ctx, tx.Conn, "("+t.shape.Keys(suspects)+")", t.shape.Target.Key)
 }
 
-func (t *track) canFetch() bool {
+func (t *follower) canFetch() bool {
 	_, fetches := t.plan.source.(connector.Fetcher)
 	return fetches
 }
 
 // surplusKeys returns a query for the keys that have more staged changes of one kind than of another.
-func (t *track) surplusKeys(more, fewer string) string {
+func (t *follower) surplusKeys(more, fewer string) string {
 	return fmt.Sprintf("(select %[1]s from %[2]s where %[3]s except all select %[1]s from %[2]s where %[4]s)",
 		ident.QuoteList(t.shape.Source.Key), t.shape.Passing(t.staged()), more, fewer)
 }
 
 // readWhole returns a temporary table with all rows of the source's table, which may be narrowed to some columns.
-func (t *track) readWhole(ctx context.Context, tx *store.Tx, table connector.Table) (string, error) {
+func (t *follower) readWhole(ctx context.Context, tx *store.Tx, table connector.Table) (string, error) {
 	snapshot, err := t.plan.source.Snapshot(ctx)
 	if err != nil {
 		return "", err

@@ -23,7 +23,7 @@ const keysPerFetch = 5000
 const sliceBytes = 32 << 20
 
 // fillAll gives the folded changes the values that the log left out, and returns them as a relation.
-func (t *track) fillAll(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
+func (t *follower) fillAll(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
 	bulk, err := store.MeasureLargeRows(ctx, tx, table)
 	if err != nil {
 		return "", err
@@ -49,7 +49,7 @@ func (t *track) fillAll(ctx context.Context, tx *store.Tx, table *store.Table, f
 
 // fill does that for some of them. A value comes from an earlier change of the same row,
 // or else from the stored row, and last from the source.
-func (t *track) fill(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
+func (t *follower) fill(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
 	key := t.shape.Source.Key
 	lacking := fmt.Sprintf("(from %s where %s and %s is not null)", final, adds, change.UnsentColumn)
 	stored, err := t.storedValues(ctx, tx, table, lacking)
@@ -99,7 +99,7 @@ func (t *track) fill(ctx context.Context, tx *store.Tx, table *store.Table, fina
 
 // salvage is for rows that are to be kept, and whose missing values the source has deleted. It adds those that another
 // system holds to the fetched ones. An update that can't be made whole is left out of the changes that it returns.
-func (t *track) salvage(ctx context.Context, tx *store.Tx, table *store.Table, filled, fetched string) (string, error) {
+func (t *follower) salvage(ctx context.Context, tx *store.Tx, table *store.Table, filled, fetched string) (string, error) {
 	key := t.shape.Source.Key
 	lost := fmt.Sprintf("(select %[1]s from %[2]s where _weir_lost except select %[1]s from %[3]s except select %[1]s from %[4]s where %[5]s = %[6]d)",
 		ident.QuoteList(key), filled, fetched, t.staged(), change.OpColumn, change.Insert)
@@ -132,14 +132,14 @@ func (t *track) salvage(ctx context.Context, tx *store.Tx, table *store.Table, f
 	return fmt.Sprintf("(select f.* from %s f anti join %s l on %s)", filled, t.spared, diff.Match("f", "l", key)), nil
 }
 
-func (a *applier) warnOfSparedRows(t *track) {
+func (a *applier) warnOfSparedRows(t *follower) {
 	if t.spared != "" {
 		a.monitor.warnOnce("%s: a row that is kept lacks its last update, since the log left out a large value and the source has deleted it", t.Target)
 	}
 }
 
 // unstored reports whether the target lacks a source's column as it is.
-func (t *track) unstored(name string) bool {
+func (t *follower) unstored(name string) bool {
 	_, ok := t.shape.Stored(name)
 	return !ok
 }
@@ -151,9 +151,9 @@ func isUnsent(alias string, column int) string {
 // storedValues returns a relation with the source's key, and for each unsent
 // column its stored value and whether that is one to go by. A draft has none:
 // its rows may be from after the change.
-func (t *track) storedValues(ctx context.Context, tx *store.Tx, table *store.Table, lacking string) (string, error) {
+func (t *follower) storedValues(ctx context.Context, tx *store.Tx, table *store.Table, lacking string) (string, error) {
 	key := t.shape.Source.Key
-	usable := !table.Draft && !t.outbound() && !t.truncated && !t.prior.Unfilled && t.prior.Recipe == t.shape.Recipe
+	usable := !table.Draft && !t.outbound() && !t.truncated && !t.live.record.Unfilled && t.live.record.Recipe == t.shape.Recipe
 	take := func(c change.Column) (value string, ok bool) {
 		if name, ok := t.shape.Stored(c.Name); ok {
 			return ident.Quote(name) + " as " + ident.Quote(c.Name), true
@@ -178,7 +178,7 @@ func (t *track) storedValues(ctx context.Context, tx *store.Tx, table *store.Tab
 
 // fetch reads the key and some columns of some rows from the source, into
 // a temporary table. It returns "" if there are no rows to ask for.
-func (t *track) fetch(ctx context.Context, tx *store.Tx, rows string, columns []int) (string, error) {
+func (t *follower) fetch(ctx context.Context, tx *store.Tx, rows string, columns []int) (string, error) {
 	wanted := t.shape.Source
 	texts := make([]string, len(wanted.Key))
 	for i, c := range wanted.Schema().KeyColumns() {

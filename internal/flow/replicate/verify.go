@@ -17,8 +17,8 @@ import (
 // what is written meanwhile shows as no difference. The run's mutex guards it.
 type verification struct {
 	repair bool
-	// patient is set where a run that stays will load what has to be loaded first.
-	patient bool
+	// waitsForLoads is set where a run that stays will load what has to be loaded first.
+	waitsForLoads bool
 	// pending holds the place in tables of each object that has yet to be compared. It is nil before the first pass.
 	pending map[string]int
 	tables  []api.Comparison
@@ -33,11 +33,11 @@ func (r *Runner) Verify(ctx context.Context, f Flow, repair bool) (api.Verificat
 		v := &verification{repair: repair, done: make(chan struct{})}
 		other := r.running(f.Name)
 		if other == nil || !other.accept(v) {
-			if other == nil || !other.stay {
-				err := r.execute(ctx, &run{flow: f, only: v, verifying: v, monitor: newMonitor(api.Silence{}, false)})
+			if other == nil || !other.continuous {
+				err := r.execute(ctx, &run{flow: f, verifyOnly: v, verifying: v, monitor: newMonitor(api.Silence{}, false)})
 				return v.result(f, err)
 			}
-			if err := connector.Sleep(ctx, shortestRest); err != nil {
+			if err := connector.Sleep(ctx, shortestInterval); err != nil {
 				return api.Verification{}, err
 			}
 			continue
@@ -59,10 +59,10 @@ func (r *Runner) Verify(ctx context.Context, f Flow, repair bool) (api.Verificat
 func (r *run) accept(v *verification) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.stay || r.verifying != nil && !r.verifying.over() {
+	if !r.continuous || r.verifying != nil && !r.verifying.over() {
 		return false
 	}
-	r.verifying, v.patient = v, true
+	r.verifying, v.waitsForLoads = v, true
 	return true
 }
 
@@ -110,7 +110,7 @@ func (v *verification) begin(p *plan) {
 	}
 	for key := range v.pending {
 		if err := v.obstacle(p, objects[key]); err != nil {
-			v.settle(key, api.Comparison{Error: err.Error()})
+			v.finish(key, api.Comparison{Error: err.Error()})
 		}
 	}
 }
@@ -121,24 +121,24 @@ func (v *verification) obstacle(p *plan, o *object) error {
 	case o == nil:
 		return errors.New("it has left the flow")
 	case o.err != nil:
-		return o.failure(o.err)
+		return o.nameInError(o.err)
 	case !p.readable():
 		return fault.New("%s can't be read back", p.Target.Connection).Fix("only local tables and those of a database can be verified")
-	case o.prior == nil && (!v.patient || o.paused):
+	case o.live.record == nil && (!v.waitsForLoads || o.controls.Paused):
 		return fault.New("it has not been loaded").Fix("run %s first", p.Name.Name)
-	case o.Write == project.Append && o.method == "":
+	case o.Write == project.Append && o.source.method == "":
 		return fault.New("with write: append it is not meant to equal its source")
-	case v.repair && o.paused:
+	case v.repair && o.controls.Paused:
 		return fault.New("it is paused").Fix("resume it first")
-	case v.premature(o) && (!v.patient || o.paused):
-		return fault.New("it has to be loaded again, because %s", o.need()).Fix("run %s first", p.Name.Name)
+	case v.needsLoadFirst(o) && (!v.waitsForLoads || o.controls.Paused):
+		return fault.New("it has to be loaded again, because %s", o.loadReason()).Fix("run %s first", p.Name.Name)
 	}
 	return nil
 }
 
-// premature reports whether an object has to finish a load before it can be compared.
-func (v *verification) premature(o *object) bool {
-	return o.prior == nil || o.outbound() && o.need() != "" || !v.repair && (!o.live.Schema.Equal(o.shape.Target) || o.resumable() && o.need() != "")
+// needsLoadFirst reports whether an object has to finish a load before it can be compared.
+func (v *verification) needsLoadFirst(o *object) bool {
+	return o.live.record == nil || o.outbound() && o.loadReason() != "" || !v.repair && (!o.live.table.Schema.Equal(o.shape.Target) || o.resumable() && o.loadReason() != "")
 }
 
 func (v *verification) wants(o *object) bool {
@@ -149,9 +149,9 @@ func (v *verification) wants(o *object) bool {
 	return pending
 }
 
-// claim returns the verification if it waits for the object, and otherwise nil.
-func (v *verification) claim(o *object) *verification {
-	if v.wants(o) && !v.premature(o) {
+// readyFor returns the verification if it waits for the object, and otherwise nil.
+func (v *verification) readyFor(o *object) *verification {
+	if v.wants(o) && !v.needsLoadFirst(o) {
 		return v
 	}
 	return nil
@@ -161,11 +161,11 @@ func (v *verification) fail(o *object, err error) { v.report(o, api.Comparison{E
 
 func (v *verification) report(o *object, c api.Comparison) {
 	if v.wants(o) {
-		v.settle(o.key(), c)
+		v.finish(o.key(), c)
 	}
 }
 
-func (v *verification) settle(key string, c api.Comparison) {
+func (v *verification) finish(key string, c api.Comparison) {
 	c.Target = v.tables[v.pending[key]].Target
 	v.tables[v.pending[key]] = c
 	delete(v.pending, key)
@@ -200,7 +200,7 @@ func (a *applier) compareWith(ctx context.Context, tx *store.Tx, p *publication,
 		return write, err
 	}
 	p.comparison, err = tx.Compare(ctx, table, write)
-	if err != nil || len(table.Key) > 0 || p.replaces() || !p.tracked() {
+	if err != nil || len(table.Key) > 0 || p.replaces() || !p.tracksChanges() {
 		return write, err
 	}
 	// Without a key the write has only the rows that are missing, so that all the table's have counted as kept.

@@ -10,40 +10,42 @@ import (
 	"weir/internal/fault"
 )
 
-// lookEvery is how often a flow that stays looks for what its source's log does not say.
-const lookEvery = 5 * time.Second
+// replanEvery is how often a flow that stays looks for what its source's log does not say.
+const replanEvery = 5 * time.Second
 
-// rest waits for the next delta.
-func (r *run) rest(ctx context.Context, p *plan, work work) error {
+// waitForInterval waits for the next delta.
+func (r *run) waitForInterval(ctx context.Context, p *plan, work work) error {
 	if !work.busy {
-		r.monitor.enter(api.Active)
+		r.monitor.setState(api.Active)
 	}
-	return connector.Sleep(ctx, p.rest())
+	return connector.Sleep(ctx, p.interval())
 }
 
-func (p *plan) rest() time.Duration { return max(p.settings(p.controls).Interval, shortestRest) }
+func (p *plan) interval() time.Duration {
+	return max(p.settings(p.controls).Interval, shortestInterval)
+}
 
-// shortestRest keeps a flow that has no log to wait for from asking its source without a pause.
-const shortestRest = time.Second
+// shortestInterval keeps a flow that has no log to wait for from asking its source without a pause.
+const shortestInterval = time.Second
 
-// watch returns when a pass that streams has to make way for a new one: errWoken, or else the outage that it has met.
+// watch returns when a pass that streams has to make way for a new one: errRestartPass, or else the outage that it has met.
 func (r *run) watch(ctx context.Context, p *plan, work work) error {
 	for signature := p.signature(); ; {
-		pause := lookEvery
+		pause := replanEvery
 		if !work.next.IsZero() {
 			pause = min(pause, time.Until(work.next))
 		}
 		if connector.Sleep(ctx, pause) != nil || !work.next.IsZero() && !time.Now().Before(work.next) {
-			return errWoken
+			return errRestartPass
 		}
 		now := &plan{Flow: p.Flow, controls: p.controls, source: p.source}
 		now.controls.Matches = maps.Clone(p.controls.Matches)
-		err := r.survey(ctx, now, false)
+		err := r.fillPlan(ctx, now, false)
 		if fault.KindOf(err) == fault.Transient {
 			return err
 		}
 		if err != nil || now.signature() != signature {
-			return errWoken
+			return errRestartPass
 		}
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"weir/internal/data/ident"
 )
 
-// Census returns the source's table with only the columns that tell whether
+// KeyScan returns the source's table with only the columns that tell whether
 // the target should hold a row and under which key, and one more.
-func (s *Shape) Census(more string) connector.Table {
+func (s *Shape) KeyScan(more string) connector.Table {
 	table := s.Source
 	table.Columns = slices.DeleteFunc(slices.Clone(table.Columns), func(c connector.Column) bool {
 		return c.Name != more && !slices.Contains(table.Key, c.Name) && !slices.Contains(s.filtered, c.Name)

@@ -1,4 +1,4 @@
-package replicate
+package state
 
 import (
 	"testing"
@@ -15,7 +15,7 @@ func TestARecordWithoutAMethodGoesOnWithItsCapture(t *testing.T) {
 		`{"recipe": "r", "stamp": "5f0c9a1b2d3e4f5a6b7c8d9e"}`: connector.Trigger,
 		`{"recipe": "r"}`: "",
 	} {
-		if got := recordOf(&store.Record{Owner: flow, State: []byte(state)}, flow).Method; got != want {
+		if got := RecordOf(&store.Record{Owner: flow, State: []byte(state)}, flow).Method; got != want {
 			t.Errorf("%s: got %q, want %q", state, got, want)
 		}
 	}

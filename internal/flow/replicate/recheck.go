@@ -32,12 +32,12 @@ type doubts struct {
 }
 
 func (q *queue) Recheck(subscription int, doubt connector.Recheck) error {
-	return q.send(event{track: subscription, doubt: &doubt})
+	return q.send(event{follower: subscription, recheck: &doubt})
 }
 
-// doubt stages a Recheck, which counts as one change. A track whose rows can't be looked up is loaded again.
-func (a *applier) doubt(ctx context.Context, t *track, d connector.Recheck) error {
-	if t.out() || t.ignoresDeletes() && len(d.Nulled) == 0 {
+// recheck stages a Recheck, which counts as one change. A track whose rows can't be looked up is loaded again.
+func (a *applier) recheck(ctx context.Context, t *follower, d connector.Recheck) error {
+	if t.droppedOut() || t.ignoresDeletes() && len(d.Nulled) == 0 {
 		return nil
 	}
 	if !a.plan.readable() || slices.ContainsFunc(t.shape.Source.Key, t.unstored) || slices.ContainsFunc(d.Nulled, t.shape.FiltersBy) {
@@ -45,7 +45,7 @@ func (a *applier) doubt(ctx context.Context, t *track, d connector.Recheck) erro
 		return nil
 	}
 	maps.DeleteFunc(d.Among, func(name string, _ []string) bool { return t.unstored(name) })
-	if t.shares() && len(d.Nulled) == 0 && (len(d.Among) == 0 || t.doubts != nil && t.doubts.values > mostDoubted) {
+	if t.mayHoldForeignRows() && len(d.Nulled) == 0 && (len(d.Among) == 0 || t.doubts != nil && t.doubts.values > mostDoubted) {
 		a.monitor.warnOnce("%s: rows that a cascade has deleted may stay, since under write: %s they can't be told from rows from elsewhere; %s", t.Target, t.Write, removeKeptRows)
 		return nil
 	}
@@ -57,9 +57,9 @@ func (a *applier) doubt(ctx context.Context, t *track, d connector.Recheck) erro
 	return a.stage(ctx, t, change.NewChanges(t.shape.Source.Schema().Columns))
 }
 
-// shares reports whether the table may hold rows that never were the source's.
-func (t *track) shares() bool {
-	return !t.table.Draft && (t.Write == project.Upsert || t.Write == project.Append) && (t.foreign || t.outbound())
+// mayHoldForeignRows reports whether the table may hold rows that never were the source's.
+func (t *follower) mayHoldForeignRows() bool {
+	return !t.table.Draft && (t.Write == project.Upsert || t.Write == project.Append) && (t.target.foreign || t.outbound())
 }
 
 func (d *doubts) add(doubt connector.Recheck) {
@@ -78,7 +78,7 @@ func (d *doubts) add(doubt connector.Recheck) {
 }
 
 // settle asks the source for the rows in doubt, and returns the folded changes with what became of them.
-func (t *track) settle(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
+func (t *follower) settle(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
 	key := t.shape.Source.Key
 	t.doubts.settled = ""
 	doubted, err := t.doubted(ctx, tx, table, final)
@@ -96,7 +96,7 @@ func (t *track) settle(ctx context.Context, tx *store.Tx, table *store.Table, fi
 		return final, err
 	}
 	var outcomes []string
-	if !t.ignoresDeletes() && (!t.shares() || t.doubts.among[""] == nil) {
+	if !t.ignoresDeletes() && (!t.mayHoldForeignRows() || t.doubts.among[""] == nil) {
 		outcomes = append(outcomes, fmt.Sprintf("select d.*, %d::smallint as %s from %s d anti join %s f on %s", change.Delete, change.OpColumn, doubted, found, diff.Match("d", "f", key)))
 	}
 	if t.doubts.nulled {
@@ -110,7 +110,7 @@ func (t *track) settle(ctx context.Context, tx *store.Tx, table *store.Table, fi
 }
 
 // doubted returns a temporary table with the keys of the rows in doubt, as they would be after the folded changes.
-func (t *track) doubted(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
+func (t *follower) doubted(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
 	schema, names := t.shape.Source.Schema(), slices.Clone(t.shape.Source.Key)
 	var alternatives []string
 	var lists []any
@@ -152,7 +152,7 @@ func isAmong(c change.Column, values string) string {
 }
 
 // held returns a relation with some of the source's columns, as the target holds them.
-func (t *track) held(ctx context.Context, tx *store.Tx, table *store.Table, names []string) (string, error) {
+func (t *follower) held(ctx context.Context, tx *store.Tx, table *store.Table, names []string) (string, error) {
 	columns, renamed := make([]change.Column, len(names)), make([]string, len(names))
 	for i, name := range names {
 		stored, _ := t.shape.Stored(name)

@@ -6,6 +6,7 @@ import (
 
 	"weir/internal/connector"
 	"weir/internal/data/change"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/warehouse/shape"
 	"weir/internal/warehouse/store"
 )
@@ -32,8 +33,8 @@ func (r *run) measure(p *plan, l *load) error {
 		if !c.Unbounded {
 			continue
 		}
-		own := find(l.spec.Table.Columns, c.Name)
-		found := elasticColumn{had: own.Type, measured: c.Type, filled: l.prior != nil && l.live.Rows > 0, pinned: l.pinsType(c.Name)}
+		own := state.FindColumn(l.spec.Table.Columns, c.Name)
+		found := unboundedColumn{had: own.Type, measured: c.Type, filled: l.live.record != nil && l.live.table.Rows > 0, pinned: l.pinsType(c.Name)}
 		if found.outgrown, err = r.historyOutgrows(l, c); err != nil {
 			return err
 		}
@@ -42,7 +43,7 @@ func (r *run) measure(p *plan, l *load) error {
 			return err
 		}
 		if own.Type == change.Varchar && found.had != change.Varchar {
-			r.monitor.warnOnce(arrivesAsText, l.table.Ref, c.Name)
+			r.monitor.warnOnce(arrivesAsText, l.source.table.Ref, c.Name)
 		}
 	}
 	session, err := r.store.Connect(l.ctx)
@@ -58,8 +59,8 @@ func (r *run) measure(p *plan, l *load) error {
 	return nil
 }
 
-// elasticColumn is what decides the type in which an elastic column is loaded.
-type elasticColumn struct {
+// unboundedColumn is what decides the type in which an elastic column is loaded.
+type unboundedColumn struct {
 	had, measured change.Type
 	// filled is set if the table has rows, and outgrown if the measured type can't hold all that it has to go on keeping.
 	filled, outgrown bool
@@ -68,7 +69,7 @@ type elasticColumn struct {
 }
 
 // next returns the type to load. One that is too narrow has the load fail on the value, which it names.
-func (c elasticColumn) next() change.Type {
+func (c unboundedColumn) next() change.Type {
 	_, _, decimal := c.had.Digits()
 	// With fewer places, the rows that another system keeps might be rounded.
 	needsText := c.measured == change.Varchar || c.outgrown || c.filled && decimal && !morePlaces(c.measured, c.had)
@@ -83,7 +84,7 @@ func (c elasticColumn) next() change.Type {
 
 // pinsType reports whether a column is in the key of rows that a load leaves alone. As text, 1.50 would no longer be the key 1.5.
 func (o *object) pinsType(column string) bool {
-	return o.keeps() && !o.discarding() && slices.Contains(o.table.Key, column)
+	return o.keepsRows() && !o.allowsDataLoss() && slices.Contains(o.source.table.Key, column)
 }
 
 // canTake reports whether the table can go on with a wider type for one of the source's columns.
@@ -91,18 +92,18 @@ func (o *object) canTake(wider connector.Column) bool {
 	return wider.Type != change.Varchar || !o.pinsType(wider.Name) && o.shape.CheckType(wider) == nil
 }
 
-// recallTypes gives each elastic column the widest type that it has been found to need.
-func (o *object) recallTypes(records ...*record) {
-	o.table.Columns = slices.Clone(o.table.Columns)
+// restoreWidenedTypes gives each elastic column the widest type that it has been found to need.
+func (o *object) restoreWidenedTypes(records ...*state.Record) {
+	o.source.table.Columns = slices.Clone(o.source.table.Columns)
 	for _, r := range records {
 		if r == nil {
 			continue
 		}
 		// A reload lets text become a number again, but not in a table that takes changes meanwhile.
-		afresh := r.Request < o.controls.Reload && !o.keeps()
-		for i := range o.table.Columns {
-			c := &o.table.Columns[i]
-			was := r.column(c.Name)
+		afresh := r.Request < o.controls.Reload && !o.keepsRows()
+		for i := range o.source.table.Columns {
+			c := &o.source.table.Columns[i]
+			was := r.ColumnNamed(c.Name)
 			if !c.Unbounded || was == nil || !was.Unbounded || was.SourceType != c.SourceType {
 				continue
 			}
@@ -124,7 +125,7 @@ func morePlaces(t, than change.Type) bool {
 // historyOutgrows reports whether a local table has values from earlier times that a column's new decimal can't hold.
 func (r *run) historyOutgrows(l *load, c connector.Column) (outgrows bool, err error) {
 	name, stored := l.shape.Stored(c.Name)
-	if _, _, decimal := c.Type.Digits(); !decimal || !stored || l.prior == nil || l.outbound() || l.discarding() {
+	if _, _, decimal := c.Type.Digits(); !decimal || !stored || l.live.record == nil || l.outbound() || l.allowsDataLoss() {
 		return false, nil
 	}
 	err = r.store.View(l.ctx, func(tx *store.Tx) error {
@@ -136,7 +137,7 @@ func (r *run) historyOutgrows(l *load, c connector.Column) (outgrows bool, err e
 
 func lacksRoom(ctx context.Context, tx *store.Tx, l *load, column change.Column) (bool, error) {
 	table := tx.Records.Get(l.Target)
-	if table == nil || !l.keeps() && !tx.Settings(table.Name).History {
+	if table == nil || !l.keepsRows() && !tx.Settings(table.Name).History {
 		return false, nil
 	}
 	fits, err := store.ValuesFit(ctx, tx, table, column)
@@ -147,18 +148,18 @@ const arrivesAsText = "%s: column %s arrives as text, since no other type holds 
 
 // warnOfText names the columns that were decimals at the last load, and are text in this one.
 func (r *run) warnOfText(l *load) {
-	if l.prior == nil {
+	if l.live.record == nil {
 		return
 	}
 	for _, c := range l.shape.Source.Columns {
 		name, stored := l.shape.Stored(c.Name)
-		if !stored || c.Type != change.Varchar || l.live.Index(name) < 0 {
+		if !stored || c.Type != change.Varchar || l.live.table.Index(name) < 0 {
 			continue
 		}
-		precision, _, _ := l.live.Columns[l.live.Index(name)].Type.Digits()
+		precision, _, _ := l.live.table.Columns[l.live.table.Index(name)].Type.Digits()
 		// A type under columns: needs no word.
-		if precision == change.MaxPrecision && find(l.spec.Table.Columns, c.Name).Type == change.Varchar {
-			r.monitor.warnOnce(arrivesAsText, l.table.Ref, c.Name)
+		if precision == change.MaxPrecision && state.FindColumn(l.spec.Table.Columns, c.Name).Type == change.Varchar {
+			r.monitor.warnOnce(arrivesAsText, l.source.table.Ref, c.Name)
 		}
 	}
 }

@@ -5,13 +5,14 @@ import (
 
 	"weir/internal/data/ident"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/warehouse/store"
 )
 
-// claimTargets gives each name to one object only, and marks the others as intruders. Those that
+// checkTargetNames gives each name to one object only, and marks the others as intruders. Those that
 // the files name, or that have their table already, go first: a new table in the source displaces none.
-func (r *Runner) claimTargets(ctx context.Context, f Flow, objects []*object) error {
+func (r *Runner) checkTargetNames(ctx context.Context, f Flow, objects []*object) error {
 	named := map[ident.Name]string{}
 	for _, o := range f.Objects {
 		named[o.Target] = o.Name
@@ -25,10 +26,10 @@ func (r *Runner) claimTargets(ctx context.Context, f Flow, objects []*object) er
 				newcomers = append(newcomers, o)
 			}
 		}
-		taken := claims{}
+		taken := targetNames{}
 		for _, o := range append(settled, newcomers...) {
 			if err := taken.add(tx, f, o); err != nil {
-				o.err, o.intruder = fault.At(o.At.String(), err), true
+				o.err, o.nameTaken = fault.At(o.At.String(), err), true
 			}
 		}
 		return nil
@@ -36,16 +37,16 @@ func (r *Runner) claimTargets(ctx context.Context, f Flow, objects []*object) er
 }
 
 func (o *object) hasTable(tx *store.Tx, f Flow) bool {
-	own := recordOf(tx.Records.Get(o.Target), f.Name)
-	return own != nil && own.Source == o.table.Ref
+	own := state.RecordOf(tx.Records.Get(o.Target), f.Name)
+	return own != nil && own.Source == o.source.table.Ref
 }
 
-// claims has the objects of a flow by the names of their tables and views.
-type claims map[ident.Name]*object
+// targetNames has the objects of a flow by the names of their tables and views.
+type targetNames map[ident.Name]*object
 
-func (c claims) add(tx *store.Tx, f Flow, o *object) error {
+func (c targetNames) add(tx *store.Tx, f Flow, o *object) error {
 	refuse := func(format string, args ...any) error {
-		return fault.New("%s would be written to %s, "+format, append([]any{o.table.Ref, o.Target}, args...)...).
+		return fault.New("%s would be written to %s, "+format, append([]any{o.source.table.Ref, o.Target}, args...)...).
 			Fix("list it under exclude_objects, or by name with a target: of its own")
 	}
 	writer, first := f.Project.Writer(o.Target.Table()), c[o.Target.Key()]
@@ -54,7 +55,7 @@ func (c claims) add(tx *store.Tx, f Flow, o *object) error {
 	case writer != nil && !writer.Head().Name.Is(f.Name) && !writer.Head().RenamedFrom.Is(f.Name):
 		return refuse("which has another writer")
 	case first != nil && first.Target.Is(o.Target):
-		return refuse("which has another writer, %s", first.table.Ref)
+		return refuse("which has another writer, %s", first.source.table.Ref)
 	case first != nil:
 		return refuse(isGenerated, first.Target)
 	case suffix != "" && !o.Target.Outside():
@@ -79,7 +80,7 @@ func (o *object) views(f Flow) (names []ident.Name) {
 	if o.Target.Outside() {
 		return nil
 	}
-	if len(o.table.Key) > 0 {
+	if len(o.source.table.Key) > 0 {
 		names = append(names, o.Target.Suffixed(project.DeltaSuffix))
 	}
 	if f.Project.Table(o.Target).History {

@@ -15,52 +15,52 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// censusShare keeps the comparisons of keys to a tenth of the time of a run that stays.
-const censusShare = 10
+// keyScanShare keeps the comparisons of keys to a tenth of the time of a run that stays.
+const keyScanShare = 10
 
-// censusDue reports whether this delta compares all keys.
-func (a *applier) censusDue(t *track) (due bool) {
-	a.update(t.object, func(attempt *attempt) {
+// keyScanDue reports whether this delta compares all keys.
+func (a *applier) keyScanDue(t *follower) (due bool) {
+	a.updateAttempt(t.object, func(attempt *attempt) {
 		switch {
-		case !t.table.Draft && t.prior.Recipe != t.shape.Recipe, t.sends() && !a.plan.readable() && !t.provesKey(a.plan):
+		case !t.table.Draft && t.live.record.Recipe != t.shape.Recipe, t.sends() && !a.plan.readable() && !t.provesKey(a.plan):
 		case t.table.Draft || a.verifying.wants(t.object):
 			due = true
 		case t.Delta.CompareKeys != nil:
-			due = time.Since(t.prior.Counted) >= t.Delta.CompareKeys.Std()
+			due = time.Since(t.live.record.KeysComparedAt) >= t.Delta.CompareKeys.Std()
 		default:
-			due = !time.Now().Before(attempt.censusAt) || !attempt.counted.After(a.catchUp.wanted)
+			due = !time.Now().Before(attempt.nextKeyScan) || !attempt.keysScannedAt.After(a.catchUp.wanted)
 		}
 	})
 	return due
 }
 
-// census reads all the source's keys and cursors, and refuses a key that two rows have.
+// scanKeys reads all the source's keys and cursors, and refuses a key that two rows have.
 // It returns where the delta has to begin, if the table can be looked at and is behind.
-func (a *applier) census(ctx context.Context, t *track, snapshot connector.Snapshot) (earliest cursor.Point, err error) {
+func (a *applier) scanKeys(ctx context.Context, t *follower, snapshot connector.Snapshot) (earliest cursor.Point, err error) {
 	began := time.Now()
-	table, counted := t.shape.Census(t.cursor.Column.Name), t.temporary("census")
-	wanted := t.shape.Keys(t.shape.Passing(duck.Appended), ident.Quote(t.cursor.Column.Name)+" as _weir_cursor")
+	table, counted := t.shape.KeyScan(t.source.cursor.Column.Name), t.temporary("census")
+	wanted := t.shape.Keys(t.shape.Passing(duck.Appended), ident.Quote(t.source.cursor.Column.Name)+" as _weir_cursor")
 	err = a.stageRows(ctx, counted, wanted, table.Schema().Columns, func(emit connector.Emit) error { return connector.ReadWhole(ctx, snapshot, table, emit) })
 	if err == nil && len(t.Key) > 0 {
 		err = store.CheckKey(ctx, a.session.Conn, counted, t.shape.Target.Key)
 	}
 	if err == nil && (!t.sends() || a.plan.readable()) {
-		earliest, err = a.compareCensus(ctx, t, counted)
+		earliest, err = a.compareKeyScan(ctx, t, counted)
 	}
 	if err != nil {
 		return earliest, err
 	}
-	t.countedAt = began
-	a.update(t.object, func(attempt *attempt) { attempt.censusAt = began.Add(censusShare * time.Since(began)) })
+	t.keysScannedAt = began
+	a.updateAttempt(t.object, func(attempt *attempt) { attempt.nextKeyScan = began.Add(keyScanShare * time.Since(began)) })
 	return earliest, a.session.Script(ctx, "drop table "+counted)
 }
 
-// compareCensus notes the keys that are gone, and returns the earliest cursor of a row
+// compareKeyScan notes the keys that are gone, and returns the earliest cursor of a row
 // that the table lacks or has under another cursor, as when a transaction commits very late.
-func (a *applier) compareCensus(ctx context.Context, t *track, counted string) (earliest cursor.Point, err error) {
+func (a *applier) compareKeyScan(ctx context.Context, t *follower, counted string) (earliest cursor.Point, err error) {
 	key := t.shape.Target.Key
 	columns, differs := t.shape.Target.KeyColumns(), "false"
-	if kept, ok := t.shape.Stored(t.cursor.Column.Name); ok && !slices.Contains(key, kept) {
+	if kept, ok := t.shape.Stored(t.source.cursor.Column.Name); ok && !slices.Contains(key, kept) {
 		columns, differs = append(columns, t.shape.Target.Columns[t.shape.Target.Index(kept)]), "s."+ident.Quote(kept)+" is distinct from c._weir_cursor"
 	}
 	stored, err := a.stored(ctx, t, columns)
@@ -72,25 +72,25 @@ func (a *applier) compareCensus(ctx context.Context, t *track, counted string) (
 			return earliest, err
 		}
 	}
-	if t.table.Draft || !collects(t.ReplicationObject) {
+	if t.table.Draft || !keepsDeletedRows(t.ReplicationObject) {
 		gone := fmt.Sprintf("select %s from %s s anti join %s c on %s", ident.QuoteList(key), stored, counted, diff.Match("s", "c", key))
 		if t.gone, err = a.session.Exec(ctx, "create or replace temp table "+t.goneKeys()+" as "+gone); err != nil {
 			return earliest, err
 		}
 	}
-	if t.table.Draft || !t.prior.Partial {
+	if t.table.Draft || !t.live.record.Partial {
 		differs += " or s._weir_stored is null"
 	}
 	behind := fmt.Sprintf("select distinct c._weir_cursor from %s c left join (select *, true as _weir_stored from %s) s on %s where %s", counted, stored, diff.Match("s", "c", key), differs)
-	err = a.session.Batches(ctx, behind, []change.Column{t.cursor.Column.Column}, func(batch *change.Batch) (err error) {
-		earliest, err = t.cursor.Earliest(&batch.Vectors[0], earliest)
+	err = a.session.Batches(ctx, behind, []change.Column{t.source.cursor.Column.Column}, func(batch *change.Batch) (err error) {
+		earliest, err = t.source.cursor.Earliest(&batch.Vectors[0], earliest)
 		return err
 	})
 	return earliest, err
 }
 
 // stored returns a relation with at least some columns of a track's table.
-func (a *applier) stored(ctx context.Context, t *track, columns []change.Column) (string, error) {
+func (a *applier) stored(ctx context.Context, t *follower, columns []change.Column) (string, error) {
 	if !t.sends() {
 		var table *store.Table
 		err := a.store.View(ctx, func(tx *store.Tx) (err error) {

@@ -11,6 +11,7 @@ import (
 	"weir/internal/connector"
 	"weir/internal/data/ident"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/warehouse/shape"
 	"weir/internal/warehouse/store"
@@ -25,7 +26,7 @@ func (f Flow) patternKey(o project.ReplicationObject) string {
 }
 
 // objects returns the flow's objects, with what its patterns stood for at the last deploy.
-func (f Flow) objects(c controls) []project.ReplicationObject {
+func (f Flow) objects(c state.Controls) []project.ReplicationObject {
 	var objects []project.ReplicationObject
 	for _, o := range f.Objects {
 		if o.IsPattern() {
@@ -63,7 +64,7 @@ func (l *listing) names(ctx context.Context, container string) (spelled string, 
 
 // describe finds the flow's objects in its source. It matches the patterns that
 // c knows nothing of, or with rematch all, and leaves the result in c.
-func (r *Runner) describe(ctx context.Context, f Flow, source connector.Source, c *controls, rematch bool) ([]*object, error) {
+func (r *Runner) describe(ctx context.Context, f Flow, source connector.Source, c *state.Controls, rematch bool) ([]*object, error) {
 	l := &listing{source: source, spelled: map[string]string{}, objects: map[string][]string{}}
 	if err := f.match(ctx, l, c, rematch); err != nil {
 		return nil, err
@@ -86,10 +87,10 @@ func (r *Runner) describe(ctx context.Context, f Flow, source connector.Source, 
 		return nil, err
 	}
 	for i, o := range objects {
-		o.table, o.err = tables[i], tables[i].Problem
-		o.numberTwins()
-		if near, ok := ident.Nearest(o.Name, l.unless(o.table.Ref)); ok && o.err != nil && (!f.Files || errors.Is(o.err, connector.ErrNoFile)) {
-			o.err = fault.At(o.At.String(), fault.New("there is no table or view %s", o.table.Ref).Fix("did you mean %s?", near))
+		o.source.table, o.err = tables[i], tables[i].Problem
+		o.numberCaseClashes()
+		if near, ok := ident.Nearest(o.Name, l.siblingsOfMissing(o.source.table.Ref)); ok && o.err != nil && (!f.Files || errors.Is(o.err, connector.ErrNoFile)) {
+			o.err = fault.At(o.At.String(), fault.New("there is no table or view %s", o.source.table.Ref).Fix("did you mean %s?", near))
 		}
 		if o.err == nil {
 			o.err = o.chooseKeyAndMethod(f, source)
@@ -99,7 +100,7 @@ func (r *Runner) describe(ctx context.Context, f Flow, source connector.Source, 
 }
 
 // interpret describes the objects, and tells a source whose columns depend on how it is read what the flow knows of them.
-func (r *Runner) interpret(ctx context.Context, f Flow, c controls, source connector.Source, objects []*object, refs []connector.Ref) ([]connector.Table, error) {
+func (r *Runner) interpret(ctx context.Context, f Flow, c state.Controls, source connector.Source, objects []*object, refs []connector.Ref) ([]connector.Table, error) {
 	interpreter, ok := source.(connector.Interpreter)
 	if !ok {
 		return source.Describe(ctx, refs)
@@ -108,12 +109,12 @@ func (r *Runner) interpret(ctx context.Context, f Flow, c controls, source conne
 	err := r.store.View(ctx, func(tx *store.Tx) error {
 		for i, o := range objects {
 			inputs[i] = f.Reading(o.ReplicationObject)
-			if was := recordOf(tx.Records.Get(o.Target), f.Name); was != nil && was.Source == refs[i] && c.of(o.Target).Reload <= was.Request {
+			if was := state.RecordOf(tx.Records.Get(o.Target), f.Name); was != nil && was.Source == refs[i] && c.Of(o.Target).Reload <= was.Request {
 				known[i] = connector.Known{Columns: was.Columns, Token: was.Token}
 			} else if was != nil && f.Files {
 				known[i].Columns = was.Columns
 			}
-			known[i].Keeps = o.keeps()
+			known[i].Keeps = o.keepsRows()
 		}
 		return nil
 	})
@@ -123,15 +124,15 @@ func (r *Runner) interpret(ctx context.Context, f Flow, c controls, source conne
 	return interpreter.Interpret(ctx, refs, inputs, known)
 }
 
-// unless returns the names beside a table that the source does not list, and none for one that it does.
-func (l *listing) unless(ref connector.Ref) []string {
+// siblingsOfMissing returns the names beside a table that the source does not list, and none for one that it does.
+func (l *listing) siblingsOfMissing(ref connector.Ref) []string {
 	if slices.Contains(l.objects[ref.Container], ref.Name) {
 		return nil
 	}
 	return l.objects[ref.Container]
 }
 
-func (f Flow) match(ctx context.Context, l *listing, c *controls, rematch bool) error {
+func (f Flow) match(ctx context.Context, l *listing, c *state.Controls, rematch bool) error {
 	known := maps.Clone(c.Matches)
 	clear(c.Matches)
 	for _, o := range f.Objects {
@@ -154,43 +155,43 @@ func (f Flow) match(ctx context.Context, l *listing, c *controls, rematch bool) 
 }
 
 func (o *object) chooseKeyAndMethod(f Flow, source connector.Source) error {
-	o.sourceKey = o.table.Key
+	o.source.ownKey = o.source.table.Key
 	if len(o.Key) > 0 {
-		o.table.Key = nil
+		o.source.table.Key = nil
 	}
 	for _, name := range o.KeyInSource() {
-		spelled, err := shape.Find(o.table, name)
+		spelled, err := shape.Find(o.source.table, name)
 		if err != nil {
 			return fault.At(o.At.String(), err)
 		}
-		if slices.Contains(o.table.Key, spelled) {
+		if slices.Contains(o.source.table.Key, spelled) {
 			return fault.At(o.At.String(), fault.Invalidf("key names %s twice", spelled).Fix("keep one of the two"))
 		}
-		o.table.Key = append(o.table.Key, spelled)
+		o.source.table.Key = append(o.source.table.Key, spelled)
 	}
 	if o.LoadType == project.InitialOnly {
 		return nil
 	}
-	o.method = connector.Method(o.Delta.Method)
-	if len(o.table.Key) == 0 && (!o.table.Appends || o.method == connector.Cursor || f.Files && o.keeps()) {
-		return fault.New("%s has no primary key", o.table.Ref).Fix("set key: on the object, or use load_type: initial_only")
+	o.source.method = connector.Method(o.Delta.Method)
+	if len(o.source.table.Key) == 0 && (!o.source.table.Appends || o.source.method == connector.Cursor || f.Files && o.keepsRows()) {
+		return fault.New("%s has no primary key", o.source.table.Ref).Fix("set key: on the object, or use load_type: initial_only")
 	}
 	switch _, subscribes := source.(connector.Subscriber); {
-	case o.method == connector.Log && subscribes: // A service may track changes without saying so.
-	case o.method == "" && slices.Contains(o.table.Methods, connector.Files):
-		o.method = connector.Files
-	case o.method == "" && slices.Contains(o.table.Methods, connector.Log):
-		o.method = connector.Log
-	case o.method == "" && f.Continuous():
-		return fault.New("%s has no log, and a continuous flow would compare all its rows over and over", o.table.Ref).Fix("choose a delta.method for it from %v", o.table.Methods)
-	case o.method == "":
-		o.method = connector.Compare
-	case o.method != connector.Compare && !slices.Contains(o.table.Methods, o.method):
-		return fault.New("%s has no delta method %s", o.table.Ref, o.method).Fix("choose one of %v", o.table.Methods)
+	case o.source.method == connector.Log && subscribes: // A service may track changes without saying so.
+	case o.source.method == "" && slices.Contains(o.source.table.Methods, connector.Files):
+		o.source.method = connector.Files
+	case o.source.method == "" && slices.Contains(o.source.table.Methods, connector.Log):
+		o.source.method = connector.Log
+	case o.source.method == "" && f.Continuous():
+		return fault.New("%s has no log, and a continuous flow would compare all its rows over and over", o.source.table.Ref).Fix("choose a delta.method for it from %v", o.source.table.Methods)
+	case o.source.method == "":
+		o.source.method = connector.Compare
+	case o.source.method != connector.Compare && !slices.Contains(o.source.table.Methods, o.source.method):
+		return fault.New("%s has no delta method %s", o.source.table.Ref, o.source.method).Fix("choose one of %v", o.source.table.Methods)
 	}
-	o.table.Method = o.method
-	if o.method == connector.Compare && o.LoadType == project.DeltaOnly {
-		return fault.New("%s can't be delta_only by comparison, which needs all its rows", o.table.Ref).Fix("use load_type: initial_and_delta")
+	o.source.table.Method = o.source.method
+	if o.source.method == connector.Compare && o.LoadType == project.DeltaOnly {
+		return fault.New("%s can't be delta_only by comparison, which needs all its rows", o.source.table.Ref).Fix("use load_type: initial_and_delta")
 	}
 	return nil
 }

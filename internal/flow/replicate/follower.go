@@ -8,6 +8,7 @@ import (
 
 	"weir/internal/connector"
 	"weir/internal/data/change"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/warehouse/store"
 )
@@ -15,9 +16,9 @@ import (
 // sequence is the column that keeps staged changes in the order of the log.
 const sequence = "_weir_sequence"
 
-// track is a table or a draft that takes the log. Its changes wait in a
+// follower is a table or a draft that takes the log. Its changes wait in a
 // temporary table, which DuckDB moves to disk when a transaction is huge.
-type track struct {
+type follower struct {
 	*object
 	plan *plan
 	// table is as the pass found it.
@@ -43,8 +44,8 @@ type track struct {
 	// spared, unless empty, is a temporary table with the keys of updates that lack values for good, whose rows stay as they are.
 	spared string
 	// gone counts the keys that a census at countedAt has not found in the source.
-	gone      int64
-	countedAt time.Time
+	gone          int64
+	keysScannedAt time.Time
 	// doubts is nil unless some rows may have changed with no word in the log.
 	doubts *doubts
 	// lookedUp is a position from after the last lookup in the source.
@@ -59,37 +60,37 @@ type track struct {
 }
 
 // temporary names one of the track's temporary tables.
-func (t *track) temporary(role string) string { return fmt.Sprintf("_weir_%s_%d", role, t.number) }
+func (t *follower) temporary(role string) string { return fmt.Sprintf("_weir_%s_%d", role, t.number) }
 
 // staged returns the staged changes as a relation.
-func (t *track) staged() string {
+func (t *follower) staged() string {
 	if t.largest > 0 {
 		return "(from " + t.temporary("staged") + " where " + sequence + " >= 0)"
 	}
 	return t.temporary("staged")
 }
 
-func (t *track) goneKeys() string { return t.temporary("gone") }
+func (t *follower) goneKeys() string { return t.temporary("gone") }
 
-func (t *track) dirty() bool { return t.rows > 0 || t.gone > 0 || t.truncated }
+func (t *follower) dirty() bool { return t.rows > 0 || t.gone > 0 || t.truncated }
 
-// out reports whether the track takes no more changes in this pass.
-func (t *track) out() bool { return t.stale != "" || t.halted }
+// droppedOut reports whether the track takes no more changes in this pass.
+func (t *follower) droppedOut() bool { return t.stale != "" || t.halted }
 
 // discard forgets what is staged.
-func (t *track) discard() {
+func (t *follower) discard() {
 	t.rows, t.gone, t.truncated, t.sent, t.doubts = 0, 0, false, nil, nil
 	t.staging.close()
 }
 
-func (t *track) current(tx *store.Tx) *store.Record {
+func (t *follower) current(tx *store.Tx) *store.Record {
 	if t.table.Draft {
 		return tx.Records.Draft(t.Target)
 	}
 	return tx.Records.Get(t.Target)
 }
 
-func (t *track) stage(ctx context.Context, session *store.Session, changes *change.Changes) error {
+func (t *follower) stage(ctx context.Context, session *store.Session, changes *change.Changes) error {
 	order := []change.Column{{Name: sequence, Type: change.BigInt}}
 	columns := slices.Concat(change.WithOps(t.shape.Source.Schema().Columns), order)
 	t.staging.table, t.staging.columns = t.temporary("staged"), columns
@@ -116,34 +117,34 @@ func (t *track) stage(ctx context.Context, session *store.Session, changes *chan
 	return t.staging.add(ctx, session.Conn, change.Fillers(columns, changes.Bytes()))
 }
 
-func (t *track) clear(ctx context.Context, session *store.Session) error {
+func (t *follower) clear(ctx context.Context, session *store.Session) error {
 	t.rows, t.gone, t.bytes, t.largest, t.unsent, t.doubts, t.truncated = 0, 0, 0, 0, nil, nil, false
 	return t.staging.drop(ctx, session.Conn)
 }
 
 // ignoresDeletes is never so for a draft, which is a copy of the source.
-func (t *track) ignoresDeletes() bool { return t.Deletes == project.IgnoreDeletes && !t.table.Draft }
+func (t *follower) ignoresDeletes() bool { return t.Deletes == project.IgnoreDeletes && !t.table.Draft }
 
-func (t *track) committed(ctx context.Context, session *store.Session, position change.Position) error {
-	if !t.out() {
+func (t *follower) committed(ctx context.Context, session *store.Session, position change.Position) error {
+	if !t.droppedOut() {
 		t.position, t.updated = max(t.position, position), true
 	}
 	if sent := t.sent; sent != nil {
-		t.prior, t.written, t.unused, t.rowsOut, t.sent = &sent.Record, sent.Record.Written, sent.Record.Unused, sent.Rows, nil
+		t.live.record, t.target.written, t.target.unused, t.rowsOut, t.sent = &sent.Record, sent.Record.Written, sent.Record.Unused, sent.Rows, nil
 	}
 	return t.clear(ctx, session)
 }
 
 // outdated reports whether the table's record has to be brought up to date before it takes changes.
-func (t *track) outdated() bool {
-	return !t.table.Draft && !t.updated && toJSON(t.following()) != toJSON(t.prior)
+func (t *follower) outdated() bool {
+	return !t.table.Draft && !t.updated && toJSON(t.currentRecord()) != toJSON(t.live.record)
 }
 
-// following returns the record of the table as it takes the log in this pass.
-func (t *track) following() record {
-	now, was := t.record(controls{}), t.prior
+// currentRecord returns the record of the table as it takes the log in this pass.
+func (t *follower) currentRecord() state.Record {
+	now, was := t.newRecord(state.Controls{}), t.live.record
 	now.Request, now.Foreign, now.Partial, now.Partitions = was.Request, was.Foreign, was.Partial, was.Partitions
-	now.Token, now.Subscribed, now.Counted = was.Token, was.Subscribed, was.Counted
+	now.Token, now.Subscribed, now.KeysComparedAt = was.Token, was.Subscribed, was.KeysComparedAt
 	now.Written, now.Unused, now.Digest, now.Output = was.Written, was.Unused, was.Digest, was.Output
 	now.TargetProof, now.Ahead = was.TargetProof, max(was.Ahead, t.lookedUp)
 	now.Kept, now.Unfilled = now.Kept || was.Kept, was.Unfilled || was.Recipe != now.Recipe
@@ -151,40 +152,40 @@ func (t *track) following() record {
 }
 
 // advance notes in a polled table's record how far it is.
-func (t *track) advance(r *record) {
+func (t *follower) advance(r *state.Record) {
 	r.Token = t.token
-	if !t.countedAt.IsZero() && t.Delta.CompareKeys != nil {
-		r.Counted = t.countedAt.UTC()
+	if !t.keysScannedAt.IsZero() && t.Delta.CompareKeys != nil {
+		r.KeysComparedAt = t.keysScannedAt.UTC()
 	}
 }
 
-// markOut saves why a track has dropped out, or the type that a column has turned out to need.
-func (t *track) markOut(tx *store.Tx, table *store.Record, saved *progress) error {
+// saveDropOut saves why a track has dropped out, or the type that a column has turned out to need.
+func (t *follower) saveDropOut(tx *store.Tx, table *store.Record, saved *state.Progress) error {
 	if !t.polled() {
 		saved.Positions[table.Epoch] = t.position
 	}
 	switch {
 	case t.outgrown != nil && t.canTake(*t.outgrown):
-		return amend(tx, table, func(r *record) {
+		return state.UpdateRecord(tx, table, func(r *state.Record) {
 			r.Columns = append(slices.DeleteFunc(r.Columns, func(c connector.Column) bool { return c.Name == t.outgrown.Name }), *t.outgrown)
 		})
 	case t.halted:
 	case t.polled():
-		return amend(tx, table, func(r *record) { r.Stale = t.stale })
+		return state.UpdateRecord(tx, table, func(r *state.Record) { r.Stale = t.stale })
 	default:
 		saved.Stale[table.Epoch] = t.stale
 		if deletesRows(connector.Gap(t.stale)) { // Unlike the progress, the record lasts until a load succeeds.
-			return amend(tx, table, func(r *record) { r.Stale = t.stale })
+			return state.UpdateRecord(tx, table, func(r *state.Record) { r.Stale = t.stale })
 		}
 	}
 	return nil
 }
 
 // update gives the table the object's present shape, for the rows that are to come.
-func (t *track) update(ctx context.Context, tx *store.Tx, old *store.Record) (*store.Table, error) {
+func (t *follower) update(ctx context.Context, tx *store.Tx, old *store.Record) (*store.Table, error) {
 	table, err := tx.Reshape(ctx, old, t.shape.Target, t.reshaping(old))
 	if err != nil {
 		return nil, err
 	}
-	return table, t.following().save(tx, table.Record)
+	return table, t.currentRecord().Save(tx, table.Record)
 }
