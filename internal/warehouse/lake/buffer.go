@@ -147,7 +147,7 @@ func (r *Receipt) decode(text []byte) error {
 	l := r.Layout
 	sound := err == nil && len(l.Columns) > 0 && len(l.IDs) == len(l.Columns) && !slices.ContainsFunc(l.Key, func(name string) bool { return l.Index(name) < 0 })
 	for _, c := range l.Columns {
-		sound = sound && sameType(iceberg.Field{Type: icebergType(c.Type)}, c.Type)
+		sound = sound && iceberg.Field{Type: iceberg.TypeName(c.Type)}.Stores(c.Type)
 	}
 	if !sound {
 		return fault.New("%w: this receipt is damaged", ErrGap)

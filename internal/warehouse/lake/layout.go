@@ -1,12 +1,9 @@
 package lake
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"weir/internal/data/change"
 	"weir/internal/files/iceberg"
@@ -23,46 +20,6 @@ type Layout struct {
 	foreign map[int]bool
 }
 
-// icebergTypes are those that Iceberg has too, beside decimals.
-var icebergTypes = map[change.Type]string{
-	change.Boolean: "boolean", change.Integer: "int", change.BigInt: "long", change.Float: "float", change.Double: "double", change.Varchar: "string",
-	change.Blob: "binary", change.Date: "date", change.Timestamp: "timestamp", change.TimestampTZ: "timestamptz",
-}
-
-// stored returns the type in which files hold a batch's. Spark reads no table that has Iceberg's time.
-func stored(t change.Type) change.Type {
-	switch t {
-	case change.SmallInt:
-		return change.Integer
-	case change.Time:
-		return change.Varchar
-	}
-	return parquetfile.Stored(t)
-}
-
-func icebergType(t change.Type) string {
-	if precision, scale, decimal := t.Digits(); decimal {
-		return fmt.Sprintf("decimal(%d, %d)", precision, scale)
-	}
-	return icebergTypes[stored(t)]
-}
-
-// typeOf returns the type in which a field is read, and whether weir would write it as it is.
-func typeOf(field iceberg.Field) (t change.Type, own bool) {
-	name, _ := field.Type.(string)
-	for t, known := range icebergTypes {
-		if name == known {
-			return t, true
-		}
-	}
-	var precision, scale int
-	if _, err := fmt.Sscanf(strings.ReplaceAll(name, " ", ""), "decimal(%d,%d)", &precision, &scale); err == nil && 0 <= scale && scale <= precision && 0 < precision && precision <= change.MaxPrecision {
-		return change.Decimal(precision, scale), true
-	}
-	name, _, _ = strings.Cut(name, "[")
-	return cmp.Or(map[string]change.Type{"time": change.Time, "uuid": change.UUID, "fixed": change.Blob}[name], change.JSON), false
-}
-
 // notes is what a table's property says of it beyond Iceberg's schema, by field ids.
 type notes struct {
 	Key   []int               `json:"key,omitempty"`
@@ -76,11 +33,11 @@ func layoutOf(m *iceberg.Metadata) Layout {
 	_ = json.Unmarshal([]byte(m.Properties[notesProperty]), &n) // Another program's table has none.
 	l := Layout{Last: m.LastColumn, foreign: map[int]bool{}}
 	for _, field := range m.Schema().Fields {
-		t, own := typeOf(field)
-		if noted := n.Types[field.ID]; own && noted != "" && stored(noted) == t {
+		t, writable := field.ReadAs()
+		if noted := n.Types[field.ID]; writable && noted != "" && iceberg.Stored(noted) == t {
 			t = noted
 		}
-		l.Columns, l.IDs, l.foreign[field.ID] = append(l.Columns, change.Column{Name: field.Name, Type: t}), append(l.IDs, field.ID), !own
+		l.Columns, l.IDs, l.foreign[field.ID] = append(l.Columns, change.Column{Name: field.Name, Type: t}), append(l.IDs, field.ID), !writable
 	}
 	for _, id := range n.Key {
 		at := slices.Index(l.IDs, id)
@@ -96,7 +53,7 @@ func layoutOf(m *iceberg.Metadata) Layout {
 func (l Layout) notes() string {
 	n := notes{Types: map[int]change.Type{}}
 	for i, c := range l.Columns {
-		if stored(c.Type) != c.Type && !l.foreign[l.IDs[i]] {
+		if iceberg.Stored(c.Type) != c.Type && !l.foreign[l.IDs[i]] {
 			n.Types[l.IDs[i]] = c.Type
 		}
 	}
@@ -133,7 +90,7 @@ func (l Layout) Keeps(later Layout) bool {
 func (l Layout) columns() []parquetfile.Column {
 	columns := make([]parquetfile.Column, len(l.Columns))
 	for i, c := range l.Columns {
-		columns[i] = (parquetfile.Column{Column: c, Stored: stored(c.Type), ID: l.IDs[i]})
+		columns[i] = (parquetfile.Column{Column: c, Stored: iceberg.Stored(c.Type), ID: l.IDs[i]})
 		if l.foreign[l.IDs[i]] {
 			columns[i].Stored = c.Type
 		}
@@ -161,8 +118,8 @@ func (l Layout) schemaIn(m *iceberg.Metadata) iceberg.Schema {
 	for i, c := range l.Columns {
 		field, known := had[l.IDs[i]]
 		field.Name = c.Name
-		if !known || !l.foreign[field.ID] && !sameType(field, c.Type) {
-			field = iceberg.Field{ID: l.IDs[i], Name: c.Name, Type: icebergType(c.Type)}
+		if !known || !l.foreign[field.ID] && !field.Stores(c.Type) {
+			field = iceberg.Field{ID: l.IDs[i], Name: c.Name, Type: iceberg.TypeName(c.Type)}
 		}
 		s.Fields = append(s.Fields, field)
 	}
@@ -176,9 +133,4 @@ func (l Layout) schemaIn(m *iceberg.Metadata) iceberg.Schema {
 		s.ID = max(s.ID, old.ID+1)
 	}
 	return s
-}
-
-func sameType(field iceberg.Field, t change.Type) bool {
-	has, own := typeOf(field)
-	return own && has == stored(t)
 }

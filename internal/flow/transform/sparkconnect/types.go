@@ -2,8 +2,6 @@ package sparkconnect
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"weir/internal/data/change"
 	pb "weir/internal/flow/transform/sparkconnect/connectpb"
@@ -59,24 +57,4 @@ func typeOf(dataType *pb.DataType) (t change.Type, exact bool) {
 		return change.JSON, false
 	}
 	return change.Varchar, false
-}
-
-// TypeName returns the type that Spark sees in a table's column.
-func TypeName(t change.Type) string {
-	if precision, scale, ok := t.Digits(); ok {
-		return fmt.Sprintf("decimal(%d,%d)", precision, scale)
-	}
-	switch t {
-	case change.SmallInt, change.Integer:
-		return "int"
-	case change.Boolean, change.BigInt, change.Float, change.Double, change.Date:
-		return strings.ToLower(string(t))
-	case change.Blob:
-		return "binary"
-	case change.Timestamp:
-		return "timestamp_ntz"
-	case change.TimestampTZ:
-		return "timestamp_ltz"
-	}
-	return "string"
 }

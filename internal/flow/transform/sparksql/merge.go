@@ -26,7 +26,7 @@ func Stored(table string, has change.Schema, columns []change.Column) string {
 		if has.Index(columns[i].Name) >= 0 {
 			value = Quote(columns[i].Name)
 		}
-		return fmt.Sprintf("try_cast(%s as %s) as %s", value, sparkconnect.TypeName(columns[i].Type), Quote(columns[i].Name))
+		return fmt.Sprintf("try_cast(%s as %s) as %s", value, typeName(columns[i].Type), Quote(columns[i].Name))
 	}) + ", _weir_file, _weir_position from " + table
 }
 
@@ -40,7 +40,7 @@ func Typed(columns []sparkconnect.Column) string {
 		} else if columns[i].Type == change.JSON {
 			return fmt.Sprintf("to_json(%s) as %[1]s", name)
 		}
-		return fmt.Sprintf("cast(%s as %s) as %[1]s", name, sparkconnect.TypeName(columns[i].Type))
+		return fmt.Sprintf("cast(%s as %s) as %[1]s", name, typeName(columns[i].Type))
 	}) + " from "
 }
 

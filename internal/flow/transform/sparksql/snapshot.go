@@ -1,13 +1,13 @@
 package sparksql
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"weir/internal/data/change"
 	"weir/internal/files/iceberg"
-	"weir/internal/flow/transform/sparkconnect"
 )
 
 // Table is an Iceberg table under the name that it has in a session.
@@ -33,7 +33,7 @@ func (t Table) Rows(s *iceberg.Snapshot) string {
 		if was := t.formerName(s, i); was != "" {
 			return Quote(was) + " as " + Quote(t.Columns[i].Name)
 		}
-		return fmt.Sprintf("cast(null as %s) as %s", sparkconnect.TypeName(t.Columns[i].Type), Quote(t.Columns[i].Name))
+		return fmt.Sprintf("cast(null as %s) as %s", typeName(t.Columns[i].Type), Quote(t.Columns[i].Name))
 	})
 	if s == nil {
 		return "(select " + list + ", '' as _weir_file, 0L as _weir_position limit 0)"
@@ -106,4 +106,13 @@ func (v Version) beyond(other Version, content int) (list string, rows int64) {
 		}
 	}
 	return strings.Join(paths, ", "), rows
+}
+
+// sparkTypes has the names of Iceberg's types that Spark spells differently.
+var sparkTypes = map[string]string{"long": "bigint", "timestamp": "timestamp_ntz", "timestamptz": "timestamp_ltz"}
+
+// typeName returns the type that Spark sees in a table's column.
+func typeName(t change.Type) string {
+	name := iceberg.TypeName(t)
+	return cmp.Or(sparkTypes[name], name)
 }
