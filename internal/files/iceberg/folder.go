@@ -50,7 +50,7 @@ func (f Folder) Load(ctx context.Context, name Name) (*Metadata, error) {
 	return m, err
 }
 
-// latest goes up from the version that the hint names, which is written after a commit and so may lag.
+// latest searches upwards from the version in the hint file, which is written after a commit and so may lag.
 func (f Folder) latest(ctx context.Context, name Name) (*Metadata, int, error) {
 	hint, _ := f.ReadAll(ctx, hintFile(name))
 	version, _ := strconv.Atoi(strings.TrimSpace(string(hint)))
@@ -72,7 +72,7 @@ func (f Folder) latest(ctx context.Context, name Name) (*Metadata, int, error) {
 	}
 	m := &Metadata{}
 	if err = json.Unmarshal(text, m); err != nil {
-		err = fault.New("it is no Iceberg metadata (%v)", err).Fix("restore the file; without it, the table is as it was one commit earlier")
+		err = fault.New("it is not valid Iceberg metadata (%v)", err).Fix("restore the file; without it, the table is as it was one commit earlier")
 	} else {
 		err = m.check()
 	}
@@ -86,7 +86,7 @@ func (f Folder) highest(ctx context.Context, name Name) (highest int, err error)
 		if _, err := fmt.Sscanf(path.Base(entry.Name), "v%d.", &version); err == nil && entry.Name == versionFile(name, version) {
 			highest = max(highest, version)
 		} else if strings.HasSuffix(entry.Name, ".metadata.json") && uuid.Validate(strings.TrimSuffix(path.Base(entry.Name), ".metadata.json")) != nil {
-			return 0, fault.New("%s is of another kind of catalog", f.Address(entry.Name)).Fix("name that catalog as catalog: on the connection, or choose another folder")
+			return 0, fault.New("%s was written through an Iceberg catalog that the connection does not name", f.Address(entry.Name)).Fix("set catalog: on the connection, or choose another folder")
 		}
 	}
 	return highest, err
@@ -145,7 +145,7 @@ func (f Folder) publish(ctx context.Context, name Name, m *Metadata, version int
 	} else if err != nil {
 		return err
 	}
-	// Readers find the version without the hint too. Hadoop would hold the new hint against the checksum of its own.
+	// Readers find the version without the hint too. Hadoop would refuse the new hint, which doesn't match its old checksum file.
 	if !f.Remote() {
 		_ = f.Remove(ctx, name.Folder()+"/metadata/.version-hint.text.crc")
 	}

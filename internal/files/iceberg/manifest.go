@@ -32,25 +32,25 @@ const (
 	EqualityDeletes
 )
 
-// File is a file of rows, or of deletions.
+// File is a data file or a delete file. Its JSON is stored in the receipts of inbound buffers.
 type File struct {
-	Content   int      `avro:"content"`
-	Path      string   `avro:"file_path"`
-	Format    string   `avro:"file_format"`
+	Content   int      `avro:"content" json:"Content"`
+	Path      string   `avro:"file_path" json:"Path"`
+	Format    string   `avro:"file_format" json:"Format"`
 	Partition struct{} `avro:"partition" json:"-"`
-	Rows      int64    `avro:"record_count"`
-	Size      int64    `avro:"file_size_in_bytes"`
+	Rows      int64    `avro:"record_count" json:"Rows"`
+	Size      int64    `avro:"file_size_in_bytes" json:"Size"`
 
-	Values   *[]Stat[int64]  `avro:"value_counts"`
-	Nulls    *[]Stat[int64]  `avro:"null_value_counts"`
-	Least    *[]Stat[[]byte] `avro:"lower_bounds"`
-	Greatest *[]Stat[[]byte] `avro:"upper_bounds"`
+	ValueCounts *[]Stat[int64]  `avro:"value_counts" json:"Values"`
+	NullCounts  *[]Stat[int64]  `avro:"null_value_counts" json:"Nulls"`
+	LowerBounds *[]Stat[[]byte] `avro:"lower_bounds" json:"Least"`
+	UpperBounds *[]Stat[[]byte] `avro:"upper_bounds" json:"Greatest"`
 }
 
-// Stat is a figure of the column with a field id.
+// Stat is a statistic of one column.
 type Stat[T any] struct {
-	Field int `avro:"key"`
-	Value T   `avro:"value"`
+	Field int `avro:"key" json:"Field"`
+	Value T   `avro:"value" json:"Value"`
 }
 
 // What the snapshot that wrote a manifest did to a file.
@@ -69,14 +69,14 @@ type Entry struct {
 	File         File   `avro:"data_file"`
 }
 
-// Manifest is a file that lists some of a snapshot's.
+// Manifest is a file that lists some of a snapshot's data or delete files.
 type Manifest struct {
 	Path          string `avro:"manifest_path"`
 	Size          int64  `avro:"manifest_length"`
 	SpecID        int    `avro:"partition_spec_id"`
 	Content       int    `avro:"content"`
 	Sequence      int64  `avro:"sequence_number"`
-	LeastSequence int64  `avro:"min_sequence_number"`
+	MinSequence   int64  `avro:"min_sequence_number"`
 	Snapshot      int64  `avro:"added_snapshot_id"`
 	AddedFiles    int    `avro:"added_files_count"`
 	ExistingFiles int    `avro:"existing_files_count"`
@@ -103,16 +103,16 @@ func (m *Manifest) ReadEntries(content []byte) (err error) {
 	return err
 }
 
-// count makes the manifest's figures those of its entries. Older writers give them other names.
+// count computes the manifest's counts from its entries, since older writers store them under other names.
 func (m *Manifest) count() {
 	var files [3]int
 	var rows [3]int64
-	m.LeastSequence = m.Sequence
+	m.MinSequence = m.Sequence
 	for _, e := range m.Entries {
 		status := min(max(e.Status, Existing), Deleted)
 		files[status], rows[status] = files[status]+1, rows[status]+e.File.Rows
 		if status != Deleted {
-			m.LeastSequence = min(m.LeastSequence, *e.Sequence)
+			m.MinSequence = min(m.MinSequence, *e.Sequence)
 		}
 	}
 	m.ExistingFiles, m.AddedFiles, m.DeletedFiles = files[Existing], files[Added], files[Deleted]
@@ -170,7 +170,7 @@ func encode[T any](schema string, records []T, header map[string]string) ([]byte
 func decode[T any](content []byte) ([]T, error) {
 	reader, err := ocf.NewReader(bytes.NewReader(content), ocf.WithDecodeOpts(avro.SkipUnknown()))
 	if err != nil {
-		return nil, notManifest(err)
+		return nil, invalidManifest(err)
 	}
 	defer reader.Close()
 	var records []T
@@ -180,18 +180,18 @@ func decode[T any](content []byte) ([]T, error) {
 		case err == io.EOF: //nolint:errorlint // Only the bare one is a file's clean end.
 			return records, nil
 		case err != nil:
-			return nil, notManifest(err)
+			return nil, invalidManifest(err)
 		}
 		records = append(records, record)
 	}
 }
 
-func notManifest(err error) error {
-	return fault.New("it is no Iceberg manifest (%.200v)", err).Fix("restore the file, or drop the table and load it again")
+func invalidManifest(err error) error {
+	return fault.New("it is not a valid Iceberg manifest (%.200v)", err).Fix("restore the file, or drop the table and load it again")
 }
 
-// EncodeNote returns a value as JSON in an Avro file. Some stores take no other kind of file in a table's folder.
-func EncodeNote(value any) ([]byte, error) {
+// EncodeJSON returns a value as JSON in an Avro file. Some object stores take no other kind of file in a table's folder.
+func EncodeJSON(value any) ([]byte, error) {
 	text, err := json.Marshal(value)
 	if err != nil {
 		return nil, err
@@ -199,8 +199,8 @@ func EncodeNote(value any) ([]byte, error) {
 	return encode(`"string"`, []string{string(text)}, nil)
 }
 
-// DecodeNote undoes EncodeNote.
-func DecodeNote(content []byte, into any) error {
+// DecodeJSON undoes EncodeJSON.
+func DecodeJSON(content []byte, into any) error {
 	texts, err := decode[string](content)
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 
 func TestAManifestComesBackAndOneThatIsCutShortIsRefused(t *testing.T) {
 	one := int64(1)
-	file := File{Path: "a.parquet", Format: "PARQUET", Rows: 3, Size: 9, Least: &[]Stat[[]byte]{{1, []byte("x")}}}
+	file := File{Path: "a.parquet", Format: "PARQUET", Rows: 3, Size: 9, LowerBounds: &[]Stat[[]byte]{{1, []byte("x")}}}
 	written := Manifest{Entries: []Entry{{Status: Added, Snapshot: &one, Sequence: &one, FileSequence: &one, File: file}}}
 	content, err := written.Encode(Schema{})
 	if err != nil {
@@ -34,7 +34,7 @@ func TestAManifestComesBackAndOneThatIsCutShortIsRefused(t *testing.T) {
 func BenchmarkManifest(b *testing.B) {
 	for _, files := range []int{1, 1000} {
 		counts, bounds := make([]Stat[int64], 20), make([]Stat[[]byte], 20)
-		file := File{Path: "data/a.parquet", Format: "PARQUET", Values: &counts, Nulls: &counts, Least: &bounds, Greatest: &bounds}
+		file := File{Path: "data/a.parquet", Format: "PARQUET", ValueCounts: &counts, NullCounts: &counts, LowerBounds: &bounds, UpperBounds: &bounds}
 		m := Manifest{Entries: slices.Repeat([]Entry{{Status: Added, Sequence: new(int64), File: file}}, files)}
 		b.Run(strconv.Itoa(files), func(b *testing.B) {
 			for b.Loop() {

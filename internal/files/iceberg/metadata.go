@@ -67,13 +67,13 @@ type Spec struct {
 
 // Snapshot is a table's files at some time.
 type Snapshot struct {
-	ID       int64             `json:"snapshot-id"`
-	Parent   *int64            `json:"parent-snapshot-id,omitempty"`
-	Sequence int64             `json:"sequence-number"`
-	Time     int64             `json:"timestamp-ms"`
-	List     string            `json:"manifest-list"`
-	Summary  map[string]string `json:"summary"`
-	SchemaID *int              `json:"schema-id,omitempty"`
+	ID           int64             `json:"snapshot-id"`
+	Parent       *int64            `json:"parent-snapshot-id,omitempty"`
+	Sequence     int64             `json:"sequence-number"`
+	Time         int64             `json:"timestamp-ms"`
+	ManifestList string            `json:"manifest-list"`
+	Summary      map[string]string `json:"summary"`
+	SchemaID     *int              `json:"schema-id,omitempty"`
 }
 
 // Ref is a branch or a tag.
@@ -129,14 +129,16 @@ func (m *Metadata) Partitioned() bool {
 	return slices.ContainsFunc(m.Specs, func(s Spec) bool { return len(s.Fields) > 0 })
 }
 
+const restoreMetadata = "restore its metadata file, or drop the table and load it again"
+
 func (m *Metadata) check() error {
 	switch {
 	case m.Format != Format:
 		return fault.New("the table has Iceberg's format %d, and weir reads %d", m.Format, Format).Fix("copy its rows to a table with format-version 2")
 	case !slices.ContainsFunc(m.Schemas, func(s Schema) bool { return s.ID == m.SchemaID && len(s.Fields) > 0 }):
-		return fault.New("the table's metadata has no columns")
+		return fault.New("the table's metadata has no columns").Fix(restoreMetadata)
 	case m.SnapshotID != nil && *m.SnapshotID != -1 && m.Current() == nil:
-		return fault.New("the table's metadata lacks its current snapshot")
+		return fault.New("the table's metadata lacks its current snapshot").Fix(restoreMetadata)
 	case m.Current() == nil:
 		m.SnapshotID = nil
 	}
@@ -181,7 +183,7 @@ func conflict() error {
 
 // with returns the metadata after a change that is made at a time, in milliseconds.
 func (m Metadata) with(c Change, now int64) *Metadata {
-	m.Updated, m.Properties, m.Refs = max(now, m.Updated), merged(m.Properties, c.Properties), merged(m.Refs, nil)
+	m.Updated, m.Properties, m.Refs = max(now, m.Updated), mergeMaps(m.Properties, c.Properties), mergeMaps(m.Refs, nil)
 	if s := c.Schema; s != nil {
 		m.SchemaID, m.LastColumn = s.ID, max(m.LastColumn, s.lastID())
 		if !slices.ContainsFunc(m.Schemas, func(old Schema) bool { return old.ID == s.ID }) {
@@ -216,7 +218,7 @@ func (s Schema) lastID() (last int) {
 	return last
 }
 
-func merged[V any](old, more map[string]V) map[string]V {
+func mergeMaps[V any](old, more map[string]V) map[string]V {
 	all := map[string]V{}
 	maps.Copy(all, old)
 	maps.Copy(all, more)

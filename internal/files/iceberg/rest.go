@@ -32,26 +32,26 @@ type REST struct {
 	base string
 }
 
-// longestAnswer bounds a table's metadata.
-const longestAnswer = 256 << 20
+// maxResponseBytes bounds a table's metadata.
+const maxResponseBytes = 256 << 20
 
-// longestCall is the time that a catalog which is up may take over a request.
-const longestCall = 2 * time.Minute
+// requestTimeout is the time that a catalog which is up may take over a request.
+const requestTimeout = 2 * time.Minute
 
-// sessionOf gives a commit more time than a question.
+// sessionOf gives a commit more time than a read.
 func sessionOf(r *http.Request) stall.Session {
 	if r.Method == http.MethodGet {
 		return stall.Session{}
 	}
-	return stall.WhileUp(r, longestCall)
+	return stall.WhileUp(r, requestTimeout)
 }
 
 var transport = stall.Requests{Base: stall.NewTransport(), Session: sessionOf}
 
-// NewREST returns the catalog of a files connection. It does not reach for it.
+// NewREST returns the catalog of a files connection. It makes no request.
 func NewREST(config project.Endpoint) *REST {
 	// A redirect would take the headers, which are secrets, to another server.
-	plain := &http.Client{Transport: transport, Timeout: longestCall, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	plain := &http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	client := *plain
 	if config.OAuth.TokenURL != "" {
 		issuer := config.OAuth.Credentials()
@@ -66,7 +66,7 @@ func (r *REST) Check(ctx context.Context) error {
 	return err
 }
 
-// namespaces returns their address.
+// namespaces returns the URL of the catalog's namespaces.
 func (r *REST) namespaces(ctx context.Context) (string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -127,7 +127,7 @@ func (r *REST) Create(ctx context.Context, name Name, location string, fields []
 	}
 	m, _, err := r.table(ctx, http.MethodPost, Name{Namespace: name.Namespace}, object{
 		"name": name.Table, "location": location, "schema": Schema{Type: "struct", Fields: fields},
-		"properties": merged(properties, map[string]string{"format-version": strconv.Itoa(Format)}),
+		"properties": mergeMaps(properties, map[string]string{"format-version": strconv.Itoa(Format)}),
 	})
 	return m, err
 }
@@ -190,20 +190,20 @@ func (r *REST) call(ctx context.Context, method, address string, body, answer an
 	response, err := r.client.Do(request)
 	if err == nil {
 		defer response.Body.Close()
-		text, err = io.ReadAll(io.LimitReader(response.Body, longestAnswer))
+		text, err = io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
 	}
 	switch {
 	case err != nil:
 		return 0, cmp.Or(context.Cause(ctx), unreachable(err))
 	case response.StatusCode >= http.StatusMultipleChoices:
-		return response.StatusCode, refusal(response.StatusCode, text)
+		return response.StatusCode, statusError(response.StatusCode, text)
 	case answer != nil && len(text) > 0 && json.Unmarshal(text, answer) != nil:
 		err = fault.New("the catalog does not answer as an Iceberg REST catalog does").Fix("check the connection's catalog")
 	}
 	return response.StatusCode, err
 }
 
-// unreachable leaves out the issuer's own words, which may repeat the secret.
+// unreachable leaves out the token endpoint's own message, which may repeat the secret.
 func unreachable(err error) error {
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		return fault.New("the token_url answers %d %s", refused.Response.StatusCode, refused.ErrorCode).Fix("check the connection's oauth keys")
@@ -213,7 +213,7 @@ func unreachable(err error) error {
 	return fault.Transientf("the catalog can't be reached: %v", err)
 }
 
-func refusal(status int, body []byte) error {
+func statusError(status int, body []byte) error {
 	var answer struct{ Error struct{ Message string } }
 	_ = json.Unmarshal(body, &answer) // A proxy answers in its own way.
 	message, _, _ := strings.Cut(cmp.Or(answer.Error.Message, http.StatusText(status)), "\n")

@@ -13,8 +13,8 @@ import (
 	"weir/internal/data/render"
 )
 
-// scratch is what the columns of a file use in turn.
-type scratch struct {
+// buffers are reused by each column of a file in turn.
+type buffers struct {
 	// levels is 1 for each row that is not NULL, and rows lists those.
 	levels []int16
 	rows   []int
@@ -22,7 +22,7 @@ type scratch struct {
 	views  []parquet.ByteArray
 }
 
-func (s *scratch) define(v *change.Vector) *scratch {
+func (s *buffers) setLevels(v *change.Vector) *buffers {
 	if s.full && v.Nulls() == nil && len(s.rows) == v.Len() {
 		return s
 	}
@@ -42,7 +42,7 @@ type encoding struct {
 	physical parquet.Type
 	logical  schema.LogicalType
 	length   int
-	write    func(file.ColumnChunkWriter, *change.Vector, *scratch) error
+	write    func(file.ColumnChunkWriter, *change.Vector, *buffers) error
 }
 
 // Stored returns the type in which a file holds a batch's. That is text for what not all
@@ -106,9 +106,9 @@ func int64Of(v *change.Vector, row int) int64 {
 	return int64(low)
 }
 
-func values[T any](read func(*change.Vector, int) T) func(file.ColumnChunkWriter, *change.Vector, *scratch) error {
+func values[T any](read func(*change.Vector, int) T) func(file.ColumnChunkWriter, *change.Vector, *buffers) error {
 	var all []T
-	return func(chunk file.ColumnChunkWriter, v *change.Vector, s *scratch) error {
+	return func(chunk file.ColumnChunkWriter, v *change.Vector, s *buffers) error {
 		all = all[:0]
 		for _, row := range s.rows {
 			all = append(all, read(v, row))
@@ -117,7 +117,7 @@ func values[T any](read func(*change.Vector, int) T) func(file.ColumnChunkWriter
 	}
 }
 
-func writeBytes(chunk file.ColumnChunkWriter, v *change.Vector, s *scratch) error {
+func writeBytes(chunk file.ColumnChunkWriter, v *change.Vector, s *buffers) error {
 	s.views = s.views[:0]
 	for _, row := range s.rows {
 		s.views = append(s.views, v.Bytes(row))

@@ -14,7 +14,7 @@ import (
 // convert appends some rows of an array, and reports whether the vector's type
 // holds the array's. That may be narrower, as Iceberg lets a column's type widen.
 func convert(v *change.Vector, values arrow.Array, rows []int) bool {
-	add := adder(v, values)
+	add := appenderFor(v, values)
 	if add == nil {
 		return false
 	}
@@ -29,7 +29,7 @@ func convert(v *change.Vector, values arrow.Array, rows []int) bool {
 	return true
 }
 
-func adder(v *change.Vector, values arrow.Array) func(row int) {
+func appenderFor(v *change.Vector, values arrow.Array) func(row int) {
 	precision, scale := v.Digits()
 	switch a := values.(type) {
 	case *array.Boolean:
@@ -75,7 +75,7 @@ func adder(v *change.Vector, values arrow.Array) func(row int) {
 	return when(v.Type == change.JSON, func(row int) {
 		text, err := json.Marshal(values.GetOneForMarshal(row))
 		if err != nil {
-			panic(err) // File.explain takes it.
+			panic(err) // File.explainFailure recovers it.
 		}
 		v.AppendBytes(text)
 	})

@@ -21,9 +21,9 @@ import (
 // File is a Parquet file that is being read. Its row groups may be read concurrently.
 type File struct {
 	name   string
-	source *watched
+	source *errorRecordingReader
 	reader *pqarrow.FileReader
-	// fields has by field id the place of each of the file's top columns.
+	// fields has the index of each top-level column, by field id.
 	fields map[int]int
 	Groups []Group
 }
@@ -34,13 +34,13 @@ type Group struct {
 	index       int
 }
 
-// watched remembers its source's error, of which the library may pass on only the text.
-type watched struct {
+// errorRecordingReader remembers its source's error, of which the library may pass on only the text.
+type errorRecordingReader struct {
 	io.ReaderAt
 	failure atomic.Pointer[error]
 }
 
-func (w *watched) ReadAt(into []byte, offset int64) (int, error) {
+func (w *errorRecordingReader) ReadAt(into []byte, offset int64) (int, error) {
 	n, err := w.ReaderAt.ReadAt(into, offset)
 	if err != nil {
 		w.failure.CompareAndSwap(nil, &err)
@@ -48,8 +48,8 @@ func (w *watched) ReadAt(into []byte, offset int64) (int, error) {
 	return n, err
 }
 
-// explain is deferred, since the library meets some damage with a panic.
-func (f *File) explain(err *error) {
+// explainFailure names the file in an error. Defer it: the library panics on some damaged files.
+func (f *File) explainFailure(err *error) {
 	if damage := recover(); damage != nil {
 		*err = fmt.Errorf("%v", damage)
 	}
@@ -62,8 +62,8 @@ func (f *File) explain(err *error) {
 
 // Open reads a file's footer. The name is for errors, other than the source's own.
 func Open(name string, source io.ReaderAt, size int64) (f *File, err error) {
-	f = &File{name: name, source: &watched{ReaderAt: source}, fields: map[int]int{}}
-	defer f.explain(&err)
+	f = &File{name: name, source: &errorRecordingReader{ReaderAt: source}, fields: map[int]int{}}
+	defer f.explainFailure(&err)
 	parquet, err := file.NewParquetReader(io.NewSectionReader(f.source, 0, size))
 	if err != nil {
 		return f, err
@@ -84,12 +84,12 @@ func Open(name string, source io.ReaderAt, size int64) (f *File, err error) {
 	return f, err
 }
 
-// Range returns what a group's footer tells of a column.
-func (f *File) Range(g Group, c Column) Range {
+// Stats returns what a group's footer tells of a column.
+func (f *File) Stats(g Group, c Column) Stats {
 	if i, has := f.fields[c.ID]; has && f.reader.Manifest.Fields[i].IsLeaf() {
-		return rangeOf(f.reader.ParquetReader().MetaData().RowGroup(g.index), f.reader.Manifest.Fields[i].ColIndex, c.Stored)
+		return statsOf(f.reader.ParquetReader().MetaData().RowGroup(g.index), f.reader.Manifest.Fields[i].ColIndex, c.Stored)
 	}
-	return Range{Nulls: -1}
+	return Stats{Nulls: -1}
 }
 
 // Position is the field id that stands for a BIGINT: the row's number in its file, plus Reading.Base.
@@ -149,7 +149,7 @@ type cursor struct {
 }
 
 func (c *cursor) open(ctx context.Context, g Group) (err error) {
-	defer c.explain(&err)
+	defer c.explainFailure(&err)
 	columns, leaves := make([]change.Column, len(c.Columns)), map[int]bool{}
 	for leaf := range c.reader.ParquetReader().MetaData().Schema.NumColumns() {
 		leaves[leaf] = true
@@ -177,7 +177,7 @@ func (c *cursor) close() {
 
 // next fills the batch from the next rows.
 func (c *cursor) next(rows int64) (err error) {
-	defer c.explain(&err)
+	defer c.explainFailure(&err)
 	c.batch.Reset()
 	c.picked = c.picked[:0]
 	for row := range int(rows) {

@@ -18,20 +18,20 @@ import (
 // Summary is what a file that was written holds.
 type Summary struct {
 	Rows, Size int64
-	// Ranges has one for each column.
-	Ranges []Range
+	// Columns has the statistics of each column.
+	Columns []Stats
 }
 
-// Range is what is known of a column's values. Least and Greatest are nil if they are
-// not known, and else text, or an integer's 4 or 8 bytes, the lowest first.
-type Range struct {
+// Stats is what is known of a column's values. Min and Max are nil if they are
+// not known, and else text, or a little-endian integer of 4 or 8 bytes.
+type Stats struct {
 	// Nulls is -1 if it is not known.
-	Nulls           int64
-	Least, Greatest []byte
+	Nulls    int64
+	Min, Max []byte
 }
 
-// order returns how the bounds of a type compare, or nil if weir keeps none. Floats have none, since NaN lies outside them.
-func order(t change.Type) func(a, b []byte) int {
+// comparer returns how the bounds of a type compare, or nil if weir keeps none. Floats have none, since NaN lies outside them.
+func comparer(t change.Type) func(a, b []byte) int {
 	switch t {
 	case change.Varchar:
 		return bytes.Compare
@@ -41,14 +41,14 @@ func order(t change.Type) func(a, b []byte) int {
 	return nil
 }
 
-// bounded reports whether a range's bounds can be those of a type. A writer leaves out a text
+// hasBounds reports whether Min and Max are valid for a type. A writer leaves out a text
 // that is too long, and if it has kept the other bound, the library gives an empty one in its place.
-func (r Range) bounded(t change.Type) bool {
+func (r Stats) hasBounds(t change.Type) bool {
 	if t == change.Varchar {
-		return r.Least != nil && len(r.Greatest) > 0
+		return r.Min != nil && len(r.Max) > 0
 	}
-	size := len(r.Least)
-	return order(t) != nil && size == len(r.Greatest) && (size == 4 || size == 8)
+	size := len(r.Min)
+	return comparer(t) != nil && size == len(r.Max) && (size == 4 || size == 8)
 }
 
 func integer(bound []byte) int64 {
@@ -58,8 +58,8 @@ func integer(bound []byte) int64 {
 	return int64(binary.LittleEndian.Uint64(bound))
 }
 
-func rangeOf(group *metadata.RowGroupMetaData, leaf int, t change.Type) Range {
-	r := Range{Nulls: -1}
+func statsOf(group *metadata.RowGroupMetaData, leaf int, t change.Type) Stats {
+	r := Stats{Nulls: -1}
 	chunk, err := group.ColumnChunk(leaf)
 	if err != nil {
 		return r
@@ -73,40 +73,40 @@ func rangeOf(group *metadata.RowGroupMetaData, leaf int, t change.Type) Range {
 	}
 	unit, timed := stats.Descr().LogicalType().(schema.TimestampLogicalType)
 	if stats.HasMinMax() && (t != change.Timestamp && t != change.TimestampTZ || timed && unit.TimeUnit() == schema.TimeUnitMicros) {
-		r.Least, r.Greatest = append([]byte{}, stats.EncodeMin()...), append([]byte{}, stats.EncodeMax()...)
+		r.Min, r.Max = append([]byte{}, stats.EncodeMin()...), append([]byte{}, stats.EncodeMax()...)
 	}
 	return r
 }
 
 func summarize(footer *metadata.FileMetaData, columns []Column, size int64) Summary {
-	s := Summary{Rows: footer.NumRows, Size: size, Ranges: make([]Range, len(columns))}
+	s := Summary{Rows: footer.NumRows, Size: size, Columns: make([]Stats, len(columns))}
 	for i, c := range columns {
 		var bounds [][]byte
-		whole, bounded := &s.Ranges[i], true
+		whole, hasBounds := &s.Columns[i], true
 		for g := range footer.NumRowGroups() {
 			group := footer.RowGroup(g)
-			r := rangeOf(group, i, c.Stored)
+			r := statsOf(group, i, c.Stored)
 			whole.Nulls += r.Nulls
 			if r.Nulls < 0 {
-				whole.Nulls, bounded = -1, false
+				whole.Nulls, hasBounds = -1, false
 				break
 			}
-			if r.bounded(c.Stored) {
-				bounds = append(bounds, r.Least, r.Greatest)
+			if r.hasBounds(c.Stored) {
+				bounds = append(bounds, r.Min, r.Max)
 			} else if r.Nulls < group.NumRows() {
-				bounded = false
+				hasBounds = false
 			}
 		}
-		if bounded && len(bounds) > 0 {
-			whole.Least, whole.Greatest = slices.MinFunc(bounds, order(c.Stored)), slices.MaxFunc(bounds, order(c.Stored))
+		if hasBounds && len(bounds) > 0 {
+			whole.Min, whole.Max = slices.MinFunc(bounds, comparer(c.Stored)), slices.MaxFunc(bounds, comparer(c.Stored))
 		}
 	}
 	return s
 }
 
-// MayMeet is false only if no row can meet a condition, given the ranges of the columns that it tests.
-func MayMeet(c connector.Condition, rangeOf func(column string) Range) bool {
-	may := func(operand connector.Condition) bool { return MayMeet(operand, rangeOf) }
+// MayMatch is false only if no row can meet a condition, given the statistics of the columns that it tests.
+func MayMatch(c connector.Condition, statsOf func(column string) Stats) bool {
+	may := func(operand connector.Condition) bool { return MayMatch(operand, statsOf) }
 	switch c.Operator {
 	case "":
 		return true
@@ -115,27 +115,27 @@ func MayMeet(c connector.Condition, rangeOf func(column string) Range) bool {
 	case connector.Or:
 		return slices.ContainsFunc(c.Operands, may)
 	case connector.IsNull:
-		return rangeOf(c.Column.Name).Nulls != 0
+		return statsOf(c.Column.Name).Nulls != 0
 	case connector.IsNotNull:
 		return true
 	}
-	r, compare := rangeOf(c.Column.Name), order(c.Column.Type)
-	return !r.bounded(c.Column.Type) || slices.ContainsFunc(c.Values, func(text string) bool {
+	r, compare := statsOf(c.Column.Name), comparer(c.Column.Type)
+	return !r.hasBounds(c.Column.Type) || slices.ContainsFunc(c.Values, func(text string) bool {
 		value, ok := boundOf(c.Column.Type, text)
-		reachesDown, reachesUp := !ok || compare(r.Least, value) <= 0, !ok || compare(r.Greatest, value) >= 0
+		minAtOrBelow, maxAtOrAbove := !ok || compare(r.Min, value) <= 0, !ok || compare(r.Max, value) >= 0
 		switch c.Operator {
 		case connector.Less, connector.LessOrEqual:
-			return reachesDown
+			return minAtOrBelow
 		case connector.Greater, connector.GreaterOrEqual:
-			return reachesUp
+			return maxAtOrAbove
 		}
-		return reachesDown && reachesUp
+		return minAtOrBelow && maxAtOrAbove
 	})
 }
 
 var layouts = map[change.Type]string{change.Date: time.DateOnly, change.Timestamp: time.DateTime, change.TimestampTZ: time.DateTime + "-07"}
 
-// boundOf returns a condition's value in the form of a Range's.
+// boundOf returns a condition's value in the form of Stats.Min.
 func boundOf(t change.Type, text string) ([]byte, bool) {
 	if t == change.Varchar {
 		return []byte(text), true

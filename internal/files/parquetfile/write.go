@@ -61,18 +61,18 @@ type Format struct {
 // writer is a file that is being written.
 type writer struct {
 	Format
-	out       patient
+	out       deferredErrorWriter
 	encodings []encoding
 	file      *file.Writer
 	group     file.BufferedRowGroupWriter
 	// size is that of the batches in the group.
 	size int64
-	scratch
+	buffers
 }
 
 // Write writes rows, which have the format's columns, and says what the file holds.
 func Write(to io.Writer, format Format, rows connector.Rows) (Summary, error) {
-	f := &writer{Format: format, out: patient{to: to}}
+	f := &writer{Format: format, out: deferredErrorWriter{to: to}}
 	err := rows(f.add)
 	if err == nil && f.file == nil {
 		err = f.start(change.NewBatch(f.schema().Columns))
@@ -113,7 +113,7 @@ func (f *writer) start(sample *change.Batch) (err error) {
 		if fields[i], err = schema.NewPrimitiveNodeLogical(c.Name, repetition, column.logical, column.physical, column.length, int32(c.ID)); err != nil {
 			return err
 		}
-		f.encodings, options = append(f.encodings, column), append(options, parquet.WithDictionaryFor(c.Name, repeats(&sample.Vectors[i])))
+		f.encodings, options = append(f.encodings, column), append(options, parquet.WithDictionaryFor(c.Name, hasRepeats(&sample.Vectors[i])))
 	}
 	root, err := schema.NewGroupNode("schema", parquet.Repetitions.Required, fields, -1)
 	if err == nil {
@@ -122,7 +122,7 @@ func (f *writer) start(sample *change.Batch) (err error) {
 	return err
 }
 
-func repeats(v *change.Vector) bool {
+func hasRepeats(v *change.Vector) bool {
 	text, seen, values := render.Text(v.Type), map[string]bool{}, 0
 	for row := range min(v.Len(), 512) {
 		if !v.Null(row) {
@@ -155,7 +155,7 @@ func (f *writer) add(batch *change.Batch) error {
 		if err != nil {
 			return err
 		}
-		if err := column.write(chunk, &batch.Vectors[i], f.define(&batch.Vectors[i])); err != nil {
+		if err := column.write(chunk, &batch.Vectors[i], f.setLevels(&batch.Vectors[i])); err != nil {
 			return err
 		}
 	}
@@ -174,14 +174,14 @@ var useFastSnappy = sync.OnceFunc(func() {
 	}
 })
 
-// patient keeps an error back from the Parquet library, which would panic with it.
-type patient struct {
+// deferredErrorWriter keeps an error back from the Parquet library, which would panic with it.
+type deferredErrorWriter struct {
 	to   io.Writer
 	size int64
 	err  error
 }
 
-func (p *patient) Write(data []byte) (int, error) {
+func (p *deferredErrorWriter) Write(data []byte) (int, error) {
 	p.size += int64(len(data))
 	if p.err == nil {
 		_, p.err = p.to.Write(data)

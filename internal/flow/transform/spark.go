@@ -31,8 +31,8 @@ type sparkFlow struct {
 	// The rest is set by compile.
 	session *sparkSession
 	columns []sparkconnect.Column
-	// plain are the columns that a source gives as they are.
-	plain []string
+	// unchangedColumns are the columns that a source gives as they are.
+	unchangedColumns []string
 	// route is nil if no change can be followed, and then whyFull says why.
 	route *sparksql.Route
 }
@@ -126,7 +126,7 @@ func (w *sparkFlow) lookup(name ident.Name, from string) (*project.View, error) 
 	case err != nil:
 		return nil, err
 	case view != nil && !strings.EqualFold(view.Name.Space, w.Name.Space):
-		// Spark could be made to tell of the rows that it hides.
+		// A query on Spark could reveal the rows that the view hides.
 		return nil, fault.Invalidf("%s runs on Spark, which reads a view of another space only from its stored rows", w.Name.Name).Fix("set persist: true on %s, and run it", view.Name)
 	case view != nil:
 		return view, nil
@@ -214,16 +214,16 @@ func (w *sparkFlow) analyze(ctx context.Context) error {
 		all = append(all, checkColumn(i))
 	}
 	plan := sparksql.Analyze(w.checked, schemas, all)
-	w.plain = plan.Plain()
+	w.unchangedColumns = plan.UnchangedColumns()
 	if err := w.chooseKey(plan.Key(stored)); err != nil {
 		return w.at(err)
 	}
 	if w.next.Fingerprint != w.last.Fingerprint {
-		foreign, err := w.session.foreignFunctions(ctx)
+		userDefined, err := w.session.userFunctions(ctx)
 		if err != nil {
 			return err
 		}
-		if what := sparksql.FindVolatile(w.checked, foreign); what != "" {
+		if what := sparksql.FindVolatile(w.checked, userDefined); what != "" {
 			w.next.Volatile = usesVolatile(what)
 		}
 	}
@@ -252,7 +252,7 @@ func (w *sparkFlow) locate(sql project.SQL, err error) error {
 	for i, name := range slices.Backward(w.binder.Sources) {
 		message = strings.ReplaceAll(message, sparksql.Source(i), name.Name)
 	}
-	if err = fault.New("%s", message); failure.Mistake() {
+	if err = fault.New("%s", message); failure.InvalidSQL() {
 		err = fault.Invalidf("%s", message)
 	}
 	start := strings.Index(failure.SQL, sql.Text)

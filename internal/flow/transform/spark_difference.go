@@ -77,7 +77,7 @@ func (w *sparkFlow) compare(ctx context.Context, write *sparkWrite) (err error) 
 	}
 	all := w.stored(table, table.Now(), write)
 	stored, wanted := write.scope(all), write.rows
-	if first, last := w.unrecorded(table); last != nil {
+	if first, last := w.unrecordedSnapshots(table); last != nil {
 		rows := func(s *iceberg.Snapshot) string {
 			return "select " + sparksql.List(write.schema.Names()) + " from (" + w.stored(table, s, write) + ")"
 		}
@@ -97,15 +97,15 @@ func (w *sparkFlow) compare(ctx context.Context, write *sparkWrite) (err error) 
 	} else if row[3] != nil {
 		return fault.At(write.name.String(), store.DuplicateKeyError(row.Text(3)))
 	}
-	write.Counts = (change.Counts{Inserted: row.Int(0), Updated: row.Int(1), Deleted: row.Int(2)})
+	write.Counts = change.Counts{Inserted: row.Int(0), Updated: row.Int(1), Deleted: row.Int(2)}
 	if stored != all && table.Now() != nil {
-		return w.refuseClash(ctx, write, all)
+		return w.refuseDuplicateOutsideScope(ctx, write, all)
 	}
 	return nil
 }
 
-// refuseClash looks for a new row's key among the stored rows outside the scope.
-func (w *sparkFlow) refuseClash(ctx context.Context, write *sparkWrite, stored string) error {
+// refuseDuplicateOutsideScope looks for a new row's key among the stored rows outside the scope.
+func (w *sparkFlow) refuseDuplicateOutsideScope(ctx context.Context, write *sparkWrite, stored string) error {
 	key := write.schema.Key
 	withinKey := w.delta() && w.route != nil && !slices.ContainsFunc(w.route.Scope, func(name string) bool { return !slices.Contains(key, name) })
 	if len(key) == 0 || write.Inserted == 0 || withinKey || w.accumulates() && w.Write == project.Upsert {
@@ -122,19 +122,19 @@ func (w *sparkFlow) refuseClash(ctx context.Context, write *sparkWrite, stored s
 // runKey is where a snapshot's summary says which run has committed it.
 const runKey = "weir.run"
 
-// runMark is the same until a run has saved its state.
-func (w *sparkFlow) runMark() string {
+// runID is the same until a run has saved its state.
+func (w *sparkFlow) runID() string {
 	return fmt.Sprint(w.identity(), " after ", w.last.Version, " ", w.last.Rejected)
 }
 
-// unrecorded returns the first and the last snapshot that runs of an appending flow have committed, and then failed
-// or were killed. The next run takes their rows out again. Any other flow's result makes no difference to the next.
-func (w *sparkFlow) unrecorded(table sparksql.Table) (first, last *iceberg.Snapshot) {
+// unrecordedSnapshots returns the first and the last snapshot that runs of an appending flow have committed, and then failed
+// or were killed. The next run takes their rows out again. Other flows need no such care: their next run corrects whatever is there.
+func (w *sparkFlow) unrecordedSnapshots(table sparksql.Table) (first, last *iceberg.Snapshot) {
 	if !w.accumulates() || w.Write != project.Append {
 		return nil, nil
 	}
 	for s := table.Now(); s != nil; s = table.Snapshot(s.Parent) {
-		if s.Summary[runKey] == w.runMark() && (s.Parent == nil || table.Snapshot(s.Parent) != nil) {
+		if s.Summary[runKey] == w.runID() && (s.Parent == nil || table.Snapshot(s.Parent) != nil) {
 			first = s
 			if last == nil {
 				last = s

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"weir/internal/api"
@@ -15,7 +14,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// run is work.run on Spark. Each table is written by one commit, after all that could fail the run has been tried.
+// run is boundFlow.run on Spark. Each table is written by one commit, after the checks and the key have been tested.
 func (w *sparkFlow) run(ctx context.Context, forceFull string, report api.Reporter) error {
 	defer func() { w.tx.Close() }()
 	d, err := w.decide(ctx, forceFull, !w.job.Simulate)
@@ -79,20 +78,20 @@ func (w *sparkFlow) compute(ctx context.Context, d sparkDecision, report api.Rep
 func (w *sparkFlow) write(ctx context.Context, writes []*sparkWrite) (err error) {
 	if slices.ContainsFunc(writes, (*sparkWrite).reshapes) {
 		if writes[0].table == nil {
-			defer func() { w.dropUnwritten(ctx, err) }()
+			defer func() { w.dropEmptyTarget(ctx, err) }()
 		}
 		if err := w.reshape(ctx, writes); err != nil {
 			return err
 		}
 	}
-	if err := w.session.Set(ctx, map[string]string{"spark.sql.iceberg.snapshot-property." + runKey: w.runMark()}); err != nil {
+	if err := w.session.Set(ctx, map[string]string{"spark.sql.iceberg.snapshot-property." + runKey: w.runID()}); err != nil {
 		return err
 	}
 	for _, write := range writes {
 		if err := w.apply(ctx, write); err != nil {
 			return err
 		} else if write.Total() > 0 {
-			// It is too late to change nothing.
+			// One table is written, so the run has to finish.
 			ctx = context.WithoutCancel(ctx)
 		}
 	}
@@ -145,8 +144,8 @@ func (w *sparkFlow) reshape(ctx context.Context, writes []*sparkWrite) error {
 	return nil
 }
 
-// dropUnwritten takes away the empty tables of a first run that has failed, which other flows would take for its result.
-func (w *sparkFlow) dropUnwritten(ctx context.Context, failure error) {
+// dropEmptyTarget takes away the empty tables of a first run that has failed, which other flows would take for its result.
+func (w *sparkFlow) dropEmptyTarget(ctx context.Context, failure error) {
 	if failure == nil {
 		return
 	}
@@ -162,7 +161,7 @@ func (w *sparkFlow) dropUnwritten(ctx context.Context, failure error) {
 	})
 }
 
-// apply commits a difference. That names rows by their places, so it holds only for the snapshot that it was made from.
+// apply commits a difference. That names rows by file and position, so it holds only for the snapshot that it was made from.
 func (w *sparkFlow) apply(ctx context.Context, write *sparkWrite) error {
 	if write.Total() == 0 {
 		return nil
@@ -171,7 +170,7 @@ func (w *sparkFlow) apply(ctx context.Context, write *sparkWrite) error {
 	if err != nil {
 		return err
 	}
-	conflict := fault.At(write.name.String(), fmt.Errorf("%w", iceberg.ErrConflict))
+	conflict := fault.At(write.name.String(), iceberg.ErrConflict)
 	err = w.session.Exec(ctx, sparksql.Apply(before.Name, write.difference, write.schema, write.Counts))
 	if failure, ok := errors.AsType[*sparkconnect.Error](err); ok && failure.Conflict() {
 		return conflict
@@ -188,7 +187,7 @@ func (w *sparkFlow) apply(ctx context.Context, write *sparkWrite) error {
 	now := cmp.Or(write.table.Iceberg().Metadata().Current(), none)
 	if now.ID == cmp.Or(before.Now(), none).ID {
 		return fault.New("%s has written %s, but not where weir reads it", w.runtime, write.name).Fix("put the space on an object store, or in a folder that both have at one path")
-	} else if now.Summary[runKey] != w.runMark() || *cmp.Or(now.Parent, &none.ID) != cmp.Or(before.Now(), none).ID {
+	} else if now.Summary[runKey] != w.runID() || *cmp.Or(now.Parent, &none.ID) != cmp.Or(before.Now(), none).ID {
 		return conflict
 	}
 	return nil

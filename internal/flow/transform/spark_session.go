@@ -15,11 +15,11 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// sparkSession is one in which a flow's sources are as they were when it began.
+// sparkSession is a session in which a flow's sources are fixed at the snapshots that its run began with.
 type sparkSession struct {
 	*sparkconnect.Session
 	project *project.Project
-	// catalogs has by connection the name under which its tables are reached, which a query can't guess.
+	// catalogs has the name of each files connection's catalog. It is random, so that a query can't guess it.
 	catalogs map[string]string
 	// sources has the query of each.
 	sources []string
@@ -46,12 +46,12 @@ func CheckRuntime(ctx context.Context, p *project.Project, connection string) er
 	return nil
 }
 
-func openSpark(ctx context.Context, p *project.Project, connection, boundFlow, timeZone string) (*sparkSession, error) {
+func openSpark(ctx context.Context, p *project.Project, connection, jobName, timeZone string) (*sparkSession, error) {
 	endpoint, err := p.Endpoint(connection)
 	if err != nil {
 		return nil, err
 	}
-	session, err := sparkconnect.Open(ctx, endpoint, boundFlow, map[string]string{
+	session, err := sparkconnect.Open(ctx, endpoint, jobName, map[string]string{
 		"spark.sql.session.timeZone": timeZone,
 		"spark.sql.caseSensitive":    "false",
 		// A value that doesn't fit is an error, and never NULL.
@@ -70,13 +70,13 @@ func openSpark(ctx context.Context, p *project.Project, connection, boundFlow, t
 	return &sparkSession{Session: session, project: p, catalogs: map[string]string{}}, nil
 }
 
-// connect ends what is left of an earlier run, if this one is writing.
+// connect opens the flow's session. If this run writes, it first ends any job that a killed run has left.
 func (w *sparkFlow) connect(ctx context.Context, writing bool) (err error) {
-	boundFlow := ""
+	jobName := ""
 	if writing {
-		boundFlow = w.identity()
+		jobName = w.identity()
 	}
-	if w.session, err = openSpark(ctx, w.job.Project, w.runtime, boundFlow, w.runner.store.TimeZone()); err != nil {
+	if w.session, err = openSpark(ctx, w.job.Project, w.runtime, jobName, w.runner.store.TimeZone()); err != nil {
 		return err
 	}
 	for name, value := range project.Parameters(w.params) {
@@ -175,8 +175,8 @@ func (s *sparkSession) count(ctx context.Context, relation string) (int64, error
 	return row.Int(0), nil
 }
 
-// foreignFunctions returns those that have been added to the server.
-func (s *sparkSession) foreignFunctions(ctx context.Context) (names []string, err error) {
+// userFunctions returns those that have been added to the server.
+func (s *sparkSession) userFunctions(ctx context.Context) (names []string, err error) {
 	rows, err := s.Query(ctx, "show user functions")
 	for _, row := range rows {
 		names = append(names, row.Text(0)[strings.LastIndexByte(row.Text(0), '.')+1:])

@@ -67,7 +67,7 @@ func (w *sparkFlow) planIncremental(ctx context.Context) (sparkDecision, error) 
 		mark, _ := w.watermarkOf(source.Table)
 		if mark.Version == source.Table.Version {
 			continue
-		} else if slices.Contains(w.route.Loose, sparksql.Source(i)) {
+		} else if slices.Contains(w.route.Untraced, sparksql.Source(i)) {
 			return w.full(w.shortName(source.Name) + " has changed, and it is not joined to the result by equal columns"), nil
 		}
 		var err error
@@ -148,15 +148,15 @@ func (w *sparkFlow) method() (incremental bool, how string) {
 		_, forceFull := w.boundFlow.method()
 		return false, how + forceFull
 	}
-	var loose []string
+	var untraced []string
 	for i, source := range w.sources {
-		if slices.Contains(w.route.Loose, sparksql.Source(i)) {
-			loose = append(loose, w.shortName(source.Name))
+		if slices.Contains(w.route.Untraced, sparksql.Source(i)) {
+			untraced = append(untraced, w.shortName(source.Name))
 		}
 	}
 	how += describeScope(w.route.Scope)
-	if len(loose) > 0 {
-		how += "; but a change of " + strings.Join(loose, " or ") + " recomputes the whole query"
+	if len(untraced) > 0 {
+		how += "; but a change of " + strings.Join(untraced, " or ") + " recomputes the whole query"
 	}
-	return len(loose) < len(w.sources), how
+	return len(untraced) < len(w.sources), how
 }

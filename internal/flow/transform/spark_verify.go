@@ -12,7 +12,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// verify is work.compare on Spark.
+// verify compares the target with the query's result, on Spark.
 func (w *sparkFlow) verify(ctx context.Context) (comparisons []api.Comparison, err error) {
 	if err := w.compile(ctx, false); err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func (w *sparkFlow) comparison(ctx context.Context, write *sparkWrite) (c api.Co
 	}
 	names, differences := write.schema.Names(), write.difference
 	if len(write.schema.Key) > 0 {
-		names, differences = write.schema.Key, fmt.Sprintf("(select * from %s where %s <> '%s' or not (%s))", write.difference, sparksql.Action, sparksql.Update, w.alike())
+		names, differences = write.schema.Key, fmt.Sprintf("(select * from %s where %s <> '%s' or not (%s))", write.difference, sparksql.Action, sparksql.Update, w.differsOnlyByRounding())
 	}
 	rows, err := w.session.query(ctx, fmt.Sprintf("select %[1]s || ': ' || %[2]s, count_if(%[1]s = '%[3]s') over () from %[4]s order by %[5]s limit %[6]d",
 		sparksql.Action, sparksql.Label(names), sparksql.Update, differences, sparksql.List(names), store.NamedKeys))
@@ -54,13 +54,13 @@ func (w *sparkFlow) comparison(ctx context.Context, write *sparkWrite) (c api.Co
 	return c, err
 }
 
-// alike is the condition that an updated row differs only as floating-point numbers do that are added up in another order.
-func (w *sparkFlow) alike() string {
+// differsOnlyByRounding is the condition that an updated row differs only as floating-point numbers do that are added up in another order.
+func (w *sparkFlow) differsOnlyByRounding() string {
 	var conditions []string
 	for _, column := range w.schema.Columns {
 		now := sparksql.Quote(column.Name)
 		was, rounded := sparksql.Before+"."+now, "false"
-		if (column.Type == change.Double || column.Type == change.Float) && !slices.Contains(w.plain, column.Name) {
+		if (column.Type == change.Double || column.Type == change.Float) && !slices.Contains(w.unchangedColumns, column.Name) {
 			rounded = fmt.Sprintf("abs(%[1]s) < double('inf') and abs(%[1]s - %[2]s) <= %[3]g * abs(%[1]s)", now, was, tolerance)
 		}
 		conditions = append(conditions, fmt.Sprintf("(%s <=> %s or (%s) is true)", now, was, rounded))

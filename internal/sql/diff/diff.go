@@ -39,44 +39,44 @@ func Lookup(ctx context.Context, conn *duck.Conn, rows, keys string, names []str
 		columns[i] = ident.Quote(name)
 	}
 	hints, err := conn.Hints(ctx, keys, columns)
-	var sieve string
+	var prefilter string
 	conditions := make([]string, len(names))
 	for i, hint := range hints {
 		conditions[i] = fmt.Sprintf("s.%s = k.%[1]s", columns[i])
 		if !hint.Equal {
 			conditions[i] = Match("s", "k", names[i:i+1])
 		}
-		if hint.Sieve {
-			sieve = fmt.Sprintf("semi join %s sieve on s.%s = sieve.%[2]s", keys, columns[i])
+		if hint.Prefilter {
+			prefilter = fmt.Sprintf("semi join %s prefilter on s.%s = prefilter.%[2]s", keys, columns[i])
 		}
 	}
-	return fmt.Sprintf("(select s.* from %s s %s semi join %s k on %s)", rows, sieve, keys, strings.Join(conditions, " and ")), err
+	return fmt.Sprintf("(select s.* from %s s %s semi join %s k on %s)", rows, prefilter, keys, strings.Join(conditions, " and ")), err
 }
 
 // Same returns the condition that two aliases hold the same values.
 func Same(a, b string, columns []change.Column) string {
-	left, right := marks(a+".", columns), marks(b+".", columns)
+	left, right := identities(a+".", columns), identities(b+".", columns)
 	for i := range left {
 		left[i] += " is not distinct from " + right[i]
 	}
 	return strings.Join(left, " and ")
 }
 
-// marks returns expressions that all agree only for identical rows. SQL's own
+// identities returns expressions that all agree only for identical rows. SQL's own
 // equality takes -0.0 for 0.0 and a month for 30 days.
-func marks(prefix string, columns []change.Column) []string {
-	var marks []string
+func identities(prefix string, columns []change.Column) []string {
+	var identities []string
 	for _, column := range columns {
 		name, t := prefix+ident.Quote(column.Name), string(column.Type)
-		marks = append(marks, name)
+		identities = append(identities, name)
 		switch {
 		case column.Type == change.Float || column.Type == change.Double:
-			marks = append(marks, fmt.Sprintf("(%[1]s = 0 and signbit(%[1]s))", name))
+			identities = append(identities, fmt.Sprintf("(%[1]s = 0 and signbit(%[1]s))", name))
 		case strings.Contains(t, "INTERVAL") || strings.Contains(t, "DOUBLE") || strings.Contains(t, "FLOAT") || strings.Contains(t, "VARIANT"):
-			marks = append(marks, name+"::varchar")
+			identities = append(identities, name+"::varchar")
 		}
 	}
-	return marks
+	return identities
 }
 
 // Keyed returns a query with a row for each key under which stored and wanted
@@ -105,7 +105,7 @@ func Net(stored, wanted string, columns []change.Column) string {
 	return fmt.Sprintf(`select sum(_weir_sign)::bigint as %[1]s, %[2]s
 		from (select -1 as _weir_sign, %[2]s from %[3]s union all select 1, %[2]s from %[4]s)
 		group by %[5]s having sum(_weir_sign) <> 0`,
-		Count, names, stored, wanted, strings.Join(marks("", columns), ", "))
+		Count, names, stored, wanted, strings.Join(identities("", columns), ", "))
 }
 
 // Surplus returns a query for the rows of a Net that are wanted more often than stored, once per copy.

@@ -12,16 +12,16 @@ import (
 // Appended is the name by which an appender's statement reads the appended rows.
 const Appended = "_weir_appended"
 
-// mostHeld bounds the memory that an appender takes.
-const mostHeld = 32 << 20
+// maxUnflushedBytes bounds the memory that an appender takes.
+const maxUnflushedBytes = 32 << 20
 
 // Appender feeds batches to a statement, in its connection's transaction.
 type Appender struct {
 	conn   *Conn
 	handle c.Appender
 	chunk  c.DataChunk
-	// held is the size of what has not been flushed.
-	held int64
+	// unflushed is the size of what has not been flushed.
+	unflushed int64
 }
 
 // Appender prepares a statement such as "insert into t select … from " + Appended.
@@ -51,8 +51,8 @@ func (a *Appender) Append(ctx context.Context, batch *change.Batch) error {
 	// Long texts point into the batch until DuckDB has copied them.
 	defer runtime.KeepAlive(batch)
 	err := a.conn.watch(ctx, func() error { return a.check(c.AppendDataChunk(a.handle, a.chunk)) })
-	a.held += batch.Bytes()
-	if err != nil || a.held < mostHeld {
+	a.unflushed += batch.Bytes()
+	if err != nil || a.unflushed < maxUnflushedBytes {
 		return err
 	}
 	return a.Flush(ctx)
@@ -60,7 +60,7 @@ func (a *Appender) Append(ctx context.Context, batch *change.Batch) error {
 
 // Flush runs the statement.
 func (a *Appender) Flush(ctx context.Context) error {
-	a.held = 0
+	a.unflushed = 0
 	return a.conn.watch(ctx, func() error { return a.check(c.AppenderFlush(a.handle)) })
 }
 

@@ -127,7 +127,7 @@ func (conn *Conn) run(ctx context.Context, streaming bool, sql string, args []an
 	}
 	rows := &Rows{conn: conn, ctx: ctx}
 	err := conn.watch(ctx, func() error {
-		// A prepared statement is planned twice, which one that binds nothing and is surely alone can save.
+		// A prepared statement is planned twice, so run it directly if it has no parameters and is surely a single statement.
 		if !streaming && len(conn.scans) == 0 && !strings.ContainsAny(sql, ";?$") {
 			c.Query(conn.handle, sql, &rows.result)
 			return resultError(&rows.result)

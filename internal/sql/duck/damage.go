@@ -6,7 +6,7 @@ import (
 	"strconv"
 )
 
-// DuckDB has no type of error for damage. The kinds that these begin with can't come from a user's values.
+// DuckDB has no error type for damage, so these match its text. A user's values can't cause the prefixes that they begin with.
 var (
 	damagedFile = regexp.MustCompile(`(?s)^(IO|Data Corruption|FATAL|TransactionContext) Error: .*` +
 		`(Corrupt database file|not a valid DuckDB database file|Could not read (enough bytes )?from file "[^\n]*\.duckdb")`)
@@ -14,8 +14,8 @@ var (
 	walEntry   = regexp.MustCompile(`entry at byte position (\d+)`)
 )
 
-// Replace is the remedy for a store that can't be used.
-const Replace = "put a backup in its place with `weir restore BACKUP --allow-data-loss`, or start afresh with `weir reset --allow-data-loss`"
+// DamageRemedy is the remedy for a store that can't be used.
+const DamageRemedy = "put a backup in its place with `weir restore BACKUP --allow-data-loss`, or start afresh with `weir reset --allow-data-loss`"
 
 // IsDamage reports whether err says that a block of the database's file can't be read.
 func IsDamage(err error) bool {

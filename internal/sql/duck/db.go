@@ -1,4 +1,4 @@
-// Package duck is the only door to DuckDB. It speaks the C API itself, so that
+// Package duck is the only package that uses DuckDB's driver. It calls the C API itself, so that
 // SQL and whole-vector appends share one connection and one transaction.
 //
 // A database opened here loads no extension, and but for a Reader it reads no other file.
@@ -92,7 +92,7 @@ func open(ctx context.Context, path, setup string, attachOptions ...string) (*DB
 	attach := "attach ':memory:' as " + Catalog
 	if path != "" {
 		settings["temp_directory"] = path + ".tmp"
-		attach = attachment(path, Catalog, attachOptions...) + "; set allowed_directories = [" + ident.Literal(filepath.Dir(CopyOf(path))) + "]"
+		attach = attachment(path, Catalog, attachOptions...) + "; set allowed_directories = [" + ident.Literal(filepath.Dir(CopyPath(path))) + "]"
 	}
 	for name, value := range settings {
 		if c.SetConfig(config, name, value) == c.StateError {

@@ -18,10 +18,10 @@ type Error struct {
 	Machine bool
 }
 
-var kind = regexp.MustCompile(`^(\w+ ){1,3}Error: `)
+var errorPrefix = regexp.MustCompile(`^(\w+ ){1,3}Error: `)
 
 // Error leaves out the like of "Invalid Input Error:", which tells users nothing.
-func (e *Error) Error() string { return kind.ReplaceAllString(e.Message, "") }
+func (e *Error) Error() string { return errorPrefix.ReplaceAllString(e.Message, "") }
 
 func newError(text string) *Error {
 	if damagedFile.MatchString(text) {
@@ -30,7 +30,7 @@ func newError(text string) *Error {
 		if invalidated {
 			cause = "FATAL Error: " + original
 		}
-		return &Error{Message: cause + "; the store is damaged: " + Replace, Machine: true}
+		return &Error{Message: cause + "; the store is damaged: " + DamageRemedy, Machine: true}
 	}
 	if i := strings.LastIndex(text, "\n\nLINE "); i >= 0 {
 		return &Error{Message: strings.TrimSpace(text[:i]), Excerpt: text[i+2:]}

@@ -57,7 +57,7 @@ func (conn *Conn) StartFeed(ctx context.Context, sql string, columns []change.Co
 		f.failure = refuseNUL(sql)
 		if f.failure == nil {
 			f.failure = conn.watch(ctx, func() error {
-				return conn.execPatiently(fmt.Sprintf("with %s as not materialized (from %s(%d)) %s", Appended, feedFunction, handle, sql))
+				return conn.execWithoutSpinning(fmt.Sprintf("with %s as not materialized (from %s(%d)) %s", Appended, feedFunction, handle, sql))
 			})
 		}
 	}()
@@ -89,7 +89,7 @@ func (f *Feed) End() error {
 	return f.failure
 }
 
-func (conn *Conn) execPatiently(sql string) error {
+func (conn *Conn) execWithoutSpinning(sql string) error {
 	var statement c.PreparedStatement
 	defer c.DestroyPrepare(&statement)
 	if c.Prepare(conn.handle, sql, &statement) == c.StateError {
@@ -123,14 +123,14 @@ func (conn *Conn) registerFeed() error {
 	return conn.register(feedFunction, C.weirFeedBind, C.weirFeedInit, C.weirFeedScan, false)
 }
 
-// register adds a table function whose one argument is a handle. With picks, it is told which columns are wanted.
-func (conn *Conn) register(name string, bind, init, next unsafe.Pointer, picks bool) error {
+// register adds a table function whose one argument is a handle. With projection, it is told which columns are wanted.
+func (conn *Conn) register(name string, bind, init, next unsafe.Pointer, projection bool) error {
 	function, handle := c.CreateTableFunction(), c.CreateLogicalType(c.TypeBigInt)
 	defer c.DestroyTableFunction(&function)
 	defer c.DestroyLogicalType(&handle)
 	c.TableFunctionSetName(function, name)
 	c.TableFunctionAddParameter(function, handle)
-	c.TableFunctionSupportsProjectionPushdown(function, picks)
+	c.TableFunctionSupportsProjectionPushdown(function, projection)
 	c.TableFunctionSetBind(function, bind)
 	c.TableFunctionSetInit(function, init)
 	c.TableFunctionSetFunction(function, next)

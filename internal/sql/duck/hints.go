@@ -6,27 +6,27 @@ import (
 	"strings"
 )
 
-// mostSieved is how many values are still worth a hash table of their own.
-const mostSieved = 100_000
+// maxPrefilterValues is how many values are still worth a hash table of their own.
+const maxPrefilterValues = 100_000
 
 // Hint says how a scan can skip rows early, when it looks for the values in a column.
 type Hint struct {
 	// Equal is set if none of them is NULL, so that = matches them. DuckDB skips nothing for IS NOT DISTINCT FROM.
 	Equal bool
-	// Sieve marks the most telling integer among several columns. DuckDB tests rows
+	// Prefilter marks the most selective integer among several columns. DuckDB tests rows
 	// before it reads their other columns only for a join on one, so join on this first.
-	Sieve bool
+	Prefilter bool
 }
 
 // Hints looks at some quoted columns of a relation that is cheap to read.
 func (conn *Conn) Hints(ctx context.Context, relation string, columns []string) ([]Hint, error) {
 	var measures []string
 	for _, column := range columns {
-		telling := "0"
+		selectivity := "0"
 		if len(columns) > 1 {
-			telling = fmt.Sprintf("if(typeof(any_value(%s)) in ('INTEGER', 'BIGINT') and count(*) <= %d, approx_count_distinct(%[1]s), 0)", column, mostSieved)
+			selectivity = fmt.Sprintf("if(typeof(any_value(%s)) in ('INTEGER', 'BIGINT') and count(*) <= %d, approx_count_distinct(%[1]s), 0)", column, maxPrefilterValues)
 		}
-		measures = append(measures, "count(*) = count("+column+")", telling)
+		measures = append(measures, "count(*) = count("+column+")", selectivity)
 	}
 	hints := make([]Hint, len(columns))
 	return hints, conn.Each(ctx, "select "+strings.Join(measures, ", ")+" from "+relation, func(row *Rows) error {
@@ -38,7 +38,7 @@ func (conn *Conn) Hints(ctx context.Context, relation string, columns []string) 
 			}
 		}
 		if best >= 0 {
-			hints[best].Sieve = true
+			hints[best].Prefilter = true
 		}
 		return nil
 	})

@@ -11,7 +11,7 @@ import (
 func TestHintsPickTheMostTellingIntegerWithoutNulls(t *testing.T) {
 	conn := ducktest.Connect(t)
 	const keys = "(select i::varchar as name, nullif(i, 7) as gapped, i % 2 as client, i // 2 as document from range(1000) r(i))"
-	equal, sieve := duck.Hint{Equal: true}, duck.Hint{Equal: true, Sieve: true}
+	equal, sieve := duck.Hint{Equal: true}, duck.Hint{Equal: true, Prefilter: true}
 	for _, c := range []struct {
 		columns []string
 		want    []duck.Hint

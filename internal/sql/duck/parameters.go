@@ -22,20 +22,20 @@ func (conn *Conn) ParameterTypes(ctx context.Context, sql string) (map[string]ch
 			return newError(c.PrepareError(statement))
 		}
 		for i := range c.NParams(statement) {
-			types[c.ParameterName(statement, i+1)] = expected(c.ParamLogicalType(statement, i+1))
+			types[c.ParameterName(statement, i+1)] = parameterType(c.ParamLogicalType(statement, i+1))
 		}
 		return nil
 	})
 }
 
-func expected(t c.LogicalType) change.Type {
+func parameterType(t c.LogicalType) change.Type {
 	if t.Ptr == nil {
 		return ""
 	}
 	defer c.DestroyLogicalType(&t)
 	switch id := c.GetTypeId(t); id {
 	case c.TypeList:
-		if element := expected(c.ListTypeChildType(t)); element != "" {
+		if element := parameterType(c.ListTypeChildType(t)); element != "" {
 			return element + "[]"
 		}
 		return ""

@@ -43,7 +43,7 @@ type definition struct {
 
 // defined holds the definitions of all connections by ID.
 var (
-	defined         sync.Map
+	predicatesByID  sync.Map
 	lastPredicateID atomic.Int64
 )
 
@@ -53,8 +53,8 @@ func (conn *Conn) Define(ctx context.Context, name string, predicate Predicate) 
 		conn.predicates = &predicates{ids: map[string]int64{}}
 	}
 	id := lastPredicateID.Add(1)
-	defined.Delete(conn.predicates.ids[name])
-	defined.Store(id, definition{predicate, conn.predicates})
+	predicatesByID.Delete(conn.predicates.ids[name])
+	predicatesByID.Store(id, definition{predicate, conn.predicates})
 	conn.predicates.ids[name] = id
 	return conn.Script(ctx, fmt.Sprintf("set variable %s = %d::bigint", ident.Quote(name), id))
 }
@@ -86,7 +86,7 @@ func (p *predicates) close() {
 		return
 	}
 	for _, id := range p.ids {
-		defined.Delete(id)
+		predicatesByID.Delete(id)
 	}
 }
 
@@ -140,7 +140,7 @@ func applyPredicate(arguments *Rows, output c.Vector) error {
 	if arguments.size == 0 {
 		return nil
 	}
-	found, _ := defined.Load(arguments.Int(0))
+	found, _ := predicatesByID.Load(arguments.Int(0))
 	predicate, ok := found.(definition)
 	if !ok {
 		return errors.New("the connection has no such predicate")

@@ -48,7 +48,7 @@ type Scan struct {
 
 // offered holds the scans by ID. A view may outlive its scan, so the ID is no cgo.Handle, whose lookup would panic.
 var (
-	offered    sync.Map
+	scansByID  sync.Map
 	lastScanID atomic.Int64
 )
 
@@ -56,7 +56,7 @@ var (
 func (conn *Conn) Offer(ctx context.Context, s *Scan) {
 	s.ctx, s.stop = context.WithCancel(ctx)
 	s.id = lastScanID.Add(1)
-	offered.Store(s.id, s)
+	scansByID.Store(s.id, s)
 	conn.scans = append(conn.scans, s)
 }
 
@@ -65,7 +65,7 @@ func (conn *Conn) Withdraw() {
 	for _, s := range conn.scans {
 		s.stop()
 		s.readers.Wait()
-		offered.Delete(s.id)
+		scansByID.Delete(s.id)
 	}
 	conn.scans = nil
 }
@@ -140,7 +140,7 @@ func (conn *Conn) registerScan() error {
 const withdrawn = "the transaction that read this source has ended"
 
 func scanOf(id cgo.Handle) *Scan {
-	found, _ := offered.Load(int64(id))
+	found, _ := scansByID.Load(int64(id))
 	s, _ := found.(*Scan)
 	return s
 }

@@ -2,9 +2,9 @@ package hanafunc
 
 // function is one of HANA's, as a macro.
 type function struct {
-	// takes names, for each argument, the conversion that it goes through first.
+	// conversions names, for each argument, the conversion that it goes through first.
 	// The call does that, as DuckDB can't pick an overload inside another macro.
-	takes []string
+	conversions []string
 	// macro is the definition from its parameter lists on.
 	macro string
 }
@@ -90,18 +90,18 @@ var synonyms = map[string]string{
 	"to_int": "to_integer", "to_smalldecimal": "to_decimal",
 }
 
-// shared says, for names that DuckDB has too, which numbers of arguments only HANA takes.
-var shared = map[string]func(arguments int) bool{
+// overloaded says, for names that DuckDB has too, which numbers of arguments only HANA takes.
+var overloaded = map[string]func(arguments int) bool{
 	"map": func(n int) bool { return n > 2 },
 }
 
-// yielded are the names that DuckDB gives another result. HANA's are called with the prefix.
-var yielded = []string{"weekday", "week", "quarter", "dayname", "monthname"}
+// prefixedOnly are the names that DuckDB gives another result. HANA's are called with the prefix.
+var prefixedOnly = []string{"weekday", "week", "quarter", "dayname", "monthname"}
 
 const fromDates = `(x date) as x::timestamp, (x timestamp) as x, (x timestamptz) as x::timestamp`
 
-// parts are the conversions, and the macros that other macros call.
-var parts = map[string]string{
+// helperMacros are the conversions, and the macros that other macros call.
+var helperMacros = map[string]string{
 	"instant":          fromDates + `, (x time) as date '0001-01-01' + x, (x) as hana_parse(x::varchar)`,
 	"instant_or_clock": fromDates + `, (x time) as x, (x) as hana_parse(x::varchar)`,
 	// DuckDB's own to_timestamp takes seconds since 1970.

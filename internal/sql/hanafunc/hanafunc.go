@@ -65,25 +65,25 @@ func translate(call sqlast.Node, name string, macros []string) ([]string, error)
 	if f.macro == "" {
 		f = functions[name]
 	}
-	if f.macro != functions[name].macro || slices.Contains(yielded, name) {
+	if f.macro != functions[name].macro || slices.Contains(prefixedOnly, name) {
 		name = fmt.Sprintf("%s_%.4x", name, sha256.Sum256([]byte(f.macro)))
 	}
 	hasLambda := name == "locate" && call.Len("arguments") > 2 // in which no subquery may stand
-	if len(f.takes) > 0 || hasLambda || slices.ContainsFunc(call.Arguments(), Calls) {
+	if len(f.conversions) > 0 || hasLambda || slices.ContainsFunc(call.Arguments(), Calls) {
 		call = evaluateOnce(call)
 	}
 	for i, argument := range call.Arguments() {
 		text, _ := constant(argument, "STRING")
-		converted := i < len(f.takes)
+		converted := i < len(f.conversions)
 		// An overload is picked by its arguments' types, which these don't tell.
-		if converted && f.takes[i] == "moment" && withTime.MatchString(text) {
+		if converted && f.conversions[i] == "moment" && withTime.MatchString(text) {
 			argument.CastTo("TIMESTAMP")
 		} else if argument.Class() == "PARAMETER" || converted && argument.Child("literal").Text("kind") == "NULL_LITERAL" {
 			argument.CastTo("VARCHAR")
 		}
-		if converted && f.takes[i] != "" {
-			macros = create(macros, f.takes[i], parts[f.takes[i]])
-			argument.Become(callOf(prefix+f.takes[i], argument.Clone()))
+		if converted && f.conversions[i] != "" {
+			macros = create(macros, f.conversions[i], helperMacros[f.conversions[i]])
+			argument.Become(callOf(prefix+f.conversions[i], argument.Clone()))
 		}
 	}
 	redirect(call, name)
@@ -105,10 +105,10 @@ func nameOf(n sqlast.Node) string {
 	if synonym, ok := synonyms[name]; ok {
 		return synonym
 	}
-	if ours, ok := shared[name]; ok && !ours(n.Len("arguments")) || slices.Contains(yielded, name) {
+	if ours, ok := overloaded[name]; ok && !ours(n.Len("arguments")) || slices.Contains(prefixedOnly, name) {
 		return ""
 	}
-	if bare, ok := strings.CutPrefix(name, prefix); ok && slices.Contains(yielded, bare) {
+	if bare, ok := strings.CutPrefix(name, prefix); ok && slices.Contains(prefixedOnly, bare) {
 		return bare
 	}
 	if _, ok := functions[name]; !ok {
@@ -117,7 +117,7 @@ func nameOf(n sqlast.Node) string {
 	return name
 }
 
-var mentioned = regexp.MustCompile(`\b` + prefix + `(\w+)\(`)
+var macroCall = regexp.MustCompile(`\b` + prefix + `(\w+)\(`)
 
 // create adds a macro's statement after those of the macros that it calls.
 func create(statements []string, macro, definition string) []string {
@@ -125,8 +125,8 @@ func create(statements []string, macro, definition string) []string {
 	if slices.Contains(statements, statement) {
 		return statements
 	}
-	for _, call := range mentioned.FindAllStringSubmatch(definition, -1) {
-		if inner := parts[call[1]]; inner != "" {
+	for _, call := range macroCall.FindAllStringSubmatch(definition, -1) {
+		if inner := helperMacros[call[1]]; inner != "" {
 			statements = create(statements, call[1], inner)
 		}
 	}

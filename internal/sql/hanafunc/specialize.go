@@ -11,8 +11,8 @@ import (
 	"weir/internal/sql/sqlast"
 )
 
-// maxMask bounds the macro that a format becomes.
-const maxMask = 256
+// maxFormatBytes bounds the macro that a format becomes.
+const maxFormatBytes = 256
 
 var parsedAs = map[string]string{"to_date": "date", "to_time": "time", "to_timestamp": "timestamp", "to_seconddate": "timestamp_s"}
 
@@ -24,19 +24,19 @@ func specialize(name string, arguments []sqlast.Node) (f function, err error) {
 		return function{nil, mapping(len(arguments))}, nil
 	case name == "to_decimal" && len(arguments) > 1:
 		macro, err := decimal(arguments[1:])
-		return function{asItIs, macro}, err
+		return function{noConversion, macro}, err
 	case len(arguments) != 2 || name != "to_varchar" && parsedAs[name] == "":
 		return f, nil
 	}
 	mask, ok := constant(arguments[1], "STRING")
 	switch {
-	case !ok || mask == "" || len(mask) > maxMask:
-		err = fault.Invalidf("a format must be a text constant of at most %d bytes", maxMask).Fix("write it like 'YYYY-MM-DD'")
+	case !ok || mask == "" || len(mask) > maxFormatBytes:
+		err = fault.Invalidf("a format must be a text constant of at most %d bytes", maxFormatBytes).Fix("write it like 'YYYY-MM-DD'")
 	case name != "to_varchar":
-		f.takes = asItIs
+		f.conversions = noConversion
 		f.macro, err = parseDate(mask, parsedAs[name])
-	case strings.ContainsAny(mask, "09") && !surelyDate.MatchString(mask):
-		f.takes = []string{"exact"}
+	case strings.ContainsAny(mask, "09") && !dateElement.MatchString(mask):
+		f.conversions = []string{"exact"}
 		f.macro, err = formatNumber(mask)
 	default:
 		f = function{instant, formatDate(mask)}
@@ -44,10 +44,10 @@ func specialize(name string, arguments []sqlast.Node) (f function, err error) {
 	return f, err
 }
 
-// asItIs is for a macro that has overloads of its own.
-var asItIs = []string{""}
+// noConversion is for a macro that has overloads of its own.
+var noConversion = []string{""}
 
-var surelyDate = regexp.MustCompile(`(?i)YY|MM|DD|HH|MI|SS|FF\d`)
+var dateElement = regexp.MustCompile(`(?i)YY|MM|DD|HH|MI|SS|FF\d`)
 
 // mapping is MAP(x, search, result, ... [, default]).
 func mapping(arguments int) string {

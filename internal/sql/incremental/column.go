@@ -162,7 +162,7 @@ func (cs conditions) sql() string {
 type equality struct {
 	near, far *expr
 	operator  string
-	// prefilter is duck.Hint.Sieve.
+	// prefilter is duck.Hint.Prefilter.
 	prefilter bool
 }
 

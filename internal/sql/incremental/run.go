@@ -127,7 +127,7 @@ func (r *run) among(table string, cs columns) restrictions {
 	}
 	terms := make([]equality, len(cs))
 	for i, hint := range must(r.conn.Hints(r.ctx, table, mapped(cs, (*column).sql))) {
-		terms[i] = equality{near: cs[i].expr(), far: cs[i].expr(), operator: notDistinct, prefilter: hint.Sieve}
+		terms[i] = equality{near: cs[i].expr(), far: cs[i].expr(), operator: notDistinct, prefilter: hint.Prefilter}
 		if hint.Equal {
 			terms[i].operator = equal
 		}

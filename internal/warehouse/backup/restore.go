@@ -19,7 +19,7 @@ import (
 func Stage(ctx context.Context, dir, environment, staged string, prepare func(*store.Tx) error) (b api.Backup, err error) {
 	text, err := os.ReadFile(filepath.Join(dir, manifest))
 	if errors.Is(err, fs.ErrNotExist) {
-		return b, fault.Invalidf("%s has no %s, so it is no backup, or one that was not finished", dir, manifest)
+		return b, fault.Invalidf("%s has no %s, so it is not a backup, or one that was not finished", dir, manifest).Fix("name a folder that `weir backup` has written")
 	} else if err != nil {
 		return b, err
 	}
@@ -33,7 +33,7 @@ func Stage(ctx context.Context, dir, environment, staged string, prepare func(*s
 	for _, name := range []string{store.File, journal.File} {
 		sum, _, err := copyFile(filepath.Join(dir, name), filepath.Join(staged, name))
 		if errors.Is(err, fs.ErrNotExist) {
-			return b, fault.Invalidf("the backup in %s has lost its %s", dir, name).Fix("restore another backup")
+			return b, fault.Invalidf("the backup in %s has no %s", dir, name).Fix("restore another backup")
 		} else if err != nil {
 			return b, err
 		} else if sum != b.Files[name] {

@@ -68,8 +68,8 @@ func (j *Journal) accounts(where string, args ...any) ([]Account, error) {
 		from users where `+where+" order by name", args...)
 }
 
-// change runs a statement that a power cut must not undo.
-func (j *Journal) change(statement string, args ...any) error {
+// execDurably runs a statement that a power cut must not undo.
+func (j *Journal) execDurably(statement string, args ...any) error {
 	return j.durably(func(tx *sql.Tx) error {
 		_, err := tx.Exec(statement, args...)
 		return err
@@ -78,27 +78,27 @@ func (j *Journal) change(statement string, args ...any) error {
 
 // AddUser adds a user whose name is free.
 func (j *Journal) AddUser(name, password string) error {
-	return j.change("insert into users values (?, ?, ?)", name, password, time.Now().UnixMilli())
+	return j.execDurably("insert into users values (?, ?, ?)", name, password, time.Now().UnixMilli())
 }
 
 // RemoveUser removes a user's grants and tokens too.
 func (j *Journal) RemoveUser(name string) error {
-	return j.change("delete from users where name = ?", name)
+	return j.execDurably("delete from users where name = ?", name)
 }
 
 // SetPassword stores a password's hash, and ends the user's sessions.
 func (j *Journal) SetPassword(name, password string) error {
-	return j.change("update users set password = ? where name = ?; delete from tokens where session and user = ?", password, name, name)
+	return j.execDurably("update users set password = ? where name = ?; delete from tokens where session and user = ?", password, name, name)
 }
 
 // Grant sets a user's role in a space.
 func (j *Journal) Grant(user string, g api.Grant) error {
-	return j.change("insert or replace into grants values (?, ?, ?, ?)", user, ident.Fold(g.Space), g.Space, g.Role)
+	return j.execDurably("insert or replace into grants values (?, ?, ?, ?)", user, ident.Fold(g.Space), g.Space, g.Role)
 }
 
 // Revoke removes a user's role in a space.
 func (j *Journal) Revoke(user, space string) error {
-	return j.change("delete from grants where user = ? and folded = ?", user, ident.Fold(space))
+	return j.execDurably("delete from grants where user = ? and folded = ?", user, ident.Fold(space))
 }
 
 // Token is a token or a browser's session, without its secret. The owner's has no User.
@@ -152,13 +152,15 @@ func (j *Journal) tokens(where string, args ...any) ([]Token, error) {
 // UseToken notes that a token was used just now.
 func (j *Journal) UseToken(id int64) error {
 	_, err := j.db.Exec("update tokens set used = ? where id = ?", time.Now().UnixMilli(), id)
-	return j.fail(err)
+	return j.explain(err)
 }
 
 // RemoveToken removes a token or session, and all that were made with it.
-func (j *Journal) RemoveToken(id int64) error { return j.change("delete from tokens where id = ?", id) }
+func (j *Journal) RemoveToken(id int64) error {
+	return j.execDurably("delete from tokens where id = ?", id)
+}
 
 // RemoveOwnersTokens removes the owner's tokens and sessions.
 func (j *Journal) RemoveOwnersTokens() error {
-	return j.change("delete from tokens where user is null")
+	return j.execDurably("delete from tokens where user is null")
 }

@@ -11,7 +11,7 @@ import (
 
 // Record adds an entry to the audit log and sets its ID, or if it has one, updates its space and outcome.
 func (j *Journal) Record(e *api.AuditEntry) error {
-	return j.fail(j.db.QueryRow(`insert into audit values (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?)
+	return j.explain(j.db.QueryRow(`insert into audit values (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?)
 		on conflict do update set folded = excluded.folded, space = excluded.space, outcome = excluded.outcome returning id`,
 		e.ID, e.Time.UnixMilli(), e.User, e.Address, e.Action, ident.Fold(e.Space), e.Space, e.Detail, e.Outcome).Scan(&e.ID))
 }
@@ -31,7 +31,7 @@ func (j *Journal) Audit(r api.AuditRequest, spaces []string) ([]api.AuditEntry, 
 // PruneAudit forgets the entries from before a time.
 func (j *Journal) PruneAudit(before time.Time) error {
 	_, err := j.db.Exec("delete from audit where id < coalesce((select id from audit where time >= ? order by id limit 1), 1 << 62)", before.UnixMilli())
-	return j.fail(err)
+	return j.explain(err)
 }
 
 // jsonList returns spaces, each as spelled by a function, as a JSON array, or NULL for nil.

@@ -20,13 +20,13 @@ const (
 	lastCommitFile = "last-commit.journal"
 	commitTopic    = "commit"
 
-	remedy = "put a backup in its place with `weir restore BACKUP --allow-data-loss`, or go on with `weir recover --allow-data-loss`, which keeps tables and positions"
+	damageRemedy = "put a backup in its place with `weir restore BACKUP --allow-data-loss`, or go on with `weir recover --allow-data-loss`, which keeps tables and positions"
 )
 
 var errDamaged = errors.New("it is damaged")
 
-// vet returns the commit that the journal in dir must have. SQLite would take an empty file for a new one, and delete its WAL.
-func vet(dir string) (lastcommit.Commit, error) {
+// checkFiles returns the commit that the journal in dir must have. SQLite would take an empty file for a new one, and delete its WAL.
+func checkFiles(dir string) (lastcommit.Commit, error) {
 	if dir == "" {
 		return lastcommit.Commit{}, nil
 	}
@@ -37,22 +37,22 @@ func vet(dir string) (lastcommit.Commit, error) {
 	path := filepath.Join(dir, File)
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
-		return acknowledged, fault.At(path, fault.New("%w: the file is missing or empty", errDamaged).Fix(remedy))
+		return acknowledged, fault.At(path, fault.New("%w: the file is missing or empty", errDamaged).Fix(damageRemedy))
 	}
 	return acknowledged, err
 }
 
-// identify checks that the journal has what was acknowledged, and gives a new one its ID.
-func (j *Journal) identify(acknowledged lastcommit.Commit) error {
+// checkLastCommit checks that the journal has what was acknowledged, and gives a new one its ID.
+func (j *Journal) checkLastCommit(acknowledged lastcommit.Commit) error {
 	if _, err := j.Get(commitTopic, ident.Name{}, &j.last); err != nil {
 		return err
 	}
 	if err := lastcommit.Check(j.last, acknowledged); err != nil {
-		return fault.At(j.path, fault.New("%w", err).Fix(remedy))
+		return fault.At(j.path, fault.New("%w", err).Fix(damageRemedy))
 	}
 	if j.last.ID == "" {
 		j.last.ID = strings.ToLower(rand.Text()[:10])
-		if err := j.durably(nothing); err != nil {
+		if err := j.durably(noWrites); err != nil {
 			return err
 		}
 	}
@@ -61,7 +61,7 @@ func (j *Journal) identify(acknowledged lastcommit.Commit) error {
 	return err
 }
 
-func nothing(*sql.Tx) error { return nil }
+func noWrites(*sql.Tx) error { return nil }
 
 // durably runs one transaction, and waits for the disk.
 func (j *Journal) durably(do func(*sql.Tx) error) error {
@@ -79,7 +79,7 @@ func (j *Journal) durably(do func(*sql.Tx) error) error {
 	}
 	var busy, logged, copied int
 	if err := j.db.QueryRow("pragma wal_checkpoint").Scan(&busy, &logged, &copied); err != nil {
-		return j.fail(err)
+		return j.explain(err)
 	}
 	// A backup that is reading holds the checkpoint up, and then the commit may not be on disk yet.
 	if busy == 0 && copied == logged {
@@ -88,16 +88,16 @@ func (j *Journal) durably(do func(*sql.Tx) error) error {
 	return nil
 }
 
-// noteChanges ends a process's writes with a durable commit, so that a copy which lacks only runs is known for an older one too.
-func (j *Journal) noteChanges() {
+// commitOnClose ends a process's writes with a durable commit, so that an older copy is detected even if it lacks only runs.
+func (j *Journal) commitOnClose() {
 	var changes int
 	if err := j.db.QueryRow("select total_changes()").Scan(&changes); err == nil && changes > 0 && j.lastFile != nil {
-		_ = j.durably(nothing) // On a full disk the journal is still sound without it.
+		_ = j.durably(noWrites) // On a full disk the journal is still sound without it.
 	}
 }
 
-// Recover opens a journal that Open may refuse, and reports whether anything was lost. An older copy is kept, but for
-// its deployments, which the store has gone past. Any other that is unfit is set aside for a new one.
+// Recover opens a journal that Open may refuse, and reports whether anything was lost. An older copy is kept, without its
+// deployments, which are older than the store. A damaged journal, or another folder's, is renamed and a new one started.
 func Recover(dir string) (j *Journal, lost bool, err error) {
 	j, err = Open(dir)
 	behind := errors.Is(err, lastcommit.ErrBehind)
@@ -126,17 +126,17 @@ func Recover(dir string) (j *Journal, lost bool, err error) {
 }
 
 func (j *Journal) checkPages() error {
-	var verdict string
-	if err := j.db.QueryRow("pragma integrity_check(1)").Scan(&verdict); err != nil {
-		return j.fail(err)
+	var result string
+	if err := j.db.QueryRow("pragma integrity_check(1)").Scan(&result); err != nil {
+		return j.explain(err)
 	}
-	if verdict != "ok" {
+	if result != "ok" {
 		return errDamaged
 	}
 	return nil
 }
 
-// setAside moves the last commit last, so that the folder stays refused if it is cut short.
+// setAside renames the journal's files. The last-commit file goes last, so that Open still refuses the folder after an interruption.
 func setAside(dir string) error {
 	for _, name := range []string{File, File + "-wal", File + "-shm", lastCommitFile} {
 		err := os.Rename(filepath.Join(dir, name), filepath.Join(dir, "damaged."+name))

@@ -19,7 +19,7 @@ func (j *Journal) Copy(ctx context.Context, use func(path string) error) error {
 		return err
 	}
 	_, err = reader.ExecContext(ctx, "vacuum into ?", path)
-	if err = j.fail(err); err == nil {
+	if err = j.explain(err); err == nil {
 		err = use(path)
 	}
 	return errors.Join(err, reader.Close(), os.RemoveAll(path))

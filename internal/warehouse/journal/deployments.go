@@ -42,16 +42,16 @@ func (j *Journal) Deploy(definitions []byte) (version int64, err error) {
 // Amend replaces the deployment in force by definitions that mean the same.
 func (j *Journal) Amend(definitions []byte) error {
 	_, err := j.db.Exec("update deployments set definitions = ? where version = (select max(version) from deployments)", definitions)
-	return j.fail(err)
+	return j.explain(err)
 }
 
 // Undeploy puts the deployment before the present one in force again.
 func (j *Journal) Undeploy() error {
-	return j.change(`delete from deployments where version = (select max(version) from deployments);
+	return j.execDurably(`delete from deployments where version = (select max(version) from deployments);
 		update deployments set time = ? where version = (select max(version) from deployments)`, time.Now().UnixMilli())
 }
 
 // ForgetDeployments forgets them all if one came into force at a time or after it.
 func (j *Journal) ForgetDeployments(since time.Time) error {
-	return j.change("delete from deployments where (select max(time) from deployments) >= ?", since.UnixMilli())
+	return j.execDurably("delete from deployments where (select max(time) from deployments) >= ?", since.UnixMilli())
 }

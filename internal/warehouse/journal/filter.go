@@ -21,8 +21,8 @@ type Filter struct {
 	Limit  int
 }
 
-// runsAtOnce keeps a long list from holding up those who write.
-const runsAtOnce = 1000
+// runsPerPage keeps a long list from holding up those who write.
+const runsPerPage = 1000
 
 // Runs returns the chosen runs, the newest first.
 func (j *Journal) Runs(f Filter) ([]api.Run, error) {
@@ -34,7 +34,7 @@ func (j *Journal) Runs(f Filter) ([]api.Run, error) {
 	}
 	runs := []api.Run{}
 	for len(runs) < f.Limit && (f.Spaces == nil || len(f.Spaces) > 0) {
-		limit := min(f.Limit-len(runs), runsAtOnce)
+		limit := min(f.Limit-len(runs), runsPerPage)
 		ids, args := f.ids(limit)
 		page, err := j.runs("id in ("+ids+") order by id desc", args...)
 		runs = append(runs, page...)
@@ -50,16 +50,16 @@ func (j *Journal) Runs(f Filter) ([]api.Run, error) {
 func (f Filter) ids(limit int) (query string, args []any) {
 	where, args := "id < ?", []any{f.Before}
 	and := func(condition string, values ...any) { where, args = where+" and "+condition, append(args, values...) }
-	index, amiss := "", f.Status != "" && f.Status != api.Completed
+	index, notCompleted := "", f.Status != "" && f.Status != api.Completed
 	switch {
 	case f.Parent != 0:
 		index = "runs_by_root"
 		and("root = (select coalesce(root, id) from runs where id = ?) and run ->> 'parent' = ?", f.Parent, f.Parent)
-	case f.Object != ident.Name{} && amiss:
+	case f.Object != ident.Name{} && notCompleted:
 		index = "runs_amiss_by_object"
 	case f.Object != ident.Name{}:
 		index = "runs_by_object"
-	case f.Spaces != nil && amiss:
+	case f.Spaces != nil && notCompleted:
 		index = "runs_amiss_by_space"
 	case f.Spaces != nil:
 		index = "runs_by_space"
@@ -70,7 +70,7 @@ func (f Filter) ids(limit int) (query string, args []any) {
 	if f.Status != "" {
 		and("status = ?", f.Status)
 	}
-	if amiss {
+	if notCompleted {
 		and("status <> 'completed'")
 	}
 	from := "select id from runs"

@@ -12,7 +12,7 @@ import (
 func TestEveryFilterChoosesWhatAScanWould(t *testing.T) {
 	j := open(t)
 	var all []api.Run
-	for i := range runsAtOnce + 100 {
+	for i := range runsPerPage + 100 {
 		run := api.Run{Space: fmt.Sprint("S", i%3), Name: fmt.Sprint("N", i%2), Status: []api.Status{api.Completed, api.Completed, api.Failed, api.Skipped}[i%7%4]}
 		if i%5 == 4 {
 			run.Parent = &all[0].ID

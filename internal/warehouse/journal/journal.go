@@ -85,8 +85,8 @@ const File = "journal.sqlite"
 type Journal struct {
 	db   *sql.DB
 	path string
-	// owed holds an ending by its run's id for as long as it can't be written, as on a full disk.
-	owed sync.Map
+	// unsaved holds the final state of a run, by its id, for as long as that can't be written, as on a full disk.
+	unsaved sync.Map
 
 	// committing puts the durable commits in one order.
 	committing sync.Mutex
@@ -98,7 +98,7 @@ type Journal struct {
 // process left open as failed and interrupted. If dir is empty, the journal is in memory.
 // It refuses a journal that is gone, another folder's, or behind what it has acknowledged.
 func Open(dir string) (*Journal, error) {
-	acknowledged, err := vet(dir)
+	acknowledged, err := checkFiles(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -117,9 +117,9 @@ func openChecked(dir string, acknowledged lastcommit.Commit) (*Journal, error) {
 	}
 	db.SetMaxOpenConns(1)
 	j := &Journal{db: db, path: path}
-	err = j.layOut()
+	err = j.createSchema()
 	if err == nil && dir != "" {
-		err = j.identify(acknowledged)
+		err = j.checkLastCommit(acknowledged)
 	}
 	if err == nil {
 		err = j.closeInterrupted()
@@ -133,16 +133,16 @@ func openChecked(dir string, acknowledged lastcommit.Commit) (*Journal, error) {
 
 // Close closes the file.
 func (j *Journal) Close() error {
-	j.noteChanges()
+	j.commitOnClose()
 	j.lastFile.Close()
-	return j.fail(j.db.Close())
+	return j.explain(j.db.Close())
 }
 
-// layOut gives a new file its tables, and refuses one of another format.
-func (j *Journal) layOut() error {
+// createSchema gives a new file its tables, and refuses one of another format.
+func (j *Journal) createSchema() error {
 	var format int
 	if err := j.db.QueryRow("pragma user_version").Scan(&format); err != nil {
-		return j.fail(err)
+		return j.explain(err)
 	}
 	switch format {
 	case Format:
@@ -161,13 +161,13 @@ func (j *Journal) layOut() error {
 func (j *Journal) write(do func(*sql.Tx) error) error {
 	tx, err := j.db.BeginTx(context.Background(), nil)
 	if err != nil {
-		return j.fail(err)
+		return j.explain(err)
 	}
 	if err := do(tx); err != nil {
 		_ = tx.Rollback() // SQLite may have rolled back already, and err says why
-		return j.fail(err)
+		return j.explain(err)
 	}
-	return j.fail(tx.Commit())
+	return j.explain(tx.Commit())
 }
 
 // list reads all rows of a query, so that the one connection is free again
@@ -175,23 +175,23 @@ func (j *Journal) write(do func(*sql.Tx) error) error {
 func list[T any](j *Journal, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
 	rows, err := j.db.Query(query, args...)
 	if err != nil {
-		return nil, j.fail(err)
+		return nil, j.explain(err)
 	}
 	defer rows.Close()
 	items := []T{}
 	for rows.Next() {
 		item, err := scan(rows)
 		if err != nil {
-			return nil, j.fail(err)
+			return nil, j.explain(err)
 		}
 		items = append(items, item)
 	}
-	return items, j.fail(rows.Err())
+	return items, j.explain(rows.Err())
 }
 
-func (j *Journal) fail(err error) error {
+func (j *Journal) explain(err error) error {
 	if e, ok := errors.AsType[sqlite3.Error](err); ok && (e.Code == sqlite3.ErrNotADB || e.Code == sqlite3.ErrCorrupt) {
-		err = fault.New("%w: %w", errDamaged, err).Fix(remedy)
+		err = fault.New("%w: %w", errDamaged, err).Fix(damageRemedy)
 	}
 	return fault.At(j.path, err)
 }

@@ -91,7 +91,7 @@ func TestALogHoldsTheRunsBelow(t *testing.T) {
 	equal(t, names(outer.ID, 0), []string{"OUTER", "INNER", "SIBLING", "LEAF"})
 	equal(t, names(outer.ID, 2), []string{"SIBLING", "LEAF"})
 	equal(t, names(inner.ID, 0), []string{"INNER", "LEAF"})
-	equal(t, ids(must(j.Below(outer.ID))), []int64{2, 3})
+	equal(t, ids(must(j.Children(outer.ID))), []int64{2, 3})
 }
 
 func TestAnOpenRunIsFoundInterrupted(t *testing.T) {

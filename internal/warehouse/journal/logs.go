@@ -12,7 +12,7 @@ const insertLine = "insert into logs (run, time, level, message) values (?, ?, ?
 
 // Log adds a line to a run's log, and sets its ID.
 func (j *Journal) Log(line *api.LogLine) error {
-	return j.fail(j.db.QueryRow(insertLine, line.Run, line.Time.UnixMilli(), line.Level, line.Message).Scan(&line.ID))
+	return j.explain(j.db.QueryRow(insertLine, line.Run, line.Time.UnixMilli(), line.Level, line.Message).Scan(&line.ID))
 }
 
 // Lines returns up to limit lines of a run and the runs below it, in order,
@@ -21,10 +21,10 @@ func (j *Journal) Lines(run, after int64, limit int) ([]api.LogLine, error) {
 	return list(j, func(rows *sql.Rows) (api.LogLine, error) {
 		var line api.LogLine
 		var at int64
-		var reaches []byte
-		err := rows.Scan(&line.ID, &line.Run, &line.Space, &line.Name, &reaches, &at, &line.Level, &line.Message)
-		if err == nil && reaches != nil {
-			err = json.Unmarshal(reaches, &line.OtherSpaces)
+		var otherSpaces []byte
+		err := rows.Scan(&line.ID, &line.Run, &line.Space, &line.Name, &otherSpaces, &at, &line.Level, &line.Message)
+		if err == nil && otherSpaces != nil {
+			err = json.Unmarshal(otherSpaces, &line.OtherSpaces)
 		}
 		line.Time = time.UnixMilli(at).UTC()
 		return line, err

@@ -29,29 +29,29 @@ func (j *Journal) Begin(run *api.Run, zone *time.Location) (*Entry, error) {
 	err = j.db.QueryRow(`insert into runs (root, object, status, started, open, run)
 		values ((select coalesce(root, id) from runs where id = ?), ?, ?, ?, true, ?) returning id`,
 		run.Parent, key(run.Object()), run.Status, run.StartedAt.UnixMilli(), string(text)).Scan(&run.ID)
-	return &Entry{journal: j, zone: zone}, j.fail(err)
+	return &Entry{journal: j, zone: zone}, j.explain(err)
 }
 
-// ending is the last state of an entry's run.
-type ending struct {
+// unsavedRun is the final state of a run that could not be written yet.
+type unsavedRun struct {
 	entry *Entry
 	run   api.Run
 }
 
-// Save records the run's present state. An ending that can't be written is
-// shown all the same, and written after the next Save that succeeds.
+// Save records the run's present state. A final state that can't be written is
+// still returned to readers, and written after the next Save that succeeds.
 func (e *Entry) Save(run *api.Run) error {
-	owed := &e.journal.owed
+	unsaved := &e.journal.unsaved
 	if err := e.save(run); err != nil {
 		if run.Ended() {
-			owed.Store(run.ID, &ending{e, *run})
+			unsaved.Store(run.ID, &unsavedRun{e, *run})
 		}
 		return err
 	}
-	for id := range owed.Range {
-		taken, _ := owed.LoadAndDelete(id)
-		if late, ok := taken.(*ending); ok && late.entry.save(&late.run) != nil {
-			owed.Store(id, late)
+	for id := range unsaved.Range {
+		taken, _ := unsaved.LoadAndDelete(id)
+		if pending, ok := taken.(*unsavedRun); ok && pending.entry.save(&pending.run) != nil {
+			unsaved.Store(id, pending)
 		}
 	}
 	return nil
@@ -63,7 +63,7 @@ func (e *Entry) save(run *api.Run) error {
 		if err := save(tx, run); err != nil || e.zone == nil {
 			return err
 		}
-		return count(tx, run, e.zone, e.counted, total)
+		return countUsage(tx, run, e.zone, e.counted, total)
 	})
 	if err == nil {
 		e.counted = total
@@ -86,7 +86,7 @@ func save(tx *sql.Tx, run *api.Run) error {
 
 var errInterrupted = errors.New("interrupted: weir crashed or was killed during this run")
 
-// closeInterrupted ends each open run at the last moment that it is known to have lived.
+// closeInterrupted ends each open run at the time of its last saved state.
 func (j *Journal) closeInterrupted() error {
 	runs, err := j.runs("open")
 	if err != nil || len(runs) == 0 {
@@ -112,12 +112,12 @@ func (j *Journal) Run(id int64) (*api.Run, error) { return first(j.runs("id = ?"
 
 // Last returns an object's newest run that was neither skipped nor simulated, or nil.
 func (j *Journal) Last(object ident.Name) (*api.Run, error) {
-	return first(j.runs("object = ? and "+counts+" order by id desc limit 1", key(object)))
+	return first(j.runs("object = ? and "+affectsStatus+" order by id desc limit 1", key(object)))
 }
 
 // LastEnded is Last, of the runs that are over.
 func (j *Journal) LastEnded(object ident.Name) (*api.Run, error) {
-	return first(j.runs("object = ? and not open and "+counts+" order by id desc limit 1", key(object)))
+	return first(j.runs("object = ? and not open and "+affectsStatus+" order by id desc limit 1", key(object)))
 }
 
 // LastScheduled returns when a schedule last triggered a run of an object, or
@@ -131,11 +131,11 @@ func (j *Journal) LastScheduled(object ident.Name, since time.Time) (time.Time, 
 	return run.StartedAt, err
 }
 
-// counts is true of a run that says something of its object's state.
-const counts = "+status <> 'skipped' and run ->> 'simulated' is null"
+// affectsStatus is true of a run that says something of its object's state.
+const affectsStatus = "+status <> 'skipped' and run ->> 'simulated' is null"
 
-// Below returns the runs that a run started itself, the oldest first.
-func (j *Journal) Below(id int64) ([]api.Run, error) {
+// Children returns the runs that a run started itself, the oldest first.
+func (j *Journal) Children(id int64) ([]api.Run, error) {
 	return j.runs("root = (select coalesce(root, id) from runs where id = ?1) and run ->> 'parent' = ?1 order by id", id)
 }
 
@@ -147,9 +147,9 @@ func (j *Journal) runs(where string, args ...any) ([]api.Run, error) {
 		if err := rows.Scan(&id, &text); err != nil {
 			return run, err
 		}
-		owed, _ := j.owed.Load(id)
-		if late, ok := owed.(*ending); ok {
-			return late.run, nil
+		unsaved, _ := j.unsaved.Load(id)
+		if pending, ok := unsaved.(*unsavedRun); ok {
+			return pending.run, nil
 		}
 		err := json.Unmarshal(text, &run)
 		run.ID = id
@@ -175,7 +175,7 @@ func (j *Journal) Rename(from, to ident.Name) error {
 	})
 }
 
-// Prune forgets the runs and log lines from before a time. It spares usage,
+// Prune forgets the runs and log lines from before a time. It keeps usage,
 // open runs, and each object's last run with those below it.
 func (j *Journal) Prune(before time.Time) error {
 	// Ids grow with time, so both scans end at the first row that is young enough.
@@ -184,7 +184,7 @@ func (j *Journal) Prune(before time.Time) error {
 			where id < coalesce((select id from runs where started >= ?1 order by id limit 1), 1 << 62)
 			and not open and started + (run ->> 'duration_ms') < ?1
 			and not exists (select 1 from runs as top where top.id in (old.id, old.root)
-				and top.id = (select id from runs where object = top.object and `+counts+` order by id desc limit 1))`,
+				and top.id = (select id from runs where object = top.object and `+affectsStatus+` order by id desc limit 1))`,
 			before.UnixMilli())
 		if err != nil {
 			return err

@@ -38,17 +38,17 @@ func (j *Journal) Get(topic string, object ident.Name, value any) (bool, error) 
 	if err == nil {
 		err = json.Unmarshal(text, value)
 	}
-	return err == nil, j.fail(err)
+	return err == nil, j.explain(err)
 }
 
 // Delete removes what Put stored, if anything.
 func (j *Journal) Delete(topic string, object ident.Name) error {
 	_, err := j.db.Exec("delete from state where topic = ? and object = ?", topic, key(object))
-	return j.fail(err)
+	return j.explain(err)
 }
 
 // Forget removes an object's documents on all topics. Its runs stay.
 func (j *Journal) Forget(object ident.Name) error {
 	_, err := j.db.Exec("delete from state where object = ?", key(object))
-	return j.fail(err)
+	return j.explain(err)
 }

@@ -9,9 +9,9 @@ import (
 	"weir/internal/api"
 )
 
-// count adds to usage what a run did between two saves. Its time is divided
+// countUsage adds to usage what a run did between two saves. Its time is divided
 // among the days that it covers; its rows and bytes go to the last of them.
-func count(tx *sql.Tx, run *api.Run, zone *time.Location, was, now api.Usage) error {
+func countUsage(tx *sql.Tx, run *api.Run, zone *time.Location, was, now api.Usage) error {
 	at := func(ms int64) time.Time { return run.StartedAt.Add(time.Duration(ms) * time.Millisecond).In(zone) }
 	from, to, runs := at(was.DurationMS), at(now.DurationMS), now.Runs-was.Runs
 	for {
@@ -23,15 +23,15 @@ func count(tx *sql.Tx, run *api.Run, zone *time.Location, was, now api.Usage) er
 		if !midnight.Before(to) {
 			break
 		}
-		if err := add(tx, run, from, runs, midnight.Sub(from), api.Usage{}, api.Usage{}); err != nil {
+		if err := addUsage(tx, run, from, runs, midnight.Sub(from), api.Usage{}, api.Usage{}); err != nil {
 			return err
 		}
 		from, runs = midnight, 0
 	}
-	return add(tx, run, from, runs, to.Sub(from), was, now)
+	return addUsage(tx, run, from, runs, to.Sub(from), was, now)
 }
 
-func add(tx *sql.Tx, run *api.Run, day time.Time, runs int64, spent time.Duration, was, now api.Usage) error {
+func addUsage(tx *sql.Tx, run *api.Run, day time.Time, runs int64, spent time.Duration, was, now api.Usage) error {
 	_, err := tx.Exec(`insert into usage values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) on conflict do update set
 		runs = runs + excluded.runs, ms = ms + excluded.ms, bytes = bytes + excluded.bytes,
 		read = read + excluded.read, inserted = inserted + excluded.inserted, updated = updated + excluded.updated,

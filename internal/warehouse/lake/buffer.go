@@ -25,15 +25,15 @@ const (
 	inboundFolder = "data/" + inbound
 )
 
-// Mark names a write to a buffer. Its Sequence is higher than that of any before it.
-type Mark struct {
+// WriteID names a write to a buffer. Its Sequence is higher than that of any before it.
+type WriteID struct {
 	Writer   string `json:"writer"`
 	Sequence int64  `json:"sequence"`
 }
 
-// Receipt is a write to a table's inbound buffer, which has taken place once its receipt is there.
+// Receipt describes a write to a table's inbound buffer. Storing the receipt is what commits the write.
 type Receipt struct {
-	Mark
+	WriteID
 	// Before is the Sequence of the write that it builds on.
 	Before int64 `json:"before"`
 	// Write is what a load does to the table. It is empty for changes, whose last column is change.OpColumn.
@@ -42,7 +42,7 @@ type Receipt struct {
 	Files  []iceberg.File `json:"files"`
 	// Former names the columns that the table is to lose.
 	Former []string `json:"former,omitempty"`
-	// OwnRowsOnly marks a load that may not replace the rows of a table that is Shared.
+	// OwnRowsOnly marks a load that may not replace the rows of a table that HasForeignRows.
 	OwnRowsOnly bool `json:"own_rows_only,omitempty"`
 }
 
@@ -58,10 +58,10 @@ func (r Receipt) Bytes() (size int64) {
 }
 
 // Buffer is the writes to a table that wait for a merge. It is safe for concurrent use.
-type Buffer struct{ place }
+type Buffer struct{ tableFolder }
 
 // Buffer returns a table's buffer.
-func (l *Lake) Buffer(name ident.Name) Buffer { return Buffer{l.place(name)} }
+func (l *Lake) Buffer(name ident.Name) Buffer { return Buffer{l.tableFolder(name)} }
 
 // Write makes the files of one part of a write, and returns them for its receipt. Those
 // of a load lie among the table's own, which they become without being written again.
@@ -75,7 +75,7 @@ func (b Buffer) Write(ctx context.Context, r Receipt, part int, rows connector.R
 
 func prefixOf(sequence int64) string { return fmt.Sprintf("%016d-%s", sequence, inbound) }
 
-// sequenceOf returns that of the write which made a file, even one that is unfinished, or 0 if it is no buffer's.
+// sequenceOf returns the Sequence of the write that made a file, even an unfinished one, or 0 if no buffer made it.
 func sequenceOf(file string) int64 {
 	digits, _, ours := strings.Cut(strings.TrimPrefix(path.Base(file), "."), "-"+inbound)
 	sequence, _ := strconv.ParseInt(digits, 10, 64)
@@ -89,9 +89,9 @@ func (b Buffer) receiptFile(sequence int64) string {
 	return b.file(inboundFolder + "/" + prefixOf(sequence) + ".avro")
 }
 
-// Add makes a write take place.
+// Add commits a write, by storing its receipt.
 func (b Buffer) Add(ctx context.Context, r Receipt) error {
-	text, err := iceberg.EncodeNote(r)
+	text, err := iceberg.EncodeJSON(r)
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (b Buffer) Pending(ctx context.Context, t *Table) (receipts []Receipt, err 
 	sequences = slices.DeleteFunc(sequences, func(sequence int64) bool { return sequence <= t.Merged.Sequence })
 	receipts = make([]Receipt, len(sequences))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(requests)
+	group.SetLimit(parallelRequests)
 	for i, sequence := range sequences {
 		group.Go(func() error { return b.read(ctx, b.address(b.receiptFile(sequence)), receipts[i].decode) })
 	}
@@ -139,17 +139,17 @@ func (b Buffer) Pending(ctx context.Context, t *Table) (receipts []Receipt, err 
 }
 
 // ErrGap says that a buffer does not go on where its table ends.
-var ErrGap = errors.New("the inbound buffer lacks some changes, or the table was set back")
+var ErrGap = errors.New("the inbound buffer lacks some changes, or the table was rolled back")
 
 // decode lets through only such types as weir writes, since they go into SQL.
 func (r *Receipt) decode(text []byte) error {
-	err := iceberg.DecodeNote(text, r)
+	err := iceberg.DecodeJSON(text, r)
 	l := r.Layout
-	sound := err == nil && len(l.Columns) > 0 && len(l.IDs) == len(l.Columns) && !slices.ContainsFunc(l.Key, func(name string) bool { return l.Index(name) < 0 })
+	valid := err == nil && len(l.Columns) > 0 && len(l.IDs) == len(l.Columns) && !slices.ContainsFunc(l.Key, func(name string) bool { return l.Index(name) < 0 })
 	for _, c := range l.Columns {
-		sound = sound && iceberg.Field{Type: iceberg.TypeName(c.Type)}.Stores(c.Type)
+		valid = valid && iceberg.Field{Type: iceberg.TypeName(c.Type)}.Stores(c.Type)
 	}
-	if !sound {
+	if !valid {
 		return fault.New("%w: this receipt is damaged", ErrGap)
 	}
 	return nil
@@ -164,15 +164,15 @@ func (b Buffer) Contents(receipts ...Receipt) *Contents {
 	return b.contents(receipts[0].Layout, files, rowsIn(files))
 }
 
-// Holds reports whether a write is sure to be there still, which is much quicker to tell than what is Pending.
-func (b Buffer) Holds(ctx context.Context, sequence int64) bool {
+// Has reports whether a write's receipt can be read. It takes one request, where Pending takes many.
+func (b Buffer) Has(ctx context.Context, sequence int64) bool {
 	_, err := b.folder.ReadAll(ctx, b.receiptFile(sequence))
 	return err == nil
 }
 
-// Clear removes the writes up to one. It leaves the files of loads, which may have become the table's, but for those that are spent.
-func (b Buffer) Clear(ctx context.Context, last int64, spent ...Receipt) error {
-	for _, load := range spent {
+// RemoveThrough removes the writes up to last. It leaves the files of loads, which may have become the table's, except those of the loads in unused.
+func (b Buffer) RemoveThrough(ctx context.Context, last int64, unused ...Receipt) error {
+	for _, load := range unused {
 		if err := b.removeWhere(ctx, "data", func(sequence int64) bool { return sequence == load.Sequence }); err != nil {
 			return err
 		}
@@ -180,8 +180,8 @@ func (b Buffer) Clear(ctx context.Context, last int64, spent ...Receipt) error {
 	return b.removeWhere(ctx, inboundFolder, func(sequence int64) bool { return sequence <= last })
 }
 
-// Abandon removes all writes after one.
-func (b Buffer) Abandon(ctx context.Context, last int64) error {
+// RemoveAfter removes all writes after last.
+func (b Buffer) RemoveAfter(ctx context.Context, last int64) error {
 	later := func(sequence int64) bool { return sequence > last }
 	if err := b.removeWhere(ctx, inboundFolder, later); err != nil {
 		return err

@@ -17,8 +17,8 @@ import (
 
 const (
 	operationKey = "operation"
-	// mostManifests is how many a snapshot has of one kind before they are written as one.
-	mostManifests = 12
+	// maxManifests is how many a snapshot has of one kind before they are written as one.
+	maxManifests = 12
 )
 
 // Changed reports whether there is anything to commit.
@@ -26,7 +26,7 @@ func (t *Table) Changed() bool {
 	if t.meta == nil {
 		return len(t.Contents.Columns) > 0
 	}
-	return t.Contents != t.committed || t.Merged != mergedIn(t.meta) || t.Creator != t.meta.Properties[makerKey]
+	return t.Contents != t.committed || t.Merged != lastMerged(t.meta) || t.Creator != t.meta.Properties[creatorKey]
 }
 
 // Commit makes the writes visible, all or none. It fails with iceberg.ErrConflict if the table has changed since it was loaded.
@@ -50,7 +50,7 @@ func (t *Table) Commit(ctx context.Context) error {
 		return err
 	}
 	t.manifests = manifests
-	t.settle(meta)
+	t.useMetadata(meta)
 	return nil
 }
 
@@ -62,7 +62,7 @@ func (t *Table) Create(ctx context.Context) (err error) {
 	// A catalog counts the field ids from 1. If the layout has others, the commit sets them.
 	fresh := Layout{}.With(t.Contents.Schema)
 	t.meta, err = t.catalog.Create(ctx, t.name, t.address(t.name.Folder()), fresh.schemaIn(nil).Fields, map[string]string{
-		makerKey: t.Creator, notesProperty: fresh.notes(),
+		creatorKey: t.Creator, notesProperty: fresh.notes(),
 		// Spark then writes as weir does: only the rows that change.
 		"write.merge.mode": "merge-on-read", "write.update.mode": "merge-on-read", "write.delete.mode": "merge-on-read",
 	})
@@ -77,16 +77,16 @@ func (t *Table) Create(ctx context.Context) (err error) {
 // prepare writes the manifests of the next snapshot.
 func (t *Table) prepare(ctx context.Context) (c iceberg.Change, manifests []iceberg.Manifest, err error) {
 	if t.meta.Partitioned() {
-		return c, nil, fault.New("another program has partitioned %s, and weir writes no such table", t.Address()).Fix("drop it, and run its flow again")
+		return c, nil, fault.New("another program has partitioned %s, and weir can't write a partitioned table", t.Address()).Fix("drop it, and run its flow again")
 	}
 	schema := t.Contents.schemaIn(t.meta)
 	if schema.ID != t.meta.SchemaID {
 		c.Schema = &schema
 	}
 	merged := strconv.FormatInt(t.Merged.Sequence, 10)
-	c.Properties = map[string]string{notesProperty: t.Contents.notes(), makerKey: t.Creator, mergedKey: merged, writerKey: t.Merged.Writer}
-	c.Properties[sharedKey], c.Properties[editedKey] = strconv.FormatBool(t.HasForeignRows), strconv.FormatBool(t.HasForeignChanges)
-	added, removed := missingIn(t.committed, t.Contents), missingIn(t.Contents, t.committed)
+	c.Properties = map[string]string{notesProperty: t.Contents.notes(), creatorKey: t.Creator, mergedKey: merged, writerKey: t.Merged.Writer}
+	c.Properties[foreignRowsKey], c.Properties[foreignChangesKey] = strconv.FormatBool(t.HasForeignRows), strconv.FormatBool(t.HasForeignChanges)
+	added, removed := addedFiles(t.committed, t.Contents), addedFiles(t.Contents, t.committed)
 	s := &iceberg.Snapshot{
 		ID: rand.Int64(), Parent: t.meta.SnapshotID, Sequence: t.meta.LastSequence + 1, Time: max(time.Now().UnixMilli(), t.meta.Updated), SchemaID: &schema.ID,
 		Summary: t.summary(added, removed),
@@ -102,17 +102,17 @@ func (t *Table) prepare(ctx context.Context) (c iceberg.Change, manifests []iceb
 		}
 		manifests = append(manifests, kept...)
 	}
-	s.List, err = t.writeMetadata(ctx, fmt.Sprintf("snap-%d-1-%s", s.ID, uuid.NewString()), func() ([]byte, error) { return iceberg.EncodeList(s, manifests) })
+	s.ManifestList, err = t.writeMetadata(ctx, fmt.Sprintf("snap-%d-1-%s", s.ID, uuid.NewString()), func() ([]byte, error) { return iceberg.EncodeList(s, manifests) })
 	return c, manifests, err
 }
 
-// missingIn returns by their paths the files that some contents have, and others lack.
-func missingIn(others, some *Contents) map[string]iceberg.File {
+// addedFiles returns, by path, the files that after has and before lacks.
+func addedFiles(before, after *Contents) map[string]iceberg.File {
 	files := map[string]iceberg.File{}
-	for _, file := range some.Files() {
+	for _, file := range after.Files() {
 		files[file.Path] = file
 	}
-	for _, file := range others.Files() {
+	for _, file := range before.Files() {
 		delete(files, file.Path)
 	}
 	return files
@@ -127,9 +127,9 @@ func (t *Table) manifestsFor(s *iceberg.Snapshot, content int, added, removed ma
 		}
 	}
 	old := slices.DeleteFunc(slices.Clone(t.manifests), func(m iceberg.Manifest) bool { return m.Content != content || m.AddedFiles+m.ExistingFiles == 0 })
-	goes := func(e iceberg.Entry) bool { _, gone := removed[e.File.Path]; return gone }
+	isRemoved := func(e iceberg.Entry) bool { _, gone := removed[e.File.Path]; return gone }
 	for _, m := range old {
-		if len(old) < mostManifests && !slices.ContainsFunc(m.Entries, goes) {
+		if len(old) < maxManifests && !slices.ContainsFunc(m.Entries, isRemoved) {
 			kept = append(kept, m)
 			continue
 		}
@@ -138,7 +138,7 @@ func (t *Table) manifestsFor(s *iceberg.Snapshot, content int, added, removed ma
 				continue
 			}
 			e.Status = iceberg.Existing
-			if goes(e) {
+			if isRemoved(e) {
 				e.Status, e.Snapshot = iceberg.Deleted, &s.ID
 			}
 			fresh.Entries = append(fresh.Entries, e)
@@ -147,7 +147,7 @@ func (t *Table) manifestsFor(s *iceberg.Snapshot, content int, added, removed ma
 	return kept, fresh
 }
 
-// writeMetadata takes a name as Iceberg's own library makes them, since some stores refuse others.
+// writeMetadata writes an Avro file. Its name has to be like those of Iceberg's own library, since some object stores refuse others.
 func (t *Table) writeMetadata(ctx context.Context, name string, encode func() ([]byte, error)) (address string, err error) {
 	folder, err := t.resolve(t.meta.Location + "/metadata/")
 	if err != nil {
@@ -164,19 +164,19 @@ func (t *Table) writeMetadata(ctx context.Context, name string, encode func() ([
 
 // summary has the figures by which other programs plan their queries.
 func (t *Table) summary(added, removed map[string]iceberg.File) map[string]string {
-	figures := map[string]int64{versionKey: t.Version, rowsKey: t.Contents.Rows, "total-equality-deletes": 0}
+	totals := map[string]int64{versionKey: t.Version, rowsKey: t.Contents.Rows, "total-equality-deletes": 0}
 	count := func(data, deletes string, file iceberg.File) {
 		if file.Content == iceberg.Data {
-			figures[data+"-data-files"]++
-			figures[data+"-records"] += file.Rows
+			totals[data+"-data-files"]++
+			totals[data+"-records"] += file.Rows
 		} else {
-			figures[deletes+"-delete-files"]++
-			figures[deletes+"-position-deletes"] += file.Rows
+			totals[deletes+"-delete-files"]++
+			totals[deletes+"-position-deletes"] += file.Rows
 		}
-		figures[deletes+"-files-size"] += file.Size
+		totals[deletes+"-files-size"] += file.Size
 	}
 	for _, name := range []string{"data-files", "records", "delete-files", "position-deletes", "files-size"} {
-		figures["total-"+name] = 0
+		totals["total-"+name] = 0
 	}
 	for _, file := range t.Contents.Files() {
 		count("total", "total", file)
@@ -189,15 +189,15 @@ func (t *Table) summary(added, removed map[string]iceberg.File) map[string]strin
 	}
 	summary := map[string]string{operationKey: "overwrite"}
 	switch {
-	case len(removed) == 0 && figures["added-delete-files"] == 0:
+	case len(removed) == 0 && totals["added-delete-files"] == 0:
 		summary[operationKey] = "append"
 	case t.Version == versionOf(t.meta, t.meta.Current()):
 		summary[operationKey] = "replace"
-	case figures["added-data-files"] == 0:
+	case totals["added-data-files"] == 0:
 		summary[operationKey] = "delete"
 	}
-	for name, figure := range figures {
-		summary[name] = strconv.FormatInt(figure, 10)
+	for name, total := range totals {
+		summary[name] = strconv.FormatInt(total, 10)
 	}
 	return summary
 }

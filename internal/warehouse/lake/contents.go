@@ -20,8 +20,8 @@ import (
 type Contents struct {
 	Layout
 	// Rows is how many there are, or -1 if that is not known.
-	Rows  int64
-	place place
+	Rows        int64
+	tableFolder tableFolder
 	// data is in the order of the files' names, since their paths change when the folder is moved.
 	data, deletes []iceberg.File
 
@@ -30,8 +30,8 @@ type Contents struct {
 	deleted map[string][]int64
 }
 
-func (p place) contents(layout Layout, files []iceberg.File, rows int64) *Contents {
-	c := &Contents{Layout: layout, Rows: rows, place: p}
+func (p tableFolder) contents(layout Layout, files []iceberg.File, rows int64) *Contents {
+	c := &Contents{Layout: layout, Rows: rows, tableFolder: p}
 	for _, file := range files {
 		if file.Content == iceberg.Data {
 			c.data = append(c.data, file)
@@ -54,8 +54,8 @@ var deleteColumns = []parquetfile.Column{
 	{Column: change.Column{Name: "pos", Type: change.BigInt}, Stored: change.BigInt, ID: 2147483545, Required: true},
 }
 
-// positions returns those of the deleted rows, for each data file.
-func (c *Contents) positions(ctx context.Context) (map[string][]int64, error) {
+// deletedPositions returns the positions of the deleted rows, by the path of their data file.
+func (c *Contents) deletedPositions(ctx context.Context) (map[string][]int64, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.deleted != nil {
@@ -67,7 +67,7 @@ func (c *Contents) positions(ctx context.Context) (map[string][]int64, error) {
 	}
 	var adding sync.Mutex
 	whole := func(int) (parquetfile.Reading, bool) { return parquetfile.Reading{Columns: deleteColumns}, true }
-	err := c.place.scan(ctx, c.deletes, requests, whole, nil, func(batch *change.Batch) error {
+	err := c.tableFolder.scan(ctx, c.deletes, parallelRequests, whole, nil, func(batch *change.Batch) error {
 		adding.Lock()
 		defer adding.Unlock()
 		for row := range batch.Len() {
@@ -89,43 +89,43 @@ func (c *Contents) positions(ctx context.Context) (map[string][]int64, error) {
 }
 
 func (c *Contents) count(ctx context.Context) (rows int64, err error) {
-	deleted, err := c.positions(ctx)
+	deleted, err := c.deletedPositions(ctx)
 	for _, file := range c.data {
 		rows += file.Rows - int64(len(deleted[file.Path]))
 	}
 	return rows, err
 }
 
-// A row's id is its file's place among the data files, and then so many bits for its position in that.
+// A row's id is the index of its data file, followed by positionBits bits for its position in that file.
 const positionBits = 40
 
-// RowID is the place, in a Scan, of a BIGINT that tells each row of the contents from the others. It grows with a file's name.
+// RowID stands in Scan.Columns for a BIGINT that identifies each row of the contents. Rows of later files have higher ids.
 const RowID = -1
 
 // Scan says what to read of Contents.
 type Scan struct {
-	// Columns are those of the columns, which arrive in their Stored types.
+	// Columns are the indexes of the columns to read, which arrive in their Stored types.
 	Columns []int
 	// Where may spare the reading of rows that don't meet it. It names the columns as the layout does.
 	Where connector.Condition
-	// Other, unless nil, is the table at another time. If Shared is set, only the rows are read that it has too, and else only those that it lacks.
+	// Other, unless nil, is the table at another time. The scan then reads only the rows that Other lacks or, with InBoth, only those that it has too.
 	Other  *Contents
-	Shared bool
+	InBoth bool
 }
 
 // Read emits rows, from several goroutines at once.
 func (c *Contents) Read(ctx context.Context, s Scan, emit connector.Emit) error {
 	all, columns := c.columns(), make([]parquetfile.Column, len(s.Columns))
-	for i, place := range s.Columns {
-		columns[i] = (parquetfile.Column{Stored: change.BigInt, ID: parquetfile.Position})
-		if place != RowID {
-			columns[i] = all[place]
+	for i, index := range s.Columns {
+		columns[i] = parquetfile.Column{Stored: change.BigInt, ID: parquetfile.Position}
+		if index != RowID {
+			columns[i] = all[index]
 		}
 	}
-	deleted, err := c.positions(ctx)
+	deleted, err := c.deletedPositions(ctx)
 	var others map[string][]int64
 	if s.Other != nil && err == nil {
-		others, err = s.Other.positions(ctx)
+		others, err = s.Other.deletedPositions(ctx)
 	}
 	if err != nil {
 		return err
@@ -134,7 +134,7 @@ func (c *Contents) Read(ctx context.Context, s Scan, emit connector.Emit) error 
 		file := c.data[i]
 		r = parquetfile.Reading{Columns: columns, Base: int64(i) << positionBits, Positions: deleted[file.Path]}
 		switch missing, has := others[file.Path]; {
-		case s.Shared:
+		case s.InBoth:
 			r.Positions, some = union(r.Positions, missing), has
 		case has:
 			r.Positions, r.Only = without(missing, r.Positions), true
@@ -142,12 +142,12 @@ func (c *Contents) Read(ctx context.Context, s Scan, emit connector.Emit) error 
 		default:
 			some = true
 		}
-		return r, some && parquetfile.MayMeet(s.Where, func(name string) parquetfile.Range { return rangeIn(file, c.IDs[c.Index(name)]) })
+		return r, some && parquetfile.MayMatch(s.Where, func(name string) parquetfile.Stats { return statsIn(file, c.IDs[c.Index(name)]) })
 	}
 	wanted := func(f *parquetfile.File, g parquetfile.Group) bool {
-		return parquetfile.MayMeet(s.Where, func(name string) parquetfile.Range { return f.Range(g, all[c.Index(name)]) })
+		return parquetfile.MayMatch(s.Where, func(name string) parquetfile.Stats { return f.Stats(g, all[c.Index(name)]) })
 	}
-	return c.place.scan(ctx, c.data, runtime.GOMAXPROCS(0)+1, reading, wanted, emit)
+	return c.tableFolder.scan(ctx, c.data, runtime.GOMAXPROCS(0)+1, reading, wanted, emit)
 }
 
 func union(a, b []int64) []int64 {
@@ -163,9 +163,9 @@ func without(all, some []int64) []int64 {
 	})
 }
 
-// rangeIn returns what a manifest tells of a file's column.
-func rangeIn(file iceberg.File, id int) parquetfile.Range {
-	return parquetfile.Range{Nulls: statOf(file.Nulls, id, -1), Least: statOf(file.Least, id, nil), Greatest: statOf(file.Greatest, id, nil)}
+// statsIn returns what a manifest tells of a file's column.
+func statsIn(file iceberg.File, id int) parquetfile.Stats {
+	return parquetfile.Stats{Nulls: statOf(file.NullCounts, id, -1), Min: statOf(file.LowerBounds, id, nil), Max: statOf(file.UpperBounds, id, nil)}
 }
 
 func statOf[T any](stats *[]iceberg.Stat[T], id int, unknown T) T {
@@ -177,9 +177,9 @@ func statOf[T any](stats *[]iceberg.Stat[T], id int, unknown T) T {
 	return unknown
 }
 
-// scan reads row groups, so many at once. Reading says what to read
-// of the file at a place, if anything, and wanted, unless nil, picks among its groups.
-func (p place) scan(ctx context.Context, files []iceberg.File, workers int, reading func(int) (parquetfile.Reading, bool),
+// scan reads up to workers row groups at once. Reading says what to read of the
+// file with an index, if anything, and wanted, unless nil, picks among its groups.
+func (p tableFolder) scan(ctx context.Context, files []iceberg.File, workers int, reading func(int) (parquetfile.Reading, bool),
 	wanted func(*parquetfile.File, parquetfile.Group) bool, emit connector.Emit,
 ) error {
 	group, ctx := errgroup.WithContext(ctx)
@@ -193,7 +193,7 @@ func (p place) scan(ctx context.Context, files []iceberg.File, workers int, read
 	return group.Wait()
 }
 
-func (p place) scanFile(ctx context.Context, file iceberg.File, r parquetfile.Reading, slots chan struct{},
+func (p tableFolder) scanFile(ctx context.Context, file iceberg.File, r parquetfile.Reading, slots chan struct{},
 	wanted func(*parquetfile.File, parquetfile.Group) bool, emit connector.Emit,
 ) error {
 	group, ctx := errgroup.WithContext(ctx)
@@ -214,7 +214,7 @@ func (p place) scanFile(ctx context.Context, file iceberg.File, r parquetfile.Re
 	return group.Wait()
 }
 
-func (p place) open(ctx context.Context, file iceberg.File) (*parquetfile.File, error) {
+func (p tableFolder) open(ctx context.Context, file iceberg.File) (*parquetfile.File, error) {
 	name, err := p.resolve(file.Path)
 	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 		return nil, err

@@ -36,7 +36,7 @@ type Lakes struct{ opened sync.Map }
 func (l *Lakes) Open(ctx context.Context, p *project.Project, space string) (*Lake, error) {
 	s := p.Lake(space)
 	if s == nil {
-		return nil, fault.New("the space %s no longer has storage: files", space).Fix("declare it again, or let go of its tables with weir drop")
+		return nil, fault.New("the space %s no longer has storage: files", space).Fix("declare it again, or discard its tables with `weir drop`")
 	}
 	config, err := p.Endpoint(s.Connection)
 	if err != nil {
@@ -54,7 +54,7 @@ func (l *Lakes) Open(ctx context.Context, p *project.Project, space string) (*La
 	return lake, fault.At("connection "+config.Name, err)
 }
 
-// Open returns the lake of a files connection. It does not reach for it: see Check.
+// Open returns the lake of a files connection. It makes no request: see Check.
 func Open(ctx context.Context, config project.Endpoint) (*Lake, error) {
 	folder, err := storage.Open(ctx, config)
 	if err != nil {
@@ -63,7 +63,7 @@ func Open(ctx context.Context, config project.Endpoint) (*Lake, error) {
 		return nil, fault.Invalidf("a file space can't lie on an SFTP server").Fix("give it a folder or an object store")
 	}
 	l := &Lake{folder: folder, root: Root(config)}
-	l.catalog = (iceberg.Folder{Folder: folder, Root: l.root})
+	l.catalog = iceberg.Folder{Folder: folder, Root: l.root}
 	if config.Catalog != "" {
 		l.catalog = iceberg.NewREST(config)
 	}
@@ -90,7 +90,7 @@ func (l *Lake) Check(ctx context.Context) error {
 	return l.catalog.Check(ctx)
 }
 
-// NameOf returns what a table is called in the catalog: the same, but for the signs that a path can't have.
+// NameOf returns what a table is called in the catalog: its own name, with the characters escaped that are unsafe in a path.
 // Many REST catalogs refuse capital letters.
 func (l *Lake) NameOf(name ident.Name) iceberg.Name {
 	if _, own := l.catalog.(iceberg.Folder); !own {
@@ -111,10 +111,10 @@ func escape(word string) string {
 	return safe.String()
 }
 
-// Drop removes a table, with its files and its buffer. It leaves one that has another Maker.
-func (l *Lake) Drop(ctx context.Context, name ident.Name, maker string) error {
-	p := l.place(name)
-	if meta, err := l.catalog.Load(ctx, p.name); err != nil || meta != nil && meta.Properties[makerKey] != maker {
+// Drop removes a table, with its files and its buffer. It leaves one that has another Creator.
+func (l *Lake) Drop(ctx context.Context, name ident.Name, creator string) error {
+	p := l.tableFolder(name)
+	if meta, err := l.catalog.Load(ctx, p.name); err != nil || meta != nil && meta.Properties[creatorKey] != creator {
 		return err
 	}
 	if err := p.folder.RemoveAll(ctx, p.file(inboundFolder)); err != nil {
@@ -126,22 +126,22 @@ func (l *Lake) Drop(ctx context.Context, name ident.Name, maker string) error {
 	return l.folder.RemoveAll(ctx, p.name.Folder())
 }
 
-// place is where a table lies.
-type place struct {
+// tableFolder is where a table's files lie.
+type tableFolder struct {
 	*Lake
 	name iceberg.Name
 }
 
-func (l *Lake) place(name ident.Name) place { return place{l, l.NameOf(name)} }
+func (l *Lake) tableFolder(name ident.Name) tableFolder { return tableFolder{l, l.NameOf(name)} }
 
 // file returns the name of a file in the table's folder.
-func (p place) file(name string) string { return p.name.Folder() + "/" + name }
+func (p tableFolder) file(name string) string { return p.name.Folder() + "/" + name }
 
 // address returns how metadata refers to a file.
-func (p place) address(file string) string { return p.root + "/" + file }
+func (p tableFolder) address(file string) string { return p.root + "/" + file }
 
 // resolve undoes address. A folder that is its own catalog may have been moved, or copied, with its tables.
-func (p place) resolve(address string) (file string, err error) {
+func (p tableFolder) resolve(address string) (file string, err error) {
 	if _, own := p.catalog.(iceberg.Folder); own {
 		for _, folder := range []string{"data/", "metadata/"} {
 			if at := strings.LastIndex(address, "/"+p.file(folder)); at >= 0 {
@@ -152,7 +152,7 @@ func (p place) resolve(address string) (file string, err error) {
 	if file, inside := strings.CutPrefix(withoutScheme(address), withoutScheme(p.root)+"/"); inside {
 		return file, nil
 	}
-	return "", fault.New("the table's file %s lies outside %s", address, p.root).Fix("give the connection the url of a folder above it")
+	return "", fault.New("the table's file %s lies outside %s", address, p.root).Fix("set the connection's url to a folder that contains it")
 }
 
 // withoutScheme is equal for s3 and s3a, and for the ways to write a path of this machine.
@@ -164,7 +164,7 @@ func withoutScheme(address string) string {
 }
 
 // read decodes a file that metadata refers to.
-func (p place) read(ctx context.Context, address string, decode func([]byte) error) error {
+func (p tableFolder) read(ctx context.Context, address string, decode func([]byte) error) error {
 	file, err := p.resolve(address)
 	if err != nil {
 		return err

@@ -174,7 +174,7 @@ func TestATableIsWhatAnyHistoryMakesOfIt(t *testing.T) {
 // checkChanges holds the rows that were kept, removed and added since a version against the table then and now.
 func checkChanges(t *testing.T, table *Table, version int64, then, now byID) {
 	old := must(table.At(version)(t.Context()))
-	kept, _ := read(t, table.Contents, Scan{Other: old, Shared: true})
+	kept, _ := read(t, table.Contents, Scan{Other: old, InBoth: true})
 	added, _ := read(t, table.Contents, Scan{Other: old})
 	removed, _ := read(t, old, Scan{Other: table.Contents})
 	for _, c := range []struct{ more, want byID }{{added, now}, {removed, then}} {
@@ -238,7 +238,7 @@ func TestOnlyOneOfManyCreatesAFile(t *testing.T) {
 		errs := make([]error, 8)
 		for i := range errs {
 			all.Go(func() {
-				errs[i] = l.folder.Create(t.Context(), l.place(name).file("metadata/v900.metadata.json"), []byte{byte(i)})
+				errs[i] = l.folder.Create(t.Context(), l.tableFolder(name).file("metadata/v900.metadata.json"), []byte{byte(i)})
 			})
 		}
 		all.Wait()
@@ -256,7 +256,7 @@ func TestUnusedFilesGoOnlyAfterTheirGrace(t *testing.T) {
 	reader := commit(t, l, orders, byID{2: "c"})
 	write(t, must(l.Load(t.Context(), orders)), byID{3: "never committed"})
 	check(os.WriteFile(filepath.Join(data, "00000-0-spark.parquet"), nil, 0o600))
-	waiting := Receipt{Mark: Mark{"flow", time.Now().UnixMicro()}, Write: project.Replace, Layout: reader.Contents.Layout}
+	waiting := Receipt{WriteID: WriteID{"flow", time.Now().UnixMicro()}, Write: project.Replace, Layout: reader.Contents.Layout}
 	must(l.Buffer(orders).Write(t.Context(), waiting, 1, rowsOf(byID{4: "on its way"})))
 
 	table := must(l.Load(t.Context(), orders))
@@ -269,8 +269,8 @@ func TestUnusedFilesGoOnlyAfterTheirGrace(t *testing.T) {
 	for _, c := range []struct {
 		after time.Duration
 		files int
-	}{{Grace / 2, 7}, {2 * Grace, 3}, {2 * foreignGrace, 2}} {
-		check(table.sweep(t.Context(), time.Now().Add(c.after), &Optimized{}))
+	}{{orphanGrace / 2, 7}, {2 * orphanGrace, 3}, {2 * foreignOrphanGrace, 2}} {
+		check(table.removeOrphans(t.Context(), time.Now().Add(c.after), &Optimized{}))
 		if files := must(filepath.Glob(filepath.Join(data, "*.parquet"))); len(files) != c.files {
 			t.Errorf("after %s there are %v", c.after, files)
 		}
@@ -282,14 +282,14 @@ func TestATableThatIsWrittenAllTheTimeStaysSmall(t *testing.T) {
 	l, dir := inFolder(t)
 	want := byID{0: "stays"}
 	table := commit(t, l, orders, want)
-	for i := range int64(mostFiles) {
+	for i := range int64(maxTinyFiles) {
 		want[1], want[i+2] = fmt.Sprint(i), "new"
 		write(t, table, byID{1: want[1], i + 2: "new"})
 		check(errors.Join(table.Commit(t.Context()), table.Maintain(t.Context(), nil)))
 	}
 	table = expect(t, l, orders, want)
 	versions := must(filepath.Glob(filepath.Join(dir, "LAKE", "Orders", "metadata", "v*.json")))
-	if files := len(table.Contents.Files()); files > mostFiles || len(table.manifests) > 2*mostManifests || len(versions) != keptVersions+1 {
+	if files := len(table.Contents.Files()); files > maxTinyFiles || len(table.manifests) > 2*maxManifests || len(versions) != keptVersions+1 {
 		t.Errorf("%d files, %d manifests, %d versions", files, len(table.manifests), len(versions))
 	}
 }
@@ -320,7 +320,7 @@ func TestWritesKeepTheirOrderWhenTheFolderIsMoved(t *testing.T) {
 			check(os.Rename(filepath.Join(dir, "z"), filepath.Join(dir, folder)))
 		}
 		buffer = must(Open(t.Context(), project.Endpoint{Path: filepath.Join(dir, folder)})).Buffer(orders)
-		r := Receipt{Mark: Mark{"flow", int64(i + 1)}, Layout: Layout{}.With(schema)}
+		r := Receipt{WriteID: WriteID{"flow", int64(i + 1)}, Layout: Layout{}.With(schema)}
 		r.Files = must(buffer.Write(t.Context(), r, 1, rowsOf(byID{r.Sequence: ""})))
 		receipts = append(receipts, r)
 	}
@@ -337,8 +337,8 @@ func TestATextTooLongToBeABoundHidesNoRow(t *testing.T) {
 		if got, _ := read(t, table.Contents, Scan{Where: where}); got[2] != "m" {
 			t.Errorf("beside a long text of %s, the row is missing", long)
 		}
-		if r := rangeIn(table.Contents.data[0], 2); r.Greatest != nil && string(r.Greatest) < "m" {
-			t.Errorf("other programs are told that no text is above %q", r.Greatest)
+		if r := statsIn(table.Contents.data[0], 2); r.Max != nil && string(r.Max) < "m" {
+			t.Errorf("other programs are told that no text is above %q", r.Max)
 		}
 	}
 }
@@ -346,14 +346,14 @@ func TestATextTooLongToBeABoundHidesNoRow(t *testing.T) {
 func TestUnsoundMetadataNeitherHangsNorPanics(t *testing.T) {
 	l, _ := inFolder(t)
 	table := commit(t, l, orders, byID{1: "a"})
-	(*table.Contents.data[0].Least)[0].Value = []byte{1}
+	(*table.Contents.data[0].LowerBounds)[0].Value = []byte{1}
 	where := connector.Condition{Operator: connector.In, Column: connector.Column{Column: schema.Columns[0]}, Values: []string{"1"}}
 	if got, _ := read(t, table.Contents, Scan{Where: where}); len(got) != 1 {
 		t.Errorf("under a bound of one byte, the table has %v", got)
 	}
 	s := table.meta.Current()
 	s.Parent, s.Summary = &s.ID, map[string]string{operationKey: "replace"}
-	table.settle(table.meta)
+	table.useMetadata(table.meta)
 	if table.Version == 0 {
 		t.Errorf("a snapshot that is its own parent has the version %d", table.Version)
 	}

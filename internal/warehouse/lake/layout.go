@@ -14,14 +14,14 @@ import (
 type Layout struct {
 	change.Schema
 	IDs []int `json:"ids"`
-	// Last is the highest id that the table has ever had.
-	Last int `json:"last"`
-	// foreign has by id the columns of types that only other programs write.
-	foreign map[int]bool
+	// LastID is the highest id that the table has ever had.
+	LastID int `json:"last"`
+	// readOnly marks, by id, the columns whose types only other programs write.
+	readOnly map[int]bool
 }
 
-// notes is what a table's property says of it beyond Iceberg's schema, by field ids.
-type notes struct {
+// columnNotes is what Iceberg's schema can't say, by field ids: the key, and the types that are stored as others. It is a property of the table.
+type columnNotes struct {
 	Key   []int               `json:"key,omitempty"`
 	Types map[int]change.Type `json:"types,omitempty"`
 }
@@ -29,15 +29,15 @@ type notes struct {
 const notesProperty = "weir.columns"
 
 func layoutOf(m *iceberg.Metadata) Layout {
-	var n notes
+	var n columnNotes
 	_ = json.Unmarshal([]byte(m.Properties[notesProperty]), &n) // Another program's table has none.
-	l := Layout{Last: m.LastColumn, foreign: map[int]bool{}}
+	l := Layout{LastID: m.LastColumn, readOnly: map[int]bool{}}
 	for _, field := range m.Schema().Fields {
 		t, writable := field.ReadAs()
 		if noted := n.Types[field.ID]; writable && noted != "" && iceberg.Stored(noted) == t {
 			t = noted
 		}
-		l.Columns, l.IDs, l.foreign[field.ID] = append(l.Columns, change.Column{Name: field.Name, Type: t}), append(l.IDs, field.ID), !writable
+		l.Columns, l.IDs, l.readOnly[field.ID] = append(l.Columns, change.Column{Name: field.Name, Type: t}), append(l.IDs, field.ID), !writable
 	}
 	for _, id := range n.Key {
 		at := slices.Index(l.IDs, id)
@@ -51,9 +51,9 @@ func layoutOf(m *iceberg.Metadata) Layout {
 }
 
 func (l Layout) notes() string {
-	n := notes{Types: map[int]change.Type{}}
+	n := columnNotes{Types: map[int]change.Type{}}
 	for i, c := range l.Columns {
-		if iceberg.Stored(c.Type) != c.Type && !l.foreign[l.IDs[i]] {
+		if iceberg.Stored(c.Type) != c.Type && !l.readOnly[l.IDs[i]] {
 			n.Types[l.IDs[i]] = c.Type
 		}
 	}
@@ -66,19 +66,19 @@ func (l Layout) notes() string {
 
 // With returns the layout for other columns. Those that keep their name and type keep their id, and so their values.
 func (l Layout) With(schema change.Schema) Layout {
-	next := Layout{Schema: change.Schema{Columns: change.Carriers(schema.Columns), Key: schema.Key}, Last: l.Last}
+	next := Layout{Schema: change.Schema{Columns: change.Carriers(schema.Columns), Key: schema.Key}, LastID: l.LastID}
 	for _, c := range next.Columns {
-		if at := l.Index(c.Name); at >= 0 && l.Columns[at].Type == c.Type && !l.foreign[l.IDs[at]] {
+		if at := l.Index(c.Name); at >= 0 && l.Columns[at].Type == c.Type && !l.readOnly[l.IDs[at]] {
 			next.IDs = append(next.IDs, l.IDs[at])
 		} else {
-			next.Last++
-			next.IDs = append(next.IDs, next.Last)
+			next.LastID++
+			next.IDs = append(next.IDs, next.LastID)
 		}
 	}
 	return next
 }
 
-// Keeps reports whether a later layout has the values of all columns that it names as this one does.
+// Keeps reports whether all columns that a later layout shares with this one have kept their ids, and so their values.
 func (l Layout) Keeps(later Layout) bool {
 	return !slices.ContainsFunc(later.Columns, func(c change.Column) bool {
 		at := l.Index(c.Name)
@@ -90,8 +90,8 @@ func (l Layout) Keeps(later Layout) bool {
 func (l Layout) columns() []parquetfile.Column {
 	columns := make([]parquetfile.Column, len(l.Columns))
 	for i, c := range l.Columns {
-		columns[i] = (parquetfile.Column{Column: c, Stored: iceberg.Stored(c.Type), ID: l.IDs[i]})
-		if l.foreign[l.IDs[i]] {
+		columns[i] = parquetfile.Column{Column: c, Stored: iceberg.Stored(c.Type), ID: l.IDs[i]}
+		if l.readOnly[l.IDs[i]] {
 			columns[i].Stored = c.Type
 		}
 	}
@@ -118,7 +118,7 @@ func (l Layout) schemaIn(m *iceberg.Metadata) iceberg.Schema {
 	for i, c := range l.Columns {
 		field, known := had[l.IDs[i]]
 		field.Name = c.Name
-		if !known || !l.foreign[field.ID] && !field.Stores(c.Type) {
+		if !known || !l.readOnly[field.ID] && !field.Stores(c.Type) {
 			field = iceberg.Field{ID: l.IDs[i], Name: c.Name, Type: iceberg.TypeName(c.Type)}
 		}
 		s.Fields = append(s.Fields, field)

@@ -13,17 +13,17 @@ import (
 const (
 	// Optimize leaves a file of this size alone, unless it has deleted rows.
 	largeFile = fileBytes / 2
-	// A table with more files below tinyFile than mostFiles, or with more snapshots than mostSnapshots, is tidied without being asked.
-	tinyFile      = 4 << 20
-	mostFiles     = 100
-	mostSnapshots = 500
+	// A table with more files below tinyFile than maxTinyFiles, or with more snapshots than maxSnapshots, is compacted, or has snapshots expired, by Maintain.
+	tinyFile     = 4 << 20
+	maxTinyFiles = 100
+	maxSnapshots = 500
 )
 
 // Retention says which snapshots stay, beside the current one and those with a tag or on another branch.
 type Retention struct {
 	// Versions are those from which readers will go on.
 	Versions []int64
-	// Since spares all that were current at that time or later.
+	// Since keeps all that were current at that time or later.
 	Since time.Time
 }
 
@@ -32,15 +32,15 @@ type Optimized struct {
 	// Rewritten files have become Written ones.
 	Rewritten, Written int
 	Expired            int
-	// Removed files are gone, and Waiting ones go at a later Optimize.
+	// Removed counts the orphaned files that are gone, and Waiting those that a later Optimize will remove.
 	Removed, Waiting int
 }
 
 // Optimize rewrites the files that are small or have deleted rows, expires snapshots, and removes
-// files that have long been of no use. The table has no uncommitted writes. Its rows and Version stay the same.
+// orphaned files after their grace period. The table has no uncommitted writes. Its rows and Version stay the same.
 func (t *Table) Optimize(ctx context.Context, keep Retention) (done Optimized, err error) {
 	defer t.Discard()
-	deleted, err := t.Contents.positions(ctx)
+	deleted, err := t.Contents.deletedPositions(ctx)
 	if err != nil {
 		return done, err
 	}
@@ -48,7 +48,7 @@ func (t *Table) Optimize(ctx context.Context, keep Retention) (done Optimized, e
 	if err := t.compact(ctx, func(file iceberg.File) bool { return file.Size < largeFile || len(deleted[file.Path]) > 0 }); err != nil {
 		return done, err
 	}
-	done.Rewritten, done.Written = len(missingIn(t.Contents, before)), len(missingIn(before, t.Contents))
+	done.Rewritten, done.Written = len(addedFiles(t.Contents, before)), len(addedFiles(before, t.Contents))
 	return done, t.expire(ctx, keep, &done)
 }
 
@@ -56,18 +56,18 @@ func (t *Table) Optimize(ctx context.Context, keep Retention) (done Optimized, e
 func (t *Table) Maintain(ctx context.Context, versions []int64) error {
 	defer t.Discard()
 	tiny := func(file iceberg.File) bool { return file.Size < tinyFile }
-	if files := t.Contents.Files(); len(files)-len(slices.DeleteFunc(files, tiny)) > mostFiles && t.checkWritable() == nil {
+	if files := t.Contents.Files(); len(files)-len(slices.DeleteFunc(files, tiny)) > maxTinyFiles && t.checkWritable() == nil {
 		if err := t.compact(ctx, tiny); err != nil {
 			return err
 		}
 	}
-	if snapshots := t.meta.Snapshots; len(snapshots) > mostSnapshots {
+	if snapshots := t.meta.Snapshots; len(snapshots) > maxSnapshots {
 		times := make([]int64, len(snapshots))
 		for i, s := range snapshots {
 			times[i] = s.Time
 		}
 		slices.Sort(times)
-		return t.expire(ctx, Retention{versions, time.UnixMilli(times[len(times)-mostSnapshots/2])}, &Optimized{})
+		return t.expire(ctx, Retention{versions, time.UnixMilli(times[len(times)-maxSnapshots/2])}, &Optimized{})
 	}
 	return nil
 }
@@ -75,7 +75,7 @@ func (t *Table) Maintain(ctx context.Context, versions []int64) error {
 // compact writes the picked data files as few, and the deletions from the others as one.
 func (t *Table) compact(ctx context.Context, picked func(iceberg.File) bool) error {
 	c := t.Contents
-	deleted, err := c.positions(ctx)
+	deleted, err := c.deletedPositions(ctx)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (t *Table) compact(ctx context.Context, picked func(iceberg.File) bool) err
 		format.Columns[i].Type = format.Columns[i].Stored
 	}
 	rows, err := t.write(ctx, "rows", iceberg.Data, format, func(emit connector.Emit) error {
-		return inOrder(ctx, t.place, rewritten, func(file iceberg.File) parquetfile.Reading {
+		return readInOrder(ctx, t.tableFolder, rewritten, func(file iceberg.File) parquetfile.Reading {
 			return parquetfile.Reading{Columns: format.Columns, Positions: deleted[file.Path]}
 		}, emit)
 	})
@@ -113,8 +113,8 @@ func (t *Table) compact(ctx context.Context, picked func(iceberg.File) bool) err
 	return t.Commit(ctx)
 }
 
-// inOrder keeps the order of the rows, by which the bounds of row groups stay narrow.
-func inOrder(ctx context.Context, p place, files []iceberg.File, reading func(iceberg.File) parquetfile.Reading, emit connector.Emit) error {
+// readInOrder reads one row group after another, so that the bounds of the rewritten groups stay narrow.
+func readInOrder(ctx context.Context, p tableFolder, files []iceberg.File, reading func(iceberg.File) parquetfile.Reading, emit connector.Emit) error {
 	for _, file := range files {
 		f, err := p.open(ctx, file)
 		for i := 0; err == nil && i < len(f.Groups); i++ {
@@ -128,32 +128,32 @@ func inOrder(ctx context.Context, p place, files []iceberg.File, reading func(ic
 }
 
 func (t *Table) expire(ctx context.Context, keep Retention, done *Optimized) error {
-	stays := map[int64]bool{}
+	retained := map[int64]bool{}
 	for name, ref := range t.meta.Refs {
-		stays[ref.Snapshot] = true
+		retained[ref.Snapshot] = true
 		for s := t.meta.Snapshot(&ref.Snapshot); s != nil && name != iceberg.Main && ref.Type == "branch"; s = t.meta.Parent(s) {
-			stays[s.ID] = true
+			retained[s.ID] = true
 		}
 	}
 	for _, version := range keep.Versions {
 		if s := t.Snapshot(version); s != nil {
-			stays[s.ID] = true
+			retained[s.ID] = true
 		}
 	}
 	for _, s := range t.meta.Snapshots {
 		if s.Time >= keep.Since.UnixMilli() && !keep.Since.IsZero() {
-			stays[s.ID] = true
+			retained[s.ID] = true
 			if s.Parent != nil {
-				stays[*s.Parent] = true
+				retained[*s.Parent] = true
 			}
 		}
 	}
 	if current := t.meta.Current(); current != nil {
-		stays[current.ID] = true
+		retained[current.ID] = true
 	}
 	var expired []int64
 	for _, s := range t.meta.Snapshots {
-		if !stays[s.ID] {
+		if !retained[s.ID] {
 			expired = append(expired, s.ID)
 		}
 	}
@@ -165,5 +165,5 @@ func (t *Table) expire(ctx context.Context, keep Retention, done *Optimized) err
 		}
 		t.meta = meta
 	}
-	return t.sweep(ctx, time.Now(), done)
+	return t.removeOrphans(ctx, time.Now(), done)
 }

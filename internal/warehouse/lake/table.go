@@ -17,7 +17,7 @@ import (
 
 // Table is a table as it was loaded, with the writes that are not committed yet. It is for one goroutine at a time.
 type Table struct {
-	place
+	tableFolder
 	// meta is nil until the table is in the catalog, and manifests are those of its current snapshot.
 	meta      *iceberg.Metadata
 	manifests []iceberg.Manifest
@@ -27,7 +27,7 @@ type Table struct {
 	// Version tells the table's rows from those that it had at any other time. It is about when they were written, in microseconds.
 	Version int64
 	// Merged is the last write of the buffer that the table has taken.
-	Merged Mark
+	Merged WriteID
 	// HasForeignRows is set if another program may have added rows since a load last replaced them all.
 	HasForeignRows bool
 	// HasForeignChanges is set if another program may have added, changed or deleted rows since then.
@@ -41,18 +41,18 @@ type Table struct {
 
 // What weir notes in a snapshot's summary, or as a table's property.
 const (
-	versionKey = "weir.version"
-	rowsKey    = "weir.rows"
-	mergedKey  = "weir.merged"
-	writerKey  = "weir.writer"
-	makerKey   = "weir.maker"
-	sharedKey  = "weir.shared"
-	editedKey  = "weir.edited"
+	versionKey        = "weir.version"
+	rowsKey           = "weir.rows"
+	mergedKey         = "weir.merged"
+	writerKey         = "weir.writer"
+	creatorKey        = "weir.maker"
+	foreignRowsKey    = "weir.shared"
+	foreignChangesKey = "weir.edited"
 )
 
 // Load returns a table as it is now. One that does not exist has no columns, and can be given some.
 func (l *Lake) Load(ctx context.Context, name ident.Name) (*Table, error) {
-	t := &Table{place: l.place(name)}
+	t := &Table{tableFolder: l.tableFolder(name)}
 	meta, err := l.catalog.Load(ctx, t.name)
 	if err != nil {
 		return nil, err
@@ -64,27 +64,27 @@ func (l *Lake) Load(ctx context.Context, name ident.Name) (*Table, error) {
 	if t.manifests, err = t.readManifests(ctx, meta.Current()); err != nil {
 		return nil, err
 	}
-	t.settle(meta)
+	t.useMetadata(meta)
 	if t.Contents.Rows < 0 {
 		t.Contents.Rows, err = t.Contents.count(ctx)
 	}
 	return t, err
 }
 
-// settle makes the table what its metadata and manifests say.
-func (t *Table) settle(meta *iceberg.Metadata) {
-	t.meta, t.written, t.created, t.Creator, t.Version = meta, nil, false, meta.Properties[makerKey], versionOf(meta, meta.Current())
+// useMetadata resets the table to what its metadata and manifests say.
+func (t *Table) useMetadata(meta *iceberg.Metadata) {
+	t.meta, t.written, t.created, t.Creator, t.Version = meta, nil, false, meta.Properties[creatorKey], versionOf(meta, meta.Current())
 	rows := int64(-1)
 	if s := meta.Current(); s != nil && s.Summary[rowsKey] != "" {
-		rows = number(s.Summary[rowsKey])
+		rows = parseInt(s.Summary[rowsKey])
 	}
 	t.committed = t.contents(layoutOf(meta), liveFiles(t.manifests), rows)
-	t.Contents, t.Merged, t.HasForeignRows, t.HasForeignChanges = t.committed, mergedIn(meta), sharedIn(meta), editedIn(meta)
+	t.Contents, t.Merged, t.HasForeignRows, t.HasForeignChanges = t.committed, lastMerged(meta), hasForeignRows(meta), hasForeignChanges(meta)
 }
 
-// sharedIn looks at the snapshots since weir's last note, which outlasts those before it.
-func sharedIn(meta *iceberg.Metadata) bool {
-	note := meta.Properties[sharedKey]
+// hasForeignRows looks at the snapshots after weir's last one. For the earlier ones, which may have expired, it trusts the property that weir set then.
+func hasForeignRows(meta *iceberg.Metadata) bool {
+	note := meta.Properties[foreignRowsKey]
 	for s := meta.Current(); s != nil; s = meta.Parent(s) {
 		own, operation := s.Summary[versionKey] != "", s.Summary[operationKey]
 		if own && note != "" {
@@ -98,18 +98,18 @@ func sharedIn(meta *iceberg.Metadata) bool {
 	return false
 }
 
-// editedIn looks at the snapshots since weir's last. One that replaces files, as a compaction does, keeps the rows.
-func editedIn(meta *iceberg.Metadata) bool {
+// hasForeignChanges looks at the snapshots after weir's last one. One that only replaces files, as a compaction does, changes no row.
+func hasForeignChanges(meta *iceberg.Metadata) bool {
 	for s := meta.Current(); s != nil && s.Summary[versionKey] == ""; s = meta.Parent(s) {
 		if s.Summary[operationKey] != "replace" {
 			return true
 		}
 	}
-	return meta.Properties[editedKey] == "true"
+	return meta.Properties[foreignChangesKey] == "true"
 }
 
-// mergedIn goes by the snapshots, which a rollback takes back, as far as other programs have left them.
-func mergedIn(meta *iceberg.Metadata) Mark {
+// lastMerged reads weir's last snapshot, so that a rollback undoes a merge too. If that snapshot has expired, it reads the table's properties.
+func lastMerged(meta *iceberg.Metadata) WriteID {
 	notes := meta.Properties
 	for s := meta.Current(); s != nil; s = meta.Parent(s) {
 		if s.Summary[versionKey] != "" {
@@ -117,10 +117,10 @@ func mergedIn(meta *iceberg.Metadata) Mark {
 			break
 		}
 	}
-	return Mark{notes[writerKey], number(notes[mergedKey])}
+	return WriteID{notes[writerKey], parseInt(notes[mergedKey])}
 }
 
-func number(text string) int64 {
+func parseInt(text string) int64 {
 	n, _ := strconv.ParseInt(text, 10, 64)
 	return n
 }
@@ -131,7 +131,7 @@ func versionOf(meta *iceberg.Metadata, s *iceberg.Snapshot) int64 {
 	case s == nil:
 		return 0
 	case s.Summary[versionKey] != "":
-		return number(s.Summary[versionKey])
+		return parseInt(s.Summary[versionKey])
 	case s.Summary[operationKey] == "replace" && meta.Parent(s) != nil:
 		return versionOf(meta, meta.Parent(s))
 	}
@@ -171,9 +171,9 @@ func (t *Table) Snapshot(version int64) *iceberg.Snapshot {
 // Knows reports whether At can return the rows of a version.
 func (t *Table) Knows(version int64) bool { return version == 0 || t.Snapshot(version) != nil }
 
-// At returns what reads the rows of a version that the table Knows, in its present columns.
+// At returns a function that loads the rows of a version that the table Knows, in its present columns.
 func (t *Table) At(version int64) func(context.Context) (*Contents, error) {
-	p, now, s := t.place, t.Contents, t.Snapshot(version)
+	p, now, s := t.tableFolder, t.Contents, t.Snapshot(version)
 	if version == t.Version {
 		return func(context.Context) (*Contents, error) { return now, nil }
 	}
@@ -183,30 +183,30 @@ func (t *Table) At(version int64) func(context.Context) (*Contents, error) {
 	}
 }
 
-// requests is how many small files are fetched at once.
-const requests = 16
+// parallelRequests is how many small files are fetched at once.
+const parallelRequests = 16
 
-func (p place) readList(ctx context.Context, s *iceberg.Snapshot) (manifests []iceberg.Manifest, err error) {
+func (p tableFolder) readList(ctx context.Context, s *iceberg.Snapshot) (manifests []iceberg.Manifest, err error) {
 	if s == nil {
 		return nil, nil
 	}
-	err = p.read(ctx, s.List, func(content []byte) (err error) {
+	err = p.read(ctx, s.ManifestList, func(content []byte) (err error) {
 		manifests, err = iceberg.ReadList(content)
 		return err
 	})
 	return manifests, err
 }
 
-func (p place) readEntries(ctx context.Context, manifests []iceberg.Manifest) error {
+func (p tableFolder) readEntries(ctx context.Context, manifests []iceberg.Manifest) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(requests)
+	group.SetLimit(parallelRequests)
 	for i := range manifests {
 		group.Go(func() error { return p.read(ctx, manifests[i].Path, manifests[i].ReadEntries) })
 	}
 	return group.Wait()
 }
 
-func (p place) readManifests(ctx context.Context, s *iceberg.Snapshot) ([]iceberg.Manifest, error) {
+func (p tableFolder) readManifests(ctx context.Context, s *iceberg.Snapshot) ([]iceberg.Manifest, error) {
 	manifests, err := p.readList(ctx, s)
 	if err == nil {
 		err = p.readEntries(ctx, manifests)

@@ -22,8 +22,8 @@ const (
 	parquet = "PARQUET"
 	// fileBytes is the size at which a data file is ended.
 	fileBytes = 256 << 20
-	// longestBound keeps long texts out of the manifests.
-	longestBound = 64
+	// maxBoundBytes keeps long texts out of the manifests.
+	maxBoundBytes = 64
 )
 
 // newName returns one that sorts after all earlier ones, so that rows are read in about the order in which they came.
@@ -31,26 +31,26 @@ func newName(kind string) string {
 	return fmt.Sprintf("%d-%s-%.8s", time.Now().UnixMicro(), kind, rand.Text())
 }
 
-// counted counts what is written through it.
-type counted struct {
+// countingWriter counts what is written through it.
+type countingWriter struct {
 	io.Writer
 	size int64
 }
 
-func (c *counted) Write(data []byte) (int, error) {
+func (c *countingWriter) Write(data []byte) (int, error) {
 	c.size += int64(len(data))
 	return c.Writer.Write(data)
 }
 
-var errEnough = errors.New("no more rows are wanted")
+var errStopped = errors.New("no more rows are wanted")
 
 // writeFiles writes rows to files whose names begin alike. It returns those that it has made, also with an error.
-func (p place) writeFiles(ctx context.Context, prefix string, content int, format parquetfile.Format, rows connector.Rows) (files []iceberg.File, err error) {
-	var ofRows error
+func (p tableFolder) writeFiles(ctx context.Context, prefix string, content int, format parquetfile.Format, rows connector.Rows) (files []iceberg.File, err error) {
+	var rowsErr error
 	next, stop := iter.Pull(func(yield func(*change.Batch) bool) {
-		ofRows = rows(func(batch *change.Batch) error {
+		rowsErr = rows(func(batch *change.Batch) error {
 			if batch.Len() > 0 && !yield(batch) {
-				return errEnough
+				return errStopped
 			}
 			return nil
 		})
@@ -60,14 +60,14 @@ func (p place) writeFiles(ctx context.Context, prefix string, content int, forma
 		name := p.file(fmt.Sprintf("%s-%04d.parquet", prefix, len(files)+1))
 		var summary parquetfile.Summary
 		err := p.folder.Write(ctx, name, func(w io.Writer) (err error) {
-			file := &counted{Writer: w}
+			file := &countingWriter{Writer: w}
 			summary, err = parquetfile.Write(file, format, func(emit connector.Emit) error {
 				for ; more && file.size < fileBytes; batch, more = next() {
 					if err := emit(batch); err != nil {
 						return err
 					}
 				}
-				return ofRows
+				return rowsErr
 			})
 			return err
 		})
@@ -76,24 +76,24 @@ func (p place) writeFiles(ctx context.Context, prefix string, content int, forma
 		}
 		files = append(files, describe(p.address(name), content, format.Columns, summary))
 	}
-	return files, ofRows
+	return files, rowsErr
 }
 
 func describe(address string, content int, columns []parquetfile.Column, s parquetfile.Summary) iceberg.File {
 	var values, nulls []iceberg.Stat[int64]
-	var least, greatest []iceberg.Stat[[]byte]
-	for i, r := range s.Ranges {
+	var lower, upper []iceberg.Stat[[]byte]
+	for i, r := range s.Columns {
 		id := columns[i].ID
 		values = append(values, iceberg.Stat[int64]{Field: id, Value: s.Rows})
 		if r.Nulls >= 0 {
 			nulls = append(nulls, iceberg.Stat[int64]{Field: id, Value: r.Nulls})
 		}
 		// By its paths, a reader tells which data files a delete file is for.
-		if r.Least != nil && (content != iceberg.Data || max(len(r.Least), len(r.Greatest)) <= longestBound) {
-			least, greatest = append(least, iceberg.Stat[[]byte]{Field: id, Value: r.Least}), append(greatest, iceberg.Stat[[]byte]{Field: id, Value: r.Greatest})
+		if r.Min != nil && (content != iceberg.Data || max(len(r.Min), len(r.Max)) <= maxBoundBytes) {
+			lower, upper = append(lower, iceberg.Stat[[]byte]{Field: id, Value: r.Min}), append(upper, iceberg.Stat[[]byte]{Field: id, Value: r.Max})
 		}
 	}
-	return iceberg.File{Content: content, Path: address, Format: parquet, Rows: s.Rows, Size: s.Size, Values: &values, Nulls: &nulls, Least: &least, Greatest: &greatest}
+	return iceberg.File{Content: content, Path: address, Format: parquet, Rows: s.Rows, Size: s.Size, ValueCounts: &values, NullCounts: &nulls, LowerBounds: &lower, UpperBounds: &upper}
 }
 
 func (l Layout) format() parquetfile.Format {
@@ -107,7 +107,7 @@ func rowsIn(files []iceberg.File) (rows int64) {
 	return rows
 }
 
-// write makes files that Discard removes again.
+// write makes files of the table, which Discard removes unless they are committed.
 func (t *Table) write(ctx context.Context, kind string, content int, format parquetfile.Format, rows connector.Rows) ([]iceberg.File, error) {
 	if err := t.Create(ctx); err != nil {
 		return nil, err
@@ -121,21 +121,21 @@ func (t *Table) write(ctx context.Context, kind string, content int, format parq
 
 func (t *Table) checkWritable() error {
 	for i, id := range t.Contents.IDs {
-		if t.Contents.foreign[id] {
-			return fault.New("weir can read the column %s, but not write its type", t.Contents.Columns[i].Name).Fix("leave this to Spark, or store the column as text")
+		if t.Contents.readOnly[id] {
+			return fault.New("column %s has an Iceberg type that weir can read but not write", t.Contents.Columns[i].Name).Fix("write the table with Spark, or store the column as text")
 		}
 	}
 	return nil
 }
 
-// Reshape gives the table another layout, which is one that its own returns. Unless Keeps, replace its rows too.
+// Reshape gives the table a layout that comes from its present one's With. Unless Keeps holds for it, use Replace.
 func (t *Table) Reshape(layout Layout) {
 	t.Contents = t.contents(layout, t.Contents.Files(), t.Contents.Rows)
 }
 
 // Replace gives the table a layout, and just the rows of some files that have it.
 func (t *Table) Replace(layout Layout, files []iceberg.File) {
-	layout.Last = max(layout.Last, t.Contents.Last)
+	layout.LastID = max(layout.LastID, t.Contents.LastID)
 	t.Contents = t.contents(layout, files, rowsIn(files))
 }
 
@@ -155,24 +155,24 @@ func (t *Table) Append(ctx context.Context, rows connector.Rows) (int64, error) 
 // Delete removes the rows of the present Contents that have the given ids, each of which comes once.
 func (t *Table) Delete(ctx context.Context, ids []int64) error {
 	c := t.Contents
-	deleted, err := c.positions(ctx)
+	deleted, err := c.deletedPositions(ctx)
 	if err != nil {
 		return err
 	}
 	slices.Sort(ids)
-	doomed := map[string][]int64{}
+	deleting := map[string][]int64{}
 	for _, id := range ids {
 		path := c.data[id>>positionBits].Path
-		doomed[path] = append(doomed[path], id&(1<<positionBits-1))
+		deleting[path] = append(deleting[path], id&(1<<positionBits-1))
 	}
 	kept := slices.DeleteFunc(c.Files(), func(file iceberg.File) bool {
-		emptied := file.Content == iceberg.Data && int64(len(doomed[file.Path])+len(deleted[file.Path])) == file.Rows
+		emptied := file.Content == iceberg.Data && int64(len(deleting[file.Path])+len(deleted[file.Path])) == file.Rows
 		if emptied {
-			delete(doomed, file.Path)
+			delete(deleting, file.Path)
 		}
 		return emptied || c.Rows == int64(len(ids))
 	})
-	files, err := t.writeDeletes(ctx, doomed)
+	files, err := t.writeDeletes(ctx, deleting)
 	if err == nil {
 		t.Contents = t.contents(c.Layout, append(kept, files...), c.Rows-int64(len(ids)))
 	}
@@ -198,12 +198,12 @@ func (t *Table) writeDeletes(ctx context.Context, positions map[string][]int64) 
 	})
 }
 
-// discardWithin keeps a store that is down from holding up the end of a run.
-const discardWithin = 5 * time.Second
+// discardTimeout keeps an object store that is down from holding up the end of a run.
+const discardTimeout = 5 * time.Second
 
-// Discard removes what the writes that were not committed have made. What it can't, a later write or Optimize does.
+// Discard removes the files of uncommitted writes. Any that it fails to remove are orphans, for a later Optimize.
 func (t *Table) Discard() {
-	ctx, cancel := context.WithTimeout(context.Background(), discardWithin)
+	ctx, cancel := context.WithTimeout(context.Background(), discardTimeout)
 	defer cancel()
 	_ = t.remove(ctx, t.written)
 	if t.created {
@@ -214,7 +214,7 @@ func (t *Table) Discard() {
 	t.written, t.created = nil, false
 }
 
-func (p place) remove(ctx context.Context, addresses []string) error {
+func (p tableFolder) remove(ctx context.Context, addresses []string) error {
 	for _, address := range addresses {
 		file, err := p.resolve(address)
 		if err == nil {

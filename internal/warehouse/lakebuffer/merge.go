@@ -47,7 +47,7 @@ func Merge(ctx context.Context, s *store.Store, name ident.Name) (done Merged, e
 		return Merged{}, err
 	}
 	m.Last = m.table.Iceberg().Merged.Sequence
-	return m.Merged, fault.At(name.String(), m.buffer.Clear(ctx, m.Last, m.spent...))
+	return m.Merged, fault.At(name.String(), m.buffer.RemoveThrough(ctx, m.Last, m.spent...))
 }
 
 // merging is a merge that has yet to be committed.
@@ -112,7 +112,7 @@ func (m *merging) take(ctx context.Context) (err error) {
 		}
 		m.tx.Records.Edit(m.table)
 		m.table = m.tx.Latest(m.table)
-		m.table.Iceberg().Merged, m.pending = m.pending[n-1].Mark, m.pending[n:]
+		m.table.Iceberg().Merged, m.pending = m.pending[n-1].WriteID, m.pending[n:]
 		if first.Write == project.Replace {
 			m.table.Iceberg().HasForeignRows, m.table.Iceberg().HasForeignChanges = false, false
 		}

@@ -60,9 +60,9 @@ type state struct {
 }
 
 // last returns the mark of the latest write.
-func (s state) last() lake.Mark {
+func (s state) last() lake.WriteID {
 	if len(s.pending) > 0 {
-		return s.pending[len(s.pending)-1].Mark
+		return s.pending[len(s.pending)-1].WriteID
 	}
 	return s.table.Merged
 }
@@ -134,7 +134,7 @@ func (t *Target) Draft(ctx context.Context, d connector.TargetTable, onlyDiscard
 	if err != nil {
 		return err
 	}
-	if err := s.buffer.Abandon(ctx, s.last().Sequence); err != nil || onlyDiscard {
+	if err := s.buffer.RemoveAfter(ctx, s.last().Sequence); err != nil || onlyDiscard {
 		return err
 	}
 	if d.Write == project.Append { // The table may have a key twice, from before its loads were checked or from another program.
@@ -149,7 +149,7 @@ func (t *Target) Draft(ctx context.Context, d connector.TargetTable, onlyDiscard
 	d.Former = slices.Compact(slices.Sorted(slices.Values(d.Former)))
 	layout := s.table.Contents.With(d.Schema)
 	t.drafts.Store(d.Ref, &draft{buffer: s.buffer, Receipt: lake.Receipt{
-		Mark: markOf(d), Before: s.last().Sequence, Write: cmp.Or(d.Write, project.Replace), Layout: layout, Former: d.Former,
+		WriteID: writeIDOf(d), Before: s.last().Sequence, Write: cmp.Or(d.Write, project.Replace), Layout: layout, Former: d.Former,
 	}})
 	s.table.Reshape(layout)
 	s.table.Creator = t.store.CreatorID(s.name)
@@ -165,7 +165,7 @@ func (t *Target) Load(ctx context.Context, d connector.TargetTable, partition in
 	if !ok {
 		return errNoDraft
 	}
-	files, err := load.buffer.Write(ctx, lake.Receipt{Mark: load.Mark, Write: load.Write, Layout: load.Layout}, partition, rows)
+	files, err := load.buffer.Write(ctx, lake.Receipt{WriteID: load.WriteID, Write: load.Write, Layout: load.Layout}, partition, rows)
 	load.adding.Lock()
 	defer load.adding.Unlock()
 	load.Files = append(load.Files, files...)
@@ -175,7 +175,7 @@ func (t *Target) Load(ctx context.Context, d connector.TargetTable, partition in
 // Publish implements connector.Target. From then on a new table can be read, and has no rows until the merge.
 func (t *Target) Publish(ctx context.Context, d connector.TargetTable, _ project.Write) (counts change.Counts, err error) {
 	s, err := t.look(ctx, d)
-	if err != nil || s.last() == markOf(d) {
+	if err != nil || s.last() == writeIDOf(d) {
 		return counts, err
 	}
 	found, _ := t.drafts.LoadAndDelete(d.Ref)
@@ -201,13 +201,13 @@ func (t *Target) Publish(ctx context.Context, d connector.TargetTable, _ project
 	}
 	if load.Write == project.Replace && s.last().Writer != d.Writer {
 		// By the lack of its last write, another flow notices that it has lost the table.
-		err = s.buffer.Clear(ctx, load.Before)
+		err = s.buffer.RemoveThrough(ctx, load.Before)
 	}
 	return change.Counts{Inserted: load.Rows()}, err
 }
 
-func markOf(d connector.TargetTable) lake.Mark {
-	return lake.Mark{Writer: d.Writer, Sequence: d.Sequence}
+func writeIDOf(d connector.TargetTable) lake.WriteID {
+	return lake.WriteID{Writer: d.Writer, Sequence: d.Sequence}
 }
 
 // own gives the flow a record of the table, which may be another's whose rows it is to replace or keep.
@@ -238,12 +238,12 @@ func (t *Target) deliver(ctx context.Context, d connector.Delivery) error {
 		return err
 	}
 	schema := change.Schema{Columns: append(slices.Clip(d.Columns), change.Column{Name: change.OpColumn, Type: change.SmallInt}), Key: d.Key}
-	buffer, r := l.Buffer(name), lake.Receipt{Mark: markOf(d.TargetTable), Before: d.Written, Layout: lake.Layout{}.With(schema), Former: d.Former}
-	if !buffer.Holds(ctx, d.Written) {
+	buffer, r := l.Buffer(name), lake.Receipt{WriteID: writeIDOf(d.TargetTable), Before: d.Written, Layout: lake.Layout{}.With(schema), Former: d.Former}
+	if !buffer.Has(ctx, d.Written) {
 		switch s, err := t.look(ctx, d.TargetTable); {
-		case err != nil || s.last() == r.Mark:
+		case err != nil || s.last() == r.WriteID:
 			return err
-		case s.last() != lake.Mark{Writer: d.Writer, Sequence: d.Written}:
+		case s.last() != lake.WriteID{Writer: d.Writer, Sequence: d.Written}:
 			return cmp.Or[error](s.standing(d.TargetTable).Problem, connector.ChangedMeanwhile("table"))
 		}
 	}

@@ -47,9 +47,9 @@ func Check(found, acknowledged Commit) error {
 	case found.Time >= acknowledged.Time:
 		return nil
 	case found.Time == 0:
-		return fmt.Errorf("%w, up to one of %s", ErrBehind, acknowledged.when())
+		return fmt.Errorf("%w: it has none, and weir acknowledged one at %s", ErrBehind, acknowledged.when())
 	}
-	return fmt.Errorf("%w: its last is of %s, and weir acknowledged one of %s", ErrBehind, found.when(), acknowledged.when())
+	return fmt.Errorf("%w: its last one was at %s, but weir acknowledged one at %s", ErrBehind, found.when(), acknowledged.when())
 }
 
 func (c Commit) when() string { return time.UnixMicro(c.Time).UTC().Format("2006-01-02T15:04:05.000Z") }
@@ -71,7 +71,7 @@ func Read(path string) (Commit, error) {
 // File is open for writing. One that is nil notes nothing, as for a database in memory.
 type File struct{ file *os.File }
 
-// Open opens a file. If that knows no commit yet, it gets the first, on disk.
+// Open opens a file. If it has no valid commit yet, first is written and synced.
 func Open(path string, first Commit) (*File, error) {
 	known, err := Read(path)
 	if err != nil {
@@ -81,7 +81,7 @@ func Open(path string, first Commit) (*File, error) {
 		file, err := os.OpenFile(path, os.O_WRONLY, 0)
 		return &File{file}, err
 	}
-	// The database's own name has to outlast a power cut if this file does.
+	// The database's directory entry has to survive a power cut if this file does.
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return nil, err

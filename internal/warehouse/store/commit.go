@@ -18,8 +18,8 @@ const (
 	// commitKey is that of the rows among the documents which hold the times of the latest commits.
 	// Each commit adds one, since transactions that replaced the same row would conflict.
 	commitKey = "commit"
-	// mostCommitRows may gather before all but the last are deleted.
-	mostCommitRows = 1000
+	// maxCommitRows may gather before all but the last are deleted.
+	maxCommitRows = 1000
 )
 
 // commits puts the commits that write in one order, so that a store which has one has all before it.
@@ -147,7 +147,7 @@ func (tx *Tx) commitInOrder(ctx context.Context) error {
 		return err
 	}
 	c.rows++
-	if c.rows > mostCommitRows {
+	if c.rows > maxCommitRows {
 		c.prune(ctx, tx.Conn)
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 
 // Copy writes the store, as it is at one moment, to a file beside it, which lasts as long as use. Writers go on meanwhile.
 func (s *Store) Copy(ctx context.Context, use func(path string) error) error {
-	path := duck.CopyOf(s.path)
+	path := duck.CopyPath(s.path)
 	if err := errors.Join(s.removeCopy(), os.Mkdir(filepath.Dir(path), 0o700)); err != nil {
 		return err
 	}
@@ -28,4 +28,4 @@ func (s *Store) Copy(ctx context.Context, use func(path string) error) error {
 	return errors.Join(use(path), s.removeCopy())
 }
 
-func (s *Store) removeCopy() error { return os.RemoveAll(filepath.Dir(duck.CopyOf(s.path))) }
+func (s *Store) removeCopy() error { return os.RemoveAll(filepath.Dir(duck.CopyPath(s.path))) }

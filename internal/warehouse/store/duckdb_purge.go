@@ -10,7 +10,7 @@ import (
 const (
 	// purgeEvery spaces out the purges of a table that is written all the time.
 	purgeEvery = 10 * time.Second
-	// fewImages are never worth a purge ahead of time, or a reader's full run.
+	// fewImages is how many retired images are never worth an early purge, or a reader's full run.
 	fewImages = 100_000
 )
 
@@ -18,8 +18,8 @@ func anyReader(*Record) bool { return true }
 
 func outsideReader(reader *Record) bool { return reader.Name.Outside() }
 
-// horizon returns the version that all those readers of a table have passed which count, and whether it has any.
-func (s duckStorage) horizon(t *Record, counts func(reader *Record) bool) (version int64, hasReaders bool) {
+// oldestRead returns the oldest version that a reader of the table has read up to, among those that count, and whether there are any.
+func (s duckStorage) oldestRead(t *Record, counts func(reader *Record) bool) (version int64, hasReaders bool) {
 	version = t.Version
 	for reader := range s.tx.Records.readers {
 		for _, w := range reader.Reads {
@@ -44,24 +44,24 @@ func (s duckStorage) purgeIfDue(ctx context.Context, t duckTable) error {
 		return nil
 	}
 	keep, every := cmp.Or(settings.KeepDeleted, DefaultKeepDeleted), purgeEvery
-	horizon, hasReaders := s.horizon(t.Record, anyReader)
+	oldestRead, hasReaders := s.oldestRead(t.Record, anyReader)
 	if !hasReaders && t.Purged == t.Version {
 		// Such a table retires only deleted rows, which are not worth looking at much more often than they expire.
 		every = max(every, keep/100)
 	}
 	tooMany := 2*t.Rows + fewImages
 	if t.Retired > tooMany {
-		unread, err := s.tx.Int(ctx, fmt.Sprintf("select count(*) from %s where _weir_retired > %d", t.withoutFillers(t.retired()), horizon))
+		unread, err := s.tx.Int(ctx, fmt.Sprintf("select count(*) from %s where _weir_retired > %d", t.withoutFillers(t.retired()), oldestRead))
 		if err != nil {
 			return err
 		}
 		if unread > tooMany {
-			horizon, _ = s.horizon(t.Record, outsideReader)
+			oldestRead, _ = s.oldestRead(t.Record, outsideReader)
 		}
 	} else if time.Since(time.UnixMicro(t.LastPurge)) < every {
 		return nil
 	}
-	return s.purge(ctx, t, horizon, keep)
+	return s.purge(ctx, t, oldestRead, keep)
 }
 
 func (s duckStorage) purgeDeleted(ctx context.Context, r *Record, age time.Duration) (int64, error) {
@@ -74,12 +74,12 @@ func (s duckStorage) purgeDeleted(ctx context.Context, r *Record, age time.Durat
 	if err != nil {
 		return 0, err
 	}
-	horizon, _ := s.horizon(r, anyReader)
+	oldestRead, _ := s.oldestRead(r, anyReader)
 	if s.tx.Settings(t.Name).History {
-		old := fmt.Sprintf("%s where _weir_deleted and _weir_retired <= %d", t.retired(), min(horizon, time.Now().Add(-age).UnixMicro()))
+		old := fmt.Sprintf("%s where _weir_deleted and _weir_retired <= %d", t.retired(), min(oldestRead, time.Now().Add(-age).UnixMicro()))
 		err = s.tx.Script(ctx, fmt.Sprintf("insert into %s select * replace (false as _weir_deleted) from %[2]s; delete from %[2]s", t.retired(), old))
 	} else {
-		err = s.purge(ctx, t, horizon, age)
+		err = s.purge(ctx, t, oldestRead, age)
 	}
 	if err != nil {
 		return 0, err
@@ -89,13 +89,13 @@ func (s duckStorage) purgeDeleted(ctx context.Context, r *Record, age time.Durat
 }
 
 // purge deletes the images that were retired up to a version, except those of keys that were deleted within keepDeleted.
-func (s duckStorage) purge(ctx context.Context, t duckTable, horizon int64, keepDeleted time.Duration) error {
+func (s duckStorage) purge(ctx context.Context, t duckTable, oldestRead int64, keepDeleted time.Duration) error {
 	now := time.Now()
 	if len(t.Key) == 0 {
 		keepDeleted = 0
 	}
 	n, err := s.tx.Exec(ctx, fmt.Sprintf("delete from %s where _weir_retired <= %d and (not _weir_deleted or _weir_retired <= %d)",
-		t.retired(), horizon, now.Add(-keepDeleted).UnixMicro()))
+		t.retired(), oldestRead, now.Add(-keepDeleted).UnixMicro()))
 	t = duckTable{s.tx.Records.Edit(t)}
 	if err == nil && n > 0 && t.HasFillers {
 		var left int64
@@ -104,7 +104,7 @@ func (s duckStorage) purge(ctx context.Context, t duckTable, horizon int64, keep
 	}
 	t.LastPurge = now.UnixMicro()
 	if n > 0 {
-		t.Retired, t.Purged = t.Retired-n, max(t.Purged, horizon)
+		t.Retired, t.Purged = t.Retired-n, max(t.Purged, oldestRead)
 	}
 	return err
 }

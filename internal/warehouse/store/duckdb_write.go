@@ -65,7 +65,7 @@ func (s duckStorage) apply(ctx context.Context, table *Table, d difference) erro
 
 // copiesOldRows is so if anyone may ask what the rows were before they changed.
 func (s duckStorage) copiesOldRows(t *Table) bool {
-	_, hasReaders := s.horizon(t.Record, anyReader)
+	_, hasReaders := s.oldestRead(t.Record, anyReader)
 	return hasReaders || s.tx.Settings(t.Name).History
 }
 

@@ -79,7 +79,7 @@ func (fs *FileSpaces) Refresh(ctx context.Context, name, owner ident.Name) (*Tab
 		r = *known
 	}
 	if !r.InLake {
-		return nil, fault.New("%s is a local table, from before its space kept files", name).Fix("discard it with weir drop")
+		return nil, fault.New("%s is a local table, from before its space kept files", name).Fix("discard it with `weir drop`")
 	}
 	fs.unpin(r.key())
 	table, err := fs.tx.store.loadIceberg(ctx, r.Name)

@@ -65,7 +65,7 @@ func (s *icebergStorage) changes(t *Table, since int64, which rowChange) string 
 		if scan.Other, err = other(ctx); err != nil {
 			return err
 		}
-		scan.Shared = which == kept
+		scan.InBoth = which == kept
 		return contents.Read(ctx, scan, emit)
 	}))
 }

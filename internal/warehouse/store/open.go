@@ -21,8 +21,8 @@ const (
 	walSuffix = ".wal"
 	// headerBytes is the size of a file in which DuckDB has stored nothing yet.
 	headerBytes = 3 * 4096
-	// goOn is the remedy for a store that has lost its latest commits.
-	goOn = "go on without them with `weir recover --allow-data-loss`, " + duck.Replace
+	// lostCommitsRemedy is the remedy for a store that has lost its latest commits.
+	lostCommitsRemedy = "go on without them with `weir recover --allow-data-loss`, " + duck.DamageRemedy
 )
 
 // ErrBehind is in the error of Open for a store that has lost its latest commits, which Recover accepts.
@@ -36,9 +36,9 @@ func Missing(dir string) error {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return fault.New("%s %w", path, errMissing).Fix("put it back, " + duck.Replace)
+		return fault.New("%s %w", path, errMissing).Fix("put it back, " + duck.DamageRemedy)
 	case err == nil && info.Size() < headerBytes:
-		return fault.New("%s is damaged: it has only %d bytes", path, info.Size()).Fix(duck.Replace)
+		return fault.New("%s is damaged: it has only %d bytes", path, info.Size()).Fix(duck.DamageRemedy)
 	}
 	return err
 }
@@ -82,14 +82,14 @@ func (s *Store) checkFiles(ctx context.Context) (lastcommit.Commit, error) {
 	if err != nil {
 		return acknowledged, err
 	}
-	logged := exists(s.path + walSuffix)
+	hasWAL := exists(s.path + walSuffix)
 	missing := Missing(filepath.Dir(s.path))
 	switch {
-	case missing != nil && (logged || acknowledged.ID != ""):
+	case missing != nil && (hasWAL || acknowledged.ID != ""):
 		return acknowledged, missing
 	case missing != nil:
 		return acknowledged, os.RemoveAll(s.path) // The first start may have been killed while it made the file.
-	case logged && (acknowledged.ID != "" || s.recovering):
+	case hasWAL && (acknowledged.ID != "" || s.recovering):
 		return acknowledged, s.explain(s.checkWAL(ctx, acknowledged))
 	}
 	return acknowledged, nil
@@ -108,7 +108,7 @@ func (s *Store) checkWAL(ctx context.Context, acknowledged lastcommit.Commit) er
 		return err
 	}
 	kept := damage.Path + ".damaged"
-	if err := writeThrough(kept, whole); err != nil {
+	if err := writeAndSync(kept, whole); err != nil {
 		return err
 	}
 	err = os.Truncate(damage.Path, damage.Offset)
@@ -121,7 +121,7 @@ func (s *Store) checkWAL(ctx context.Context, acknowledged lastcommit.Commit) er
 	return os.Remove(kept)
 }
 
-func writeThrough(path string, content []byte) error {
+func writeAndSync(path string, content []byte) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
@@ -170,11 +170,11 @@ func (s *Store) explain(err error) error {
 	_, damagedWAL := duck.WALDamageOf(err)
 	switch {
 	case damagedWAL:
-		err = fault.New("%w, since its WAL is damaged or another file's: %w", ErrBehind, err).Fix(goOn)
+		err = fault.New("%w, since its WAL is damaged or another file's: %w", ErrBehind, err).Fix(lostCommitsRemedy)
 	case errors.Is(err, ErrBehind):
-		err = fault.New("%w", err).Fix(goOn)
+		err = fault.New("%w", err).Fix(lostCommitsRemedy)
 	case errors.Is(err, lastcommit.ErrForeign):
-		err = fault.New("%w", err).Fix("put this folder's own back, " + duck.Replace)
+		err = fault.New("%w", err).Fix("put this folder's own back, " + duck.DamageRemedy)
 	}
 	return fault.At(s.path, err)
 }
@@ -203,7 +203,7 @@ func checkLength(ctx context.Context, conn *duck.Conn, path string) error {
 			return err
 		}
 		if headerBytes+(last+1)*blockBytes > info.Size() {
-			return fault.New("the store is damaged: the end of its file is missing").Fix(duck.Replace)
+			return fault.New("the store is damaged: the end of its file is missing").Fix(duck.DamageRemedy)
 		}
 	}
 	return nil
@@ -214,7 +214,7 @@ func physicalTables(ctx context.Context, conn *duck.Conn) ([]string, error) {
 	return conn.Texts(ctx, `select format('"{}"."{}"', replace(schema_name, '"', '""'), replace(table_name, '"', '""')) from duckdb_tables() where database_name = ?`, duck.Catalog)
 }
 
-// Scrub reads every value, since only that has a block's checksum tested.
+// Scrub reads every value, since DuckDB tests a block's checksum only when it reads the block.
 func (s *Store) Scrub(ctx context.Context) error {
 	session, err := s.Connect(ctx)
 	if err != nil {
@@ -228,7 +228,7 @@ func (s *Store) Scrub(ctx context.Context) error {
 	return fault.At(s.path, err)
 }
 
-// Checkpoint does what Close would do without a word, and returns the damage that it meets.
+// Checkpoint writes the WAL into the file, as Close does, and unlike Close reports any damage that it finds.
 // After any other failure the WAL stays, and nothing is lost.
 func (s *Store) Checkpoint(ctx context.Context) error {
 	if s.path == "" || !exists(s.path+walSuffix) {

@@ -23,8 +23,8 @@ type Error struct {
 
 func (e *Error) Error() string { return "Spark: " + e.Message }
 
-// Mistake reports whether the fault is in the SQL, whatever the data.
-func (e *Error) Mistake() bool { return strings.HasPrefix(e.state, "42") }
+// InvalidSQL reports whether the fault is in the SQL, whatever the data.
+func (e *Error) InvalidSQL() bool { return strings.HasPrefix(e.state, "42") }
 
 // Conflict reports whether another writer's commit came in the way of the statement's.
 func (e *Error) Conflict() bool { return patterns().conflict.MatchString(e.Message) }
@@ -41,24 +41,24 @@ var patterns = sync.OnceValue(func() (p struct{ class, state, line, tail, head, 
 	return p
 })
 
-func readError(said string) *Error {
+func parseError(message string) *Error {
 	p, e := patterns(), &Error{Offset: -1}
 	first := func(pattern *regexp.Regexp) string {
-		if match := pattern.FindStringSubmatch(said); match != nil {
+		if match := pattern.FindStringSubmatch(message); match != nil {
 			return match[1]
 		}
 		return ""
 	}
 	e.Class, e.state = first(p.class), first(p.state)
-	if at := p.line.FindStringSubmatch(said); at != nil {
+	if at := p.line.FindStringSubmatch(message); at != nil {
 		e.line, _ = strconv.Atoi(at[1])
 		e.column, _ = strconv.Atoi(at[2])
 	}
-	text := p.head.ReplaceAllString(p.tail.ReplaceAllString(said, ""), "")
+	text := p.head.ReplaceAllString(p.tail.ReplaceAllString(message, ""), "")
 	text = p.advice.ReplaceAllString(strings.Replace(text, "["+e.Class+"] ", "", 1), "")
 	e.Message = strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ".")
 	if e.Message == "" {
-		e.Message = "Spark gave no reason; its log may have one"
+		e.Message = "the statement failed without a message; see the server's log"
 	}
 	return e
 }

@@ -39,9 +39,9 @@ const (
 	closeTimeout = 10 * time.Second
 )
 
-// Open starts a session with some settings. Work, unless empty, names a job of
-// which there is to be only one: what a killed process has left of it is ended first.
-func Open(ctx context.Context, connection project.Endpoint, work string, settings map[string]string) (*Session, error) {
+// Open starts a session with some settings. If jobName is not empty, the session's id
+// follows from it, and a session that a killed process has left under that id is ended first.
+func Open(ctx context.Context, connection project.Endpoint, jobName string, settings map[string]string) (*Session, error) {
 	s := &Session{name: connection.Name, id: uuid.NewString(), transport: &http.Transport{
 		Protocols: new(http.Protocols), DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: dialTimeout,
 		HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout}, DisableCompression: true,
@@ -52,8 +52,8 @@ func Open(ctx context.Context, connection project.Endpoint, work string, setting
 	if s.server, err = project.ParseSpark(connection.URL); err != nil {
 		return nil, s.at(err)
 	}
-	if work != "" {
-		s.id = uuid.NewSHA1(uuid.NameSpaceURL, []byte("weir:"+work)).String()
+	if jobName != "" {
+		s.id = uuid.NewSHA1(uuid.NameSpaceURL, []byte("weir:"+jobName)).String()
 		err = s.release(ctx)
 	}
 	if err == nil {
@@ -77,7 +77,7 @@ func (s *Session) Close() {
 func (s *Session) user() *pb.UserContext { return &pb.UserContext{UserId: s.server.User} }
 
 func (s *Session) release(ctx context.Context) error {
-	return s.ask(ctx, "ReleaseSession", &pb.ReleaseSessionRequest{SessionId: s.id, UserContext: s.user(), AllowReconnect: true}, &pb.Empty{})
+	return s.callOnce(ctx, "ReleaseSession", &pb.ReleaseSessionRequest{SessionId: s.id, UserContext: s.user(), AllowReconnect: true}, &pb.Empty{})
 }
 
 // Set changes settings of the session.
@@ -86,7 +86,7 @@ func (s *Session) Set(ctx context.Context, settings map[string]string) error {
 	for key, value := range settings {
 		set.Pairs = append(set.Pairs, &pb.ConfigRequest_KeyValue{Key: key, Value: &value})
 	}
-	return s.ask(ctx, "Config", &pb.ConfigRequest{SessionId: s.id, UserContext: s.user(), Operation: &pb.ConfigRequest_Operation{Set: set}}, &pb.Empty{})
+	return s.callOnce(ctx, "Config", &pb.ConfigRequest{SessionId: s.id, UserContext: s.user(), Operation: &pb.ConfigRequest_Operation{Set: set}}, &pb.Empty{})
 }
 
 // relation returns a statement, with the values of its :p1, :p2 and so on.
@@ -199,6 +199,6 @@ func (s *Session) Materialize(ctx context.Context, sql string) (view string, err
 func (s *Session) Plan(ctx context.Context, sql string) (string, error) {
 	explain := &pb.AnalyzePlanRequest_Explain{Plan: &pb.Plan{Root: relation(sql)}, Mode: pb.AnalyzePlanRequest_Explain_SIMPLE}
 	var reply pb.AnalyzePlanResponse
-	err := s.ask(ctx, "AnalyzePlan", &pb.AnalyzePlanRequest{SessionId: s.id, UserContext: s.user(), Explain: explain}, &reply)
+	err := s.callOnce(ctx, "AnalyzePlan", &pb.AnalyzePlanRequest{SessionId: s.id, UserContext: s.user(), Explain: explain}, &reply)
 	return reply.GetExplain().GetText(), inStatement(sql, err)
 }

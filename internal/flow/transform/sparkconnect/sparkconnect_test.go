@@ -13,13 +13,13 @@ import (
 
 func TestAnErrorLosesItsStackAndPlan(t *testing.T) {
 	const sql = "select é,\n  nope"
-	for said, want := range map[string]Error{
+	for message, want := range map[string]Error{
 		"[UNRESOLVED_COLUMN.WITH_SUGGESTION] No column `nope`. SQLSTATE: 42703; line 2 pos 2;\n'Project ['nope]\n+- OneRowRelation\n":                                               {Message: "No column `nope`", Offset: 13},
 		"[DIVIDE_BY_ZERO] Division by zero. If necessary set \"spark.sql.ansi.enabled\" to \"false\" to bypass this error. SQLSTATE: 22012\n== SQL (line 1, position 8) ==\nselect": {Message: "Division by zero", Offset: 9},
 		"Job aborted due to stage failure: Task 0 in stage 3.0 failed 1 times, most recent failure: Lost task 0.0 in stage 3.0 (TID 4) (localhost executor driver): " +
 			"java.io.FileNotFoundException: /lake/x.parquet\n\tat org.apache.Reader.open(Reader.java:1)\n\nDriver stacktrace:": {Message: "/lake/x.parquet", Offset: -1},
 	} {
-		if got, _ := errors.AsType[*Error](inStatement(sql, readError(said))); got.Message != want.Message || got.Offset != want.Offset {
+		if got, _ := errors.AsType[*Error](inStatement(sql, parseError(message))); got.Message != want.Message || got.Offset != want.Offset {
 			t.Errorf("got %q at %d, want %q at %d", got.Message, got.Offset, want.Message, want.Offset)
 		}
 	}

@@ -18,7 +18,7 @@ type Column struct {
 func (s *Session) Describe(ctx context.Context, sql string) (columns []Column, err error) {
 	schema := &pb.AnalyzePlanRequest_Schema{Plan: &pb.Plan{Root: relation(sql)}}
 	var reply pb.AnalyzePlanResponse
-	err = s.ask(ctx, "AnalyzePlan", &pb.AnalyzePlanRequest{SessionId: s.id, UserContext: s.user(), Schema: schema}, &reply)
+	err = s.callOnce(ctx, "AnalyzePlan", &pb.AnalyzePlanRequest{SessionId: s.id, UserContext: s.user(), Schema: schema}, &reply)
 	for _, field := range reply.GetSchema().GetSchema().GetStruct().GetFields() {
 		t, exact := typeOf(field.DataType)
 		columns = append(columns, Column{change.Column{Name: field.Name, Type: t}, exact})

@@ -16,8 +16,8 @@ import (
 	"weir/internal/stall"
 )
 
-// mostReply is the size of the largest reply that is read. No table's rows come this way.
-const mostReply = 64 << 20
+// maxReplyBytes is the size of the largest reply that is read. No table's rows come this way.
+const maxReplyBytes = 64 << 20
 
 // call makes a gRPC call. It reads each of the answers into reply, and then calls take.
 func (s *Session) call(ctx context.Context, method string, message, reply proto.Message, take func() error) error {
@@ -36,18 +36,18 @@ func (s *Session) call(ctx context.Context, method string, message, reply proto.
 	// The transport's pings find a server that is dead.
 	response, err := stall.Requests{Base: s.transport, Session: stall.Endless}.RoundTrip(request)
 	if err != nil {
-		return s.lost(ctx, err)
+		return s.unreachable(ctx, err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return s.refused(response)
+		return s.proxyError(response)
 	}
 	for {
 		err := readFrame(response.Body, reply)
 		if err == io.EOF { //nolint:errorlint // Only the bare one is a stream's clean end.
 			return s.status(ctx, response)
 		} else if err != nil {
-			return s.lost(ctx, err)
+			return s.unreachable(ctx, err)
 		}
 		if err := take(); err != nil {
 			return err
@@ -55,8 +55,8 @@ func (s *Session) call(ctx context.Context, method string, message, reply proto.
 	}
 }
 
-// ask makes a call that has one answer.
-func (s *Session) ask(ctx context.Context, method string, message, reply proto.Message) error {
+// callOnce makes a call that has one answer.
+func (s *Session) callOnce(ctx context.Context, method string, message, reply proto.Message) error {
 	return s.call(ctx, method, message, reply, func() error { return nil })
 }
 
@@ -68,7 +68,7 @@ func readFrame(stream io.Reader, reply proto.Message) error {
 		return err
 	}
 	size := binary.BigEndian.Uint32(head[1:])
-	if head[0] != 0 || size > mostReply {
+	if head[0] != 0 || size > maxReplyBytes {
 		return errNotSpark
 	}
 	body := make([]byte, size)
@@ -93,9 +93,9 @@ const (
 // status reads how a call has ended. One without a reply says so in its header.
 func (s *Session) status(ctx context.Context, response *http.Response) error {
 	get := func(name string) string { return cmp.Or(response.Trailer.Get(name), response.Header.Get(name)) }
-	said, err := url.PathUnescape(get("Grpc-Message"))
+	message, err := url.PathUnescape(get("Grpc-Message"))
 	if err != nil {
-		said = get("Grpc-Message")
+		message = get("Grpc-Message")
 	}
 	switch get("Grpc-Status") {
 	case succeeded:
@@ -103,22 +103,22 @@ func (s *Session) status(ctx context.Context, response *http.Response) error {
 	case "", unimplemented:
 		return s.at(fault.New("the server is not Spark Connect, version 4 or later").Fix("correct the url"))
 	case unavailable:
-		return s.lost(ctx, errors.New(cmp.Or(said, "it is unavailable")))
+		return s.unreachable(ctx, errors.New(cmp.Or(message, "it is unavailable")))
 	case denied, unauthenticated:
 		return s.at(fault.New("Spark refused the sign-in").Fix("give the url its token, as in sc://host/;token=${SPARK_TOKEN}"))
 	}
-	return readError(said)
+	return parseError(message)
 }
 
-// refused is the error of a proxy in front of Spark.
-func (s *Session) refused(response *http.Response) error {
+// proxyError is the error of a proxy in front of Spark.
+func (s *Session) proxyError(response *http.Response) error {
 	if response.StatusCode >= http.StatusInternalServerError {
 		return s.at(fault.Transientf("the server answered %s", response.Status))
 	}
 	return s.at(fault.New("the server answered %s", response.Status).Fix("correct the url and its token"))
 }
 
-func (s *Session) lost(ctx context.Context, err error) error {
+func (s *Session) unreachable(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

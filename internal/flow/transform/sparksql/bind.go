@@ -186,19 +186,19 @@ func Literal(text string) string {
 	return "'" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(text) + "'"
 }
 
-// impure are Spark's functions that can give another value for the same arguments in a later run.
-var impure = strings.Fields(`aes_encrypt curdate current_catalog current_database current_date current_schema current_time current_timestamp
+// volatileFunctions are Spark's functions that can give another value for the same arguments in a later run.
+var volatileFunctions = strings.Fields(`aes_encrypt curdate current_catalog current_database current_date current_schema current_time current_timestamp
 	current_user input_file_block_length input_file_block_start input_file_name localtimestamp monotonically_increasing_id now rand randn random
 	randstr session_user shuffle spark_partition_id uniform user uuid version`)
 
 // FindVolatile names something in a bound query that can change its result while its
-// tables stay the same, or returns "". Foreign are the functions that are not Spark's own.
-func FindVolatile(sql project.SQL, foreign []string) (what string) {
+// tables stay the same, or returns "". UserDefined are the functions that are not Spark's own.
+func FindVolatile(sql project.SQL, userDefined []string) (what string) {
 	ts, _ := lex(sql)
 	ts.walk(func(list tokens, i int) {
 		name, called := ident.Fold(list[i].name()), list.at(i+1).is("(")
 		switch text := ident.Fold(list[i].text); {
-		case called && (slices.Contains(impure, name) || ident.Index(foreign, name) >= 0 || list.at(i-1).is(".")),
+		case called && (slices.Contains(volatileFunctions, name) || ident.Index(userDefined, name) >= 0 || list.at(i-1).is(".")),
 			called && (name == "unix_timestamp" || name == "to_unix_timestamp") && len(list[i+1].inner) == 0,
 			list.keyword(i, "current_date", "current_time", "current_timestamp", "current_user", "session_user"):
 			what = name

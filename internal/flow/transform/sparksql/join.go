@@ -7,8 +7,8 @@ import (
 	"weir/internal/data/change"
 )
 
-// mostKeys bounds the keys that are remembered of a join, which could double with each table.
-const mostKeys = 16
+// maxKeys bounds the keys that are remembered of a join, which could double with each table.
+const maxKeys = 16
 
 // from reads a FROM clause. Filters are those of its WHERE, which join tables too.
 func (a *analyzer) from(ts tokens, filters []tokens, scope *cte) relation {
@@ -34,7 +34,7 @@ func (a *analyzer) from(ts tokens, filters []tokens, scope *cte) relation {
 		for end < len(ts) && !ts[end].is(",") && !ts.startsJoin(end) {
 			end++
 		}
-		left, ts = j.on(ts[:end], filters).loosened(a.sources(ts[:end].references(), scope)), ts[end:]
+		left, ts = j.on(ts[:end], filters).withUntraced(a.sources(ts[:end].references(), scope)), ts[end:]
 	}
 	return left
 }
@@ -96,7 +96,7 @@ func (j join) keepsRight() bool { return !j.kind.has("left", "full", "semi", "an
 // on returns the joined relation. A side is kept if none of the join's rows lacks it.
 func (j join) on(condition tokens, filters []tokens) relation {
 	r := relation{
-		fields: slices.Concat(j.left.fields, j.right.fields), vague: j.left.vague || j.right.vague,
+		fields: slices.Concat(j.left.fields, j.right.fields), hasUnknownFields: j.left.hasUnknownFields || j.right.hasUnknownFields,
 		sources: union(j.left.sources, j.right.sources), why: cmp.Or(j.left.why, j.right.why),
 	}
 	if !j.keepsLeft() || !j.keepsRight() {
@@ -171,11 +171,11 @@ func attach(kept, other relation, equal link) (paths []changePath) {
 			}
 		}
 		if l.own == nil {
-			paths = append(paths, w.loosened(other.sources))
+			paths = append(paths, w.withUntraced(other.sources))
 			continue
 		}
 		w.links = slices.Concat(w.links, theirs.links, []link{l})
-		paths = append(paths, w.loosened(theirs.loose))
+		paths = append(paths, w.withUntraced(theirs.untraced))
 	}
 	return paths
 }
@@ -183,7 +183,7 @@ func attach(kept, other relation, equal link) (paths []changePath) {
 func (j join) keys() (keys []columns) {
 	var exact link
 	for i, left := range j.equal.own {
-		if right := j.equal.parent[i]; left.Type != "" && (left.Type == right.Type || isWhole(left.Type) && isWhole(right.Type)) {
+		if right := j.equal.parent[i]; left.Type != "" && (left.Type == right.Type || isInteger(left.Type) && isInteger(right.Type)) {
 			exact = link{append(exact.own, left), append(exact.parent, right)}
 		}
 	}
@@ -201,10 +201,10 @@ func (j join) keys() (keys []columns) {
 			keys = append(keys, key.swapped(exact.own, exact.parent), key.swapped(exact.parent, exact.own))
 		}
 	}
-	return keys[:min(len(keys), mostKeys)]
+	return keys[:min(len(keys), maxKeys)]
 }
 
-func isWhole(t change.Type) bool {
+func isInteger(t change.Type) bool {
 	return t == change.SmallInt || t == change.Integer || t == change.BigInt
 }
 

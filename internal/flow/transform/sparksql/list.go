@@ -13,9 +13,9 @@ type item struct {
 	expression tokens
 }
 
-// choose applies a select list and a GROUP BY. No aggregate need be known for one: Spark
+// applySelectList applies a select list and a GROUP BY. No aggregate need be known for one: Spark
 // lets a column be selected as it is only if it is grouped by, so its value names whole groups.
-func choose(input relation, list, groupBy tokens) relation {
+func applySelectList(input relation, list, groupBy tokens) relation {
 	r := relation{keys: input.keys, paths: slices.Clone(input.paths), sources: input.sources, why: input.why}
 	distinct := list.at(0).is("distinct")
 	if distinct || list.at(0).is("all") {
@@ -23,8 +23,8 @@ func choose(input relation, list, groupBy tokens) relation {
 	}
 	var items []item
 	for _, entry := range list.split(",") {
-		more, vague := input.items(entry)
-		items, r.vague = append(items, more...), r.vague || vague
+		more, hasUnknownFields := input.items(entry)
+		items, r.hasUnknownFields = append(items, more...), r.hasUnknownFields || hasUnknownFields
 	}
 	if len(groupBy) > 0 {
 		r.keys = []columns{input.groups(groupBy[1:], items)}
@@ -33,14 +33,14 @@ func choose(input relation, list, groupBy tokens) relation {
 		r.fields = append(r.fields, one.field)
 		r.window(input, one)
 	}
-	if distinct && !r.vague {
+	if distinct && !r.hasUnknownFields {
 		r.keys = append(slices.Clip(r.keys), r.columns())
 	}
 	return r
 }
 
 // items returns what an entry of a select list stands for.
-func (r relation) items(entry tokens) (items []item, vague bool) {
+func (r relation) items(entry tokens) (items []item, hasUnknownFields bool) {
 	table, rest := entry.path()
 	if len(table) > 0 && rest.at(0).is(".") && rest.at(1).is("*") {
 		return r.star(table, rest[2:])
@@ -64,7 +64,7 @@ func (r relation) items(entry tokens) (items []item, vague bool) {
 	return []item{one}, entry.at(last).is("*")
 }
 
-func (r relation) star(table []string, except tokens) (items []item, vague bool) {
+func (r relation) star(table []string, except tokens) (items []item, hasUnknownFields bool) {
 	var left []int
 	for _, name := range except.at(1).inner.split(",") {
 		if len(name) != 1 {
@@ -78,7 +78,7 @@ func (r relation) star(table []string, except tokens) (items []item, vague bool)
 		}
 	}
 	// After USING, the order of one table's fields is Spark's secret.
-	return items, r.vague || len(items) == 0 || table != nil && slices.ContainsFunc(r.fields, func(f field) bool { return f.hidden })
+	return items, r.hasUnknownFields || len(items) == 0 || table != nil && slices.ContainsFunc(r.fields, func(f field) bool { return f.hidden })
 }
 
 // commonAggregates tell the groups of GROUP BY ALL. One that is missing only makes the key longer than it need be.

@@ -26,7 +26,7 @@ func Analyze(sql project.SQL, sources []change.Schema, names []string) *Plan {
 	}
 	ts, _ := lex(sql)
 	p := &Plan{result: a.query(ts, nil), names: map[*column]string{}}
-	byPlace := !p.result.vague && len(p.result.fields) == len(names)
+	byPlace := !p.result.hasUnknownFields && len(p.result.fields) == len(names)
 	for i, name := range names {
 		if at := p.result.index(name); at >= 0 || !byPlace {
 			i = at
@@ -60,8 +60,8 @@ func (p *Plan) Key(among []string) (key []string) {
 	return key
 }
 
-// Plain returns the columns whose values are those of a source.
-func (p *Plan) Plain() []string {
+// UnchangedColumns returns the columns whose values are those of a source.
+func (p *Plan) UnchangedColumns() []string {
 	return p.named(slices.DeleteFunc(slices.Clone(p.order), func(c *column) bool { return c.of == nil }))
 }
 
@@ -69,8 +69,8 @@ func (p *Plan) Plain() []string {
 type Route struct {
 	// Scope names those columns.
 	Scope []string
-	// Loose are the sources, as Source names them, whose changes it can't follow.
-	Loose []string
+	// Untraced are the sources, as Source names them, whose changes it can't follow.
+	Untraced []string
 
 	path  changePath
 	scope columns
@@ -83,13 +83,13 @@ func (p *Plan) Route(stored, key []string) (r *Route, why string) {
 		return slices.DeleteFunc(p.called(names), func(c *column) bool { return c.Type == change.Float || c.Type == change.Double })
 	}
 	w, scope := p.result.best(exact(key))
-	if other, wider := p.result.best(exact(stored)); scope == nil || len(other.loose) < len(w.loose) {
+	if other, wider := p.result.best(exact(stored)); scope == nil || len(other.untraced) < len(w.untraced) {
 		w, scope = other, wider
 	}
 	if scope == nil {
 		return nil, cmp.Or(p.result.why, "selects no unchanged source column that is also in every GROUP BY and PARTITION BY")
 	}
-	return &Route{Scope: p.named(scope), Loose: w.loose, path: w, scope: scope}, ""
+	return &Route{Scope: p.named(scope), Untraced: w.untraced, path: w, scope: scope}, ""
 }
 
 // Affected returns a query of the scope's values, each once. Changes has, for each source that has changed, a query of

@@ -40,7 +40,7 @@ func TestOnlyAffectedRowsChangeAndKeysAreUnique(t *testing.T) {
 		for i := range binder.Sources {
 			source := sparksql.Source(i)
 			script += fmt.Sprintf("create or replace temp table %s (a int, b int, c int); %s; create or replace temp table old%[1]s as from %[1]s;", source, sparktest.Fill(random, source))
-			if route != nil && !slices.Contains(route.Loose, source) && (changing == "" || random.IntN(2) == 0) {
+			if route != nil && !slices.Contains(route.Untraced, source) && (changing == "" || random.IntN(2) == 0) {
 				changing += sparktest.Change(random, source) + ";"
 				changes[source] = fmt.Sprintf("(from %[1]s except from old%[1]s) union all (from old%[1]s except from %[1]s)", source)
 			}

@@ -42,8 +42,8 @@ type changePath struct {
 	anchor *origin
 	usable columns
 	links  []link
-	// loose are the sources with a use that no link leads from.
-	loose []string
+	// untraced are the sources with a use that no link leads from.
+	untraced []string
 }
 
 // link is the two sides of a join's equalities.
@@ -53,8 +53,8 @@ func (w changePath) covers(o *origin) bool {
 	return o == w.anchor || slices.ContainsFunc(w.links, func(l link) bool { return l.own[0].of == o })
 }
 
-func (w changePath) loosened(sources []string) changePath {
-	w.loose = union(w.loose, sources)
+func (w changePath) withUntraced(sources []string) changePath {
+	w.untraced = union(w.untraced, sources)
 	return w
 }
 
@@ -73,12 +73,12 @@ type field struct {
 // relation is what is known of a query or a FROM clause.
 type relation struct {
 	fields []field
-	// vague is set if it has more fields, whose names and places are not known.
-	vague   bool
-	keys    []columns
-	paths   []changePath
-	sources []string
-	// why completes "the query ...", and says what has cost it a way.
+	// hasUnknownFields is set if it has more fields, whose names and places are not known.
+	hasUnknownFields bool
+	keys             []columns
+	paths            []changePath
+	sources          []string
+	// why completes "the query ...", and says why a change path was lost.
 	why string
 }
 
@@ -111,8 +111,8 @@ func (r relation) columns() (all columns) {
 func (r relation) under(table string, list tokens) relation {
 	names := list.split(",")
 	r.fields = slices.DeleteFunc(slices.Clone(r.fields), func(f field) bool { return f.hidden })
-	if len(names) > 0 && (r.vague || len(names) != len(r.fields)) {
-		r.fields, r.vague = nil, true
+	if len(names) > 0 && (r.hasUnknownFields || len(names) != len(r.fields)) {
+		r.fields, r.hasUnknownFields = nil, true
 	}
 	for i := range r.fields {
 		r.fields[i].table = table
@@ -143,7 +143,7 @@ func scan(source string, schema change.Schema) relation {
 func (r relation) best(among columns) (best changePath, usable columns) {
 	for _, w := range r.paths {
 		has := among.within(w.usable)
-		if len(has) > 0 && (usable == nil || len(w.loose) < len(best.loose) || len(w.loose) == len(best.loose) && len(has) > len(usable)) {
+		if len(has) > 0 && (usable == nil || len(w.untraced) < len(best.untraced) || len(w.untraced) == len(best.untraced) && len(has) > len(usable)) {
 			best, usable = w, has
 		}
 	}
@@ -160,8 +160,8 @@ func combine(parts []relation) relation {
 	w.usable = r.columns()
 	for _, part := range parts {
 		r.sources = union(r.sources, part.sources)
-		r.vague = r.vague || part.vague || len(part.fields) != len(r.fields)
-		if r.vague {
+		r.hasUnknownFields = r.hasUnknownFields || part.hasUnknownFields || len(part.fields) != len(r.fields)
+		if r.hasUnknownFields {
 			w.usable, r.why = nil, part.why
 			continue
 		}
@@ -174,7 +174,7 @@ func combine(parts []relation) relation {
 			}
 		}
 		w.usable = slices.DeleteFunc(w.usable, func(c *column) bool { return b.columns[c] == nil })
-		o.branches, w = append(o.branches, b), w.loosened(b.loose)
+		o.branches, w = append(o.branches, b), w.withUntraced(b.untraced)
 	}
 	for _, c := range r.columns() {
 		if !slices.Contains(w.usable, c) {

@@ -9,11 +9,11 @@ import (
 	"weir/internal/data/ident"
 )
 
-// mostBlocks bounds the work. A CTE is read once for each use, so a short query can stand for a vast one.
-const mostBlocks = 1000
+// maxBlocks bounds the work. A CTE is read once for each use, so a short query can stand for a vast one.
+const maxBlocks = 1000
 
 // analyzer reads the outline of a query that Spark accepts. Where that is not
-// plain it claims less: a wrong guess would be a wrong result, and doubt costs only a full run.
+// plain it claims less: a wrong guess would be a wrong result, and claiming less costs only a full run.
 type analyzer struct {
 	schemas map[string]change.Schema
 	blocks  int
@@ -46,13 +46,13 @@ func (a *analyzer) sources(references []reference, scope *cte) (sources []string
 
 // unknown returns a relation of which only the sources are known.
 func (a *analyzer) unknown(references []reference, scope *cte, why string) relation {
-	return relation{vague: true, sources: a.sources(references, scope), why: why}
+	return relation{hasUnknownFields: true, sources: a.sources(references, scope), why: why}
 }
 
-func (r relation) loosened(sources []string) relation {
+func (r relation) withUntraced(sources []string) relation {
 	r.sources, r.paths = union(r.sources, sources), slices.Clone(r.paths)
 	for i, w := range r.paths {
-		r.paths[i] = w.loosened(sources)
+		r.paths[i] = w.withUntraced(sources)
 	}
 	return r
 }
@@ -62,9 +62,9 @@ func (a *analyzer) named(name string, scope *cte) relation {
 	case c == nil:
 		return scan(name, a.schemas[name])
 	case c.recursive:
-		return relation{vague: true, sources: c.sources, why: "is recursive"}
-	case a.blocks > mostBlocks:
-		return relation{vague: true, sources: c.sources, why: "is too large to analyze"}
+		return relation{hasUnknownFields: true, sources: c.sources, why: "is recursive"}
+	case a.blocks > maxBlocks:
+		return relation{hasUnknownFields: true, sources: c.sources, why: "is too large to analyze"}
 	default:
 		return a.query(c.query, c.before).under(name, c.columns)
 	}
@@ -83,7 +83,7 @@ func (a *analyzer) query(ts tokens, scope *cte) relation {
 			r := a.unknown(ts.references(), scope, "uses "+strings.Replace(strings.ToUpper(ts[i].text), "|", "pipes", 1))
 			if ts[i].is("limit", "offset") && start == 0 && i > 0 {
 				whole := a.block(ts[:i], scope)
-				r.fields, r.keys, r.vague = whole.fields, whole.keys, whole.vague
+				r.fields, r.keys, r.hasUnknownFields = whole.fields, whole.keys, whole.hasUnknownFields
 			}
 			return r
 		} else if ts.keyword(i, setOperators...) && !ts.at(i-1).is("*") {
@@ -97,7 +97,7 @@ func (a *analyzer) query(ts tokens, scope *cte) relation {
 		return parts[0]
 	}
 	r := combine(parts)
-	if distinct && !r.vague {
+	if distinct && !r.hasUnknownFields {
 		r.keys = []columns{r.columns()}
 	}
 	return r
@@ -127,11 +127,11 @@ func (a *analyzer) block(ts tokens, scope *cte) relation {
 	input := a.from(parts["from"], filters, scope)
 	for clause, part := range parts {
 		if clause != "from" {
-			input = input.loosened(a.sources(part.references(), scope))
+			input = input.withUntraced(a.sources(part.references(), scope))
 		}
 	}
-	input.pin(filters)
-	return choose(input, parts["select"], parts["group"])
+	input.dropConstantKeyColumns(filters)
+	return applySelectList(input, parts["select"], parts["group"])
 }
 
 func unsupported(ts tokens, parts map[string]tokens) (why string) {
@@ -149,8 +149,8 @@ func unsupported(ts tokens, parts map[string]tokens) (why string) {
 	return why
 }
 
-// pin takes out of the keys the columns that a filter holds to a number, such as that of a row in its window.
-func (r *relation) pin(filters []tokens) {
+// dropConstantKeyColumns takes out of the keys the columns that a filter holds to a number, such as that of a row in its window.
+func (r *relation) dropConstantKeyColumns(filters []tokens) {
 	for _, filter := range filters {
 		sides := filter.split("=")
 		if len(sides) != 2 || len(sides[1]) != 1 || number(sides[1]) == 0 {
@@ -158,7 +158,7 @@ func (r *relation) pin(filters []tokens) {
 		}
 		c := r.resolve(sides[0])
 		for _, key := range r.keys {
-			if c != nil && c.of == nil && isWhole(c.Type) && len(key) > 1 && slices.Contains(key, c) {
+			if c != nil && c.of == nil && isInteger(c.Type) && len(key) > 1 && slices.Contains(key, c) {
 				r.keys = append(slices.Clip(r.keys), slices.DeleteFunc(slices.Clone(key), func(other *column) bool { return other == c }))
 			}
 		}

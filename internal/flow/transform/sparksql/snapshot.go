@@ -26,7 +26,7 @@ func (t Table) Now() *iceberg.Snapshot {
 	return t.Current()
 }
 
-// Rows returns a relation of the rows in a snapshot, which may be nil, with their places in _weir_file and _weir_position.
+// Rows returns a relation of the rows in a snapshot, which may be nil, with their files and positions in _weir_file and _weir_position.
 // They have the present columns, though Spark gives a snapshot those that the table had then.
 func (t Table) Rows(s *iceberg.Snapshot) string {
 	list := each(len(t.Columns), ", ", func(i int) string {
@@ -70,31 +70,31 @@ type Version struct {
 }
 
 // Changes returns a query of the rows that either of two versions has and the other lacks, or "" if there are none.
-// It compares no rows, as the files tell; and from them it counts the rows that went or those that came, whichever are more.
+// It compares files, not rows. The count is that of the removed rows or of the added ones, whichever is higher.
 func (t Table) Changes(before, after Version) (query string, rows int64) {
-	removed, went := t.lacking(before, after)
-	added, came := t.lacking(after, before)
-	return strings.Join(append(removed, added...), "\nunion all "), max(went, came)
+	removed, removedRows := t.rowsOnlyIn(before, after)
+	added, addedRows := t.rowsOnlyIn(after, before)
+	return strings.Join(append(removed, added...), "\nunion all "), max(removedRows, addedRows)
 }
 
-func (t Table) lacking(has, lacks Version) (queries []string, rows int64) {
-	files, rows := has.beyond(lacks, iceberg.Data)
+func (t Table) rowsOnlyIn(has, lacks Version) (queries []string, rows int64) {
+	files, rows := has.filesNotIn(lacks, iceberg.Data)
 	if rows > 0 {
 		queries = append(queries, fmt.Sprintf("select * from %s where _weir_file in (%s)", t.Rows(has.Snapshot), files))
 	}
-	if files, more := lacks.beyond(has, iceberg.PositionDeletes); more > 0 && has.Snapshot != nil {
+	if files, more := lacks.filesNotIn(has, iceberg.PositionDeletes); more > 0 && has.Snapshot != nil {
 		queries = append(queries, fmt.Sprintf(`select /*+ broadcast(d) */ * from %s left semi join
 (select file_path, pos from %s.position_deletes version as of %d where delete_file_path in (%s)) d on _weir_file = d.file_path and _weir_position = d.pos`,
 			t.Rows(has.Snapshot), t.Name, lacks.ID, files))
 		// A delete file may have taken the place of earlier ones.
-		_, fewer := has.beyond(lacks, iceberg.PositionDeletes)
+		_, fewer := has.filesNotIn(lacks, iceberg.PositionDeletes)
 		rows += max(more-fewer, 0)
 	}
 	return queries, rows
 }
 
-// beyond lists the files of one content that another version does not have, and counts their rows.
-func (v Version) beyond(other Version, content int) (list string, rows int64) {
+// filesNotIn lists the files of one content that another version does not have, and counts their rows.
+func (v Version) filesNotIn(other Version, content int) (list string, rows int64) {
 	shared := make(map[string]bool, len(other.Files))
 	for _, file := range other.Files {
 		shared[file.Path] = true

@@ -110,7 +110,7 @@ func TestKeysAndScopes(t *testing.T) {
 		key := plan.Key(abc.Names())
 		route, got := plan.Route(abc.Names(), key)
 		if route != nil {
-			got = fmt.Sprintf("scope %v, loose %v", route.Scope, route.Loose)
+			got = fmt.Sprintf("scope %v, loose %v", route.Scope, route.Untraced)
 		}
 		got = fmt.Sprintf("key %v, %s", key, got)
 		if got != want {

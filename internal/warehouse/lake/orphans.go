@@ -14,16 +14,16 @@ import (
 )
 
 const (
-	// Grace is how long a file stays once no snapshot has it, so that queries which are reading it can end.
-	Grace = time.Hour
+	// orphanGrace is how long a file stays once no snapshot has it, so that queries which are reading it can end.
+	orphanGrace = time.Hour
 	// Another program's data file may be one that it has yet to commit.
-	foreignGrace = 3 * 24 * time.Hour
-	// unusedFile has, by their names, since when files have been of no use.
-	unusedFile = "data/unused.avro"
+	foreignOrphanGrace = 3 * 24 * time.Hour
+	// orphansFile records when each orphan was first seen.
+	orphansFile = "data/unused.avro"
 )
 
-// sweep notes the table's files that no snapshot has, and removes those that it has found so for long enough.
-func (t *Table) sweep(ctx context.Context, now time.Time, done *Optimized) error {
+// removeOrphans records the orphans, which are the table's files that no snapshot has, and removes those whose grace period is over.
+func (t *Table) removeOrphans(ctx context.Context, now time.Time, done *Optimized) error {
 	// A file that is committed after this list was made is not in it.
 	unused, err := t.candidates(ctx)
 	if err != nil {
@@ -37,11 +37,11 @@ func (t *Table) sweep(ctx context.Context, now time.Time, done *Optimized) error
 		return err
 	}
 	before, since := map[string]time.Time{}, map[string]time.Time{}
-	text, err := t.folder.ReadAll(ctx, t.file(unusedFile))
+	text, err := t.folder.ReadAll(ctx, t.file(orphansFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	_ = iceberg.DecodeNote(text, &before) // Without it, the files only wait longer.
+	_ = iceberg.DecodeJSON(text, &before) // Without it, the files only wait longer.
 	for file, grace := range unused {
 		first, known := before[file]
 		if !known {
@@ -57,13 +57,13 @@ func (t *Table) sweep(ctx context.Context, now time.Time, done *Optimized) error
 	if maps.Equal(before, since) {
 		return nil
 	}
-	if text, err = iceberg.EncodeNote(since); err != nil {
+	if text, err = iceberg.EncodeJSON(since); err != nil {
 		return err
 	}
-	return t.folder.WriteAll(ctx, t.file(unusedFile), text)
+	return t.folder.WriteAll(ctx, t.file(orphansFile), text)
 }
 
-// candidates returns the table's data files and manifests, each with how long it has to be of no use. It leaves out those of the buffer.
+// candidates returns the table's data files and manifests, each with its grace period. It leaves out those of the buffer.
 func (t *Table) candidates(ctx context.Context) (map[string]time.Duration, error) {
 	files := map[string]time.Duration{}
 	location, err := t.resolve(t.meta.Location + "/data/")
@@ -81,9 +81,9 @@ func (t *Table) candidates(ctx context.Context) (map[string]time.Duration, error
 				switch kind := path.Ext(name); {
 				case sequenceOf(name) > t.Merged.Sequence:
 				case kind == ".avro" && part == "/metadata", kind == ".parquet" && ownName(name):
-					files[entry.Name] = Grace
+					files[entry.Name] = orphanGrace
 				case kind == ".parquet":
-					files[entry.Name] = foreignGrace
+					files[entry.Name] = foreignOrphanGrace
 				}
 			}
 		}
@@ -104,7 +104,7 @@ func (t *Table) eachUsed(ctx context.Context, meta *iceberg.Metadata, visit func
 		if err := t.readEntries(ctx, manifests); err != nil {
 			return err
 		}
-		addresses = append(addresses[:0], s.List)
+		addresses = append(addresses[:0], s.ManifestList)
 		for _, m := range manifests {
 			addresses, seen[m.Path] = append(addresses, m.Path), true
 		}
@@ -125,5 +125,5 @@ func (t *Table) eachUsed(ctx context.Context, meta *iceberg.Metadata, visit func
 // ownName reports whether a file's name begins as weir's do, with the 16 digits of a time.
 func ownName(file string) bool {
 	digits, _, _ := strings.Cut(strings.TrimPrefix(path.Base(file), "."), "-")
-	return len(digits) == 16 && number(digits) > 0
+	return len(digits) == 16 && parseInt(digits) > 0
 }
