@@ -25,7 +25,7 @@ type anchor struct {
 type proof struct {
 	from change.Position
 	anchor
-	eventDecoder int
+	events int
 	// scratch spares an allocation for each event.
 	scratch [4]byte
 }
@@ -33,7 +33,7 @@ type proof struct {
 const proofFormat = "%x-%x-%x"
 
 func (p proof) String() string {
-	if p.eventDecoder == 0 {
+	if p.events == 0 {
 		return ""
 	}
 	return fmt.Sprintf(proofFormat, uint64(p.from), uint64(p.End), p.Sum)
@@ -41,7 +41,7 @@ func (p proof) String() string {
 
 // add extends the proof by an event of the log's own, unless it has enough.
 func (p *proof) add(e event, end change.Position) {
-	if p.eventDecoder == anchoredEvents {
+	if p.events == anchoredEvents {
 		return
 	}
 	p.Sum = crc32.Update(p.Sum, crc32.IEEETable, le.AppendUint32(p.scratch[:0], e.time))
@@ -49,7 +49,7 @@ func (p *proof) add(e event, end change.Position) {
 		p.Sum = crc32.Update(p.Sum, crc32.IEEETable, e.body)
 	}
 	p.End = end
-	p.eventDecoder++
+	p.events++
 }
 
 // stored reports whether an event that led from one position to another lies between them in a file. The server makes up others as it sends.
@@ -61,7 +61,7 @@ func stored(e event, before, after change.Position) bool {
 func (c *conn) anchorsFrom(ctx context.Context, status logStatus, from change.Position) (anchors []anchor, err error) {
 	err = c.dump(ctx, status, from, false, func(d *dump) error {
 		p := proof{from: from}
-		for p.eventDecoder < anchoredEvents {
+		for p.events < anchoredEvents {
 			before := d.position
 			e, err := d.next()
 			switch {
@@ -91,7 +91,7 @@ func (b *binlog) prove(ctx context.Context, position change.Position) (string, e
 		for _, a := range anchors {
 			if a.End <= position {
 				p.anchor = a
-				p.eventDecoder++
+				p.events++
 			}
 		}
 		return err

@@ -165,9 +165,9 @@ func (s *socket) startTLS(answer []byte) error {
 	if _, err := s.Conn.Write(newPacket(1, askingForTLS(answer[:requestSize]))); err != nil {
 		return err
 	}
-	configureTLS := tls.Client(s.Conn, s.settings.TLS)
-	s.stream, s.encrypted = configureTLS, true
-	return configureTLS.Handshake() //nolint:noctx // The driver closes the socket when its context ends.
+	secured := tls.Client(s.Conn, s.settings.TLS)
+	s.stream, s.encrypted = secured, true
+	return secured.Handshake() //nolint:noctx // The driver closes the socket when its context ends.
 }
 
 func askingForTLS(answer []byte) []byte {

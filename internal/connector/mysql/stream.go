@@ -160,7 +160,7 @@ func (s *stream) crashed(ctx context.Context) error {
 
 // advance keeps what is decoded from being sent again, if the log has to be read from further back.
 func (s *stream) advance(position change.Position, last proof) {
-	if position >= s.reached && last.eventDecoder > 0 {
+	if position >= s.reached && last.events > 0 {
 		s.proof = last
 	}
 	s.reached = max(s.reached, position)

@@ -76,12 +76,12 @@ func normalizeOption(word string) string {
 }
 
 // configureTLS follows MySQL's own client: TLS if the server has it, and a check of the certificate if asked or given an authority.
-func configureTLS(config *driver.Config, triggerHost string, set map[string]string) error {
+func configureTLS(config *driver.Config, host string, set map[string]string) error {
 	mode := cmp.Or(set["ssl-mode"], "preferred")
 	if set["ssl-ca"] != "" && slices.Contains([]string{"preferred", "required", "require"}, normalizeOption(mode)) {
 		mode = "verify_ca"
 	}
-	settings := &tls.Config{ServerName: triggerHost}
+	settings := &tls.Config{ServerName: host}
 	switch normalizeOption(mode) {
 	case "disabled", "disable", "false", "0":
 		return nil

@@ -26,8 +26,8 @@ type xa struct {
 
 // branch is the events of one XA transaction.
 type branch struct {
-	eventDecoder []event
-	size         int
+	events []event
+	size   int
 	// touched are its tables, which are loaded again if the events are spoiled.
 	touched          map[*tableMap]bool
 	partlyRolledBack bool
@@ -46,13 +46,13 @@ func (x *xa) hold(e event, table *tableMap) bool {
 		return true
 	}
 	e.body = bytes.Clone(e.body)
-	b.eventDecoder, b.size, x.held = append(b.eventDecoder, e), b.size+len(e.body), x.held+len(e.body)
+	b.events, b.size, x.held = append(b.events, e), b.size+len(e.body), x.held+len(e.body)
 	return true
 }
 
 func (x *xa) drop(b *branch) {
 	if b != nil {
-		x.held, b.eventDecoder, b.size = x.held-b.size, nil, 0
+		x.held, b.events, b.size = x.held-b.size, nil, 0
 	}
 }
 
@@ -104,7 +104,7 @@ func (l *eventDecoder) replay(b *branch) error {
 		})
 	}
 	l.group = inTransaction
-	for _, e := range b.eventDecoder {
+	for _, e := range b.events {
 		if err := l.handle(e); err != nil {
 			return err
 		}

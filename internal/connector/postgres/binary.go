@@ -163,14 +163,14 @@ func binaryNumeric(v *change.Vector, b []byte) bool {
 
 // wideNumeric takes the way through text.
 func wideNumeric(v *change.Vector, digits []byte, weight int, negative bool) bool {
-	const ordinals = change.MaxPrecision/4 + 1
+	const maxDigits = change.MaxPrecision/4 + 1
 	count := len(digits) / 2
-	if count > 0 && (weight >= ordinals || weight-count+1 < -ordinals) {
+	if count > 0 && (weight >= maxDigits || weight-count+1 < -maxDigits) {
 		return false
 	}
-	var buffer [8*ordinals + 2]byte
+	var buffer [8*maxDigits + 2]byte
 	text := append(buffer[:0], '-')
-	for power := ordinals - 1; power >= -ordinals; power-- {
+	for power := maxDigits - 1; power >= -maxDigits; power-- {
 		var digit uint16
 		if i := weight - power; i >= 0 && i < count {
 			digit = be.Uint16(digits[2*i:])

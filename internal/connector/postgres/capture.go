@@ -188,17 +188,17 @@ func (c *capture) Head(ctx context.Context) (change.Position, error) {
 }
 
 func (c *capture) Backlog(ctx context.Context) (connector.Backlog, error) {
-	expectBacklog := connector.Backlog{Headroom: -1}
+	backlog := connector.Backlog{Headroom: -1}
 	s, err := c.inspectSlot(ctx)
 	if s.Slot != nil {
-		expectBacklog.Bytes = s.Slot.Retained
+		backlog.Bytes = s.Slot.Retained
 		if s.Slot.Headroom != nil {
-			expectBacklog.Headroom = max(0, *s.Slot.Headroom)
+			backlog.Headroom = max(0, *s.Slot.Headroom)
 		} else if s.Slot.Lost {
-			expectBacklog.Headroom = 0
+			backlog.Headroom = 0
 		}
 	}
-	return expectBacklog, err
+	return backlog, err
 }
 
 func (c *capture) Remove(ctx context.Context) error {

@@ -201,8 +201,8 @@ func (s *scanner) clock() int64 {
 	if s.take('.') {
 		before := len(s.rest)
 		fraction := s.number()
-		if ordinals := before - len(s.rest); ordinals <= 6 {
-			return micros + fraction*powers[6-ordinals]
+		if digits := before - len(s.rest); digits <= 6 {
+			return micros + fraction*powers[6-digits]
 		}
 		s.bad = true
 	}
