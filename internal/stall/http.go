@@ -11,13 +11,13 @@ import (
 	"time"
 )
 
-// NewTransport returns one whose connections end when their host has vanished.
+// NewTransport returns an HTTP transport whose connections are closed when their host has vanished.
 func NewTransport() *http.Transport {
 	dialer := &net.Dialer{Timeout: Timeout, KeepAliveConfig: keepAlive, Control: limitUnacknowledged}
 	return &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, TLSHandshakeTimeout: Timeout,
 		ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
-		// Giving up a request does not end a connection that it shares.
+		// Cancelling a request does not close a connection that other requests share.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: Timeout / 2, PingTimeout: Timeout / 2},
 	}
 }
@@ -25,7 +25,7 @@ func NewTransport() *http.Transport {
 // Requests gives each request a watchdog.
 type Requests struct {
 	Base http.RoundTripper
-	// Session, unless nil, returns that of a request over which the server may be silent for long.
+	// Session, unless nil, returns the session for a request that the server may take long to answer.
 	Session func(*http.Request) Session
 }
 
@@ -59,8 +59,8 @@ func (r Requests) RoundTrip(request *http.Request) (*http.Response, error) {
 // CloseIdleConnections is what http.Client's method of that name looks for.
 func (r Requests) CloseIdleConnections() { (&http.Client{Transport: r.Base}).CloseIdleConnections() }
 
-// WhileUp returns the session of a request that is given up only if its server answers no other either, or after the longest time.
-// The probe asks about the server as a whole, which takes no credentials and no work.
+// WhileUp returns the session for a request that is cancelled only if its server answers no other request either, or after
+// the longest time. The probe asks about the server as a whole, which needs no credentials and no work.
 func WhileUp(slow *http.Request, longest time.Duration) Session {
 	server := url.URL{Scheme: slow.URL.Scheme, Host: slow.URL.Host, Opaque: "*"}
 	return Session{Longest: longest, Probe: func(ctx context.Context) Finding {
@@ -80,12 +80,12 @@ func WhileUp(slow *http.Request, longest time.Duration) Session {
 	}}
 }
 
-// Endless is the session of a request that is only named while it waits, and never given up.
+// Endless is the session for a request whose wait is reported, but which is never cancelled.
 func Endless(*http.Request) Session {
 	return Session{Probe: func(context.Context) Finding { return Finding{State: Unknown} }}
 }
 
-// upload is a request's body. While that is being made, it is the server that waits.
+// upload is a request's body. While weir produces that, the server is the one that waits.
 type upload struct {
 	io.ReadCloser
 	watchdog *Watchdog

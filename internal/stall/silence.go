@@ -8,7 +8,7 @@ import (
 // Timeout is how long a connection that weir waits on may give no sign of life.
 const Timeout = 30 * time.Second
 
-// A watchdog counts its looks and not the time, so that a pause of weir itself is held against no server.
+// A watchdog counts its ticks and not the elapsed time, so that a pause of weir itself does not count against a server.
 const (
 	ticksToProbe  = 5
 	ticksToReport = 10
@@ -64,7 +64,7 @@ type silence struct {
 	finding            Finding
 }
 
-// recordProbe takes a probe's result. A server that owes heartbeats has to show that it is at work.
+// recordProbe records a probe's result. A server that should send heartbeats has to show that it is working.
 func (s *silence) recordProbe(finding Finding, heartbeats bool) {
 	s.finding = finding
 	if finding.State == Working || finding.State == Blocked || finding.State == Unknown && !heartbeats {

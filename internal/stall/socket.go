@@ -11,7 +11,7 @@ import (
 const (
 	// writePiece is how much is written at once, so that a large write on a slow line shows that it moves.
 	writePiece = 256 << 10
-	// largestHeartbeat is the size up to which a write is no sign of life: the kernel takes those for hours.
+	// largestHeartbeat is the size up to which a successful write is no sign of life, since the kernel buffers small writes for hours.
 	largestHeartbeat = 512
 )
 
@@ -20,7 +20,7 @@ var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 15 * time.Second, Interv
 
 type watchdogKey struct{}
 
-// Dialing returns a context in which Dial gives its sockets to the watchdog. It is how they are had from a driver.
+// Dialing returns a context in which Dial attaches its sockets to the watchdog. That is how the watchdog gets at a driver's sockets.
 func (w *Watchdog) Dialing(ctx context.Context) context.Context {
 	return context.WithValue(ctx, watchdogKey{}, w)
 }

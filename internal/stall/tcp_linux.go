@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// limitUnacknowledged ends a connection whose request went into a void, which keepalives do not notice.
-// It is not for databases: it also ends one whose server has stopped reading to wait for a lock.
+// limitUnacknowledged closes a connection whose sent data is never acknowledged, which keepalives do not notice. It is not
+// for databases, since it would also close a connection whose server has stopped reading to wait for a lock.
 func limitUnacknowledged(_, _ string, socket syscall.RawConn) error {
 	return socket.Control(func(fd uintptr) {
 		limit := Timeout + Timeout/2

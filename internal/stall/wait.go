@@ -1,6 +1,5 @@
-// Package stall keeps weir from waiting in silence. A long wait is named to
-// whoever listens on the context, and a connection that is dead is cut. One
-// whose server is at work, or is blocked by someone, is left to wait.
+// Package stall keeps weir from hanging silently. A long wait is reported to the context's listener, and a dead connection
+// is closed. A connection whose server is working, or is blocked by another session, is left to wait.
 package stall
 
 import (
@@ -21,7 +20,7 @@ type Wait struct {
 
 // Listener hears of the waits of some work, one call at a time.
 type Listener interface {
-	// Waiting gives all the present waits, the oldest first.
+	// Waiting gives all the current waits, the oldest first.
 	Waiting([]Wait)
 	// Note gives a line for the log.
 	Note(message string)
@@ -30,7 +29,7 @@ type Listener interface {
 // noteAgainAfter keeps a wait that comes and goes from filling the log.
 const noteAgainAfter = 10 * time.Minute
 
-// waitList holds the present waits of one listener. A nil board takes them and tells nobody.
+// waitList holds the current waits of one listener. A nil list accepts waits and reports them to nobody.
 type waitList struct {
 	listener Listener
 	over     <-chan struct{}
@@ -39,7 +38,7 @@ type waitList struct {
 
 	mu    sync.Mutex
 	waits map[any]Wait
-	// seen has the present and the recent waits, by what they are for.
+	// seen has the current and the recent waits, by what they are for.
 	seen map[string]span
 }
 
@@ -59,7 +58,7 @@ func waitListOf(ctx context.Context) *waitList {
 	return b
 }
 
-// Announce names a wait, in words that follow "waiting for", unless it ends within a few seconds.
+// Announce reports a wait, in words that follow "waiting for", unless it ends within a few seconds.
 func Announce(ctx context.Context, what string) (end func()) {
 	b := waitListOf(ctx)
 	if b == nil {

@@ -13,8 +13,7 @@ import (
 type Session struct {
 	// Probe asks the server what the session is doing. Without it, all silence counts as death.
 	Probe func(context.Context) Finding
-	// End, unless nil, ends the session of a connection that was cut, which may hold locks.
-	// It reports whether that is settled, and is otherwise tried again.
+	// End, unless nil, ends the session of a connection that was cut, since that may hold locks. It reports whether it is done, and is otherwise retried.
 	End func(context.Context) bool
 	// Longest, unless 0, ends a silence whatever the probe finds.
 	Longest time.Duration
@@ -27,7 +26,7 @@ const endTries = 180
 // is blocked on the server, so neither an idle connection nor a slow reader is ever silent.
 type Watchdog struct {
 	server string
-	// progress counts signs of life, and readers and writers the calls that are blocked. They are all that a read or a write touches.
+	// progress counts signs of life, and readers and writers count the blocked calls. A read or a write touches nothing else.
 	progress         atomic.Uint64
 	readers, writers atomic.Int32
 	sending          atomic.Bool
@@ -37,10 +36,10 @@ type Watchdog struct {
 	timeout    time.Duration
 	session    Session
 	heartbeats bool
-	// guarded holds what cuts each thing that is watched. The timer runs while there is any.
+	// guarded holds the function that cuts each watched socket or request. The timer runs while there is any.
 	guarded map[any]func(error)
 	timer   *time.Timer
-	// seen is moves at the last look.
+	// seen is the value of progress at the last tick.
 	seen    uint64
 	silence silence
 	since   time.Time
@@ -54,7 +53,7 @@ func NewWatchdog(ctx context.Context, server string) *Watchdog {
 	return &Watchdog{server: server, waitList: waitListOf(ctx), timeout: timeoutOf(ctx), guarded: map[any]func(error){}}
 }
 
-// ReportTo has waits named to the work that has borrowed the connection.
+// ReportTo sends the reports of waits to the listener of ctx, whose work has borrowed the connection.
 func (w *Watchdog) ReportTo(ctx context.Context) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -184,7 +183,7 @@ func (w *Watchdog) startProbe() {
 	}()
 }
 
-// cut gives its cause as an error of the network, which drivers and connectors all take for an outage.
+// cut closes the connection with a network error, which all drivers and connectors treat as an outage.
 func (w *Watchdog) cut() {
 	reason := fmt.Errorf("%s was silent for %s", w.server, w.silentFor().Round(time.Second))
 	if detail := w.silence.finding.Detail; detail != "" {

@@ -8,7 +8,7 @@ import (
 	"weir/internal/project"
 )
 
-// lateContext is cancelled just as it is asked for the nth time whether it has been.
+// lateContext cancels itself on the nth call of Err.
 type lateContext struct {
 	context.Context
 	cancel context.CancelFunc
@@ -22,7 +22,7 @@ func (c *lateContext) Err() error {
 	return c.Context.Err()
 }
 
-// cancelAtEachStep expects a call to fail or else to give its whole result, wherever a cancel meets it.
+// cancelAtEachStep cancels a call at each point where it checks its context. The call must either fail or return its whole result.
 func (f *fixture) cancelAtEachStep(call func(context.Context) (whole bool, err error)) {
 	f.Helper()
 	for step := int64(1); ; step++ {

@@ -61,8 +61,8 @@ func (flow Flow) CatchUp() error {
 	return nil
 }
 
-// Disrupt runs harm, which must not fail, in a flow's source, and reports whether the flow noticed a gap or changed columns.
-// If it did not, its rows must equal the source's.
+// Disrupt runs statements in the flow's source, and reports whether the flow then noticed a
+// gap or changed columns. If it did not, its rows must equal the source's.
 func (flow Flow) Disrupt(statements string) (noticed bool) {
 	f := flow.follower
 	f.Helper()

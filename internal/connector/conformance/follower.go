@@ -12,7 +12,7 @@ import (
 	"weir/internal/data/change"
 )
 
-// follower is the least flow there can be: a Sink that keeps its tables in maps.
+// follower is a minimal flow: a Sink that keeps its tables in maps.
 type follower struct {
 	*fixture
 	capture      connector.Capture
@@ -104,7 +104,7 @@ func (f *follower) catchUp() error {
 	return nil
 }
 
-// prove holds a Prover to finding no divergence where there is none.
+// prove checks that a Prover reports no divergence, since the tests cause none.
 func (f *follower) prove() error {
 	prover, ok := f.capture.(connector.Prover)
 	if !ok {

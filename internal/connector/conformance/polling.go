@@ -56,7 +56,7 @@ func RunPolled(t *testing.T, system Polled) {
 	}
 }
 
-// poller is the least flow there can be on a connector.Poller.
+// poller is a minimal flow on a connector.Poller.
 type poller struct {
 	*fixture
 	store Store

@@ -17,18 +17,18 @@ import (
 	"weir/internal/testkit/stalltest"
 )
 
-// Stalls is what holds a server up.
+// Stalls is the ways in which a test can make a server wait.
 type Stalls struct {
 	System
-	// Lock keeps readers from the table t until Unlock, and Locked is how that is named.
+	// Lock blocks readers of the table t until Unlock. Locked is how the connector describes that wait.
 	Lock, Unlock, Locked string
 	// Sleep is an expression that takes %f seconds.
 	Sleep string
-	// RowLocked is how a wait for another transaction's row is named.
+	// RowLocked is how the connector describes a wait for a row that another transaction has locked.
 	RowLocked string
 }
 
-// RunStalls checks that a dead connection is given up, and that a long wait is named and left alone.
+// RunStalls checks that a dead connection is closed, and that a long wait is reported but not interrupted.
 func RunStalls(t *testing.T, system Stalls) {
 	for name, test := range map[string]func(*stalled){
 		"a silent question is given up":     (*stalled).silentQuestion,
@@ -55,7 +55,7 @@ func RunStalls(t *testing.T, system Stalls) {
 	}
 }
 
-// Silent expects a server that takes a connection and says nothing to be given up. It is at ADDRESS in the url.
+// Silent checks that the connector times out on a server which accepts a connection and never answers. ADDRESS in the url stands for that server.
 func Silent(t *testing.T, kind connector.Kind, url string) {
 	t.Parallel()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")

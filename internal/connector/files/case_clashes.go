@@ -8,8 +8,8 @@ import (
 	"weir/internal/data/ident"
 )
 
-// caseClashes are the columns of names that differ only in letter case and occur in one file, by their exact spelling.
-// A table can't have both names, so one gets a number: the same one in whichever order a file has them.
+// caseClashes maps the exact spelling of names that differ only in letter case within one file to their columns. A table can't
+// have both names, so one gets a number. It keeps that number whatever the order of the columns in a file.
 type caseClashes map[string]string
 
 func (t caseClashes) columnOf(field *field) string {
@@ -29,7 +29,7 @@ func (t caseClashes) fieldOf(column string) string {
 	return ""
 }
 
-// nameCaseClashes gives a column to each twin that has none. The spelling that came first keeps the plain name.
+// nameCaseClashes assigns a column to each clashing name that has none yet. The spelling that came first keeps the plain name.
 func (l *layout) nameCaseClashes(files []*file) {
 	first := map[string]string{}
 	for _, c := range l.Columns {

@@ -11,9 +11,9 @@ import (
 
 const (
 	defaultSettle = time.Second
-	// longestWait is how long a run waits for a file to settle, before it leaves it to the next.
+	// longestWait is how long a run waits for a file to stop changing. After that, it leaves the file to the next run.
 	longestWait = 3 * time.Second
-	// abandonedAfter is after how long a file that is open for writing, but not written, counts as whole.
+	// abandonedAfter is how long a file may be open for writing, yet unchanged, before it counts as complete.
 	abandonedAfter = time.Minute
 )
 
@@ -43,7 +43,7 @@ func (o *object) listComplete(ctx context.Context, v *listingCache, held fileSet
 	return whole, busy, err
 }
 
-// settleTimeLeft returns how much longer a file that was listed at a time has to stay as it is.
+// settleTimeLeft returns how much longer a listed file has to stay unchanged to count as complete.
 func (o *object) settleTimeLeft(entry storage.Entry, listed time.Time) time.Duration {
 	settle := defaultSettle
 	if o.input.Settle != nil {

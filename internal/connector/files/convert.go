@@ -36,7 +36,7 @@ func (r *reading) conversions(f *file, columns []change.Column) []conversion {
 	return conversions
 }
 
-// readText emits a piece's rows. A batch that has one vector more than there are columns gets their lines in it.
+// readText emits a piece's rows. If the batch has an extra vector after the columns, that gets each row's line number.
 func (r *reading) readText(ctx context.Context, p part, local io.ReaderAt, columns []change.Column, batch *change.Batch, emit func() error) error {
 	rows, err := r.rowsOf(p.file, local, p.piece)
 	if err != nil {

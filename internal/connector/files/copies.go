@@ -13,12 +13,12 @@ import (
 )
 
 const (
-	// Copies of remote files are kept between their two readings, up to these bounds.
+	// These limits bound the local copies of remote files, which are kept between the scan for types and the load.
 	keptBytes = 2 << 30
 	keptFiles = 200
 )
 
-// copies are the remote files that are on this machine, and those that were unpacked, the oldest first.
+// copies are the local copies of remote or unpacked files, the oldest first.
 type copies struct {
 	mu   sync.Mutex
 	list []*localCopy
@@ -29,11 +29,11 @@ type localCopy struct {
 	// content is the fetched file, or what that unpacks to.
 	content *os.File
 	of      *file
-	// users counts the list too.
+	// users is a reference count, in which the list of copies counts as one.
 	users int
 }
 
-// with hands work a file on this machine. It puts the file's name in front of work's error, unless the file has changed meanwhile.
+// with calls work with a local copy of a file. It puts the file's name in front of work's error, unless the file has changed meanwhile.
 func (o *object) with(ctx context.Context, f *file, work func(*os.File) error) error {
 	local, err := o.fetch(ctx, f)
 	if err != nil {
@@ -47,7 +47,7 @@ func (o *object) with(ctx context.Context, f *file, work func(*os.File) error) e
 	return cmp.Or(context.Cause(ctx), local.Check(), fault.At(f.Name, err))
 }
 
-// emitError is an error of whoever takes the rows, and not of their file.
+// emitError is an error from the consumer of the rows, which is not to be blamed on their file.
 type emitError struct{ error }
 
 func (o *object) fetch(ctx context.Context, f *file) (*localCopy, error) {
@@ -90,7 +90,7 @@ func (c *copies) take(f *file) *localCopy {
 	return c.list[i]
 }
 
-// add makes room, so that even a file beyond the bounds is copied once for all its pieces.
+// add evicts older copies to make room. A file beyond the limits is kept too, so that it is copied once for all its pieces.
 func (c *copies) add(k *localCopy) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -107,7 +107,7 @@ func (c *copies) add(k *localCopy) {
 	c.list = append(c.list, k)
 }
 
-// drop lets the copy of a file go, or for nil all.
+// drop removes the copy of a file, or all copies if the file is nil.
 func (c *copies) drop(f *file) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -7,18 +7,18 @@ import (
 	"weir/internal/data/ident"
 )
 
-// evidence is what an object's files prove of their numbers and dates, and which readings rest on it.
+// evidence is what an object's files prove about the notation of their numbers and dates, and which columns were read by that.
 type evidence struct {
-	// Proofs are by the folded name of the column. Proved are all of them, and Mixed those that one column has both of.
+	// Proofs is keyed by the folded column name. Proved is the union of all proofs, and Mixed has the notations on which one column contradicts itself.
 	Proofs  map[string]notation.Notations `json:"proofs,omitempty"`
 	Proved  notation.Notations            `json:"proved,omitempty"`
 	Mixed   notation.Notations            `json:"mixed,omitempty"`
 	Assumed []assumption                  `json:"assumed,omitempty"`
-	// Chapters are by the folded name of the column too.
+	// SectionNumbers is keyed by the folded column name too.
 	Chapters map[string]notation.SectionNumbers `json:"chapters,omitempty"`
 }
 
-// assumption is a way in which a column was read for lack of proof of its own, in a file that proved others.
+// assumption is a notation that was used for a column whose own values did not decide it, and was taken from other columns or files.
 type assumption struct {
 	Column string             `json:"n"`
 	File   notation.Notations `json:"file,omitempty"`
@@ -75,7 +75,8 @@ func (e *evidence) add(other evidence) {
 	}
 }
 
-// keptAfterReplacing returns what still counts when other files take the place of all: the proofs that those don't contradict, and which columns have amounts.
+// keptAfterReplacing returns the evidence that stays valid when all files are replaced: the
+// proofs that the new files don't contradict, and which columns hold amounts.
 func (e *evidence) keptAfterReplacing(files []*file) evidence {
 	var contradicted notation.Notations
 	for _, f := range files {
@@ -91,7 +92,7 @@ func (e *evidence) keptAfterReplacing(files []*file) evidence {
 	return next
 }
 
-// contradicted returns an assumption that later evidence speaks against. One that still lacks any is left alone.
+// contradicted returns an assumption that later evidence contradicts. Assumptions for which there is still no evidence are kept.
 func (e *evidence) contradicted(later evidence) (assumption, bool) {
 	for _, a := range e.Assumed {
 		hints := later.hints(a.Column, a.File)

@@ -2,9 +2,9 @@
 // a file, a folder or a pattern, and its rows are those of its files in the order
 // of their names. With a key, a later file's row replaces an earlier one's.
 //
-// Each file is read twice: a survey decides the columns' types by all rows, and
+// Each file is read twice: a scan decides the columns' types by all rows, and
 // the second reading converts them. A token lists the files that a table holds,
-// with what their survey found, so that neither is repeated for them.
+// with what their scan found, so that neither is repeated for them.
 package files
 
 import (
@@ -23,7 +23,7 @@ import (
 	"weir/internal/sql/duck"
 )
 
-// maxParallel is how many objects, and how many files of each, are surveyed side by side.
+// maxParallel is how many objects, and how many files of each, are scanned in parallel.
 const maxParallel = 4
 
 type source struct {
@@ -32,7 +32,7 @@ type source struct {
 	copies copies
 
 	mu sync.Mutex
-	// scans has by object, and then by version, the files that no table is known to hold yet.
+	// scans caches, by object and then by file version, the scans of files that no table is known to hold yet.
 	scans map[string]map[version]*file
 	db    *duck.DB
 }
@@ -92,7 +92,7 @@ func (s *source) Describe(ctx context.Context, refs []connector.Ref) ([]connecto
 	return tables, nil
 }
 
-// Interpret surveys the files that are not known.
+// Interpret scans the files that the flow does not know yet.
 func (s *source) Interpret(ctx context.Context, refs []connector.Ref, inputs []project.Input, known []connector.Known) ([]connector.Table, error) {
 	listingCache, tables := s.newListingCache(), make([]connector.Table, len(refs))
 	group, ctx := errgroup.WithContext(ctx)
@@ -111,7 +111,7 @@ func (s *source) Interpret(ctx context.Context, refs []connector.Ref, inputs []p
 	return tables, group.Wait()
 }
 
-// connect reaches the database that reads Parquet and sorts keys.
+// connect opens a connection to the DuckDB that reads Parquet and sorts keys.
 func (s *source) connect(ctx context.Context) (_ *duck.Conn, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

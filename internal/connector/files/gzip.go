@@ -15,7 +15,7 @@ import (
 	"weir/internal/files/storage"
 )
 
-// A packed file may unpack to this many times its size, or else to so many bytes.
+// The limits on unpacking: a file may grow to this multiple of its size, or to this many bytes if that is more.
 const (
 	mostPacking = 200
 	alwaysRoom  = 256 << 20
@@ -28,15 +28,15 @@ func (f *file) gzipped() bool {
 	return strings.HasSuffix(strings.ToLower(f.Name), ".gz") && (f.format == csvFormat || f.format == jsonFormat)
 }
 
-// isGzip looks for a start that no text, workbook or Parquet file has.
+// isGzip looks for gzip's magic number, with which no text, workbook or Parquet file starts.
 func isGzip(from *bufio.Reader) bool {
 	const magic = "\x1f\x8b\x08"
 	start, _ := from.Peek(len(magic)) // Reading the rows finds what is wrong.
 	return string(start) == magic
 }
 
-// unpack returns a file's content. That is a temporary file if it has a layer of gzip more than
-// its reader takes off, as an object has that was uploaded with Content-Encoding: gzip.
+// unpack returns a file's content. If the file has one more layer of gzip than its reader removes, that layer is
+// unpacked to a temporary file. Objects that were uploaded with Content-Encoding: gzip have such a layer.
 func (f *file) unpack(stored *os.File) (content *os.File, length int64, _ error) {
 	outer := bufio.NewReader(io.NewSectionReader(stored, 0, f.Size))
 	if !isGzip(outer) {

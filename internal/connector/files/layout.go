@@ -9,7 +9,7 @@ import (
 	"weir/internal/data/ident"
 )
 
-// layout is what the surveys of an object's files have found.
+// layout is the columns and types that the scans of an object's files have found.
 type layout struct {
 	Columns     []column    `json:"columns"`
 	CaseClashes caseClashes `json:"twins,omitempty"`
@@ -35,7 +35,7 @@ func (l layout) clone() layout {
 	return l
 }
 
-// with returns the layout that holds some more files too.
+// with returns the layout extended by more files.
 func (l layout) with(files []*file) layout {
 	l = l.clone()
 	l.nameCaseClashes(files)
@@ -81,7 +81,7 @@ func (l layout) inferType(f *file, field *field) notation.Inference {
 	return field.profile.Infer(l.hints(l.CaseClashes.columnOf(field), f.proved))
 }
 
-// withPolled adds what polls have found since the layout was made, which only their token has.
+// withPolled adds what polls have found since the layout was made. That is stored only in their token.
 func (l layout) withPolled(polled layout) layout {
 	l = l.clone()
 	indexes := polled.indexes()
@@ -94,8 +94,8 @@ func (l layout) withPolled(polled layout) layout {
 	return l
 }
 
-// keepingColumnsOf keeps the names and types that the columns had, so that they don't come and go
-// with each day's values. Only a column that was text for a stray value gets its type back.
+// keepingColumnsOf keeps the earlier names and types of the columns, so that they don't change with each day's values.
+// The exception is a column that was text only because of an outlier, which gets its proper type back.
 func (l layout) keepingColumnsOf(was layout) layout {
 	indexes := was.indexes()
 	for i := range l.Columns {

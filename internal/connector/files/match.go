@@ -37,7 +37,7 @@ func (s *source) newListingCache() *listingCache {
 	return &listingCache{folder: s.folder, lists: map[scope][]listing{}}
 }
 
-// list returns the first listing that is not older than a time, for which it waits.
+// list returns a listing that was made no earlier than the given time, and waits for that time if it has to.
 func (v *listingCache) list(ctx context.Context, of scope, since time.Time) (listing, error) {
 	if err := connector.Sleep(ctx, time.Until(since)); err != nil {
 		return listing{}, err
@@ -56,7 +56,7 @@ func (v *listingCache) list(ctx context.Context, of scope, since time.Time) (lis
 	return l, err
 }
 
-// private reports whether a file may hold a project's secrets or data, as those in reach of a connection to its folder do.
+// private reports whether a file may hold a project's secrets or data. A connection to the project's own folder can reach such files.
 func private(e storage.Entry) bool {
 	return slices.ContainsFunc(strings.Split(strings.ToLower(e.Name), "/"), func(part string) bool {
 		return part == ".env" || strings.HasPrefix(part, ".env.") || slices.Contains([]string{".weir", ".git", ".yaml", ".yml"}, path.Ext(part))
@@ -82,7 +82,7 @@ func clean(name string) string {
 
 var unfinished = []string{".part", ".partial", ".filepart", ".tmp", ".crdownload", ".crc"}
 
-// hidden reports whether a name is one that programs give to their own files, and to those that are not whole yet.
+// hidden reports whether a name is of the kind that programs give to their internal or unfinished files.
 func hidden(name string) bool {
 	return strings.IndexAny(name, "._~") == 0 || slices.Contains(unfinished, strings.ToLower(path.Ext(name)))
 }
@@ -143,7 +143,8 @@ func (o *object) choose(entries []storage.Entry, folder string, pattern []string
 	return chosen
 }
 
-// fits matches a path part by part. In a pattern, ** stands for any folders. Only a part that spells out its first letter finds a hidden name.
+// fits matches a path against a pattern, one segment at a time. ** stands for any number of
+// folders. A hidden name matches only a segment that starts with its first character.
 func fits(pattern, parts []string) bool {
 	reached := make([]bool, len(parts)+1)
 	reached[0] = true

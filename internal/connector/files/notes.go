@@ -10,7 +10,7 @@ import (
 	"weir/internal/data/ident"
 )
 
-// mostNotes is as many as a user would read.
+// mostNotes limits the notes to as many as a user would read.
 const mostNotes = 10
 
 func (o *object) note(format string, args ...any) {
@@ -19,7 +19,8 @@ func (o *object) note(format string, args ...any) {
 	}
 }
 
-// addNotes notes what a user might not expect of the files. How values were read is told however many notes there are, but once for a column.
+// addNotes tells the user what may be surprising about the files. Notes on how values
+// were read are exempt from the limit, but each column gets only one.
 func (o *object) addNotes(files []*file) {
 	var readings []string
 	told := map[[2]string]bool{}
@@ -47,7 +48,7 @@ func (o *object) addNotes(files []*file) {
 	o.readings = readings
 }
 
-// readingNote is about the value on a line or, for 0, about all of a column's.
+// readingNote returns a note about the value on a line or, if the line is 0, about the whole column.
 type readingNote struct {
 	line int
 	text string

@@ -29,12 +29,12 @@ type object struct {
 	known     connector.Known
 
 	interpreted bool
-	// layout holds all rows of the files in covered. Loaded are the files that the table had.
+	// layout fits all rows of the files in covered. loaded are the files that the table already holds.
 	layout          layout
 	covered, loaded fileSet
-	// readings are the notes on how values were read, of which none is left out.
+	// readings are the notes on how values were read, which are exempt from the limit on notes.
 	notes, readings []string
-	// rewritten is set if a file that was loaded is being written.
+	// rewritten is set if a file that was already loaded is being written again.
 	rewritten bool
 }
 
@@ -92,7 +92,7 @@ func (o *object) interpret(ctx context.Context, v *listingCache) ([]storage.Entr
 	return entries, cmp.Or(o.checkHeaders(was.layout, files), o.checkColumns(files), o.checkBecameText(o.before(was), files, was.Rules != rulesVersion))
 }
 
-// findLayout surveys the files that the table lacks or, if it has to be loaded again, all.
+// findLayout scans the files that the table lacks, or all files if the table has to be reloaded.
 func (o *object) findLayout(ctx context.Context, was token, entries []storage.Entry) ([]*file, error) {
 	fresh, same := o.loaded.lacking(entries), bytes.Equal(was.Input, o.inputHash)
 	unchanged := len(entries)-len(fresh) == len(o.loaded) || o.rewritten
@@ -127,13 +127,13 @@ func (o *object) findLayout(ctx context.Context, was token, entries []storage.En
 
 func (o *object) typeOf(c column) change.Type { return cmp.Or(o.input.Stated(c.Name), c.ColumnType()) }
 
-// holds reports whether another layout, which has all this one's columns, has no more and no other types.
+// holds takes a layout that has all of this one's columns, and reports whether it has no further columns and no other types.
 func (o *object) holds(other layout) bool {
 	return slices.EqualFunc(o.layout.Columns, other.Columns, func(a, b column) bool { return a.ColumnType() == b.ColumnType() || o.input.Stated(a.Name) != "" })
 }
 
-// checkHeaders refuses a file whose first line may be a row. If that is its only one, the table or another file
-// must have most of its names. If its rows join others, they must have one.
+// checkHeaders refuses a file whose header may really be a row of data. If that is the file's only line, most of its names must
+// occur in the table or in another file. If the file has rows that join those of others, at least one name must.
 func (o *object) checkHeaders(was layout, files []*file) error {
 	if o.input.Header != nil {
 		return nil

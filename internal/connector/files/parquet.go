@@ -14,14 +14,14 @@ import (
 	"weir/internal/sql/duck"
 )
 
-// descriptors is where DuckDB finds the files that are open, whose own names may be gone or look like patterns.
+// descriptors is the folder through which DuckDB reads open files. Their own names may be deleted, or may look like glob patterns.
 const descriptors = "/dev/fd"
 
 func descriptor(local *os.File) string {
 	return fmt.Sprintf("'%s/%d'", descriptors, local.Fd())
 }
 
-// scanOf calls a file's columns c0, c1 and so on, and a row's number from 0 n.
+// scanOf returns a query on a file that names its columns c0, c1 and so on, and the row number, from 0, n.
 func scanOf(f *file, local *os.File) string {
 	var names strings.Builder
 	for _, field := range f.fields {
@@ -156,7 +156,7 @@ func (r *reading) valueOf(field *field, column change.Column) string {
 		column.Type == change.Double && field.own != change.Varchar && r.input.Stated(column.Name) != "":
 		return fmt.Sprintf("%s::%s", value, column.Type)
 	case toDecimal && (field.own == change.Float || field.own == change.Double):
-		// A float stands for its shortest text. Cast as it is, 0.1 would get digits that nobody wrote.
+		// A float is converted through its shortest text. A direct cast would give 0.1 digits that nobody wrote.
 		cast = fmt.Sprintf("try_cast(%s::varchar as %s)", value, column.Type)
 		fits = fmt.Sprintf("%s::varchar::%s is not distinct from %s", cast, field.own, value)
 	}

@@ -72,7 +72,7 @@ func unitless(column string) error {
 		Fix("to take them as bare numbers, state json for it under types:")
 }
 
-// durationOf returns the SQL for a number of ticks. Nanoseconds that no INTERVAL holds become a text that casts to one.
+// durationOf returns SQL that converts a number of ticks to a duration. Nanoseconds, which an INTERVAL can't hold, become a text that casts to one.
 func (f *field) durationOf(ticks string) string {
 	switch {
 	case f.own == change.Varchar:

@@ -53,7 +53,7 @@ func (f *file) readSchema(ctx context.Context, conn *duck.Conn, local *os.File) 
 	})
 }
 
-// measureNumbers takes from the statistics how many digits the exact numbers have, by which they can join other files' types.
+// measureNumbers reads from the statistics how many digits the exact numbers have, so that their types can be combined with those of other files.
 func (f *file) measureNumbers(ctx context.Context, conn *duck.Conn, local *os.File) error {
 	byLeaf := map[int64]*field{}
 	for i := range f.fields {

@@ -20,7 +20,7 @@ import (
 type wideColumn struct {
 	file        *pqfile.Reader
 	leaf, scale int
-	// group is the next row group, chunk reads the present one, and values are what is left of its last batch.
+	// group is the next row group, chunk reads the current one, and values are what is left of its last batch.
 	group  int
 	chunk  pqfile.ColumnChunkReader
 	values [][]byte
@@ -52,7 +52,7 @@ func openWide(f *file, local io.ReaderAt, leaf int, row int64) (_ *wideColumn, e
 // mostWideDigits is far beyond the 76 digits that programs write.
 const mostWideDigits = 1000
 
-// recoverDamaged makes an error of the panics with which package parquet meets some damaged files.
+// recoverDamaged turns into an error the panics that package parquet raises on some damaged files.
 func recoverDamaged(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fault.New("it is damaged: %v", cause)

@@ -11,7 +11,7 @@ import (
 	"weir/internal/files/storage"
 )
 
-// Poll sends the rows of new files. Where that would not make a table equal to its files, it has a gap.
+// Poll sends the rows of new files. If that is not enough to make a table equal to its files, it reports a gap.
 func (s *source) Poll(ctx context.Context, subscriptions []connector.Subscription, sink connector.PollSink) error {
 	listingCache := s.newListingCache()
 	return connector.PollEach(ctx, subscriptions, sink, func(subscription connector.Subscription, send connector.Send) (string, error) {
@@ -59,7 +59,7 @@ func poll(ctx context.Context, v *listingCache, s connector.Subscription, send c
 	return o.tokenOf(entries, l), r.send(ctx, s.Table, send)
 }
 
-// due returns the files whose rows bring a table that holds some up to date.
+// due returns the files that a table needs to become up to date, given those that it holds.
 func (o *object) due(entries []storage.Entry, held fileSet, keyed bool) ([]storage.Entry, error) {
 	fresh := held.lacking(entries)
 	first := len(entries)

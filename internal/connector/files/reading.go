@@ -16,7 +16,7 @@ import (
 	"weir/internal/sql/duck"
 )
 
-// reading is the second pass over some of an object's files.
+// reading is the second pass over some of an object's files, which converts their rows.
 type reading struct {
 	*object
 	layout layout
@@ -104,7 +104,7 @@ func (r *reading) scan(ctx context.Context, p part, columns []change.Column, bat
 	})
 }
 
-// read emits the rows of some parts, but for those that are replaced.
+// read emits the rows of some parts, except for those that are replaced.
 func (r *reading) read(ctx context.Context, parts []part, columns []change.Column, emit connector.Emit) error {
 	batch, localCopy := change.NewBatch(columns), change.NewBatch(columns)
 	for _, p := range parts {

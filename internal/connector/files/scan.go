@@ -47,7 +47,7 @@ func (o *object) formatOf(name string) string {
 	return cmp.Or(formats[strings.ToLower(o.input.Format)], formatOf(name))
 }
 
-// file is what a survey found. It does not change afterwards, but for its copy.
+// file is what a scan found. It does not change afterwards, but for its copy.
 type file struct {
 	storage.Entry
 	format string
@@ -55,7 +55,7 @@ type file struct {
 	length int64
 	// plain is set if the text is the file's own bytes, so that reading can begin anywhere.
 	plain bool
-	// A file of the format csv is either a list of SAP GUI's, or has csv.
+	// A file of the format csv is either an SAP GUI list, or has csv set.
 	list bool
 	csv  *grid.CSV
 	// keysClash is set if a JSON file has keys that differ only in letter case, and fineInt96 if a Parquet file's INT96 have nanoseconds.
@@ -67,12 +67,12 @@ type file struct {
 	proved notation.Notations
 	notes  []string
 
-	// fetching is held while the file is copied to this machine. Sum is that of its first copy.
+	// fetching is held while the file is copied to this machine. sum is the checksum of its first copy.
 	fetching sync.Mutex
 	sum      *uint32
 }
 
-// mayLackHeader reports whether nothing in a file's format marks its names as such.
+// mayLackHeader reports whether the file's format leaves it open if the first row is a header.
 func (f *file) mayLackHeader() bool {
 	return len(f.fields) > 0 && (f.format == excelFormat || f.format == csvFormat && !f.list)
 }
@@ -91,10 +91,10 @@ func (f *file) ownNames() (names []string) {
 type field struct {
 	// name differs from the other fields' in more than letter case. Spelled is the file's own, unless an earlier field has that too.
 	name, spelled string
-	// at is its place in the file's rows, or -1 if all have the constant.
+	// at is its index in the file's rows, or -1 if all rows have the constant.
 	at       int
 	constant string
-	// A field has either a profile, or else a type of its own, which arrives in the carrier.
+	// A field of a text file has a profile. Any other has a type of its own, and its values arrive in the carrier type.
 	profile      notation.Profile
 	own, carrier change.Type
 	// whole is how many digits such a field's numbers have before their point, or 0 if that is not known.
@@ -111,7 +111,7 @@ type piece struct {
 
 func (o *object) key() string { return o.ref.String() + "\x00" + string(o.inputHash) }
 
-// scanFiles returns what is in each of the files, and reads those that it has not before. The error is that of the first bad one.
+// scanFiles returns the scan of each file, and reads only those that it has not scanned before. It returns the error of the first bad file.
 func (o *object) scanFiles(ctx context.Context, entries []storage.Entry) ([]*file, error) {
 	files, errs := make([]*file, len(entries)), make([]error, len(entries))
 	o.mu.Lock()
@@ -143,7 +143,7 @@ func (o *object) scanFiles(ctx context.Context, entries []storage.Entry) ([]*fil
 	return files, cmp.Or(context.Cause(ctx), cmp.Or(errs...))
 }
 
-// forget drops the surveys of all files but some.
+// forget drops the scans of all files but some.
 func (o *object) forget(but fileSet) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -45,7 +45,7 @@ func (o *object) scanText(ctx context.Context, f *file, local io.ReaderAt) error
 	return o.findZeroClashes(ctx, f, local)
 }
 
-// collectFileStats reads a file in the usual way and, if its own text rules that out, in the one other that its format has.
+// collectFileStats reads a file with the usual settings. If its content rules those out, it tries the one alternative that its format has.
 func (o *object) collectFileStats(ctx context.Context, f *file, local io.ReaderAt) pieceStats {
 	if f.format != csvFormat || f.list {
 		all := o.collectWholeStats(ctx, f, local)

@@ -52,7 +52,7 @@ func (s *snapshot) load(ctx context.Context, table connector.Table) (*loading, e
 	return l, l.err
 }
 
-// readAll plans the reading of all files, and returns the token of a table that holds them.
+// readAll plans the reading of all files, and returns the token for a table that holds them.
 func (o *object) readAll(ctx context.Context, v *listingCache, table connector.Table) (*reading, string, error) {
 	entries, busy, err := o.listComplete(ctx, v, o.covered)
 	switch unknown := o.known.Token == "" && len(o.known.Columns) > 0; {
@@ -73,14 +73,14 @@ func (o *object) readAll(ctx context.Context, v *listingCache, table connector.T
 		return nil, "", fault.Transientf("the files of %s changed while they were read", o.ref.Name)
 	}
 	r, err := o.newReading(table, files, l)
-	// Of one file's keys, whoever takes the rows finds those that repeat, without another reading.
+	// With a single file, the consumer of the rows finds duplicate keys, so no extra pass is needed.
 	if err == nil && len(table.Key) > 0 && len(files) > 1 {
 		err = r.markReplaced(ctx, o.keyColumns(table))
 	}
 	return r, o.tokenOf(entries, l), err
 }
 
-// widened returns a layout with the files that came after the object was interpreted, and whether its columns hold them.
+// widened returns the layout extended by the files that appeared after Interpret, and whether the existing columns can hold their values.
 func (o *object) widened(l layout, files []*file) (layout, bool) {
 	l = l.with(slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return o.covered.has(f.Entry) }))
 	return l, o.holds(l)

@@ -24,8 +24,8 @@ func (o *object) before(was token) layout {
 	return was.layout
 }
 
-// inherited returns what counts of a table's layout when another object adds rows to it.
-// That object may come from another country, so it has to prove its own decimal mark and order of day and month.
+// inherited returns the part of a table's layout that still applies when another object adds rows to it. That object
+// may come from another country, so it has to prove its own decimal mark and order of day and month.
 func (l layout) inherited(stored []connector.Column) layout {
 	next, indexes := layout{CaseClashes: l.CaseClashes, evidence: evidence{Assumed: l.Assumed, Chapters: l.Chapters}}, l.indexes()
 	for _, c := range stored {
@@ -39,12 +39,12 @@ func (l layout) inherited(stored []connector.Column) layout {
 	return next
 }
 
-// contradicted returns an assumption on which some of the table's values rest, and which a later layout speaks against.
+// contradicted returns an assumption by which some of the table's values were read, and which a later layout contradicts.
 func (o *object) contradicted(was, later layout) (assumption, bool) {
 	indexes := was.indexes()
 	was.Assumed = slices.DeleteFunc(slices.Clone(was.Assumed), func(a assumption) bool {
 		at, found := indexes[a.Column]
-		// Without a way, the column was not read, or its digits were taken for a number, which can stay beside dates as text.
+		// Without a notation, the column was either not read or its digits were read as a number, which can stay beside dates as text.
 		return !found || o.typeOf(was.Columns[at]) == change.Varchar || a.Way == 0 && o.known.Keeps
 	})
 	return was.contradicted(later.evidence)
@@ -69,8 +69,8 @@ func (o *object) contradiction(a assumption, files []*file) error {
 	return fault.At(name, fault.At(grid.Place(value.Line, counterexample.name), err))
 }
 
-// counterexample returns the field that speaks against an assumption, by preference in its own column, and the name of its file.
-// There is none if the files only contradict the earlier proof on which it rests.
+// counterexample returns the field that contradicts an assumption, preferably in the same column, and the name of its
+// file. There is none if the files only contradict the earlier proof that the assumption was based on.
 func (l layout) counterexample(a assumption, files []*file) (name string, found field) {
 	for _, f := range files {
 		for _, one := range f.fields {
@@ -86,7 +86,7 @@ func (l layout) counterexample(a assumption, files []*file) (name string, found 
 	return name, found
 }
 
-// checkBecameText tells of each column that has become text, and refuses that where it would harm the table.
+// checkBecameText warns of each column that has become text, and returns an error if that would damage the table.
 func (o *object) checkBecameText(was layout, files []*file, newRules bool) error {
 	indexes := o.layout.indexes()
 	for _, old := range was.Columns {
@@ -113,8 +113,9 @@ func (o *object) checkBecameText(was layout, files []*file, newRules bool) error
 	return nil
 }
 
-// checkMayBecomeText says why a field may not make its column text. Where stored rows stay, only a zero in front or Parquet's strings may,
-// and only if those rows then read as their files did. Nor may a doubt that is as new as the rules, since queries count on the type.
+// checkMayBecomeText says why a field may not turn its column into text. If the stored rows are kept, only a
+// leading zero or Parquet's strings may do so, and only if those rows then read as they did in their files. An
+// ambiguity that only newer rules detect may not either, since queries rely on the type.
 func (o *object) checkMayBecomeText(old column, field *field, v notation.Inference, newRules bool) error {
 	value := field.profile.Counterexample
 	place := grid.Place(value.Line, old.Name)

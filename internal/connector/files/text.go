@@ -18,7 +18,7 @@ import (
 	"weir/internal/project"
 )
 
-// pieceBytes is the size of the parts in which a CSV file is read side by side.
+// pieceBytes is the size of the pieces in which a CSV file is read in parallel.
 const pieceBytes = 4 << 20
 
 // pieceStats is what a piece holds.
@@ -62,7 +62,7 @@ func (o *object) rowsOf(f *file, local io.ReaderAt, p piece) (grid.Rows, error) 
 	return f.csv.Rows(text, p.line), err
 }
 
-// binaries are how the files begin that are saved under the name of a text, each with what it is and what to do.
+// binaries are the magic numbers of binary files that are often saved under a text extension, each with a description and a remedy.
 var binaries = []struct{ start, kind, remedy string }{
 	{"\x28\xb5\x2f\xfd", "packed with zstd", "unpack it, or pack it with gzip"},
 	{"PK\x03\x04", "an Excel workbook or a zip archive", "set format: excel, or unpack it"},
@@ -77,7 +77,7 @@ func isUTF16Table(local io.ReaderAt) bool {
 	return (bytes.HasPrefix(start, []byte("\xff\xfe")) || bytes.HasPrefix(start, []byte("\xfe\xff"))) && !bytes.ContainsRune(start, '<')
 }
 
-// readStart finds what kind of text a file is. It spares the user a search for the encoding of one that is no text in any.
+// readStart detects what kind of text a file is. It reports a binary file as such, so that the user does not search for its encoding.
 func (o *object) readStart(f *file, local io.ReaderAt) error {
 	start := make([]byte, 8)
 	_, _ = local.ReadAt(start, 0) // Reading the rows finds what is wrong.
@@ -99,8 +99,8 @@ func (o *object) readStart(f *file, local io.ReaderAt) error {
 	return nil
 }
 
-// scanCSV cuts a file at line ends, and reads the pieces side by side. A piece that ends inside
-// quotes shows its cut to be wrong: that moves back to the start of the row, and the next is read again.
+// scanCSV cuts a file at line ends, and reads the pieces in parallel. If a piece ends inside quotes, the cut
+// was wrong: it is moved back to the start of that row, and the next piece is read again.
 func (o *object) scanCSV(ctx context.Context, f *file, local io.ReaderAt, in project.Input) (all pieceStats) {
 	f.pieces = nil
 	f.csv, all.err = grid.Sniff(func() (io.Reader, error) { return o.text(f, local) }, in)
@@ -138,7 +138,7 @@ func (o *object) scanCSV(ctx context.Context, f *file, local io.ReaderAt, in pro
 	return all
 }
 
-// cut returns pieces that each claim to begin on the first line.
+// cut splits a file into pieces, each of which counts its lines from 1.
 func (o *object) cut(f *file, local io.ReaderAt) (pieces []piece) {
 	p := piece{from: f.csv.Offset, line: f.csv.FirstLine}
 	for p.to = p.from + pieceBytes; p.to < f.length && f.plain; p.to += pieceBytes {

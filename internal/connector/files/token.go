@@ -15,7 +15,7 @@ const hashBytes = 6
 // rulesVersion goes up when the same file may give other values. Tables that were filled before are then read again.
 const rulesVersion = 1
 
-// version tells a file from any other, and from itself at another time: a hash of its name, and one of all that is listed.
+// version identifies one state of one file: a hash of its name, and a hash of its size, time and tag.
 type version struct{ name, state [hashBytes]byte }
 
 func versionOf(e storage.Entry) version {
@@ -61,7 +61,7 @@ func (h fileSet) lacking(entries []storage.Entry) []storage.Entry {
 	return slices.DeleteFunc(slices.Clone(entries), h.has)
 }
 
-// token is what a table holds, in 16 characters a file.
+// token records which files a table holds, in 16 characters for each file.
 type token struct {
 	// Input is a hash of the keys by which the files were read.
 	Input []byte `json:"input"`
@@ -71,7 +71,7 @@ type token struct {
 	layout
 }
 
-// parseToken takes any text that is no token for one that holds nothing.
+// parseToken returns an empty token for a text that it can't parse.
 func parseToken(text string) (t token) {
 	if json.Unmarshal([]byte(text), &t) != nil {
 		return token{}

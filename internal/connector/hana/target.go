@@ -52,7 +52,7 @@ var targetDialect = sqltarget.Dialect{
 	Retype: func(table string, f sqltarget.Field) []string {
 		return []string{"alter table " + table + " alter (" + ident.Quote(f.Name) + " " + f.Declared + ")"}
 	},
-	// An array that fails has inserted some of its rows, so it can't be searched for the one at fault.
+	// A failed array insert has written some of its rows, so it can't be retried in halves to find the bad one.
 	Insert: sqltarget.Binder{
 		Mark: sqltarget.QuestionMark, Marks: 1 << 20, Rows: change.BatchRows, Array: true, Convert: toDriver,
 		IsRowError: func(error) bool { return false },

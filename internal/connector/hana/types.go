@@ -80,7 +80,7 @@ func emptyAsNull(value any) (any, error) {
 	return value, nil
 }
 
-// testTime leaves out the test for NULL, which an empty value fails in the server.
+// testTime does not push down a test for NULL: HANA's empty value arrives as NULL, but is not NULL in the server.
 func testTime(test sqldb.Test, column string) string {
 	if len(test.Values) == 0 {
 		return ""

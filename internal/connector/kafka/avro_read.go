@@ -29,12 +29,12 @@ const singleObjectMagic = "\xc3\x01"
 
 var errNotAvro = errors.New("it does not fit its Avro schema")
 
-// avroReader writes Avro values as JSON. Past the end it reads zeros, and is bad from then on.
-// The library would make a map of each record, which loses the order of its fields and takes longer: see BenchmarkAvro.
+// avroReader converts Avro values to JSON. If it reads past the end, it returns zeros and sets bad. The Avro library
+// would make a map of each record, which loses the order of its fields and is slower: see BenchmarkAvro.
 type avroReader struct {
 	rest, json []byte
 	bad        bool
-	// excess is set if it is bad for being beyond weir's limits.
+	// excess is set if the reason for bad is one of weir's limits.
 	excess bool
 }
 
@@ -88,7 +88,7 @@ func (r *avroReader) blocks(item func()) {
 	}
 }
 
-// container reads up to the record of a file that has one, and returns its schema.
+// container reads the header of an Avro container file that holds one record, and returns its schema.
 func (r *avroReader) container() (schema []byte, err error) {
 	r.bytes(int64(len(containerMagic)))
 	codec := "null"
@@ -161,7 +161,7 @@ func (r *avroReader) index(n int) int64 {
 	return i
 }
 
-// list writes brackets around what items writes, which calls next before each.
+// list writes brackets around the output of items, which must call next before each item.
 func (r *avroReader) list(brackets string, items func(next func())) {
 	r.json = append(r.json, brackets[0])
 	start := len(r.json)

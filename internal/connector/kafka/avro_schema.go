@@ -53,8 +53,8 @@ func parseMessageSchema(texts ...string) (*messageSchema, error) {
 	return s, nil
 }
 
-// pruneSchema takes out of a schema what the library may refuse, and a reader can do without:
-// defaults, and decimals with impossible digits, which Avro says to read as plain bytes.
+// pruneSchema removes from a schema what the library may refuse and a reader does not need: defaults,
+// and decimals with an impossible precision, which Avro says to read as plain bytes.
 func pruneSchema(text string) string {
 	var tree any
 	if json.Unmarshal([]byte(text), &tree) != nil {
@@ -87,8 +87,8 @@ func pruneSchema(text string) string {
 // namedTypes has the definitions of records, enums and fixeds by their full names.
 type namedTypes map[string]*avro.SchemaNode
 
-// link puts each named type's definition in the place of its name, so that a type which holds itself becomes a cycle.
-// It also drops the logical types that weir does not heed.
+// link replaces each reference to a named type with its definition, so that a recursive
+// type becomes a cycle. It also drops the logical types that weir ignores.
 func (named namedTypes) link(root *avro.SchemaNode) {
 	namespaces := map[*avro.SchemaNode]string{}
 	var walk func(node *avro.SchemaNode, namespace string)
@@ -132,7 +132,7 @@ func fullName(namespace, name string) string {
 	return namespace + "." + name
 }
 
-// logicalTypeBases has the types that each logical type is for. On any other, Avro has it ignored.
+// logicalTypeBases has the base types that each logical type is valid for. Avro says to ignore it on any other.
 var logicalTypeBases = map[string][]string{
 	"decimal": {"bytes", "fixed"}, "uuid": {"string"}, "date": {"int"}, "time-millis": {"int"}, "time-micros": {"long"},
 	"timestamp-millis": {"long"}, "timestamp-micros": {"long"}, "local-timestamp-millis": {"long"}, "local-timestamp-micros": {"long"},

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// nameProperty has the name of a column whose field has to be called otherwise.
+	// nameProperty is the property that keeps a column's name when Avro does not allow that name for a field.
 	nameProperty   = "weir.name"
 	containerMagic = "Obj\x01"
 	markerSize     = 16

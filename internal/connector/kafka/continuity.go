@@ -31,7 +31,7 @@ func lastMessageOf(message *kgo.Record) lastMessage {
 	return lastMessage{Offset: message.Offset, Digest: fmt.Sprintf("%.8x", sum), Epoch: message.LeaderEpoch}
 }
 
-// fits reports whether a topic has the profile's id, and is no shorter than it was.
+// fits reports whether a topic has the same id as in the profile, and no partition has become shorter.
 func (p profile) fits(t *topic) bool {
 	for i, end := range p.Ends {
 		if i >= len(t.spans) || t.spans[i].end < end {
@@ -41,7 +41,7 @@ func (p profile) fits(t *topic) bool {
 	return p.Ends != nil && p.ID == t.id
 }
 
-// expiredFrom reports whether a topic has let go of messages that came after the profile's.
+// expiredFrom reports whether retention has deleted messages that came after those of the profile.
 func (p profile) expiredFrom(t *topic) bool {
 	ends := append(slices.Clone(p.Ends), make([]int64, len(t.spans))...)
 	for i, s := range t.spans {
@@ -71,7 +71,7 @@ func (c *cluster) continues(ctx context.Context, p profile, t *topic) (bool, err
 	return true, nil
 }
 
-// keeps reports whether a partition's log is the one in which a mark was made.
+// keeps reports whether a partition still has the log in which the last message was read.
 func (c *cluster) keeps(ctx context.Context, t *topic, partition int32, last lastMessage) (bool, error) {
 	message, err := c.messageAt(ctx, t, partition, last.Offset)
 	if err != nil {
@@ -119,7 +119,7 @@ func (c *cluster) endOfEpoch(ctx context.Context, t *topic, partition, epoch int
 	return found.EndOffset, kerr.ErrorForCode(found.ErrorCode)
 }
 
-// mayHaveDroppedTombstones reports whether compaction has had the time to remove one that came after a profile's messages.
+// mayHaveDroppedTombstones reports whether compaction has had time to remove a tombstone that came after a profile's messages.
 func (c *cluster) mayHaveDroppedTombstones(ctx context.Context, p profile, t *topic) (bool, error) {
 	// A user who may not see the topic's settings gets Kafka's own retention.
 	compacted, retention := true, 24*time.Hour.Milliseconds()

@@ -13,13 +13,11 @@ import (
 	"weir/internal/fault"
 )
 
-// decoder takes messages apart. Their first bytes tell the format, so a topic may change from one to another.
-//
-// An error of its parts that is no fault says what is wrong with the message. What weir or
-// the registry can't do is a fault, and so is never passed over.
+// decoder parses messages. It detects the format from each message's first bytes, so a topic may switch formats. Its methods return a plain
+// error for a bad message, which may be skipped. They return a fault for what weir or the registry can't do, which is never skipped.
 type decoder struct {
 	registry *registry
-	// embedded has the schemas of Avro files by their text, and registered the others by id, with nil for a JSON Schema.
+	// embedded caches the schemas of Avro container files by their text. registered caches the registry's schemas by id, with nil for a JSON Schema.
 	embedded   map[string]*messageSchema
 	registered map[uint32]*messageSchema
 	avro       avroReader
@@ -39,7 +37,7 @@ func messageLocation(message *kgo.Record) string {
 
 var (
 	errUnreadable = errors.New("the message can't be read")
-	// errUnregistered may be the message's fault or the registry's, which only the user can tell.
+	// errUnregistered means that either the message is junk or the registry is the wrong one. Only the user can tell which.
 	errUnregistered = errors.New("the message's schema is not known")
 	errNoFormat     = errors.New("it is neither a JSON object nor Avro with a schema")
 )
@@ -71,8 +69,8 @@ func (d *decoder) decode(ctx context.Context, message *kgo.Record) error {
 	return fault.At(messageLocation(message), err)
 }
 
-// readKey reads a message's key into the members if it is a record, and returns it as JSON if it is
-// one value: a JSON string, or anything with a schema in the registry. Of other keys it gives nothing.
+// readKey decodes a message's key. A record goes into the members. A single value, which is a JSON string
+// or anything with a registered schema, is returned as JSON. Any other key gives nothing.
 func (d *decoder) readKey(ctx context.Context, key []byte) ([]byte, error) {
 	value, err := d.split(ctx, key)
 	if err == nil || fault.Explained(err) || ctx.Err() != nil {

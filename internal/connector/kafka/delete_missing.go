@@ -15,7 +15,7 @@ import (
 	"weir/internal/fault"
 )
 
-// deleteMissing takes back the rows of a topic that the load at hand has not written, and counts them. Only the topic knows which those are.
+// deleteMissing deletes the topic's rows that the current load has not written, and counts them. It has to read the topic to find them.
 func (t *target) deleteMissing(ctx context.Context, table connector.TargetTable) (deleted int64, err error) {
 	found, err := t.topic(ctx, topicName(table.Ref))
 	if err != nil || found == nil {
@@ -38,7 +38,7 @@ func (t *target) deleteMissing(ctx context.Context, table connector.TargetTable)
 	})
 }
 
-// mustStay reports whether a message is another producer's, which the load may not take back.
+// mustStay reports whether a message comes from another producer, so that the load must not delete it.
 func mustStay(table connector.TargetTable, message *kgo.Record) bool {
 	return table.OwnRowsOnly && string(header(message, writerHeader)) != table.Writer
 }
@@ -87,7 +87,7 @@ func (w *missingRowDeleter) flush(ctx context.Context) error {
 	return w.rows(ctx, technical.Retracted(w.table, func(emit connector.Emit) error { return emit(w.gone) }))
 }
 
-// deleteEarlierMessages deletes the messages before a load, since a row without a key can't be taken back otherwise.
+// deleteEarlierMessages deletes all messages before a load. That is the only way to delete rows that have no key.
 func (t *target) deleteEarlierMessages(ctx context.Context, found *topic, table connector.TargetTable, load string) (deleted int64, err error) {
 	firsts := found.ends()
 	err = t.each(ctx, found, func(message *kgo.Record) error {

@@ -83,7 +83,7 @@ func (c *cluster) largestBatch(ctx context.Context, topic string) int {
 	return usual
 }
 
-// jsonSchema is closed, which is what lets a registry take one with a further column as compatible.
+// jsonSchema allows no additional properties. Only then does a registry accept a schema with a new column as compatible.
 func jsonSchema(title string, columns []change.Column) string {
 	properties := map[string]any{}
 	for _, c := range columns {

@@ -59,7 +59,7 @@ func splitKey(key []byte, n int) [][]byte {
 	return values
 }
 
-// splitForeignKey splits another producer's key, in which a backslash is itself unless only weir's way gives n values.
+// splitForeignKey splits a key from another producer. A backslash is taken literally, unless only weir's escaping gives n values.
 func splitForeignKey(key []byte, n int) [][]byte {
 	if n == 1 {
 		return [][]byte{key}
@@ -70,7 +70,7 @@ func splitForeignKey(key []byte, n int) [][]byte {
 	return splitKey(key, n)
 }
 
-// mayBeEscaped reports whether a key has a backslash as weir writes one, so that it may stand for two keys.
+// mayBeEscaped reports whether a key has a backslash that could be weir's escape, so that the key is ambiguous.
 func mayBeEscaped(key []byte) bool {
 	return bytes.Contains(key, []byte(`\\`)) || bytes.Contains(key, []byte(`\_`)) ||
 		bytes.Contains(key, []byte(`\N`)) && slices.ContainsFunc(bytes.Split(key, []byte("_")), func(value []byte) bool { return string(value) == `\N` })

@@ -10,7 +10,7 @@ import (
 	"weir/internal/data/jsonscan"
 )
 
-// member is a name and its value as JSON. Both formats are read as lists of them.
+// member is a name and its value as JSON. Both JSON and Avro messages are decoded to lists of members.
 type member struct {
 	name, value []byte
 }
@@ -43,7 +43,7 @@ func textOf(value []byte) []byte {
 	return text
 }
 
-// checkEscapes refuses an object of which a string would not arrive as it is.
+// checkEscapes refuses an object with a string whose escapes can't be converted to UTF-8 exactly.
 func checkEscapes(object []byte, members []member) error {
 	if bytes.IndexByte(object, '\\') < 0 {
 		return nil

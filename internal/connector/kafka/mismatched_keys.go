@@ -12,10 +12,10 @@ import (
 	"weir/internal/data/change"
 )
 
-// A stray is a message whose key does not spell its row's. Each message is checked as it is
-// profiled, since compaction may have removed it by the time that its tombstone is read.
+// A message's key is mismatched if it does not spell the key of its row. Each message is checked when it
+// is profiled, since compaction may have removed it by the time its tombstone is read.
 
-// maxMismatchedKeys keeps a token small. With more, no tombstone is taken by its key alone.
+// maxMismatchedKeys keeps a token small. With more, no tombstone is resolved by its key alone.
 const maxMismatchedKeys = 32
 
 // shortDigest stands for some bytes in a token.
@@ -35,7 +35,7 @@ func newTextKeys(d *decoder, key []string, names naming) *rows {
 	return newRows(d, connector.Ref{}, schema, names)
 }
 
-// noteMismatchedKey takes the message that has just been decoded.
+// noteMismatchedKey records the message that was just decoded, if its key is mismatched.
 func (p *profiler) noteMismatchedKey(ctx context.Context, message *kgo.Record) error {
 	key := p.StatedKey
 	if len(key) == 0 && !isOwn(message) {
@@ -61,7 +61,7 @@ func (p *profiler) noteMismatchedKey(ctx context.Context, message *kgo.Record) e
 	return nil
 }
 
-// checkTombstone returns errOpaqueKey unless another producer's tombstone can be taken by its key alone.
+// checkTombstone returns errOpaqueKey unless the key of another producer's tombstone is enough to tell which row it deletes.
 func (r *reader) checkTombstone(ctx context.Context, message *kgo.Record) error {
 	mismatched := r.described.profile.MismatchedKeys
 	if len(mismatched) > maxMismatchedKeys || mayBeEscaped(message.Key) {

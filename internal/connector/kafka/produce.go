@@ -17,7 +17,7 @@ import (
 // produceTimeout is how long the brokers may take over a batch of rows.
 const produceTimeout = 30 * time.Second
 
-// producerOptions is what a client has to be made for.
+// producerOptions are the settings that are fixed when a client is made.
 type producerOptions struct {
 	compression string
 	largest     int
@@ -93,7 +93,7 @@ func (s *sender) send(ctx context.Context, messages []*kgo.Record) error {
 	}
 	pending := make(chan error, 1)
 	s.pending, s.sent = pending, s.sent+int64(len(messages))
-	// The client is shared, and a message whose context ends takes those behind it along.
+	// The client is shared, and cancelling one message would also fail those queued behind it.
 	go func() {
 		results := s.client.ProduceSync(context.WithoutCancel(ctx), messages...)
 		s.receipt.add(results)

@@ -15,7 +15,7 @@ import (
 	"weir/internal/project"
 )
 
-// mostColumns refuses a topic whose messages use names for data.
+// mostColumns is the limit that stops a topic whose messages use data as field names.
 const mostColumns = 2000
 
 // profile is what a topic's messages have shown, up to some offsets. As JSON it is a token.
@@ -26,10 +26,11 @@ type profile struct {
 	// Key is that of the last table that weir wrote to the topic, at KeyedAt.
 	Key     []string `json:"key,omitempty"`
 	KeyedAt int64    `json:"keyed_at,omitempty"`
-	// StatedKey is the object's, and MismatchedKeys has digests of the keys that stray messages have in their rows, or spell.
+	// StatedKey is the object's key. MismatchedKeys has digests of the keys of mismatched
+	// messages: both the row's key, and the one that the message's key spells.
 	StatedKey      []string `json:"stated_key,omitempty"`
 	MismatchedKeys []string `json:"stray_keys,omitempty"`
-	// Unregistered has a digest of the first message that was passed over for each schema id.
+	// Unregistered has a digest of the first message that was skipped for each schema id.
 	Unregistered map[uint32]string `json:"unregistered,omitempty"`
 	// Marks are by partition, and Epochs those of the leaders.
 	Marks  map[int32]lastMessage `json:"marks"`
@@ -41,7 +42,7 @@ type profile struct {
 	LastSkipped string `json:"-"`
 }
 
-// seenField is a column, and the type that it has by weir's header, by Avro's schemas, and by its values in JSON.
+// seenField is a column, with its type according to weir's header, to Avro schemas, and to its JSON values.
 type seenField struct {
 	Name     string      `json:"name"`
 	Noted    change.Type `json:"noted,omitempty"`
@@ -66,8 +67,7 @@ func (p profile) fields() []string {
 	return names
 }
 
-// rewound returns a profile that has yet to see all messages. The columns stay, so
-// that a topic which was made again need not be refused for lack of them.
+// rewound returns the profile reset to the start of the topic. It keeps the columns, so that a recreated topic is not refused for having none.
 func (p profile) rewound() profile {
 	return profile{Columns: p.Columns, Key: p.Key, KeyedAt: p.KeyedAt}
 }
@@ -79,12 +79,12 @@ type profiler struct {
 	indexes map[string]int
 	// declared are the schemas that have been taken in.
 	declared map[*recordSchema]bool
-	// memberIndexes are the columns of the message at hand.
+	// memberIndexes are the columns of the current message.
 	memberIndexes []int
-	// keys reads the rows' values of key, to find strays.
+	// keys reads each row's key, to find mismatched message keys.
 	keys *rows
 	key  []string
-	// shared is set once a column has served two spellings, and parted once two have been given a column each.
+	// shared is set once two spellings have been mapped to one column, and parted once two have been given separate columns.
 	shared, separated bool
 }
 
@@ -185,7 +185,7 @@ func (p *profiler) indexMembers() {
 	}
 }
 
-// note takes in the schema that weir has put in a message's header.
+// note records the schema that weir has put in a message's header.
 func (p *profiler) note(message *kgo.Record) {
 	text := header(message, schemaHeader)
 	var schema change.Schema

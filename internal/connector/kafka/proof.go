@@ -16,14 +16,14 @@ import (
 	"weir/internal/fault"
 )
 
-// A partition loses messages only from its end, as in an unclean election or a restore. So it
-// has all of a flow's messages, but for what retention and compaction take, while it has the last.
+// A partition loses messages only from its end, as in an unclean election or a restore. So as long as it has a flow's
+// last message, it has all the others too, apart from those that retention and compaction removed.
 
 // proof is what a target's topic must still have.
 type proof struct {
 	// Last is by partition.
 	Last map[int32]writtenMessage `json:"last,omitempty"`
-	// Lost is set if a write has met a loss, which its own messages now cover.
+	// Lost is set if a write found that messages were lost. Its own messages now have their offsets.
 	Lost bool `json:"lost,omitempty"`
 }
 
@@ -41,7 +41,7 @@ func parseProof(text string) (p proof) {
 // offsets are those that a partition gave to a write's messages.
 type offsets struct{ first, last, count int64 }
 
-// with returns the proof after a write. Doubted has the earlier messages that the write did not follow directly, which may be lost.
+// with returns the proof after a write. It also returns the earlier last messages that the write did not follow directly, which may have been lost.
 func (p proof) with(write int64, given map[int32]offsets) (next, unconfirmed proof) {
 	next, unconfirmed = proof{Last: map[int32]writtenMessage{}, Lost: p.Lost}, proof{Last: map[int32]writtenMessage{}}
 	maps.Copy(next.Last, p.Last)
@@ -106,7 +106,7 @@ func (c *cluster) holdsMessage(ctx context.Context, t *topic, partition int32, m
 	return message == nil || string(header(message, writeHeader)) == strconv.FormatInt(m.Write, 10), err
 }
 
-// topicWriter is a writer at a topic.
+// topicWriter identifies one writer of one topic.
 type topicWriter struct{ topic, writer string }
 
 // receipt collects the offsets of one write, whose senders may be several.

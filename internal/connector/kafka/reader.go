@@ -52,7 +52,7 @@ func (r *reader) changes(ctx context.Context, take func(*rows) error) error {
 	}, func(message *kgo.Record) error { return r.pass(ctx, message, take) })
 }
 
-// liveRows passes on the last message of each row, unless a tombstone under the same message key follows it. The part is a whole topic.
+// liveRows sends the last message of each row, unless a tombstone with the same message key follows it. The reader must cover the whole topic.
 func (r *reader) liveRows(ctx context.Context, take func(*rows) error) error {
 	tombstones, err := r.findTombstones(ctx, r.rows, r.part)
 	if err != nil {
@@ -75,7 +75,7 @@ func (r *reader) liveRows(ctx context.Context, take func(*rows) error) error {
 // keyOf returns nil for a message that does not count.
 func (r *reader) keyOf(ctx context.Context, message *kgo.Record) ([]byte, error) {
 	key, err := r.rows.keyOf(ctx, message)
-	// weir's own tombstones are for keys that were written in another way than now.
+	// weir writes tombstones only for message keys in an earlier format, so they delete no row.
 	outdated := message.Value == nil && isOwn(message) && !bytes.Equal(key, message.Key)
 	if outdated || skips(r.described.input, message, err) {
 		return nil, nil

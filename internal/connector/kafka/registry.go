@@ -94,7 +94,7 @@ func (r *registry) schema(ctx context.Context, id uint32) (registered, error) {
 	return found, err
 }
 
-// unknownID is the error for an id that can't be looked up. Registries count from 1, so a huge one is junk that starts with a zero.
+// unknownID is the error for an id that can't be looked up. Registries count from 1, so a huge id means junk that happens to start with a zero byte.
 func unknownID(id uint32, why, remedy string) error {
 	const mostSchemas = 1 << 22
 	if id == 0 || id > mostSchemas {
@@ -103,7 +103,7 @@ func unknownID(id uint32, why, remedy string) error {
 	return fault.New("%w: its id is %d, and %s", errUnregistered, id, why).Fix("%s, or if the message is junk, set bad_messages: skip_unregistered on the object", remedy)
 }
 
-// withReferences returns a schema's text after those of all that it refers to, but for the ones seen already.
+// withReferences returns a schema's text after those of all that it refers to, except for the ones seen already.
 func (r *registry) withReferences(ctx context.Context, schema sr.Schema, seenField map[sr.SchemaReference]bool) (texts []string, err error) {
 	for _, reference := range schema.References {
 		reference.Name = ""

@@ -37,7 +37,7 @@ type rows struct {
 	keys                        *change.Batch
 	key                         func(dst []byte, batch *change.Batch, row int) []byte
 
-	// message is the one at hand. Values are its own by column, and deletes is set if it says that its row is gone.
+	// message is the current one. Values are its own by column, and deletes is set if it says that its row is gone.
 	message *kgo.Record
 	values  [][]byte
 	deletes bool
@@ -57,7 +57,7 @@ func newRows(d *decoder, ref connector.Ref, schema change.Schema, names naming) 
 	return r
 }
 
-// read makes a message the one at hand.
+// read makes a message the current one.
 func (r *rows) read(ctx context.Context, message *kgo.Record) error {
 	if message.Value == nil {
 		clear(r.values)
@@ -71,7 +71,7 @@ func (r *rows) read(ctx context.Context, message *kgo.Record) error {
 	return nil
 }
 
-// takeDecoded is read for the message whose members the decoder has.
+// takeDecoded is read for a message that the decoder has already decoded.
 func (r *rows) takeDecoded(message *kgo.Record) {
 	clear(r.values)
 	r.message, r.deletes = message, false
@@ -125,7 +125,7 @@ func (r *rows) rowKey() ([]byte, error) {
 	return r.key([]byte{}, r.keys, 0), nil
 }
 
-// appendTo appends the row at hand, or only its key, to the first vectors of a batch.
+// appendTo appends the current row, or only its key, to the first vectors of a batch.
 func (r *rows) appendTo(batch *change.Batch, onlyKey bool) error {
 	for i, value := range r.values {
 		switch v := &batch.Vectors[i]; {

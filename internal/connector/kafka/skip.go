@@ -13,7 +13,7 @@ import (
 // mostUnregistered keeps a token small.
 const mostUnregistered = 100
 
-// skips reports whether an error is that of a message to pass over. Of a tombstone, an unknown schema is not known to be junk.
+// skips reports whether an error means that a message can be skipped. A tombstone with an unknown schema can't, since it may not be junk.
 func skips(in project.Input, message *kgo.Record, err error) bool {
 	switch in.BadMessages {
 	case "skip":
@@ -24,8 +24,8 @@ func skips(in project.Input, message *kgo.Record, err error) bool {
 	return false
 }
 
-// skip counts a message that can't be read. Junk may start like a registered message, but
-// two that differ and name one schema are a producer's, and only skip_unregistered passes those.
+// skip counts a message that can't be read. Junk may start like a registered message. But two different messages
+// that name the same schema come from a real producer, and only skip_unregistered skips those.
 func (p *profiler) skip(in project.Input, message *kgo.Record, cause error) error {
 	p.Skipped, p.LastSkipped = p.Skipped+1, messageLocation(message)
 	if !errors.Is(cause, errUnregistered) {
@@ -42,7 +42,7 @@ func (p *profiler) skip(in project.Input, message *kgo.Record, cause error) erro
 	return nil
 }
 
-// findsSkippedSchema reports whether the registry now has a schema for lack of which a message was passed over.
+// findsSkippedSchema reports whether the registry now has a schema whose absence caused a message to be skipped.
 func (c *cluster) findsSkippedSchema(ctx context.Context, p profile) (bool, error) {
 	for id := range p.Unregistered {
 		_, err := c.registry.schema(ctx, id)

@@ -20,11 +20,11 @@ import (
 // source reads topics. It joins no consumer group: its offsets are the token, which is saved with the rows.
 type source struct {
 	*cluster
-	// profiles holds the last by a topic and the way it was read, for a flow that has no token yet.
+	// profiles caches the latest profile for each topic and input, for a flow that has no token yet.
 	profiles sync.Map
 }
 
-// reading is a topic as it was described, and so as far as its columns are known. It is Table.Private.
+// reading is the part of a topic that was described, and whose columns are therefore known. It is Table.Private.
 type reading struct {
 	topic   *topic
 	profile profile
@@ -99,7 +99,7 @@ func (s *source) catchUp(ctx context.Context, r *reading, token string) error {
 	if continues {
 		r.profile, err = s.extend(ctx, before, r.topic, r.input)
 	}
-	// The old marks are checked once the new ones are made, so that a truncation at any moment spoils the one or the other.
+	// The old last messages are checked after the new ones are recorded, so that a truncation at any moment invalidates one or the other.
 	if continues && err == nil {
 		continues, err = s.continues(ctx, before, r.topic)
 	}
@@ -114,7 +114,7 @@ func (s *source) catchUp(ctx context.Context, r *reading, token string) error {
 	return err
 }
 
-// describe has survey give each reading that has a topic its profile.
+// describe calls survey to give a profile to each reading whose topic exists.
 func (s *source) describe(ctx context.Context, refs []connector.Ref, buildProfile func(int, *reading) error) ([]connector.Table, error) {
 	tables := make([]connector.Table, len(refs))
 	for i, ref := range refs {
@@ -138,7 +138,7 @@ func (s *source) describe(ctx context.Context, refs []connector.Ref, buildProfil
 	return tables, nil
 }
 
-// Snapshot has nothing to fix: a table is its topic as far as it was described.
+// Snapshot has nothing to pin: a table is its topic up to the offsets at which it was described.
 func (s *source) Snapshot(context.Context) (connector.Snapshot, error) { return snapshot{s}, nil }
 
 type snapshot struct{ *source }

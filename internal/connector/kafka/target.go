@@ -131,7 +131,7 @@ func (t *target) setDraft(topic string, d *draft) {
 	t.drafts[topic] = d
 }
 
-// draftOf takes a load that another process began for one that follows others.
+// draftOf returns a table's draft. If another process began the load, it assumes that the topic had earlier messages.
 func (t *target) draftOf(table connector.TargetTable) *draft {
 	t.mu.Lock()
 	defer t.mu.Unlock()

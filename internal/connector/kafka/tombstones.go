@@ -13,8 +13,8 @@ import (
 	"weir/internal/fault"
 )
 
-// A tombstone has only a message's key, and deletes the row that was written under it. Mostly that key spells the
-// row's. Where it does not, or could spell two, only the earlier messages tell which row is meant.
+// A tombstone has only a message key, and deletes the row that was written under that key. Usually the message key spells
+// the row's key. If it does not, or is ambiguous, only the earlier messages tell which row is meant.
 
 var errOpaqueKey = errors.New("a tombstone's key does not say which row it deletes")
 

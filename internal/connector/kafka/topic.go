@@ -18,7 +18,7 @@ import (
 	"weir/internal/fault"
 )
 
-// prefixOf puts a dot after a container that ends with no sign of its own.
+// prefixOf adds a dot to a container that does not already end in a separator.
 func prefixOf(container string) string {
 	if container == "" || strings.ContainsAny(container[len(container)-1:], "._-") {
 		return container
@@ -26,7 +26,7 @@ func prefixOf(container string) string {
 	return container + "."
 }
 
-// topicName returns a table's topic. A name that Kafka would refuse is mended, and ends with a digest that keeps it apart.
+// topicName returns a table's topic. If Kafka would refuse the name, its characters are replaced and a digest is added to keep it unique.
 func topicName(ref connector.Ref) string {
 	const longest = 249
 	name := prefixOf(ref.Container) + ref.Name
@@ -37,7 +37,7 @@ func topicName(ref connector.Ref) string {
 	return fmt.Sprintf("%.*s-%.4x", longest-9, legal, sha256.Sum256([]byte(name)))
 }
 
-// onlyAlphanumeric turns all into _ but ASCII's letters and digits, and the given signs.
+// onlyAlphanumeric replaces with _ every character except ASCII letters, digits and the given signs.
 func onlyAlphanumeric(r rune, signs string) rune {
 	if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune(signs, r) {
 		return r
@@ -45,10 +45,10 @@ func onlyAlphanumeric(r rune, signs string) rune {
 	return '_'
 }
 
-// topic is a part of a topic's messages. At first that is all which are there and committed.
+// topic is a range of a topic's messages. At first it covers all committed messages.
 type topic struct {
 	name string
-	// id is another for a topic that was deleted and made again.
+	// id changes when a topic is deleted and created again.
 	id [16]byte
 	// spans are by the number of their partition.
 	spans []span
@@ -144,7 +144,7 @@ func (c *cluster) each(ctx context.Context, t *topic, take func(*kgo.Record) err
 	return nil
 }
 
-// fetch asks by itself, since the client's consumer does not tell when it has passed an offset that has no message.
+// fetch sends its own fetch requests, since the client's consumer does not report when it has passed an offset without a message.
 func (c *cluster) fetch(ctx context.Context, t *topic, partition int32, offset int64, fetchBytes int32) (_ []*kgo.Record, next int64, err error) {
 	const readCommitted = 1
 	wanted := kmsg.NewFetchRequestTopicPartition()
@@ -204,7 +204,7 @@ func keepLater(last map[digest]position, id digest, p position) {
 	}
 }
 
-// latest passes on the last message under each key, which takes two readings. KeyOf returns nil for a message to leave out.
+// latest sends the last message of each key, for which it reads the topic twice. keyOf returns nil for a message to leave out.
 func (c *cluster) latest(ctx context.Context, t *topic, keyOf func(*kgo.Record) ([]byte, error), take func(*kgo.Record) error) error {
 	last := map[digest]position{}
 	err := c.each(ctx, t, func(message *kgo.Record) error {

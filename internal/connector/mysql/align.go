@@ -15,22 +15,21 @@ import (
 
 const beginSnapshot = "start transaction with consistent snapshot, read only"
 
-// view is connections whose transactions see the commits up to a position, and no other. Position 0 is none.
+// view is a set of connections whose transactions all see exactly the commits up to a position. A position of 0 is unknown.
 type view struct {
 	conns    []*conn
 	position change.Position
 }
 
-// align begins a transaction on each connection, over and over until no commit
-// has come between them: one can't take another's view. It takes no lock. If the
-// source is too busy, it settles for fewer connections, and on MySQL for none.
+// align begins a transaction on each connection, and retries until no commit has come between them, since MySQL can't share a
+// snapshot. It takes no lock. If the source is too busy, it accepts fewer connections, and on MySQL possibly none.
 func align(ctx context.Context, conns []*conn) (best view, err error) {
 	const waitPerConnection = 300 * time.Millisecond
 	for began, tries := time.Now(), 1; ; tries++ {
 		if best, err = beginAll(ctx, conns); err != nil || len(best.conns) == len(conns) {
 			return best, err
 		}
-		// Each further wait makes do with one connection less.
+		// The longer it has waited, the fewer connections it accepts.
 		if waited := int(time.Since(began) / waitPerConnection); tries > 10 && len(best.conns) >= len(conns)-waited {
 			return best, nil
 		}
@@ -66,7 +65,7 @@ func beginAll(ctx context.Context, conns []*conn) (best view, err error) {
 	return best, nil
 }
 
-// begin starts a transaction. MariaDB tells its position, and MySQL only one that it does not pass.
+// begin starts a transaction. MariaDB reports the transaction's exact position, and MySQL only an upper bound.
 func (c *conn) begin(ctx context.Context) (change.Position, error) {
 	if err := c.exec(ctx, beginSnapshot); err != nil {
 		return 0, err
@@ -78,11 +77,11 @@ func (c *conn) begin(ctx context.Context) (change.Position, error) {
 	return status.head, err
 }
 
-// askingSnapshot keeps weir's own sessions from MariaDB's one buffer for the answer.
+// askingSnapshot serializes the queries for a snapshot's position, since MariaDB has one buffer for the answer, shared by all sessions.
 var askingSnapshot sync.Mutex
 
-// visible returns the position up to which the connection sees all commits. A commit is in the log
-// before it is visible, by far if it waits for a replica, and MySQL gives 0 while any is in between.
+// visible returns the position up to which the connection sees all commits. A commit is logged before it is visible, and
+// long before if it waits for a replica. On MySQL the result is 0 while any commit is in that state.
 func (c *conn) visible(ctx context.Context) (change.Position, error) {
 	if c.version.mariaDB {
 		askingSnapshot.Lock()
@@ -109,8 +108,8 @@ func (c *conn) visible(ctx context.Context) (change.Position, error) {
 	return status.head, nil
 }
 
-// alignLocked is for a MySQL that never rests between commits. It holds the writers of these tables back
-// while the transactions begin, and waits a second at most for those at work.
+// alignLocked is for a MySQL server that commits without a pause. It blocks the writers of these
+// tables while the transactions begin, and waits at most a second for the lock.
 func (s *source) alignLocked(ctx context.Context, conns []*conn, tables []connector.Ref) (v view, err error) {
 	const lockTimedOut = 1205
 	err = s.borrow(ctx, func(locker *conn) error {
@@ -136,8 +135,8 @@ func (s *source) alignLocked(ctx context.Context, conns []*conn, tables []connec
 	return v, err
 }
 
-// awaitVisible returns when a query will see the changes whose values are being
-// fetched. If it can't tell, it returns the clause by which the query waits for them.
+// awaitVisible returns when a query will see the changes whose values are being fetched. If it
+// can't tell, it returns a locking clause that makes the query wait for them.
 func (c *conn) awaitVisible(ctx context.Context) (locking string, err error) {
 	needed := change.Position(c.askedAt.Load())
 	for began := time.Now(); needed > 0; time.Sleep(time.Millisecond) {

@@ -10,7 +10,7 @@ import (
 type binlogColumn struct {
 	typ  byte
 	kind kind
-	// A value has size bytes, or says in prefix bytes how many it has.
+	// A value has either a fixed size, or a length prefix of so many bytes.
 	size, prefix     int
 	precision, scale int
 }
@@ -167,7 +167,7 @@ func loggedDateTime(k kind, data []byte) dateTime {
 	return dateTime{year, int(month), day, micros % change.DayMicros}
 }
 
-// loggedDuration reads a TIME. With its fraction it is one number, from which half its range is taken.
+// loggedDuration reads a TIME. It is stored, with its fraction, as one number offset by half its range.
 func loggedDuration(data []byte) int64 {
 	x, sign, extra := int64(bigEndian(data))-1<<(8*len(data)-1), int64(1), len(data)-3
 	if x < 0 {

@@ -21,7 +21,7 @@ type binlog struct {
 	synced atomic.Bool
 
 	mu sync.Mutex
-	// server and cascades are as Check found them. Its keys are the tables that were checked.
+	// server and cascades are as Check found them. cascades has an entry for each table that was checked.
 	server   string
 	cascades map[connector.Ref][]cascade
 }
@@ -73,7 +73,7 @@ func (b *binlog) Snapshot(ctx context.Context) (connector.Snapshot, connector.Ch
 	return snapshot, connector.Checkpoint{Position: snapshot.position, Proof: proof}, nil
 }
 
-// alignViews insists on a view whose position is known.
+// alignViews retries until it has a view whose position is known.
 func (b *binlog) alignViews(ctx context.Context, conns []*conn) (view, error) {
 	for pause := time.Second; ; pause = min(2*pause, time.Minute) {
 		v, err := align(ctx, conns)

@@ -11,7 +11,7 @@ import (
 // valuesPerRecheck bounds what a watcher holds.
 const valuesPerRecheck = 10000
 
-// cascadeWatcher follows a cascade: from the parent's rows in the log, it tells which of the child's are in doubt.
+// cascadeWatcher follows one cascade. From the parent's changes in the log, it tells which of the child's rows have to be rechecked.
 type cascadeWatcher struct {
 	cascade
 	child *subscriber

@@ -36,7 +36,7 @@ var (
 	eastAsian = []string{"big5", "cp932", "eucjpms", "euckr", "gb2312", "gbk", "sjis", "ujis"}
 )
 
-// charsetNamed asks the server for a set's letters: neither its latin1 nor its sjis, for two, is any standard's.
+// charsetNamed asks the server for a character set's mapping, since some, such as its latin1 and sjis, follow no standard.
 func (c *conn) charsetNamed(ctx context.Context, name string) (_ *charset, err error) {
 	if known, ok := c.charsets.Load(name); ok {
 		return known.(*charset), nil
@@ -76,7 +76,7 @@ func (c *conn) lettersOf(ctx context.Context, name string) (letters map[string]r
 	rows, err := c.rows(ctx, fmt.Sprintf("select code, %[1]s, convert(%[1]s using %[2]s) from (%[3]s) codes", converted, Quote(name), codes))
 	letters, aliases = map[string]rune{}, map[string]bool{}
 	for _, row := range rows {
-		// What is no letter becomes NULL or a question mark, or is cut off there.
+		// An invalid code converts to NULL or a question mark, or truncates the text.
 		if letter, size := utf8.DecodeRuneInString(row[1]); size > 0 && size == len(row[1]) && (letter != '?' || row[0] == "?") {
 			letters[row[0]] = letter
 			if row[2] != row[0] {

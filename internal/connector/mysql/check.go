@@ -12,7 +12,7 @@ import (
 
 const orCompare = ", or use delta: {method: compare}"
 
-// serverState is how the server and its log stand.
+// serverState is the state of the server and its binlog.
 type serverState struct {
 	logStatus
 	server   string

@@ -65,8 +65,8 @@ func (s *source) Prevailing(table connector.Table, a, b string) string {
 	return ""
 }
 
-// prevailing returns the column by whose collation the server compares two, or nil if it refuses to.
-// It would not choose between the collations that a query names.
+// prevailing returns the column whose collation the server uses to compare two columns, or nil if it would
+// refuse. weir has to choose, since the server refuses two explicit collations in a query.
 func prevailing(a, b *attribute) *attribute {
 	for _, pair := range [][2]*attribute{{a, b}, {b, a}} {
 		switch one, other := pair[0], pair[1]; {

@@ -54,7 +54,7 @@ func (c *conn) close() {
 	c.release()
 }
 
-// borrow lends a connection for short questions, which must leave its session as it is.
+// borrow lends a connection for short queries, which must leave its session unchanged.
 func (s *source) borrow(ctx context.Context, use func(*conn) error) error {
 	c, err := s.dial(ctx, func() {})
 	if err != nil {

@@ -80,10 +80,10 @@ type dump struct {
 	checksum bool
 }
 
-// dump has work read the log from a position, or from before it. It waits at the end of the log if told to.
-// The connection ends with it, and the error is as work returned it.
+// dump starts a binlog dump at a position, or before it, and passes it to work. If wait is set, the dump blocks at
+// the end of the log. The connection is closed afterwards, and work's error is returned unchanged.
 func (c *conn) dump(ctx context.Context, status logStatus, from change.Position, wait bool, work func(*dump) error) (err error) {
-	// The server sends checksums to one who has heard of them, a sign of life each second, and MariaDB its own events.
+	// These settings make the server send checksums, a heartbeat each second, and MariaDB's own kinds of event.
 	if err := c.exec(ctx, `set @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE',
 		@master_heartbeat_period = 1000000000, @source_heartbeat_period = 1000000000, @mariadb_slave_capability = 4`); err != nil {
 		return err
@@ -95,7 +95,7 @@ func (c *conn) dump(ctx context.Context, status logStatus, from change.Position,
 	if wait {
 		request[4] = 0
 	}
-	// Of two readers with one id the server ends the first, so each draws its own.
+	// The server disconnects a reader when another connects with the same id, so each picks a random one.
 	request = append(le.AppendUint32(request, rand.Uint32()|1<<31), status.fileName(fileOf(from))...)
 	c.watchdog.ExpectHeartbeats()
 	errDumpOver := errors.New("the server takes no command after this one")

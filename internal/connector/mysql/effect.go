@@ -32,7 +32,8 @@ const (
 // triggers, functions and views, it may write to any table on the server.
 var statementBased = effect{anywhere: true, gap: "a session logged a statement and not its rows, since its binlog_format is not ROW"}
 
-// concerns errs on the side of yes: whether letter case counts is up to the server, and the statement may be in any character set.
+// concerns reports whether the statement may affect a table. In doubt it says yes, since case
+// sensitivity depends on the server, and the statement may be in any character set.
 func (e effect) concerns(table connector.Ref) bool {
 	same := func(written, name string) bool {
 		return strings.EqualFold(written, name) || !utf8.ValidString(written) && utf8.RuneCountInString(name) < len(name)
@@ -164,7 +165,7 @@ func (s statement) alteration() effect {
 	return e
 }
 
-// altersRows is false for the clauses of ALTER TABLE that are known to leave the rows alone, but for new columns at the end.
+// altersRows is false for the clauses of ALTER TABLE that are known to leave the rows alone, except for new columns at the end.
 func altersRows(clause tokens) bool {
 	// A new primary key turns NULL into zero, and a dropped one lets rows share it.
 	if clause.namesPrimary() || clause.has("versioning") || clause.setsOtherEngine() {
@@ -191,8 +192,8 @@ func (t tokens) setsOtherEngine() bool {
 	return false
 }
 
-// writesOnlySystemTable knows the heartbeats that a cloud's servers log as statements. A table
-// in the database mysql can't have triggers, so only a query or a function could reach another.
+// writesOnlySystemTable recognizes the heartbeats that cloud providers' servers log as statements. A table in the
+// database mysql can't have triggers, so only a subquery or a function could write another table.
 func (s statement) writesOnlySystemTable() bool {
 	if !s.skip("insert", "into") && !s.skip("replace", "into") && !s.skip("delete", "from") {
 		return false

@@ -11,7 +11,7 @@ import (
 	"weir/internal/data/change"
 )
 
-// group says where in the log an event stands.
+// group is the state of the current event group, which is a transaction or a single statement.
 type group byte
 
 const (
@@ -29,10 +29,10 @@ type eventDecoder struct {
 	askedAt     *atomic.Uint64
 	mariaDB     bool
 
-	// at is the end of the event at hand. No event up to done is sent again.
+	// at is the end of the current event. No event up to done is sent again.
 	at, done change.Position
 	group    group
-	// transaction counts them.
+	// transaction is the number of the current transaction.
 	transaction int
 	tables      map[uint64]*tableMap
 	payloads    payloads
@@ -140,7 +140,7 @@ func (l *eventDecoder) abandon() error {
 	return l.undo()
 }
 
-// undo is for a rollback that is in the log, as it is if the transaction has also written a table that has none.
+// undo handles a rollback in the log. The server logs one if the transaction also wrote a non-transactional table.
 func (l *eventDecoder) undo() error {
 	if l.xa.open != nil {
 		l.xa.open.partlyRolledBack = true
@@ -149,7 +149,7 @@ func (l *eventDecoder) undo() error {
 	return l.failAll(connector.Gap("the binlog has changes that were rolled back"), (*subscriber).touched)
 }
 
-// failAll ends the subscriptions that need the event at hand, or those of them that it concerns.
+// failAll ends the subscriptions that need the current event, or those of them that it concerns.
 func (l *eventDecoder) failAll(reason error, concerns func(*subscriber) bool) (err error) {
 	for _, s := range l.subscribers {
 		if s.needsEvent() && (concerns == nil || concerns(s)) {

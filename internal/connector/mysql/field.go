@@ -16,7 +16,7 @@ import (
 	"weir/internal/fault"
 )
 
-// outcome is what became of a value. Only with appended has the vector grown.
+// outcome is the result of decoding a value. The vector has grown only if it is appended.
 type outcome byte
 
 const (
@@ -34,7 +34,7 @@ type field struct {
 	// asText is set if the column is to arrive as text, whatever it is.
 	asText, inKey bool
 	scratch       []byte
-	// nulled, unless nil, is called for a day that no calendar has.
+	// nulled, unless nil, is called when an invalid date becomes NULL.
 	nulled func()
 }
 
@@ -46,7 +46,7 @@ func fieldsOf(table connector.Table) []field {
 	return fields
 }
 
-// warnOfNulled has the user told, once for each field, that a value has become NULL.
+// warnOfNulled sets up a warning, once for each field, for when an invalid date becomes NULL.
 func warnOfNulled(ctx context.Context, table connector.Ref, fields []field) {
 	for i := range fields {
 		f := &fields[i]
@@ -133,7 +133,7 @@ func clock(hours, minutes, seconds, micros uint64) int64 {
 	return int64((hours*60+minutes)*60+seconds)*microsPerSecond + int64(micros)
 }
 
-// dateTime appends NULL for a day that no calendar has, such as 0000-00-00. In a key, that would make two rows one.
+// dateTime appends NULL for an invalid date, such as 0000-00-00. In a key it refuses one, since NULL would merge different rows.
 func (f *field) dateTime(v *change.Vector, m dateTime) outcome {
 	if f.asText {
 		text := fmt.Appendf(f.scratch[:0], "%04d-%02d-%02d", m.year, m.month, m.day)
@@ -201,7 +201,7 @@ func (f *field) bytes(v *change.Vector, data []byte) outcome {
 		v.AppendBytes(data)
 	default:
 		text, ok := f.charset.decode(&f.scratch, data)
-		// Two spellings of a key would make two rows one.
+		// If a key has two encodings of the same text, two rows would be merged.
 		if !ok || f.inKey && f.charset.hasAlias(data) {
 			return doesNotFit
 		}

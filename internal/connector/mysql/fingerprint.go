@@ -10,7 +10,7 @@ import (
 	"weir/internal/connector"
 )
 
-// fingerprint is the facts without which a position, or a row in the log, means something else.
+// fingerprint is the facts that a position and the rows in the log depend on for their meaning.
 type fingerprint struct {
 	Server string `json:"server"`
 	Anchor anchor `json:"anchor"`
@@ -40,7 +40,7 @@ func (s fingerprint) String() string {
 	return string(text)
 }
 
-// gapSince says why the log may not tell all that happened since an earlier stamp.
+// gapSince says why the log may not tell all that happened since an earlier fingerprint.
 func (s fingerprint) gapSince(ctx context.Context, earlier string, anchors *anchors) (string, error) {
 	var before fingerprint
 	if json.Unmarshal([]byte(earlier), &before) != nil || before.Server != s.Server {
@@ -61,14 +61,14 @@ func (s fingerprint) gapSince(ctx context.Context, earlier string, anchors *anch
 	return "", nil
 }
 
-// fileStart is the anchors of a file's first events, and a digest of what SQL shows of those. They
-// tell the file from another of its name, which a reset makes or another server has.
+// fileStart is the anchors of a file's first events, and a digest of what SHOW BINLOG EVENTS lists for them.
+// They distinguish the file from another with the same name, after a reset or on another server.
 type fileStart struct {
 	anchors []anchor
 	shown   uint32
 }
 
-// anchors reads each file's opening once.
+// anchors reads the start of each file once.
 type anchors struct {
 	source      *source
 	serverState serverState

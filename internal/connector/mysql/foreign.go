@@ -25,15 +25,15 @@ type foreignKey struct {
 	onDelete, onUpdate action
 }
 
-// cascade is a way by which a change to a parent's row reaches a table's rows. InnoDB logs only the parent's.
+// cascade is a path by which a change to a parent's row changes a table's rows. InnoDB logs only the parent's change.
 type cascade struct {
 	parent connector.Ref
 	// A cascade starts with a delete, or else with an update of one of the columns.
 	onDelete bool
 	columns  []*attribute
-	// own has for each of the parent's columns the table's that holds its values.
+	// own has, for each of the parent's columns, the table's column that holds its values.
 	own []string
-	// nulled are the table's columns that get NULL. If there are none, a delete deletes.
+	// nulled are the table's columns that are set to NULL. If there are none, a delete in the parent deletes the table's rows.
 	nulled []string
 	// rewrites is set if the table's columns take new values.
 	rewrites bool
@@ -43,7 +43,7 @@ func (c cascade) definition() string {
 	return fmt.Sprintln(c.parent, c.onDelete, list(c.columns, (*attribute).definition), c.own, c.nulled, c.rewrites)
 }
 
-// foreignKeys reads each table's once.
+// foreignKeys reads each table's foreign keys once.
 type foreignKeys struct {
 	source    *source
 	keys      map[connector.Ref][]foreignKey
@@ -110,7 +110,7 @@ func parseForeignKeys(database, definition string) (keys []foreignKey) {
 	return keys
 }
 
-// cascadesInto follows a table's foreign keys up, as far as changes come down by them.
+// cascadesInto returns all cascades that can change a table, including those from its parents' parents.
 func (f *foreignKeys) cascadesInto(ctx context.Context, table connector.Ref) ([]cascade, error) {
 	keys, err := f.of(ctx, table)
 	t := &trace{foreignKeys: f, ctx: ctx, seen: map[string]bool{}, err: err}
@@ -151,7 +151,7 @@ func (t *trace) add(c cascade, columns []string) {
 	}
 	t.found = append(t.found, c)
 	for _, key := range keys {
-		// Of the parent's columns, those that the key has are held by its own parent too.
+		// Those of the parent's columns that are in this key have the same values in the grandparent.
 		var referred, own []string
 		for i, name := range columns {
 			if at := slices.IndexFunc(key.columns, func(other string) bool { return strings.EqualFold(name, other) }); at >= 0 {

@@ -27,7 +27,7 @@ const (
 // jsonPrinter writes binary JSON as the server prints it.
 type jsonPrinter struct {
 	text []byte
-	// most bounds the text, which a document whose parts overlap would blow up.
+	// most limits the text, which a damaged document with overlapping parts could otherwise blow up.
 	most int
 }
 

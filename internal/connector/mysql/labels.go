@@ -43,8 +43,8 @@ func (a *attribute) numberOf(value string) (stored uint64, ok bool) {
 	return stored, true
 }
 
-// garbledLabels returns the places of the labels that the catalog may not spell right. It has a
-// question mark for each letter that three bytes of UTF-8 can't hold, and may have bytes in hexadecimal.
+// garbledLabels returns the indexes of the labels that the catalog may show wrongly. The catalog has a question
+// mark for each character that needs four bytes of UTF-8, and may show bytes in hexadecimal.
 func (a *attribute) garbledLabels() (ordinals []int) {
 	for i, label := range a.labels {
 		if strings.Contains(label, "?") || a.charset == nil || a.charset.name == "binary" {
@@ -82,7 +82,8 @@ func (c *conn) correctLabels(ctx context.Context, table connector.Ref, a *attrib
 	return err
 }
 
-// declaration returns the column's type with its present labels. Stamps hold a digest of it, so one that is right stays as the server spells it.
+// declaration returns the column's type with the corrected labels. Fingerprints hold a digest
+// of it, so a type that needs no correction keeps the server's spelling.
 func (a *attribute) declaration() string {
 	if slices.Equal(a.labels, labelsOf(a.declared)) {
 		return a.declared

@@ -88,8 +88,8 @@ type syntax struct{ mariaDB, ansiQuotes, plainBackslash bool }
 // lex splits what the server has printed for weir's own session.
 func lex(sql string) tokens { return syntax{}.lex(sql) }
 
-// lex splits SQL into tokens. It drops comments, but for those that the server
-// runs. One that is for a later version has lost its exclamation mark in the log.
+// lex splits SQL into tokens. It drops comments, except the /*! */ ones that the server
+// executes. The server logs one that it did not execute without its exclamation mark.
 func (x syntax) lex(sql string) (all tokens) {
 	executable := false
 	for sql != "" {

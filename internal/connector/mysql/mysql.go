@@ -44,16 +44,15 @@ type source struct {
 	db      *sql.DB
 	version version
 	limit   int
-	// comparer is db, unless that has only the connection of the reader that waits for a comparison.
+	// comparer is db, unless max_connections is 1. Then the reader that waits for a comparison holds db's only connection.
 	comparer *sql.DB
-	// permits counts the connections that are held for long. One more is kept
-	// for short questions, which their holders ask too.
+	// permits limits the connections that are held for a long time. One more is reserved for short queries, which the holders need too.
 	permits *semaphore.Weighted
-	// waiting counts those who wait for a permit, and streams those who read the log.
+	// waiting counts the callers that wait for a permit, and streams the running streams.
 	waiting, streams atomic.Int64
 	// askedAt is the position of the last change that left a value to be fetched.
 	askedAt atomic.Uint64
-	// charsets holds a *charset by name, and openings an opening by the number of its file.
+	// charsets caches a *charset by name, and fileStarts a fileStart by the number of its file.
 	charsets, fileStarts sync.Map
 }
 

@@ -40,7 +40,7 @@ type thread sqldb.Identity
 
 // activity is what a server says of a thread.
 type activity struct {
-	// restarted is set if the server is younger than the thread, and elsewhere if it is another.
+	// restarted is set if the server started after the thread did, and elsewhere if another server has answered.
 	restarted, elsewhere bool
 	// command is empty if the thread is gone.
 	command, state string

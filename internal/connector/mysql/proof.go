@@ -20,8 +20,8 @@ type anchor struct {
 	Sum uint32          `json:"sum"`
 }
 
-// proof tells a binlog from another that has reached the same position. A stream's is the start of the last
-// transaction that it read. A snapshot's is the start of its file, since a server begins a new one whenever it starts.
+// proof distinguishes a binlog from another that has reached the same position. A stream's proof is the start of the last
+// transaction that it read. A snapshot's is the start of its file, since a server begins a new file whenever it starts.
 type proof struct {
 	from change.Position
 	anchor
@@ -52,7 +52,7 @@ func (p *proof) add(e event, end change.Position) {
 	p.events++
 }
 
-// stored reports whether an event that led from one position to another lies between them in a file. The server makes up others as it sends.
+// stored reports whether an event is stored in the file, given the positions before and after it. The server generates the others as it sends.
 func stored(e event, before, after change.Position) bool {
 	return after != before && e.kind != eventRotate
 }

@@ -13,12 +13,12 @@ import (
 type tableMap struct {
 	description []byte
 	columns     []binlogColumn
-	// readers take its rows, and watchers what those do to the rows that refer to them.
+	// readers are the subscribers to the table, and watchers follow the cascades that start from it.
 	readers  []*subscriber
 	watchers []*cascadeWatcher
 	// incompatible are the readers for which it has other columns.
 	incompatible map[*subscriber]bool
-	// old and new are the images of the row at hand.
+	// old and new are the images of the current row.
 	old, new image
 }
 
@@ -197,7 +197,7 @@ func (r *rowsEvent) each() error {
 	return nil
 }
 
-// skipPartialBits passes over which JSON values are sent as a difference: all in such a row are fetched.
+// skipPartialBits skips the bitmap of the JSON values that are sent as a diff. All JSON values of such a row are fetched.
 func (r *rowsEvent) skipPartialBits() {
 	documents := 0
 	for _, c := range r.columns {

@@ -12,7 +12,7 @@ import (
 type resultColumn struct {
 	typ      byte
 	unsigned bool
-	// size is 0 for a value that says its own.
+	// size is 0 for a value with a length prefix.
 	size int
 }
 
@@ -22,7 +22,7 @@ type scanner struct {
 	table   connector.Table
 	fields  []field
 	columns []resultColumn
-	// cells are the values of the row at hand, and nil for NULL.
+	// cells are the values of the current row, and nil for NULL.
 	cells [][]byte
 	batch *change.Batch
 }

@@ -19,7 +19,7 @@ type snapshot struct {
 	position change.Position
 
 	mu sync.Mutex
-	// moved is set once a further transaction has found the source changed.
+	// moved is set once a new transaction has found that the source has changed since the snapshot.
 	moved bool
 }
 
@@ -33,7 +33,7 @@ func (s *source) Snapshot(ctx context.Context) (connector.Snapshot, error) {
 	})
 }
 
-// snapshot opens as many connections as a load uses by default, and keeps those that fix gives one view.
+// snapshot opens as many connections as a load uses by default, and keeps those that alignViews has given the same view.
 func (s *source) snapshot(ctx context.Context, alignViews func([]*conn) (view, error)) (*snapshot, error) {
 	first, err := s.connect(ctx)
 	if err != nil {
@@ -77,7 +77,7 @@ func (c *conn) prepareReading(ctx context.Context) error {
 	return c.exec(ctx, unlimited, "set session transaction isolation level repeatable read")
 }
 
-// join returns one more connection with the same view, which is to be had until the source's next commit.
+// join returns one more connection with the same view. That is possible only until the source's next commit.
 func (s *snapshot) join(ctx context.Context) *conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -183,7 +183,7 @@ func newPacket(sequence byte, body []byte) []byte {
 
 // greeting is the server's first packet.
 type greeting struct {
-	// connectionID is made up if a proxy lends the server's threads.
+	// connectionID is not a thread's id if a proxy pools the server's connections.
 	connectionID uint64
 	offersTLS    bool
 }

@@ -27,7 +27,7 @@ type stream struct {
 	yield func() bool
 	// reached is the position up to which all is decoded, and committed what the sink knows of that.
 	reached, committed change.Position
-	// proof is that of reached. It has no events until the stream has read past a subscription's position.
+	// proof is the proof for reached. It has no events until the stream has read past a subscription's position.
 	proof proof
 }
 
@@ -122,7 +122,7 @@ func (s *stream) read(ctx context.Context, d *dump) error {
 			transaction.add(e, d.position)
 			stopped = e.kind == eventStop
 		}
-		// A file that ends with neither a stop nor a rotation of its own is left by one that the server makes up.
+		// If a file ends with neither a stop event nor a rotation, the server crashed, and sends an artificial rotation.
 		if e.flags&flagArtificial != 0 && fileOf(d.position) > fileOf(before) && !stopped {
 			if err := s.crashed(ctx); err != nil {
 				return err
@@ -148,7 +148,7 @@ func (s *stream) read(ctx context.Context, d *dump) error {
 	return nil
 }
 
-// crashed passes the place at which the server crashed.
+// crashed handles the point in the log at which the server crashed.
 func (s *stream) crashed(ctx context.Context) error {
 	if !s.synced.Load() && slices.ContainsFunc(s.subscribers, (*subscriber).needsEvent) {
 		connector.Warn(ctx, "the source crashed, and does not write each commit to disk: if its machine failed too, its binlog may lack changes; "+
@@ -167,7 +167,7 @@ func (s *stream) advance(position change.Position, last proof) {
 	s.done = s.reached
 }
 
-// proofText falls back on what the subscription at which the stream began was saved with.
+// proofText returns the stream's proof or, if it has none yet, that of the subscription at which it began.
 func (s *stream) proofText() string {
 	text := s.proof.String()
 	for _, sub := range s.subscribers {

@@ -29,7 +29,7 @@ func newSubscriber(log *eventDecoder, index int, subscription connector.Subscrip
 	return s
 }
 
-// needsEvent reports whether the table lacks the event at hand.
+// needsEvent reports whether the current event is new to the table.
 func (s *subscriber) needsEvent() bool {
 	return !s.failed && s.log.at > s.After && s.log.at > s.log.done
 }
@@ -63,7 +63,7 @@ func (s *subscriber) flush() error {
 	return s.log.sink.Changes(s.index, changes)
 }
 
-// noteFetchNeeded notes that the source is going to be asked about the change at hand.
+// noteFetchNeeded notes that the source is going to be asked about the current change.
 func (s *subscriber) noteFetchNeeded() { s.log.askedAt.Store(uint64(s.log.at)) }
 
 func (s *subscriber) change(r *rowsEvent) error {

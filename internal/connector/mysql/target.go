@@ -87,7 +87,7 @@ var targetDialect = sqltarget.Dialect{
 			where table_schema = ? and table_name = ? and referenced_table_name is not null`,
 	},
 	Statements: targetStatements(),
-	// Only a temporary table's creation and dropping leave the transaction open, so the index can't come later.
+	// Only CREATE and DROP TEMPORARY TABLE do not commit the transaction, so the index has to be part of the CREATE.
 	Stage: func(container, name, columns string, key []sqltarget.Field) sqltarget.Stage {
 		if len(key) > 0 {
 			columns += ", index (" + indexed(key) + ")"
@@ -107,8 +107,9 @@ var targetDialect = sqltarget.Dialect{
 	Insert: sqltarget.Binder{Mark: sqltarget.QuestionMark, Marks: 32000, Rows: 1024, IsRowError: refusesRow}.Insert,
 }
 
-// wide lets MariaDB make a table of more than 197 texts. InnoDB otherwise refuses one in which some row
-// might not fit a page, and so refuses only a row that does not. MySQL, where this needs a privilege, takes it for a comment.
+// wide lets MariaDB create a table with more than 197 text columns. In strict mode, InnoDB refuses a
+// table in which some row might not fit a page. Without it, InnoDB refuses only a row that really does
+// not fit. MySQL, where the setting needs a privilege, reads this as a comment.
 const wide = "/*M! set statement innodb_strict_mode = off for */ "
 
 const tableOptions = " engine = InnoDB row_format = dynamic"

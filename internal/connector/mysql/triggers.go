@@ -28,8 +28,8 @@ func (t triggers) Traits() sqldb.Traits {
 	}
 }
 
-// drift finds only a small table that has more rows than tallied, as when a partition is exchanged with
-// an empty one. InnoDB has to read rows to count them, and a cascade's deletes leave the tallies too high.
+// drift detects only a small table that has more rows than tallied, as when a partition is exchanged with an empty one. It
+// can't do more: InnoDB has to read rows to count them, and cascaded deletes leave the tallies too high.
 func drift(table connector.Ref, log string) string {
 	return "select count(*) > (select sum(tally) from " + log + ") from (select 1 from " + qualified(table) + " limit 1000) few"
 }
@@ -121,7 +121,8 @@ func (t triggers) Plan(ctx context.Context, _ sqldb.Querier, tables []connector.
 	return plans, nil
 }
 
-// checkRights finds a user who has a right nowhere. The server names any other that is missing when the triggers are made.
+// checkRights refuses a user who has the needed privilege on no database at all. The server
+// itself names any other missing privilege when the triggers are created.
 func (t triggers) checkRights(ctx context.Context, database string) error {
 	grants, err := t.ask(ctx, "show grants")
 	if err != nil {

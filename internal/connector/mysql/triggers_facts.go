@@ -56,7 +56,7 @@ func (t triggers) lastAltered(ctx context.Context, table connector.Ref) (second 
 
 var escapedInFiles = regexp.MustCompile(`\W+`)
 
-// partitions returns a digest of their ids, which is all that shows of what is done to one of them.
+// partitions returns a digest of the partitions' ids. Only those show that a partition was truncated or exchanged.
 func (t triggers) partitions(ctx context.Context, table connector.Ref) (string, error) {
 	pattern := escapedInFiles.ReplaceAllString(table.Container, "%") + "/" + escapedInFiles.ReplaceAllString(table.Name, "%") + "#p#%"
 	rows, err := t.ask(ctx, "select table_id from "+t.innoDBTables()+" where lower(name) like "+textLiteral(strings.ToLower(pattern))+" order by 1")

@@ -57,7 +57,7 @@ func (w triggerScript) create(paths []path) []string {
 	return script
 }
 
-// logType gives labels a binary collation, since the server takes one for another that is equal to it when it copies a row.
+// logType gives an ENUM or a SET a binary collation. Otherwise the server would confuse labels that compare equal when it copies a value.
 func (a *attribute) logType() string {
 	switch {
 	case a.collation == "":
@@ -119,8 +119,8 @@ func ifChanged(columns []string, body string) string {
 	return "if not (" + strings.Join(same, " and ") + ") then " + body + "end if;\n"
 }
 
-// path is foreign keys by which a change comes down to a table, whose own is the first of
-// them. InnoDB fires no trigger for what it does along them, so the topmost parent's have to.
+// path is a chain of foreign keys along which a change cascades to a table. The table's own key comes first.
+// InnoDB fires no trigger for a cascade, so triggers on the topmost parent have to log the rows.
 type path struct {
 	keys []foreignKey
 	// onDelete is set if the change starts with a delete, and else it is an update of the columns referred to.

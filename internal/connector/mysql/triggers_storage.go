@@ -20,8 +20,8 @@ func (t triggers) innoDBTables() string {
 	return "information_schema.innodb_sys_tables"
 }
 
-// storageIDs returns digests of InnoDB's ids, which are all that shows of EXCHANGE PARTITION
-// and IMPORT TABLESPACE in a table without partitions. One that has them has no id of its own.
+// storageIDs returns digests of InnoDB's table ids. Only those show an EXCHANGE PARTITION or IMPORT
+// TABLESPACE on a table without partitions. A partitioned table has no id of its own.
 func (t triggers) storageIDs(ctx context.Context, session sqldb.Querier, tables []connector.Ref) ([]string, error) {
 	var inDatabases []string
 	for _, table := range tables {
@@ -47,13 +47,13 @@ func (t triggers) storageIDs(ctx context.Context, session sqldb.Querier, tables 
 	return ids, err
 }
 
-// fileEscape is a character in a file's name: its code point, or a letter's place in a table of the server's.
+// fileEscape matches an escaped character in a file's name: either its code point, or an index into a table in the server.
 var fileEscape = regexp.MustCompile(`@[0-9a-f]{4}|@..`)
 
-// someLetter stands for any character that may have such a place.
+// someLetter stands for any character that may be escaped by such an index.
 const someLetter = '?'
 
-// unescaped decodes a name of InnoDB's, as far as that takes no table.
+// unescaped decodes an InnoDB name, as far as that is possible without the server's table.
 func unescaped(name string) string {
 	return fileEscape.ReplaceAllStringFunc(strings.TrimSuffix(name, "@@@"), func(escape string) string { // That follows a name which Windows reserves.
 		code, err := strconv.ParseUint(escape[1:], 16, 16)
@@ -64,7 +64,8 @@ func unescaped(name string) string {
 	})
 }
 
-// looseName is the same for a table's name and InnoDB's. Two tables that share one only cost each other a load.
+// looseName gives the same result for a table's name and for InnoDB's name of it. If
+// two tables get the same result, the only cost is an unneeded reload.
 func looseName(name string) string {
 	return strings.ToLower(strings.Map(func(c rune) rune {
 		if 0x80 <= c && c < 0x2500 || c >= 0xff00 {

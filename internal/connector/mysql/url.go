@@ -97,7 +97,7 @@ func configureTLS(config *driver.Config, host string, set map[string]string) err
 		return fault.Invalidf("the url's ssl-mode is %.40s", mode).Fix("use disabled, preferred, required, verify_ca or verify_identity")
 	}
 	config.TLS = settings
-	// Sign-in by LDAP, PAM or a cloud's token sends the password itself, so only to a server that has proved who it is.
+	// Sign-in by LDAP, PAM or a cloud's token sends the password itself, so it is allowed only if the server's certificate is verified.
 	config.AllowCleartextPasswords = !settings.InsecureSkipVerify || settings.VerifyConnection != nil
 	return loadCertificates(settings, set)
 }

@@ -34,7 +34,7 @@ func where(table connector.Table) string {
 	return sql
 }
 
-// test counts the days that no calendar has as NULL, since they arrive so.
+// test treats invalid dates as NULL, since they arrive as NULL.
 func (a *attribute) test(test sqldb.Test) string {
 	switch name, isNull := Quote(a.name), test.Operator == connector.IsNull; {
 	case isNull && a.kind == kindTimestamp:
@@ -91,7 +91,7 @@ func (a *attribute) literal(text string) string {
 	return textLiteral(text)
 }
 
-// Fetch emits the present rows that have the given keys.
+// Fetch emits the current rows that have the given keys.
 func (s *source) Fetch(ctx context.Context, table connector.Table, keys [][]string, emit connector.Emit) error {
 	// With more, MySQL gives up the index, and MariaDB makes a table of them.
 	const keysPerQuery = 400

@@ -28,7 +28,7 @@ const (
 	packetEnd   = 0xfe
 	packetError = 0xff
 
-	// fullPacket is the size of a packet that another continues.
+	// fullPacket is the largest size of a packet. A packet of that size is continued by the next.
 	fullPacket = 1<<24 - 1
 	wireBuffer = 256 << 10
 )
@@ -40,8 +40,8 @@ type wire struct {
 	large  []byte
 }
 
-// withWire lends the connection's packets to work, which has to read the server's
-// whole answer or fail. The connection ends if it fails. Its error is as it returned it.
+// withWire gives work direct access to the connection's packets. work has to read the server's whole
+// answer, or fail. If it fails, the connection is closed, and its error is returned unchanged.
 func (c *conn) withWire(ctx context.Context, work func(*wire) error) (err error) {
 	lost := c.sql.Raw(func(own any) error {
 		socket := own.(*driverConn).socket
@@ -110,7 +110,7 @@ func (w *wire) take(n int) ([]byte, error) {
 	return data, err
 }
 
-// reader takes a message apart. Past the end it gives zeros, and is short from then on.
+// reader parses a message. If it reads past the end, it returns zeros and sets short.
 type reader struct {
 	rest  []byte
 	short bool

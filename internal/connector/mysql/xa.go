@@ -28,7 +28,7 @@ type xa struct {
 type branch struct {
 	events []event
 	size   int
-	// touched are its tables, which are loaded again if the events are spoiled.
+	// touched are the transaction's tables, which are reloaded if its events can't be replayed.
 	touched          map[*tableMap]bool
 	partlyRolledBack bool
 }

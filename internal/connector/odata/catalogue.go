@@ -18,7 +18,7 @@ func isGateway(address *url.URL) bool {
 	return found && (below == "" || below == "sap/" || strings.HasPrefix(below, "iwfnd/catalogservice"))
 }
 
-// isBare reports whether an address that is no service may be a gateway's host, or a proxy's way to it.
+// isBare reports whether an address that is not a service may be a gateway's host, or a proxy's path to one.
 func isBare(address *url.URL) bool {
 	return !strings.Contains(strings.ToLower(address.Path), strings.TrimSuffix(gatewayPath, "/"))
 }

@@ -23,7 +23,7 @@ const (
 	maxRedirects = 5
 	// longestSilence is generous because ODP extracts all rows before it sends the first.
 	longestSilence = time.Hour
-	// A service may put a request off mostWaits times, each for at most longestWait.
+	// weir obeys a service's request to retry later up to mostWaits times, and waits at most longestWait each time.
 	mostWaits   = 10
 	longestWait = 15 * time.Minute
 )
@@ -151,7 +151,7 @@ func (c *client) send(ctx context.Context, address *url.URL, header http.Header)
 	return response, nil
 }
 
-// body is a response's, which words its errors.
+// body is a response's body, whose read errors are explained.
 type body struct {
 	io.ReadCloser
 	client *client

@@ -25,7 +25,7 @@ type delta struct {
 	// unpaired holds the keys of before images that no after image has followed yet.
 	unpaired map[string]bool
 	unsent   []int
-	// outdated has the keys of the entities to ask for again, and keyRow is where one is decoded.
+	// outdated has the keys of the entities that have to be fetched again. keyRow is a buffer for decoding one key.
 	outdated [][]string
 	keyRow   *change.Batch
 }
@@ -75,7 +75,7 @@ func (d *delta) addChange() error {
 	if op == change.Update {
 		d.noteDropped()
 	}
-	// A change in V4 may have only some properties. It does not say which of the dynamic ones stay, or that its type does.
+	// A V4 change may carry only some properties. It does not say which dynamic properties remain, or whether the entity's type has changed.
 	if op == change.Update && d.varies && d.set.v4 {
 		return d.noteOutdated()
 	}
@@ -137,7 +137,7 @@ func (d *delta) finish() error {
 	return d.flush()
 }
 
-// takeKey gives the entity at hand those values of the declared key that only its address has.
+// takeKey gives the current entity those values of the declared key that only its address has.
 func (d *delta) takeKey(address string) {
 	named, single := parseKey(address, d.set.declared.Name)
 	for _, p := range d.set.key {

@@ -18,7 +18,7 @@ func (s *source) Describe(ctx context.Context, refs []connector.Ref) ([]connecto
 	return s.Interpret(ctx, refs, make([]project.Input, len(refs)), make([]connector.Known, len(refs)))
 }
 
-// Interpret differs from Describe in that it asks no set that has given a token whether it tracks changes.
+// Interpret is like Describe, but does not ask whether a set tracks changes if that set has already given a token.
 func (s *source) Interpret(ctx context.Context, refs []connector.Ref, _ []project.Input, known []connector.Known) ([]connector.Table, error) {
 	services := map[string]*service{}
 	tables := make([]connector.Table, len(refs))
@@ -95,7 +95,7 @@ func (s *source) tracks(ctx context.Context, set *set, token string) (bool, erro
 		}
 		return nil
 	})
-	// A set that can't be read at all fails when it is, and not the others with it.
+	// A set that can't be read at all fails later, when it is read, so that it does not fail the others.
 	if ctx.Err() != nil || fault.KindOf(err) == fault.Transient && !hasStatus(err, 500) {
 		return false, err
 	}

@@ -22,7 +22,7 @@ type undeclared struct {
 	jsonscan.Value
 }
 
-// member is a property. Entities list theirs in one order, so each remembers which came next, to try that first.
+// member is a property. Entities list their properties in the same order, so each member remembers which one followed it, and that is tried first.
 type member struct {
 	// prefix is the name with quotes and colon, as it was last written.
 	prefix string
@@ -30,7 +30,7 @@ type member struct {
 	slot        int
 	members     map[string]*member
 	first, next *member
-	// declared, unless nil, names the properties that it is known to have. One that its own object's list lacks has a stray name.
+	// declared, unless nil, names the properties that the metadata declares for this object. A property that is not in its object's list is undeclared.
 	declared       map[string]bool
 	undeclaredName string
 }
@@ -132,7 +132,7 @@ func (e *entity) find(s *jsonscan.Scanner, object *member) *member {
 	return m
 }
 
-// set gives a complex property's value, which is null, to all of its own.
+// set applies a complex property's null to all its nested properties.
 func (e *entity) set(m *member, v jsonscan.Value) {
 	if m.slot >= 0 {
 		e.values[m.slot] = v

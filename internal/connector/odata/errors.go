@@ -21,7 +21,7 @@ import (
 type responseError struct {
 	host, path string
 	code       int
-	// words are the service's own, or say what is wrong with a response of status 200.
+	// words are the service's own message or, for status 200, what is wrong with the response.
 	words string
 }
 

@@ -85,7 +85,7 @@ func (s *set) test(c connector.Condition) string {
 	return "(" + strings.Join(tests, " or ") + ")"
 }
 
-// afterZeroDates returns a value that every database takes, and before which it sorts the dates that arrive as NULL.
+// afterZeroDates returns a date that every database accepts, and that sorts after the zero dates which arrive as NULL.
 func afterZeroDates(t change.Type) string {
 	if t == change.Date {
 		return "1900-01-01"

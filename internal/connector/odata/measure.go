@@ -10,7 +10,7 @@ import (
 	"weir/internal/data/change"
 )
 
-// typeInferrer finds the type that holds an elastic column's values: a decimal with enough places, a time, or else text.
+// typeInferrer finds the type that holds an unbounded column's values: a decimal with enough places, a time, or else text.
 type typeInferrer struct {
 	*connector.Column
 	// whole is the most digits before the point.
@@ -41,8 +41,8 @@ func (g *typeInferrer) isDecimal() bool {
 	return decimal
 }
 
-// Measure reads the decimals that declare no scale, to find the one that they need. For times it reads no more than
-// a page, as nearly every set has some: a service whose clock is finer than microseconds shows that in most rows.
+// Measure reads the decimals that declare no scale, to find the scale that they need. For times, which nearly every set
+// has, it reads only one page: if a service's clock is finer than microseconds, most rows show it.
 func (s *source) Measure(ctx context.Context, table connector.Table) ([]connector.Column, error) {
 	columns := slices.Clone(table.Columns)
 	var inferrers []*typeInferrer

@@ -69,7 +69,7 @@ func (s *source) discover(ctx context.Context) error {
 	}
 }
 
-// Containers gives a service of its own the empty name, and lets a flow name it too.
+// Containers lists a single service under the empty name. A flow may also use the service's own name.
 func (s *source) Containers(ctx context.Context) ([]string, error) {
 	if !s.gateway {
 		return slices.Compact([]string{"", lastSegment(s.base)}), nil

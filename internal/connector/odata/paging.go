@@ -16,7 +16,7 @@ import (
 const (
 	// windowRows is how many keys are at least remembered.
 	windowRows = 1 << 15
-	// maxEmptyRetries bounds the overlapping requests in a row that bring nothing new.
+	// maxEmptyRetries limits the consecutive overlapping requests that bring no new row.
 	maxEmptyRetries = 20
 )
 
@@ -30,7 +30,7 @@ var errMoved = errors.New("the rows have moved")
 // key begins each such page among rows that it has seen, and drops those.
 type pager struct {
 	*feed
-	// key has the slots that identify an entity. Without any, links are followed as given and nothing is dropped.
+	// key has the slots that identify an entity. If it is empty, links are followed as given and no row is dropped.
 	key []int
 	// queued is set for a set of ODP.
 	queued bool
@@ -47,7 +47,7 @@ type pager struct {
 // pageStart is where a page begins.
 type pageStart struct {
 	address *url.URL
-	// given is the link as the service gave it, if address steps back from that.
+	// given is the link as the service gave it, if address starts at an earlier offset.
 	given *url.URL
 	// option carries the offset, which is -1 if unknown.
 	option string
@@ -113,7 +113,7 @@ func (p *pager) read(ctx context.Context, at pageStart, each func() error) (page
 	return last, err
 }
 
-// after returns where the next page begins, which after the last is nowhere.
+// after returns where the next page begins, or nothing after the last page.
 func (p *pager) after(at pageStart, last *page, first *url.URL) (pageStart, error) {
 	end := at.offset + last.rows
 	if last.next != nil && deltaToken(last.next) != "" && last.delta == nil {
@@ -148,7 +148,7 @@ func (p *pager) after(at pageStart, last *page, first *url.URL) (pageStart, erro
 	return next, nil
 }
 
-// onlyToken reports whether a link has no option beside its token that the request lacked, which might name a page.
+// onlyToken reports whether a link adds only a token to the request's options. Any other new option might name a page.
 func onlyToken(link, request *url.URL) bool {
 	for name := range link.Query() {
 		if !request.Query().Has(name) && !slices.Contains([]string{"!deltatoken", "$deltatoken", "$format", "sap-client", "sap-language"}, name) {

@@ -48,7 +48,7 @@ func (s *source) poll(ctx context.Context, d *delta, token string) (string, erro
 	return b.String(), err
 }
 
-// checkSubscription finds out what a queue need not say when it is asked for changes.
+// checkSubscription checks that the subscription is still valid, since a queue may answer a request for changes even if it is not.
 func (s *source) checkSubscription(ctx context.Context, set *set, b deltaState, list issuedTokens) error {
 	if b.replaced(list) {
 		return connector.Gap("another initial load ended its subscription; ODP keeps one for each service and user, so each flow or object needs a service or user of its own")
@@ -63,7 +63,7 @@ func (s *source) checkSubscription(ctx context.Context, set *set, b deltaState, 
 	return err
 }
 
-// advance reads one delta, and returns the bookmark after it. Earlier is what the queue listed before.
+// advance reads one delta, and returns the state after it. earlier is the tokens that the queue listed before.
 func (s *source) advance(ctx context.Context, d *delta, b deltaState, earlier issuedTokens) (deltaState, error) {
 	address, err := b.address(d.set)
 	if err != nil {
@@ -88,8 +88,8 @@ func (s *source) advance(ctx context.Context, d *delta, b deltaState, earlier is
 	return b, err
 }
 
-// successor returns the token that follows the delta which was just read: one
-// that the read has made, or else the next in the list, which an earlier read made.
+// successor returns the token that follows the delta which was just read. That is the token which
+// this read has created, or else the next in the list, which an earlier read created.
 func (list issuedTokens) successor(token string, earlier issuedTokens) string {
 	at := list.index(token)
 	later := list[at+1:]

@@ -73,8 +73,8 @@ func provider(set string) string {
 	return set
 }
 
-// relatedName returns the name that ends, after a word, in a set's own. SAP may have
-// shortened it at either end, and then it must fit no other set as well.
+// relatedName returns the name that consists of a word followed by the set's name. SAP may have
+// shortened it at either end. Such a shortened name must not fit another set too.
 func relatedName(s *set, queued []*set, names []string, word string) string {
 	if len(queued) == 1 && len(names) == 1 {
 		return names[0]

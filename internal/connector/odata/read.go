@@ -11,7 +11,7 @@ import (
 	"weir/internal/fault"
 )
 
-// snapshot is the service as it is at each request: OData has nothing that stands still.
+// snapshot reads the service's current state with each request, since OData has no snapshots.
 type snapshot struct{ *client }
 
 func (s *source) Snapshot(context.Context) (connector.Snapshot, error) {
@@ -45,7 +45,7 @@ func (c *client) readWhere(ctx context.Context, table connector.Table, filter st
 	return filter != "" && slices.Contains(taken, filter), err
 }
 
-// load emits all rows, asking with the first of some lists of options that the service takes.
+// load emits all rows. It tries several lists of options in turn, and uses the first that the service accepts.
 func (r *rows) load(ctx context.Context, emit connector.Emit, choices [][]string) (last page, taken []string, err error) {
 	if !r.queued { // A queue's pages stand still, and its declared key need not be one.
 		for _, p := range r.identity() {
@@ -85,7 +85,7 @@ func (r *rows) addRow(batch *change.Batch) error {
 	return nil
 }
 
-// identity returns the declared key and the table's: a row is another's repetition only if both say so.
+// identity returns the declared key together with the table's key. A row counts as a repeat only if both are equal.
 func (r *rows) identity() []*property {
 	if len(r.set.key) == 0 {
 		return nil

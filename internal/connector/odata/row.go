@@ -13,7 +13,7 @@ import (
 	"weir/internal/fault"
 )
 
-// mostDropped is as many undeclared properties as a user would read of.
+// mostDropped limits the undeclared properties that a warning lists.
 const mostDropped = 10
 
 // rows turns a feed's entities into a table's rows.
@@ -27,7 +27,7 @@ type rows struct {
 	scratch    []byte
 	// varies is set if a column is of a derived or an open type.
 	varies bool
-	// closed has the path of each object that takes no dynamic properties, and dropped those that one had all the same.
+	// closed has the path of each object that allows no dynamic properties, and dropped the properties that such an object had anyway.
 	closed  map[*member]string
 	dropped map[string]bool
 }
@@ -38,7 +38,7 @@ type field struct {
 	decode decoder
 	// compute is nil but for weir's own columns.
 	compute func() jsonscan.Value
-	// whole is set if it takes JSON as it is, text if the empty string is a value, and key if it belongs to the table's.
+	// whole is set if the column takes JSON unchanged, text if the empty string is a value, and key if it is in the table's key.
 	whole, text, key bool
 	// optional is as for its property, and zeroed is set once it had a zero date.
 	optional, zeroed bool
@@ -79,7 +79,7 @@ func (r *rows) computing(p *property) func() jsonscan.Value {
 	return nil
 }
 
-// noteDropped remembers the properties of the entity at hand for which its type has no room.
+// noteDropped remembers the current entity's properties that its type does not allow.
 func (r *rows) noteDropped() {
 	for _, u := range r.undeclared {
 		if path, closed := r.closed[u.object]; closed && u.Form > jsonscan.Null && len(r.dropped) < mostDropped {
@@ -100,7 +100,7 @@ func (r *rows) warn(ctx context.Context) {
 	}
 }
 
-// add appends a column's value from the entity at hand.
+// add appends a column's value from the current entity.
 func (r *rows) add(batch *change.Batch, column int) error {
 	f, vector := &r.fields[column], &batch.Vectors[column]
 	v := r.values[f.slot]
@@ -128,7 +128,7 @@ func (r *rows) add(batch *change.Batch, column int) error {
 	return nil
 }
 
-// keyText names the entity at hand.
+// keyText names the current entity.
 func (r *rows) keyText() string {
 	var parts []string
 	for i, f := range r.fields {
@@ -139,7 +139,7 @@ func (r *rows) keyText() string {
 	return strings.Join(parts, ", ")
 }
 
-// lacksKey reports whether the entity at hand leaves out some of the table's key.
+// lacksKey reports whether the current entity leaves out some of the table's key.
 func (r *rows) lacksKey() bool {
 	for i := range r.fields {
 		if f := &r.fields[i]; f.key && r.values[f.slot].Form == jsonscan.Absent {

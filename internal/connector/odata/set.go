@@ -99,8 +99,8 @@ func (s set) withColumns() (*set, error) {
 	return &s, nil
 }
 
-// addProperties adds those of the last of some types, each of which has a property of the next.
-// Optional is set if only some entities have that property.
+// addProperties adds the properties of the last type in a chain, in which each type has a
+// property of the next. optional is set if only some entities have that property.
 func (s *set) addProperties(path, within []string, optional bool, budget *int) {
 	of := s.structureOf(within[len(within)-1])
 	s.objects = append(s.objects, object{path, of})

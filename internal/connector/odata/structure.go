@@ -17,7 +17,7 @@ const (
 
 // structure is what a value of an entity type or a complex type may hold, given that it may be of a derived type.
 type structure struct {
-	// properties has the type's own first, and so many of them.
+	// properties starts with the type's own, and own is their number.
 	properties []edmProperty
 	own        int
 	// declared has their names, and those of navigation properties.
@@ -42,7 +42,7 @@ func (s *service) structureOf(name string) *structure {
 		all.declare(t)
 	}
 	all.own = len(all.properties)
-	// A type has one base, so only a circle through the lineage could lead to one twice.
+	// A type has one base, so only a cycle in the inheritance could reach a type twice.
 	for next := slices.Clone(s.types[name].derived); len(next) > 0; next = next[1:] {
 		if t := next[0]; !slices.Contains(lineage, t) {
 			all.derive(t)

@@ -14,9 +14,9 @@ import (
 	"weir/internal/fault"
 )
 
-// deltaState is where a table's changes go on. As JSON it is the token that weir keeps.
+// deltaState is the point from which a table's changes are read next. As JSON it is the token that weir saves.
 type deltaState struct {
-	// Of tells one set, server, client and user from another, to whom a token would mean something else.
+	// Of identifies the set, server, client and user. For any other, the token would mean something else.
 	Of string `json:"of"`
 	// Link is the delta link's path and query, if the service gave one.
 	Link string `json:"link,omitempty"`
@@ -42,7 +42,7 @@ func (c *client) parseDeltaState(s *set, token string) (b deltaState, err error)
 	return b, nil
 }
 
-// follow moves a bookmark to a delta link. It leaves out the connection's own options, which may be secrets.
+// follow moves the state to a delta link. It leaves out the connection's own options, which may be secrets.
 func (b *deltaState) follow(link *url.URL, own url.Values) {
 	kept := *link
 	for name := range own {
@@ -61,7 +61,7 @@ func (b deltaState) address(s *set) (*url.URL, error) {
 	return s.address(option("!deltatoken", ident.Literal(b.Token))), nil
 }
 
-// Subscribe sends no $filter, because a service need not tell of a row that leaves one.
+// Subscribe sends no $filter, because a service need not report a row that stops matching it.
 func (s *source) Subscribe(ctx context.Context, table connector.Table, emit connector.Emit) (string, error) {
 	r := s.newRows(table, true)
 	earlier, err := s.issuedTokens(ctx, r.set)
@@ -92,13 +92,13 @@ func (s *source) Subscribe(ctx context.Context, table connector.Table, emit conn
 	return b.String(), nil
 }
 
-// replaced reports whether a later initial load has ended the bookmark's subscription.
+// replaced reports whether a later initial load has ended this subscription.
 func (b deltaState) replaced(list issuedTokens) bool {
 	load := list.lastLoad()
 	return load != "" && load != b.Load && list.index(b.Token) < list.index(load)
 }
 
-// Unsubscribe has work only with ODP, where it spares a subscription that another has made since.
+// Unsubscribe does something only for ODP. It leaves alone a subscription that someone else has made since.
 func (s *source) Unsubscribe(ctx context.Context, ref connector.Ref, token string) error {
 	service, err := s.service(ctx, ref.Container, false)
 	if hasStatus(err, 404) {

@@ -20,7 +20,7 @@ var batchTypes = map[string]change.Type{
 	"Edm.DateTime": change.Timestamp, "Edm.DateTimeOffset": change.TimestampTZ,
 }
 
-// columnOf takes a queue's times as they are declared, since each look at its rows is an extraction.
+// columnOf does not measure the times of an ODP set, since each read of its rows starts an extraction.
 func columnOf(p edmProperty, queued bool) connector.Column {
 	c := connector.Column{SourceType: p.Type}
 	switch t, known := batchTypes[p.Type]; {
@@ -43,7 +43,7 @@ func mayExceedMicros(p edmProperty) bool {
 	return (err != nil || digits > 6) && slices.Contains([]string{"Edm.DateTimeOffset", "Edm.TimeOfDay", "Edm.Time", "Edm.Duration"}, p.Type)
 }
 
-// decimalOf does not take a missing scale for 0, as V4 says, since many services leave it out of their amounts.
+// decimalOf does not treat a missing scale as 0, although V4 says so, since many services leave it out for amounts.
 func decimalOf(p edmProperty) (t change.Type, unbounded bool) {
 	precision, _ := strconv.Atoi(p.Precision)
 	scale, unbound := strconv.Atoi(p.Scale)

@@ -10,8 +10,8 @@ import (
 	"weir/internal/fault"
 )
 
-// A query goes by the catalog as it is now, whatever its snapshot. These queries follow one in its
-// transaction, while its locks hold the catalog still, and name a table that it has not read as described.
+// A query always uses the current catalog, whatever its snapshot. The queries below run after a read, in the same transaction,
+// while its locks keep the catalog from changing. They return a table that was not read as it was described.
 const (
 	lockedTables = `select l.relation::regclass::text from pg_locks l left join pg_class c on c.oid = l.relation
 		where l.pid = pg_backend_pid() and l.locktype = 'relation' and l.relation >= 16384 and `
@@ -24,7 +24,7 @@ const (
 			and (classid = 'pg_class'::regclass and objid = c.oid or classid = 'pg_namespace'::regclass and objid = c.relnamespace))`
 )
 
-// alteredTablesSQL also finds another table under the table's name or among its partitions, and another column under a column's.
+// alteredTablesSQL also detects another table under the table's name or among its partitions, and a renamed column.
 func alteredTablesSQL(table connector.Table) string {
 	if table.View {
 		return rewritten

@@ -161,7 +161,7 @@ func binaryNumeric(v *change.Vector, b []byte) bool {
 	return true
 }
 
-// wideNumeric takes the way through text.
+// wideNumeric converts a large number through text.
 func wideNumeric(v *change.Vector, digits []byte, weight int, negative bool) bool {
 	const maxDigits = change.MaxPrecision/4 + 1
 	count := len(digits) / 2

@@ -20,13 +20,13 @@ import (
 	"weir/internal/stall"
 )
 
-// capture is a slot and a publication. weir's own publication lists the parts
-// that hold rows one by one, so it never takes in a new partition unchecked.
+// capture is a slot and a publication. weir's own publication lists each leaf partition
+// separately, so that it never includes a new partition that has not been checked.
 type capture struct {
 	*source
 	connector.CaptureConfig
 	slot, publication string
-	// proven, unless 0, is the start of the server whose history Diverged has looked at.
+	// proven, unless 0, is the start time of the server whose history Diverged has checked.
 	proven int64
 }
 
@@ -115,8 +115,8 @@ func leafNames(tables []connector.Table) map[uint32]string {
 	return names
 }
 
-// Snapshot makes a slot, the only way to a view with an exact position: the
-// capture's own if it is missing, and otherwise one for the moment.
+// Snapshot creates a slot, since only that gives a snapshot with an exact position. It creates
+// the capture's own slot if that is missing, and otherwise a temporary one.
 func (c *capture) Snapshot(ctx context.Context) (connector.Snapshot, connector.Checkpoint, error) {
 	s, err := c.inspectSlot(ctx)
 	if err != nil {

@@ -166,7 +166,7 @@ func (r *relation) describe(t *connector.Table) {
 			Column: change.Column{Name: a.Name, Type: kind}, SourceType: a.Declared, ID: a.Number, Unbounded: unbounded, Padding: a.Padding, Collation: a.collation(),
 		})
 	}
-	// The log names a row by its replica identity, so an index that is that goes before the primary key.
+	// The log identifies a row by its replica identity, so an index that is the identity is preferred to the primary key.
 	indexes := r.Parts[0].Indexes
 	if i := slices.IndexFunc(indexes, func(i index) bool { return i.Identity && r.Parts[0].Identity == "i" }); i >= 0 {
 		t.Key = indexes[i].Columns

@@ -24,7 +24,7 @@ func (a attribute) collation() connector.Collation {
 	return connector.Collation{}
 }
 
-// citextSchema returns the schema of a citext that is not on the search path. The server then misses its operators, and takes those of text.
+// citextSchema returns the schema of a citext type that is not on the search path. The server then does not find its operators, and uses those of text.
 func (a attribute) citextSchema() string {
 	if schema, ok := strings.CutSuffix(a.BaseName, ".citext"); ok {
 		return schema
@@ -32,7 +32,7 @@ func (a attribute) citextSchema() string {
 	return ""
 }
 
-// comparedAs returns the type of an operand. A domain's checks are not for the texts that are compared.
+// comparedAs returns the type of an operand. It uses a domain's base type, since the compared texts need not pass the domain's checks.
 func (a attribute) comparedAs(derived bool) string {
 	switch {
 	case derived && a.Nondeterministic:

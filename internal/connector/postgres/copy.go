@@ -32,7 +32,7 @@ type copier struct {
 	err  error
 }
 
-// badValue is a row, as its values, with one that its column can't hold.
+// badValue is the error for a row with a value that its column can't hold.
 type badValue struct {
 	values [][]byte
 	column int
@@ -148,7 +148,7 @@ func (c *conn) copyQuery(ctx context.Context, table connector.Table, query sqldb
 	return emit(into.batch)
 }
 
-// explainBadValue has the server print a misfit's value and key. Other errors pass.
+// explainBadValue asks the server to print a bad value and its row's key. It returns other errors unchanged.
 func (s *source) explainBadValue(ctx context.Context, table connector.Table, err error) error {
 	if untranslatable(err) {
 		return s.explainBadText(ctx, table, err)

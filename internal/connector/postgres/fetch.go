@@ -16,7 +16,7 @@ import (
 )
 
 // recentTransactions remembers the last transactions whose rows may be fetched. A commit is
-// in the log before a query can see it, by far if it waits for a standby.
+// logged before a query can see it, and long before if it waits for a standby.
 type recentTransactions struct {
 	mu   sync.Mutex
 	ids  []uint32
@@ -57,7 +57,7 @@ func (s *source) awaitVisible(ctx context.Context) error {
 	}
 }
 
-// Fetch emits the present rows that have the given keys.
+// Fetch emits the current rows that have the given keys.
 func (s *source) Fetch(ctx context.Context, table connector.Table, keys [][]string, emit connector.Emit) error {
 	if err := s.awaitVisible(ctx); err != nil {
 		return err

@@ -10,11 +10,9 @@ import (
 	"weir/internal/connector"
 )
 
-// fingerprint is the facts about a table whose change alters its rows, or what is
-// captured of them, with no word in the log. Lists are kept as digests.
-//
-// A change may be undone before the next run. So wherever the catalog tells it, a stamp
-// has the id or the transaction that made a fact, which undoing does not bring back.
+// fingerprint is the facts about a table that can change its rows, or what is captured of them, without a trace in the log.
+// Lists are kept as digests. A change may be undone before the next run. So wherever the catalog allows, the fingerprint
+// holds the id or the transaction that made a fact, since undoing a change does not restore those.
 type fingerprint struct {
 	Table       uint32            `json:"table"`
 	Parts       string            `json:"parts"`
@@ -30,7 +28,7 @@ type fingerprint struct {
 	Membership string            `json:"membership,omitempty"`
 	Indexes    []uint32          `json:"indexes,omitempty"`
 	Relabelled map[string]string `json:"relabelled,omitempty"`
-	// Unlisted has the parts that the publication does not list, and which it therefore lets be SET UNLOGGED.
+	// Unlisted has the parts that the publication does not list by name. PostgreSQL allows SET UNLOGGED on these.
 	Unlisted map[uint32]storage `json:"unlisted,omitempty"`
 	// viaRoot is set where a partition can be truncated unlogged.
 	viaRoot bool
@@ -136,7 +134,7 @@ const (
 	changedPartitions = "its partitions changed"
 )
 
-// gapSince says why the capture may not tell all that happened since an earlier stamp.
+// gapSince says why the capture may not tell all that happened since an earlier fingerprint.
 func (s fingerprint) gapSince(earlier string) string {
 	var before fingerprint
 	switch err := json.Unmarshal([]byte(earlier), &before); {

@@ -28,8 +28,8 @@ type layout struct {
 	keyed, root bool
 }
 
-// reportsKeyChanges reports whether the log says when a key changes. A change that is sent
-// as the root's goes by the identity of its partition, and does not say which that is.
+// reportsKeyChanges reports whether the log shows when a key changes. A change that is published as the
+// root's uses the replica identity of its partition, but does not say which partition that is.
 func (l *layout) reportsKeyChanges() bool {
 	if l.root {
 		return len(l.unkeyed) == 0
@@ -47,7 +47,7 @@ func newLayout(s *subscriber, oid uint32, logged []loggedColumn, transaction uin
 	}
 	described := table.part(oid).Columns
 	l.altered = !inOrder(names, described)
-	// Columns that were only added since leave no doubt of the others.
+	// If columns were only added since, the earlier names are certain to mean the same columns.
 	certain := isPrefix(table.withoutGenerated(names), table.withoutGenerated(described))
 	for _, column := range s.Table.Columns {
 		i, a := l.ordinalOf(column.Name), table.attribute(column.Name)

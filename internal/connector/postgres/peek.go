@@ -17,7 +17,7 @@ const (
 	largestPeek  = 4 << 30
 )
 
-// worthPeeking weighs in that a query begins at the slot's own position, however far the flow is.
+// worthPeeking takes into account that a peek begins at the slot's own position, even if the flow is far past that.
 func (s *stream) worthPeeking() bool {
 	if s.request.Until <= s.reached {
 		return false
@@ -42,7 +42,7 @@ func (s *stream) peek(ctx context.Context, slot, publication string) error {
 	_, err := s.CopyTo(ctx, into, fmt.Sprintf(
 		"copy (select data from pg_logical_slot_peek_binary_changes(%s, '%s', null, 'proto_version', '1', 'messages', 'true', 'publication_names', %s)) to stdout (format binary)",
 		ident.Literal(slot), pglogrepl.LSN(s.request.Until), ident.Literal(ident.Quote(publication))))
-	// A query also decodes what the flow is past, for which the publication may have been missing or a text unreadable.
+	// A peek also decodes the log that the flow is already past. There, the publication may have been missing, or a text unreadable.
 	const diskFull, overLimit, denied = "53100", "53400", "42501"
 	switch err = s.explain(ctx, err); {
 	case failure != nil:

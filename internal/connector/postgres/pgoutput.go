@@ -22,7 +22,7 @@ type pgoutput struct {
 	layouts map[uint32][]layout
 	// announced is the table of the last message, if that was a Relation message.
 	announced uint32
-	// onMarker is told of each landmark.
+	// onMarker is told of each marker.
 	onMarker func(logMarker)
 	// unchecked is set if the server does not see to it that texts are UTF-8.
 	unchecked bool
@@ -86,7 +86,7 @@ func (p *pgoutput) decode(message []byte) error {
 	return r.err()
 }
 
-// message passes over all but weir's own landmarks.
+// message skips all but weir's own markers.
 func (p *pgoutput) message(r *reader) {
 	transactional, end, prefix := r.byte() != 0, change.Position(r.uint64()), r.text()
 	if transactional || prefix != messagePrefix {
@@ -118,7 +118,7 @@ func (p *pgoutput) relation(r *reader) {
 	}
 }
 
-// change decodes a row's. Where a publication sends partitions as their root, the partition is announced before its first change.
+// change decodes an insert, update or delete. If a publication sends partitions as their root, the partition is announced before its first change.
 func (p *pgoutput) change(kind byte, r *reader, announced uint32) error {
 	layouts, known := p.layouts[r.uint32()]
 	if !known {

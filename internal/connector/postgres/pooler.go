@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// protocolViolation is the code of all PgBouncer's errors, which only their texts tell apart.
+	// protocolViolation is the code of all PgBouncer's errors, so explainPooler has to tell them apart by their text. PgBouncer does not translate it.
 	protocolViolation = "08P01"
 	syntaxError       = "42601"
 )
@@ -43,8 +43,8 @@ func (s *source) explainPooler(refusal *pgconn.PgError) error {
 	return nil
 }
 
-// checkPooler finds a pooler that allows no transactions, or that has dropped the wish for replication.
-// A replication connection is never shared, so it can keep its settings.
+// checkPooler detects a pooler that allows no transactions, or that has ignored the request for a
+// replication connection. A replication connection is never shared, so it can keep its settings.
 func (s *source) checkPooler(ctx context.Context, c *conn) (err error) {
 	if !c.replication {
 		if err := c.Exec(ctx, "begin").Close(); err != nil {
@@ -76,7 +76,7 @@ func (s *source) checkReplication(ctx context.Context) error {
 	return nil
 }
 
-// withSettings has all of a use run under weir's settings, which behind a pooler last for one transaction.
+// withSettings runs use under weir's settings. Behind a pooler those last for one transaction, so it opens one.
 func (c *conn) withSettings(ctx context.Context, use func(*conn) error) error {
 	c.watchdog.ReportTo(ctx)
 	if !c.pooled {

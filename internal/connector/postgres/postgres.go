@@ -1,6 +1,5 @@
-// Package postgres reads PostgreSQL 14 and later: tables by binary COPY, and
-// their changes from the log by pgoutput. A value arrives exact, and the same
-// on both paths, or it is an error.
+// Package postgres reads PostgreSQL 14 and later: tables in the binary format, and their changes from the
+// log by pgoutput. A value arrives exact, and the same on both paths, or it is an error.
 package postgres
 
 import (
@@ -34,15 +33,14 @@ type source struct {
 	version int
 	config  *pgx.ConnConfig
 	limit   int
-	// permits counts the connections that are held for long. One more is kept
-	// for short questions, which their holders ask too.
+	// permits limits the connections that are held for a long time. One more is reserved for short queries, which the holders need too.
 	permits *semaphore.Weighted
 	// shortQueryConn holds that connection, or nil, while nobody is using it.
 	shortQueryConn chan *conn
 	// waiting counts those who wait for a permit.
 	waiting atomic.Int64
 	unsent  recentTransactions
-	// pooled is set if a pooler stands before the server, and replicates once that has carried a replication connection.
+	// pooled is set if the server is behind a pooler, and replicates once a replication connection through that has worked.
 	pooled     bool
 	replicates atomic.Bool
 }
@@ -92,7 +90,7 @@ func (s *source) Close() error {
 	return nil
 }
 
-// borrow lends the connection for short questions.
+// borrow lends the connection for short queries.
 func (s *source) borrow(ctx context.Context, use func(*conn) error) error {
 	if s.limit == 1 {
 		return s.withOwnConn(ctx, use)
@@ -100,7 +98,7 @@ func (s *source) borrow(ctx context.Context, use func(*conn) error) error {
 	return s.borrowBeyondLimit(ctx, use)
 }
 
-// borrowBeyondLimit is borrow for a caller on whom the only connection may be waiting, and so exceeds a limit of one.
+// borrowBeyondLimit is borrow for a caller that the only connection may be waiting for. It therefore exceeds a limit of one.
 func (s *source) borrowBeyondLimit(ctx context.Context, use func(*conn) error) error {
 	c, err := s.takeShortQueryConn(ctx)
 	if err != nil {

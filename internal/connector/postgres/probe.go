@@ -26,8 +26,8 @@ const (
 	expectRows
 	// expectBacklog is a walsender that catches up. It answers each report unless it is decoding.
 	expectBacklog
-	// expectHeartbeats is a walsender that has caught up. It answers while it decodes too, except in rare work, such as
-	// passing over a table's rewrite before PostgreSQL 16. If it is given up for that, the work is the next one's backlog.
+	// expectHeartbeats is a walsender that has caught up. It answers even while it decodes, except in rare cases, such as skipping a
+	// table's rewrite before PostgreSQL 16. If the connection is cut for that, the next stream treats the work as backlog.
 	expectHeartbeats
 )
 
@@ -39,7 +39,7 @@ type backend struct {
 
 func (b *backend) expect(e expectation) { b.expected.Store(int32(e)) }
 
-// expectationOf returns that of a load's read.
+// expectationOf returns the expectation for a load's query.
 func expectationOf(table connector.Table, condition string) expectation {
 	if table.View || condition != "" || slices.ContainsFunc(relationOf(table).Parts, func(p part) bool { return p.Kind == "f" }) {
 		return expectNothing

@@ -16,17 +16,16 @@ import (
 	"weir/internal/data/change"
 )
 
-// proof tells the log that led to a position from any other that reaches it.
-//
-// A crash moves a slot back, and so does putting back a copy of the data folder.
-// Only the log tells them apart: after a crash it still has what weir has seen.
+// proof distinguishes the log that led to a position from any other log that reaches the same
+// position. A crash moves a slot back, and so does restoring a copy of the server's data directory.
+// Only the log tells the two apart: after a crash, it still has what weir has read.
 type proof struct {
 	server
-	// last is the latest landmark that is known to be in the log.
+	// last is the latest marker that is known to be in the log.
 	last logMarker
 }
 
-// server is one running of one cluster.
+// server identifies one cluster, from one start to the next.
 type server struct {
 	system   uint64
 	timeline uint32
@@ -34,9 +33,8 @@ type server struct {
 	started int64
 }
 
-// logMarker is a record of the log that no other history has in its place: a commit
-// with its time, or a message of weir's with a random number. Without an id it stands
-// for a stretch of log that weir has not read, and that nothing can prove.
+// logMarker is a log record that no other history has at the same position: a commit with its time, or a message from weir with
+// a random number. A marker without an id stands for log that weir has not read, and that can't be verified.
 type logMarker struct {
 	end change.Position
 	id  int64
@@ -131,11 +129,11 @@ func (c *capture) Diverged(ctx context.Context, checkpoints []connector.Checkpoi
 	return reasons, c.checkMarkers(ctx, checks, confirmed)
 }
 
-// checkpointCheck is a checkpoint that has to be proven.
+// checkpointCheck is the verification of one checkpoint.
 type checkpointCheck struct {
 	position change.Position
 	proof
-	// found is the last landmark that the log now has up to its end.
+	// found is the last marker that the log now has up to its end.
 	found  logMarker
 	reason *string
 }
@@ -143,7 +141,7 @@ type checkpointCheck struct {
 // end is how far the log has to be read.
 func (d *checkpointCheck) end() change.Position { return max(d.position, d.last.end) }
 
-// holds reports whether the log, read from a position on, is the proof's.
+// holds reports whether the log, read from a position on, matches the proof.
 func (d *checkpointCheck) holds(from change.Position) bool {
 	if d.last.end <= from {
 		return d.found == logMarker{}
@@ -151,7 +149,7 @@ func (d *checkpointCheck) holds(from change.Position) bool {
 	return d.found == d.last
 }
 
-// checkServers gives a reason to each doubt whose cluster or timeline the server does not continue.
+// checkServers fails each check whose cluster or timeline the server does not continue.
 func (c *capture) checkServers(ctx context.Context, checks []*checkpointCheck) error {
 	conn, err := c.connect(ctx)
 	if err != nil {
@@ -195,7 +193,7 @@ func addTimelineEnds(ends map[uint32]change.Position, history string) {
 	}
 }
 
-// checkMarkers reads the log from the slot's position, and gives a reason to each doubt whose landmark is not its last.
+// checkMarkers reads the log from the slot's position, and fails each check whose marker is not the last one found.
 func (c *capture) checkMarkers(ctx context.Context, checks []*checkpointCheck, from change.Position) error {
 	if len(checks) == 0 {
 		return nil
@@ -227,7 +225,7 @@ func (c *capture) checkMarkers(ctx context.Context, checks []*checkpointCheck, f
 	return nil
 }
 
-// noSink is that of a stream without subscriptions.
+// noSink is the sink of a stream without subscriptions.
 type noSink struct{ connector.Sink }
 
 func (noSink) Commit(connector.Commit) error { return nil }

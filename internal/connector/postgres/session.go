@@ -68,8 +68,8 @@ type session struct {
 
 const serverStart = "extract(epoch from pg_postmaster_start_time())"
 
-// initSession gives a new connection its settings in one round trip, unless it is pooled.
-// A pooler shows itself by the process id that it makes up, since it has yet to choose a process.
+// initSession gives a new connection its settings in one round trip, unless it is pooled. A pooler is detected by
+// its process id: it has not chosen a server process at sign-in, and so reports a made-up one.
 func initSession(ctx context.Context, c *pgconn.PgConn, wanted settings) (session, error) {
 	return initSessionAs(ctx, c, wanted, fmt.Sprint("pg_backend_pid() <> ", c.PID()))
 }

@@ -15,7 +15,7 @@ import (
 
 const beginSnapshot = "begin isolation level repeatable read read only"
 
-// snapshot is a transaction and, as far as permits are free, more that have imported its view.
+// snapshot is one transaction, and as many others that import its view as max_connections allows.
 type snapshot struct {
 	*sqldb.Pool[*conn]
 	source *source
@@ -59,7 +59,8 @@ func (s *source) join(ctx context.Context, name string) (*conn, error) {
 	return c, nil
 }
 
-// use lends a connection. If the work succeeds, a last query shares the round trip that lets go of its locks, and use returns its row.
+// use lends a connection. If work succeeds, the query that it returns is sent in the same
+// round trip that releases the locks, and use returns that query's row.
 func (s *snapshot) use(ctx context.Context, work func(*conn) (last string, err error)) (row []string, err error) {
 	const unlock = "rollback to reading"
 	unlocked := false

@@ -30,7 +30,7 @@ const (
 	minStreamTime = 2 * time.Second
 )
 
-// answerWhileDecoding has a walsender break off a large transaction for our reports in time, which it does after half its timeout.
+// answerWhileDecoding makes a walsender interrupt a large transaction in time to answer weir's reports. It does so after half its timeout.
 var answerWhileDecoding = fmt.Sprint("set wal_sender_timeout = ", stall.Timeout.Milliseconds())
 
 // stream is one reading of a slot.
@@ -42,7 +42,7 @@ type stream struct {
 	yield func() bool
 	// reached is the position up to which all is decoded, and committed what the sink knows of that.
 	reached, committed change.Position
-	// proof is that of reached.
+	// proof is the proof for reached.
 	proof proof
 	// received is how far the server has sent, and confirmed how far it may forget.
 	received  atomic.Uint64
@@ -73,7 +73,7 @@ func failAll(request connector.StreamRequest, sink connector.Sink, cause error) 
 	return sink.Flush()
 }
 
-// read streams from a checkpoint, and tells passed of each landmark.
+// read streams from a checkpoint, and calls onMarker for each marker.
 func (c *capture) read(ctx context.Context, request connector.StreamRequest, start connector.Checkpoint, sink connector.Sink, onMarker func(logMarker)) error {
 	conn, err := c.connect(ctx)
 	if err != nil {
@@ -116,7 +116,7 @@ func (c *capture) read(ctx context.Context, request connector.StreamRequest, sta
 	if s.reached < request.Until {
 		return s.run(ctx)
 	}
-	// Replication starts only to acknowledge, and so only now: the server would read the log again meanwhile.
+	// Replication is started only to acknowledge. Starting it earlier would have made the server read the log a second time.
 	if err := s.commit(false); err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (c *capture) read(ctx context.Context, request connector.StreamRequest, sta
 
 // begin reads all that was asked for at once, or else starts replication.
 func (c *capture) begin(ctx context.Context, s *stream) error {
-	// The server would start at the slot's own position, without a word, if that is later.
+	// If the slot's own position is later, the server would silently start there.
 	now, err := c.inspectSlot(ctx)
 	if err != nil {
 		return err
@@ -173,7 +173,7 @@ func (c *capture) startReplication(ctx context.Context, conn *conn, start change
 	}
 }
 
-// retryIfLost marks the loss of the slot or the publication as passing: the next Check finds the gap.
+// retryIfLost marks the loss of the slot or the publication as transient, since the next Check finds the gap.
 func retryIfLost(err error) error {
 	if hasCode(err, undefinedObject) || hasCode(err, wrongState) {
 		return fault.Transientf("%w", err).Fix("run again to load by comparison")

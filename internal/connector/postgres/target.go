@@ -31,7 +31,7 @@ func openTarget(ctx context.Context, config connector.Config) (connector.Target,
 	defer opened.Close()
 	s := opened.(*source)
 	idleForLong := func(ctx context.Context, idle stdlib.ShouldPingParams) bool {
-		// The driver's own ping would wait for a dead server for long. It fails at once after this one has.
+		// The driver's own ping would wait a long time for a dead server. After this ping has failed, that one fails at once.
 		return idle.IdleDuration > time.Second && !ping(ctx, idle.Conn.PgConn())
 	}
 	db := sqldb.Open(stdlib.GetConnector(*s.config, stdlib.OptionShouldPing(idleForLong)), config, sqldb.Server{Server: s.name(), Init: s.initWriterSession})
@@ -43,7 +43,7 @@ func openTarget(ctx context.Context, config connector.Config) (connector.Target,
 
 var writeSettings = common.with(settings{"default_transaction_isolation": "read committed"})
 
-// commitDurably leaves any other synchronous_commit than off as it is, since that may wait for a standby.
+// commitDurably changes synchronous_commit only if it is off, since another value may be meant to wait for a standby.
 const commitDurably = "select set_config('synchronous_commit', 'local', %t) where current_setting('synchronous_commit') = 'off'"
 
 // preludeKey is where a connection keeps its prelude.
@@ -187,7 +187,7 @@ func capacity(declared string) sqltarget.Capacity {
 	return sqltarget.Capacity{Class: sqltarget.Other, Step: d.Step(6), NoNUL: true}
 }
 
-// exact takes the text of a type that has no equality, or a loose one: a day equals 24 hours.
+// exact compares by text if a type has no equality, or a loose one: as intervals, a day equals 24 hours.
 func exact(value string, f sqltarget.Field) string {
 	if f.Class == sqltarget.Other && f.Declared != "uuid" || f.Declared == "citext" || strings.Contains(f.Declared, " collate ") {
 		return "(" + value + `::text collate "C")`

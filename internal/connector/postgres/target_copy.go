@@ -119,7 +119,7 @@ func appendEscaped(dst, value []byte) []byte {
 	}
 }
 
-// copyContext reads "COPY t, line 3, column c: …" in any of the server's languages.
+// copyContext reads "COPY t, line 3, column c: …" in any of the server's languages. The server gives the line and column only in this text.
 var copyContext = regexp.MustCompile(`(?m)^COPY [^,]*, \D*(\d+)(?:, \S+ (.*))?`)
 
 // locate turns an error about a value into a refusal of its row.

@@ -107,7 +107,7 @@ func textTimeTZ(v *change.Vector, b []byte) bool {
 	return s.done()
 }
 
-// textInterval reads the like of "1 year 2 mons -3 days +04:05:06.7".
+// textInterval reads values like "1 year 2 mons -3 days +04:05:06.7".
 func textInterval(v *change.Vector, b []byte) bool {
 	var months, days, micros int64
 	for words := bytes.Fields(b); len(words) > 0; words = words[min(2, len(words)):] {

@@ -97,8 +97,8 @@ func (triggers) Plan(ctx context.Context, server sqldb.Querier, tables []connect
 	return plans, nil
 }
 
-// lockPartitions gives up before a writer that waits for one part has looked for a deadlock, of which it would be
-// the victim. The first lock holds up no writer, and waits long enough for autovacuum to give way.
+// lockPartitions times out before a writer that waits for one partition runs its deadlock check, which would abort
+// the writer. The first lock blocks no writer, and waits long enough for autovacuum to yield.
 func lockPartitions(table, mode string) string {
 	return fmt.Sprintf(`lock table %[1]s in share update exclusive mode;
 		select set_config('statement_timeout', greatest(least(setting::int / 2, 1000), 100)::text, true) from pg_settings where name = 'deadlock_timeout';
@@ -184,7 +184,7 @@ func createTriggers(table connector.Table, log connector.Ref) []string {
 	return script
 }
 
-// functionSettings has a key that is logged as text printed as weir's own sessions print it.
+// functionSettings makes the function print a key that is logged as text in the same way as weir's own sessions do.
 func functionSettings(table connector.Table) string {
 	settings := "set search_path = pg_catalog, pg_temp"
 	if slices.ContainsFunc(table.Key, func(key string) bool { _, known := codecs[relationOf(table).attribute(key).Base]; return !known }) {

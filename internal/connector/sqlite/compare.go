@@ -45,7 +45,7 @@ func (s *source) Compare(ctx context.Context, table connector.Table, comparison 
 		return text + " collate " + cmp.Or(table.Private.(*definition).column(o.Column).collation, binary)
 	}
 	query := "with pairs(i, a, b) as (values " + strings.Join(rows, ", ") + ") " + sqldb.Comparing(comparison, "pairs", typed, ident.Literal)
-	// The file is of no use here, and would not be had: a writer that waits for the load keeps new readers out.
+	// This uses a database in memory. The file is not needed, and might be locked: a writer that waits for the load keeps new readers out.
 	db, err := new(sqlite3.SQLiteDriver).Open(":memory:")
 	if err != nil {
 		return nil, err

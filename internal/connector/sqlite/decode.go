@@ -53,7 +53,7 @@ func selectOf(query sqldb.Query) string {
 	return "select +" + strings.Join(query.Values, ", +") + " from " + query.From + query.Order
 }
 
-// append adds the first values of r to the batch, or nothing. A row that is dispensable may have one that does not fit.
+// append adds the first values of r to the batch, or nothing. A dispensable row may have a value that does not fit, and is then skipped.
 func (d *decoder) append(batch *change.Batch, r row, canSkip func(row) bool) error {
 	for i, add := range d.appenders {
 		v := &batch.Vectors[i]
@@ -145,7 +145,7 @@ func appenderFor(column connector.Column, times timeColumn) appender {
 	}
 }
 
-// plainAppender is for the types whose values say all by themselves. It reports whether one fits.
+// plainAppender is for the types whose values need no context to be read. It reports whether a value fits.
 func plainAppender(t change.Type) func(v *change.Vector, value any) bool {
 	switch t {
 	case change.BigInt:
@@ -234,9 +234,8 @@ func appendBoolean(v *change.Vector, value any) bool {
 	return err == nil
 }
 
-// decimalAppender reads a float as the decimal that it stands for. SQLite keeps
-// 15 digits of a number, so what lies beyond them, as in 0.1 + 0.2, is not part
-// of the value, provided that it is far below the column's last digit too.
+// decimalAppender reads a float as the decimal that it stands for. SQLite keeps 15 digits of a number. Digits
+// beyond those, as in 0.1 + 0.2, are ignored if they are also far below the column's last digit.
 func decimalAppender(t change.Type) func(*change.Vector, any) bool {
 	precision, scale, _ := t.Digits()
 	unit, quick := math.Pow10(scale), math.Pow10(min(precision, 12))

@@ -128,7 +128,7 @@ func (s *source) Describe(ctx context.Context, refs []connector.Ref) ([]connecto
 	return tables, err
 }
 
-// Interpret adds what a flow says of numbers that stand for times: their unit, and which columns have such, whatever they declare.
+// Interpret applies the flow's settings for times that are stored as numbers: their unit, and which columns hold them, whatever type they declare.
 func (s *source) Interpret(ctx context.Context, refs []connector.Ref, inputs []project.Input, _ []connector.Known) ([]connector.Table, error) {
 	tables, err := s.Describe(ctx, refs)
 	if err != nil {

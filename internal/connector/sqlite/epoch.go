@@ -9,13 +9,13 @@ import (
 	"weir/internal/data/ident"
 )
 
-// unit is what a number counts that stands for a time.
+// unit is the unit of a time that is stored as a number.
 type unit struct {
 	// name is its value of the key date_numbers.
 	name string
-	// micros is its length, and unixEpoch its number for the start of 1970.
+	// micros is the unit's length, and unixEpoch the number that stands for the start of 1970.
 	micros, unixEpoch float64
-	// A number from low to high shows the unit: it is a time of our age in this one, and in no other that is in use.
+	// A number from low to high implies the unit: it is a recent time in this unit, and in no other common one.
 	low, high float64
 }
 
@@ -43,7 +43,7 @@ func unitNamed(name string) *unit {
 	return nil
 }
 
-// unitShownBy returns nil for a number that may count more than one thing.
+// unitShownBy returns the unit that a number implies, or nil if it is ambiguous.
 func unitShownBy(number any) *unit {
 	x := asFloat(number)
 	for _, u := range units {

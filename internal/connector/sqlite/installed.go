@@ -15,10 +15,9 @@ import (
 	"weir/internal/fault"
 )
 
-// markerRole is the trigger that is made after a table's others, on the log, and
-// does nothing. A migration that drops those and puts them back leaves them
-// behind the seal in the schema, an order that VACUUM keeps. Its text is
-// different each time, so that a stamp tells one installation from the next.
+// markerRole names a trigger on the log that does nothing, and is created after a table's other triggers. If a
+// migration drops and recreates those, they come after the marker in the schema, and VACUUM keeps that order. The
+// marker's text is random, so that a fingerprint distinguishes one installation from the next.
 const markerRole = "seal"
 
 // installed is one capture's triggers as a transaction sees them.
@@ -70,7 +69,7 @@ func (w triggerScript) problem(table connector.Table) error {
 	return sqldb.KeyProblem(table, indexed)
 }
 
-// fingerprint is empty unless the table's triggers are as weir would make them, and have been since it did.
+// fingerprint is empty unless the table's triggers match what weir would create, and have not changed since it created them.
 func (in *installed) fingerprint(w triggerScript) string {
 	found, wanted := in.byTable[fold(w.name)], w.triggers()
 	if len(found) != len(wanted)+1 || !slices.Equal(found[:len(wanted)], wanted) {
@@ -79,7 +78,7 @@ func (in *installed) fingerprint(w triggerScript) string {
 	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(found[len(wanted)].sql+w.sql)))
 }
 
-// gap says why the table's stamp is not what it was.
+// gap says why the table's fingerprint is not what it was.
 func (in *installed) gap(w triggerScript) string {
 	switch {
 	case in.fingerprint(w) != "":

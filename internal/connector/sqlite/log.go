@@ -24,7 +24,7 @@ func (l changeLog) triggerName(role, table string) string {
 
 // A position is an entry's number, followed by the low bits of its time. The
 // time tells it from the entry that gets the same number once the file has been
-// put back to an older copy.
+// restored from a backup.
 const timeBits = 24
 
 var positionSQL = fmt.Sprintf("(seq << %d) | (at & %d)", timeBits, 1<<timeBits-1)

@@ -146,7 +146,7 @@ func (r *reader) Scan(ctx context.Context, changes connector.Table, query sqldb.
 	if err := r.checkNullKeys(ctx, table); err != nil {
 		return err
 	}
-	// A key that does not fit never reached the target.
+	// A row whose key does not fit its type never reached the target.
 	deleted := func(values row) bool { return change.Op(values.int(len(values)-1)) == change.Delete }
 	return r.scan(ctx, changes, query, nil, deleted, emit)
 }

@@ -132,7 +132,7 @@ func (s *snapshot) Read(ctx context.Context, table connector.Table, partition st
 	})
 }
 
-// scan emits the rows of a query, but for those that don't fit and are dispensable.
+// scan emits the rows of a query, except for those that don't fit and are dispensable.
 func (c *conn) scan(ctx context.Context, table connector.Table, query sqldb.Query, args []any, canSkip func(row) bool, emit connector.Emit) error {
 	decoder, rows := c.newDecoder(ctx, table), connector.NewBatcher(table, emit)
 	return rows.Finish(c.each(ctx, func(r row) error { return rows.Added(decoder.append(rows.Batch, r, canSkip)) }, selectOf(query), args...))

@@ -77,7 +77,7 @@ func (path writeConnector) Connect(context.Context) (driver.Conn, error) {
 
 func (writeConnector) Driver() driver.Driver {
 	return &sqlite3.SQLiteDriver{ConnectHook: func(c *sqlite3.SQLiteConn) error {
-		// Or else a view of a table that is yet to be made would fail the renaming that makes it.
+		// Otherwise a view on a table that does not exist yet would make the rename that creates the table fail.
 		_, err := c.Exec("pragma legacy_alter_table = on", nil)
 		return err
 	}}

@@ -17,7 +17,7 @@ type timeColumn struct {
 	findUnit func() (*unit, error)
 }
 
-// timeError is a misfit with a reason and a remedy of its own.
+// timeError is a value that can't be read as a time, with its own reason and remedy.
 type timeError struct{ why, remedy string }
 
 func (e *timeError) Error() string { return e.why }

@@ -90,7 +90,7 @@ func (w triggerScript) replaceIndexes() []index {
 	return all
 }
 
-// collides returns the condition for rows that the index files under the same entry as the new one.
+// collides returns the condition for the rows that have the same index entry as the new row.
 func (w triggerScript) collides(x index) string {
 	var conditions []string
 	for _, t := range x.terms {

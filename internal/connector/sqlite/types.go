@@ -30,7 +30,7 @@ var declarations = []struct {
 
 var declaredDecimal = regexp.MustCompile(`^(?:NUMERIC|DECIMAL|DEC|NUMBER)\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)`)
 
-// widening lists the types of an elastic column, each of which holds the values of those before it.
+// widening lists the types of an unbounded column, each of which holds the values of those before it.
 var widening = []change.Type{change.BigInt, change.Double, change.Varchar, change.Blob}
 
 // readableAs has, by the declared type, the stated ones in which a column's values are read instead.

@@ -58,8 +58,8 @@ func testSeconds(test sqldb.Test, seconds string) string {
 	return fmt.Sprintf("(%s is null or %s)", seconds, sqldb.Around(test, seconds, cmp.Compare, secondBounds))
 }
 
-// testNumber tests a number that stands for a time. One in no stated unit may be
-// earlier than it seems, as a day of January 1970 in milliseconds is, so it can't be too late.
+// testNumber tests a time that is stored as a number. If its unit is not stated, the time may be earlier than
+// it seems, as with a day of January 1970 in milliseconds. So no upper bound can exclude it.
 func (d *definition) testNumber(test sqldb.Test, column string) string {
 	if d.dateUnit == nil {
 		if test.Operator == connector.Less || test.Operator == connector.LessOrEqual {

@@ -10,7 +10,7 @@ import (
 	"weir/internal/connector/kit/sqldb"
 )
 
-// comparing is a Dialect's Comparing. A text takes its collation before its type, which converts it by that one's code page.
+// comparing is a Dialect's Comparing. It applies the collation before the cast, since the cast converts by the collation's code page.
 func comparing(r *sqldb.Relation, c connector.Comparison, pairs [][2]string) string {
 	rows := make([]string, len(pairs))
 	for i, pair := range pairs {

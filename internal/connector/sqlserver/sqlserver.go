@@ -23,7 +23,7 @@ var dialect = sqldb.Dialect{
 	Containers: `select name from sys.schemas where schema_id < 16384 and name not in ('sys', 'INFORMATION_SCHEMA', 'guest')
 		order by case when name = schema_name() then 0 else 1 end, name`,
 	Objects: "select name from sys.objects where schema_name(schema_id) = %s and type in ('U', 'V') and is_ms_shipped = 0",
-	// An alias goes by the type that it stands for. The types in .NET, numbered 240, stand for none.
+	// An alias type is reported as its base type. The .NET types, numbered 240, have none.
 	Columns: `select o.name, case o.type when 'V' then 'v' else 't' end, c.name,
 			type_name(case c.system_type_id when 240 then c.user_type_id else c.system_type_id end),
 			c.max_length, c.precision, c.scale, cast(c.is_nullable as int), case o.type when 'V' then 0 else c.column_id end, c.collation_name

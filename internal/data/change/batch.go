@@ -41,7 +41,7 @@ func (b *Batch) heapBytes() (size int) {
 	return size
 }
 
-// PaddingBytes is the share of a row in a full batch. Larger rows are stored with one more row of NULLs for each share.
+// PaddingBytes is the size of one row in a full batch. A larger row is stored with one extra row of NULLs for each PaddingBytes.
 const PaddingBytes = batchBytes / BatchRows
 
 // Large reports whether a vector of such rows would take several times the memory of a full batch.

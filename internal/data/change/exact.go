@@ -42,7 +42,7 @@ func sameDigits(a, b []byte) bool {
 }
 
 // ExactString returns the text of a JSON string. It reports false for one that no UTF-8 can spell,
-// such as half of a surrogate pair, which encoding/json would replace without a word.
+// such as half of a surrogate pair, which encoding/json would replace silently.
 func ExactString(quoted []byte) ([]byte, bool) {
 	var unquoted string
 	err := json.Unmarshal(quoted, &unquoted)

@@ -17,7 +17,7 @@ type Name struct {
 	Name  string `json:"name"`
 }
 
-// Outside returns the name of a table in another system. No space starts as its own does.
+// Outside returns the name of a table in another system. Its space starts with an underscore, which no real space does.
 func Outside(connection, container, name string) Name {
 	return Name{"_" + connection + "." + container, name}
 }

@@ -91,7 +91,7 @@ type Scanner struct {
 	// At is the place in Data of what comes next.
 	At  int
 	Err error
-	// CutOff is the error of a stream that ended before its time. The bytes before that are still scanned.
+	// CutOff is the error of a stream that ended too early. The bytes before that are still scanned.
 	CutOff error
 	// Deepest is the most levels of brackets that Value has passed.
 	Deepest int

@@ -1,5 +1,5 @@
 // Package render writes a batch's values as text and as JSON, without losing
-// a digit. DuckDB casts either form back to the same value, but for a BLOB's base64.
+// a digit. DuckDB casts either form back to the same value, except for a BLOB's base64.
 package render
 
 import (

@@ -113,7 +113,7 @@ func isDirectory(object *blob.ListObject) bool {
 	return false
 }
 
-// open also finds what other programs wrote under a name with %, # or ?. For those signs gocloud writes, and looks for, a code.
+// open also finds an object that another program wrote under a name with %, # or ?. gocloud escapes those characters, and would look for another name.
 func (a azure) open(ctx context.Context, name string) (io.ReadCloser, error) {
 	file, err := a.bucket.open(ctx, name)
 	if err == nil || !strings.ContainsAny(a.prefix+name, `%#?"`) || !errors.Is(classify(err), fs.ErrNotExist) {

@@ -46,7 +46,7 @@ func (d disk) list(ctx context.Context, folder string, deep bool) ([]Entry, erro
 }
 
 // resolveLink describes the file that a link leads to. Any other link is listed as
-// itself, so that reading it fails and it is not passed over in silence.
+// itself, so that reading it fails and it is not skipped in silence.
 func resolveLink(info fs.FileInfo, stat func() (fs.FileInfo, error)) fs.FileInfo {
 	if info.Mode()&fs.ModeSymlink != 0 {
 		if target, err := stat(); err == nil && target.Mode().IsRegular() {
@@ -91,7 +91,7 @@ func (d disk) open(_ context.Context, name string) (io.ReadCloser, error) {
 	if err == nil {
 		return file, nil
 	}
-	// Package os has no error to compare with for this.
+	// Package os has no error value for this, so it is recognized by not being an errno.
 	if _, ofSystem := errors.AsType[syscall.Errno](err); !ofSystem {
 		return nil, fault.New("it is a link that leads out of the connection's folder").Fix("put the file itself there, or make the link relative and the url a folder above both")
 	}

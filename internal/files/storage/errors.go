@@ -59,7 +59,7 @@ func classify(err error) error {
 		err = file.Err
 	}
 	_, network := errors.AsType[*net.OpError](err)
-	// SFTP has one code for a full disk and for all that has none of its own.
+	// SFTP has one code for a full disk and for every failure that has no code of its own.
 	status, _ := errors.AsType[*sftp.StatusError](err)
 	if network || status != nil && status.FxCode() == sftp.ErrSSHFxFailure || errors.Is(err, context.DeadlineExceeded) ||
 		slices.ContainsFunc(outages, func(outage error) bool { return errors.Is(err, outage) }) {

@@ -14,7 +14,7 @@ import (
 	"weir/internal/fault"
 )
 
-// Fetched is a file on this machine: a folder's own, or a copy that has no name and goes when it is closed.
+// Fetched is a local file: either the folder's own, or an unlinked temporary copy that vanishes when it is closed.
 type Fetched struct {
 	*os.File
 	// Sum is the checksum of a copy.

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// window is how much is under way at once, so that a distant server is no slower than its line.
+	// window is how many bytes are in flight at once, so that a distant server is limited by bandwidth and not by latency.
 	window = 1 << 20
 	// cancelGrace is how long cancelled work may wait for the server, before the connection that it shares is cut.
 	cancelGrace = 3 * time.Second
@@ -44,7 +44,7 @@ type session struct {
 	syncing atomic.Int32
 }
 
-// heartbeat makes a server speak that is alive. The answer itself ends the silence.
+// heartbeat sends a request that a live server answers. The answer itself ends the silence.
 func (c *session) heartbeat(context.Context) stall.Finding {
 	if c.syncing.Load() > 0 {
 		_, _, _ = c.conn.SendRequest("keepalive@openssh.com", true, nil)

@@ -24,7 +24,7 @@ import (
 
 const handshakeTimeout = 30 * time.Second
 
-// login is how to reach an SSH server, and know it.
+// login is how to connect to an SSH server, and how to verify its host key.
 type login struct {
 	host   string
 	config ssh.ClientConfig
@@ -108,7 +108,8 @@ func (l *login) trustFile(file string) error {
 	if err != nil {
 		return fault.Invalidf("%s can't be read: %v", file, err)
 	}
-	// A server has several keys, and shows the kind that is asked for. The file tells the known ones only on a mismatch.
+	// A server has several keys, and presents the kind that is asked for. knownhosts lists
+	// the known keys only in the error for a mismatch, so this provokes one.
 	nobody, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
 	if mismatch, ok := errors.AsType[*knownhosts.KeyError](check(l.host, &net.TCPAddr{}, nobody)); ok {
 		for _, known := range mismatch.Want {

@@ -52,7 +52,7 @@ type Folder struct {
 	address string
 }
 
-// Open returns a connection's folder. It does not reach for it: see Check.
+// Open returns a connection's folder. It does not connect to the server: see Check.
 func Open(ctx context.Context, config project.Endpoint) (*Folder, error) {
 	if config.Path != "" {
 		return Local(config.Path), nil

@@ -15,7 +15,7 @@ import (
 // longestCopy is how long an object store that is up may be silent while it copies an object, or joins its parts.
 const longestCopy = 15 * time.Minute
 
-// watched gives up the requests that an object store does not answer, which its client then sends again.
+// watched cancels the requests that an object store does not answer. Its client then retries them.
 func watched(base http.RoundTripper) stall.Requests {
 	return stall.Requests{Base: base, Session: func(r *http.Request) stall.Session {
 		if r.Method == http.MethodPost || r.Header.Get("X-Amz-Copy-Source") != "" {
@@ -25,7 +25,7 @@ func watched(base http.RoundTripper) stall.Requests {
 	}}
 }
 
-// roundTripFunc is a transport as AWS's client has one, and as net/http has.
+// roundTripFunc adapts a function to the transport interfaces of both AWS's client and net/http.
 type roundTripFunc func(*http.Request) (*http.Response, error)
 
 func (e roundTripFunc) Do(r *http.Request) (*http.Response, error)        { return e(r) }

@@ -29,7 +29,7 @@ type Target struct {
 	storage *storage.Folder
 	// drafts has a *draft for each connector.Ref that is being loaded.
 	drafts sync.Map
-	// leftovers has for a connector.Ref the names of the unfinished files that Inspect came across, and may not delete.
+	// leftovers has, for each connector.Ref, the unfinished files that Inspect found. Inspect itself must not delete them.
 	leftovers sync.Map
 }
 
@@ -48,7 +48,7 @@ func Open(ctx context.Context, config connector.Config) (connector.Target, error
 // Close ends the connection.
 func (t *Target) Close() error { return t.storage.Close() }
 
-// withTable names the table in any error but that of its rows.
+// withTable adds the table's name to any error, except an error from the source of the rows.
 func (t *Target) withTable(ctx context.Context, targetTable connector.TargetTable, rows connector.Rows, use func(*table, connector.Rows) error) error {
 	var ofSource error
 	table, err := t.table(ctx, targetTable)
@@ -78,7 +78,7 @@ func (t *Target) Inspect(ctx context.Context, tables []connector.TargetTable) ([
 	return states, nil
 }
 
-// written lists the files of changes, which may be many, only if the state doesn't have the last number that was used.
+// written returns the number of the last write. It lists the change files, which may be many, only if the saved state is behind.
 func (t *Target) written(table *table) (int64, error) {
 	switch state := table.state; {
 	case state.Writer != table.Writer && state.Writer != "" && table.Written != 0:

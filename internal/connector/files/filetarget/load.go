@@ -18,16 +18,16 @@ import (
 	"weir/internal/project"
 )
 
-// fileBytes is how much of batches goes into one file, which keeps it within what S3 copies at once.
+// fileBytes is how many bytes of batches go into one file. It keeps the file below the size that S3 can copy in one request.
 const fileBytes = 1 << 30
 
-// draft is a load whose files lie hidden.
+// draft is a load in progress, whose files have hidden names.
 type draft struct {
-	// asChanges is set if the rows have to come after those that are there, and so can't be initial ones.
+	// asChanges is set if the rows must sort after the existing ones, and so are written as changes and not as initial files.
 	asChanges bool
 
 	mu sync.Mutex
-	// names are the files' final ones.
+	// names are the names that the files get when they are published.
 	names []string
 	rows  int64
 }
@@ -64,7 +64,7 @@ func (t *Target) Draft(ctx context.Context, targetTable connector.TargetTable, o
 	})
 }
 
-// checkExisting refuses a load after which the files would not be the table.
+// checkExisting refuses a load if the existing files and the new ones together would not represent the table.
 func (t *table) checkExisting(parts []part) error {
 	for _, p := range parts {
 		switch address := t.storage.Address(p.name); {
@@ -77,7 +77,7 @@ func (t *table) checkExisting(parts []part) error {
 	return nil
 }
 
-// discard also takes back what a Publish that was cut short has moved into place.
+// discard also removes the files that an interrupted Publish has already moved into place.
 func (t *table) discard() error {
 	if t.state.Publishing != 0 {
 		if err := t.remove(func(p part) bool { return p.sequence == t.state.Publishing }); err != nil {

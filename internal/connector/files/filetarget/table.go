@@ -34,13 +34,13 @@ const (
 type state struct {
 	Writer string `json:"writer"`
 	format
-	// Written is the number of the last write, but for a file of changes that a crash kept from being noted.
+	// Written is the number of the last write. After a crash, a later change file may exist that is not recorded here.
 	Written int64 `json:"written"`
 	// Publishing is the number of a load whose files are being moved into place, or 0.
 	Publishing int64 `json:"publishing,omitempty"`
 }
 
-// table is a destination's folder, for one call.
+// table is the folder of a target table, for the duration of one call.
 type table struct {
 	connector.TargetTable
 	ctx     context.Context
@@ -65,7 +65,7 @@ func (t *Target) table(ctx context.Context, targetTable connector.TargetTable) (
 	return result, result.readState()
 }
 
-// folderName writes as %XX what would make a name more than one folder, or a hidden one. Different names stay different.
+// folderName percent-encodes the characters that would make a name a path or a hidden folder. Different names stay different.
 func folderName(name string) string {
 	const longest = 200
 	var escaped strings.Builder
@@ -108,7 +108,7 @@ func (t *table) partName(partition, piece int) string {
 	return fmt.Sprintf("part-%019d-%05d-%04d%s", t.Sequence, partition, piece, t.format.Extension)
 }
 
-// ownName matches what partName gives, and what a crash leaves of it.
+// ownName matches the names from partName, and the unfinished files that a crash leaves.
 var ownName = regexp.MustCompile(`^\.?part-(\d{19})-\d{5,}-\d{4,}\.`)
 
 // changesFolder is where files of changes go now.
@@ -145,7 +145,8 @@ func (t *table) parts(folders ...string) (parts []part, _ error) {
 	return parts, nil
 }
 
-// remove deletes those of weir's own files that are chosen, the newest first, so that the rest is always a state that the table has had.
+// remove deletes the chosen files among those that weir wrote. It deletes the newest
+// first, so that the remaining files are always a past state of the table.
 func (t *table) remove(chosen func(part) bool) error {
 	parts, err := t.parts(initialFolder, deltaFolder)
 	for i := len(parts) - 1; i >= 0 && err == nil; i-- {

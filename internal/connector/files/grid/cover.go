@@ -50,7 +50,8 @@ func (s *Sheet) mayBeCover() bool { return len(s.waiting) < sampleRows && widthO
 
 func isCoverName(name string) bool { return slices.Contains(coverNames, strings.ToLower(name)) }
 
-// isCover takes a short and narrow sheet. It is a cover by its name, unless it has a table's shape, or if it has only labels, or lines of prose.
+// isCover reports whether a short and narrow sheet is a cover page. It is one if it is named like
+// one and not shaped like a table, or if it has only labels or lines of prose.
 func isCover(name string, records []record) bool {
 	if len(records) == 0 || isCoverName(name) && !hasTableShape(records) {
 		return true

@@ -82,7 +82,7 @@ func (c *CSV) allowTrailingSeparator(rows []record) {
 	}
 }
 
-// chooseSeparator takes the one under which the first rows are most alike.
+// chooseSeparator picks the separator that splits the first rows most evenly.
 func chooseSeparator(open func() (io.Reader, error), in project.Input) (best *CSV, records []record, cut error) {
 	separator, quote := in.Characters()
 	candidates := []byte(separators)
@@ -114,8 +114,8 @@ func chooseSeparator(open func() (io.Reader, error), in project.Input) (best *CS
 	return best, records, cut
 }
 
-// regularity is higher for a likelier separator. The rows' most common number of fields should
-// be more than one, and no single field should follow the first row that has it.
+// regularity scores a separator; higher is likelier. Most rows should have the same number of
+// fields, more than one, and no single-field row should follow the first such row.
 func regularity(records []record) []int {
 	counts, common := map[int]int{}, 0
 	for _, r := range records {
@@ -142,7 +142,7 @@ func regularity(records []record) []int {
 	return []int{score, -first, common, len(records)}
 }
 
-// hasOneColumn reports whether the rows that a separator splits are a few among single fields, which are no title.
+// hasOneColumn reports whether a separator splits only a few rows, and the other rows are single fields that are not a title.
 func hasOneColumn(records []record) bool {
 	single := func(r record) bool { return len(r.cells) == 1 }
 	first := slices.IndexFunc(records, func(r record) bool { return !single(r) })
@@ -154,7 +154,7 @@ func hasOneColumn(records []record) bool {
 	return err != nil && 2*split < len(records) && (split == 1 || slices.ContainsFunc(records[first:], single))
 }
 
-// skipPreamble passes over a byte-order mark, the line in which Excel is told the separator, and the lines to skip, whose quotes mean nothing.
+// skipPreamble skips a byte-order mark, Excel's sep= line, and the lines that the input says to skip. Quotes in those lines are ignored.
 func (s *scanner) skipPreamble(in project.Input) error {
 	if err := s.fill(); err != nil {
 		return err
@@ -203,7 +203,7 @@ func (c *CSV) Rows(from io.Reader, line int) *CSVRows {
 	return &CSVRows{s, c.fields, line, c.quoteKnown}
 }
 
-// Done returns how much the whole rows so far have taken.
+// Done returns how much of the input the complete rows so far have consumed.
 func (r *CSVRows) Done() (bytes int64, lines int) { return r.offset + int64(r.at), r.next - r.first }
 
 // Next implements Rows.

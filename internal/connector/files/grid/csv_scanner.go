@@ -34,7 +34,7 @@ type scanner struct {
 	dialect
 	names
 	from io.Reader
-	// buffer holds the file from offset on. Its bytes before at are done with.
+	// buffer holds the file from offset on. The bytes before at have been consumed.
 	buffer []byte
 	offset int64
 	at     int
@@ -204,7 +204,7 @@ func (s *scanner) inQuotes(text []byte, i int) (int, error) {
 	}
 }
 
-// unescape keeps the text from i on, as far as its last escape that begins before a quote, and returns where that ends.
+// unescape copies the text from i on, up to the last escape that begins before a quote, and returns where that escape ends.
 func (s *scanner) unescape(text []byte, i, quote int) int {
 	for at := i; at < quote; at++ {
 		if text[at] == '\\' && (text[at+1] == '\\' || text[at+1] == s.quote) {

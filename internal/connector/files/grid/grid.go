@@ -1,5 +1,5 @@
 // Package grid reads CSV, JSON and Excel files as rows of cells that are still
-// text. It finds the header, passes over empty rows, and drops nothing else in
+// text. It finds the header, skips empty rows, and drops nothing else in
 // silence: a row that does not fit is an error with its line.
 package grid
 
@@ -25,11 +25,11 @@ type Kind uint8
 // The kinds of cell.
 const (
 	Null Kind = iota
-	// Plain may spell anything. If it is empty, it is the empty text in a column of text, and NULL in any other.
+	// Plain is unquoted text, which may be a value of any type. If it is empty, it is the empty string in a text column and NULL in any other.
 	Plain
 	// Quoted is like Plain, but was set off as text: by quotes, or by its cell in a workbook.
 	Quoted
-	// Text is no number or truth value, but may spell a date.
+	// Text is never a number or a boolean, but may be a date.
 	Text
 	// Number is written as in JSON, or is NaN or Infinity.
 	Number
@@ -53,7 +53,7 @@ type Rows interface {
 	Names() []Name
 	// Line is where the last row began.
 	Line() int
-	// Notes tell what was passed over so far, or taken for something that a user might not expect.
+	// Notes tell the user what has been skipped so far, or interpreted in a way that might surprise.
 	Notes() []string
 }
 
@@ -66,7 +66,7 @@ type Name struct {
 	Generated bool
 }
 
-// Place words a line of a file unless that is 0, and a column unless that is empty.
+// Place formats a line and a column for a message. It leaves out a line of 0 and an empty column.
 func Place(line int, column string) string {
 	if line == 0 && column != "" {
 		return "column " + column

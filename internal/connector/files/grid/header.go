@@ -17,7 +17,7 @@ const (
 	sampleBytes = 1 << 20
 )
 
-// record is a row that is not empty, kept beyond the next.
+// record is a copy of a row that is not empty. It stays valid after the next row is read.
 type record struct {
 	cells []Cell
 	line  int
@@ -26,7 +26,7 @@ type record struct {
 	next       int
 	// quoted counts its cells that are in quotes.
 	quoted int
-	// inSheet is set for a row of a workbook, whose cells no separator makes.
+	// inSheet is set for a row of a workbook, whose cells do not depend on a separator.
 	inSheet bool
 }
 
@@ -83,7 +83,7 @@ func all[T any](list []T, holds func(T) bool) bool {
 
 func (c Cell) blank() bool { return len(bytes.TrimSpace(c.Text)) == 0 }
 
-// isFigure reports whether a cell is a number, an amount or a date, but no year, which is a common heading.
+// isFigure reports whether a cell is a number, an amount or a date. A year does not count, since years are common headings.
 func (c Cell) isFigure() bool {
 	text := bytes.TrimFunc(c.Text, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Sc, r) })
 	year := len(text) == 4 && (bytes.HasPrefix(text, []byte("19")) || bytes.HasPrefix(text, []byte("20")))
@@ -97,7 +97,7 @@ func (c Cell) isFigure() bool {
 // placeholders stand for a figure that is missing.
 var placeholders = []string{"n/a", "#n/a", "n.a.", "na", "nan", "null", "none", `\n`, "-", "?"}
 
-// isWord reports whether a cell is filled, and neither a figure nor in the place of one.
+// isWord reports whether a cell is filled with something other than a figure or a placeholder for one.
 func (c Cell) isWord() bool {
 	isText := func(placeholder string) bool { return bytes.EqualFold(bytes.TrimSpace(c.Text), []byte(placeholder)) }
 	return !c.blank() && !c.isFigure() && !slices.ContainsFunc(placeholders, isText)
@@ -119,7 +119,8 @@ func findHeader(records []record, in project.Input) (at int, err error) {
 	return at, err
 }
 
-// isData reports whether a row has a figure where the next has no word or a later one a figure, and no word where the next has a figure.
+// isData reports whether a row looks like data and not like a header. It must have a figure in a column where the
+// next row has no word, or a later row has a figure. It must not have a word above a figure.
 func isData(r record, below []record) bool {
 	var next record
 	if len(below) > 0 {

@@ -17,23 +17,23 @@ type jsonRows struct {
 	records []string
 	// line is where the last object began, and next where the reader is.
 	line, next int
-	// begun is set after the first call. Within holds the closing brackets around the rows, and listed is set after a list's first.
+	// begun is set after the first call. within holds the closing brackets around the rows, and listed is set after a list's first item.
 	begun, listed bool
 	within        []byte
 
 	cells []Cell
 	// compacted holds the cells that are objects or lists.
 	compacted bytes.Buffer
-	// byKey are by the key as it is written, and by the folded name.
+	// byKey finds a column by the key as written, and byName by the folded name.
 	byKey, folded map[string]int
-	// filled is set for each cell that the present object has.
+	// filled is set for each cell that the current object has.
 	filled []bool
 	// caseSensitive is set if keys that differ in letter case are different columns.
 	caseSensitive bool
 }
 
-// JSON reads JSON and JSON Lines alike. Records names the keys, joined by points, that lead to the rows.
-// Keys match in any letter case, unless twins is set: see ErrTwins.
+// JSON reads both JSON and JSON Lines. records is the dotted path of keys that leads to the rows.
+// Keys match in any letter case, unless caseSensitive is set: see ErrDuplicateKey.
 func JSON(from io.Reader, records string, caseSensitive bool) Rows {
 	r := &jsonRows{caseSensitive: caseSensitive, next: 1, byKey: map[string]int{}, folded: map[string]int{}}
 	r.in = jsonscan.Scanner{MaxBytes: MaxRowBytes, AnyWord: true}
@@ -93,7 +93,7 @@ func (r *jsonRows) peek() (b byte, err error) {
 	return b, err
 }
 
-// take passes over the next byte that is no space, which has to be one of the given ones.
+// take skips the next byte that is no space, which has to be one of the given ones.
 func (r *jsonRows) take(allowed string) (byte, error) {
 	b, err := r.peek()
 	if err != nil {

@@ -49,7 +49,7 @@ func (r *jsonRows) validate(value []byte) error {
 	return fault.At(Place(r.line+bytes.Count(value[:at], []byte{'\n'}), lastKey(value[:at])), fault.New("this is not JSON: %v", err))
 }
 
-// lastKey returns the key of the member in whose value the start of an object ends, or "" if it ends elsewhere.
+// lastKey takes the beginning of an object. If that ends inside a member's value, it returns the member's key, and otherwise "".
 func lastKey(start []byte) string {
 	s := jsonscan.Scanner{Data: start, AnyWord: true}
 	for s.Expect('{'); ; {
@@ -88,7 +88,7 @@ func quoteNonFinite(value []byte) (quoted []byte) {
 	return append(quoted, value[done:]...)
 }
 
-// ErrDuplicateKey is in the error for an object that has a key twice. If the two differ in letter case, JSON can read them as twins.
+// ErrDuplicateKey is wrapped by the error for an object that has a key twice. If the two differ in letter case, JSON can read them as separate columns.
 var ErrDuplicateKey = errors.New("the object has this key twice")
 
 // split makes cells of a valid object's members.

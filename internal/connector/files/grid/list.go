@@ -12,7 +12,7 @@ import (
 	"weir/internal/project"
 )
 
-// mostTitleLines are as many as may lie above a list's frame.
+// mostTitleLines is the most lines that may precede a list's frame.
 const mostTitleLines = 30
 
 // List is the rows of a list that SAP GUI has saved "unconverted": padded cells between bars, in a
@@ -24,7 +24,7 @@ type List struct {
 	// header is the header's line, or nil, and bars are the places of the first line's bars, in characters.
 	header []byte
 	bars   []int
-	// waiting is set if the present line is yet to be returned, and outside once one outside the frame has been noted.
+	// waiting is set if the current line has not been returned yet. outside is set once a line outside the frame has been reported.
 	waiting, outside bool
 	cells            []Cell
 }
@@ -153,7 +153,7 @@ func (l *List) split(text []byte) error {
 	return nil
 }
 
-// splitByPosition takes a row that has bars in its cells. It returns nil unless it also has the header's.
+// splitByPosition splits a row whose cells contain bars, at the positions of the header's bars. It returns nil if the row has no bars there.
 func (l *List) splitByPosition(text []rune) (fields [][]byte) {
 	if len(text) != l.bars[len(l.bars)-1]+1 {
 		return nil

@@ -19,7 +19,7 @@ var mergeTag = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:\w+:)?mergeCell\s+ref=["']([A-Z]+)(\d+):([A-Z]+)(\d+)`)
 })
 
-// merges returns those that begin on or above a line. They are listed after all rows, which are too many to decode for it.
+// merges returns the merged ranges that begin on or above a line. The sheet lists them after all its rows, which are skipped without being decoded.
 func (w *Workbook) merges(part string, line int) (merges []merge, _ error) {
 	file, err := w.archive.Open(part)
 	if err != nil {
@@ -66,7 +66,7 @@ func lacksNames(header record, rows []record) bool {
 	})
 }
 
-// headerRows returns the first and the last record of a header that merged cells tie to the one at a place.
+// headerRows returns the first and the last record of a header of several rows, which merged cells join to the record at an index.
 func headerRows(records []record, at int, merges []merge) (first, last int) {
 	first, last = at, at
 	for first > 0 && continuesHeader(records[first-1], records[first:], merges) {
@@ -78,8 +78,8 @@ func headerRows(records []record, at int, merges []merge) (first, last int) {
 	return first, last
 }
 
-// continuesHeader reports whether the first of the rows below is a part of the same header as a row:
-// a merged cell reaches into it, or groups some of its cells, which are clearly no data.
+// continuesHeader reports whether the row below a header row is part of the header too. That is so if
+// a merged cell extends into it, or spans cells of it that are clearly not data.
 func continuesHeader(r record, below []record, merges []merge) bool {
 	next, groups := below[0], 0
 	for _, m := range merges {

@@ -5,22 +5,22 @@ import (
 	"slices"
 )
 
-// readQuotes finds what a file means by its quotes. One that quotes only where it has to
-// means the empty text by "", and one that quotes its names or figures means nothing by it.
+// readQuotes decides what quotes mean in a file. If the file quotes only where it has to, "" is
+// the empty string. If it also quotes names or figures, quotes carry no meaning.
 func (d *dialect) readQuotes(header *record, rows []record) {
 	needless := func(c Cell) bool { return c.Kind == Quoted && c.isFigure() && bytes.IndexByte(c.Text, d.separator) < 0 }
 	quotesFigures := slices.ContainsFunc(rows, func(r record) bool { return slices.ContainsFunc(r.cells, needless) })
 	if header != nil && header.quoted < header.filled() && !quotesFigures {
 		d.emptyText = Text
 	}
-	// Beside commas, "3,10" is written the same as a list and as a number, whatever else is in quotes.
+	// With a comma as the separator, "3,10" needs its quotes both as a list and as a number, so they prove nothing.
 	if d.separator != ',' && all(rows, func(r record) bool { return r.quoted >= r.filled() }) {
 		d.quotedText = Plain
 	}
 }
 
-// mayBeSeveralRows reports whether a record of several lines is also as many rows, if its quotes are taken
-// for text: then the first is likely a stray one, and the last an inch mark.
+// mayBeSeveralRows reports whether each line of a multi-line record would be a valid row if its quotes were
+// plain text. Then the opening quote is probably a stray one, and the closing quote an inch mark.
 func (d *dialect) mayBeSeveralRows(text []byte, fields int) bool {
 	if fields == 1 || bytes.Contains(text, []byte{d.quote, d.quote}) {
 		return false
@@ -38,7 +38,7 @@ func (d *dialect) mayBeSeveralRows(text []byte, fields int) bool {
 		}
 		rows = append(rows, row)
 	}
-	// Text has no tabs, but it has commas, so beside those the lines must look like rows too.
+	// Prose rarely has tabs but often has commas, so with a comma as the separator the lines must also look like rows.
 	for column := range fields {
 		if d.separator == '\t' || all(rows, func(r record) bool { return r.cells[column].isFigure() }) {
 			return true

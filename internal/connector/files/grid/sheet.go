@@ -61,7 +61,7 @@ func (s *Sheet) readHeader(in project.Input) error {
 	if ambiguity != nil && at == 0 {
 		return ambiguity
 	}
-	// Merged cells may show a doubtful title to be a part of the header.
+	// Merged cells may show that what looked like a title is part of the header.
 	if (in.Header == nil || *in.Header) && (ambiguity != nil || lacksNames(records[at], records[at+1:])) {
 		merges, err := s.book.merges(s.part, records[len(records)-1].line)
 		if err != nil {
@@ -198,7 +198,7 @@ const (
 	lastDay = 2958465
 	// leapDay is 29 February 1900, which Excel counts although there was none.
 	leapDay = 60
-	// longestSpan is the most days that are a sum of hours, in a cell that shows only a time. More are a moment.
+	// longestSpan is the most days that a cell formatted as a time is read as a duration. A larger value is read as a timestamp.
 	longestSpan = 366
 )
 

@@ -7,7 +7,7 @@ import (
 	"weir/internal/fault"
 )
 
-// belowTitle returns the place of the header. If the rows above it may as well be data, it returns an error too.
+// belowTitle returns the index of the header, below any title. If the rows above it could also be data, it returns an error too.
 func belowTitle(records []record) (int, error) {
 	at := firstOfTable(records)
 	if at > 0 && !isTitle(records[:at], records[at], records[at+1:]) {
@@ -21,7 +21,7 @@ func belowTitle(records []record) (int, error) {
 func firstOfTable(records []record) int {
 	width := widthOf(records)
 	at := slices.IndexFunc(records, func(r record) bool { return 2*r.filled() > width })
-	// Details of an export are pairs, which in a narrow table only an empty row sets apart.
+	// An export's details are pairs of a label and a value. Above a narrow table, only an empty row separates them from it.
 	for i := 1; i < len(records) && records[i-1].filled() <= 2; i++ {
 		if records[i].line > records[i-1].next && records[i].filled() > 2 {
 			at = max(at, i)
@@ -40,13 +40,13 @@ func firstOfTable(records []record) int {
 	return at
 }
 
-// isPageHeading reports whether a row is like SAP's date, name and page number: set apart, and no row of the table below.
+// isPageHeading reports whether a row is like SAP's page heading of date, name and page number: set apart, and unlike the rows of the table below.
 func isPageHeading(r, header record) bool {
 	otherFields := !r.inSheet && len(r.cells) != len(header.cells)
 	return header.line > r.next && r.hasFigures() && (otherFields || r.filled() < header.filled())
 }
 
-// isTitle asks for more signs the narrower the table is, since a stray separator is enough to make two columns.
+// isTitle needs more evidence the narrower the table is, since one stray separator is enough to make two columns.
 func isTitle(title []record, header record, rows []record) bool {
 	wide := header.filled() > 2
 	apart := header.line > title[len(title)-1].next || all(title, record.isComment)
@@ -84,7 +84,7 @@ func (r record) isLabelled() bool {
 	return bytes.HasSuffix(bytes.TrimSpace(r.firstFilled()), []byte(":"))
 }
 
-// mayBeTable reports whether there are more rows in succession than a title has: three of several cells, or many of one.
+// mayBeTable reports whether there are too many consecutive rows for a title: three with several cells, or many with one.
 func mayBeTable(records []record) bool {
 	const fewestPairs, fewestSingles = 3, 10
 	run := 0

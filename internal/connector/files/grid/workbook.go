@@ -102,14 +102,14 @@ func (w *Workbook) readParts() error {
 	return err
 }
 
-// link leads from one part of the archive to another.
+// link is a relationship from one part of the archive to another.
 type link struct {
 	ID     string `xml:"Id,attr"`
 	Type   string `xml:"Type,attr"`
 	Target string `xml:"Target,attr"`
 }
 
-// linksOf returns those of a part, or for "" of the archive, with their targets as names in the archive.
+// linksOf returns a part's relationships, or for "" the archive's own. Their targets are resolved to names in the archive.
 func (w *Workbook) linksOf(part string) ([]link, error) {
 	var links struct {
 		All []link `xml:"Relationship"`

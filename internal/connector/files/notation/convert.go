@@ -12,7 +12,7 @@ import (
 // Converter appends a cell that is not Null. If the vector's type can't hold it exactly, it appends nothing and returns false.
 type Converter func(*change.Vector, *grid.Cell) bool
 
-// Converter returns the one for a type, and the way of a Verdict.
+// Converter returns the converter for a type, in the notation that an Inference has chosen.
 func (r Rules) Converter(t change.Type, notation Notations) Converter {
 	switch t {
 	case change.Varchar:
@@ -132,7 +132,7 @@ func appendClock(v *change.Vector, text []byte) bool {
 	return ok
 }
 
-// appendTruth takes more spellings than make a column boolean, for one that is stated to be. X is SAP's.
+// appendTruth accepts more spellings than inference does, for a column that is declared boolean. X is SAP's true.
 func appendTruth(v *change.Vector, text []byte) bool {
 	for i, word := range [...]string{"true", "false", "t", "f", "1", "0", "yes", "no", "y", "n", "x"} {
 		if len(text) == len(word) && strings.EqualFold(string(text), word) {

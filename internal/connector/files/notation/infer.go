@@ -10,16 +10,16 @@ import (
 	"weir/internal/fault"
 )
 
-// Hints are the ways that other values prove: those of the same column in all files, of all columns in this file, and of all in all.
+// Hints are the notations that other values prove: the same column in all files, all columns in this file, and all columns in all files.
 type Hints struct {
 	Column, File, Object Notations
-	// Mixed are the ways on which the files of some column disagree. For those, only the file itself counts.
+	// Mixed are the notations on which the files of some column disagree. For these, only evidence from the file itself counts.
 	Mixed Notations
 	// SectionNumbers are those of the same column in all files.
 	SectionNumbers SectionNumbers
 }
 
-// Resolve returns the one among some ways that the hints prove, or 0.
+// Resolve returns the one of several notations that the hints prove, or 0.
 func (h Hints) Resolve(among Notations) Notations {
 	if among == Compact {
 		return h.Column & Compact
@@ -40,17 +40,17 @@ func (h Hints) Resolve(among Notations) Notations {
 type Inference struct {
 	TypeNeed TypeNeed
 	Notation Notations
-	// Among are the ways between which the column's own values do not decide, so that hints had to.
+	// Among are the notations between which the column's own values do not decide, so that hints had to.
 	Among Notations
-	// Doubt completes a sentence about Value, and names the key that decides. If TypeNeed is text, the text is kept;
-	// otherwise the column can't be read.
+	// Doubt says why Value is ambiguous, in words that follow it, and names the key that would decide. If the
+	// needed type is text, the value is kept as text; otherwise the column can't be read.
 	Value     Sample
 	Ambiguity *fault.Error
 	// Mismatch is set if Value is not of the stated type.
 	Mismatch bool
 }
 
-// Proves returns the way that the column's values leave no doubt of.
+// Proves returns the notation that the column's values prove.
 func (p *Profile) Proves() Notations {
 	switch notation := p.notations; {
 	case notation&Compact != 0 && p.dated && (p.Initial > 0 || notation&dates != 0):
@@ -69,7 +69,7 @@ func (p *Profile) Proves() Notations {
 	return 0
 }
 
-// Infer decides by the values so far.
+// Infer decides how to read the column, from the values seen so far.
 func (p *Profile) Infer(hints Hints) Inference {
 	v := p.infer(hints)
 	if p.stated != "" {
@@ -107,7 +107,7 @@ func (p *Profile) infer(hints Hints) Inference {
 	return Inference{TypeNeed: TypeNeed{Type: change.Varchar, HasOutlier: p.HasOutlier(), Code: p.code}}
 }
 
-// unreadDate is the doubt about a value that is dateLike.
+// unreadDate is the explanation for a value that looks like a date but can't be read as one.
 func (p *Profile) unreadDate() *fault.Error {
 	value := strings.TrimSpace(p.Counterexample.Text)
 	if p.layout != "" {
@@ -142,7 +142,7 @@ func (p *Profile) inferDates(hints Hints) Inference {
 	return v
 }
 
-// inferCompact takes the like of 20260131 for a date only beside SAP's initial date, 00000000, or under a stated type.
+// inferCompact reads a value like 20260131 as a date only if the column also has SAP's initial date, 00000000, or has a declared type.
 func (p *Profile) inferCompact(hints Hints) Inference {
 	switch {
 	case p.stated != "" || p.Proves() == Compact || hints.Resolve(Compact) != 0:
@@ -189,7 +189,7 @@ func (p *Profile) inferNumbers(hints Hints) Inference {
 	return v
 }
 
-// extent returns that of the values as they are read with a decimal mark, by preference a point.
+// extent returns the digits that the values need when they are read with a decimal mark, preferably a point.
 func (p *Profile) extent(notation Notations) extent {
 	if notation&Point != 0 {
 		return p.extents[0]
@@ -202,14 +202,14 @@ func (p *Profile) MayBeList() bool {
 	return p.notations == Comma && !p.marked && p.stated == "" && p.extents[1].traits&(marked|unquoted|amount|grouped) == marked
 }
 
-// mixesCells reports whether other texts would make thousands of the text 1.234, beside number cells that may look just like it.
-// Such a column was filled in more than one way, so one of its texts proves nothing of another.
+// mixesCells reports whether the column has both number cells and a text like 1.234, which its other texts would have read as
+// thousands. Such a column was filled in more than one way, so one of its texts proves nothing about another.
 func (p *Profile) mixesCells() bool {
 	const both = onlyGrouped | nativeFraction
 	return (p.notations == Point || p.notations == Comma) && !p.marked && p.extent(p.notations).traits&both == both
 }
 
-// isCode reports whether the column has the like of +49 or (1), and nothing that shows these to be signs.
+// isCode reports whether the column has values like +49 or (1), and nothing shows that these are signed numbers.
 func (p *Profile) isCode(notation Notations) bool {
 	const mostPlaces = 4
 	e := p.extent(notation)

@@ -15,7 +15,7 @@ type moment struct {
 	// micros counts from 1970, in UTC if the moment is zoned.
 	micros       int64
 	timed, zoned bool
-	// ordered is set if it reads otherwise with day and month swapped.
+	// ordered is set if swapping day and month would give another date.
 	ordered bool
 }
 
@@ -36,7 +36,7 @@ func (c *cursor) digits(most int) (value, count int) {
 	return value, count
 }
 
-// skip passes over b, if that is next.
+// skip skips b, if that is next.
 func (c *cursor) skip(b byte) bool {
 	if c.at < len(c.text) && c.text[c.at] == b {
 		c.at++
@@ -125,7 +125,7 @@ func (m *moment) readNamed(text []byte) bool {
 	return false
 }
 
-// readLayout lets a time follow a layout that has none.
+// readLayout reads a date in the stated layout. A time may follow, even if the layout has none.
 func (m *moment) readLayout(text []byte, layout string) bool {
 	end := len(text)
 	at, err := time.Parse(layout, string(text))

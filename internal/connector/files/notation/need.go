@@ -9,27 +9,27 @@ import (
 
 // TypeNeed is what a column's type must hold. The zero value is that of a column without values.
 type TypeNeed struct {
-	// Type is exact for a number, which then has Whole and Scale digits. Beside the type
-	// that a file declares, Whole is as many as its values have, or 0 if that is not known.
+	// Type is exact for a number, which then has Whole digits before the point and Scale after it. For a type that a
+	// file declares, Whole is the digits that its values really have, or 0 if that is not known.
 	Type  change.Type `json:"t,omitempty"`
 	Whole int         `json:"w,omitempty"`
 	Scale int         `json:"s,omitempty"`
 	// Long is set if a double would not hold a number.
 	Long bool `json:"l,omitempty"`
-	// Declared is set for floats that a file declares, which unlike 1e-300 in a text are most often ordinary numbers.
+	// Declared is set for floats that a file declares as such. Unlike 1e-300 in a text file, these are mostly ordinary numbers.
 	Declared bool `json:"d,omitempty"`
 	// Currency is the one that the numbers were written with.
 	Currency string `json:"m,omitempty"`
 	// Formatted is set if a number was written with more than digits and a decimal mark.
 	Formatted bool `json:"r,omitempty"`
-	// HasOutlier is set for text that would be something else but for a few values, and Code for digits with a zero in front.
+	// HasOutlier is set for a column that is text only because of a few values. Code is set for digits with a leading zero.
 	HasOutlier bool `json:"x,omitempty"`
 	Code       bool `json:"c,omitempty"`
 }
 
 const exact change.Type = "N"
 
-// floatPlaces are the decimal places that a decimal gets for the floats that join it.
+// floatPlaces is the scale that a decimal column gets when floats are added to it.
 const floatPlaces = 18
 
 var wholeDigits = map[change.Type]int{change.SmallInt: 5, change.Integer: 10, change.BigInt: fastDigits}
@@ -46,7 +46,7 @@ func Declared(t change.Type, whole int) TypeNeed {
 	return TypeNeed{Type: t, Whole: whole, Declared: isFloat(t)}
 }
 
-// digits returns the need of an exact number by its digits, and any other as it is.
+// digits restates the need of an exact number in digits, and returns any other need unchanged.
 func (n TypeNeed) digits() TypeNeed {
 	if precision, scale, ok := n.Type.Digits(); ok {
 		return TypeNeed{Type: exact, Whole: cmp.Or(n.Whole, precision-scale), Scale: scale, Long: true}
@@ -98,7 +98,7 @@ func (n TypeNeed) Join(other TypeNeed) TypeNeed {
 	return TypeNeed{Type: change.Varchar, Code: code, HasOutlier: !code && (a.HasOutlier && b.HasOutlier || !among(change.Varchar))}
 }
 
-// Verbatim reports whether the values, cast to text, are what their files had. That is sure only of plain digits.
+// Verbatim reports whether casting the values to text gives what the files had. That is certain only for plain digits.
 func (n TypeNeed) Verbatim() bool {
 	number := n.digits()
 	return number.Type == exact && number.Scale == 0 && !n.Formatted

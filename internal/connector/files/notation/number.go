@@ -21,24 +21,25 @@ type number struct {
 type traits uint16
 
 const (
-	// marked has a decimal mark, and grouped one between its thousands.
+	// marked is set if it has a decimal mark, and grouped if it has thousands separators.
 	marked traits = 1 << iota
 	grouped
-	// padded has zeros in front, or a plus as a telephone number has, which a number would lose.
+	// padded is set if it has leading zeros, or a plus like a telephone number. Storing it as a number would lose those.
 	padded
-	// floating is beyond any decimal, and long has more digits than a double.
+	// floating is set if no decimal holds it, and long if it has more digits than a double holds.
 	floating
 	long
-	// amount has what no list and no chapter has: a minus, a currency, an exponent, or a zero after the mark as in 1.05.
+	// amount is set if it can't be a list or a section number: it has a minus, a currency, an exponent, or a zero after the mark as in 1.05.
 	amount
-	// oddSign has a sign that codes have too, as +49 and (1) do.
+	// oddSign is set if its sign also occurs in codes, like +49 and (1).
 	oddSign
-	// zeroAtEnd is like 1.10, and unquoted has a mark outside quotes.
+	// zeroAtEnd is set for a value like 1.10, and unquoted if its mark is outside quotes.
 	zeroAtEnd
 	unquoted
-	// uneven is said of several numbers, whose decimal places differ.
+	// uneven is set for a group of numbers whose decimal places differ.
 	uneven
-	// onlyGrouped is like 1.234 read as thousands, and nativeFraction has decimal places in a cell that is a number by its format.
+	// onlyGrouped is set for a value like 1.234 that is read as thousands. nativeFraction is
+	// set if a cell that the file format marks as a number has decimal places.
 	onlyGrouped
 	nativeFraction
 )
@@ -48,7 +49,7 @@ const (
 	// A double is printed with up to doubleDigits, but holds only sureDigits of any number.
 	doubleDigits = 17
 	sureDigits   = 15
-	// phoneDigits are as few as a telephone number has.
+	// phoneDigits is the fewest digits that a telephone number has.
 	phoneDigits = 7
 	// farthest is an exponent beyond which no decimal holds a number.
 	farthest = 80
@@ -102,7 +103,7 @@ func fractionTraits(first, last byte) traits {
 	return 0
 }
 
-// isExactFigure tells an id or a sum of money, all of whose digits count, from a double that was printed in full.
+// isExactFigure reports whether all of a number's digits matter, as in an id or a sum of money, unlike in a double that was printed in full.
 func isExactFigure(scale int) bool { return scale <= 4 }
 
 // readSlowly also takes spaces around it, marks between its thousands, other signs, a currency and an exponent.
@@ -158,7 +159,7 @@ func (n *number) digitTraits(whole, fraction string, exponent int) (t traits) {
 	return t
 }
 
-// cutExponent refuses the like of 12E3, which is more often a code than a number.
+// cutExponent refuses values like 12E3, which are more often codes than numbers.
 func cutExponent(text string, mark byte) (mantissa string, exponent int, ok bool) {
 	at := strings.IndexAny(text, "eE")
 	if at < 0 {

@@ -13,10 +13,10 @@ import (
 	"weir/internal/project"
 )
 
-// Notations is a set of ways to read a value.
+// Notations is a set of notations in which a value can be read.
 type Notations uint16
 
-// The ways. Point and Comma are numbers with that decimal mark, and Compact is a date like 20260131.
+// The notations. Point and Comma are numbers with that decimal mark, and Compact is a date like 20260131.
 const (
 	Point Notations = 1 << iota
 	Comma
@@ -25,7 +25,7 @@ const (
 	truth
 	clock
 	Compact
-	// compactDays and compactInitial are no ways, but the halves of a proof of Compact, which two files may bring.
+	// compactDays and compactInitial are not notations. Together they prove Compact, and they may come from different files.
 	compactDays
 	compactInitial
 
@@ -34,12 +34,12 @@ const (
 	anyNotation = numbers | dates | truth | clock | Compact
 )
 
-// Opposite returns the other way of each pair.
+// Opposite returns the other notation of each pair.
 func (w Notations) Opposite() Notations {
 	return w&(Point|DayFirst)<<1 | w&(Comma|MonthFirst)>>1
 }
 
-// Completed adds to the proofs of a column what they prove together.
+// Completed adds the notations that a column's partial proofs prove together.
 func (w Notations) Completed() Notations {
 	if w&compactDays != 0 && w&compactInitial != 0 {
 		return w | Compact
@@ -50,7 +50,7 @@ func (w Notations) Completed() Notations {
 // OfCompact returns the proofs that are about Compact.
 func (w Notations) OfCompact() Notations { return w & (Compact | compactDays | compactInitial) }
 
-// Explain words the way of a verdict that hints have settled, and gives the key that states it for a value, if one is at hand.
+// Explain describes a notation that was chosen by hints. Given a sample value, it also returns the key that would state the notation.
 func (w Notations) Explain(value string) (reading, key string) {
 	switch w {
 	case Point:
@@ -63,7 +63,7 @@ func (w Notations) Explain(value string) (reading, key string) {
 	return "with the month first", dateKey("MM/DD/YYYY", value)
 }
 
-// dateKey writes a format with the sign that a date has between its parts.
+// dateKey returns a date format that has the same separator as a sample date.
 func dateKey(format, value string) string {
 	at := strings.IndexAny(value, "./- ")
 	if at >= 0 {
@@ -105,22 +105,22 @@ type Profile struct {
 	Rules
 	// stated is the column's type, if the input has one.
 	stated change.Type
-	// values counts the first probes values, and typed those among them that are more than text.
+	// values counts the values, up to probes, and typed those among them that could be other than text.
 	values, typed int
 	// extents are by the decimal mark.
 	extents [2]extent
 	// local is set for a date or time without an offset.
 	timed, zoned, local, nested bool
-	// code is set if a value was no number for a zero in front.
+	// code is set if a leading zero kept a value from being a number.
 	code bool
 	// dated is set if a value is a real date. Initial is the line of the first that is all zeros, which is NULL in a column of dates.
 	dated   bool
 	Initial int
 	// currency is that of the numbers that have one.
 	currency uint8
-	// Counterexample is the last value that ruled a way out, and doubt the first that reads in two. For outline, see Outline.
+	// Counterexample is the last value that ruled out a notation, and doubt the first that can be read in two. For outline, see Outline.
 	Counterexample, ambiguous, zeroClash Sample
-	// decimals are the first values that differ and may be chapters, in order.
+	// decimals are the first distinct values that may be section numbers, sorted.
 	decimals []decimal
 }
 
@@ -136,7 +136,7 @@ func (e *extent) add(whole, scale int, t traits) {
 	e.whole, e.scale, e.traits = max(e.whole, whole), max(e.scale, scale), e.traits|t
 }
 
-// probes is how many values tell a column of text from one with a stray value.
+// probes is how many values are enough to tell a text column from one with an outlier.
 const probes = 64
 
 // Profile returns that of a column with no values yet, whose type may be stated.
@@ -196,7 +196,7 @@ func trim(text []byte) []byte {
 	return text
 }
 
-// notationsOf returns those of the profile's ways in which a value can be read.
+// notationsOf returns those of the profile's remaining notations in which a value can be read.
 func (p *Profile) notationsOf(kind grid.Kind, text []byte, line int) (notations Notations) {
 	if len(text) == 0 || kind == grid.Nested {
 		return 0
@@ -260,7 +260,7 @@ func (p *Profile) asNumber(kind grid.Kind, text []byte, line int) (notations Not
 	return notations
 }
 
-// takeCurrency reports whether the column has no other. If it has, the numbers alone would not tell its values apart.
+// takeCurrency records a value's currency, and reports whether it is the column's only one. With two currencies, plain numbers would lose information.
 func (p *Profile) takeCurrency(currency uint8) bool {
 	p.currency = cmp.Or(p.currency, currency)
 	return currency == 0 || currency == p.currency
@@ -311,7 +311,7 @@ func (p *Profile) asCompact(text []byte, line int) Notations {
 	return Compact
 }
 
-// Merge adds the profile of later values, whose lines are to be counted on from the given one.
+// Merge adds the profile of later values, whose line numbers continue from the given line.
 func (p *Profile) Merge(later *Profile, lines int) {
 	if later.ambiguous.Line > 0 && p.ambiguous.Line == 0 {
 		p.ambiguous = Sample{later.ambiguous.Line + lines, later.ambiguous.Text}

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// maxSectionNumbers bounds what is remembered of a column, in each file's survey and in a token.
+	// maxSectionNumbers bounds what is remembered of a column, in each file's scan and in a token.
 	maxSectionNumbers = 100
-	// sectionDigits are as many as a chapter or a version has.
+	// sectionDigits is the most digits that a section or version number has.
 	sectionDigits = 9
 )
 
@@ -18,7 +18,7 @@ const (
 type SectionNumbers struct {
 	// Texts are the first of its decimals that differ, in order.
 	Texts []string `json:"t,omitempty"`
-	// Amounts is set if it has a value that no chapter has, such as -2.5 or 2.05.
+	// Amounts is set if it has a value that can't be a section number, such as -2.5 or 2.05.
 	Amounts bool `json:"a,omitempty"`
 }
 
@@ -58,7 +58,7 @@ func (p *Profile) SectionNumbers() SectionNumbers {
 
 func (p *Profile) hasAmounts() bool { return p.extent(p.notations).traits&(amount|grouped) != 0 }
 
-// decimal is a value that may be a chapter, with its first line. It is small, since an object may have thousands of files.
+// decimal is a value that may be a section number, with its first line. It is small, since an object may have thousands of files.
 type decimal struct{ digits, places, line int32 }
 
 func (d decimal) String() string {
@@ -90,7 +90,7 @@ func (p *Profile) findZeroClash(column SectionNumbers) Sample {
 	}
 	for _, d := range p.decimals {
 		text := d.String()
-		// Texts that differ only by zeros at their end are neighbours, from the one that has none.
+		// In sorted order, texts that differ only by trailing zeros are adjacent, and the one without zeros comes first.
 		short := strings.TrimRight(text, "0")
 		at, _ := slices.BinarySearch(column.Texts, short)
 		for ; at < len(column.Texts) && strings.TrimRight(column.Texts[at], "0") == short; at++ {

@@ -6,8 +6,8 @@ import (
 	"weir/internal/connector/files/grid"
 )
 
-// ZeroClashFinder looks for values such as 1.1 and 1.10, which differ as chapters or versions and would be one number.
-// It has to remember all values, so it is a pass of its own, for the few columns that need it.
+// ZeroClashFinder looks for values such as 1.1 and 1.10, which are different sections or versions but the same number. It
+// has to remember all values, so it runs as a separate pass, and only for the few columns that need it.
 type ZeroClashFinder struct {
 	profile *Profile
 	// lengths are those of the values, by their text without the zeros at its end.

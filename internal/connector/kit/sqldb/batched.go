@@ -21,7 +21,7 @@ type batched struct {
 	host Host
 	Triggers
 	traits Traits
-	// name is that of the marks, and the start of all others.
+	// name is the name of the marks table, and the prefix of all the capture's other names.
 	name string
 	// releaseWhenIdle is set if a connection may be wanted by others while it is idle.
 	releaseWhenIdle bool
@@ -43,7 +43,7 @@ func digest(facts ...any) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", facts)))[:digestLength]
 }
 
-// Name is that of a table's log. An ID has no dollar sign, so it can't start another capture's names.
+// Name returns the name of a table's log. An ID has no dollar sign, so one capture's names are never a prefix of another's.
 func (b *batched) Name(ref connector.Ref) string {
 	return b.name + "$" + digest(ref.Container, ref.Name)
 }
@@ -55,14 +55,14 @@ func (b *batched) log(table connector.Ref) connector.Ref {
 
 func (b *batched) quoted(ref connector.Ref) string { return Qualified(ref, b.traits.Quote) }
 
-// inventory is the parts of one capture.
+// inventory lists the tables, triggers and other parts that one capture has in the server.
 type inventory struct {
-	// marks is their table's name in SQL, or empty.
+	// marks is the SQL name of the marks table, or empty if that is missing.
 	marks string
 	// own are the parts that belong to no table. The others are listed by their log's name.
 	own   []Part
 	byLog map[string][]Part
-	// logs has their names in SQL.
+	// logs has the SQL name of each log table.
 	logs map[string]string
 }
 
@@ -87,7 +87,7 @@ func (b *batched) inventory(ctx context.Context) (inventory, error) {
 	return in, err
 }
 
-// connected lends a session.
+// connected runs work on a new session.
 func (b *batched) connected(ctx context.Context, work func(Session) error) error {
 	session, err := b.host.Connect(ctx)
 	if err != nil {

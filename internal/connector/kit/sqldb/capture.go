@@ -34,7 +34,7 @@ type Recorder interface {
 	Remove(ctx context.Context) error
 }
 
-// CaptureState is how a Recorder stands.
+// CaptureState is the current state of a Recorder.
 type CaptureState struct {
 	// Since is the earliest position in the log, or 0 if there is no log.
 	Since change.Position
@@ -44,13 +44,13 @@ type CaptureState struct {
 	Tables []TriggerState
 }
 
-// TriggerState is how a table's triggers stand.
+// TriggerState is the current state of a table's triggers.
 type TriggerState struct {
 	// Problem says why the table can't have any.
 	Problem error
-	// Fingerprint is empty unless they are as weir would make them, and have been since it did.
+	// Fingerprint is empty unless the triggers match what weir would create, and have not changed since it created them.
 	Fingerprint string
-	// Gap says what has happened since another stamp, or nothing if no change can have been missed.
+	// Gap says what has happened since an earlier fingerprint. It returns "" if no change can have been missed.
 	Gap func(earlier string) string
 }
 

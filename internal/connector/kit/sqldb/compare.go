@@ -8,8 +8,8 @@ import (
 	"weir/internal/connector"
 )
 
-// Comparing returns the query of a connector.Collator, on a relation that has each pair's place i
-// and its texts a and b. Typed gives such a text the type and collation of an operand.
+// Comparing returns the query for a connector.Collator. pairs is a relation with each pair's index i and
+// its texts a and b. typed casts such a text to the type and collation of an operand.
 func Comparing(c connector.Comparison, pairs string, typed func(text string, o connector.Operand) string, literal func(string) string) string {
 	right := "b"
 	if len(c.Constants) > 0 {
@@ -27,7 +27,7 @@ func Comparing(c connector.Comparison, pairs string, typed func(text string, o c
 	return fmt.Sprintf("select i from (select i, %s as a, %s as b from %s) typed where %s", typed("a", c.Left), typed("b", c.Right), pairs, test)
 }
 
-// Indexes returns the result of such a query.
+// Indexes returns the indexes of the pairs that a query from Comparing has found.
 func Indexes(rows [][]string) []int {
 	places := make([]int, len(rows))
 	for i, row := range rows {

@@ -19,15 +19,14 @@ type Codec struct {
 	// Declared is its type as DDL spells it.
 	Declared string
 	Type     change.Type
-	// Unbounded is as in connector.Column. Unfit, unless empty, is a condition on %s that all values meet which Type can't hold.
+	// Unbounded is as in connector.Column. OverflowTest, unless empty, is a condition on %s that is true for every value which Type can't hold.
 	Unbounded    bool
 	OverflowTest string
 	// Padded is set if the server fills values up with blanks, which Plain takes off, and Collated if it compares them by a collation.
 	Padded, Collated bool
 	// Select, unless empty, is what is selected for the value %s.
 	Select string
-	// Plain, unless nil, turns what the driver gives into nil, a bool, an
-	// int64, a float, a time.Time, or a string or bytes, as which a decimal comes.
+	// Plain, unless nil, converts the driver's value to nil, a bool, an int64, a float, a time.Time, a string or bytes. A decimal becomes a string or bytes.
 	Plain func(any) (any, error)
 	// Test renders a test of the column, as Where's write does. Nil is for a column that can't be tested.
 	Test func(test Test, column string) string

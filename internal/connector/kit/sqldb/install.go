@@ -14,9 +14,8 @@ import (
 	"weir/internal/stall"
 )
 
-// A log's anchor is its one entry of batch 0, which is made last. Its note is
-// a digest of how the triggers were made and how they stood then, and something
-// to tell this installation from the next. Emptying the log takes it away.
+// A log's anchor is its only entry in batch 0, and is written last. Its note is a digest of the triggers' definitions and of their
+// state at that time, followed by a random text that identifies this installation. Emptying the log removes the anchor.
 
 func installDigest(plan Plan, parts []Part) string {
 	states := make([]string, len(parts))
@@ -198,8 +197,8 @@ type scripts struct {
 	session Session
 }
 
-// run waits for the transactions that use a table. While DDL waits for a lock the
-// application queues behind it, so it asks only briefly, and then stands back.
+// run waits for the transactions that use a table. While DDL waits for a lock, the application
+// queues behind it. So each attempt has a short lock timeout, and a pause follows it.
 func (s *scripts) run(ctx context.Context, subject string, script []string) (err error) {
 	const retryDelay = time.Second
 	for told := false; ; told = true {

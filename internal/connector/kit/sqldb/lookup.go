@@ -13,7 +13,7 @@ import (
 type Query struct {
 	// Values has an expression for each column.
 	Values []string
-	// From is all that follows that word, up to Order, which is empty or a clause.
+	// From is the text between FROM and Order. Order is empty or an ORDER BY clause.
 	From, Order string
 }
 
@@ -30,7 +30,7 @@ func Values(table connector.Table, quote func(string) string) []string {
 type Lookup struct {
 	// Keys is a query that gives each key once, in the columns that KeyColumn names.
 	Keys string
-	// Table is its name in SQL, and Quote makes one of a column's.
+	// Table is the table's SQL name, and Quote quotes a column's name.
 	Table string
 	Quote func(string) string
 	// Match are the conditions under which a row has exactly the key.

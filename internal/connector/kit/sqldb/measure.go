@@ -13,7 +13,7 @@ import (
 	"weir/internal/data/change"
 )
 
-// typeInferrer finds the type that holds an elastic column's values: a decimal with enough places, or else text.
+// typeInferrer finds the type that holds an unbounded column's values: a decimal with enough places, or else text.
 type typeInferrer struct {
 	*connector.Column
 	// whole is the most digits before the point.
@@ -37,7 +37,7 @@ func (g *typeInferrer) take(c *cell) {
 	}
 }
 
-// Measure reads the elastic columns, of the rows that may not fit if the server can tell which.
+// Measure reads the unbounded columns. If the server can test which values may not fit, it reads only those rows.
 func (s *source) Measure(ctx context.Context, table connector.Table) ([]connector.Column, error) {
 	columns := slices.Clone(table.Columns)
 	var inferrers []typeInferrer

@@ -25,8 +25,8 @@ type Pool[C comparable] struct {
 	all map[C]bool
 }
 
-// NewPool takes connections over, and ends each with end. Join, unless nil, is asked
-// when none is idle, for one more with the same view. It returns nil if there is none to be had.
+// NewPool takes ownership of connections, and closes each with end. If none is idle, the pool calls join, unless
+// that is nil, for another connection with the same view. join returns nil if it can't get one.
 func NewPool[C comparable](conns []C, end func(C), join func(context.Context) (C, error)) *Pool[C] {
 	p := &Pool[C]{end: end, join: join, idle: make(chan C, mostPooled), lost: make(chan struct{}), all: map[C]bool{}}
 	p.lose = sync.OnceFunc(func() { close(p.lost) })
@@ -37,7 +37,7 @@ func NewPool[C comparable](conns []C, end func(C), join func(context.Context) (C
 	return p
 }
 
-// With lends a connection that no error of work makes useless.
+// With lends a connection, and takes it back even if work fails.
 func (p *Pool[C]) With(ctx context.Context, work func(C) error) error {
 	c, err := p.take(ctx)
 	if err != nil {
@@ -47,8 +47,8 @@ func (p *Pool[C]) With(ctx context.Context, work func(C) error) error {
 	return work(c)
 }
 
-// Unlocking lends a connection, and has it let go of its locks afterwards: DDL that waits for an
-// idle reader would block the other readers for ever. One that fails to is dropped.
+// Unlocking lends a connection, and releases its locks afterwards: DDL that waits for an idle reader would
+// block the other readers forever. A connection that fails to release them is dropped.
 func (p *Pool[C]) Unlocking(ctx context.Context, work, unlock func(C) error) error {
 	c, err := p.take(ctx)
 	if err != nil {

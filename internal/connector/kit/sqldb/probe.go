@@ -17,10 +17,10 @@ type Prober struct {
 	Refused func(error) bool
 }
 
-// InspectFunc is the work of a probe.
+// InspectFunc asks the server what a session is doing.
 type InspectFunc func(context.Context, Queryer) (stall.Finding, error)
 
-// Session returns one that inspect tells about, and that end ends, unless it is nil.
+// Session returns a stall.Session that probes with inspect. It is ended with end, unless that is nil.
 func (p Prober) Session(inspect InspectFunc, end func(context.Context, Queryer) (done bool, err error)) stall.Session {
 	session := stall.Session{Probe: func(ctx context.Context) (finding stall.Finding) {
 		err := p.connect(ctx, func(q Queryer) (err error) {
@@ -50,7 +50,7 @@ func (p Prober) Session(inspect InspectFunc, end func(context.Context, Queryer) 
 func (p Prober) connect(ctx context.Context, use func(Queryer) error) error {
 	db := sql.OpenDB(p.System)
 	defer db.Close()
-	// Not every driver gives a silent server up when its context ends.
+	// Not every driver stops waiting for a silent server when its context ends.
 	conn, err := db.Conn(stall.NewWatchdog(ctx, "").Dialing(ctx))
 	if err != nil {
 		return err
@@ -59,7 +59,7 @@ func (p Prober) connect(ctx context.Context, use func(Queryer) error) error {
 	return use(conn)
 }
 
-// Identity is a session, as it has named itself.
+// Identity is the server and session id that a connection has reported.
 type Identity struct {
 	// Server tells apart the servers that may be behind one address.
 	Server, ID string
@@ -75,7 +75,8 @@ func Identify(ctx context.Context, conn driver.Conn, query string) (Identity, er
 	return Identity{row[0], row[1], time.Now()}, nil
 }
 
-// Unidentified is the result of a greeting that did not show which session it is, perhaps for an error. It is waited for while its server is up.
+// Unidentified returns the stall.Session for a connection whose identity is unknown, perhaps
+// because of an error. weir waits on it for as long as its server is up.
 func (p Prober) Unidentified(err error) (stall.Session, error) {
 	if err != nil && !p.Refused(err) {
 		return stall.Session{}, err
@@ -116,9 +117,9 @@ func askDriver(ctx context.Context, conn driver.Conn, query string) ([]string, e
 	return row, nil
 }
 
-// InitBy returns a Peer's Greet for a server whose sessions one query describes. That takes an Identity's
-// Server and ID as literals, and gives 1 if the session is idle, and the id of one that blocks it.
-// No row means that the server does not tell, as it may not without a right.
+// InitBy returns a Server's Init, given two queries. identify gives the session's Identity. describe takes its
+// Server and ID as literals, and gives 1 if the session is idle, and the id of a session that blocks it. If
+// describe gives no row, the server does not tell, which may be for lack of a privilege.
 func (p Prober) InitBy(identify, describe string, literal func(string) string) func(context.Context, driver.Conn) (stall.Session, error) {
 	return func(ctx context.Context, conn driver.Conn) (stall.Session, error) {
 		own, err := Identify(ctx, conn, identify)

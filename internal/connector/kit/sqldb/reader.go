@@ -25,9 +25,9 @@ type reader struct {
 	reached, trimmed change.Position
 	// untrimmed holds the position of each log's latest entries, while it has any.
 	untrimmed map[string]change.Position
-	// nextPoll keeps the questions between views to a small share of the server's time.
+	// nextPoll delays the next poll, so that polling takes only a small share of the server's time.
 	nextPoll time.Time
-	// lastFullCheck is when a view last took in the tables with nothing pending too.
+	// lastFullCheck is when a view last checked all tables, including those with nothing pending.
 	lastFullCheck time.Time
 	// storageIDsHidden is set once the server has not told the ids of the tables' storage.
 	storageIDsHidden bool
@@ -200,7 +200,7 @@ func (r *reader) lookup(table connector.Table, entries string) *Lookup {
 	return l
 }
 
-// verify follows a view, which is of use only if its tables and their triggers were as the stream took them to be.
+// verify runs after a view. It returns ErrStale if a table or its triggers are no longer as the stream assumed, which makes the view invalid.
 func (r *reader) verify(ctx context.Context, tables []connector.Table) error {
 	if len(tables) == 0 {
 		return nil
@@ -233,7 +233,7 @@ func (r *reader) verify(ctx context.Context, tables []connector.Table) error {
 	return nil
 }
 
-// Trim keeps the mark from which a stream goes on. Marks go first, so that none outlasts the entries after it.
+// Trim keeps the mark from which a stream would resume. It deletes marks before entries, so that no mark remains whose later entries are gone.
 func (r *reader) Trim(ctx context.Context, durable change.Position) error {
 	durable = min(durable, r.reached)
 	if durable <= r.trimmed {

@@ -8,14 +8,14 @@ import (
 	"weir/internal/data/change"
 )
 
-// A table may get another's storage, and so its rows, with no trigger and no other change. So a log has one
-// entry that notes the storage's id, and when that differs it gets the note Replaced. TRUNCATE changes the id
-// too. A reader takes the note for one if every row has a pending entry, and otherwise for a gap.
+// A table's storage, and so its rows, can be swapped without firing a trigger or changing anything else. So each log has one entry
+// that records the storage's id. When the id changes, the log gets an entry with the note Replaced. TRUNCATE changes the id too,
+// so a reader treats the note as a truncate if every row has a pending entry, and otherwise as a gap.
 
 // storageBatch is the batch of that entry, which no reader takes and no trim removes.
 const storageBatch = -1
 
-// noteStorageAtStart gives the note before a load's snapshot, so that the load is not taken to have missed it.
+// noteStorageAtStart records the storage ids before a load's snapshot, so that an earlier swap does not count as a gap after the load.
 func (b *batched) noteStorageAtStart(ctx context.Context, tables []connector.Table) error {
 	if b.traits.StorageIDs == nil {
 		return nil

@@ -23,8 +23,8 @@ func markRange(ctx context.Context, q Querier, marks string) (first, last change
 	return change.Position(number(rows[0][0])), change.Position(number(rows[0][1])), nil
 }
 
-// nextPosition returns a new position. It follows the clock, so that a server that is
-// put back to an older copy, or a log that is made anew, gives none out twice.
+// nextPosition returns a new position. It follows the clock, so that no position repeats
+// after the server is restored from a backup or the log is recreated.
 func nextPosition(last change.Position) change.Position {
 	return max(last+1, change.Position(time.Now().UnixMicro()))
 }
@@ -51,7 +51,7 @@ func (b *batched) seal(ctx context.Context, s Session, marks string, logs []stri
 	return position, err
 }
 
-// Head is the least that the next seal can give, which every stream begins with.
+// Head returns the lowest position that the next seal can give. Every stream begins with a seal, and so reaches it.
 func (b *batched) Head(ctx context.Context) (change.Position, error) {
 	in, err := b.inventory(ctx)
 	if err != nil {

@@ -10,11 +10,11 @@ import (
 // Host is a server on which triggers run.
 type Host interface {
 	Describe(ctx context.Context, refs []connector.Ref) ([]connector.Table, error)
-	// Snapshot may show each partition at a moment of its own, since the log mends that.
+	// Snapshot may read each partition at a different moment, since replaying the log corrects that.
 	Snapshot(ctx context.Context) (connector.Snapshot, error)
-	// Definition changes with all that decoding a table's rows takes as fixed, and with any new column.
+	// Definition returns a text that changes whenever a column is added, or anything changes that decoding the table's rows depends on.
 	Definition(connector.Table) string
-	// Query is for short questions. It is not called while a Session is open.
+	// Query is for short queries. It is not called while a Session is open.
 	Querier
 	Connect(ctx context.Context) (Session, error)
 }
@@ -47,7 +47,7 @@ type Triggers interface {
 	Traits() Traits
 	// Home returns the container for the logs of a container's tables, and statements that make it if it is missing.
 	Home(container, capture string) (home string, create []string)
-	// Parts lists all whose names start with a prefix, in the order in which to drop them.
+	// Parts lists the parts whose names start with a prefix, in the order in which to drop them.
 	Parts(ctx context.Context, server Querier, prefix string) ([]Part, error)
 	// Plan says how to watch each table, given the name for its log.
 	Plan(ctx context.Context, server Querier, tables []connector.Table, logs []connector.Ref) ([]Plan, error)
@@ -61,30 +61,30 @@ type Triggers interface {
 // Traits are the small things in which servers differ.
 type Traits struct {
 	Quote func(name string) string
-	// LockTimeout has DDL wait only about a second for a lock, and IsLockTimeout knows the error of giving up.
+	// LockTimeout is a statement that makes DDL wait only about a second for a lock. IsLockTimeout recognizes the resulting error.
 	LockTimeout   string
 	IsLockTimeout func(error) bool
-	// UndoesDDL is set if a rollback does.
+	// UndoesDDL is set if a rollback undoes DDL.
 	UndoesDDL bool
 	// SelectSome selects a column of up to %[2]d rows of the table %[1]s. It is empty if TRUNCATE fires a trigger.
 	SelectSome string
-	// Drift returns a cheap query on a table and its log. Unless that gives 0, the table's rows are
-	// counted, and any that the tallies lack or have too many came or went with no trigger.
+	// Drift returns a cheap query that compares a table with its log's tallies. If it does not give 0, the table's rows
+	// are counted. Any difference from the tallies then means that rows changed without a trigger.
 	Drift func(table connector.Ref, log string) string
 	// StorageIDs, unless nil, returns for each table up to 40 letters and digits, which change
 	// when it gets other storage. It returns nil if the server does not tell this user.
 	StorageIDs func(ctx context.Context, session Querier, tables []connector.Ref) ([]string, error)
 	// Count is the function that counts the rows of a table of any size.
 	Count string
-	// Committed follows a log's name in a query that is not to wait for the application.
+	// Committed is a hint after a log's name, which makes a query skip uncommitted entries instead of waiting for them.
 	Committed string
 }
 
-// Part is something that weir has made in a server. That of a table's triggers has a name that starts with its log's.
+// Part is an object that weir has created in a server. The name of a part that belongs to a table starts with the name of that table's log.
 type Part struct {
 	connector.Ref
 	Table bool
-	// State changes if the part is altered, switched off, or made anew.
+	// State changes if the part is altered, switched off, or recreated.
 	State string
 	// Drop is a statement, or empty for a part that goes with another.
 	Drop string
@@ -112,8 +112,8 @@ type Plan struct {
 	Create []string
 	// Lock, unless empty, is run before it, in the same transaction.
 	Lock string
-	// Facts are those that change a table's rows and fire no trigger. Gap, unless
-	// nil, says what happened since earlier ones, or nothing if that was harmless.
+	// Facts is a text that changes when the table's rows may have changed without a trigger. Gap, unless
+	// nil, says what happened since earlier facts, or returns "" if that was harmless.
 	Facts string
 	Gap   func(earlier string) string
 }

@@ -19,16 +19,15 @@ type snapshot struct {
 	pool *Pool[*session]
 }
 
-// The readers of a snapshot, unless max_connections says more or fewer.
+// The default and the maximum number of a snapshot's readers. max_connections may change the first.
 const usualReaders, mostReaders = 4, 16
 
 func (s *source) Snapshot(ctx context.Context) (connector.Snapshot, error) {
 	return s.snapshot(ctx, true)
 }
 
-// snapshot begins its transactions together. They can't share a view, but have
-// the same one if nothing was committed meanwhile. Where that has to be so and
-// can't be shown, only one of them is kept.
+// snapshot begins several transactions together. They can't share a view, but they see the same data if nothing was
+// committed in between. If exact is set and that can't be verified, only one transaction is kept.
 func (s *source) snapshot(ctx context.Context, exact bool) (connector.Snapshot, error) {
 	readers := usualReaders
 	if s.limit > 0 {
@@ -90,14 +89,14 @@ func (s *source) clock(ctx context.Context) string {
 
 func (s *snapshot) Close() error { return s.pool.Close() }
 
-// span is a partition: the rows whose column lies from one value to before another. The first has the NULLs too.
+// span is a partition: the rows whose column is at least From and less than Before. The first partition also has the NULLs.
 type span struct {
 	Column string  `json:"column,omitempty"`
 	From   *string `json:"from,omitempty"`
 	Before *string `json:"before,omitempty"`
 }
 
-// Split divides by the first of the key's columns that has enough values, which a client's number has not.
+// Split divides a table by the first key column that has enough distinct values. That skips a leading column such as SAP's client number.
 func (s *snapshot) Split(ctx context.Context, table connector.Table, n int) (connector.Split, error) {
 	var column string
 	var bounds []string

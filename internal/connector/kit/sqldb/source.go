@@ -18,7 +18,7 @@ type Dialect struct {
 	Explain func(error) error
 	Quote   func(name string) string
 	Literal func(text string) string
-	// Mark is a placeholder, as for Where, of which a statement takes at most MostValues.
+	// Mark writes a placeholder, as for Where. MostValues is the most placeholders that a statement may have.
 	Mark       func(n int, value any) string
 	MostValues int
 
@@ -35,7 +35,7 @@ type Dialect struct {
 	// Comparing returns the query of a connector.Collator. A system whose columns are never Collated has none.
 	Comparing func(*Relation, connector.Comparison, [][2]string) string
 
-	// Isolation is that of a transaction that sees one moment, which Pin fixes.
+	// Isolation is the level at which a transaction sees one snapshot. Pin is a statement that makes it take that snapshot at once.
 	Isolation sql.IsolationLevel
 	Pin       string
 	// Clock gives a value that every commit changes. A user may have no right to read it.
@@ -73,7 +73,7 @@ func (r *Relation) Column(name string) Declaration {
 
 func (r *Relation) nullable(name string) bool { return r.Column(name).Nullable }
 
-// PlanOf returns the plan for such a table, but for its Create.
+// PlanOf returns the plan for such a table, without its Create statements.
 func PlanOf(table connector.Table) Plan {
 	r := RelationOf(table)
 	plan := Plan{Problem: ServerKeyProblem(table, r.Unique, r.nullable)}

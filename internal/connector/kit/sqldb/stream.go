@@ -30,7 +30,7 @@ type Reader interface {
 	View(ctx context.Context, subscriptions []connector.Subscription, send func([]Pending) error) (change.Position, error)
 	// Scan is for use in View.
 	Scanner
-	// Trim may forget the entries that lead to a position.
+	// Trim may delete the entries up to a position.
 	Trim(ctx context.Context, durable change.Position) error
 	Close()
 }
@@ -49,9 +49,9 @@ type Pending struct {
 	// Lookup is nil if no row has changed.
 	Lookup *Lookup
 
-	// entries counts them, and missing the rows that went without one.
+	// entries is the number of pending entries, and missing the number of rows that vanished without an entry.
 	entries, missing int64
-	// unlogged is set if those were not lost to a truncate.
+	// unlogged is set if a truncate does not explain the missing rows.
 	unlogged bool
 	// replaced is set if the table has got other storage.
 	replaced bool

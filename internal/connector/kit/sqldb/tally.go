@@ -44,8 +44,8 @@ func (b *batched) untallied(ctx context.Context, s Session, table connector.Ref)
 	return rows, err
 }
 
-// recount finds out whether a table was truncated since a subscription's position.
-// The first view to find rows missing sets p.missing, and note then tells later ones.
+// recount finds out whether a table was truncated since a subscription's position. The first view that finds rows
+// missing sets p.missing. correctTallies then writes a note, from which later views learn of it.
 func (r *reader) recount(ctx context.Context, table connector.Table, p *Pending) error {
 	noted := p.Truncated || p.replaced
 	p.Truncated = false

@@ -70,15 +70,15 @@ func (w *watched) Connect(ctx context.Context) (driver.Conn, error) {
 	return conn, nil
 }
 
-// closeIdle follows the death of a connection. The others may have died with it, and each would take as long to find out.
+// closeIdle closes the idle connections after one connection has died. They may have died with it, and each would need a full timeout to find out.
 func (w *watched) closeIdle() {
 	w.db.SetMaxIdleConns(0)
 	w.db.SetMaxIdleConns(idleConnections)
 }
 
-// Borrow takes a connection from a pool, and has its waits named to the work of ctx.
+// Borrow takes a connection from a pool. Its waits are reported to the listener of ctx.
 func Borrow(ctx context.Context, db *sql.DB) (*sql.Conn, *stall.Watchdog, error) {
-	// One that watches nothing stands in where there is no socket.
+	// A connection without a socket gets a watchdog that watches nothing.
 	watchdog := stall.NewWatchdog(ctx, "")
 	w, ok := db.Driver().(*watched)
 	if !ok {

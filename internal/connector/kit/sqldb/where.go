@@ -83,7 +83,7 @@ func (t Test) Near(column string, slack time.Duration) string {
 
 var lastMoment = time.Date(9999, 12, 31, 23, 59, 59, 999_999_900, time.UTC)
 
-// Around renders a test as a range. Bounds says between what a value may be stored.
+// Around renders a test as a range. bounds returns the lowest and the highest form in which the server may store a value.
 func Around[T any](t Test, column string, compare func(T, T) int, bounds func(value any) (low, high T)) string {
 	if len(t.Values) == 0 {
 		return t.On(column)

@@ -108,7 +108,7 @@ func parentsFirst(deliveries []*delivery) (ordered []*delivery) {
 	return ordered
 }
 
-// apply deletes first, to make room in unique indexes; but last, and children first, where rows may be referred to.
+// apply runs the deletes first, to make room in unique indexes. For tables that foreign keys refer to, it runs them last, children before parents.
 func (s *session) apply(deliveries []*delivery) error {
 	if err := s.run(s.Statements.Begin); err != nil {
 		return err

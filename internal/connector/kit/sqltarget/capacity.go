@@ -12,7 +12,7 @@ import (
 	"weir/internal/data/render"
 )
 
-// capacityOf is the capacity that has just a type's values.
+// capacityOf returns the capacity that holds exactly a type's values.
 func capacityOf(t change.Type) Capacity {
 	if precision, scale, ok := t.Digits(); ok {
 		return Capacity{Class: Number, Precision: precision, Scale: scale}
@@ -69,7 +69,7 @@ func (c Capacity) wholeDigits() int {
 	return math.MaxInt32
 }
 
-// holdsAll compares two of the class Number.
+// holdsAll reports whether c holds every value of another capacity. Both are of the class Number.
 func (c Capacity) holdsAll(other Capacity) bool {
 	switch {
 	case c.Unsigned, c.Floating && other.Bits == 0 && other.Precision > ExactDigits && (other.Scale > 0 || other.Precision > 18):

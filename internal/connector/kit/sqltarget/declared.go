@@ -35,7 +35,7 @@ func Parse(declared string) Declared {
 	return d
 }
 
-// Modifier returns the i-th number in the type's parentheses, or otherwise.
+// Modifier returns the i-th number in the type's parentheses, or the given default.
 func (d Declared) Modifier(i, otherwise int) int {
 	if i < len(d.Modifiers) {
 		return d.Modifiers[i]
@@ -43,7 +43,7 @@ func (d Declared) Modifier(i, otherwise int) int {
 	return otherwise
 }
 
-// Step returns the Capacity.Step of a type whose modifier, or else digits, is the decimal places of a second.
+// Step returns the Capacity.Step of a type whose modifier is the decimal places of a second. digits is the default.
 func (d Declared) Step(digits int) int64 {
 	return int64(math.Pow10(max(0, 6-d.Modifier(0, digits))))
 }

@@ -20,7 +20,7 @@ type Dialect struct {
 	Explain func(context.Context, error) error
 	Catalog Catalog
 
-	// Declare returns the type of a new column. Keys is 0, or for a column of the key how many that has.
+	// Declare returns the type of a new column. For a column of the key, keys is the number of columns in the key, and otherwise 0.
 	Declare func(t change.Type, keys int) string
 	// Capacity reads a type as Declare or Catalog.Columns gives it.
 	Capacity func(declared string) Capacity

@@ -18,7 +18,7 @@ import (
 // Chunks emits batches, each with those of its rows that are to be written. Their values fit their fields.
 type Chunks func(emit func(batch *change.Batch, rows []int) error) error
 
-// RowError is the server's error for one row of the batch in hand.
+// RowError is the server's error for one row of the current batch.
 type RowError struct {
 	// Column is -1 if the server doesn't say.
 	Row, Column int
@@ -58,8 +58,8 @@ func (s *session) insert(t *table, into string, fields []Field, rows connector.R
 	return s.statement(func() error { return s.Insert(s.ctx, s.conn, into, fields, chunks) })
 }
 
-// checkRows appends the rows that are to be written. It leaves out the Delete of a key that the table
-// can't hold, and so doesn't have: that is how the source takes back a row that was refused.
+// checkRows appends the rows that are to be written. It skips the Delete of a key that the table can't
+// hold, and so doesn't have. That lets the source delete a row that the target refused.
 func (t *table) checkRows(batch *change.Batch, checks []check, kept []int) ([]int, error) {
 	var dropped [change.BatchRows]bool
 	for i, check := range checks {
@@ -176,7 +176,7 @@ func (in *insertion) execIfSet(statement string) (err error) {
 	return err
 }
 
-// write halves rows that are refused, until it has the one at fault.
+// write inserts rows. If they are refused, it bisects them to find the bad row.
 func (in *insertion) write(batch *change.Batch, rows []int) error {
 	statement, err := in.prepare(len(rows))
 	if err != nil {
@@ -206,7 +206,7 @@ func (in *insertion) write(batch *change.Batch, rows []int) error {
 	return nil
 }
 
-// findBadColumn empties the refused row's values until the rest is taken, by a table that is given up anyway.
+// findBadColumn sets the refused row's values to NULL one by one, until the insert succeeds. The table is discarded afterwards anyway.
 func (in *insertion) findBadColumn(statement *sql.Stmt) int {
 	for i, f := range in.columns {
 		if f.key || in.args[i] == nil {

@@ -22,15 +22,15 @@ type entry struct {
 	// written is the number of the last write, or 0.
 	written int64
 	write   project.Write
-	// shape is the table's at the last write, and layout at the last Draft.
+	// shape is table.shape at the last write, and layout is table.layout at the last Draft.
 	shape, layout string
 	// created is set if weir made the table, and filled if the last write left rows in it.
 	created, filled bool
-	// rows is at most how many the writer has added and not deleted again. A table with another number has had other hands in it.
+	// rows is an upper bound on the rows that the writer has added and not deleted. If the table has another number, someone else has written to it.
 	rows int64
 }
 
-// filledColumn is 0 for an empty table, and otherwise one more than the writer's rows. So a plain 1 vouches for none.
+// filledColumn encodes filled and rows in one column: 0 for an empty table, and otherwise rows + 1. So a stored 1 claims no rows for the writer.
 func (e entry) filledColumn() int64 {
 	if !e.filled {
 		return 0
@@ -42,7 +42,7 @@ func (t *table) ledger() string {
 	return Quoted(connector.Ref{Container: t.ref.Container, Name: ledgerName})
 }
 
-// bind puts the dialect's marks in place of the question marks in clauses, which have no names of users'.
+// bind replaces the question marks in clauses with the dialect's placeholders. The clauses must not contain users' names.
 func (s *session) bind(clauses string) string {
 	parts := strings.Split(clauses, "?")
 	for i := 1; i < len(parts); i++ {
@@ -106,7 +106,7 @@ func (s *session) lock(t *table) error {
 	return err
 }
 
-// recordWrite records the write at hand, whose rows are in that table.
+// recordWrite records the current write, whose rows are in that table.
 func (s *session) recordWrite(t *table, rows connector.Ref) (err error) {
 	if t.own.filled, err = s.filled(Quoted(rows)); err != nil {
 		return err
@@ -121,7 +121,7 @@ func flag(set bool) int64 {
 	return 0
 }
 
-// removeOtherWriters ends the claims that can't stand beside this one. Only writers that replace nothing can share a table.
+// removeOtherWriters deletes the ledger entries of writers that conflict with this one. A table can be shared only if no writer replaces its rows.
 func (s *session) removeOtherWriters(t *table) error {
 	for _, e := range t.entries {
 		if e.writer != t.Writer && e.written != 0 && (!t.exists || e.write == project.Replace || t.own.write == project.Replace) {

@@ -149,8 +149,8 @@ func (s *session) beginPublish(t *table, write project.Write) error {
 	return err
 }
 
-// renameDraft makes the draft the table. Where the renaming commits by itself and
-// fails, the ledger is left with the number of a table that is gone, which counts as none.
+// renameDraft makes the draft the table. On a system where DDL commits implicitly, a failed rename leaves a
+// write number in the ledger for a table that does not exist. That counts as no write.
 func (s *session) renameDraft(t *table, write project.Write, loaded int64) error {
 	keying := false
 	err := s.transact(func() error {

@@ -22,8 +22,8 @@ type merger struct {
 	*table
 	// into is the table's name, staged the other's, and from that with its alias.
 	into, staged, from string
-	// match pairs rows by key. Keys that only the target's collation takes for equal are
-	// no pair, so that they meet in its unique index, and one doesn't overwrite the other.
+	// match is the condition that joins rows by key. Keys that are equal only under the target's collation do not
+	// match. They then violate its unique index, and one does not silently overwrite the other.
 	match string
 }
 
@@ -73,7 +73,7 @@ func (m *merger) replace() (change.Counts, error) {
 	return counts, m.rewrite()
 }
 
-// clearFormerColumns takes out the values that the flow no longer keeps up to date, or that are no longer to be there.
+// clearFormerColumns sets to NULL the columns that the flow no longer writes, so that no stale or excluded value remains.
 func (m *merger) clearFormerColumns() error {
 	for _, name := range m.formerColumns {
 		if _, err := m.write(fmt.Sprintf("update %s set %s = null where %[2]s is not null", m.into, ident.Quote(name))); err != nil {

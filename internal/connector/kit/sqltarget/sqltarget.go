@@ -85,7 +85,7 @@ func (t *Target) Read(ctx context.Context, targetTable connector.TargetTable) ([
 	return t.rowsOf(ctx, stored, targetTable)
 }
 
-// asSource asks for the table's fields, from it or from another that has them.
+// asSource describes a table that has this table's fields, for reading through the source.
 func (t *table) asSource(ref connector.Ref) connector.Table {
 	wanted := connector.Table{Ref: ref}
 	for _, f := range t.fields {
@@ -219,7 +219,7 @@ func (s *session) transact(work func() error) error {
 	return s.explain(tx.Commit())
 }
 
-// statement runs one under weir's settings.
+// statement runs one statement under weir's settings.
 func (s *session) statement(run func() error) error {
 	if s.prelude == "" || s.inTransaction {
 		return s.explain(run())
@@ -239,7 +239,7 @@ func (s *session) exec(statement string, args ...any) (changed int64, err error)
 	return changed, err
 }
 
-// run runs statements in turn, but for empty ones.
+// run runs statements in turn, except for empty ones.
 func (s *session) run(statements ...string) error {
 	for _, statement := range statements {
 		if statement == "" {

@@ -32,7 +32,7 @@ type Field struct {
 	changes bool
 }
 
-// table is a destination as it stands, and as it has to become.
+// table is a target table's current state, and the changes that it needs.
 type table struct {
 	connector.TargetTable
 	// ref is spelled as in the target.
@@ -176,7 +176,7 @@ func (s *session) planFields(t *table) (err error) {
 	return nil
 }
 
-// checkDelete is for rows that only say which to delete, and so need no other column and change none.
+// checkDelete checks a table for a write that only deletes by key, which needs the key's columns and alters none.
 func (t *table) checkDelete() error {
 	for _, f := range t.fields {
 		if t.exists && !f.exists {
@@ -210,10 +210,10 @@ func (s *session) useStoredColumn(t *table, wanted Field, stored []string) (Fiel
 	return f, nil
 }
 
-// shape is the same for the same columns from the source.
+// shape is a digest of the source's columns.
 func (t *table) shape() string { return digest(t.Columns) }
 
-// layout is the same while a draft's columns are those that the table has or gets.
+// layout is a digest of the types of the table's columns. A draft can be published only while that stays the same.
 func (t *table) layout() string {
 	return digest(t.exists, join(t.fields, ",", func(f Field) string { return f.Declared }))
 }
