@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,9 +11,7 @@ import (
 
 	"weir/internal/connector"
 	"weir/internal/data/change"
-	"weir/internal/data/ident"
 	"weir/internal/flow/replicate/freshness"
-	"weir/internal/flow/replicate/state"
 	"weir/internal/warehouse/store"
 )
 
@@ -121,7 +118,7 @@ func (a *applier) truncate(ctx context.Context, t *follower) error {
 	if t.droppedOut() || t.ignoresDeletes() {
 		return nil
 	}
-	if t.sends() || t.mayHoldForeignRows() {
+	if !t.into().can().editRows || t.mayHoldForeignRows() {
 		a.drop(t, truncated)
 		return nil
 	}
@@ -170,143 +167,4 @@ func (a *applier) halt(t *follower, cause error) {
 func (a *applier) suspend(t *follower) {
 	t.discard()
 	t.halted, a.droppedOut = true, true
-}
-
-// commitAndPublish commits what is staged, together with the drafts that are ready.
-func (a *applier) commitAndPublish(ctx context.Context) error { return a.commit(ctx, a.work.ready) }
-
-// commit applies the staged changes. An object that fails is left out, and the rest is tried again.
-func (a *applier) commit(ctx context.Context, ready []*publication) error {
-	began := time.Now()
-	for _, t := range a.followers {
-		if err := t.staging.flush(ctx, a.session.Conn); err != nil && concernsFlow(err) {
-			return err
-		} else if err != nil {
-			a.drop(t, err)
-		}
-	}
-	if err := a.deliver(ctx); err != nil {
-		return err
-	}
-	if err := a.sendDrafts(ctx, ready); err != nil {
-		return err
-	}
-	for {
-		exclude, err := a.tryCommit(ctx, ready)
-		if err == nil {
-			break
-		} else if exclude == nil || concernsFlow(err) {
-			return err
-		}
-		exclude(err)
-	}
-	slack := freshness.IdleSlack
-	if a.dirty() || len(ready) > 0 {
-		slack = freshness.BusySlack
-	}
-	a.monitor.applied(a.followers, a.waited, max(time.Since(a.committedAt)-a.waited, time.Since(began)))
-	for _, t := range a.followers {
-		a.warnOfSparedRows(t)
-		if err := t.committed(ctx, a.session, a.reached); err != nil {
-			return err
-		}
-		if !t.droppedOut() && !t.table.Draft {
-			a.updateAttempt(t.object, (*attempt).tookChanges)
-		}
-		if !t.droppedOut() && !t.keysScannedAt.IsZero() {
-			a.updateAttempt(t.object, func(attempt *attempt) { attempt.keysScannedAt = t.keysScannedAt })
-		}
-	}
-	a.noteFollowersFresh()
-	for _, p := range ready {
-		a.notePublishedFresh(p)
-		a.reportPublication(p)
-	}
-	if a.continuous {
-		a.saveFreshness(ctx, slack)
-	}
-	a.forgetProofs()
-	a.acknowledge()
-	a.committedAt, a.waited = time.Now(), 0
-	return nil
-}
-
-// tryCommit returns with an object's error the way to leave that object out.
-func (a *applier) tryCommit(ctx context.Context, ready []*publication) (exclude func(error), err error) {
-	var writes []ident.Name
-	for _, t := range a.followers {
-		if t.dirty() || t.outdated() || t.stale != "" || t.polled() {
-			writes = append(writes, t.Target)
-		}
-	}
-	for _, p := range ready {
-		writes = append(writes, p.Target)
-	}
-	tx, err := a.session.Begin(ctx, writes...)
-	if err != nil {
-		return nil, err
-	}
-	defer tx.Close()
-	saved, err := state.ReadProgress(tx, a.plan.controls.ID)
-	if err != nil {
-		return nil, err
-	}
-	// A position that no pass keeps up would claim changes that the source has since forgotten.
-	maps.DeleteFunc(saved.Positions, func(epoch int64, _ change.Position) bool { return !a.work.held[epoch] })
-	for _, t := range a.followers {
-		if err := a.apply(ctx, tx, t, &saved); err != nil {
-			return func(err error) { a.drop(t, err) }, err
-		}
-	}
-	for _, p := range ready {
-		if err := a.publish(ctx, tx, p, &saved); err != nil {
-			return func(err error) { p.failure = err }, err
-		}
-	}
-	saved.Prune(a.plan.proofs)
-	if a.dirty() {
-		saved.AppliedAt = new(time.Now().UTC())
-	}
-	if err := saved.Save(tx, a.plan.controls.ID); err != nil {
-		return nil, err
-	}
-	return nil, tx.Commit(ctx)
-}
-
-// apply writes a track's changes and its position.
-func (a *applier) apply(ctx context.Context, tx *store.Tx, t *follower, saved *state.Progress) (err error) {
-	if t.droppedOut() {
-		return t.saveDropOut(tx, t.current(tx), saved)
-	}
-	if t.sends() {
-		return a.noteSent(ctx, tx, t, saved)
-	}
-	table, err := tx.Open(ctx, t.current(tx))
-	if err != nil {
-		return err
-	}
-	if t.outdated() {
-		delete(saved.Positions, table.Epoch)
-		if table, err = t.update(ctx, tx, table.Record); err != nil {
-			return err
-		}
-		a.work.held[table.Epoch] = true
-	}
-	if !t.polled() {
-		saved.Positions[table.Epoch] = max(t.position, a.reached)
-	} else if err := state.UpdateRecord(tx, table.Record, t.advance); err != nil {
-		return err
-	}
-	t.counts = (change.Counts{})
-	if !t.dirty() {
-		return nil
-	}
-	write, err := t.fold(ctx, tx, table)
-	if err != nil {
-		return err
-	}
-	if t.counts, err = tx.Merge(ctx, table, write); err != nil {
-		return err
-	}
-	return tx.Temp.DropAll(ctx)
 }

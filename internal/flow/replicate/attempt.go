@@ -7,7 +7,9 @@ import (
 
 	"weir/internal/connector"
 	"weir/internal/data/change"
+	"weir/internal/data/ident"
 	"weir/internal/fault"
+	"weir/internal/flow/replicate/state"
 	"weir/internal/sql/duck"
 )
 
@@ -69,5 +71,14 @@ func concernsFlow(err error) bool {
 func (a *attempt) tookChanges() {
 	if a.halted {
 		a.halted, a.backoff = false, 0
+	}
+}
+
+// notePublished keeps the run from publishing again a draft that has turned out to be in its table.
+func (r *run) notePublished(target ident.Name) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if a := r.attempts[state.ObjectKey(target)]; a != nil {
+		a.draftEpoch, a.publishedAt = 0, time.Now()
 	}
 }

@@ -20,7 +20,7 @@ func (r *run) startCapture(ctx context.Context, p *plan, l *lane, work work) (er
 	var tables []connector.Table
 	var keep []connector.Ref
 	for _, o := range p.objects {
-		if o.err == nil && o.source.lane == l && !o.abandoned && (!o.controls.Paused || o.live.record != nil || o.draft.record != nil) {
+		if o.err == nil && o.source.lane == l && !slices.Contains(work.abandoned, o) && (!o.controls.Paused || o.live.record != nil || o.draft.record != nil) {
 			tables = append(tables, o.shape.Source.AsInSource())
 		} else if o.err != nil && o.live.gap == "" && o.source.coverage.Problem == nil && o.live.record.DeltaMethod() == l.method {
 			keep = append(keep, o.source.table.Ref)

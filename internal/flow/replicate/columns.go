@@ -141,7 +141,7 @@ func (o *object) checkMasks(flow ident.Name) error {
 // keyMaskChanged reports whether the stored keys can't be made the new ones. A local table's can be masked where they are.
 func (o *object) keyMaskChanged() bool {
 	return o.live.record != nil && slices.ContainsFunc(o.shape.Target.Key, func(name string) bool {
-		return (o.live.record.Masks[name] != "" || o.outbound()) && o.live.record.Masks[name] != o.shape.Masks[name]
+		return (o.live.record.Masks[name] != "" || !o.destination.can().editRows) && o.live.record.Masks[name] != o.shape.Masks[name]
 	})
 }
 

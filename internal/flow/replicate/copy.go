@@ -11,7 +11,6 @@ import (
 	"weir/internal/data/change"
 	"weir/internal/flow/replicate/cursor"
 	"weir/internal/flow/replicate/state"
-	"weir/internal/sql/duck"
 	"weir/internal/warehouse/store"
 )
 
@@ -30,7 +29,7 @@ const (
 )
 
 func (c copier) small(l *load) bool {
-	return l.source.table.Bytes > 0 && l.source.table.Bytes < smallTable && len(l.draft.partitions) == 1 && !l.resume && !l.sends() && !l.comparing() && l.subscriber(c.plan.source) == nil
+	return l.source.table.Bytes > 0 && l.source.table.Bytes < smallTable && len(l.draft.partitions) == 1 && !l.resume && l.into().can().keepDrafts && !l.comparing() && l.subscriber(c.plan.source) == nil
 }
 
 // all copies the partitions that are missing, and ends each load of which one fails.
@@ -106,8 +105,8 @@ func (c copier) newCopy(l *load, part state.Partition) *partitionCopy {
 	return &partitionCopy{load: l, Partition: part}
 }
 
-// together copies partitions into their drafts, and marks them as done, in one transaction. One that is sent goes alone.
-func (c copier) together(ctx context.Context, pieces ...*partitionCopy) error {
+// together copies partitions into their drafts, and marks them as done, in one transaction. They have the same destination.
+func (c copier) together(ctx context.Context, copies ...*partitionCopy) error {
 	return c.readers.with(ctx, func() error {
 		return c.threads.with(ctx, func() error {
 			session, err := c.store.Connect(ctx)
@@ -115,39 +114,24 @@ func (c copier) together(ctx context.Context, pieces ...*partitionCopy) error {
 				return err
 			}
 			defer session.Close()
-			if p := pieces[0]; p.load.sends() {
-				if err := c.sendPart(c.plan, p.load, session.Conn, &p.Partition, c.rows(p)); err != nil {
-					return err
-				}
-			}
-			return c.commit(ctx, session, pieces)
+			return copies[0].load.into().loadPartitions(ctx, c, session, copies)
 		})
 	})
 }
 
-func (c copier) commit(ctx context.Context, session *store.Session, pieces []*partitionCopy) error {
-	tx, err := session.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer tx.Close()
-	for _, p := range pieces {
-		if !p.load.sends() {
-			if err := p.load.storePart(tx, c.rows(p)); err != nil {
-				p.load.cancel(err)
-				return err
-			}
-		}
+// commit marks partitions as done, and commits.
+func (c copier) commit(ctx context.Context, tx *store.Tx, copies []*partitionCopy) error {
+	for _, p := range copies {
 		done := p.Partition
 		done.Status = api.Completed
 		if err := done.Save(tx, p.load.draft.table); err != nil {
 			return err
 		}
 	}
-	if err := c.write(ctx, pieces[len(pieces)-1], func() error { return tx.Commit(ctx) }); err != nil {
+	if err := c.write(ctx, copies[len(copies)-1], func() error { return tx.Commit(ctx) }); err != nil {
 		return err
 	}
-	for _, p := range pieces {
+	for _, p := range copies {
 		p.Status = api.Completed
 		c.monitor.advanceLoad(p.load, p.PartitionRun)
 	}
@@ -173,13 +157,6 @@ func (c copier) write(ctx context.Context, p *partitionCopy, work func() error) 
 	p.SourceMS, p.TargetMS = (time.Since(p.began) - p.writing).Milliseconds(), p.writing.Milliseconds()
 	c.monitor.advanceLoad(p.load, p.PartitionRun)
 	return err
-}
-
-func (l *load) storePart(tx *store.Tx, rows connector.Rows) error {
-	if err := l.shape.Prepare(l.ctx, tx.Conn); err != nil {
-		return err
-	}
-	return tx.Drafts.Load(l.ctx, l.draft.table, l.shape.Rows(duck.Appended), l.shape.Source.Schema().Columns, rows)
 }
 
 // read emits a partition's rows, and leaves in it the token that reading them gives.

@@ -70,7 +70,7 @@ func (a *applier) pollCursor(ctx context.Context, t *follower, snapshot connecto
 	}
 	switch verdict := reading.Verdict(); {
 	case t.LoadType == project.DeltaOnly && reading.OnlyDeletes(): // A gap would stop it, which an ordinary delete must not do.
-	case verdict == cursor.Reload, verdict == cursor.Compare && !a.comparesCursors(t):
+	case verdict == cursor.Reload, verdict == cursor.Compare && !t.comparesCursors():
 		return latestRowsMissing
 	case verdict == cursor.Compare && !compared:
 		reading, err = a.readDelta(ctx, t, snapshot, saved, true)
@@ -82,9 +82,9 @@ func (a *applier) pollCursor(ctx context.Context, t *follower, snapshot connecto
 }
 
 // comparesCursors reports whether a census can hold each row's cursor against the table's.
-func (a *applier) comparesCursors(t *follower) bool {
+func (t *follower) comparesCursors() bool {
 	_, stored := t.shape.Stored(t.source.cursor.Column.Name)
-	return stored && (!t.sends() || a.plan.readable())
+	return stored && t.into().can().readBack
 }
 
 // readDelta stages the rows that follow some progress, and with a census those that the table is behind in.

@@ -1,199 +1,193 @@
 package replicate
 
 import (
-	"math"
 	"slices"
 	"time"
 
-	"weir/internal/api"
 	"weir/internal/connector"
-	"weir/internal/data/change"
-	"weir/internal/data/ident"
-	"weir/internal/fault"
 	"weir/internal/flow/replicate/state"
 )
 
-// work is what a pass does.
-type work struct {
-	// lane is that of a stage's tracks, or nil if they are polled.
-	lane  *lane
-	loads []*load
-	// followers are the tables and drafts that take the log, and ready the drafts to publish afterwards.
-	followers []*follower
-	ready     []*publication
-	// held are the epochs whose positions are still of use.
-	held map[int64]bool
-	// obsoleteDrafts are the targets whose drafts are of no more use.
-	obsoleteDrafts []ident.Name
-	// busy is set while any object is being loaded.
-	busy bool
-	// next, unless zero, is when an object is due for a comparison or for another try.
-	next time.Time
+// situation is all that decides what a pass does for one object.
+type situation struct {
+	*object
+	attempt attempt
+	// loading is set while a load of it runs, and loadedEarlier if the try that this run repeats has loaded it.
+	loading, loadedEarlier bool
+	// verifying is set if a verification waits for it, and verifiable if it needs no load before that.
+	verifying, verifiable, repairing bool
+
+	// The rest is the same for all objects. Awaited is set if someone waits for a continuous run to catch up.
+	continuous, awaited, stopped, verifyOnly bool
+	interval                                 time.Duration
+	now                                      time.Time
 }
 
-// maxLoads ends the loading of an object that has to be loaded again each time.
+// decision is what a pass does for one object.
+type decision struct {
+	action action
+	// table and draft say what becomes of the changes that each of them lacks.
+	table, draft changes
+	// retry is set if the error of an earlier attempt no longer counts.
+	retry bool
+	// logged and resume are those of the load that is started or published.
+	logged, resume bool
+	// abandoned is set if the source need not capture the object's changes until its retry.
+	abandoned bool
+	// due, unless zero, is when the object needs another pass.
+	due time.Time
+}
+
+// action is what a pass does for an object beside applying changes.
+type action int
+
+const (
+	idle action = iota
+	// followOnly is for a table that needs nothing but its changes. A draft that it has left is dropped.
+	followOnly
+	startLoad
+	awaitLoad
+	cancelLoad
+	publishLoad
+	awaitRetry
+	// giveUp fails an object that has needed a new load after each of maxLoads.
+	giveUp
+	reportError
+	reportPaused
+	reportLoaded
+)
+
 const maxLoads = 3
 
-// loading returns the objects that are being loaded. A plan can't trust what it reads of their drafts.
-func (r *run) loading() map[string]bool {
-	busy := map[string]bool{}
-	for key, a := range r.attempts {
-		busy[key] = a.cancel != nil
-	}
-	return busy
-}
+// changes is what becomes of the source's changes for a table or a draft.
+type changes int
 
-func (r *run) decide(p *plan, busy map[string]bool) work {
-	r.monitor.list(p.objects)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	w := work{held: map[int64]bool{}}
-	r.verifying.begin(p)
-	for _, o := range p.objects {
-		if o.nameTaken {
-			r.monitor.fail(o, o.err)
-			continue
-		}
-		a := r.attempt(o)
-		if r.takesChanges(p, o, a, busy[o.key()], &w) {
-			w.followers = append(w.followers, &follower{object: o, table: o.live.table, position: o.live.position, token: o.live.record.Token, rowsOut: o.live.table.Rows})
-		} else if o.live.gap == "" && (o.err != nil || o.canFollow()) {
-			w.hold(p.lane(o.live.record.Method), o.live.table.Epoch, o.live.position)
-		}
-		switch verifying := r.verifying.wants(o); {
-		case busy[o.key()]:
-			w.busy = true
-			p.lane(a.method).retain(a.hold)
-			if a.cancel != nil && (o.err != nil || o.controls.Paused && !verifying || o.controls.Reload > a.request || a.definition != o.definition()) {
-				a.cancel()
-			}
-		case o.err != nil:
-			r.monitor.fail(o, o.err)
-		case o.controls.Paused && !verifying, r.verifyOnly != nil && !verifying:
-			if o.resumable() {
-				w.hold(o.source.lane, o.draft.table.Epoch, o.draft.position)
-			}
-			r.monitor.setStatus(o, api.Paused)
-		default:
-			r.decideLoad(p, o, a, &w)
-		}
-	}
-	for _, t := range w.followers {
-		w.held[t.table.Epoch] = true
-	}
-	return w
-}
+const (
+	// releaseChanges lets the source forget them.
+	releaseChanges changes = iota
+	takeChanges
+	// holdChanges has the source keep them for a later pass.
+	holdChanges
+)
 
-func (r *run) loadedEarlier(o *object) bool {
-	return slices.ContainsFunc(r.earlier, func(was api.ObjectRun) bool { return was.Target == o.Target.Name && was.Status == api.Completed })
-}
-
-// takesChanges reports whether the object's table is to take changes in this pass.
-func (r *run) takesChanges(p *plan, o *object, a *attempt, loading bool, w *work) bool {
+// decide is a pure function: it reads no clock, and changes nothing.
+func decide(s situation) decision {
+	d := s.decideAction()
 	switch {
-	case !o.canFollow() || o.controls.Paused || a.halted && r.waits(a):
+	case s.takesChanges():
+		d.table = takeChanges
+		if next := s.now.Add(s.interval); s.polled() && (d.due.IsZero() || next.Before(d.due)) {
+			d.due = next
+		}
+	case s.live.gap == "" && (s.err != nil || s.canFollow()):
+		d.table = holdChanges
+	}
+	return d
+}
+
+// takesChanges reports whether the object's table takes changes in this pass.
+func (s situation) takesChanges() bool {
+	switch {
+	case !s.canFollow() || s.controls.Paused || s.attempt.halted && s.awaitsRetry() || s.stopsForLoad():
 		return false
-	case o.outbound() && o.loadReason() != "":
-		return false
-	case !o.polled():
+	case !s.polled():
 		return true
-	case o.loadReason() != "" && !o.keepsRows(), loading && o.live.record.Subscribed:
-		return false
+	case s.loadReason() != "" && !s.keepsRows():
+		return false // The load brings all that a poll would.
 	}
-	w.due(time.Now().Add(p.interval()))
-	return true
+	return !s.loading || !s.live.record.Subscribed // A load replaces the subscription.
 }
 
-// waits reports whether an object has failed, and is not to be tried again yet.
-func (r *run) waits(a *attempt) bool {
-	return a.err != nil && (!r.continuous || time.Now().Before(a.retryAt))
+// awaitsRetry reports whether the object has failed, and is not to be tried again yet.
+func (s situation) awaitsRetry() bool {
+	return s.attempt.err != nil && (!s.continuous || s.now.Before(s.attempt.retryAt))
 }
 
-func (w *work) hold(l *lane, epoch int64, position change.Position) {
-	w.held[epoch] = true
-	l.retain(position)
-}
-
-func (w *work) due(at time.Time) {
-	if w.next.IsZero() || at.Before(w.next) {
-		w.next = at
-	}
-}
-
-// decideLoad has an object's draft published if it is whole, and otherwise has it loaded if it needs that.
-func (r *run) decideLoad(p *plan, o *object, a *attempt, w *work) {
-	if r.waits(a) {
-		r.leaveFailed(o, a, w)
-		return
-	}
-	a.err = nil
-	l := &load{object: o, reason: o.loadReason(), verification: r.verifying.readyFor(o)}
-	// A verification takes the log only if the table does, or is about to.
-	l.logged = o.tracksChanges() && (l.verification == nil || o.canFollow() && !o.controls.Paused || l.verification.repair && !p.controls.Stopped)
+func (s situation) decideAction() decision {
 	switch {
-	case l.finished(a):
-		w.ready = append(w.ready, &publication{load: l})
-		if l.sends() {
-			w.hold(o.source.lane, o.draft.table.Epoch, o.draft.position)
-			return
-		}
-		// A polled draft is right as it is, unless it is to be compared or has rows from several snapshots.
-		if l.logged && (!o.polled() || l.draft.resumed() || l.verification != nil && !o.draft.record.Subscribed) {
-			w.followers = append(w.followers, &follower{object: o, table: o.draft.table, position: o.draft.position, token: l.token()})
-		}
-	case l.reason != "" || l.verification != nil:
-		r.schedule(p, l, a, w)
-	case o.tracksChanges():
-		a.loads = 0
-		r.monitor.following(o)
-		if o.draft.table != nil {
-			w.obsoleteDrafts = append(w.obsoleteDrafts, o.Target)
-		}
-	case o.source.method == "" && r.loadedEarlier(o):
-		r.monitor.setStatus(o, api.Completed)
-	case a.publishedAt.IsZero():
-		r.schedule(p, l, a, w)
-	case o.source.method == connector.Compare && r.continuous && !r.catchUp.pending():
-		if due := a.publishedAt.Add(p.interval()); time.Now().Before(due) {
-			w.due(due)
-		} else {
-			r.schedule(p, l, a, w)
-		}
+	case s.loading && s.loadIsObsolete():
+		return decision{action: cancelLoad}
+	case s.loading:
+		return decision{action: awaitLoad}
+	case s.err != nil:
+		return decision{action: reportError}
+	case (s.controls.Paused || s.verifyOnly) && !s.verifying:
+		return decision{action: reportPaused, draft: holdIf(s.resumable())}
+	case s.awaitsRetry():
+		abandoned := s.live.gap != "" && !slices.ContainsFunc(s.draft.partitions, state.Partition.Done)
+		return decision{action: awaitRetry, draft: holdIf(!abandoned && s.resumable()), abandoned: abandoned, due: s.attempt.retryAt}
 	}
+	d := s.decideLoad()
+	d.retry = true
+	return d
 }
 
-// finished reports whether the draft is what the load would make: this run's own, or a whole one that the log can bring up to date.
-func (l *load) finished(a *attempt) bool {
-	own := l.draft.record != nil && a.draftEpoch == l.draft.table.Epoch && l.draft.record.Recipe == l.shape.Recipe && l.draft.record.Verifying == (l.verification != nil)
-	return own && (!l.logged || l.draft.gap == "") || l.resumable() && l.draft.complete() && l.reason != "" && l.verification == nil
+func holdIf(needed bool) changes {
+	if needed {
+		return holdChanges
+	}
+	return releaseChanges
 }
 
-// leaveFailed keeps the log for a failed load only if some of it was done.
-func (r *run) leaveFailed(o *object, a *attempt, w *work) {
-	w.due(a.retryAt)
-	r.verifying.fail(o, o.nameInError(a.err))
-	o.abandoned = o.live.gap != "" && !slices.ContainsFunc(o.draft.partitions, state.Partition.Done)
-	if !o.abandoned && o.resumable() {
-		w.hold(o.source.lane, o.draft.table.Epoch, o.draft.position)
-	}
+// loadIsObsolete reports whether the load that runs is no longer what users ask for.
+func (s situation) loadIsObsolete() bool {
+	return s.err != nil || s.controls.Paused && !s.verifying || s.controls.Reload > s.attempt.request || s.attempt.definition != s.definition()
 }
 
-func (r *run) schedule(p *plan, l *load, a *attempt, w *work) {
-	a.loads++
-	if a.loads > maxLoads && l.tracksChanges() {
-		a.loads = 0
-		a.fail(fault.New("it had to be loaded again %d times, last because %s", maxLoads, l.reason).Fix("run again when the source has settled"))
-		r.monitor.fail(l.object, a.err)
-		w.due(a.retryAt)
-		return
+// decideLoad is for an object that nothing holds back.
+func (s situation) decideLoad() decision {
+	switch {
+	case s.draftIsReady():
+		return decision{action: publishLoad, logged: s.logsLoad(), draft: s.readyDraftChanges()}
+	case s.loadReason() != "" || s.verifiable:
+		return s.newLoad()
+	case s.tracksChanges():
+		return decision{action: followOnly}
+	// The rest are objects that every run loads.
+	case s.source.method == "" && s.loadedEarlier:
+		return decision{action: reportLoaded}
+	case s.attempt.publishedAt.IsZero():
+		return s.newLoad()
+	case s.source.method != connector.Compare || !s.continuous || s.awaited:
+		return decision{action: idle}
 	}
-	l.resume = l.resumable() && l.verification == nil && !l.source.coverage.LooseKey && l.draft.record.Split.Layout != ""
-	a.hold = math.MaxUint64
-	if l.resume {
-		a.hold = l.draft.position
-	} else if l.logged && l.source.lane != nil {
-		a.hold = l.source.lane.head
+	if due := s.attempt.publishedAt.Add(s.interval); s.now.Before(due) {
+		return decision{action: idle, due: due}
 	}
-	l.source.lane.retain(a.hold)
-	a.method, w.busy, w.loads = l.source.method, true, append(w.loads, l)
+	return s.newLoad()
+}
+
+func (s situation) newLoad() decision {
+	if s.attempt.loads >= maxLoads && s.tracksChanges() {
+		return decision{action: giveUp}
+	}
+	resume := s.resumable() && !s.verifiable && !s.source.coverage.LooseKey && s.draft.record.Split.Layout != ""
+	return decision{action: startLoad, logged: s.logsLoad(), resume: resume}
+}
+
+// logsLoad reports whether a draft is to take changes from its snapshot on. That of a verification does only if the table does, or is about to.
+func (s situation) logsLoad() bool {
+	return s.tracksChanges() && (!s.verifiable || s.canFollow() && !s.controls.Paused || s.repairing && !s.stopped)
+}
+
+// draftIsReady reports whether the draft is what a load would make now: this run's own, or a complete one that the log can bring up to date.
+func (s situation) draftIsReady() bool {
+	r := s.draft.record
+	own := r != nil && s.attempt.draftEpoch == s.draft.table.Epoch && r.Recipe == s.shape.Recipe && r.Verifying == s.verifiable
+	if own && (!s.logsLoad() || s.draft.gap == "") {
+		return true
+	}
+	return s.resumable() && s.draft.complete() && s.loadReason() != "" && !s.verifiable
+}
+
+func (s situation) readyDraftChanges() changes {
+	switch {
+	case !s.verifiable && !s.destination.can().keepDrafts:
+		return holdChanges // Its table takes them, once it is published.
+	case !s.logsLoad():
+		return releaseChanges
+	case s.polled() && !s.draft.resumed() && (!s.verifiable || s.draft.record.Subscribed):
+		return releaseChanges // A polled draft is right as it is, unless it has rows from several snapshots or is to be compared.
+	}
+	return takeChanges
 }

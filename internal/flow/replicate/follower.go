@@ -55,7 +55,7 @@ type follower struct {
 	// counts is what the last merge changed.
 	counts change.Counts
 	// sent is the intent of changes that another system has taken, and rowsOut about how many rows it had before.
-	sent    *intent
+	sent    *state.Intent
 	rowsOut int64
 }
 
@@ -137,7 +137,7 @@ func (t *follower) committed(ctx context.Context, session *store.Session, positi
 
 // outdated reports whether the table's record has to be brought up to date before it takes changes.
 func (t *follower) outdated() bool {
-	return !t.table.Draft && !t.updated && toJSON(t.currentRecord()) != toJSON(t.live.record)
+	return !t.table.Draft && !t.updated && !t.currentRecord().Equal(*t.live.record)
 }
 
 // currentRecord returns the record of the table as it takes the log in this pass.
@@ -179,13 +179,4 @@ func (t *follower) saveDropOut(tx *store.Tx, table *store.Record, saved *state.P
 		}
 	}
 	return nil
-}
-
-// update gives the table the object's present shape, for the rows that are to come.
-func (t *follower) update(ctx context.Context, tx *store.Tx, old *store.Record) (*store.Table, error) {
-	table, err := tx.Reshape(ctx, old, t.shape.Target, t.reshaping(old))
-	if err != nil {
-		return nil, err
-	}
-	return table, t.currentRecord().Save(tx, table.Record)
 }

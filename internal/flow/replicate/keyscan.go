@@ -22,7 +22,7 @@ const keyScanShare = 10
 func (a *applier) keyScanDue(t *follower) (due bool) {
 	a.updateAttempt(t.object, func(attempt *attempt) {
 		switch {
-		case !t.table.Draft && t.live.record.Recipe != t.shape.Recipe, t.sends() && !a.plan.readable() && !t.provesKey(a.plan):
+		case !t.table.Draft && t.live.record.Recipe != t.shape.Recipe, !t.into().can().readBack && !t.provesKey(a.plan.Flow):
 		case t.table.Draft || a.verifying.wants(t.object):
 			due = true
 		case t.Delta.CompareKeys != nil:
@@ -40,11 +40,11 @@ func (a *applier) scanKeys(ctx context.Context, t *follower, snapshot connector.
 	began := time.Now()
 	table, counted := t.shape.KeyScan(t.source.cursor.Column.Name), t.temporary("census")
 	wanted := t.shape.Keys(t.shape.Passing(duck.Appended), ident.Quote(t.source.cursor.Column.Name)+" as _weir_cursor")
-	err = a.stageRows(ctx, counted, wanted, table.Schema().Columns, func(emit connector.Emit) error { return connector.ReadWhole(ctx, snapshot, table, emit) })
+	err = spoolRows(ctx, a.session.Conn, counted, wanted, table.Schema().Columns, func(emit connector.Emit) error { return connector.ReadWhole(ctx, snapshot, table, emit) })
 	if err == nil && len(t.Key) > 0 {
 		err = store.CheckKey(ctx, a.session.Conn, counted, t.shape.Target.Key)
 	}
-	if err == nil && (!t.sends() || a.plan.readable()) {
+	if err == nil && t.into().can().readBack {
 		earliest, err = a.compareKeyScan(ctx, t, counted)
 	}
 	if err != nil {
@@ -67,10 +67,8 @@ func (a *applier) compareKeyScan(ctx context.Context, t *follower, counted strin
 	if err != nil {
 		return earliest, err
 	}
-	if t.sends() {
-		if counted, err = a.respellCensus(ctx, t, counted, stored); err != nil {
-			return earliest, err
-		}
+	if counted, err = a.normalizeKeys(ctx, t, counted, stored); err != nil {
+		return earliest, err
 	}
 	if t.table.Draft || !keepsDeletedRows(t.ReplicationObject) {
 		gone := fmt.Sprintf("select %s from %s s anti join %s c on %s", ident.QuoteList(key), stored, counted, diff.Match("s", "c", key))
@@ -89,32 +87,30 @@ func (a *applier) compareKeyScan(ctx context.Context, t *follower, counted strin
 	return earliest, err
 }
 
-// stored returns a relation with at least some columns of a track's table.
+// stored returns a relation with at least some columns of a follower's table.
 func (a *applier) stored(ctx context.Context, t *follower, columns []change.Column) (string, error) {
-	if !t.sends() {
-		var table *store.Table
-		err := a.store.View(ctx, func(tx *store.Tx) (err error) {
-			table, err = tx.Open(ctx, t.table)
-			return err
-		})
-		if err != nil {
-			return "", err
-		}
-		return "(" + table.Current() + ")", nil
-	}
-	query, fed, rows, err := a.plan.readBack(ctx, t.object, columns)
+	var table *store.Table
+	err := a.store.View(ctx, func(tx *store.Tx) (err error) {
+		table, err = tx.Open(ctx, t.table)
+		return err
+	})
 	if err != nil {
 		return "", err
 	}
 	name := t.temporary("stored")
-	return name, a.stageRows(ctx, name, query, fed, rows)
+	return t.into().storedRows(ctx, t.object, table, columns, func(query string, fed []change.Column, rows connector.Rows) (string, error) {
+		return name, spoolRows(ctx, a.session.Conn, name, query, fed, rows)
+	})
 }
 
-// stageRows keeps the result of a query on duck.Appended in a temporary table.
-func (a *applier) stageRows(ctx context.Context, name, query string, columns []change.Column, rows connector.Rows) error {
-	create := fmt.Sprintf("create or replace temp table %s as with %s as (%s) %s", name, duck.Appended, duck.NoRows(columns), query)
-	if err := a.session.Script(ctx, create); err != nil {
-		return err
+// normalizeKeys returns the scanned keys as a relation in which they are spelled as the stored ones are.
+func (a *applier) normalizeKeys(ctx context.Context, t *follower, scanned, stored string) (string, error) {
+	columns := t.shape.Target.KeyColumns()
+	normalize, err := t.into().normalizer(ctx, t.object, columns)
+	if normalize == nil || err != nil {
+		return scanned, err
 	}
-	return a.session.Feed(ctx, "insert into "+name+" "+query, columns, rows)
+	columns = append(columns, change.Column{Name: "_weir_cursor", Type: t.source.cursor.Column.Type})
+	rows, err := normalize.unmatched(ctx, a.session.Conn, columns, scanned, stored, diff.Match("w", "s", t.shape.Target.Key))
+	return "(" + rows + ")", err
 }

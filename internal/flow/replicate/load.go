@@ -46,19 +46,6 @@ func (l *load) comparing() bool { return l.source.method == connector.Compare &&
 // empty reports whether the load only begins a table that has no initial load.
 func (l *load) empty() bool { return l.LoadType == project.DeltaOnly && l.live.record == nil }
 
-// token returns where the changes to a whole draft begin, if it is polled.
-func (l *load) token() string {
-	token := l.draft.record.Token
-	for _, part := range l.draft.partitions {
-		if l.source.cursor == nil {
-			token = cmp.Or(part.Token, token)
-		} else if !part.Resumed {
-			token = l.source.cursor.Trim(cursor.ParseProgress(token).With(cursor.ParseProgress(part.Token))).String()
-		}
-	}
-	return token
-}
-
 // subscriber returns the source if the load is to subscribe to its changes. A verification leaves the subscription alone.
 func (l *load) subscriber(source connector.Source) connector.Subscriber {
 	subscriber, _ := source.(connector.Subscriber)
@@ -182,11 +169,11 @@ func (r *run) copyAll(ctx context.Context, p *plan, lane *lane, loads []*load) e
 	if err != nil {
 		return err
 	}
-	forEachLive(loads, func(l *load) error { return r.beginOutbound(p, l) })
+	forEachLive(loads, func(l *load) error { return l.into().beginLoad(r, l) })
 	copier{r, p, snapshot, start}.all(loads)
 	for _, l := range loads {
-		if l.sends() && l.ctx.Err() != nil && l.draft.record != nil {
-			discard(ctx, p.target, l.destination(p))
+		if l.ctx.Err() != nil && l.draft.record != nil {
+			l.into().abortLoad(ctx, l)
 		}
 	}
 	return nil
@@ -241,9 +228,7 @@ func (l *load) draftRecord(p *plan, snapshot connector.Snapshot, start connector
 	r = l.newRecord(p.controls)
 	r.Start, r.Proof, r.AsOf = start.Position, start.Proof, p.began.UTC()
 	r.Verifying, r.KeysComparedAt = l.verification != nil, l.began.UTC()
-	if l.sends() {
-		r.Sequence = l.sequence()
-	}
+	r.Sequence = l.into().nextSequence(l.object)
 	switch {
 	case l.subscriber(p.source) != nil:
 		r.Split.Partitions, r.Subscribed = []string{""}, true
@@ -303,4 +288,17 @@ func (l *load) createDraft(ctx context.Context, tx *store.Tx, p *plan, r state.R
 		return err
 	}
 	return r.Save(tx, l.draft.table)
+}
+
+// draftToken returns where the changes to a complete draft begin, if it is polled.
+func (o *object) draftToken() string {
+	token := o.draft.record.Token
+	for _, part := range o.draft.partitions {
+		if o.source.cursor == nil {
+			token = cmp.Or(part.Token, token)
+		} else if !part.Resumed {
+			token = o.source.cursor.Trim(cursor.ParseProgress(token).With(cursor.ParseProgress(part.Token))).String()
+		}
+	}
+	return token
 }

@@ -89,18 +89,18 @@ func (p *publication) metForeignRows() bool { return errors.Is(p.failure, connec
 const removeKeptRows = "one run with write: replace removes all rows that the source lacks"
 
 // warnOfKeptRows tells what a load could not put right in the rows that it has left alone.
-func (r *run) warnOfKeptRows(p *plan, l *load) {
+func (r *run) warnOfKeptRows(l *load) {
 	if l.live.record == nil || l.verification != nil || l.replaces() {
 		return
 	}
 	if l.takesOnlyCapturedDeletes() && (l.live.gap != "" && !l.rewinds() || l.target.lost != "") {
 		remedy := removeKeptRows
-		if p.readable() {
+		if l.destination.can().readBack {
 			remedy = "`weir verify` counts them, and " + remedy
 		}
 		r.monitor.warnOnce("%s: rows that the source has deleted meanwhile may stay under write: %s; %s", l.Target, l.Write, remedy)
 	}
-	if !l.outbound() {
+	if l.destination.can().editRows {
 		return
 	}
 	for _, name := range l.live.table.Names() {

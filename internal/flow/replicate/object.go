@@ -15,7 +15,6 @@ import (
 	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
 	"weir/internal/sql/duck"
-	"weir/internal/warehouse/query"
 	"weir/internal/warehouse/shape"
 	"weir/internal/warehouse/store"
 )
@@ -28,7 +27,8 @@ type object struct {
 	// nameTaken is set if err says that its target is another object's.
 	nameTaken bool
 
-	source objectSource
+	source      objectSource
+	destination destination
 
 	// controls is what users have asked of it. It is paused also if its whole flow is.
 	controls state.ObjectControls
@@ -38,10 +38,9 @@ type object struct {
 	target targetState
 
 	// shape turns the source's rows into the target's. It is made from spec, and that from columns.
-	columns   columnChoice
-	spec      shape.Spec
-	shape     *shape.Shape
-	abandoned bool
+	columns columnChoice
+	spec    shape.Spec
+	shape   *shape.Shape
 }
 
 // objectSource is an object's table in the source, and the way in which its changes are found.
@@ -97,7 +96,8 @@ type targetState struct {
 	// a table that keeps rows still needs the deletes since its position.
 	lost string
 	// dropsPaddedKeys is set if the user has let go of rows whose keys can't lose their padding.
-	dropsPaddedKeys          bool
+	dropsPaddedKeys bool
+	// written and unused are as in state.Record. InDoubt is the number of a write that may or may not have taken place, or 0.
 	written, unused, inDoubt int64
 }
 
@@ -146,7 +146,7 @@ func (o *object) loadReason() string {
 		return o.live.gap
 	case o.target.lost != "":
 		return o.target.lost
-	case o.outbound() && o.live.record.Partial && o.LoadType == project.DeltaOnly:
+	case o.live.record.Partial && o.LoadType == project.DeltaOnly && !o.destination.can().lookUpRows: // A load could not be limited to the rows that it has.
 	case o.live.record.Recipe != o.shape.Recipe || o.live.record.Unfilled:
 		return "its columns, their types, its key or its filter changed"
 	case o.live.record.Partial && o.LoadType != project.DeltaOnly:
@@ -160,8 +160,11 @@ func (o *object) loadReason() string {
 // resumable reports whether the draft's rows are of use still.
 func (o *object) resumable() bool {
 	return o.draft.record != nil && o.draft.record.Recipe == o.shape.Recipe && o.draft.record.Request >= o.controls.Reload &&
-		o.tracksChanges() && o.draft.gap == "" && !o.draft.record.Verifying && !o.outbound()
+		o.tracksChanges() && o.draft.gap == "" && !o.draft.record.Verifying && o.destination.can().keepDrafts
 }
+
+// stopsForLoad reports whether the table takes no changes until it has been loaded again.
+func (o *object) stopsForLoad() bool { return !o.destination.can().keepDrafts && o.loadReason() != "" }
 
 // readState reads what the store knows of the object.
 func (o *object) readState(tx *store.Tx, f Flow, c state.Controls) (err error) {
@@ -178,18 +181,7 @@ func (o *object) readState(tx *store.Tx, f Flow, c state.Controls) (err error) {
 		o.draft.record = r
 		o.draft.partitions, err = state.ReadPartitions(tx, o.draft.table, r)
 	}
-	if o.outbound() {
-		var doubt intent
-		_, failure := tx.Documents.Get(intentKey(c, o.key()), &doubt)
-		o.target.inDoubt = doubt.Record.Written
-		if own != nil {
-			o.target.written, o.target.unused = own.Written, own.Unused
-		}
-		return cmp.Or(err, failure)
-	}
-	o.target.open = query.IsOpen(tx, o.Target)
-	o.target.foreign = o.target.open || o.live.table != nil && o.live.table.Rows > 0 && (own == nil || own.Foreign || o.live.record == nil && o.keepsRows())
-	return err
+	return cmp.Or(err, o.destination.readState(tx, f.Name, o))
 }
 
 // checkTarget refuses to load over rows from elsewhere unless the flow says how.
@@ -257,27 +249,13 @@ func (o *object) bind(ctx context.Context, conn *duck.Conn, f Flow, r *Runner) e
 	return cmp.Or(err, o.checkTypes(f.Name), o.checkMasks(f.Name), o.checkPaddedKey(f.Name, false))
 }
 
-// state.Record returns the record of rows that are made now.
+// newRecord returns the record of rows that are made now.
 func (o *object) newRecord(c state.Controls) state.Record {
 	return state.Record{
 		Source: o.source.table.Ref, Recipe: o.shape.Recipe, Columns: o.shape.Source.Columns, Seen: o.columns.seen, Masks: o.shape.Masks, Fingerprint: o.source.coverage.Fingerprint, Request: c.Requests,
 		Method: o.source.method, Column: o.spec.Cursor, Polled: o.polled(), Connection: o.source.connection,
 		Kept: keepsDeletedRows(o.ReplicationObject), Partial: o.LoadType == project.DeltaOnly && (o.live.record == nil || o.live.record.Partial && !o.reloading()),
 	}
-}
-
-// reshaping says how a table's stored rows, old versions too, get to the object's present shape.
-func (o *object) reshaping(table *store.Record) store.Reshaping {
-	how := store.Reshaping{Renamed: o.columns.renamed, Lossy: o.allowsDataLoss(), Convert: map[string]func(string, change.Type) string{}}
-	if was := state.RecordOf(table, table.Owner); was != nil {
-		how.Unpad = o.storedPadding(was)
-		for name := range o.shape.Masks {
-			if was.Masks[name] == "" && table.Index(name) >= 0 {
-				how.Convert[name] = shape.Masked
-			}
-		}
-	}
-	return how
 }
 
 // nameInError names the object in an error, unless the error does.

@@ -44,7 +44,7 @@ func (r *run) pass(ctx passContexts) (finished bool, err error) {
 	if err := r.prepare(ctx.pass, p, rematch, busy); err != nil {
 		return false, err
 	}
-	work := r.decide(p, busy)
+	work := r.assignWork(p, busy)
 	for _, l := range p.lanes {
 		if err := r.startCapture(ctx.pass, p, l, work); err != nil {
 			return false, err
@@ -109,7 +109,7 @@ func (r *run) prepare(ctx context.Context, p *plan, rematch bool, loading map[st
 	if err := r.dropOldCaptures(ctx, p); err != nil {
 		return err
 	}
-	if err := r.settle(ctx, p); err != nil {
+	if err := p.destination.recover(ctx, r); err != nil {
 		return err
 	}
 	matches := maps.Clone(p.controls.Matches)
@@ -124,7 +124,7 @@ func (r *run) prepare(ctx context.Context, p *plan, rematch bool, loading map[st
 		// A source that was put back during the run may never reach the end that the run had set itself.
 		r.until[l.method] = min(cmp.Or(r.until[l.method], l.head), l.head)
 	}
-	if err := r.unpadTargets(ctx, p); err != nil {
+	if err := p.destination.unpad(ctx, r, p); err != nil {
 		return err
 	}
 	if !maps.EqualFunc(matches, p.controls.Matches, slices.Equal) {

@@ -22,10 +22,10 @@ import (
 // plan is a flow's source and tables as they are at the start of a pass. Making one changes nothing.
 type plan struct {
 	Flow
-	controls state.Controls
-	source   connector.Source
-	// target is nil for local tables, and in a plan that is only to be compared with another, or offline.
-	target  connector.Target
+	controls    state.Controls
+	source      connector.Source
+	destination destination
+	// offline leaves a target in another system alone.
 	offline bool
 	// sourceConnected is set once the source has answered.
 	sourceConnected bool
@@ -34,7 +34,7 @@ type plan struct {
 	lanes     []*lane
 	objects   []*object
 	freshness *freshness.Flow
-	// state.Proofs has those of the positions that the plan's tables and drafts have, or are about to get.
+	// proofs has those of the positions that the plan's tables and drafts have, or are about to get.
 	proofs state.Proofs
 }
 
@@ -48,7 +48,7 @@ func (f Flow) mayCapture(method connector.Method) bool {
 	})
 }
 
-// fillPlan fills in a plan whose flow, controls and source are set.
+// fillPlan fills in a plan that is connected.
 func (r *Runner) fillPlan(ctx context.Context, p *plan, rematch bool) (err error) {
 	p.began = time.Now()
 	if err := p.openLanes(ctx); err != nil {
@@ -61,6 +61,7 @@ func (r *Runner) fillPlan(ctx context.Context, p *plan, rematch bool) (err error
 		return err
 	}
 	for _, o := range p.objects {
+		o.destination = p.destination
 		o.source.lane = p.lane(o.source.method)
 		if o.polled() {
 			o.source.connection = p.Source.Connection
@@ -88,7 +89,7 @@ func (r *Runner) fillPlan(ctx context.Context, p *plan, rematch bool) (err error
 	if err := r.bind(ctx, p); err != nil {
 		return err
 	}
-	if err := p.inspect(ctx); err != nil {
+	if err := p.destination.inspect(ctx, p.objects); err != nil {
 		return err
 	}
 	return p.findGaps(ctx, saved)
@@ -183,17 +184,18 @@ type Checking struct {
 // Check finds what would make a run fail, and changes nothing. It returns the local targets that have no problem.
 func (r *Runner) Check(ctx context.Context, f Flow, c Checking) ([]Target, error) {
 	p := &plan{Flow: f, source: localsource.New(c.Tables, f.Project, f.Name.Space), offline: c.Offline}
-	release, err := r.connectPlan(ctx, p)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
+	var err error
 	if p.controls, err = r.controls(ctx, f.Name); err != nil {
 		return nil, err
 	}
 	if p.controls.ID == "" {
 		p.controls.ID = newID(r.store.ID(), f.Name.Name)
 	}
+	release, err := r.connectPlan(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	if err := r.fillPlan(ctx, p, true); err != nil {
 		return nil, err
 	}
@@ -221,4 +223,24 @@ func (p *plan) obstructions(ctx context.Context) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// connectPlan gives a plan, whose flow and controls are set, its source and destination.
+func (r *Runner) connectPlan(ctx context.Context, p *plan) (release func(), err error) {
+	releaseSource, releaseTarget := func() {}, func() {}
+	if p.Source.Connection == "" {
+		p.source = cmp.Or[connector.Source](p.source, localsource.New(r.store, p.Project, p.Name.Space))
+	} else if p.source, releaseSource, err = r.Connect(ctx, p.Project, p.Source.Connection); err != nil {
+		return nil, err
+	}
+	p.sourceConnected = true
+	var target connector.Target
+	if p.Outbound() && !p.offline {
+		if target, releaseTarget, err = r.connectTarget(ctx, p.Flow, p.Target.Connection); err != nil {
+			releaseSource()
+			return nil, err
+		}
+	}
+	p.destination = newDestination(p.Flow, p.controls.ID, target)
+	return func() { releaseSource(); releaseTarget() }, nil
 }

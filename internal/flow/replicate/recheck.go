@@ -40,7 +40,7 @@ func (a *applier) recheck(ctx context.Context, t *follower, d connector.Recheck)
 	if t.droppedOut() || t.ignoresDeletes() && len(d.Nulled) == 0 {
 		return nil
 	}
-	if !a.plan.readable() || slices.ContainsFunc(t.shape.Source.Key, t.unstored) || slices.ContainsFunc(d.Nulled, t.shape.FiltersBy) {
+	if !t.destination.can().readBack || slices.ContainsFunc(t.shape.Source.Key, t.unstored) || slices.ContainsFunc(d.Nulled, t.shape.FiltersBy) {
 		a.drop(t, cascaded)
 		return nil
 	}
@@ -59,7 +59,7 @@ func (a *applier) recheck(ctx context.Context, t *follower, d connector.Recheck)
 
 // mayHoldForeignRows reports whether the table may hold rows that never were the source's.
 func (t *follower) mayHoldForeignRows() bool {
-	return !t.table.Draft && (t.Write == project.Upsert || t.Write == project.Append) && (t.target.foreign || t.outbound())
+	return !t.table.Draft && (t.Write == project.Upsert || t.Write == project.Append) && (t.target.foreign || !t.destination.can().excludeOthers)
 }
 
 func (d *doubts) add(doubt connector.Recheck) {
@@ -124,11 +124,9 @@ func (t *follower) doubted(ctx context.Context, tx *store.Tx, table *store.Table
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
-	if t.sends() {
-		// The source would not know a row by the target's spelling of its key.
-		if respells, err := t.plan.respells(ctx, t.object, t.shape.Target.KeyColumns()); respells || err != nil {
-			return "", cmp.Or(err, error(cascaded))
-		}
+	// The source would not know a row by the target's spelling of its key.
+	if normalize, err := t.into().normalizer(ctx, t.object, t.shape.Target.KeyColumns()); normalize != nil || err != nil {
+		return "", cmp.Or(err, error(cascaded))
 	}
 	held, err := t.held(ctx, tx, table, names)
 	if err != nil {
@@ -159,16 +157,11 @@ func (t *follower) held(ctx context.Context, tx *store.Tx, table *store.Table, n
 		columns[i], renamed[i] = t.shape.Target.Columns[t.shape.Target.Index(stored)], ident.Quote(stored)+" as "+ident.Quote(name)
 	}
 	relation := func(rows string) string { return "(select " + strings.Join(renamed, ", ") + " from " + rows + ")" }
-	switch {
-	case t.truncated:
+	if t.truncated {
 		return relation("(" + duck.NoRows(columns) + ")"), nil
-	case table.Draft || !t.outbound():
-		return relation("(" + table.Current() + ")"), nil
 	}
-	query, fed, rows, err := t.plan.readBack(ctx, t.object, columns)
-	if err != nil {
-		return "", err
-	}
-	copied, err := temporaryOf(ctx, tx, query, fed, rows)
-	return relation(copied), err
+	stored, err := t.into().storedRows(ctx, t.object, table, columns, func(query string, fed []change.Column, rows connector.Rows) (string, error) {
+		return temporaryOf(ctx, tx, query, fed, rows)
+	})
+	return relation(stored), err
 }

@@ -81,7 +81,7 @@ func (r *Runner) inspectShipment(ctx context.Context, p *project.Project, s Ship
 		return err
 	}
 	defer release()
-	d := destination(s.Output, c, ident.Outside(s.Connection, s.Container, s.Name), s.Schema)
+	d := targetTable(s.Output, c.ID, ident.Outside(s.Connection, s.Container, s.Name), s.Schema)
 	d.Write = s.Write
 	standings, err := target.Inspect(ctx, []connector.TargetTable{d})
 	if err == nil {

@@ -2,9 +2,12 @@ package replicate
 
 import (
 	"context"
+	"fmt"
 
+	"weir/internal/connector"
 	"weir/internal/data/change"
 	"weir/internal/sql/duck"
+	"weir/internal/warehouse/store"
 )
 
 // fewBytes is less than an appender takes outside the memory limit, which adds up in a flow of many tables.
@@ -74,4 +77,22 @@ func (s *staging) drop(ctx context.Context, conn *duck.Conn) error {
 	}
 	s.made = false
 	return conn.Script(ctx, "drop table "+s.table)
+}
+
+// spoolRows keeps the result of a query on duck.Appended in a temporary table that lasts as long as the connection.
+func spoolRows(ctx context.Context, conn *duck.Conn, name, query string, columns []change.Column, rows connector.Rows) error {
+	create := fmt.Sprintf("create or replace temp table %s as with %s as (%s) %s", name, duck.Appended, duck.NoRows(columns), query)
+	if err := conn.Script(ctx, create); err != nil {
+		return err
+	}
+	return conn.Feed(ctx, "insert into "+name+" "+query, columns, rows)
+}
+
+// temporaryOf is spoolRows for a table that lasts as long as the transaction.
+func temporaryOf(ctx context.Context, tx *store.Tx, query string, fed []change.Column, rows connector.Rows) (string, error) {
+	table, _, err := tx.Temp.Create(ctx, fmt.Sprintf("with %s as (%s) %s", duck.Appended, duck.NoRows(fed), query))
+	if err != nil {
+		return "", err
+	}
+	return table, tx.Feed(ctx, "insert into "+table+" "+query, fed, rows)
 }

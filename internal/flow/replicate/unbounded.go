@@ -125,7 +125,7 @@ func morePlaces(t, than change.Type) bool {
 // historyOutgrows reports whether a local table has values from earlier times that a column's new decimal can't hold.
 func (r *run) historyOutgrows(l *load, c connector.Column) (outgrows bool, err error) {
 	name, stored := l.shape.Stored(c.Name)
-	if _, _, decimal := c.Type.Digits(); !decimal || !stored || l.live.record == nil || l.outbound() || l.allowsDataLoss() {
+	if _, _, decimal := c.Type.Digits(); !decimal || !stored || l.live.record == nil || !l.destination.can().editRows || l.allowsDataLoss() {
 		return false, nil
 	}
 	err = r.store.View(l.ctx, func(tx *store.Tx) error {

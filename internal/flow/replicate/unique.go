@@ -3,6 +3,7 @@ package replicate
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"weir/internal/connector"
 	"weir/internal/data/ident"
@@ -14,7 +15,7 @@ import (
 // asksSourceForKeys reports whether only the source can tell that a new row has the key of an old one.
 // Files and topics can't be asked, and a table that keeps rows may have the key for a good reason.
 func (t *follower) asksSourceForKeys() bool {
-	return t.source.coverage.LooseKey && t.hasCustomKey() && (!t.plan.readable() || t.keepsRows())
+	return t.source.coverage.LooseKey && t.hasCustomKey() && (!t.destination.can().readBack || t.keepsRows())
 }
 
 // checkNewKeys fails if the source has two rows under a key that the staged changes add.
@@ -59,4 +60,14 @@ func (t *follower) readWhole(ctx context.Context, tx *store.Tx, table connector.
 	return temporaryOf(ctx, tx, "from "+duck.Appended, table.Schema().Columns, func(emit connector.Emit) error {
 		return connector.ReadWhole(ctx, snapshot, table, emit)
 	})
+}
+
+// provesKey reports whether neither the source nor the destination would notice that two of the object's rows share a key.
+func (o *object) provesKey(f Flow) bool {
+	return !o.destination.can().checkKeys && (o.hasCustomKey() || len(o.Key) > 0 && f.Files)
+}
+
+// hasCustomKey reports whether the flow has chosen another key than the source's.
+func (o *object) hasCustomKey() bool {
+	return len(o.Key) > 0 && !slices.Equal(o.source.table.Key, o.source.ownKey)
 }

@@ -110,7 +110,7 @@ func (t *follower) salvage(ctx context.Context, tx *store.Tx, table *store.Table
 	for _, i := range t.unsent {
 		names = append(names, t.shape.Source.Columns[i].Name)
 	}
-	if t.sends() && t.plan.readable() && !slices.ContainsFunc(names, t.unstored) {
+	if can := t.into().can(); can.readBack && !can.lookUpRows && !slices.ContainsFunc(names, t.unstored) {
 		held, err := t.held(ctx, tx, table, names)
 		if err == nil {
 			err = tx.Script(ctx, fmt.Sprintf("insert into %s by name select h.* from %s h semi join %s l on %s", fetched, held, lost, diff.Match("h", "l", key)))
@@ -153,7 +153,7 @@ func isUnsent(alias string, column int) string {
 // its rows may be from after the change.
 func (t *follower) storedValues(ctx context.Context, tx *store.Tx, table *store.Table, lacking string) (string, error) {
 	key := t.shape.Source.Key
-	usable := !table.Draft && !t.outbound() && !t.truncated && !t.live.record.Unfilled && t.live.record.Recipe == t.shape.Recipe
+	usable := !table.Draft && t.destination.can().lookUpRows && !t.truncated && !t.live.record.Unfilled && t.live.record.Recipe == t.shape.Recipe
 	take := func(c change.Column) (value string, ok bool) {
 		if name, ok := t.shape.Stored(c.Name); ok {
 			return ident.Quote(name) + " as " + ident.Quote(c.Name), true

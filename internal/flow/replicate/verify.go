@@ -122,7 +122,7 @@ func (v *verification) obstacle(p *plan, o *object) error {
 		return errors.New("it has left the flow")
 	case o.err != nil:
 		return o.nameInError(o.err)
-	case !p.readable():
+	case !o.destination.can().readBack:
 		return fault.New("%s can't be read back", p.Target.Connection).Fix("only local tables and those of a database can be verified")
 	case o.live.record == nil && (!v.waitsForLoads || o.controls.Paused):
 		return fault.New("it has not been loaded").Fix("run %s first", p.Name.Name)
@@ -138,7 +138,10 @@ func (v *verification) obstacle(p *plan, o *object) error {
 
 // needsLoadFirst reports whether an object has to finish a load before it can be compared.
 func (v *verification) needsLoadFirst(o *object) bool {
-	return o.live.record == nil || o.outbound() && o.loadReason() != "" || !v.repair && (!o.live.table.Schema.Equal(o.shape.Target) || o.resumable() && o.loadReason() != "")
+	if o.live.record == nil || o.stopsForLoad() {
+		return true
+	}
+	return !v.repair && (!o.live.table.Schema.Equal(o.shape.Target) || o.resumable() && o.loadReason() != "")
 }
 
 func (v *verification) wants(o *object) bool {
@@ -174,28 +177,9 @@ func (v *verification) finish(key string, c api.Comparison) {
 	}
 }
 
-// compare finds how a table differs from its draft. One with other columns differs in every row.
-func (a *applier) compare(ctx context.Context, tx *store.Tx, p *publication, draft *store.Table) error {
-	if p.outbound() {
-		return a.compareOutbound(ctx, tx, p, draft)
-	}
-	table, err := tx.Target(ctx, p.Target)
-	if err != nil {
-		return err
-	}
-	if !table.Schema.Equal(draft.Schema) {
-		p.comparison = api.Comparison{Rows: table.Rows, Different: table.Rows}
-		return nil
-	}
-	if _, err := a.compareWith(ctx, tx, p, table, draft); err != nil {
-		return err
-	}
-	return tx.Temp.DropAll(ctx)
-}
-
-// compareWith compares two tables of the same columns, and returns the write that would repair the first.
-func (a *applier) compareWith(ctx context.Context, tx *store.Tx, p *publication, table, draft *store.Table) (store.Write, error) {
-	write, err := a.writeOf(ctx, tx, p, table, draft)
+// compare compares two tables of the same columns, and returns the write that would repair the first.
+func (p *publication) compare(ctx context.Context, tx *commitTx, table, draft *store.Table) (store.Write, error) {
+	write, err := p.writeOf(ctx, tx, table, draft)
 	if err != nil {
 		return write, err
 	}

@@ -38,7 +38,7 @@ func (r *run) watch(ctx context.Context, p *plan, work work) error {
 		if connector.Sleep(ctx, pause) != nil || !work.next.IsZero() && !time.Now().Before(work.next) {
 			return errRestartPass
 		}
-		now := &plan{Flow: p.Flow, controls: p.controls, source: p.source}
+		now := &plan{Flow: p.Flow, controls: p.controls, source: p.source, destination: newDestination(p.Flow, p.controls.ID, nil)}
 		now.controls.Matches = maps.Clone(p.controls.Matches)
 		err := r.fillPlan(ctx, now, false)
 		if fault.KindOf(err) == fault.Transient {

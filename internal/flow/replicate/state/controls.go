@@ -81,7 +81,9 @@ func (c Controls) Of(target ident.Name) ObjectControls {
 }
 
 // Save writes a flow's controls.
-func (c Controls) Save(tx *store.Tx, flow ident.Name) error { return tx.Documents.Put(controlsKey(flow), c) }
+func (c Controls) Save(tx *store.Tx, flow ident.Name) error {
+	return tx.Documents.Put(controlsKey(flow), c)
+}
 
 // ControlsPrefix begins the key of every flow's controls. The SQL of the flow's folded name follows.
 const ControlsPrefix = "replicate/controls/"

@@ -31,7 +31,9 @@ func ReadProgress(tx *store.Tx, flowID string) (Progress, error) {
 }
 
 // Save writes a flow's progress.
-func (p Progress) Save(tx *store.Tx, flowID string) error { return tx.Documents.Put(progressKey(flowID), p) }
+func (p Progress) Save(tx *store.Tx, flowID string) error {
+	return tx.Documents.Put(progressKey(flowID), p)
+}
 
 // DeleteProgress forgets all of a flow's positions.
 func DeleteProgress(tx *store.Tx, flowID string) { tx.Documents.Delete(progressKey(flowID)) }
