@@ -91,7 +91,7 @@ settings: {mask_key: "${KEY}"}`)
 func TestMistakesInAnObjectAreNamed(t *testing.T) {
 	for object, says := range map[string]string{
 		"filter: idd > 1": "public.t has no column idd; did you mean id?",
-		"filter: id + 1":  "the filter gives INTEGER",
+		"filter: id + 1":  "the filter is of type INTEGER, not boolean",
 		"filter: 'id > 1) or (true) from x where (true'": "not one expression",
 		"filter: id in (select 1)":                       "only the columns of one row",
 		"filter: 'id >'":                                 "correct the SQL",

@@ -15,7 +15,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// applier stages a stream's changes, and commits them to all tracks together.
+// applier stages a stream's changes, and commits them to all followers together.
 type applier struct {
 	*run
 	plan      *plan
@@ -26,7 +26,7 @@ type applier struct {
 	// reading is held while a target reads changes from the session.
 	reading sync.Mutex
 
-	// reached is the position that the staged changes lead to, and heads tells the moment.
+	// reached is the position that the staged changes lead to, and heads turns that into a time.
 	reached     change.Position
 	heads       freshness.Stream
 	committedAt time.Time
@@ -36,9 +36,9 @@ type applier struct {
 	acknowledged atomic.Uint64
 	// inspectAt is when the target is next looked at.
 	inspectAt time.Time
-	// droppedOut is set once a track has dropped out.
+	// droppedOut is set once a follower has dropped out.
 	droppedOut bool
-	// singleBatch is set if the backlog is to be one batch, since a track has been halted by a part of it.
+	// singleBatch is set if the backlog is to be one batch, since a follower has been halted by a part of it.
 	singleBatch bool
 }
 
@@ -70,10 +70,10 @@ func (a *applier) close() {
 func (a *applier) durable() change.Position { return change.Position(a.acknowledged.Load()) }
 
 func (a *applier) acknowledge() {
-	if a.work.lane == nil {
+	if a.work.capture == nil {
 		return
 	}
-	position := a.work.lane.hold
+	position := a.work.capture.hold
 	for _, t := range a.followers {
 		position = min(position, t.position)
 	}
@@ -113,7 +113,7 @@ func (a *applier) stage(ctx context.Context, t *follower, changes *change.Change
 	return err
 }
 
-// truncate empties a track's table.
+// truncate empties a follower's table.
 func (a *applier) truncate(ctx context.Context, t *follower) error {
 	if t.droppedOut() || t.ignoresDeletes() {
 		return nil
@@ -127,31 +127,31 @@ func (a *applier) truncate(ctx context.Context, t *follower) error {
 	return err
 }
 
-// drop takes a track out of the stream. The next pass loads its object, which
-// either finds the source mended or fails with the cause. A polled table has no
+// drop takes a follower out of the stream. The next pass loads its object, which
+// either finds the source corrected or fails with the cause. A polled table has no
 // need of that: it is asked again from its token.
 func (a *applier) drop(t *follower, cause error) {
-	misfit, misfits := errors.AsType[*connector.ValueError](cause)
-	gap, gapes := errors.AsType[connector.Gap](cause)
-	if t.polled() && !t.table.Draft && !misfits && !gapes {
+	misfit, isMisfit := errors.AsType[*connector.ValueError](cause)
+	gap, isGap := errors.AsType[connector.Gap](cause)
+	if t.polled() && !t.table.Draft && !isMisfit && !isGap {
 		a.halt(t, cause)
 		return
 	}
-	if misfits && !t.table.Draft {
+	if isMisfit && !t.table.Draft {
 		if wider, ok := misfit.Wider(); ok {
 			t.outgrown = new(t.shape.Source.Columns[t.shape.Source.ColumnIndex(misfit.Column.Name)])
 			t.outgrown.Type = wider
 		}
 	}
 	t.stale = string(gap)
-	if !gapes {
+	if !isGap {
 		t.stale = "a change could not be applied (" + t.shape.Redact(cause).Error() + ")"
 	}
 	t.discard()
 	a.droppedOut = true
 }
 
-// halt fails a track's object, which keeps its place in the source for the next try.
+// halt fails a follower's object, which keeps its place in the source for the next try.
 func (a *applier) halt(t *follower, cause error) {
 	cause = t.shape.Redact(cause)
 	a.updateAttempt(t.object, func(attempt *attempt) {
@@ -163,7 +163,7 @@ func (a *applier) halt(t *follower, cause error) {
 	a.suspend(t)
 }
 
-// suspend takes a track out of the pass, at the position that it has.
+// suspend takes a follower out of the pass, at the position that it has.
 func (a *applier) suspend(t *follower) {
 	t.discard()
 	t.halted, a.droppedOut = true, true

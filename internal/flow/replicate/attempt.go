@@ -28,12 +28,12 @@ type attempt struct {
 	publishedAt time.Time
 	loads       int
 
-	// keysScannedAt is when the last comparison of keys began that was committed, and censusAt when the next may.
+	// keysScannedAt is when the last comparison of keys began that was committed, and nextKeyScan when the next may.
 	keysScannedAt, nextKeyScan time.Time
 
 	// halted is set if err is why changes could not be taken, so that they are kept for the next try.
 	halted bool
-	// err is why the last load failed. A run that stays tries again at retryAt, after ever longer pauses.
+	// err is why the last load failed. A continuous run tries again at retryAt, after ever longer pauses.
 	err     error
 	retryAt time.Time
 	backoff time.Duration

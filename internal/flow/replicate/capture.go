@@ -3,6 +3,7 @@ package replicate
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 
 	"weir/internal/connector"
@@ -12,24 +13,24 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// startCapture has the source record, in one lane, the changes of exactly the objects that need it.
-func (r *run) startCapture(ctx context.Context, p *plan, l *lane, work work) (err error) {
+// startCapture has the source record, in one capture, the changes of exactly the objects that need it.
+func (r *run) startCapture(ctx context.Context, p *plan, capture *openCapture, work work) (err error) {
 	if r.verifyOnly != nil && (!r.verifyOnly.repair || p.controls.Stopped) {
 		return nil
 	}
 	var tables []connector.Table
 	var keep []connector.Ref
 	for _, o := range p.objects {
-		if o.err == nil && o.source.lane == l && !slices.Contains(work.abandoned, o) && (!o.controls.Paused || o.live.record != nil || o.draft.record != nil) {
+		if o.err == nil && o.source.capture == capture && !slices.Contains(work.abandoned, o) && (!o.controls.Paused || o.live.record != nil || o.draft.record != nil) {
 			tables = append(tables, o.shape.Source.AsInSource())
-		} else if o.err != nil && o.live.gap == "" && o.source.coverage.Problem == nil && o.live.record.DeltaMethod() == l.method {
+		} else if o.err != nil && o.live.gap == "" && o.source.coverage.Problem == nil && o.live.record.DeltaMethod() == capture.method {
 			keep = append(keep, o.source.table.Ref)
 		}
 	}
-	switch started := slices.Contains(p.controls.Captures, l.method); {
+	switch started := slices.Contains(p.controls.Captures, capture.method); {
 	case len(tables)+len(keep) == 0 && started && !work.busy:
 		// A slot that nobody reads would fill the source's disk.
-		p.controls, err = r.removeCapture(ctx, p.Flow, p.controls, l.method)
+		p.controls, err = r.removeCapture(ctx, p.Flow, p.controls, capture.method)
 		return err
 	case len(tables)+len(keep) == 0:
 		return nil
@@ -38,14 +39,14 @@ func (r *run) startCapture(ctx context.Context, p *plan, l *lane, work work) (er
 			r.beforeCapture(ctx, p.Source.Connection)
 		}
 		p.controls, err = r.editControls(ctx, p.Flow, func(c *state.Controls) error {
-			c.Capture, c.Captures = p.captureNames(), append(c.Captures, l.method)
+			c.Capture, c.Captures = p.captureNames(), append(c.Captures, capture.method)
 			return nil
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return l.Start(ctx, tables, keep)
+	return capture.Start(ctx, tables, keep)
 }
 
 // dropOldCaptures removes the captures that the flow's definition no longer asks for.
@@ -143,4 +144,52 @@ func existingCapture(c state.Controls, source connector.Source, method connector
 		return capturer.Capture(connector.CaptureConfig{ID: c.ID, Method: method, Slot: c.Capture.Slot, Publication: c.Capture.Publication})
 	}
 	return nil
+}
+
+// openCapture is one of a flow's captures, its log or its triggers, as a pass finds it. Each has positions of its own.
+type openCapture struct {
+	connector.Capture
+	method connector.Method
+	// head is the end of its log, from before the tables were described.
+	head change.Position
+	// hold is the earliest position that something outside the pass's followers still needs.
+	hold change.Position
+}
+
+// openCaptures gives the plan each capture that the flow has or may need.
+func (p *plan) openCaptures(ctx context.Context) (err error) {
+	capturer, ok := p.source.(connector.Capturer)
+	p.captures = nil
+	if !ok {
+		return nil
+	}
+	for _, method := range state.CapturedMethods {
+		if !p.mayCapture(method) {
+			continue
+		}
+		config := connector.CaptureConfig{ID: p.controls.ID, Method: method, Slot: p.Source.Slot, Publication: p.Source.Publication}
+		c := &openCapture{Capture: capturer.Capture(config), method: method, hold: math.MaxUint64}
+		if slices.Contains(p.controls.Captures, method) {
+			if c.head, err = c.Head(ctx); err != nil {
+				return err
+			}
+		}
+		p.captures = append(p.captures, c)
+	}
+	return nil
+}
+
+// capture returns the plan's capture of a method, or nil.
+func (p *plan) capture(method connector.Method) *openCapture {
+	if i := slices.IndexFunc(p.captures, func(c *openCapture) bool { return c.method == method }); i >= 0 {
+		return p.captures[i]
+	}
+	return nil
+}
+
+// retain has the source keep the changes after a position. The capture may be nil.
+func (c *openCapture) retain(position change.Position) {
+	if c != nil {
+		c.hold = min(c.hold, position)
+	}
 }

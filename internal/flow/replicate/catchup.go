@@ -8,7 +8,7 @@ import (
 	"weir/internal/fault"
 )
 
-// catchUp is what has been asked of a run that stays: to take all that was committed before a moment. The run's mutex guards it.
+// catchUp is what has been asked of a continuous run: to take all that was committed before a moment. The run's mutex guards it.
 type catchUp struct {
 	// wanted is the moment of the latest request, and answered that of the latest to which err is the answer.
 	wanted, answered time.Time

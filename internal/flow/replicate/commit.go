@@ -113,7 +113,7 @@ func (a *applier) committed(ctx context.Context, ready []*publication, began tim
 	}
 	a.monitor.applied(a.followers, a.waited, max(time.Since(a.committedAt)-a.waited, time.Since(began)))
 	for _, t := range a.followers {
-		a.warnOfSparedRows(t)
+		a.warnOfSkippedUpdates(t)
 		if err := t.committed(ctx, a.session, a.reached); err != nil {
 			return err
 		}

@@ -194,7 +194,7 @@ func (r *Runner) dropDrafts(ctx context.Context, f Flow, chosen func(target iden
 	})
 }
 
-// targetName is the one name under which choose finds an object and no other. Its source may have several targets.
+// targetName is the one name under which objectKeys finds an object and no other. Its source may have several targets.
 func targetName(o project.ReplicationObject) string {
 	if _, container := o.Target.Place(); o.Target.Table().Outside() && container != "" {
 		return container + "." + o.Target.Name
@@ -211,4 +211,13 @@ func (o *object) objectFlag() string {
 		name = "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
 	}
 	return "--object " + name
+}
+
+// Release takes a flow's capture out of its source as Stop does, for a flow that is to go on without one.
+func (r *Runner) Release(ctx context.Context, f Flow) error {
+	if err := r.Stop(ctx, f); err != nil {
+		return err
+	}
+	_, err := r.editControls(ctx, f, func(c *state.Controls) error { c.Stopped = false; return nil })
+	return err
 }

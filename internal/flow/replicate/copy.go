@@ -60,13 +60,13 @@ func (c copier) all(loads []*load) {
 }
 
 func (c copier) bundle(loads []*load) error {
-	pieces := make([]*partitionCopy, len(loads))
+	copies := make([]*partitionCopy, len(loads))
 	for i, l := range loads {
-		pieces[i] = c.newCopy(l, l.draft.partitions[0])
+		copies[i] = c.newCopy(l, l.draft.partitions[0])
 	}
 	ctx, cancel := whileAny(context.Background(), loads)
 	defer cancel()
-	return c.together(ctx, pieces...)
+	return c.together(ctx, copies...)
 }
 
 func (c copier) object(l *load) {
@@ -138,7 +138,7 @@ func (c copier) commit(ctx context.Context, tx *store.Tx, copies []*partitionCop
 	return nil
 }
 
-// rows reads a piece from now on, and counts its rows and times.
+// rows reads a partition, and counts its rows and times.
 func (c copier) rows(p *partitionCopy) connector.Rows {
 	p.began = time.Now()
 	return func(emit connector.Emit) error {

@@ -29,27 +29,27 @@ func (o *object) chooseCursor() error {
 
 // pollCursors stages the rows at and after each cursor.
 func (a *applier) pollCursors(ctx context.Context) (err error) {
-	tracks := slices.DeleteFunc(slices.Clone(a.followers), func(t *follower) bool { return t.source.method != connector.Cursor })
-	for len(tracks) > 0 && err == nil {
-		tracks, err = a.pollTogether(ctx, tracks)
+	followers := slices.DeleteFunc(slices.Clone(a.followers), func(t *follower) bool { return t.source.method != connector.Cursor })
+	for len(followers) > 0 && err == nil {
+		followers, err = a.pollTogether(ctx, followers)
 	}
 	return err
 }
 
-// pollTogether reads from one snapshot until a track fails, which may end that too. It returns the tracks after that one.
-func (a *applier) pollTogether(ctx context.Context, tracks []*follower) ([]*follower, error) {
+// pollTogether reads from one snapshot until a follower fails, which may end that too. It returns the followers after that one.
+func (a *applier) pollTogether(ctx context.Context, followers []*follower) ([]*follower, error) {
 	began := time.Now()
 	snapshot, err := a.plan.source.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer snapshot.Close()
-	for i, t := range tracks {
+	for i, t := range followers {
 		if err := a.pollCursor(ctx, t, snapshot, began); concernsFlow(err) {
 			return nil, err
 		} else if err != nil {
 			a.drop(t, err)
-			return tracks[i+1:], nil
+			return followers[i+1:], nil
 		}
 	}
 	return nil, nil
@@ -81,16 +81,16 @@ func (a *applier) pollCursor(ctx context.Context, t *follower, snapshot connecto
 	return err
 }
 
-// comparesCursors reports whether a census can hold each row's cursor against the table's.
+// comparesCursors reports whether a key scan can hold each row's cursor against the table's.
 func (t *follower) comparesCursors() bool {
 	_, stored := t.shape.Stored(t.source.cursor.Column.Name)
 	return stored && t.into().can().readBack
 }
 
-// readDelta stages the rows that follow some progress, and with a census those that the table is behind in.
-func (a *applier) readDelta(ctx context.Context, t *follower, snapshot connector.Snapshot, saved cursor.Progress, census bool) (*cursor.Reading, error) {
+// readDelta stages the rows that follow some progress, and with a key scan those that the table is behind in.
+func (a *applier) readDelta(ctx context.Context, t *follower, snapshot connector.Snapshot, saved cursor.Progress, scanKeys bool) (*cursor.Reading, error) {
 	from := t.source.cursor.From(saved)
-	if census {
+	if scanKeys {
 		earliest, err := a.scanKeys(ctx, t, snapshot)
 		if err != nil {
 			return nil, err

@@ -2,7 +2,6 @@ package replicate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -12,23 +11,8 @@ import (
 	"weir/internal/data/ident"
 	"weir/internal/flow/replicate/state"
 	"weir/internal/project"
-	"weir/internal/warehouse/shape"
 	"weir/internal/warehouse/store"
 )
-
-// CheckOffline finds the mistakes in a flow's SQL and types that show without its source.
-func (r *Runner) CheckOffline(ctx context.Context, f Flow) error {
-	session, err := r.store.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	var errs []error
-	for _, o := range f.Objects {
-		errs = append(errs, shape.Check(ctx, session.Conn, o))
-	}
-	return errors.Join(errs...)
-}
 
 // Effects says what going from one definition to another does to a flow's
 // tables and capture. Either has no ReplicationFlow where there is none.

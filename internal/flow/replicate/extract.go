@@ -109,12 +109,3 @@ func (x *extraction) split(ctx context.Context, table connector.Table, n int, re
 	}
 	return read(snapshot, split.Partitions)
 }
-
-// Release takes a flow's capture out of its source as Stop does, for a flow that is to go on without one.
-func (r *Runner) Release(ctx context.Context, f Flow) error {
-	if err := r.Stop(ctx, f); err != nil {
-		return err
-	}
-	_, err := r.editControls(ctx, f, func(c *state.Controls) error { c.Stopped = false; return nil })
-	return err
-}

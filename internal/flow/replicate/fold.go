@@ -35,7 +35,7 @@ func (t *follower) fold(ctx context.Context, tx *store.Tx, table *store.Table) (
 		Unique: !t.source.coverage.LooseKey,
 		Large:  t.largest > 0,
 		// A log has only rows that were written, but their columns or the triggers' rows may be as they were.
-		Blind: t.source.method == connector.Log && !t.polled() && t.doubts == nil && t.shape.Plain() && len(t.shape.Source.Columns) == len(t.object.source.table.Columns),
+		Blind: t.source.method == connector.Log && !t.polled() && t.rechecks == nil && t.shape.Plain() && len(t.shape.Source.Columns) == len(t.object.source.table.Columns),
 	}
 	switch {
 	case t.truncated:
@@ -49,17 +49,17 @@ func (t *follower) fold(ctx context.Context, tx *store.Tx, table *store.Table) (
 
 // folded returns a relation with the changes that count, and all their values.
 func (t *follower) folded(ctx context.Context, tx *store.Tx, table *store.Table) (final string, err error) {
-	t.spared = ""
+	t.skipped = ""
 	if t.source.coverage.LooseKey {
 		final, _, err = tx.Temp.Create(ctx, t.net())
 	} else {
 		final, err = t.latest(ctx, tx)
 	}
 	if err == nil && len(t.unsent) > 0 {
-		final, err = t.fillAll(ctx, tx, table, final)
+		final, err = t.fillUnsent(ctx, tx, table, final)
 	}
-	if err == nil && t.doubts != nil {
-		final, err = t.settle(ctx, tx, table, final)
+	if err == nil && t.rechecks != nil {
+		final, err = t.applyRechecks(ctx, tx, table, final)
 	}
 	return final, err
 }

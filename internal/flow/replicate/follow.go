@@ -13,30 +13,30 @@ import (
 	"weir/internal/connector"
 )
 
-// follow applies the changes to the pass's tracks, lane by lane, and publishes the
+// follow applies the changes to the pass's followers, one capture after another, and publishes the
 // drafts that are ready. It reports whether that leaves work for another pass at once.
 func (r *run) follow(ctx passContexts, p *plan, all work) (again bool, err error) {
-	stages := all.byLane(p)
-	settled := len(all.ready) == 0 && !all.busy
-	for i, stage := range stages {
-		if i < len(stages)-1 && stage.lane != nil {
-			stages[len(stages)-1].due(time.Now().Add(p.interval()))
+	groups := all.byCapture(p)
+	nothingLeft := len(all.ready) == 0 && !all.busy
+	for i, group := range groups {
+		if i < len(groups)-1 && group.capture != nil {
+			groups[len(groups)-1].due(time.Now().Add(p.interval()))
 		}
-		// A run that stays catches up first, like any other, so that it can say when it has.
-		live := r.continuous && stage.lane != nil && i == len(stages)-1 && p.settings(p.controls).Interval == 0
+		// A continuous run catches up first, like any other, so that it can say when it has.
+		live := r.continuous && group.capture != nil && i == len(groups)-1 && p.settings(p.controls).Interval == 0
 		endless := live && r.caughtUp && len(all.ready) == 0 && !again && (all.busy || !r.awaited())
-		troubled, err := r.followLane(ctx, p, stages[i], endless)
+		droppedOut, err := r.followCapture(ctx, p, groups[i], endless)
 		if err != nil {
 			r.caughtUp = false
 			return false, err
 		}
-		again = again || troubled || live
-		settled = settled && !troubled
+		again = again || droppedOut || live
+		nothingLeft = nothingLeft && !droppedOut
 	}
-	if settled {
+	if nothingLeft {
 		r.answerCaughtUp(p)
 	}
-	r.caughtUp = len(stages) > 0
+	r.caughtUp = len(groups) > 0
 	// A draft that an earlier run has left may lack what was committed since.
 	leavesChanges := func(p *publication) bool {
 		return r.continuous || p.rewinds() || p.metForeignRows() || p.draft.record.AsOf.Before(r.began)
@@ -44,35 +44,35 @@ func (r *run) follow(ctx passContexts, p *plan, all work) (again bool, err error
 	return again || slices.ContainsFunc(all.ready, leavesChanges), nil
 }
 
-// byLane divides the work by lane, with what is polled first. A draft that takes no changes goes with the last.
-func (w work) byLane(p *plan) (stages []work) {
-	for _, l := range slices.Concat([]*lane{nil}, p.lanes) {
-		stage := w
-		stage.lane = l
-		stage.followers = slices.DeleteFunc(slices.Clone(w.followers), func(t *follower) bool { return t.source.lane != l })
-		stage.ready = slices.DeleteFunc(slices.Clone(w.ready), func(p *publication) bool { return p.source.lane != l || !p.tracksChanges() })
-		if len(stage.followers)+len(stage.ready) > 0 {
-			stages = append(stages, stage)
+// byCapture divides the work by capture, with what is polled first. A draft that takes no changes goes with the last.
+func (w work) byCapture(p *plan) (groups []work) {
+	for _, capture := range slices.Concat([]*openCapture{nil}, p.captures) {
+		group := w
+		group.capture = capture
+		group.followers = slices.DeleteFunc(slices.Clone(w.followers), func(t *follower) bool { return t.source.capture != capture })
+		group.ready = slices.DeleteFunc(slices.Clone(w.ready), func(p *publication) bool { return p.source.capture != capture || !p.tracksChanges() })
+		if len(group.followers)+len(group.ready) > 0 {
+			groups = append(groups, group)
 		}
 	}
 	rest := slices.DeleteFunc(slices.Clone(w.ready), (*publication).tracksChanges)
-	if len(stages) == 0 && len(rest) > 0 {
+	if len(groups) == 0 && len(rest) > 0 {
 		return []work{w}
 	} else if len(rest) > 0 {
-		stages[len(stages)-1].ready = append(stages[len(stages)-1].ready, rest...)
+		groups[len(groups)-1].ready = append(groups[len(groups)-1].ready, rest...)
 	}
-	return stages
+	return groups
 }
 
-// followLane does one stage, and reports whether a track has dropped out.
-func (r *run) followLane(ctx passContexts, p *plan, work work, endless bool) (troubled bool, err error) {
+// followCapture does the work of one capture, or of all that is polled. It reports whether a follower has dropped out.
+func (r *run) followCapture(ctx passContexts, p *plan, work work, endless bool) (droppedOut bool, err error) {
 	a, err := r.newApplier(ctx.commits, p, work)
 	if err != nil {
 		return false, err
 	}
 	defer a.close()
 	a.endless = endless
-	if work.lane != nil {
+	if work.capture != nil {
 		err = r.followLog(ctx, p, work, a)
 	} else if err = a.poll(ctx.pass); err == nil {
 		a.waited = time.Since(a.committedAt)
@@ -86,9 +86,9 @@ func (r *run) followLane(ctx passContexts, p *plan, work work, endless bool) (tr
 }
 
 func (r *run) followLog(ctx passContexts, p *plan, work work, a *applier) error {
-	request := connector.StreamRequest{Until: r.until[work.lane.method], Described: work.lane.head, Durable: a.durable}
+	request := connector.StreamRequest{Until: r.until[work.capture.method], Described: work.capture.head, Durable: a.durable}
 	if r.continuous {
-		request.Until = work.lane.head
+		request.Until = work.capture.head
 	}
 	for _, t := range work.followers {
 		request.Subscriptions = append(request.Subscriptions, connector.Subscription{Table: t.shape.Source.AsInSource(), After: t.position, Proof: p.proofs[t.position], LooseKey: t.source.coverage.LooseKey})
@@ -132,11 +132,11 @@ func (r *run) stream(ctx passContexts, p *plan, work work, request connector.Str
 			r.monitor.setState(api.Active)
 		}
 		helpers.Go(func() { stop(r.watch(reading, p, work)) })
-		if work.lane.method == connector.Log { // A stream of triggers asks the source itself, and says when it did.
-			helpers.Go(func() { askHeads(reading, work.lane, q) })
+		if work.capture.method == connector.Log { // A stream of triggers asks the source itself, and says when it did.
+			helpers.Go(func() { askHeads(reading, work.capture, q) })
 		}
 	}
-	err := work.lane.Stream(reading, request, q)
+	err := work.capture.Stream(reading, request, q)
 	if errors.Is(err, context.Canceled) {
 		err = context.Cause(reading)
 	}

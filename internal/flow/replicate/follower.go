@@ -16,7 +16,7 @@ import (
 // sequence is the column that keeps staged changes in the order of the log.
 const sequence = "_weir_sequence"
 
-// follower is a table or a draft that takes the log. Its changes wait in a
+// follower is a table or a draft that takes changes in a pass. Its changes wait in a
 // temporary table, which DuckDB moves to disk when a transaction is huge.
 type follower struct {
 	*object
@@ -24,15 +24,15 @@ type follower struct {
 	// table is as the pass found it.
 	table    *store.Record
 	position change.Position
-	// token takes the place of position for a track that is polled.
+	// token takes the place of position for a follower that is polled.
 	token  string
 	number int
-	// stale says why the track has dropped out, and updated whether its record is this pass's.
+	// stale says why the follower has dropped out, and updated whether its record is this pass's.
 	stale   string
 	updated bool
 	// halted is set if it has dropped out, but can go on from its position.
 	halted bool
-	// outgrown, unless nil, is the column with the wider type in which the track can go on from its position.
+	// outgrown, unless nil, is the column with the wider type in which the follower can go on from its position.
 	outgrown *connector.Column
 
 	staging staging
@@ -41,25 +41,25 @@ type follower struct {
 	unsent      []int
 	// largest is about the size of the largest staged rows, if any are large.
 	largest int64
-	// spared, unless empty, is a temporary table with the keys of updates that lack values for good, whose rows stay as they are.
-	spared string
-	// gone counts the keys that a census at countedAt has not found in the source.
+	// skipped, unless empty, is a temporary table with the keys of updates that lack values for good, whose rows stay as they are.
+	skipped string
+	// gone counts the keys that the key scan at keysScannedAt has not found in the source.
 	gone          int64
 	keysScannedAt time.Time
-	// doubts is nil unless some rows may have changed with no word in the log.
-	doubts *doubts
+	// rechecks is nil unless some rows may have changed without a trace in the log.
+	rechecks *rechecks
 	// lookedUp is a position from after the last lookup in the source.
 	lookedUp change.Position
 	// truncated is set if the table is to be emptied first.
 	truncated bool
 	// counts is what the last merge changed.
 	counts change.Counts
-	// sent is the intent of changes that another system has taken, and rowsOut about how many rows it had before.
-	sent    *state.Intent
-	rowsOut int64
+	// sent is the intent of changes that another system has taken, and targetRows about how many rows it had before.
+	sent       *state.Intent
+	targetRows int64
 }
 
-// temporary names one of the track's temporary tables.
+// temporary names one of the follower's temporary tables.
 func (t *follower) temporary(role string) string { return fmt.Sprintf("_weir_%s_%d", role, t.number) }
 
 // staged returns the staged changes as a relation.
@@ -74,12 +74,12 @@ func (t *follower) goneKeys() string { return t.temporary("gone") }
 
 func (t *follower) dirty() bool { return t.rows > 0 || t.gone > 0 || t.truncated }
 
-// droppedOut reports whether the track takes no more changes in this pass.
+// droppedOut reports whether the follower takes no more changes in this pass.
 func (t *follower) droppedOut() bool { return t.stale != "" || t.halted }
 
 // discard forgets what is staged.
 func (t *follower) discard() {
-	t.rows, t.gone, t.truncated, t.sent, t.doubts = 0, 0, false, nil, nil
+	t.rows, t.gone, t.truncated, t.sent, t.rechecks = 0, 0, false, nil, nil
 	t.staging.close()
 }
 
@@ -118,7 +118,7 @@ func (t *follower) stage(ctx context.Context, session *store.Session, changes *c
 }
 
 func (t *follower) clear(ctx context.Context, session *store.Session) error {
-	t.rows, t.gone, t.bytes, t.largest, t.unsent, t.doubts, t.truncated = 0, 0, 0, 0, nil, nil, false
+	t.rows, t.gone, t.bytes, t.largest, t.unsent, t.rechecks, t.truncated = 0, 0, 0, 0, nil, nil, false
 	return t.staging.drop(ctx, session.Conn)
 }
 
@@ -130,7 +130,7 @@ func (t *follower) committed(ctx context.Context, session *store.Session, positi
 		t.position, t.updated = max(t.position, position), true
 	}
 	if sent := t.sent; sent != nil {
-		t.live.record, t.target.written, t.target.unused, t.rowsOut, t.sent = &sent.Record, sent.Record.Written, sent.Record.Unused, sent.Rows, nil
+		t.live.record, t.target.written, t.target.unused, t.targetRows, t.sent = &sent.Record, sent.Record.Written, sent.Record.Unused, sent.Rows, nil
 	}
 	return t.clear(ctx, session)
 }
@@ -159,7 +159,7 @@ func (t *follower) advance(r *state.Record) {
 	}
 }
 
-// saveDropOut saves why a track has dropped out, or the type that a column has turned out to need.
+// saveDropOut saves why a follower has dropped out, or the type that a column has turned out to need.
 func (t *follower) saveDropOut(tx *store.Tx, table *store.Record, saved *state.Progress) error {
 	if !t.polled() {
 		saved.Positions[table.Epoch] = t.position

@@ -15,7 +15,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// keyScanShare keeps the comparisons of keys to a tenth of the time of a run that stays.
+// keyScanShare keeps the comparisons of keys to a tenth of the time of a continuous run.
 const keyScanShare = 10
 
 // keyScanDue reports whether this delta compares all keys.
@@ -38,26 +38,26 @@ func (a *applier) keyScanDue(t *follower) (due bool) {
 // It returns where the delta has to begin, if the table can be looked at and is behind.
 func (a *applier) scanKeys(ctx context.Context, t *follower, snapshot connector.Snapshot) (earliest cursor.Point, err error) {
 	began := time.Now()
-	table, counted := t.shape.KeyScan(t.source.cursor.Column.Name), t.temporary("census")
+	table, scanned := t.shape.KeyScan(t.source.cursor.Column.Name), t.temporary("scanned")
 	wanted := t.shape.Keys(t.shape.Passing(duck.Appended), ident.Quote(t.source.cursor.Column.Name)+" as _weir_cursor")
-	err = spoolRows(ctx, a.session.Conn, counted, wanted, table.Schema().Columns, func(emit connector.Emit) error { return connector.ReadWhole(ctx, snapshot, table, emit) })
+	err = spoolRows(ctx, a.session.Conn, scanned, wanted, table.Schema().Columns, func(emit connector.Emit) error { return connector.ReadWhole(ctx, snapshot, table, emit) })
 	if err == nil && len(t.Key) > 0 {
-		err = store.CheckKey(ctx, a.session.Conn, counted, t.shape.Target.Key)
+		err = store.CheckKey(ctx, a.session.Conn, scanned, t.shape.Target.Key)
 	}
 	if err == nil && t.into().can().readBack {
-		earliest, err = a.compareKeyScan(ctx, t, counted)
+		earliest, err = a.compareKeyScan(ctx, t, scanned)
 	}
 	if err != nil {
 		return earliest, err
 	}
 	t.keysScannedAt = began
 	a.updateAttempt(t.object, func(attempt *attempt) { attempt.nextKeyScan = began.Add(keyScanShare * time.Since(began)) })
-	return earliest, a.session.Script(ctx, "drop table "+counted)
+	return earliest, a.session.Script(ctx, "drop table "+scanned)
 }
 
 // compareKeyScan notes the keys that are gone, and returns the earliest cursor of a row
 // that the table lacks or has under another cursor, as when a transaction commits very late.
-func (a *applier) compareKeyScan(ctx context.Context, t *follower, counted string) (earliest cursor.Point, err error) {
+func (a *applier) compareKeyScan(ctx context.Context, t *follower, scanned string) (earliest cursor.Point, err error) {
 	key := t.shape.Target.Key
 	columns, differs := t.shape.Target.KeyColumns(), "false"
 	if kept, ok := t.shape.Stored(t.source.cursor.Column.Name); ok && !slices.Contains(key, kept) {
@@ -67,11 +67,11 @@ func (a *applier) compareKeyScan(ctx context.Context, t *follower, counted strin
 	if err != nil {
 		return earliest, err
 	}
-	if counted, err = a.normalizeKeys(ctx, t, counted, stored); err != nil {
+	if scanned, err = a.normalizeKeys(ctx, t, scanned, stored); err != nil {
 		return earliest, err
 	}
 	if t.table.Draft || !keepsDeletedRows(t.ReplicationObject) {
-		gone := fmt.Sprintf("select %s from %s s anti join %s c on %s", ident.QuoteList(key), stored, counted, diff.Match("s", "c", key))
+		gone := fmt.Sprintf("select %s from %s s anti join %s c on %s", ident.QuoteList(key), stored, scanned, diff.Match("s", "c", key))
 		if t.gone, err = a.session.Exec(ctx, "create or replace temp table "+t.goneKeys()+" as "+gone); err != nil {
 			return earliest, err
 		}
@@ -79,7 +79,7 @@ func (a *applier) compareKeyScan(ctx context.Context, t *follower, counted strin
 	if t.table.Draft || !t.live.record.Partial {
 		differs += " or s._weir_stored is null"
 	}
-	behind := fmt.Sprintf("select distinct c._weir_cursor from %s c left join (select *, true as _weir_stored from %s) s on %s where %s", counted, stored, diff.Match("s", "c", key), differs)
+	behind := fmt.Sprintf("select distinct c._weir_cursor from %s c left join (select *, true as _weir_stored from %s) s on %s where %s", scanned, stored, diff.Match("s", "c", key), differs)
 	err = a.session.Batches(ctx, behind, []change.Column{t.source.cursor.Column.Column}, func(batch *change.Batch) (err error) {
 		earliest, err = t.source.cursor.Earliest(&batch.Vectors[0], earliest)
 		return err

@@ -55,7 +55,7 @@ func (r *Runner) objectFreshness(tx *store.Tx, f Flow, c state.Controls) ([]obje
 	return objects, nil
 }
 
-// FreshAsOf returns the latest moment up to which all of a flow's tables are known to be complete,
+// FreshAsOf returns the latest time up to which all of a flow's tables are known to be complete,
 // or zero if there is none. It asks no source, so unlike Status it may be called every second.
 func (r *Runner) FreshAsOf(ctx context.Context, f Flow) (asOf time.Time, err error) {
 	err = r.store.View(ctx, func(tx *store.Tx) error {
@@ -105,7 +105,7 @@ func (r *Runner) Merge(ctx context.Context, name ident.Name) (lakebuffer.Merged,
 	return done, known.Save(ctx, r.store, 0)
 }
 
-// noteFollowersFresh notes the moment that the stream has reached, for the tables that have nothing staged.
+// noteFollowersFresh notes the time that the stream has reached, for the tables that have nothing staged.
 func (a *applier) noteFollowersFresh() {
 	for _, t := range a.followers {
 		if !t.table.Draft && !t.droppedOut() && !t.dirty() && t.isComplete() {
@@ -120,11 +120,11 @@ func (t *follower) isComplete() bool {
 		return false
 	}
 	// Only a comparison of keys tells a cursor of deleted rows. With compare_keys, the user has said that they may wait.
-	awaitsCensus := t.source.cursor != nil && t.keysScannedAt.IsZero() && t.Delta.CompareKeys == nil
-	return !awaitsCensus || keepsDeletedRows(t.ReplicationObject) || t.Delta.DeletedWhen.Text != ""
+	awaitsKeyScan := t.source.cursor != nil && t.keysScannedAt.IsZero() && t.Delta.CompareKeys == nil
+	return !awaitsKeyScan || keepsDeletedRows(t.ReplicationObject) || t.Delta.DeletedWhen.Text != ""
 }
 
-// notePublishedFresh notes the moment of a table that has just been loaded: its snapshot's, or that of the changes which its draft took.
+// notePublishedFresh notes how fresh a table is that has just been loaded: as of its snapshot, or of the changes which its draft took.
 func (a *applier) notePublishedFresh(p *publication) {
 	if p.invalidated || p.failure != nil || p.verification != nil || p.rewinds() {
 		return
@@ -165,26 +165,26 @@ func (r *run) saveFreshness(ctx context.Context, slack time.Duration) {
 // headEvery is how often an endless stream's source is asked for the end of its log, and so about the lag of an idle flow.
 const headEvery = time.Second
 
-// startHeads returns what is known of a stage's tracks before they take anything.
+// startHeads returns what is known of a group's followers before they take anything.
 func (r *run) startHeads(p *plan, work work) freshness.Stream {
-	if work.lane == nil {
+	if work.capture == nil {
 		return freshness.Stream{AsOf: p.began} // A poll leaves nothing behind.
 	}
 	var h freshness.Stream
-	if len(work.followers) == 0 || work.lane.head == 0 {
+	if len(work.followers) == 0 || work.capture.head == 0 {
 		return h
 	}
 	h.Advance(slices.MinFunc(work.followers, func(a, b *follower) int { return cmp.Compare(a.position, b.position) }).position)
-	h.AddHead(freshness.Head{Position: r.until[work.lane.method], AskedAt: r.began})
-	h.AddHead(freshness.Head{Position: work.lane.head, AskedAt: p.began})
+	h.AddHead(freshness.Head{Position: r.until[work.capture.method], AskedAt: r.began})
+	h.AddHead(freshness.Head{Position: work.capture.head, AskedAt: p.began})
 	return h
 }
 
-// askHeads sends a lane's heads to the applier until the stream ends.
-func askHeads(ctx context.Context, l *lane, q *queue) {
+// askHeads sends a capture's heads to the applier until the stream ends.
+func askHeads(ctx context.Context, capture *openCapture, q *queue) {
 	for connector.Sleep(ctx, headEvery) == nil {
 		asked := time.Now()
-		position, err := l.Head(ctx)
+		position, err := capture.Head(ctx)
 		if err != nil {
 			continue // The lag grows, and watch finds the cause.
 		}

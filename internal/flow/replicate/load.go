@@ -55,27 +55,27 @@ func (l *load) subscriber(source connector.Source) connector.Subscriber {
 	return subscriber
 }
 
-// startLoads copies objects in the background. Each lane has a snapshot of its own, and the last shares it with the rest.
+// startLoads copies objects in the background. Each capture has a snapshot of its own, and the last shares it with the rest.
 func (r *run) startLoads(ctx context.Context, p *plan, planned []*load) {
-	var last *lane
-	groups := map[*lane][]*load{}
+	var last *openCapture
+	groups := map[*openCapture][]*load{}
 	for _, l := range planned {
-		if l.logged && l.source.lane != nil {
-			groups[l.source.lane], last = append(groups[l.source.lane], l), l.source.lane
+		if l.logged && l.source.capture != nil {
+			groups[l.source.capture], last = append(groups[l.source.capture], l), l.source.capture
 		}
 	}
 	for _, l := range planned {
-		if !l.logged || l.source.lane == nil {
+		if !l.logged || l.source.capture == nil {
 			groups[last] = append(groups[last], l)
 		}
 	}
-	for lane, loads := range groups {
-		r.startGroup(ctx, p, lane, loads)
+	for capture, loads := range groups {
+		r.startGroup(ctx, p, capture, loads)
 	}
 }
 
-// startGroup copies objects from one snapshot, and wakes the run when all have ended. The lane may be nil.
-func (r *run) startGroup(ctx context.Context, p *plan, lane *lane, planned []*load) {
+// startGroup copies objects from one snapshot, and wakes the run when all have ended. The capture may be nil.
+func (r *run) startGroup(ctx context.Context, p *plan, capture *openCapture, planned []*load) {
 	loads := make([]*load, len(planned))
 	for i, l := range planned {
 		// The pass goes on reading its objects.
@@ -89,7 +89,7 @@ func (r *run) startGroup(ctx context.Context, p *plan, lane *lane, planned []*lo
 	}
 	r.loads.Go(func() {
 		shared, cancel := whileAny(ctx, loads)
-		err := r.copyAll(shared, p, lane, loads)
+		err := r.copyAll(shared, p, capture, loads)
 		cancel()
 		r.endLoads(loads, err)
 		r.wake()
@@ -150,13 +150,13 @@ func forEachLive(loads []*load, work func(*load) error) {
 	}
 }
 
-func (r *run) copyAll(ctx context.Context, p *plan, lane *lane, loads []*load) error {
+func (r *run) copyAll(ctx context.Context, p *plan, capture *openCapture, loads []*load) error {
 	forEachLive(loads, func(l *load) error { return r.measure(p, l) })
 	if err := r.retainLocalChanges(ctx, p, loads); err != nil {
 		return err
 	}
 	began := time.Now()
-	snapshot, start, err := r.snapshot(ctx, p, lane, loads)
+	snapshot, start, err := r.snapshot(ctx, p, capture, loads)
 	if err != nil {
 		return err
 	}
@@ -199,13 +199,13 @@ func (r *run) draftRecords(p *plan, loads []*load, snapshot connector.Snapshot, 
 	return records
 }
 
-// snapshot stamps the tables that are to take the log, now that they are captured, and then fixes the view.
-func (r *run) snapshot(ctx context.Context, p *plan, lane *lane, loads []*load) (connector.Snapshot, connector.Checkpoint, error) {
+// snapshot takes the fingerprints of the tables that are to follow the log, now that they are captured, and then opens the snapshot.
+func (r *run) snapshot(ctx context.Context, p *plan, capture *openCapture, loads []*load) (connector.Snapshot, connector.Checkpoint, error) {
 	var logged []*load
 	var tables []connector.Table
 	for _, l := range loads {
 		l.source.coverage.Fingerprint = ""
-		if l.logged && l.source.lane != nil && l.ctx.Err() == nil {
+		if l.logged && l.source.capture != nil && l.ctx.Err() == nil {
 			logged, tables = append(logged, l), append(tables, l.shape.Source.AsInSource())
 		}
 	}
@@ -213,14 +213,14 @@ func (r *run) snapshot(ctx context.Context, p *plan, lane *lane, loads []*load) 
 		snapshot, err := p.source.Snapshot(ctx)
 		return snapshot, connector.Checkpoint{}, err
 	}
-	coverage, err := lane.Check(ctx, tables, make([]string, len(tables)))
+	coverage, err := capture.Check(ctx, tables, make([]string, len(tables)))
 	if err != nil {
 		return nil, connector.Checkpoint{}, err
 	}
 	for i, l := range logged {
 		l.source.coverage = coverage[i]
 	}
-	return lane.Snapshot(ctx)
+	return capture.Snapshot(ctx)
 }
 
 // draftRecord plans the partitions, and says where the changes to their rows begin.

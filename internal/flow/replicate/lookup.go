@@ -37,7 +37,7 @@ func (t *follower) withLookups(ctx context.Context, tx *store.Tx, final string) 
 	if err != nil || count == 0 && !t.ahead() {
 		return final, err
 	}
-	if t.lookedUp, err = t.source.lane.Head(ctx); err != nil {
+	if t.lookedUp, err = t.source.capture.Head(ctx); err != nil {
 		return "", err
 	}
 	changes := []string{

@@ -23,15 +23,15 @@ type monitor struct {
 	continuous bool
 
 	mu sync.Mutex
-	// indexes finds an object in the run by its target. Said holds the warnings that were given.
+	// indexes finds an object in the run by its target. Warned holds the warnings that were given.
 	indexes map[string]int
 	warned  map[string]bool
 	state   api.Status
 	outage  string
 }
 
-func newMonitor(reporter api.Reporter, stay bool) *monitor {
-	return &monitor{Reporter: reporter, continuous: stay, indexes: map[string]int{}, warned: map[string]bool{}, state: api.Running}
+func newMonitor(reporter api.Reporter, continuous bool) *monitor {
+	return &monitor{Reporter: reporter, continuous: continuous, indexes: map[string]int{}, warned: map[string]bool{}, state: api.Running}
 }
 
 func (m *monitor) warnOnce(format string, args ...any) {
@@ -226,14 +226,14 @@ func (m *monitor) endLoad(p *publication) {
 	})
 }
 
-// applied counts a commit, whose times the tracks share by their rows.
-func (m *monitor) applied(tracks []*follower, reading, writing time.Duration) {
+// applied counts a commit, whose times the followers share by their rows.
+func (m *monitor) applied(followers []*follower, reading, writing time.Duration) {
 	m.advancing()
 	var all int64
-	for _, t := range tracks {
+	for _, t := range followers {
 		all += t.rows
 	}
-	for _, t := range tracks {
+	for _, t := range followers {
 		if !t.dirty() {
 			continue
 		}
@@ -247,8 +247,8 @@ func (m *monitor) applied(tracks []*follower, reading, writing time.Duration) {
 }
 
 // caughtUp marks the objects that have taken all the log that was pending.
-func (m *monitor) caughtUp(tracks []*follower) {
-	for _, t := range tracks {
+func (m *monitor) caughtUp(followers []*follower) {
+	for _, t := range followers {
 		m.updateObject(t.object, func(own *api.ObjectRun) {
 			switch {
 			case t.droppedOut() || own.Status == api.Failed || own.Load != api.DeltaLoad:
@@ -261,17 +261,17 @@ func (m *monitor) caughtUp(tracks []*follower) {
 	}
 }
 
-// end gives the objects that were at work the run's own fate.
+// end gives the objects that were at work the run's own final status.
 func (m *monitor) end(err error) {
-	fate := api.Failed
+	final := api.Failed
 	if err == nil {
-		fate = api.Completed
+		final = api.Completed
 	} else if errors.Is(err, context.Canceled) {
-		fate = api.Cancelled
+		final = api.Cancelled
 	}
-	settle := func(status *api.Status) {
+	end := func(status *api.Status) {
 		if slices.Contains([]api.Status{"", api.Running, api.Active}, *status) {
-			*status = fate
+			*status = final
 		}
 	}
 	m.Update(func(run *api.Run) {
@@ -279,9 +279,9 @@ func (m *monitor) end(err error) {
 			run.Status = api.Running
 		}
 		for i := range run.Objects {
-			settle(&run.Objects[i].Status)
+			end(&run.Objects[i].Status)
 			for j := range run.Objects[i].Partitions {
-				settle(&run.Objects[i].Partitions[j].Status)
+				end(&run.Objects[i].Partitions[j].Status)
 			}
 		}
 	})

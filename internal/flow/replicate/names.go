@@ -10,7 +10,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// checkTargetNames gives each name to one object only, and marks the others as intruders. Those that
+// checkTargetNames gives each name to one object only, and fails the others. Those that
 // the files name, or that have their table already, go first: a new table in the source displaces none.
 func (r *Runner) checkTargetNames(ctx context.Context, f Flow, objects []*object) error {
 	named := map[ident.Name]string{}
@@ -18,16 +18,16 @@ func (r *Runner) checkTargetNames(ctx context.Context, f Flow, objects []*object
 		named[o.Target] = o.Name
 	}
 	return r.store.View(ctx, func(tx *store.Tx) error {
-		var settled, newcomers []*object
+		var established, newcomers []*object
 		for _, o := range objects {
 			if named[o.Target] == o.Name || o.hasTable(tx, f) {
-				settled = append(settled, o)
+				established = append(established, o)
 			} else {
 				newcomers = append(newcomers, o)
 			}
 		}
 		taken := targetNames{}
-		for _, o := range append(settled, newcomers...) {
+		for _, o := range append(established, newcomers...) {
 			if err := taken.add(tx, f, o); err != nil {
 				o.err, o.nameTaken = fault.At(o.At.String(), err), true
 			}

@@ -112,14 +112,14 @@ func (d *outbound) prepare(ctx context.Context, a *applier, t *follower) (delive
 	}
 	in = d.changesIntent(a, t)
 	in.Record.Written, in.Record.Unused, in.Record.Digest = delivery.Sequence, delivery.Sequence+delivery.Count, digest
-	in.Rows = max(t.rowsOut+t.counts.Inserted-t.counts.Deleted, min(t.counts.Updated, 1))
+	in.Rows = max(t.targetRows+t.counts.Inserted-t.counts.Deleted, min(t.counts.Updated, 1))
 	in.Resend, err = d.saveForResend(ctx, a.session.Conn, t, delivery)
 	return delivery, in, err
 }
 
 // changesIntent returns what is true of a table once it has taken the staged changes.
 func (d *outbound) changesIntent(a *applier, t *follower) *state.Intent {
-	in := &state.Intent{Target: t.Target, Schema: t.shape.Target, Record: t.currentRecord(), Rows: t.rowsOut, Before: t.target.written}
+	in := &state.Intent{Target: t.Target, Schema: t.shape.Target, Record: t.currentRecord(), Rows: t.targetRows, Before: t.target.written}
 	in.Record.Output, in.Record.Written, in.Record.Unused = d.format(), t.target.written, t.target.unused
 	if t.polled() {
 		t.advance(&in.Record)
@@ -157,10 +157,10 @@ func (d *outbound) deliver(ctx context.Context, a *applier, followers []*followe
 	return nil
 }
 
-// refuse fails a track whose changes the target can't take. If the log has more, which may correct
+// refuse fails a follower whose changes the target can't take. If the log has more, which may correct
 // the row, the next pass first tries again with all of that in one batch.
 func (a *applier) refuse(t *follower, cause error) {
-	again := a.work.lane != nil && a.reached < a.work.lane.head
+	again := a.work.capture != nil && a.reached < a.work.capture.head
 	a.updateAttempt(t.object, func(attempt *attempt) {
 		again = again && !attempt.halted && !a.verifying.wants(t.object)
 		attempt.halted = true

@@ -15,7 +15,7 @@ import (
 
 func (t *follower) packed() string { return t.temporary("packed") }
 
-// pack folds a track's changes into one for each of the target's keys, in a temporary table that outlasts its transaction.
+// pack folds a follower's changes into one for each of the target's keys, in a temporary table that outlasts its transaction.
 func (d *outbound) pack(ctx context.Context, a *applier, t *follower) (delivery connector.Delivery, err error) {
 	packed := t.packed()
 	tx, err := a.session.Begin(ctx)
@@ -112,11 +112,11 @@ func (t *follower) formerKeys(final string) (may, should string) {
 	where := func(having string) string {
 		key := ident.QuoteList(t.shape.Source.Key)
 		keys := fmt.Sprintf("select %[1]s from %[2]s where %[3]s group by %[1]s having %[4]s", key, t.staged(), t.counted(), having)
-		if t.doubts != nil && t.doubts.settled != "" {
-			keys += " union select " + key + " from " + t.doubts.settled
+		if t.rechecks != nil && t.rechecks.outcome != "" {
+			keys += " union select " + key + " from " + t.rechecks.outcome
 		}
-		if t.spared != "" {
-			keys += " except from " + t.spared
+		if t.skipped != "" {
+			keys += " except from " + t.skipped
 		}
 		return "(" + t.shape.Keys("("+keys+")") + ")"
 	}

@@ -108,11 +108,11 @@ func (d *outbound) packUnpadding(ctx context.Context, conn *duck.Conn, o *object
 	}
 	// A column that was widened in the source has left a key in two widths, of which the wider is the later.
 	key := ident.QuoteList(table.Key)
-	return conn.Exec(ctx, fmt.Sprintf(`create temp table %[1]s as with mended as (
+	return conn.Exec(ctx, fmt.Sprintf(`create temp table %[1]s as with trimmed as (
 			select * exclude (_weir_width) from (select length(concat(%[2]s)) as _weir_width, * replace (%[3]s) from _weir_padded)
 			qualify row_number() over (partition by %[2]s order by _weir_width desc) = 1)
-		select *, %[5]d::smallint as %[4]s from mended
-		union all by name select distinct %[2]s, %[6]d::smallint as %[4]s from _weir_padded p anti join mended m on %[7]s`,
+		select *, %[5]d::smallint as %[4]s from trimmed
+		union all by name select distinct %[2]s, %[6]d::smallint as %[4]s from _weir_padded p anti join trimmed m on %[7]s`,
 		unpadding, key, strings.Join(trimmed, ", "), change.OpColumn, change.Update, change.Delete, diff.Match("p", "m", table.Key)))
 }
 

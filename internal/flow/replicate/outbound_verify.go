@@ -87,7 +87,7 @@ func (d *outbound) normalizeDraft(ctx context.Context, tx *store.Tx, o *object, 
 func (d *outbound) repair(ctx context.Context, tx *commitTx, p *publication, stored *store.Table, write store.Write) error {
 	key := stored.Key
 	if len(key) == 0 {
-		return fault.New("%s has no key by which to mend its rows", p.Target).Fix("run %s, which loads it again", d.flow.Name.Name)
+		return fault.New("%s has no key by which to repair its rows", p.Target).Fix("run %s, which loads it again", d.flow.Name.Name)
 	}
 	changes := fmt.Sprintf("select w.*, %d::smallint as %s from (%s) w anti join (%s) s on %s",
 		change.Update, change.OpColumn, write.Rows, stored.Current(), diff.Same("w", "s", stored.Columns))

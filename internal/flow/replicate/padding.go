@@ -62,8 +62,8 @@ func (o *object) checkPaddedKey(flow ident.Name, stays bool) error {
 
 // MayHavePaddedKey reports whether the table of a shipment may have rows whose keys still have some padding.
 func (r *Runner) MayHavePaddedKey(ctx context.Context, p *project.Project, s Shipment, padding connector.Paddings) (padded bool, err error) {
-	err = r.inspectReadOnly(ctx, p, s, func(target connector.Target, d connector.TargetTable, standing connector.TargetState) (err error) {
-		if standing.Filled || standing.Written > 0 {
+	err = r.inspectReadOnly(ctx, p, s, func(target connector.Target, d connector.TargetTable, current connector.TargetState) (err error) {
+		if current.Filled || current.Written > 0 {
 			padded, err = mayHavePaddedKey(ctx, target, d, padding)
 		}
 		return err

@@ -45,8 +45,8 @@ func (r *run) pass(ctx passContexts) (finished bool, err error) {
 		return false, err
 	}
 	work := r.assignWork(p, busy)
-	for _, l := range p.lanes {
-		if err := r.startCapture(ctx.pass, p, l, work); err != nil {
+	for _, capture := range p.captures {
+		if err := r.startCapture(ctx.pass, p, capture, work); err != nil {
 			return false, err
 		}
 	}
@@ -117,12 +117,12 @@ func (r *run) prepare(ctx context.Context, p *plan, rematch bool, loading map[st
 		return err
 	}
 	r.freshness = p.freshness
-	for _, l := range p.lanes {
-		if err := r.checkProofs(ctx, p, l, loading); err != nil {
+	for _, capture := range p.captures {
+		if err := r.checkProofs(ctx, p, capture, loading); err != nil {
 			return err
 		}
 		// A source that was put back during the run may never reach the end that the run had set itself.
-		r.until[l.method] = min(cmp.Or(r.until[l.method], l.head), l.head)
+		r.until[capture.method] = min(cmp.Or(r.until[capture.method], capture.head), capture.head)
 	}
 	if err := p.destination.unpad(ctx, r, p); err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"weir/internal/data/change"
 )
 
-// poll stages the changes of the tracks that have a token in place of a position.
+// poll stages the changes of the followers that have a token in place of a position.
 func (a *applier) poll(ctx context.Context) error {
 	var asked []*follower
 	var subscriptions []connector.Subscription

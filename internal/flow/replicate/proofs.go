@@ -15,7 +15,7 @@ import (
 
 const sourceRestored = "the source has gone back to an earlier state"
 
-// forgetProofs keeps an endless stream from gathering those of positions that its tracks have passed.
+// forgetProofs keeps an endless stream from gathering those of positions that its followers have passed.
 func (a *applier) forgetProofs() {
 	if a.endless {
 		maps.DeleteFunc(a.plan.proofs, func(position change.Position, _ string) bool {
@@ -32,16 +32,16 @@ type savedCheckpoint struct {
 	gap string
 }
 
-// savedCheckpoints returns those of a lane, also of objects that have failed or are paused, since they go on from there later.
-func (p *plan) savedCheckpoints(l *lane, loading map[string]bool) (saved []savedCheckpoint) {
+// savedCheckpoints returns those of a capture, also of objects that have failed or are paused, since they go on from there later.
+func (p *plan) savedCheckpoints(capture *openCapture, loading map[string]bool) (saved []savedCheckpoint) {
 	add := func(table *store.Record, position change.Position, proof, gap string) {
 		saved = append(saved, savedCheckpoint{connector.Checkpoint{Position: position, Proof: proof}, table, gap})
 	}
 	for _, o := range p.objects {
-		if o.live.record.DeltaMethod() == l.method && o.live.record.Stale == "" && o.live.position != 0 {
+		if o.live.record.DeltaMethod() == capture.method && o.live.record.Stale == "" && o.live.position != 0 {
 			add(o.live.table, o.live.position, p.proofs[o.live.position], o.live.gap)
 		}
-		if o.draft.record.DeltaMethod() != l.method || o.draft.record.Stale != "" || o.draft.position == 0 || loading[o.key()] {
+		if o.draft.record.DeltaMethod() != capture.method || o.draft.record.Stale != "" || o.draft.position == 0 || loading[o.key()] {
 			continue
 		}
 		add(o.draft.table, o.draft.position, p.proofs[o.draft.position], o.draft.gap)
@@ -55,15 +55,15 @@ func (p *plan) savedCheckpoints(l *lane, loading map[string]bool) (saved []saved
 }
 
 // diverged returns the tables and drafts whose history is no longer the source's, each with the reason.
-func (l *lane) diverged(ctx context.Context, saved []savedCheckpoint) (map[*store.Record]string, error) {
+func (c *openCapture) diverged(ctx context.Context, saved []savedCheckpoint) (map[*store.Record]string, error) {
 	var checkpoints []connector.Checkpoint
-	for _, c := range saved {
-		if c.Position <= l.head && !slices.Contains(checkpoints, c.Checkpoint) {
-			checkpoints = append(checkpoints, c.Checkpoint)
+	for _, s := range saved {
+		if s.Position <= c.head && !slices.Contains(checkpoints, s.Checkpoint) {
+			checkpoints = append(checkpoints, s.Checkpoint)
 		}
 	}
 	reasons := make([]string, len(checkpoints))
-	if prover, ok := l.Capture.(connector.Prover); ok && len(checkpoints) > 0 {
+	if prover, ok := c.Capture.(connector.Prover); ok && len(checkpoints) > 0 {
 		var err error
 		reasons, err = prover.Diverged(ctx, checkpoints)
 		if err != nil {
@@ -71,23 +71,23 @@ func (l *lane) diverged(ctx context.Context, saved []savedCheckpoint) (map[*stor
 		}
 	}
 	tables := map[*store.Record]string{}
-	for _, c := range saved {
-		if c.Position > l.head {
-			tables[c.table] = cmp.Or(c.gap, sourceRestored)
-		} else if reason := reasons[slices.Index(checkpoints, c.Checkpoint)]; reason != "" {
-			tables[c.table] = cmp.Or(c.gap, reason)
+	for _, s := range saved {
+		if s.Position > c.head {
+			tables[s.table] = cmp.Or(s.gap, sourceRestored)
+		} else if reason := reasons[slices.Index(checkpoints, s.Checkpoint)]; reason != "" {
+			tables[s.table] = cmp.Or(s.gap, reason)
 		}
 	}
 	return tables, nil
 }
 
-// checkProofs marks what has diverged from a lane's log, and then ends the pass. The mark has
+// checkProofs marks what has diverged from a capture's log, and then ends the pass. The mark has
 // to be saved at once: the evidence is gone as soon as the source has been acknowledged.
-func (r *run) checkProofs(ctx context.Context, p *plan, l *lane, loading map[string]bool) error {
-	if !slices.Contains(p.controls.Captures, l.method) {
+func (r *run) checkProofs(ctx context.Context, p *plan, capture *openCapture, loading map[string]bool) error {
+	if !slices.Contains(p.controls.Captures, capture.method) {
 		return nil
 	}
-	tables, err := l.diverged(ctx, p.savedCheckpoints(l, loading))
+	tables, err := capture.diverged(ctx, p.savedCheckpoints(capture, loading))
 	if err != nil || len(tables) == 0 {
 		return err
 	}

@@ -76,10 +76,10 @@ func (p *publication) trustsKey() bool {
 	return p.logged && p.source.method == connector.Log && !p.polled() && !p.source.coverage.LooseKey && !p.draft.resumed()
 }
 
-func (p *publication) finalRecord(tracks []*follower) state.Record {
+func (p *publication) finalRecord(followers []*follower) state.Record {
 	r := *p.draft.record
 	r.Token = p.draftToken()
-	for _, t := range tracks {
+	for _, t := range followers {
 		if t.object == p.object && t.table.Draft {
 			t.advance(&r)
 		}
@@ -125,18 +125,18 @@ func (p *publication) writeOf(ctx context.Context, tx *commitTx, table, draft *s
 	if p.partial() {
 		write.Rows = fmt.Sprintf("select d.* from (%s) d semi join (%s) t on %s", write.Rows, table.Current(), diff.Match("d", "t", table.Key))
 	}
-	unsteady, err := p.shape.Unsteady(ctx, tx.Conn, &tx.applier.functions)
+	volatile, err := p.shape.Volatile(ctx, tx.Conn, &tx.applier.functions)
 	// A changed recipe may be a changed expression, whose stored values are outdated.
-	if err != nil || len(unsteady) == 0 || len(table.Key) == 0 || p.live.record == nil || p.live.record.Unfilled || p.live.record.Recipe != p.shape.Recipe || p.source.method == "" && p.verification == nil {
+	if err != nil || len(volatile) == 0 || len(table.Key) == 0 || p.live.record == nil || p.live.record.Unfilled || p.live.record.Recipe != p.shape.Recipe || p.source.method == "" && p.verification == nil {
 		return write, err
 	}
 	// A row that is otherwise the same keeps the values, such as a load date, that it got when it last changed.
-	steady := slices.DeleteFunc(slices.Clone(table.Columns), func(c change.Column) bool { return slices.Contains(unsteady, c.Name) })
-	for i, name := range unsteady {
-		unsteady[i] = fmt.Sprintf("if(t._weir_same, t.%s, d.%[1]s) as %[1]s", ident.Quote(name))
+	stable := slices.DeleteFunc(slices.Clone(table.Columns), func(c change.Column) bool { return slices.Contains(volatile, c.Name) })
+	for i, name := range volatile {
+		volatile[i] = fmt.Sprintf("if(t._weir_same, t.%s, d.%[1]s) as %[1]s", ident.Quote(name))
 	}
 	write.Rows = fmt.Sprintf("select d.* replace (%s) from (%s) d left join (select *, true as _weir_same from (%s)) t on %s",
-		strings.Join(unsteady, ", "), write.Rows, table.Current(), diff.Same("d", "t", steady))
+		strings.Join(volatile, ", "), write.Rows, table.Current(), diff.Same("d", "t", stable))
 	return write, nil
 }
 

@@ -152,7 +152,7 @@ func (a *applier) commitDue(q *queue, more bool) bool {
 		return true
 	case !a.dirty():
 		return since >= saveIdle
-	case a.singleBatch && a.reached < a.work.lane.head:
+	case a.singleBatch && a.reached < a.work.capture.head:
 		return false
 	case a.full():
 		return true
@@ -162,4 +162,8 @@ func (a *applier) commitDue(q *queue, more bool) bool {
 		_ = connector.Sleep(q.ctx, gatherLive-since) // The loop sees that the stream has ended.
 	}
 	return q.commits.Load() == 0 || since >= 3*gatherLive
+}
+
+func (q *queue) Recheck(subscription int, recheck connector.Recheck) error {
+	return q.send(event{follower: subscription, recheck: &recheck})
 }

@@ -17,25 +17,21 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// mostDoubted is the number of values past which all of a table's rows are taken to be in doubt.
-const mostDoubted = 500_000
+// maxRecheckValues is the number of values past which all of a table's rows are rechecked.
+const maxRecheckValues = 500_000
 
-// doubts says which of a track's rows may have gone, or lost values, with no word in the log.
-type doubts struct {
+// rechecks says which of a follower's rows a foreign key's cascade may have deleted or set to NULL, which the log leaves out.
+type rechecks struct {
 	// among has a Recheck's values by the list of its columns. The empty list stands for all rows.
 	among  map[string]map[string][]string
 	values int
 	// nulled is set if rows may have changed, and not only gone.
 	nulled bool
-	// settled is a temporary table of the changes that the source's answer comes to, if there was anything to ask.
-	settled string
+	// outcome is a temporary table of the changes that the source's answer comes to, if there was anything to ask.
+	outcome string
 }
 
-func (q *queue) Recheck(subscription int, doubt connector.Recheck) error {
-	return q.send(event{follower: subscription, recheck: &doubt})
-}
-
-// recheck stages a Recheck, which counts as one change. A track whose rows can't be looked up is loaded again.
+// recheck stages a Recheck, which counts as one change. A follower whose rows can't be looked up is loaded again.
 func (a *applier) recheck(ctx context.Context, t *follower, d connector.Recheck) error {
 	if t.droppedOut() || t.ignoresDeletes() && len(d.Nulled) == 0 {
 		return nil
@@ -45,14 +41,14 @@ func (a *applier) recheck(ctx context.Context, t *follower, d connector.Recheck)
 		return nil
 	}
 	maps.DeleteFunc(d.Among, func(name string, _ []string) bool { return t.unstored(name) })
-	if t.mayHoldForeignRows() && len(d.Nulled) == 0 && (len(d.Among) == 0 || t.doubts != nil && t.doubts.values > mostDoubted) {
+	if t.mayHoldForeignRows() && len(d.Nulled) == 0 && (len(d.Among) == 0 || t.rechecks != nil && t.rechecks.values > maxRecheckValues) {
 		a.monitor.warnOnce("%s: rows that a cascade has deleted may stay, since under write: %s they can't be told from rows from elsewhere; %s", t.Target, t.Write, removeKeptRows)
 		return nil
 	}
-	if t.doubts == nil {
-		t.doubts = &doubts{among: map[string]map[string][]string{}}
+	if t.rechecks == nil {
+		t.rechecks = &rechecks{among: map[string]map[string][]string{}}
 	}
-	t.doubts.add(d)
+	t.rechecks.add(d)
 	t.rows++
 	return a.stage(ctx, t, change.NewChanges(t.shape.Source.Schema().Columns))
 }
@@ -62,59 +58,59 @@ func (t *follower) mayHoldForeignRows() bool {
 	return !t.table.Draft && (t.Write == project.Upsert || t.Write == project.Append) && (t.target.foreign || !t.destination.can().excludeOthers)
 }
 
-func (d *doubts) add(doubt connector.Recheck) {
-	columns := ident.QuoteList(slices.Sorted(maps.Keys(doubt.Among)))
-	d.nulled = d.nulled || len(doubt.Nulled) > 0
-	if columns == "" || d.values > mostDoubted || d.among[""] != nil {
+func (d *rechecks) add(recheck connector.Recheck) {
+	columns := ident.QuoteList(slices.Sorted(maps.Keys(recheck.Among)))
+	d.nulled = d.nulled || len(recheck.Nulled) > 0
+	if columns == "" || d.values > maxRecheckValues || d.among[""] != nil {
 		d.among = map[string]map[string][]string{"": {}}
 		return
 	}
 	if d.among[columns] == nil {
 		d.among[columns] = map[string][]string{}
 	}
-	for name, values := range doubt.Among {
+	for name, values := range recheck.Among {
 		d.among[columns][name], d.values = append(d.among[columns][name], values...), d.values+len(values)
 	}
 }
 
-// settle asks the source for the rows in doubt, and returns the folded changes with what became of them.
-func (t *follower) settle(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
+// applyRechecks asks the source for the rows to recheck, and returns the folded changes with what became of them.
+func (t *follower) applyRechecks(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
 	key := t.shape.Source.Key
-	t.doubts.settled = ""
-	doubted, err := t.doubted(ctx, tx, table, final)
+	t.rechecks.outcome = ""
+	keys, err := t.keysToRecheck(ctx, tx, table, final)
 	if err != nil {
 		return "", err
 	}
 	var columns []int
 	for i := range t.shape.Source.Columns {
-		if t.doubts.nulled {
+		if t.rechecks.nulled {
 			columns = append(columns, i)
 		}
 	}
-	found, err := t.fetch(ctx, tx, doubted, columns)
+	found, err := t.fetch(ctx, tx, keys, columns)
 	if err != nil || found == "" {
 		return final, err
 	}
 	var outcomes []string
-	if !t.ignoresDeletes() && (!t.mayHoldForeignRows() || t.doubts.among[""] == nil) {
-		outcomes = append(outcomes, fmt.Sprintf("select d.*, %d::smallint as %s from %s d anti join %s f on %s", change.Delete, change.OpColumn, doubted, found, diff.Match("d", "f", key)))
+	if !t.ignoresDeletes() && (!t.mayHoldForeignRows() || t.rechecks.among[""] == nil) {
+		outcomes = append(outcomes, fmt.Sprintf("select d.*, %d::smallint as %s from %s d anti join %s f on %s", change.Delete, change.OpColumn, keys, found, diff.Match("d", "f", key)))
 	}
-	if t.doubts.nulled {
+	if t.rechecks.nulled {
 		outcomes = append(outcomes, fmt.Sprintf("select distinct on (%s) *, %d::smallint as %s from %s", ident.QuoteList(key), change.Update, change.OpColumn, found))
 	}
-	if t.doubts.settled, _, err = tx.Temp.Create(ctx, strings.Join(outcomes, " union all by name ")); err != nil {
+	if t.rechecks.outcome, _, err = tx.Temp.Create(ctx, strings.Join(outcomes, " union all by name ")); err != nil {
 		return "", err
 	}
-	final, _, err = tx.Temp.Create(ctx, fmt.Sprintf("select f.* from %s f anti join %s s on %s union all by name from %[2]s", final, t.doubts.settled, diff.Match("f", "s", key)))
+	final, _, err = tx.Temp.Create(ctx, fmt.Sprintf("select f.* from %s f anti join %s s on %s union all by name from %[2]s", final, t.rechecks.outcome, diff.Match("f", "s", key)))
 	return final, err
 }
 
-// doubted returns a temporary table with the keys of the rows in doubt, as they would be after the folded changes.
-func (t *follower) doubted(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
+// keysToRecheck returns a temporary table with the keys of the rows to recheck, as they would be after the folded changes.
+func (t *follower) keysToRecheck(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
 	schema, names := t.shape.Source.Schema(), slices.Clone(t.shape.Source.Key)
 	var alternatives []string
 	var lists []any
-	for _, among := range t.doubts.among {
+	for _, among := range t.rechecks.among {
 		tests := []string{"true"}
 		for name, values := range among {
 			lists, names = append(lists, toJSON(values)), append(names, name)
@@ -128,7 +124,7 @@ func (t *follower) doubted(ctx context.Context, tx *store.Tx, table *store.Table
 	if normalize, err := t.into().normalizer(ctx, t.object, t.shape.Target.KeyColumns()); normalize != nil || err != nil {
 		return "", cmp.Or(err, error(cascaded))
 	}
-	held, err := t.held(ctx, tx, table, names)
+	held, err := t.storedColumns(ctx, tx, table, names)
 	if err != nil {
 		return "", err
 	}
@@ -149,8 +145,8 @@ func isAmong(c change.Column, values string) string {
 	}
 }
 
-// held returns a relation with some of the source's columns, as the target holds them.
-func (t *follower) held(ctx context.Context, tx *store.Tx, table *store.Table, names []string) (string, error) {
+// storedColumns returns a relation with some of the source's columns, as the target holds them.
+func (t *follower) storedColumns(ctx context.Context, tx *store.Tx, table *store.Table, names []string) (string, error) {
 	columns, renamed := make([]change.Column, len(names)), make([]string, len(names))
 	for i, name := range names {
 		stored, _ := t.shape.Stored(name)

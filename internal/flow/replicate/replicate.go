@@ -7,8 +7,14 @@
 // tables share. Rows and positions are committed together, and the source is
 // told only afterwards, so the first pass after a crash is a pass like any other.
 //
-// For a table in another system the store keeps only the record. Its draft lies
-// in the target and takes no log, and each write is announced by an intent.
+// A pass has four steps, which pass.go strings together:
+//
+//	plan     describe the source, and read the store and the target (plan.go, object.go)
+//	decide   choose what each object needs, by a pure function (decide.go, work.go)
+//	load     copy partitions into drafts, in the background (load.go, copy.go)
+//	follow   stage changes, then apply them and publish drafts in one commit (follow.go, apply.go, commit.go)
+//
+// Where the rows go is behind the interface destination: local*.go has the store, and outbound*.go another system.
 package replicate
 
 import (

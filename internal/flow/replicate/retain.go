@@ -35,10 +35,10 @@ func (r *run) retainLocalChanges(ctx context.Context, p *plan, loads []*load) er
 	})
 }
 
-// reads returns the marks by which a local source keeps the changes after a token.
+// reads returns the watermarks by which a local source keeps the changes after a token.
 func (f Flow) reads(token string) []store.Watermark {
 	if f.Source.Connection != "" {
 		return nil
 	}
-	return localsource.Marks(token)
+	return localsource.Watermarks(token)
 }

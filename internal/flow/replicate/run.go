@@ -44,7 +44,7 @@ type run struct {
 	loads                       sync.WaitGroup
 	// done is closed when the run is over.
 	done chan struct{}
-	// until is where a run that doesn't stay ends in each lane, at the earliest.
+	// until is where a run that is not continuous ends in each capture, at the earliest.
 	until map[connector.Method]change.Position
 	// caughtUp is set if the last pass reached the end that it had set itself.
 	caughtUp bool
@@ -68,9 +68,9 @@ type run struct {
 }
 
 // errRestartPass ends a pass so that the next sees something new.
-var errRestartPass = errors.New("woken")
+var errRestartPass = errors.New("the pass is to start over")
 
-// maxOutages is how often a run that doesn't stay goes on after losing its source.
+// maxOutages is how often a run that is not continuous goes on after losing its source.
 const maxOutages = 4
 
 // Run runs a flow until it has taken what was pending, or with Stay until it

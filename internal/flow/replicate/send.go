@@ -48,9 +48,9 @@ func (r *Runner) Send(ctx context.Context, p *project.Project, s Shipment) (coun
 	if err != nil {
 		return counts, err
 	}
-	err = r.inspectShipment(ctx, p, s, c, func(target connector.Target, d connector.TargetTable, standing connector.TargetState) (err error) {
-		d.Written, d.Sequence = standing.Written, max(time.Now().UnixMicro(), standing.Written+1)
-		switch filled := standing.Filled || standing.Written > 0; {
+	err = r.inspectShipment(ctx, p, s, c, func(target connector.Target, d connector.TargetTable, current connector.TargetState) (err error) {
+		d.Written, d.Sequence = current.Written, max(time.Now().UnixMicro(), current.Written+1)
+		switch filled := current.Filled || current.Written > 0; {
 		case s.Write == project.Delete && (s.Count == 0 || !filled):
 			return nil
 		case s.Write == project.Delete:
@@ -83,10 +83,10 @@ func (r *Runner) inspectShipment(ctx context.Context, p *project.Project, s Ship
 	defer release()
 	d := targetTable(s.Output, c.ID, ident.Outside(s.Connection, s.Container, s.Name), s.Schema)
 	d.Write = s.Write
-	standings, err := target.Inspect(ctx, []connector.TargetTable{d})
+	found, err := target.Inspect(ctx, []connector.TargetTable{d})
 	if err == nil {
-		if err = standings[0].Problem; err == nil {
-			err = work(target, d, standings[0])
+		if err = found[0].Problem; err == nil {
+			err = work(target, d, found[0])
 		}
 	}
 	return fault.At("connection "+s.Connection, err)

@@ -69,12 +69,12 @@ func (r *Runner) Set(ctx context.Context, f Flow, values map[string]string) erro
 }
 
 func (s *settings) set(f Flow, key, value string) (err error) {
-	const mostThreads = 1000
+	const maxThreads = 1000
 	threads := map[string]*int{"threads.source": &s.Source, "threads.target": &s.Target, "threads.delta": &s.Delta}
 	switch limit := threads[key]; {
 	case limit != nil:
-		if *limit, err = strconv.Atoi(value); err != nil || *limit < 1 || *limit > mostThreads {
-			return fault.Invalidf("%s can't be %q", key, value).Fix("give a number from 1 to %d", mostThreads)
+		if *limit, err = strconv.Atoi(value); err != nil || *limit < 1 || *limit > maxThreads {
+			return fault.Invalidf("%s can't be %q", key, value).Fix("give a number from 1 to %d", maxThreads)
 		}
 		return nil
 	case key != "delta.interval" && key != "interval":

@@ -10,7 +10,7 @@ import (
 const (
 	// maxStalePasses is how many passes start over at once because the source's tables changed under them.
 	maxStalePasses = 100
-	// quietPeriod is how long a source has to be without such a change for a run that stays to count anew.
+	// quietPeriod is how long a source has to be without such a change for a continuous run to count anew.
 	quietPeriod = time.Minute
 )
 

@@ -124,7 +124,7 @@ func (r *Runner) addBacklog(ctx context.Context, f Flow, c state.Controls, statu
 	}
 	status.RetainedBytes = &backlog.Bytes
 	retained := humanize.IBytes(uint64(max(backlog.Bytes, 0)))
-	remedy := fmt.Sprintf("run or resume the flow, mend its failed objects, or let the log go with `weir stop %s --yes`", f.Name.Name)
+	remedy := fmt.Sprintf("run or resume the flow, fix its failed objects, or let the log go with `weir stop %s --yes`", f.Name.Name)
 	switch {
 	case backlog.Headroom >= 0 && backlog.Headroom <= backlog.Bytes:
 		status.LogWarning = fmt.Sprintf("the source retains %s of log for this flow, and gives it up after %s more; %s", retained, humanize.IBytes(uint64(backlog.Headroom)), remedy)

@@ -11,7 +11,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// measure widens the object's elastic columns to what their values need.
+// measure widens the object's unbounded columns to what their values need.
 func (r *run) measure(p *plan, l *load) error {
 	if l.resume || l.verification != nil && !l.verification.repair {
 		return nil
@@ -59,7 +59,7 @@ func (r *run) measure(p *plan, l *load) error {
 	return nil
 }
 
-// unboundedColumn is what decides the type in which an elastic column is loaded.
+// unboundedColumn is what decides the type in which an unbounded column is loaded.
 type unboundedColumn struct {
 	had, measured change.Type
 	// filled is set if the table has rows, and outgrown if the measured type can't hold all that it has to go on keeping.
@@ -92,7 +92,7 @@ func (o *object) canTake(wider connector.Column) bool {
 	return wider.Type != change.Varchar || !o.pinsType(wider.Name) && o.shape.CheckType(wider) == nil
 }
 
-// restoreWidenedTypes gives each elastic column the widest type that it has been found to need.
+// restoreWidenedTypes gives each unbounded column the widest type that it has been found to need.
 func (o *object) restoreWidenedTypes(records ...*state.Record) {
 	o.source.table.Columns = slices.Clone(o.source.table.Columns)
 	for _, r := range records {
@@ -100,7 +100,7 @@ func (o *object) restoreWidenedTypes(records ...*state.Record) {
 			continue
 		}
 		// A reload lets text become a number again, but not in a table that takes changes meanwhile.
-		afresh := r.Request < o.controls.Reload && !o.keepsRows()
+		reset := r.Request < o.controls.Reload && !o.keepsRows()
 		for i := range o.source.table.Columns {
 			c := &o.source.table.Columns[i]
 			was := r.ColumnNamed(c.Name)
@@ -108,7 +108,7 @@ func (o *object) restoreWidenedTypes(records ...*state.Record) {
 				continue
 			}
 			_, _, decimal := c.Type.Digits()
-			if morePlaces(was.Type, c.Type) && !(afresh && decimal && was.Type == change.Varchar) {
+			if morePlaces(was.Type, c.Type) && !(reset && decimal && was.Type == change.Varchar) {
 				c.Type = was.Type
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"weir/internal/data/change"
 )
 
-func TestTheNextTypeOfAnElasticColumn(t *testing.T) {
+func TestTheNextTypeOfAnUnboundedColumn(t *testing.T) {
 	one, two, text := change.Decimal(38, 1), change.Decimal(38, 2), change.Varchar
 	for _, c := range []struct {
 		column unboundedColumn

@@ -22,8 +22,8 @@ const keysPerFetch = 5000
 // sliceBytes bounds the values that one join fills in, since it holds them all in memory.
 const sliceBytes = 32 << 20
 
-// fillAll gives the folded changes the values that the log left out, and returns them as a relation.
-func (t *follower) fillAll(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
+// fillUnsent gives the folded changes the values that the log left out, and returns them as a relation.
+func (t *follower) fillUnsent(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
 	bulk, err := store.MeasureLargeRows(ctx, tx, table)
 	if err != nil {
 		return "", err
@@ -80,7 +80,7 @@ func (t *follower) fill(ctx context.Context, tx *store.Tx, table *store.Table, f
 		return filled, err
 	}
 	if t.ignoresDeletes() {
-		if filled, err = t.salvage(ctx, tx, table, filled, fetched); err != nil {
+		if filled, err = t.fillFromTarget(ctx, tx, table, filled, fetched); err != nil {
 			return "", err
 		}
 	}
@@ -97,9 +97,9 @@ func (t *follower) fill(ctx context.Context, tx *store.Tx, table *store.Table, f
 	return filled, err
 }
 
-// salvage is for rows that are to be kept, and whose missing values the source has deleted. It adds those that another
+// fillFromTarget is for rows that are to be kept, and whose missing values the source has deleted. It adds those that another
 // system holds to the fetched ones. An update that can't be made whole is left out of the changes that it returns.
-func (t *follower) salvage(ctx context.Context, tx *store.Tx, table *store.Table, filled, fetched string) (string, error) {
+func (t *follower) fillFromTarget(ctx context.Context, tx *store.Tx, table *store.Table, filled, fetched string) (string, error) {
 	key := t.shape.Source.Key
 	lost := fmt.Sprintf("(select %[1]s from %[2]s where _weir_lost except select %[1]s from %[3]s except select %[1]s from %[4]s where %[5]s = %[6]d)",
 		ident.QuoteList(key), filled, fetched, t.staged(), change.OpColumn, change.Insert)
@@ -111,7 +111,7 @@ func (t *follower) salvage(ctx context.Context, tx *store.Tx, table *store.Table
 		names = append(names, t.shape.Source.Columns[i].Name)
 	}
 	if can := t.into().can(); can.readBack && !can.lookUpRows && !slices.ContainsFunc(names, t.unstored) {
-		held, err := t.held(ctx, tx, table, names)
+		held, err := t.storedColumns(ctx, tx, table, names)
 		if err == nil {
 			err = tx.Script(ctx, fmt.Sprintf("insert into %s by name select h.* from %s h semi join %s l on %s", fetched, held, lost, diff.Match("h", "l", key)))
 		}
@@ -122,18 +122,18 @@ func (t *follower) salvage(ctx context.Context, tx *store.Tx, table *store.Table
 	if n, err := tx.Int(ctx, "select count(*) from "+lost); n == 0 || err != nil {
 		return filled, err
 	}
-	if t.spared != "" {
-		lost += " union all from " + t.spared
+	if t.skipped != "" {
+		lost += " union all from " + t.skipped
 	}
 	var err error
-	if t.spared, _, err = tx.Temp.Create(ctx, "from "+lost); err != nil {
+	if t.skipped, _, err = tx.Temp.Create(ctx, "from "+lost); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("(select f.* from %s f anti join %s l on %s)", filled, t.spared, diff.Match("f", "l", key)), nil
+	return fmt.Sprintf("(select f.* from %s f anti join %s l on %s)", filled, t.skipped, diff.Match("f", "l", key)), nil
 }
 
-func (a *applier) warnOfSparedRows(t *follower) {
-	if t.spared != "" {
+func (a *applier) warnOfSkippedUpdates(t *follower) {
+	if t.skipped != "" {
 		a.monitor.warnOnce("%s: a row that is kept lacks its last update, since the log left out a large value and the source has deleted it", t.Target)
 	}
 }
@@ -194,7 +194,7 @@ func (t *follower) fetch(ctx context.Context, tx *store.Tx, rows string, columns
 	}
 	fetcher, ok := t.plan.source.(connector.Fetcher)
 	if !ok {
-		return "", fault.New("the log of %s leaves out values, and the source can't be asked for them", wanted.Ref)
+		return "", fault.New("the log of %s leaves out values, and the source can't be asked for them", wanted.Ref).Fix("have the source log whole rows, or choose another delta.method")
 	}
 	wanted.Columns = nil
 	for i, c := range t.shape.Source.Columns {

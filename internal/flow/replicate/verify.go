@@ -17,7 +17,7 @@ import (
 // what is written meanwhile shows as no difference. The run's mutex guards it.
 type verification struct {
 	repair bool
-	// waitsForLoads is set where a run that stays will load what has to be loaded first.
+	// waitsForLoads is set where a continuous run will load what has to be loaded first.
 	waitsForLoads bool
 	// pending holds the place in tables of each object that has yet to be compared. It is nil before the first pass.
 	pending map[string]int
@@ -55,7 +55,7 @@ func (r *Runner) Verify(ctx context.Context, f Flow, repair bool) (api.Verificat
 	}
 }
 
-// accept takes a verification if the run stays and has none under way.
+// accept takes a verification if the run is continuous and has none under way.
 func (r *run) accept(v *verification) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -10,7 +10,7 @@ import (
 	"weir/internal/fault"
 )
 
-// replanEvery is how often a flow that stays looks for what its source's log does not say.
+// replanEvery is how often a continuous flow looks for what its source's log does not say.
 const replanEvery = 5 * time.Second
 
 // waitForInterval waits for the next delta.

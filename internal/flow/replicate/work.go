@@ -13,10 +13,10 @@ import (
 
 // work is what a pass does.
 type work struct {
-	// lane is that of a stage's tracks, or nil if they are polled.
-	lane  *lane
-	loads []*load
-	// followers are the tables and drafts that take the log, and ready the drafts to publish afterwards.
+	// capture is set by byCapture: the one that all followers share, or nil if they are polled.
+	capture *openCapture
+	loads   []*load
+	// followers are the tables and drafts that take changes, and ready the drafts to publish afterwards.
 	followers []*follower
 	ready     []*publication
 	// held are the epochs whose positions are still of use.
@@ -44,9 +44,9 @@ func (r *run) loadedEarlier(o *object) bool {
 	return slices.ContainsFunc(r.earlier, func(was api.ObjectRun) bool { return was.Target == o.Target.Name && was.Status == api.Completed })
 }
 
-func (w *work) hold(l *lane, epoch int64, position change.Position) {
+func (w *work) hold(capture *openCapture, epoch int64, position change.Position) {
 	w.held[epoch] = true
-	l.retain(position)
+	capture.retain(position)
 }
 
 func (w *work) due(at time.Time) {
@@ -94,15 +94,15 @@ func (r *run) situation(p *plan, o *object, loading bool) situation {
 func (w *work) assignChanges(p *plan, o *object, d decision) {
 	switch d.table {
 	case takeChanges:
-		w.followers = append(w.followers, &follower{object: o, table: o.live.table, position: o.live.position, token: o.live.record.Token, rowsOut: o.live.table.Rows})
+		w.followers = append(w.followers, &follower{object: o, table: o.live.table, position: o.live.position, token: o.live.record.Token, targetRows: o.live.table.Rows})
 	case holdChanges:
-		w.hold(p.lane(o.live.record.Method), o.live.table.Epoch, o.live.position)
+		w.hold(p.capture(o.live.record.Method), o.live.table.Epoch, o.live.position)
 	}
 	switch d.draft {
 	case takeChanges:
 		w.followers = append(w.followers, &follower{object: o, table: o.draft.table, position: o.draft.position, token: o.draftToken()})
 	case holdChanges:
-		w.hold(o.source.lane, o.draft.table.Epoch, o.draft.position)
+		w.hold(o.source.capture, o.draft.table.Epoch, o.draft.position)
 	}
 }
 
@@ -116,7 +116,7 @@ func (r *run) assignAction(p *plan, o *object, d decision, w *work) {
 	case idle:
 	case awaitLoad, cancelLoad:
 		w.busy = true
-		p.lane(a.method).retain(a.hold)
+		p.capture(a.method).retain(a.hold)
 		if d.action == cancelLoad && a.cancel != nil {
 			a.cancel()
 		}
@@ -159,9 +159,9 @@ func (w *work) schedule(l *load, a *attempt) {
 	a.method, a.hold = l.source.method, math.MaxUint64
 	if l.resume {
 		a.hold = l.draft.position
-	} else if l.logged && l.source.lane != nil {
-		a.hold = l.source.lane.head
+	} else if l.logged && l.source.capture != nil {
+		a.hold = l.source.capture.head
 	}
-	l.source.lane.retain(a.hold)
+	l.source.capture.retain(a.hold)
 	w.busy, w.loads = true, append(w.loads, l)
 }

@@ -32,7 +32,7 @@ type Merged struct {
 
 // Merge makes the writes in a table's buffer visible.
 func Merge(ctx context.Context, s *store.Store, name ident.Name) (done Merged, err error) {
-	var m *merging
+	var m *merge
 	err = store.RetryOnConflict(func() (err error) {
 		if m, err = begin(ctx, s, name); err != nil {
 			return err
@@ -47,24 +47,24 @@ func Merge(ctx context.Context, s *store.Store, name ident.Name) (done Merged, e
 		return Merged{}, err
 	}
 	m.Last = m.table.Iceberg().Merged.Sequence
-	return m.Merged, fault.At(name.String(), m.buffer.RemoveThrough(ctx, m.Last, m.spent...))
+	return m.Merged, fault.At(name.String(), m.buffer.RemoveThrough(ctx, m.Last, m.copiedLoads...))
 }
 
-// merging is a merge that has yet to be committed.
-type merging struct {
+// merge is one that has yet to be committed.
+type merge struct {
 	Merged
 	tx      *store.Tx
 	table   *store.Table
 	buffer  lake.Buffer
 	pending []lake.Receipt
-	// spent are the loads that have been taken without their files.
-	spent []lake.Receipt
-	// others are the columns that the write at hand leaves alone.
-	others []change.Column
+	// copiedLoads are those whose rows were written to new files, so that their own can be removed.
+	copiedLoads []lake.Receipt
+	// foreign are the columns that the write at hand leaves alone.
+	foreign []change.Column
 }
 
-func begin(ctx context.Context, s *store.Store, name ident.Name) (_ *merging, err error) {
-	m := &merging{}
+func begin(ctx context.Context, s *store.Store, name ident.Name) (_ *merge, err error) {
+	m := &merge{}
 	if m.tx, err = s.Begin(ctx, name); err != nil {
 		return nil, err
 	}
@@ -86,15 +86,15 @@ func begin(ctx context.Context, s *store.Store, name ident.Name) (_ *merging, er
 }
 
 // take writes what is pending to the table: each load by itself, and the changes between them at one go.
-func (m *merging) take(ctx context.Context) (err error) {
+func (m *merge) take(ctx context.Context) (err error) {
 	for len(m.pending) > 0 {
 		first, n := m.pending[0], 1
 		for first.Write == "" && n < len(m.pending) && m.pending[n].Write == "" && m.pending[n].Layout.Equal(first.Layout.Schema) {
 			n++
 		}
 		contents := m.buffer.Contents(m.pending[:n]...)
-		m.others = m.othersColumns(m.pending[:n])
-		if err := m.checkOthersColumns(contents.Schema, first.Write == project.Replace); err != nil {
+		m.foreign = m.foreignColumns(m.pending[:n])
+		if err := m.checkForeignColumns(contents.Schema, first.Write == project.Replace); err != nil {
 			return err
 		}
 		if first.OwnRowsOnly && m.table.Iceberg().HasForeignRows {
@@ -122,11 +122,11 @@ func (m *merging) take(ctx context.Context) (err error) {
 	return nil
 }
 
-// mostCompared is the size of a load's files up to which it is compared with the rows that it replaces.
-const mostCompared = 1 << 30
+// maxComparedBytes is the size of a load's files up to which it is compared with the rows that it replaces.
+const maxComparedBytes = 1 << 30
 
 // takeLoad writes only the rows that differ, so that the table's readers can follow. Where that can't be done, the load's files become the table's.
-func (m *merging) takeLoad(ctx context.Context, load lake.Receipt, contents *lake.Contents) (counts change.Counts, err error) {
+func (m *merge) takeLoad(ctx context.Context, load lake.Receipt, contents *lake.Contents) (counts change.Counts, err error) {
 	write := store.Write{Rows: "select * exclude (" + diff.Row + ") from " + m.tx.FileSpaces.Scan(ctx, contents), Unique: true, Staged: true}
 	replaces, before := load.Write == project.Replace, m.table.Rows
 	if replaces {
@@ -134,14 +134,14 @@ func (m *merging) takeLoad(ctx context.Context, load lake.Receipt, contents *lak
 	} else if load.Write == project.Upsert {
 		write.Scope = store.Upsert()
 	}
-	if len(m.others) > 0 {
-		m.spent = append(m.spent, load)
+	if len(m.foreign) > 0 {
+		m.copiedLoads = append(m.copiedLoads, load)
 		return m.write(ctx, contents.Schema, write, replaces)
 	}
-	if before > 0 && (!replaces || contents.Equal(m.table.Schema) && load.Bytes() <= mostCompared) {
+	if before > 0 && (!replaces || contents.Equal(m.table.Schema) && load.Bytes() <= maxComparedBytes) {
 		// Another program may have given two rows one key, and then both stay.
 		if counts, err = m.write(ctx, contents.Schema, write, replaces); err != nil || !replaces || m.tx.Records.Get(m.table.Name).Rows == contents.Rows {
-			m.spent = append(m.spent, load)
+			m.copiedLoads = append(m.copiedLoads, load)
 			return counts, err
 		}
 	}
@@ -150,7 +150,7 @@ func (m *merging) takeLoad(ctx context.Context, load lake.Receipt, contents *lak
 }
 
 // takeChanges applies the last change of each key, and so reads only the key's columns of the table.
-func (m *merging) takeChanges(ctx context.Context, contents *lake.Contents) (change.Counts, error) {
+func (m *merge) takeChanges(ctx context.Context, contents *lake.Contents) (change.Counts, error) {
 	changes, schema := m.tx.FileSpaces.Scan(ctx, contents), withoutOp(contents.Schema)
 	write := store.Write{Rows: "select " + ident.QuoteList(schema.Names()) + " from " + changes, Unique: true, Blind: true, Staged: true}
 	if len(schema.Key) > 0 {
@@ -169,14 +169,14 @@ func withoutOp(schema change.Schema) change.Schema {
 	return schema
 }
 
-func (m *merging) write(ctx context.Context, schema change.Schema, write store.Write, replaces bool) (change.Counts, error) {
-	schema.Columns = slices.Concat(schema.Columns, m.others)
+func (m *merge) write(ctx context.Context, schema change.Schema, write store.Write, replaces bool) (change.Counts, error) {
+	schema.Columns = slices.Concat(schema.Columns, m.foreign)
 	table, err := m.tx.Reshape(ctx, m.table, schema, store.Reshaping{Replacing: replaces})
 	if err != nil {
 		return change.Counts{}, err
 	}
-	if len(m.others) > 0 {
-		write = m.withOthersColumns(table, write)
+	if len(m.foreign) > 0 {
+		write = m.withForeignColumns(table, write)
 	}
 	return m.tx.Merge(ctx, table, write)
 }

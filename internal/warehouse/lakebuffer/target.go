@@ -55,11 +55,11 @@ type state struct {
 	table   *lake.Table
 	buffer  lake.Buffer
 	pending []lake.Receipt
-	// broken is set if the buffer has a gap, and then nothing is pending.
-	broken bool
+	// hasGap is set if the buffer has a gap, and then nothing is pending.
+	hasGap bool
 }
 
-// last returns the mark of the latest write.
+// last returns the ID of the latest write.
 func (s state) last() lake.WriteID {
 	if len(s.pending) > 0 {
 		return s.pending[len(s.pending)-1].WriteID
@@ -67,8 +67,8 @@ func (s state) last() lake.WriteID {
 	return s.table.Merged
 }
 
-// look does not wait for a merge, but looks again if one has ended meanwhile.
-func (t *Target) look(ctx context.Context, d connector.TargetTable) (s state, err error) {
+// readState does not wait for a merge, but reads again if one has ended meanwhile.
+func (t *Target) readState(ctx context.Context, d connector.TargetTable) (s state, err error) {
 	name, l, err := t.open(ctx, d)
 	if err != nil {
 		return s, err
@@ -81,56 +81,56 @@ func (t *Target) look(ctx context.Context, d connector.TargetTable) (s state, er
 		}
 		s.table = table
 		s.pending, err = s.buffer.Pending(ctx, table)
-		s.broken = errors.Is(err, lake.ErrGap)
-		if err != nil && !s.broken {
+		s.hasGap = errors.Is(err, lake.ErrGap)
+		if err != nil && !s.hasGap {
 			return s, err
 		}
 	}
 }
 
-// atOnce is how many tables are worked on at once.
-const atOnce = 8
+// maxParallel is how many tables are worked on at once.
+const maxParallel = 8
 
 // Inspect implements connector.Target.
 func (t *Target) Inspect(ctx context.Context, tables []connector.TargetTable) ([]connector.TargetState, error) {
-	standings := make([]connector.TargetState, len(tables))
+	states := make([]connector.TargetState, len(tables))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
+	group.SetLimit(maxParallel)
 	for i, d := range tables {
 		group.Go(func() error {
-			s, err := t.look(ctx, d)
+			s, err := t.readState(ctx, d)
 			if fault.KindOf(err) == fault.Transient || ctx.Err() != nil {
 				return cmp.Or(err, context.Cause(ctx))
 			}
-			standings[i].Problem = err
+			states[i].Problem = err
 			if err == nil {
-				standings[i] = s.standing(d)
+				states[i] = s.targetState(d)
 			}
 			return nil
 		})
 	}
-	return standings, group.Wait()
+	return states, group.Wait()
 }
 
-func (s state) standing(d connector.TargetTable) connector.TargetState {
-	standing := connector.TargetState{Filled: s.table.Contents.Rows > 0 || len(s.pending) > 0}
-	standing.Edited = s.table.HasForeignChanges && !slices.ContainsFunc(s.pending, func(r lake.Receipt) bool { return r.Write == project.Replace })
+func (s state) targetState(d connector.TargetTable) connector.TargetState {
+	found := connector.TargetState{Filled: s.table.Contents.Rows > 0 || len(s.pending) > 0}
+	found.Edited = s.table.HasForeignChanges && !slices.ContainsFunc(s.pending, func(r lake.Receipt) bool { return r.Write == project.Replace })
 	switch last := s.last(); {
 	case last.Writer != d.Writer && last.Writer != "" && d.Written != 0:
-		standing.Problem = fault.New("another flow (%s) has taken %s over", last.Writer, s.table.Address()).
+		found.Problem = fault.New("another flow (%s) has taken %s over", last.Writer, s.table.Address()).
 			Fix("give each environment a folder of its own; to take the table back, remove it there")
-	case s.broken && d.Written != 0:
-		standing.Written = connector.NeedsReload
+	case s.hasGap && d.Written != 0:
+		found.Written = connector.NeedsReload
 	case last.Writer == d.Writer:
-		standing.Written = last.Sequence
+		found.Written = last.Sequence
 	}
-	return standing
+	return found
 }
 
 // Draft implements connector.Target.
 func (t *Target) Draft(ctx context.Context, d connector.TargetTable, onlyDiscard bool) error {
 	t.drafts.Delete(d.Ref)
-	s, err := t.look(ctx, d)
+	s, err := t.readState(ctx, d)
 	if err != nil {
 		return err
 	}
@@ -156,7 +156,7 @@ func (t *Target) Draft(ctx context.Context, d connector.TargetTable, onlyDiscard
 	return s.table.Create(ctx)
 }
 
-var errNoDraft = fault.Transientf("the load has to begin anew")
+var errNoDraft = fault.Transientf("the buffer changed during the load, which has to start over")
 
 // Load implements connector.Target.
 func (t *Target) Load(ctx context.Context, d connector.TargetTable, partition int, rows connector.Rows) error {
@@ -174,7 +174,7 @@ func (t *Target) Load(ctx context.Context, d connector.TargetTable, partition in
 
 // Publish implements connector.Target. From then on a new table can be read, and has no rows until the merge.
 func (t *Target) Publish(ctx context.Context, d connector.TargetTable, _ project.Write) (counts change.Counts, err error) {
-	s, err := t.look(ctx, d)
+	s, err := t.readState(ctx, d)
 	if err != nil || s.last() == writeIDOf(d) {
 		return counts, err
 	}
@@ -188,7 +188,7 @@ func (t *Target) Publish(ctx context.Context, d connector.TargetTable, _ project
 	if load.OwnRowsOnly && s.table.HasForeignRows {
 		return counts, connector.ErrForeignRows
 	}
-	if err := t.own(ctx, s.name); err != nil {
+	if err := t.takeOwnership(ctx, s.name); err != nil {
 		return counts, err
 	}
 	if load.Write == project.Append && len(d.Key) > 0 {
@@ -210,8 +210,8 @@ func writeIDOf(d connector.TargetTable) lake.WriteID {
 	return lake.WriteID{Writer: d.Writer, Sequence: d.Sequence}
 }
 
-// own gives the flow a record of the table, which may be another's whose rows it is to replace or keep.
-func (t *Target) own(ctx context.Context, name ident.Name) error {
+// takeOwnership gives the flow a record of the table, which may be another's whose rows it is to replace or keep.
+func (t *Target) takeOwnership(ctx context.Context, name ident.Name) error {
 	return t.store.Update(ctx, []ident.Name{name}, func(tx *store.Tx) error {
 		found, err := tx.FileSpaces.Refresh(ctx, name, t.flow)
 		if found == nil {
@@ -225,7 +225,7 @@ func (t *Target) own(ctx context.Context, name ident.Name) error {
 // Apply implements connector.Target, with one write for each delivery.
 func (t *Target) Apply(ctx context.Context, deliveries []connector.Delivery) error {
 	var group errgroup.Group
-	group.SetLimit(atOnce)
+	group.SetLimit(maxParallel)
 	for _, d := range deliveries {
 		group.Go(func() error { return fault.At(d.Ref.String(), t.deliver(ctx, d)) })
 	}
@@ -240,11 +240,11 @@ func (t *Target) deliver(ctx context.Context, d connector.Delivery) error {
 	schema := change.Schema{Columns: append(slices.Clip(d.Columns), change.Column{Name: change.OpColumn, Type: change.SmallInt}), Key: d.Key}
 	buffer, r := l.Buffer(name), lake.Receipt{WriteID: writeIDOf(d.TargetTable), Before: d.Written, Layout: lake.Layout{}.With(schema), Former: d.Former}
 	if !buffer.Has(ctx, d.Written) {
-		switch s, err := t.look(ctx, d.TargetTable); {
+		switch s, err := t.readState(ctx, d.TargetTable); {
 		case err != nil || s.last() == r.WriteID:
 			return err
 		case s.last() != lake.WriteID{Writer: d.Writer, Sequence: d.Written}:
-			return cmp.Or[error](s.standing(d.TargetTable).Problem, connector.ChangedMeanwhile("table"))
+			return cmp.Or[error](s.targetState(d.TargetTable).Problem, connector.ChangedMeanwhile("table"))
 		}
 	}
 	if r.Files, err = buffer.Write(ctx, r, 1, d.Changes); err == nil && d.Unproven {
@@ -257,7 +257,7 @@ func (t *Target) deliver(ctx context.Context, d connector.Delivery) error {
 }
 
 // asMerged lets work see a table as the next merge would leave it.
-func (t *Target) asMerged(ctx context.Context, name ident.Name, work func(*merging) error) error {
+func (t *Target) asMerged(ctx context.Context, name ident.Name, work func(*merge) error) error {
 	m, err := begin(ctx, t.store, name)
 	if err != nil {
 		return err
@@ -275,7 +275,7 @@ func (t *Target) refuseKnownKeys(ctx context.Context, name ident.Name, r lake.Re
 	if r.Write == "" {
 		inserts = fmt.Sprintf("%s = %d", change.OpColumn, change.Insert)
 	}
-	return t.asMerged(ctx, name, func(m *merging) error {
+	return t.asMerged(ctx, name, func(m *merge) error {
 		if m.table.Rows == 0 || slices.ContainsFunc(key, func(column string) bool { return m.table.Index(column) < 0 }) {
 			return nil
 		}
@@ -292,7 +292,7 @@ func (t *Target) refuseKnownKeys(ctx context.Context, name ident.Name, r lake.Re
 func (t *Target) Read(ctx context.Context, d connector.TargetTable) ([]change.Column, connector.Rows, error) {
 	name, _, err := t.open(ctx, d)
 	return d.Columns, func(emit connector.Emit) error {
-		return t.asMerged(ctx, name, func(m *merging) error {
+		return t.asMerged(ctx, name, func(m *merge) error {
 			// Without a load, a new column reaches the table only with the next change.
 			list := make([]string, len(d.Columns))
 			for i, c := range d.Columns {
@@ -308,6 +308,6 @@ func (t *Target) Read(ctx context.Context, d connector.TargetTable) ([]change.Co
 
 // Waiting returns how many writes are in a table's buffer.
 func Waiting(ctx context.Context, s *store.Store, name ident.Name) (int, error) {
-	state, err := NewTarget(s, ident.Name{}).look(ctx, connector.TargetTable{Ref: connector.Ref{Container: name.Space, Name: name.Name}})
+	state, err := NewTarget(s, ident.Name{}).readState(ctx, connector.TargetTable{Ref: connector.Ref{Container: name.Space, Name: name.Name}})
 	return len(state.pending), err
 }

@@ -1,5 +1,5 @@
 // Package localsource makes the store's own tables a source like any other, so that
-// they go outward through the same loop. A table's token is its mark; whoever
+// they go outward through the same loop. A table's token is its watermark; whoever
 // saves that among a record's Reads has the table keep all later changes.
 package localsource
 
@@ -31,16 +31,16 @@ func New(s *store.Store, p *project.Project, space string) *Source { return &Sou
 // Name returns the table that a ref stands for.
 func Name(ref connector.Ref) ident.Name { return ident.Name{Space: ref.Container, Name: ref.Name} }
 
-// Marks returns the mark that a token stands for, if any, and then those of the loads that it has.
-func Marks(token string) (marks []store.Watermark) {
+// Watermarks returns the watermark that a token stands for, if any, and then those of the loads that it has.
+func Watermarks(token string) (watermarks []store.Watermark) {
 	for line := range strings.Lines(token) {
-		var mark store.Watermark
-		if json.Unmarshal([]byte(line), &mark) != nil {
+		var watermark store.Watermark
+		if json.Unmarshal([]byte(line), &watermark) != nil {
 			return nil
 		}
-		marks = append(marks, mark)
+		watermarks = append(watermarks, watermark)
 	}
-	return marks
+	return watermarks
 }
 
 // WithLoad returns the token of a reader that may also have rows from a later load.
@@ -55,7 +55,7 @@ func WithLoad(token, load string) string {
 const Reshaped connector.Gap = "the table's columns changed"
 
 func tokenOf(t *store.Record) string {
-	token, _ := json.Marshal(t.Watermark()) //nolint:errchkjson // A mark is names and numbers.
+	token, _ := json.Marshal(t.Watermark()) //nolint:errchkjson // A watermark is names and numbers.
 	return string(token)
 }
 
@@ -146,14 +146,14 @@ func (s *Source) describe(ctx context.Context, tx *store.Tx, ref connector.Ref) 
 	}
 	for _, c := range columns {
 		table.Columns = append(table.Columns, connector.Column{
-			Column: change.Column{Name: c.Name, Type: change.Carrier(c.Type)}, SourceType: string(c.Type), Unbounded: elastic(c.Type), Padding: unpadded[c.Name],
+			Column: change.Column{Name: c.Name, Type: change.Carrier(c.Type)}, SourceType: string(c.Type), Unbounded: unbounded(c.Type), Padding: unpadded[c.Name],
 		})
 	}
 	return table, nil
 }
 
-// elastic reports whether a type is one that weir gives a column as its values need it, after which it may hold fewer whole digits than before.
-func elastic(t change.Type) bool {
+// unbounded reports whether a type is one that weir gives a column as its values need it, after which it may hold fewer whole digits than before.
+func unbounded(t change.Type) bool {
 	precision, _, _ := t.Digits()
 	return precision == change.MaxPrecision || t == change.Double
 }

@@ -49,7 +49,7 @@ func (s *snapshot) Split(ctx context.Context, table connector.Table, n int) (con
 		err := s.store.View(ctx, func(tx *store.Tx) error {
 			now, err := tx.Table(ctx, stored.Name)
 			if now == nil {
-				return cmp.Or(err, madeAnew(stored.Name))
+				return cmp.Or(err, recreated(stored.Name))
 			}
 			stored = now.Record
 			return nil
@@ -94,13 +94,13 @@ func (s *snapshot) rows(ctx context.Context, tx *store.Tx, table connector.Table
 		}
 		return bound.SQL(ctx, tx.Conn)
 	case now == nil || !now.Knows(then.Watermark()):
-		return "", madeAnew(then.Name)
+		return "", recreated(then.Name)
 	}
 	return fmt.Sprintf("from (%s union all %s) where %s", now.Kept(then.Version), now.Removed(then.Version), partition), nil
 }
 
-func madeAnew(table ident.Name) error {
-	return fault.Transientf("%s was made anew while it was read", table)
+func recreated(table ident.Name) error {
+	return fault.Transientf("%s was recreated while it was read", table).Fix("run again")
 }
 
 // Poll implements connector.Poller. All tables are read at one moment.
@@ -115,35 +115,35 @@ func (s *Source) Poll(ctx context.Context, subscriptions []connector.Subscriptio
 	})
 }
 
-func poll(ctx context.Context, tx *store.Tx, place int, s connector.Subscription, sink connector.PollSink) error {
+func poll(ctx context.Context, tx *store.Tx, index int, s connector.Subscription, sink connector.PollSink) error {
 	t, err := tx.Table(ctx, Name(s.Table.Ref))
 	if err != nil {
 		return err
 	}
-	marks := Marks(s.Token)
-	if t == nil || len(marks) == 0 || slices.ContainsFunc(marks, func(m store.Watermark) bool { return !t.KnowsKeys(m) }) {
-		return sink.Fail(place, connector.Gap("the table no longer knows all its changes since then"))
+	watermarks := Watermarks(s.Token)
+	if t == nil || len(watermarks) == 0 || slices.ContainsFunc(watermarks, func(m store.Watermark) bool { return !t.KnowsKeys(m) }) {
+		return sink.Fail(index, connector.Gap("the table no longer knows all its changes since then"))
 	}
-	if !t.Knows(marks[len(marks)-1]) {
-		return sink.Fail(place, Reshaped)
+	if !t.Knows(watermarks[len(watermarks)-1]) {
+		return sink.Fail(index, Reshaped)
 	}
-	if marks[0].Version != t.Version {
+	if watermarks[0].Version != t.Version {
 		columns := change.WithOps(s.Table.Schema().Columns)
-		err := tx.Batches(ctx, changesSince(t, marks, s), columns, func(batch *change.Batch) error {
-			return sink.Changes(place, &change.Changes{Batch: batch.Clone()})
+		err := tx.Batches(ctx, changesSince(t, watermarks, s), columns, func(batch *change.Batch) error {
+			return sink.Changes(index, &change.Changes{Batch: batch.Clone()})
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return sink.Token(place, tokenOf(t.Record))
+	return sink.Token(index, tokenOf(t.Record))
 }
 
 // changesSince returns a query for change.Changes, with one for each key unless old rows are asked for.
-func changesSince(t *store.Table, marks []store.Watermark, s connector.Subscription) string {
-	removed, added := t.Removed(marks[0].Version), t.Added(marks[0].Version)
-	if len(marks) > 1 {
-		removed, added = acrossLoads(t, marks, s.Table.Key)
+func changesSince(t *store.Table, watermarks []store.Watermark, s connector.Subscription) string {
+	removed, added := t.Removed(watermarks[0].Version), t.Added(watermarks[0].Version)
+	if len(watermarks) > 1 {
+		removed, added = acrossLoads(t, watermarks, s.Table.Key)
 	}
 	names := s.Table.Schema().Names()
 	for i, name := range names {
@@ -151,7 +151,7 @@ func changesSince(t *store.Table, marks []store.Watermark, s connector.Subscript
 	}
 	list := "select " + strings.Join(names, ", ") + ", null, "
 	if s.LooseKey {
-		if len(marks) > 1 { // An old row that equals a new one would cancel it.
+		if len(watermarks) > 1 { // An old row that equals a new one would cancel it.
 			removed = fmt.Sprintf("select c.* from (%s) c anti join (%s) a on %s", removed, added, diff.Same("c", "a", s.Table.Schema().Columns))
 		}
 		return fmt.Sprintf("%[1]s %[2]d from (%[3]s) c union all %[1]s %[4]d from (%[5]s) c", list, change.Delete, removed, change.Insert, added)
@@ -161,15 +161,15 @@ func changesSince(t *store.Table, marks []store.Watermark, s connector.Subscript
 		list, change.Delete, removed, added, diff.Match("c", "o", t.Key), change.Update, change.Insert, ident.QuoteList(t.Key))
 }
 
-// acrossLoads returns queries for a reader that may have each row as of any of the marks:
+// acrossLoads returns queries for a reader that may have each row as of any of the watermarks:
 // for the rows of then that have gone or changed, and for the current rows that it may lack.
-func acrossLoads(t *store.Table, marks []store.Watermark, key []string) (removed, added string) {
-	images := make([]string, len(marks))
-	for i, mark := range marks {
-		images[i] = t.Removed(mark.Version)
+func acrossLoads(t *store.Table, watermarks []store.Watermark, key []string) (removed, added string) {
+	images := make([]string, len(watermarks))
+	for i, watermark := range watermarks {
+		images[i] = t.Removed(watermark.Version)
 	}
 	removed = strings.Join(images, " union all ")
-	since := marks[0].Version
+	since := watermarks[0].Version
 	// Under a key of the reader's own, a row that has gone may have stood in for one that has stayed.
 	return removed, fmt.Sprintf("%s union all select k.* from (%s) k semi join (%s) r on %s", t.Added(since), t.Kept(since), removed, diff.Match("k", "r", key))
 }

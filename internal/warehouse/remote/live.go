@@ -41,7 +41,7 @@ func (t *liveTable) offer(ctx context.Context, r *Reader) error {
 	return s.Prepare(ctx, r.conn)
 }
 
-func elastic(table connector.Table) bool {
+func hasUnbounded(table connector.Table) bool {
 	return slices.ContainsFunc(table.Columns, func(c connector.Column) bool { return c.Unbounded })
 }
 
@@ -55,7 +55,7 @@ func (t *liveTable) measure(ctx context.Context) (widened bool, err error) {
 		needed.Columns = t.shape.Source.Columns
 	}
 	asked := fmt.Sprint(needed.Schema().Names(), needed.Where.String())
-	if !wanted || !elastic(needed) || asked == t.measured {
+	if !wanted || !hasUnbounded(needed) || asked == t.measured {
 		return false, nil
 	}
 	if needed, err = t.Measure(ctx, needed); err != nil {

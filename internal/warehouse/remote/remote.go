@@ -82,17 +82,17 @@ func (r *Reader) Object(ctx context.Context, p *project.Project, label, connecti
 	return &t.rows, fault.At(label, t.offer(ctx, r))
 }
 
-// Guessing reports whether some object has a column whose type only its values can settle.
+// Guessing reports whether some object has a column whose type depends on its values.
 func (r *Reader) Guessing() bool {
 	for _, t := range r.tables {
-		if t.scan != nil && elastic(t.shape.Source) {
+		if t.scan != nil && hasUnbounded(t.shape.Source) {
 			return true
 		}
 	}
 	return false
 }
 
-// Measure settles such types for the rows and columns that the last call of Narrow has asked for, and reports whether any has changed.
+// Measure finds such types for the rows and columns that the last call of Narrow has asked for, and reports whether any has changed.
 func (r *Reader) Measure(ctx context.Context) (changed bool, err error) {
 	for _, t := range r.tables {
 		widened, err := t.measure(ctx)

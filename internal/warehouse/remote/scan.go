@@ -26,8 +26,8 @@ type Scan struct {
 	// tested has for each column the one by which the source can test it, or the zero value.
 	tested []connector.Column
 
-	// passes has the condition of each pass that the statement makes, and places the columns of all.
-	passes []connector.Condition
+	// reads has the condition of each time that the statement reads the scan, and places the columns of all.
+	reads  []connector.Condition
 	places []int
 }
 
@@ -81,14 +81,14 @@ func (s *Scan) SQL() string {
 
 // Needed returns the table of a Probe with the columns and rows that the statement needs, if it needs any.
 func (s *Scan) Needed(table connector.Table) (connector.Table, bool) {
-	return narrowed(table, s.places, s.where()), len(s.passes) > 0
+	return narrowed(table, s.places, s.where()), len(s.reads) > 0
 }
 
 func (s *Scan) where() connector.Condition {
-	if len(s.passes) == 0 {
+	if len(s.reads) == 0 {
 		return connector.Condition{}
 	}
-	return connector.Any(s.passes...)
+	return connector.Any(s.reads...)
 }
 
 // Scanning reports whether Narrow has anything to do.
@@ -118,7 +118,7 @@ func (r *Reader) Narrow(ctx context.Context, sql string, args ...any) error {
 // Widen has each scan fetch all rows.
 func (r *Reader) Widen() {
 	for _, s := range r.scans {
-		s.passes, s.places = nil, nil
+		s.reads, s.places = nil, nil
 	}
 }
 
@@ -129,7 +129,7 @@ var longList = regexp.MustCompile(`'[^']*'|IN \(\.\.\.\)`)
 func (r *Reader) visit(ctx context.Context, o operator, filter string) error {
 	switch {
 	case strings.EqualFold(o.Name, duck.ScanFunction):
-		return r.note(ctx, o, filter)
+		return r.noteRead(ctx, o, filter)
 	case o.Name == "HASH_JOIN" && o.Children[1].Name == "COLUMN_DATA_SCAN" && strings.Contains(filter, "IN (...)"):
 		if unknown := longList.ReplaceAllStringFunc(filter, hideList); unknown != filter {
 			return r.visit(ctx, o.Children[0], unknown)
@@ -154,8 +154,8 @@ func hideList(match string) string {
 	return "unknown_list"
 }
 
-// note records a pass over a scan.
-func (r *Reader) note(ctx context.Context, o operator, filter string) error {
+// noteRead records the columns and rows that one operator reads of a scan.
+func (r *Reader) noteRead(ctx context.Context, o operator, filter string) error {
 	names, _ := o.Details.Projections.([]any)
 	if name, ok := o.Details.Projections.(string); ok {
 		names = []any{name}
@@ -174,7 +174,7 @@ func (r *Reader) note(ctx context.Context, o operator, filter string) error {
 		return fmt.Errorf("DuckDB's plan reads the columns %v, which no source has", o.Details.Projections)
 	}
 	condition, err := s.condition(ctx, r.conn, filter)
-	s.passes = append(s.passes, condition)
+	s.reads = append(s.reads, condition)
 	return err
 }
 
@@ -195,12 +195,12 @@ func (s *Scan) condition(ctx context.Context, conn *duck.Conn, filter string) (c
 			table.Columns, sourceColumns[c.Name] = append(table.Columns, connector.Column{Column: c}), s.tested[i]
 		}
 	}
-	condition, err := shape.Pushdown(ctx, conn, gathered(query.List("select_list")[0]), table)
+	condition, err := shape.Pushdown(ctx, conn, mergeEqualities(query.List("select_list")[0]), table)
 	return renamed(condition, sourceColumns), err
 }
 
-// gathered makes one IN of the equalities of a column that DuckDB has made of it.
-func gathered(n sqlast.Node) sqlast.Node {
+// mergeEqualities makes one IN of the equalities of a column that DuckDB has made of it.
+func mergeEqualities(n sqlast.Node) sqlast.Node {
 	if n.Class() != "CONJUNCTION" {
 		return n
 	}
@@ -214,7 +214,7 @@ func gathered(n sqlast.Node) sqlast.Node {
 			name := strings.Join(column.Path(), ".")
 			lists[name] = append(lists[name], operand.Child("right"))
 		default:
-			operands = append(operands, gathered(operand))
+			operands = append(operands, mergeEqualities(operand))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(lists)) {

@@ -26,15 +26,15 @@ type binder struct {
 func (b *binder) bind(ctx context.Context, listed []project.Column) error {
 	s := b.shape
 	if len(listed) == 0 {
-		return fault.New("no column of %s is left", b.Table.Ref).Fix("exclude fewer")
+		return fault.New("exclude leaves no column of %s", b.Table.Ref).Fix("take at least one out of exclude")
 	}
 	for _, name := range b.Object.Exclude {
-		b.hide(name)
+		b.markSecret(name)
 	}
 	types := make([]change.Type, len(listed))
 	for i, def := range listed {
 		if def.Mask != "" {
-			b.hide(def.SourceColumn)
+			b.markSecret(def.SourceColumn)
 		}
 		var err error
 		if types[i], err = b.declaredType(ctx, def); err != nil {
@@ -56,10 +56,10 @@ func (b *binder) bind(ctx context.Context, listed []project.Column) error {
 	return b.bindFilter(ctx)
 }
 
-// hide keeps the values of a source's column, if it has one of that name, out of errors.
-func (b *binder) hide(name string) {
-	if place := b.place(name); place >= 0 {
-		b.shape.secret = append(b.shape.secret, b.Table.Columns[place].Name, b.Table.Columns[place].Spelled())
+// markSecret keeps the values of a source's column, if it has one of that name, out of errors.
+func (b *binder) markSecret(name string) {
+	if i := b.columnIndex(name); i >= 0 {
+		b.shape.secret = append(b.shape.secret, b.Table.Columns[i].Name, b.Table.Columns[i].Spelled())
 	}
 }
 
@@ -78,7 +78,7 @@ func (b *binder) bindFilter(ctx context.Context) error {
 		if err != nil {
 			return err
 		} else if t != change.Boolean {
-			return mistakeIn(sql, fault.Invalidf("%s gives %s", []string{"the filter", "deleted_when"}[len(parts)], t).Fix("write a condition, such as country = 'DE'"))
+			return mistakeIn(sql, fault.Invalidf("%s is of type %s, not boolean", []string{"the filter", "deleted_when"}[len(parts)], t).Fix("write a condition, such as country = 'DE'"))
 		}
 		if c.value, err = b.collate(ctx, c); err != nil {
 			return fault.At(sql.At.String(), err)
@@ -100,7 +100,7 @@ func (b *binder) bindFilter(ctx context.Context) error {
 	}
 	// A column that is read as text is no text in the source.
 	testable := s.Source
-	testable.Columns = slices.DeleteFunc(slices.Clone(s.Source.Columns), func(c connector.Column) bool { return c.Type != b.Table.Columns[b.place(c.Name)].Type })
+	testable.Columns = slices.DeleteFunc(slices.Clone(s.Source.Columns), func(c connector.Column) bool { return c.Type != b.Table.Columns[b.columnIndex(c.Name)].Type })
 	var err error
 	s.Source.Where, err = Pushdown(ctx, b.conn, filter.tree, testable)
 	return fault.At(b.Object.Filter.At.String(), err)
@@ -113,7 +113,7 @@ func (b *binder) declaredType(ctx context.Context, def project.Column) (change.T
 		return "", nil
 	}
 	t, err := typeNamed(ctx, b.conn, def.Type)
-	if i := b.place(def.SourceColumn); i >= 0 && t == change.Varchar {
+	if i := b.columnIndex(def.SourceColumn); i >= 0 && t == change.Varchar {
 		b.shape.Source.Columns[i].Type, b.shape.Source.Columns[i].Unbounded = t, false
 	}
 	return t, err
@@ -127,7 +127,7 @@ func (b *binder) add(ctx context.Context, def project.Column, declared change.Ty
 	switch {
 	case def.Mask != "":
 		for _, name := range c.reads {
-			b.hide(name)
+			b.markSecret(name)
 		}
 		if b.shape.maskKey, err = b.MaskKey(); err != nil {
 			return err
@@ -153,7 +153,7 @@ func (b *binder) origin(ctx context.Context, def project.Column) (column, change
 		return b.expression(ctx, def.Expression)
 	}
 	columns := b.shape.Source.Columns
-	i := b.place(def.SourceColumn)
+	i := b.columnIndex(def.SourceColumn)
 	if i < 0 {
 		_, err := Find(b.Table, def.SourceColumn)
 		return column{}, "", fault.At(def.At.String(), err)
@@ -163,8 +163,8 @@ func (b *binder) origin(ctx context.Context, def project.Column) (column, change
 	return column{value: ident.Quote(name), lenient: ident.Quote(name), source: name}, columns[i].Type, nil
 }
 
-// place finds a column of the source, or returns -1.
-func (b *binder) place(name string) int { return b.Table.ColumnIndex(name) }
+// columnIndex finds a column of the source, or returns -1.
+func (b *binder) columnIndex(name string) int { return b.Table.ColumnIndex(name) }
 
 // emptySource returns a relation with the columns that are read so far, and no rows.
 func (b *binder) emptySource() string {

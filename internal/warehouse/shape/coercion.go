@@ -13,7 +13,7 @@ import (
 // This file finds the collation, if any, by which a source compares an expression.
 
 // collated reports whether a comparison is of texts, of which one has a collation, and none a COLLATE.
-func (c *collating) collated(operands []sqlast.Node) bool {
+func (c *collationRewriter) collated(operands []sqlast.Node) bool {
 	named := false
 	for _, operand := range operands {
 		operand.Walk(func(n sqlast.Node) bool {
@@ -27,8 +27,8 @@ func (c *collating) collated(operands []sqlast.Node) bool {
 
 func hasCollation(column connector.Column) bool { return column.Collation.Name != "" }
 
-// collatingColumns returns the columns whose collations reach through expressions, which themselves lie where a reach is needed.
-func (c *collating) collatingColumns(needed connector.CollationScope, expressions ...sqlast.Node) (columns []connector.Column) {
+// collatingColumns returns the columns whose collations apply to some expressions. Only a collation of at least the needed scope counts.
+func (c *collationRewriter) collatingColumns(needed connector.CollationScope, expressions ...sqlast.Node) (columns []connector.Column) {
 	for _, n := range expressions {
 		column, ok := c.columnAt(n)
 		if ok && column.Collation != (connector.Collation{}) && column.Collation.CollationScope >= needed {
@@ -63,7 +63,7 @@ func choicesOf(n sqlast.Node) (choices []sqlast.Node) {
 }
 
 // amongChoices is collatingColumns, or nil if a choice is plain text and no constant: that makes the whole plain text.
-func (c *collating) amongChoices(needed connector.CollationScope, choices []sqlast.Node) (columns []connector.Column) {
+func (c *collationRewriter) amongChoices(needed connector.CollationScope, choices []sqlast.Node) (columns []connector.Column) {
 	for _, choice := range choices {
 		own := c.collatingColumns(needed, choice)
 		if own == nil && !isText(choice) && !isNull(choice) {
@@ -75,7 +75,7 @@ func (c *collating) amongChoices(needed connector.CollationScope, choices []sqla
 }
 
 // carriesText is false for a part of an expression through which no collation passes, such as a test or a length.
-func (c *collating) carriesText(n sqlast.Node) bool {
+func (c *collationRewriter) carriesText(n sqlast.Node) bool {
 	if n.Class() == "" || n.Class() == "LAMBDA" {
 		return true
 	}
@@ -83,15 +83,15 @@ func (c *collating) carriesText(n sqlast.Node) bool {
 	return t == "" || t == change.JSON || strings.Contains(string(t), string(change.Varchar))
 }
 
-func (c *collating) columnAt(n sqlast.Node) (connector.Column, bool) {
-	if path := n.Path(); n.Class() == "COLUMN_REF" && len(path) == 1 && c.place(path[0]) >= 0 {
-		return c.Table.Columns[c.place(path[0])], true
+func (c *collationRewriter) columnAt(n sqlast.Node) (connector.Column, bool) {
+	if path := n.Path(); n.Class() == "COLUMN_REF" && len(path) == 1 && c.columnIndex(path[0]) >= 0 {
+		return c.Table.Columns[c.columnIndex(path[0])], true
 	}
 	return connector.Column{}, false
 }
 
 // operand returns the zero value for a text that takes the rule of what it is compared with.
-func (c *collating) operand(n sqlast.Node) connector.Operand {
+func (c *collationRewriter) operand(n sqlast.Node) connector.Operand {
 	if column, ok := c.columnAt(n); ok {
 		return connector.Operand{Column: column.Spelled()}
 	}
@@ -99,7 +99,7 @@ func (c *collating) operand(n sqlast.Node) connector.Operand {
 }
 
 // derivedFrom returns an operand with the one collation that the source takes for some expressions, and fails if it takes none.
-func (c *collating) derivedFrom(expressions ...sqlast.Node) connector.Operand {
+func (c *collationRewriter) derivedFrom(expressions ...sqlast.Node) connector.Operand {
 	columns := c.collatingColumns(connector.ColumnOnly, expressions...)
 	if len(columns) == 0 {
 		return connector.Operand{}
@@ -116,7 +116,7 @@ func (c *collating) derivedFrom(expressions ...sqlast.Node) connector.Operand {
 	return connector.Operand{Column: chosen.Spelled(), Derived: true}
 }
 
-func (c *collating) prevailing(a, b connector.Column) string {
+func (c *collationRewriter) prevailing(a, b connector.Column) string {
 	if coercer, ok := c.Table.Collator.(connector.Coercer); ok {
 		return coercer.Prevailing(c.Table.AsInSource(), a.Spelled(), b.Spelled())
 	}

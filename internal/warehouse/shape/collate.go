@@ -11,8 +11,8 @@ import (
 	"weir/internal/sql/sqlast"
 )
 
-// collating rewrites a condition so that the source decides its comparisons of text that has a collation.
-type collating struct {
+// collationRewriter rewrites a condition so that the source decides its comparisons of text that has a collation.
+type collationRewriter struct {
 	*binder
 	ctx context.Context
 	err error
@@ -20,15 +20,15 @@ type collating struct {
 
 // collate returns the SQL of such a condition. It leaves the tree as it is.
 func (b *binder) collate(ctx context.Context, condition column) (string, error) {
-	if !slices.ContainsFunc(condition.reads, func(name string) bool { return hasCollation(b.Table.Columns[b.place(name)]) }) {
+	if !slices.ContainsFunc(condition.reads, func(name string) bool { return hasCollation(b.Table.Columns[b.columnIndex(name)]) }) {
 		return condition.value, nil
 	}
-	c, tree := &collating{binder: b, ctx: ctx}, condition.tree.Clone()
+	c, tree := &collationRewriter{binder: b, ctx: ctx}, condition.tree.Clone()
 	tree.Walk(c.visit)
 	return c.print(tree), c.err
 }
 
-func (c *collating) visit(n sqlast.Node) bool {
+func (c *collationRewriter) visit(n sqlast.Node) bool {
 	c.desugar(n)
 	operands := operandsOf(n)
 	if c.err != nil || !c.collated(operands) {
@@ -103,7 +103,7 @@ func simplified(n sqlast.Node) sqlast.Node {
 }
 
 // delegate turns a test into the call of a comparison.
-func (c *collating) delegate(n sqlast.Node, operand func(sqlast.Node) connector.Operand) {
+func (c *collationRewriter) delegate(n sqlast.Node, operand func(sqlast.Node) connector.Operand) {
 	operands, test := operandsOf(n), &comparison{table: c.Table.AsInSource()}
 	switch operators, compares := comparisons[n.Type()]; {
 	case compares && isText(operands[0]):
@@ -145,7 +145,7 @@ func (c *collating) delegate(n sqlast.Node, operand func(sqlast.Node) connector.
 	c.replace(n, call)
 }
 
-func (c *collating) print(n sqlast.Node) string {
+func (c *collationRewriter) print(n sqlast.Node) string {
 	if c.err != nil {
 		return ""
 	}
@@ -155,7 +155,7 @@ func (c *collating) print(n sqlast.Node) string {
 }
 
 // typeOf returns "" for what can't be bound by itself, such as the parameter of a lambda.
-func (c *collating) typeOf(n sqlast.Node) change.Type {
+func (c *collationRewriter) typeOf(n sqlast.Node) change.Type {
 	described, err := c.conn.Describe(c.ctx, "select "+c.print(n)+" from "+c.emptySource())
 	if err != nil {
 		return ""

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// A question to the source ends after this much text, and a comparison forgets its answers after that much.
-	questionBytes   = 256 << 10
-	rememberedBytes = 8 << 20
+	// questionBytes bounds the text in one question to the source, and cacheBytes the answers that a comparison keeps.
+	questionBytes = 256 << 10
+	cacheBytes    = 8 << 20
 	// answerBytes is about what an answer takes beside its texts.
 	answerBytes = 64
 )
@@ -47,7 +47,7 @@ func (c *comparison) name() string {
 
 // decide is a duck.Predicate.
 func (c *comparison) decide(ctx context.Context, pairs [][2]string) ([]bool, error) {
-	holds, open := c.recall(pairs)
+	holds, open := c.cached(pairs)
 	var question [][2]string
 	bytes, left := 0, len(open)
 	for pair := range open {
@@ -64,14 +64,14 @@ func (c *comparison) decide(ctx context.Context, pairs [][2]string) ([]bool, err
 				holds[place] = answers[i]
 			}
 		}
-		c.remember(question, answers)
+		c.cache(question, answers)
 		question, bytes = question[:0], 0
 	}
 	return holds, nil
 }
 
-// recall returns the answers that are known, and the places of each pair that has none.
-func (c *comparison) recall(pairs [][2]string) (holds []bool, open map[[2]string][]int) {
+// cached returns the answers that are known, and the places of each pair that has none.
+func (c *comparison) cached(pairs [][2]string) (holds []bool, open map[[2]string][]int) {
 	holds, open = make([]bool, len(pairs)), map[[2]string][]int{}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -85,10 +85,10 @@ func (c *comparison) recall(pairs [][2]string) (holds []bool, open map[[2]string
 	return holds, open
 }
 
-func (c *comparison) remember(pairs [][2]string, answers []bool) {
+func (c *comparison) cache(pairs [][2]string, answers []bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.answers == nil || c.bytes > rememberedBytes {
+	if c.answers == nil || c.bytes > cacheBytes {
 		c.answers, c.bytes = map[[2]string]bool{}, 0
 	}
 	for i, pair := range pairs {

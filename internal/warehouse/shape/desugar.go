@@ -11,7 +11,7 @@ import (
 )
 
 // desugar rewrites SQL that compares collated texts without saying so into plain comparisons, which the source can decide.
-func (c *collating) desugar(n sqlast.Node) {
+func (c *collationRewriter) desugar(n sqlast.Node) {
 	operands, arguments := operandsOf(n), n.Arguments()
 	switch {
 	case n.Function() == "nullif" && len(arguments) == 2 && c.collated(arguments):
@@ -29,7 +29,7 @@ func isRowLike(n, other sqlast.Node) bool {
 }
 
 // desugarRows compares rows field by field, if some of those are collated.
-func (c *collating) desugarRows(n sqlast.Node, rows []sqlast.Node) {
+func (c *collationRewriter) desugarRows(n sqlast.Node, rows []sqlast.Node) {
 	var alternatives []string
 	var collated []sqlast.Node
 	for _, row := range rows[1:] {
@@ -54,7 +54,7 @@ func (c *collating) desugarRows(n sqlast.Node, rows []sqlast.Node) {
 	}
 }
 
-func (c *collating) refuse(what string, operands []sqlast.Node) {
+func (c *collationRewriter) refuse(what string, operands []sqlast.Node) {
 	if c.err != nil {
 		return
 	}
@@ -65,7 +65,7 @@ func (c *collating) refuse(what string, operands []sqlast.Node) {
 }
 
 // replace puts an expression in a node's place.
-func (c *collating) replace(n sqlast.Node, expression string) {
+func (c *collationRewriter) replace(n sqlast.Node, expression string) {
 	if c.err != nil {
 		return
 	}

@@ -56,7 +56,7 @@ func (b *binder) expression(ctx context.Context, sql project.SQL) (c column, t c
 	c.tree.Walk(func(n sqlast.Node) bool {
 		// The first part of a call's path may be a column too, as in name.upper().
 		if path := n.Path(); len(path) > 0 && (n.Class() == "COLUMN_REF" || len(path) > 1) {
-			if i := b.place(path[0]); i >= 0 {
+			if i := b.columnIndex(path[0]); i >= 0 {
 				name := b.Table.Columns[i].Name
 				b.used[name], c.reads = true, append(c.reads, name)
 				repoint(n, name)
@@ -132,11 +132,11 @@ func typeNamed(ctx context.Context, conn *duck.Conn, name string) (change.Type, 
 	return t, err
 }
 
-// Unsteady returns the target's columns whose values depend on when a row is
+// Volatile returns the target's columns whose values depend on when a row is
 // loaded, such as current_date, and so say nothing in a comparison.
-func (s *Shape) Unsteady(ctx context.Context, conn *duck.Conn, library *incremental.FunctionCache) (names []string, err error) {
+func (s *Shape) Volatile(ctx context.Context, conn *duck.Conn, functions *incremental.FunctionCache) (names []string, err error) {
 	for i, c := range s.columns {
-		what, err := c.impurity(ctx, conn, library)
+		what, err := c.volatileCall(ctx, conn, functions)
 		if err != nil {
 			return nil, err
 		}
@@ -148,8 +148,8 @@ func (s *Shape) Unsteady(ctx context.Context, conn *duck.Conn, library *incremen
 }
 
 // CheckFilter refuses a filter that a log of changes can't keep up with.
-func (s *Shape) CheckFilter(ctx context.Context, conn *duck.Conn, library *incremental.FunctionCache) error {
-	what, err := s.filter.impurity(ctx, conn, library)
+func (s *Shape) CheckFilter(ctx context.Context, conn *duck.Conn, functions *incremental.FunctionCache) error {
+	what, err := s.filter.volatileCall(ctx, conn, functions)
 	if what == "" {
 		return err
 	}
@@ -157,10 +157,11 @@ func (s *Shape) CheckFilter(ctx context.Context, conn *duck.Conn, library *incre
 		Fix("use a fixed value or delta: {method: compare}, or filter in a view"))
 }
 
-func (c column) impurity(ctx context.Context, conn *duck.Conn, library *incremental.FunctionCache) (string, error) {
+// volatileCall returns the first function in a column's SQL whose result changes by itself, or "".
+func (c column) volatileCall(ctx context.Context, conn *duck.Conn, functions *incremental.FunctionCache) (string, error) {
 	if c.tree == nil {
 		return "", nil
 	}
-	functions, err := library.Lookup(ctx, conn, c.tree)
-	return functions.FindVolatile(c.tree), err
+	called, err := functions.Lookup(ctx, conn, c.tree)
+	return called.FindVolatile(c.tree), err
 }

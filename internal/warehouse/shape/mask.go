@@ -68,13 +68,16 @@ func (s *Shape) Redact(err error) error {
 				"use try_cast or try in the SQL, or correct the row", strings.Join(secrets, " or "))
 		}
 	}
-	if misfit, ok := errors.AsType[*connector.ValueError](err); ok {
+	if valueErr, ok := errors.AsType[*connector.ValueError](err); ok {
 		if s.secretKey() {
-			misfit.Key = ""
+			valueErr.Key = ""
 		}
-		if slices.Contains(s.secret, misfit.Column.Name) {
-			misfit.Value = "a value"
+		if slices.Contains(s.secret, valueErr.Column.Name) {
+			valueErr.Value = "a value"
 		}
 	}
 	return err
 }
+
+// Hides reports whether a column of the source is masked or excluded.
+func (s *Shape) Hides(column string) bool { return slices.Contains(s.secret, column) }

@@ -63,7 +63,7 @@ func (b *binder) scaleOf(n sqlast.Node) (scale int, ok bool) {
 	if n.Class() != "COLUMN_REF" || len(n.Path()) != 1 {
 		return 0, false
 	}
-	i := b.place(n.Path()[0])
+	i := b.columnIndex(n.Path()[0])
 	if i < 0 {
 		return 0, false
 	}

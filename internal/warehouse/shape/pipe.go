@@ -22,11 +22,11 @@ func (s *Shape) Pipe(ctx context.Context, conn *duck.Conn, rows connector.Rows) 
 	if !s.Plain() {
 		return func(emit connector.Emit) error { return s.pipe(ctx, conn, source.Columns, rows, emit) }
 	}
-	places := make([]int, len(s.columns))
+	indexes := make([]int, len(s.columns))
 	for i, c := range s.columns {
-		places[i] = slices.Index(source.Names(), c.source)
+		indexes[i] = slices.Index(source.Names(), c.source)
 	}
-	return func(emit connector.Emit) error { return rows(connector.SelectColumns(places, emit)) }
+	return func(emit connector.Emit) error { return rows(connector.SelectColumns(indexes, emit)) }
 }
 
 func (s *Shape) pipe(ctx context.Context, conn *duck.Conn, columns []change.Column, rows connector.Rows, emit connector.Emit) error {

@@ -14,8 +14,8 @@ import (
 	"weir/internal/sql/sqlast"
 )
 
-// mostValues bounds a list that is handed to a source.
-const mostValues = 1000
+// maxValues bounds a list that is handed to a source.
+const maxValues = 1000
 
 // Pushdown returns as much of a condition on a table's columns as a source can
 // test: a condition that holds for at least the rows for which the SQL does. It
@@ -96,7 +96,7 @@ func (p *pusher) column(n sqlast.Node) *connector.Column {
 func (p *pusher) test(subject sqlast.Node, operator connector.Operator, operands ...sqlast.Node) connector.Condition {
 	c := p.column(subject)
 	switch {
-	case c == nil || p.err != nil || len(operands) > mostValues || slices.ContainsFunc(operands, p.varies):
+	case c == nil || p.err != nil || len(operands) > maxValues || slices.ContainsFunc(operands, p.varies):
 		return connector.Condition{}
 	case len(operands) == 0:
 		return connector.Condition{Operator: operator, Column: *c}

@@ -81,7 +81,7 @@ func Earlier(from, p Point) Point {
 	return from
 }
 
-// horizon returns the moment after which a time lies in the future.
+// horizon returns the time after which a value lies in the future.
 func (c *Cursor) horizon() int64 {
 	if c.Column.Type == change.TimestampTZ {
 		return time.Now().Add(defaultLookback).UnixMicro()
@@ -89,8 +89,8 @@ func (c *Cursor) horizon() int64 {
 	return time.Now().Add(easternmost).UnixMicro()
 }
 
-// moment returns the time that a point stands for, or 0 for a number that spells none.
-func (c *Cursor) moment(p Point) int64 {
+// timeOf returns the time that a point stands for, or 0 for a number that spells none.
+func (c *Cursor) timeOf(p Point) int64 {
 	switch {
 	case !c.numeric():
 		return p.value

@@ -12,8 +12,8 @@ import (
 	"weir/internal/data/render"
 )
 
-// mostWitnesses is how many of the latest rows are remembered.
-const mostWitnesses = 4
+// maxWitnesses is how many of the latest rows are remembered.
+const maxWitnesses = 4
 
 // Progress is how far a table has been read.
 type Progress struct {
@@ -64,7 +64,7 @@ func latestOf(some, others []witness) []witness {
 		witnesses[i].rows = rowsAt(some, w.at) + rowsAt(others, w.at)
 	}
 	slices.SortStableFunc(witnesses, func(a, b witness) int { return cmp.Compare(b.at, a.at) })
-	return witnesses[:min(len(witnesses), mostWitnesses)]
+	return witnesses[:min(len(witnesses), maxWitnesses)]
 }
 
 // rowsAt returns how many rows have a cursor, which the first of its witnesses tells.
@@ -138,7 +138,7 @@ func (r *Reading) Add(batch *change.Batch) error {
 		rows int64
 	}
 	v, horizon := &batch.Vectors[r.column], r.horizon()
-	latest := make([]candidate, 0, mostWitnesses+1)
+	latest := make([]candidate, 0, maxWitnesses+1)
 	for row := range v.Len() {
 		p, err := r.read(v, row)
 		if err != nil {
@@ -154,9 +154,9 @@ func (r *Reading) Add(batch *change.Batch) error {
 		for i := place - 1; p.set && i >= 0 && latest[i].at == p.value; i-- {
 			latest[i].rows++
 		}
-		if p.set && place < mostWitnesses && r.moment(p) <= horizon {
+		if p.set && place < maxWitnesses && r.timeOf(p) <= horizon {
 			latest = slices.Insert(latest, place, candidate{p.value, row, 1})
-			latest = latest[:min(len(latest), mostWitnesses)]
+			latest = latest[:min(len(latest), maxWitnesses)]
 		}
 	}
 	var found []witness
@@ -215,7 +215,7 @@ const (
 )
 
 // Verdict judges a delta that has been read.
-func (r *Reading) Verdict() Verdict { return judge(r.fates, r.counts(r.before.Point)) }
+func (r *Reading) Verdict() Verdict { return judge(r.fates, r.isCounter(r.before.Point)) }
 
 // judge takes whether the cursor is a counter, which goes back with its source. A clock does not.
 func judge(fates []fate, counter bool) Verdict {
@@ -234,7 +234,7 @@ func (r *Reading) OnlyDeletes() bool {
 	if slices.Contains(r.fates, undone) {
 		return false
 	}
-	return !r.counts(r.before.Point) || !slices.Contains(r.fates, altered) && !usedAgain(r.before.witnesses, r.fates, r.sharing)
+	return !r.isCounter(r.before.Point) || !slices.Contains(r.fates, altered) && !usedAgain(r.before.witnesses, r.fates, r.sharing)
 }
 
 // usedAgain reports whether a lost witness has left its number to another row: more rows have
@@ -281,11 +281,11 @@ func (r *Reading) Progress(took time.Duration) Progress {
 
 // Trim leaves out the witnesses of a clock that lie before the lookback, which a delta need not read.
 func (c *Cursor) Trim(p Progress) Progress {
-	if !c.counts(p.Point) {
+	if !c.isCounter(p.Point) {
 		p.witnesses = slices.DeleteFunc(slices.Clone(p.witnesses), func(w witness) bool { return w.at < c.Back(p.Point).value })
 	}
 	return p
 }
 
-// counts reports whether a point is a number that spells no time.
-func (c *Cursor) counts(p Point) bool { return c.numeric() && c.moment(p) == 0 }
+// isCounter reports whether a point is a number that spells no time.
+func (c *Cursor) isCounter(p Point) bool { return c.numeric() && c.timeOf(p) == 0 }

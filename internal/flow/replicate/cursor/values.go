@@ -42,8 +42,8 @@ func (c *Cursor) read(v *change.Vector, row int) (Point, error) {
 	case change.BigInt, change.Timestamp, change.TimestampTZ:
 		return Point{v.Int64(row), true}, nil
 	case change.Date:
-		const mostDays = math.MaxInt64 / change.DayMicros
-		return Point{min(max(int64(v.Int32(row)), -mostDays), mostDays) * day.Microseconds(), true}, nil
+		const maxDays = math.MaxInt64 / change.DayMicros
+		return Point{min(max(int64(v.Int32(row)), -maxDays), maxDays) * day.Microseconds(), true}, nil
 	case change.Varchar:
 		return c.parse(string(v.Bytes(row)))
 	}

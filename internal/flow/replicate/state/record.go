@@ -80,7 +80,7 @@ func RecordOf(t *store.Record, flow ident.Name) *Record {
 		return nil
 	}
 	if r.Method == "" && r.Fingerprint != "" {
-		// A store of the first version has only PostgreSQL's log, whose stamps are JSON, and SQLite's triggers.
+		// A store of the first version has only PostgreSQL's log, whose fingerprints are JSON, and SQLite's triggers.
 		r.Method = connector.Trigger
 		if r.Fingerprint[0] == '{' {
 			r.Method = connector.Log

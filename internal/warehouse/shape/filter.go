@@ -25,9 +25,6 @@ func (s *Shape) Passing(from string) string {
 	return "(from " + from + " where " + s.filter.value + ")"
 }
 
-// Hides reports whether a column of the source is masked or excluded.
-func (s *Shape) Hides(column string) bool { return slices.Contains(s.secret, column) }
-
 // Filters reports whether some of the source's rows may be left out.
 func (s *Shape) Filters() bool { return s.filter.value != "" }
 

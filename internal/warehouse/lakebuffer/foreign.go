@@ -12,17 +12,17 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// othersColumns returns the table's columns that the flow does not write, and has not given up: another program has added them.
-func (m *merging) othersColumns(receipts []lake.Receipt) []change.Column {
+// foreignColumns returns the table's columns that the flow does not write, and has not given up: another program has added them.
+func (m *merge) foreignColumns(receipts []lake.Receipt) []change.Column {
 	return slices.DeleteFunc(slices.Clone(m.table.Columns), func(c change.Column) bool {
 		return slices.ContainsFunc(receipts, func(r lake.Receipt) bool { return r.Layout.Index(c.Name) >= 0 || ident.Index(r.Former, c.Name) >= 0 })
 	})
 }
 
-// checkOthersColumns refuses a write that would lose their values.
-func (m *merging) checkOthersColumns(schema change.Schema, replaces bool) error {
+// checkForeignColumns refuses a write that would lose their values.
+func (m *merge) checkForeignColumns(schema change.Schema, replaces bool) error {
 	layout := m.table.Iceberg().Contents.Layout
-	for _, c := range m.others {
+	for _, c := range m.foreign {
 		var why string
 		switch {
 		case !layout.Keeps(layout.With(change.Schema{Columns: []change.Column{c}})):
@@ -37,10 +37,10 @@ func (m *merging) checkOthersColumns(schema change.Schema, replaces bool) error 
 	return nil
 }
 
-// withOthersColumns gives a write's rows the values that are stored under their keys.
-func (m *merging) withOthersColumns(table *store.Table, write store.Write) store.Write {
+// withForeignColumns gives a write's rows the values that are stored under their keys.
+func (m *merge) withForeignColumns(table *store.Table, write store.Write) store.Write {
 	values, sameKey := "w.*", "false"
-	for _, c := range m.others {
+	for _, c := range m.foreign {
 		values += ", s." + ident.Quote(c.Name)
 	}
 	stored := "(" + table.Current() + ")"
