@@ -63,9 +63,6 @@ func Captures(tx *store.Tx) ([]Capture, error) {
 		if _, err := tx.Documents.Get(key, &c); err != nil {
 			return nil, err
 		}
-		if len(c.Captures) == 0 && c.Capture != (state.CaptureNames{}) {
-			c.Captures = state.CapturedMethods // A store of the first version does not say which.
-		}
 		for _, method := range c.Captures {
 			captures = append(captures, Capture{
 				Flow: strings.TrimPrefix(key, state.ControlsPrefix), Connection: c.Capture.Connection,

@@ -5,7 +5,6 @@
 package state
 
 import (
-	"slices"
 	"time"
 
 	"weir/internal/connector"
@@ -56,21 +55,7 @@ func ObjectKey(target ident.Name) string { return ident.Fold(target.String()) }
 func ReadControls(tx *store.Tx, flow ident.Name) (Controls, error) {
 	c := Controls{Matches: map[string][]string{}, Objects: map[string]ObjectControls{}}
 	_, err := tx.Documents.Get(controlsKey(flow), &c)
-	if len(c.Captures) == 0 && c.Capture != (CaptureNames{}) {
-		c.Captures = unnamedCaptures(tx, flow)
-	}
 	return c, err
-}
-
-// unnamedCaptures is for a store of the first version, which does not say by which method a flow
-// captures. Its tables tell. If none depends on the capture, it does no harm to name both.
-func unnamedCaptures(tx *store.Tx, flow ident.Name) []connector.Method {
-	for _, table := range tx.Records.Owned(flow) {
-		if method := RecordOf(table, flow).DeltaMethod(); slices.Contains(CapturedMethods, method) {
-			return []connector.Method{method}
-		}
-	}
-	return slices.Clone(CapturedMethods)
 }
 
 // Of returns an object's controls, with the reloads that were asked of the whole flow.

@@ -79,13 +79,6 @@ func RecordOf(t *store.Record, flow ident.Name) *Record {
 	if t == nil || !t.Owner.Is(flow) || json.Unmarshal(t.State, &r) != nil || r.Recipe == "" {
 		return nil
 	}
-	if r.Method == "" && r.Fingerprint != "" {
-		// A store of the first version has only PostgreSQL's log, whose fingerprints are JSON, and SQLite's triggers.
-		r.Method = connector.Trigger
-		if r.Fingerprint[0] == '{' {
-			r.Method = connector.Log
-		}
-	}
 	return &r
 }
 
