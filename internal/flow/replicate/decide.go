@@ -28,8 +28,6 @@ type decision struct {
 	action action
 	// table and draft say what becomes of the changes that each of them lacks.
 	table, draft changes
-	// retry is set if the error of an earlier attempt no longer counts.
-	retry bool
 	// logged and resume are those of the load that is started or published.
 	logged, resume bool
 	// abandoned is set if the source need not capture the object's changes until its retry.
@@ -46,16 +44,20 @@ const (
 	// followOnly is for a table that needs nothing but its changes. A draft that it has left is dropped.
 	followOnly
 	startLoad
-	awaitLoad
-	cancelLoad
 	publishLoad
-	awaitRetry
 	// giveUp fails an object that has needed a new load after each of maxLoads.
 	giveUp
+	reportLoaded
+
+	// The rest are for an object that something holds back.
+	awaitLoad
+	cancelLoad
+	awaitRetry
 	reportError
 	reportPaused
-	reportLoaded
 )
+
+func (a action) heldBack() bool { return a >= awaitLoad }
 
 const maxLoads = 3
 
@@ -117,9 +119,7 @@ func (s situation) decideAction() decision {
 		abandoned := s.live.gap != "" && !slices.ContainsFunc(s.draft.partitions, state.Partition.Done)
 		return decision{action: awaitRetry, draft: holdIf(!abandoned && s.resumable()), abandoned: abandoned, due: s.attempt.retryAt}
 	}
-	d := s.decideLoad()
-	d.retry = true
-	return d
+	return s.decideLoad()
 }
 
 func holdIf(needed bool) changes {

@@ -109,7 +109,7 @@ func (w *work) assignChanges(p *plan, o *object, d decision) {
 // assignAction carries a decision's action into the work, the object's attempt and the run's report.
 func (r *run) assignAction(p *plan, o *object, d decision, w *work) {
 	a := r.attempt(o)
-	if d.retry {
+	if !d.action.heldBack() {
 		a.err = nil
 	}
 	switch d.action {
