@@ -121,7 +121,7 @@ linters:
           files: ["**/internal/orchestrate/**", "!$test"]
           list-mode: lax
           deny: *weir
-          allow: [weir/internal/fault, weir/internal/stall, weir/internal/data, weir/internal/project, weir/internal/api, weir/internal/warehouse, weir/internal/orchestrate]
+          allow: [weir/internal/fault, weir/internal/stall, weir/internal/data, weir/internal/project, weir/internal/api, weir/internal/connector$, weir/internal/warehouse, weir/internal/orchestrate]
         definitions:
           files: ["**/internal/definitions/**", "!$test"]
           list-mode: lax

@@ -52,7 +52,7 @@ func odataService(rows int) *httptest.Server {
 
 // decodeOData is the contender that only decodes, in a process of its own.
 func decodeOData(ctx context.Context, url string) error {
-	source, err := odata.Kind.Open(ctx, connector.Config{URL: url})
+	source, err := odata.Kind.Open(ctx, odata.Config{URL: url})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"weir/internal/files/storage"
 	"weir/internal/flow/transform/sparkconnect"
 	"weir/internal/project"
 	"weir/internal/testkit/pgtest"
@@ -40,7 +41,7 @@ func lakeLoad(ctx context.Context, b *bench) error {
 		return err
 	}
 	defer server.Close()
-	session, err := sparkconnect.Open(ctx, project.Endpoint{Name: "Spark", URL: server.URL}, "", nil)
+	session, err := sparkconnect.Open(ctx, project.Endpoint{Name: "Spark", Keys: sparkconnect.Config{URL: server.URL}}, "", nil)
 	if err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ func (b *bench) offerByJDBC(ctx context.Context, session *sparkconnect.Session) 
 			from, b.server.Port, pgtest.Superuser, b.server.Password, from+step)))
 		parts = append(parts, fmt.Sprint("select * from part", from))
 	}
-	return errors.Join(err, session.Attach(ctx, "lake", project.Endpoint{}, "file://"+b.path("spark")),
+	return errors.Join(err, session.Attach(ctx, "lake", storage.Config{}, "file://"+b.path("spark")),
 		session.Exec(ctx, "create temporary view po_history as "+strings.Join(parts, " union all ")))
 }
 

@@ -172,7 +172,7 @@ func TestAnUpsertThatIsCutShortLosesNoDelete(t *testing.T) {
 				e.OK("run", "IN")
 			}
 			// A folder in the way of the last file leaves the table as a kill does.
-			success := filepath.Join(e.place.Config.Path, "t/initial/_SUCCESS")
+			success := filepath.Join(e.place.Config.Path(), "t/initial/_SUCCESS")
 			e.must(errors.Join(os.Remove(success), os.MkdirAll(filepath.Join(success, "x"), 0o700)))
 			e.Weir("reload", sender).Expect(1, "_SUCCESS")
 			e.must(os.RemoveAll(success))

@@ -172,7 +172,7 @@ func TestATruncateSparesAnotherProgramsFiles(t *testing.T) {
 	t.Parallel()
 	e := exporting(t, filesOutlet(storagetest.Disk(t), ""), threeRows, upserting)
 	e.Run("RF")
-	theirs := filepath.Join(e.place.Config.Path, "t/initial/part-theirs.parquet")
+	theirs := filepath.Join(e.place.Config.Path(), "t/initial/part-theirs.parquet")
 	e.must(os.WriteFile(theirs, nil, 0o600))
 	e.source.Exec("truncate t; insert into t values (4, 'd')")
 	e.Run("RF")
@@ -282,7 +282,7 @@ func TestAReloadFollowsTheFilesThatAConsumerHasDeleted(t *testing.T) {
 	t.Parallel()
 	e := exporting(t, filesOutlet(storagetest.Disk(t), ""), threeRows, upserting)
 	e.Run("RF")
-	e.must(os.RemoveAll(filepath.Join(e.place.Config.Path, "t/initial")))
+	e.must(os.RemoveAll(filepath.Join(e.place.Config.Path(), "t/initial")))
 	e.OK("reload", "RF")
 	rows, err := e.rows("t", technical.Operation)
 	e.must(err)
@@ -354,7 +354,7 @@ func TestAKillWhileAnUpsertPublishesFilesLosesNoDelete(t *testing.T) {
 		"partitions: 32, "+upserting)
 	e.Run("RF")
 	publishing := func() bool {
-		state, _ := os.ReadFile(filepath.Join(e.place.Config.Path, "t/.weir/state"))
+		state, _ := os.ReadFile(filepath.Join(e.place.Config.Path(), "t/.weir/state"))
 		return strings.Contains(string(state), "publishing")
 	}
 	// The moment is short, so that a kill may come too late.

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"weir/internal/api"
+	"weir/internal/files/storage"
 	"weir/internal/flow/transform/sparkconnect"
-	"weir/internal/project"
 	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/sparktest"
 )
@@ -113,7 +113,7 @@ func TestAnAppendThatWasKilledAfterSparksCommitIsNotDoubled(t *testing.T) {
 
 func TestAJobOnSparkEndsWithItsRun(t *testing.T) {
 	// Not in parallel, as the job takes all of Spark's cores: that another gets one shows that it has ended.
-	r := onRuntime(t, sparktest.Shared(t).URL, lakeFolder, itemsSource, `
+	r := onRuntime(t, sparktest.Shared(t).Keys.(sparkconnect.Config).URL, lakeFolder, itemsSource, `
 transformation_flows:
   TF: {target: T, parameters: {N: "1000000000000000"}, sql: "select max(hash(id)) as most from range(0, $N + 0, 1, 1000)"}`)
 	watcher, err := sparkconnect.Open(t.Context(), sparktest.Shared(t), "", nil)
@@ -145,7 +145,7 @@ func TestAnotherWritersCommitIsNeitherLostSightOfNorKept(t *testing.T) {
 	other, err := sparkconnect.Open(t.Context(), sparktest.Shared(t), "", nil)
 	require.NoError(t, err)
 	defer other.Close()
-	require.NoError(t, other.Attach(t.Context(), "lake", project.Endpoint{}, "file://"+r.Path("lake")))
+	require.NoError(t, other.Attach(t.Context(), "lake", storage.Config{}, "file://"+r.Path("lake")))
 	// It commits just as weir sends its MERGE, whose rows are by then in other files.
 	r.Env = append(r.Env, "SPARK="+sparktest.Intercept(t, "merge into", func() {
 		if err := other.Exec(t.Context(), "insert overwrite lake.main.T select * from lake.main.T union all values (1, 'twin', 0), (9, 'stray', 0)"); err != nil {

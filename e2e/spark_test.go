@@ -12,6 +12,7 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/data/change"
+	"weir/internal/flow/transform/sparkconnect"
 	"weir/internal/testkit/pgtest"
 	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/sparktest"
@@ -29,7 +30,7 @@ const lakeFolder = "{type: files, url: lake}"
 func onSpark(t *testing.T, sql, objects string) replica {
 	t.Helper()
 	t.Parallel()
-	return onRuntime(t, sparktest.Shared(t).URL, lakeFolder, sql, objects)
+	return onRuntime(t, sparktest.Shared(t).Keys.(sparkconnect.Config).URL, lakeFolder, sql, objects)
 }
 
 func onRuntime(t *testing.T, spark, files, sql, objects string) replica {
@@ -110,12 +111,12 @@ func TestSparkGivesTheRowsOfTheEmbeddedEngine(t *testing.T) {
 	t.Parallel()
 	t.Run("S3", func(t *testing.T) {
 		t.Parallel()
-		referencePipeline(t, sparktest.Shared(t).URL, storagetest.S3(t).YAML())
+		referencePipeline(t, sparktest.Shared(t).Keys.(sparkconnect.Config).URL, storagetest.S3(t).YAML())
 	})
 	t.Run("catalog", func(t *testing.T) {
 		t.Parallel()
 		address, bucket := storagetest.Catalog(t)
-		referencePipeline(t, sparktest.Shared(t).URL, strings.Replace(bucket.YAML(), "}", fmt.Sprintf(", catalog: %q}", address), 1))
+		referencePipeline(t, sparktest.Shared(t).Keys.(sparkconnect.Config).URL, strings.Replace(bucket.YAML(), "}", fmt.Sprintf(", catalog: %q}", address), 1))
 	})
 	t.Run("cluster", func(t *testing.T) {
 		if !*sparkCluster {

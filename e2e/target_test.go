@@ -245,7 +245,7 @@ func TestATargetThatIsDownIsTriedAgain(t *testing.T) {
 func TestAFileTargetsKeysAreChecked(t *testing.T) {
 	t.Parallel()
 	for keys, want := range map[string]string{
-		"format: avro":                     "files have no format avro",
+		"format: avro":                     "a files target has no format avro",
 		"format: csv, compression: snappy": "snappy is not for csv files",
 		"delimiter: tab":                   "delimiter is for CSV files",
 		"format: csv, delimiter: ';;'":     `";;" can't be a delimiter`,

@@ -12,29 +12,7 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/cli"
-	"weir/internal/connector"
-	"weir/internal/connector/files"
-	"weir/internal/connector/files/filetarget"
-	"weir/internal/connector/hana"
-	"weir/internal/connector/kafka"
-	"weir/internal/connector/mysql"
-	"weir/internal/connector/odata"
-	"weir/internal/connector/postgres"
-	"weir/internal/connector/sqlite"
-	"weir/internal/connector/sqlserver"
-	"weir/internal/project"
 )
-
-var connectors = connector.Kinds{
-	project.Files:     {Open: files.Open, OpenTarget: filetarget.Open},
-	project.HANA:      hana.Kind,
-	project.Kafka:     kafka.Kind,
-	project.MySQL:     mysql.Kind,
-	project.OData:     odata.Kind,
-	project.Postgres:  postgres.Kind,
-	project.SQLite:    sqlite.Kind,
-	project.SQLServer: sqlserver.Kind,
-}
 
 func main() {
 	// It is never touched, and so takes no memory. Without it the heap is so small that streaming rows means collecting all the time.

@@ -10,6 +10,7 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/project"
+	"weir/internal/testkit/projecttest"
 )
 
 const judged = `
@@ -41,7 +42,7 @@ func TestJudge(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		p, err := project.Folder{Dir: dir, Env: project.DefaultEnv}.Load()
+		p, err := project.Folder{Dir: dir, Env: project.DefaultEnv, Types: projecttest.Types}.Load()
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -18,7 +18,7 @@ func browseCommand(a *app) *cobra.Command {
 		Args:  argCount(1, 2),
 		ValidArgsFunction: a.complete.firstArg(func(p *project.Project, _ string) (offered []cobra.Completion) {
 			for _, connection := range p.Connections {
-				if _, isSource := a.Connectors[connection.Type]; isSource {
+				if p.TypeOf(connection.Name).Has(project.AsSource) {
 					offered = append(offered, cobra.CompletionWithDesc(connection.Name, connection.Type))
 				}
 			}

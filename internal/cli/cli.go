@@ -44,7 +44,7 @@ type app struct {
 }
 
 func newApp(options Options) *app {
-	l := &location{}
+	l := &location{types: options.Connectors.Types()}
 	return &app{
 		Options: options, location: l, complete: completer{l},
 		out:      &printer{stdout: options.Stdout, stderr: options.Stderr, shown: map[string]bool{}},

@@ -51,7 +51,7 @@ func (t *tour) openBrowser(link string) {
 			return
 		}
 	}
-	folder, err := project.Locate(t.Dir, t.app.env)
+	folder, err := project.Locate(t.Dir, t.app.env, t.app.Connectors.Types())
 	page := filepath.Join(folder.DataDir, "open.html")
 	if err != nil || os.WriteFile(page, fmt.Appendf(nil, `<meta http-equiv="refresh" content="0;url=%s">`, html.EscapeString(link)), 0o600) != nil {
 		return

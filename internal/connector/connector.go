@@ -13,20 +13,6 @@ import (
 	"weir/internal/project"
 )
 
-// Config is a connection of the project, with its variables filled in.
-type Config = project.Endpoint
-
-// Kind is one type of connection.
-type Kind struct {
-	// Open connects, or says why it can't.
-	Open func(context.Context, Config) (Source, error)
-	// OpenTarget is nil for a system that weir can't write.
-	OpenTarget func(context.Context, Config) (Target, error)
-}
-
-// Kinds maps a connection's `type` to its connector.
-type Kinds map[string]Kind
-
 // Source is an open connection. Its methods may be called concurrently, and
 // change nothing in the source.
 type Source interface {

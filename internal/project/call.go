@@ -83,7 +83,7 @@ func (n *node) plain() any {
 }
 
 func (l *loader) checkCall(call *Call, c *Chain) {
-	l.connectionFor(&call.Connection, HTTP)
+	l.connectionFor(&call.Connection, AsWebServer)
 	l.checkTemplate(call.Path, l.places[&call.Path], c)
 	l.checkTemplate(string(call.Body), l.places[&call.Body], c)
 	for _, path := range []*string{&call.Path, &call.CSRFPath} {

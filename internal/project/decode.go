@@ -2,6 +2,7 @@ package project
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -26,6 +27,49 @@ type decoder struct {
 	places map[any]Pos
 	// space is that of the file being read.
 	space string
+	mode  textMode
+	// ownNames lists the keys for which a field with the tag `own` stands, given that tag.
+	ownNames func(tag string) []string
+	// ownKeys holds a mapping of those that are set, by a pointer to that field.
+	ownKeys map[any]*node
+}
+
+// textMode says what a ${VAR} in a value means.
+type textMode int
+
+const (
+	// plainText has no variables.
+	plainText textMode = iota
+	// textWithVariables leaves each value that has a variable unchecked.
+	textWithVariables
+	// expandedText is the same text again, with its variables filled in. Which keys are set has been checked before.
+	expandedText
+)
+
+func newDecoder() *decoder {
+	return &decoder{reported: map[string]bool{}, places: map[any]Pos{}, ownKeys: map[any]*node{}}
+}
+
+// deferred reports whether a value can't be checked until its variables are filled in.
+func (d *decoder) deferred(n *node) bool { return d.mode == textWithVariables && n.hasVariable() }
+
+// Problems holds what is wrong with the keys of a mapping, by their names. A nil error is no problem.
+type Problems = map[string]error
+
+// checker is a struct that checks its own keys, once they have been decoded.
+type checker interface{ Check() Problems }
+
+// reportProblems reports each problem at its key in the struct that pointer points to, or else at the given place.
+func (d *decoder) reportProblems(pointer any, otherwise Pos, problems Problems) {
+	v := reflect.ValueOf(pointer).Elem()
+	s := shapeOf(v.Type())
+	for _, name := range slices.Sorted(maps.Keys(problems)) {
+		at := otherwise
+		if i := slices.Index(s.names, name); i >= 0 {
+			at = cmp.Or(d.places[v.FieldByIndex(s.keys[i].field.Index).Addr().Interface()], at)
+		}
+		d.fail(at, problems[name])
+	}
 }
 
 // mapKey finds the place of an entry of a map, to which there can be no pointer.
@@ -99,6 +143,12 @@ func (d *decoder) scalar(n *node, v reflect.Value, k *key) {
 		d.fail(n.at, fault.Invalidf("%s takes a single value", k.name).Fix("if it is text that starts with { or [, put it in quotes"))
 		return
 	}
+	if d.deferred(n) {
+		if v.Kind() == reflect.String {
+			v.SetString(n.text)
+		}
+		return
+	}
 	var err error
 	switch target := v.Addr().Interface().(type) {
 	case *SQL:
@@ -161,10 +211,7 @@ func either(words []string) string {
 
 // list also takes a single item in place of a list of one.
 func (d *decoder) list(n *node, v reflect.Value, k *key) {
-	items := n.items
-	if n.kind != yaml.SequenceNode {
-		items = []*node{n}
-	}
+	items := n.asList()
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	for i, item := range items {
 		if item.kind == yaml.ScalarNode && item.text == "" {
@@ -207,6 +254,12 @@ func (d *decoder) structure(n *node, v reflect.Value, k *key) {
 	if s.at != nil {
 		v.FieldByIndex(s.at).Set(reflect.ValueOf(n.at))
 	}
+	if s.own != nil {
+		k = &key{name: k.name, alsoKnown: d.ownNames(s.own.Tag.Get("own"))}
+		own, rest := n.partition(k.alsoKnown)
+		d.ownKeys[v.FieldByIndex(s.own.Index).Addr().Interface()] = &node{kind: mappingNode, at: n.at, entries: own.entries}
+		n = rest
+	}
 	if n.kind == yaml.ScalarNode && s.short != nil {
 		d.decode(n, v.FieldByIndex(s.short.field.Index), s.short)
 	} else {
@@ -223,10 +276,55 @@ func (d *decoder) structure(n *node, v reflect.Value, k *key) {
 		if inner.fallback != "" && !d.given(field.Addr().Interface()) {
 			d.scalar(&node{kind: yaml.ScalarNode, text: inner.fallback}, field, inner)
 		}
-		if inner.required && clean && d.empty(field) {
+		if !clean || d.mode == expandedText {
+			continue
+		}
+		if inner.required && d.empty(field) && !d.deferred(n.get(inner.name)) {
 			d.fail(n.at, fault.Invalidf("%s has no %s", k.name, inner.name).Fix("add %s:", inner.name))
 		}
+		if inner.needs != "" && !slices.Contains(d.setKeys(v.Addr().Interface()), inner.needs) {
+			d.refuse(v.Addr().Interface(), "is of no use without "+inner.needs, "add "+inner.needs+":, or take it out", inner.name)
+		}
 	}
+	if checked, ok := v.Addr().Interface().(checker); ok && d.failures == before {
+		problems := checked.Check()
+		maps.DeleteFunc(problems, func(name string, _ error) bool { return d.deferred(n.get(name)) })
+		d.reportProblems(checked, n.at, problems)
+	}
+}
+
+// eachSetKey visits the keys to which the files give a value in the struct that pointer points to.
+func (d *decoder) eachSetKey(pointer any, visit func(name string, at Pos)) {
+	v := reflect.ValueOf(pointer).Elem()
+	s := shapeOf(v.Type())
+	for _, k := range s.keys {
+		field := v.FieldByIndex(k.field.Index)
+		if at, ok := d.places[field.Addr().Interface()]; ok && !field.IsZero() {
+			visit(k.name, at)
+		}
+	}
+	if s.own != nil {
+		for _, e := range d.ownKeys[v.FieldByIndex(s.own.Index).Addr().Interface()].pairs() {
+			if !e.value.isNull() {
+				visit(e.key.text, e.value.at)
+			}
+		}
+	}
+}
+
+// setKeys lists the keys to which the files give a value in the struct that pointer points to.
+func (d *decoder) setKeys(pointer any) (names []string) {
+	d.eachSetKey(pointer, func(name string, _ Pos) { names = append(names, name) })
+	return names
+}
+
+// refuse reports each of the named keys that is set in the struct that pointer points to.
+func (d *decoder) refuse(pointer any, reason, remedy string, names ...string) {
+	d.eachSetKey(pointer, func(name string, at Pos) {
+		if slices.Contains(names, name) {
+			d.fail(at, fault.Invalidf("%s %s", name, reason).Fix("%s", remedy))
+		}
+	})
 }
 
 func (d *decoder) empty(field reflect.Value) bool {
@@ -251,7 +349,8 @@ func (d *decoder) keyFor(n *node, e entry, s *shape, outer *key) *key {
 	if i := slices.Index(s.names, name); i >= 0 {
 		return s.keys[i]
 	}
-	switch nearest, near := ident.Nearest(name, s.names); {
+	known := slices.Concat(s.names, outer.alsoKnown)
+	switch nearest, near := ident.Nearest(name, known); {
 	case !near && n.style&yaml.FlowStyle != 0 && e.value.isNull():
 		// The text is left out, as it may be the rest of a password.
 		d.fail(e.key.at, fault.Invalidf("a key of %s has no value", outer.name).
@@ -259,7 +358,7 @@ func (d *decoder) keyFor(n *node, e entry, s *shape, outer *key) *key {
 	case near:
 		d.fail(e.key.at, fault.Invalidf("unknown key %s in %s", name, outer.name).Fix("%s", fault.DidYouMean(nearest)))
 	default:
-		d.fail(e.key.at, fault.Invalidf("unknown key %s in %s", name, outer.name).Fix("use %s", either(s.names)))
+		d.fail(e.key.at, fault.Invalidf("unknown key %s in %s", name, outer.name).Fix("use %s", either(known)))
 	}
 	return nil
 }

@@ -7,12 +7,14 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"weir/internal/project/secret"
 )
 
 // This file is what an editor of the project's files needs beside Load.
 
 // Withheld stands for a secret that is typed in the files, wherever definitions are shown.
-const Withheld = withheld
+const Withheld = secret.Placeholder
 
 // With returns the folder as it would be if some files, named from its top, had other texts.
 func (f Folder) With(texts map[string]string) Folder {
@@ -50,36 +52,52 @@ func (f Folder) HasVariable(name string) bool {
 	return len(v.problems) == 0 || v.broken
 }
 
-// ConnectionKeys returns for each type of connection the keys that it takes beside type and description.
-func ConnectionKeys() map[string][]string { return maps.Clone(keysOfType) }
-
-// ShowConnection returns the JSON form of a connection given as YAML, in which
-// secrets are Withheld. Keys that can't be read are missing.
-func ShowConnection(text string) (json.RawMessage, error) {
-	var c Connection
-	_ = decodeText(text, &c, "the connection") // what is wrong is for Load to say
+// ShowConnection returns the JSON form of a connection given as YAML, in which secrets are Withheld.
+// Keys that can't be read are missing, unless they are secret in another type of connection.
+func (ts ConnectionTypes) ShowConnection(text string) (json.RawMessage, error) {
+	n, err := parseValue(text)
+	if err != nil {
+		return nil, err
+	}
+	c := decodeConnection(newDecoder(), ts, "", n) // what is wrong is for Load to say
+	shown := values{}
+	for _, t := range ts {
+		typed := valuesOf(n, reflect.TypeOf(t.Keys))
+		for name, value := range t.redact(typed) {
+			if _, isText := value.(string); isText && value != typed[name] {
+				shown[name] = Withheld
+			} else if !reflect.DeepEqual(value, typed[name]) {
+				shown[name] = value
+			}
+		}
+	}
+	maps.Copy(shown, c.redacted)
+	c.redacted = shown
 	return json.Marshal(c)
 }
 
-// ParseSchedule reads a schedule given as YAML.
+// ParseSchedule reads a schedule given as YAML. Its errors name no place.
 func ParseSchedule(text string) (*Schedule, error) {
-	s := new(Schedule)
-	return s, decodeText(text, s, "the schedule")
-}
-
-// decodeText reads the value of a mapping's only key. Its errors name no place.
-func decodeText(text string, into any, name string) error {
-	l := newLoader(Folder{})
-	documents, err := parseYAML("", text, &l.total)
+	n, err := parseValue(text)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	l.structure(documents[0].entries[0].value, reflect.ValueOf(into).Elem(), &key{name: name})
-	if s, ok := into.(*Schedule); ok && len(l.problems) == 0 {
+	s, l := new(Schedule), newLoader(Folder{})
+	l.structure(n, reflect.ValueOf(s).Elem(), &key{name: "the schedule"})
+	if len(l.problems) == 0 {
 		l.finishSchedule(s, Pos{})
 	}
 	if len(l.problems) > 0 {
-		return errors.Unwrap(l.problems[0])
+		return nil, errors.Unwrap(l.problems[0])
 	}
-	return nil
+	return s, nil
+}
+
+// parseValue returns the value of a mapping's only key.
+func parseValue(text string) (*node, error) {
+	documents, err := parseYAML("", text, new(extent))
+	if err != nil {
+		return nil, err
+	}
+	return documents[0].entries[0].value, nil
 }

@@ -145,7 +145,7 @@ func (f Folder) OtherEnvironments() (others []Folder) {
 	seen := []string{f.Env}
 	for _, name := range append(namesOf(l.environments), DefaultEnv) {
 		if ident.Index(seen, name) < 0 {
-			seen, others = append(seen, name), append(others, Folder{Dir: f.Dir, Env: name, unsaved: f.unsaved})
+			seen, others = append(seen, name), append(others, Folder{Dir: f.Dir, Env: name, Types: f.Types, unsaved: f.unsaved})
 		}
 	}
 	return others

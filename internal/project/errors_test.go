@@ -7,6 +7,7 @@ import (
 
 	"weir/internal/fault"
 	"weir/internal/project"
+	"weir/internal/testkit/projecttest"
 )
 
 // base is lines 1 to 4 of every case.
@@ -54,14 +55,14 @@ func TestEachSlipGetsOneError(t *testing.T) {
 
 		// Keys that need others.
 		"connections: {X: {type: spark}}":                                  "5: X has no url",
-		"connections: {X: {type: files, url: a, warehouse: w}}":            "5: warehouse is for a REST catalog",
+		"connections: {X: {type: files, url: a, warehouse: w}}":            "5: warehouse is of no use without catalog",
 		"connections: {X: {type: files, url: a, catalog: 'http://u:p@h'}}": "5: catalog can't be used",
 		"spaces: {A: {storage: files}}":                                    "5: the file space A has no connection",
 		"spaces: {A: {auto_merge: true}}":                                  "5: auto_merge is for a file space",
 		"spaces: {A: {storage: files, connection: DB}}":                    "5: the connection DB is of type postgres",
 		"procedures: {P: {python: a.py}}":                                  "5: there is no file a.py",
 		flow("objects: [{name: a, delta: {method: cursor}}]"):              "8: a has method: cursor, but no column",
-		flow("objects: [a]\n    target: {connection: DB, format: csv}"):    "9: format is for a files or kafka target",
+		flow("objects: [a]\n    target: {connection: DB, format: csv}"):    "9: format is for a files target",
 		tasks("merge: T"): "8: there is no table T",
 
 		// Names.
@@ -114,7 +115,7 @@ func TestEachSlipGetsOneError(t *testing.T) {
 		"views: &a {V: *a}":                                          "5: the alias *a is inside its own anchor",
 		"name: " + strings.Repeat("[", 40) + strings.Repeat("]", 40): "5: the YAML is nested deeper than the limit of 32 levels",
 	} {
-		_, err := project.Parse(base + text)
+		_, err := project.Parse(base+text, projecttest.Types...)
 		if !strings.Contains(fmt.Sprint(err), want) || len(fault.List(err)) != 1 || fault.KindOf(err) != fault.Invalid {
 			t.Errorf("%s\n got: %v\nwant: %s", text, err, want)
 		}

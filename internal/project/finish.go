@@ -16,17 +16,6 @@ import (
 	"weir/internal/fault"
 )
 
-// refuse reports each of the named keys that the files set in the struct that pointer points to.
-func (l *loader) refuse(pointer any, reason, remedy string, names ...string) {
-	v := reflect.ValueOf(pointer).Elem()
-	for _, k := range shapeOf(v.Type()).keys {
-		field := v.FieldByIndex(k.field.Index)
-		if at, ok := l.places[field.Addr().Interface()]; ok && ident.Index(names, k.name) >= 0 && !field.IsZero() {
-			l.fail(at, fault.Invalidf("%s %s", k.name, reason).Fix("%s", remedy))
-		}
-	}
-}
-
 // oneOf checks that exactly one of the named keys is set, or at most one, and returns it.
 func (l *loader) oneOf(pointer any, at Pos, what string, required bool, names ...string) string {
 	v, set := reflect.ValueOf(pointer).Elem(), ""

@@ -37,6 +37,8 @@ type Folder struct {
 	Env string
 	// DataDir is the absolute path of the environment's data and state.
 	DataDir string
+	// Types are those that its connections may have.
+	Types ConnectionTypes
 
 	// unsaved holds texts that stand in for files: see With.
 	unsaved *map[string]string
@@ -47,7 +49,7 @@ var ErrNoProject = errors.New("there is no " + MainFile)
 
 // Locate finds the project in dir without reading it. An empty env stands for
 // WEIR_ENV, or else the default environment.
-func Locate(dir, env string) (Folder, error) {
+func Locate(dir, env string, types ConnectionTypes) (Folder, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return Folder{}, err
@@ -70,7 +72,7 @@ func Locate(dir, env string) (Folder, error) {
 		}
 	}
 	// Folded, so that --env PROD and --env prod are one store on any file system.
-	return Folder{Dir: dir, Env: env, DataDir: filepath.Join(data, strings.ToLower(env))}, nil
+	return Folder{Dir: dir, Env: env, DataDir: filepath.Join(data, strings.ToLower(env)), Types: types}, nil
 }
 
 // abs resolves a path against the project's folder.

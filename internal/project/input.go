@@ -14,10 +14,11 @@ import (
 	"weir/internal/fault"
 )
 
-// Input is how a files, kafka or sqlite source reads an object.
+// Input is how a source reads an object. Each type of connection says which of these keys apply to it: see SourceType.
+// A hash of its JSON form is stored with each table of files.
 type Input struct {
-	// For files, if the extension does not say it: csv, excel, json, jsonl or parquet. For kafka: json or avro.
-	Format string `json:"format,omitempty" enum:"csv,excel,xlsx,json,jsonl,parquet,avro"`
+	// The format of files or messages, if their extension or content does not say it.
+	Format string `json:"format,omitempty"`
 	// The encoding of CSV or JSON files that are not UTF-8, such as windows-1252 or utf-16.
 	Encoding string `json:"encoding,omitempty"`
 	// The character between a CSV file's fields, or tab; without it, the one of , ; | and tab that fits.
@@ -38,13 +39,13 @@ type Input struct {
 	DecimalSeparator string `json:"decimal_separator,omitempty"`
 	// How dates are written, such as DD/MM/YYYY or %m/%d/%y.
 	DateFormat string `json:"date_format,omitempty"`
-	// What the numbers count that a sqlite source has for dates and times: since 1970, or Julian days. Without it, their size has to show that.
+	// What the numbers count that the source has for dates and times: since 1970, or Julian days. Without it, their size has to show that.
 	DateNumbers string `json:"date_numbers,omitempty" enum:"seconds,milliseconds,microseconds,julian_days"`
 	// Texts that stand for NULL, beside the empty field.
 	NullValues []string `json:"null_values,omitempty"`
 	// By the name of a column, its type; the others' are decided by all their values.
 	Types map[string]string `json:"types,omitempty"`
-	// With skip, a kafka source passes over messages that are neither JSON objects nor Avro records, or lack their key. With skip_unregistered, also those whose schema the registry does not have.
+	// With skip, the source passes over messages that are neither JSON objects nor Avro records, or lack their key. With skip_unregistered, also those whose schema the registry does not have.
 	BadMessages string `json:"bad_messages,omitempty" enum:"fail,skip,skip_unregistered"`
 	// How long a file must have been unchanged to count as whole; without it, 1s.
 	Settle *Duration `json:"settle,omitempty"`
@@ -58,15 +59,13 @@ type Input struct {
 	Key []string `json:"-" file:"-"`
 	// Secret are the columns whose values no message shows.
 	Secret []string `json:"secret,omitempty" file:"-"`
+
+	Own Own `json:"own,omitempty" file:"-" own:"source"`
 }
 
 // Check returns what is wrong with each key.
-func (in Input) Check() map[string]error {
-	problems := map[string]error{}
-	if in.Format != "" {
-		format, _ := reflect.TypeFor[Input]().FieldByName("Format")
-		_, problems["format"] = parseChoice(in.Format, keyOf("format", format))
-	}
+func (in Input) Check() Problems {
+	problems := Problems{}
 	_, problems["separator"] = character("separator", in.Separator, "tab")
 	_, problems["quote"] = character("quote", in.Quote, "none")
 	_, problems["date_format"] = in.DateLayout()
@@ -175,43 +174,18 @@ func ParseType(text string) (change.Type, bool) {
 	return change.Decimal(precision, scale), precision > 0 && precision <= change.MaxPrecision && scale <= precision
 }
 
-// checkInput checks the keys for a connection, which may be missing.
-func (l *loader) checkInput(in *Input, c *Connection) {
-	s := shapeOf(reflect.TypeFor[Input]())
-	if c != nil && c.Type != SQLite {
-		l.refuse(in, "is for a sqlite source", "take it out", "date_numbers")
-	}
-	forFiles := func(but ...string) []string {
-		return slices.DeleteFunc(slices.Clone(s.names), func(name string) bool { return name == "date_numbers" || slices.Contains(but, name) })
-	}
-	switch {
-	case c == nil:
-	case c.Type == Files && in.Format == "avro":
-		l.refuse(in, "avro is for a kafka source", "use csv, excel, json, jsonl or parquet", "format")
-	case c.Type == Kafka && !slices.Contains([]string{"", "json", "avro"}, in.Format):
-		l.refuse(in, in.Format+" is for a files source", "use json or avro", "format")
-	case c.Type == Kafka:
-		l.refuse(in, "is for a files source", "take it out", forFiles("format", "types", "bad_messages")...)
-	case c.Type == Files:
-		l.refuse(in, "is for a kafka source", "take it out", "bad_messages")
-	default:
-		l.refuse(in, "is for a files source", "take it out", forFiles()...)
-	}
-	problems := in.Check()
-	for _, k := range s.keys {
-		l.fail(l.places[reflect.ValueOf(in).Elem().FieldByIndex(k.field.Index).Addr().Interface()], problems[k.name])
-	}
-}
-
 // finishInputs gives a flow's objects the keys of its source that they don't set.
 func (l *loader) finishInputs(f *ReplicationFlow) {
-	c := l.project.Connection(f.Source.Connection)
-	f.Files, f.Topics = c != nil && c.Type == Files, c != nil && c.Type == Kafka
-	l.checkInput(&f.Source.Input, c)
+	t := l.project.TypeOf(f.Source.Connection)
+	if t != nil {
+		f.Files, f.Topics = t.Source.Objects == FileObjects, t.Source.Objects == TopicObjects
+	}
+	l.checkInput(&f.Source.Input, t)
 	shared := reflect.ValueOf(f.Source.Input)
 	for i := range f.Objects {
 		o := &f.Objects[i]
-		l.checkInput(&o.Input, c)
+		l.checkInput(&o.Input, t)
+		l.decodeOwn(sourceSide, t, o.Name, &o.Own, &f.Source.Own)
 		for own, j := reflect.ValueOf(&o.Input).Elem(), 0; j < own.NumField(); j++ {
 			if own.Field(j).IsZero() {
 				own.Field(j).Set(shared.Field(j))

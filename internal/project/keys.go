@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"weir/internal/project/secret"
 )
 
 // key is what the tags of a field say about its key in the files:
@@ -17,6 +19,9 @@ import (
 //	default:"text"     its value when it is not set
 //	enum:"a,b"         its values
 //	range:"1,9"        its least and greatest number
+//	needs:"other"      it may be set only beside that key
+//	file:"path"        it names a file, from the project's folder
+//	secret:"whole"     which part of it is secret: see secret.Part
 type key struct {
 	name            string
 	field           reflect.StructField
@@ -24,6 +29,11 @@ type key struct {
 	fallback        string
 	enum            []string
 	least, most     int
+	needs           string
+	path            bool
+	secret          secret.Part
+	// alsoKnown are keys of its mapping that are decoded elsewhere, and that a misspelled one may stand for.
+	alsoKnown []string
 }
 
 // shape is the keys of one struct.
@@ -33,6 +43,8 @@ type shape struct {
 	short *key
 	// at is the index of the field that takes the mapping's place, if there is one.
 	at []int
+	// own is the field with the tag `own`, if there is one. It stands for keys that are decoded later.
+	own *reflect.StructField
 }
 
 var shapes sync.Map
@@ -47,6 +59,9 @@ func shapeOf(t reflect.Type) *shape {
 		name = cmp.Or(field.Tag.Get("key"), name)
 		if field.Type == reflect.TypeFor[Pos]() {
 			s.at = field.Index
+		}
+		if field.Tag.Get("own") != "" {
+			s.own = &field
 		}
 		if name == "" || name == "-" || field.Tag.Get("file") == "-" {
 			continue
@@ -68,6 +83,7 @@ func keyOf(name string, field reflect.StructField) *key {
 	k := &key{
 		name: name, field: field, fallback: field.Tag.Get("default"), enum: list("enum"),
 		required: slices.Contains(list("file"), "required"), short: slices.Contains(list("file"), "short"),
+		needs: field.Tag.Get("needs"), path: slices.Contains(list("file"), "path"), secret: secret.Part(field.Tag.Get("secret")),
 	}
 	if bounds := list("range"); len(bounds) == 2 {
 		k.least, _ = strconv.Atoi(bounds[0])

@@ -2,9 +2,7 @@ package project
 
 import (
 	"cmp"
-	"net/url"
 	"slices"
-	"strings"
 
 	"weir/internal/data/ident"
 	"weir/internal/fault"
@@ -69,10 +67,10 @@ func (l *loader) checkLakes() {
 	p := l.project
 	for _, s := range p.DeclaredSpaces {
 		if s.Connection != "" {
-			l.connectionFor(&s.Connection, Files)
+			l.connectionFor(&s.Connection, AsFolder)
 		}
 		if s.Runtime != "" {
-			l.connectionFor(&s.Runtime, Spark)
+			l.connectionFor(&s.Runtime, AsRuntime)
 		}
 	}
 	for _, t := range p.Tables {
@@ -114,25 +112,11 @@ func (l *loader) checkLakeTask(name *ident.Name, merges bool) {
 	}
 }
 
-// IcebergCatalog is the keys by which a files connection names a REST catalog.
-type IcebergCatalog struct {
-	// The address of an Iceberg REST catalog for the file spaces on this connection; without it, the folder is the catalog.
-	Catalog string `json:"catalog,omitempty"`
-	// The warehouse to ask that catalog for, if it has several.
-	Warehouse string `json:"warehouse,omitempty"`
-}
-
-func (l *loader) checkCatalog(c *Connection) {
-	if c.Type == Files && c.Catalog == "" {
-		l.refuse(c, "is for a REST catalog", "add catalog: with its address, or take it out", "warehouse", "headers", "oauth")
+// RuntimeOf returns the spark connection that runs an object, or "" if weir does. A flow
+// runs where its target lies, unless its steps need weir: see Steps.Staged.
+func (p *Project) RuntimeOf(object Object) string {
+	if flow, ok := object.(*TransformationFlow); ok && !flow.Steps.Staged() {
+		return p.SpaceNamed(flow.Target.Space).Runtime
 	}
-	l.checkValue(&c.Catalog, checkCatalogURL)
-}
-
-func checkCatalogURL(text string) error {
-	address, err := url.Parse(text)
-	if text != "" && (err != nil || address.Hostname() == "" || address.User != nil || !strings.HasPrefix(address.Scheme, "http")) {
-		return fault.Invalidf("catalog can't be used").Fix("write it like https://host/api/catalog, and sign in with oauth: or headers:")
-	}
-	return nil
+	return ""
 }

@@ -13,7 +13,7 @@ import (
 // loader reads the files of one environment. It goes in stages, and stops after
 // the first that finds problems, so that it reports causes and not their effects.
 type loader struct {
-	decoder
+	*decoder
 	project *Project
 	total   extent
 
@@ -32,10 +32,9 @@ type declaration struct {
 }
 
 func newLoader(f Folder) *loader {
-	return &loader{
-		decoder: decoder{reported: map[string]bool{}, places: map[any]Pos{}},
-		project: &Project{Folder: f},
-	}
+	l := &loader{decoder: newDecoder(), project: &Project{Folder: f}}
+	l.ownNames = func(tag string) []string { return f.Types.ownKeyNames(side(tag)) }
+	return l
 }
 
 // Load reads and checks the project's files. Its error joins all that is wrong with them.
@@ -46,12 +45,12 @@ func (f Folder) Load() (*Project, error) {
 }
 
 // Parse reads a project from the text of its weir.yaml, as if that lay in the working directory.
-func Parse(text string) (*Project, error) {
+func Parse(text string, types ...*ConnectionType) (*Project, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, err
 	}
-	l := newLoader(Folder{Dir: dir, Env: DefaultEnv})
+	l := newLoader(Folder{Dir: dir, Env: DefaultEnv, Types: types})
 	l.read(MainFile, text)
 	return l.build()
 }

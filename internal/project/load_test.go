@@ -13,8 +13,10 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
 
+	"weir/internal/connector"
 	"weir/internal/data/ident"
 	"weir/internal/project"
+	"weir/internal/testkit/projecttest"
 )
 
 type files = map[string]string
@@ -32,7 +34,7 @@ func folder(t testing.TB, env string, contents files) project.Folder {
 	t.Helper()
 	dir := t.TempDir()
 	write(t, dir, contents)
-	f, err := project.Locate(dir, env)
+	f, err := project.Locate(dir, env, projecttest.Types)
 	must(t, err)
 	return f
 }
@@ -113,7 +115,7 @@ func TestEnvironmentOverrides(t *testing.T) {
 	equal(t, *p.Chains[0].Schedule, project.Schedule{Every: project.Duration(15 * time.Minute), Start: "2026-01-01", CatchUp: "once"})
 	erp, err := p.Endpoint("erp")
 	must(t, err)
-	equal(t, []any{erp.URL, erp.MaxConnections}, []any{"postgres://prod", 8})
+	equal(t, erp.Keys, any(connector.Config{URL: "postgres://prod", MaxConnections: 8}))
 	settings, err := p.Settings()
 	must(t, err)
 	equal(t, []any{settings.TimeZone.String(), settings.MemoryLimit, settings.MaxThreads}, []any{"Europe/Madrid", int64(8e9), 12})
@@ -249,7 +251,7 @@ func FuzzParse(f *testing.F) {
 		if strings.Contains(text, "sql_file") {
 			t.Skip("it would read whatever file the fuzzer names")
 		}
-		p, err := project.Parse(text)
+		p, err := project.Parse(text, projecttest.Types...)
 		if err != nil {
 			failsWith(t, err, "weir.yaml:")
 			return

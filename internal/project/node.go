@@ -73,6 +73,48 @@ func (n *node) pairs() []entry {
 	return n.entries
 }
 
+// The kinds of node.
+const (
+	scalarNode   = yaml.ScalarNode
+	sequenceNode = yaml.SequenceNode
+	mappingNode  = yaml.MappingNode
+)
+
+// asList returns the items of a list, or else the node as the only one.
+func (n *node) asList() []*node {
+	if n.kind == sequenceNode {
+		return n.items
+	}
+	return []*node{n}
+}
+
+// placedAt returns the node with another place.
+func (n *node) placedAt(at Pos) *node {
+	moved := *n
+	moved.at = at
+	return &moved
+}
+
+// partition splits a mapping into one with the named keys and one with the rest.
+func (n *node) partition(names []string) (named, rest *node) {
+	named, rest = n.placedAt(n.at), n.placedAt(n.at)
+	named.entries, rest.entries = nil, nil
+	for _, e := range n.entries {
+		if slices.Contains(names, e.key.text) {
+			named.entries = append(named.entries, e)
+		} else {
+			rest.entries = append(rest.entries, e)
+		}
+	}
+	return named, rest
+}
+
+// hasVariable reports whether there is a ${ anywhere in the value.
+func (n *node) hasVariable() bool {
+	return n != nil && (strings.Contains(n.text, "${") || slices.ContainsFunc(n.items, (*node).hasVariable) ||
+		slices.ContainsFunc(n.entries, func(e entry) bool { return e.value.hasVariable() }))
+}
+
 // rivals are the keys that exclude each other, so that an override of one drops the other.
 var rivals = map[string]string{"sql": "sql_file", "sql_file": "sql", "cron": "every", "every": "cron"}
 

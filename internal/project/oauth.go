@@ -12,11 +12,11 @@ import (
 // OAuth is a sign-in by OAuth 2.0's client credentials.
 type OAuth struct {
 	// The address that issues tokens.
-	TokenURL string `json:"token_url" file:"required"`
+	TokenURL string `json:"token_url" file:"required" secret:"url_options"`
 	// The client's name.
 	ClientID string `json:"client_id" file:"required"`
 	// The client's password.
-	ClientSecret string `json:"client_secret" file:"required"`
+	ClientSecret string `json:"client_secret" file:"required" secret:"whole"`
 	// The scopes to ask for, with spaces between.
 	Scope string `json:"scope,omitempty"`
 }
@@ -26,14 +26,11 @@ func (o OAuth) Credentials() *clientcredentials.Config {
 	return &clientcredentials.Config{TokenURL: o.TokenURL, ClientID: o.ClientID, ClientSecret: o.ClientSecret, Scopes: strings.Fields(o.Scope)}
 }
 
-func (o OAuth) expand(vars *variables) OAuth {
-	return OAuth{vars.expand(o.TokenURL), vars.expand(o.ClientID), vars.expand(o.ClientSecret), vars.expand(o.Scope)}
-}
-
-func checkTokenURL(text string) error {
-	address, err := url.Parse(text)
-	if text != "" && (err != nil || address.Hostname() == "" || address.User != nil || address.Scheme != "https" && address.Scheme != "http") {
-		return fault.Invalidf("token_url can't be used").Fix("write it like https://host/oauth/token, without a user or password")
+// Check returns what is wrong with each key.
+func (o OAuth) Check() Problems {
+	address, err := url.Parse(o.TokenURL)
+	if o.TokenURL != "" && (err != nil || address.Hostname() == "" || address.User != nil || address.Scheme != "https" && address.Scheme != "http") {
+		return Problems{"token_url": fault.Invalidf("token_url can't be used").Fix("write it like https://host/oauth/token, without a user or password")}
 	}
 	return nil
 }

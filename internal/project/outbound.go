@@ -50,17 +50,17 @@ func (l *loader) finishEnds(f *ReplicationFlow, o *ReplicationObject) {
 
 // checkEnds checks the connections that a flow reads and writes.
 func (l *loader) checkEnds(f *ReplicationFlow) {
-	kind := ""
+	var source *ConnectionType
 	if f.Source.Connection != "" {
-		kind = cmp.Or(l.tabular(&f.Source.Connection), &Connection{Type: Postgres}).Type
+		source = l.connectionFor(&f.Source.Connection, AsSource)
 	} else if !l.project.Buffering(f).Outbound() {
 		l.fail(f.At, fault.Invalidf("%s has no source", f.Name.Name).Fix("add source: {connection: NAME}, or send local tables to a target: {connection: NAME}"))
 	}
-	if kind != Postgres {
-		l.refuse(&f.Source, "is for a postgres source", "take it out", "slot", "publication")
+	if source != nil || f.Source.Connection == "" {
+		l.refuseKeysOfOthers(sourceSide, source, &f.Source, "slot", "publication")
 	}
 	if !f.Outbound() {
-		l.refuse(&f.Target, "is for a target with a connection", "name one, or take it out", "container", "format", "compression", "delimiter", "group_delta")
+		l.refuse(&f.Target, "is for a target with a connection", "name one, or take it out", append(l.outputKeys(), "container")...)
 	} else {
 		l.checkTarget(&f.Target.Connection, &f.Target.Output)
 	}

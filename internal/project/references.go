@@ -59,19 +59,22 @@ func (l *loader) unknownTable(at Pos, what string, name ident.Name, otherwise st
 	l.unknown(at, what, name.Name, func() []string { return near }, otherwise)
 }
 
-// connectionFor returns the connection that a key names, and corrects the key's letter case.
-func (l *loader) connectionFor(name *string, types ...string) *Connection {
-	c := l.project.Connection(*name)
+// connectionFor checks that a key names a connection with one of the roles, and corrects the key's letter case. It returns the connection's type, or nil.
+func (l *loader) connectionFor(name *string, roles Role) *ConnectionType {
+	c, t := l.project.Connection(*name), l.project.TypeOf(*name)
 	switch {
 	case c == nil:
 		l.unknown(l.places[name], "connection", *name, l.project.connectionNames, "declare it under connections:")
-	case !slices.Contains(types, c.Type):
-		l.fail(l.places[name], fault.Invalidf("the connection %s is of type %s", c.Name, c.Type).Fix("name one of type %s here", either(types)))
-		return nil
-	default:
+	case t.Has(roles):
 		*name = c.Name
+		return t
+	case roles == AsSource:
+		l.fail(l.places[name], fault.Invalidf("the connection %s is of type %s, which has no tables", c.Name, c.Type).Fix("name a database, a service or files"))
+	default:
+		l.fail(l.places[name], fault.Invalidf("the connection %s is of type %s", c.Name, c.Type).
+			Fix("name one of type %s here", either(l.project.Types.With(roles).Names())))
 	}
-	return c
+	return nil
 }
 
 func (l *loader) checkSource(f *ReplicationFlow) {
@@ -93,8 +96,8 @@ func (l *loader) checkMasks(columns []Column) {
 func (l *loader) checkMessage(m *Message, about Object) {
 	l.checkTemplate(m.Subject, l.places[&m.Subject], about)
 	l.checkTemplate(m.Body, l.places[&m.Body], about)
-	c := l.connectionFor(&m.Connection, SMTP, HTTP)
-	if c == nil || c.Type != SMTP {
+	t := l.connectionFor(&m.Connection, AsMailServer|AsWebServer)
+	if t == nil || !t.Has(AsMailServer) {
 		return
 	}
 	if len(m.To) == 0 {

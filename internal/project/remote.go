@@ -1,8 +1,6 @@
 package project
 
 import (
-	"cmp"
-	"path"
 	"slices"
 	"strings"
 
@@ -95,37 +93,17 @@ func (l *loader) checkObject(r *Remote, at Pos, of string) {
 
 // checkRemote makes sure that a connection has tables, and takes the container out of the object's name.
 func (l *loader) checkRemote(connection *string, r *Remote) {
-	c := l.tabular(connection)
-	l.checkInput(&r.Input, c)
-	if c == nil || r.Container != "" {
+	t := l.connectionFor(connection, AsSource)
+	l.checkInput(&r.Input, t)
+	l.decodeOwn(sourceSide, t, r.Object, &r.Own, nil)
+	if t == nil || r.Container != "" {
 		return
 	}
-	switch c.Type {
-	case Files:
-		if folder, file := path.Split(r.Object); !strings.Contains(folder, "*") {
-			r.Container, r.Object = strings.TrimSuffix(folder, "/"), file
-		}
-	case Kafka:
-	case OData:
-		at := strings.LastIndexAny(r.Object, "./")
-		r.Container, r.Object = r.Object[:max(at, 0)], r.Object[at+1:]
-	case SQLite:
-		r.Object = strings.TrimPrefix(r.Object, "main.")
-	default:
-		if container, name, qualified := strings.Cut(r.Object, "."); qualified {
-			r.Container, r.Object = container, name
-		}
+	if t.Source.SplitName != nil {
+		r.Container, r.Object = t.Source.SplitName(r.Object)
+	} else if container, name, ok := strings.Cut(r.Object, "."); ok {
+		r.Container, r.Object = container, name
 	}
-}
-
-// tabular returns the connection that a key names, if that has tables.
-func (l *loader) tabular(name *string) *Connection {
-	kind := cmp.Or(l.project.Connection(*name), &Connection{}).Type
-	if kind == SMTP || kind == HTTP {
-		l.fail(l.places[name], fault.Invalidf("the connection %s is of type %s, which has no tables", *name, kind).Fix("name a database, a service or files"))
-		return nil
-	}
-	return l.connectionFor(name, kind)
 }
 
 func (l *loader) checkRemoteTable(t *RemoteTable) {

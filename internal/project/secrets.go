@@ -1,119 +1,79 @@
 package project
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
 
 	"weir/internal/fault"
+	"weir/internal/project/secret"
 )
-
-// withheld stands in JSON for a secret that is typed in the files.
-const withheld = "<secret>"
-
-var (
-	// noSecret matches text whose only content is variables.
-	noSecret      = pattern(`^(?:(?:Bearer|Basic) )?(?:\$\{[A-Za-z_]\w*\}|[/:])*$`)
-	urlPassword   = pattern(`(?i)([?&;][^?&;=]*(?:pass[-_]?word|passwd|pwd|secret|token)[^?&;=]*=)([^&]*)`)
-	urlOption     = pattern(`([?&][^?&=]*=)([^&]*)`)
-	publicOption  = pattern(`(?i)^[?&](?:sap-client|sap-language|saml2|spnego|region|endpoint|anonymous|\$[a-z]+)=$`)
-	plainPassword = pattern(`(?is)(password\s*=\s*)('(?:[^'\\]|\\.)*'|(?:[^\s\\]|\\.)*)`)
-)
-
-func withhold(text string) string {
-	if noSecret().MatchString(text) {
-		return text
-	}
-	return withheld
-}
-
-// withholdFromURL cuts out passwords. Of a webhook it keeps only the server,
-// because its user, path or query is often what lets a caller in.
-func withholdFromURL(kind, address string) string {
-	scheme, rest, isURL := strings.Cut(address, "://")
-	if !isURL || strings.Contains(scheme, "=") {
-		scheme, rest = "", address
-	} else {
-		scheme += "://"
-	}
-	if server, options, ok := strings.Cut(rest, ";"); ok && kind == Spark {
-		// Any option may be a header that lets a caller in.
-		return scheme + server + ";" + withhold(options)
-	}
-	if kind != HTTP {
-		rest = withholdOptions(kind, scheme != "" || strings.HasPrefix(rest, "${") && strings.Contains(rest, "?"), rest)
-	}
-	if end := strings.LastIndexByte(rest, '@'); end >= 0 {
-		user, password, hasPassword := strings.Cut(rest[:end], ":")
-		if kind == HTTP {
-			if strings.ContainsAny(rest[:end], "/?") {
-				return scheme + withheld
-			}
-			scheme, rest = scheme+withhold(rest[:end])+"@", rest[end+1:]
-		} else if hasPassword {
-			rest = user + ":" + withhold(password) + rest[end:]
-		}
-	}
-	if end := strings.IndexAny(rest, "/?"); kind == HTTP && end >= 0 {
-		rest = rest[:end+1] + withhold(rest[end+1:])
-	}
-	return scheme + rest
-}
-
-// withholdOptions cuts out the passwords among a database's options. A web service
-// may call its key anything, so of its options only those that weir knows stay.
-func withholdOptions(kind string, isURL bool, address string) string {
-	option := plainPassword()
-	if isURL && (kind == OData || kind == Files || kind == Kafka) {
-		option = urlOption()
-	} else if isURL {
-		option = urlPassword()
-	}
-	return option.ReplaceAllStringFunc(address, func(match string) string {
-		parts := option.FindStringSubmatch(match)
-		if publicOption().MatchString(parts[1]) {
-			return match
-		}
-		return parts[1] + withhold(parts[2])
-	})
-}
-
-// addresses returns the keys that say where a connection leads, and may hold a secret too.
-func (c *Connection) addresses() []*string {
-	return []*string{&c.URL, &c.Registry, &c.Server, &c.Catalog, &c.OAuth.TokenURL}
-}
-
-// MarshalJSON leaves out the secrets that are typed in the files.
-func (c Connection) MarshalJSON() ([]byte, error) {
-	type plain Connection
-	c.Password, c.OAuth.ClientSecret, c.Headers = withhold(c.Password), withhold(c.OAuth.ClientSecret), maps.Clone(c.Headers)
-	for _, address := range c.addresses() {
-		*address = withholdFromURL(c.Type, *address)
-	}
-	for name, value := range c.Headers {
-		c.Headers[name] = withhold(value)
-	}
-	return json.Marshal(plain(c))
-}
 
 // MarshalJSON leaves out a mask key that is typed in the files.
 func (d DeclaredSettings) MarshalJSON() ([]byte, error) {
 	type plain DeclaredSettings
-	d.MaskKey = withhold(d.MaskKey)
+	d.MaskKey = secret.Whole.Redact(d.MaskKey)
 	return json.Marshal(plain(d))
 }
 
-func (c *Connection) lacksSecrets() bool {
-	lacks := c.Password == withheld || c.OAuth.ClientSecret == withheld
-	for _, address := range c.addresses() {
-		lacks = lacks || strings.Contains(*address, withheld)
+func (t *ConnectionType) mapTexts(all values, replace textMapper) values {
+	return mapTexts(all, reflect.TypeOf(t.Keys), "", replace)
+}
+
+// redact returns the values of a connection without their secrets.
+func (t *ConnectionType) redact(typed values) values {
+	return t.mapTexts(typed, func(k *key, _, text string) string { return k.secret.Redact(text) })
+}
+
+// texts returns by their paths the texts of the keys that meet a condition.
+func (t *ConnectionType) texts(all values, meets func(*key) bool) map[string]string {
+	found := map[string]string{}
+	t.mapTexts(all, func(k *key, path, text string) string {
+		if meets(k) && text != "" {
+			found[path] = text
+		}
+		return text
+	})
+	return found
+}
+
+func mayHoldSecret(k *key) bool { return k.secret != "" }
+
+// identifies reports whether a key says where a connection leads, or as whom.
+func identifies(k *key) bool {
+	return k.secret != secret.Whole && (k.required || k.secret.InURL() || k.name == "user")
+}
+
+func (t *ConnectionType) lacksSecrets(all values) bool {
+	for _, text := range t.texts(all, mayHoldSecret) {
+		if strings.Contains(text, Withheld) {
+			return true
+		}
 	}
-	for _, value := range c.Headers {
-		lacks = lacks || value == withheld
+	return false
+}
+
+// withSecrets returns the values of a deployed connection with the secrets of the one
+// in the files. It returns nil if that lacks some, or now leads somewhere else.
+func (t *ConnectionType) withSecrets(deployed, now *Connection) values {
+	if now == nil || now.Type != deployed.Type || !maps.Equal(t.texts(deployed.redacted, identifies), t.texts(now.redacted, identifies)) {
+		return nil
 	}
-	return lacks
+	typed := t.texts(now.typed, mayHoldSecret)
+	whole := t.mapTexts(deployed.redacted, func(_ *key, path, text string) string {
+		if strings.Contains(text, Withheld) {
+			return cmp.Or(typed[path], text)
+		}
+		return text
+	})
+	if t.lacksSecrets(whole) {
+		return nil
+	}
+	return whole
 }
 
 // secrets gives a restored project what its snapshot withheld, from the files
@@ -125,18 +85,22 @@ type secrets struct {
 	key string
 
 	mu          sync.Mutex
-	connections map[string]*Connection
+	connections map[string]values
 }
 
 func secretsOf(p *Project) *secrets {
-	if p.Declared.MaskKey != withheld && !slices.ContainsFunc(p.Connections, (*Connection).lacksSecrets) {
+	incomplete := slices.DeleteFunc(slices.Clone(p.Connections), func(c *Connection) bool {
+		t := p.Types.Named(c.Type)
+		return t == nil || !t.lacksSecrets(c.typed)
+	})
+	if p.Declared.MaskKey != Withheld && len(incomplete) == 0 {
 		return nil
 	}
-	s := &secrets{folder: p.Folder, connections: map[string]*Connection{}}
+	s := &secrets{folder: p.Folder, connections: map[string]values{}}
 	files := s.files()
 	s.key = files.Declared.MaskKey
-	for _, c := range p.Connections {
-		s.adopt(c, files.Connection(c.Name))
+	for _, c := range incomplete {
+		s.connections[c.Name] = p.Types.Named(c.Type).withSecrets(c, files.Connection(c.Name))
 	}
 	return s
 }
@@ -150,52 +114,25 @@ func (s *secrets) files() *Project {
 	return l.project
 }
 
-// adopt takes the secrets of a connection in the files, unless it now leads somewhere else.
-func (s *secrets) adopt(deployed, now *Connection) {
-	if now == nil || now.Type != deployed.Type || now.User != deployed.User || !slices.Equal(now.Brokers, deployed.Brokers) {
-		return
-	}
-	whole := *deployed
-	whole.Headers = maps.Clone(deployed.Headers)
-	for i, address := range now.addresses() {
-		kept := whole.addresses()[i]
-		if *address != *kept && withholdFromURL(now.Type, *address) != *kept {
-			return
-		}
-		*kept = *address
-	}
-	if whole.Password == withheld {
-		whole.Password = now.Password
-	}
-	if whole.OAuth.ClientSecret == withheld && now.OAuth.ClientID == whole.OAuth.ClientID {
-		whole.OAuth.ClientSecret = now.OAuth.ClientSecret
-	}
-	for name, value := range whole.Headers {
-		if typed, ok := now.Headers[name]; ok && value == withheld {
-			whole.Headers[name] = typed
-		}
-	}
-	if !whole.lacksSecrets() {
-		s.connections[deployed.Name] = &whole
-	}
-}
-
-func (s *secrets) connection(deployed *Connection) (*Connection, error) {
-	if s == nil || !deployed.lacksSecrets() {
-		return deployed, nil
+// valuesOf returns the values of a connection, secrets included.
+func (s *secrets) valuesOf(c *Connection, t *ConnectionType) (values, error) {
+	if s == nil || !t.lacksSecrets(c.typed) {
+		return c.typed, nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.adopt(deployed, s.files().Connection(deployed.Name))
-	if whole := s.connections[deployed.Name]; whole != nil {
-		return whole, nil
+	if whole := t.withSecrets(c, s.files().Connection(c.Name)); whole != nil {
+		s.connections[c.Name] = whole
 	}
-	return nil, lostSecret("the connection " + deployed.Name)
+	if s.connections[c.Name] == nil {
+		return nil, lostSecret("the connection " + c.Name)
+	}
+	return s.connections[c.Name], nil
 }
 
 func (s *secrets) maskKey(deployed string) (string, error) {
 	switch {
-	case s == nil || deployed != withheld:
+	case s == nil || deployed != Withheld:
 		return deployed, nil
 	case s.key == "":
 		return "", lostSecret("mask_key")

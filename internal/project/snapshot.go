@@ -1,6 +1,7 @@
 package project
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -31,6 +32,12 @@ func (p *Project) Snapshot() ([]byte, error) {
 		s.Places[owner] = append(s.Places[owner], place{at.File, at.Line, *breaks})
 	})
 	return json.Marshal(s)
+}
+
+// SameSnapshot reports whether two snapshots differ at most in the order of their keys.
+func SameSnapshot(a, b []byte) bool {
+	var first, second any
+	return bytes.Equal(a, b) || json.Unmarshal(a, &first) == nil && json.Unmarshal(b, &second) == nil && reflect.DeepEqual(first, second)
 }
 
 // Restore returns the project of a Snapshot. Variables, and secrets that were

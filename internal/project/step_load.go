@@ -36,10 +36,6 @@ func (d *decoder) steps(n *node, steps *Steps) {
 
 // expressions also takes "name: expression" for "expression as name".
 func (d *decoder) expressions(n *node, list *Expressions, k *key) {
-	items := n.items
-	if n.kind != yaml.SequenceNode {
-		items = []*node{n}
-	}
 	add := func(value *node, alias string) {
 		var sql SQL
 		d.scalar(value, reflect.ValueOf(&sql).Elem(), k)
@@ -52,7 +48,7 @@ func (d *decoder) expressions(n *node, list *Expressions, k *key) {
 		}
 		*list = append(*list, sql.within("", alias))
 	}
-	for _, item := range items {
+	for _, item := range n.asList() {
 		for _, e := range item.pairs() {
 			add(e.value, " as "+ident.Quote(e.key.text))
 		}
@@ -105,7 +101,7 @@ func (l *loader) finishStep(s *Step) {
 	if s.Connection != "" {
 		l.checkObject(&s.Remote, s.At, what)
 	} else {
-		l.refuse(s, "is for a step that reads a connection", "add connection:", shapeOf(reflect.TypeFor[Remote]()).names...)
+		l.refuse(s, "is for a step that reads a connection", "add connection:", append(l.inputKeys(), "object", "container")...)
 	}
 	l.finishJoin(s)
 	if len(s.Union) == 1 {
@@ -160,7 +156,7 @@ func (l *loader) finishDataFlow(f *DataFlow) {
 		l.fail(f.At, fault.Invalidf("%s does not say how it writes", f.Name.Name).Fix("add write: replace, upsert, append or delete"))
 	}
 	if t := &f.Target; t.Connection == "" {
-		local := slices.Concat([]string{"container"}, shapeOf(reflect.TypeFor[Output]()).names)
+		local := append(l.outputKeys(), "container")
 		l.refuse(t, "is for a target in a connection", "add connection:, or take it out", local...)
 		t.Table = ParseName(t.Name, f.Name.Space)
 		l.fail(l.places[t], cmp.Or(checkSpace(t.Table.Space), checkName(t.Table.Name)))
@@ -187,8 +183,9 @@ func (l *loader) checkSteps(object Object) {
 		}
 	}
 	if f, ok := object.(*DataFlow); ok && f.Target.Connection != "" {
-		if l.checkTarget(&f.Target.Connection, &f.Target.Output) == Files && f.Write == Delete {
-			l.fail(l.places[&f.Write], fault.Invalidf("rows can't be deleted from files").Fix("use write: replace"))
+		t := l.checkTarget(&f.Target.Connection, &f.Target.Output)
+		if t != nil && t.Target.AppendOnly && f.Write == Delete {
+			l.fail(l.places[&f.Write], fault.Invalidf("rows can't be deleted from %s", t.Name).Fix("use write: replace"))
 		}
 	}
 }

@@ -155,7 +155,7 @@ func streamYieldsItsConnection(f *fixture) {
 	if f.system.Method != connector.Log {
 		f.Skip("the stream holds no connection")
 	}
-	f.Config.MaxConnections = 2
+	f.Config = withField(f.Config, "MaxConnections", 2)
 	f.open()
 	flow := f.follow("flow", f.items("items", 1))
 	snapshots := make(chan error, 1)

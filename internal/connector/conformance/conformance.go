@@ -5,6 +5,7 @@ package conformance
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,7 +36,7 @@ type System struct {
 
 // Database is one source.
 type Database struct {
-	Config    connector.Config
+	Config    any
 	Container string
 	// Exec runs statements of standard SQL, or fails the test.
 	Exec func(sql string)
@@ -62,7 +63,7 @@ func Unreachable(t *testing.T, kind connector.Kind, urls map[string]fault.Kind) 
 	port, err := servertest.FreePort(t.Context())
 	require.NoError(t, err)
 	for address, want := range urls {
-		_, err := kind.Open(t.Context(), connector.Config{URL: strings.Replace(address, "PORT", strconv.Itoa(port), 1)})
+		_, err := kind.Open(t.Context(), kind.Type.At(strings.Replace(address, "PORT", strconv.Itoa(port), 1)))
 		if err == nil || fault.KindOf(err) != want || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: %v", address, err)
 		}
@@ -240,4 +241,14 @@ func lines(rows [][]string) []string {
 	}
 	slices.Sort(joined)
 	return joined
+}
+
+// withField returns a copy of a connection's keys with one field set, if they have it.
+func withField(keys any, name string, value any) any {
+	changed := reflect.New(reflect.TypeOf(keys)).Elem()
+	changed.Set(reflect.ValueOf(keys))
+	if field := changed.FieldByName(name); field.IsValid() {
+		field.Set(reflect.ValueOf(value))
+	}
+	return changed.Interface()
 }

@@ -23,7 +23,7 @@ type Polled struct {
 
 // Store is a source with one object, which has the columns id, label and amount.
 type Store struct {
-	Config connector.Config
+	Config any
 	Ref    connector.Ref
 	Input  project.Input
 	// Put adds items, or replaces those with their ids.

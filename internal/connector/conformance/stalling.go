@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net"
+	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -46,8 +47,8 @@ func RunStalls(t *testing.T, system Stalls) {
 			t.Parallel()
 			s := &stalled{T: t, system: system, Database: system.New(t)}
 			s.ctx, s.heard = stalltest.Listen(t)
-			s.proxy = stalltest.NewProxy(t, s.Config.URL)
-			s.Config.URL = s.proxy.URL
+			s.proxy = stalltest.NewProxy(t, reflect.ValueOf(s.Config).FieldByName("URL").String())
+			s.Config = withField(s.Config, "URL", s.proxy.URL)
 			s.Exec("create table t (id int primary key)")
 			s.Exec("insert into t values (1), (2)")
 			test(s)
@@ -62,7 +63,7 @@ func Silent(t *testing.T, kind connector.Kind, url string) {
 	require.NoError(t, err)
 	defer listener.Close()
 	ctx, heard := stalltest.Listen(t)
-	_, err = kind.Open(ctx, connector.Config{URL: strings.Replace(url, "ADDRESS", listener.Addr().String(), 1)})
+	_, err = kind.Open(ctx, kind.Type.At(strings.Replace(url, "ADDRESS", listener.Addr().String(), 1)))
 	heard.ExpectCut(err, "was silent")
 }
 

@@ -16,7 +16,7 @@ import (
 
 // Sink is a target and a way to see what it wrote.
 type Sink struct {
-	Open func(context.Context, connector.Config) (connector.Target, error)
+	Open func(context.Context, any) (connector.Target, error)
 	// New returns an empty place.
 	New func(t *testing.T) Place
 	// Refuses names the Samples that the target can't hold. It has to say so.
@@ -43,7 +43,7 @@ type ColumnCase struct {
 
 // Place is where one test writes.
 type Place struct {
-	Config    connector.Config
+	Config    any
 	Container string
 	Output    project.Output
 	// Rows returns a table's rows as a consumer would have them: see Replay. It is nil for a connector.Reader.

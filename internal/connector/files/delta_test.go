@@ -22,7 +22,7 @@ func TestConformance(t *testing.T) {
 	for name, open := range storagetest.Kinds {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			conformance.RunPolled(t, conformance.Polled{Kind: connector.Kind{Open: Open}, Method: connector.Files, New: func(t *testing.T) conformance.Store {
+			conformance.RunPolled(t, conformance.Polled{Kind: Kind, Method: connector.Files, New: func(t *testing.T) conformance.Store {
 				place, files := open(t), 0
 				return conformance.Store{
 					Config: place.Config, Ref: connector.Ref{Name: "items_*.csv"}, Input: project.Input{Settle: new(project.Duration)},

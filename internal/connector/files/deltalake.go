@@ -43,7 +43,7 @@ func (o *object) checkNotDelta(ctx context.Context, v *listingCache, within scop
 		within = scope{folder: clean(path.Dir(within.folder))}
 	}
 	// The connection's own folder may be a partition, as it is for `weir load 'table/year=2026/*'`.
-	for folder := o.config.Path; within.folder == "" && !o.folder.Remote() && isPartition(folder); {
+	for folder := o.config.Path(); within.folder == "" && !o.folder.Remote() && isPartition(folder); {
 		folder = filepath.Dir(folder)
 		if _, err := os.Stat(filepath.Join(folder, deltaLog)); err == nil {
 			return isDelta(folder)

@@ -28,7 +28,7 @@ const maxParallel = 4
 
 type source struct {
 	folder *storage.Folder
-	config connector.Config
+	config storage.Config
 	copies copies
 
 	mu sync.Mutex
@@ -38,7 +38,7 @@ type source struct {
 }
 
 // Open opens a files connection as a source.
-func Open(ctx context.Context, config connector.Config) (connector.Source, error) {
+func Open(ctx context.Context, config storage.Config) (connector.Source, error) {
 	folder, err := storage.Open(ctx, config)
 	if err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func (s *source) connect(ctx context.Context) (_ *duck.Conn, err error) {
 	if s.db == nil {
 		folders := []string{descriptors}
 		if !s.folder.Remote() {
-			folders = append(folders, s.config.Path)
+			folders = append(folders, s.config.Path())
 		}
 		if s.db, err = duck.Reader(ctx, folders, duck.Options{MemoryLimit: "2GB"}); err != nil {
 			return nil, err

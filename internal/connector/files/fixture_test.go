@@ -14,6 +14,7 @@ import (
 
 	"weir/internal/connector"
 	"weir/internal/data/change"
+	"weir/internal/files/storage"
 	"weir/internal/project"
 	"weir/internal/sql/duck"
 )
@@ -36,7 +37,7 @@ func newShelf(t *testing.T) *shelf {
 
 // reopen forgets all surveys, as the next run has.
 func (s *shelf) reopen() {
-	opened, err := Open(s.Context(), connector.Config{Path: s.dir})
+	opened, err := Open(s.Context(), storage.Config{URL: s.dir})
 	s.must(err)
 	s.Cleanup(func() { opened.Close() })
 	s.source = opened.(*source)

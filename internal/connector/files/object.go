@@ -65,6 +65,9 @@ func (o *object) table(entries []storage.Entry, problem error) connector.Table {
 
 // interpret finds the layout, and returns the files.
 func (o *object) interpret(ctx context.Context, v *listingCache) ([]storage.Entry, error) {
+	if format := o.input.Format; format != "" && ident.Index(formatNames, format) < 0 {
+		return nil, fault.Invalidf("format can't be %q", format).Fix("%s", ident.Suggest(format, formatNames, "use csv, excel, json, jsonl or parquet"))
+	}
 	if problems := o.input.Check(); len(problems) > 0 {
 		return nil, problems[slices.Min(slices.Collect(maps.Keys(problems)))]
 	}

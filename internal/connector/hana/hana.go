@@ -3,14 +3,9 @@ package hana
 import (
 	"database/sql"
 
-	"weir/internal/connector"
 	"weir/internal/connector/kit/sqldb"
-	"weir/internal/connector/kit/sqltarget"
 	"weir/internal/data/ident"
 )
-
-// Kind is the connection type hana.
-var Kind = connector.Kind{Open: dialect.Connect, OpenTarget: sqltarget.Opener(&dialect, targetDialect)}
 
 var dialect = sqldb.Dialect{
 	Open: OpenDB, Explain: Explain, Quote: Quote, Literal: literal, Mark: sqldb.Question, MostValues: 10_000,

@@ -22,17 +22,12 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"weir/internal/connector"
 	"weir/internal/fault"
-	"weir/internal/project"
 )
-
-// Kind is the connection type kafka.
-var Kind = connector.Kind{Open: openSource, OpenTarget: openTarget}
 
 // cluster is an open connection.
 type cluster struct {
-	config  connector.Config
+	config  Config
 	options []kgo.Opt
 	client  *kgo.Client
 	admin   *kadm.Client
@@ -40,7 +35,11 @@ type cluster struct {
 	registry *registry
 }
 
-func open(ctx context.Context, config connector.Config) (_ *cluster, err error) {
+func open(ctx context.Context, config Config) (_ *cluster, err error) {
+	useTLS := config.usesTLS()
+	if config.Brokers, err = parseBrokers(config.Brokers); err != nil {
+		return nil, err
+	}
 	c := &cluster{config: config, options: []kgo.Opt{
 		kgo.SeedBrokers(config.Brokers...), kgo.ClientID("weir"), kgo.DisableClientMetrics(),
 		kgo.RequestRetries(3), kgo.RetryTimeout(10 * time.Second), kgo.MetadataMinAge(250 * time.Millisecond),
@@ -49,14 +48,14 @@ func open(ctx context.Context, config connector.Config) (_ *cluster, err error) 
 	if err != nil {
 		return nil, err
 	}
-	if config.TLS == "true" {
+	if useTLS {
 		c.options = append(c.options, kgo.DialTLSConfig(secure))
 	}
 	switch account := (scram.Auth{User: config.User, Pass: config.Password}); {
 	case config.User == "":
-	case config.SASL == project.SASLScram256:
+	case config.SASL == scram256:
 		c.options = append(c.options, kgo.SASL(account.AsSha256Mechanism()))
-	case config.SASL == project.SASLScram512:
+	case config.SASL == scram512:
 		c.options = append(c.options, kgo.SASL(account.AsSha512Mechanism()))
 	default:
 		c.options = append(c.options, kgo.SASL(plain.Auth{User: config.User, Pass: config.Password}.AsMechanism()))
@@ -75,7 +74,7 @@ func open(ctx context.Context, config connector.Config) (_ *cluster, err error) 
 	return c, nil
 }
 
-func tlsOf(config connector.Config) (*tls.Config, error) {
+func tlsOf(config Config) (*tls.Config, error) {
 	secure := &tls.Config{}
 	if config.CAFile != "" {
 		authority, err := os.ReadFile(config.CAFile)

@@ -40,7 +40,7 @@ func TestTargetConformance(t *testing.T) {
 				if way.registry {
 					c.WithRegistry()
 				}
-				return conformance.Place{Config: c.Endpoint(), Container: c.Prefix, Output: way.output, Rows: func(table connector.TargetTable) []conformance.Record {
+				return conformance.Place{Config: configOf(c), Container: c.Prefix, Output: way.output, Rows: func(table connector.TargetTable) []conformance.Record {
 					return conformance.Replay(table.Key, c.Records(strings.TrimPrefix(topicName(table.Ref), c.Prefix), table.Schema))
 				}}
 			}})
@@ -54,7 +54,7 @@ func TestSourceConformance(t *testing.T) {
 		c.Create("items")
 		var kept []string
 		return conformance.Store{
-			Config: c.Endpoint(), Ref: connector.Ref{Name: c.Prefix + "items"},
+			Config: configOf(c), Ref: connector.Ref{Name: c.Prefix + "items"},
 			Put: func(items ...conformance.Item) {
 				from := len(kept)
 				for _, item := range items {
@@ -84,20 +84,20 @@ func TestSignIn(t *testing.T) {
 		kfake.Superuser("PLAIN", "weir", "s3cret"), kfake.Superuser("SCRAM-SHA-256", "weir", "s3cret"), kfake.Superuser("SCRAM-SHA-512", "weir", "s3cret"),
 	).WithRegistry(srfake.WithAuth("Basic d2VpcjpzM2NyZXQ="))
 	for name, test := range map[string]struct {
-		change func(*connector.Config)
+		change func(*Config)
 		says   string
 	}{
-		"plain":             {func(*connector.Config) {}, ""},
-		"scram-sha-256":     {func(c *connector.Config) { c.SASL = project.SASLScram256 }, ""},
-		"scram-sha-512":     {func(c *connector.Config) { c.SASL = project.SASLScram512 }, ""},
-		"wrong password":    {func(c *connector.Config) { c.Password += "!" }, "password"},
-		"unknown authority": {func(c *connector.Config) { c.CAFile = "" }, "ca_file"},
-		"no TLS":            {func(c *connector.Config) { c.TLS = "false" }, "tls"},
-		"registry's user":   {func(c *connector.Config) { c.Registry = strings.Replace(c.Registry, "weir", "other", 1) }, "refused the user"},
+		"plain":             {func(*Config) {}, ""},
+		"scram-sha-256":     {func(c *Config) { c.SASL = scram256 }, ""},
+		"scram-sha-512":     {func(c *Config) { c.SASL = scram512 }, ""},
+		"wrong password":    {func(c *Config) { c.Password += "!" }, "password"},
+		"unknown authority": {func(c *Config) { c.CAFile = "" }, "ca_file"},
+		"no TLS":            {func(c *Config) { c.TLS = new(false) }, "tls"},
+		"registry's user":   {func(c *Config) { c.Registry = strings.Replace(c.Registry, "weir", "other", 1) }, "refused the user"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			config := c.Endpoint()
-			config.User, config.Password, config.TLS, config.CAFile = "weir", "s3cret", "true", authority
+			config := configOf(c)
+			config.User, config.Password, config.TLS, config.CAFile = "weir", "s3cret", new(true), authority
 			config.Registry = strings.Replace(config.Registry, "//", "//weir:s3cret@", 1)
 			test.change(&config)
 			source, err := Kind.Open(t.Context(), config)
@@ -115,7 +115,11 @@ func TestSignIn(t *testing.T) {
 func TestAClusterThatIsDownIsTriedAgain(t *testing.T) {
 	c := kafkatest.Fake(t)
 	c.Fake.Close()
-	if _, err := Kind.OpenTarget(t.Context(), c.Endpoint()); fault.KindOf(err) != fault.Transient {
+	if _, err := Kind.OpenTarget(t.Context(), configOf(c)); fault.KindOf(err) != fault.Transient {
 		t.Errorf("got %v", err)
 	}
+}
+
+func configOf(c *kafkatest.Cluster) Config {
+	return Config{Brokers: c.Brokers, Registry: c.RegistryURL()}
 }

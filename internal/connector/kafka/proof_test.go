@@ -90,7 +90,7 @@ func TestOnlyALossMakesATopicFailItsProof(t *testing.T) {
 			t.Parallel()
 			p := &prover{Cluster: kafkatest.Fake(t), t: t}
 			p.Create("t")
-			opened, err := openTarget(t.Context(), p.Endpoint())
+			opened, err := openTarget(t.Context(), configOf(p.Cluster))
 			require.NoError(t, err)
 			defer opened.Close()
 			p.target, p.table = opened.(*target), connector.TargetTable{Ref: connector.Ref{Name: p.Prefix + "t"}, Writer: "flow"}

@@ -34,7 +34,7 @@ type reading struct {
 	continued string
 }
 
-func openSource(ctx context.Context, config connector.Config) (connector.Source, error) {
+func openSource(ctx context.Context, config Config) (connector.Source, error) {
 	c, err := open(ctx, config)
 	if err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ func follow(t *testing.T, key ...string) *follower {
 }
 
 func (f *follower) describe() (*source, connector.Table) {
-	opened, err := Kind.Open(f.t.Context(), f.Endpoint())
+	opened, err := Kind.Open(f.t.Context(), configOf(f.Cluster))
 	require.NoError(f.t, err)
 	f.t.Cleanup(func() { _ = opened.Close() })
 	s := opened.(*source)

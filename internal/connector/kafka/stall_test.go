@@ -17,7 +17,7 @@ func TestASilentBrokerIsAnOutage(t *testing.T) {
 	cluster := kafkatest.Fake(t)
 	cluster.Create("t")
 	cluster.Produce("t", "1", `{"id": 1}`)
-	source, err := kafka.Kind.Open(t.Context(), cluster.Endpoint())
+	source, err := kafka.Kind.Open(t.Context(), kafka.Config{Brokers: cluster.Brokers})
 	require.NoError(t, err)
 	defer source.Close()
 	cluster.Fake.ControlKey(kmsg.Fetch.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {

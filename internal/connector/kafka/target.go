@@ -39,7 +39,7 @@ type draft struct {
 	rows  atomic.Int64
 }
 
-func openTarget(ctx context.Context, config connector.Config) (connector.Target, error) {
+func openTarget(ctx context.Context, config Config) (connector.Target, error) {
 	c, err := open(ctx, config)
 	if err != nil {
 		return nil, err

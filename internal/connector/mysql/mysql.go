@@ -21,9 +21,6 @@ import (
 	"weir/internal/fault"
 )
 
-// Kind is the connection type mysql.
-var Kind = connector.Kind{Open: open, OpenTarget: openTarget}
-
 // session fixes how values are sent, and lifts limits meant for people's queries.
 // Text comes in its column's own character set, as it does in the log.
 var session = map[string]string{

@@ -52,7 +52,7 @@ func TestCAP(t *testing.T) {
 		"second": "9999-12-31T23:59:59Z", "moment": "2026-01-02T03:04:05.678Z", "bytes": "+/8A", "tags": ["a"]}`)
 	send(t, "POST", address+"/odata/v4/shop/Typed", `{"ID": 2, "tags": []}`)
 	for i, version := range []string{"v2", "v4"} {
-		s := connect(t, connector.Config{URL: address + "/odata/" + version + "/shop", Client: "100"})
+		s := connect(t, Config{URL: address + "/odata/" + version + "/shop", Client: "100"})
 		t.Run(version+" types", func(t *testing.T) { capTypes(t, s) })
 		t.Run(version+" open type", func(t *testing.T) {
 			rows, err := read(t, s, measured(t, s, "Notes"))

@@ -39,7 +39,7 @@ type client struct {
 	signIn  *signIn
 }
 
-func newClient(config connector.Config) (*client, error) {
+func newClient(config Config) (*client, error) {
 	address, err := url.Parse(config.URL)
 	if err != nil {
 		return nil, fault.Invalidf("the url can't be read").Fix("write it like https://host/path/to/service")

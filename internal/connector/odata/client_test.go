@@ -47,7 +47,7 @@ func TestRequestsGoOnlyToTheConfiguredServer(t *testing.T) {
 }
 
 func TestLinksResolveOnTheRootsServer(t *testing.T) {
-	c, err := newClient(connector.Config{URL: "https://proxy.invalid/erp/Z_SRV;v=2/$metadata?sap-language=EN"})
+	c, err := newClient(Config{URL: "https://proxy.invalid/erp/Z_SRV;v=2/$metadata?sap-language=EN"})
 	must(t, err)
 	for link, want := range map[string]string{
 		"S?$skiptoken='a b'":    "/erp/Z_SRV;v=2/S?$skiptoken='a%20b'",

@@ -13,10 +13,10 @@ import (
 	"weir/internal/testkit/odatatest"
 )
 
-func gateway(t *testing.T, quirks odatatest.Quirks) (*odatatest.Server, connector.Config) {
+func gateway(t *testing.T, quirks odatatest.Quirks) (*odatatest.Server, Config) {
 	server := odatatest.Start(quirks)
 	t.Cleanup(server.Close)
-	return server, connector.Config{URL: server.Root(), User: odatatest.User, Password: odatatest.Password, Client: odatatest.Client}
+	return server, Config{URL: server.Root(), User: odatatest.User, Password: odatatest.Password, Client: odatatest.Client}
 }
 
 func TestConformance(t *testing.T) {
@@ -57,7 +57,7 @@ type flow struct {
 	failure error
 }
 
-func subscribe(t *testing.T, config connector.Config, set string) *flow {
+func subscribe(t *testing.T, config Config, set string) *flow {
 	t.Helper()
 	f := &flow{t: t, source: connect(t, config)}
 	f.table = tableOf(t, f.source, set)

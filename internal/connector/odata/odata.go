@@ -19,9 +19,6 @@ import (
 	"weir/internal/fault"
 )
 
-// Kind is the connection type `odata`.
-var Kind = connector.Kind{Open: open}
-
 // source is one service, or a gateway to many.
 type source struct {
 	*client
@@ -37,7 +34,7 @@ type source struct {
 	probed sync.Map
 }
 
-func open(ctx context.Context, config connector.Config) (connector.Source, error) {
+func open(ctx context.Context, config Config) (connector.Source, error) {
 	c, err := newClient(config)
 	if err != nil {
 		return nil, err

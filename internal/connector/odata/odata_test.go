@@ -39,7 +39,7 @@ func refused(t testing.TB, err error, kind fault.Kind, words string) {
 	}
 }
 
-func connect(t testing.TB, config connector.Config) *source {
+func connect(t testing.TB, config Config) *source {
 	t.Helper()
 	s, err := open(t.Context(), config)
 	must(t, err)
@@ -94,7 +94,7 @@ func metadataOf(version, properties, types string) string {
 }
 
 // serve starts a service at /svc/ that has the given metadata, and leaves all else to a handler.
-func serve(t testing.TB, metadata string, handler http.HandlerFunc) connector.Config {
+func serve(t testing.TB, metadata string, handler http.HandlerFunc) Config {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/svc/$metadata" {
 			fmt.Fprint(w, metadata)
@@ -103,14 +103,14 @@ func serve(t testing.TB, metadata string, handler http.HandlerFunc) connector.Co
 		}
 	}))
 	t.Cleanup(server.Close)
-	return connector.Config{URL: server.URL + "/svc"}
+	return Config{URL: server.URL + "/svc"}
 }
 
 func saying(body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }
 }
 
-func readS(t testing.TB, config connector.Config) ([]string, error) {
+func readS(t testing.TB, config Config) ([]string, error) {
 	t.Helper()
 	s := connect(t, config)
 	return read(t, s, tableOf(t, s, "S"))

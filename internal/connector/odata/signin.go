@@ -14,7 +14,6 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"weir/internal/connector"
 	"weir/internal/fault"
 )
 
@@ -30,7 +29,7 @@ type signIn struct {
 	secrets []string
 }
 
-func newSignIn(config connector.Config, inURL *url.Userinfo, transport http.RoundTripper) *signIn {
+func newSignIn(config Config, inURL *url.Userinfo, transport http.RoundTripper) *signIn {
 	password, _ := inURL.Password()
 	password = cmp.Or(config.Password, password)
 	s := &signIn{user: cmp.Or(config.User, inURL.Username(), config.OAuth.ClientID), secrets: []string{password, config.OAuth.ClientSecret}}

@@ -40,7 +40,7 @@ func TestConformanceThroughPgBouncer(t *testing.T) {
 				db := pgtest.New(t)
 				database := sourceIn(t, db)
 				misprint(db)
-				database.Config.URL = db.Pooled(settings...)
+				database.Config = connector.Config{URL: db.Pooled(settings...)}
 				return database
 			}
 			conformance.Run(t, pooled)
@@ -56,12 +56,12 @@ func TestConformanceOfTheLogThroughAPooler(t *testing.T) {
 		db := pgtest.New(t)
 		database := sourceIn(t, db)
 		misprint(db)
-		database.Config.URL = stalltest.NewEditingProxy(t, db.URL, func(sent []byte) {
+		database.Config = connector.Config{URL: stalltest.NewEditingProxy(t, db.URL, func(sent []byte) {
 			const keyData = "K\x00\x00\x00\x0c"
 			if _, pid, ok := bytes.Cut(sent, []byte(keyData)); ok && bytes.Contains(sent, []byte("server_version")) {
 				pid[0] ^= 0x40
 			}
-		}).URL
+		}).URL}
 		return database
 	}
 	conformance.Run(t, pooled)

@@ -21,9 +21,6 @@ import (
 	"weir/internal/stall"
 )
 
-// Kind is the connection type postgres.
-var Kind = connector.Kind{Open: open, OpenTarget: openTarget}
-
 const oldestVersion = 14
 
 var readSettings = common.with(settings{"synchronous_commit": "local"})

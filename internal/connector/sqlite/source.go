@@ -15,15 +15,12 @@ import (
 	"weir/internal/fault"
 )
 
-// Kind is the connection type `sqlite`.
-var Kind = connector.Kind{Open: open, OpenTarget: openTarget}
-
 // source holds no connection, so that each call sees the file that has the path now.
 type source struct {
-	connector.Config
+	Config
 }
 
-func open(ctx context.Context, config connector.Config) (connector.Source, error) {
+func open(ctx context.Context, config Config) (connector.Source, error) {
 	s := &source{config}
 	if err := s.read(ctx, func(*conn) error { return nil }); err != nil {
 		return nil, err

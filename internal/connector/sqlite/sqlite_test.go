@@ -33,7 +33,7 @@ var system = conformance.System{
 			}
 		}
 		exec("pragma journal_mode = wal")
-		return conformance.Database{Config: connector.Config{Path: path}, Exec: exec}
+		return conformance.Database{Config: Config{Path: path}, Exec: exec}
 	},
 	Values: []conformance.Value{
 		value("unsigned big int", "-9223372036854775808", change.BigInt, "-9223372036854775808"),
@@ -197,7 +197,7 @@ const items = "create table t (id integer primary key, code text); insert into t
 
 func query(t *testing.T, flow conformance.Flow, sql string) (text string) {
 	t.Helper()
-	db := openDirectly(t, flow.Config.Path)
+	db := openDirectly(t, flow.Config.(Config).Path)
 	defer db.Close()
 	if err := db.QueryRow(sql).Scan(&text); err != nil {
 		t.Fatal(err)
@@ -233,12 +233,12 @@ func TestWhatMayHideChangesIsAGap(t *testing.T) {
 func TestAnOlderCopyOfTheFileIsAGap(t *testing.T) {
 	for _, since := range []string{"select 1", "update t set code = 'x' where id = 2", "update t set code = 'x'; update t set code = 'y'"} {
 		flow := conformance.Follow(t, system, items, "t")
-		older, err := os.ReadFile(flow.Config.Path)
+		older, err := os.ReadFile(flow.Config.(Config).Path)
 		if err != nil {
 			t.Fatal(err)
 		}
 		flow.Exec("delete from t where id = 1")
-		if err := errors.Join(flow.CatchUp(), os.WriteFile(flow.Config.Path, older, 0o600)); err != nil {
+		if err := errors.Join(flow.CatchUp(), os.WriteFile(flow.Config.(Config).Path, older, 0o600)); err != nil {
 			t.Fatal(err)
 		}
 		flow.Exec(since)
@@ -252,7 +252,7 @@ func TestAnOlderCopyOfTheFileIsAGap(t *testing.T) {
 func TestTriggersAreAsEarlierVersionsMadeThem(t *testing.T) {
 	db := system.New(t)
 	db.Exec(items)
-	s := &source{db.Config}
+	s := &source{db.Config.(Config)}
 	tables, err := s.Describe(t.Context(), []connector.Ref{{Name: "t"}})
 	if err = errors.Join(err, s.Capture(connector.CaptureConfig{ID: "f"}).Start(t.Context(), tables, nil)); err != nil {
 		t.Fatal(err)
@@ -281,7 +281,7 @@ func TestTheLogIsTrimmedAndSurvivesVacuum(t *testing.T) {
 func TestTriggersNeedAUniqueIndexAndLeaveNothingBehind(t *testing.T) {
 	db := system.New(t)
 	db.Exec(items + "create view v as select * from t; create table keyless (n int); create view broken as select * from gone")
-	s := &source{db.Config}
+	s := &source{db.Config.(Config)}
 	tables, err := s.Describe(t.Context(), []connector.Ref{{Name: "T"}, {Name: "t"}, {Name: "v"}, {Name: "keyless"}, {Name: "broken"}})
 	if err != nil {
 		t.Fatal(err)
@@ -307,7 +307,7 @@ func TestTriggersNeedAUniqueIndexAndLeaveNothingBehind(t *testing.T) {
 func TestAFileThatCannotBeReadIsExplained(t *testing.T) {
 	dir := t.TempDir()
 	opening := func(name string) error {
-		_, err := Kind.Open(t.Context(), connector.Config{Path: filepath.Join(dir, name)})
+		_, err := Kind.Open(t.Context(), Config{Path: filepath.Join(dir, name)})
 		return err
 	}
 	wantError(t, opening("missing.db"), "does not exist")
@@ -372,7 +372,7 @@ func BenchmarkRead(b *testing.B) {
 	_, err := db.Exec(`create table t (id integer primary key, document text, day date, at datetime, amount numeric(13,2), quantity int, note text);
 		with recursive n(i) as (select 1 union all select i + 1 from n where i < ?)
 		insert into t select i, printf('%010d', i), date(2460000 + i % 999), datetime(2460000 + i / 1000.0), i / 100.0, i % 50, 'a note of some length ' || i from n`, rows)
-	s := &source{connector.Config{Path: path}}
+	s := &source{Config{Path: path}}
 	tables, failed := s.Describe(b.Context(), []connector.Ref{{Name: "t"}})
 	snapshot, unopened := s.Snapshot(b.Context())
 	if err := errors.Join(err, failed, unopened); err != nil {
@@ -396,7 +396,7 @@ func TestAComparisonDoesNotWaitForTheFile(t *testing.T) {
 	if _, err := application.Exec("create table t (c text collate nocase)"); err != nil {
 		t.Fatal(err)
 	}
-	source, err := Kind.Open(t.Context(), connector.Config{Path: path})
+	source, err := Kind.Open(t.Context(), Config{Path: path})
 	if err != nil {
 		t.Fatal(err)
 	}

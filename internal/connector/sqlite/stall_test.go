@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"weir/internal/connector"
 	"weir/internal/testkit/stalltest"
 )
 
@@ -18,7 +17,7 @@ func TestALockedFileIsNamed(t *testing.T) {
 	require.NoError(t, err)
 	ctx, heard := stalltest.Listen(t)
 	wait := stalltest.Go(func() error {
-		source, err := Kind.Open(ctx, connector.Config{Path: path})
+		source, err := Kind.Open(ctx, Config{Path: path})
 		if err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ type target struct {
 	path string
 }
 
-func openTarget(ctx context.Context, config connector.Config) (connector.Target, error) {
+func openTarget(ctx context.Context, config Config) (connector.Target, error) {
 	// One connection, since there is one writer at a time; and none kept, so that each call sees the file that has the path now.
 	db := sql.OpenDB(writeConnector(config.Path))
 	db.SetMaxOpenConns(1)

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"weir/internal/connector"
 	"weir/internal/connector/conformance"
 	"weir/internal/data/change"
 )
@@ -17,7 +16,7 @@ func TestTargetConformance(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "the target?.db")
 			db := sql.OpenDB(writeConnector(path))
 			t.Cleanup(func() { db.Close() })
-			return conformance.Place{Config: connector.Config{Path: path}, Exec: conformance.Executor(t, db)}
+			return conformance.Place{Config: Config{Path: path}, Exec: conformance.Executor(t, db)}
 		},
 		Caseless: "text collate nocase",
 		Columns: []conformance.ColumnCase{

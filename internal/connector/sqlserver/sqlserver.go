@@ -3,14 +3,9 @@ package sqlserver
 import (
 	"database/sql"
 
-	"weir/internal/connector"
 	"weir/internal/connector/kit/sqldb"
-	"weir/internal/connector/kit/sqltarget"
 	"weir/internal/data/ident"
 )
-
-// Kind is the connection type sqlserver.
-var Kind = connector.Kind{Open: dialect.Connect, OpenTarget: sqltarget.Opener(&dialect, targetDialect)}
 
 // ofObjects ends a query on the objects o that were asked for.
 const ofObjects = " where schema_name(o.schema_id) = %[1]s and o.name in (%[2]s) and o.type in ('U', 'V')"

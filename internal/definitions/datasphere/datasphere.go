@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"weir/internal/data/ident"
+	"weir/internal/project"
 	"weir/internal/project/yamledit"
 )
 
@@ -34,6 +35,8 @@ type Object struct {
 type Options struct {
 	// Space takes all objects but those that Datasphere shared from another.
 	Space string
+	// Types are those that a connection may get.
+	Types project.ConnectionTypes
 	// Refused has the reason for each object that is to be left out.
 	Refused map[ident.Name]string
 	// StubSources makes open tables of all that lies in a source, so that the SQL on them can be checked without it.

@@ -7,6 +7,7 @@ import (
 	"weir/internal/definitions/datasphere"
 	"weir/internal/definitions/edit"
 	"weir/internal/project/yamledit"
+	"weir/internal/testkit/projecttest"
 )
 
 // Whatever is converted must read back from its YAML as it was, so that no text of an export becomes structure.
@@ -25,7 +26,7 @@ func FuzzConvertedObjectsReadBack(f *testing.F) {
 			return
 		}
 		for _, standIns := range []bool{true, false} {
-			for _, o := range export.Convert(datasphere.Options{Space: "main", StubSources: standIns}) {
+			for _, o := range export.Convert(datasphere.Options{Space: "main", Types: projecttest.Types, StubSources: standIns}) {
 				if o.Value == nil {
 					if o.Reason == "" {
 						t.Fatalf("%s is left out without a reason", o.Name)

@@ -16,7 +16,10 @@ import (
 const ownSpace = "$DWC"
 
 // endpoint is where a replication flow reads or writes. Its connection is empty for local tables.
-type endpoint struct{ connection, kind, container string }
+type endpoint struct {
+	connection, container string
+	kind                  project.ConnectionType
+}
 
 func (c *converter) endpoint(system *value) (e endpoint, err error) {
 	id, theirs := system.Get("connectionId").String(), system.Get("connectionType").String()
@@ -25,8 +28,8 @@ func (c *converter) endpoint(system *value) (e endpoint, err error) {
 	}
 	e.connection, err = c.connection(id, theirs)
 	// An ABAP container, such as /CDS_EXTRACTION, is no OData service.
-	e.kind = weirType(theirs)
-	if e.kind != project.OData {
+	e.kind = c.weirType(theirs)
+	if e.kind.Name != abapType {
 		e.container = strings.Trim(system.Get("container").String(), "/")
 	}
 	return e, err
@@ -52,7 +55,7 @@ func (c *converter) replicationFlow(name string, flow *value) (*value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if target.kind == project.Files || target.kind == project.Kafka {
+	if len(target.kind.Target.Formats) > 0 {
 		c.note("the target's format is weir's default; set format: if it was another")
 	}
 	var objects []*value
@@ -79,7 +82,7 @@ func (c *converter) delta(contents *value, source endpoint, intervals []time.Dur
 		return nil
 	}
 	var method, interval string
-	if source.kind == project.HANA || source.kind == project.SQLServer {
+	if slices.Equal(source.kind.Source.Methods, []string{"trigger"}) {
 		method = "trigger"
 		c.note("it finds changes by triggers, which its first run installs in the source")
 	}

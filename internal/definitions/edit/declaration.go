@@ -25,7 +25,7 @@ func (f *Files) Declaration(kind, space, name string) (api.Declaration, error) {
 	shown.YAML, shown.Line = d.file.Excerpt(d.index, sectionOf(kind), name)
 	if kind == Connection {
 		// Its comments are left out too, as they may hold an earlier password.
-		if value, err = redact(value); err != nil {
+		if value, err = redact(f.folder.Types, value); err != nil {
 			return shown, err
 		}
 		shown.YAML = yamledit.Render(name, value)

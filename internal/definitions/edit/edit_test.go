@@ -8,7 +8,10 @@ import (
 	"testing"
 
 	"weir/internal/api"
+	"weir/internal/connector"
+	"weir/internal/orchestrate/notify"
 	"weir/internal/project"
+	"weir/internal/testkit/projecttest"
 )
 
 type folder struct {
@@ -17,7 +20,7 @@ type folder struct {
 }
 
 func newFolder(t *testing.T, main string) folder {
-	f := folder{t, project.Folder{Dir: t.TempDir(), Env: project.DefaultEnv}}
+	f := folder{t, project.Folder{Dir: t.TempDir(), Env: project.DefaultEnv, Types: projecttest.With(notify.SMTP, notify.HTTP)}}
 	f.write("weir.yaml", main)
 	return f
 }
@@ -186,7 +189,7 @@ func TestTypedSecretsGoToDotenv(t *testing.T) {
 	p, err := f.Load()
 	f.must(err)
 	sender, _ := p.Endpoint("Mail")
-	if erp, _ := p.Endpoint("OLD"); sender.Password != password || erp.URL != "postgres://me:kept@moved/erp" {
-		t.Errorf("got %q and %q", sender.Password, erp.URL)
+	if erp, _ := p.Endpoint("OLD"); sender.Keys.(notify.MailConfig).Password != password || erp.Keys.(connector.Config).URL != "postgres://me:kept@moved/erp" {
+		t.Errorf("got %q and %q", sender.Keys.(notify.MailConfig).Password, erp.Keys.(connector.Config).URL)
 	}
 }

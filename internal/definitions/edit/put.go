@@ -163,8 +163,8 @@ func (dr *Draft) ItemAt(file string, line int) (item Item, ok bool) {
 }
 
 // WithoutSecrets returns a connection with a variable in place of each value that holds a secret.
-func WithoutSecrets(name string, connection *yamledit.Value) (*yamledit.Value, error) {
-	shown, err := redact(connection)
+func WithoutSecrets(types project.ConnectionTypes, name string, connection *yamledit.Value) (*yamledit.Value, error) {
+	shown, err := redact(types, connection)
 	if err != nil {
 		return nil, err
 	}

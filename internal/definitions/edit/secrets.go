@@ -13,8 +13,8 @@ import (
 
 // shownForms returns, for a path of keys, the text there with its secrets cut out, and
 // whether weir reads that key at all. The project package decides what is a secret.
-func shownForms(connection *yamledit.Value) (func(path []string) (string, bool), error) {
-	text, err := project.ShowConnection(yamledit.Render("connection", connection))
+func shownForms(types project.ConnectionTypes, connection *yamledit.Value) (func(path []string) (string, bool), error) {
+	text, err := types.ShowConnection(yamledit.Render("connection", connection))
 	if err != nil {
 		return nil, err
 	}
@@ -33,8 +33,8 @@ func at(v *yamledit.Value, path []string) *yamledit.Value {
 }
 
 // redact returns a connection without its secrets. The value of a misspelled key may be one too.
-func redact(connection *yamledit.Value) (*yamledit.Value, error) {
-	formOf, err := shownForms(connection)
+func redact(types project.ConnectionTypes, connection *yamledit.Value) (*yamledit.Value, error) {
+	formOf, err := shownForms(types, connection)
 	if err != nil {
 		return nil, err
 	}
@@ -68,10 +68,10 @@ func fill(form string, texts []string) string {
 }
 
 // restoreSecrets gives an edited connection back the secrets that were withheld from the old one.
-func restoreSecrets(old, edited *yamledit.Value) (restored *yamledit.Value, err error) {
+func restoreSecrets(types project.ConnectionTypes, old, edited *yamledit.Value) (restored *yamledit.Value, err error) {
 	var shown *yamledit.Value
 	if old != nil {
-		if shown, err = redact(old); err != nil {
+		if shown, err = redact(types, old); err != nil {
 			return nil, err
 		}
 	}
@@ -91,11 +91,11 @@ func restoreSecrets(old, edited *yamledit.Value) (restored *yamledit.Value, err 
 
 // draftSecrets moves the secrets in the values that have changed to .env, and leaves variables in their places.
 func (dr *Draft) draftSecrets(name string, old, edited *yamledit.Value) (*yamledit.Value, error) {
-	edited, err := restoreSecrets(old, edited)
+	edited, err := restoreSecrets(dr.files.folder.Types, old, edited)
 	if err != nil {
 		return nil, err
 	}
-	formOf, err := shownForms(edited)
+	formOf, err := shownForms(dr.files.folder.Types, edited)
 	if err != nil {
 		return nil, err
 	}

@@ -6,11 +6,12 @@ import (
 
 	"weir/internal/definitions/lineage"
 	"weir/internal/project"
+	"weir/internal/testkit/projecttest"
 )
 
 // build takes the words of each object's SQL for what it reads, and those after > for what it writes.
 func build(t *testing.T, yaml string, stored ...lineage.Stored) (*lineage.Graph, error) {
-	p, err := project.Parse(yaml)
+	p, err := project.Parse(yaml, projecttest.Types...)
 	if err != nil {
 		t.Fatal(err)
 	}

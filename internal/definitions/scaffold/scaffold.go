@@ -55,7 +55,7 @@ func Create(ctx context.Context, dir, from string, connectors connector.Kinds) (
 	r := Result{Dir: dir}
 	definitions, variable := example, ""
 	if from != "" {
-		s, err := parseSource(from, dir)
+		s, err := parseSource(from, dir, connectors.Types())
 		if err != nil {
 			return r, err
 		}

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"weir/internal/connector"
 	"weir/internal/data/ident"
@@ -24,30 +27,49 @@ const (
 
 // source is what --from names.
 type source struct {
-	kind   string
-	config connector.Config
+	kind *project.ConnectionType
+	// Either url or file is set, and file is absolute.
+	url, file string
 	// dir is the project's folder.
 	dir string
 }
 
-func parseSource(from, dir string) (source, error) {
-	if kind := project.DatabaseOf(from); kind != "" {
-		return source{kind, connector.Config{URL: from}, dir}, nil
+func parseSource(from, dir string, types project.ConnectionTypes) (source, error) {
+	scheme, _, isURL := strings.Cut(from, "://")
+	var schemes []string
+	for _, t := range types.With(project.AsSource) {
+		// The web's schemes say nothing of the system behind them.
+		if len(t.Schemes) == 0 || slices.Contains(t.Schemes, "https") {
+			continue
+		}
+		if isURL && ident.Index(t.Schemes, scheme) >= 0 {
+			return source{kind: t, url: from, dir: dir}, nil
+		}
+		schemes = append(schemes, t.Schemes[0]+"://")
 	}
-	path, named := from, false
-	for _, prefix := range []string{"sqlite://", "sqlite:", "file://", "file:"} {
-		path, named = strings.CutPrefix(from, prefix)
-		if named {
-			break
+	for _, t := range types.With(project.AsSource) {
+		if path, ok := fileOf(from, t); ok {
+			path, err := filepath.Abs(path)
+			return source{kind: t, file: path, dir: dir}, err
 		}
 	}
 	// What is neither may hold a password, so the error does not repeat it.
-	if _, err := os.Stat(path); err != nil && !named {
-		return source{}, fault.Invalidf("--from is neither a postgres://, mysql://, hdb:// or sqlserver:// URL nor a file").
-			Fix("write it like postgres://user:password@host/database, or give the path of a SQLite file")
+	return source{}, fault.Invalidf("--from is neither a %s URL nor a file", english.WordSeries(schemes, "or")).
+		Fix("write it like postgres://user:password@host/database, or give the path of a SQLite file")
+}
+
+// fileOf returns the file that --from names, if a connection of the type is a file.
+func fileOf(from string, t *project.ConnectionType) (path string, ok bool) {
+	if t.KeyNames()[0] != "path" {
+		return "", false
 	}
-	path, err := filepath.Abs(path)
-	return source{project.SQLite, connector.Config{Path: path}, dir}, err
+	for _, prefix := range []string{t.Name + "://", t.Name + ":", "file://", "file:"} {
+		if path, ok := strings.CutPrefix(from, prefix); ok {
+			return path, true
+		}
+	}
+	_, err := os.Stat(from)
+	return from, err == nil
 }
 
 // define returns the YAML of the source's connection and first flow, and the line for .env, if any.
@@ -58,14 +80,14 @@ func (s source) define(ctx context.Context, connectors connector.Kinds, r *Resul
 	}
 	var text strings.Builder
 	address := "path: " + strconv.Quote(s.path())
-	if s.config.URL != "" {
+	if s.url != "" {
 		var name string
 		if name, variable, err = s.variable(); err != nil {
 			return "", "", err
 		}
 		address = `url: "${` + name + `}"`
 	}
-	fmt.Fprintf(&text, "\nconnections:\n  %s: {type: %s, %s}\n", connectionName, s.kind, address)
+	fmt.Fprintf(&text, "\nconnections:\n  %s: {type: %s, %s}\n", connectionName, s.kind.Name, address)
 
 	var objects strings.Builder
 	taken := map[string]bool{ident.Fold(flowName): true}
@@ -88,7 +110,7 @@ func (s source) define(ctx context.Context, connectors connector.Kinds, r *Resul
 
 // tables returns the tables of the first container that has any.
 func (s source) tables(ctx context.Context, connectors connector.Kinds) (string, []connector.Table, error) {
-	open, err := connectors[s.kind].Open(ctx, s.config)
+	open, err := connectors.Named(s.kind.Name).Open(ctx, s.kind.At(cmp.Or(s.url, s.file)))
 	if err != nil {
 		return "", nil, err
 	}
@@ -110,10 +132,10 @@ func (s source) tables(ctx context.Context, connectors connector.Kinds) (string,
 
 // path is relative if the file lies in the project, which can then be moved whole.
 func (s source) path() string {
-	if relative, err := filepath.Rel(s.dir, s.config.Path); err == nil && filepath.IsLocal(relative) {
+	if relative, err := filepath.Rel(s.dir, s.file); err == nil && filepath.IsLocal(relative) {
 		return relative
 	}
-	return s.config.Path
+	return s.file
 }
 
 // variable returns a name that nothing sets yet, and the line that gives it the URL.
@@ -123,11 +145,11 @@ func (s source) variable() (name, line string, err error) {
 		return "", "", err
 	}
 	name = urlVariable
-	for n := 2; strings.Contains(string(existing), name) || os.Getenv(name) != "" && os.Getenv(name) != s.config.URL; n++ {
+	for n := 2; strings.Contains(string(existing), name) || os.Getenv(name) != "" && os.Getenv(name) != s.url; n++ {
 		name = urlVariable + "_" + strconv.Itoa(n)
 	}
 	// Between single quotes a value is taken as it is, and a URL can do without these.
-	return name, name + "='" + strings.NewReplacer("'", "%27", `\`, "%5C").Replace(s.config.URL) + "'", nil
+	return name, name + "='" + strings.NewReplacer("'", "%27", `\`, "%5C").Replace(s.url) + "'", nil
 }
 
 var unusual = regexp.MustCompile(`[^\pL\pN_]+`)

@@ -19,7 +19,7 @@ import (
 // convert drafts as much of Datasphere's export as passes the check. That is run first
 // with stubs for the sources' tables, without which it could not look at the SQL on them.
 func (in *importer) convert(ctx context.Context, space string, result *api.Imported) (draft *edit.Draft, err error) {
-	options := datasphere.Options{Space: cmp.Or(space, in.project.Space), Refused: map[ident.Name]string{}}
+	options := datasphere.Options{Space: cmp.Or(space, in.project.Space), Types: in.project.Types, Refused: map[ident.Name]string{}}
 	if options.Keywords, err = keywords(ctx); err != nil {
 		return nil, err
 	}

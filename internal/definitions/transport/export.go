@@ -176,7 +176,7 @@ func (c closure) withDependencies(objects, all []edit.Item) (items []edit.Item, 
 	for _, item := range all {
 		switch {
 		case item.Kind == edit.Connection && used[ident.Fold(item.Name.Name)]:
-			if item.Value, err = edit.WithoutSecrets(item.Name.Name, item.Value); err != nil {
+			if item.Value, err = edit.WithoutSecrets(c.project.Types, item.Name.Name, item.Value); err != nil {
 				return nil, err
 			}
 			items = append(items, item)

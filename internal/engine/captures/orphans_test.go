@@ -7,6 +7,7 @@ import (
 	"weir/internal/data/ident"
 	"weir/internal/flow/replicate"
 	"weir/internal/project"
+	"weir/internal/testkit/projecttest"
 	"weir/internal/testkit/workspacetest"
 )
 
@@ -30,7 +31,7 @@ func TestAnOrphanIsKeptUntilWeirGivesUp(t *testing.T) {
 }
 
 func TestOnlyADeployedFlowUsesACapture(t *testing.T) {
-	p, err := project.Parse("space: A\nconnections: {ERP: {type: sqlite, path: erp.db}}\nreplication_flows: {RF: {source: {connection: ERP}, objects: [orders]}}\n")
+	p, err := project.Parse("space: A\nconnections: {ERP: {type: sqlite, path: erp.db}}\nreplication_flows: {RF: {source: {connection: ERP}, objects: [orders]}}\n", projecttest.Types...)
 	workspacetest.Must(t, err)
 	for _, c := range []struct {
 		flow, id string

@@ -13,7 +13,7 @@ import (
 // OtherDataFolders returns the data folders of the project's other environments.
 func OtherDataFolders(folder project.Folder) (dirs []string, err error) {
 	for _, other := range folder.OtherEnvironments() {
-		located, err := project.Locate(other.Dir, other.Env)
+		located, err := project.Locate(other.Dir, other.Env, other.Types)
 		if err != nil {
 			return nil, err
 		}

@@ -157,9 +157,10 @@ func (ch *Checker) checkUnusedConnections(ctx context.Context, p *project.Projec
 	for _, connection := range p.Connections {
 		used := slices.ContainsFunc(p.Objects(), func(o project.Object) bool { return ident.Index(project.ConnectionsOf(o), connection.Name) >= 0 })
 		used = used || slices.ContainsFunc(p.DeclaredSpaces, func(s *project.Space) bool { return s.Connection == connection.Name })
-		if connection.Type == project.Spark {
+		t := p.TypeOf(connection.Name)
+		if t.Has(project.AsRuntime) {
 			errs = append(errs, transform.CheckRuntime(ctx, p, connection.Name))
-		} else if ch.workspace.Connectors[connection.Type].Open != nil && !used {
+		} else if t.Has(project.AsSource) && !used {
 			_, release, err := ch.workspace.Connections.Connect(ctx, p, connection.Name)
 			if err == nil {
 				release()

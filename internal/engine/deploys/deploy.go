@@ -1,7 +1,6 @@
 package deploys
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -159,7 +158,7 @@ type proposal struct {
 }
 
 func (d *proposal) unchanged() bool {
-	return !d.rollback && d.current != nil && bytes.Equal(d.current.Definitions, d.snapshot)
+	return !d.rollback && d.current != nil && project.SameSnapshot(d.current.Definitions, d.snapshot)
 }
 
 // propose reads the new definitions: the files', or for a rollback those from before the last deploy.

@@ -63,7 +63,11 @@ func narrowOutline(caller api.Caller, p *project.Project, outline *api.Outline) 
 
 // Grammar implements api.Editing.
 func (e *Editor) Grammar(context.Context, api.Reading) (api.Grammar, error) {
-	return api.Grammar{Schema: project.Schema, ConnectionKeys: project.ConnectionKeys()}, nil
+	grammar := api.Grammar{Schema: project.Schema, ConnectionKeys: map[string][]string{}}
+	for _, t := range e.workspace.Folder.Types {
+		grammar.ConnectionKeys[t.Name] = t.KeyNames()
+	}
+	return grammar, nil
 }
 
 // Declaration implements api.Editing.

@@ -12,7 +12,6 @@ import (
 	"weir/internal/connector"
 	"weir/internal/data/ident"
 	"weir/internal/fault"
-	"weir/internal/orchestrate/notify"
 	"weir/internal/orchestrate/schedule"
 	"weir/internal/project"
 	"weir/internal/project/yamledit"
@@ -48,11 +47,8 @@ func (e *Editor) ping(ctx context.Context, p *project.Project, connection string
 	if err != nil {
 		return "", err
 	}
-	switch endpoint.Type {
-	case project.SMTP:
-		return "The mail server accepts the sign-in. Nothing was sent.", notify.PingMailServer(ctx, endpoint)
-	case project.HTTP:
-		return "The server answers. Only a call can show whether it accepts the credentials.", notify.PingWebServer(ctx, endpoint)
+	if kind := e.workspace.Connectors.Named(endpoint.Type); kind.Ping != nil {
+		return kind.Ping(ctx, endpoint.Keys)
 	}
 	source, release, err := e.workspace.Connections.Connect(ctx, p, connection)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"weir/internal/data/ident"
 	"weir/internal/project"
+	"weir/internal/testkit/projecttest"
 	"weir/internal/testkit/workspacetest"
 )
 
@@ -17,7 +18,7 @@ transformation_flows: {TF: {target: T, sql: select 1 as id}}
 remote_tables:
   LIVE: {connection: ERP, object: orders}
   REPLICA: {connection: ERP, object: orders, access: real_time}
-`)
+`, projecttest.Types...)
 	workspacetest.Must(t, err)
 	type abilities struct{ run, simulate, verify, pause, release bool }
 	for name, want := range map[string]abilities{

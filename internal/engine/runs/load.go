@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"weir/internal/api"
-	"weir/internal/connector"
 	"weir/internal/engine/feed"
 	"weir/internal/fault"
 	"weir/internal/flow/load"
@@ -40,11 +39,11 @@ func (ctl *Control) Load(ctx context.Context, r api.LoadRequest, watch api.Watch
 		return api.Loaded{}, err
 	}
 	defer ctl.runner.claims.release(claim)
-	config, err := filesOf(job)
+	endpoint, err := filesOf(job)
 	if err != nil {
 		return api.Loaded{}, err
 	}
-	source, err := ctl.workspace.Connectors[project.Files].Open(ctx, config)
+	source, err := ctl.workspace.Connectors.Named(endpoint.Type).Open(ctx, endpoint.Keys)
 	if err != nil {
 		return api.Loaded{}, err
 	}
@@ -54,28 +53,29 @@ func (ctl *Control) Load(ctx context.Context, r api.LoadRequest, watch api.Watch
 }
 
 // filesOf returns the connection that a job reads, and sets its object.
-func filesOf(job *load.Job) (connector.Config, error) {
+func filesOf(job *load.Job) (project.Endpoint, error) {
+	types := job.Project.Types.With(project.AsFolder)
 	if job.Connection != "" {
-		config, err := job.Project.Endpoint(job.Connection)
+		endpoint, err := job.Project.Endpoint(job.Connection)
 		job.Object = job.File
-		if err == nil && config.Type != project.Files {
-			err = fault.Invalidf("the connection %s is of type %s", config.Name, config.Type).Fix("name one of type files")
+		if err == nil && types.Named(endpoint.Type) == nil {
+			err = fault.Invalidf("the connection %s is of type %s", endpoint.Name, endpoint.Type).Fix("name one of type %s", types[0].Name)
 		}
-		return config, err
+		return endpoint, err
 	}
 	if !filepath.IsAbs(job.File) {
-		return connector.Config{}, fault.Invalidf("%s is not an absolute path", job.File).Fix("give the whole path on the server, or a connection")
+		return project.Endpoint{}, fault.Invalidf("%s is not an absolute path", job.File).Fix("give the whole path on the server, or a connection")
 	}
 	file := filepath.Clean(job.File)
 	// A link is followed here, where the user named it, and not among the files of a folder.
 	if target, err := filepath.EvalSymlinks(file); err == nil {
 		if info, err := os.Stat(target); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
-			return connector.Config{}, fault.Invalidf("%s is not a regular file, and weir has to read it twice", file).Fix("save its content to a file first")
+			return project.Endpoint{}, fault.Invalidf("%s is not a regular file, and weir has to read it twice", file).Fix("save its content to a file first")
 		}
 		file = target
 	}
 	fixed, _, _ := strings.Cut(file, "*")
 	folder, _ := filepath.Split(fixed)
 	job.Object = file[len(folder):]
-	return connector.Config{Type: project.Files, URL: folder, Path: filepath.Clean(folder)}, nil
+	return project.Endpoint{Type: types[0].Name, Keys: types[0].At(filepath.Clean(folder))}, nil
 }

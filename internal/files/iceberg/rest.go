@@ -18,13 +18,13 @@ import (
 	"golang.org/x/oauth2"
 
 	"weir/internal/fault"
-	"weir/internal/project"
+	"weir/internal/files/storage"
 	"weir/internal/stall"
 )
 
 // REST is a catalog that speaks Iceberg's REST protocol.
 type REST struct {
-	config project.Endpoint
+	config storage.Config
 	client *http.Client
 
 	mu sync.Mutex
@@ -49,7 +49,7 @@ func sessionOf(r *http.Request) stall.Session {
 var transport = stall.Requests{Base: stall.NewTransport(), Session: sessionOf}
 
 // NewREST returns the catalog of a files connection. It makes no request.
-func NewREST(config project.Endpoint) *REST {
+func NewREST(config storage.Config) *REST {
 	// A redirect would take the headers, which are secrets, to another server.
 	plain := &http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	client := *plain

@@ -17,7 +17,6 @@ import (
 	"gocloud.dev/blob/azureblob"
 
 	"weir/internal/fault"
-	"weir/internal/project"
 )
 
 // directoryMark is the metadata of an empty blob that stands for a directory.
@@ -31,7 +30,7 @@ type azure struct {
 	prefix string
 }
 
-func openAzure(ctx context.Context, address *url.URL, config project.Endpoint) (backend, error) {
+func openAzure(ctx context.Context, address *url.URL, config Config) (backend, error) {
 	query, err := parameters(address, "endpoint", "storage_account")
 	if err != nil {
 		return nil, err

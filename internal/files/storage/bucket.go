@@ -13,7 +13,6 @@ import (
 	"gocloud.dev/blob"
 
 	"weir/internal/fault"
-	"weir/internal/project"
 )
 
 const (
@@ -25,8 +24,8 @@ const (
 // bucket is a folder in an object store, where an upload is atomic and folders are only prefixes.
 type bucket struct{ *blob.Bucket }
 
-func openBucket(ctx context.Context, address *url.URL, config project.Endpoint) (backend, error) {
-	open := map[string]func(context.Context, *url.URL, project.Endpoint) (backend, error){"s3": openS3, "azblob": openAzure}[address.Scheme]
+func openBucket(ctx context.Context, address *url.URL, config Config) (backend, error) {
+	open := map[string]func(context.Context, *url.URL, Config) (backend, error){"s3": openS3, "azblob": openAzure}[address.Scheme]
 	if open == nil {
 		return nil, fault.Invalidf("weir reads no %s:// address", address.Scheme).Fix("give a folder, or s3://, gs://, azblob:// or sftp://")
 	}

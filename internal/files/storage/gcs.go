@@ -19,7 +19,6 @@ import (
 	googlehttp "google.golang.org/api/transport/http"
 
 	"weir/internal/fault"
-	"weir/internal/project"
 	"weir/internal/stall"
 )
 
@@ -30,7 +29,7 @@ type google struct {
 	bucket, prefix string
 }
 
-func openGCS(ctx context.Context, address *url.URL, config project.Endpoint) (backend, error) {
+func openGCS(ctx context.Context, address *url.URL, config Config) (backend, error) {
 	query, err := parameters(address, "endpoint", "anonymous")
 	if err != nil {
 		return nil, err

@@ -15,7 +15,6 @@ import (
 	"gocloud.dev/blob/s3blob"
 
 	"weir/internal/fault"
-	"weir/internal/project"
 )
 
 // S3Server is where a connection's bucket is.
@@ -27,7 +26,7 @@ type S3Server struct {
 }
 
 // S3ServerOf reads a connection's keys, and else the parameters of its url.
-func S3ServerOf(config project.Endpoint, query url.Values) S3Server {
+func S3ServerOf(config Config, query url.Values) S3Server {
 	server := S3Server{Region: cmp.Or(config.Region, query.Get("region"))}
 	if endpoint := cmp.Or(config.Server, query.Get("endpoint")); endpoint != "" {
 		server.Endpoint = withScheme(endpoint, query.Get("disable_https") == "true")
@@ -37,7 +36,7 @@ func S3ServerOf(config project.Endpoint, query url.Values) S3Server {
 	return server
 }
 
-func openS3(ctx context.Context, address *url.URL, config project.Endpoint) (backend, error) {
+func openS3(ctx context.Context, address *url.URL, config Config) (backend, error) {
 	query, err := parameters(address, "endpoint", "region", "profile", "anonymous", "use_path_style", "s3ForcePathStyle", "disable_https", "hostname_immutable")
 	if err != nil {
 		return nil, err

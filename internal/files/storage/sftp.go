@@ -16,7 +16,6 @@ import (
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
 
-	"weir/internal/project"
 	"weir/internal/stall"
 )
 
@@ -65,7 +64,7 @@ func (c *session) finish(ctx context.Context, file *sftp.File) (err error) {
 	return errors.Join(err, file.Close())
 }
 
-func openSFTP(address *url.URL, config project.Endpoint) (backend, error) {
+func openSFTP(address *url.URL, config Config) (backend, error) {
 	// As for curl, /~/ is the user's home.
 	top := address.Path
 	if top == "/~" || strings.HasPrefix(top, "/~/") {

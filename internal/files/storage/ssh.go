@@ -18,7 +18,6 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"weir/internal/fault"
-	"weir/internal/project"
 	"weir/internal/stall"
 )
 
@@ -30,7 +29,7 @@ type login struct {
 	config ssh.ClientConfig
 }
 
-func newLogin(address *url.URL, config project.Endpoint) (l login, err error) {
+func newLogin(address *url.URL, config Config) (l login, err error) {
 	typed, _ := address.User.Password()
 	l.host = net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "22"))
 	l.config.User = cmp.Or(address.User.Username(), config.User)

@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"weir/internal/files/storage"
-	"weir/internal/project"
 	"weir/internal/testkit/stalltest"
 	"weir/internal/testkit/storagetest"
 )
@@ -45,7 +44,7 @@ func TestADownloadThatStandsStillIsGivenUp(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	t.Cleanup(server.Close)
-	for _, config := range []project.Endpoint{
+	for _, config := range []storage.Config{
 		{URL: "s3://bucket?anonymous=true"},
 		{URL: "gs://bucket?anonymous=true"},
 		{URL: "azblob://bucket", Password: "sig=none"},

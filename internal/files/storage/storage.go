@@ -20,7 +20,6 @@ import (
 	"unicode"
 
 	"weir/internal/fault"
-	"weir/internal/project"
 )
 
 // Entry is a file, or in a shallow list also a folder.
@@ -53,9 +52,9 @@ type Folder struct {
 }
 
 // Open returns a connection's folder. It does not connect to the server: see Check.
-func Open(ctx context.Context, config project.Endpoint) (*Folder, error) {
-	if config.Path != "" {
-		return Local(config.Path), nil
+func Open(ctx context.Context, config Config) (*Folder, error) {
+	if config.Path() != "" {
+		return Local(config.Path()), nil
 	}
 	address, err := url.Parse(config.URL)
 	if err != nil || address.Host == "" {

@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"weir/internal/fault"
-	"weir/internal/project"
+	"weir/internal/files/storage"
 	"weir/internal/testkit/storagetest"
 )
 
@@ -138,7 +138,7 @@ func TestWhatGCSPacksOnlyForTheWayIsUnpacked(t *testing.T) {
 		_, _ = io.WriteString(w, gzipped("text"))
 	}))
 	defer server.Close()
-	if got := storagetest.At(t, project.Endpoint{URL: "gs://weir?anonymous=true&endpoint=" + server.URL}).Get("f"); got != "text" {
+	if got := storagetest.At(t, storage.Config{URL: "gs://weir?anonymous=true&endpoint=" + server.URL}).Get("f"); got != "text" {
 		t.Errorf("the file holds %q", got)
 	}
 }
@@ -165,7 +165,7 @@ func TestNoReaderSeesHalfAFile(t *testing.T) {
 func TestNoNameLeadsOutside(t *testing.T) {
 	p, outside := storagetest.Disk(t), t.TempDir()
 	must(t, os.WriteFile(filepath.Join(outside, "f"), nil, 0o600))
-	must(t, os.Symlink(outside, filepath.Join(p.Config.Path, "link")))
+	must(t, os.Symlink(outside, filepath.Join(p.Config.Path(), "link")))
 	for _, name := range []string{"../" + filepath.Base(outside) + "/f", outside + "/f", `..\f`, "a/../../f", "", ".", "a\x00", "link/f"} {
 		_, err := p.Read(t.Context(), name)
 		if err == nil || p.Write(t.Context(), name, func(io.Writer) error { return nil }) == nil || p.RemoveAll(t.Context(), name) == nil {
@@ -217,7 +217,7 @@ func TestHostKeysAreChecked(t *testing.T) {
 func TestS3IsReachedAsAWSToolsReachIt(t *testing.T) {
 	p := storagetest.S3(t)
 	p.Put("f", "text")
-	config := project.Endpoint{URL: p.Config.URL + "?use_path_style=true&region=us-east-1&endpoint=" + p.Config.Server}
+	config := storage.Config{URL: p.Config.URL + "?use_path_style=true&region=us-east-1&endpoint=" + p.Config.Server}
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("AWS_ACCESS_KEY_ID", p.Config.User)
 	t.Setenv("AWS_SECRET_ACCESS_KEY", p.Config.Password)

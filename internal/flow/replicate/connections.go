@@ -26,7 +26,7 @@ func (c *Connections) Connect(ctx context.Context, p *project.Project, connectio
 	if err != nil {
 		return nil, nil, err
 	}
-	return c.sources.open(ctx, endpoint, c.kinds[endpoint.Type].Open, "has no tables")
+	return c.sources.open(ctx, endpoint, c.kinds.Named(endpoint.Type).Open, "has no tables")
 }
 
 // ConnectTarget opens a connection as a target. Call release in place of Close.
@@ -35,7 +35,7 @@ func (c *Connections) ConnectTarget(ctx context.Context, p *project.Project, con
 	if err != nil {
 		return nil, nil, err
 	}
-	return c.targets.open(ctx, endpoint, c.kinds[endpoint.Type].OpenTarget, "can't be a target")
+	return c.targets.open(ctx, endpoint, c.kinds.Named(endpoint.Type).OpenTarget, "can't be a target")
 }
 
 type pool[T io.Closer] struct {
@@ -51,14 +51,14 @@ type shared[T io.Closer] struct {
 	value   T
 }
 
-func (p *pool[T]) open(ctx context.Context, endpoint project.Endpoint, open func(context.Context, connector.Config) (T, error), unfit string) (value T, release func(), err error) {
+func (p *pool[T]) open(ctx context.Context, endpoint project.Endpoint, open func(context.Context, any) (T, error), unfit string) (value T, release func(), err error) {
 	if open == nil {
 		return value, nil, fault.Invalidf("connection %s is of type %s, which %s", endpoint.Name, endpoint.Type, unfit)
 	}
 	s, release := p.share(toJSON(endpoint))
 	s.opening.Lock()
 	if !s.opened {
-		s.value, err = open(ctx, endpoint)
+		s.value, err = open(ctx, endpoint.Keys)
 		s.opened = err == nil
 	}
 	value = s.value

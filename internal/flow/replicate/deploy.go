@@ -74,6 +74,8 @@ func reloadReason(before, after Flow, was, now project.ReplicationObject) string
 		return "its source changed"
 	case before.Target.Output != after.Target.Output:
 		return "its format changed"
+	case was.Own != now.Own:
+		return "the way in which it is read changed"
 	case was.Filter.Text != now.Filter.Text || was.Delta.DeletedWhen.Text != now.Delta.DeletedWhen.Text:
 		return "its filter changed"
 	case !slices.EqualFunc(was.Columns, now.Columns, sameColumn) || !slices.Equal(was.Exclude, now.Exclude):

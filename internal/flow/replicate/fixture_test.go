@@ -18,6 +18,7 @@ import (
 	"weir/internal/flow/replicate"
 	"weir/internal/project"
 	"weir/internal/testkit/memtest"
+	"weir/internal/testkit/projecttest"
 	"weir/internal/warehouse/store"
 )
 
@@ -42,7 +43,7 @@ func newFixture(t *testing.T, outbound bool, setup, keys string) *fixture {
 		f.dwh = memtest.New(t, "")
 	}
 	dir := t.TempDir()
-	f.folder = project.Folder{Dir: dir, Env: project.DefaultEnv, DataDir: filepath.Join(dir, ".weir")}
+	f.folder = project.Folder{Dir: dir, Env: project.DefaultEnv, DataDir: filepath.Join(dir, ".weir"), Types: projecttest.Types}
 	var err error
 	f.store, err = store.Open(t.Context(), "", store.Options{})
 	require.NoError(t, err)
@@ -62,7 +63,7 @@ func forEachDestination(t *testing.T, setup, keys string, test func(*fixture)) {
 // restart forgets all that is not in the store, as the end of a process does.
 func (f *fixture) restart() {
 	kind := memtest.Kind(map[string]*memtest.DB{"SHOP": f.shop, "DWH": f.dwh})
-	f.runner = replicate.New(f.store, replicate.NewConnections(connector.Kinds{"postgres": kind}))
+	f.runner = replicate.New(f.store, replicate.NewConnections(connector.Kinds{kind}))
 }
 
 // define gives the flow its keys, beside source and target.

@@ -14,6 +14,7 @@ import (
 	"weir/internal/data/ident"
 	"weir/internal/project"
 	"weir/internal/sql/duck"
+	"weir/internal/testkit/projecttest"
 	"weir/internal/warehouse/store"
 )
 
@@ -147,7 +148,7 @@ func TestTargetsInAFileSpaceEqualTheirQueries(t *testing.T) {
 	seen := &tally{runs: map[string]int{}}
 	for s := *seed; seen.queries < *queries/20; s++ {
 		w := newWorld(t)
-		files, err := project.Parse(fmt.Sprintf("connections: {F: {type: files, url: %q}}\nspaces: {main: {storage: files, connection: F}}", t.TempDir()))
+		files, err := project.Parse(fmt.Sprintf("connections: {F: {type: files, url: %q}}\nspaces: {main: {storage: files, connection: F}}", t.TempDir()), projecttest.Types...)
 		w.must(err)
 		w.store.UseLakes(func() (*project.Project, error) { return files, nil })
 		followChanges(w, s, seen)

@@ -8,6 +8,7 @@ import (
 
 	"weir/internal/data/change"
 	"weir/internal/fault"
+	"weir/internal/files/storage"
 	"weir/internal/flow/transform/sparkconnect"
 	"weir/internal/flow/transform/sparksql"
 	"weir/internal/project"
@@ -108,10 +109,11 @@ func (s *sparkSession) catalog(ctx context.Context, space string) (string, error
 	if name := s.catalogs[connection]; name != "" {
 		return name, nil
 	}
-	files, err := s.project.Endpoint(connection)
+	endpoint, err := s.project.Endpoint(connection)
 	if err != nil {
 		return "", err
 	}
+	files := endpoint.Keys.(storage.Config)
 	s.catalogs[connection] = "weir_" + strings.ToLower(rand.Text()[:10])
 	return s.catalogs[connection], s.Attach(ctx, s.catalogs[connection], files, lake.Root(files))
 }

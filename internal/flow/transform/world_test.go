@@ -13,6 +13,7 @@ import (
 	"weir/internal/flow/transform"
 	"weir/internal/project"
 	"weir/internal/sql/duck"
+	"weir/internal/testkit/projecttest"
 	"weir/internal/warehouse/store"
 )
 
@@ -47,7 +48,7 @@ func (w *world) must(err error) {
 func (w *world) define(yaml string) {
 	w.Helper()
 	var err error
-	w.project, err = project.Parse(yaml)
+	w.project, err = project.Parse(yaml, projecttest.Types...)
 	w.must(err)
 }
 

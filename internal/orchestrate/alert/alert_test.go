@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"weir/internal/api"
+	"weir/internal/connector"
 	"weir/internal/orchestrate/alert"
+	"weir/internal/orchestrate/notify"
 	"weir/internal/project"
 	"weir/internal/testkit/mailtest"
 	"weir/internal/warehouse/journal"
@@ -32,8 +34,8 @@ func newDesk(t *testing.T, keys string) *desk {
 	d.must(err)
 	t.Cleanup(func() { d.must(d.journal.Close()) })
 	d.project, err = project.Parse(`
-connections: {DB: {type: sqlite, path: x}, MAIL: {type: smtp, url: "` + d.URL() + `", from: weir@example.com}}
-replication_flows: {RF: {source: {connection: DB}, objects: [a, b, c], alerts: {connection: MAIL, to: team@example.com, ` + keys + `}}}`)
+connections: {DB: {type: sqlite, path: x}, MAIL: {type: smtp, url: "`+d.URL()+`", from: weir@example.com}}
+replication_flows: {RF: {source: {connection: DB}, objects: [a, b, c], alerts: {connection: MAIL, to: team@example.com, `+keys+`}}}`, connector.Kinds{notify.SMTP, notify.HTTP}.Types()...)
 	d.must(err)
 	return d
 }

@@ -30,7 +30,7 @@ const (
 
 // Call carries out an api task, and returns its outputs.
 func Call(ctx context.Context, to project.Endpoint, call *project.Call, facts Facts) (map[string]string, error) {
-	s, err := newSession(to)
+	s, err := newSession(to.Keys.(WebConfig))
 	if err != nil {
 		return nil, fault.At(to.Name, err)
 	}

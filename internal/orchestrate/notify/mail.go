@@ -11,10 +11,9 @@ import (
 	mail "github.com/wneessen/go-mail"
 
 	"weir/internal/fault"
-	"weir/internal/project"
 )
 
-func sendMail(ctx context.Context, to project.Endpoint, note Note) error {
+func sendMail(ctx context.Context, to MailConfig, note Note) error {
 	message, err := compose(to.From, note)
 	if err != nil {
 		return err
@@ -30,8 +29,8 @@ func sendMail(ctx context.Context, to project.Endpoint, note Note) error {
 
 // withMailServer speaks TLS from the start to smtps://, and to smtp:// as soon as the
 // server offers it. A password crosses no network in the clear.
-func withMailServer(ctx context.Context, to project.Endpoint, refusal string, talk func(*mail.Client) error) error {
-	address, err := parseURL(to)
+func withMailServer(ctx context.Context, to MailConfig, refusal string, talk func(*mail.Client) error) error {
+	address, err := parseURL(to.URL)
 	if err != nil {
 		return err
 	}
@@ -55,7 +54,7 @@ func withMailServer(ctx context.Context, to project.Endpoint, refusal string, ta
 		mail.WithTLSPolicy(policy), mail.WithTimeout(sendTimeout), mail.WithoutNoop(), mail.WithoutRset(),
 		mail.WithDialContextFunc(func(context.Context, string, string) (net.Conn, error) { return conn, nil }),
 	}
-	user, password := credentials(to, address)
+	user, password := credentials(to.User, to.Password, address)
 	if user != "" {
 		options = append(options, mail.WithUsername(user), mail.WithPassword(password),
 			mail.WithOpportunisticSMTPAuth(mail.SMTPAuthPlain, mail.SMTPAuthLogin))

@@ -46,11 +46,10 @@ func (n Note) text() string { return strings.TrimSpace(n.Subject + "\n" + n.Body
 func Send(ctx context.Context, to project.Endpoint, note Note) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, sendTimeout, errors.New("no answer within "+sendTimeout.String()))
 	defer cancel()
-	send := sendWebhook
-	if to.Type == project.SMTP {
-		send = sendMail
+	if server, ok := to.Keys.(MailConfig); ok {
+		return fault.At(to.Name, sendMail(ctx, server, note))
 	}
-	return fault.At(to.Name, send(ctx, to, note))
+	return fault.At(to.Name, sendWebhook(ctx, to.Keys.(WebConfig), note))
 }
 
 // redact returns text without the secrets of a connection, which a server may have echoed.
@@ -66,14 +65,14 @@ func redact(text string, secrets []string) string {
 }
 
 // credentials returns the user and password of a connection, from its keys or else its URL.
-func credentials(e project.Endpoint, address *url.URL) (user, password string) {
+func credentials(user, password string, address *url.URL) (string, string) {
 	inURL, _ := address.User.Password()
-	return cmp.Or(e.User, address.User.Username()), cmp.Or(e.Password, inURL)
+	return cmp.Or(user, address.User.Username()), cmp.Or(password, inURL)
 }
 
 // parseURL drops the parser's error, which quotes the address.
-func parseURL(e project.Endpoint) (*url.URL, error) {
-	address, err := url.Parse(e.URL)
+func parseURL(text string) (*url.URL, error) {
+	address, err := url.Parse(text)
 	if err != nil {
 		return nil, fault.Invalidf("the url can't be read")
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"weir/internal/api"
+	"weir/internal/connector"
 	"weir/internal/orchestrate/notify"
 	"weir/internal/project"
 	"weir/internal/testkit/mailtest"
@@ -52,7 +53,7 @@ func TestEveryPlaceholderHasAValue(t *testing.T) {
 
 func TestMail(t *testing.T) {
 	server := mailtest.Start(t)
-	to := project.Endpoint{Name: "MAIL", Type: "smtp", URL: "smtp://weir:s3cret%2Fword@" + server.Address, From: "Weir <weir@example.com>"}
+	to := project.Endpoint{Name: "MAIL", Keys: notify.MailConfig{URL: "smtp://weir:s3cret%2Fword@" + server.Address, From: "Weir <weir@example.com>"}}
 	note := facts.Note("error", "TC failed", project.Message{To: []string{"a@example.com, B <b@example.com>"}, Subject: "{{ Name }}: {{error}}"})
 	expect(t, notify.Send(t.Context(), to, note), "<nil>")
 	got := server.Mails()[0]
@@ -61,7 +62,9 @@ func TestMail(t *testing.T) {
 	expect(t, got.Body, "TC failed in prod.\n\na/b?c=")
 	expect(t, got.Body, "S.SP: failed\n\nIts log: weir logs 7 --env prod")
 
-	to.Password = "s3cret-but-wrong"
+	keys := to.Keys.(notify.MailConfig)
+	keys.Password = "s3cret-but-wrong"
+	to.Keys = keys
 	expect(t, notify.Send(t.Context(), to, note), "MAIL: the mail server "+server.Address+" did not take the e-mail")
 }
 
@@ -77,14 +80,14 @@ func TestSilentMailServerDoesNotOutlastTheContext(t *testing.T) {
 			_, _ = io.Copy(io.Discard, conn)
 		}
 	}()
-	to := project.Endpoint{Type: "smtp", URL: "smtp://" + listener.Addr().String(), From: "weir@example.com"}
+	to := project.Endpoint{Keys: notify.MailConfig{URL: "smtp://" + listener.Addr().String(), From: "weir@example.com"}}
 	expect(t, notify.Send(ctx, to, notify.Note{To: []string{"a@example.com"}}), "canceled")
 }
 
 func serve(t *testing.T, handler http.HandlerFunc) project.Endpoint {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return project.Endpoint{Name: "WEB", Type: "http", URL: server.URL, Headers: map[string]string{"X-Key": "s3cret"}}
+	return project.Endpoint{Name: "WEB", Keys: notify.WebConfig{URL: server.URL, Headers: map[string]string{"X-Key": "s3cret"}}}
 }
 
 func TestWebhook(t *testing.T) {
@@ -103,15 +106,16 @@ func TestWebhook(t *testing.T) {
 	expect(t, notify.Send(t.Context(), to, note), "<nil>")
 	expect(t, []any{got["event"], got["name"], got["status"], got["run"], got["text"]}, "[error TC failed 7 weir: TC failed in prod\n"+awkward+"]")
 	for path, want := range map[string]string{"/s3cret/moved": "answered 302 Found", "/s3cret/gone": "404 Not Found no /*** for ***"} {
-		hook := to
-		hook.URL += path
+		hook, keys := to, to.Keys.(notify.WebConfig)
+		keys.URL += path
+		hook.Keys = keys
 		expect(t, notify.Send(t.Context(), hook, note), want)
 	}
 }
 
 func call(t *testing.T, to project.Endpoint, keys string) (map[string]string, error) {
 	t.Helper()
-	p, err := project.Parse("connections: {WEB: {type: http, url: '${URL}'}}\ntask_chains: {TC: {tasks: [{api: {connection: WEB, " + keys + "}}]}}")
+	p, err := project.Parse("connections: {WEB: {type: http, url: '${URL}'}}\ntask_chains: {TC: {tasks: [{api: {connection: WEB, "+keys+"}}]}}", connector.Kinds{notify.HTTP}.Types()...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -133,7 +137,9 @@ func TestCallKeepsValuesText(t *testing.T) {
 			r.URL.Path == "/v1/jobs/"+awkward && r.URL.Query().Get("q") == "x eq "+awkward && body.Why == awkward, json.Number("12345678901234567890"),
 		}})
 	})
-	to.URL, to.User, to.Password = to.URL+"/v1/?client=010", "me", "s3cret"
+	keys := to.Keys.(notify.WebConfig)
+	keys.URL, keys.User, keys.Password = keys.URL+"/v1/?client=010", "me", "s3cret"
+	to.Keys = keys
 	outputs, err := call(t, to, `method: put, csrf_path: /, path: "/jobs/{{error}}?q=x eq {{error}}", body: {why: "{{error}}"}, outputs: {a: seen.0, b: seen.1, c: seen.2}`)
 	expect(t, err, "<nil>")
 	expect(t, outputs, "map[a:PUT me token [session=1] 3 2 b:true c:12345678901234567890]")
@@ -177,7 +183,7 @@ func TestCredentialsGoToNoOtherServer(t *testing.T) {
 	other := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the other server was called") })
 	for code, want := range map[int]string{202: "not on the connection's server", 307: "answered 307"} {
 		to := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Location", other.URL)
+			w.Header().Set("Location", other.Keys.(notify.WebConfig).URL)
 			w.WriteHeader(code)
 		})
 		_, err := call(t, to, "poll: 1ms")

@@ -14,7 +14,6 @@ import (
 	"unicode"
 
 	"weir/internal/fault"
-	"weir/internal/project"
 	"weir/internal/stall"
 )
 
@@ -42,19 +41,19 @@ type reply struct {
 	from   *url.URL
 }
 
-func newSession(e project.Endpoint) (*session, error) {
-	base, err := parseURL(e)
+func newSession(config WebConfig) (*session, error) {
+	base, err := parseURL(config.URL)
 	if err != nil {
 		return nil, err
 	}
 	s := &session{base: base, header: http.Header{"Accept": {"application/json"}, "User-Agent": {"weir"}}}
-	if user, password := credentials(e, base); user != "" {
+	if user, password := credentials(config.User, config.Password, base); user != "" {
 		token := base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
 		s.header.Set("Authorization", "Basic "+token)
 		s.secrets = append(s.secrets, token, cmp.Or(password, user))
 	}
 	base.User = nil
-	for name, value := range e.Headers {
+	for name, value := range config.Headers {
 		s.header.Set(name, value)
 		s.secrets = append(s.secrets, value[strings.LastIndexByte(value, ' ')+1:])
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"weir/internal/fault"
-	"weir/internal/project"
 )
 
 // service is a kind of webhook, which takes a payload of its own.
@@ -75,7 +74,7 @@ func (s service) payload(note Note) any {
 	}
 }
 
-func sendWebhook(ctx context.Context, to project.Endpoint, note Note) error {
+func sendWebhook(ctx context.Context, to WebConfig, note Note) error {
 	s, err := newSession(to)
 	if err != nil {
 		return err

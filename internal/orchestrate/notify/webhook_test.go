@@ -46,7 +46,7 @@ func posted(t *testing.T, to service, note Note, answer string) ([]byte, error) 
 		_, _ = io.WriteString(w, answer)
 	}))
 	defer mock.Close()
-	s, err := newSession(project.Endpoint{URL: mock.URL})
+	s, err := newSession(WebConfig{URL: mock.URL})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,8 +16,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
-
-	"weir/internal/project"
 )
 
 // BrokersEnv names the variable that holds the brokers of a throw-away cluster to test on.
@@ -72,18 +70,17 @@ func (c *Cluster) WithRegistry(options ...srfake.Option) *Cluster {
 	return c
 }
 
-// Endpoint returns the connection to the cluster.
-func (c *Cluster) Endpoint() (e project.Endpoint) {
-	e.Brokers = c.Brokers
-	if c.Registry != nil {
-		e.Registry = c.Registry.URL()
+// RegistryURL returns the address of the schema registry, or "" if the cluster has none.
+func (c *Cluster) RegistryURL() string {
+	if c.Registry == nil {
+		return ""
 	}
-	return e
+	return c.Registry.URL()
 }
 
 // YAML returns the connection as a project declares it.
 func (c *Cluster) YAML() string {
-	return fmt.Sprintf("{type: kafka, brokers: %q, registry: %q}", strings.Join(c.Brokers, ","), c.Endpoint().Registry)
+	return fmt.Sprintf("{type: kafka, brokers: %q, registry: %q}", strings.Join(c.Brokers, ","), c.RegistryURL())
 }
 
 // fresh has admin requests pass the client's cache by.

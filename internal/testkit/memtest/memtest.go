@@ -2,7 +2,7 @@
 // source with a log, and a target. A test changes it by SQL, and can make any step of the connector fail.
 //
 //	shop := memtest.New(t, "create table orders (id integer primary key, item varchar)")
-//	kinds := connector.Kinds{"postgres": memtest.Kind(map[string]*memtest.DB{"SHOP": shop})}
+//	kinds := connector.Kinds{memtest.Kind(map[string]*memtest.DB{"SHOP": shop})} // for {type: postgres, url: "postgres://host/shop"}
 package memtest
 
 import (
@@ -18,6 +18,7 @@ import (
 	"weir/internal/data/change"
 	"weir/internal/fault"
 	"weir/internal/sql/duck"
+	"weir/internal/testkit/projecttest"
 )
 
 // Container is the only schema that a DB shows.
@@ -64,25 +65,28 @@ func New(t testing.TB, setup string) *DB {
 	return db
 }
 
-// Kind returns a connector whose connections are these databases, by the connections' names. Their keys are ignored.
+// Kind returns a connector that stands in for postgres. A connection is the database whose name ends its url, in any letter case.
 func Kind(databases map[string]*DB) connector.Kind {
-	open := func(config connector.Config) (*DB, error) {
-		db := databases[config.Name]
-		if db == nil {
-			return nil, fault.New("memtest has no database %s", config.Name)
+	open := func(keys any) (*DB, error) {
+		address := keys.(connector.Config).URL
+		for name, db := range databases {
+			if strings.HasSuffix(strings.ToLower("/"+address), strings.ToLower("/"+name)) {
+				return db, db.reached(Open)
+			}
 		}
-		return db, db.reached(Open)
+		return nil, fault.New("memtest has no database %s", address)
 	}
 	return connector.Kind{
-		Open: func(_ context.Context, config connector.Config) (connector.Source, error) {
-			db, err := open(config)
+		Type: *projecttest.Types.Named("postgres"),
+		Open: func(_ context.Context, keys any) (connector.Source, error) {
+			db, err := open(keys)
 			if err != nil {
 				return nil, err
 			}
 			return db.Source(), nil
 		},
-		OpenTarget: func(_ context.Context, config connector.Config) (connector.Target, error) {
-			db, err := open(config)
+		OpenTarget: func(_ context.Context, keys any) (connector.Target, error) {
+			db, err := open(keys)
 			if err != nil {
 				return nil, err
 			}

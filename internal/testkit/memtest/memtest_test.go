@@ -17,7 +17,7 @@ func TestSourceConforms(t *testing.T) {
 		New: func(t *testing.T) conformance.Database {
 			db := memtest.New(t, "")
 			databases[t.Name()] = db
-			return conformance.Database{Config: connector.Config{Name: t.Name()}, Container: memtest.Container, Exec: db.Exec}
+			return conformance.Database{Config: connector.Config{URL: t.Name()}, Container: memtest.Container, Exec: db.Exec}
 		},
 	})
 }
@@ -28,7 +28,7 @@ func TestTargetConforms(t *testing.T) {
 		Open: memtest.Kind(databases).OpenTarget,
 		New: func(t *testing.T) conformance.Place {
 			databases[t.Name()] = memtest.New(t, "")
-			return conformance.Place{Config: connector.Config{Name: t.Name()}}
+			return conformance.Place{Config: connector.Config{URL: t.Name()}}
 		},
 	})
 }

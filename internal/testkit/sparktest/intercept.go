@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"weir/internal/flow/transform/sparkconnect"
 )
 
 // Intercept returns a url of the Shared server by which the first request that holds some text waits until do has returned.
@@ -17,7 +19,7 @@ func Intercept(t testing.TB, text string, do func()) string {
 	t.Helper()
 	protocols := new(http.Protocols)
 	protocols.SetUnencryptedHTTP2(true)
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: strings.TrimPrefix(Shared(t).URL, "sc://")})
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: strings.TrimPrefix(Shared(t).Keys.(sparkconnect.Config).URL, "sc://")})
 	proxy.Transport = &http.Transport{Protocols: protocols}
 	var once sync.Once
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"testing"
 
+	"weir/internal/flow/transform/sparkconnect"
 	"weir/internal/project"
 	"weir/internal/testkit/servertest"
 )
@@ -44,7 +45,7 @@ var shared = sync.OnceValues(func() (*Server, error) {
 func Shared(t testing.TB) project.Endpoint {
 	t.Helper()
 	server := servertest.Need(t, shared)
-	return project.Endpoint{Name: "SPARK", Type: project.Spark, URL: server.URL}
+	return project.Endpoint{Name: "SPARK", Keys: sparkconnect.Config{URL: server.URL}}
 }
 
 // Python returns the interpreter that has pyspark and pyiceberg. Tests install nothing: that takes scripts/lake.sh --install.

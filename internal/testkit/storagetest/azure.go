@@ -15,7 +15,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 	"github.com/stretchr/testify/require"
 
-	"weir/internal/project"
+	"weir/internal/files/storage"
 	"weir/internal/testkit/servertest"
 )
 
@@ -36,7 +36,7 @@ type azuriteServer struct {
 // place returns a new folder, which is reached by way of the given host.
 func (s azuriteServer) place(t testing.TB, host string) *Place {
 	folder := newFolder()
-	config := project.Endpoint{URL: "azblob://weir/" + folder, User: "account", Password: s.key}
+	config := storage.Config{URL: "azblob://weir/" + folder, User: "account", Password: s.key}
 	config.Server = "http://" + host + "/account"
 	p := At(t, config)
 	p.Upload = func(name, content, encoding string) {

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/api/option"
 	gcs "google.golang.org/api/storage/v1"
 
-	"weir/internal/project"
+	"weir/internal/files/storage"
 	"weir/internal/testkit/servertest"
 )
 
@@ -25,7 +25,7 @@ func GCS(t testing.TB) *Place {
 	t.Helper()
 	server := servertest.Need(t, fakeGCS)
 	folder := newFolder()
-	config := project.Endpoint{URL: "gs://weir/" + folder + "?anonymous=true"}
+	config := storage.Config{URL: "gs://weir/" + folder + "?anonymous=true"}
 	config.Server = server.address
 	p := At(t, config)
 	p.Upload = func(name, content, encoding string) {

@@ -19,7 +19,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"weir/internal/files/storage"
-	"weir/internal/project"
 	"weir/internal/testkit/servertest"
 )
 
@@ -64,7 +63,7 @@ var tableBucket = sync.OnceValues(func() (seaweedServer, error) {
 })
 
 type seaweedServer struct {
-	bucket          project.Endpoint
+	bucket          storage.Config
 	master, catalog string
 }
 
@@ -83,7 +82,7 @@ func startSeaweed() (server seaweedServer, _ error) {
 	}
 	// Neither this process nor one that it starts is to ask a cloud's metadata address.
 	os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	config := project.Endpoint{URL: "s3://weir", User: "weir", Password: rand.Text()}
+	config := storage.Config{URL: "s3://weir", User: "weir", Password: rand.Text()}
 	config.Server, config.Region = fmt.Sprintf("http://127.0.0.1:%d", ports[0]), "us-east-1"
 	identities := fmt.Sprintf(`{"identities": [{"name": "weir", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin", "Read", "Write", "List"]}]}`, config.User, config.Password)
 	if err := os.WriteFile(filepath.Join(folder, "s3.json"), []byte(identities), 0o600); err != nil {
@@ -100,7 +99,7 @@ func startSeaweed() (server seaweedServer, _ error) {
 	return server, serve(folder, func() error { return makeBucket(config) }, weed, args...)
 }
 
-func s3Client(config project.Endpoint) *s3.Client {
+func s3Client(config storage.Config) *s3.Client {
 	return s3.New(s3.Options{
 		BaseEndpoint: &config.Server, Region: config.Region, UsePathStyle: true, Retryer: aws.NopRetryer{},
 		Credentials: credentials.NewStaticCredentialsProvider(config.User, config.Password, ""),
@@ -108,7 +107,7 @@ func s3Client(config project.Endpoint) *s3.Client {
 }
 
 // makeBucket succeeds once the server stores a file, which is later than it answers.
-func makeBucket(config project.Endpoint) error {
+func makeBucket(config storage.Config) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	client, bucket := s3Client(config), aws.String("weir")

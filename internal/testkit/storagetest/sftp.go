@@ -16,7 +16,6 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"weir/internal/files/storage"
-	"weir/internal/project"
 	"weir/internal/testkit/servertest"
 )
 
@@ -45,7 +44,7 @@ Subsystem sftp internal-sftp
 ForceCommand internal-sftp
 `
 
-func startOpenSSH() (config project.Endpoint, _ error) {
+func startOpenSSH() (config storage.Config, _ error) {
 	sshd, err := servertest.FindProgram("sshd", "/usr/sbin/sshd")
 	if err != nil {
 		return config, err

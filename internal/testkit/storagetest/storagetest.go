@@ -20,7 +20,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"weir/internal/files/storage"
-	"weir/internal/project"
 	"weir/internal/testkit/servertest"
 )
 
@@ -29,7 +28,7 @@ var folders atomic.Int64
 // Place is a folder that one test has to itself. Its methods fail the test on an error.
 type Place struct {
 	*storage.Folder
-	Config project.Endpoint
+	Config storage.Config
 	// Upload, which only a bucket has, writes an object as other programs do: under its exact name, and with a Content-Encoding.
 	Upload func(name, content, encoding string)
 	t      testing.TB
@@ -55,13 +54,12 @@ func newFolder() string { return fmt.Sprintf("test%d", folders.Add(1)) }
 // Disk returns a folder of this machine.
 func Disk(t testing.TB) *Place {
 	folder := t.TempDir()
-	return At(t, project.Endpoint{URL: folder, Path: folder})
+	return At(t, storage.Config{URL: folder})
 }
 
 // At returns the place that a connection names.
-func At(t testing.TB, config project.Endpoint) *Place {
+func At(t testing.TB, config storage.Config) *Place {
 	t.Helper()
-	config.Name, config.Type = "FILES", project.Files
 	folder, err := storage.Open(t.Context(), config)
 	require.NoError(t, err)
 	t.Cleanup(func() { folder.Close() })

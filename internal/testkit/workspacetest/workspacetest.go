@@ -11,13 +11,14 @@ import (
 	"weir/internal/api"
 	"weir/internal/engine/workspace"
 	"weir/internal/project"
+	"weir/internal/testkit/projecttest"
 )
 
 // Options makes a project whose weir.yaml has the given text.
 func Options(t testing.TB, text string) workspace.Options {
 	t.Helper()
 	dir := t.TempDir()
-	folder := project.Folder{Dir: dir, Env: project.DefaultEnv, DataDir: filepath.Join(dir, ".weir", project.DefaultEnv)}
+	folder := project.Folder{Dir: dir, Env: project.DefaultEnv, DataDir: filepath.Join(dir, ".weir", project.DefaultEnv), Types: projecttest.Types}
 	Write(t, folder, text)
 	return workspace.Options{Folder: folder}
 }

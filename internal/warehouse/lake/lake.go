@@ -38,24 +38,24 @@ func (l *Lakes) Open(ctx context.Context, p *project.Project, space string) (*La
 	if s == nil {
 		return nil, fault.New("the space %s no longer has storage: files", space).Fix("declare it again, or discard its tables with `weir drop`")
 	}
-	config, err := p.Endpoint(s.Connection)
+	endpoint, err := p.Endpoint(s.Connection)
 	if err != nil {
 		return nil, err
 	}
-	key, err := json.Marshal(config)
+	key, err := json.Marshal(endpoint)
 	if known, ok := l.opened.Load(string(key)); ok || err != nil {
 		lake, _ := known.(*Lake)
 		return lake, err
 	}
-	lake, err := Open(ctx, config)
+	lake, err := Open(ctx, endpoint.Keys.(storage.Config))
 	if err == nil {
 		l.opened.Store(string(key), lake)
 	}
-	return lake, fault.At("connection "+config.Name, err)
+	return lake, fault.At("connection "+endpoint.Name, err)
 }
 
 // Open returns the lake of a files connection. It makes no request: see Check.
-func Open(ctx context.Context, config project.Endpoint) (*Lake, error) {
+func Open(ctx context.Context, config storage.Config) (*Lake, error) {
 	folder, err := storage.Open(ctx, config)
 	if err != nil {
 		return nil, err
@@ -71,10 +71,10 @@ func Open(ctx context.Context, config project.Endpoint) (*Lake, error) {
 }
 
 // Root returns the address of a connection's folder, as it stands in its tables' metadata.
-func Root(config project.Endpoint) string {
+func Root(config storage.Config) string {
 	address, err := url.Parse(config.URL)
-	if config.Path != "" || err != nil {
-		return "file://" + config.Path
+	if config.Path() != "" || err != nil {
+		return "file://" + config.Path()
 	}
 	if address.Scheme == "azblob" && config.User != "" {
 		address.Scheme, address.Host = "abfss", address.Host+"@"+config.User+".dfs.core.windows.net"

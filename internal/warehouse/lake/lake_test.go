@@ -17,6 +17,7 @@ import (
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
 	"weir/internal/files/iceberg"
+	"weir/internal/files/storage"
 	"weir/internal/project"
 	"weir/internal/testkit/storagetest"
 )
@@ -39,7 +40,7 @@ func check(err error) {
 
 func inFolder(t *testing.T) (*Lake, string) {
 	dir := t.TempDir()
-	return must(Open(t.Context(), project.Endpoint{Path: dir})), dir
+	return must(Open(t.Context(), storage.Config{URL: dir})), dir
 }
 
 // everywhere runs a test on a folder, in each kind of bucket, and on S3 with a REST catalog.
@@ -302,7 +303,7 @@ func TestAFolderCanBeMovedAndItsHintLost(t *testing.T) {
 	commit(t, l, name, byID{1: "a", 2: "b"})
 	moved := filepath.Join(t.TempDir(), "moved")
 	check(os.Rename(dir, moved))
-	l = must(Open(t.Context(), project.Endpoint{Path: moved}))
+	l = must(Open(t.Context(), storage.Config{URL: moved}))
 	hint := filepath.Join(moved, l.NameOf(name).Folder(), "metadata", "version-hint.text")
 	for i, text := range []string{"1", "", "99", "x"} {
 		check(os.WriteFile(hint, []byte(text), 0o600))
@@ -319,7 +320,7 @@ func TestWritesKeepTheirOrderWhenTheFolderIsMoved(t *testing.T) {
 		if i > 0 {
 			check(os.Rename(filepath.Join(dir, "z"), filepath.Join(dir, folder)))
 		}
-		buffer = must(Open(t.Context(), project.Endpoint{Path: filepath.Join(dir, folder)})).Buffer(orders)
+		buffer = must(Open(t.Context(), storage.Config{URL: filepath.Join(dir, folder)})).Buffer(orders)
 		r := Receipt{WriteID: WriteID{"flow", int64(i + 1)}, Layout: Layout{}.With(schema)}
 		r.Files = must(buffer.Write(t.Context(), r, 1, rowsOf(byID{r.Sequence: ""})))
 		receipts = append(receipts, r)

@@ -8,7 +8,9 @@ import (
 	"weir/internal/connector"
 	"weir/internal/connector/conformance"
 	"weir/internal/data/ident"
+	"weir/internal/files/storage"
 	"weir/internal/project"
+	"weir/internal/testkit/projecttest"
 	"weir/internal/warehouse/lakebuffer"
 	"weir/internal/warehouse/store"
 )
@@ -33,10 +35,10 @@ func TestConformance(t *testing.T) {
 	conformance.RunTarget(t, conformance.Sink{
 		Refuses: []string{"infinite_date", "infinite_timestamp"},
 		New: func(t *testing.T) conformance.Place {
-			return conformance.Place{Config: connector.Config{Path: t.TempDir()}, Container: project.DefaultSpace}
+			return conformance.Place{Config: storage.Config{URL: t.TempDir()}, Container: project.DefaultSpace}
 		},
-		Open: func(ctx context.Context, config connector.Config) (connector.Target, error) {
-			p, err := project.Parse(fmt.Sprintf("connections: {F: {type: files, url: %q}}\nspaces: {main: {storage: files, connection: F}}", config.Path))
+		Open: func(ctx context.Context, keys any) (connector.Target, error) {
+			p, err := project.Parse(fmt.Sprintf("connections: {F: {type: files, url: %q}}\nspaces: {main: {storage: files, connection: F}}", keys.(storage.Config).URL), projecttest.Types...)
 			if err != nil {
 				return nil, err
 			}

@@ -12,6 +12,7 @@ import (
 	"weir/internal/data/ident"
 	"weir/internal/project"
 	"weir/internal/sql/duck"
+	"weir/internal/testkit/projecttest"
 	"weir/internal/warehouse/query"
 	"weir/internal/warehouse/store"
 )
@@ -74,7 +75,7 @@ func open(t *testing.T) *warehouse {
 func (w *warehouse) define(yaml string) {
 	w.t.Helper()
 	var err error
-	if w.project, err = project.Parse(yaml); err != nil {
+	if w.project, err = project.Parse(yaml, projecttest.Types...); err != nil {
 		w.t.Fatal(err)
 	}
 }

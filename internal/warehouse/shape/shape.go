@@ -99,6 +99,9 @@ func New(ctx context.Context, conn *duck.Conn, spec Spec) (*Shape, error) {
 	if spec.Object.DateNumbers != "" {
 		facts = append(facts, spec.Object.DateNumbers)
 	}
+	if spec.Object.Own != "" {
+		facts = append(facts, spec.Object.Own)
+	}
 	s.Recipe = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendln(nil, facts...)))
 	return s, nil
 }

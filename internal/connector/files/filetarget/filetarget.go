@@ -34,7 +34,7 @@ type Target struct {
 }
 
 // Open opens a files connection for writing. A folder that isn't there is made by the first load.
-func Open(ctx context.Context, config connector.Config) (connector.Target, error) {
+func Open(ctx context.Context, config storage.Config) (connector.Target, error) {
 	folder, err := storage.Open(ctx, config)
 	if err != nil {
 		return nil, err

@@ -40,7 +40,7 @@ func TestConformance(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			sink := conformance.Sink{Open: Open, New: func(t *testing.T) conformance.Place {
+			sink := conformance.Sink{Open: connector.Opener(Open), New: func(t *testing.T) conformance.Place {
 				place := c.place(t)
 				return conformance.Place{Config: place.Config, Container: "/out/sales/", Output: c.output, Rows: func(table connector.TargetTable) []conformance.Record {
 					return conformance.Replay(table.Key, consumer.Records(t, place, "out/sales/"+folderName(table.Name), table.Schema))
@@ -164,7 +164,7 @@ func TestCrashesLeaveNoDuplicate(t *testing.T) {
 	require.NoError(t, f.load(project.Append, "values (1)"))
 
 	// The load's file is in place, but _SUCCESS can't be written.
-	obstacle := filepath.Join(f.Config.Path, "t/initial/._SUCCESS.part")
+	obstacle := filepath.Join(f.Config.Path(), "t/initial/._SUCCESS.part")
 	require.NoError(t, os.Mkdir(obstacle, 0o700))
 	if f.load(project.Append, "values (2)") == nil || f.table.Written != connector.NeedsReload {
 		t.Fatalf("the last write is %d", f.table.Written)
@@ -264,7 +264,7 @@ func TestPyarrowReadsTheRightTypes(t *testing.T) {
 	}
 	f := newFolder(t, project.Output{}, columns...)
 	require.NoError(t, f.load(project.Replace, query+" from range(5000) t(i)"))
-	got, err := exec.CommandContext(t.Context(), "python3", "-c", describeParquet, filepath.Join(f.Config.Path, "t/initial", "part-0000000000000000100-00001-0000.parquet")).CombinedOutput()
+	got, err := exec.CommandContext(t.Context(), "python3", "-c", describeParquet, filepath.Join(f.Config.Path(), "t/initial", "part-0000000000000000100-00001-0000.parquet")).CombinedOutput()
 	if difference := cmp.Diff(want+"string|\nint64|\ntimestamp[us, tz=UTC]|\n", string(got)); err != nil || difference != "" {
 		t.Errorf("%v (-want +got):\n%s", err, difference)
 	}

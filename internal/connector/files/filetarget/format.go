@@ -24,7 +24,7 @@ type format struct {
 func formatOf(output project.Output) format {
 	f := format{Extension: "." + cmp.Or(output.Format, "parquet")}
 	if output.Format == "csv" {
-		f.Delimiter = output.Separator()
+		f.Delimiter = delimiterOf(output)
 	}
 	if f.Extension != ".parquet" {
 		f.Extension += map[string]string{"gzip": ".gz", "zstd": ".zst"}[output.Compression]

@@ -123,7 +123,7 @@ func same(sourceType, text string, t change.Type) conformance.Value {
 }
 
 var system = conformance.System{
-	Kind: connector.Kind{Open: standIn.Connect},
+	Kind: connector.Kind{Open: connector.Opener(standIn.Connect)},
 	New: func(t *testing.T) conformance.Database {
 		db := pgtest.New(t)
 		return conformance.Database{Config: connector.Config{URL: db.URL}, Container: "public", Exec: db.Exec}

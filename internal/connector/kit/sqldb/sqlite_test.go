@@ -111,7 +111,7 @@ func (sqliteTriggers) Plan(_ context.Context, _ sqldb.Querier, tables []connecto
 }
 
 var inSQLite = conformance.System{
-	Kind: connector.Kind{Open: inProcess.Connect},
+	Kind: connector.Kind{Open: connector.Opener(inProcess.Connect)},
 	New: func(t *testing.T) conformance.Database {
 		file := sqliteFile(filepath.Join(t.TempDir(), "source.db"))
 		db := sql.OpenDB(file)

@@ -8,12 +8,11 @@ import (
 	"strings"
 
 	"weir/internal/files/storage"
-	"weir/internal/project"
 )
 
 // Attach gives the session, under a name, the Iceberg tables of a files connection whose folder has the address root.
 // Where the connection has no keys for its store, Spark uses its own.
-func (s *Session) Attach(ctx context.Context, name string, files project.Endpoint, root string) error {
+func (s *Session) Attach(ctx context.Context, name string, files storage.Config, root string) error {
 	properties := map[string]string{"type": "hadoop", "warehouse": root}
 	if files.Catalog != "" {
 		properties = restCatalog(files)
@@ -33,7 +32,7 @@ func (s *Session) Attach(ctx context.Context, name string, files project.Endpoin
 	return s.Set(ctx, settings)
 }
 
-func restCatalog(files project.Endpoint) map[string]string {
+func restCatalog(files storage.Config) map[string]string {
 	properties := map[string]string{"type": "rest", "uri": files.Catalog, "warehouse": files.Warehouse, "rest-metrics-reporting-enabled": "false"}
 	for name, value := range files.Headers {
 		properties["header."+name] = value
@@ -46,7 +45,7 @@ func restCatalog(files project.Endpoint) map[string]string {
 }
 
 // s3Settings has Iceberg's own client read and write the files. Only a folder that is its own catalog needs Hadoop's too.
-func s3Settings(properties map[string]string, files project.Endpoint) {
+func s3Settings(properties map[string]string, files storage.Config) {
 	properties["io-impl"] = "org.apache.iceberg.aws.s3.S3FileIO"
 	// Hadoop would share one client, with the first keys that it was given, among all buckets of one name.
 	properties["hadoop.fs.s3.impl"], properties["hadoop.fs.s3.impl.disable.cache"] = "org.apache.hadoop.fs.s3a.S3AFileSystem", "true"

@@ -25,7 +25,7 @@ import (
 // Session is a session of a Spark Connect server, with its own settings, catalogs and views. It is for one goroutine at a time.
 type Session struct {
 	name, id  string
-	server    project.SparkServer
+	server    remote
 	transport *http.Transport
 	views     int
 }
@@ -49,7 +49,7 @@ func Open(ctx context.Context, connection project.Endpoint, jobName string, sett
 	s.transport.Protocols.SetHTTP2(true)
 	s.transport.Protocols.SetUnencryptedHTTP2(true)
 	var err error
-	if s.server, err = project.ParseSpark(connection.URL); err != nil {
+	if s.server, err = parseURL(connection.Keys.(Config).URL); err != nil {
 		return nil, s.at(err)
 	}
 	if jobName != "" {

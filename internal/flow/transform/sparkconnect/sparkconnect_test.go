@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"weir/internal/fault"
+	"weir/internal/files/storage"
 	"weir/internal/project"
 )
 
@@ -36,7 +37,7 @@ func TestTheURLSignsInAndItsTokenIsNeverShown(t *testing.T) {
 	server.Config.Protocols.SetUnencryptedHTTP2(true)
 	server.Start()
 	open := func(options string) error {
-		s, err := Open(t.Context(), project.Endpoint{Name: "SPARK", URL: "sc://" + server.Listener.Addr().String() + "/;" + options}, "", nil)
+		s, err := Open(t.Context(), project.Endpoint{Name: "SPARK", Keys: Config{URL: "sc://" + server.Listener.Addr().String() + "/;" + options}}, "", nil)
 		if err == nil {
 			s.Close()
 		}
@@ -57,7 +58,7 @@ func TestTheURLSignsInAndItsTokenIsNeverShown(t *testing.T) {
 }
 
 func TestATokenLeavesTheMachineOnlyUnderTLS(t *testing.T) {
-	if server, err := project.ParseSpark("sc://spark.example/;token=x;use_ssl=false"); err != nil || server.URL != "https://spark.example:15002" {
+	if server, err := parseURL("sc://spark.example/;token=x;use_ssl=false"); err != nil || server.URL != "https://spark.example:15002" {
 		t.Errorf("got %s, %v", server.URL, err)
 	}
 }
@@ -70,7 +71,7 @@ func TestSparkIsSentToTheServerThatWeirReaches(t *testing.T) {
 		"s3://b/f?endpoint=http://minio&use_path_style=false": "http://minio|false|us-east-1",
 	} {
 		set := map[string]string{}
-		s3Settings(set, project.Endpoint{URL: address})
+		s3Settings(set, storage.Config{URL: address})
 		if got := set["s3.endpoint"] + "|" + set["s3.path-style-access"] + "|" + set["client.region"]; got != want {
 			t.Errorf("%s: got %s, want %s", address, got, want)
 		}

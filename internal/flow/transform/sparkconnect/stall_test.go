@@ -22,7 +22,7 @@ func TestASlowServerIsNamedAndLeftAlone(t *testing.T) {
 	t.Cleanup(server.Close)
 	ctx, heard := stalltest.Listen(t)
 	wait := stalltest.Go(func() error {
-		session, err := Open(ctx, project.Endpoint{URL: "sc://" + server.Listener.Addr().String()}, "", nil)
+		session, err := Open(ctx, project.Endpoint{Keys: Config{URL: "sc://" + server.Listener.Addr().String()}}, "", nil)
 		if err == nil {
 			session.Close()
 		}
