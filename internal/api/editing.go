@@ -59,6 +59,17 @@ type Grammar struct {
 	Schema json.RawMessage `json:"schema"`
 	// ConnectionKeys has for each type of connection its keys, the needed one first.
 	ConnectionKeys map[string][]string `json:"connection_keys"`
+	// ConnectionTypes are in the order in which to offer them.
+	ConnectionTypes []ConnectionType `json:"connection_types"`
+}
+
+// ConnectionType is a value of a connection's `type`.
+type ConnectionType struct {
+	Name string `json:"name"`
+	// Title is what people call the system.
+	Title string `json:"title"`
+	// Source is set if flows can read such a connection.
+	Source bool `json:"source"`
 }
 
 // DeclarationRequest names a declaration.

@@ -28,8 +28,8 @@ type decoder struct {
 	// space is that of the file being read.
 	space string
 	mode  textMode
-	// ownNames lists the keys for which a field with the tag `own` stands, given that tag.
-	ownNames func(tag string) []string
+	// types declare the keys for which a field of type Own stands.
+	types ConnectionTypes
 	// ownKeys holds a mapping of those that are set, by a pointer to that field.
 	ownKeys map[any]*node
 }
@@ -255,7 +255,7 @@ func (d *decoder) structure(n *node, v reflect.Value, k *key) {
 		v.FieldByIndex(s.at).Set(reflect.ValueOf(n.at))
 	}
 	if s.own != nil {
-		k = &key{name: k.name, alsoKnown: d.ownNames(s.own.Tag.Get("own"))}
+		k = &key{name: k.name, alsoKnown: d.types.ownKeyNames(s.side())}
 		own, rest := n.partition(k.alsoKnown)
 		d.ownKeys[v.FieldByIndex(s.own.Index).Addr().Interface()] = &node{kind: mappingNode, at: n.at, entries: own.entries}
 		n = rest

@@ -2,6 +2,7 @@ package project
 
 import (
 	"cmp"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
@@ -47,6 +48,9 @@ type shape struct {
 	own *reflect.StructField
 }
 
+// side says whose keys the field with the tag `own` stands for.
+func (s *shape) side() side { return side(s.own.Tag.Get("own")) }
+
 var shapes sync.Map
 
 func shapeOf(t reflect.Type) *shape {
@@ -85,6 +89,7 @@ func keyOf(name string, field reflect.StructField) *key {
 		required: slices.Contains(list("file"), "required"), short: slices.Contains(list("file"), "short"),
 		needs: field.Tag.Get("needs"), path: slices.Contains(list("file"), "path"), secret: secret.Part(field.Tag.Get("secret")),
 	}
+	k.most = math.MaxInt32
 	if bounds := list("range"); len(bounds) == 2 {
 		k.least, _ = strconv.Atoi(bounds[0])
 		k.most, _ = strconv.Atoi(bounds[1])

@@ -33,7 +33,7 @@ type declaration struct {
 
 func newLoader(f Folder) *loader {
 	l := &loader{decoder: newDecoder(), project: &Project{Folder: f}}
-	l.ownNames = func(tag string) []string { return f.Types.ownKeyNames(side(tag)) }
+	l.types = f.Types
 	return l
 }
 

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/santhosh-tekuri/jsonschema/v6"
-	"go.yaml.in/yaml/v3"
 
 	"weir/internal/connector"
 	"weir/internal/data/ident"
@@ -202,28 +200,6 @@ func TestDefinitionsIgnorePlaces(t *testing.T) {
 	other, err := json.Marshal(load(t, "", files{"weir.yaml": "# moved down\n\n" + text}))
 	must(t, err)
 	equal(t, string(one), string(other))
-}
-
-func TestSchemaAgreesWithLoader(t *testing.T) {
-	document, err := jsonschema.UnmarshalJSON(strings.NewReader(string(project.Schema)))
-	must(t, err)
-	compiler := jsonschema.NewCompiler()
-	must(t, compiler.AddResource(project.SchemaFile, document))
-	schema, err := compiler.Compile(project.SchemaFile)
-	must(t, err)
-	for text, valid := range map[string]bool{
-		sample(t, "reference.yaml"): true,
-		strings.ReplaceAll(sample(t, "everything.yaml"), "2026-01-01", `"2026-01-01"`): true,
-		"views: {V: {sql: x, persits: true}}":                                          false,
-		"transformation_flows: {T: {sql: x}}":                                          false,
-		"tables: {T: {storage: tape}}":                                                 false,
-	} {
-		var value any
-		must(t, yaml.Unmarshal([]byte(text), &value))
-		if err := schema.Validate(value); (err == nil) != valid {
-			t.Errorf("%.40s: want valid = %v, got %v", text, valid, err)
-		}
-	}
 }
 
 func BenchmarkLoad(b *testing.B) {

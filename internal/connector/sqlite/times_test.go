@@ -17,7 +17,7 @@ func readTimes(t *testing.T, declared, values string, in project.Input, where co
 	t.Helper()
 	db := system.New(t)
 	db.Exec("create table t (v " + declared + "); insert into t values " + values)
-	s := &source{db.Config}
+	s := &source{db.Config.(Config)}
 	tables, undescribed := s.Interpret(t.Context(), []connector.Ref{{Name: "t"}}, []project.Input{in}, nil)
 	table := tables[0]
 	columns, unmeasured := s.Measure(t.Context(), table)

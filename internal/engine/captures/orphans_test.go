@@ -19,7 +19,7 @@ func TestAnOrphanIsKeptUntilWeirGivesUp(t *testing.T) {
 		giveUp bool
 		says   string
 		left   int
-	}{{false, "the next deploy tries again", 1}, {true, "has given up", 0}} {
+	}{{false, "the next deploy tries again", 1}, {true, "will not try again", 0}} {
 		releases, err := NewLedger(ws).ReleaseOrphans(t.Context(), step.giveUp)
 		workspacetest.Must(t, err)
 		left, err := OrphansIn(ws.Journal)

@@ -66,6 +66,7 @@ func (e *Editor) Grammar(context.Context, api.Reading) (api.Grammar, error) {
 	grammar := api.Grammar{Schema: project.Schema, ConnectionKeys: map[string][]string{}}
 	for _, t := range e.workspace.Folder.Types {
 		grammar.ConnectionKeys[t.Name] = t.KeyNames()
+		grammar.ConnectionTypes = append(grammar.ConnectionTypes, api.ConnectionType{Name: t.Name, Title: t.Title, Source: t.Has(project.AsSource)})
 	}
 	return grammar, nil
 }

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"weir/internal/api"
-	"weir/internal/connector"
 	"weir/internal/orchestrate/alert"
 	"weir/internal/orchestrate/notify"
 	"weir/internal/project"
 	"weir/internal/testkit/mailtest"
+	"weir/internal/testkit/projecttest"
 	"weir/internal/warehouse/journal"
 )
 
@@ -35,7 +35,7 @@ func newDesk(t *testing.T, keys string) *desk {
 	t.Cleanup(func() { d.must(d.journal.Close()) })
 	d.project, err = project.Parse(`
 connections: {DB: {type: sqlite, path: x}, MAIL: {type: smtp, url: "`+d.URL()+`", from: weir@example.com}}
-replication_flows: {RF: {source: {connection: DB}, objects: [a, b, c], alerts: {connection: MAIL, to: team@example.com, `+keys+`}}}`, connector.Kinds{notify.SMTP, notify.HTTP}.Types()...)
+replication_flows: {RF: {source: {connection: DB}, objects: [a, b, c], alerts: {connection: MAIL, to: team@example.com, `+keys+`}}}`, projecttest.With(notify.SMTP, notify.HTTP)...)
 	d.must(err)
 	return d
 }

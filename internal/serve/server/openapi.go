@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"weir/internal/api"
+	"weir/internal/data/typeschema"
 )
 
 const documentPath = api.Prefix + "/openapi.json"
@@ -17,7 +18,7 @@ type object = map[string]any
 
 // Document returns the OpenAPI 3.1 document of all routes.
 var Document = sync.OnceValue(func() []byte {
-	d := describer{schemas: schemas{}, paths: map[string]object{}}
+	d := describer{jsonDialect: newJSONDialect(), paths: map[string]object{}}
 	for _, route := range api.Routes {
 		verb, path := route.Split()
 		d.add(verb, path, d.operation(route))
@@ -30,7 +31,7 @@ var Document = sync.OnceValue(func() []byte {
 		"components": object{
 			"responses":       object{"Trouble": object{"description": "What is wrong, and what to do", "content": d.content(problemType, reflect.TypeFor[api.Trouble]())}},
 			"securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}},
-			"schemas":         d.schemas,
+			"schemas":         d.Definitions,
 		},
 	}, "", "  ")
 	return append(text, '\n')
@@ -42,7 +43,7 @@ func serveDocument(w http.ResponseWriter, _ *http.Request) {
 }
 
 type describer struct {
-	schemas
+	*jsonDialect
 	paths map[string]object
 }
 
@@ -63,15 +64,16 @@ func responses(description string, content object) object {
 
 func (d describer) operation(route api.Route) object {
 	request, item, response := route.Types()
-	parameters, body := []object{}, []reflect.StructField{}
+	parameters, body := []object{}, []typeschema.Property{}
 	for _, field := range api.Fields(request) {
+		property := propertyOf(request, field)
 		switch {
 		case route.InPath(field.Name):
-			parameters = append(parameters, object{"name": field.Name, "in": "path", "required": true, "schema": d.field(field)})
+			parameters = append(parameters, object{"name": field.Name, "in": "path", "required": true, "schema": d.Property(property)})
 		case route.HasBody():
-			body = append(body, field)
+			body = append(body, property)
 		default:
-			parameters = append(parameters, object{"name": field.Name, "in": "query", "schema": d.field(field)})
+			parameters = append(parameters, object{"name": field.Name, "in": "query", "schema": d.Property(property)})
 		}
 	}
 	operation := object{
@@ -79,7 +81,7 @@ func (d describer) operation(route api.Route) object {
 		"tags": strings.Split(route.Pattern, "/")[1:2], "parameters": parameters, "responses": d.answers(request, item, response),
 	}
 	if len(body) > 0 {
-		schema := d.properties(request, body)
+		schema := d.Object(body)
 		operation["requestBody"] = object{"required": schema["required"] != nil, "content": object{jsonType: object{"schema": schema}}}
 	}
 	return operation

@@ -1193,6 +1193,11 @@ export interface components {
             rows: number;
             target: string;
         };
+        ConnectionType: {
+            name: string;
+            source: boolean;
+            title: string;
+        };
         Declaration: {
             description?: string;
             file: string;
@@ -1262,6 +1267,7 @@ export interface components {
             connection_keys: {
                 [key: string]: string[];
             };
+            connection_types: components["schemas"]["ConnectionType"][];
             schema: unknown;
         };
         Grant: {
@@ -1295,21 +1301,20 @@ export interface components {
             encoding?: string;
             escape?: string;
             except?: string[];
-            /** @enum {string} */
-            format?: "csv" | "excel" | "xlsx" | "json" | "jsonl" | "parquet" | "avro";
+            format?: string;
             header?: boolean;
             implied?: {
                 [key: string]: string;
             };
             keyed?: boolean;
             null_values?: string[];
+            own?: string;
             quote?: string;
             records?: string;
             secret?: string[];
             separator?: string;
             settle?: string;
             sheet?: string;
-            /** Format: int64 */
             skip_rows?: number;
             types?: {
                 [key: string]: string;

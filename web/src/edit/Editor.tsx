@@ -16,7 +16,7 @@ import { useShortcut } from "../ui/shortcut";
 import { Loaded, Notice } from "../ui/states";
 import { ChainEditor } from "./ChainEditor";
 import { ConnectionEditor } from "./ConnectionEditor";
-import type { Schema } from "./grammar";
+import type { Grammar, Schema } from "./grammar";
 import { FormEditor, ScriptEditor } from "./plainEditors";
 import { ReplicationEditor } from "./ReplicationEditor";
 import { ScheduleDialog } from "./ScheduleDialog";
@@ -55,9 +55,18 @@ function Opening({ kind, space, name }: { kind: string; space: string; name: str
   const reload = () => void read.refetch().then(() => setLoads(loads + 1));
   return (
     <Loaded query={grammar}>
-      {({ schema, connection_keys }) => (
+      {({ schema, connection_keys, connection_types }) => (
         <Loaded<Opened> query={template ? { ...read, data: fresh } : read}>
-          {(opened) => <Workbench key={loads} opened={opened} schema={schema as Schema} connectionKeys={connection_keys} reload={reload} />}
+          {(opened) => (
+            <Workbench
+              key={loads}
+              opened={opened}
+              schema={schema as Schema}
+              connectionKeys={connection_keys}
+              connectionTypes={connection_types}
+              reload={reload}
+            />
+          )}
         </Loaded>
       )}
     </Loaded>
@@ -80,10 +89,8 @@ function Workbench({
   opened,
   reload,
   ...grammar
-}: {
+}: Grammar & {
   opened: Opened;
-  schema: Schema;
-  connectionKeys: Record<string, string[]>;
   reload: () => void;
 }) {
   const draft = useDraft(opened);

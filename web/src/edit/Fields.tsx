@@ -4,7 +4,7 @@ import { useState } from "react";
 import { outline } from "../api/queries";
 import { Button, Checkbox, Field, Select, TextInput } from "../ui/controls";
 import { words } from "../ui/format";
-import { expand, shapeOf, type Schema, type Shape, type Struct } from "./grammar";
+import { expand, shapeOf, suggestionsOf, type Schema, type Shape, type Struct } from "./grammar";
 import { CodeInput, JSONInput, Lines, Pairs, Tags } from "./inputs";
 import { useEditing } from "./useDraft";
 import { asList, isMap, put, shortened, textOf, type Mapping, type Value } from "./value";
@@ -90,7 +90,7 @@ const code = ["sql", "sql_file", "python", "filter", "condition", "assert", "exp
 function Entry({ schema, ...props }: EntryProps & { schema: Schema }) {
   const { name, value, onChange, offers } = props;
   const shape = shapeOf(schema, useEditing().schema);
-  const [label, hint] = [words(name), schema.description];
+  const [label, hint] = [words(name), schema.description?.replaceAll("`", "")];
   if (shape.form === "switch") {
     return (
       <div className="field">
@@ -127,7 +127,9 @@ function Entry({ schema, ...props }: EntryProps & { schema: Schema }) {
           return <CodeInput label={label} language={name === "python" ? name : "sql"} value={value} onChange={onChange} />;
         if (shape.form === "list") return <Tags {...ids} value={value} onChange={onChange} options={offers?.[name]} />;
         if (shape.form === "any" && (isMap(value) || name === "body")) return <JSONInput {...ids} value={value} onChange={onChange} />;
-        return <Single ids={ids} shape={shape} fallback={schema.default} {...props} />;
+        return (
+          <Single ids={ids} shape={shape} fallback={schema.default} {...props} offers={{ [name]: suggestionsOf(schema), ...offers }} />
+        );
       }}
     </Field>
   );

@@ -25,10 +25,12 @@ const fits = (pattern: string, name: string) =>
 const local = "(local tables)";
 
 export function ReplicationEditor() {
-  const { space, value, set } = useEditing();
+  const { space, value, set, connectionTypes } = useEditing();
   const source = asMap(value.source);
   const [connection, container] = [textOf(source.connection), textOf(source.container)];
-  const connections = useQuery(outline).data?.entries.filter((entry) => entry.type && entry.type !== "smtp" && entry.type !== "http");
+  const connections = useQuery(outline).data?.entries.filter((entry) =>
+    connectionTypes.some((type) => type.source && same(type.name, entry.type ?? "")),
+  );
   const containers = useQuery(browse(connection, "")).data?.containers ?? [];
   const listing = useQuery(browse(connection, container || (containers[0] ?? "")));
   const stored = useQuery(tables).data?.filter((table) => table.space === space && table.columns.length > 0);

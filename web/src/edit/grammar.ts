@@ -1,3 +1,4 @@
+import type { Schemas } from "../api/client";
 import { asMap, rankOf, type Mapping } from "./value";
 
 /** A node of the project's JSON Schema, as far as forms need it. */
@@ -13,6 +14,13 @@ export interface Schema {
   additionalProperties?: Schema | boolean;
   required?: string[];
   definitions?: Record<string, Schema>;
+}
+
+/** What forms are made from. */
+export interface Grammar {
+  schema: Schema;
+  connectionKeys: Record<string, string[]>;
+  connectionTypes: Schemas["ConnectionType"][];
 }
 
 export interface Struct {
@@ -63,5 +71,19 @@ export function structAt(root: Schema, ...keys: string[]): Struct {
   }
   return shape as Struct;
 }
+
+/** Returns the keys of a connection of a type. Those that are set but not the type's are text, so that they can be cleared. */
+export function connectionOf(root: Schema, type: string, set: string[]): Struct {
+  const { properties, required = [] } = root.definitions![`${type}_connection`] ?? {};
+  const foreign = Object.fromEntries(set.map((key) => [key, { type: "string" }]));
+  const common = structAt(root, "connections");
+  return { ...common, keys: { ...foreign, ...properties, ...common.keys }, required };
+}
+
+/** Returns the values to suggest for a key that also takes any text, such as a variable. */
+export const suggestionsOf = (schema: Schema): string[] | undefined =>
+  alternatives(schema)
+    .map((choice) => (choice.type === "boolean" ? ["true", "false"] : choice.enum))
+    .find(Boolean);
 
 export const expand = (struct: Struct, value: unknown): Mapping => asMap(value, struct.short);

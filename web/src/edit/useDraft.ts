@@ -5,7 +5,7 @@ import { cache, declaration, once, refresh, showsError } from "../api/queries";
 import { navigate, path, useGuard } from "../shell/router";
 import { useSettled } from "../ui/time";
 import { toast } from "../ui/toast";
-import type { Schema } from "./grammar";
+import type { Grammar } from "./grammar";
 import { asMap, type Mapping } from "./value";
 
 /** A declaration as it was read. A new one has no revision. */
@@ -84,8 +84,6 @@ export function useDraft(opened: Opened) {
 }
 
 /** What every part of an editor works on. */
-export const Editing = createContext<(ReturnType<typeof useDraft> & { schema: Schema; connectionKeys: Record<string, string[]> }) | null>(
-  null,
-);
+export const Editing = createContext<(ReturnType<typeof useDraft> & Grammar) | null>(null);
 
 export const useEditing = () => useContext(Editing)!;
