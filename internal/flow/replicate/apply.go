@@ -22,9 +22,10 @@ type applier struct {
 	work      work
 	followers []*follower
 	session   *store.Session
-	endless   bool
-	// reading is held while a target reads changes from the session.
-	reading sync.Mutex
+	// sessionMu is held while a target reads changes from the session.
+	sessionMu sync.Mutex
+	// endless is set if the stream goes on until the pass is ended.
+	endless bool
 
 	// reached is the position that the staged changes lead to, and heads turns that into a time.
 	reached     change.Position
@@ -38,7 +39,7 @@ type applier struct {
 	inspectAt time.Time
 	// droppedOut is set once a follower has dropped out.
 	droppedOut bool
-	// singleBatch is set if the backlog is to be one batch, since a follower has been halted by a part of it.
+	// singleBatch applies the whole backlog in one commit: the target has refused a row, which a later change may correct.
 	singleBatch bool
 }
 
@@ -143,11 +144,11 @@ func (a *applier) drop(t *follower, cause error) {
 			t.outgrown.Type = wider
 		}
 	}
-	t.stale = string(gap)
+	t.gap = string(gap)
 	if !isGap {
-		t.stale = "a change could not be applied (" + t.shape.Redact(cause).Error() + ")"
+		t.gap = "a change could not be applied (" + t.shape.Redact(cause).Error() + ")"
 	}
-	t.discard()
+	t.forgetPending()
 	a.droppedOut = true
 }
 
@@ -165,6 +166,6 @@ func (a *applier) halt(t *follower, cause error) {
 
 // suspend takes a follower out of the pass, at the position that it has.
 func (a *applier) suspend(t *follower) {
-	t.discard()
+	t.forgetPending()
 	t.halted, a.droppedOut = true, true
 }

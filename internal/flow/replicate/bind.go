@@ -14,7 +14,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// bind works outside a transaction, which one object's bad SQL would end for all.
+// bind gives each object its shape. It uses no transaction, since one object's bad SQL would abort that for all.
 func (r *Runner) bind(ctx context.Context, p *plan) error {
 	session, err := r.store.Connect(ctx)
 	if err != nil {
@@ -86,7 +86,7 @@ func (f Flow) ownedByPattern(t *store.Record) bool {
 	})
 }
 
-// checkOptions refuses what can't be done as it is written.
+// checkOptions refuses options that the object's table can't support.
 func (o *object) checkOptions() error {
 	switch ignores := o.Deletes == project.IgnoreDeletes; {
 	case len(o.source.table.Key) == 0 && (o.Write == project.Upsert || ignores && o.Write != project.Append && !o.tracksChanges()):

@@ -35,8 +35,8 @@ func (r *run) startCapture(ctx context.Context, p *plan, capture *openCapture, w
 	case len(tables)+len(keep) == 0:
 		return nil
 	case !started:
-		if r.beforeCapture != nil && len(p.controls.Captures) == 0 {
-			r.beforeCapture(ctx, p.Source.Connection)
+		if r.options.BeforeCapture != nil && len(p.controls.Captures) == 0 {
+			r.options.BeforeCapture(ctx, p.Source.Connection)
 		}
 		p.controls, err = r.editControls(ctx, p.Flow, func(c *state.Controls) error {
 			c.Capture, c.Captures = p.captureNames(), append(c.Captures, capture.method)
@@ -62,7 +62,7 @@ func (r *run) dropOldCaptures(ctx context.Context, p *plan) (err error) {
 	return nil
 }
 
-// removeCapture forgets the positions first: none may outlast the capture that it belongs to.
+// removeCapture takes a capture out of the source. It deletes the capture's positions first, so that a crash leaves none without it.
 func (r *Runner) removeCapture(ctx context.Context, f Flow, c state.Controls, method connector.Method) (state.Controls, error) {
 	source, release, err := r.Connect(ctx, f.Project, f.captureConnection(c))
 	if err != nil {

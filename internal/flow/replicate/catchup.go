@@ -10,7 +10,7 @@ import (
 
 // catchUp is what has been asked of a continuous run: to take all that was committed before a moment. The run's mutex guards it.
 type catchUp struct {
-	// wanted is the moment of the latest request, and answered that of the latest to which err is the answer.
+	// wanted is the time of the latest request. Answered is the time of the latest one that is done, and err its result.
 	wanted, answered time.Time
 	err              error
 	// outages counts those since the request.

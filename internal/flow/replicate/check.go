@@ -54,7 +54,7 @@ func (r *Runner) Check(ctx context.Context, f Flow, c Checking) ([]Target, error
 	return targets, errors.Join(p.obstructions(ctx), p.problems())
 }
 
-// obstructions asks only about the objects that have a problem, since one that can be captured has none.
+// obstructions returns what an administrator has to change in the source before the failed objects can be captured.
 func (p *plan) obstructions(ctx context.Context) error {
 	var refs []connector.Ref
 	for _, o := range p.objects {

@@ -22,8 +22,8 @@ func (o *object) numberCaseClashes() {
 	})
 }
 
-// excludes reports whether a name under exclude means a column. Letter case counts
-// only if the name is exactly another's: one of the present columns, or one that was seen beside this.
+// excludes reports whether a name under exclude means a column. Case is ignored,
+// unless the name exactly matches another column that the source has now, or had together with this one.
 func excludes(name string, c connector.Column, present []connector.Column, seen []string) bool {
 	exactly := func(c connector.Column) bool { return name == c.Name || name == c.Field }
 	if exactly(c) {
@@ -92,7 +92,7 @@ func (o *object) findRenamed(flow ident.Name) error {
 		if o.column(was.Name) != nil || o.excludes(was) || o.live.table.Index(was.Name) < 0 {
 			continue
 		}
-		// A twin gains or loses its number when another comes or goes.
+		// A column gains or loses its number when one whose name differs only in case comes or goes.
 		i := slices.IndexFunc(o.source.table.Columns, func(c connector.Column) bool {
 			return c.Spelled() == was.Spelled() || was.ID != 0 && c.ID == was.ID && c.SourceType == was.SourceType && !o.live.record.Saw(c)
 		})

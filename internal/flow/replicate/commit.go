@@ -70,7 +70,7 @@ func (a *applier) tryCommit(ctx context.Context, ready []*publication) (exclude 
 	maps.DeleteFunc(tx.progress.Positions, func(epoch int64, _ change.Position) bool { return !a.work.held[epoch] })
 	for _, t := range a.followers {
 		if t.droppedOut() {
-			err = t.saveDropOut(tx.Tx, t.current(tx.Tx), &tx.progress)
+			err = t.saveDropout(tx.Tx, t.current(tx.Tx), &tx.progress)
 		} else {
 			err = t.into().apply(ctx, tx, t)
 		}
@@ -95,7 +95,7 @@ func (a *applier) tryCommit(ctx context.Context, ready []*publication) (exclude 
 
 func (a *applier) tablesToWrite(ready []*publication) (names []ident.Name) {
 	for _, t := range a.followers {
-		if t.dirty() || t.outdated() || t.stale != "" || t.polled() {
+		if t.dirty() || t.outdated() || t.gap != "" || t.polled() {
 			names = append(names, t.Target)
 		}
 	}

@@ -53,8 +53,8 @@ func (r *Runner) controls(ctx context.Context, flow ident.Name) (c state.Control
 	return c, err
 }
 
-// editObjects changes the controls of some of a flow's objects, or with no name those
-// under "". It returns when a run of the flow goes by them.
+// editObjects changes the controls of the objects with a name, or without one those of the whole flow.
+// It returns once a running flow has stopped using the old ones.
 func (r *Runner) editObjects(ctx context.Context, f Flow, object string, change func(*state.Controls, *state.ObjectControls)) error {
 	_, err := r.editControls(ctx, f, func(c *state.Controls) error {
 		keys, err := f.objectKeys(*c, object)
@@ -131,13 +131,13 @@ func (r *Runner) Resume(ctx context.Context, f Flow, object string) error {
 	})
 }
 
-// Reload has a flow, or one object of it, loaded in full. With discard, its
+// Reload has a flow, or one object of it, loaded in full. With allowDataLoss, its
 // target may lose the values of columns that the source has dropped or narrowed.
-func (r *Runner) Reload(ctx context.Context, f Flow, object string, discard bool) error {
+func (r *Runner) Reload(ctx context.Context, f Flow, object string, allowDataLoss bool) error {
 	return r.editObjects(ctx, f, object, func(c *state.Controls, o *state.ObjectControls) {
 		c.Requests++
 		o.Reload = c.Requests
-		if discard {
+		if allowDataLoss {
 			o.Discard = c.Requests
 		}
 	})
@@ -183,7 +183,7 @@ func (r *Runner) dropDrafts(ctx context.Context, f Flow, chosen func(target iden
 	return r.store.Update(ctx, nil, func(tx *store.Tx) error {
 		for _, draft := range tx.Records.Owned(f.Name) {
 			if draft.Draft && chosen(draft.Name) {
-				r.discardDraft(ctx, tx, f, draft)
+				r.abortDraft(ctx, tx, f, draft)
 				state.DeletePartitions(tx, draft)
 				if err := tx.Drop(ctx, draft); err != nil {
 					return err

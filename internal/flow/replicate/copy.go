@@ -14,7 +14,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// copier is the copying of some loads from one snapshot.
+// copier copies some loads from one snapshot.
 type copier struct {
 	*run
 	plan     *plan
@@ -28,29 +28,29 @@ const (
 	maxBundled = 64
 )
 
-func (c copier) small(l *load) bool {
+func (c copier) isSmall(l *load) bool {
 	return l.source.table.Bytes > 0 && l.source.table.Bytes < smallTable && len(l.draft.partitions) == 1 && !l.resume && l.into().can().keepDrafts && !l.comparing() && l.subscriber(c.plan.source) == nil
 }
 
-// all copies the partitions that are missing, and ends each load of which one fails.
-func (c copier) all(loads []*load) {
+// copyLoads copies the partitions that are missing, and ends each load of which one fails.
+func (c copier) copyLoads(loads []*load) {
 	var copies sync.WaitGroup
 	var small []*load
-	forEachLive(loads, func(l *load) error {
+	forEachRunning(loads, func(l *load) error {
 		c.monitor.splitLoad(l)
-		if c.small(l) {
+		if c.isSmall(l) {
 			small = append(small, l)
 		} else {
-			copies.Go(func() { c.object(l) })
+			copies.Go(func() { c.copyObject(l) })
 		}
 		return nil
 	})
 	for bundle := range slices.Chunk(small, min(len(small)/c.plan.settings(c.plan.controls).readers()+1, maxBundled)) {
 		copies.Go(func() {
-			// One that fails takes the transaction with it, so the others go alone.
-			if len(bundle) == 1 || c.bundle(bundle) != nil {
-				forEachLive(bundle, func(l *load) error {
-					copies.Go(func() { c.object(l) })
+			// One failure ends the shared transaction, so the others are then copied one by one.
+			if len(bundle) == 1 || c.copyBundle(bundle) != nil {
+				forEachRunning(bundle, func(l *load) error {
+					copies.Go(func() { c.copyObject(l) })
 					return nil
 				})
 			}
@@ -59,19 +59,19 @@ func (c copier) all(loads []*load) {
 	copies.Wait()
 }
 
-func (c copier) bundle(loads []*load) error {
+func (c copier) copyBundle(loads []*load) error {
 	copies := make([]*partitionCopy, len(loads))
 	for i, l := range loads {
 		copies[i] = c.newCopy(l, l.draft.partitions[0])
 	}
 	ctx, cancel := whileAny(context.Background(), loads)
 	defer cancel()
-	return c.together(ctx, copies...)
+	return c.copyPartitions(ctx, copies...)
 }
 
-func (c copier) object(l *load) {
+func (c copier) copyObject(l *load) {
 	if l.comparing() {
-		leave, err := c.comparers.enter(l.ctx)
+		leave, err := c.limits.comparers.enter(l.ctx)
 		if err != nil {
 			return
 		}
@@ -83,7 +83,7 @@ func (c copier) object(l *load) {
 			continue
 		}
 		copies.Go(func() {
-			if err := c.together(l.ctx, c.newCopy(l, part)); err != nil {
+			if err := c.copyPartitions(l.ctx, c.newCopy(l, part)); err != nil {
 				l.cancel(err)
 			}
 		})
@@ -91,7 +91,7 @@ func (c copier) object(l *load) {
 	copies.Wait()
 }
 
-// partitionCopy is a partition on its way.
+// partitionCopy is a partition that is being copied.
 type partitionCopy struct {
 	load *load
 	state.Partition
@@ -105,9 +105,9 @@ func (c copier) newCopy(l *load, part state.Partition) *partitionCopy {
 	return &partitionCopy{load: l, Partition: part}
 }
 
-// together copies partitions into their drafts, and marks them as done, in one transaction. They have the same destination.
-func (c copier) together(ctx context.Context, copies ...*partitionCopy) error {
-	return c.readers.with(ctx, func() error {
+// copyPartitions copies partitions into their drafts, and marks them as done, in one transaction. They have the same destination.
+func (c copier) copyPartitions(ctx context.Context, copies ...*partitionCopy) error {
+	return c.limits.readers.with(ctx, func() error {
 		return c.threads.with(ctx, func() error {
 			session, err := c.store.Connect(ctx)
 			if err != nil {
@@ -152,7 +152,7 @@ func (c copier) rows(p *partitionCopy) connector.Rows {
 // write does work within the limit on writers, and counts its time as the target's.
 func (c copier) write(ctx context.Context, p *partitionCopy, work func() error) error {
 	start := time.Now()
-	err := c.writers.with(ctx, work)
+	err := c.limits.writers.with(ctx, work)
 	p.writing += time.Since(start)
 	p.SourceMS, p.TargetMS = (time.Since(p.began) - p.writing).Milliseconds(), p.writing.Milliseconds()
 	c.monitor.advanceLoad(p.load, p.PartitionRun)

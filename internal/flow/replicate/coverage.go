@@ -17,17 +17,17 @@ import (
 // checkCoverage asks the capture what it can do, and has done, for the objects' tables and drafts.
 func (c *openCapture) checkCoverage(ctx context.Context, objects []*object) error {
 	var tables []connector.Table
-	var stamps []string
+	var fingerprints []string
 	for _, o := range objects {
-		tables, stamps = append(tables, o.shape.Source.AsInSource()), append(stamps, c.fingerprint(o.live.record))
+		tables, fingerprints = append(tables, o.shape.Source.AsInSource()), append(fingerprints, c.fingerprint(o.live.record))
 		if o.draft.record != nil {
-			tables, stamps = append(tables, o.shape.Source.AsInSource()), append(stamps, c.fingerprint(o.draft.record))
+			tables, fingerprints = append(tables, o.shape.Source.AsInSource()), append(fingerprints, c.fingerprint(o.draft.record))
 		}
 	}
 	if len(tables) == 0 {
 		return nil
 	}
-	coverage, err := c.Check(ctx, tables, stamps)
+	coverage, err := c.Check(ctx, tables, fingerprints)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func Effects(tx *store.Tx, before, after Flow) (effects []api.Effect, err error)
 			was, ok = old[now.RenamedFrom.Key()]
 		}
 		if other := tx.Records.Get(now.Target); !ok && other != nil && other.Rows > 0 && !other.Owner.Is(before.Name) && !other.Owner.Is(after.Name) {
-			add(api.Reload, now.Target, fmt.Sprintf("it holds rows from %s, so its object has to say with write: what becomes of them", other.Owner))
+			add(api.Reload, now.Target, fmt.Sprintf("it holds rows from %s, so its object needs write: replace, upsert or append", other.Owner))
 		}
 		table := tx.Records.Get(was.Target)
 		if !ok || table == nil {
@@ -53,7 +53,7 @@ func Effects(tx *store.Tx, before, after Flow) (effects []api.Effect, err error)
 			add(api.Reload, now.Target, reason)
 		}
 		if keepsDeletedRows(was) && !keepsDeletedRows(now) && now.Write != project.Replace {
-			add(api.Discard, now.Target, "it is no longer to keep rows that the source lacks")
+			add(api.Discard, now.Target, "it no longer keeps rows that the source lacks")
 		}
 		// The source has the present values of a column that is left out, but not those of rows or versions that are gone.
 		if tx.Settings(table.Name).History || keepsDeletedRows(now) {
@@ -85,9 +85,9 @@ func reloadReason(before, after Flow, was, now project.ReplicationObject) string
 	case was.LoadType == project.DeltaOnly && now.LoadType != project.DeltaOnly:
 		return "it has had no full load"
 	case keepsDeletedRows(was) && !keepsDeletedRows(now):
-		return "rows that the source lacks are to go"
+		return "rows that the source lacks will be deleted"
 	case was.Delta.Method != now.Delta.Method || was.Delta.Column != now.Delta.Column || was.LoadType == project.InitialOnly && now.LoadType != project.InitialOnly:
-		return "the way in which its changes are found changed"
+		return "its load type or delta method changed"
 	}
 	return ""
 }
@@ -117,8 +117,8 @@ func (r *Runner) Deployed(ctx context.Context, f Flow) error {
 	return run.interrupt(ctx)
 }
 
-// Adopt lets in what waits for a deploy: tables that match a pattern, and new
-// columns of objects with exclude. It reaches the source only for a flow that has run and may have such.
+// Adopt adds what waits for a deploy: new tables that match a pattern, and new columns of objects
+// with exclude. It connects to the source only if the flow has run, and has a pattern or an exclude.
 func (r *Runner) Adopt(ctx context.Context, f Flow) error {
 	c, err := r.controls(ctx, f.Name)
 	if err != nil || c.ID == "" || !slices.ContainsFunc(f.Objects, func(o project.ReplicationObject) bool { return o.IsPattern() || len(o.Exclude) > 0 }) {

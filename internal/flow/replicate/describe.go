@@ -62,8 +62,8 @@ func (l *listing) names(ctx context.Context, container string) (spelled string, 
 	return spelled, names, nil
 }
 
-// describe finds the flow's objects in its source. It matches the patterns that
-// c knows nothing of, or with rematch all, and leaves the result in c.
+// describe finds the flow's objects in its source. It matches the new
+// patterns, or with rematch all of them, and leaves the result in c.Matches.
 func (r *Runner) describe(ctx context.Context, f Flow, source connector.Source, c *state.Controls, rematch bool) ([]*object, error) {
 	l := &listing{source: source, spelled: map[string]string{}, objects: map[string][]string{}}
 	if err := f.match(ctx, l, c, rematch); err != nil {

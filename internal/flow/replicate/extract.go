@@ -14,7 +14,7 @@ import (
 	"weir/internal/warehouse/shape"
 )
 
-// extraction is an object that is read for no replication flow: by a query, or by a data flow's step.
+// extraction is an object that a query or a data flow reads once, outside any replication flow.
 type extraction struct {
 	runner  *Runner
 	source  connector.Source
@@ -47,7 +47,7 @@ func (x *extraction) describe(ctx context.Context, p *project.Project, def proje
 	if err != nil {
 		return spec, err
 	} else if len(objects) != 1 {
-		return spec, fault.At(def.At.String(), fault.New("%s stands for %d objects", def.Name, len(objects)).Fix("name one"))
+		return spec, fault.At(def.At.String(), fault.New("%s matches %d objects", def.Name, len(objects)).Fix("name exactly one"))
 	}
 	o := objects[0]
 	if o.err != nil {

@@ -131,7 +131,7 @@ func (r *run) stream(ctx passContexts, p *plan, work work, request connector.Str
 		if !work.busy {
 			r.monitor.setState(api.Active)
 		}
-		helpers.Go(func() { stop(r.watch(reading, p, work)) })
+		helpers.Go(func() { stop(r.watchSource(reading, p, work)) })
 		if work.capture.method == connector.Log { // A stream of triggers asks the source itself, and says when it did.
 			helpers.Go(func() { askHeads(reading, work.capture, q) })
 		}

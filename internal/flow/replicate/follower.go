@@ -16,45 +16,60 @@ import (
 // sequence is the column that keeps staged changes in the order of the log.
 const sequence = "_weir_sequence"
 
-// follower is a table or a draft that takes changes in a pass. Its changes wait in a
-// temporary table, which DuckDB moves to disk when a transaction is huge.
+// follower is a table or a draft that takes changes in a pass.
 type follower struct {
 	*object
 	plan *plan
-	// table is as the pass found it.
-	table    *store.Record
-	position change.Position
-	// token takes the place of position for a follower that is polled.
-	token  string
+	// number tells its temporary tables from those of the other followers.
 	number int
-	// stale says why the follower has dropped out, and updated whether its record is this pass's.
-	stale   string
+	// table is as the pass found it. Updated is set once the pass has brought its record up to date.
+	table   *store.Record
 	updated bool
-	// halted is set if it has dropped out, but can go on from its position.
-	halted bool
-	// outgrown, unless nil, is the column with the wider type in which the follower can go on from its position.
-	outgrown *connector.Column
 
-	staging staging
-	// rows and bytes count what is staged, and unsent lists the columns that some of it lacks.
-	rows, bytes int64
-	unsent      []int
-	// largest is about the size of the largest staged rows, if any are large.
-	largest int64
-	// skipped, unless empty, is a temporary table with the keys of updates that lack values for good, whose rows stay as they are.
-	skipped string
-	// gone counts the keys that the key scan at keysScannedAt has not found in the source.
-	gone          int64
+	// position is how far it is in the source's changes. A follower that is polled has a token instead.
+	position change.Position
+	token    string
+	// keysScannedAt is when this pass began a key scan, and lookedUp a position from after its last lookup in the source.
 	keysScannedAt time.Time
+	lookedUp      change.Position
+
+	pending
+	dropout
+	lastWrite
+}
+
+// pending is what a follower has staged for the next commit. The changes
+// wait in a temporary table, which DuckDB moves to disk when a transaction is huge.
+type pending struct {
+	staging staging
+	// rows and bytes count the changes. Largest is about the size of the largest rows, if any are large.
+	rows, bytes, largest int64
+	// unsent lists the columns whose values the log has left out of some changes.
+	unsent []int
+	// gone counts the keys that a key scan has not found in the source.
+	gone int64
 	// rechecks is nil unless some rows may have changed without a trace in the log.
 	rechecks *rechecks
-	// lookedUp is a position from after the last lookup in the source.
-	lookedUp change.Position
 	// truncated is set if the table is to be emptied first.
 	truncated bool
-	// counts is what the last merge changed.
+}
+
+// dropout says why a follower takes no more changes in this pass. It is zero while the follower does.
+type dropout struct {
+	// gap says why it has to be loaded again.
+	gap string
+	// halted is set if it can go on from its position instead.
+	halted bool
+	// outgrown, unless nil, is a column with the wider type in which it can go on from its position.
+	outgrown *connector.Column
+}
+
+// lastWrite is the outcome of writing a follower's pending changes.
+type lastWrite struct {
 	counts change.Counts
-	// sent is the intent of changes that another system has taken, and targetRows about how many rows it had before.
+	// skipped, unless empty, is a temporary table with the keys of updates that were left out, since their unsent values are lost.
+	skipped string
+	// sent is the intent of the write, if another system has taken it. TargetRows is about how many rows that had before.
 	sent       *state.Intent
 	targetRows int64
 }
@@ -72,13 +87,13 @@ func (t *follower) staged() string {
 
 func (t *follower) goneKeys() string { return t.temporary("gone") }
 
-func (t *follower) dirty() bool { return t.rows > 0 || t.gone > 0 || t.truncated }
+// dirty reports whether there is anything to write.
+func (p *pending) dirty() bool { return p.rows > 0 || p.gone > 0 || p.truncated }
 
-// droppedOut reports whether the follower takes no more changes in this pass.
-func (t *follower) droppedOut() bool { return t.stale != "" || t.halted }
+func (d *dropout) droppedOut() bool { return d.gap != "" || d.halted }
 
-// discard forgets what is staged.
-func (t *follower) discard() {
+// forgetPending gives up the staged changes, which the next pass reads again.
+func (t *follower) forgetPending() {
 	t.rows, t.gone, t.truncated, t.sent, t.rechecks = 0, 0, false, nil, nil
 	t.staging.close()
 }
@@ -117,12 +132,14 @@ func (t *follower) stage(ctx context.Context, session *store.Session, changes *c
 	return t.staging.add(ctx, session.Conn, change.Fillers(columns, changes.Bytes()))
 }
 
-func (t *follower) clear(ctx context.Context, session *store.Session) error {
-	t.rows, t.gone, t.bytes, t.largest, t.unsent, t.rechecks, t.truncated = 0, 0, 0, 0, nil, nil, false
-	return t.staging.drop(ctx, session.Conn)
+// clear drops the staging table, and starts anew.
+func (p *pending) clear(ctx context.Context, session *store.Session) error {
+	err := p.staging.drop(ctx, session.Conn)
+	*p = pending{}
+	return err
 }
 
-// ignoresDeletes is never so for a draft, which is a copy of the source.
+// ignoresDeletes is always false for a draft, which is an exact copy of the source.
 func (t *follower) ignoresDeletes() bool { return t.Deletes == project.IgnoreDeletes && !t.table.Draft }
 
 func (t *follower) committed(ctx context.Context, session *store.Session, position change.Position) error {
@@ -159,23 +176,23 @@ func (t *follower) advance(r *state.Record) {
 	}
 }
 
-// saveDropOut saves why a follower has dropped out, or the type that a column has turned out to need.
-func (t *follower) saveDropOut(tx *store.Tx, table *store.Record, saved *state.Progress) error {
+// saveDropout saves why a follower has dropped out, or the type that a column has turned out to need.
+func (t *follower) saveDropout(tx *store.Tx, table *store.Record, saved *state.Progress) error {
 	if !t.polled() {
 		saved.Positions[table.Epoch] = t.position
 	}
 	switch {
-	case t.outgrown != nil && t.canTake(*t.outgrown):
+	case t.outgrown != nil && t.canWiden(*t.outgrown):
 		return state.UpdateRecord(tx, table, func(r *state.Record) {
 			r.Columns = append(slices.DeleteFunc(r.Columns, func(c connector.Column) bool { return c.Name == t.outgrown.Name }), *t.outgrown)
 		})
 	case t.halted:
 	case t.polled():
-		return state.UpdateRecord(tx, table, func(r *state.Record) { r.Stale = t.stale })
+		return state.UpdateRecord(tx, table, func(r *state.Record) { r.Stale = t.gap })
 	default:
-		saved.Stale[table.Epoch] = t.stale
-		if deletesRows(connector.Gap(t.stale)) { // Unlike the progress, the record lasts until a load succeeds.
-			return state.UpdateRecord(tx, table, func(r *state.Record) { r.Stale = t.stale })
+		saved.Stale[table.Epoch] = t.gap
+		if deletesRows(connector.Gap(t.gap)) { // Unlike the progress, the record lasts until a load succeeds.
+			return state.UpdateRecord(tx, table, func(r *state.Record) { r.Stale = t.gap })
 		}
 	}
 	return nil

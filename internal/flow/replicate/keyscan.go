@@ -22,7 +22,7 @@ const keyScanShare = 10
 func (a *applier) keyScanDue(t *follower) (due bool) {
 	a.updateAttempt(t.object, func(attempt *attempt) {
 		switch {
-		case !t.table.Draft && t.live.record.Recipe != t.shape.Recipe, !t.into().can().readBack && !t.provesKey(a.plan.Flow):
+		case !t.table.Draft && t.live.record.Recipe != t.shape.Recipe, !t.into().can().readBack && !t.checksOwnKey(a.plan.Flow):
 		case t.table.Draft || a.verifying.wants(t.object):
 			due = true
 		case t.Delta.CompareKeys != nil:

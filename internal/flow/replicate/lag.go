@@ -186,7 +186,7 @@ func askHeads(ctx context.Context, capture *openCapture, q *queue) {
 		asked := time.Now()
 		position, err := capture.Head(ctx)
 		if err != nil {
-			continue // The lag grows, and watch finds the cause.
+			continue // The lag grows, and watchSource finds the cause.
 		}
 		if q.send(event{head: &freshness.Head{Position: position, AskedAt: asked}}) != nil {
 			return

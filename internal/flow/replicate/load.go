@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// A partition is at most what an interruption may cost, and at least worth a connection.
+	// An interruption costs at most the largest partition. One below the smallest is not worth a connection.
 	largestPartition  = 128 << 20
 	smallestPartition = 4 << 20
 )
@@ -31,7 +31,7 @@ type load struct {
 	reason string
 	// verification, unless nil, has the draft compared with the table.
 	verification *verification
-	// logged is set if the draft is to take the log from its snapshot on, and resume if it is there in part.
+	// logged is set if the draft is to take the changes after its snapshot, and resume if an earlier load has filled a part of it.
 	logged, resume bool
 	// began is from before its snapshot.
 	began time.Time
@@ -139,8 +139,8 @@ func (r *run) endLoads(loads []*load, err error) {
 	}
 }
 
-// forEachLive calls work for each load that has not ended, and ends those for which it fails.
-func forEachLive(loads []*load, work func(*load) error) {
+// forEachRunning calls work for each load that has not ended, and ends those for which it fails.
+func forEachRunning(loads []*load, work func(*load) error) {
 	for _, l := range loads {
 		if l.ctx.Err() == nil {
 			if err := work(l); err != nil {
@@ -151,7 +151,7 @@ func forEachLive(loads []*load, work func(*load) error) {
 }
 
 func (r *run) copyAll(ctx context.Context, p *plan, capture *openCapture, loads []*load) error {
-	forEachLive(loads, func(l *load) error { return r.measure(p, l) })
+	forEachRunning(loads, func(l *load) error { return r.measure(p, l) })
 	if err := r.retainLocalChanges(ctx, p, loads); err != nil {
 		return err
 	}
@@ -163,14 +163,14 @@ func (r *run) copyAll(ctx context.Context, p *plan, capture *openCapture, loads 
 	defer snapshot.Close()
 	records := r.draftRecords(p, loads, snapshot, start, began)
 	err = r.store.Update(ctx, nil, func(tx *store.Tx) error {
-		forEachLive(loads, func(l *load) error { return l.createDraft(ctx, tx, p, *records[l]) })
+		forEachRunning(loads, func(l *load) error { return l.createDraft(ctx, tx, p, *records[l]) })
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	forEachLive(loads, func(l *load) error { return l.into().beginLoad(r, l) })
-	copier{r, p, snapshot, start}.all(loads)
+	forEachRunning(loads, func(l *load) error { return l.into().beginLoad(r, l) })
+	copier{r, p, snapshot, start}.copyLoads(loads)
 	for _, l := range loads {
 		if l.ctx.Err() != nil && l.draft.record != nil {
 			l.into().abortLoad(ctx, l)
@@ -179,12 +179,12 @@ func (r *run) copyAll(ctx context.Context, p *plan, capture *openCapture, loads 
 	return nil
 }
 
-// draftRecords works side by side, since splitting a table takes round trips to the source.
+// draftRecords makes the records concurrently, since splitting a table takes round trips to the source.
 func (r *run) draftRecords(p *plan, loads []*load, snapshot connector.Snapshot, start connector.Checkpoint, began time.Time) map[*load]*state.Record {
 	var splits errgroup.Group
 	splits.SetLimit(p.settings(p.controls).readers())
 	records := map[*load]*state.Record{}
-	forEachLive(loads, func(l *load) error {
+	forEachRunning(loads, func(l *load) error {
 		drafted := &state.Record{}
 		l.began, records[l] = began, drafted
 		splits.Go(func() (err error) {

@@ -112,7 +112,7 @@ func (p *publication) refuseEmpty(ctx context.Context, tx *store.Tx, table, draf
 	return fault.New("%s gives no rows, and loading it would empty %s, which has %d", p.source.table.Ref, p.Target, table.Rows).Fix("if that is right, set allow_empty: true")
 }
 
-// refuseLosingExpiredRows keeps the rows that a source has let go of, such as a topic's expired messages.
+// refuseLosingExpiredRows keeps the rows that a source has expired, such as a topic's old messages.
 func (p *publication) refuseLosingExpiredRows(ctx context.Context, tx *store.Tx, table, draft *store.Table) error {
 	if !p.source.table.Forgets || !p.replaces() || p.live.record == nil || p.source.method == "" || p.allowsDataLoss() {
 		return nil
@@ -126,6 +126,6 @@ func (p *publication) refuseLosingExpiredRows(ctx context.Context, tx *store.Tx,
 	if n == 0 || err != nil {
 		return err
 	}
-	return fault.New("%s has let go of its oldest rows, and loading it again would delete %d from %s", p.source.table.Ref, n, p.Target).
-		Fix("set write: upsert to keep them, or let them go with `weir reload %s %s --allow-data-loss`", table.Owner.Name, p.objectFlag())
+	return fault.New("%s no longer has its oldest rows, and loading it again would delete %d from %s", p.source.table.Ref, n, p.Target).
+		Fix("set write: upsert to keep them, or delete them with `weir reload %s %s --allow-data-loss`", table.Owner.Name, p.objectFlag())
 }

@@ -14,7 +14,7 @@ import (
 // Under a key that two rows may share, the log does not always say what a target should have for a key:
 //
 //   - Changes that undo each other do nothing, unless the table is ahead of them and has the row from between.
-//   - A removed row takes its key with it, unless it had a twin that was gone before checkNewKeys asked.
+//   - A removed row takes its key with it, unless a second row had that key, and checkNewKeys came too late to see both.
 //
 // For those keys the target gets what the source has now, which puts the table ahead of the log in its turn.
 
@@ -86,7 +86,7 @@ func (t *follower) openKeys(ctx context.Context, tx *store.Tx, final string) (st
 func (t *follower) removedKeys(ctx context.Context, tx *store.Tx) (string, error) {
 	key := ident.QuoteList(t.shape.Source.Key)
 	query := t.surplusKeys(removes, adds)
-	if t.ignoresDeletes() { // A row that came and went is kept, and must not take its twin's place.
+	if t.ignoresDeletes() { // A row that came and went is kept, and must not replace another row with its key.
 		query += " union all " + t.surplusKeys(deletes, "false")
 	}
 	removed, count, err := tx.Temp.Create(ctx, "select distinct * from ("+query+")")

@@ -14,7 +14,7 @@ import (
 // Only a target in another system knows whether rows from elsewhere have joined the flow's. It then refuses that load.
 
 const (
-	// truncated is the gap that a TRUNCATE is to another system, not all of which can be told of one.
+	// truncated is the gap that a TRUNCATE leaves in another system, since not every target can take one as a change.
 	truncated connector.Gap = "the source's table was truncated"
 	// cascaded is the gap of a table in which the rows of a foreign key's cascade can't be looked up.
 	cascaded connector.Gap = "a foreign key's cascade may have changed its rows, which the log leaves out"
@@ -32,20 +32,20 @@ const (
 	askUser
 )
 
-// missedDeletes is what decides the remedy.
+// missedDeletes is all that decides a missedDeletesAction.
 type missedDeletes struct {
 	// cause is empty if the table has missed none.
 	cause connector.Gap
 	// shared is set if the table is known to hold rows from elsewhere.
-	shared                bool
-	reloading, discarding bool
+	shared                    bool
+	reloading, allowsDataLoss bool
 }
 
 func (m missedDeletes) action() missedDeletesAction {
 	switch {
 	case m.cause == "":
 		return keepRows
-	case m.discarding, !m.shared && m.cause != targetRestored:
+	case m.allowsDataLoss, !m.shared && m.cause != targetRestored:
 		return replaceRows
 	case m.reloading, m.cause == cascaded: // Cascades are everyday work, which must not stop a flow each time.
 		return keepRows
@@ -63,7 +63,7 @@ func (o *object) takesOnlyCapturedDeletes() bool {
 }
 
 func (o *object) missedDeletes() missedDeletes {
-	m := missedDeletes{shared: o.target.foreign || o.target.shared, reloading: o.reloading(), discarding: o.allowsDataLoss()}
+	m := missedDeletes{shared: o.target.foreign || o.target.shared, reloading: o.reloading(), allowsDataLoss: o.allowsDataLoss()}
 	switch {
 	case o.live.record == nil || !o.takesOnlyCapturedDeletes():
 	case deletesRows(connector.Gap(o.live.record.Stale)):

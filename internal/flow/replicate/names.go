@@ -44,12 +44,12 @@ func (o *object) hasTable(tx *store.Tx, f Flow) bool {
 // targetNames has the objects of a flow by the names of their tables and views.
 type targetNames map[ident.Name]*object
 
-func (c targetNames) add(tx *store.Tx, f Flow, o *object) error {
+func (taken targetNames) add(tx *store.Tx, f Flow, o *object) error {
 	refuse := func(format string, args ...any) error {
 		return fault.New("%s would be written to %s, "+format, append([]any{o.source.table.Ref, o.Target}, args...)...).
 			Fix("list it under exclude_objects, or by name with a target: of its own")
 	}
-	writer, first := f.Project.Writer(o.Target.Table()), c[o.Target.Key()]
+	writer, first := f.Project.Writer(o.Target.Table()), taken[o.Target.Key()]
 	viewed, suffix := tx.Resolve(o.Target)
 	switch {
 	case writer != nil && !writer.Head().Name.Is(f.Name) && !writer.Head().RenamedFrom.Is(f.Name):
@@ -63,12 +63,12 @@ func (c targetNames) add(tx *store.Tx, f Flow, o *object) error {
 	}
 	views := o.views(f)
 	for _, view := range views {
-		if c[view.Key()] != nil || tx.Records.Get(view) != nil || f.Project.Object(view) != nil {
+		if taken[view.Key()] != nil || tx.Records.Get(view) != nil || f.Project.Object(view) != nil {
 			return refuse("whose view %s would have the name of another table", view.Name)
 		}
 	}
 	for _, name := range append(views, o.Target) {
-		c[name.Key()] = o
+		taken[name.Key()] = o
 	}
 	return nil
 }

@@ -150,7 +150,7 @@ func (o *object) loadReason() string {
 	case o.live.record.Partial && o.LoadType != project.DeltaOnly:
 		return "it has had no full load"
 	case o.live.record.Kept && !keepsDeletedRows(o.ReplicationObject):
-		return "it is no longer to keep rows that the source lacks"
+		return "it no longer keeps rows that the source lacks"
 	}
 	return ""
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func (d *outbound) send(ctx context.Context, a *applier, ready []*publication) error {
-	if err := d.watch(ctx, a); err != nil {
+	if err := d.watchTarget(ctx, a); err != nil {
 		return err
 	}
 	if err := d.sendChanges(ctx, a); err != nil {
@@ -27,8 +27,8 @@ const (
 	inspectShare = 100
 )
 
-// watch ends an endless pass if a table is no longer as the flow left it. One whose source is quiet has no write to show that.
-func (d *outbound) watch(ctx context.Context, a *applier) error {
+// watchTarget ends an endless pass if a table is no longer as the flow left it. While the source is quiet, no write would reveal that.
+func (d *outbound) watchTarget(ctx context.Context, a *applier) error {
 	began := time.Now()
 	if !a.endless || began.Before(a.inspectAt) {
 		return nil
@@ -59,7 +59,7 @@ func (d *outbound) sendChanges(ctx context.Context, a *applier) error {
 		if t.table.Draft || !t.dirty() {
 			continue
 		}
-		delivery, in, err := d.prepare(ctx, a, t)
+		delivery, in, err := d.newDelivery(ctx, a, t)
 		_, duplicateKey := errors.AsType[*store.DuplicateKey](err)
 		switch {
 		case concernsFlow(err):
@@ -93,8 +93,8 @@ func (d *outbound) sendChanges(ctx context.Context, a *applier) error {
 	return nil
 }
 
-// prepare returns a follower's delivery with its intent, which is nil if there is nothing to send.
-func (d *outbound) prepare(ctx context.Context, a *applier, t *follower) (delivery connector.Delivery, in *state.Intent, err error) {
+// newDelivery returns a follower's delivery with its intent, which is nil if there is nothing to send.
+func (d *outbound) newDelivery(ctx context.Context, a *applier, t *follower) (delivery connector.Delivery, in *state.Intent, err error) {
 	if delivery, err = d.pack(ctx, a, t); err != nil || delivery.Count == 0 {
 		return delivery, nil, err
 	}

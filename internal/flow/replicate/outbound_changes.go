@@ -58,8 +58,8 @@ func (d *outbound) pack(ctx context.Context, a *applier, t *follower) (delivery 
 // changesOf returns the rows of a query for a table's columns and an op. A target may read several at once, but not the session.
 func (a *applier) changesOf(ctx context.Context, table connector.TargetTable, query string) connector.Rows {
 	return func(emit connector.Emit) error {
-		a.reading.Lock()
-		defer a.reading.Unlock()
+		a.sessionMu.Lock()
+		defer a.sessionMu.Unlock()
 		return a.session.Batches(ctx, query, withOp(table.Columns), emit)
 	}
 }

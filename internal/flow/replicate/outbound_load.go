@@ -15,7 +15,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// nextSequence is the time in microseconds, if it can be, so that numbers still grow after a store was restored or lost.
+// nextSequence is at least the time in microseconds, so that numbers still grow after a store was restored or lost.
 func (*outbound) nextSequence(o *object) int64 {
 	return max(time.Now().UnixMicro(), o.target.written+1, o.target.unused)
 }
@@ -88,8 +88,8 @@ func (d *outbound) loadPartitions(ctx context.Context, c copier, session *store.
 func (d *outbound) sendPartition(c copier, conn *duck.Conn, part *partitionCopy) error {
 	l := part.load
 	rows := l.shape.Pipe(l.ctx, conn, c.rows(part))
-	if l.provesKey(d.flow) {
-		rows = notingKeys(c.store, l, rows)
+	if l.checksOwnKey(d.flow) {
+		rows = recordKeys(c.store, l, rows)
 	}
 	return d.target.Load(l.ctx, d.loadTable(l), part.Number, func(emit connector.Emit) error {
 		return rows(func(batch *change.Batch) error {
@@ -99,8 +99,8 @@ func (d *outbound) sendPartition(c copier, conn *duck.Conn, part *partitionCopy)
 	})
 }
 
-// notingKeys leaves the keys of the rows that pass in the load's draft in the store, where sendDraft checks them.
-func notingKeys(s *store.Store, l *load, rows connector.Rows) connector.Rows {
+// recordKeys copies each row's key into the load's draft in the store, where sendDraft checks them.
+func recordKeys(s *store.Store, l *load, rows connector.Rows) connector.Rows {
 	schema := l.shape.Target
 	insert := l.draft.table.Insert("(" + duck.NoRows(schema.Columns) + ") union all by name from " + duck.Appended)
 	return func(emit connector.Emit) error {
@@ -128,20 +128,20 @@ func notingKeys(s *store.Store, l *load, rows connector.Rows) connector.Rows {
 	}
 }
 
-func (d *outbound) abortLoad(ctx context.Context, l *load) { discard(ctx, d.target, d.loadTable(l)) }
+func (d *outbound) abortLoad(ctx context.Context, l *load) { abortWrite(ctx, d.target, d.loadTable(l)) }
 
-// discardWithin keeps a target that is down from holding up the end of a run.
-const discardWithin = 5 * time.Second
+// abortTimeout keeps a target that is down from holding up the end of a run.
+const abortTimeout = 5 * time.Second
 
-// discard takes what a failed load has written out of the target. If it can't, the next load does.
-func discard(ctx context.Context, target connector.Target, d connector.TargetTable) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardWithin)
+// abortWrite takes what a failed load has written out of the target. If it can't, the next load does.
+func abortWrite(ctx context.Context, target connector.Target, table connector.TargetTable) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 	defer cancel()
-	_ = target.Draft(ctx, d, true)
+	_ = target.Draft(ctx, table, true)
 }
 
-// discardDraft takes an unfinished load out of its target, if that can still be reached.
-func (r *Runner) discardDraft(ctx context.Context, tx *store.Tx, f Flow, draft *store.Record) {
+// abortDraft takes an unfinished load out of its target, if that can still be reached.
+func (r *Runner) abortDraft(ctx context.Context, tx *store.Tx, f Flow, draft *store.Record) {
 	was := state.RecordOf(draft, f.Name)
 	c, err := state.ReadControls(tx, f.Name)
 	if err != nil || was == nil || was.Sequence == 0 {
@@ -152,7 +152,7 @@ func (r *Runner) discardDraft(ctx context.Context, tx *store.Tx, f Flow, draft *
 		defer release()
 		table := targetTable(f.Target.Output, c.ID, draft.Name, draft.Schema)
 		table.Sequence = was.Sequence
-		discard(ctx, target, table)
+		abortWrite(ctx, target, table)
 	}
 }
 
@@ -183,7 +183,7 @@ func (d *outbound) sendDraft(ctx context.Context, a *applier, p *publication) (e
 	if rows == 0 && p.target.filled && p.guardsRows() {
 		return fault.New("%s gives no rows, and loading it would empty %s", p.source.table.Ref, p.Target).Fix("if that is right, set allow_empty: true")
 	}
-	if p.provesKey(d.flow) {
+	if p.checksOwnKey(d.flow) {
 		if err := a.store.View(ctx, func(tx *store.Tx) error { return tx.CheckKey(ctx, tx.Drafts.Get(p.Target)) }); err != nil {
 			return err
 		}

@@ -75,7 +75,7 @@ func converted(columns, fed []change.Column, strict bool) string {
 		_, _, number := digits(c.Type)
 		if strict && (number || c.Type == change.Date) && fed[i].Type != c.Type && fed[i].Type != change.Boolean {
 			cast = fmt.Sprintf("if(%s, %s, error(%s || %s::varchar || %s))", diff.Fits(value+"::varchar", change.Varchar, c.Type), cast,
-				ident.Literal("the target's column "+c.Name+" holds "), value, ident.Literal(fmt.Sprintf(", which is no value of the source's %s; `weir reload` puts it right", c.Type)))
+				ident.Literal("the target's column "+c.Name+" holds "), value, ident.Literal(fmt.Sprintf(", which is no value of the source's %s; `weir reload` repairs it", c.Type)))
 		}
 		values[i] = cast + " as " + ident.Quote(c.Name)
 	}

@@ -58,7 +58,7 @@ func (d *outbound) copyTable(ctx context.Context, tx *store.Tx, o *object, schem
 	}
 	err = tx.CheckKey(ctx, copied)
 	if twice, ok := errors.AsType[*store.DuplicateKey](err); ok {
-		return nil, fault.New("%s has two rows with the key %s", o.Target, twice.Key).Fix("`weir reload %s %s` puts it right", d.flow.Name.Name, o.objectFlag())
+		return nil, fault.New("%s has two rows with the key %s", o.Target, twice.Key).Fix("`weir reload %s %s` repairs it", d.flow.Name.Name, o.objectFlag())
 	}
 	return copied, err
 }

@@ -13,9 +13,9 @@ import (
 	"weir/internal/project"
 )
 
-// A record whose column lacks the Padding that the source's has is that of rows which were stored with their padding.
-// The Recipe differs too, so the table is loaded again. That mends neither its history nor the rows that it keeps,
-// and a padded key would stay beside the one without. So the stored values lose their padding first.
+// weir trims the padding of char(n) values. If a record's column has no Padding and the source's has, its rows were stored untrimmed.
+// The Recipe differs too, so the table is loaded again. But a load changes neither its history nor the rows that it keeps,
+// and a padded key would stay beside the trimmed one. So the stored values are trimmed first.
 
 // hadPadding reports whether a source's column was padded in the rows of a record.
 func (o *object) hadPadding(was *state.Record, c connector.Column) bool {
@@ -62,9 +62,9 @@ func (o *object) checkPaddedKey(flow ident.Name, stays bool) error {
 
 // MayHavePaddedKey reports whether the table of a shipment may have rows whose keys still have some padding.
 func (r *Runner) MayHavePaddedKey(ctx context.Context, p *project.Project, s Shipment, padding connector.Paddings) (padded bool, err error) {
-	err = r.inspectReadOnly(ctx, p, s, func(target connector.Target, d connector.TargetTable, current connector.TargetState) (err error) {
+	err = r.inspectReadOnly(ctx, p, s, func(target connector.Target, table connector.TargetTable, current connector.TargetState) (err error) {
 		if current.Filled || current.Written > 0 {
-			padded, err = mayHavePaddedKey(ctx, target, d, padding)
+			padded, err = mayHavePaddedKey(ctx, target, table, padding)
 		}
 		return err
 	})
@@ -72,16 +72,16 @@ func (r *Runner) MayHavePaddedKey(ctx context.Context, p *project.Project, s Shi
 }
 
 // mayHavePaddedKey reads a filled table's keys, if the target allows that.
-func mayHavePaddedKey(ctx context.Context, target connector.Target, d connector.TargetTable, padding connector.Paddings) (bool, error) {
-	d.Columns = d.KeyColumns()
-	if len(padding.Of(d.Key)) == 0 {
+func mayHavePaddedKey(ctx context.Context, target connector.Target, table connector.TargetTable, padding connector.Paddings) (bool, error) {
+	table.Columns = table.KeyColumns()
+	if len(padding.Of(table.Key)) == 0 {
 		return false, nil
 	}
 	reader, ok := target.(connector.Reader)
 	if !ok {
 		return true, nil
 	}
-	columns, rows, err := reader.Read(ctx, d)
+	columns, rows, err := reader.Read(ctx, table)
 	if err != nil {
 		return false, err
 	}

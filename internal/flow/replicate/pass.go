@@ -13,7 +13,7 @@ import (
 	"weir/internal/flow/replicate/state"
 )
 
-// pass reports whether the run is over, with its result.
+// pass plans, decides, loads and follows once. If it reports that the run has finished, err is the result of the run.
 func (r *run) pass(ctx passContexts) (finished bool, err error) {
 	r.mu.Lock()
 	f, rematch, outage, busy := r.flow, r.rematch, r.outage, r.loading()
@@ -27,7 +27,7 @@ func (r *run) pass(ctx passContexts) (finished bool, err error) {
 		return false, err
 	}
 	if c.Paused && r.verifyOnly == nil {
-		return r.paused(ctx.pass, f)
+		return r.waitWhilePaused(ctx.pass, f)
 	}
 	if err := r.applyLimits(f, c); err != nil {
 		return false, err
@@ -38,10 +38,9 @@ func (r *run) pass(ctx passContexts) (finished bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	// The connections are kept from one pass to the next.
-	r.releaseSource()
-	r.releaseSource = release
-	if err := r.prepare(ctx.pass, p, rematch, busy); err != nil {
+	r.disconnect()
+	r.disconnect = release
+	if err := r.makePlan(ctx.pass, p, rematch, busy); err != nil {
 		return false, err
 	}
 	work := r.assignWork(p, busy)
@@ -70,8 +69,8 @@ func (r *run) pass(ctx passContexts) (finished bool, err error) {
 	return false, r.waitForInterval(ctx.pass, p, work)
 }
 
-// paused waits for a resume, unless the run has nothing to go on with.
-func (r *run) paused(ctx context.Context, f Flow) (finished bool, err error) {
+// waitWhilePaused returns when the pass is ended. A run that is not continuous, and has not begun its work, is skipped instead.
+func (r *run) waitWhilePaused(ctx context.Context, f Flow) (finished bool, err error) {
 	r.mu.Lock()
 	for _, a := range r.attempts {
 		if a.cancel != nil {
@@ -98,14 +97,14 @@ func (r *run) applyLimits(f Flow, c state.Controls) error {
 	}
 	s := f.settings(c)
 	r.threads.resize(all.MaxThreads)
-	r.readers.resize(s.readers())
-	r.writers.resize(s.writers())
-	r.comparers.resize(s.comparers())
+	r.limits.readers.resize(s.readers())
+	r.limits.writers.resize(s.writers())
+	r.limits.comparers.resize(s.comparers())
 	return nil
 }
 
-// prepare makes the plan, and clears away what the flow no longer has.
-func (r *run) prepare(ctx context.Context, p *plan, rematch bool, loading map[string]bool) (err error) {
+// makePlan fills in the plan, after recovering from a crash, and cleans up after the objects that have left the flow.
+func (r *run) makePlan(ctx context.Context, p *plan, rematch bool, loading map[string]bool) (err error) {
 	if err := r.dropOldCaptures(ctx, p); err != nil {
 		return err
 	}
@@ -134,16 +133,6 @@ func (r *run) prepare(ctx context.Context, p *plan, rematch bool, loading map[st
 	}
 	r.mu.Lock()
 	r.rematch = r.rematch && r.flow != p.Flow
-	keys := map[string]bool{}
-	for _, o := range p.objects {
-		keys[o.key()] = true
-	}
-	for key, a := range r.attempts {
-		if a.cancel != nil && !keys[key] {
-			a.cancel()
-			keys[key] = true
-		}
-	}
 	r.mu.Unlock()
 	for _, o := range p.objects {
 		for _, note := range o.source.table.Notes {
@@ -153,7 +142,24 @@ func (r *run) prepare(ctx context.Context, p *plan, rematch bool, loading map[st
 	if len(p.objects) == 0 {
 		r.monitor.warnOnce("no table or view matches the flow's patterns")
 	}
-	return r.abandonTargets(ctx, p.Flow, func(target ident.Name) bool { return !keys[state.ObjectKey(target)] })
+	return r.abandonRemovedObjects(ctx, p)
+}
+
+// abandonRemovedObjects cancels the loads of objects that have left the flow. Their drafts are dropped once those loads have ended.
+func (r *run) abandonRemovedObjects(ctx context.Context, p *plan) error {
+	inUse := map[string]bool{}
+	for _, o := range p.objects {
+		inUse[o.key()] = true
+	}
+	r.mu.Lock()
+	for key, a := range r.attempts {
+		if a.cancel != nil && !inUse[key] {
+			a.cancel()
+			inUse[key] = true
+		}
+	}
+	r.mu.Unlock()
+	return r.abandonTargets(ctx, p.Flow, func(target ident.Name) bool { return !inUse[state.ObjectKey(target)] })
 }
 
 // failures joins the errors of the loads that failed.

@@ -61,6 +61,10 @@ func (q *queue) Truncate(subscription int) error {
 	return q.send(event{follower: subscription, truncate: true})
 }
 
+func (q *queue) Recheck(subscription int, recheck connector.Recheck) error {
+	return q.send(event{follower: subscription, recheck: &recheck})
+}
+
 func (q *queue) Fail(subscription int, err error) error {
 	return q.send(event{follower: subscription, failure: err})
 }
@@ -162,8 +166,4 @@ func (a *applier) commitDue(q *queue, more bool) bool {
 		_ = connector.Sleep(q.ctx, gatherLive-since) // The loop sees that the stream has ended.
 	}
 	return q.commits.Load() == 0 || since >= 3*gatherLive
-}
-
-func (q *queue) Recheck(subscription int, recheck connector.Recheck) error {
-	return q.send(event{follower: subscription, recheck: &recheck})
 }

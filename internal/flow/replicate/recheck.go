@@ -32,23 +32,23 @@ type rechecks struct {
 }
 
 // recheck stages a Recheck, which counts as one change. A follower whose rows can't be looked up is loaded again.
-func (a *applier) recheck(ctx context.Context, t *follower, d connector.Recheck) error {
-	if t.droppedOut() || t.ignoresDeletes() && len(d.Nulled) == 0 {
+func (a *applier) recheck(ctx context.Context, t *follower, recheck connector.Recheck) error {
+	if t.droppedOut() || t.ignoresDeletes() && len(recheck.Nulled) == 0 {
 		return nil
 	}
-	if !t.destination.can().readBack || slices.ContainsFunc(t.shape.Source.Key, t.unstored) || slices.ContainsFunc(d.Nulled, t.shape.FiltersBy) {
+	if !t.destination.can().readBack || slices.ContainsFunc(t.shape.Source.Key, t.unstored) || slices.ContainsFunc(recheck.Nulled, t.shape.FiltersBy) {
 		a.drop(t, cascaded)
 		return nil
 	}
-	maps.DeleteFunc(d.Among, func(name string, _ []string) bool { return t.unstored(name) })
-	if t.mayHoldForeignRows() && len(d.Nulled) == 0 && (len(d.Among) == 0 || t.rechecks != nil && t.rechecks.values > maxRecheckValues) {
+	maps.DeleteFunc(recheck.Among, func(name string, _ []string) bool { return t.unstored(name) })
+	if t.mayHoldForeignRows() && len(recheck.Nulled) == 0 && (len(recheck.Among) == 0 || t.rechecks != nil && t.rechecks.values > maxRecheckValues) {
 		a.monitor.warnOnce("%s: rows that a cascade has deleted may stay, since under write: %s they can't be told from rows from elsewhere; %s", t.Target, t.Write, removeKeptRows)
 		return nil
 	}
 	if t.rechecks == nil {
 		t.rechecks = &rechecks{among: map[string]map[string][]string{}}
 	}
-	t.rechecks.add(d)
+	t.rechecks.add(recheck)
 	t.rows++
 	return a.stage(ctx, t, change.NewChanges(t.shape.Source.Schema().Columns))
 }
@@ -58,18 +58,18 @@ func (t *follower) mayHoldForeignRows() bool {
 	return !t.table.Draft && (t.Write == project.Upsert || t.Write == project.Append) && (t.target.foreign || !t.destination.can().excludeOthers)
 }
 
-func (d *rechecks) add(recheck connector.Recheck) {
+func (r *rechecks) add(recheck connector.Recheck) {
 	columns := ident.QuoteList(slices.Sorted(maps.Keys(recheck.Among)))
-	d.nulled = d.nulled || len(recheck.Nulled) > 0
-	if columns == "" || d.values > maxRecheckValues || d.among[""] != nil {
-		d.among = map[string]map[string][]string{"": {}}
+	r.nulled = r.nulled || len(recheck.Nulled) > 0
+	if columns == "" || r.values > maxRecheckValues || r.among[""] != nil {
+		r.among = map[string]map[string][]string{"": {}}
 		return
 	}
-	if d.among[columns] == nil {
-		d.among[columns] = map[string][]string{}
+	if r.among[columns] == nil {
+		r.among[columns] = map[string][]string{}
 	}
 	for name, values := range recheck.Among {
-		d.among[columns][name], d.values = append(d.among[columns][name], values...), d.values+len(values)
+		r.among[columns][name], r.values = append(r.among[columns][name], values...), r.values+len(values)
 	}
 }
 

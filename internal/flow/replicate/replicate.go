@@ -42,12 +42,12 @@ type Runner struct {
 	threads limiter
 	// controlsMu makes a change of a flow's controls atomic.
 	controlsMu sync.Mutex
-	// buffers has by its name the target of each flow into a file space, whose loads outlast a pass.
+	// buffers has the target of each flow into a file space, by the flow's name. It is kept because loads outlast a pass.
 	buffers         sync.Map
 	freshnessByFlow freshness.Flows
 
-	mu   sync.Mutex
-	runs map[ident.Name]*run
+	runsMu sync.Mutex
+	runs   map[ident.Name]*run
 }
 
 // New returns a runner for a store.
@@ -57,7 +57,7 @@ func New(s *store.Store, connections *Connections) *Runner {
 
 // running returns a flow's run, or nil.
 func (r *Runner) running(name ident.Name) *run {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.runsMu.Lock()
+	defer r.runsMu.Unlock()
 	return r.runs[name.Key()]
 }

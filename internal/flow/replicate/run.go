@@ -31,31 +31,42 @@ type Options struct {
 // run is one run of a flow.
 type run struct {
 	*Runner
+	options    Options
 	continuous bool
-	monitor    *monitor
-	earlier    []api.ObjectRun
+	// verifyOnly, unless nil, is the verification that is the run's only purpose.
+	verifyOnly *verification
 	began      time.Time
-	// beforeCapture may be nil.
-	beforeCapture func(ctx context.Context, connection string)
-	// freshness is nil before the first pass.
-	freshness *freshness.Flow
-	// readers, writers and comparers hold the flow to its threads.
-	readers, writers, comparers limiter
-	loads                       sync.WaitGroup
+	monitor    *monitor
+	limits     threadLimits
+	loads      sync.WaitGroup
 	// done is closed when the run is over.
 	done chan struct{}
+
+	passState
+	sharedState
+}
+
+// threadLimits hold a flow to its threads setting.
+type threadLimits struct{ readers, writers, comparers limiter }
+
+// passState is what one pass leaves for the next.
+type passState struct {
+	// freshness is nil before the first pass.
+	freshness *freshness.Flow
 	// until is where a run that is not continuous ends in each capture, at the earliest.
 	until map[connector.Method]change.Position
 	// caughtUp is set if the last pass reached the end that it had set itself.
 	caughtUp bool
-	// verifyOnly, unless nil, is the verification for which alone the run is made.
-	verifyOnly *verification
-	// connected is set once the source has answered.
-	connected     bool
-	releaseSource func()
+	// connected is set once the source has answered. The connections stay open from one pass to the next, until disconnect.
+	connected  bool
+	disconnect func()
+}
 
-	mu      sync.Mutex
-	flow    Flow
+// sharedState is the part of a run that loads and commands change too. Its mutex guards the rest.
+type sharedState struct {
+	mu   sync.Mutex
+	flow Flow
+	// rematch is set after a deploy, until a pass has matched the flow's patterns again.
 	rematch bool
 	// endPass ends the pass under way, and passed is closed once it has.
 	endPass   context.CancelCauseFunc
@@ -76,23 +87,28 @@ const maxOutages = 4
 // Run runs a flow until it has taken what was pending, or with Stay until it
 // is stopped. When one object fails, the others go on, and it returns the error.
 func (r *Runner) Run(ctx context.Context, f Flow, options Options, reporter api.Reporter) error {
-	return r.execute(ctx, &run{
-		flow: f, continuous: options.Stay, rematch: options.Deployed, earlier: options.Earlier, beforeCapture: options.BeforeCapture,
-		monitor: newMonitor(reporter, options.Stay),
-	})
+	return r.execute(ctx, r.newRun(f, options, reporter))
 }
 
+func (r *Runner) newRun(f Flow, options Options, reporter api.Reporter) *run {
+	return &run{
+		Runner: r, options: options, continuous: options.Stay, began: time.Now(),
+		monitor: newMonitor(reporter, options.Stay), done: make(chan struct{}),
+		passState:   passState{until: map[connector.Method]change.Position{}, disconnect: func() {}},
+		sharedState: sharedState{flow: f, rematch: options.Deployed, attempts: map[string]*attempt{}},
+	}
+}
+
+// execute waits until the flow has no other run, and then makes the run's passes.
 func (r *Runner) execute(ctx context.Context, run *run) error {
-	run.Runner, run.done, run.attempts = r, make(chan struct{}), map[string]*attempt{}
-	run.until, run.began = map[connector.Method]change.Position{}, time.Now()
 	name := run.flow.Name.Key()
 	for {
-		r.mu.Lock()
+		r.runsMu.Lock()
 		other := r.runs[name]
 		if other == nil {
 			r.runs[name] = run
 		}
-		r.mu.Unlock()
+		r.runsMu.Unlock()
 		if other == nil {
 			break
 		}
@@ -103,8 +119,8 @@ func (r *Runner) execute(ctx context.Context, run *run) error {
 		}
 	}
 	defer func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
+		r.runsMu.Lock()
+		defer r.runsMu.Unlock()
 		delete(r.runs, name)
 		close(run.done)
 	}()
@@ -114,11 +130,10 @@ func (r *Runner) execute(ctx context.Context, run *run) error {
 	return err
 }
 
-// loop makes passes. The first stage of stopping ends all but the commit in hand, which has ctx.
+// loop makes passes until the run is over, and waits out outages. A graceful stop ends all work but the commit under way.
 func (r *run) loop(ctx context.Context) error {
 	work, cancel := api.UntilDrain(ctx)
-	r.releaseSource = func() {}
-	defer func() { r.releaseSource() }()
+	defer func() { r.disconnect() }()
 	defer r.loads.Wait()
 	defer cancel()
 	pauses := backoff.NewExponentialBackOff()
@@ -152,7 +167,7 @@ func (r *run) loop(ctx context.Context) error {
 		r.monitor.retrying(err, pause)
 		r.answerOutage(err)
 		if r.interruptible(work, func(ctx context.Context) error { return connector.Sleep(ctx, pause) }) != nil {
-			pauses.Reset() // Someone has steered the flow, and waits for the result.
+			pauses.Reset() // A command has ended the pause, and waits for the result.
 		}
 	}
 }
@@ -191,7 +206,7 @@ func (r *run) wake() <-chan struct{} {
 	return r.passed
 }
 
-// interrupt returns when all that a run does follows from the controls as they are now. The run may be nil.
+// interrupt ends the pass under way and waits for that, so that the run goes on with the flow's new controls. The run may be nil.
 func (r *run) interrupt(ctx context.Context) error {
 	if r == nil {
 		return nil

@@ -30,5 +30,5 @@ func (s *stalePasses) add(now time.Time) error {
 	if s.count <= maxStalePasses {
 		return nil
 	}
-	return fault.Transientf("%w each time that weir read them", connector.ErrStale).Fix("run again when the source has settled")
+	return fault.Transientf("%w each time that weir read them", connector.ErrStale).Fix("run again when no one is altering the source's tables")
 }

@@ -68,7 +68,7 @@ type unboundedColumn struct {
 	pinned bool
 }
 
-// next returns the type to load. One that is too narrow has the load fail on the value, which it names.
+// next returns the type to load. If that is too narrow, the load fails and names the value.
 func (c unboundedColumn) next() change.Type {
 	_, _, decimal := c.had.Digits()
 	// With fewer places, the rows that another system keeps might be rounded.
@@ -87,8 +87,8 @@ func (o *object) pinsType(column string) bool {
 	return o.keepsRows() && !o.allowsDataLoss() && slices.Contains(o.source.table.Key, column)
 }
 
-// canTake reports whether the table can go on with a wider type for one of the source's columns.
-func (o *object) canTake(wider connector.Column) bool {
+// canWiden reports whether the table can go on with a wider type for one of the source's columns.
+func (o *object) canWiden(wider connector.Column) bool {
 	return wider.Type != change.Varchar || !o.pinsType(wider.Name) && o.shape.CheckType(wider) == nil
 }
 
@@ -129,13 +129,13 @@ func (r *run) historyOutgrows(l *load, c connector.Column) (outgrows bool, err e
 		return false, nil
 	}
 	err = r.store.View(l.ctx, func(tx *store.Tx) error {
-		outgrows, err = lacksRoom(l.ctx, tx, l, change.Column{Name: name, Type: c.Type})
+		outgrows, err = storedValuesOverflow(l.ctx, tx, l, change.Column{Name: name, Type: c.Type})
 		return err
 	})
 	return outgrows, err
 }
 
-func lacksRoom(ctx context.Context, tx *store.Tx, l *load, column change.Column) (bool, error) {
+func storedValuesOverflow(ctx context.Context, tx *store.Tx, l *load, column change.Column) (bool, error) {
 	table := tx.Records.Get(l.Target)
 	if table == nil || !l.keepsRows() && !tx.Settings(table.Name).History {
 		return false, nil
@@ -157,7 +157,7 @@ func (r *run) warnOfText(l *load) {
 			continue
 		}
 		precision, _, _ := l.live.table.Columns[l.live.table.Index(name)].Type.Digits()
-		// A type under columns: needs no word.
+		// A type that the user has set under columns: needs no warning.
 		if precision == change.MaxPrecision && state.FindColumn(l.spec.Table.Columns, c.Name).Type == change.Varchar {
 			r.monitor.warnOnce(arrivesAsText, l.source.table.Ref, c.Name)
 		}

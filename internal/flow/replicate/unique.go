@@ -62,8 +62,8 @@ func (t *follower) readWhole(ctx context.Context, tx *store.Tx, table connector.
 	})
 }
 
-// provesKey reports whether neither the source nor the destination would notice that two of the object's rows share a key.
-func (o *object) provesKey(f Flow) bool {
+// checksOwnKey reports whether weir has to check the key itself: neither the source nor the destination would notice a duplicate.
+func (o *object) checksOwnKey(f Flow) bool {
 	return !o.destination.can().checkKeys && (o.hasCustomKey() || len(o.Key) > 0 && f.Files)
 }
 

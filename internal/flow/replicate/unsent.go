@@ -47,7 +47,7 @@ func (t *follower) fillUnsent(ctx context.Context, tx *store.Tx, table *store.Ta
 	return "(" + strings.Join(parts, " union all ") + ")", nil
 }
 
-// fill does that for some of them. A value comes from an earlier change of the same row,
+// fill is fillUnsent for one slice of the changes. A value comes from an earlier change of the same row,
 // or else from the stored row, and last from the source.
 func (t *follower) fill(ctx context.Context, tx *store.Tx, table *store.Table, final string) (string, error) {
 	key := t.shape.Source.Key

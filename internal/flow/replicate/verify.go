@@ -19,7 +19,7 @@ type verification struct {
 	repair bool
 	// waitsForLoads is set where a continuous run will load what has to be loaded first.
 	waitsForLoads bool
-	// pending holds the place in tables of each object that has yet to be compared. It is nil before the first pass.
+	// pending has the index in tables of each object that has yet to be compared. It is nil before the first pass.
 	pending map[string]int
 	tables  []api.Comparison
 	err     error
@@ -34,8 +34,9 @@ func (r *Runner) Verify(ctx context.Context, f Flow, repair bool) (api.Verificat
 		other := r.running(f.Name)
 		if other == nil || !other.accept(v) {
 			if other == nil || !other.continuous {
-				err := r.execute(ctx, &run{flow: f, verifyOnly: v, verifying: v, monitor: newMonitor(api.Silence{}, false)})
-				return v.result(f, err)
+				own := r.newRun(f, Options{}, api.Silence{})
+				own.verifyOnly, own.verifying = v, v
+				return v.result(f, r.execute(ctx, own))
 			}
 			if err := connector.Sleep(ctx, shortestInterval); err != nil {
 				return api.Verification{}, err

@@ -10,7 +10,7 @@ import (
 	"weir/internal/fault"
 )
 
-// replanEvery is how often a continuous flow looks for what its source's log does not say.
+// replanEvery is how often a continuous flow describes its source again, to find changes that are not in the log.
 const replanEvery = 5 * time.Second
 
 // waitForInterval waits for the next delta.
@@ -28,8 +28,8 @@ func (p *plan) interval() time.Duration {
 // shortestInterval keeps a flow that has no log to wait for from asking its source without a pause.
 const shortestInterval = time.Second
 
-// watch returns when a pass that streams has to make way for a new one: errRestartPass, or else the outage that it has met.
-func (r *run) watch(ctx context.Context, p *plan, work work) error {
+// watchSource runs beside an endless stream. It returns errRestartPass once an object has changed or is due, or else an outage.
+func (r *run) watchSource(ctx context.Context, p *plan, work work) error {
 	for signature := p.signature(); ; {
 		pause := replanEvery
 		if !work.next.IsZero() {

@@ -11,7 +11,7 @@ import (
 	"weir/internal/fault"
 )
 
-// work is what a pass does.
+// work is what a pass does: the sum of its decisions.
 type work struct {
 	// capture is set by byCapture: the one that all followers share, or nil if they are polled.
 	capture *openCapture
@@ -41,7 +41,7 @@ func (r *run) loading() map[string]bool {
 }
 
 func (r *run) loadedEarlier(o *object) bool {
-	return slices.ContainsFunc(r.earlier, func(was api.ObjectRun) bool { return was.Target == o.Target.Name && was.Status == api.Completed })
+	return slices.ContainsFunc(r.options.Earlier, func(was api.ObjectRun) bool { return was.Target == o.Target.Name && was.Status == api.Completed })
 }
 
 func (w *work) hold(capture *openCapture, epoch int64, position change.Position) {
@@ -94,7 +94,9 @@ func (r *run) situation(p *plan, o *object, loading bool) situation {
 func (w *work) assignChanges(p *plan, o *object, d decision) {
 	switch d.table {
 	case takeChanges:
-		w.followers = append(w.followers, &follower{object: o, table: o.live.table, position: o.live.position, token: o.live.record.Token, targetRows: o.live.table.Rows})
+		t := &follower{object: o, table: o.live.table, position: o.live.position, token: o.live.record.Token}
+		t.targetRows = o.live.table.Rows
+		w.followers = append(w.followers, t)
 	case holdChanges:
 		w.hold(p.capture(o.live.record.Method), o.live.table.Epoch, o.live.position)
 	}
@@ -143,7 +145,7 @@ func (r *run) assignAction(p *plan, o *object, d decision, w *work) {
 		w.schedule(r.newLoad(o, d), a)
 	case giveUp:
 		a.loads = 0
-		a.fail(fault.New("it had to be loaded again %d times, last because %s", maxLoads, o.loadReason()).Fix("run again when the source has settled"))
+		a.fail(fault.New("it had to be loaded again %d times, last because %s", maxLoads, o.loadReason()).Fix("run again when that has stopped happening in the source"))
 		r.monitor.fail(o, a.err)
 		w.due(a.retryAt)
 	}

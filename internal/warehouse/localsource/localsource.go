@@ -18,7 +18,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// Source has the spaces as its containers, and reads as a flow of one of them may.
+// Source has the spaces as its containers. It reads with the rights of a flow in one space.
 type Source struct {
 	store   *store.Store
 	project *project.Project
@@ -31,7 +31,7 @@ func New(s *store.Store, p *project.Project, space string) *Source { return &Sou
 // Name returns the table that a ref stands for.
 func Name(ref connector.Ref) ident.Name { return ident.Name{Space: ref.Container, Name: ref.Name} }
 
-// Watermarks returns the watermark that a token stands for, if any, and then those of the loads that it has.
+// Watermarks parses a token: the reader's own watermark, and then one for each load that WithLoad has added.
 func Watermarks(token string) (watermarks []store.Watermark) {
 	for line := range strings.Lines(token) {
 		var watermark store.Watermark
@@ -152,7 +152,7 @@ func (s *Source) describe(ctx context.Context, tx *store.Tx, ref connector.Ref) 
 	return table, nil
 }
 
-// unbounded reports whether a type is one that weir gives a column as its values need it, after which it may hold fewer whole digits than before.
+// unbounded reports whether weir may have chosen a type from the column's values. Such a type can change, even to one with fewer whole digits.
 func unbounded(t change.Type) bool {
 	precision, _, _ := t.Digits()
 	return precision == change.MaxPrecision || t == change.Double

@@ -16,7 +16,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// snapshot reads each table as it was at one moment, which the table can tell for as long as a reader is registered.
+// snapshot reads each table as it was at one moment. A table keeps those old rows for as long as a reader's watermark is saved.
 type snapshot struct {
 	*Source
 	// tables has a *store.Record for each ident.Name.

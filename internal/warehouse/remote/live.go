@@ -21,7 +21,7 @@ type liveTable struct {
 	shape *shape.Shape
 	scan  *Scan
 	rows  Rows
-	// measured stands for the rows and columns that were measured last.
+	// measured identifies the rows and columns that were measured last.
 	measured string
 }
 

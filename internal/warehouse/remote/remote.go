@@ -68,7 +68,7 @@ func (r *Reader) Close() {
 	}
 }
 
-// Object returns the rows of a connection's object, which errors call by a label. They can be read until ctx ends. Measure may change them.
+// Object returns the rows of a connection's object. Label is its name in errors. They can be read until ctx ends. Measure may change them.
 func (r *Reader) Object(ctx context.Context, p *project.Project, label, connection string, object project.ReplicationObject) (*Rows, error) {
 	t := r.tables[object.Target.Key()]
 	if t == nil {

@@ -18,7 +18,7 @@ type collationRewriter struct {
 	err error
 }
 
-// collate returns the SQL of such a condition. It leaves the tree as it is.
+// collate returns a condition's SQL, in which the source decides each comparison of collated text. It leaves the tree as it is.
 func (b *binder) collate(ctx context.Context, condition column) (string, error) {
 	if !slices.ContainsFunc(condition.reads, func(name string) bool { return hasCollation(b.Table.Columns[b.columnIndex(name)]) }) {
 		return condition.value, nil
@@ -71,7 +71,7 @@ func isText(n sqlast.Node) bool { return n.Child("literal").Text("kind") == "STR
 
 func isNull(n sqlast.Node) bool { return n.Child("literal").Text("kind") == "NULL_LITERAL" }
 
-// simplified says the same by the tests that a connector.Comparison has, or returns nil for one of those.
+// simplified rewrites a test with only the operators of a connector.Comparison. It returns nil if the test has no others.
 func simplified(n sqlast.Node) sqlast.Node {
 	operands := operandsOf(n)
 	compare := func(kind string, right int) sqlast.Node {

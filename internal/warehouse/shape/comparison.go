@@ -128,7 +128,7 @@ func (c *comparison) explain(ctx context.Context, err error) error {
 	return fault.New("the source can't compare column %s of %s as the filter asks: %w", c.Left.Column, c.table.Ref, err).Fix(bytewise, c.Left.Column)
 }
 
-const bytewise = `correct the filter, or write %s collate "C" in it to compare letter by letter`
+const bytewise = `correct the filter, or write %s collate "C" in it to compare byte by byte`
 
 // portablePattern writes a pattern of DuckDB's LIKE, which has no escape unless it is given one, as connector.Like takes it.
 func portablePattern(pattern, escape string) string {

@@ -60,8 +60,8 @@ func (c *collationRewriter) refuse(what string, operands []sqlast.Node) {
 	}
 	columns := c.collatingColumns(connector.ColumnOnly, operands...)
 	column := columns[slices.IndexFunc(columns, hasCollation)].Name
-	c.err = fault.Invalidf("weir can't follow the source's rule for the text of %s in %s", column, what).
-		Fix(`compare it with =, < or >, or write %s collate "C" to compare letter by letter`, column)
+	c.err = fault.Invalidf("weir can't apply the source's collation of %s in %s", column, what).
+		Fix(`compare it with =, < or >, or write %s collate "C" to compare byte by byte`, column)
 }
 
 // replace puts an expression in a node's place.

@@ -31,7 +31,7 @@ func parse(ctx context.Context, conn *duck.Conn, text string) (sqlast.Node, erro
 	}
 	list[0].Walk(func(n sqlast.Node) bool {
 		if class := n.Class(); class == "SUBQUERY" || class == "WINDOW" || class == "STAR" || class == "PARAMETER" || n.Function() == "unnest" || n.IsPrivileged() {
-			err = fault.Invalidf("this can use only the columns of one row").Fix("do the rest in a transformation flow")
+			err = fault.Invalidf("a filter or an expression can use only the columns of one row").Fix("do the rest in a transformation flow")
 		}
 		return err == nil
 	})
@@ -88,7 +88,7 @@ func (b *binder) expression(ctx context.Context, sql project.SQL) (c column, t c
 	return c, t, nil
 }
 
-// repoint makes a node's path start with a column that has got a number, where it has the source's spelling of that.
+// repoint gives a node weir's name for a column. That differs from the source's if it has a number: see Table.NumberCaseClashes.
 func repoint(n sqlast.Node, column string) {
 	path := n.Path()
 	if ident.Fold(path[0]) == ident.Fold(column) {

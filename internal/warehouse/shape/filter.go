@@ -7,12 +7,11 @@ import (
 	"weir/internal/data/ident"
 )
 
-// KeyScan returns the source's table with only the columns that tell whether
-// the target should hold a row and under which key, and one more.
-func (s *Shape) KeyScan(more string) connector.Table {
+// KeyScan returns the source's table with only its key, the columns that the filter reads, and one extra column, if that is named.
+func (s *Shape) KeyScan(extra string) connector.Table {
 	table := s.Source
 	table.Columns = slices.DeleteFunc(slices.Clone(table.Columns), func(c connector.Column) bool {
-		return c.Name != more && !slices.Contains(table.Key, c.Name) && !slices.Contains(s.filtered, c.Name)
+		return c.Name != extra && !slices.Contains(table.Key, c.Name) && !slices.Contains(s.filtered, c.Name)
 	})
 	return table
 }

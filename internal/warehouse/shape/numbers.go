@@ -72,7 +72,7 @@ func (b *binder) scaleOf(n sqlast.Node) (scale int, ok bool) {
 	return scale, decimal || slices.Contains([]change.Type{change.SmallInt, change.Integer, change.BigInt}, t)
 }
 
-// CheckType refuses text as the new type of a source's column of numbers or times, if the filter or an expression takes that for such.
+// CheckType refuses to turn a column of numbers or times into text, if the filter or an expression depends on its type.
 func (s *Shape) CheckType(c connector.Column) error {
 	had := s.Source.Schema()
 	i := had.Index(c.Name)

@@ -34,12 +34,12 @@ type Spec struct {
 	Cursor string
 }
 
-// Shape is the way from one source table to one target.
+// Shape turns the rows of one source table into those of one target.
 type Shape struct {
 	// Source has just the columns that have to be read.
 	Source connector.Table
 	Target change.Schema
-	// Recipe is equal for shapes that give the same rows.
+	// Recipe is a hash that is equal for shapes that give the same rows. A table is reloaded when it changes.
 	Recipe string
 	// Masks has for each masked column a fingerprint of the key.
 	Masks map[string]string
@@ -86,6 +86,12 @@ func New(ctx context.Context, conn *duck.Conn, spec Spec) (*Shape, error) {
 	if len(s.Source.Columns) == 0 {
 		s.Source.Columns = spec.Table.Columns[:1]
 	}
+	s.Recipe = s.recipe(spec)
+	return s, nil
+}
+
+// recipe is a stored format: any change to the text of Rows, even to an error message in it, reloads users' tables.
+func (s *Shape) recipe(spec Spec) string {
 	facts := []any{s.Target, s.Rows(""), s.Source.Key}
 	for _, c := range s.Source.Columns {
 		facts = append(facts, c.Column, c.ID)
@@ -102,8 +108,7 @@ func New(ctx context.Context, conn *duck.Conn, spec Spec) (*Shape, error) {
 	if spec.Object.Own != "" {
 		facts = append(facts, spec.Object.Own)
 	}
-	s.Recipe = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendln(nil, facts...)))
-	return s, nil
+	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendln(nil, facts...)))
 }
 
 // Plain reports whether the target gets every row, with every column that is read as it is.
