@@ -170,3 +170,17 @@ func TestPipeShapesRowsAsTheyPass(t *testing.T) {
 		assert.Equal(t, want, got, filter)
 	}
 }
+
+// The recipes are those that the first release gives. Another one would reload every such table after an upgrade.
+func TestRecipesAreThoseOfTheRelease(t *testing.T) {
+	conn := ducktest.Connect(t)
+	for recipe, object := range map[string]project.ReplicationObject{
+		"d3b2075169bc1517b5cafe59": {},
+		"2689a6d7f9de7fcaaa79dc93": filtered("price > 2 and name like 'A%'"),
+		"2cce65a9482ea443611ae8b0": withID(project.Column{Name: "loud", Expression: project.SQL{Text: "upper(name)"}}, project.Column{Name: "origin", Constant: new("eu")}),
+		"1e38d71d2bcfb3893a607d9b": withID(project.Column{Name: "price", SourceColumn: "price", Type: "integer"}),
+		"7c0e0f4320935f4ff4be799e": withID(project.Column{Name: "name", SourceColumn: "name", Mask: "hash"}),
+	} {
+		assert.Equal(t, recipe, bind(t, conn, object).Recipe)
+	}
+}
