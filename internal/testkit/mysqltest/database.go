@@ -3,10 +3,8 @@ package mysqltest
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"maps"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/go-sql-driver/mysql"
@@ -16,20 +14,10 @@ import (
 	"weir/internal/testkit/servertest"
 )
 
-var (
-	shared    = sync.OnceValues(func() (*Server, error) { return startQuick(nil) })
-	databases atomic.Int64
-)
+var shared = sync.OnceValues(func() (*Server, error) { return startQuick(nil) })
 
-// Database is an empty database that one test has to itself. Its methods fail
-// the test on an error, and each uses a connection of its own.
-type Database struct {
-	Server *Server
-	Name   string
-	// URL signs in as Superuser.
-	URL string
-	servertest.SQL
-}
+// Database is an empty database that one test has to itself.
+type Database struct{ servertest.Database[*Server] }
 
 // New returns a database on the server that the test binary shares. Accounts
 // and the binlog are common to all its databases.
@@ -43,8 +31,7 @@ func New(t testing.TB) *Database {
 // crash and resume.
 func Private(t testing.TB, settings Settings) *Database {
 	t.Helper()
-	server := servertest.Need(t, func() (*Server, error) { return startQuick(settings) })
-	t.Cleanup(func() { require.NoError(t, server.Close()) })
+	server := servertest.Private(t, func() (*Server, error) { return startQuick(settings) })
 	return server.NewDatabase(t)
 }
 
@@ -60,16 +47,13 @@ func startQuick(settings Settings) (*Server, error) {
 // NewDatabase returns another database on the server.
 func (s *Server) NewDatabase(t testing.TB) *Database {
 	t.Helper()
-	return s.Create(t, fmt.Sprintf("test_%d", databases.Add(1)))
+	return s.Create(t, servertest.DatabaseName())
 }
 
 // Create is NewDatabase with a given name.
 func (s *Server) Create(t testing.TB, name string) *Database {
 	t.Helper()
-	_, err := s.Run(t.Context(), "", "create database "+name)
-	require.NoError(t, err)
-	run := func(ctx context.Context, statements string) ([][]string, error) { return s.Run(ctx, name, statements) }
-	return &Database{s, name, s.URL(name), servertest.SQL{T: t, Run: run}}
+	return &Database{servertest.CreateDatabase(t, s, name, "")}
 }
 
 // Open returns a pool whose connections sign in as Superuser, and take several statements at once.

@@ -2,10 +2,8 @@ package pgtest
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -15,20 +13,10 @@ import (
 	"weir/internal/testkit/servertest"
 )
 
-var (
-	shared    = sync.OnceValues(func() (*Server, error) { return startQuick(nil) })
-	databases atomic.Int64
-)
+var shared = sync.OnceValues(func() (*Server, error) { return startQuick(nil) })
 
-// Database is an empty database that one test has to itself. Its methods fail
-// the test on an error, and each uses a connection of its own.
-type Database struct {
-	Server *Server
-	Name   string
-	// URL signs in as Superuser.
-	URL string
-	servertest.SQL
-}
+// Database is an empty database that one test has to itself.
+type Database struct{ servertest.Database[*Server] }
 
 // New returns a database on the server that the test binary shares. Roles,
 // the names of slots and the log are common to all its databases.
@@ -50,8 +38,7 @@ func Encoded(t testing.TB, encoding string) *Database {
 // crash and resume.
 func Private(t testing.TB, settings Settings) *Database {
 	t.Helper()
-	server := servertest.Need(t, func() (*Server, error) { return startQuick(settings) })
-	t.Cleanup(func() { require.NoError(t, server.Close()) })
+	server := servertest.Private(t, func() (*Server, error) { return startQuick(settings) })
 	return server.newDatabase(t, "UTF8")
 }
 
@@ -63,11 +50,7 @@ func startQuick(settings Settings) (*Server, error) {
 
 func (s *Server) newDatabase(t testing.TB, encoding string) *Database {
 	t.Helper()
-	name := fmt.Sprintf("test_%d", databases.Add(1))
-	_, err := s.Run(t.Context(), "", "create database "+name+" template template0 encoding "+encoding)
-	require.NoError(t, err)
-	run := func(ctx context.Context, statements string) ([][]string, error) { return s.Run(ctx, name, statements) }
-	return &Database{s, name, s.URL(name), servertest.SQL{T: t, Run: run}}
+	return &Database{servertest.CreateDatabase(t, s, servertest.DatabaseName(), "template template0 encoding "+encoding)}
 }
 
 // Run runs statements in a database, and returns the last one's rows in
