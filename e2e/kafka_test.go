@@ -151,7 +151,7 @@ func TestATopicWithAKeyIsItsLastMessages(t *testing.T) {
 	c.Create("shop.events")
 	c.Produce("shop.events", "9", `{"id": 9}`)
 	expect("[[9   ]]")
-	p.Weir("logs", "RF").Expect(0, "made again")
+	p.Weir("logs", "RF").Expect(0, "created again")
 	p.Weir("browse", "K").Expect(0, "shop.events")
 }
 

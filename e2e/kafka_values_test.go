@@ -16,7 +16,7 @@ func TestOtherProducersMessagesArriveAsTheyAre(t *testing.T) {
 	expect(`[[CORP\alice quote 0.001] [CORPalice quote ]]`)
 	c.Produce("shop.events", `CORP\alice`, "", "junk", "\x00junk")
 	expect("[[CORPalice quote ]]")
-	p.Weir("logs", "RF").Expect(0, "passed over: 1")
+	p.Weir("logs", "RF").Expect(0, "skipped: 1")
 	c.Produce("shop.events", "user-b", `{"id": "b", "e": "trade", "E": 1, "x": 12345678901234567891}`)
 	expect("[[CORPalice quote  ] [b trade 12345678901234567891 1]]")
 	c.Produce("shop.events", "user-b", "")

@@ -167,7 +167,7 @@ func TestMySQLDatesThatBecomeNULLAreLogged(t *testing.T) {
 	r := replicateMySQL(t, mysqltest.New(t), "set sql_mode = ''; create table t (id int primary key, day date, at datetime); insert into t values (1, 0, now()), (2, 0, now())", objectT)
 	for _, column := range []string{"day", "at"} {
 		r.OK("run", "RF")
-		if log := r.OK("logs", "RF"); strings.Count(log, "no calendar has") != 1 || !strings.Contains(log, "column "+column+" of") {
+		if log := r.OK("logs", "RF"); strings.Count(log, "holds invalid dates") != 1 || !strings.Contains(log, "column "+column+" of") {
 			t.Errorf("the log should name %s once:\n%s", column, log)
 		}
 		r.OK("verify", "RF")

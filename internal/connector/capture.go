@@ -158,7 +158,7 @@ type Backlog struct {
 var ErrStale = errors.New("the source's tables changed")
 
 // ErrYielded ends a stream that has no end, so that other work can have its connection.
-var ErrYielded = errors.New("the stream gave its connection up")
+var ErrYielded = errors.New("the stream released its connection")
 
 // Gap is the reason given to Sink.Fail when the log does not say what became of
 // a table's rows, in words that follow "because". The table is loaded again.

@@ -56,7 +56,7 @@ func (o *object) settleTimeLeft(entry storage.Entry, listed time.Time) time.Dura
 }
 
 func notWhole(entries []storage.Entry) error {
-	return fault.New("%s", stillWritten(entries)).Fix("run again when it is whole")
+	return fault.New("%s", stillWritten(entries)).Fix("run again when the file is complete")
 }
 
 func stillWritten(entries []storage.Entry) string {

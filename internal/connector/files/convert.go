@@ -76,7 +76,7 @@ func (r *reading) readText(ctx context.Context, p part, local io.ReaderAt, colum
 }
 
 func (o *object) valueError(column change.Column, value notation.Sample) error {
-	return fault.At(grid.Place(value.Line, column.Name), fault.New("%s is no %s", o.shown(column.Name, value.Text), column.Type).
+	return fault.At(grid.Place(value.Line, column.Name), fault.New("%s is not a valid %s", o.shown(column.Name, value.Text), column.Type).
 		Fix("correct it, or state another type, decimal_separator:, date_format: or null_values:"))
 }
 

@@ -133,10 +133,10 @@ func TestABadRowNamesFileLineAndColumn(t *testing.T) {
 		"not UTF-8":           {text: varied("öß", "\xf6\xdf"), want: "error: a.csv: line 2, column name … encoding:"},
 		"UTF-16 without mark": {text: "a\x00,\x00b\x00\n\x00", want: "error: line 1 … encoding:"},
 		"an unknown encoding": {cleanCSV, in{Encoding: "klingon"}, "error: no encoding klingon"},
-		"no number":           {"a;amount\nx;1,5\ny;abc\n", amount("double"), `error: a.csv: line 3, column amount: "abc" is no DOUBLE`},
-		"a rounded number":    {cleanCSV, amount("decimal(9,1)"), `error: line 3, column amount: "-2.25" is no DECIMAL(9,1)`},
+		"no number":           {"a;amount\nx;1,5\ny;abc\n", amount("double"), `error: a.csv: line 3, column amount: "abc" is not a valid DOUBLE`},
+		"a rounded number":    {cleanCSV, amount("decimal(9,1)"), `error: line 3, column amount: "-2.25" is not a valid DECIMAL(9,1)`},
 		"too large a number":  {"amount\n40000\n", amount("smallint"), "error: line 2, column amount"},
-		"a masked value":      {"amount\nDE89\n", in{Types: amount("int").Types, Secret: []string{"amount"}}, "error: column amount: the value is no INTEGER"},
+		"a masked value":      {"amount\nDE89\n", in{Types: amount("int").Types, Secret: []string{"amount"}}, "error: column amount: the value is not a valid INTEGER"},
 		"a misspelled column": {cleanCSV, in{Types: map[string]string{"amont": "double"}}, "error: did you mean amount?"},
 		"nothing":             {text: "", want: "error: a.csv is empty"},
 		"too wide":            {text: strings.Repeat("a,", 5000), want: "error: more columns than the limit"},
@@ -181,7 +181,7 @@ func TestGzip(t *testing.T) {
 	runExamples(t, "a.csv.gz", map[string]example{
 		"whole":   {text: whole, want: table},
 		"cut off": {text: whole[:len(whole)-9], want: "error: a.csv.gz: the gzip file is cut off"},
-		"none":    {text: cleanCSV, want: "error: no gzip file"},
+		"none":    {text: cleanCSV, want: "error: not a gzip file"},
 		"a bomb":  {text: packed(strings.NewReader("a\n")) + strings.Repeat(row, 80), want: "error: unpacks to more than 256 MB"},
 	})
 }

@@ -134,7 +134,7 @@ func TestTypesFollowLaterFilesAndDoNotFlap(t *testing.T) {
 	s.put("2.csv", "zip,n,day\n007,n/a,01/02/2026\n")
 	s.expectNote("*.csv", "column n was BIGINT, and is now text for a value in 2.csv")
 	s.known.Keeps = true
-	s.expect("*.csv", `error: 2.csv: line 2, column n: "n/a" is no BIGINT`)
+	s.expect("*.csv", `error: 2.csv: line 2, column n: "n/a" is not a valid BIGINT`)
 	s.known.Keeps = false
 	s.expect("*.csv", "zip VARCHAR, n VARCHAR, day DATE\n12345|1|2026-01-31\n007|n/a|2026-02-01")
 	s.must(os.Remove(filepath.Join(s.dir, "1.csv")))

@@ -45,7 +45,7 @@ func Open(ctx context.Context, config storage.Config) (connector.Source, error) 
 	}
 	if err := folder.Check(ctx); err != nil {
 		if errors.Is(err, fs.ErrNotExist) {
-			err = fault.New("there is no folder %s", folder.Address("")).Fix("make it, or correct the url")
+			err = fault.New("there is no folder %s", folder.Address("")).Fix("create it, or correct the url")
 		}
 		return nil, errors.Join(err, folder.Close())
 	}

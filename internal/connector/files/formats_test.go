@@ -94,7 +94,7 @@ func TestExcel(t *testing.T) {
 		"a misspelled sheet":  {second, in{Sheet: "Rats"}, "error: did you mean Rates?"},
 		"an unknown formula":  {text: edited(func(book *excelize.File) error { return book.SetCellFormula("Sheet1", "A3", "A2+1") }), want: "error: a.xlsx: line 3, column 1: the formula"},
 		"a bad value":         {edited(nil), in{Types: map[string]string{"name": "date"}}, "error: a.xlsx: line 2, column name"},
-		"no workbook":         {text: cleanCSV, want: "error: no .xlsx workbook"},
+		"no workbook":         {text: cleanCSV, want: "error: not an .xlsx workbook"},
 		"more than its limit": {text: bomb.String(), want: "error: unpacks to more than 256 MB"},
 	})
 }

@@ -79,7 +79,7 @@ func (u *unpacking) Read(p []byte) (int, error) {
 
 func notGzip(err error) error {
 	if _, corrupt := errors.AsType[flate.CorruptInputError](err); corrupt || errors.Is(err, gzip.ErrChecksum) || errors.Is(err, gzip.ErrHeader) {
-		return fault.New("it is damaged, or no gzip file (%v)", err)
+		return fault.New("it is damaged, or not a gzip file (%v)", err)
 	} else if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return fault.New("the gzip file is cut off")
 	}

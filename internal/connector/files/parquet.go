@@ -64,7 +64,7 @@ func (o *object) scanParquet(ctx context.Context, f *file, local *os.File) error
 		}
 		for at, c := range columns {
 			if strings.EqualFold(c.Name, "file_row_number") {
-				return fault.New("it has a column %s, a name that DuckDB keeps for itself", c.Name).Fix("rename the column")
+				return fault.New("it has a column %s, a name that DuckDB reserves", c.Name).Fix("rename the column")
 			}
 			f.fields = append(f.fields, field{name: c.Name, at: at, own: c.Type})
 			if c.Type != change.Untyped { // A column that has no type needs none.

@@ -34,7 +34,7 @@ func (f *file) readSchema(ctx context.Context, conn *duck.Conn, local *os.File) 
 		if pending == 0 {
 			at, pending = at+1, 1
 			if at == len(f.fields) {
-				return fault.New("its schema has more columns than it has")
+				return fault.New("its schema lists more columns than the file holds")
 			}
 			f.fields[at].leaf = leaves
 			if name := node.Text(0); !spellings[name] {

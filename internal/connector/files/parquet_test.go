@@ -40,7 +40,7 @@ func TestWideDecimalsKeepEveryDigit(t *testing.T) {
 	s.putArrow("b.parquet", wide, `["`+long+`", "0", "0.05"]`)
 	s.expect("b.parquet", "v VARCHAR\n"+long+"\n0\n0.05")
 	s.input.Types = map[string]string{"v": "decimal(38,9)"}
-	s.expect("b.parquet", "error: line 1, column v … is no DECIMAL(38,9)")
+	s.expect("b.parquet", "error: line 1, column v … is not a valid DECIMAL(38,9)")
 
 	s = newShelf(t)
 	s.putArrow("c.parquet", arrow.ListOf(wide), `[["1.5"]]`)

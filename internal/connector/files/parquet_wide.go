@@ -37,7 +37,7 @@ func openWide(f *file, local io.ReaderAt, leaf int, row int64) (_ *wideColumn, e
 	}
 	decimal, ok := reader.MetaData().Schema.Column(leaf).LogicalType().(schema.DecimalLogicalType)
 	if !ok {
-		return nil, errors.New("a column has a precision, but is no decimal")
+		return nil, errors.New("a column has a precision, but is not a decimal")
 	}
 	w := &wideColumn{file: reader, leaf: leaf, scale: int(decimal.Scale())}
 	if w.scale > mostWideDigits {

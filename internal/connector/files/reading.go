@@ -98,7 +98,7 @@ func (r *reading) scan(ctx context.Context, p part, columns []change.Column, bat
 			err = r.readText(ctx, p, local, columns, batch, counted)
 		}
 		if err == nil && rows != p.rows {
-			return fault.New("it gave %s where it had %d", render.Count(rows, "row"), p.rows)
+			return fault.New("it has %s now, but had %d when it was scanned", render.Count(rows, "row"), p.rows)
 		}
 		return err
 	})

@@ -64,7 +64,7 @@ func (o *object) contradiction(a assumption, files []*file) error {
 	}
 	value := counterexample.profile.Counterexample
 	shown, key := a.Way.Opposite().Explain(value.Text)
-	err := fault.New("%s is written %s, but the table's column %s was read %s for lack of proof", o.shown(counterexample.name, value.Text), shown, a.Column, taken).
+	err := fault.New("%s is written %s, but the table's column %s was read %s since no value showed otherwise", o.shown(counterexample.name, value.Text), shown, a.Column, taken).
 		Fix("state %s; if the earlier rows were written so too, %s", key, again)
 	return fault.At(name, fault.At(grid.Place(value.Line, counterexample.name), err))
 }
@@ -130,7 +130,7 @@ func (o *object) checkMayBecomeText(old column, field *field, v notation.Inferen
 	case !v.TypeNeed.Code && value.Line > 0:
 		return o.valueError(change.Column{Name: old.Name, Type: old.ColumnType()}, value)
 	case !old.Verbatim() || !v.TypeNeed.Code && v.TypeNeed.ColumnType() != change.Varchar:
-		return fault.At(place, fault.New("the column would become text, in which the table's values of %s may not read as their files did", old.ColumnType()).
+		return fault.At(place, fault.New("the column would become text, and the table's %s values might then be spelled differently than in their files", old.ColumnType()).
 			Fix("state the column's type under types:, where varchar takes those values as the table shows them"))
 	}
 	return nil

@@ -87,7 +87,7 @@ func (p profile) describe(table *connector.Table, in project.Input) naming {
 		table.Columns = append(table.Columns, connector.Column{Column: change.Column{Name: name, Type: t}, SourceType: ident.Fold(string(t)), Unbounded: stated == ""})
 	}
 	if p.Skipped > 0 {
-		table.Notes = append(table.Notes, fmt.Sprintf("messages that could not be read were passed over: %d, the last at %s", p.Skipped, p.LastSkipped))
+		table.Notes = append(table.Notes, fmt.Sprintf("messages that could not be read were skipped: %d, the last at %s", p.Skipped, p.LastSkipped))
 	}
 	table.Key = p.Key
 	if !keyed {

@@ -59,7 +59,7 @@ func (c *cluster) continues(ctx context.Context, p profile, t *topic) (bool, err
 	}
 	for partition, last := range p.Marks {
 		now := t.spans[partition]
-		// Where brokers give no ids, a topic that was made again may look the same.
+		// Where brokers give no ids, a topic that was created again may look the same.
 		if t.id != [16]byte{} && now.end == p.Ends[partition] && now.epoch == p.Epochs[partition] {
 			continue
 		}

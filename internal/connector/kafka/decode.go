@@ -43,7 +43,7 @@ var (
 )
 
 func unreadable(cause error) error {
-	return fault.New("%w: %w", errUnreadable, cause).Fix("mend its producer, and set bad_messages: skip on the object to pass over such messages")
+	return fault.New("%w: %w", errUnreadable, cause).Fix("fix its producer, and set bad_messages: skip on the object to skip such messages")
 }
 
 func unsupported(format string, args ...any) error {

@@ -116,7 +116,7 @@ func (c *cluster) explain(ctx context.Context, err error) error {
 	case refused && slices.Contains([]*kerr.Error{kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState}, refusal):
 		return fault.New("%s refused user %s: %w", at, c.config.User, err).Fix("correct the connection's user, password or sasl")
 	case refused && slices.Contains(unauthorized, refusal):
-		return fault.New("%s: %w", at, err).Fix("give the connection's user the right")
+		return fault.New("%s: %w", at, err).Fix("grant the connection's user this permission")
 	case refused && !refusal.Retriable:
 		return fault.New("%s: %w", at, err)
 	case refused:

@@ -53,7 +53,7 @@ func checkEscapes(object []byte, members []member) error {
 			continue
 		}
 		if _, ok := change.ExactString(m.value); !ok {
-			return fmt.Errorf("its %s has half of a surrogate pair, which is no text", m.name)
+			return fmt.Errorf("its %s has half of a surrogate pair, which is not valid Unicode", m.name)
 		}
 	}
 	return nil

@@ -111,7 +111,7 @@ func (s *sender) wait(ctx context.Context) (err error) {
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	case <-time.After(produceTimeout):
-		err = errors.New("the brokers do not take the messages")
+		err = errors.New("the brokers do not accept the messages")
 	}
 	s.pending = nil
 	if err == nil {

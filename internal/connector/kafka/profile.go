@@ -130,7 +130,7 @@ func (p *profiler) add(ctx context.Context, message *kgo.Record) error {
 		return err
 	}
 	if len(p.members) > mostColumns || len(p.Columns) > mostColumns {
-		return fault.At(messageLocation(message), fault.New("the messages have more than %d names", mostColumns).Fix("have their producer put what varies under one name"))
+		return fault.At(messageLocation(message), fault.New("the messages have more than %d different field names", mostColumns).Fix("have their producer nest the varying fields under one field"))
 	}
 	p.note(message)
 	p.indexMembers()

@@ -129,7 +129,7 @@ func (s *source) describe(ctx context.Context, refs []connector.Ref, buildProfil
 			return nil, cmp.Or(context.Cause(ctx), table.Problem)
 		case table.Problem != nil:
 		case r.topic == nil:
-			table.Problem = fault.New("there is no topic %s", topicName(ref)).Fix("`weir browse` lists those that there are")
+			table.Problem = fault.New("there is no topic %s", topicName(ref)).Fix("`weir browse` lists the topics")
 		default:
 			r.names = r.profile.describe(table, r.input)
 			table.Rows, table.Forgets = r.topic.messages(), profile{}.expiredFrom(r.topic)
@@ -181,14 +181,14 @@ func (s *source) poll(ctx context.Context, subscription connector.Subscription, 
 			return err
 		}
 		if !continues {
-			return connector.Gap("its topic was deleted and made again, or has lost its last messages")
+			return connector.Gap("its topic was deleted and created again, or has lost its last messages")
 		}
 		readable, err := s.findsSkippedSchema(ctx, before)
 		if err != nil {
 			return err
 		}
 		if readable {
-			return connector.Gap("the registry now has the schema of a message that was passed over")
+			return connector.Gap("the registry now has the schema of a message that was skipped")
 		}
 	}
 	switch {

@@ -265,7 +265,7 @@ func TestSkipPassesOnlyWhatIsWrongWithAMessage(t *testing.T) {
 	for name, c := range map[string]struct {
 		message  string
 		registry bool
-		// refusal is empty if the message is passed over.
+		// refusal is empty if the message is skipped.
 		refusal string
 	}{
 		"text":                       {"oops", false, ""},
@@ -338,7 +338,7 @@ func (f *follower) keepID() {
 
 func TestOtherMessagesAtTheSameOffsetsAreAGap(t *testing.T) {
 	for name, again := range map[string]func(*follower){
-		"made again": func(f *follower) { f.ProduceTo("t", 0, "3", `{"id": 3}`, "4", `{"id": 4}`, "5", `{"id": 5}`) },
+		"created again": func(f *follower) { f.ProduceTo("t", 0, "3", `{"id": 3}`, "4", `{"id": 4}`, "5", `{"id": 5}`) },
 		"truncated, and longer": func(f *follower) {
 			f.keepID()
 			f.ProduceTo("t", 0, "1", `{"id": 1}`, "4", `{"id": 4}`, "5", `{"id": 5}`)

@@ -84,7 +84,7 @@ func (t *target) inspect(ctx context.Context, table connector.TargetTable) (stat
 	} else if found == nil {
 		return state, nil
 	}
-	// A topic that was deleted is often made again at once, by a consumer.
+	// A topic that was deleted is often created again at once, by a consumer.
 	lasts, used := found.ends(), false
 	for i := range lasts {
 		used, lasts[i] = used || lasts[i] > 0, lasts[i]-1
@@ -147,7 +147,7 @@ func (t *target) create(ctx context.Context, table connector.TargetTable) error 
 	created, err := t.admin.CreateTopic(ctx, int32(cmp.Or(table.Output.TopicPartitions, -1)), int16(cmp.Or(table.Output.ReplicationFactor, -1)), settings, name)
 	switch {
 	case created.Err != nil && !kerr.IsRetriable(err) && !errors.Is(err, kerr.TopicAlreadyExists):
-		return fault.New("topic %s can't be made: %s", name, cmp.Or(created.ErrMessage, created.Err.Error())).
+		return fault.New("topic %s can't be created: %s", name, cmp.Or(created.ErrMessage, created.Err.Error())).
 			Fix("set partitions and replication_factor on the target, or have an administrator make it")
 	case err != nil && created.Err == nil:
 		return t.explain(ctx, err)

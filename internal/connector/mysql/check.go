@@ -74,7 +74,7 @@ func (b *binlog) remember(server string, table connector.Ref, cascades []cascade
 // inspectServer fails if the log is of no use for any table.
 func (s *source) inspectServer(ctx context.Context) (found serverState, err error) {
 	if s.limit == 1 {
-		return found, fault.Invalidf("following the binlog takes two connections, and max_connections is 1").Fix("raise it" + orCompare)
+		return found, fault.Invalidf("reading the binlog needs two connections, and max_connections is 1").Fix("raise it" + orCompare)
 	}
 	err = s.borrow(ctx, func(c *conn) error {
 		if found.settings, err = c.variables(ctx, "show global variables", "log_bin", "binlog_format", "binlog_row_image", "log_slave_updates", "log_replica_updates", "wsrep_on",
@@ -110,7 +110,7 @@ func (c *conn) checkSettings(ctx context.Context, settings map[string]string) er
 	}
 	replica, err := c.isReplica(ctx)
 	if replica || settings["wsrep_on"] == "ON" {
-		return fault.New("the server does not log the changes that it takes from another").Fix("start it with log_slave_updates, or connect to the other")
+		return fault.New("the server is a replica that does not log the changes from its primary").Fix("start it with log_slave_updates, or connect to the primary")
 	}
 	return err
 }
@@ -155,17 +155,17 @@ func (s serverState) checkTable(table connector.Table, loose bool) error {
 	case table.View:
 		return fault.New("%s is a view, which is not in the binlog", table.Ref).Fix("replicate its tables" + orCompare)
 	case r.tableType != "BASE TABLE":
-		return fault.New("%s is %s, so the binlog has its history among its rows", table.Ref, strings.ToLower(r.tableType)).Fix("use delta: {method: compare}")
+		return fault.New("%s is %s, so the binlog mixes its history with its current rows", table.Ref, strings.ToLower(r.tableType)).Fix("use delta: {method: compare}")
 	case s.leavesOut(table.Container):
 		return fault.New("the binlog leaves out %s", table.Ref).Fix("change the server's binlog_do_db or binlog_ignore_db" + orCompare)
 	case r.engine != "InnoDB" && (loose || r.engine != "MyISAM" && r.engine != "Aria"):
-		return fault.New("the binlog does not tell all about %s, whose engine is %s", table.Ref, r.engine).Fix("run `alter table %s engine = InnoDB`"+orCompare, table.Name)
+		return fault.New("the binlog may miss changes to %s, whose engine is %s", table.Ref, r.engine).Fix("run `alter table %s engine = InnoDB`"+orCompare, table.Name)
 	case loose && s.settings["binlog_row_image"] != "FULL":
 		return fault.New("no unique index has the key of %s, so its changes have to be logged whole", table.Ref).Fix("run `set global binlog_row_image = 'FULL'`, or add the index")
 	}
 	for _, a := range r.attributes {
 		if strings.Contains(a.declared, "5.3 */") || strings.Contains(a.declared, "5.5 binary format") {
-			return fault.New("column %s of %s is stored as old servers did, which the binlog does not describe", a.name, table.Ref).Fix("run `alter table %s force`"+orCompare, table.Name)
+			return fault.New("column %s of %s is stored in an old format, which the binlog does not describe", a.name, table.Ref).Fix("run `alter table %s force`"+orCompare, table.Name)
 		}
 	}
 	for _, f := range fieldsOf(table) {

@@ -56,7 +56,7 @@ const (
 )
 
 var (
-	errLogEnded = fault.Transientf("MySQL ended the binlog, as it does when it shuts down").Fix("run again to go on from where it was")
+	errLogEnded = fault.Transientf("MySQL ended the binlog, as it does when it shuts down").Fix("run again to resume the load")
 	errDamaged  = errors.New("an event in the binlog is damaged")
 )
 

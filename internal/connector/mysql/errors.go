@@ -54,7 +54,7 @@ func Explain(ctx context.Context, config *mysql.Config, err error) error {
 	case network && cause.Op == "dial":
 		return fault.Transientf("can't reach MySQL at %s: %w", config.Addr, cause.Err).Fix("check the host and port in the url, and that the server is running")
 	case network, slices.ContainsFunc([]error{mysql.ErrInvalidConn, driver.ErrBadConn, io.EOF, io.ErrUnexpectedEOF}, func(lost error) bool { return errors.Is(err, lost) }):
-		return fault.Transientf("the connection to MySQL at %s was lost: %w", config.Addr, err).Fix("run again to go on from where it was")
+		return fault.Transientf("the connection to MySQL at %s was lost: %w", config.Addr, err).Fix("run again to resume the load")
 	}
 	return err
 }

@@ -52,7 +52,7 @@ func warnOfNulled(ctx context.Context, table connector.Ref, fields []field) {
 		f := &fields[i]
 		f.nulled = func() {
 			f.nulled = nil
-			connector.Warn(ctx, fmt.Sprintf("column %s of %s holds days that no calendar has, such as 0000-00-00, which arrive as NULL; "+
+			connector.Warn(ctx, fmt.Sprintf("column %s of %s holds invalid dates, such as 0000-00-00, which arrive as NULL; "+
 				"to keep them, list it under columns: with type: varchar", f.name, table))
 		}
 	}
@@ -238,7 +238,7 @@ func valueError(table connector.Table, fields []field, column int, decode decode
 	case !ok:
 		value = "bytes that are not text in its character set"
 	case f.kind == kindText:
-		return fault.New("%s: column %s of the key holds %.80s, with a letter that %s spells in two ways and Unicode in one", table.Ref, f.name, value, f.charset.name).
+		return fault.New("%s: column %s of the key holds %.80s, with a character that has two codes in %s but only one in Unicode", table.Ref, f.name, value, f.charset.name).
 			Fix("convert the column to utf8mb4, or set another key:")
 	}
 	return connector.NewValueError(table.Ref, strings.Join(key, ", "), table.Columns[column], value)

@@ -62,7 +62,7 @@ func (f *foreignKeys) of(ctx context.Context, table connector.Ref) ([]foreignKey
 	rows, err := f.source.ask(ctx, "show create table "+qualified(table))
 	switch {
 	case Refused(err, accessDenied...):
-		return nil, fault.New("weir has to read all of %s, or the keys that refer to it", table).Fix("%s", f.source.grant(ctx, "select on "+qualified(table)))
+		return nil, fault.New("weir needs to read all columns of %s, to follow the foreign keys that refer to it", table).Fix("%s", f.source.grant(ctx, "select on "+qualified(table)))
 	case Refused(err, unknownTable, unknownDatabase):
 		return nil, nil
 	case err != nil:

@@ -130,7 +130,7 @@ func (l *eventDecoder) rows(e event) error {
 	needsEvent := false
 	for s, incompatible := range r.incompatible {
 		if s.needsEvent() && incompatible {
-			if err := s.fail(connector.Gap("the binlog has rows with other columns")); err != nil {
+			if err := s.fail(connector.Gap("the binlog has rows whose columns differ from the table's")); err != nil {
 				return err
 			}
 		}

@@ -286,7 +286,7 @@ func triggerPlan(t *testing.T, prepare func(*mock)) (sqldb.Plan, error) {
 
 func TestAPlanSaysWhyATableCantHaveTriggers(t *testing.T) {
 	for want, prepare := range map[string]func(*mock){
-		"no permission to make triggers":      func(m *mock) { m.On("show grants", "GRANT SELECT ON *.* TO weir") },
+		"no permission to create triggers":    func(m *mock) { m.On("show grants", "GRANT SELECT ON *.* TO weir") },
 		"log_bin_trust_function_creators = 1": func(m *mock) { m.On("@@log_bin_trust_function_creators", "1") },
 		"the server is a replica":             func(m *mock) { m.On("show replica status", "primary") },
 		"is a MyISAM table":                   func(m *mock) { m.On("@@lower_case_table_names", "t|BASE TABLE|MyISAM|0|0|0") },

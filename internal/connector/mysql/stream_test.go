@@ -176,7 +176,7 @@ func TestEventsThatHideChangesEndTheSubscription(t *testing.T) {
 		"were rolled back":             transaction(mapOfT, insertOne, logged("ROLLBACK TO s")),
 		"lacks changes":                {{kind: eventIncident}},
 		"unknown kind 99":              {{kind: 99}},
-		"rows with other columns":      transaction(tableMapOf("t", typeLong, ""), inserted(row(1, "\x01\x00\x00\x00"))),
+		"rows whose columns differ":    transaction(tableMapOf("t", typeLong, ""), inserted(row(1, "\x01\x00\x00\x00"))),
 		"is damaged":                   transaction(mapOfT, inserted(row(1, "\x09a"))),
 		"not text in its character":    transaction(mapOfT, inserted(row(1, "\x01\xff"))),
 		"changes of an XA transaction": {gtid, logged("XA COMMIT X'61',X'',1")},

@@ -125,7 +125,7 @@ func (s *subscriber) add(op change.Op, r *rowsEvent) error {
 		case result == doesNotFit:
 			return s.fail(valueError(s.Table, s.fields, i, func(f *field, v *change.Vector, _ int) outcome { return r.append(f, v, old) }))
 		case f.inKey || s.LooseKey:
-			return s.fail(connector.Gap("the binlog does not say which row a change is of"))
+			return s.fail(connector.Gap("the binlog does not say which row a change belongs to"))
 		default:
 			// An update that may have changed the value is sent as an Insert, which has it fetched.
 			if f.ordinal >= len(r.new) || r.new[f.ordinal].sent || f.expression != "" || r.old[f.ordinal].sent {

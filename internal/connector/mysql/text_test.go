@@ -50,7 +50,7 @@ func TestTwoSpellingsOfAKeyDoNotBecomeOneRow(t *testing.T) {
 		failures = append(failures, flow.CatchUp())
 	}
 	for _, err := range failures {
-		if err == nil || !strings.Contains(err.Error(), "cp932 spells in two ways") {
+		if err == nil || !strings.Contains(err.Error(), "two codes in cp932") {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -135,12 +135,12 @@ func (t triggers) checkRights(ctx context.Context, database string) error {
 		})
 	}
 	if !has("TRIGGER", "") {
-		return fault.New("user %s has no permission to make triggers", t.config.User).
+		return fault.New("user %s has no permission to create triggers", t.config.User).
 			Fix("%s", t.grant(ctx, "select, insert, update, delete, create, drop, trigger on "+Quote(database)+".*"))
 	}
 	rows, err := t.ask(ctx, "select @@log_bin and not @@log_bin_trust_function_creators")
 	if err == nil && rows[0][0] == "1" && !has("SUPER", "*.*") && !has("BINLOG ADMIN", "*.*") {
-		return fault.New("a server with a binlog lets only administrators make triggers").Fix("set log_bin_trust_function_creators = 1, or use delta: {method: log}")
+		return fault.New("a server with a binlog lets only administrators create triggers").Fix("set log_bin_trust_function_creators = 1, or use delta: {method: log}")
 	}
 	return err
 }
@@ -168,7 +168,7 @@ func (t triggers) plan(ctx context.Context, keys *foreignKeys, table connector.T
 	for _, name := range table.Key {
 		a := r.attribute(name)
 		if a.labels != nil && a.kind == kindOther {
-			return sqldb.Plan{Problem: fault.New("the server does not tell the labels of column %s in the key of %s", name, table.Ref).Fix(sqldb.UseCompare)}
+			return sqldb.Plan{Problem: fault.New("the server does not report the labels of column %s in the key of %s", name, table.Ref).Fix(sqldb.UseCompare)}
 		}
 	}
 	paths, err := keys.pathsInto(ctx, table.Ref)

@@ -61,7 +61,7 @@ func (t triggers) partitions(ctx context.Context, table connector.Ref) (string, 
 	pattern := escapedInFiles.ReplaceAllString(table.Container, "%") + "/" + escapedInFiles.ReplaceAllString(table.Name, "%") + "#p#%"
 	rows, err := t.ask(ctx, "select table_id from "+t.innoDBTables()+" where lower(name) like "+textLiteral(strings.ToLower(pattern))+" order by 1")
 	if Refused(err, accessDenied...) || err == nil && len(rows) == 0 {
-		return "", fault.New("weir has to see whether a partition of %s is truncated, which fires no trigger", table).Fix("%s", t.grant(ctx, "process on *.*"))
+		return "", fault.New("weir needs to detect when a partition of %s is truncated, which fires no trigger", table).Fix("%s", t.grant(ctx, "process on *.*"))
 	}
 	return fmt.Sprint(digest(fmt.Sprint(rows))), err
 }

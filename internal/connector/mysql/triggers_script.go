@@ -161,7 +161,7 @@ func (f *foreignKeys) pathsInto(ctx context.Context, table connector.Ref) ([]pat
 			paths = append(paths, paths[i].above(key)...)
 		}
 		if len(paths) > most {
-			return nil, fault.New("foreign keys change rows of %s by more than %d ways, and fire no trigger", table, most).Fix("use delta: {method: log}, or compare")
+			return nil, fault.New("foreign keys change rows of %s along more than %d paths, and fire no trigger", table, most).Fix("use delta: {method: log}, or compare")
 		}
 	}
 	return paths[1:], nil

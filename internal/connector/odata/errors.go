@@ -82,7 +82,7 @@ func unreadable(address *url.URL, response *http.Response, cause error) error {
 	if strings.Contains(response.Header.Get("Content-Type"), "html") {
 		a.words = "it is a web page"
 	}
-	return &fault.Error{Cause: a, Remedy: "check that the url is an OData service's root, and that no sign-in page stands before it"}
+	return &fault.Error{Cause: a, Remedy: "check that the url is an OData service's root, and that it does not lead to a sign-in page"}
 }
 
 // unreachable leaves out the request's address, whose options may be secrets.
@@ -93,5 +93,5 @@ func unreachable(host string, err error) error {
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		return fault.New("can't trust %s: %v", host, err).Fix("add its authority's certificate to the system's, or name a file of them in SSL_CERT_FILE")
 	}
-	return fault.Transientf("can't reach %s: %v", host, err).Fix("check that it is up, and the url")
+	return fault.Transientf("can't reach %s: %v", host, err).Fix("check the url, and that the server is running")
 }

@@ -126,7 +126,7 @@ func (c *client) readMetadata(ctx context.Context, root *url.URL) (*service, err
 	case err == nil || ctx.Err() != nil || fault.Explained(err):
 		return s, err
 	}
-	return nil, unreadable(address, response, fmt.Errorf("it is no metadata: %w", err))
+	return nil, unreadable(address, response, fmt.Errorf("it is not OData metadata: %w", err))
 }
 
 func parseMetadata(from io.Reader, root *url.URL) (*service, error) {

@@ -118,7 +118,7 @@ func (s *source) root(ctx context.Context, container string) (*url.URL, error) {
 	case !s.gateway && container == "":
 		return s.base, nil
 	case !s.gateway:
-		return nil, fault.New("the url is that of one service, and not of %s", container).Fix("leave container out")
+		return nil, fault.New("the url names a single service, which is not %s", container).Fix("leave container out")
 	}
 	roots, err := s.catalogue(ctx)
 	if err != nil && !hasStatus(err, 403, 404) {

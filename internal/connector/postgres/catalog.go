@@ -145,7 +145,7 @@ func (s *source) Describe(ctx context.Context, refs []connector.Ref) ([]connecto
 	for i, r := range relations {
 		tables[i].Ref = refs[i]
 		if r == nil {
-			tables[i].Problem = fault.New("there is no table or view %s", refs[i]).Fix("`weir browse` lists what there is")
+			tables[i].Problem = fault.New("there is no table or view %s", refs[i]).Fix("`weir browse` lists the tables and views")
 		} else {
 			r.describe(&tables[i])
 			tables[i].Collator = s

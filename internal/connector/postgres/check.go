@@ -53,14 +53,14 @@ func (c *capture) checkServer(s serverState) error {
 	case !s.MayReplicate:
 		return fault.New("user %s has no permission to read the log", s.User).Fix("run: alter role %s replication", s.User)
 	case c.limit == 1:
-		return fault.New("reading the log takes two connections").Fix("raise max_connections on the connection")
+		return fault.New("reading the log needs two connections").Fix("raise max_connections on the connection")
 	case c.Slot != "" && !s.slotAlive():
 		return fault.New("there is no usable pgoutput slot %s in database %s", c.slot, s.Database).
-			Fix("have it made anew, after the publication: select pg_create_logical_replication_slot(%s, 'pgoutput')", ident.Literal(c.slot))
+			Fix("create it again, after the publication: select pg_create_logical_replication_slot(%s, 'pgoutput')", ident.Literal(c.slot))
 	case s.Slot == nil && s.FreeSlots < 1:
 		return fault.New("the server has no free replication slot").Fix("raise max_replication_slots, or drop a slot that is not needed")
 	case c.Publication != "" && s.Publication == nil:
-		return fault.New("there is no publication %s in database %s", c.publication, s.Database).Fix("have it made, or leave out source.publication")
+		return fault.New("there is no publication %s in database %s", c.publication, s.Database).Fix("create it, or leave out source.publication")
 	case s.Publication == nil && !s.MayPublish:
 		return fault.New("user %s has no permission to create a publication", s.User).
 			Fix("run: grant create on database %s to %s; or have an administrator make one, and name it in source.publication", s.Database, s.User)

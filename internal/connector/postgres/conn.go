@@ -136,7 +136,7 @@ func (s *source) explainSessionInit(ctx context.Context, err error) error {
 	case ctx.Err() != nil, errors.As(err, new(*pgconn.PgError)):
 		return s.explainDial(ctx, err)
 	}
-	return fault.Transientf("%s let weir in, and then did not answer: %w", s.name(), err).
+	return fault.Transientf("%s accepted the sign-in, and then did not answer: %w", s.name(), err).
 		Fix("if that is a pooler, check its server, and keep the connection's max_connections within its pool")
 }
 
@@ -150,7 +150,7 @@ func (c *conn) explain(ctx context.Context, err error) error {
 	}
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
-		return fault.Transientf("the connection to PostgreSQL was lost: %w", err).Fix("run again to go on from where it was")
+		return fault.Transientf("the connection to PostgreSQL was lost: %w", err).Fix("run again to resume the load")
 	}
 	result := fault.New("PostgreSQL: %w", serverError{refusal}).Fix("%s", strings.TrimSuffix(refusal.Hint, "."))
 	switch {

@@ -71,7 +71,7 @@ func (g *generated) compute(s *subscriber, into *change.Vector) error {
 		return err
 	}
 	if len(texts) != len(rows) {
-		return fault.New("the generated column %s could not be worked out", s.columns[g.column].Name)
+		return fault.New("the generated column %s could not be computed", s.columns[g.column].Name)
 	}
 	for _, text := range texts {
 		if text == nil {

@@ -152,7 +152,7 @@ func (p *pgoutput) change(kind byte, r *reader, announced uint32) error {
 		case unknownPartition:
 			err = l.fail(connector.Gap(changedPartitions))
 		case l.misnamed:
-			err = l.fail(connector.Gap("its columns may have had each other's names"))
+			err = l.fail(connector.Gap("its columns may have swapped names"))
 		default:
 			err = l.change(kind, p.old, p.new, whole)
 		}

@@ -18,7 +18,7 @@ const (
 )
 
 func (s *source) noReplication() error {
-	return fault.New("the pooler at %s can't carry a replication connection, which reading the log takes", s.address()).
+	return fault.New("the pooler at %s does not support replication connections, which weir needs to read the log", s.address()).
 		Fix("give the url the host and port of PostgreSQL itself, or use PgBouncer 1.23 or later, or use delta: {method: trigger}")
 }
 

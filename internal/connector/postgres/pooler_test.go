@@ -113,10 +113,10 @@ func TestWhatPgBouncerRefusesHasItsRemedy(t *testing.T) {
 	db := pgtest.New(t)
 	plain := db.Pooled()
 	for url, want := range map[string]string{
-		plain:                        "can't carry a replication connection",
+		plain:                        "does not support replication connections",
 		plain + "&search_path=other": "take it out of the url",
 		strings.Replace(plain, db.Server.Password, "wrong", 1): "refused the password",
-		db.Pooled("ignore_startup_parameters = replication"):   "can't carry a replication connection",
+		db.Pooled("ignore_startup_parameters = replication"):   "does not support replication connections",
 		db.Pooled("pool_mode = statement"):                     "set its pool_mode",
 	} {
 		source, err := postgres.Kind.Open(t.Context(), connector.Config{URL: url})

@@ -116,7 +116,7 @@ func (s *source) borrowBeyondLimit(ctx context.Context, use func(*conn) error) e
 }
 
 func (s *source) takeShortQueryConn(ctx context.Context) (*conn, error) {
-	defer stall.Announce(ctx, "an earlier question to "+s.name()+" to be answered")()
+	defer stall.Announce(ctx, "an earlier query to "+s.name()+" to be answered")()
 	select {
 	case c := <-s.shortQueryConn:
 		return c, nil

@@ -77,7 +77,7 @@ func copyBinary(ctx context.Context, c *pgconn.PgConn, statement string, codecs 
 }
 
 // errAbandoned ends a COPY. The true error may show values, which the server would log.
-var errAbandoned = errors.New("weir gave the rows up")
+var errAbandoned = errors.New("weir abandoned the copy")
 
 func copyText(ctx context.Context, c *pgconn.PgConn, statement string, columns []sqltarget.Field, chunks sqltarget.Chunks) error {
 	literals := make([]render.Func, len(columns))

@@ -79,7 +79,7 @@ func (c *conn) findUnit(ctx context.Context, table connector.Ref, column string)
 		return nil, err
 	}
 	found := unitShownBy(rows[0][0])
-	connector.Warn(ctx, fmt.Sprintf("%s: the numbers in column %s are read as %s, going by their size; date_numbers states the unit", table, column, found.name))
+	connector.Warn(ctx, fmt.Sprintf("%s: the numbers in column %s are read as %s, judging by their size; date_numbers states the unit", table, column, found.name))
 	return found, nil
 }
 

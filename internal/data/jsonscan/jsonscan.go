@@ -266,7 +266,6 @@ func (s *Scanner) quoted() Value {
 	return Value{}
 }
 
-
 // nested passes an object or array by counting brackets. Whoever uses it checks the rest.
 func (s *Scanner) nested() Value {
 	rest, depth := s.Data[s.At:], 0

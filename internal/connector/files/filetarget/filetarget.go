@@ -82,7 +82,7 @@ func (t *Target) Inspect(ctx context.Context, tables []connector.TargetTable) ([
 func (t *Target) written(table *table) (int64, error) {
 	switch state := table.state; {
 	case state.Writer != table.Writer && state.Writer != "" && table.Written != 0:
-		return 0, fault.New("another flow (%s) has taken the folder over", state.Writer).
+		return 0, fault.New("another flow (%s) now writes to this folder", state.Writer).
 			Fix("give each flow a folder of its own; to take this one back, delete %s", t.storage.Address(table.path(stateFile)))
 	case state.Writer != table.Writer:
 		return 0, nil

@@ -109,7 +109,7 @@ func (l *List) Next() ([]Cell, error) {
 		case len(text) == 0 || isRule(text) || bytes.Equal(text, l.header):
 		case !bytes.ContainsRune(text, '|'):
 			if !l.outside {
-				l.note("line %d is outside the list's frame, and is passed over, as are others like it", l.line)
+				l.note("line %d is outside the list's frame, and is skipped, as are others like it", l.line)
 			}
 			l.outside = true
 		default:
@@ -139,7 +139,7 @@ func (l *List) split(text []byte) error {
 		found := len(fields)
 		fields = l.splitByPosition([]rune(string(text)))
 		if fields == nil {
-			return fault.New("the row has %s, and the header %d", render.Count(found, "field"), len(l.list)).Fix("correct the row, or set skip_rows: to pass over a box above the list")
+			return fault.New("the row has %s, and the header %d", render.Count(found, "field"), len(l.list)).Fix("correct the row, or set skip_rows: to skip a box above the list")
 		}
 	}
 	l.cells = l.cells[:0]

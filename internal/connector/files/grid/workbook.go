@@ -49,7 +49,7 @@ type numberFormat struct {
 func OpenWorkbook(file io.ReaderAt, size, limit int64) (*Workbook, error) {
 	archive, err := zip.NewReader(file, size)
 	if errors.Is(err, zip.ErrFormat) {
-		return nil, fault.New("it is no .xlsx workbook, or has a password").Fix("save it as an Excel workbook without one")
+		return nil, fault.New("it is not an .xlsx workbook, or it has a password").Fix("save it as an Excel workbook without one")
 	} else if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func OpenWorkbook(file io.ReaderAt, size, limit int64) (*Workbook, error) {
 
 // UnpackedTooLarge is the error for a file that unpacks to more than its limit.
 func UnpackedTooLarge(limit int64) error {
-	return fault.New("it unpacks to more than %d MB, the limit for a file of its size", limit>>20).Fix("if that is right, load it as a CSV file that is not packed")
+	return fault.New("it unpacks to more than %d MB, the limit for a file of its size", limit>>20).Fix("if it really is that large, load it as an uncompressed CSV file")
 }
 
 func (w *Workbook) readParts() error {

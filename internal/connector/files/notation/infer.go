@@ -136,7 +136,7 @@ func (p *Profile) inferDates(hints Hints) Inference {
 	}
 	v.Notation, v.Among, v.Value = hints.Resolve(dates), dates, p.ambiguous
 	if v.Notation == 0 {
-		v.Ambiguity = fault.New("may have its day or its month first, and no other value settles it").
+		v.Ambiguity = fault.New("may have its day or its month first, and no other value shows which").
 			Fix("state the format, as %s or %s", dateKey("DD/MM/YYYY", p.ambiguous.Text), dateKey("MM/DD/YYYY", p.ambiguous.Text))
 	}
 	return v
@@ -164,13 +164,13 @@ func (p *Profile) inferNumbers(hints Hints) Inference {
 	case p.MayBeList() && hints.Column&Comma == 0:
 		return asText(p.ambiguous, fault.New("may be a list or a number").Fix(`state which, as decimal_separator: "," for a number, or with types:`))
 	case p.mixesCells():
-		return asText(p.ambiguous, fault.New("is text among cells that are numbers, so the like of 1.234 may have thousands or decimal places").
+		return asText(p.ambiguous, fault.New("is text among cells that are numbers, so a value like 1.234 may have thousands or decimal places").
 			Fix(`state what the texts have, as decimal_separator: "." or decimal_separator: ","`))
 	case p.marked || p.ambiguous.Line == 0 || open != numbers && p.extent(open).traits&marked != 0:
 	case hints.Resolve(numbers)&open != 0:
 		v.Notation, v.Among, v.Value = hints.Resolve(numbers), numbers, p.ambiguous
 	case open == numbers:
-		v.Value, v.Ambiguity = p.ambiguous, fault.New("may have thousands or decimal places, and no other value settles it").
+		v.Value, v.Ambiguity = p.ambiguous, fault.New("may have thousands or decimal places, and no other value shows which").
 			Fix(`state which, as decimal_separator: "." or decimal_separator: ","`)
 	case p.stated == "" && p.currency == 0: // 10.100.200.250 is no number for having groups of three.
 		return asText(p.ambiguous, fault.New("may be a code or a number with thousands").Fix("if it is a number, state decimal_separator:"))

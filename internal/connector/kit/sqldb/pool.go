@@ -8,7 +8,7 @@ import (
 )
 
 // ErrSnapshotLost ends the readers of a snapshot that has no connection left.
-var ErrSnapshotLost = fault.Transientf("the load's view of the source ended with a connection that failed").Fix("run again to go on from where it was")
+var ErrSnapshotLost = fault.Transientf("the load lost its snapshot of the source when a connection failed").Fix("run again to resume the load")
 
 const mostPooled = 1024
 

@@ -19,7 +19,7 @@ const (
 )
 
 // LostPosition is the gap of a subscription whose position the log does not hold.
-const LostPosition = connector.Gap("the change log no longer holds its position, as when the source is put back to an older copy")
+const LostPosition = connector.Gap("the change log no longer holds its position, as when the source is restored from a backup")
 
 // Reader reads a log for one stream.
 type Reader interface {

@@ -151,7 +151,7 @@ func (s *session) targetState(t *table) (state connector.TargetState, err error)
 		return state, nil
 	}
 	if at := slices.IndexFunc(t.entries, func(e entry) bool { return e.written != 0 }); at >= 0 && t.Written != 0 && t.own.written == 0 {
-		return state, fault.New("another flow (%s) has taken the table over", t.entries[at].writer).
+		return state, fault.New("another flow (%s) now writes to this table", t.entries[at].writer).
 			Fix("give each flow a table of its own; to take this one back, delete its rows in %s", ledgerName)
 	}
 	state.Written = t.own.written

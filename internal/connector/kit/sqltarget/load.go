@@ -127,7 +127,7 @@ func (s *session) checkDraft(t *table, loaded int64) error {
 	}
 	rows, err := s.count(Quoted(t.draft()))
 	if err == nil && rows != loaded {
-		return fault.Transientf("the target has %d of the %s that it took", rows, render.Count(loaded, "row")).Fix("run again")
+		return fault.Transientf("the target holds %d of the %s that it accepted", rows, render.Count(loaded, "row")).Fix("run again")
 	}
 	return err
 }

@@ -50,7 +50,7 @@ type table struct {
 func (s *session) describeTable(targetTable connector.TargetTable) (t *table, err error) {
 	t = &table{TargetTable: targetTable}
 	if strings.HasPrefix(ident.Fold(t.Name), ownPrefix) {
-		return nil, fault.New("names that start with %s are weir's own", ownPrefix).Fix("give the object another target")
+		return nil, fault.New("names that start with %s are reserved for weir", ownPrefix).Fix("give the object another target")
 	}
 	if t.ref.Container, t.hasContainer, err = s.findContainer(t.Container); err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ func Columns(schema change.Schema) []change.Column { return slices.Concat(schema
 func Check(schema change.Schema) error {
 	for _, column := range added {
 		if schema.Index(column.Name) >= 0 {
-			return fault.New("the target adds a column %s, and the rows have one", column.Name).Fix("exclude that column, or rename it under columns:")
+			return fault.New("the target adds a column %s, but the rows already have a column of that name", column.Name).Fix("exclude that column, or rename it under columns:")
 		}
 	}
 	return nil
