@@ -1,9 +1,12 @@
 package project
 
 import (
+	"errors"
+	"net/http"
 	"net/url"
 	"strings"
 
+	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
 	"weir/internal/fault"
@@ -24,6 +27,18 @@ type OAuth struct {
 // Credentials returns the keys in the form that asks for tokens.
 func (o OAuth) Credentials() *clientcredentials.Config {
 	return &clientcredentials.Config{TokenURL: o.TokenURL, ClientID: o.ClientID, ClientSecret: o.ClientSecret, Scopes: strings.Fields(o.Scope)}
+}
+
+// RefusedToken explains the token_url's refusal of a request for a token, and returns its HTTP status too. For any
+// other error it returns nil. It leaves out the issuer's own message, which may repeat the secret.
+func RefusedToken(err error) (problem *fault.Error, status int) {
+	refused, ok := errors.AsType[*oauth2.RetrieveError](err)
+	if !ok {
+		return nil, 0
+	}
+	status = refused.Response.StatusCode
+	answer := strings.TrimSpace(http.StatusText(status) + " " + refused.ErrorCode)
+	return fault.New("the token_url answered %d %s", status, answer).Fix("check the connection's oauth keys"), status
 }
 
 // Check returns what is wrong with each key.

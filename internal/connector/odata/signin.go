@@ -15,6 +15,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"weir/internal/fault"
+	"weir/internal/project"
 )
 
 // signIn makes the Authorization header, and keeps secrets out of messages.
@@ -55,26 +56,23 @@ func (s *signIn) header(ctx context.Context) (string, error) {
 	if !s.token.Valid() {
 		token, err := s.oauth.Token(context.WithValue(ctx, oauth2.HTTPClient, s.issuer))
 		if err != nil {
-			return "", cmp.Or(ctx.Err(), tokenRefusal(err))
+			return "", cmp.Or(ctx.Err(), explainNoToken(err))
 		}
 		s.token = token
 	}
 	return "Bearer " + s.token.AccessToken, nil
 }
 
-// tokenRefusal leaves out the issuer's own words, which may repeat the secret.
-func tokenRefusal(err error) error {
-	const remedy = "check the connection's oauth keys"
-	refused, ok := errors.AsType[*oauth2.RetrieveError](err)
-	switch {
-	case !ok && errors.As(err, new(*url.Error)):
-		return unreachable("the token_url", err)
-	case !ok:
-		return fault.New("the token_url gave no token").Fix(remedy)
+// explainNoToken never quotes the issuer's response, which may repeat the secret.
+func explainNoToken(err error) error {
+	if problem, status := project.RefusedToken(err); problem != nil {
+		problem.Kind = kindOf(status)
+		return problem
 	}
-	problem := fault.New("the token_url answered %s", strings.TrimSpace(statusText(refused.Response.StatusCode)+" "+refused.ErrorCode)).Fix(remedy)
-	problem.Kind = kindOf(refused.Response.StatusCode)
-	return problem
+	if errors.As(err, new(*url.Error)) {
+		return unreachable("the token_url", err)
+	}
+	return fault.New("the token_url gave no token").Fix("check the connection's oauth keys")
 }
 
 // expire has the next request get a new token, and reports whether there are any.

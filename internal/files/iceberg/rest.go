@@ -19,6 +19,7 @@ import (
 
 	"weir/internal/fault"
 	"weir/internal/files/storage"
+	"weir/internal/project"
 	"weir/internal/stall"
 )
 
@@ -203,11 +204,12 @@ func (r *REST) call(ctx context.Context, method, address string, body, answer an
 	return response.StatusCode, err
 }
 
-// unreachable leaves out the token endpoint's own message, which may repeat the secret.
+// unreachable explains why a request got no response from the catalog.
 func unreachable(err error) error {
-	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		return fault.New("the token_url answers %d %s", refused.Response.StatusCode, refused.ErrorCode).Fix("check the connection's oauth keys")
-	} else if request, ok := errors.AsType[*url.Error](err); ok {
+	if refusal, _ := project.RefusedToken(err); refusal != nil {
+		return refusal
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
 	return fault.Transientf("the catalog can't be reached: %v", err)
