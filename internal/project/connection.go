@@ -192,6 +192,9 @@ var commonKeys = []string{"description", "type"}
 func decodeConnection(d *decoder, types ConnectionTypes, name string, n *node) *Connection {
 	c, before := &Connection{Name: name}, d.failures
 	common, own := n.partition(commonKeys)
+	if n.get("type") == nil {
+		common.entries = append(common.entries, misspellings(own, "type")...)
+	}
 	d.structure(common, reflect.ValueOf(c).Elem(), &key{name: name})
 	if c.Type == "" {
 		return c
@@ -206,13 +209,13 @@ func decodeConnection(d *decoder, types ConnectionTypes, name string, n *node) *
 	c.redacted = t.redact(c.typed)
 	for _, e := range own.pairs() {
 		takes := func(t *ConnectionType) bool { return slices.Contains(t.KeyNames(), e.key.text) }
-		if takes(t) || !slices.ContainsFunc(types, takes) {
-			continue
-		}
-		if e.value.isNull() || e.value.kind == scalarNode && e.value.text == "" {
+		switch {
+		case !slices.ContainsFunc(types, takes): // The decoder reports an unknown key.
+		case e.value.isNull() || e.value.kind == scalarNode && e.value.text == "":
+			// An empty key counts as not set, which is how an environment takes one away.
 			_, own = own.partition([]string{e.key.text})
-		} else {
-			d.fail(e.value.at, fault.Invalidf("%s is not a key of a %s connection", e.key.text, t.Name).Fix("use %s", either(t.KeyNames())))
+		case !takes(t):
+			d.fail(e.value.at, fault.Invalidf("%s is not a key of %s connection", e.key.text, withArticle(t.Name)).Fix("use %s", either(t.KeyNames())))
 		}
 	}
 	if d.failures == before {
@@ -221,6 +224,14 @@ func decodeConnection(d *decoder, types ConnectionTypes, name string, n *node) *
 		d.mode = plainText
 	}
 	return c
+}
+
+// misspellings returns the entries of a mapping whose keys are close to a name.
+func misspellings(n *node, name string) []entry {
+	return slices.DeleteFunc(slices.Clone(n.pairs()), func(e entry) bool {
+		_, near := ident.Nearest(e.key.text, []string{name})
+		return !near
+	})
 }
 
 func (l *loader) connection(d *declaration) *Connection {

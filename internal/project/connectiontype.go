@@ -1,8 +1,6 @@
 package project
 
 import (
-	"errors"
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -159,29 +157,4 @@ func (ts ConnectionTypes) collect(wordsOf func(*ConnectionType) []string) (all [
 		}
 	}
 	return all
-}
-
-// checkDeclarations finds the mistakes that the author of a connector can make in its type, and the compiler can't see.
-func (ts ConnectionTypes) checkDeclarations() error {
-	var problems []error
-	for _, t := range ts {
-		if ts.Named(t.Name) != t {
-			problems = append(problems, fmt.Errorf("two connectors are called %s", t.Name))
-		}
-		for _, own := range []struct {
-			keys  any
-			taken []string
-		}{
-			{t.Keys, append([]string{"name"}, commonKeys...)},
-			{t.Source.OwnKeys, slices.Concat(keyNames(Source{}), keyNames(ReplicationObject{}), keyNames(RemoteTable{}), keyNames(Step{}))},
-			{t.Target.OwnKeys, slices.Concat(keyNames(ReplicationTarget{}), keyNames(DataFlow{}.Target))},
-		} {
-			for _, name := range keyNames(own.keys) {
-				if slices.Contains(own.taken, name) {
-					problems = append(problems, fmt.Errorf("the connector %s declares the key %s, which weir already has in that place", t.Name, name))
-				}
-			}
-		}
-	}
-	return errors.Join(problems...)
 }

@@ -209,6 +209,14 @@ func either(words []string) string {
 	return strings.Join(words[:len(words)-1], ", ") + " or " + words[len(words)-1]
 }
 
+// withArticle puts "a" or "an" before a name.
+func withArticle(name string) string {
+	if strings.IndexAny(name, "aeio") == 0 {
+		return "an " + name
+	}
+	return "a " + name
+}
+
 // list also takes a single item in place of a list of one.
 func (d *decoder) list(n *node, v reflect.Value, k *key) {
 	items := n.asList()

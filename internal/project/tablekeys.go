@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"weir/internal/data/ident"
 	"weir/internal/fault"
 )
 
@@ -68,7 +69,7 @@ func (ts ConnectionTypes) taking(s side, name string) ConnectionTypes {
 func (l *loader) refuseKeysOfOthers(s side, t *ConnectionType, pointer any, names ...string) {
 	for _, name := range l.setKeys(pointer) {
 		if slices.Contains(names, name) && (t == nil || !slices.Contains(s.keyNames(t), name)) {
-			l.refuse(pointer, "is for a "+either(l.project.Types.taking(s, name).Names())+" "+string(s), "take it out", name)
+			l.refuse(pointer, "is for "+withArticle(either(l.project.Types.taking(s, name).Names()))+" "+string(s), "take it out", name)
 		}
 	}
 }
@@ -87,7 +88,7 @@ func (l *loader) checkFormat(s side, t *ConnectionType, format *string) {
 	}
 	spelled, err := parseChoice(*format, &key{name: "format", enum: formats})
 	if err != nil && t != nil {
-		err = fault.Invalidf("a %s %s has no format %s", t.Name, s, *format).Fix("use %s", either(formats))
+		err = fault.Invalidf("%s %s has no format %s", withArticle(t.Name), s, *format).Fix("%s", ident.Suggest(*format, formats, "use "+either(formats)))
 	}
 	l.fail(l.places[format], err)
 	*format = spelled
