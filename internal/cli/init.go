@@ -43,6 +43,6 @@ weir init --from ./erp.sqlite`,
 			})
 		},
 	}
-	cmd.Flags().StringVar(&from, "from", "", "a source: a postgres://, mysql://, hdb:// or sqlserver:// `URL`, or the path of a SQLite file")
+	cmd.Flags().StringVar(&from, "from", "", "a source: a database's `URL`, such as postgres://host/erp, or the path of a SQLite file")
 	return cmd
 }
