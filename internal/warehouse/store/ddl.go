@@ -42,9 +42,12 @@ func (tx *Tx) Drop(ctx context.Context, table Ref) error {
 }
 
 // Rename gives a table a name that is free, and keeps its rows and its readers'
-// watermarks. The transaction writes both names. It is not for a table of a file space, whose name is its folder.
+// watermarks. The transaction writes both names.
 func (tx *Tx) Rename(ctx context.Context, table Ref, name ident.Name) error {
 	old := tx.Records.latest(table)
+	if err := tx.storageOf(old).checkRename(old); err != nil {
+		return err
+	}
 	if err := tx.Drafts.drop(ctx, old.Name); err != nil {
 		return err
 	}

@@ -87,6 +87,9 @@ func (s duckStorage) publish(ctx context.Context, draft *Table) (*Table, error) 
 	return s.tx.table(&r, s), s.tx.Script(ctx, t.createRetired()+createViews(s.tx, &r))
 }
 
+// checkRename allows it, since the physical tables are named by their epoch.
+func (duckStorage) checkRename(*Record) error { return nil }
+
 func (s duckStorage) drop(ctx context.Context, r *Record) error {
 	return s.tx.Script(ctx, dropViews(s.tx, r)+duckTable{r}.dropBoth())
 }

@@ -91,22 +91,6 @@ func (s duckStorage) reshape(ctx context.Context, table *Table, schema change.Sc
 	return s.tx.table(t.Record, s), fault.At(t.Name.String(), s.tx.Script(ctx, script))
 }
 
-// ValuesFit reports whether a column's values, those of its history too, would survive a new type. It is not for a table of a file space.
-func ValuesFit(ctx context.Context, tx *Tx, table Ref, column change.Column) (bool, error) {
-	t := duckTable{table.record()}
-	at := t.Index(column.Name)
-	if at < 0 || t.Columns[at].Type == column.Type {
-		return true, nil
-	}
-	value := fmt.Sprintf("c%d", at)
-	values := "select " + value + " from " + t.live()
-	if tx.Settings(t.Name).History {
-		values += " union all select " + value + " from " + t.retired()
-	}
-	lost, err := tx.Int(ctx, fmt.Sprintf("select count(*) from (%s) where not %s", values, diff.Fits(value, t.Columns[at].Type, column.Type)))
-	return lost == 0, err
-}
-
 // insert returns the statement that adds a query's rows as new ones.
 func (t duckTable) insert(rows string, version int64, large bool) string {
 	return t.insertLive(fmt.Sprintf("select *, %d, true from (%s\n)", version, rows), large)

@@ -120,6 +120,10 @@ func (s *icebergStorage) publish(ctx context.Context, draft *Table) (*Table, err
 	return t, s.tx.Drop(ctx, draft)
 }
 
+func (*icebergStorage) checkRename(r *Record) error {
+	return fault.Invalidf("%s can't be renamed, because a table of a file space is stored under its name", r.Name).Fix("fill a new table, and `weir drop` this one")
+}
+
 // drop has Commit remove the files. It leaves those of a space that is no longer a file space, since there is no telling where they are.
 func (s *icebergStorage) drop(ctx context.Context, r *Record) error {
 	known, err := s.tx.store.isFileSpace(r.Name.Space)

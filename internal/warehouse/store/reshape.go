@@ -10,6 +10,7 @@ import (
 	"weir/internal/connector"
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
+	"weir/internal/project"
 	"weir/internal/sql/diff"
 )
 
@@ -56,6 +57,26 @@ func (tx *Tx) Reshape(ctx context.Context, table Ref, schema change.Schema, how 
 		return t, removeDuplicates(ctx, tx, t)
 	}
 	return t, nil
+}
+
+// ValuesFit reports whether a column's values, those of its history too, would survive a new type.
+func ValuesFit(ctx context.Context, tx *Tx, table Ref, column change.Column) (bool, error) {
+	t, err := tx.Open(ctx, table)
+	if err != nil {
+		return false, err
+	}
+	at := t.Index(column.Name)
+	if at < 0 || t.Columns[at].Type == column.Type {
+		return true, nil
+	}
+	rows := t.Current()
+	for _, view := range t.storage.catalogViews(t.Record) {
+		if view.suffix == project.HistorySuffix {
+			rows = view.query
+		}
+	}
+	lost, err := tx.Int(ctx, fmt.Sprintf("select count(*) from (select #%d as v from (%s)) where not %s", at+1, rows, diff.Fits("v", t.Columns[at].Type, column.Type)))
+	return lost == 0, err
 }
 
 // values returns the expressions that make the next columns from the old ones, which are named c0, c1 and so on.

@@ -22,6 +22,8 @@ type rowStorage interface {
 	create(ctx context.Context, r *Record) (*Table, error)
 	// publish makes a table of a draft, which is gone afterwards.
 	publish(ctx context.Context, draft *Table) (*Table, error)
+	// checkRename fails if the rows can't follow their record to a new name.
+	checkRename(r *Record) error
 	// drop removes the rows.
 	drop(ctx context.Context, r *Record) error
 	// catalogViews returns the views that the table has in DuckDB's catalog.
