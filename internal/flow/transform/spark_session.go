@@ -114,8 +114,12 @@ func (s *sparkSession) catalog(ctx context.Context, space string) (string, error
 		return "", err
 	}
 	files := endpoint.Keys.(storage.Config)
-	s.catalogs[connection] = "weir_" + strings.ToLower(rand.Text()[:10])
-	return s.catalogs[connection], s.Attach(ctx, s.catalogs[connection], files, lake.Root(files))
+	name := "weir_" + strings.ToLower(rand.Text()[:10])
+	if err := s.Attach(ctx, name, files, lake.Root(files)); err != nil {
+		return "", fault.At(connection, err)
+	}
+	s.catalogs[connection] = name
+	return name, nil
 }
 
 // table returns a table as Spark knows it. One that is not in a lake, as in a check, has only its columns.

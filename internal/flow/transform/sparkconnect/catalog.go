@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"weir/internal/fault"
 	"weir/internal/files/storage"
 )
 
@@ -19,7 +20,9 @@ func (s *Session) Attach(ctx context.Context, name string, files storage.Config,
 	}
 	switch scheme, _, _ := strings.Cut(root, "://"); scheme {
 	case "s3":
-		s3Settings(properties, files)
+		if err := s3Settings(properties, files); err != nil {
+			return err
+		}
 	case "abfss":
 		properties["hadoop.fs.azure.account.key."+files.User+".dfs.core.windows.net"] = files.Password
 	}
@@ -45,7 +48,7 @@ func restCatalog(files storage.Config) map[string]string {
 }
 
 // s3Settings has Iceberg's own client read and write the files. Only a folder that is its own catalog needs Hadoop's too.
-func s3Settings(properties map[string]string, files storage.Config) {
+func s3Settings(properties map[string]string, files storage.Config) error {
 	properties["io-impl"] = "org.apache.iceberg.aws.s3.S3FileIO"
 	// Hadoop would share one client, with the first keys that it was given, among all buckets of one name.
 	properties["hadoop.fs.s3.impl"], properties["hadoop.fs.s3.impl.disable.cache"] = "org.apache.hadoop.fs.s3a.S3AFileSystem", "true"
@@ -55,6 +58,11 @@ func s3Settings(properties map[string]string, files storage.Config) {
 	var query url.Values
 	if address, err := url.Parse(files.URL); err == nil {
 		query = address.Query()
+	}
+	// A profile may give keys, a region and an endpoint, so without it Spark could write elsewhere, or as someone else.
+	if profile := query.Get("profile"); profile != "" {
+		return fault.Invalidf("Spark can't use the AWS profile %s, which lies on weir's machine", profile).
+			Fix("take profile out of the url, and give an access key as user: and password:, or give weir and Spark each credentials of their own")
 	}
 	server := storage.S3ServerOf(files, query)
 	if server.Endpoint != "" {
@@ -68,4 +76,5 @@ func s3Settings(properties map[string]string, files storage.Config) {
 		set("s3.secret-access-key", "secret.key", files.Password)
 		properties["hadoop.fs.s3a.aws.credentials.provider"] = "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"
 	}
+	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"weir/internal/fault"
 	"weir/internal/files/storage"
 	"weir/internal/project"
@@ -71,7 +73,7 @@ func TestSparkIsSentToTheServerThatWeirReaches(t *testing.T) {
 		"s3://b/f?endpoint=http://minio&use_path_style=false": "http://minio|false|us-east-1",
 	} {
 		set := map[string]string{}
-		s3Settings(set, storage.Config{URL: address})
+		require.NoError(t, s3Settings(set, storage.Config{URL: address}))
 		if got := set["s3.endpoint"] + "|" + set["s3.path-style-access"] + "|" + set["client.region"]; got != want {
 			t.Errorf("%s: got %s, want %s", address, got, want)
 		}
