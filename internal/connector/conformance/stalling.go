@@ -15,6 +15,7 @@ import (
 	"weir/internal/connector"
 	"weir/internal/data/change"
 	"weir/internal/project"
+	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/stalltest"
 )
 
@@ -58,6 +59,7 @@ func RunStalls(t *testing.T, system Stalls) {
 
 // Silent checks that the connector times out on a server which accepts a connection and never answers. ADDRESS in the url stands for that server.
 func Silent(t *testing.T, kind connector.Kind, url string) {
+	servertest.Slow(t)
 	t.Parallel()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)

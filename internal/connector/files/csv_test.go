@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"weir/internal/project"
+	"weir/internal/testkit/servertest"
 )
 
 type in = project.Input
@@ -177,12 +178,18 @@ func (b endless) Read(p []byte) (int, error) {
 
 func TestGzip(t *testing.T) {
 	whole := packed(strings.NewReader("\ufeffOrders\n" + cleanCSV))
-	row := packed(io.MultiReader(io.LimitReader(endless('x'), 4<<20), strings.NewReader("\n")))
 	runExamples(t, "a.csv.gz", map[string]example{
 		"whole":   {text: whole, want: table},
 		"cut off": {text: whole[:len(whole)-9], want: "error: a.csv.gz: the gzip file is cut off"},
 		"none":    {text: cleanCSV, want: "error: not a gzip file"},
-		"a bomb":  {text: packed(strings.NewReader("a\n")) + strings.Repeat(row, 80), want: "error: unpacks to more than 256 MB"},
+	})
+}
+
+func TestAGzipBombIsRefused(t *testing.T) {
+	servertest.Slow(t)
+	row := packed(io.MultiReader(io.LimitReader(endless('x'), 4<<20), strings.NewReader("\n")))
+	runExamples(t, "a.csv.gz", map[string]example{
+		"a bomb": {text: packed(strings.NewReader("a\n")) + strings.Repeat(row, 80), want: "error: unpacks to more than 256 MB"},
 	})
 }
 

@@ -19,6 +19,7 @@ import (
 	"weir/internal/fault"
 	"weir/internal/project"
 	"weir/internal/testkit/kafkatest"
+	"weir/internal/testkit/servertest"
 )
 
 func TestTargetConformance(t *testing.T) {
@@ -34,6 +35,9 @@ func TestTargetConformance(t *testing.T) {
 		"avro, registered": {project.Output{Format: "avro", Compression: "none"}, true, beyondAvro},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if way.registry != (way.output.Format == "avro") { // One way for each format is enough for a short run.
+				servertest.Slow(t)
+			}
 			t.Parallel()
 			conformance.RunTarget(t, conformance.Sink{Open: Kind.OpenTarget, Streams: true, Refuses: way.refuses, New: func(t *testing.T) conformance.Place {
 				c := kafkatest.New(t)

@@ -10,9 +10,11 @@ import (
 	"weir/internal/connector/kafka"
 	"weir/internal/fault"
 	"weir/internal/testkit/kafkatest"
+	"weir/internal/testkit/servertest"
 )
 
 func TestASilentBrokerIsAnOutage(t *testing.T) {
+	servertest.Slow(t)
 	t.Parallel()
 	cluster := kafkatest.Fake(t)
 	cluster.Create("t")

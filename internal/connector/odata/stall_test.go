@@ -6,10 +6,12 @@ import (
 
 	"weir/internal/connector"
 	"weir/internal/testkit/odatatest"
+	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/stalltest"
 )
 
 func TestASlowServiceIsNamedAndADeadOneGivenUp(t *testing.T) {
+	servertest.Slow(t)
 	t.Parallel()
 	server, config := gateway(t, odatatest.Quirks{})
 	proxy := stalltest.NewProxy(t, config.URL)

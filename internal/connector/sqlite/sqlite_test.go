@@ -136,6 +136,10 @@ func TestPartitionsReachTheEndsOfTheRowids(t *testing.T) {
 
 // Random writes of every kind, whose REPLACE removes rows through each sort of unique index.
 func TestTheTargetEqualsTheSourceAfterAnyWrites(t *testing.T) {
+	rounds := 40
+	if testing.Short() {
+		rounds = 5
+	}
 	for _, schema := range []string{
 		"create table t (a integer primary key, b text unique, c int)",
 		"create table t (a int, b text collate nocase primary key, c int)",
@@ -153,7 +157,7 @@ func TestTheTargetEqualsTheSourceAfterAnyWrites(t *testing.T) {
 		if strings.Contains(schema, "without rowid") {
 			rowid = "a"
 		}
-		for range 40 {
+		for range rounds {
 			var statements []string
 			for range 1 + random.IntN(3) {
 				insert := fmt.Sprintf("insert or %s into t (a, b, c) values (%s, %s, %s)", pick("replace", "replace", "ignore"), number(), text(), pick(number(), "null"))

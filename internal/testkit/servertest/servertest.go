@@ -36,6 +36,14 @@ func Need[Server any](t testing.TB, get func() (Server, error)) Server {
 	return server
 }
 
+// Slow skips, under `go test -short`, a test that needs no server but takes seconds.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
+}
+
 // FreePort returns a loopback port that nobody listens on.
 func FreePort(ctx context.Context) (int, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")

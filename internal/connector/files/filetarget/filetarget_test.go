@@ -39,6 +39,9 @@ func TestConformance(t *testing.T) {
 		"jsonl":            {storagetest.Disk, project.Output{Format: "jsonl", Compression: "zstd"}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if c.output.Format != "" { // The default format is enough for a short run.
+				servertest.Slow(t)
+			}
 			t.Parallel()
 			sink := conformance.Sink{Open: connector.Opener(Open), New: func(t *testing.T) conformance.Place {
 				place := c.place(t)
