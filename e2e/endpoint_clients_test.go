@@ -60,7 +60,7 @@ func TestClientsWorkWhileAFlowWrites(t *testing.T) {
 	p.OK("sql", "--write", "insert into ITEMS values (1, 1, 'bolt', 0.25, '2026-01-31'), (2, 1, 'nut', null, '2026-02-01')")
 	tm := serveTeam(p, sqlListen...)
 	p.AwaitStatus("RF", api.Active)
-	url := tm.sqlURL(tm.owner, "SALES")
+	url := tm.sqlURL(tm.Owner, "SALES")
 
 	t.Run("psql", func(t *testing.T) {
 		psql := func(command string, texts ...string) {
@@ -86,7 +86,7 @@ func TestClientsWorkWhileAFlowWrites(t *testing.T) {
 	})
 	t.Run("JDBC", func(t *testing.T) {
 		driver := cmp.Or(os.Getenv("WEIR_JDBC"), "/usr/share/java/postgresql.jar")
-		address := fmt.Sprintf("jdbc:postgresql://%s/SALES?user=any&password=%s", tm.sqlAddress(), tm.owner.token)
+		address := fmt.Sprintf("jdbc:postgresql://%s/SALES?user=any&password=%s", tm.sqlAddress(), tm.Owner.Token)
 		runClient(t, []string{"java", "-XX:TieredStopAtLevel=1", "-cp", driver, "testdata/endpoint/Metadata.java", address}, "command -v javac && ls "+driver,
 			"session: SALES SALES 2 true", "catalogs: SALES\n", "schemas: information_schema, pg_catalog, SALES",
 			"tables: accounts TABLE null, bookings TABLE null, ITEMS TABLE What is sold, V_TOTAL VIEW null",
@@ -97,7 +97,7 @@ func TestClientsWorkWhileAFlowWrites(t *testing.T) {
 	t.Run("fifty readers", func(t *testing.T) {
 		var readers errgroup.Group
 		for range 50 {
-			conn := tm.connect(tm.owner, "SALES")
+			conn := tm.connect(tm.Owner, "SALES")
 			readers.Go(func() error {
 				defer conn.Close(context.Background())
 				for range 6 {

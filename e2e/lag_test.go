@@ -166,20 +166,20 @@ func TestLagOfAFileSpaceLastsUntilTheMerge(t *testing.T) {
 func TestLagAndCatchingUpOverREST(t *testing.T) {
 	r := replicate(t, plain, "objects: [t]\ndelta: {interval: 60m}")
 	r.OK("deploy")
-	owner := serveTeam(r.Project).owner
+	owner := serveTeam(r.Project).Owner
 	r.AwaitStatus("RF", api.Active)
 	r.db.Exec("delete from t where id = 1")
 	var run api.Run
-	owner.ask("POST /runs", `{"name": "RF"}`).decode(&run)
+	owner.Ask("POST /runs", `{"name": "RF"}`).Decode(&run)
 	if run.Status != api.Active || run.Error != nil {
 		t.Errorf("got %+v", run)
 	}
 	r.equal("t")
 
 	// Nothing happens to the flow for an hour, except that its lag grows.
-	owner.listen().await("the lag grew", func(e api.Event) bool { return e.Status != nil && *e.Status.LagMS > 2000 })
+	owner.Listen().Await("the lag grew", func(e api.Event) bool { return e.Status != nil && *e.Status.LagMS > 2000 })
 	parser := expfmt.NewTextParser(model.LegacyValidation)
-	families, err := parser.TextToMetricFamilies(strings.NewReader(owner.ask("GET //metrics", nil).body))
+	families, err := parser.TextToMetricFamilies(strings.NewReader(owner.Ask("GET //metrics", nil).Body))
 	r.must(err)
 	for _, name := range []string{"weir_replication_lag_seconds", "weir_replication_object_lag_seconds"} {
 		if samples := families[name].GetMetric(); len(samples) != 1 || samples[0].GetGauge().GetValue() < 2 {
