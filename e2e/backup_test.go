@@ -68,26 +68,11 @@ transformation_flows:
 	o.arrived("select * from t", "select * from t")
 }
 
-func TestADamagedBackupReplacesNothing(t *testing.T) {
-	r := replicate(t, plain, objectT+"\n--\nenvironments: {prod: {}}")
-	r.Run("RF")
-	dir := filepath.Join(t.TempDir(), "backup")
-	r.OK("backup", dir)
-	r.Weir("restore", dir, "--env", "prod").Expect(2, "of the environment default")
-	if err := os.Truncate(filepath.Join(dir, "store.duckdb"), 20000); err != nil {
-		t.Fatal(err)
-	}
-	r.Weir("restore", dir, "--allow-data-loss").Expect(2, "has changed since the backup")
-	r.Weir("restore", t.TempDir(), "--allow-data-loss").Expect(2, "no backup")
-	r.equal("t")
-}
-
 func TestARestoreKeepsTheDataFolderWhereItIs(t *testing.T) {
 	t.Parallel()
 	p, dir, disk := NewProject(t, "name: moved"), filepath.Join(t.TempDir(), "backup"), filepath.Join(t.TempDir(), "disk")
 	data := filepath.Join(p.Dir, ".weir", "default")
 	p.OK("sql", "--write", "create table T as select 1 as a")
-	p.Weir("backup", filepath.Join(data, "backup")).Expect(2, "lies in the data folder")
 	p.OK("backup", dir)
 	if err := errors.Join(os.Rename(data, disk), os.Symlink(disk, data)); err != nil {
 		t.Fatal(err)

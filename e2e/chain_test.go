@@ -149,51 +149,6 @@ func TestRetryFinishesANestedChain(t *testing.T) {
 	}
 }
 
-func TestRetryAndTimeoutKeys(t *testing.T) {
-	t.Parallel()
-	p, gate := turnstileProject(t, `
-  ENDLESS: {timeout: 1h, sql: "select sum(hash(range)) from range(1000000000000)"}
-task_chains:
-  FLAKY:
-    retry: {times: 1, wait: 0s}
-    tasks: [MARK, {api: {connection: API}, after: [MARK], retry: {times: 2, wait: 0s}}]
-  SLOW:
-    tasks:
-      - {run: ENDLESS, timeout: 100ms}
-      - {api: {connection: API}, timeout: 100ms, ignore_error: true}
-  LATE: {timeout: 100ms, tasks: [ENDLESS, {run: MARK, after_end: [ENDLESS]}]}
-`)
-	slow := failingRun(p, "run", "SLOW")
-	expectTasks(t, slow, "failed: ENDLESS=failed api=failed")
-	expectText(t, *slow.Error, "task ENDLESS failed: timed out after 100ms; raise timeout if it needs longer")
-	p.Weir("run", "LATE").Expect(1, "timed out after 100ms")
-
-	gate.code.Store(503)
-	gate.calls.Store(0)
-	expectTasks(t, failingRun(p, "run", "FLAKY"), "failed: MARK=completed api=failed")
-	expectText(t, []any{gate.calls.Load(), p.Value("select count(*) from MARKS")}, "[6 1]")
-}
-
-func TestMailServerThatIsDownHidesNoFailure(t *testing.T) {
-	t.Parallel()
-	mail := mailtest.Start(t)
-	p, gate := turnstileProject(t, `
-task_chains:
-  TC:
-    alerts: {connection: MAIL, to: team@example.com}
-    tasks:
-      - api: {connection: API}
-      - {after_error: api, notify: {connection: MAIL, to: a@example.com, subject: "{{failed_tasks}} {{status}}"}}
-`, "SMTP_URL="+mail.URL())
-	gate.code.Store(418)
-	mail.SetDown(true)
-	p.Weir("run", "TC").Expect(1, "answered 418", "is kept to be sent later")
-	p.Weir("logs", "TC").Expect(0, "answered 418", "closed for repairs")
-	mail.SetDown(false)
-	p.Weir("retry", "TC").Expect(1)
-	expectText(t, mail.Subjects(), "[api failed weir: TC failed]")
-}
-
 func TestSchedulesUnderServe(t *testing.T) {
 	t.Parallel()
 	mail := mailtest.Start(t)

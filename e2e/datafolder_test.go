@@ -64,42 +64,6 @@ func (r replica) catchUp() {
 	r.agree("select * from t", "from triggered")
 }
 
-func TestADamagedDataFolderIsRefusedAndCanBeRestored(t *testing.T) {
-	r := replicate(t, plain, objectT+twoCaptures)
-	other, backup := NewProject(t, "name: other"), filepath.Join(t.TempDir(), "backup")
-	other.OK("deploy")
-	r.Run("RF")
-	r.OK("backup", backup)
-	replace := func(name, content string) { r.Write(r.data(name), content) }
-	older := func(name string) func() {
-		return func() {
-			old := r.Read(r.data(name))
-			r.catchUp()
-			replace(name, old)
-		}
-	}
-	for _, c := range []struct {
-		damage func()
-		says   []string
-	}{
-		{func() { r.removeData("store.*") }, []string{"store.duckdb is missing", "weir reset --allow-data-loss"}},
-		{func() { replace(storeFile, "") }, []string{"store.duckdb is damaged"}},
-		{func() { replace(storeFile, other.Read(other.data(storeFile))) }, []string{"store.duckdb: it belongs to another data folder"}},
-		{older(storeFile), []string{"store.duckdb: it has lost commits", "weir recover --allow-data-loss"}},
-		{func() { r.removeData("journal.*") }, []string{"journal.sqlite: it is damaged", "weir recover --allow-data-loss"}},
-		{func() { replace(journalFile, other.Read(other.data(journalFile))) }, []string{"journal.sqlite: it belongs to another data folder"}},
-		{older(journalFile), []string{"journal.sqlite: it has lost commits"}},
-	} {
-		r.catchUp()
-		c.damage()
-		r.Weir("run", "RF").Expect(1, append(c.says, "weir restore")...)
-		r.Weir("backup", t.TempDir()).Expect(1, c.says...)
-		r.Weir("restore", backup, "--allow-data-loss").Expect(0, "Released the trigger capture")
-		r.expectCaptures("1 1 0")
-	}
-	r.catchUp()
-}
-
 func TestRecoverGoesOnFromWhatTheWALHasLeft(t *testing.T) {
 	o := sendOut(t, plain, "objects: [t]\n--\n"+inward+`  BY_TRIGGER: {source: {connection: ERP}, delta: {method: trigger}, objects: [{name: t, target: triggered}]}
 tables:
@@ -126,27 +90,6 @@ tables:
 	o.expectCaptures("1 1 1")
 	o.Run("OUT")
 	o.arrived("select * from t", "select * from t")
-}
-
-func TestRecoverDeploysAgainWhatTheStoreOrTheJournalHasLost(t *testing.T) {
-	r := replicate(t, plain, objectT+twoCaptures)
-	r.catchUp()
-	r.OK("sql", "--write", "insert into notes values (1)")
-	old := r.Read(r.data(storeFile))
-	r.Edit("tables:", "tables:\n  t: {history: true}\n  later: {open: true, columns: [{name: id, type: integer}]}")
-	r.OK("deploy")
-	r.Write(r.data(storeFile), old)
-	r.Weir("recover", "--allow-data-loss").Expect(0, "weir deploy")
-	r.OK("deploy")
-	r.expect("select (select count(*) from later), count(*) from t_History", "0:3")
-	r.catchUp()
-
-	r.Write(r.data(journalFile), strings.Repeat("not SQLite ", 1000))
-	r.Edit("  BY_TRIGGER:", "  # BY_TRIGGER:")
-	r.Weir("recover", "--allow-data-loss").Expect(0, "The journal has lost", "weir deploy")
-	r.expectCaptures("1 1 0")
-	r.sync("delta", "delete from t where id = 3")
-	r.expect("from notes", "1")
 }
 
 func TestResetReleasesOnlyTheFoldersOwnCaptures(t *testing.T) {

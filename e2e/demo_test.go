@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -42,21 +41,4 @@ func TestTheDemoRunsAndLeavesAProject(t *testing.T) {
 		p.Edit("# "+line, line)
 	}
 	p.OK("check", "--offline")
-}
-
-func TestTheDemoKeepsOutOfAUsersFolder(t *testing.T) {
-	t.Parallel()
-	p := NewProject(t, "name: mine\n")
-	p.SQLite("erp.db", "create table sales_items (n int)")
-	p.Weir("demo", ".").Expect(2, "is not empty")
-	if entries, err := os.ReadDir(p.Dir); err != nil || len(entries) != 2 {
-		t.Errorf("the folder holds %v, %v", entries, err)
-	}
-}
-
-func TestTheDemoKeepsOutOfAnotherProjectsData(t *testing.T) {
-	t.Parallel()
-	p := NewProject(t, "views: {MINE: {sql: select 1}}\n", "WEIR_DATA_DIR="+t.TempDir())
-	p.OK("deploy")
-	p.Weir("demo").Expect(2, "would remove MINE")
 }

@@ -6,79 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"weir/internal/api"
 	"weir/internal/data/ident"
 )
-
-func TestAViewGivesTheSameRowsUnderEachAccess(t *testing.T) {
-	r := onERP(t, purchasing, `
-settings: {mask_key: secret}
-remote_tables:
-  PO:
-    connection: ERP
-    object: public.orders
-    access: remote
-    filter: vendor < 30
-    columns: [po, {name: net, source_column: amount, type: "decimal(18,3)"}, {name: note, mask: hash}]
-views:
-  V: {sql: "select po, net, left(note, 8) as note from PO"}
-transformation_flows:
-  TF: {target: COPY, sql: "select po, net from V"}
-task_chains:
-  TC: {tasks: [PO, {run: TF, after: PO}]}
-`)
-	r.OK("check")
-	hashes := r.Rows("select note from V order by po")
-	want, access := "1,100.125,"+hashes[0][0]+" 2,7.500,"+hashes[1][0], "remote"
-	for _, next := range []string{"snapshot", "real_time", "remote", "real_time", "snapshot", "remote"} {
-		r.Edit("access: "+access, "access: "+next)
-		access = next
-		r.OK("deploy")
-		r.gives("from V order by po", want)
-		r.Run("TC")
-		r.gives("from V order by po", want)
-		r.gives("select po from COPY_Delta where Change_Type = 'I' order by po", "1 2")
-		if slots, wanted := r.db.Value("select count(*) from pg_replication_slots where database = current_database()"), access == "real_time"; (slots == "1") != wanted {
-			t.Errorf("access: %s leaves %s slots", access, slots)
-		}
-	}
-	if plan := r.OK("sql", "explain from V"); strings.Contains(plan, "sha256") {
-		t.Errorf("the plan shows how a column is masked:\n%s", plan)
-	}
-}
-
-func TestEachAccessIsAsFreshAsItSays(t *testing.T) {
-	r := onERP(t, purchasing, `
-remote_tables:
-  LIVE: {connection: ERP, object: vendors}
-  SNAP: {connection: ERP, object: vendors, access: snapshot, partitions: 2}
-  REAL: {connection: ERP, object: vendors, access: real_time}
-`)
-	const counts = "select (select count(*) from LIVE), (select count(*) from SNAP), (select count(*) from REAL)"
-	r.Run("*")
-	r.db.Exec("insert into vendors values (30, 'Gamma')")
-	r.gives(counts, "3,2,2")
-	r.Run("REAL")
-	r.gives(counts, "3,2,3")
-
-	r.Serve()
-	r.AwaitStatus("REAL", api.Active)
-	r.OK("pause", "REAL")
-	r.AwaitStatus("REAL", api.Paused)
-	r.db.Exec("insert into vendors values (40, 'Delta')")
-	r.gives(counts, "4,2,3")
-	r.OK("resume", "REAL")
-	r.Eventually("the change to arrive", func() bool { return r.Value("select count(*) from REAL") == "4" })
-	r.OK("verify", "REAL")
-	r.Weir("verify", "SNAP").Expect(1)
-
-	r.Edit("access: real_time", "access: remote")
-	r.Weir("deploy").Expect(0, "its replica is dropped")
-	if slots := r.db.Value("select count(*) from pg_replication_slots where database = current_database()"); slots != "0" {
-		t.Errorf("%s slots are left", slots)
-	}
-	r.gives(counts, "4,2,4")
-}
 
 // The view stock fails if the source is asked for a row or a column that no query below needs.
 const guardedStock = `

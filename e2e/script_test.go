@@ -21,13 +21,11 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the files that tests compare with")
 
-// TestScripts runs each testdata/*.txtar. Beside testscript's own commands there are:
+// TestScripts runs each testdata/*.txtar. A script that needs no process or server belongs in internal/cli.
+// Beside testscript's own commands there are:
 //
 //	weir ARGS...              runs weir, which must succeed
 //	exits CODE ARGS...        runs weir, which must end with the exit code
-//	eventually REGEXP ARGS... runs weir until its stdout matches
-//	edit FILE OLD NEW         replaces a text in a file; \n is a new line
-//	sqlite FILE SQL           runs statements on a SQLite file
 //	postgres                  makes a database, and puts its URL in $PG_URL
 //	psql SQL                  runs statements there; the last one's rows go to stdout, joined by commas
 func TestScripts(t *testing.T) {
@@ -52,8 +50,7 @@ func TestScripts(t *testing.T) {
 					return nil
 				},
 				Cmds: map[string]func(*testscript.TestScript, bool, []string){
-					"weir": affirmed(0, s.weir), "exits": affirmed(1, s.exits), "eventually": affirmed(2, s.eventually),
-					"edit": affirmed(3, edit), "sqlite": affirmed(2, sqlite),
+					"weir": affirmed(0, s.weir), "exits": affirmed(1, s.exits),
 					"postgres": affirmed(0, s.postgres), "psql": affirmed(1, s.psql),
 				},
 			})
@@ -89,30 +86,6 @@ func (s *script) exits(ts *testscript.TestScript, args []string) {
 	if strconv.Itoa(code) != args[0] {
 		ts.Fatalf("exit code %d, want %s", code, args[0])
 	}
-}
-
-func (s *script) eventually(ts *testscript.TestScript, args []string) {
-	want, err := regexp.Compile("(?m)" + args[0])
-	ts.Check(err)
-	for deadline := time.Now().Add(patience); ts.Exec(s.binary, args[1:]...) != nil || !want.MatchString(ts.ReadFile("stdout")); {
-		if time.Now().After(deadline) {
-			ts.Fatalf("stdout never matched %s", args[0])
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
-}
-
-func edit(ts *testscript.TestScript, args []string) {
-	lines := strings.NewReplacer(`\n`, "\n")
-	text, old := ts.ReadFile(args[0]), lines.Replace(args[1])
-	if !strings.Contains(text, old) {
-		ts.Fatalf("%s has no %q", args[0], old)
-	}
-	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(text, old, lines.Replace(args[2]))), 0o666))
-}
-
-func sqlite(ts *testscript.TestScript, args []string) {
-	ts.Check(execSQLite(ts.MkAbs(args[0]), args[1]))
 }
 
 func (s *script) postgres(ts *testscript.TestScript, _ []string) { ts.Setenv("PG_URL", s.db.URL) }

@@ -112,58 +112,6 @@ func TestAServerKeepsAContinuousFlowUnlessItIsHeld(t *testing.T) {
 	}
 }
 
-func TestStartingAFlowInAServerReportsAFailedObject(t *testing.T) {
-	t.Parallel()
-	l := newLive(t, pgtest.New(t))
-	l.Edit("[orders]", "[orders, absent]")
-	l.Serve()
-	for range 2 {
-		l.Weir("run", "RF").Expect(1, "RF is active", "no table or view public.absent")
-	}
-	l.follows()
-}
-
-func TestAContinuousFlowGoesOnThroughDeploysAndChains(t *testing.T) {
-	t.Parallel()
-	l := newLive(t, pgtest.New(t))
-	l.OK("deploy")
-	l.Serve()
-	first := l.AwaitStatus("RF", api.Active).LastRun.ID
-
-	l.Edit("[orders]", "[orders, notes]")
-	l.OK("deploy")
-	l.Eventually("notes has joined", func() bool { return l.Weir("sql", "from notes").Code == 0 })
-	if l.Status("RF").LastRun.ID != first {
-		t.Error("an object that joined ended the run")
-	}
-
-	// A task takes what is pending, however long the interval is.
-	l.Edit("interval: 0s", "interval: 1h")
-	l.Write("flows/more.yaml", "transformation_flows: {TF: {target: N, sql: select count(*) as n from orders}}")
-	l.OK("deploy")
-	l.insert()
-	l.Run("+TF")
-	if l.Value("from N") != "2" {
-		t.Error("the selection missed a row")
-	}
-	l.AwaitStatus("RF", api.Active)
-
-	l.Edit("interval: 1h", "interval: 0s")
-	l.Edit("  RF:", "  RF_NEW:\n    renamed_from: RF")
-	l.OK("deploy")
-	l.follows()
-	if run := l.AwaitStatus("RF_NEW", api.Active).LastRun; run.Rows.Read > 1 {
-		t.Errorf("the renamed flow loaded again: %+v", run)
-	}
-	l.expectSlots("1")
-
-	l.Edit("    delta: {interval: 0s}\n", "")
-	l.OK("deploy")
-	if !l.Status("RF_NEW").LastRun.Ended() {
-		t.Error("a flow without an interval is still running")
-	}
-}
-
 func TestARemovedFlowReleasesItsSlotEvenAfterAnOutage(t *testing.T) {
 	t.Parallel()
 	l := newLive(t, pgtest.Private(t, nil))

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -15,8 +14,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"weir/internal/api"
+	"weir/internal/connector"
+	"weir/internal/connector/files"
+	"weir/internal/connector/sqlite"
 	"weir/internal/engine"
 	"weir/internal/engine/workspace"
+	"weir/internal/orchestrate/notify"
+	"weir/internal/testkit/memtest"
+	"weir/internal/testkit/projecttest"
 	"weir/internal/testkit/workspacetest"
 )
 
@@ -26,58 +31,90 @@ const Endless = "select count(*) from range(1000000000000) where range % 7 = 9"
 // Ignore is a watcher that drops all progress.
 func Ignore(api.Progress) error { return nil }
 
+// Connectors returns the connectors that need no server. Connections of type postgres lead to the databases, as in memtest.Kind.
+func Connectors(databases map[string]*memtest.DB) connector.Kinds {
+	return connector.Kinds{memtest.Kind(databases), sqlite.Kind, files.Kind, notify.SMTP, notify.HTTP}
+}
+
 // Project is an open engine and its files. Its own methods end the test if they fail.
 type Project struct {
 	*engine.Engine
 	Options workspace.Options
-	// Close releases the data folder before the test ends. It may be called again.
-	Close func()
 
-	t testing.TB
+	t         testing.TB
+	databases map[string]*memtest.DB
+	// stop ends the server, if there is one.
+	stop func()
 }
 
 // New opens a project with the given weir.yaml, as a command does. Nothing is deployed.
 func New(t testing.TB, yaml string) *Project {
 	t.Helper()
-	return Open(t, workspacetest.Options(t, yaml))
-}
-
-// Open opens a project that exists.
-func Open(t testing.TB, options workspace.Options) *Project {
-	t.Helper()
+	p := &Project{Options: workspacetest.Options(t, yaml), t: t, databases: map[string]*memtest.DB{}}
+	p.Options.Connectors = Connectors(p.databases)
+	p.Options.Folder.Types = projecttest.With(p.Options.Connectors...)
 	// With a data folder it opens even if weir.yaml names files that are not written yet.
-	require.NoError(t, workspace.Create(options.Folder.DataDir))
-	e, err := engine.Open(options)
-	require.NoError(t, err)
-	p := &Project{Engine: e, Options: options, t: t}
-	p.Close = sync.OnceFunc(func() { require.NoError(t, e.Close()) })
+	require.NoError(t, workspace.Create(p.Options.Folder.DataDir))
+	p.Reopen()
 	t.Cleanup(p.Close)
 	return p
 }
 
-// Serve opens a project as `weir serve` does, with its schedules and continuous flows but no port.
-func Serve(t testing.TB, yaml string) *Project {
-	t.Helper()
-	options := workspacetest.Options(t, yaml)
+// Database makes the database of a connection whose url is postgres://localhost/NAME.
+func (p *Project) Database(name, setup string) *memtest.DB {
+	p.databases[name] = memtest.New(p.t, setup)
+	p.t.Cleanup(p.Close) // the engine must let go of the database first
+	return p.databases[name]
+}
+
+// Close stops the server and releases the data folder, unless that is done.
+func (p *Project) Close() {
+	if p.stop != nil {
+		p.stop()
+		p.stop = nil
+	}
+	if p.Engine != nil {
+		require.NoError(p.t, p.Engine.Close())
+		p.Engine = nil
+	}
+}
+
+// Reopen opens the project afresh, as the next command would.
+func (p *Project) Reopen() { p.open(p.Options) }
+
+func (p *Project) open(options workspace.Options) {
+	p.t.Helper()
+	p.Close()
+	var err error
+	p.Engine, err = engine.Open(options)
+	require.NoError(p.t, err)
+}
+
+// StartServer opens the project afresh as `weir serve` does, with its schedules and continuous flows but no port.
+func (p *Project) StartServer() {
+	p.t.Helper()
+	options := p.Options
 	options.Serving = true
-	p := Open(t, options)
+	p.open(options)
 	drain, ready, ended := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	watch := func(progress api.Progress) error {
+		if strings.HasPrefix(progress.Notice, "serving") {
+			close(ready)
+		}
+		return nil
+	}
 	go func() {
-		ended <- p.Serve(api.WithDrain(context.Background(), drain), Ignore, func() error { close(ready); return nil })
+		ended <- p.Serve(api.WithDrain(context.Background(), drain), watch, func() error { return nil })
 	}()
 	select {
 	case <-ready:
 	case err := <-ended:
-		t.Fatalf("the server did not start: %v", err)
+		p.t.Fatalf("the server did not start: %v", err)
 	}
-	closeEngine := p.Close
-	p.Close = sync.OnceFunc(func() {
+	p.stop = func() {
 		close(drain)
-		require.NoError(t, <-ended)
-		closeEngine()
-	})
-	t.Cleanup(p.Close)
-	return p
+		require.NoError(p.t, <-ended)
+	}
 }
 
 // Path returns the path of a file in the project.
@@ -234,6 +271,12 @@ func (p *Project) StatusOf(name string) api.ObjectStatus {
 func (p *Project) AwaitStatus(name string, want api.Status) {
 	p.t.Helper()
 	p.Eventually(name+" is "+string(want), func() bool { return p.StatusOf(name).Status == want })
+}
+
+// AwaitRows waits until a query gives some rows, as Rows spells them.
+func (p *Project) AwaitRows(query, want string) {
+	p.t.Helper()
+	p.Eventually(query+" gives "+want, func() bool { return p.Rows(query) == want })
 }
 
 // Eventually waits until a condition holds. Unlike testify's, it tests it in the test's own goroutine.

@@ -9,7 +9,7 @@ import (
 
 // Types stand in for the connectors of the same names. They have only the most common keys, and open nothing.
 var Types = project.ConnectionTypes{
-	{Name: "postgres", Keys: connector.Config{}, Roles: tables, Source: project.SourceType{SharedKeys: []string{"slot", "publication"}}},
+	{Name: "postgres", Keys: connector.Config{}, Roles: tables, Datasphere: []string{"POSTGRESQL"}, Source: project.SourceType{SharedKeys: []string{"slot", "publication"}}},
 	{Name: "mysql", Keys: connector.Config{}, Roles: tables},
 	{Name: "sqlite", Keys: file{}, Roles: tables},
 	{Name: "hana", Keys: connector.Config{}, Roles: tables, Datasphere: []string{"HANA"}},

@@ -83,8 +83,10 @@ func New(t *testing.T) *Team { return NewWith(t, Options{}) }
 
 // NewWith is New for a server with options.
 func NewWith(t *testing.T, options Options) *Team {
-	tm := Serve(t, YAML, options)
-	WriteFiles(tm)
+	t.Parallel()
+	p := enginetest.New(t, YAML)
+	WriteFiles(p)
+	tm := serve(t, p, options)
 	tm.MustRun("+TF")
 	return tm
 }
@@ -92,7 +94,11 @@ func NewWith(t *testing.T, options Options) *Team {
 // Serve serves any project until the test ends. It makes the test parallel.
 func Serve(t *testing.T, yaml string, options Options) *Team {
 	t.Parallel()
-	p := enginetest.Serve(t, yaml)
+	return serve(t, enginetest.New(t, yaml), options)
+}
+
+func serve(t *testing.T, p *enginetest.Project, options Options) *Team {
+	p.StartServer()
 	p.Guard().Limits = options.Limits
 	token, err := p.Guard().OwnerToken()
 	require.NoError(t, err)

@@ -1,4 +1,4 @@
-// Package workspacetest opens workspaces for tests. Their only connectors are those that need no server.
+// Package workspacetest opens workspaces for tests. They have no connectors, so every source is out of reach.
 package workspacetest
 
 import (
@@ -9,20 +9,10 @@ import (
 	"testing"
 
 	"weir/internal/api"
-	"weir/internal/connector"
-	"weir/internal/connector/files"
-	"weir/internal/connector/files/filetarget"
-	"weir/internal/connector/sqlite"
 	"weir/internal/engine/workspace"
 	"weir/internal/project"
 	"weir/internal/testkit/projecttest"
 )
-
-// Connectors read SQLite files and folders, and write them.
-var Connectors = connector.Kinds{
-	project.SQLite: sqlite.Kind,
-	project.Files:  {Open: files.Open, OpenTarget: filetarget.Open},
-}
 
 // Options makes a project whose weir.yaml has the given text.
 func Options(t testing.TB, text string) workspace.Options {
@@ -30,7 +20,7 @@ func Options(t testing.TB, text string) workspace.Options {
 	dir := t.TempDir()
 	folder := project.Folder{Dir: dir, Env: project.DefaultEnv, DataDir: filepath.Join(dir, ".weir", project.DefaultEnv), Types: projecttest.Types}
 	Write(t, folder, text)
-	return workspace.Options{Folder: folder, Connectors: Connectors}
+	return workspace.Options{Folder: folder}
 }
 
 // Open opens such a project until the test ends.
