@@ -25,8 +25,8 @@ func FuzzConvertedObjectsReadBack(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for _, standIns := range []bool{true, false} {
-			for _, o := range export.Convert(datasphere.Options{Space: "main", Types: projecttest.Types, StubSources: standIns}) {
+		for _, stubs := range []bool{true, false} {
+			for _, o := range export.Convert(datasphere.Options{Space: "main", Types: projecttest.Types, StubSources: stubs}) {
 				if o.Value == nil {
 					if o.Reason == "" {
 						t.Fatalf("%s is left out without a reason", o.Name)

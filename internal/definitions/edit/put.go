@@ -91,7 +91,8 @@ func BySpace(items []Item) (groups [][]Item) {
 	return groups
 }
 
-// Put drafts items into the files. One that they have is changed where it stands. The others go to new files named after stem.
+// Put drafts items into the files. One that they have is changed where it stands, or removed if it has no value.
+// The others go to new files named after stem.
 func (f *Files) Put(items []Item, stem string) (*Draft, error) {
 	dr := &Draft{files: f, texts: map[string]string{}, itemLines: map[string]map[int]Item{}}
 	var fresh []Item

@@ -60,23 +60,62 @@ func keywords(ctx context.Context) (map[string]bool, error) {
 // conflictingObject names an object that the project has with another definition, if there is one.
 func (in *importer) conflictingObject(options datasphere.Options) string {
 	for _, o := range in.export.Convert(options) {
-		item := edit.Item{Kind: o.Kind, Name: o.Name, Value: o.Value}
 		if o.Value == nil || o.Name.Space != options.Space {
 			continue
 		}
-		if outcome, _ := in.compare(item); outcome.Outcome == api.Changed {
+		if outcome, _ := in.compare(itemOf(o)); outcome.Outcome == api.Changed {
 			return o.Name.Name
 		}
 	}
 	return ""
 }
 
-// draft converts the export. It changes no object that the project has.
+// replaceByStubs returns the items that turn what an earlier import of the export has written into stubs. Without
+// them, the SQL that the earlier import refused could not be bound before the first run, and would now pass.
+func (in *importer) replaceByStubs(options datasphere.Options, converted []*datasphere.Object) (items []edit.Item) {
+	stubs := map[ident.Name]edit.Item{}
+	for _, o := range converted {
+		stubs[itemOf(o).Key()] = itemOf(o)
+	}
+	options.StubSources = false
+	adds := false
+	for _, o := range in.export.Convert(options) {
+		if o.Value == nil || o.Name.Space == "" {
+			continue
+		}
+		outcome, _ := in.compare(itemOf(o))
+		adds = adds || outcome.Outcome == api.Added
+		stub := stubs[itemOf(o).Key()]
+		if outcome.Outcome != api.Same || stub.Value.Equal(o.Value) {
+			continue
+		}
+		if stub.Value == nil || stub.Kind != o.Kind {
+			items = append(items, edit.Item{Kind: o.Kind, Name: o.Name})
+		}
+		if stub.Value != nil {
+			items = append(items, stub)
+		}
+	}
+	if !adds {
+		return nil // there is no new SQL to check
+	}
+	return items
+}
+
+func itemOf(o *datasphere.Object) edit.Item {
+	return edit.Item{Kind: o.Kind, Name: o.Name, Value: o.Value}
+}
+
+// draft converts the export. Without stubs, it changes no object that the project has.
 func (in *importer) draft(options datasphere.Options, result *api.Imported) (*edit.Draft, error) {
 	var items, spaces []edit.Item
 	result.Objects = nil
-	for _, o := range in.export.Convert(options) {
-		item := edit.Item{Kind: o.Kind, Name: o.Name, Value: o.Value}
+	converted := in.export.Convert(options)
+	if options.StubSources {
+		items = in.replaceByStubs(options, converted)
+	}
+	for _, o := range converted {
+		item := itemOf(o)
 		var write *edit.Item
 		outcome := describe(item)
 		if o.Value != nil {
