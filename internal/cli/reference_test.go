@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/reference/commands.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/commands.md, and the files that scripts compare with")
 
 const referenceHead = `# Commands
 
