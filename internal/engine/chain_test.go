@@ -71,12 +71,12 @@ task_chains:
 	assert.Equal(t, "cancelled: first=completed INNER=cancelled third=not_triggered last=not_triggered", tasksOf(cancelled))
 
 	web.code.Store(500)
-	assert.Contains(t, enginetest.ErrorOf(retry(t, p, "OUTER")), "answered 500")
+	assert.Contains(t, enginetest.ErrorOf(p.MustRetry("OUTER")), "answered 500")
 	web.code.Store(200)
-	finished := retry(t, p, "OUTER")
+	finished := p.MustRetry("OUTER")
 	assert.Equal(t, api.Completed, finished.Status)
 	assert.Equal(t, "first inner 2 monday", p.Rows("from MARKS"), "each task ran once, with the first run's parameters")
-	assert.Equal(t, finished.ID, retry(t, p, "OUTER").ID, "there is nothing left to retry")
+	assert.Equal(t, finished.ID, p.MustRetry("OUTER").ID, "there is nothing left to retry")
 }
 
 func TestRetryAndTimeoutKeys(t *testing.T) {
@@ -118,7 +118,7 @@ task_chains:
 	assert.Contains(t, p.MustFail("TC"), "answered 418")
 	assert.Contains(t, p.Log("TC"), "closed for repairs")
 	mail.SetDown(false)
-	assert.Equal(t, api.Failed, retry(t, p, "TC").Status)
+	assert.Equal(t, api.Failed, p.MustRetry("TC").Status)
 	assert.Equal(t, []string{"api failed", "weir: TC failed"}, mail.Subjects())
 }
 

@@ -37,7 +37,7 @@ func startFlow(t *testing.T, p *enginetest.Project, name string) api.Run {
 }
 
 func TestAServerKeepsAContinuousFlowUnlessItIsHeld(t *testing.T) {
-	p, erp := onERP(t, followOrders)
+	p, erp := enginetest.OnERP(t, followOrders)
 	ctx, flow := t.Context(), api.FlowRequest{Name: "RF"}
 	p.StartServer()
 	assert.EqualValues(t, 3, startFlow(t, p, "RF").Rows.Inserted)
@@ -67,7 +67,7 @@ func TestAServerKeepsAContinuousFlowUnlessItIsHeld(t *testing.T) {
 }
 
 func TestAContinuousFlowIsSteeredWithinOneRun(t *testing.T) {
-	p, erp := onERP(t, followOrders)
+	p, erp := enginetest.OnERP(t, followOrders)
 	ctx, orders := t.Context(), api.FlowRequest{Name: "RF", Object: "orders"}
 	p.Replace("[orders]", "[orders, vendors]")
 	p.StartServer()
@@ -91,7 +91,7 @@ func TestAContinuousFlowIsSteeredWithinOneRun(t *testing.T) {
 }
 
 func TestAContinuousFlowOutlastsItsSource(t *testing.T) {
-	p, erp := onERP(t, followOrders)
+	p, erp := enginetest.OnERP(t, followOrders)
 	p.StartServer()
 	startFlow(t, p, "RF")
 	down := func() error { return fault.Transientf("the source is down") }
@@ -107,7 +107,7 @@ func TestAContinuousFlowOutlastsItsSource(t *testing.T) {
 
 func TestAContinuousFlowReportsAFailedObjectAndGoesOn(t *testing.T) {
 	mail := mailtest.Start(t)
-	p, erp := onERP(t, `
+	p, erp := enginetest.OnERP(t, `
   MAIL: {type: smtp, url: "`+mail.URL()+`", from: weir@example.com}`+followOrders+`    alerts: {connection: MAIL, to: team@example.com}`)
 	p.Replace("[orders]", "[orders, absent]")
 	p.StartServer()
@@ -119,7 +119,7 @@ func TestAContinuousFlowReportsAFailedObjectAndGoesOn(t *testing.T) {
 }
 
 func TestAContinuousFlowGoesOnThroughDeploysAndChains(t *testing.T) {
-	p, erp := onERP(t, followOrders)
+	p, erp := enginetest.OnERP(t, followOrders)
 	p.StartServer()
 	first := startFlow(t, p, "RF")
 	p.Replace("[orders]", "[orders, vendors]")
@@ -150,7 +150,7 @@ func TestAContinuousFlowGoesOnThroughDeploysAndChains(t *testing.T) {
 }
 
 func TestARemovedFlowReleasesItsCaptureEvenAfterAnOutage(t *testing.T) {
-	p, erp := onERP(t, replicateOrders)
+	p, erp := enginetest.OnERP(t, replicateOrders)
 	p.MustRun("RF")
 	p.Write("weir.yaml", "name: nothing left")
 	p.Reopen()
@@ -167,7 +167,7 @@ func TestARemovedFlowReleasesItsCaptureEvenAfterAnOutage(t *testing.T) {
 }
 
 func TestStoppingARemovedFlowGivesUpOnItsCapture(t *testing.T) {
-	p, erp := onERP(t, replicateOrders)
+	p, erp := enginetest.OnERP(t, replicateOrders)
 	p.MustRun("RF")
 	p.Replace(replicateOrders, "")
 	p.Reopen()

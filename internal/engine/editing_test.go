@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"weir/internal/api"
+	"weir/internal/testkit/enginetest"
 	"weir/internal/testkit/mailtest"
 )
 
@@ -36,7 +37,7 @@ func TestADeclarationIsAddedChangedRenamedAndRemoved(t *testing.T) {
 }
 
 func TestADraftShowsItsRowsAndMistakesAndWritesNothing(t *testing.T) {
-	p, _ := onERP(t, replicateOrders)
+	p, _ := enginetest.OnERP(t, replicateOrders)
 	p.MustRun("RF")
 	before := p.Read("weir.yaml")
 	const flow = `{"target": "PO", "write": "replace", "steps": {"po": {"connection": "ERP", "object": "orders"}, "big": {"input": "po", "filter": "amount > 50"}}}`
@@ -66,7 +67,7 @@ func TestADraftShowsItsRowsAndMistakesAndWritesNothing(t *testing.T) {
 }
 
 func TestAConnectionIsTriedBeforeItIsSaved(t *testing.T) {
-	p, _ := onERP(t, "")
+	p, _ := enginetest.OnERP(t, "")
 	try := func(value string) api.Trial {
 		r := draft(api.ConnectionKind, "NEW", value)
 		r.Space = ""
@@ -80,7 +81,7 @@ func TestAConnectionIsTriedBeforeItIsSaved(t *testing.T) {
 }
 
 func TestFormsAreToldOfColumnsAndTimes(t *testing.T) {
-	p, _ := onERP(t, "\nsettings: {time_zone: Europe/Madrid}")
+	p, _ := enginetest.OnERP(t, "\nsettings: {time_zone: Europe/Madrid}")
 	columns := must(p.SourceColumns(t.Context(), api.SourceColumnsRequest{Connection: "ERP", Object: "vendors"}))(t)
 	assert.Equal(t, []api.SourceColumn{{Name: "id", Type: "INTEGER", Key: true}, {Name: "name", Type: "VARCHAR"}}, columns)
 	assert.ErrorContains(t, errorOf(p.SourceColumns(t.Context(), api.SourceColumnsRequest{Connection: "ERP", Object: "absent"})), "absent")
@@ -92,7 +93,7 @@ func TestFormsAreToldOfColumnsAndTimes(t *testing.T) {
 }
 
 func TestTheOverviewHasEachKindOfTable(t *testing.T) {
-	p, _ := onERP(t, replicateOrders+`
+	p, _ := enginetest.OnERP(t, replicateOrders+`
 tables: {WORK: {open: true, columns: [{name: n, type: integer}]}}
 views: {V: {sql: from orders}}
 remote_tables: {LIVE: {connection: ERP, object: vendors}}

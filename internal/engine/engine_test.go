@@ -12,14 +12,7 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/testkit/enginetest"
-	"weir/internal/testkit/memtest"
 )
-
-const purchasing = `
-create table orders (po int primary key, vendor int, amount decimal(13,3), note text);
-insert into orders values (1, 10, 100.125, 'old'), (2, 20, 7.5, 'two'), (3, 30, null, null);
-create table vendors (id int primary key, name text);
-insert into vendors values (10, 'Alpha'), (20, 'Beta')`
 
 // replicateOrders is a flow RF that has no interval.
 const replicateOrders = `
@@ -36,13 +29,6 @@ func newProject(t *testing.T, yaml string) *enginetest.Project {
 	return enginetest.New(t, yaml)
 }
 
-// onERP returns a project whose first two lines declare the connection ERP, and its database, which holds purchasing.
-func onERP(t *testing.T, yaml string) (*enginetest.Project, *memtest.DB) {
-	t.Helper()
-	p := newProject(t, "connections:\n  ERP: {type: postgres, url: \"postgres://localhost/erp\"}"+yaml)
-	return p, p.Database("erp", purchasing)
-}
-
 // must returns a function that takes a call's results, and ends the test if it failed. Use it as must(call())(t).
 func must[T any](result T, err error) func(*testing.T) T {
 	return func(t *testing.T) T {
@@ -54,11 +40,6 @@ func must[T any](result T, err error) func(*testing.T) T {
 
 // errorOf drops a call's result.
 func errorOf[T any](_ T, err error) error { return err }
-
-func retry(t *testing.T, p *enginetest.Project, name string) api.Run {
-	t.Helper()
-	return must(p.Retry(t.Context(), api.RetryRequest{Name: name}, ignore))(t)
-}
 
 func runsOf(t *testing.T, p *enginetest.Project, r api.RunsRequest) []api.Run {
 	t.Helper()

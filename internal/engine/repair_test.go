@@ -63,7 +63,7 @@ func backUp(t *testing.T, p *enginetest.Project) string {
 }
 
 func TestADamagedDataFolderIsRefusedAndCanBeRestored(t *testing.T) {
-	p, erp := onERP(t, replicateOrders)
+	p, erp := enginetest.OnERP(t, replicateOrders)
 	other := enginetest.New(t, "name: other")
 	other.MustDeploy()
 	other.Close()
@@ -116,7 +116,7 @@ func TestADamagedBackupReplacesNothing(t *testing.T) {
 }
 
 func TestRecoverDeploysAgainWhatTheStoreOrTheJournalHasLost(t *testing.T) {
-	p, erp := onERP(t, replicateOrders)
+	p, erp := enginetest.OnERP(t, replicateOrders)
 	assertCatchesUp(t, p, erp)
 	old := p.Read(inDataFolder(storeFile))
 	p.Write("flows/later.yaml", "tables: {later: {open: true, columns: [{name: id, type: integer}]}}")
@@ -140,7 +140,7 @@ func TestRecoverDeploysAgainWhatTheStoreOrTheJournalHasLost(t *testing.T) {
 }
 
 func TestResetReleasesItsCapturesOnceTheSourceIsBack(t *testing.T) {
-	p, erp := onERP(t, replicateOrders)
+	p, erp := enginetest.OnERP(t, replicateOrders)
 	assertCatchesUp(t, p, erp)
 	erp.At(memtest.Open, func() error { return fault.Transientf("the source is down") })
 	must(repair.Reset(t.Context(), p.Options, ""))(t)
@@ -152,7 +152,7 @@ func TestResetReleasesItsCapturesOnceTheSourceIsBack(t *testing.T) {
 }
 
 func TestResetOfACopyLeavesTheOriginalsCaptures(t *testing.T) {
-	p, erp := onERP(t, replicateOrders)
+	p, erp := enginetest.OnERP(t, replicateOrders)
 	assertCatchesUp(t, p, erp)
 	copied := p.Options
 	copied.Folder.DataDir = filepath.Join(t.TempDir(), "default")

@@ -166,14 +166,14 @@ space: FIN
 transformation_flows:
   TF: {target: loud, sql_file: loud.sql, parameters: {CLIENT: 010}}
 `), t.Context()
-	from.Database("erp", purchasing)
+	from.Database("erp", enginetest.Purchasing)
 	from.Write("loud.sql", "select id, upper(name) || $CLIENT as name from SD.vendors\n")
 	from.MustDeploy()
 	must(from.Set(ctx, api.SetRequest{Name: "RF", Values: map[string]string{"threads.target": "2"}}))(t)
 	request := export(t, from, "TC")
 
 	to := enginetest.New(t, "name: prod\n")
-	to.Database("erp", purchasing)
+	to.Database("erp", enginetest.Purchasing)
 	to.Write(".env", "ERP_URL=postgres://localhost/erp\n")
 	request.DryRun = true
 	shown := must(to.Import(ctx, request))(t)

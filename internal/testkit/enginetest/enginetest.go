@@ -60,6 +60,22 @@ func New(t testing.TB, yaml string) *Project {
 	return p
 }
 
+// Purchasing makes the tables orders and vendors.
+const Purchasing = `
+create table orders (po int primary key, vendor int, amount decimal(13,3), note text);
+insert into orders values (1, 10, 100.125, 'old'), (2, 20, 7.5, 'two'), (3, 30, null, null);
+create table vendors (id int primary key, name text);
+insert into vendors values (10, 'Alpha'), (20, 'Beta')`
+
+// OnERP returns a project whose first two lines declare the connection ERP, and its database, which holds Purchasing.
+// It makes the test parallel.
+func OnERP(t *testing.T, yaml string) (*Project, *memtest.DB) {
+	t.Helper()
+	t.Parallel()
+	p := New(t, "connections:\n  ERP: {type: postgres, url: \"postgres://localhost/erp\"}"+yaml)
+	return p, p.Database("erp", Purchasing)
+}
+
 // Database makes the database of a connection whose url is postgres://localhost/NAME.
 func (p *Project) Database(name, setup string) *memtest.DB {
 	p.databases[name] = memtest.New(p.t, setup)
@@ -182,6 +198,22 @@ func (p *Project) MustFail(name string, parameters ...string) string {
 	run := p.run(name, parameters)
 	require.Equal(p.t, api.Failed, run.Status)
 	return ErrorOf(run)
+}
+
+// MustRetry retries an object's last run. The new run may fail.
+func (p *Project) MustRetry(name string) api.Run {
+	p.t.Helper()
+	run, err := p.Retry(p.t.Context(), api.RetryRequest{Name: name}, Ignore)
+	require.NoError(p.t, err)
+	return run
+}
+
+// MustVerify compares an object's targets with its sources. They may differ.
+func (p *Project) MustVerify(name string) api.Verification {
+	p.t.Helper()
+	verification, err := p.Verify(p.t.Context(), api.VerifyRequest{Name: name})
+	require.NoError(p.t, err)
+	return verification
 }
 
 func (p *Project) run(name string, parameters []string) api.Run {
