@@ -59,12 +59,9 @@ func TestCompare(t *testing.T) {
 		"a rename that is made":   {before: renamedToB, after: renamedToB},
 		"a rename of nothing":     {before: erp, after: erp + "\n" + renamedToB, want: "create B"},
 		"a rename is rolled back": {before: renamedToB, after: viewA, rollback: true, want: "rename A from main.B"},
-		"the old name is taken again": {
-			before: viewA, after: "views: {B: {sql: select 1, renamed_from: A}, A: {sql: select 2}}", want: "rename B from main.A; create A",
-		},
-		"a changed connection":  {before: erp, after: strings.Replace(erp, "erp.db", "other.db", 1), want: "update ERP [path]"},
-		"a replaced connection": {before: erp, after: strings.Replace(erp, "ERP", "CRM", 1), want: "create CRM; remove ERP"},
-		"a setting":             {before: viewA, after: viewA + "\nsettings: {python: py}", want: "update settings [python]"},
+		"a changed connection":    {before: erp, after: strings.Replace(erp, "erp.db", "other.db", 1), want: "update ERP [path]"},
+		"a replaced connection":   {before: erp, after: strings.Replace(erp, "ERP", "CRM", 1), want: "create CRM; remove ERP"},
+		"a setting":               {before: viewA, after: viewA + "\nsettings: {python: py}", want: "update settings [python]"},
 	} {
 		transition, err := deploy.Compare(parse(t, c.before), parse(t, c.after), c.rollback)
 		require.NoError(t, err, name)

@@ -109,6 +109,9 @@ func TestARefusedSignInDoesNotShowTheSecret(t *testing.T) {
 }
 
 func TestASilentCatalogIsGivenUp(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for the watchdog")
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	defer server.Close()
 	var config storage.Config

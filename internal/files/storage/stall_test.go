@@ -36,6 +36,7 @@ func TestASilentSFTPServerIsReplaced(t *testing.T) {
 }
 
 func TestADownloadThatStandsStillIsGivenUp(t *testing.T) {
+	t.Parallel()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Length", "100")
 		w.Header().Set("Last-Modified", "Sat, 31 Jan 2026 12:00:00 GMT")

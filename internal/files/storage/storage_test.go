@@ -27,6 +27,13 @@ func must(t *testing.T, err error) {
 	}
 }
 
+// each runs a test on every kind of storage, and on an SFTP server that needs nothing installed.
+func each(t *testing.T, test func(*testing.T, *storagetest.Place)) {
+	t.Helper()
+	storagetest.Each(t, test)
+	t.Run("sftp by password", func(t *testing.T) { test(t, storagetest.SFTPByPassword(t)) })
+}
+
 func wantNames(t *testing.T, p *storagetest.Place, want ...string) {
 	t.Helper()
 	if got := p.Names(); !slices.Equal(got, want) {
@@ -35,7 +42,7 @@ func wantNames(t *testing.T, p *storagetest.Place, want ...string) {
 }
 
 func TestFilesAreWrittenListedMovedAndRemoved(t *testing.T) {
-	storagetest.Each(t, func(t *testing.T, p *storagetest.Place) {
+	each(t, func(t *testing.T, p *storagetest.Place) {
 		ctx, large := t.Context(), strings.Repeat("0123456789", 2_000_000)
 		must(t, p.Check(ctx))
 		p.Put("a/b/Größe 100%+.csv", large)
@@ -71,7 +78,7 @@ func TestFilesAreWrittenListedMovedAndRemoved(t *testing.T) {
 }
 
 func TestARemovedFolderIsGoneWithAllBelowIt(t *testing.T) {
-	storagetest.Each(t, func(t *testing.T, p *storagetest.Place) {
+	each(t, func(t *testing.T, p *storagetest.Place) {
 		for _, name := range []string{"t/a/b/1", "t/a/b-2", "t/a/c/3", "t/a-b/4", "t/ab", "t/5"} {
 			p.Put(name, "text")
 		}
@@ -89,7 +96,7 @@ func TestARemovedFolderIsGoneWithAllBelowIt(t *testing.T) {
 }
 
 func TestOnlyOneCreatesAFile(t *testing.T) {
-	storagetest.Each(t, func(t *testing.T, p *storagetest.Place) {
+	each(t, func(t *testing.T, p *storagetest.Place) {
 		if !p.Shared() {
 			return
 		}
@@ -106,7 +113,7 @@ func TestOnlyOneCreatesAFile(t *testing.T) {
 
 func TestObjectsOfOtherProgramsAreReadAsTheyAreStored(t *testing.T) {
 	const name = "at=10%3A00/#1?.csv"
-	storagetest.Each(t, func(t *testing.T, p *storagetest.Place) {
+	each(t, func(t *testing.T, p *storagetest.Place) {
 		if p.Upload == nil {
 			return
 		}
@@ -144,7 +151,7 @@ func TestWhatGCSPacksOnlyForTheWayIsUnpacked(t *testing.T) {
 }
 
 func TestNoReaderSeesHalfAFile(t *testing.T) {
-	storagetest.Each(t, func(t *testing.T, p *storagetest.Place) {
+	each(t, func(t *testing.T, p *storagetest.Place) {
 		p.Put("f", "old")
 		failure := errors.New("the source went away")
 		err := p.Write(t.Context(), "f", func(w io.Writer) error {
@@ -227,7 +234,7 @@ func TestS3IsReachedAsAWSToolsReachIt(t *testing.T) {
 }
 
 func TestSFTPConnectsAgain(t *testing.T) {
-	p := storagetest.SFTP(t)
+	p := storagetest.SFTPByPassword(t)
 	err := p.Write(t.Context(), "f", func(io.Writer) error { return p.Close() })
 	if fault.KindOf(err) != fault.Transient {
 		t.Errorf("a write that lost its connection: %v", err)

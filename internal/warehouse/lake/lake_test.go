@@ -280,6 +280,9 @@ func TestUnusedFilesGoOnlyAfterTheirGrace(t *testing.T) {
 }
 
 func TestATableThatIsWrittenAllTheTimeStaysSmall(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes many commits")
+	}
 	l, dir := inFolder(t)
 	want := byID{0: "stays"}
 	table := commit(t, l, orders, want)

@@ -119,8 +119,11 @@ func recovered(t *testing.T, dir string) fixture {
 
 func TestAFlippedBitInTheWALLosesNothingUnnoticed(t *testing.T) {
 	images := killedAfterEachInsert(t, 3)
-	last := images[3]
-	for offset := len(images[1][wal]); offset < len(images[2][wal]); offset += 29 {
+	last, stride := images[3], 29
+	if testing.Short() {
+		stride = 150
+	}
+	for offset := len(images[1][wal]); offset < len(images[2][wal]); offset += stride {
 		t.Run(fmt.Sprint(offset), func(t *testing.T) {
 			dir := refused(t, last.flipped(wal, offset), "weir recover")
 			recovered(t, dir).expect("select count(*) from sales.report", "1")
@@ -192,6 +195,9 @@ func TestWhatACrashLeavesOpens(t *testing.T) {
 }
 
 func TestConcurrentCommitsAreAllAccountedFor(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a thousand commits")
+	}
 	dir := t.TempDir()
 	f := open(t, dir)
 	var writers sync.WaitGroup

@@ -201,11 +201,14 @@ func compareOnlyReports(f fixture) {
 }
 
 func aReaderCanRebuildWhatItSaw(f fixture) {
-	random := rand.New(rand.NewPCG(20, 1))
+	random, writes := rand.New(rand.NewPCG(20, 1)), 10
+	if testing.Short() {
+		writes = 4
+	}
 	for _, key := range [][]string{keyed.Key, nil} {
 		f.create(orders, change.Schema{Columns: keyed.Columns, Key: key})
 		mark, seen := f.read(), ""
-		for range 10 {
+		for range writes {
 			var rows []string
 			for _, id := range random.Perm(6)[:1+random.IntN(5)] {
 				if key == nil {
