@@ -33,7 +33,7 @@ func (p *printer) printUser(user api.User, err error, format string, args ...any
 	if err != nil {
 		return err
 	}
-	return p.print(user, func(w io.Writer) { fmt.Fprintln(w, printable(fmt.Sprintf(format, args...))) })
+	return p.write(user, func(w io.Writer) { fmt.Fprintln(w, printable(fmt.Sprintf(format, args...))) })
 }
 
 func addUserCommand(a *app) *cobra.Command {
@@ -110,7 +110,7 @@ func listUsersCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.out.print(users, func(w io.Writer) {
+			return a.out.write(users, func(w io.Writer) {
 				list := newTable(w, "USER", "PASSWORD", "ROLES")
 				for _, user := range users {
 					var roles []string
@@ -191,7 +191,7 @@ func auditCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.out.print(entries, func(w io.Writer) {
+			return a.out.write(entries, func(w io.Writer) {
 				list := newTable(w, "ID", "TIME", "USER", "FROM", "ACTION", "SPACE", "OUTCOME", "DETAIL")
 				for _, e := range entries {
 					list.row(e.ID, localTime(e.Time), e.User, e.Address, words(e.Action), e.Space, e.Outcome, e.Detail)

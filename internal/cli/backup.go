@@ -31,7 +31,7 @@ one moment, into a new folder. Flows go on meanwhile. The project's files and .e
 			if err != nil {
 				return err
 			}
-			return a.out.print(made, func(w io.Writer) {
+			return a.out.write(made, func(w io.Writer) {
 				fmt.Fprintf(w, "Backed up %s to %s.\n", size(made.Bytes), made.Dir)
 			})
 		},
@@ -59,7 +59,7 @@ longer has the changes. Captures that were started after the backup are released
 					api.Backup
 					captures.Releases
 				}{restored, releases}
-				return a.out.print(result, func(w io.Writer) {
+				return a.out.write(result, func(w io.Writer) {
 					fmt.Fprintf(w, "Restored the state of %s. Flows catch up at their next run.\n", restored.Time.Format(time.RFC3339))
 					printReleases(w, releases)
 				})

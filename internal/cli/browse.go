@@ -29,7 +29,7 @@ func browseCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.out.print(listing, func(w io.Writer) { describeListing(w, listing) })
+			return a.out.write(listing, func(w io.Writer) { describeListing(w, listing) })
 		},
 	}
 }

@@ -34,7 +34,7 @@ The exit code is 2 for a fault in the files, and 1 for one in a source.`,
 					code = Invalid
 				}
 			}
-			if err := a.out.print(result, func(w io.Writer) { describeCheck(w, result) }); err != nil {
+			if err := a.out.write(result, func(w io.Writer) { describeCheck(w, result) }); err != nil {
 				return err
 			}
 			return exit(code)

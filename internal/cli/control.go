@@ -52,7 +52,7 @@ func (p *printer) reportOutcome(outcome api.Outcome, err error) error {
 	if outcome.Run != nil {
 		return p.reportRun(*outcome.Run)
 	}
-	return p.print(outcome, func(w io.Writer) { fmt.Fprintln(w, outcome.Message) })
+	return p.write(outcome, func(w io.Writer) { fmt.Fprintln(w, outcome.Message) })
 }
 
 func stopCommand(a *app) *cobra.Command {

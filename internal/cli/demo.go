@@ -61,7 +61,7 @@ With --serve, it adds flows/live.yaml, keeps changing the ERP, and opens the web
 			if err := t.take(cmd.Context()); err != nil {
 				return err
 			}
-			return a.out.print(t, t.printNextSteps)
+			return a.out.write(t, t.printNextSteps)
 		},
 	}
 	cmd.Flags().BoolVar(&serve, "serve", false, "open the web app, on an ERP that keeps changing")

@@ -88,7 +88,7 @@ func (p *printer) printPlan(plan api.Plan, summary string) error {
 	for _, warning := range plan.Warnings {
 		fmt.Fprintln(p.stderr, "warning:", warning)
 	}
-	return p.print(plan, func(w io.Writer) {
+	return p.write(plan, func(w io.Writer) {
 		if len(plan.Changes) == 0 {
 			fmt.Fprintf(w, "No changes: environment %s is up to date.\n", plan.Environment)
 			return
@@ -124,7 +124,7 @@ history. Unless it is empty, that needs --allow-data-loss.`,
 			if err != nil {
 				return err
 			}
-			return a.out.print(dropped, func(w io.Writer) {
+			return a.out.write(dropped, func(w io.Writer) {
 				fmt.Fprintf(w, "Dropped %s, with %s.\n", dropped.Name, render.Count(dropped.Rows, "row"))
 			})
 		},

@@ -17,7 +17,7 @@ import (
 
 // rowPrinter prints a result part by part. Its writer keeps the first error.
 type rowPrinter interface {
-	print(rows [][]*string)
+	write(rows [][]*string)
 	end()
 }
 
@@ -42,11 +42,11 @@ type csvPrinter struct{ *bufio.Writer }
 
 func newCSVPrinter(w *bufio.Writer, columns []api.SQLColumn) rowPrinter {
 	p := csvPrinter{w}
-	p.print([][]*string{header(columns)})
+	p.write([][]*string{header(columns)})
 	return p
 }
 
-func (p csvPrinter) print(rows [][]*string) {
+func (p csvPrinter) write(rows [][]*string) {
 	var line []byte
 	for _, row := range rows {
 		line = line[:0]
@@ -98,7 +98,7 @@ func appendJSON(line []byte, text string) []byte {
 	return append(line, quoted...)
 }
 
-func (p *jsonPrinter) print(rows [][]*string) {
+func (p *jsonPrinter) write(rows [][]*string) {
 	var line []byte
 	for _, row := range rows {
 		line = append(line[:0], ",\n  {"...)
@@ -157,7 +157,7 @@ func cell(value *string) string {
 	return printable(escapes.Replace(*value))
 }
 
-func (p *tablePrinter) print(rows [][]*string) {
+func (p *tablePrinter) write(rows [][]*string) {
 	if p.widths == nil {
 		p.begin(rows)
 	}

@@ -30,7 +30,7 @@ weir init --from ./erp.sqlite`,
 			if err != nil {
 				return err
 			}
-			return a.out.print(made, func(w io.Writer) {
+			return a.out.write(made, func(w io.Writer) {
 				fmt.Fprintf(w, "Started a project in %s:\n", made.Dir)
 				for _, file := range made.Files {
 					fmt.Fprintln(w, " ", file)

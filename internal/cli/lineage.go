@@ -19,15 +19,15 @@ func lineageCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.out.print(lineage, func(w io.Writer) {
+			return a.out.write(lineage, func(w io.Writer) {
 				fmt.Fprintf(w, "%s (%s)\n", lineage.ID, words(lineage.Kind))
 				up, down := newTree(w, lineage.Upstream), newTree(w, lineage.Downstream)
 				for _, edge := range lineage.Edges {
 					up.link(edge.To, edge.From)
 					down.link(edge.From, edge.To)
 				}
-				up.print("Upstream", lineage.ID)
-				down.print("Downstream", lineage.ID)
+				up.write("Upstream", lineage.ID)
+				down.write("Downstream", lineage.ID)
 			})
 		},
 	}
@@ -55,7 +55,7 @@ func (t *tree) link(near, far string) {
 	}
 }
 
-func (t *tree) print(title, root string) {
+func (t *tree) write(title, root string) {
 	if len(t.branches[root]) == 0 {
 		fmt.Fprintf(t.w, "\n%s: nothing\n", title)
 		return

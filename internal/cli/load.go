@@ -49,7 +49,7 @@ nothing is loaded. A table that has rows needs --write.`,
 		if err != nil {
 			return err
 		}
-		return a.out.print(loaded, func(w io.Writer) {
+		return a.out.write(loaded, func(w io.Writer) {
 			rows := loaded.Rows
 			fmt.Fprintf(w, "Loaded %s into %s: %d inserted, %d updated, %d deleted.\n", render.Count(rows.Read, "row"), loaded.Table, rows.Inserted, rows.Updated, rows.Deleted)
 			types := make([]string, len(loaded.Columns))

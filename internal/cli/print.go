@@ -21,8 +21,8 @@ type printer struct {
 	shown map[string]bool
 }
 
-// print writes a result to stdout: as JSON under --json, and otherwise by text.
-func (p *printer) print(result any, text func(io.Writer)) error {
+// write prints a result to stdout: as JSON under --json, and otherwise by text.
+func (p *printer) write(result any, text func(io.Writer)) error {
 	return p.printTo(p.stdout, result, text)
 }
 

@@ -36,7 +36,7 @@ released, its flows have to read their whole sources again.`,
 				if err != nil {
 					return err
 				}
-				return a.out.print(releases, func(w io.Writer) { printReleases(w, releases) })
+				return a.out.write(releases, func(w io.Writer) { printReleases(w, releases) })
 			})
 		},
 	}
@@ -49,7 +49,7 @@ func listOtherCaptures(a *app, ctx context.Context, options workspace.Options) e
 	if err != nil {
 		return err
 	}
-	return a.out.print(captures, func(w io.Writer) {
+	return a.out.write(captures, func(w io.Writer) {
 		for _, capture := range captures {
 			fmt.Fprintf(w, "The store %s has %s.\n", capture.Store(), printable(capture.String()))
 		}

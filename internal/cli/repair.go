@@ -56,7 +56,7 @@ runs and users of a lost journal. The whole store is read, and one with a damage
 				if err != nil {
 					return err
 				}
-				return a.out.print(recovery, func(w io.Writer) { printRecovery(w, recovery) })
+				return a.out.write(recovery, func(w io.Writer) { printRecovery(w, recovery) })
 			})
 		},
 	}
@@ -101,7 +101,7 @@ The project's files stay, and so does what flows have written to other systems a
 				if err != nil {
 					return err
 				}
-				return a.out.print(releases, func(w io.Writer) {
+				return a.out.write(releases, func(w io.Writer) {
 					printReleases(w, releases)
 					fmt.Fprintf(w, "The environment %s is empty.\n", options.Folder.Env)
 				})

@@ -86,7 +86,7 @@ func pairs(typed []string, form string) (map[string]string, error) {
 
 // reportRun prints a run as a command's result, and fails the command if the run did not succeed.
 func (p *printer) reportRun(run api.Run) error {
-	if err := p.print(run, func(w io.Writer) { describeRun(w, &run) }); err != nil {
+	if err := p.write(run, func(w io.Writer) { describeRun(w, &run) }); err != nil {
 		return err
 	}
 	return p.exitFor(&run)
@@ -188,7 +188,7 @@ A continuous flow stays off, also when the server restarts, until "weir run" or 
 			if err != nil {
 				return err
 			}
-			return a.out.print(run, func(w io.Writer) { fmt.Fprintln(w, headline(&run)) })
+			return a.out.write(run, func(w io.Writer) { fmt.Fprintln(w, headline(&run)) })
 		},
 	}
 }

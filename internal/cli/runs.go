@@ -26,7 +26,7 @@ func runsCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.out.print(runs, func(w io.Writer) { listRuns(w, runs) }); err != nil {
+			if err := a.out.write(runs, func(w io.Writer) { listRuns(w, runs) }); err != nil {
 				return err
 			}
 			if len(runs) == request.Limit && !cmd.Flags().Changed("limit") {
@@ -82,7 +82,7 @@ With --json, the result is the run with its "lines"; with --follow as well, one 
 			if err != nil {
 				return err
 			}
-			return a.out.print(result, func(w io.Writer) {
+			return a.out.write(result, func(w io.Writer) {
 				for _, line := range result.Lines {
 					fmt.Fprintln(w, localTime(line.Time), logText(line))
 				}

@@ -44,7 +44,7 @@ func scheduleListCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.out.print(schedules, func(w io.Writer) { listSchedules(w, schedules...) })
+			return a.out.write(schedules, func(w io.Writer) { listSchedules(w, schedules...) })
 		},
 	}
 }
@@ -79,7 +79,7 @@ It goes by the files as they are, unless the environment is protected, and does 
 			if err != nil {
 				return err
 			}
-			return a.out.print(times, func(w io.Writer) {
+			return a.out.write(times, func(w io.Writer) {
 				for _, t := range times {
 					fmt.Fprintln(w, t.Format(time.RFC3339))
 				}
@@ -101,7 +101,7 @@ func schedulePauseCommand(a *app, verb, short string, paused bool) *cobra.Comman
 			if err != nil {
 				return err
 			}
-			return a.out.print(s, func(w io.Writer) { listSchedules(w, s) })
+			return a.out.write(s, func(w io.Writer) { listSchedules(w, s) })
 		},
 	}
 }

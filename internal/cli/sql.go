@@ -110,7 +110,7 @@ func (s *sqlSession) run(ctx context.Context, sql string) error {
 		if printer == nil {
 			printer = formats[s.format](out, part.Columns)
 		}
-		printer.print(part.Rows)
+		printer.write(part.Rows)
 		return out.Flush()
 	})
 	switch {
@@ -123,7 +123,7 @@ func (s *sqlSession) run(ctx context.Context, sql string) error {
 		out.Reset(s.Stderr) // stdout holds nothing but CSV
 	case s.format == "json":
 		s.out.json = true
-		return s.out.print(result, nil)
+		return s.out.write(result, nil)
 	}
 	_, err = fmt.Fprintln(out, strings.TrimSuffix("done: "+api.Rows{Counts: result.Counts}.String(), ": "))
 	return errors.Join(err, out.Flush())

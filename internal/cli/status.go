@@ -26,9 +26,9 @@ the source retains for it; a transformation's watermarks; or a chain's tasks.`,
 				return err
 			}
 			if optional(args, 0) != "" {
-				return a.out.print(statuses[0], func(w io.Writer) { describeStatus(w, &statuses[0]) })
+				return a.out.write(statuses[0], func(w io.Writer) { describeStatus(w, &statuses[0]) })
 			}
-			return a.out.print(statuses, func(w io.Writer) { listStatuses(w, statuses) })
+			return a.out.write(statuses, func(w io.Writer) { listStatuses(w, statuses) })
 		},
 	}
 }

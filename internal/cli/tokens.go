@@ -25,7 +25,7 @@ func createTokenCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.out.print(token, func(w io.Writer) { fmt.Fprintln(w, token.Secret) })
+			return a.out.write(token, func(w io.Writer) { fmt.Fprintln(w, token.Secret) })
 		},
 	}
 	cmd.Flags().StringVar(&request.Label, "label", "", "say by this `TEXT` what it is for")
@@ -48,7 +48,7 @@ func listTokensCommand(a *app) *cobra.Command {
 				}
 				return localTime(*t)
 			}
-			return a.out.print(tokens, func(w io.Writer) {
+			return a.out.write(tokens, func(w io.Writer) {
 				list := newTable(w, "ID", "USER", "CREATED", "EXPIRES", "USED", "LABEL")
 				for _, t := range tokens {
 					list.row(t.ID, t.User, localTime(t.CreatedAt), when(t.ExpiresAt), when(t.UsedAt), t.Label)
@@ -72,7 +72,7 @@ func revokeTokenCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.out.print(token, func(w io.Writer) { fmt.Fprintf(w, "token %d of %s is revoked\n", token.ID, token.User) })
+			return a.out.write(token, func(w io.Writer) { fmt.Fprintf(w, "token %d of %s is revoked\n", token.ID, token.User) })
 		},
 	}
 }

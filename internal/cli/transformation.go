@@ -38,7 +38,7 @@ weir explain TF_SD_ORDERS --analyze -o plan.txt`,
 			}
 			text := func(w io.Writer) { describeExplanation(w, explanation, request.Analyze) }
 			if file == "" {
-				return a.out.print(explanation, text)
+				return a.out.write(explanation, text)
 			}
 			var content bytes.Buffer
 			if err := a.out.printTo(&content, explanation, text); err != nil {

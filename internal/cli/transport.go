@@ -42,7 +42,7 @@ weir export '*' --env test -o all.zip`,
 				return err
 			}
 			packed.Content = nil
-			return a.out.print(packed, func(w io.Writer) {
+			return a.out.write(packed, func(w io.Writer) {
 				fmt.Fprintf(w, "Packed into %s:\n", output)
 				for _, o := range packed.Objects {
 					fmt.Fprintf(w, "  %s %s\n", project.Kind(o.Kind), o.Name)
@@ -82,7 +82,7 @@ weir import nightly.zip --dry-run`,
 			if err != nil {
 				return err
 			}
-			if err := a.out.print(imported, func(w io.Writer) { printImported(w, imported, request.DryRun) }); err != nil || imported.Written || request.DryRun {
+			if err := a.out.write(imported, func(w io.Writer) { printImported(w, imported, request.DryRun) }); err != nil || imported.Written || request.DryRun {
 				return err
 			}
 			return exit(Failed)

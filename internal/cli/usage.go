@@ -23,7 +23,7 @@ A chain counts through its tasks. The totals outlive the runs' logs.`,
 			if err != nil {
 				return err
 			}
-			return a.out.print(usage, func(w io.Writer) { listUsage(w, usage) })
+			return a.out.write(usage, func(w io.Writer) { listUsage(w, usage) })
 		},
 	}
 	cmd.Flags().StringSliceVar(&request.By, "by", nil, "split only by these `PARTS` of day, space and flow")

@@ -26,7 +26,7 @@ The exit code is 1 if a difference was found and not repaired.`,
 			if err != nil {
 				return err
 			}
-			if err := a.out.print(result, func(w io.Writer) { describeVerification(w, result) }); err != nil {
+			if err := a.out.write(result, func(w io.Writer) { describeVerification(w, result) }); err != nil {
 				return err
 			}
 			sound := result.Equal || result.Repaired

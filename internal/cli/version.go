@@ -40,7 +40,7 @@ func versionCommand(a *app) *cobra.Command {
 				StoreFormat   int    `json:"store_format"`
 				JournalFormat int    `json:"journal_format"`
 			}{version(), duck.Version(), runtime.Version(), store.Format, journal.Format}
-			return a.out.print(v, func(w io.Writer) {
+			return a.out.write(v, func(w io.Writer) {
 				fmt.Fprintf(w, "weir %s\nDuckDB %s, %s, store format %d, journal format %d\n", v.Version, v.DuckDB, v.Go, v.StoreFormat, v.JournalFormat)
 			})
 		},
