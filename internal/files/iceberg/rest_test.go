@@ -13,6 +13,7 @@ import (
 	"weir/internal/files/iceberg"
 	"weir/internal/files/storage"
 	"weir/internal/project"
+	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/stalltest"
 )
 
@@ -109,9 +110,7 @@ func TestARefusedSignInDoesNotShowTheSecret(t *testing.T) {
 }
 
 func TestASilentCatalogIsGivenUp(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it waits for the watchdog")
-	}
+	servertest.Slow(t)
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	defer server.Close()
 	var config storage.Config

@@ -21,6 +21,7 @@ import (
 	"weir/internal/access"
 	"weir/internal/serve/pgwire"
 	"weir/internal/testkit/enginetest"
+	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/teamtest"
 )
 
@@ -274,9 +275,7 @@ func TestAViewerGetsNothingOfOtherSpacesThroughTheEndpoint(t *testing.T) {
 }
 
 func TestTheEndpointsLimits(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it waits for the time limit")
-	}
+	servertest.Slow(t)
 	tm := listen(t, teamtest.NewWith(t, teamtest.Options{Limits: access.Limits{QueryTime: 5 * time.Second, Rows: 5000}}), pgwire.Options{MaxConnections: 3})
 	c, abandoned, slow := tm.connect(tm.Owner, "SALES"), tm.connect(tm.Owner, "SALES"), tm.connect(tm.Owner, "SALES")
 	if _, err := pgconn.Connect(t.Context(), tm.sqlURL(tm.Owner, "SALES")); err == nil || !strings.Contains(err.Error(), "limit of 3 SQL connections") {

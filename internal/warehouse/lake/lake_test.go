@@ -19,6 +19,7 @@ import (
 	"weir/internal/files/iceberg"
 	"weir/internal/files/storage"
 	"weir/internal/project"
+	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/storagetest"
 )
 
@@ -280,9 +281,7 @@ func TestUnusedFilesGoOnlyAfterTheirGrace(t *testing.T) {
 }
 
 func TestATableThatIsWrittenAllTheTimeStaysSmall(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it takes many commits")
-	}
+	servertest.Slow(t)
 	l, dir := inFolder(t)
 	want := byID{0: "stays"}
 	table := commit(t, l, orders, want)

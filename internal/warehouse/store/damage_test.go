@@ -14,6 +14,7 @@ import (
 
 	"weir/internal/data/ident"
 	"weir/internal/sql/duck"
+	"weir/internal/testkit/servertest"
 	"weir/internal/warehouse/store"
 )
 
@@ -195,9 +196,7 @@ func TestWhatACrashLeavesOpens(t *testing.T) {
 }
 
 func TestConcurrentCommitsAreAllAccountedFor(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it takes a thousand commits")
-	}
+	servertest.Slow(t)
 	dir := t.TempDir()
 	f := open(t, dir)
 	var writers sync.WaitGroup
