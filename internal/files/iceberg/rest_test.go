@@ -105,7 +105,7 @@ func TestOnlyABusyCatalogIsWorthAnotherTry(t *testing.T) {
 func TestARefusedSignInDoesNotShowTheSecret(t *testing.T) {
 	address := serve(t, map[string]http.HandlerFunc{"/token": answer(http.StatusUnauthorized, "hunter2 is wrong")})
 	err := iceberg.NewREST(storage.Config{Catalog: address, OAuth: project.OAuth{TokenURL: address + "/token", ClientID: "weir", ClientSecret: "hunter2"}}).Check(t.Context())
-	require.ErrorContains(t, err, "the token_url answers 401")
+	require.ErrorContains(t, err, "the token_url answered 401")
 	assert.NotContains(t, err.Error(), "hunter2")
 }
 
