@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"weir/internal/api"
 	"weir/internal/data/ident"
@@ -124,7 +125,7 @@ func sectionIndex(root *yamledit.Value, kind string) int {
 	return AtEnd
 }
 
-var notInFileName = regexp.MustCompile(`[^\pL\pN_-]+`)
+var notInFileName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^\pL\pN_-]+`) })
 
 // documentFor chooses the document for a new declaration: one of its space, and if
 // possible with others of its kind. The first object gives weir.yaml its space.
@@ -142,7 +143,7 @@ func (f *Files) documentFor(kind, space string) (*document, error) {
 	if first := f.documents[0]; first.value().Get("space") == nil && !slices.ContainsFunc(f.Entries(), isObject) {
 		return first, nil
 	}
-	name := path.Join(project.FlowsDir, notInFileName.ReplaceAllString(ident.Fold(space), "_"))
+	name := path.Join(project.FlowsDir, notInFileName().ReplaceAllString(ident.Fold(space), "_"))
 	for {
 		found, err := f.content(name + ".yaml")
 		if err != nil || !found.exists {

@@ -104,9 +104,9 @@ func (f *Files) Put(items []Item, stem string) (*Draft, error) {
 		}
 	}
 	for i, group := range BySpace(fresh) {
-		name := cmp.Or(notInFileName.ReplaceAllString(stem, "_"), "imported")
+		name := cmp.Or(notInFileName().ReplaceAllString(stem, "_"), "imported")
 		if i > 0 {
-			name += "_" + notInFileName.ReplaceAllString(ident.Fold(group[0].Name.Space), "_")
+			name += "_" + notInFileName().ReplaceAllString(ident.Fold(group[0].Name.Space), "_")
 		}
 		name, err := dr.freeName(path.Join(project.FlowsDir, name))
 		if err != nil {

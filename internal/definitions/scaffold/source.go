@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -152,7 +153,7 @@ func (s source) variable() (name, line string, err error) {
 	return name, name + "='" + strings.NewReplacer("'", "%27", `\`, "%5C").Replace(s.url) + "'", nil
 }
 
-var unusual = regexp.MustCompile(`[^\pL\pN_]+`)
+var unusual = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^\pL\pN_]+`) })
 
 // objectLine returns a table's entry under objects, or a comment on why it has none.
 func objectLine(table connector.Table, taken map[string]bool) (line string, listed bool) {
@@ -162,7 +163,7 @@ func objectLine(table connector.Table, taken map[string]bool) (line string, list
 	if strings.Contains(table.Name, "*") {
 		return "# " + strconv.Quote(table.Name) + " would be taken for a pattern", false
 	}
-	target := unusual.ReplaceAllString(table.Name, "_")
+	target := unusual().ReplaceAllString(table.Name, "_")
 	for n, base := 2, target; collides(target, taken); n++ {
 		target = base + "_" + strconv.Itoa(n)
 	}

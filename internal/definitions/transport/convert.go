@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"weir/internal/api"
 	"weir/internal/data/ident"
@@ -24,7 +25,7 @@ func (in *importer) convert(ctx context.Context, space string, result *api.Impor
 		return nil, err
 	}
 	if clash := in.conflictingObject(options); clash != "" && space == "" {
-		options.Space = cmp.Or(strings.Trim(notInSpace.ReplaceAllString(in.stem(), "_"), "_"), "imported")
+		options.Space = cmp.Or(strings.Trim(notInSpace().ReplaceAllString(in.stem(), "_"), "_"), "imported")
 		result.Notes = append(result.Notes, "the project has another "+clash+", so the objects go to the space "+options.Space+"; --space chooses one")
 	}
 	for _, options.StubSources = range []bool{true, false} {
@@ -42,7 +43,7 @@ func (in *importer) convert(ctx context.Context, space string, result *api.Impor
 	return draft, nil
 }
 
-var notInSpace = regexp.MustCompile(`[^\pL\pN]+`)
+var notInSpace = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^\pL\pN]+`) })
 
 func keywords(ctx context.Context) (map[string]bool, error) {
 	conn, err := duck.Scratch(ctx, duck.Options{})

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"weir/internal/data/ident"
 	"weir/internal/fault"
@@ -202,12 +203,12 @@ func targetName(o project.ReplicationObject) string {
 	return o.Target.Name
 }
 
-var shellWord = regexp.MustCompile(`^[\pL\pN_./-]+$`)
+var shellWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_./-]+$`) })
 
 // objectFlag returns what selects the object in a command that a message names.
 func (o *object) objectFlag() string {
 	name := targetName(o.ReplicationObject)
-	if !shellWord.MatchString(name) {
+	if !shellWord().MatchString(name) {
 		name = "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
 	}
 	return "--object " + name

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"weir/internal/connector"
 	"weir/internal/data/ident"
@@ -116,11 +117,13 @@ func (c *Connections) FindCaptures(ctx context.Context, p *project.Project, conn
 }
 
 // captureName follows newID. A table's own log and triggers have more after a dollar sign.
-var captureName = regexp.MustCompile(`^(_?)weir_([a-z2-7]{10}_[a-z0-9_]*_[a-z0-9]{6,8})(\$|$)`)
+var captureName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(_?)weir_([a-z2-7]{10}_[a-z0-9_]*_[a-z0-9]{6,8})(\$|$)`)
+})
 
 func capturesNamed(connection string, names []string) (captures []Capture) {
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		match := captureName.FindStringSubmatch(name)
+		match := captureName().FindStringSubmatch(name)
 		if match == nil {
 			continue
 		}

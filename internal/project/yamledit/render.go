@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -134,11 +135,11 @@ func inline(v *Value, inFlow bool) string {
 	return quote(v.Text)
 }
 
-var word = regexp.MustCompile(`^[A-Za-z_]\w{5,}$`)
+var word = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_]\w{5,}$`) })
 
 // isPlain reports whether text reads as itself, and as text, without quotes.
 func isPlain(text string, inFlow bool) bool {
-	if word.MatchString(text) {
+	if word().MatchString(text) {
 		return true
 	}
 	if hidesCharacters(text) {

@@ -3,6 +3,7 @@ package yamledit
 import (
 	"regexp"
 	"slices"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 
@@ -115,7 +116,7 @@ func placesOf(keys []string) map[string]int {
 }
 
 // bare matches what JavaScript hands back with the same spelling, unlike 010, 1.0 or twenty digits.
-var bare = regexp.MustCompile(`^(true|false|0|-?[1-9]\d{0,14})$`)
+var bare = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(true|false|0|-?[1-9]\d{0,14})$`) })
 
 // The limits on a value, with its aliases written out.
 const (
@@ -157,7 +158,7 @@ func (r *reader) read(n *yaml.Node, depth int) (*Value, error) {
 	case n.Kind == yaml.MappingNode:
 		v = pairUp(n, v.Items)
 	case tag != "!!null":
-		v.Kind, v.Text, v.Bare = Scalar, n.Value, tag != "!!str" && bare.MatchString(n.Value)
+		v.Kind, v.Text, v.Bare = Scalar, n.Value, tag != "!!str" && bare().MatchString(n.Value)
 	}
 	r.values[n] = v
 	return v, nil
