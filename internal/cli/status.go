@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -59,7 +60,7 @@ func listStatuses(w io.Writer, statuses []api.ObjectStatus) {
 			fmt.Fprintf(w, "waiting: %s: %s\n", s.Name, printable(wait))
 		}
 		for _, problem := range problemsOf(&s) {
-			fmt.Fprintf(w, "error: %s: %s\n", s.Name, printable(oneLine.Replace(problem)))
+			fmt.Fprintf(w, "error: %s: %s\n", s.Name, printable(strings.ReplaceAll(problem, "\n", "\n  ")))
 		}
 		if s.ReplicationStatus != nil && s.LastRun != nil && !s.LastRun.Ended() {
 			describeObjectErrors(w, s.Objects)
@@ -124,7 +125,11 @@ func describeStatus(w io.Writer, s *api.ObjectStatus) {
 		fact("waiting", wait)
 	}
 	for _, problem := range problemsOf(s) {
-		fact("error", problem)
+		name := "error"
+		for line := range strings.SplitSeq(problem, "\n") {
+			fact(name, line)
+			name = ""
+		}
 	}
 	facts.flush()
 	switch {
