@@ -69,6 +69,22 @@ func TestANewConnectorReplicatesWithKeysOfItsOwn(t *testing.T) {
 	assert.Contains(t, weir(t, dir, cli.Done, messages...), "hola 1.")
 }
 
+func TestANewConnectorHasTheDeltaMethodsCursorAndCompare(t *testing.T) {
+	dir := t.TempDir()
+	use := func(delta string) {
+		writeProject(t, dir, "connections: {HELLO: {type: example, greeting: hola, token: sesame}}\n"+
+			"replication_flows: {RF: {source: {connection: HELLO}, objects: [{name: greetings, delta: {"+delta+"}}]}}")
+	}
+	use("method: log")
+	assert.Contains(t, weir(t, dir, cli.Failed, "check"), "greetings has no delta method log; choose one of: cursor, compare")
+	for _, delta := range []string{"method: cursor, column: id", "method: compare"} {
+		use(delta)
+		weir(t, dir, cli.Done, "run", "RF")
+		weir(t, dir, cli.Done, "run", "RF")
+		assert.Contains(t, weir(t, dir, cli.Done, "verify", "RF"), "equal, 3 rows")
+	}
+}
+
 func TestANewConnectorsKeysAreChecked(t *testing.T) {
 	t.Setenv("GREETING", "hola")
 	t.Setenv("TWO_WORDS", "buenos días")

@@ -63,7 +63,7 @@ type Table struct {
 	Columns []Column
 	// Key is the primary key, or else a unique index on columns without NULL.
 	Key []string
-	// Methods are the delta methods that the source has for this table. Cursor and Compare need only a Snapshot.
+	// Methods are the delta methods that the source has for this table. List Cursor and Compare too, which need only a Snapshot.
 	Methods []Method
 	// Appends is set if a Poller can follow the table without a key, by sending each new row once.
 	Appends bool

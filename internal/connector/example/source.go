@@ -42,7 +42,8 @@ func (source) Interpret(_ context.Context, refs []connector.Ref, inputs []projec
 			return nil, err
 		}
 		tables[i] = connector.Table{
-			Ref: ref, Key: []string{"id"}, Methods: []connector.Method{connector.Compare}, Private: keys,
+			Ref: ref, Key: []string{"id"}, Private: keys,
+			Methods: []connector.Method{connector.Cursor, connector.Compare},
 			Columns: []connector.Column{
 				{Column: change.Column{Name: "id", Type: change.BigInt}},
 				{Column: change.Column{Name: "message", Type: change.Varchar}},

@@ -183,15 +183,27 @@ func (o *object) chooseKeyAndMethod(f Flow, source connector.Source) error {
 	case o.source.method == "" && slices.Contains(o.source.table.Methods, connector.Log):
 		o.source.method = connector.Log
 	case o.source.method == "" && f.Continuous():
-		return fault.New("%s has no log, and a continuous flow would compare all its rows over and over", o.source.table.Ref).Fix("choose a delta.method for it from %v", o.source.table.Methods)
+		return fault.New("%s has no log, and a continuous flow would compare all its rows over and over", o.source.table.Ref).
+			Fix("set its delta.method to one of: %s", methodsOf(o.source.table))
 	case o.source.method == "":
 		o.source.method = connector.Compare
 	case o.source.method != connector.Compare && !slices.Contains(o.source.table.Methods, o.source.method):
-		return fault.New("%s has no delta method %s", o.source.table.Ref, o.source.method).Fix("choose one of %v", o.source.table.Methods)
+		return fault.New("%s has no delta method %s", o.source.table.Ref, o.source.method).Fix("choose one of: %s", methodsOf(o.source.table))
 	}
 	o.source.table.Method = o.source.method
 	if o.source.method == connector.Compare && o.LoadType == project.DeltaOnly {
 		return fault.New("%s can't be delta_only by comparison, which needs all its rows", o.source.table.Ref).Fix("use load_type: initial_and_delta")
 	}
 	return nil
+}
+
+// methodsOf names a table's delta methods. Every table has compare, whether or not its connector lists it.
+func methodsOf(table connector.Table) string {
+	var names []string
+	for _, method := range table.Methods {
+		if method != connector.Compare {
+			names = append(names, string(method))
+		}
+	}
+	return strings.Join(append(names, string(connector.Compare)), ", ")
 }
