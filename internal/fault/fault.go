@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"net/http"
 	"slices"
 	"strings"
 )
@@ -21,6 +22,14 @@ const (
 	// Transient is an outage: the same work may succeed later.
 	Transient
 )
+
+// KindOfHTTP returns the kind of an HTTP response that is a failure. A server's own errors are outages, except for 501 Not Implemented.
+func KindOfHTTP(status int) Kind {
+	if status >= 500 && status != http.StatusNotImplemented || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout {
+		return Transient
+	}
+	return Failed
+}
 
 // Error prints as "place: cause; remedy".
 type Error struct {

@@ -29,16 +29,19 @@ func (o OAuth) Credentials() *clientcredentials.Config {
 	return &clientcredentials.Config{TokenURL: o.TokenURL, ClientID: o.ClientID, ClientSecret: o.ClientSecret, Scopes: strings.Fields(o.Scope)}
 }
 
-// RefusedToken explains the token_url's refusal of a request for a token, and returns its HTTP status too. For any
-// other error it returns nil. It leaves out the issuer's own message, which may repeat the secret.
-func RefusedToken(err error) (problem *fault.Error, status int) {
+// RefusedToken explains the token_url's refusal of a request for a token. For any other
+// error it returns nil. It leaves out the issuer's own message, which may repeat the secret.
+func RefusedToken(err error) error {
 	refused, ok := errors.AsType[*oauth2.RetrieveError](err)
 	if !ok {
-		return nil, 0
+		return nil
 	}
-	status = refused.Response.StatusCode
+	status := refused.Response.StatusCode
 	answer := strings.TrimSpace(http.StatusText(status) + " " + refused.ErrorCode)
-	return fault.New("the token_url answered %d %s", status, answer).Fix("check the connection's oauth keys"), status
+	if fault.KindOfHTTP(status) == fault.Transient {
+		return fault.Transientf("the token_url answered %d %s", status, answer)
+	}
+	return fault.New("the token_url answered %d %s", status, answer).Fix("check the connection's oauth keys")
 }
 
 // Check returns what is wrong with each key.

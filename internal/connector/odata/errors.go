@@ -37,18 +37,11 @@ func hasStatus(err error, codes ...int) bool {
 
 func statusText(code int) string { return fmt.Sprint(code, " ", http.StatusText(code)) }
 
-func kindOf(code int) fault.Kind {
-	if code >= 500 && code != http.StatusNotImplemented || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout {
-		return fault.Transient
-	}
-	return fault.Failed
-}
-
 func (c *client) refusal(address *url.URL, response *http.Response) error {
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // The status says enough without it.
 	words := strings.Join(strings.FieldsFunc(c.signIn.hide(messageIn(text)), func(r rune) bool { return r == ' ' || unicode.IsControl(r) }), " ")
 	code := response.StatusCode
-	problem := &fault.Error{Kind: kindOf(code), Cause: &responseError{c.base.Host, address.Path, code, fmt.Sprintf("%.300s", words)}}
+	problem := &fault.Error{Kind: fault.KindOfHTTP(code), Cause: &responseError{c.base.Host, address.Path, code, fmt.Sprintf("%.300s", words)}}
 	switch target, err := response.Location(); {
 	case code/100 == 3 && err == nil && origin(target) != origin(c.base):
 		return problem.Fix("it redirects to %s://%s, and weir sends credentials only to the url's own server, so correct the url or the sign-in", target.Scheme, target.Host)

@@ -65,9 +65,8 @@ func (s *signIn) header(ctx context.Context) (string, error) {
 
 // explainNoToken never quotes the issuer's response, which may repeat the secret.
 func explainNoToken(err error) error {
-	if problem, status := project.RefusedToken(err); problem != nil {
-		problem.Kind = kindOf(status)
-		return problem
+	if refusal := project.RefusedToken(err); refusal != nil {
+		return refusal
 	}
 	if errors.As(err, new(*url.Error)) {
 		return unreachable("the token_url", err)

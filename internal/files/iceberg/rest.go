@@ -206,7 +206,7 @@ func (r *REST) call(ctx context.Context, method, address string, body, answer an
 
 // unreachable explains why a request got no response from the catalog.
 func unreachable(err error) error {
-	if refusal, _ := project.RefusedToken(err); refusal != nil {
+	if refusal := project.RefusedToken(err); refusal != nil {
 		return refusal
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {

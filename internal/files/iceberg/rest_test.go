@@ -109,6 +109,19 @@ func TestARefusedSignInDoesNotShowTheSecret(t *testing.T) {
 	assert.NotContains(t, err.Error(), "hunter2")
 }
 
+func TestAnOutageOfTheTokenURLIsTransient(t *testing.T) {
+	for status, want := range map[int]fault.Kind{
+		http.StatusServiceUnavailable: fault.Transient,
+		http.StatusTooManyRequests:    fault.Transient,
+		http.StatusUnauthorized:       fault.Failed,
+	} {
+		address := serve(t, map[string]http.HandlerFunc{"/token": answer(status, "not now")})
+		err := iceberg.NewREST(storage.Config{Catalog: address, OAuth: project.OAuth{TokenURL: address + "/token", ClientID: "weir", ClientSecret: "hunter2"}}).Check(t.Context())
+		require.ErrorContains(t, err, http.StatusText(status))
+		assert.Equal(t, want, fault.KindOf(err), err)
+	}
+}
+
 func TestASilentCatalogIsGivenUp(t *testing.T) {
 	servertest.Slow(t)
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
