@@ -365,6 +365,8 @@ func TestAnErrorOfAWriteIsToldApartByItsCode(t *testing.T) {
 	}{
 		{pgconn.PgError{Code: "25006", Message: "read-only"}, fault.Transient, "read-only"},
 		{pgconn.PgError{Code: "54011", Message: "too many columns"}, fault.Failed, "exclude some columns"},
+		{pgconn.PgError{Code: "54000", Message: "Zeile ist zu groß", Routine: "RelationGetBufferForTuple"}, fault.Failed, "exclude some columns"},
+		{pgconn.PgError{Code: "54000", Message: "index row is too large", Routine: "_bt_check_third_page"}, fault.Failed, "correct the row"},
 		{pgconn.PgError{Code: "23505", Message: "duplicate", Detail: "Key (id)=(1)."}, fault.Failed, "duplicate: Key (id)=(1); correct the row"},
 		{pgconn.PgError{Code: "42501", Message: "denied"}, fault.Failed, "grant the right"},
 	} {

@@ -82,13 +82,19 @@ func (s *source) explainWrite(ctx context.Context, err error) error {
 	case !ok:
 	case refusal.Code == "25006", refusal.Code == "55P03": // a standby, or a disk so full that the server only reads; a lock's timeout
 		return fault.Transientf("PostgreSQL: %s", refusal.Message)
-	case refusal.Code == "54011", refusal.Code == "54000" && strings.HasPrefix(refusal.Message, "row is too big"):
+	case isTooWide(refusal):
 		return fault.New("PostgreSQL: %s", refusal.Message).Fix(sqltarget.FewerColumns)
 	case strings.HasPrefix(refusal.Code, "22"), strings.HasPrefix(refusal.Code, "23"), refusal.Code == "54000":
 		return fault.New("PostgreSQL: %s", strings.TrimSuffix(strings.TrimSuffix(refusal.Message+": "+refusal.Detail, ": "), ".")).
 			Fix("correct the row in the source, or change the target's table so that it takes it")
 	}
 	return new(conn).explain(ctx, err)
+}
+
+// isTooWide reports whether a table has too many columns (54011), or a row does not fit in a page. The latter shares 54000 with
+// other limits, such as an index entry's size. The server's routine tells them apart, and unlike the message it is not translated.
+func isTooWide(refusal *pgconn.PgError) bool {
+	return refusal.Code == "54011" || refusal.Code == "54000" && refusal.Routine == "RelationGetBufferForTuple"
 }
 
 var targetDialect = sqltarget.Dialect{
