@@ -80,6 +80,33 @@ func TestSecretsComeFromTheFilesAndNotFromTheSnapshot(t *testing.T) {
 	assert.ErrorContains(t, err, "the files no longer match")
 }
 
+func TestASecretOutlastsOnlyEditsThatKeepTheServerAndTheUser(t *testing.T) {
+	type mailKeys struct {
+		Host     string        `json:"host" file:"required"`
+		From     string        `json:"from" file:"required"`
+		User     string        `json:"user"`
+		Password string        `json:"password" secret:"whole"`
+		OAuth    project.OAuth `json:"oauth"`
+	}
+	const text = `connections: {M: {type: mail, host: relay, from: sender, user: reader, password: hunter2,
+  oauth: {token_url: "https://t", client_id: robot, client_secret: hunter2}}}`
+	dir := t.TempDir()
+	write(t, dir, files{project.MainFile: text})
+	f, err := project.Locate(dir, "", project.ConnectionTypes{{Name: "mail", Keys: mailKeys{}}})
+	require.NoError(t, err)
+	p, err := f.Load()
+	require.NoError(t, err)
+	stored, err := p.Snapshot()
+	require.NoError(t, err)
+	for edited, kept := range map[string]bool{"sender": true, "relay": false, "reader": false, "robot": false} {
+		write(t, dir, files{project.MainFile: strings.Replace(text, edited, "other", 1)})
+		restored, err := p.Restore(stored)
+		require.NoError(t, err)
+		_, err = restored.Endpoint("M")
+		assert.Equal(t, kept, err == nil, "after an edit of %s: %v", edited, err)
+	}
+}
+
 func TestAConnectionIsShownWithoutSecretsWhateverItsType(t *testing.T) {
 	for _, kind := range []string{"queue", "qeueu", "sqlite"} {
 		shown, err := withQueue.ShowConnection("Q: " + strings.Replace(queueWithSecrets, "type: queue", "type: "+kind, 1))

@@ -43,9 +43,9 @@ func (t *ConnectionType) texts(all values, meets func(*key) bool) map[string]str
 
 func mayHoldSecret(k *key) bool { return k.secret != "" }
 
-// identifies reports whether a key says where a connection leads, or as whom.
-func identifies(k *key) bool {
-	return k.secret != secret.Whole && (k.required || k.secret.InURL() || k.name == "user")
+// identifies reports whether a key says where a connection leads, or as whom it signs in.
+func (t *ConnectionType) identifies(k *key) bool {
+	return k.name == t.KeyNames()[0] || k.secret.InURL() || k.name == "user" || k.name == "client_id"
 }
 
 func (t *ConnectionType) lacksSecrets(all values) bool {
@@ -60,7 +60,7 @@ func (t *ConnectionType) lacksSecrets(all values) bool {
 // withSecrets returns the values of a deployed connection with the secrets of the one
 // in the files. It returns nil if that lacks some, or now leads somewhere else.
 func (t *ConnectionType) withSecrets(deployed, now *Connection) values {
-	if now == nil || now.Type != deployed.Type || !maps.Equal(t.texts(deployed.redacted, identifies), t.texts(now.redacted, identifies)) {
+	if now == nil || now.Type != deployed.Type || !maps.Equal(t.texts(deployed.redacted, t.identifies), t.texts(now.redacted, t.identifies)) {
 		return nil
 	}
 	typed := t.texts(now.typed, mayHoldSecret)
@@ -105,7 +105,7 @@ func secretsOf(p *Project) *secrets {
 	return s
 }
 
-// files reads only the connections and settings, and so minds no slip elsewhere.
+// files reads only the connections and settings, so that a mistake elsewhere does not matter.
 func (s *secrets) files() *Project {
 	l := newLoader(s.folder)
 	l.readFiles()
