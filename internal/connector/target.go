@@ -101,8 +101,8 @@ type Delivery struct {
 	Count int64
 	// Exact is set if an Insert's key is known to be new, and an Update's to be there.
 	Exact bool
-	// Unproven is set if nothing keeps the source's key unique. A target that can look then refuses an Insert of a key that it has.
-	Unproven bool
+	// KeysMayRepeat is set if nothing keeps the source's key unique. A target that can look then refuses an Insert of a key that it has.
+	KeysMayRepeat bool
 }
 
 // Reader is a Target whose tables can be read back, which `verify` needs.

@@ -17,7 +17,7 @@
 // Those from runs on don't import each other: each declares an interface for what it needs.
 //
 // Locks are taken in this order: the deploy lock or the editor's, claims on objects, the
-// ledger's locks, the workspace's store, its definitions. All others guard a few fields,
+// lists of captures, the workspace's store, its definitions. All others guard a few fields,
 // and nothing waits under them.
 package engine
 

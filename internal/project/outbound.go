@@ -30,7 +30,7 @@ func (f *ReplicationFlow) targetNamed(name string) ident.Name {
 	return ident.Name{Space: f.Name.Space, Name: name}
 }
 
-// finishEnds settles which table an object reads, if that is local, and which it writes.
+// finishEnds decides which table an object reads, if that is local, and which it writes.
 func (l *loader) finishEnds(f *ReplicationFlow, o *ReplicationObject) {
 	if f.Source.Connection == "" {
 		name := ParseName(o.Name, cmp.Or(o.Container, f.Name.Space))

@@ -41,17 +41,17 @@ func (b *Batch) heapBytes() (size int) {
 	return size
 }
 
-// PaddingBytes is the size of one row in a full batch. A larger row is stored with one extra row of NULLs for each PaddingBytes.
-const PaddingBytes = batchBytes / BatchRows
+// FillerBytes is the size of one row in a full batch. A larger row is stored with one extra row of NULLs for each FillerBytes.
+const FillerBytes = batchBytes / BatchRows
 
 // Large reports whether a vector of such rows would take several times the memory of a full batch.
-func (b *Batch) Large() bool { return b.heapBytes() > 4*PaddingBytes*b.Len() }
+func (b *Batch) Large() bool { return b.heapBytes() > 4*FillerBytes*b.Len() }
 
 // Fillers returns the rows of NULLs that go with a batch of so many bytes.
 func Fillers(columns []Column, bytes int64) *Batch {
 	b := NewBatch(columns)
 	for i := range b.Vectors {
-		for range min(bytes/PaddingBytes, BatchRows) {
+		for range min(bytes/FillerBytes, BatchRows) {
 			b.Vectors[i].AppendNull()
 		}
 	}

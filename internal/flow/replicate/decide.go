@@ -14,10 +14,11 @@ type situation struct {
 	attempt attempt
 	// loading is set while a load of it runs, and loadedEarlier if the try that this run repeats has loaded it.
 	loading, loadedEarlier bool
-	// verifying is set if a verification waits for it, and verifiable if it needs no load before that.
+	// verifying is set if a verification waits for it, verifiable if it needs no load before that, and repairing if that is to repair it.
 	verifying, verifiable, repairing bool
 
-	// The rest is the same for all objects. Awaited is set if someone waits for a continuous run to catch up.
+	// The rest is the same for all objects. awaited is set if someone waits for a continuous run to catch up,
+	// stopped if the user has stopped the flow, and verifyOnly if the run was started only to verify.
 	continuous, awaited, stopped, verifyOnly bool
 	interval                                 time.Duration
 	now                                      time.Time
@@ -28,7 +29,7 @@ type decision struct {
 	action action
 	// table and draft say what becomes of the changes that each of them lacks.
 	table, draft changes
-	// logged and resume are those of the load that is started or published.
+	// For the load that is started or published: logged is set if its draft takes changes, and resume if it goes on with an earlier draft.
 	logged, resume bool
 	// abandoned is set if the source need not capture the object's changes until its retry.
 	abandoned bool

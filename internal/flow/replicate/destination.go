@@ -82,7 +82,7 @@ type reader interface {
 // spool feeds rows to a query on duck.Appended, and returns a temporary table with the result.
 type spool func(query string, columns []change.Column, rows connector.Rows) (table string, err error)
 
-// roundTrip passes take the rows as the destination would give them back, such as 'a  ' for 'a' in a char(3).
+// roundTrip calls take with the rows as the destination would give them back, such as 'a  ' for 'a' in a char(3).
 type roundTrip func(columns []change.Column, rows connector.Rows, take func([]change.Column, connector.Rows) error) error
 
 // newDestination returns a flow's destination. With a nil target, an outbound one inspects nothing, and serves only for making a plan.

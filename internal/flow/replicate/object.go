@@ -93,7 +93,7 @@ type targetState struct {
 	// lost says why it does not have the rows that its record says. That is no gap:
 	// a table that keeps rows still needs the deletes since its position.
 	lost string
-	// dropsPaddedKeys is set if the user has let go of rows whose keys can't lose their padding.
+	// dropsPaddedKeys is set if the user has agreed to delete the rows whose keys can't lose their padding.
 	dropsPaddedKeys bool
 	// written and unused are as in state.Record. InDoubt is the number of a write that may or may not have taken place, or 0.
 	written, unused, inDoubt int64
@@ -128,7 +128,7 @@ func keepsDeletedRows(o project.ReplicationObject) bool {
 	return o.Write == project.Upsert || o.Write == project.Append || o.Deletes == project.IgnoreDeletes
 }
 
-// canFollow reports whether the log's changes can be applied to the table.
+// canFollow reports whether the source's changes can be applied to the table.
 func (o *object) canFollow() bool {
 	return o.err == nil && o.tracksChanges() && o.live.record != nil && o.live.gap == "" && (o.live.record.Recipe == o.shape.Recipe || o.keepsRows() && !o.target.dropsPaddedKeys)
 }

@@ -50,7 +50,7 @@ func (d *outbound) pack(ctx context.Context, a *applier, t *follower) (delivery 
 	}
 	delivery.TargetTable = d.table(t.object, d.nextSequence(t.object))
 	delivery.Exact = t.source.exact && (t.source.coverage.LooseKey || !t.shape.Filters()) && !t.keepsRows()
-	delivery.Unproven = delivery.Exact && t.source.coverage.LooseKey
+	delivery.KeysMayRepeat = delivery.Exact && t.source.coverage.LooseKey
 	delivery.Changes = a.changesOf(ctx, delivery.TargetTable, "from "+packed)
 	return delivery, tx.Commit(ctx)
 }

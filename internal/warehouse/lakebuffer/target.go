@@ -247,7 +247,7 @@ func (t *Target) deliver(ctx context.Context, d connector.Delivery) error {
 			return cmp.Or[error](s.targetState(d.TargetTable).Problem, connector.ChangedMeanwhile("table"))
 		}
 	}
-	if r.Files, err = buffer.Write(ctx, r, 1, d.Changes); err == nil && d.Unproven {
+	if r.Files, err = buffer.Write(ctx, r, 1, d.Changes); err == nil && d.KeysMayRepeat {
 		err = t.refuseKnownKeys(ctx, name, r, d.Key)
 	}
 	if err != nil {

@@ -11,11 +11,11 @@ import (
 )
 
 // DuckDB holds 2,048 rows in memory whenever it reads or checkpoints one, however large they are. So a
-// large row is followed by fillers, a row of NULLs for each change.PaddingBytes of it, which no reader sees.
+// large row is followed by fillers, a row of NULLs for each change.FillerBytes of it, which no reader sees.
 // A filler's _weir_version is minus its distance from its row.
 const notFiller = "_weir_version > 0"
 
-// mayHaveFillers is so for every draft, since those who add to one don't write its record.
+// mayHaveFillers is true of every draft, since those who add to one don't write its record.
 func (t duckTable) mayHaveFillers() bool { return t.HasFillers || t.Draft }
 
 // withoutFillers returns the real rows of a physical table.
@@ -36,7 +36,7 @@ func withFillers(query string, columns []change.Column, more ...string) string {
 		}
 	}
 	return fmt.Sprintf("select %s from (select *, unnest(range(1 + list_sum([%s])::bigint // %d)) as k from (%s\n) r(%s))",
-		strings.Join(slices.Concat(values, []string{"if(k = 0, v, -k)"}, more), ", "), strings.Join(sizes, ", "), change.PaddingBytes,
+		strings.Join(slices.Concat(values, []string{"if(k = 0, v, -k)"}, more), ", "), strings.Join(sizes, ", "), change.FillerBytes,
 		query, strings.Join(slices.Concat(names, []string{"v"}, more), ", "))
 }
 
@@ -56,7 +56,7 @@ func MeasureLargeRows(ctx context.Context, tx *Tx, table Ref) (LargeRows, error)
 
 func (t duckTable) measureFillers(ctx context.Context, conn *duck.Conn) (large LargeRows, err error) {
 	err = conn.Each(ctx, "select count(*), -min(_weir_version) from "+t.live()+" where _weir_version < 0", func(row *duck.Rows) error {
-		large = LargeRows{row.Int(0) * change.PaddingBytes, row.Int(1) * change.PaddingBytes}
+		large = LargeRows{row.Int(0) * change.FillerBytes, row.Int(1) * change.FillerBytes}
 		return nil
 	})
 	return large, err

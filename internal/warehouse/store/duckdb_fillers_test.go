@@ -30,7 +30,7 @@ func TestNoReaderSeesTheFillersOfLargeRows(t *testing.T) {
 			return err
 		}
 		bulk, err := store.MeasureLargeRows(t.Context(), tx, table)
-		if one := int64(50000 / change.PaddingBytes * change.PaddingBytes); bulk.Total != one || table.Rows != 2 {
+		if one := int64(50000 / change.FillerBytes * change.FillerBytes); bulk.Total != one || table.Rows != 2 {
 			t.Errorf("%d rows have the bulk %+v, want %d bytes", table.Rows, bulk, one)
 		}
 		return err

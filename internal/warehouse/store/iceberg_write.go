@@ -34,7 +34,7 @@ func (s *icebergStorage) apply(ctx context.Context, t *Table, d difference) erro
 	return err
 }
 
-// copiesOldRows is never so: they stay in the files of earlier snapshots.
+// copiesOldRows is false, because they stay in the files of earlier snapshots.
 func (*icebergStorage) copiesOldRows(*Table) bool { return false }
 
 // reshape writes the rows again only if a column's values change.

@@ -17,9 +17,9 @@ import (
 // delivery is changes on their way into a table.
 type delivery struct {
 	*table
-	changes  connector.Rows
-	unproven bool
-	parents  []connector.Ref
+	changes       connector.Rows
+	keysMayRepeat bool
+	parents       []connector.Ref
 	// referred is set if a foreign key of another delivery's table refers to this one's.
 	referred bool
 	merger   *merger
@@ -33,7 +33,7 @@ func (t *Target) Apply(ctx context.Context, deliveries []connector.Delivery) err
 	err := t.borrow(ctx, func(s *session) error {
 		all := make([]*delivery, len(deliveries))
 		for i, d := range deliveries {
-			all[i] = &delivery{table: &table{TargetTable: d.TargetTable}, changes: d.Changes.Watched(&ofSource), unproven: d.Unproven}
+			all[i] = &delivery{table: &table{TargetTable: d.TargetTable}, changes: d.Changes.Watched(&ofSource), keysMayRepeat: d.KeysMayRepeat}
 		}
 		if err := each(all, func(d *delivery) error { return s.prepareDelivery(d, len(all) > 1) }); err != nil {
 			return err
@@ -182,7 +182,7 @@ func staged(op change.Op) string {
 var deleted = staged(change.Delete)
 
 func (d *delivery) begin() (err error) {
-	if m := d.merger; d.unproven {
+	if m := d.merger; d.keysMayRepeat {
 		err = m.failOnDuplicateKey(m.table, fmt.Sprintf("select %s from %s where %s and exists (select 1 from %s where %s)", List(m.key), m.from, staged(change.Insert), m.into, m.match))
 	}
 	if err == nil && d.deletes && !d.referred {
