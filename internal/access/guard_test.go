@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"weir/internal/api"
+	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/teamtest"
 )
 
@@ -138,6 +139,7 @@ func TestWhatIsHiddenIsAnsweredLikeWhatDoesNotExist(t *testing.T) {
 }
 
 func TestAViewerGetsNothingOfOtherSpacesBySQL(t *testing.T) {
+	servertest.Slow(t)
 	tm := teamtest.New(t)
 	viewer := tm.Join("al", "viewer SALES")
 	state := func() string {

@@ -13,6 +13,7 @@ import (
 	"weir/internal/api"
 	"weir/internal/testkit/enginetest"
 	"weir/internal/testkit/mailtest"
+	"weir/internal/testkit/servertest"
 )
 
 // webAPI answers with its code. While that is 0, it keeps callers waiting.
@@ -123,6 +124,7 @@ task_chains:
 }
 
 func TestAServerKeepsSchedulesAndAlertsOnStaleData(t *testing.T) {
+	servertest.Slow(t)
 	p, web, mail := withWebAPI(t, `
 task_chains:
   TC:

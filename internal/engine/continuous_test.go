@@ -12,6 +12,7 @@ import (
 	"weir/internal/testkit/enginetest"
 	"weir/internal/testkit/mailtest"
 	"weir/internal/testkit/memtest"
+	"weir/internal/testkit/servertest"
 )
 
 const followOrders = `
@@ -119,6 +120,7 @@ func TestAContinuousFlowReportsAFailedObjectAndGoesOn(t *testing.T) {
 }
 
 func TestAContinuousFlowGoesOnThroughDeploysAndChains(t *testing.T) {
+	servertest.Slow(t)
 	p, erp := enginetest.OnERP(t, followOrders)
 	p.StartServer()
 	first := startFlow(t, p, "RF")

@@ -8,6 +8,7 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/testkit/enginetest"
+	"weir/internal/testkit/servertest"
 )
 
 func TestStepsAreAsIncrementalAsTheirSQL(t *testing.T) {
@@ -47,6 +48,7 @@ transformation_flows:
 }
 
 func TestAViewGivesTheSameRowsUnderEachAccess(t *testing.T) {
+	servertest.Slow(t)
 	p, erp := enginetest.OnERP(t, `
 settings: {mask_key: secret}
 remote_tables:

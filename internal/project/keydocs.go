@@ -2,6 +2,7 @@ package project
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -63,6 +64,9 @@ func (docs KeyDocs) describe(t reflect.Type, k *key) keyDoc {
 	}}
 	if k.fallback != "" {
 		doc.Default = k.fallback
+		if kind := k.field.Type; kind == reflect.TypeFor[int]() || kind == reflect.TypeFor[bool]() {
+			doc.Default = json.RawMessage(k.fallback)
+		}
 	}
 	return doc
 }

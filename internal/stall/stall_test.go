@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"weir/internal/stall"
+	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/stalltest"
 )
 
@@ -57,6 +58,7 @@ func expectSilent(t *testing.T, err error) {
 }
 
 func TestWhatAProbeFindsDecidesOnASilence(t *testing.T) {
+	servertest.Slow(t)
 	for name, c := range map[string]struct {
 		state           stall.State
 		heartbeats, cut bool
@@ -94,6 +96,7 @@ func TestWhatAProbeFindsDecidesOnASilence(t *testing.T) {
 }
 
 func TestWeirsOwnHeartbeatsAreNoSignOfLife(t *testing.T) {
+	servertest.Slow(t)
 	t.Parallel()
 	ctx, _ := stalltest.Listen(t)
 	conn, _ := mute(ctx, t)
@@ -107,6 +110,7 @@ func TestWeirsOwnHeartbeatsAreNoSignOfLife(t *testing.T) {
 }
 
 func TestAWriteThatNobodyTakesIsCut(t *testing.T) {
+	servertest.Slow(t)
 	t.Parallel()
 	ctx, _ := stalltest.Listen(t)
 	conn, _ := mute(ctx, t)
@@ -129,6 +133,7 @@ func get(ctx context.Context, address string, session func(*http.Request) stall.
 }
 
 func TestSilentRequests(t *testing.T) {
+	servertest.Slow(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/half" {
 			_ = http.NewResponseController(w).Flush()

@@ -148,7 +148,7 @@ func (r *registry) explain(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	case untrusted:
 		return fault.New("the registry at %s: %w", r.host, err).Fix("give its authority's certificate as ca_file")
-	case !refused || refusal.StatusCode >= 500 || refusal.StatusCode == http.StatusTooManyRequests:
+	case !refused || fault.KindOfHTTP(refusal.StatusCode) == fault.Transient:
 		return fault.Transientf("can't reach the registry at %s: %.300v", r.host, err).Fix("check its url, and that it is running")
 	case refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden:
 		return fault.New("the registry at %s refused the user: %.300v", r.host, err).Fix("correct the user and password in its url")

@@ -7,9 +7,11 @@ import (
 
 	"weir/internal/connector/conformance"
 	"weir/internal/data/change"
+	"weir/internal/testkit/servertest"
 )
 
 func TestTargetConformance(t *testing.T) {
+	servertest.Slow(t)
 	conformance.RunTarget(t, conformance.Sink{
 		Open: Kind.OpenTarget,
 		New: func(t *testing.T) conformance.Place {

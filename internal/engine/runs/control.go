@@ -231,7 +231,7 @@ func (ctl *Control) Stop(ctx context.Context, r api.StopRequest) (api.Outcome, e
 		// A run that was ahead in the queue has lifted the hold.
 		return errors.Join(ctl.workspace.Hold(s.Name(), api.Stopped), k.Stop(ctx, s))
 	})
-	return outcome(s, "", "is stopped; its capture is out of the source, and its tables keep their rows"), err
+	return outcome(s, "", "is stopped; it has no capture left in the source, and its tables keep their rows"), err
 }
 
 // Set implements api.Control.

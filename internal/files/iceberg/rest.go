@@ -222,7 +222,7 @@ func statusError(status int, body []byte) error {
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return fault.New("the catalog denies access (%d)", status).Fix("check the connection's oauth or headers, and their rights")
-	case status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
+	case fault.KindOfHTTP(status) == fault.Transient:
 		return fault.Transientf("the catalog answers %d: %.300s", status, message)
 	}
 	return fault.New("the catalog answers %d: %.300s", status, message).Fix("check the connection's catalog, warehouse and url")

@@ -47,7 +47,7 @@ func classify(err error) error {
 		return fault.New("%w", fs.ErrNotExist)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return fault.New("access is denied (%d %s)", status, code).Fix("check the connection's credentials, and their rights")
-	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= 500:
+	case fault.KindOfHTTP(status) == fault.Transient:
 		return fault.Transientf("the server answers %d %s", status, code)
 	case status >= 300:
 		return fault.New("the server answers %d %s", status, code).Fix("check the connection's url, endpoint and region")

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"weir/internal/files/storage"
+	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/stalltest"
 	"weir/internal/testkit/storagetest"
 )
@@ -36,6 +37,7 @@ func TestASilentSFTPServerIsReplaced(t *testing.T) {
 }
 
 func TestADownloadThatStandsStillIsGivenUp(t *testing.T) {
+	servertest.Slow(t)
 	t.Parallel()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Length", "100")

@@ -127,9 +127,8 @@ func (s *session) statusError(r reply) error {
 		return problem.Fix("set the url to where it redirects")
 	case r.code == http.StatusUnauthorized || r.code == http.StatusForbidden:
 		return problem.Fix("check the connection's user, password and headers")
-	case r.code/100 == 5 || r.code == http.StatusTooManyRequests:
-		problem.Kind = fault.Transient
 	}
+	problem.Kind = fault.KindOfHTTP(r.code)
 	return problem
 }
 

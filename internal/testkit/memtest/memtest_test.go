@@ -7,9 +7,11 @@ import (
 	"weir/internal/connector/conformance"
 	"weir/internal/data/change"
 	"weir/internal/testkit/memtest"
+	"weir/internal/testkit/servertest"
 )
 
 func TestSourceConforms(t *testing.T) {
+	servertest.Slow(t)
 	databases := map[string]*memtest.DB{}
 	values := []conformance.Value{conformance.NewValue("decimal(9,2)", "-1.50", change.Decimal(9, 2), "-1.50"), conformance.NewValue("date", "'2026-01-31'", change.Date, "2026-01-31")}
 	conformance.Run(t, conformance.System{
@@ -23,6 +25,7 @@ func TestSourceConforms(t *testing.T) {
 }
 
 func TestTargetConforms(t *testing.T) {
+	servertest.Slow(t)
 	databases := map[string]*memtest.DB{}
 	conformance.RunTarget(t, conformance.Sink{
 		Open: memtest.Kind(databases).OpenTarget,

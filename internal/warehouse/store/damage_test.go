@@ -119,6 +119,7 @@ func recovered(t *testing.T, dir string) fixture {
 }
 
 func TestAFlippedBitInTheWALLosesNothingUnnoticed(t *testing.T) {
+	servertest.Slow(t)
 	images := killedAfterEachInsert(t, 3)
 	last, stride := images[3], 29
 	if testing.Short() {
@@ -166,6 +167,7 @@ func TestAStoreThatIsNotAsItWasLeftIsRefused(t *testing.T) {
 }
 
 func TestWhatACrashLeavesOpens(t *testing.T) {
+	servertest.Slow(t)
 	images := killedAfterEachInsert(t, 2)
 	before, after := images[1], images[2]
 	during, written := after.with(lastCommit, before[lastCommit]), len(before[wal])

@@ -6,10 +6,12 @@ import (
 	"testing"
 
 	"weir/internal/project"
+	"weir/internal/testkit/servertest"
 	"weir/internal/testkit/stalltest"
 )
 
 func TestASlowServerIsNamedAndLeftAlone(t *testing.T) {
+	servertest.Slow(t)
 	answer := make(chan struct{})
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		<-answer
