@@ -135,10 +135,10 @@ func (t *Transition) Writes(tx *store.Tx, written func(ident.Name) bool) []ident
 }
 
 // abandoned returns the tables that nothing writes any more, but whose
-// watermarks still make their sources keep old rows.
+// watermarks still make their sources keep old rows, or that still have stages.
 func abandoned(tx *store.Tx, written func(ident.Name) bool) []*store.Record {
 	return slices.DeleteFunc(slices.Clone(tx.Records.Tables()), func(table *store.Record) bool {
-		return len(table.Reads) == 0 || written(table.Name)
+		return len(table.Reads)+len(table.Stages) == 0 || written(table.Name)
 	})
 }
 
@@ -172,7 +172,9 @@ func (t *Transition) ApplyTables(ctx context.Context, tx *store.Tx, written func
 		configure = append(configure, m.to)
 	}
 	for _, table := range abandoned(tx, written) {
-		tx.Records.Edit(table).Reads = nil
+		if err := store.Abandon(ctx, tx, table); err != nil {
+			return err
+		}
 	}
 	for _, c := range t.Changes {
 		// A table that leaves the files together with its flow keeps its history.

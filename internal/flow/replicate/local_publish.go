@@ -62,8 +62,11 @@ func publishDraft(ctx context.Context, tx *commitTx, p *publication, draft *stor
 		tx.progress.Positions[table.Epoch] = position
 		tx.keepPosition(table.Epoch)
 	}
-	edited := tx.Records.Edit(table)
-	edited.Owner, edited.Reads = tx.applier.plan.Name, nil
+	// The table may have been a transformation's.
+	if err := store.Abandon(ctx, tx.Tx, table); err != nil {
+		return err
+	}
+	tx.Records.Edit(table).Owner = tx.applier.plan.Name
 	return p.finalRecord(tx.applier.followers).Save(tx.Tx, table.Record)
 }
 

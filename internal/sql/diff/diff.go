@@ -55,16 +55,16 @@ func Lookup(ctx context.Context, conn *duck.Conn, rows, keys string, names []str
 
 // Same returns the condition that two aliases hold the same values.
 func Same(a, b string, columns []change.Column) string {
-	left, right := identities(a+".", columns), identities(b+".", columns)
+	left, right := Identities(a+".", columns), Identities(b+".", columns)
 	for i := range left {
 		left[i] += " is not distinct from " + right[i]
 	}
 	return strings.Join(left, " and ")
 }
 
-// identities returns expressions that all agree only for identical rows. SQL's own
+// Identities returns expressions that all agree only for identical rows. SQL's own
 // equality takes -0.0 for 0.0 and a month for 30 days.
-func identities(prefix string, columns []change.Column) []string {
+func Identities(prefix string, columns []change.Column) []string {
 	var identities []string
 	for _, column := range columns {
 		name, t := prefix+ident.Quote(column.Name), string(column.Type)
@@ -105,12 +105,18 @@ func Net(stored, wanted string, columns []change.Column) string {
 	return fmt.Sprintf(`select sum(_weir_sign)::bigint as %[1]s, %[2]s
 		from (select -1 as _weir_sign, %[2]s from %[3]s union all select 1, %[2]s from %[4]s)
 		group by %[5]s having sum(_weir_sign) <> 0`,
-		Count, names, stored, wanted, strings.Join(identities("", columns), ", "))
+		Count, names, stored, wanted, strings.Join(Identities("", columns), ", "))
 }
 
 // Surplus returns a query for the rows of a Net that are wanted more often than stored, once per copy.
 func Surplus(net string) string {
 	return fmt.Sprintf("select * exclude (%[1]s, _weir_copy) from (select *, unnest(range(%[1]s)) as _weir_copy from %[2]s where %[1]s > 0)", Count, net)
+}
+
+// Excess returns a query for the stored rows that a Net has more often than they are wanted. Of equal copies it picks any.
+func Excess(stored, net string, columns []change.Column) string {
+	return fmt.Sprintf(`select s.* from %[1]s s join (select *, row_number() over () as _weir_group from %[2]s where %[3]s < 0) n on %[4]s
+		qualify row_number() over (partition by _weir_group) <= -%[3]s`, stored, net, Count, Same("s", "n", columns))
 }
 
 // Duplicate returns a query for the Label of one key that two rows share, if any do.

@@ -34,10 +34,13 @@ func CreateStub(ctx context.Context, tx *Tx, name, owner ident.Name, schema chan
 	return tx.Script(ctx, "create table "+duck.Catalog+"."+name.SQL()+" ("+duck.Definitions(schema.Columns)+")")
 }
 
-// Drop removes a table or a draft, with its rows and its history.
+// Drop removes a table or a draft, with its rows, its history and its stages.
 func (tx *Tx) Drop(ctx context.Context, table Ref) error {
 	r := tx.Records.latest(table)
 	tx.Records.remove(r)
+	if err := dropStages(ctx, tx, r.Stages); err != nil {
+		return err
+	}
 	return tx.storageOf(r).drop(ctx, r)
 }
 

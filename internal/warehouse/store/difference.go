@@ -76,9 +76,7 @@ func (d *difference) asMultisets(ctx context.Context, tx *Tx, t *Table, stored s
 		return err
 	}
 	// The copies to remove are picked once, since any of them would do.
-	picked, _, err := tx.Temp.Create(ctx, fmt.Sprintf(`select s.%[1]s, true as _weir_deleted
-		from %[2]s s join (select *, row_number() over () as _weir_group from %[3]s where %[4]s < 0) n on %[5]s
-		qualify row_number() over (partition by _weir_group) <= -%[4]s`, diff.Row, stored, d.table, diff.Count, diff.Same("s", "n", t.Columns)))
+	picked, _, err := tx.Temp.Create(ctx, "select "+diff.Row+", true as _weir_deleted from ("+diff.Excess(stored, d.table, t.Columns)+")")
 	d.removed, d.added = "from "+picked, "select *, true as _weir_inserted from ("+diff.Surplus(d.table)+")"
 	return err
 }

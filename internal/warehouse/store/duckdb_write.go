@@ -18,7 +18,7 @@ func (s duckStorage) fill(ctx context.Context, table *Table, w Write) (int64, er
 		return 0, err
 	}
 	t := duckTable{s.tx.Records.Edit(table)}
-	t.Version, t.Rows = version, n
+	t.Version, t.Rows, t.Changed = version, n, t.Changed+n
 	if w.Large {
 		if err := s.hideNewFillers(ctx, t); err != nil {
 			return 0, err
@@ -52,6 +52,7 @@ func (s duckStorage) apply(ctx context.Context, table *Table, d difference) erro
 	}
 	t.Version = version
 	t.Rows += d.Inserted - d.Deleted
+	t.Changed += d.Updated + max(d.Inserted, d.Deleted)
 	if err := s.tx.Script(ctx, script); err != nil {
 		return err
 	}

@@ -23,6 +23,8 @@ type Record struct {
 	State json.RawMessage `json:"state,omitempty"`
 	// Reads are the owner's watermarks. A table keeps its retired images for those who read it.
 	Reads []Watermark `json:"reads,omitempty"`
+	// Stages are the hidden tables in which the owner keeps interim results: see KeepStages.
+	Stages []string `json:"stages,omitempty"`
 	// Draft marks a table that no reader sees: see Drafts.
 	Draft bool `json:"draft,omitempty"`
 	// HasFillers marks a table that has had large rows, and with them fillers.
@@ -42,6 +44,8 @@ type Record struct {
 	Purged int64 `json:"purged"`
 	// Rows counts the live rows, except in a draft.
 	Rows int64 `json:"rows"`
+	// Changed grows with each write by the rows that it changes. It stays 0 in a file space, where others write too.
+	Changed int64 `json:"changed,omitempty"`
 	// Retired counts the old row images, and LastPurge is when they were last purged.
 	Retired   int64 `json:"retired"`
 	LastPurge int64 `json:"tidied,omitempty"`
