@@ -82,11 +82,22 @@ type Explanation struct {
 	Sources     []string `json:"sources"`
 	// Stages are a flow's reads of connections, and its Python steps.
 	Stages []Stage `json:"stages,omitempty"`
+	// HiddenStages are the tables that the flow keeps between its runs, beside its target.
+	HiddenStages []HiddenStage `json:"hidden_stages,omitempty"`
 	// Steps find the rows that SQL recomputes, in an incremental run.
 	Steps []Step `json:"steps,omitempty"`
 	SQL   string `json:"sql"`
 	// Plan is DuckDB's, for SQL.
 	Plan string `json:"plan"`
+}
+
+// HiddenStage is a table in which a transformation keeps a part of its query computed.
+type HiddenStage struct {
+	// Holds says which rows it has, as in "totals by (region)".
+	Holds string `json:"holds"`
+	Rows  int64  `json:"rows"`
+	// Bytes is the size of the blocks in which it lies. It is 0 while its rows are only in the store's log.
+	Bytes int64 `json:"bytes"`
 }
 
 // Step is a statement that stages rows for the next.

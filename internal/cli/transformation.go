@@ -22,7 +22,7 @@ func explainCommand(a *app) *cobra.Command {
 		Use:   "explain NAME",
 		Short: "Say how a transformation would run now, and why",
 		Long: `Say whether a transformation flow or persisted view would run incrementally or in full
-if it ran now, and why. Show its key, the SQL that would run, and DuckDB's plan. For a data flow,
+if it ran now, and why. Show its key, its hidden stages, the SQL that would run, and DuckDB's plan. For a data flow,
 also show which columns and rows each source is asked for. Nothing is written.`,
 		Example: `weir explain TF_SD_ORDERS
 weir explain TF_SD_ORDERS --analyze -o plan.txt`,
@@ -67,6 +67,9 @@ func describeExplanation(w io.Writer, e api.Explanation, analyzed bool) {
 	facts.row("  method", e.Method)
 	facts.row("  key", key)
 	facts.row("  sources", strings.Join(e.Sources, ", "))
+	for _, stage := range e.HiddenStages {
+		facts.row("  stage", describeHiddenStage(stage))
+	}
 	facts.flush()
 	for _, stage := range e.Stages {
 		fmt.Fprintf(w, "\n-- Step %s %s\n", printable(stage.Step), printable(stage.Does))
@@ -82,6 +85,14 @@ func describeExplanation(w io.Writer, e api.Explanation, analyzed bool) {
 		fmt.Fprintf(w, "\n-- Step %d: %s%s\n%s;\n", i+1, render.Count(step.Rows, "row"), took, printable(step.SQL))
 	}
 	fmt.Fprintf(w, "\n-- SQL\n%s;\n\n-- DuckDB's plan\n%s\n", printable(e.SQL), printable(strings.Trim(e.Plan, "\n")))
+}
+
+func describeHiddenStage(stage api.HiddenStage) string {
+	text := stage.Holds + ": " + render.Count(stage.Rows, "row")
+	if stage.Bytes > 0 {
+		text += ", " + size(stage.Bytes) + " on disk"
+	}
+	return text
 }
 
 // describeTransformation prints what a transformation adds to the headline of its run.

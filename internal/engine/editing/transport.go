@@ -55,7 +55,7 @@ func (e *Editor) undeclaredTables(ctx context.Context, p *project.Project) (tran
 			if p.Object(name) != nil {
 				continue
 			}
-			if tables[name.Key()], err = query.OpenSchema(ctx, tx, name); err != nil {
+			if tables[name.Key()], err = query.OpenSchema(ctx, tx.Conn, name); err != nil {
 				return err
 			}
 		}

@@ -115,7 +115,7 @@ func (w *work) bindOpen(ctx context.Context, tx *store.Tx, flow *project.DataFlo
 	if err := query.DeployOpen(ctx, tx, w.job.Project.Table(name)); err != nil {
 		return t, err
 	}
-	all, err := query.OpenSchema(ctx, tx, name)
+	all, err := query.OpenSchema(ctx, tx.Conn, name)
 	if err != nil {
 		return t, err
 	}

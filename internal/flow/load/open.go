@@ -26,7 +26,7 @@ func (j *Job) prepareOpen(ctx context.Context, tx *store.Tx) (err error) {
 	if !j.open {
 		return nil
 	}
-	if j.existing, err = query.OpenSchema(ctx, tx, j.name); err != nil {
+	if j.existing, err = query.OpenSchema(ctx, tx.Conn, j.name); err != nil {
 		return err
 	} else if len(declared.Key) > 0 {
 		j.existing.Key = declared.Key

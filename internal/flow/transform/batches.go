@@ -17,14 +17,23 @@ const (
 	maxBatches = 1000
 )
 
+func (f flow) wantsBatches() bool { return f.Batch != nil || f.RunMode == project.ForMemory }
+
+func (w *boundFlow) whyNotTransparent() string {
+	if w.plan == nil {
+		return w.whyFull
+	}
+	return w.plan.WhyOpaque()
+}
+
 // batchColumn returns the column by which a full run is split, or "" if it is not.
 func (w writer) batchColumn(report api.Reporter) string {
-	if w.Batch == nil && w.RunMode != project.ForMemory {
+	if !w.wantsBatches() {
 		return ""
 	}
 	// Each batch runs the query anew, so a row must be sure to fall into the same one every time.
-	if w.plan == nil {
-		report.Logf(api.Warning, "running without batches, because %s", w.whyFull)
+	if !w.isTransparent() {
+		report.Logf(api.Warning, "running without batches, because %s", w.whyNotTransparent())
 		return ""
 	}
 	if w.Batch != nil {

@@ -5,10 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
@@ -49,6 +47,8 @@ type boundFlow struct {
 	// plan is nil if the query can't be analyzed, and then whyFull says why.
 	plan    *incremental.Plan
 	whyFull string
+	// update is set by decide, if there is a plan for a flow that follows changes.
+	update *incremental.Update
 }
 
 // begin finds what the last run has left.
@@ -87,6 +87,9 @@ func (r *Runner) open(ctx context.Context, tx *store.Tx, job Job) (w *boundFlow,
 	if w.sql, err = sqlast.Print(ctx, tx.Conn, w.tree); err != nil {
 		return nil, w.bound.Explain(err)
 	}
+	if err := w.setClock(ctx); err != nil {
+		return nil, err
+	}
 	return w, w.initState()
 }
 
@@ -97,9 +100,17 @@ func (w *boundFlow) initState() error {
 	}
 	w.next = state{Parameters: project.Parameters(w.params), Fingerprint: w.fingerprint(), Accumulated: w.accumulates()}
 	if w.next.Fingerprint == w.last.Fingerprint {
-		w.next.Functions, w.next.Volatile, w.next.History = w.last.Functions, w.last.Volatile, w.last.History
+		w.next.Functions, w.next.Volatile = w.last.Functions, w.last.Volatile
+	}
+	if w.heedsExperience() {
+		w.next.History = w.last.History
 	}
 	return nil
+}
+
+// heedsExperience reports whether the run goes by what earlier ones have found to be slow or too large. A reload tries everything anew.
+func (w *boundFlow) heedsExperience() bool {
+	return w.next.Fingerprint == w.last.Fingerprint && !w.last.Reload && !w.job.Reload
 }
 
 // at places an error at the flow's definition.
@@ -114,20 +125,18 @@ func (w *boundFlow) fingerprint() string {
 	sum := sha256.New()
 	// Another DuckDB may round differently, or know newer time zones.
 	parts := []any{w.sql, w.bound.Macros, w.params, w.runner.store.TimeZone(), duck.Version(), w.Key, w.LoadType, w.Write, w.Checks, w.lockedRows()}
+	for _, source := range w.sources {
+		if source.Suffix == project.HistorySuffix { // While it had no history, old rows may have been purged.
+			parts = append(parts, source.Table.LastPurge)
+		}
+	}
 	_ = json.NewEncoder(sum).Encode(parts) //nolint:errchkjson // These are all plain values.
 	return hex.EncodeToString(sum.Sum(nil)[:16])
 }
 
 // compile checks the query against its sources' columns, analyzes it, and sets the target's schema.
 func (w *boundFlow) compile(ctx context.Context) (err error) {
-	if w.schema.Columns, err = w.bound.Describe(ctx, w.tx.Conn, project.Parameters(w.params)); err != nil {
-		return err
-	}
-	all, err := w.describeChecks(ctx)
-	if err != nil {
-		return err
-	}
-	inferred, err := w.analyze(ctx, all)
+	inferred, err := w.analyze(ctx)
 	if err != nil {
 		return err
 	}
@@ -147,65 +156,7 @@ func (w *boundFlow) compile(ctx context.Context) (err error) {
 	if err := w.checkPartitions(ctx); err != nil {
 		return err
 	}
-	return w.bound.Explain(w.prepareInputs(ctx))
-}
-
-// analyze takes the query apart, and returns the key that follows from it, if any.
-func (w *boundFlow) analyze(ctx context.Context, columns []change.Column) (key []string, err error) {
-	if w.job.ColumnsOnly {
-		return nil, nil
-	}
-	if w.next.Functions == nil {
-		if w.next.Functions, err = w.runner.functions.Lookup(ctx, w.tx.Conn, w.tree); err != nil {
-			return nil, err
-		}
-	}
-	q := incremental.Query{Tree: w.tree, Columns: columns, Functions: w.next.Functions, Params: w.params}
-	if q.Tables, err = query.Schemas(ctx, w.tx.Conn, w.sources); err != nil {
-		return nil, err
-	}
-	w.analyzed, w.next.Volatile = q, w.whyVolatile()
-	w.whyFull = w.next.Volatile
-	if w.whyFull == "" {
-		if w.plan, err = incremental.Analyze(ctx, w.tx.Conn, q); err == nil {
-			return w.plan.Key(w.schema.Names()), nil
-		} else if !isUnsupported(err) {
-			return nil, err
-		}
-		w.whyFull = err.Error()
-	}
-	if key, err = incremental.Key(ctx, w.tx.Conn, q, w.schema.Names()); isUnsupported(err) {
-		return nil, nil
-	}
-	return key, err
-}
-
-func isUnsupported(err error) bool {
-	_, ok := errors.AsType[*incremental.UnsupportedError](err)
-	return ok
-}
-
-// whyVolatile says why the result can change while no source's version does, if it can.
-func (w *boundFlow) whyVolatile() string {
-	for _, source := range w.sources {
-		if source.Provided != nil {
-			return "rows come from " + source.Provided.What + ", whose changes are not captured"
-		}
-		if source.Table == nil {
-			return source.Name.Name + " is an open table, which captures no changes"
-		}
-		if source.Suffix != "" {
-			return "the query reads " + source.Name.Name + source.Suffix + ", whose own changes are not captured"
-		}
-	}
-	if what := w.next.Functions.FindVolatile(w.tree); what != "" {
-		return usesVolatile(strings.TrimPrefix(what, "hana_"))
-	}
-	return ""
-}
-
-func usesVolatile(what string) string {
-	return "the query uses " + what + ", which can change while its sources do not"
+	return w.bound.Explain(w.pushDown(ctx))
 }
 
 func (w *boundFlow) chooseKey(inferred []string) error {

@@ -12,11 +12,11 @@ import (
 
 // Explain says what a run would do now, and writes nothing. With analyze, it runs the query to time its plan.
 func (r *Runner) Explain(ctx context.Context, job Job, analyze bool) (e api.Explanation, err error) {
-	err = withFallback(func(forceFull string) error {
+	err = withFallback(func(way fallback) error {
 		return r.store.View(ctx, func(tx *store.Tx) error {
 			if job.onSpark() {
 				return r.onSpark(ctx, tx, job, func(w *sparkFlow) (err error) {
-					e, err = w.explain(ctx, forceFull, analyze)
+					e, err = w.explain(ctx, way.reason, analyze)
 					return err
 				})
 			}
@@ -24,7 +24,7 @@ func (r *Runner) Explain(ctx context.Context, job Job, analyze bool) (e api.Expl
 			if err != nil {
 				return err
 			}
-			e, err = w.explain(ctx, forceFull, analyze)
+			e, err = w.explain(ctx, way.reason, analyze)
 			return w.bound.Explain(err)
 		})
 	})
@@ -36,16 +36,19 @@ func (w *boundFlow) explain(ctx context.Context, forceFull string, analyze bool)
 		forceFull = "the view is not persisted, so its query is a part of each query that reads it"
 	}
 	d, err := w.decide(ctx, forceFull)
-	if err == nil && d.strategy == api.Unchanged {
-		err = w.compile(ctx)
+	if err == nil && d.strategy == api.Unchanged && !d.followed {
+		err = w.compileUnchanged(ctx)
 	}
 	if err != nil {
 		return api.Explanation{}, err
 	}
 	e := w.explanation(d)
 	e.Incremental, e.Method = w.method()
-	if d.affected != nil {
-		for _, step := range d.affected.Steps() {
+	if e.HiddenStages, err = w.describeStages(ctx); err != nil {
+		return e, err
+	}
+	if d.followed && d.strategy != api.Unchanged {
+		for _, step := range w.update.Steps() {
 			e.Steps = append(e.Steps, api.Step{SQL: indent(step.SQL), Rows: step.Rows, DurationMS: step.Took.Milliseconds()})
 		}
 	}
@@ -54,10 +57,19 @@ func (w *boundFlow) explain(ctx context.Context, forceFull string, analyze bool)
 	}
 	e.Plan, err = query.Plan(ctx, w.tx, e.SQL, analyze, w.params)
 	e.SQL = indent(e.SQL)
-	if d.strategy == api.Incremental {
-		err = w.asIncrementalError(err)
+	if d.followed {
+		err = w.blameFor(d, err)
 	}
 	return e, err
+}
+
+// compileUnchanged does what decide has saved itself, since nothing has changed.
+func (w *boundFlow) compileUnchanged(ctx context.Context) error {
+	err := w.compile(ctx)
+	if err == nil && w.plan != nil {
+		_, err = w.startUpdate(ctx, "")
+	}
+	return err
 }
 
 func (w *boundFlow) explanation(d decision) api.Explanation {
@@ -80,6 +92,14 @@ func (w *boundFlow) method() (incremental bool, how string) {
 		return false, "every run computes the whole query, because load_type is initial_only"
 	case w.plan == nil:
 		return false, "every change recomputes the whole query, because " + w.whyFull
+	case w.update.HasStages() && w.update.Obstacle() != "":
+		return true, "a change updates the hidden stages, and recomputes the rest of the query from them, because " + w.update.Obstacle()
+	case w.update.Obstacle() != "":
+		return false, "every change recomputes the whole query, because " + w.update.Obstacle()
+	case w.update.HasStages() && w.isQuickWhole():
+		return true, "a change updates the hidden stages, and recomputes the result from them"
+	case w.update.HasStages() && len(w.scope()) > 0:
+		return true, "a change updates the hidden stages, and recomputes from them the rows with the values of (" + strings.Join(w.scope(), ", ") + ") that it affects"
 	case len(w.scope()) == 0:
 		return true, "a change that passes the query's filters and joins recomputes the whole query, because no column of the result identifies the affected rows"
 	}
@@ -115,4 +135,19 @@ func indent(sql string) string {
 		}
 	}
 	return text.String()
+}
+
+// describeStages returns those that the last run has left.
+func (w *boundFlow) describeStages(ctx context.Context) (all []api.HiddenStage, err error) {
+	if w.plan == nil || w.target == nil || len(w.target.Stages) == 0 {
+		return nil, nil
+	}
+	for _, stage := range w.plan.Stages(w.last.Plan) {
+		bytes, err := store.StageBytes(ctx, w.tx, stage.Table)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, api.HiddenStage{Holds: stage.Holds, Rows: stage.Rows, Bytes: bytes})
+	}
+	return all, nil
 }

@@ -56,9 +56,14 @@ type state struct {
 	Fingerprint string             `json:"fingerprint"`
 	Parameters  project.Parameters `json:"parameters,omitempty"`
 	// Functions are those that the query calls. Asking DuckDB again would take longer than many a run.
-	Functions incremental.Functions `json:"functions,omitempty"`
-	// Volatile says why the result can change while the sources stay as they are, if it can.
+	// The first release kept them as "functions", without telling those that read the clock apart.
+	Functions incremental.Functions `json:"calls,omitempty"`
+	// Plan is what the query's plan has left, if it has one.
+	Plan incremental.State `json:"plan,omitzero"`
+	// Volatile says why the result can change while the sources' versions and the readings of the clock in Plan stay as they are, if it can.
 	Volatile string `json:"restless,omitempty"`
+	// Changed holds store.Record.Changed of each large source, by its epoch.
+	Changed map[int64]int64 `json:"changed,omitempty"`
 	// Version is the target's. Another means that something else, such as a delete_rows task, has written it.
 	Version int64 `json:"version"`
 	// Rejected is that of the rejected rows of a flow on Spark, which are committed apart.

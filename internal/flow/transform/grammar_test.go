@@ -38,6 +38,8 @@ type grammar struct {
 	tied bool
 	// counted is set if the last window counts rows.
 	counted bool
+	// plain is set if there are only the tables of sources, without their views.
+	plain bool
 }
 
 type namedQuery struct {
@@ -81,7 +83,7 @@ func definitions(queries []namedQuery) string {
 
 func (g *grammar) query(depth int) relation {
 	if depth > 0 && g.chance(15) {
-		return g.setOperation(depth - 1)
+		return g.maybeLimited(g.setOperation(depth - 1))
 	}
 	from := g.from(depth)
 	tail := " from " + from.sql
@@ -89,21 +91,24 @@ func (g *grammar) query(depth int) relation {
 		tail += " where " + g.condition(from.columns, depth)
 	}
 	switch n := g.IntN(100); {
-	case n < 27:
-		return g.grouped(from.columns, tail, depth)
+	case n < 32:
+		return g.maybeLimited(g.grouped(from.columns, tail, depth))
 	case n < 45:
-		return g.windowed(from.columns, tail)
+		return g.maybeLimited(g.windowed(from.columns, tail))
 	case n < 48:
 		g.tied = true
 		key := pick(g, from.columns...)
 		return g.project("select distinct on ("+key.sql+") ", append(g.some(from.columns, 2), key), tail+" order by "+pick(g, from.columns...).sql+" desc")
 	case n < 50:
-		values := g.some(from.columns, 3)
-		return g.project("select ", values, tail+" order by all limit 4")
+		g.tied = true
+		return g.project("select ", g.some(from.columns, 3), tail+" order by "+pick(g, from.columns...).sql+" limit 3")
 	}
 	values := g.some(from.columns, 4)
 	if g.chance(35) {
 		values = append(values, g.value(from.columns))
+	}
+	if g.chance(5) {
+		values = append(values, column{"unnest(" + g.list(from.columns) + ")", number})
 	}
 	if depth > 0 && g.chance(12) {
 		values = append(values, g.scalar(from.columns, depth-1))
@@ -111,7 +116,7 @@ func (g *grammar) query(depth int) relation {
 	if depth > 0 && g.chance(5) {
 		values = append(values, column{"(" + g.membership(from.columns, depth-1) + ")::int", number})
 	}
-	return g.project(pick(g, "select ", "select ", "select ", "select distinct "), values, tail)
+	return g.maybeLimited(g.project(pick(g, "select ", "select ", "select ", "select distinct "), values, tail))
 }
 
 // project names the values. Few names are in use, so they often hide one another and the tables' columns.
@@ -157,6 +162,9 @@ func (g *grammar) constant(kind rune) string {
 
 func (g *grammar) value(columns []column) column {
 	n, w := g.of(columns, number), g.of(columns, word)
+	if g.chance(4) {
+		return column{"(" + n + " + day(current_date) // 2)", number}
+	}
 	return pick(g,
 		column{"(" + n + " % 2)", number},
 		column{"(" + n + " + " + g.of(columns, number) + ")", number},
@@ -171,6 +179,10 @@ func (g *grammar) value(columns []column) column {
 func (g *grammar) from(depth int) relation {
 	from := g.table(depth)
 	for range pick(g, 0, 0, 0, 1, 1, 2) {
+		if g.chance(16) {
+			from = pick(g, g.lateral, g.lateral, g.asof)(from, depth)
+			continue
+		}
 		right := g.table(depth - g.IntN(2))
 		kind := pick(g, "join", "join", "join", "left join", "left join", "right join", "full join", "semi join", "anti join")
 		from.sql += " " + kind + " " + right.sql + " on " + g.link(from.columns, right.columns)
@@ -213,8 +225,12 @@ func (g *grammar) table(depth int) relation {
 		table = g.using()
 	case n < 16:
 		table = relation{"(from (values (1, 'a'), (2, null), (2, 'b')) v(id, s))", []column{{"id", number}, {"s", word}}}
-	case depth <= 0 || n < 50:
-	case n < 62 && !g.inView:
+	case n < 25 && !g.plain:
+		table = g.partlyCaptured()
+	case n < 29:
+		table = pick(g, g.pivot, g.unpivot, g.opaque)(depth)
+	case depth <= 0 || n < 55:
+	case n < 64 && !g.inView:
 		cte := namedQuery{relation: g.query(depth - 1), name: g.name("cte")}
 		g.ctes, table = append(g.ctes, cte), relation{cte.name, cte.columns}
 	case n < 70:
@@ -254,6 +270,9 @@ func (g *grammar) using() relation {
 }
 
 func (g *grammar) comparison(columns []column) string {
+	if g.chance(12) {
+		return g.clockComparison(columns)
+	}
 	c := pick(g, columns...)
 	other := pick(g, g.constant(c.kind), g.of(columns, c.kind))
 	if c.kind == number && !g.inView && g.chance(10) {
@@ -320,6 +339,9 @@ func (g *grammar) scalar(outer []column, depth int) column {
 }
 
 func (g *grammar) aggregate(columns []column) column {
+	if g.chance(30) {
+		return g.rareAggregate(columns)
+	}
 	n, w, any := g.of(columns, number), g.of(columns, word), pick(g, columns...)
 	return pick(g,
 		column{"count(*)", number},
@@ -348,8 +370,11 @@ func (g *grammar) grouped(columns []column, tail string, depth int) relation {
 		groups, shown, by = nil, nil, "()"
 	case n < 17:
 		shown, by = groups[1:], list(groups)
-	case n < 19:
-		by = "rollup (" + list(groups) + ")"
+	case n < 32:
+		by = pick(g, "rollup ("+list(groups)+")", "cube ("+list(groups)+")", "grouping sets (("+list(groups)+"), ("+groups[0].sql+"))", groups[0].sql+", rollup ("+list(groups[len(groups)-1:])+")")
+		if g.chance(40) {
+			shown = append(slices.Clone(shown), column{"grouping(" + groups[0].sql + ")", number})
+		}
 	}
 	values := slices.Clone(shown)
 	for range 1 + g.IntN(2) {
@@ -362,7 +387,11 @@ func (g *grammar) grouped(columns []column, tail string, depth int) relation {
 		tail += " having count(*) >= " + "(select count(*) % 3" + g.correlated(nil, depth-1, 0).sql + ")"
 	}
 	if by != "all" && len(groups) > 0 && g.chance(12) {
-		values = append(values, column{"rank() over (partition by " + groups[0].sql + " order by count(*))", number})
+		values = append(values, pick(g,
+			column{"rank() over (partition by " + groups[0].sql + " order by count(*))", number},
+			column{"rank() over (order by count(*))", number},
+			column{"count(*) / sum(count(*)) over ()", ratio},
+		))
 	}
 	return g.project("select ", values, tail)
 }

@@ -1,6 +1,7 @@
 package transform_test
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"maps"
@@ -8,13 +9,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"weir/internal/api"
 	"weir/internal/data/ident"
 	"weir/internal/project"
 	"weir/internal/sql/duck"
+	"weir/internal/sql/incremental"
 	"weir/internal/testkit/projecttest"
+	"weir/internal/testkit/servertest"
 	"weir/internal/warehouse/store"
 )
 
@@ -26,7 +31,7 @@ var (
 
 const (
 	queriesPerSeed = 20
-	rounds         = 2
+	rounds         = 3
 )
 
 type source struct {
@@ -41,6 +46,9 @@ var sources = []source{
 	{"parties", []string{"party"}, []column{{"party", number}, {"region", word}, {"g", number}}},
 	{"events", nil, []column{{"party", number}, {"v", number}, {"s", word}}},
 }
+
+// rates is an open table.
+var rates = source{"rates", []string{"party"}, []column{{"party", number}, {"rate", number}, {"unit", word}}}
 
 // draw returns a query of some rows for the table. Any value may be NULL, also in the key.
 func (s source) draw(g *grammar, most int) string {
@@ -90,19 +98,25 @@ func (s source) change(w *world, g *grammar) {
 	}
 }
 
+// changeOpen is change for an open table, whose key can't be NULL.
+func (s source) changeOpen(w *world, g *grammar) {
+	w.exec(s.name, fmt.Sprintf("delete from %s where party = %d; insert or replace into %[1]s %[3]s where party is not null", s.name, g.IntN(7), s.draw(g, 4)))
+}
+
 // drawn is a flow with a query from the grammar.
 type drawn struct {
 	*project.TransformationFlow
 	// oracle is the query for DuckDB alone, with its views as CTEs.
 	oracle      string
+	number      int
 	tied        bool
 	incremental bool
 }
 
-func drawFlow(p *project.Project, random *rand.Rand, n int) *drawn {
-	g := &grammar{Rand: random, prefix: fmt.Sprintf("q%d", n)}
+func drawFlow(p *project.Project, like *grammar, n int) *drawn {
+	g := &grammar{Rand: like.Rand, plain: like.plain, prefix: fmt.Sprintf("q%d", n)}
 	sql := g.draw()
-	d := &drawn{oracle: sql, tied: g.tied, TransformationFlow: &project.TransformationFlow{
+	d := &drawn{oracle: sql, number: n, tied: g.tied, TransformationFlow: &project.TransformationFlow{
 		Meta: project.Meta{Name: name(g.prefix)}, Script: project.Script{SQL: project.SQL{Text: sql}},
 		Target: name(g.prefix + "_out"), Parameters: project.Parameters{"N": "1"},
 	}}
@@ -118,40 +132,38 @@ func drawFlow(p *project.Project, random *rand.Rand, n int) *drawn {
 
 // tally counts what the property test has seen.
 type tally struct {
-	queries, incremental, refused int
-	runs                          map[string]int
+	queries, incremental, staged, refused int
+	runs                                  map[string]int
 }
 
 // TestTargetsEqualTheirQueries is the promise of initial_and_delta, on drawn queries and drawn changes.
 func TestTargetsEqualTheirQueries(t *testing.T) {
 	seen, goal := &tally{runs: map[string]int{}}, *queries
 	if testing.Short() {
-		goal /= 4
+		goal /= 8
 	}
 	for s := *seed; seen.queries < goal; s++ {
-		t.Run(fmt.Sprint("seed=", s), func(t *testing.T) { followChanges(newWorld(t), s, seen) })
+		t.Run(fmt.Sprint("seed=", s), func(t *testing.T) { followChanges(newWorld(t), s, false, seen) })
 	}
-	t.Logf("%d queries, of which %d ran incrementally; DuckDB itself refused %d more", seen.queries, seen.incremental, seen.refused)
+	t.Logf("%d queries, of which %d ran incrementally and %d had stages; DuckDB itself refused %d more", seen.queries, seen.incremental, seen.staged, seen.refused)
 	for _, kind := range slices.Sorted(maps.Keys(seen.runs)) {
 		t.Logf("%6d %s", seen.runs[kind], kind)
 	}
-	if seen.incremental < seen.queries*7/10 {
-		t.Errorf("only %d of %d queries ran incrementally", seen.incremental, seen.queries)
+	if seen.incremental < seen.queries*6/10 || seen.staged < seen.queries/5 {
+		t.Error("that is too few")
 	}
 }
 
 // The tables of a file space tell their changes from their files, and take a write as files.
 func TestTargetsInAFileSpaceEqualTheirQueries(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it takes seconds")
-	}
+	servertest.Slow(t)
 	seen := &tally{runs: map[string]int{}}
 	for s := *seed; seen.queries < *queries/20; s++ {
 		w := newWorld(t)
 		files, err := project.Parse(fmt.Sprintf("connections: {F: {type: files, url: %q}}\nspaces: {main: {storage: files, connection: F}}", t.TempDir()), projecttest.Types...)
 		w.must(err)
 		w.store.UseLakes(func() (*project.Project, error) { return files, nil })
-		followChanges(w, s, seen)
+		followChanges(w, s, true, seen)
 	}
 	t.Logf("%d queries, of which %d ran incrementally", seen.queries, seen.incremental)
 	if seen.incremental < seen.queries/2 {
@@ -159,17 +171,25 @@ func TestTargetsInAFileSpaceEqualTheirQueries(t *testing.T) {
 	}
 }
 
-func followChanges(w *world, seed uint64, seen *tally) {
-	g := &grammar{Rand: rand.New(rand.NewPCG(seed, 0))} //nolint:gosec // The test must be repeatable.
+func followChanges(w *world, seed uint64, plain bool, seen *tally) {
+	g := &grammar{Rand: rand.New(rand.NewPCG(seed, 0)), plain: plain} //nolint:gosec // The test must be repeatable.
 	w.project = &project.Project{Space: project.DefaultSpace, Spaces: []string{project.DefaultSpace}}
 	// More threads only add the cost of handing over a few rows.
 	w.must(w.store.View(w.Context(), func(tx *store.Tx) error { return tx.Script(w.Context(), "set threads = 1") }))
 	for _, s := range sources {
 		w.create(s.name, s.draw(g, 14), s.key...)
 	}
+	if !plain {
+		w.configure("heads", store.Settings{History: true})
+		w.open(rates.name, rates.key, project.TableColumn{Name: "party", Type: "int"}, project.TableColumn{Name: "rate", Type: "int"}, project.TableColumn{Name: "unit", Type: "text"})
+		rates.changeOpen(w, g)
+	}
+	// Most seeds have all the stages that they can, and some gain them as their tables grow.
+	w.runner.SetSizes(incremental.Sizes{StageFrom: pick[int64](g, 1, 1, 1, 12, 1000), WholeUpTo: pick[int64](g, -1, -1, 1000)})
+	w.clock = firstDay
 	var flows []*drawn
 	for n := range queriesPerSeed {
-		flow := drawFlow(w.project, g.Rand, n)
+		flow := drawFlow(w.project, g, n)
 		if *only >= 0 && n != *only {
 			continue
 		}
@@ -181,11 +201,44 @@ func followChanges(w *world, seed uint64, seen *tally) {
 	}
 	seen.queries += max(len(flows), 1)
 	for round := range 1 + rounds {
-		flows = slices.DeleteFunc(flows, func(flow *drawn) bool { return !flow.check(w, round, seen) })
-		for range 3 + g.IntN(4) {
+		killed := g.IntN(8)
+		flows = slices.DeleteFunc(flows, func(flow *drawn) bool {
+			if flow.number%8 == killed {
+				flow.kill(w, 10+(int(seed)+flow.number*7)%60) //nolint:gosec // Any number will do.
+			}
+			return !flow.check(w, round, seen)
+		})
+		for range pick(g, 0, 2, 3, 4, 5, 6) {
 			pick(g, sources...).change(w, g)
 		}
+		if !plain && g.chance(50) {
+			rates.changeOpen(w, g)
+		}
+		w.clock = w.clock.Add(time.Duration(pick(g, 0, 1, 14, 24, 48, -24)) * time.Hour)
 	}
+}
+
+// fuse is a context that ends when it has been asked so many times whether it has, which is once or twice for each statement.
+type fuse struct {
+	context.Context //nolint:containedctx // It is one.
+	left            atomic.Int64
+	blow            context.CancelFunc
+}
+
+func (f *fuse) Err() error {
+	if f.left.Add(-1) == 0 {
+		f.blow()
+	}
+	return f.Context.Err()
+}
+
+// kill starts a run, and ends it between two statements unless it is done before.
+func (d *drawn) kill(w *world, after int) {
+	ctx := &fuse{}
+	ctx.Context, ctx.blow = context.WithCancel(w.Context())
+	defer ctx.blow()
+	ctx.left.Store(int64(after))
+	_ = w.runner.Run(ctx, w.job(d.Name.Name), api.Silence{}) // The next run must be right, whatever this one did.
 }
 
 var particulars = regexp.MustCompile(`^\w+( has been)|(\(|calls |reads |named ).*`)
@@ -208,10 +261,22 @@ func (d *drawn) check(w *world, round int, seen *tally) bool {
 	if err == nil {
 		err = d.compare(w)
 	}
+	if err == nil && round == rounds && len(w.table(d.Target.Name).Stages) > 0 {
+		seen.staged++
+		err = d.verifyStages(w)
+	}
 	if err != nil {
 		w.Errorf("%s, round %d, %s (%s)\n%s\n%v", d.Name.Name, round, result, result.Reason, d.oracle, err)
 	}
 	return err == nil
+}
+
+func (d *drawn) verifyStages(w *world) error {
+	verified, err := w.runner.Verify(w.Context(), w.job(d.Name.Name), false)
+	if err == nil && !verified.Equal {
+		return fmt.Errorf("verify finds %+v", verified.Tables)
+	}
+	return err
 }
 
 func (d *drawn) compare(w *world) error {

@@ -41,24 +41,25 @@ func TestQueries(t *testing.T) {
 		{"select o.* exclude (o.amount) rename (id as number), r.i from orders o join range(3) r(i) on i = customer", "", incremental},
 		{"select customer, (select id from orders o where o.customer = c.customer order by amount desc limit 1) as top from customers c", "customer", incremental},
 		{`select id as "a""b", amount as "x:1", 'a(` + "\n" + `)' as "select" from orders`, `a"b`, incremental},
+		{"from orders pivot (sum(amount) for customer in (1, 2))", "id", incremental},
+		{"select id, name from orders o asof join customers c on o.amount >= c.customer", "id", incremental},
+		{"select id, x from orders, lateral (select amount + 1 as x)", "", incremental},
+		{"select id, unnest([amount, 1]) as x from orders", "", incremental},
+		{"select customer, count(*) from orders group by rollup (customer)", "", incremental},
+		{"select id, Change_Type from orders_Delta", "id", "updates the hidden stages"},
+		{"select id, ago(interval 1 day) < date '2000-01-01' as early from orders", "id", incremental},
+		{"select id, now() > date '2000-01-01' as late from orders", "id", incremental},
+		{"select id, current_date as today from orders", "id", incremental},
+		{"from orders order by amount desc, id limit 2", "id", incremental},
 
-		{"from orders order by amount desc, id limit 2", "id", "LIMIT"},
-		{"select id, current_date as today from orders", "id", "uses current_date"},
-		{"select id, now() > date '2000-01-01' as late from orders", "id", "uses now"},
+		{"from orders limit 100", "id", "LIMIT without an ORDER BY"},
 		{"select distinct customer, random() < 2 as always from orders", "customer always", "uses random"},
-		{"select id, ago(interval 1 day) < date '2000-01-01' as early from orders", "id", "uses ago"},
 		{"from orders using sample 100 percent (bernoulli)", "id", "a sample"},
-		{"select id, Change_Type from orders_Delta", "id", "orders_Delta"},
-		{"select customer, count(*) from orders group by rollup (customer)", "", "ROLLUP"},
 		{"with recursive n(i) as (select min(amount) from orders union all select i + 1 from n where i < 3) from n", "", "recursive"},
-		{"select id, unnest([amount, 1]) as x from orders", "", "unnest"},
-		{"select id, x from orders, lateral (select amount + 1 as x)", "", "lateral"},
-		{"select id, name from orders o asof join customers c on o.amount >= c.customer", "", "ASOF"},
-		{"from orders pivot (sum(amount) for customer in (1, 2))", "", "PIVOT"},
 		{"select max(columns('id|amount')) from orders", "", "COLUMNS"},
 		{"select to_json(struct_pack(amount)) as j from orders", "", "struct_pack"},
 		{"select id, amount.abs() as a from orders", "", "as a method"},
-		{"select id, row_number() over () as n from (from orders order by id desc)", "id", "ORDER BY of a subquery"},
+		{"select id, row_number() over () as n from (from orders order by id desc)", "id", "order of a subquery"},
 	} {
 		t.Run(c.sql, func(t *testing.T) {
 			w := &world{TB: t, store: w.store, runner: w.runner}
@@ -76,7 +77,7 @@ func TestQueries(t *testing.T) {
 	}
 }
 
-func TestHANAFunctionsAreFollowedUnlessTheyReadTheClock(t *testing.T) {
+func TestHANAFunctionsAreFollowed(t *testing.T) {
 	w := shop(t)
 	w.flow(`select id, to_varchar(add_months(add_days(to_date('2026/01/01', 'YYYY/MM/DD'), amount), 1), 'DD.MM.YYYY') as day,
 		to_decimal(amount / 3, 5, 1) as third, days_between('2026-01-01', to_timestamp('2026-01-03 10:00:00')) as days,
@@ -87,9 +88,12 @@ func TestHANAFunctionsAreFollowedUnlessTheyReadTheClock(t *testing.T) {
 	w.holds("from result", "10,21.02.2026,6.6,2,2,4")
 
 	for _, clock := range []string{"TO_VARCHAR(CURRENT_DATE(), 'YYYY/MM/DD')", "CURRENT_UTCTIMESTAMP", "current_utcdate"} {
-		w.flow("select id, " + clock + " is null as never from orders")
+		w.clock = firstDay
+		w.flow("select id, " + clock + " as present from orders")
 		w.run("TF", "full")
-		w.mentions(strings.ToLower(w.run("TF", "full +0 ~0 -0").Reason), "uses current_")
+		w.run("TF", "unchanged")
+		w.clock = firstDay.AddDate(0, 0, 1)
+		w.mentions(w.run("TF", "full +0 ~4 -0").Reason, "the date or time has changed")
 	}
 }
 

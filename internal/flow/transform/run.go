@@ -15,10 +15,16 @@ import (
 type Runner struct {
 	store     *store.Store
 	functions incremental.FunctionCache
+	plans     planCache
+	// Tests change these.
+	sizes         incremental.Sizes
+	leastPatience time.Duration
 }
 
 // New returns a Runner.
-func New(s *store.Store) *Runner { return &Runner{store: s} }
+func New(s *store.Store) *Runner {
+	return &Runner{store: s, sizes: incremental.DefaultSizes, leastPatience: leastPatience}
+}
 
 // Job names a transformation flow or a persisted view, and says how to run it.
 type Job struct {
@@ -50,61 +56,96 @@ func (r *Runner) Run(ctx context.Context, job Job, report api.Reporter) error {
 	if err != nil {
 		return err
 	}
-	try := func(forceFull string) error {
+	try := func(way fallback) error {
 		tx, err := r.store.Begin(ctx, f.writes()...)
 		if err != nil {
 			return err
 		}
 		defer tx.Close()
 		if job.onSpark() {
-			return r.onSpark(ctx, tx, job, func(w *sparkFlow) error { return w.run(ctx, forceFull, report) })
+			return r.onSpark(ctx, tx, job, func(w *sparkFlow) error { return w.run(ctx, way.reason, report) })
 		}
 		w, err := r.open(ctx, tx, job)
 		if err != nil {
 			return err
 		}
-		return w.bound.Explain(w.run(ctx, forceFull, report))
+		return w.bound.Explain(w.run(ctx, way, report))
 	}
 	return store.RetryOnConflict(func() error { return withFallback(try) })
 }
 
-// withFallback tries again, with a reason for a full run, if the incremental SQL failed.
-func withFallback(try func(forceFull string) error) error {
-	err := try("")
-	if s, ok := errors.AsType[incrementalError](err); ok {
-		return try("the incremental SQL failed (" + s.Error() + ")")
+// run gives up on following a change once that has clearly taken longer than a full run would.
+func (w *boundFlow) run(ctx context.Context, way fallback, report api.Reporter) error {
+	began := time.Now()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	impatience := time.AfterFunc(w.patience(way), func() { cancel(errTooSlow) })
+	defer impatience.Stop()
+	d, err := w.decide(ctx, way.reason)
+	if d.strategy != api.Incremental {
+		impatience.Stop()
+	}
+	if way.costly != nil {
+		d.changed = way.costly
+	}
+	if err == nil {
+		err = w.carryOut(ctx, d, way, began, report)
+	}
+	if errors.Is(err, errTooSlow) {
+		return ownSQLError{err, fallback{reason: errTooSlow.Error(), costly: d.changed}}
 	}
 	return err
 }
 
-func (w *boundFlow) run(ctx context.Context, forceFull string, report api.Reporter) error {
-	began := time.Now()
-	d, err := w.decide(ctx, forceFull)
-	if err != nil {
-		return err
-	}
+func (w *boundFlow) carryOut(ctx context.Context, d decision, way fallback, began time.Time, report api.Reporter) error {
 	outcome := w.reportStrategy(d, report)
-	if d.strategy == api.Unchanged {
+	// A run that had to look may still note the time up to which it has.
+	if d.strategy == api.Unchanged && !d.followed {
 		return nil
+	}
+	if w.update != nil && !d.followed {
+		if err := w.buildStages(&d, !way.withoutStages); err != nil {
+			return err
+		}
 	}
 	before := w.target
 	rows, err := writer{w}.write(ctx, d, report)
 	if err != nil {
-		return err
+		return w.blameFor(d, err)
 	}
 	if w.job.Simulate {
 		outcome.Sample, err = writer{w}.sample(ctx, before)
 	} else {
-		// On few rows, noise would decide what is learnt.
-		if w.sources.rows() > fewRows {
-			w.next.History.learn(d, time.Since(began), before != nil && before.Rows > 0)
-		}
+		w.learn(d, time.Since(began), before)
 		err = w.commit(ctx)
 	}
 	if err == nil {
 		report.Update(func(run *api.Run) { run.Rows, run.TransformationRun = rows, outcome })
 	}
 	return err
+}
+
+// blameFor is blame for the SQL of a decision, which may be the user's own.
+func (w *boundFlow) blameFor(d decision, err error) error {
+	switch hasStages := w.update != nil && w.update.HasStages(); {
+	case d.strategy == api.Incremental || d.followed && hasStages:
+		return w.blame(incrementalFailed, err)
+	case hasStages:
+		return w.blame(stagesFailed, err)
+	}
+	return err
+}
+
+// learn notes what a run has cost, unless noise or something other than the changed rows has decided that.
+func (w *boundFlow) learn(d decision, took time.Duration, before *store.Table) {
+	if w.sources.rows() <= fewRows || d.followed && (len(d.changed) == 0 || w.update.Unusual()) {
+		return
+	}
+	// Later full runs also have to compare their result with the target, which counts unless that is small.
+	if d.strategy == api.Full && (before == nil || before.Rows == 0) && w.targetRows() > w.runner.sizes.WholeUpTo {
+		took *= 2
+	}
+	w.next.History.learn(d, took)
 }
 
 func (w *boundFlow) reportStrategy(d decision, report api.Reporter) (outcome api.TransformationRun) {
@@ -120,7 +161,10 @@ func (w *boundFlow) commit(ctx context.Context) error {
 	record := w.tx.Records.Edit(w.tx.Records.Get(w.Target))
 	record.Owner, record.Reads = w.Name, nil
 	if w.delta() {
-		record.Reads = w.sources.watermarks()
+		record.Reads, w.next.Changed = w.sources.watermarks(), w.sources.changeCounters()
+	}
+	if err := w.saveStages(ctx, record); err != nil {
+		return err
 	}
 	w.next.Version = record.Version
 	w.tx.Documents.Delete(allowanceKey(w.Target))

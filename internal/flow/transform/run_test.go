@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"weir/internal/api"
 	"weir/internal/data/ident"
@@ -191,7 +192,7 @@ func TestLockedPartitionsKeepTheirRows(t *testing.T) {
 	w.fails("V", "weir.yaml:2", "11.5 is not a valid value for id")
 }
 
-func TestOpenTablesAreReadInFullEveryTime(t *testing.T) {
+func TestOpenTablesAreComparedWithASnapshot(t *testing.T) {
 	w := shop(t)
 	w.must(w.store.Update(t.Context(), []ident.Name{name("work")}, func(tx *store.Tx) error {
 		err := query.DeployOpen(t.Context(), tx, &project.Table{
@@ -202,7 +203,8 @@ func TestOpenTablesAreReadInFullEveryTime(t *testing.T) {
 	w.flow("select id, count(*) as n from work group by id")
 	w.run("TF", "full +1")
 	w.must(w.store.Update(t.Context(), nil, func(tx *store.Tx) error { return tx.Script(t.Context(), "insert into work values (1)") }))
-	w.mentions(w.run("TF", "full +0 ~1").Reason, "work is an open table")
+	w.mentions(w.run("TF", "incremental +0 ~1").Reason, "1 row of work changed")
+	w.run("TF", "unchanged")
 }
 
 func TestALargeChangeRunsInFull(t *testing.T) {
@@ -221,6 +223,17 @@ func TestALargeChangeRunsInFull(t *testing.T) {
 	w.mentions(w.run("TF", "full +0 ~500000").Reason, "was no faster")
 	w.delete("facts", "id < 200100")
 	w.run("TF", "incremental +0 ~0 -100")
+}
+
+func TestARunThatTakesTooLongToFollowAChangeStartsOverInFull(t *testing.T) {
+	w := newWorld(t)
+	w.create("facts", "select i as id from range(1200000) r(i)", "id")
+	w.flow("select count(*) from facts")
+	w.run("TF", "full")
+	w.runner.SetLeastPatience(-time.Hour)
+	w.delete("facts", "id < 1000")
+	w.mentions(w.run("TF", "full +1 ~0 -1").Reason, "several times as long")
+	w.holds("from result", "1199000")
 }
 
 func TestRowsDeletedFromTheTargetComeBack(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"weir/internal/flow/transform/sparksql"
 	"weir/internal/flow/transform/steps"
 	"weir/internal/project"
+	"weir/internal/sql/incremental"
 	"weir/internal/warehouse/query"
 	"weir/internal/warehouse/store"
 )
@@ -224,7 +225,7 @@ func (w *sparkFlow) analyze(ctx context.Context) error {
 			return err
 		}
 		if what := sparksql.FindVolatile(w.checked, userDefined); what != "" {
-			w.next.Volatile = usesVolatile(what)
+			w.next.Volatile = incremental.UsesVolatile(what).Error()
 		}
 	}
 	w.whyFull = w.next.Volatile

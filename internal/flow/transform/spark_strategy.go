@@ -55,7 +55,7 @@ func (w *sparkFlow) full(reason string) sparkDecision {
 
 func (w *sparkFlow) asIncrementalError(err error) error {
 	if _, ok := errors.AsType[*sparkconnect.Error](err); ok {
-		return incrementalError{err}
+		return incrementalFailed(err)
 	}
 	return err
 }
@@ -75,7 +75,7 @@ func (w *sparkFlow) planIncremental(ctx context.Context) (sparkDecision, error) 
 			return sparkDecision{}, err
 		}
 	}
-	whatChanged := describeChanges(changed)
+	whatChanged := w.describeChanges(changed)
 	if w.tooManyChanges(changed) {
 		return w.full(whatChanged + tooLarge), nil
 	}

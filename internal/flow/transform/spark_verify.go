@@ -32,7 +32,7 @@ func (w *sparkFlow) verify(ctx context.Context) (comparisons []api.Comparison, e
 		comparisons = append(comparisons, c)
 	}
 	if err == nil {
-		comparisons[0].Note = w.caveat(comparisons[0])
+		comparisons[0].Note = w.caveat(comparisons[0], false)
 	}
 	return comparisons, err
 }

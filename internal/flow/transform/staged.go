@@ -60,14 +60,16 @@ func (w *boundFlow) bind(ctx context.Context) (*query.Bound, error) {
 	return w.catalog.Bind(ctx, w.Name.Space, graph.Rows(output).SQL)
 }
 
-// prepareInputs comes after the query's functions have been looked up, which a stopped clock would show as pure.
-func (w *boundFlow) prepareInputs(ctx context.Context) error {
-	if clock := w.job.Staged.Clock; !clock.IsZero() {
-		if err := w.catalog.FreezeClock(ctx, clock); err != nil {
-			return err
-		}
+func (w *boundFlow) setClock(ctx context.Context) error {
+	if w.job.Staged.Clock.IsZero() {
+		return nil
 	}
-	if w.next.Volatile == "" { // Following a change may read other rows than the query does.
+	return w.catalog.FreezeClock(ctx, w.job.Staged.Clock)
+}
+
+// pushDown has the sources fetch only the rows that the query needs. Following a change may read others.
+func (w *boundFlow) pushDown(ctx context.Context) error {
+	if w.plan != nil || w.next.Volatile == "" {
 		return nil
 	}
 	return w.catalog.PushDown(ctx, w.sql)
@@ -76,7 +78,7 @@ func (w *boundFlow) prepareInputs(ctx context.Context) error {
 // keepScale keeps the decimal places of a target's column. Where a source declares none, they
 // are those that the rows at hand need, which say nothing of the rows of other runs.
 func (w *boundFlow) keepScale() {
-	if w.target == nil || !slices.ContainsFunc(w.sources, func(s query.Source) bool { return s.Provided != nil }) || !w.accumulates() {
+	if w.target == nil || !w.sources.anyProvided() || !w.accumulates() {
 		return
 	}
 	for i, c := range w.schema.Columns {

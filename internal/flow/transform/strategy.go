@@ -3,8 +3,6 @@ package transform
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,8 +13,6 @@ import (
 	"weir/internal/data/ident"
 	"weir/internal/data/render"
 	"weir/internal/project"
-	"weir/internal/sql/diff"
-	"weir/internal/sql/duck"
 	"weir/internal/sql/incremental"
 	"weir/internal/warehouse/store"
 )
@@ -38,27 +34,15 @@ const (
 type decision struct {
 	strategy api.Strategy
 	reason   string
-	// rows is the query of the rows to write, with the columns of the checks.
+	// rows is the query of the rows to write, with the columns of the checks. It is "" if the target stays as it is.
 	rows string
-	// affected and scope are set for an incremental run.
+	// affected and scope are set if rows is only a part of the result.
 	affected *incremental.Affected
 	scope    []string
-	// changed counts the changed rows of each source that has any, if they were counted.
+	// changed counts the changed rows of each source that has any, if the run has tried to follow them.
 	changed map[string]int64
-}
-
-// incrementalError is a failure of the SQL that follows a change. That SQL may try a
-// cast on a row which the query itself would have filtered out, so only a full
-// run can tell whether the query fails.
-type incrementalError struct{ error }
-
-func (s incrementalError) Unwrap() error { return s.error }
-
-func (w *boundFlow) asIncrementalError(err error) error {
-	if _, ok := errors.AsType[*duck.Error](err); ok {
-		return incrementalError{w.bound.Explain(err)}
-	}
-	return err
+	// followed is set if the stages are up to date. Otherwise a full run has to build them.
+	followed bool
 }
 
 // decide picks the strategy. ForceFull, unless empty, is a reason for a full run that the caller has.
@@ -67,22 +51,35 @@ func (w *boundFlow) decide(ctx context.Context, forceFull string) (decision, err
 		forceFull = w.whyLastRunIsUnusable()
 	}
 	if forceFull == "" && w.unchanged() {
-		return unchanged, nil
+		if moved, err := w.clockHasMoved(ctx); err != nil || !moved {
+			return unchanged, w.blame(incrementalFailed, err)
+		}
 	}
 	if err := w.compile(ctx); err != nil {
 		return decision{}, err
 	}
 	forceFull = w.whyNotIncremental(forceFull)
-	if forceFull != "" {
+	if w.plan == nil || !w.delta() {
 		return w.full(forceFull, nil), nil
 	}
-	return w.planIncremental(ctx)
+	forceFull, err := w.startUpdate(ctx, forceFull)
+	if err != nil || forceFull != "" {
+		return w.full(forceFull, nil), err
+	}
+	d, err := follower{w}.follow(ctx)
+	return d, w.blame(incrementalFailed, err)
 }
 
 var unchanged = decision{strategy: api.Unchanged, reason: "no source has changed since the last run"}
 
 func (w *boundFlow) unchanged() bool {
 	return w.next.Volatile == "" && !w.sources.changedSince(w.target.Reads)
+}
+
+// clockHasMoved reports whether an expression that reads the clock has another value than at the last run.
+func (w *boundFlow) clockHasMoved(ctx context.Context) (bool, error) {
+	now, err := incremental.ReadClock(ctx, w.tx.Conn, w.last.Plan.Clock, w.params)
+	return !slices.Equal(now, w.last.Plan.Clock), err
 }
 
 // whyNotIncremental returns a reason for a full run: the one given, or else one that compiling has shown, or "".
@@ -137,6 +134,9 @@ func (w *boundFlow) whyLastRunIsUnusable() string {
 	case w.Rejects() && w.tx.Records.Get(w.rejected()) == nil:
 		return w.rejected().Name + " is gone"
 	}
+	if !slices.Equal(w.target.Stages, w.last.Plan.Tables()) {
+		return "its hidden stages are gone"
+	}
 	for _, source := range w.sources {
 		if source.Table == nil {
 			continue
@@ -164,71 +164,6 @@ func (w *boundFlow) watermarkOf(table *store.Table) (store.Watermark, bool) {
 
 func (w *boundFlow) scope() []string { return w.plan.Scope(w.schema.Names(), w.schema.Key) }
 
-// planIncremental finds the rows that the sources' changes have touched, unless a full run is likely to be faster.
-func (w *boundFlow) planIncremental(ctx context.Context) (decision, error) {
-	d := decision{strategy: api.Incremental, scope: w.scope()}
-	sources, err := w.countChanges(ctx, &d)
-	if err != nil {
-		return d, err
-	}
-	whatChanged, total := describeChanges(d.changed), w.sources.rows()
-	if w.tooManyChanges(d.changed) {
-		return w.full(whatChanged+tooLarge, nil), nil
-	}
-	if w.next.History.predictsSlower(d.changed) {
-		return w.full(whatChanged+", and an earlier incremental run of that size was no faster", nil), nil
-	}
-	budget := max(fewRows, int64(maxHandledShare*float64(total)))
-	d.affected, err = w.plan.Affected(ctx, w.tx.Conn, d.scope, incremental.Change{Sources: sources, Budget: budget})
-	if err == nil && total > fewRows {
-		err = w.checkAffectedShare(ctx, d)
-	}
-	if err == nil && d.affected.Count > 0 {
-		d.rows, err = d.affected.Rows()
-	}
-	if errors.Is(err, incremental.ErrTooMuch) {
-		return w.full(whatChanged+affectsTooMuch, d.changed), nil
-	} else if err != nil {
-		return d, w.asIncrementalError(err)
-	}
-	d.reason = whatChanged + ", which " + describeAffected(d.affected.Count, d.scope)
-	return d, nil
-}
-
-// checkAffectedShare returns ErrTooMuch if a large share of the target's rows is affected.
-func (w *boundFlow) checkAffectedShare(ctx context.Context, d decision) (err error) {
-	most, affected := int64(maxAffectedShare*float64(w.target.Rows)), d.affected.Count
-	// Under a selective query, most values belong to no row of the result.
-	if affected > most && len(d.scope) > 0 {
-		affected, err = w.tx.Int(ctx, fmt.Sprintf("SELECT count(*) FROM (%s) t SEMI JOIN (%s) k ON %s",
-			w.target.Current(), d.affected.Keys, diff.Match("t", "k", d.scope)))
-	}
-	if err == nil && affected > most {
-		return incremental.ErrTooMuch
-	}
-	return err
-}
-
-// countChanges counts the changes of each source.
-func (w *boundFlow) countChanges(ctx context.Context, d *decision) (map[ident.Name]incremental.Source, error) {
-	sources := map[ident.Name]incremental.Source{}
-	d.changed = map[string]int64{}
-	for _, one := range w.sources {
-		source := incremental.Source{Rows: one.Table.Rows}
-		if mark, _ := w.watermarkOf(one.Table); mark.Version != one.Table.Version {
-			source.Old, source.New = one.Table.Removed(mark.Version), one.Table.Added(mark.Version)
-			// An update is a row of each, and telling it from a delete and an insert would take a join.
-			n, err := w.tx.Int(ctx, fmt.Sprintf("SELECT greatest((SELECT count(*) FROM (%s)), (SELECT count(*) FROM (%s)))", source.Old, source.New))
-			if err != nil {
-				return nil, err
-			}
-			d.changed[w.shortName(one.Name)] = n
-		}
-		sources[one.Path().Key()] = source
-	}
-	return sources, nil
-}
-
 func (w *boundFlow) shortName(name ident.Name) string {
 	if strings.EqualFold(name.Space, w.Name.Space) {
 		return name.Name
@@ -236,7 +171,10 @@ func (w *boundFlow) shortName(name ident.Name) string {
 	return name.String()
 }
 
-func describeChanges(changed map[string]int64) string {
+func (w *boundFlow) describeChanges(changed map[string]int64) string {
+	if w.bound != nil && w.bound.HidesRows() {
+		return "the sources may have changed"
+	}
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(changed)) {
 		parts = append(parts, render.Count(changed[name], "row")+" of "+name)

@@ -2,13 +2,14 @@ package transform_test
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"weir/internal/api"
 	"weir/internal/project"
+	"weir/internal/sql/incremental"
+	"weir/internal/testkit/servertest"
 	"weir/internal/warehouse/store"
 )
 
@@ -19,6 +20,7 @@ var tpchKeys = map[string]string{
 
 // TestTPCH runs the 22 queries under inserts and deletes in every table that TPC-H lets grow.
 func TestTPCH(t *testing.T) {
+	servertest.Slow(t)
 	w := newWorld(t)
 	w.project = &project.Project{Space: project.DefaultSpace, Spaces: []string{project.DefaultSpace}}
 	var queries []string
@@ -40,9 +42,9 @@ func TestTPCH(t *testing.T) {
 	for table, key := range tpchKeys {
 		w.create(table, without(table, 0), strings.Fields(key)...)
 	}
-	tail := regexp.MustCompile(`(?s)\s*(ORDER BY[^()]*|LIMIT \d+)?;\s*$`)
+	w.runner.SetSizes(incremental.Sizes{StageFrom: 1000, Spare: 10, WholeUpTo: 100})
 	for i := range queries {
-		queries[i] = tail.ReplaceAllString(queries[i], "")
+		queries[i] = strings.TrimRight(queries[i], "; \n")
 		w.project.Add(&project.TransformationFlow{
 			Meta: project.Meta{Name: name(fmt.Sprint("Q", i+1))}, Target: name(fmt.Sprint("result", i+1)),
 			Script: project.Script{SQL: project.SQL{Text: queries[i]}},

@@ -33,7 +33,11 @@ func (r *Runner) Verify(ctx context.Context, job Job, repair bool) (api.Verifica
 		if err != nil {
 			return err
 		}
-		result.Tables, err = verifier{w}.compare(ctx)
+		if result.Tables, err = (verifier{w}).compare(ctx); err != nil {
+			return w.bound.Explain(err)
+		}
+		stages, err := verifier{w}.compareStages(ctx)
+		result.Tables = append(result.Tables, stages...)
 		return w.bound.Explain(err)
 	})
 	result.Equal = !slices.ContainsFunc(result.Tables, differs)
@@ -77,6 +81,10 @@ func (v verifier) compare(ctx context.Context) ([]api.Comparison, error) {
 	if err := v.refuseOtherColumns(); err != nil {
 		return nil, err
 	}
+	// Unless the last run has noted how it decided ties, they may have gone any way.
+	if v.plan != nil && v.plan.BreaksTies() && v.last.Plan.Choices == "" {
+		v.plan = nil
+	}
 	tables, err := v.written(ctx)
 	if err != nil {
 		return nil, err
@@ -100,8 +108,12 @@ func (v verifier) compare(ctx context.Context) ([]api.Comparison, error) {
 	if !slices.ContainsFunc(comparisons, differs) {
 		return comparisons, nil
 	}
+	clockMoved, err := v.clockHasMoved(ctx)
+	if err != nil {
+		return nil, err
+	}
 	err = v.recompareIgnoringTies(ctx, tables, comparisons, rows)
-	comparisons[0].Note = v.caveat(comparisons[0])
+	comparisons[0].Note = v.caveat(comparisons[0], clockMoved)
 	// A variant may fail where the query does not, as on a row that only it keeps.
 	if failure, ok := errors.AsType[*duck.Error](err); ok && ctx.Err() == nil {
 		message, _, _ := strings.Cut(failure.Message, ":")
@@ -140,7 +152,7 @@ func (w *boundFlow) refuseOtherColumns() error {
 }
 
 // caveat says why a difference need not be a fault.
-func (w *boundFlow) caveat(c api.Comparison) string {
+func (w *boundFlow) caveat(c api.Comparison, clockMoved bool) string {
 	switch {
 	case !differs(c):
 		return c.Note
@@ -150,6 +162,8 @@ func (w *boundFlow) caveat(c api.Comparison) string {
 		return w.next.Volatile
 	case w.sources.changedSince(w.target.Reads):
 		return "its sources have changed since the last run"
+	case clockMoved:
+		return "the query reads the date or time, which has changed since the last run"
 	}
 	return ""
 }
@@ -177,4 +191,22 @@ func (v verifier) written(ctx context.Context) ([]written, error) {
 		tables = append(tables, written{Table: rejected, rowsOf: v.checker().rejectedRows, scope: store.All()})
 	}
 	return tables, err
+}
+
+// compareStages compares the stages that the next run would build on, with the sources' changes applied, with their queries.
+func (v verifier) compareStages(ctx context.Context) (comparisons []api.Comparison, err error) {
+	if v.plan == nil || len(v.target.Stages) == 0 || v.whyLastRunIsUnusable() != "" {
+		return nil, nil
+	}
+	if whyFull, err := v.startUpdate(ctx, ""); err != nil || whyFull != "" {
+		return nil, err
+	}
+	if err := v.update.FollowStages(); err != nil {
+		return nil, err
+	}
+	differences, err := v.update.Verify()
+	for _, d := range differences {
+		comparisons = append(comparisons, api.Comparison{Target: v.Target.String() + ", the stage of " + d.Holds, Rows: d.Rows, Missing: d.Missing, Extra: d.Extra})
+	}
+	return comparisons, err
 }

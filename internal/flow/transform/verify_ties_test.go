@@ -18,10 +18,10 @@ var openQueries = []struct{ sql, change string }{
 	{"select * from t qualify row_number() over (partition by g order by score desc) = 1", "(20, 1, 9, 'z', 0)"},
 	{"select g, v from (select *, row_number() over (partition by g order by score) as n from t) where n = 1", "(20, 7, 1, 'y', 0), (21, 7, 1, 'z', 0)"},
 	{"select id, n from (select id, row_number() over (partition by g order by score) as n from t) where n <= 2", "(20, 1, 0, 'z', 0)"},
-	{"select v from (select *, row_number() over (partition by g order by score) as n from t where current_date is not null) where n = 1", "(20, 7, 1, 'y', 0), (21, 7, 1, 'z', 0)"},
-	{"with u as (select *, row_number() over (partition by g order by score) as n from t where current_date is not null) select id from u where u.n = 1", "(20, 7, 1, 'y', 0), (21, 7, 1, 'z', 0)"},
-	{"with u as (from t where current_date is not null qualify row_number() over (partition by g order by score) = 1) select id from u", "(20, 7, 1, 'y', 0), (21, 7, 1, 'z', 0)"},
-	{"select id from (select *, row_number() over (partition by g order by score) as n from t where current_date is not null) where n = 1 and v > 'a'", "(20, 7, 1, 'z', 0)"},
+	{"select v from (select *, row_number() over (partition by g order by score) as n from t) where n = 1", "(20, 7, 1, 'y', 0), (21, 7, 1, 'z', 0)"},
+	{"with u as (select *, row_number() over (partition by g order by score) as n from t) select id from u where u.n = 1", "(20, 7, 1, 'y', 0), (21, 7, 1, 'z', 0)"},
+	{"with u as (from t qualify row_number() over (partition by g order by score) = 1) select id from u", "(20, 7, 1, 'y', 0), (21, 7, 1, 'z', 0)"},
+	{"select id from (select *, row_number() over (partition by g order by score) as n from t) where n = 1 and v > 'a'", "(20, 7, 1, 'z', 0)"},
 	{"select id from t qualify row_number() over (partition by g order by score) > 1", "(20, 1, 9, 'z', 0)"},
 	{"select id from t qualify row_number() over (partition by g order by score) = 2", "(20, 3, 0, 'z', 0)"},
 	{"select id, lag(v) over w as before, lead(v) over w as after from t window w as (partition by g order by score)", "(9, 3, 1, 'z', 0)"},
@@ -58,12 +58,8 @@ func TestVerifyAllowsWhatTiesLeaveOpenAndNoMore(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
 			w.create("t", typed(strings.Join(rows, ", ")), "id")
-			// The clock makes it run in full, where weir leaves ties to DuckDB.
-			query := "from (" + c.sql + ") where current_date is not null"
-			if strings.Contains(c.sql, "current_date") || strings.Contains(c.sql, " limit ") && !strings.Contains(c.sql, "as best from") {
-				query = c.sql
-			}
-			w.flow(query)
+			// A flow that follows no changes notes nothing of its ties.
+			w.flow(c.sql, "load_type: initial_only", "write: replace")
 			w.run("TF", "full")
 			verify := func() api.Verification {
 				result, err := w.runner.Verify(t.Context(), w.job("TF"), false)
@@ -91,7 +87,7 @@ func TestVerifyAllowsWhatTiesLeaveOpenAndNoMore(t *testing.T) {
 			} else {
 				w.upsert("t", typed(c.change))
 			}
-			if result := verify(); result.Equal || !strings.Contains(result.Tables[0].Note, "change") {
+			if result := verify(); result.Equal {
 				t.Errorf("a real difference was not found: %+v", result)
 			}
 		})

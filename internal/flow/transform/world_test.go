@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"weir/internal/api"
 	"weir/internal/data/change"
@@ -14,6 +15,7 @@ import (
 	"weir/internal/project"
 	"weir/internal/sql/duck"
 	"weir/internal/testkit/projecttest"
+	"weir/internal/warehouse/query"
 	"weir/internal/warehouse/store"
 )
 
@@ -23,6 +25,8 @@ type world struct {
 	store   *store.Store
 	runner  *transform.Runner
 	project *project.Project
+	// clock, unless zero, is the present for runs and for queries.
+	clock time.Time
 }
 
 func newWorld(t testing.TB) *world {
@@ -84,6 +88,24 @@ func (w *world) delete(table, condition string) {
 	w.write(table, "", store.Where(condition))
 }
 
+// open makes an open table, and exec runs a statement on one.
+func (w *world) open(table string, key []string, columns ...project.TableColumn) {
+	w.Helper()
+	w.must(w.store.Update(w.Context(), []ident.Name{name(table)}, func(tx *store.Tx) error {
+		return query.DeployOpen(w.Context(), tx, &project.Table{Meta: project.Meta{Name: name(table)}, Open: true, Key: key, Columns: columns})
+	}))
+}
+
+func (w *world) exec(table, statement string) {
+	w.Helper()
+	w.must(w.store.Update(w.Context(), []ident.Name{name(table)}, func(tx *store.Tx) error { return tx.Script(w.Context(), statement) }))
+}
+
+func (w *world) configure(table string, settings store.Settings) {
+	w.Helper()
+	w.must(w.store.Update(w.Context(), []ident.Name{name(table)}, func(tx *store.Tx) error { return tx.Configure(w.Context(), name(table), settings) }))
+}
+
 func (w *world) table(table string) (record *store.Record) {
 	w.must(w.store.View(w.Context(), func(tx *store.Tx) error { record = tx.Records.Get(name(table)); return nil }))
 	return record
@@ -97,14 +119,17 @@ func (w *world) rows(query string, args ...any) []string {
 	return rows
 }
 
-func (w *world) tryRows(query string, args ...any) (rows []string, err error) {
+func (w *world) tryRows(sql string, args ...any) (rows []string, err error) {
 	session, err := w.store.Begin(w.Context())
 	if err != nil {
 		return nil, err
 	}
 	defer session.Close()
-	w.reach(session, query)
-	err = session.Each(w.Context(), "select coalesce(columns(*)::varchar, 'NULL') from ("+query+")", func(row *duck.Rows) error {
+	w.reach(session, sql)
+	if !w.clock.IsZero() {
+		w.must(query.NewCatalog(w.project, session).FreezeClock(w.Context(), w.clock))
+	}
+	err = session.Each(w.Context(), "select coalesce(columns(*)::varchar, 'NULL') from ("+sql+")", func(row *duck.Rows) error {
 		values := row.Names()
 		for i := range values {
 			values[i] = row.Text(i)
@@ -159,7 +184,7 @@ func (o *outcome) String() string {
 }
 
 func (w *world) job(flow string) transform.Job {
-	return transform.Job{Project: w.project, Object: w.project.Object(name(flow))}
+	return transform.Job{Project: w.project, Object: w.project.Object(name(flow)), Staged: transform.Staged{Clock: w.clock}}
 }
 
 func (w *world) try(job transform.Job) (*outcome, error) {

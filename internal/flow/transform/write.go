@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"weir/internal/api"
@@ -23,7 +22,7 @@ type writer struct{ *boundFlow }
 
 // write carries out a decision, short of the commit.
 func (w writer) write(ctx context.Context, d decision, report api.Reporter) (rows api.Rows, err error) {
-	if d.strategy == api.Incremental && d.affected.Count == 0 {
+	if d.rows == "" {
 		return rows, nil
 	}
 	if w.Write == project.Delete {
@@ -92,7 +91,7 @@ func (w writer) compute(ctx context.Context, d decision, report api.Reporter) (r
 	r.query = w.writable(d.rows)
 	if d.strategy == api.Incremental {
 		r.table, r.rows, err = w.tx.Temp.Create(ctx, r.query, w.params)
-		return r, w.asIncrementalError(err)
+		return r, err
 	}
 	if draft := w.draft(); draft != nil {
 		r.table, r.rows = "("+draft.Current()+")", w.job.Staged.Rows
@@ -107,10 +106,10 @@ func (w writer) compute(ctx context.Context, d decision, report api.Reporter) (r
 // accepted returns the write that brings the target up to date.
 func (w *boundFlow) accepted(d decision, r result) store.Write {
 	write := store.Write{Rows: r.query, Args: []any{w.params}, Scope: w.scopeOf(d), Unique: w.unique()}
-	write.Large = slices.ContainsFunc(w.sources, func(s query.Source) bool { return s.Table != nil && s.Table.HasFillers })
+	write.Large = w.sources.anyLargeRows()
 	if r.table != "" {
-		// Without a plan the query may have a collation, which the store must shed.
-		write.Rows, write.Args, write.Staged = w.checker().acceptedRows(r.table), nil, w.plan != nil || w.draft() != nil
+		// A part of the query that the plan doesn't take apart may have a collation, which the store must shed.
+		write.Rows, write.Args, write.Staged = w.checker().acceptedRows(r.table), nil, w.isTransparent() || w.draft() != nil
 	}
 	return write
 }

@@ -88,6 +88,8 @@ func open(ctx context.Context, path, setup string, attachOptions ...string) (*DB
 		"autoload_known_extensions":    "false",
 		"write_buffer_row_group_count": "1",
 		"temp_directory":               "",
+		// It would compute some averages as sum / count, so that their last digit depended on the rest of the query.
+		"disabled_optimizers": "aggregate_function_rewriter",
 	}
 	attach := "attach ':memory:' as " + Catalog
 	if path != "" {

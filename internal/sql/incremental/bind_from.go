@@ -10,30 +10,37 @@ import (
 
 // from binds a FROM clause, or a part of one.
 func (b *binder) from(ref sqlast.Node, ctes *cte) table {
-	var bound table
-	alias := ref.Alias()
 	switch ref.Type() {
 	case "JOIN":
 		return b.join(ref, ctes)
 	case "EMPTY":
 		return table{node: &constant{}}
 	case "BASE_TABLE":
-		bound, alias = b.base(ref, ctes), cmp.Or(alias, nameOf(ref.Path()).Name)
+		return aliased(b.base(ref, ctes), ref, nameOf(ref.Path()).Name)
 	case "SUBQUERY":
-		bound = b.inner(ref.Query(), env{ctes: ctes})
+		return aliased(b.inner(ref.Query(), env{ctes: ctes}), ref, "")
 	case "EXPRESSION_LIST", "TABLE_FUNCTION":
-		bound, alias = b.constant(ref), cmp.Or(alias, ref.Child("function").Function())
-	default:
-		panic(unsupported("uses %s", strings.TrimSuffix(ref.Type(), "_REF")))
+		return aliased(b.constant(ref, nil), ref, ref.Child("function").Function())
+	case "PIVOT":
+		return aliased(b.pivot(ref, ctes), ref, "")
 	}
-	bound.fields = bound.fields.under(alias, ref.Texts("column_name_alias"))
+	panic(unsupported("uses %s", strings.TrimSuffix(ref.Type(), "_REF")))
+}
+
+// aliased gives a table the names that its reference has for it and its columns.
+func aliased(bound table, ref sqlast.Node, name string) table {
+	bound.fields = bound.fields.under(cmp.Or(ref.Alias(), name), ref.Texts("column_name_alias"))
 	bound.qualified = bound.fields
 	return bound
 }
 
 func (b *binder) base(ref sqlast.Node, ctes *cte) table {
 	if found := ctes.find(ref.Path()); found != nil {
+		if found.Query == nil {
+			panic(unsupported("is recursive"))
+		}
 		bound := b.inner(found.Query, env{ctes: found.before})
+		b.cteUses[found.Name] = append(b.cteUses[found.Name], bound.node)
 		bound.fields = bound.fields.under("", found.Columns)
 		return bound
 	}
@@ -43,6 +50,9 @@ func (b *binder) base(ref sqlast.Node, ctes *cte) table {
 		panic(unsupported("reads %s in a way that weir doesn't follow", name.Name))
 	}
 	s := &scan{table: name, schema: schema}
+	if capture, ok := b.query.Partial[name.Key()]; ok {
+		s.capture = &capture
+	}
 	bound := table{node: s}
 	for _, given := range schema.Columns {
 		c := b.newColumn(given.Name)
@@ -56,16 +66,21 @@ func (b *binder) base(ref sqlast.Node, ctes *cte) table {
 	return bound
 }
 
-func (b *binder) constant(ref sqlast.Node) table {
+// constant binds VALUES or a table function, which may read some columns of an outer row.
+func (b *binder) constant(ref sqlast.Node, outer columns) table {
 	ref.Walk(func(n sqlast.Node) bool {
-		if n.Class() == "COLUMN_REF" || n.Class() == "SUBQUERY" {
+		if n.Class() == "COLUMN_REF" && len(outer) == 0 && !isClock(n.Path()) || n.Class() == "SUBQUERY" {
 			panic(unsupported("makes rows from the values of other rows, with %s", cmp.Or(ref.Child("function").Function(), "VALUES")))
 		}
 		return true
 	})
 	rows := &constant{query: must(sqlast.Print(b.ctx, b.conn, sqlast.Select(ref, sqlast.Star())))}
+	rows.moments, _ = b.momentsOf(ref)
+	if len(outer) > 0 || ref.Child("function").Function() == "unnest" {
+		b.sorts++
+	}
 	bound := table{node: rows}
-	for _, given := range b.describe(rows.query) {
+	for _, given := range b.describe("SELECT given.* FROM " + b.nulls(outer) + ", " + nested(rows.query) + " AS given") {
 		c := b.newColumn(given.Name)
 		c.typ = given.Type
 		rows.output = append(rows.output, c)
@@ -75,11 +90,18 @@ func (b *binder) constant(ref sqlast.Node) table {
 }
 
 func (b *binder) join(ref sqlast.Node, ctes *cte) table {
-	left, right := b.from(ref.Child("left"), ctes), b.from(ref.Child("right"), ctes)
+	var right table
+	left := b.from(ref.Child("left"), ctes)
+	if refused := b.try(func() { right = b.from(ref.Child("right"), ctes) }); refused != nil {
+		if kind := ref.Child("right").Type(); kind != "SUBQUERY" && kind != "TABLE_FUNCTION" {
+			panic(bailout{refused})
+		}
+		return b.lateral(ref, left, ctes)
+	}
 	both := table{fields: slices.Concat(left.fields, right.fields), qualified: slices.Concat(left.qualified, right.qualified)}
 	using := ref.Texts("using_columns")
 	switch ref.Text("ref_type") {
-	case "REGULAR", "CROSS":
+	case "REGULAR", "CROSS", "ASOF":
 	case "NATURAL":
 		shared := filtered(left.fields, func(f field) bool { return right.fields.only(f.name) != nil })
 		using = mapped(shared, func(f field) string { return f.name })
@@ -90,7 +112,11 @@ func (b *binder) join(ref sqlast.Node, ctes *cte) table {
 	on, merged := b.using(&both, left, right, using, kind)
 	clause := &block{binder: b, from: both, env: env{ctes: ctes}}
 	condition := clause.resolve(ref.Child("condition"))
-	if kind == "INNER" {
+	if contains(condition, b.isUnnest) {
+		panic(unsupported("uses unnest in the condition of a join"))
+	}
+	asof := ref.Text("ref_type") == "ASOF"
+	if kind == "INNER" && !asof {
 		clause.top = joinInner(left.node, right.node, on)
 		clause.where(condition)
 		both.node = clause.top
@@ -100,11 +126,18 @@ func (b *binder) join(ref sqlast.Node, ctes *cte) table {
 		panic(unsupported("has a subquery in the condition of a %s JOIN", kind))
 	}
 	on = append(on, mapped(conjuncts(condition), b.newExpr)...)
+	if asof {
+		if len(using) > 0 {
+			last := on[len(using)-1].tree
+			on[len(using)-1] = b.newExpr(sqlast.Compare("COMPARE_GREATERTHANOREQUALTO", last.Child("left"), last.Child("right")))
+		}
+		return b.asof(kind, both, left.node, right.node, on)
+	}
 	switch kind {
 	case "LEFT":
-		both.node = newLeftJoin(left.node, right.node, on)
+		both.node = joinLeft(left.node, right.node, on)
 	case "RIGHT":
-		both.node = newLeftJoin(right.node, left.node, on)
+		both.node = joinLeft(right.node, left.node, on)
 	case "FULL", "OUTER":
 		both.node = newExtend(newFullJoin(left.node, right.node, on), merged)
 	case "SEMI", "ANTI":
@@ -158,6 +191,12 @@ func joinInner(left, right node, on conditions) node {
 	return pushFilters(newJoin(inputs, known), on...)
 }
 
+// joinLeft makes filters of the conditions that compare the right side with the clock, since only a filter follows that.
+func joinLeft(left, right node, on conditions) node {
+	movable := func(e *expr) bool { return len(e.moments) > 0 && e.over(outputOf(right)) }
+	return newLeftJoin(left, pushFilters(right, filtered(on, movable)...), filtered(on, func(e *expr) bool { return !movable(e) }))
+}
+
 // pushFilters filters a node, as far down as joins allow. That turns the WHERE of
 // "FROM a, b" into conditions of the join.
 func pushFilters(n node, on ...*expr) node {
@@ -181,14 +220,20 @@ func pushFilter(n node, e *expr) node {
 		if e.over(outputOf(j.left)) {
 			return newLeftJoin(pushFilter(j.left, e), j.right, j.on)
 		}
+	case *extend:
+		// The rows that the clock lets in or shuts out are found fastest in their table.
+		if len(e.moments) > 0 && e.over(outputOf(j.input)) {
+			return newExtend(pushFilter(j.input, e), j.own)
+		}
 	}
 	return newFilter(n, e)
 }
 
 func (b *binder) semiJoin(left, right node, on conditions, anti bool) node {
-	s := &subquery{opening: "EXISTS ", uncorrelated: newUncorrelated(right), on: on}
+	s := &subquery{opening: "EXISTS ", uncorrelated: newUncorrelated(right), on: on, outer: on.refs()}
 	s.top = newFilter(s.uncorrelated, on...)
-	test := b.attach(s, left, on.refs()).expr().tree
+	test := b.subqueryValue("subquery", s, nil).expr().tree
+	s.attach(left)
 	if anti {
 		test = sqlast.Operator("OPERATOR_NOT", test)
 	}

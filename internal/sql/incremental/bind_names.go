@@ -56,9 +56,6 @@ func (s *block) rename(n sqlast.Node, rules names) {
 		s.checkCall(n)
 		rules.having = rules.having && !s.isAggregate(n)
 	case "", "CONSTANT", "PARAMETER", "CAST", "TYPE", "CASE", "BETWEEN", "COMPARISON", "CONJUNCTION", "OPERATOR":
-		if n.Type() == "GROUPING_FUNCTION" {
-			panic(unsupported("uses GROUPING"))
-		}
 	case "STAR":
 		panic(unsupported("uses COLUMNS or * within an expression"))
 	default:
@@ -77,8 +74,6 @@ func (b *binder) checkCall(call sqlast.Node) {
 	function, known := b.query.Functions[name]
 	unnamed := func(argument sqlast.Node) bool { return argument.Text("name") == "" }
 	switch path := call.Path(); {
-	case function.Unnests:
-		panic(unsupported("makes rows from the values of other rows, with %s", name))
 	case !known || call.Bool("export_state") || slices.Contains(nameDependent, name) && slices.ContainsFunc(call.List("arguments"), unnamed):
 		panic(unsupported("calls %s, which weir doesn't follow", name))
 	case len(path) > 1 && !slices.Contains(function.Schemas, strings.ToLower(path[len(path)-2])):
@@ -112,7 +107,7 @@ func (s *block) lookup(path []string, rules names) sqlast.Node {
 			return found
 		}
 	}
-	panic(unsupported("reads %s from a place that weir doesn't follow, such as a lateral join or two queries further out", strings.Join(path, ".")))
+	panic(unsupported("reads %s from a place that weir doesn't follow, such as two queries further out", strings.Join(path, ".")))
 }
 
 // column finds TABLE.COLUMN or COLUMN in the FROM clause. Further parts are fields of a struct.

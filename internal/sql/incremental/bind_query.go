@@ -9,27 +9,38 @@ import (
 
 // inner binds a query that stands within another.
 func (b *binder) inner(query sqlast.Node, around env) table {
-	b.sorted = b.sorted || modifier(query, "ORDER_MODIFIER") != nil && modifier(query, "DISTINCT_MODIFIER").Len("distinct_on_targets") == 0
-	return b.bind(query, around)
+	if isSorted(query) {
+		b.sorts++
+	}
+	return b.bindOrOpaque(query, around, false)
+}
+
+func isSorted(query sqlast.Node) bool {
+	onlyPicks := modifier(query, "DISTINCT_MODIFIER").Len("distinct_on_targets") > 0 && modifier(query, "LIMIT_MODIFIER") == nil
+	return modifier(query, "ORDER_MODIFIER") != nil && !onlyPicks
 }
 
 func (b *binder) bind(query sqlast.Node, around env) table {
+	if b.volatile && !b.lenient {
+		if what := b.query.Functions.FindUnpredictable(query); what != "" {
+			panic(bailout{UsesVolatile(what)})
+		}
+	}
 	if query.Type() == "SELECT_NODE" {
 		return b.newBlock(query, around).bind()
 	}
-	b.refuseLimit(query)
 	if query.Type() != "SET_OPERATION_NODE" {
 		panic(unsupported("is recursive"))
 	}
 	around = env{ctes: around.with(query)}
-	return b.setOperation(query, mapped(query.List("children"), func(child sqlast.Node) table { return b.inner(child, around) }))
+	return b.limitSet(query, b.setOperation(query, mapped(query.List("children"), func(child sqlast.Node) table { return b.inner(child, around) })))
 }
 
 // with returns the CTEs that the body of a query sees.
 func (e env) with(query sqlast.Node) *cte {
 	ctes := e.ctes
-	for _, one := range query.CTEs() {
-		ctes = &cte{CTE: one, before: ctes}
+	for i, one := range query.CTEs() {
+		ctes = &cte{CTE: one, entry: query.Child("cte_map").List("map")[i], before: ctes}
 	}
 	return ctes
 }
@@ -41,17 +52,6 @@ func modifier(query sqlast.Node, kind string) sqlast.Node {
 		}
 	}
 	return nil
-}
-
-func (b *binder) refuseLimit(query sqlast.Node) {
-	for _, m := range query.List("modifiers") {
-		if m.Type() == "LIMIT_MODIFIER" && m.Child("limit") == nil && !b.lenient {
-			panic(unsupported("has an OFFSET, or reads a view of another space that may leave out rows"))
-		}
-		if m.Type() != "ORDER_MODIFIER" && m.Type() != "DISTINCT_MODIFIER" && !b.lenient {
-			panic(unsupported("has a LIMIT"))
-		}
-	}
 }
 
 func (b *binder) setOperation(query sqlast.Node, branches []table) table {

@@ -3,7 +3,6 @@ package incremental
 import (
 	"cmp"
 	"slices"
-	"strconv"
 
 	"weir/internal/sql/sqlast"
 )
@@ -21,12 +20,16 @@ type block struct {
 	top node
 	// grouped are the expressions of GROUP BY.
 	grouped []sqlast.Node
+	// sorted is set if its FROM clause has added to the binder's sorts.
+	sorted bool
 
 	// The rest is for a subquery that reads the columns of env.outer: which
 	// ones, and the uncorrelated part and the conditions of the subquery node.
 	outer        columns
 	uncorrelated *uncorrelated
 	on           conditions
+	// madeFromOuter is set if its FROM clause is a table function of those columns.
+	madeFromOuter bool
 }
 
 // item is an entry of the select list. Its tree is nil until it is resolved.
@@ -42,8 +45,13 @@ func (b *binder) newBlock(query sqlast.Node, around env) *block {
 		panic(unsupported("is too large to analyze"))
 	}
 	around.ctes = around.with(query)
-	s := &block{binder: b, query: query, env: around, from: b.from(query.Child("from_table"), around.ctes)}
-	s.top = s.from.node
+	s, sorts, ref := &block{binder: b, query: query, env: around}, b.sorts, query.Child("from_table")
+	if ref.Type() == "TABLE_FUNCTION" && around.outer != nil {
+		s.from = s.tableFunction(ref)
+	} else {
+		s.from = b.from(ref, around.ctes)
+	}
+	s.top, s.sorted = s.from.node, b.sorts > sorts
 	return s
 }
 
@@ -53,27 +61,29 @@ func (s *block) bind() table {
 	s.groupBy()
 	having := s.resolveAs(s.query.Child("having"), names{having: true})
 	qualify := s.resolve(s.query.Child("qualify"))
-	pick := s.rowNumberFilter()
-	list := mapped(s.items, func(it item) sqlast.Node { return it.tree })
-	later := slices.Concat(list, []sqlast.Node{qualify, pick})
+	pick := s.picking()
+	list := append(mapped(s.items, func(it item) sqlast.Node { return it.tree }), pick.keys()...)
+	s.checkUnnests(list, where, having, qualify, pick.numbered)
 
 	s.where(where)
-	s.aggregate(append(later, having), having != nil)
+	s.aggregate(slices.Concat(list, []sqlast.Node{qualify, pick.numbered, having}), having != nil)
 	s.filter(having)
 	s.windows(append(slices.Clip(list), qualify))
 	s.filter(qualify)
-	if pick != nil {
-		s.windows([]sqlast.Node{pick})
-		s.filter(pick)
+	if pick.numbered != nil {
+		s.windows([]sqlast.Node{pick.numbered})
+		s.filter(pick.numbered)
 	}
-	result := table{fields: make(fields, len(list))}
-	for i, c := range s.compute(list, mapped(s.items, func(it item) string { return it.name })) {
-		result.fields[i] = field{name: s.items[i].name, column: c}
+	s.unnest(list)
+	computed := s.compute(list, mapped(s.items, func(it item) string { return it.name }))
+	result := table{fields: make(fields, len(s.items))}
+	for i, it := range s.items {
+		result.fields[i] = field{name: it.name, column: computed[i]}
 	}
 	if distinct := modifier(s.query, "DISTINCT_MODIFIER"); distinct != nil && distinct.Len("distinct_on_targets") == 0 {
 		s.top = newAggregate(s.top, columns{}.with(result.fields.columns()...), nil)
 	}
-	result.node = s.top
+	result.node = pick.limit(s.top, computed[len(s.items):])
 	return result
 }
 
@@ -99,9 +109,6 @@ func (s *block) selectList() {
 }
 
 func (s *block) groupBy() {
-	if s.query.Len("group_sets") > 1 {
-		panic(unsupported("uses ROLLUP, CUBE or GROUPING SETS"))
-	}
 	for _, tree := range s.query.List("group_expressions") {
 		s.grouped = append(s.grouped, s.resolveKey(tree, false))
 	}
@@ -123,43 +130,21 @@ func (s *block) groupBy() {
 
 // resolveKey resolves an entry of GROUP BY, ORDER BY or DISTINCT ON, which may be a position in the select list.
 func (s *block) resolveKey(tree sqlast.Node, aliasFirst bool) sqlast.Node {
-	if literal := tree.Child("literal"); literal.Text("kind") == "INTEGER" {
-		position, err := strconv.Atoi(literal.Text("text"))
-		if err != nil || position < 1 || position > len(s.items) {
-			panic(unsupported("has %s in place of a column", literal.Text("text")))
-		}
-		return s.items[position-1].tree.Clone()
+	if i, ok := position(tree, len(s.items)); ok {
+		return s.items[i].tree.Clone()
 	}
-	if path := tree.Path(); aliasFirst && tree.Class() == "COLUMN_REF" && len(path) == 1 {
-		if found := s.alias(path[0]); found != nil {
-			return found
-		}
+	path := tree.Path()
+	if !aliasFirst || tree.Class() != "COLUMN_REF" || len(path) != 1 {
+		return s.resolve(tree)
 	}
-	return s.resolve(tree)
-}
-
-// rowNumberFilter returns DISTINCT ON, or the LIMIT of a subquery, as a condition on a row number.
-func (s *block) rowNumberFilter() sqlast.Node {
-	distinct, limit := modifier(s.query, "DISTINCT_MODIFIER"), modifier(s.query, "LIMIT_MODIFIER")
-	comparison, count := "COMPARE_EQUAL", sqlast.Literal("INTEGER", "1")
-	if s.env.outer != nil && distinct == nil && limit.Child("limit").Child("literal").Text("kind") == "INTEGER" &&
-		limit.Child("offset") == nil && limit.Text("limit_type") == "ROW_COUNT" {
-		comparison, count = "COMPARE_LESSTHANOREQUALTO", limit.Child("limit").Clone()
-	} else {
-		s.refuseLimit(s.query)
-		if distinct.Len("distinct_on_targets") == 0 {
-			return nil
-		}
+	found := s.alias(path[0])
+	if found == nil {
+		found = s.resolve(tree)
 	}
-	partition := mapped(distinct.List("distinct_on_targets"), func(tree sqlast.Node) sqlast.Node { return s.resolveKey(tree, true) })
-	order := mapped(modifier(s.query, "ORDER_MODIFIER").Clone().List("orders"), func(entry sqlast.Node) sqlast.Node {
-		entry["expression"] = s.resolveKey(entry.Child("expression"), true)
-		return entry
-	})
-	if slices.ContainsFunc(slices.Concat(partition, order), func(tree sqlast.Node) bool { return contains(tree, isWindow) }) {
-		panic(unsupported("picks rows in the order of a window function"))
+	if slices.ContainsFunc(s.items, func(it item) bool { return sqlast.SameName(it.name, path[0]) && it.tree.Shape() != found.Shape() }) {
+		panic(unsupported("is ordered by %s, which names two things", path[0]))
 	}
-	return sqlast.Compare(comparison, sqlast.RowNumber(partition, order), count)
+	return found
 }
 
 // where applies the WHERE clause. In a subquery, the conditions that read the outer query go above the uncorrelated part.
@@ -169,7 +154,7 @@ func (s *block) where(tree sqlast.Node) {
 		switch {
 		case contains(one, isSubquery):
 			nested = append(nested, one)
-		case s.refs(one).hasAny(s.outer):
+		case s.refs(one).hasAny(s.outer) || s.madeFromOuter:
 			s.on = append(s.on, s.newExpr(one))
 		default:
 			s.top = pushFilters(s.top, s.newExpr(one))

@@ -27,39 +27,26 @@ func (s *block) subqueries(tree sqlast.Node, filters bool) {
 }
 
 func (s *block) subquery(tree sqlast.Node, filters bool) *column {
-	sub := &subquery{}
-	var result table
-	var reads columns
-	if query := tree.Query(); query.Type() == "SELECT_NODE" {
-		inner := s.newBlock(query, env{ctes: s.env.ctes, outer: s})
-		result = inner.bind()
-		reads, sub.uncorrelated, sub.on = inner.outer, inner.uncorrelated, inner.on
-	} else {
-		result = s.binder.bind(query, env{ctes: s.env.ctes})
-	}
-	if !outputOf(s.top).hasAll(reads) {
+	sub := s.bindSubquery(tree.Query())
+	if !outputOf(s.top).hasAll(sub.outer) {
 		panic(unsupported("has a subquery that reads a column which is not itself in the GROUP BY"))
 	}
-	sub.top, sub.results = result.node, result.fields.columns()
-	correlated := sub.uncorrelated != nil
-	if !correlated {
-		sub.uncorrelated = newUncorrelated(sub.top)
-		sub.top = sub.uncorrelated
-	}
+	correlated := len(sub.outer) > 0
 	switch kind, operator := tree.Text("subquery_type"), comparisons[tree.Text("comparison_type")]; {
 	case kind == "SCALAR":
 	case kind == "EXISTS":
 		sub.opening, sub.results = "EXISTS ", nil
 	case kind == "ANY" && operator != "":
 		sub.opening, sub.test = operator+" ANY ", s.newExpr(tree.Child("child").Clone())
-		reads = reads.with(sub.test.refs...)
+		sub.outer = sub.outer.with(sub.test.refs...)
 		if !correlated && operator == equal {
 			s.linkIn(sub, filters)
 		}
 	default:
 		panic(unsupported("has a kind of subquery that weir doesn't follow"))
 	}
-	value := s.attach(sub, s.top, reads)
+	value := s.subqueryValue("subquery", sub, sub.results)
+	sub.attach(s.top)
 	s.top = sub
 	return value
 }
@@ -79,15 +66,46 @@ func (s *block) linkIn(sub *subquery, filters bool) {
 	sub.nullMatters = !filters
 }
 
-// attach puts a subquery above its input, of which it reads some columns, and returns its value.
-func (b *binder) attach(sub *subquery, input node, reads columns) *column {
-	sub.input, sub.outer = input, reads.within(outputOf(input))
-	sub.value = b.newColumn("subquery")
-	sub.value.derived, sub.value.from = true, slices.Concat(sub.results, sub.outer)
-	if sub.opening != "" {
-		sub.value.typ = change.Boolean
+// bindSubquery binds the query of an expression.
+func (s *block) bindSubquery(query sqlast.Node) (sub *subquery) {
+	around := env{ctes: s.env.ctes}
+	if query.Type() != "SELECT_NODE" {
+		return newSubquery(&block{}, s.bindOrOpaque(query, around, false))
 	}
-	sub.relation = above(input, sub.value)
-	sub.inputs = append(sub.inputs, sub.top)
-	return sub.value
+	refused := s.try(func() {
+		inner := s.newBlock(query, env{ctes: around.ctes, outer: s})
+		sub = newSubquery(inner, inner.bind())
+	})
+	if refused != nil {
+		return newSubquery(&block{}, s.opaque(query, around, refused, false))
+	}
+	return sub
+}
+
+// newSubquery returns a subquery node, still without its input, for the result of a block.
+func newSubquery(inner *block, result table) *subquery {
+	sub := &subquery{top: result.node, results: result.fields.columns(), outer: inner.outer, uncorrelated: inner.uncorrelated, on: inner.on}
+	if sub.uncorrelated == nil {
+		sub.uncorrelated = newUncorrelated(sub.top)
+		sub.top = sub.uncorrelated
+	}
+	return sub
+}
+
+// subqueryValue adds a column to those that a subquery gives, which is made of some of its results.
+func (b *binder) subqueryValue(label string, sub *subquery, results columns) *column {
+	value := b.newColumn(label)
+	value.derived, value.from = true, slices.Concat(results, sub.outer)
+	if sub.opening != "" {
+		value.typ = change.Boolean
+	}
+	sub.values = append(sub.values, value)
+	return value
+}
+
+// attach puts a subquery above its input.
+func (s *subquery) attach(input node) {
+	s.input, s.outer = input, s.outer.within(outputOf(input))
+	s.relation = above(input, s.values...)
+	s.inputs = append(s.inputs, s.top)
 }

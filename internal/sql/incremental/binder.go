@@ -2,6 +2,7 @@ package incremental
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -41,10 +42,34 @@ type binder struct {
 	blocks int
 	// unprinted are the expressions that have no SQL yet.
 	unprinted []*expr
-	// sorted is set if a subquery has an ORDER BY, which a function above it may rely on.
-	sorted bool
+	// sorts counts the subqueries with an ORDER BY and the lists that are unnested, whose order a function above them may rely on.
+	sorts int
+	// volatile is set if the query has anything that Functions.FindVolatile names.
+	volatile bool
+	// moments holds those that the query reads, by their shapes.
+	moments map[string]*moment
+	// cteUses holds the node of each use of a CTE, by its name.
+	cteUses map[string][]node
 	// lenient is set if the plan will never run, so that it may overlook what only leaves rows out.
 	lenient bool
+}
+
+func newBinder(ctx context.Context, conn *duck.Conn, query Query, lenient bool) *binder {
+	return &binder{
+		ctx: ctx, conn: conn, query: query, lenient: lenient, volatile: query.Functions.FindVolatile(query.Tree) != "",
+		named: map[string]*column{}, moments: map[string]*moment{}, cteUses: map[string][]node{},
+	}
+}
+
+// try returns why weir or DuckDB has refused some work, if either has.
+func (b *binder) try(work func()) *UnsupportedError {
+	err := try(work)
+	asUnsupported(&err)
+	refused, ok := errors.AsType[*UnsupportedError](err)
+	if !ok {
+		must(0, err)
+	}
+	return refused
 }
 
 func (b *binder) newColumn(label string) *column {
@@ -69,6 +94,9 @@ func (b *binder) newExpr(tree sqlast.Node) *expr {
 		return c.expr()
 	}
 	e := &expr{tree: tree, refs: b.refs(tree)}
+	if moments, before := b.momentsOf(tree); len(moments) > 0 {
+		e.moments, e.before = moments, b.printLater(&expr{tree: before, refs: e.refs})
+	}
 	switch operands := tree.List("children"); tree.Type() {
 	case "COMPARE_EQUAL", "COMPARE_NOT_DISTINCT_FROM":
 		e.sides, e.operator = []*expr{b.newExpr(tree.Child("left")), b.newExpr(tree.Child("right"))}, equal
@@ -80,6 +108,10 @@ func (b *binder) newExpr(tree sqlast.Node) *expr {
 			e.either = e.refs
 		}
 	}
+	return b.printLater(e)
+}
+
+func (b *binder) printLater(e *expr) *expr {
 	b.unprinted = append(b.unprinted, e)
 	return e
 }
@@ -132,8 +164,24 @@ func (b *binder) typeOfExpr(e *expr) change.Type {
 	if e.bare != nil {
 		return b.typeOf(e.bare)
 	}
+	if e.typ == "" {
+		b.describeExprs([]*expr{e})
+	}
+	return e.typ
+}
+
+// describeExprs fills in the types of expressions that can stand in one select list.
+func (b *binder) describeExprs(all []*expr) {
 	b.print()
-	return b.describe(selectFrom(e.sql, "SELECT "+e.refs.list(func(c *column) string { return b.null(c) + " AS " + c.sql() }), ""))[0].Type
+	list := strings.Join(mapped(all, func(e *expr) string { return e.sql }), ", ")
+	for i, described := range b.describe("SELECT " + list + " FROM " + b.nulls(conditions(all).refs())) {
+		all[i].typ = described.Type
+	}
+}
+
+// nulls returns a relation with a row of NULLs in some columns.
+func (b *binder) nulls(cs columns) string {
+	return nested("SELECT " + cs.list(func(c *column) string { return b.null(c) + " AS " + c.sql() }))
 }
 
 // null returns a NULL of a column's type.
@@ -200,14 +248,15 @@ type table struct {
 // env is what a query can see around it.
 type env struct {
 	ctes *cte
-	// outer is the query around a subquery, whose columns it may read. DuckDB
-	// also lets it read those further out, or to the left in a FROM clause;
-	// here such a name is not found.
+	// outer is the query around a subquery, or what lies to the left of a lateral one, whose
+	// columns it may read. DuckDB also lets it read those further out; here such a name is not found.
 	outer *block
 }
 
 type cte struct {
 	sqlast.CTE
+	// entry is that of its WITH clause.
+	entry  sqlast.Node
 	before *cte
 }
 

@@ -1,6 +1,7 @@
 package incremental
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -37,6 +38,9 @@ const (
 )
 
 func (c *column) sql() string { return ident.Quote(c.name) }
+
+// label is the name that the user's SQL has for it, if it has one.
+func (c *column) label() string { return c.name[:strings.LastIndexByte(c.name, ':')] }
 
 // expr returns the expression that is just this column.
 func (c *column) expr() *expr {
@@ -118,6 +122,8 @@ type expr struct {
 	// sql is filled in when binding ends.
 	sql  string
 	refs columns
+	// typ is filled in when first asked for: see binder.typeOfExpr.
+	typ change.Type
 	// bare is set if the expression is just a column.
 	bare *column
 	// sides are set if it is an equality, and operator says which.
@@ -125,6 +131,9 @@ type expr struct {
 	operator string
 	// either is set if it is the coalesce of two columns.
 	either columns
+	// moments are its parts that read the clock. If it has any, before is the expression as of the last run.
+	moments []*moment
+	before  *expr
 }
 
 func (e *expr) plain() bool { return len(e.refs.plain()) == len(e.refs) }
@@ -156,6 +165,11 @@ func (cs conditions) sql() string {
 		return "true"
 	}
 	return strings.Join(mapped(cs, func(e *expr) string { return e.sql }), " AND ")
+}
+
+// before returns the conditions as of the last run.
+func (cs conditions) before() conditions {
+	return mapped(cs, func(e *expr) *expr { return cmp.Or(e.before, e) })
 }
 
 // equality is an equality between an expression on one relation and one on another.

@@ -32,6 +32,13 @@ func (f *dependencies) add(given, gives columns) {
 	f.rules = append(slices.Clip(f.rules), dependency{given: given, gives: gives})
 }
 
+// multiplied returns the dependencies after each row has become any number of rows, with more columns.
+func (f dependencies) multiplied(added columns) dependencies {
+	f.row = f.row.with(&column{})
+	f.add(f.row, added)
+	return f
+}
+
 // learn adds what the equalities among the conditions say of the columns in about.
 func (f *dependencies) learn(b *binder, on conditions, about columns) {
 	for _, c := range on {
@@ -107,8 +114,9 @@ func (b *binder) determinesOneValue(e *expr, c *column) bool {
 	return b.pure(e) && (t == change.Varchar || compatible(t, b.typeOf(c)))
 }
 
+// pure is false for the clock too, since rows of several runs may meet in one target.
 func (b *binder) pure(e *expr) bool {
-	return !b.lenient || b.query.Functions.FindVolatile(e.tree) == ""
+	return !b.volatile || b.query.Functions.FindVolatile(e.tree) == ""
 }
 
 // equalPairs returns the pairs of columns that the conditions hold equal, and of which either can stand for the other.
@@ -128,11 +136,8 @@ func (b *binder) equalPairs(on conditions) [][2]*column {
 
 // compatible reports whether values of two types compare without losing anything.
 func compatible(a, b change.Type) bool {
-	exact := func(t change.Type) bool {
-		_, _, decimal := t.Digits()
-		return decimal || slices.Contains([]change.Type{"TINYINT", change.SmallInt, change.Integer, change.BigInt, "HUGEINT"}, t)
-	}
-	return a == b || exact(a) && exact(b)
+	signed := func(t change.Type) bool { return isExact(t) && !strings.HasPrefix(string(t), "U") }
+	return a == b || signed(a) && signed(b)
 }
 
 // equalMeansSame is false for types with values that are equal and yet can be

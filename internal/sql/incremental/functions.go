@@ -20,7 +20,9 @@ type Function struct {
 	Unnests   bool `json:"unnests,omitempty"`
 	Macro     bool `json:"macro,omitempty"`
 	// Volatile is set if the same arguments may give another result in a later run.
-	Volatile bool `json:"impure,omitempty"`
+	Volatile bool `json:"volatile,omitempty"`
+	// Clock is set, in place of Volatile, if only the time can make it do so.
+	Clock bool `json:"clock,omitempty"`
 }
 
 // Functions holds functions by their names in lower case.
@@ -40,6 +42,9 @@ func (l *FunctionCache) Lookup(ctx context.Context, conn *duck.Conn, tree sqlast
 	if l.known == nil {
 		// unnest is syntax. error is volatile only so that it isn't folded, and age reads the clock without saying so.
 		l.known = Functions{"unnest": {Unnests: true}, "unlist": {Unnests: true}, "error": {}, "age": {}}
+		for _, name := range clockFunctions {
+			l.known[name] = Function{Clock: true, Schemas: []string{"main"}}
+		}
 	}
 	names := calls(tree)
 	if err := l.learn(ctx, conn, names); err != nil {
@@ -106,7 +111,8 @@ func (l *FunctionCache) learnMacros(ctx context.Context, conn *duck.Conn, bodies
 			}
 			f.Aggregate = f.Aggregate || has(func(f Function) bool { return f.Aggregate })
 			f.Unnests = f.Unnests || has(func(f Function) bool { return f.Unnests })
-			f.Volatile = f.Volatile || l.known.FindVolatile(tree) != "" || len(tree.Tables()) > 0
+			f.Volatile = f.Volatile || l.known.find(tree, l.known.volatile) != "" || len(tree.Tables()) > 0
+			f.Clock = f.Clock || l.known.find(tree, l.known.clock) != ""
 			l.known[name] = f
 		}
 	}
@@ -118,34 +124,10 @@ func calls(tree sqlast.Node) []string {
 	tree.Walk(func(n sqlast.Node) bool {
 		if name := n.Function(); name != "" {
 			names = append(names, name)
+		} else if n.Type() == "PIVOT" {
+			names = append(names, unpivotFunctions...)
 		}
 		return true
 	})
 	return slices.Compact(slices.Sorted(slices.Values(names)))
-}
-
-// isClock reports whether a name is one of the functions that parse as columns.
-func isClock(path []string) bool {
-	return len(path) == 1 && slices.Contains([]string{"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}, strings.ToLower(path[0]))
-}
-
-// FindVolatile names something in a query that can change its result while its tables stay the same, or returns "".
-func (fs Functions) FindVolatile(tree sqlast.Node) (what string) {
-	tree.Walk(func(n sqlast.Node) bool {
-		name := n.Function()
-		switch called := n.Child("function").Function(); {
-		case n.Child("sample") != nil:
-			what = "a sample"
-		case n.Type() == "TABLE_FUNCTION" && !slices.Contains(sqlast.RowMakers, called):
-			what = called
-		case n.Type() == "SHOW_REF":
-			what = "the catalog"
-		case fs[name].Volatile || name == "age" && n.Len("arguments") == 1:
-			what = name
-		case n.Class() == "COLUMN_REF" && isClock(n.Path()):
-			what = strings.ToLower(n.Path()[0])
-		}
-		return what == ""
-	})
-	return what
 }

@@ -1,6 +1,9 @@
 package incremental
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // aggregate gives a row for each group. DISTINCT is one without values.
 type aggregate struct {
@@ -8,6 +11,10 @@ type aggregate struct {
 	input  node
 	groups columns
 	values columns
+	// sets are those of GROUPING SETS, if there are several. A group column is NULL in the rows of a set that lacks it.
+	sets []columns
+	// fold computes the values from the stages. Without it, a stage is a copy of the rows.
+	fold *fold
 }
 
 func newAggregate(input node, groups, values columns) *aggregate {
@@ -21,81 +28,58 @@ func newAggregate(input node, groups, values columns) *aggregate {
 }
 
 func (a *aggregate) rows(r *run, want columns, where restrictions) string {
-	down, rest := where.pushTo(a.groups)
+	if r.staged(a) && a.fold == nil {
+		return a.stages[0].rows(r, want, where)
+	}
+	down, rest := where.pushTo(a.inEverySet())
 	return rest.apply(want, func(want columns) string {
-		needs := a.groups.with(want.needing(a.values)...).within(outputOf(a.input))
-		by := "()"
-		if len(a.groups) > 0 {
-			by = a.groups.sql()
+		if r.staged(a) {
+			return selectFrom(a.fold.list(want), a.fold.rows(r, down), a.groupBy(a.groups))
 		}
-		return selectFrom(want.defining(a.values), a.input.rows(r, needs, down), "GROUP BY "+by)
+		needs := a.groups.with(want.needing(a.values)...).within(outputOf(a.input))
+		return selectFrom(want.defining(a.values), a.input.rows(r, needs, down), a.groupBy(a.groups))
 	})
+}
+
+func (a *aggregate) inEverySet() columns {
+	common := a.groups
+	for _, set := range a.sets {
+		common = common.within(set)
+	}
+	return common
+}
+
+// groupBy returns the GROUP BY clause for some of the group columns.
+func (a *aggregate) groupBy(groups columns) string {
+	tuple := func(set columns) string {
+		return "(" + strings.Join(mapped(set.within(groups), (*column).sql), ", ") + ")"
+	}
+	if a.sets == nil {
+		return "GROUP BY " + tuple(groups)
+	}
+	return "GROUP BY GROUPING SETS (" + strings.Join(mapped(a.sets, tuple), ", ") + ")"
 }
 
 func (a *aggregate) changed(r *run, want columns) string {
-	table := r.materializeAny(a.input.changed(r, want))
-	if table == "" {
-		return ""
+	var changed string
+	if r.staged(a) {
+		changed = unionAll(mapped(a.stages, func(s *stage) string { return s.changed(r, want) })...)
+	} else {
+		changed = r.read(r.materializeAny(a.input.changed(r, want)), want)
 	}
-	return "SELECT DISTINCT " + want.sql() + " FROM " + table
+	return selectFrom(want.sql(), changed, a.groupBy(want))
+}
+
+func (a *aggregate) delta(r *run, want columns) string {
+	return r.newMinusOld(a, want, a.groups.plain())
 }
 
 func (a *aggregate) dependencies(b *binder) dependencies {
+	if a.sets != nil {
+		return keyless(a.output)
+	}
 	f := a.input.dependencies(b)
 	f.row = a.groups
 	f.add(a.groups, a.values)
-	return f
-}
-
-// window adds columns that are computed from all rows of a partition.
-type window struct {
-	relation
-	input     node
-	partition columns
-	own       columns
-}
-
-func newWindow(input node, partition, own columns) *window {
-	for _, c := range partition {
-		c.role = grouping
-	}
-	return &window{relation: above(input, own...), input: input, partition: partition, own: own}
-}
-
-func (w *window) rows(r *run, want columns, where restrictions) string {
-	if !want.with(where.refs()...).hasAny(w.own) {
-		return w.input.rows(r, want, where)
-	}
-	down, rest := where.pushTo(w.partition)
-	if found, _ := where.pushTo(outputOf(w.input)); len(down) == 0 && len(found) > 0 && len(w.partition) > 0 {
-		table, _ := r.materialize(w.input.rows(r, w.partition, found))
-		down = r.among(table, w.partition)
-	}
-	return rest.apply(want, func(want columns) string {
-		needs := want.needing(w.own).within(outputOf(w.input))
-		return selectFrom(want.defining(w.own), w.input.rows(r, needs, down), "")
-	})
-}
-
-func (w *window) changed(r *run, want columns) string {
-	partition := w.partition.plain()
-	if w.unused || partition.hasAll(want) {
-		return w.input.changed(r, want)
-	}
-	table := r.materializeAny(w.input.changed(r, want.with(partition...)))
-	if table == "" {
-		return ""
-	}
-	return unionAll("SELECT "+want.sql()+" FROM "+table, w.input.rows(r, want, r.among(table, partition)))
-}
-
-func (w *window) dependencies(b *binder) dependencies {
-	f := w.input.dependencies(b)
-	f.add(f.row, w.own)
-	for _, c := range w.own {
-		if c.def.tree.Function() == "row_number" {
-			f.add(w.partition.with(c), f.row)
-		}
-	}
 	return f
 }

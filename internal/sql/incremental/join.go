@@ -138,6 +138,10 @@ func (j *join) changedBy(r *run, i int, want columns) string {
 		if table == "" {
 			return ""
 		}
+		// The query may join these by a rank or the like, which is no help here.
+		if len(on.equalities(outputOf(next), w.has)) == 0 {
+			r.charge(r.counts[table] * r.inputRows(next))
+		}
 		matchingRows := r.oldAndNewMatchingRows
 		if slices.Index(j.inputs, next) < i {
 			matchingRows = r.matchingRows
@@ -179,7 +183,9 @@ func (j *join) start(first node, query string, on conditions) *partialJoin {
 }
 
 // next picks the input to join: one that an equality leads to, best by its key, so that the rows don't multiply.
-func (w *partialJoin) next(missing columns) node {
+func (w *partialJoin) next(missing columns) node { return w.nextOf(w.left, missing) }
+
+func (w *partialJoin) nextOf(inputs []node, missing columns) node {
 	score := func(input node) int {
 		links := w.open.equalities(outputOf(input), w.has)
 		score := 0
@@ -194,10 +200,10 @@ func (w *partialJoin) next(missing columns) node {
 		}
 		return score
 	}
-	return slices.MaxFunc(w.left, func(a, b node) int { return score(a) - score(b) })
+	return slices.MaxFunc(inputs, func(a, b node) int { return score(a) - score(b) })
 }
 
-// add joins an input's rows to those so far, which are materialized in table.
+// add joins an input's rows to those so far, which table names.
 func (w *partialJoin) add(input node, table, rows string, want columns) {
 	w.has = slices.Concat(w.has, outputOf(input))
 	w.left = filtered(w.left, func(n node) bool { return n != input })

@@ -15,6 +15,10 @@ type node interface {
 	// lost, with the wanted columns, none of which is derived. It returns "" if
 	// it knows that there are none.
 	changed(r *run, want columns) string
+	// delta returns a query of the rows that the node has gained, with a positive weight, and lost, with a
+	// negative one. They add up to exactly its change, but may hold rows that cancel out. It returns ""
+	// if it knows that there are none. The node must be repeatable.
+	delta(r *run, want columns) string
 	// dependencies returns which columns determine which others.
 	dependencies(b *binder) dependencies
 }
@@ -27,6 +31,10 @@ type relation struct {
 	tested columns
 	// unused is set for a window or a subquery whose values nothing reads.
 	unused bool
+	// stages can stand in for the inputs. A run has all of them or none.
+	stages []*stage
+	// moments are those that the node's own expressions read.
+	moments []*moment
 }
 
 func (r *relation) base() *relation { return r }

@@ -25,8 +25,7 @@ type Derivation struct {
 func Derivations(ctx context.Context, conn *duck.Conn, query Query) (_ []Derivation, err error) {
 	defer asUnsupported(&err)
 	defer catch(&err)
-	b := &binder{ctx: ctx, conn: conn, query: query, named: map[string]*column{}, lenient: true}
-	p, stored := b.plan(), map[*column]Origin{}
+	p, stored := newBinder(ctx, conn, query, true).plan(), map[*column]Origin{}
 	visit(p.root, func(n node) {
 		if s, ok := n.(*scan); ok {
 			for i, c := range s.output {

@@ -48,15 +48,38 @@ func (j *leftJoin) needsMatch(where restrictions) bool {
 
 // fromLeft joins the restricted rows of the left side to their matches.
 func (j *leftJoin) fromLeft(r *run, kind string, want columns, where restrictions) string {
-	needs := want.with(j.tested...)
-	left := j.left.rows(r, needs.within(outputOf(j.left)), where)
-	from, found := nested(left), restrictions(nil)
-	if len(where) > 0 {
-		from, _ = r.materialize(left)
-		found = matching(from, j.on.equalities(outputOf(j.right), outputOf(j.left)))
+	left := j.left.rows(r, j.needs(want, j.left), where)
+	if len(where) == 0 {
+		return j.joined(kind, want, nested(left), j.right.rows(r, j.needs(want, j.right), nil))
 	}
-	right := j.right.rows(r, needs.within(outputOf(j.right)), found)
-	return "SELECT " + want.sql() + " FROM " + from + " " + kind + " JOIN " + nested(right) + " ON " + j.on.sql()
+	table, _ := r.materialize(left)
+	return j.fromTable(r, kind, want, table)
+}
+
+// fromTable joins materialized rows of the left side to their matches.
+func (j *leftJoin) fromTable(r *run, kind string, want columns, table string) string {
+	return j.joined(kind, want, table, r.matchingRows(j.right, j.needs(want, j.right), j.on, table, outputOf(j.left)))
+}
+
+func (j *leftJoin) joined(kind string, want columns, left, right string) string {
+	return "SELECT " + want.sql() + " FROM " + left + " " + kind + " JOIN " + nested(right) + " ON " + j.on.sql()
+}
+
+func (j *leftJoin) needs(want columns, side node) columns {
+	return want.with(j.tested...).within(outputOf(side))
+}
+
+func (j *leftJoin) delta(r *run, want columns) string {
+	if j.lookup && outputOf(j.left).hasAll(want) {
+		return j.left.delta(r, want)
+	}
+	return j.deltaAs(r, "LEFT", want)
+}
+
+func (j *leftJoin) deltaAs(r *run, kind string, want columns) string {
+	needs := j.needs(want, j.left)
+	return r.deltaByRow(want, needs, j.left.delta(r, needs), r.matchingChanges(j.left, needs, j.right, j.on),
+		func(want columns, table string) string { return j.fromTable(r, kind, want, table) })
 }
 
 func (j *leftJoin) changed(r *run, want columns) string {
@@ -161,6 +184,10 @@ func (j *fullJoin) equates(pair columns) bool {
 
 func (j *fullJoin) changed(r *run, want columns) string {
 	return unionAll(j.forward.changed(r, want), j.backward.changed(r, want))
+}
+
+func (j *fullJoin) delta(r *run, want columns) string {
+	return r.newMinusOld(j, want, j.tested.plain())
 }
 
 // dependencies knows no key: both sides may bring a row whose key is NULL.

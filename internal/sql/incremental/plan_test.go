@@ -27,10 +27,10 @@ var (
 	orders    = ident.Name{Space: "s", Name: "orders"}
 	customers = ident.Name{Space: "s", Name: "customers"}
 
-	moved = incremental.Change{Budget: 1000, Sources: map[ident.Name]incremental.Source{
-		orders.Key():    {Rows: 4, Old: "select 11 as id, 1 as customer, 7 as amount", New: "from s.orders where id = 11"},
+	moved = map[ident.Name]incremental.Source{
+		orders.Key():    {Rows: 4, Old: "select 11 as id, 1 as customer, 7 as amount", New: "from s.orders where id = 11", Kept: "from s.orders where id <> 11"},
 		customers.Key(): {Rows: 4},
-	}}
+	}
 )
 
 func newShop(t *testing.T) *shop {
@@ -56,6 +56,14 @@ func (s *shop) query(sql string) (q incremental.Query) {
 	q.Functions, err = s.functions.Lookup(s.t.Context(), s.conn, tree)
 	require.NoError(s.t, err)
 	return q
+}
+
+// affected follows the change through a plan that has no stages.
+func (s *shop) affected(plan *incremental.Plan, scope []string, budget int64) (*incremental.Affected, error) {
+	s.t.Helper()
+	update, err := plan.Start(s.t.Context(), s.conn, incremental.Inputs{Sources: moved, Budget: budget, Sizes: incremental.DefaultSizes})
+	require.NoError(s.t, err)
+	return update.Affected(scope)
 }
 
 // rows returns a query's rows in order, as in "1,a 2,b".
@@ -96,7 +104,7 @@ func TestAChangeRecomputesOnlyTheRowsInItsScope(t *testing.T) {
 		assert.Equal(t, c.key, strings.Join(key, " "), "the key of %s", c.sql)
 		assert.Equal(t, c.scope, strings.Join(scope, " "), "the scope of %s", c.sql)
 
-		affected, err := plan.Affected(t.Context(), s.conn, scope, moved)
+		affected, err := s.affected(plan, scope, 1000)
 		require.NoError(t, err, c.sql)
 		if c.affected == "" {
 			assert.Zero(t, affected.Count, c.sql)
@@ -113,22 +121,22 @@ func TestAChangeThatExceedsItsBudgetIsRefused(t *testing.T) {
 	s := newShop(t)
 	plan, err := incremental.Analyze(t.Context(), s.conn, s.query("select customer, count(*) from s.orders group by 1"))
 	require.NoError(t, err)
-	_, err = plan.Affected(t.Context(), s.conn, []string{"customer"}, incremental.Change{Sources: moved.Sources, Budget: 1})
+	_, err = s.affected(plan, []string{"customer"}, 1)
 	assert.ErrorIs(t, err, incremental.ErrTooMuch)
 }
 
-func TestAQueryThatHasNoPlanSaysWhy(t *testing.T) {
+func TestAPartThatIsNotFollowedSaysWhy(t *testing.T) {
 	s := newShop(t)
 	for sql, want := range map[string]string{
 		"with recursive n(i) as (select 1 union all select i + 1 from n where i < 3) from n": "is recursive",
 		"select amount.abs() from s.orders":                                                  "calls abs as a method",
 		"select max(columns('id|amount')) from s.orders":                                     "uses COLUMNS",
-		"select row_number() over () from (from s.orders order by amount)":                   "may rely on the ORDER BY of a subquery",
+		"select row_number() over () from (from s.orders order by amount)":                   "may rely on the order of a subquery",
 	} {
-		_, err := incremental.Analyze(t.Context(), s.conn, s.query(sql))
-		unsupported := &incremental.UnsupportedError{}
-		require.ErrorAs(t, err, &unsupported, sql)
-		assert.Contains(t, unsupported.Reason, want)
+		plan, err := incremental.Analyze(t.Context(), s.conn, s.query(sql))
+		require.NoError(t, err, sql)
+		assert.Contains(t, plan.WhyOpaque(), want)
+		assert.Equal(t, s.rows(sql), s.rows(plan.SQL()), sql)
 	}
 }
 

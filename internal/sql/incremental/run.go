@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -20,9 +21,9 @@ const maxSteps = 500
 // Source is a table that a query reads, as it is in one run.
 type Source struct {
 	Rows int64
-	// Old and New are queries of the rows that it lost and gained since the last
-	// run, with all its columns. They are empty if it hasn't changed.
-	Old, New string
+	// Old, New and Kept are queries of the rows that it lost, gained and kept since
+	// the last run, with all its columns. They are empty if it hasn't changed.
+	Old, New, Kept string
 }
 
 // Step is a statement that was run to follow a change.
@@ -40,12 +41,25 @@ type run struct {
 	conn    *duck.Conn
 	params  duck.Named
 	sources map[ident.Name]Source
+	sizes   Sizes
 	// budget is how many more rows may be materialized, or read without a restriction.
 	budget int64
-	steps  []Step
-	// deltas holds the materialized changes of each scan.
-	deltas map[*scan]string
-	// reads holds the table of each query that read gave.
+	// steps have been run, and lastStep is how many there may be.
+	steps    []Step
+	lastStep int
+	// past is set while nodes are asked for the rows that they had at the last run.
+	past bool
+	// twice is set while they are asked for the same rows both as they are and as they were.
+	twice bool
+	// moved holds the moments that have another value than at the last run.
+	moved map[*moment]bool
+	// tables holds the stages that are in use, by id.
+	tables map[string]*stageTable
+	// recomputed is set once a stage could not be patched from changes alone.
+	recomputed bool
+	// counts holds the rows of each step's table.
+	counts map[string]int64
+	// reads holds the table that has a query's rows, if one does.
 	reads map[string]string
 	// subqueryFilters holds the restrictions on the subqueries that are being written.
 	subqueryFilters map[*uncorrelated]restrictions
@@ -72,9 +86,36 @@ func catch(err *error) {
 	}
 }
 
+// try returns the error that work bails out with, if any.
+func try(work func()) (err error) {
+	defer catch(&err)
+	work()
+	return nil
+}
+
 // allRows returns a query of all of a node's rows, which materializes nothing.
 func allRows(n node, want columns) string {
 	return n.rows(&run{}, want, nil)
+}
+
+// allow gives the work that follows a budget of its own.
+func (r *run) allow(rows int64) { r.budget, r.lastStep = rows, len(r.steps)+maxSteps }
+
+// unlimited is the budget of work that there is no way around.
+const unlimited = math.MaxInt64 / 2
+
+// before returns a query that is built of nodes' rows as they were at the last run.
+func (r *run) before(query func() string) string {
+	r.past = true
+	defer func() { r.past = false }()
+	return query()
+}
+
+// nowAndBefore calls query for the present, and then for the past.
+func (r *run) nowAndBefore(query func() string) (now, before string) {
+	r.twice = true
+	defer func() { r.twice = false }()
+	return query(), r.before(query)
 }
 
 func (r *run) charge(rows int64) {
@@ -86,15 +127,22 @@ func (r *run) charge(rows int64) {
 
 // materialize stores a query's rows, and returns their table and how many they are.
 func (r *run) materialize(query string) (table string, rows int64) {
-	if len(r.steps) == maxSteps {
+	if len(r.steps) >= r.lastStep {
 		panic(bailout{ErrTooMuch})
 	}
+	table, rows = r.create(query, fmt.Sprintf("\nLIMIT %d", r.budget+1))
+	r.charge(rows)
+	return table, rows
+}
+
+// create is materialize without a budget.
+func (r *run) create(query, limit string) (table string, rows int64) {
 	table = fmt.Sprintf("temp.main.weir_step_%d", len(r.steps)+1)
 	create := "CREATE OR REPLACE TEMP TABLE " + strings.TrimPrefix(table, "temp.main.") + " AS\n" + query
 	began := time.Now()
-	rows = must(r.conn.Exec(r.ctx, fmt.Sprintf("%s\nLIMIT %d", create, r.budget+1), r.params))
+	rows = must(r.conn.Exec(r.ctx, create+limit, r.params))
+	r.counts[table] = rows
 	r.steps = append(r.steps, Step{SQL: create, Rows: rows, Took: time.Since(began)})
-	r.charge(rows)
 	return table, rows
 }
 
@@ -105,8 +153,9 @@ func (r *run) materializeAny(query string) string {
 	}
 	table, rows := r.materialize(query)
 	if rows == 0 {
-		return ""
+		table = ""
 	}
+	r.reads[query] = table
 	return table
 }
 
@@ -152,4 +201,23 @@ func (r *run) oldAndNewMatchingRows(n node, want columns, on conditions, table s
 // it has and those that the conditions read. It returns "" if there are none.
 func (r *run) changes(n node, want columns, on conditions) string {
 	return r.materializeAny(n.changed(r, want.with(on.refs()...).within(outputOf(n))))
+}
+
+// matchingChanges returns a query of the present rows of n that may meet the conditions with a changed row of another node, each once.
+func (r *run) matchingChanges(n node, want columns, other node, on conditions) string {
+	on = on.plain()
+	table := r.changes(other, nil, on)
+	if table == "" {
+		return ""
+	}
+	return selectFrom(want.sql(), r.matchingRows(n, want, on, table, outputOf(other)), "SEMI JOIN "+table+" ON "+on.sql())
+}
+
+// affected materializes the values that the changed rows of n have in a scope, and restricts to them. It reports whether there are any.
+func (r *run) affected(n node, scope columns) (restrictions, bool) {
+	keys := r.materializeAny(selectFrom("DISTINCT "+scope.sql(), n.changed(r, scope), ""))
+	if keys == "" {
+		return nil, false
+	}
+	return r.among(keys, scope), true
 }

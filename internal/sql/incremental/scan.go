@@ -16,6 +16,18 @@ type scan struct {
 	schema change.Schema
 	// used are the columns that the query reads. A change to any other changes nothing.
 	used columns
+	// capture is set unless all its changes are captured exactly. Then its stage is a snapshot of the uncaptured rows.
+	capture *PartialCapture
+}
+
+// PartialCapture describes a table whose changes are not all captured.
+type PartialCapture struct {
+	// Uncaptured is a query of the rows that Source.Old and Source.New leave out. Their changes are found by comparing them with a snapshot.
+	Uncaptured string
+	// Loose is set if Source.Old may also hold rows that the table never had.
+	Loose bool
+	// Why says which rows they are, as the reason for a full run.
+	Why string
 }
 
 // renaming returns the select list that gives the table's columns their names in the plan.
@@ -26,14 +38,30 @@ func (s *scan) renaming(want columns) string {
 }
 
 func (s *scan) rows(r *run, want columns, where restrictions) string {
+	source := r.sources[s.table.Key()]
+	if r.past && s.capture != nil {
+		return s.stages[0].rows(r, want, where)
+	}
 	if len(where) == 0 {
-		r.charge(r.sources[s.table.Key()].Rows)
+		r.charge(source.Rows)
 	}
-	from := s.table.SQL()
-	if slices.ContainsFunc(where, func(one restriction) bool { return s.onlyChanged(r, one) }) {
-		from = nested(r.sources[s.table.Key()].New)
+	read := func(from string) string {
+		return where.apply(want, func(want columns) string { return "SELECT " + s.renaming(want) + " FROM " + from })
 	}
-	return where.apply(want, func(want columns) string { return "SELECT " + s.renaming(want) + " FROM " + from })
+	switch {
+	case r.twice && source.New != "" && len(where) > 0:
+		// The rows that have stayed are looked up once, for the present and for the past.
+		kept := r.read(r.materializeAny(read(nested(source.Kept))), want)
+		if r.past {
+			return unionAll(kept, read(nested(source.Old)))
+		}
+		return unionAll(kept, read(nested(source.New)))
+	case r.past && source.New != "":
+		return unionAll(read(nested(source.Kept)), read(nested(source.Old)))
+	case slices.ContainsFunc(where, func(one restriction) bool { return s.onlyChanged(r, one) }):
+		return read(nested(source.New))
+	}
+	return read(s.table.SQL())
 }
 
 // onlyChanged reports whether a restriction names rows by their keys, and only
@@ -43,7 +71,7 @@ func (s *scan) onlyChanged(r *run, where restriction) bool {
 	terms := filtered(where.terms, func(t equality) bool {
 		return key.has(t.near.bare) && t.far.bare != nil && t.far.bare.typ == t.near.bare.typ
 	})
-	if source.New == "" || len(key) == 0 || !matching("", terms).refs().hasAll(key) {
+	if source.New == "" || s.capture != nil || len(key) == 0 || !matching("", terms).refs().hasAll(key) {
 		return false
 	}
 	images := selectFrom(s.renaming(key), unionAll(source.Old, source.New), "")
@@ -56,26 +84,35 @@ func (s *scan) key() columns {
 }
 
 func (s *scan) changed(r *run, want columns) string {
-	table, known := r.deltas[s]
-	if source := r.sources[s.table.Key()]; !known && source.New != "" {
-		table = r.materializeAny(s.difference(source))
-		r.deltas[s] = table
+	captured := r.read(s.captured(r), want)
+	if s.capture == nil {
+		return captured
 	}
-	return r.read(table, want)
+	return unionAll(captured, s.stages[0].changed(r, want))
 }
 
-// difference returns the old and new rows that don't cancel out on the used columns.
-func (s *scan) difference(source Source) string {
-	signed := unionAll(
-		selectFrom(s.renaming(s.used)+", -1 AS sign", source.Old, ""),
-		selectFrom(s.renaming(s.used)+", 1 AS sign", source.New, ""))
-	groups := mapped(s.used, func(c *column) string {
-		if equalMeansSame(c.typ) {
-			return c.sql()
-		}
-		return fmt.Sprintf("%[1]s, CAST(%[1]s AS VARCHAR)", c.sql())
-	})
-	return selectFrom(s.used.sql(), signed, "GROUP BY ("+strings.Join(groups, ", ")+") HAVING sum(sign) <> 0")
+func (s *scan) delta(r *run, want columns) string {
+	if s.capture != nil {
+		return s.stages[0].delta(r, want)
+	}
+	return s.images(r, want)
+}
+
+// images returns the old and new rows as a delta, or "" if the table hasn't changed.
+func (s *scan) images(r *run, want columns) string {
+	source := r.sources[s.table.Key()]
+	with := func(query string, sign int) string {
+		return selectFrom(fmt.Sprintf("%s, %d AS %s", s.renaming(want), sign, weight.sql()), query, "")
+	}
+	return selectFrom(want.with(weight).sql(), unionAll(with(source.Old, -1), with(source.New, 1)), "")
+}
+
+// captured materializes the old and new rows that don't cancel out on the used columns. It returns "" if there are none.
+func (s *scan) captured(r *run) string {
+	if s.capture != nil && s.capture.Loose {
+		return r.materializeAny(s.images(r, s.used))
+	}
+	return r.materializeAny(net(s.used, s.images(r, s.used)))
 }
 
 func (s *scan) dependencies(*binder) dependencies {
@@ -102,6 +139,8 @@ func (c *constant) rows(_ *run, want columns, where restrictions) string {
 }
 
 func (*constant) changed(*run, columns) string { return "" }
+
+func (*constant) delta(*run, columns) string { return "" }
 
 func (c *constant) dependencies(*binder) dependencies {
 	if c.query == "" {

@@ -24,10 +24,14 @@ func (*setOperation) in(i int, cs columns) columns {
 func (s *setOperation) branches(want columns, ask func(i int, want columns) string) []string {
 	queries := make([]string, len(s.inputs))
 	for i := range s.inputs {
-		list := want.list(func(c *column) string { return c.from[i].sql() + " AS " + c.sql() })
-		queries[i] = selectFrom(list, ask(i, columns{}.with(s.in(i, want)...)), "")
+		queries[i] = selectFrom(s.renaming(i, want), ask(i, columns{}.with(s.in(i, want)...)), "")
 	}
 	return queries
+}
+
+// renaming returns the select list that gives the i-th input's columns the operation's own names.
+func (*setOperation) renaming(i int, want columns) string {
+	return want.list(func(c *column) string { return c.from[i].sql() + " AS " + c.sql() })
 }
 
 func (s *setOperation) push(i int, where restrictions) (down, rest restrictions) {
@@ -52,6 +56,17 @@ func (s *setOperation) rows(r *run, want columns, where restrictions) string {
 
 func (s *setOperation) changed(r *run, want columns) string {
 	return unionAll(s.branches(want, func(i int, want columns) string { return s.inputs[i].changed(r, want) })...)
+}
+
+func (s *setOperation) delta(r *run, want columns) string {
+	if s.operator != plainUnion {
+		return r.newMinusOld(s, want, s.output.plain())
+	}
+	queries := make([]string, len(s.inputs))
+	for i, input := range s.inputs {
+		queries[i] = selectFrom(s.renaming(i, want)+", "+weight.sql(), input.delta(r, columns{}.with(s.in(i, want)...)), "")
+	}
+	return selectFrom(want.with(weight).sql(), unionAll(queries...), "")
 }
 
 func (s *setOperation) dependencies(b *binder) dependencies {
@@ -106,9 +121,11 @@ func tagsOf(n node, c *column) []string {
 		if number, err := strconv.Atoi(literal.Text("text")); err == nil {
 			return []string{strconv.Itoa(number)}
 		}
-	case *filter, *aggregate:
-		if input := n.base().inputs[0]; outputOf(input).has(c) {
-			return tagsOf(input, c)
+	case *filter:
+		return tagsOf(n.input, c)
+	case *aggregate:
+		if n.inEverySet().has(c) {
+			return tagsOf(n.input, c)
 		}
 	}
 	return []string{""}

@@ -1,16 +1,21 @@
 package incremental
 
-// subquery adds the value of an EXISTS, IN or scalar subquery to each row.
+import "strings"
+
+// subquery adds the value of an EXISTS, IN or scalar subquery to each row, or joins each to the rows of a lateral one.
 type subquery struct {
 	relation
 	input node
-	value *column
-	// The value is opening, then test if there is one, then the query of results from top.
+	// values are the columns that it adds. Only a lateral join has several.
+	values columns
+	// A value is opening, then test if there is one, then the query of results from top.
 	opening string
 	test    *expr
 	top     node
 	results columns
-	// outer are the input's columns that the value depends on.
+	// lateral is JOIN or LEFT JOIN, if it is a lateral join.
+	lateral string
+	// outer are the input's columns that the values depend on.
 	outer columns
 	// uncorrelated is the part of top that is the same for every row of the input.
 	uncorrelated *uncorrelated
@@ -21,30 +26,57 @@ type subquery struct {
 	nullMatters bool
 }
 
+// matters reports whether the rows, with the wanted columns, are other than the input's.
+func (s *subquery) matters(want columns) bool { return s.lateral != "" || want.hasAny(s.values) }
+
+func (s *subquery) needs(want columns) columns { return want.without(s.values...).with(s.outer...) }
+
+// links returns the equalities by which the subquery can be restricted to some rows of the input.
+func (s *subquery) links() []equality {
+	if s.nullMatters {
+		return nil
+	}
+	return s.on.equalities(s.uncorrelated.output, outputOf(s.input))
+}
+
 func (s *subquery) rows(r *run, want columns, where restrictions) string {
 	down, rest := where.pushTo(outputOf(s.input))
 	return rest.apply(want, func(want columns) string {
-		if !want.has(s.value) {
+		if !s.matters(want) {
 			return s.input.rows(r, want, down)
 		}
-		input := s.input.rows(r, want.without(s.value).with(s.outer...), down)
-		from := nested(input)
-		if links := s.on.equalities(s.uncorrelated.output, outputOf(s.input)); len(down) > 0 && len(links) > 0 && !s.nullMatters {
-			from, _ = r.materialize(input)
-			r.subqueryFilters[s.uncorrelated] = matching(from, links)
-			defer delete(r.subqueryFilters, s.uncorrelated)
+		input := s.input.rows(r, s.needs(want), down)
+		if len(down) == 0 || len(s.links()) == 0 {
+			return s.compute(r, want, nested(input))
 		}
-		value := s.opening + nested(selectFrom(s.results.sql(), s.top.rows(r, columns{}.with(s.results...), nil), ""))
-		if s.test != nil {
-			value = "((" + s.test.sql + ") " + value + ")"
-		}
-		return "SELECT " + want.list(func(c *column) string {
-			if c == s.value {
-				return value + " AS " + c.sql()
-			}
-			return c.sql()
-		}) + " FROM " + from
+		table, _ := r.materialize(input)
+		return s.fromTable(r, want, table)
 	})
+}
+
+// fromTable is compute for materialized rows of the input, to which it restricts the subquery.
+func (s *subquery) fromTable(r *run, want columns, table string) string {
+	r.subqueryFilters[s.uncorrelated] = matching(table, s.links())
+	defer delete(r.subqueryFilters, s.uncorrelated)
+	return s.compute(r, want, table)
+}
+
+// compute adds the values to a relation of the input's rows.
+func (s *subquery) compute(r *run, want columns, input string) string {
+	query := nested(selectFrom(s.results.sql(), s.top.rows(r, columns{}.with(s.results...), nil), ""))
+	if s.lateral != "" {
+		return strings.Join([]string{"SELECT", want.sql(), "FROM", input, s.lateral, "LATERAL", query, "AS given(" + s.values.sql() + ") ON true"}, " ")
+	}
+	value := s.opening + query
+	if s.test != nil {
+		value = "((" + s.test.sql + ") " + value + ")"
+	}
+	return "SELECT " + want.list(func(c *column) string {
+		if s.values.has(c) {
+			return value + " AS " + c.sql()
+		}
+		return c.sql()
+	}) + " FROM " + input
 }
 
 func (s *subquery) changed(r *run, want columns) string {
@@ -54,19 +86,23 @@ func (s *subquery) changed(r *run, want columns) string {
 	return unionAll(s.input.changed(r, want), s.affectedBySubquery(r, want))
 }
 
-// affectedBySubquery returns the input's rows that a changed row of the subquery affects.
-func (s *subquery) affectedBySubquery(r *run, want columns) string {
-	on := s.on.plain()
-	table := r.changes(s.uncorrelated, nil, on)
-	if table == "" {
-		return ""
+func (s *subquery) delta(r *run, want columns) string {
+	if !s.matters(want) {
+		return s.input.delta(r, want)
 	}
-	found := selectFrom(want.sql(), r.matchingRows(s.input, want, on, table, s.uncorrelated.output), "SEMI JOIN "+table+" ON "+on.sql())
-	if !s.nullMatters || len(on) == 0 {
+	needs := s.needs(want)
+	return r.deltaByRow(want, needs, s.input.delta(r, needs), s.affectedBySubquery(r, needs),
+		func(want columns, table string) string { return s.fromTable(r, want, table) })
+}
+
+// affectedBySubquery returns the input's rows that a changed row of the subquery affects, each once.
+func (s *subquery) affectedBySubquery(r *run, want columns) string {
+	found := r.matchingChanges(s.input, want, s.uncorrelated, s.on)
+	if found == "" || !s.nullMatters || len(s.on.plain()) == 0 {
 		return found
 	}
-	result := s.results[0]
-	if r.among(table, columns{result})[0].terms[0].operator == notDistinct {
+	result := columns{s.results[0]}
+	if r.among(r.changes(s.uncorrelated, nil, s.on), result)[0].terms[0].operator == notDistinct {
 		return s.input.rows(r, want, nil)
 	}
 	null := equality{near: s.test, far: &expr{sql: "NULL"}, operator: notDistinct}
@@ -75,7 +111,10 @@ func (s *subquery) affectedBySubquery(r *run, want columns) string {
 
 func (s *subquery) dependencies(b *binder) dependencies {
 	f := s.input.dependencies(b)
-	f.add(f.row, columns{s.value})
+	if s.lateral != "" {
+		return f.multiplied(s.values)
+	}
+	f.add(f.row, s.values)
 	return f
 }
 
@@ -96,4 +135,15 @@ func (h *uncorrelated) rows(r *run, want columns, _ restrictions) string {
 
 func (h *uncorrelated) changed(r *run, want columns) string { return h.input.changed(r, want) }
 
+func (h *uncorrelated) delta(r *run, want columns) string { return h.input.delta(r, want) }
+
 func (h *uncorrelated) dependencies(b *binder) dependencies { return h.input.dependencies(b) }
+
+// isCorrelated reports whether a node lies above the uncorrelated part of a subquery.
+func isCorrelated(n node) bool {
+	if _, ok := n.(*uncorrelated); ok {
+		return true
+	}
+	_, isOpaque := n.(*opaque)
+	return !isOpaque && len(n.base().inputs) > 0 && isCorrelated(n.base().inputs[0])
+}

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"weir/internal/data/change"
 	"weir/internal/sql/sqlast"
 )
 
@@ -40,10 +39,10 @@ var (
 
 func (b *binder) orderDependence(call sqlast.Node) orderDependence {
 	switch name := call.Function(); {
-	case slices.Contains(exactAggregates, name), slices.Contains(ranks, name):
+	case slices.Contains(exactAggregates, name), slices.Contains(ranks, name), isGrouping(call):
 		return orderIndependent
 	case slices.Contains(sums, name):
-		if t := b.typeOfExpr(b.newExpr(call.Arguments()[0])); t == change.Double || t == change.Float {
+		if isFloat(b.typeOfExpr(b.newExpr(call.Arguments()[0]))) {
 			return onlyRounding
 		}
 		return orderIndependent
@@ -58,13 +57,22 @@ func (b *binder) orderDependence(call sqlast.Node) orderDependence {
 func (b *binder) breakTies(root node, results columns) (changed bool) {
 	used := usedColumns(root, results)
 	visit(root, func(n node) {
-		if w, ok := n.(*window); ok {
-			for _, c := range w.own.within(used) {
-				changed = b.breakWindowTies(w, c, used) || changed
+		switch n := n.(type) {
+		case *window:
+			for _, c := range n.own.within(used) {
+				changed = b.breakWindowTies(n, c, used) || changed
 			}
+		case *limit:
+			changed = b.breakLimitTies(n, used) || changed
 		}
 	})
 	decisive, shared := decisiveColumns(root, true, false)
+	visit(root, func(n node) {
+		// Only the last LIMIT has all its rows computed at once.
+		if l, ok := n.(*limit); ok && l != lastLimit(root) {
+			decisive = decisive.with(l.tested...)
+		}
+	})
 	decisive = decisive.closure()
 	visit(root, func(n node) {
 		switch n := n.(type) {
@@ -149,20 +157,16 @@ func (b *binder) breakWindowTies(w *window, c *column, used columns) bool {
 			return false
 		}
 	}
-	known, ordered := w.input.dependencies(b), w.partition
+	ordered := w.partition
 	for _, entry := range call.List("orders") {
 		if by := b.bare(entry.Child("expression")); by != nil {
 			ordered = ordered.with(by)
 		}
 	}
-	if known.identifies(ordered) {
+	by, tied := b.tieBreakers(w.input, ordered, used)
+	if !tied {
 		return false
 	}
-	by := outputOf(w.input).within(used)
-	if key, ok := known.key(outputOf(w.input).plain()); ok {
-		by = key
-	}
-	by = by.without(ordered...)
 	name := call.Function()
 	switch excludes := call.Text("exclude_clause"); {
 	case excludes == "GROUP" || excludes == "TIES" || call.Bool("distinct") || name == "fill" || call.Len("arg_orders") > 0 && (countsRows(call) || slices.Contains(rowCounting, name)):
@@ -177,6 +181,25 @@ func (b *binder) breakWindowTies(w *window, c *column, used columns) bool {
 	return true
 }
 
+// tieBreakers returns the key of a node's rows or else all their values, and reports whether rows can agree in the ordered columns.
+func (b *binder) tieBreakers(n node, ordered, used columns) (by columns, tied bool) {
+	known := n.dependencies(b)
+	if known.identifies(ordered) {
+		return nil, false
+	}
+	if key, ok := known.key(outputOf(n).plain()); ok {
+		return key.without(ordered...), true
+	}
+	return outputOf(n).within(used).without(ordered...), true
+}
+
+func (b *binder) breakLimitTies(l *limit, used columns) bool {
+	by, _ := b.tieBreakers(l.input, l.tested, used)
+	l.order = append(l.order, mapped(by, func(c *column) orderTerm { return orderTerm{by: c} })...)
+	l.tested = l.order.columns()
+	return len(by) > 0
+}
+
 // countsRows reports whether a window's frame ends at some number of rows from the current one.
 func countsRows(call sqlast.Node) bool {
 	return strings.HasSuffix(call.Text("start"), "_ROWS") || strings.HasSuffix(call.Text("end"), "_ROWS")
@@ -185,14 +208,11 @@ func countsRows(call sqlast.Node) bool {
 // orderBy adds columns to an ORDER BY within the call that defines c.
 func (b *binder) orderBy(c *column, holder sqlast.Node, key string, by columns) {
 	order := holder.List(key)
-	if b.sorted && len(order) == 0 && b.orderDependence(c.def.tree) != onlyRounding {
-		panic(unsupported("may rely on the ORDER BY of a subquery for %s; give the function its own", c.def.tree.Function()))
-	}
 	for _, entry := range order {
 		by = by.without(b.bare(entry.Child("expression")))
 	}
 	holder[key] = sqlast.ListOf(append(order, mapped(by, func(c *column) sqlast.Node { return sqlast.Ascending(c.expr().tree) })...)...)
 	c.def.refs = c.def.refs.with(by...)
 	c.from = c.def.refs
-	b.unprinted = append(b.unprinted, c.def)
+	b.printLater(c.def)
 }

@@ -1,5 +1,10 @@
 package sqlast
 
+import (
+	"encoding/json"
+	"strconv"
+)
+
 // Column returns a reference to a column.
 func Column(path ...string) Node {
 	return Node{"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": ListOf(path...)}
@@ -86,4 +91,44 @@ func RowNumber(partition, order []Node) Node {
 	}
 	call.SetPath("row_number")
 	return call
+}
+
+// Call returns a call of a function.
+func Call(name string, arguments ...Node) Node {
+	named := make([]Node, len(arguments))
+	for i, argument := range arguments {
+		named[i] = Node{"expression": argument}
+	}
+	call := Node{"class": "FUNCTION", "type": "FUNCTION", "arguments": ListOf(named...), "order_bys": Node{"type": "ORDER_MODIFIER"}}
+	call.SetPath(name)
+	return call
+}
+
+// As gives an expression an alias, and returns it.
+func (n Node) As(alias string) Node {
+	n["alias"] = alias
+	return n
+}
+
+// GroupBy sets the GROUP BY of a query.
+func (n Node) GroupBy(expressions ...Node) {
+	set := make([]any, len(expressions))
+	for i := range set {
+		set[i] = json.Number(strconv.Itoa(i))
+	}
+	n["group_expressions"], n["group_sets"] = ListOf(expressions...), []any{set}
+}
+
+// GroupingSets returns the sets of a query's GROUP BY, as indexes of its group_expressions.
+func (n Node) GroupingSets() [][]int {
+	var sets [][]int
+	for _, set := range items[[]any](n["group_sets"]) {
+		indexes := []int{}
+		for _, number := range items[json.Number](set) {
+			index, _ := strconv.Atoi(number.String())
+			indexes = append(indexes, index)
+		}
+		sets = append(sets, indexes)
+	}
+	return sets
 }

@@ -31,6 +31,9 @@ type Bound struct {
 	barriers []string
 }
 
+// HidesRows reports whether it reads a view behind a security barrier. Its caller must not learn how the rows of that view's tables change.
+func (b *Bound) HidesRows() bool { return len(b.barriers) > 0 }
+
 // Bind parses a query, lets it through the gate and resolves its names in a
 // space. It does not look at columns: Describe does.
 func (c *Catalog) Bind(ctx context.Context, space string, sql project.SQL) (*Bound, error) {

@@ -10,13 +10,14 @@ import (
 	"weir/internal/data/ident"
 	"weir/internal/project"
 	"weir/internal/sql/diff"
+	"weir/internal/sql/duck"
 	"weir/internal/warehouse/store"
 )
 
 // OpenSchema returns an open table's columns and its primary key.
-func OpenSchema(ctx context.Context, tx *store.Tx, name ident.Name) (schema change.Schema, err error) {
-	if schema.Columns, err = tx.Describe(ctx, physical(name)); err == nil {
-		schema.Key, err = tx.Texts(ctx, "select column_name from (describe "+physical(name)+") where key = 'PRI'")
+func OpenSchema(ctx context.Context, conn *duck.Conn, name ident.Name) (schema change.Schema, err error) {
+	if schema.Columns, err = conn.Describe(ctx, physical(name)); err == nil {
+		schema.Key, err = conn.Texts(ctx, "select column_name from (describe "+physical(name)+") where key = 'PRI'")
 	}
 	return schema, err
 }
@@ -60,4 +61,18 @@ func updateOpen(ctx context.Context, tx *store.Tx, table, relation string, fille
 		return 0, err
 	}
 	return n, tx.Script(ctx, fmt.Sprintf("delete from %[1]s where rowid in (select %[2]s from %[3]s); insert into %[1]s select * exclude (%[2]s) from %[3]s", table, diff.Row, changed))
+}
+
+// OpenHasCollation reports whether an open table has a column that doesn't compare its texts bytewise.
+func OpenHasCollation(ctx context.Context, conn *duck.Conn, name ident.Name, schema change.Schema) (bool, error) {
+	// DuckDB tells a collation only in its list of all tables, so a text is compared under each column's.
+	probes := []string{"true"}
+	for _, column := range schema.Columns {
+		if column.Type == change.Varchar {
+			probe := "coalesce(any_value(" + ident.Quote(column.Name) + "), 'A\u00e9')"
+			probes = append(probes, probe+" < 'a\u00e9'", probe+" <> 'Ae'", probe+" <> 'Ae\u0301'")
+		}
+	}
+	bytewise, err := conn.Int(ctx, "select ("+strings.Join(probes, " and ")+")::int from (from "+physical(name)+" limit 0) group by ()")
+	return bytewise == 0, err
 }

@@ -9,30 +9,45 @@ import (
 	"weir/internal/sql/duck"
 )
 
-// Schemas returns those of some sources, by the names that package incremental knows them by.
-func Schemas(ctx context.Context, conn *duck.Conn, sources []Source) (map[ident.Name]change.Schema, error) {
+// Relation returns the name by which a Bound's tree reads the source.
+func (s Source) Relation() ident.Name {
+	switch {
+	case s.Provided != nil:
+		return s.Provided.View
+	case s.Suffix != "":
+		return s.Name.Suffixed(s.Suffix)
+	}
+	return s.Path()
+}
+
+// IsOpen reports whether the source is an open table.
+func (s Source) IsOpen() bool { return s.Table == nil && s.Provided == nil }
+
+// Schemas returns those of some sources, by the keys of their relations.
+func Schemas(ctx context.Context, conn *duck.Conn, sources []Source) (_ map[ident.Name]change.Schema, err error) {
 	tables := map[ident.Name]change.Schema{}
 	for _, source := range sources {
-		name := source.Name.Suffixed(source.Suffix)
-		if source.Provided != nil {
-			tables[source.Provided.View.Key()] = source.Provided.Schema
-			continue
-		}
-		if source.Table != nil && source.Suffix == "" {
-			tables[source.Path().Key()] = source.Table.Schema
-			continue
-		}
-		columns, err := conn.Describe(ctx, "from "+name.SQL())
-		if err != nil {
+		if tables[source.Relation().Key()], err = source.schema(ctx, conn); err != nil {
 			return nil, err
 		}
-		schema := change.Schema{Columns: columns}
-		if source.Suffix == project.DeltaSuffix {
-			schema.Key = mapNames(source.Table.Key, source.Table.Schema, schema)
-		}
-		tables[name.Key()] = schema
 	}
 	return tables, nil
+}
+
+func (s Source) schema(ctx context.Context, conn *duck.Conn) (schema change.Schema, err error) {
+	switch {
+	case s.Provided != nil:
+		return s.Provided.Schema, nil
+	case s.IsOpen():
+		return OpenSchema(ctx, conn, s.Name)
+	case s.Suffix == "":
+		return s.Table.Schema, nil
+	}
+	schema.Columns, err = conn.Describe(ctx, "from "+s.Relation().SQL())
+	if err == nil && s.Suffix == project.DeltaSuffix {
+		schema.Key = mapNames(s.Table.Key, s.Table.Schema, schema)
+	}
+	return schema, err
 }
 
 // mapNames returns what the columns of a table are called in a view that has them in the same places.

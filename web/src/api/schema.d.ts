@@ -1244,6 +1244,7 @@ export interface components {
             status?: components["schemas"]["ObjectStatus"];
         };
         Explanation: {
+            hidden_stages?: components["schemas"]["HiddenStage"][];
             incremental: boolean;
             key: string[];
             key_inferred: boolean;
@@ -1278,6 +1279,13 @@ export interface components {
         Graph: {
             edges: components["schemas"]["Edge"][];
             nodes: components["schemas"]["Node"][];
+        };
+        HiddenStage: {
+            /** Format: int64 */
+            bytes: number;
+            holds: string;
+            /** Format: int64 */
+            rows: number;
         };
         Holder: {
             command: string;
