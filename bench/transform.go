@@ -19,7 +19,7 @@ import (
 )
 
 // transformations are over items, four to an order, and orders.
-var transformations = []struct{ name, sql string }{
+var transformations = []report{
 	{"join", `select i.id, i.order_id, i.product, i.quantity, i.amount, o.customer, o.day from items i join orders o using (order_id)`},
 	{"aggregate", `select order_id, count(*) as items, sum(amount) as total, max(quantity) as most, count(distinct product) as products
 		from items group by order_id`},
@@ -146,11 +146,7 @@ func (b *bench) from(ctx context.Context, kept, name string, args ...string) con
 }
 
 func (b *bench) loaded(ctx context.Context) error {
-	yaml := "transformation_flows:\n"
-	for _, t := range transformations {
-		yaml += fmt.Sprintf("  %s: {target: %[1]s_result, sql: %q}\n", t.name, t.sql)
-	}
-	return errors.Join(b.project(yaml), b.put(ctx, "items", "id", b.items()), b.put(ctx, "orders", "order_id", b.itemOrders()), b.do(ctx, "deploy"))
+	return errors.Join(b.project(flowsOf(transformations)), b.put(ctx, "items", "id", b.items()), b.put(ctx, "orders", "order_id", b.itemOrders()), b.do(ctx, "deploy"))
 }
 
 func (b *bench) items() string {
