@@ -96,8 +96,8 @@ type HiddenStage struct {
 	// Holds says which rows it has, as in "totals by (region)".
 	Holds string `json:"holds"`
 	Rows  int64  `json:"rows"`
-	// Bytes is the size of the blocks in which it lies. It is 0 while its rows are only in the store's log.
-	Bytes int64 `json:"bytes"`
+	// Bytes is the size of the blocks in which it lies. It is left out while its rows are only in the store's log.
+	Bytes int64 `json:"bytes,omitempty"`
 }
 
 // Step is a statement that stages rows for the next.

@@ -96,6 +96,8 @@ func (w *boundFlow) method() (incremental bool, how string) {
 		return true, "a change updates the hidden stages, and recomputes the rest of the query from them, because " + w.update.Obstacle()
 	case w.update.Obstacle() != "":
 		return false, "every change recomputes the whole query, because " + w.update.Obstacle()
+	case w.update.Undecided() && w.mayHaveStages():
+		return true, "a change recomputes only what it affects, through the hidden stages that the next full run finds to pay, if any"
 	case w.update.HasStages() && w.isQuickWhole():
 		return true, "a change updates the hidden stages, and recomputes the result from them"
 	case w.update.HasStages() && len(w.scope()) > 0:

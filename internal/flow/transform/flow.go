@@ -60,6 +60,8 @@ type state struct {
 	Functions incremental.Functions `json:"calls,omitempty"`
 	// Plan is what the query's plan has left, if it has one.
 	Plan incremental.State `json:"plan,omitzero"`
+	// Now is the time, in microseconds since 1970, at which Plan has read the clock, if it has.
+	Now int64 `json:"now,omitempty"`
 	// Volatile says why the result can change while the sources' versions and the readings of the clock in Plan stay as they are, if it can.
 	Volatile string `json:"restless,omitempty"`
 	// Changed holds store.Record.Changed of each large source, by its epoch.

@@ -163,7 +163,7 @@ func (w *boundFlow) commit(ctx context.Context) error {
 	if w.delta() {
 		record.Reads, w.next.Changed = w.sources.watermarks(), w.sources.changeCounters()
 	}
-	if err := w.saveStages(ctx, record); err != nil {
+	if err := w.savePlan(ctx, record); err != nil {
 		return err
 	}
 	w.next.Version = record.Version

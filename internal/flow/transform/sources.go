@@ -98,9 +98,9 @@ func (all sources) partialCaptures() map[ident.Name]incremental.PartialCapture {
 	for _, source := range all {
 		name, why := source.Relation(), whyUncaptured(source)
 		if source.IsOpen() {
-			partial[name.Key()] = incremental.PartialCapture{Uncaptured: "FROM " + name.SQL(), Why: why}
+			partial[name.Key()] = incremental.PartialCapture{Uncaptured: "FROM " + name.SQL(), Rows: name.Name, Why: why}
 		} else if source.Suffix == project.DeltaSuffix {
-			partial[name.Key()] = incremental.PartialCapture{Uncaptured: source.Table.DeltaDeleted(), Loose: true, Why: why}
+			partial[name.Key()] = incremental.PartialCapture{Uncaptured: source.Table.DeltaDeleted(), Loose: true, Rows: "the deleted keys in " + name.Name, Why: why}
 		}
 	}
 	return partial

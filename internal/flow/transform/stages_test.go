@@ -57,7 +57,7 @@ func TestReportsKeepTheStagesThatTheyNeed(t *testing.T) {
 		{"select sum(amount), avg(amount), min(amount) from sales", "totals: 1"},
 		{"select region, count(*) from sales group by cube (region)", "totals by (region): 2"},
 		{"select region, sum(amount) / sum(sum(amount)) over () from sales group by 1", "totals by (region): 2"},
-		{"select count(distinct region) from sales", "the distinct values of region: 2; their number: 1"},
+		{"select count(distinct region) from sales", "the distinct values of region: 2; the number of distinct values: 1"},
 		{"select region, median(amount % 10) from sales where id > 0 group by 1", "the distinct values of amount by (region): 10"},
 		{"from sales order by id desc limit 3", "the first rows for a LIMIT: 6"},
 		{"select region, sum(amount) as s from sales group by 1 order by s limit 1", "totals by (region): 2; the first rows for a LIMIT: 2"},
@@ -139,7 +139,7 @@ func TestADayThatPassesIsAChange(t *testing.T) {
 	w.run("TF", "full +1")
 	w.clock = firstDay.Add(1e9)
 	w.run("TF", "unchanged")
-	for _, days := range []int{1, 5, 3, 200} {
+	for _, days := range []int{1, 5, 4, 200} {
 		w.clock = firstDay.AddDate(0, 0, days)
 		w.follows(sql)
 		w.run("TF", "unchanged")
@@ -282,6 +282,42 @@ views: {V: {sql: "from salaries where id < 3"}}`)
 	w.run("TF", "full +3")
 	w.delete("HR.salaries", "id >= 93")
 	assert.Equal(t, "the sources may have changed, which affects no row of the result", w.run("TF", "incremental").Reason)
+}
+
+func TestAChangeThatLeavesATotalOrTheFirstRowsAloneGoesNoFurther(t *testing.T) {
+	w := staging(t)
+	w.runner.SetSizes(incremental.Sizes{StageFrom: 1})
+	for i, c := range []struct{ sql, change string }{
+		{"select id from sales where amount > (select avg(amount) from sales)", "region"},
+		{"select id from sales where amount > (select max(amount) - 5 from sales)", "amount"},
+		{"select id from sales where id // 10 in (select id // 10 from sales group by 1 order by sum(amount) desc limit 5)", "amount"},
+	} {
+		w.flow(c.sql)
+		w.run("TF", "full")
+		w.upsert("sales", fmt.Sprintf("select * replace (%s + 1 as %[1]s) from sales where id = %d", c.change, 40+i))
+		assert.Regexp(t, "affects (no row|1 value)", w.run("TF", "incremental +0 ~0 -0").Reason, c.sql)
+	}
+}
+
+func TestVerifyTakesTheClockOfTheLastRun(t *testing.T) {
+	w := staging(t)
+	w.flow("select region, count(*), now() as refreshed, ago(interval 1 day) as since from sales group by 1")
+	w.run("TF", "full")
+	result, err := w.runner.Verify(t.Context(), w.job("TF"), false)
+	require.NoError(t, err)
+	assert.True(t, result.Equal, result)
+}
+
+func TestAFlowThatHasToSpareMemoryGivesUpItsStages(t *testing.T) {
+	w := staging(t)
+	const sql = "select region, count(*) from sales group by 1"
+	w.flow(sql)
+	w.run("TF", "full")
+	w.flow(sql, "run_mode: memory")
+	w.run("TF", "full +0")
+	assert.Empty(t, w.hiddenTables())
+	w.upsert("sales", "select i::int, 0, 0 from range(100, 200) r(i)")
+	w.follows(sql)
 }
 
 func TestStagesComeWhenTheSourcesHaveGrown(t *testing.T) {

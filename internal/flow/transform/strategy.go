@@ -137,6 +137,9 @@ func (w *boundFlow) whyLastRunIsUnusable() string {
 	if !slices.Equal(w.target.Stages, w.last.Plan.Tables()) {
 		return "its hidden stages are gone"
 	}
+	if len(w.target.Stages) > 0 && !w.mayHaveStages() {
+		return "it has to spare memory now, and gives up its hidden stages"
+	}
 	for _, source := range w.sources {
 		if source.Table == nil {
 			continue

@@ -2,6 +2,7 @@ package transform
 
 import (
 	"context"
+	"math"
 
 	"weir/internal/data/ident"
 	"weir/internal/sql/incremental"
@@ -13,6 +14,9 @@ func (w *boundFlow) startUpdate(ctx context.Context, forceFull string) (whyFull 
 	in := incremental.Inputs{
 		Sources: map[ident.Name]incremental.Source{}, Sizes: w.runner.sizes,
 		Budget: max(fewRows, int64(maxHandledShare*float64(w.sources.rows()))),
+	}
+	if !w.mayHaveStages() {
+		in.StageFrom = math.MaxInt64
 	}
 	if w.heedsExperience() {
 		in.Last = w.last.Plan
@@ -34,10 +38,12 @@ func (w *boundFlow) startUpdate(ctx context.Context, forceFull string) (whyFull 
 	return w.update.Resume()
 }
 
-// buildStages computes the stages of a full run, and has the run read them. A stage is computed
-// all at once and has no fillers, so a flow that has to spare memory goes without.
+// mayHaveStages is false for a flow that has to spare memory, since a stage is computed all at once and has no fillers.
+func (w *boundFlow) mayHaveStages() bool { return !w.wantsBatches() && !w.sources.anyLargeRows() }
+
+// buildStages computes the stages of a full run, and has the run read them.
 func (w *boundFlow) buildStages(d *decision, wanted bool) error {
-	if err := w.update.Build(wanted && !w.wantsBatches() && !w.sources.anyLargeRows()); err != nil {
+	if err := w.update.Build(wanted && w.mayHaveStages()); err != nil {
 		return w.blame(stagesFailed, err)
 	}
 	if w.update.HasStages() {
@@ -46,10 +52,15 @@ func (w *boundFlow) buildStages(d *decision, wanted bool) error {
 	return nil
 }
 
-// saveStages writes the stages, and drops those that are no longer in use.
-func (w *boundFlow) saveStages(ctx context.Context, target *store.Record) (err error) {
+// savePlan writes the stages, drops those that are no longer in use, and notes the clock.
+func (w *boundFlow) savePlan(ctx context.Context, target *store.Record) (err error) {
 	if w.update != nil {
 		if w.next.Plan, err = w.update.Save(func() string { return store.NewStageName(w.tx) }); err != nil {
+			return err
+		}
+	}
+	if len(w.next.Plan.Clock) > 0 {
+		if w.next.Now, err = w.tx.Int(ctx, "SELECT epoch_us(now())"); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"weir/internal/api"
 	"weir/internal/fault"
@@ -15,7 +16,7 @@ import (
 	"weir/internal/warehouse/store"
 )
 
-// Verify compares a target with the whole query, under the parameters of the last run. Repair then runs it in full, if they differ.
+// Verify compares a target with the whole query, under the parameters and the clock of the last run. Repair then runs it in full, if they differ.
 func (r *Runner) Verify(ctx context.Context, job Job, repair bool) (api.Verification, error) {
 	result := api.Verification{Name: job.Object.Head().Name.String()}
 	var err error
@@ -75,6 +76,11 @@ func (r *Runner) LastParameters(ctx context.Context, object project.Object) (par
 type verifier struct{ *boundFlow }
 
 func (v verifier) compare(ctx context.Context) ([]api.Comparison, error) {
+	if v.last.Now != 0 {
+		if err := v.catalog.FreezeClock(ctx, time.UnixMicro(v.last.Now)); err != nil {
+			return nil, err
+		}
+	}
 	if err := v.compile(ctx); err != nil {
 		return nil, err
 	}

@@ -39,8 +39,21 @@ func (r *run) newMinusOld(n node, want, scope columns) string {
 	if !ok {
 		return ""
 	}
+	return r.difference(n, want, where)
+}
+
+func (r *run) difference(n node, want columns, where restrictions) string {
 	now, before := r.nowAndBefore(func() string { return n.rows(r, want, where) })
 	return net(want, unionAll(weighted(want, now, 1), weighted(want, before, -1)))
+}
+
+// changedExactly is changed for a node that has few rows, and reads only stages: it compares all its rows, in the used columns, with those before.
+// That spares the nodes above a search for rows that haven't changed.
+func (r *run) changedExactly(n node, want columns) string {
+	if !r.touched(n) {
+		return ""
+	}
+	return r.read(r.materializeAny(r.difference(n, n.base().used.with(want...), nil)), want)
 }
 
 // isAffected marks the rows that deltaByRow takes off as they were, and adds again as they are.

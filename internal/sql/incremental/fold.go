@@ -84,7 +84,7 @@ func (b *binder) split(a *aggregate, values, rowKey columns) bool {
 		}
 	}
 	for _, t := range s.counters {
-		s.addStage(t, "their number"+by)
+		s.addStage(t, "the number of distinct values"+by)
 	}
 	// Any stage has all the groups.
 	if len(s.main.partials) > 1 || s.countsRows || len(s.fold.parts) == 0 {

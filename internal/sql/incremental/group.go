@@ -61,6 +61,9 @@ func (a *aggregate) groupBy(groups columns) string {
 }
 
 func (a *aggregate) changed(r *run, want columns) string {
+	if r.staged(a) && len(a.groups) == 0 {
+		return r.changedExactly(a, want)
+	}
 	var changed string
 	if r.staged(a) {
 		changed = unionAll(mapped(a.stages, func(s *stage) string { return s.changed(r, want) })...)

@@ -45,6 +45,9 @@ func (u *Update) Obstacle() string {
 	return ""
 }
 
+// Undecided reports whether it is left to a full run which stages are kept.
+func (u *Update) Undecided() bool { return !u.resumed && len(u.plan.owners) > 0 }
+
 // SnapshotChanges returns how many rows have changed in each table whose changes are found by a snapshot, if any have.
 func (u *Update) SnapshotChanges() (changed map[ident.Name]int64, err error) {
 	defer catch(&err)

@@ -38,6 +38,9 @@ func (l *limit) rows(r *run, want columns, where restrictions) string {
 }
 
 func (l *limit) changed(r *run, want columns) string {
+	if tables, _ := r.size(l); tables == 0 && len(l.stages) > 0 && len(want) > 0 {
+		return r.changedExactly(l, want)
+	}
 	changed := r.read(r.materializeAny(l.candidates(r).changed(r, want)), want)
 	if changed == "" || len(want) == 0 {
 		return changed

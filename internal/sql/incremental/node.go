@@ -29,6 +29,8 @@ type relation struct {
 	output columns
 	// tested are the columns that decide which rows there are.
 	tested columns
+	// used are those of its columns that the query reads. A change to any other changes nothing.
+	used columns
 	// unused is set for a window or a subquery whose values nothing reads.
 	unused bool
 	// stages can stand in for the inputs. A run has all of them or none.

@@ -66,9 +66,8 @@ func Analyze(ctx context.Context, conn *duck.Conn, query Query) (_ *Plan, err er
 	p.breaksTies = b.breakTies(p.root, needed)
 	used := usedColumns(p.root, needed)
 	visit(p.root, func(n node) {
+		n.base().used = outputOf(n).within(used)
 		switch n := n.(type) {
-		case *scan:
-			n.used = n.output.within(used)
 		case *window:
 			n.unused = !used.hasAny(n.own)
 		case *subquery:

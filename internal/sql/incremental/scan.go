@@ -14,8 +14,6 @@ type scan struct {
 	relation
 	table  ident.Name
 	schema change.Schema
-	// used are the columns that the query reads. A change to any other changes nothing.
-	used columns
 	// capture is set unless all its changes are captured exactly. Then its stage is a snapshot of the uncaptured rows.
 	capture *PartialCapture
 }
@@ -26,8 +24,8 @@ type PartialCapture struct {
 	Uncaptured string
 	// Loose is set if Source.Old may also hold rows that the table never had.
 	Loose bool
-	// Why says which rows they are, as the reason for a full run.
-	Why string
+	// Rows says to users which they are, and Why is the reason for a full run if there is no snapshot.
+	Rows, Why string
 }
 
 // renaming returns the select list that gives the table's columns their names in the plan.

@@ -54,9 +54,9 @@ func (r *run) effort(owner node) int64 {
 	return tables + stageRowCost*stages
 }
 
-// budgetFor returns how many rows may be handled to follow a change through a part. Stages make parts that are small, and so quick to compute in full.
+// budgetFor returns how many rows may be handled to follow a change through a part. One that reads mostly stages is quick to compute in full.
 func (u *Update) budgetFor(part node) int64 {
-	if !u.HasStages() {
+	if tables, stages := u.run.size(part); tables >= stages {
 		return u.in.Budget
 	}
 	return min(u.in.Budget, max(leastBudget, u.run.effort(part)/4))

@@ -47,7 +47,7 @@ func (b *binder) stage(n node, used columns, around surroundings) {
 	case *scan:
 		if n.capture != nil {
 			uncaptured := &opaque{relation: relation{output: n.output}, sql: n.capture.Uncaptured, why: n.capture.Why, volatile: true}
-			n.stages = []*stage{b.copyStage(uncaptured, n.used, "a snapshot of "+n.table.Name)}
+			n.stages = []*stage{b.copyStage(uncaptured, n.used, "a snapshot of "+n.capture.Rows)}
 		}
 	case *opaque:
 		if around.combined {
@@ -61,7 +61,7 @@ func (b *binder) stage(n node, used columns, around surroundings) {
 		if isCorrelated(n) {
 			return
 		}
-		values := n.values.within(used)
+		values := n.values.within(n.used)
 		b.learnTypes(n, used)
 		if b.repeatable(n.input, used) && b.split(n, values, b.rowKey(n, values)) || !around.reread {
 			return
@@ -84,7 +84,7 @@ func (b *binder) copyOf(n node, cs columns) *copyOf {
 }
 
 func (b *binder) firstRowsStage(l *limit, used columns) *stage {
-	cs := l.output.within(used)
+	cs := l.used
 	first := &firstRows{copyOf: *b.copyOf(l.input, cs), order: l.order, needed: l.count + l.offset}
 	s := b.newStage(first, l.input, cs, "the first rows for a LIMIT")
 	if b.repeatable(l.input, used) {

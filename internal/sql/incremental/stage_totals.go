@@ -61,7 +61,11 @@ func (t *totals) follow(r *run, s *stage) {
 		// A row that never was must not become a minimum.
 		delta = r.read(r.materializeAny(net(t.needs(), delta)), t.needs().with(weight))
 	}
-	changes := r.materializeAny(selectFrom(t.columns().with(weight).defining(t.values()), delta, groupByIdentical(t.groups, weight.sql())))
+	changes := selectFrom(t.columns().with(weight).defining(t.values()), delta, groupByIdentical(t.groups, weight.sql()))
+	if stale == "" {
+		changes = net(t.columns(), changes) // A change to a column that the query doesn't read leaves the stage alone.
+	}
+	changes = r.materializeAny(changes)
 	if changes == "" {
 		return
 	}

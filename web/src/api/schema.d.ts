@@ -1282,7 +1282,7 @@ export interface components {
         };
         HiddenStage: {
             /** Format: int64 */
-            bytes: number;
+            bytes?: number;
             holds: string;
             /** Format: int64 */
             rows: number;
