@@ -3,6 +3,7 @@ package kinds
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"weir/internal/api"
 	"weir/internal/data/change"
@@ -65,7 +66,11 @@ func (reg *Registry) planTransformation(ctx context.Context, tx *store.Tx, c *de
 		return nil
 	}
 	if c.New.Kind() != project.KindDataFlow {
-		c.Add(api.Recompute, targets[0], "its query runs in full")
+		reason := "its query runs in full"
+		if slices.Equal(c.Keys, []string{"sql"}) {
+			reason += ", unless only its comments or layout have changed"
+		}
+		c.Add(api.Recompute, targets[0], reason)
 	}
 	runner, err := reg.workspace.Transformer(ctx, c.After)
 	if err != nil {

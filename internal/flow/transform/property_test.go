@@ -175,7 +175,7 @@ func followChanges(w *world, seed uint64, plain bool, seen *tally) {
 	g := &grammar{Rand: rand.New(rand.NewPCG(seed, 0)), plain: plain} //nolint:gosec // The test must be repeatable.
 	w.project = &project.Project{Space: project.DefaultSpace, Spaces: []string{project.DefaultSpace}}
 	// More threads only add the cost of handing over a few rows.
-	w.must(w.store.View(w.Context(), func(tx *store.Tx) error { return tx.Script(w.Context(), "set threads = 1") }))
+	w.set("threads = 1")
 	for _, s := range sources {
 		w.create(s.name, s.draw(g, 14), s.key...)
 	}
@@ -297,8 +297,20 @@ func (d *drawn) compare(w *world) error {
 		return err
 	}
 	want, err := w.tryRows(d.oracle, duck.Named(d.Parameters))
-	if got := w.rows("from " + d.Target.Name); err == nil && !slices.Equal(got, want) {
-		err = fmt.Errorf("got  %v\nwant %v", got, want)
+	got := w.rows("from " + d.Target.Name)
+	if err != nil || slices.Equal(got, want) {
+		return err
 	}
-	return err
+	// DuckDB's optimizer gets a few queries wrong.
+	w.set("enable_optimizer = false")
+	defer w.set("enable_optimizer = true")
+	if plain, err := w.tryRows(d.oracle, duck.Named(d.Parameters)); err == nil && slices.Equal(got, plain) {
+		w.Logf("DuckDB agrees only without its optimizer: %s", d.oracle)
+		return nil
+	}
+	return fmt.Errorf("got  %v\nwant %v", got, want)
+}
+
+func (w *world) set(setting string) {
+	w.must(w.store.View(w.Context(), func(tx *store.Tx) error { return tx.Script(w.Context(), "set "+setting) }))
 }
