@@ -230,6 +230,7 @@ func TestValuesAndNamesThatTotalsHaveToHeed(t *testing.T) {
 		"select round(var_pop(amount::decimal(38, 20)), 6) from sales",
 		"select sum([0.75, -0.375, -0.375, 1e-17][id]::double) from sales where id between 1 and 4",
 		"select first(id order by ['1', '01', '0', '001'][id]::bit desc) from sales where id between 1 and 4",
+		"select count(*) from (select first(amount) from (select amount::double as amount from sales group by 1))",
 		"select min(amount, 2), arg_min(id, amount, 2) from sales where id > 0",
 		"select upper(localtime) from (select amount::varchar as localtime from sales) limit 1000",
 

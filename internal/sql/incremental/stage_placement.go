@@ -103,6 +103,9 @@ func (b *binder) rowKey(a *aggregate, values columns) columns {
 
 // newStage asks DuckDB for the types of a stage's columns, which also shows that its SQL is sound.
 func (b *binder) newStage(kind upkeep, source node, cs columns, holds string) *stage {
+	if len(cs) == 0 {
+		panic(unsupported("has a part of which it reads no column"))
+	}
 	b.print()
 	s := &stage{relation: relation{output: cs}, upkeep: kind, source: source, holds: holds}
 	r := &run{tables: map[string]*stageTable{}}
