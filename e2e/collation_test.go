@@ -212,7 +212,7 @@ func TestColumnsOfOneNameEachKeepTheirOwnRule(t *testing.T) {
 
 func TestAFilterIsRefusedWhereTheSourcesRuleCannotBeFollowed(t *testing.T) {
 	r := replicate(t, "create extension citext; create table t (id int primary key, c citext); insert into t values (1, 'a'), (2, 'B')", `objects: [{name: t, filter: "greatest(c, 'a') = 'a'"}]`)
-	r.Weir("run", "RF").Expect(1, "text of c in greatest", `collate "C"`)
+	r.Weir("run", "RF").Expect(1, "collation of c in greatest", `collate "C"`)
 	r.Edit("greatest(c, 'a') = 'a'", "(c, id) < ('a', 1)")
 	r.Weir("run", "RF").Expect(1, "comparison of rows")
 	r.Edit("(c, id)", `(c collate \"C\", id)`)

@@ -61,7 +61,7 @@ transformation_flows:
       first: {input: both, deduplicate: [id], order_by: [amount]}
       slim: {input: first, select: ["nvl(tag, '-') as `+"`a tag`"+`", amount]}`)
 	r.did(r.Run("TF"), api.Full, "first run", 5, 0, 0)
-	r.did(r.after("delete from more where id in (1, 8)", "TF"), api.Full, "by which all its groups and windows are parted", 1, 0, 2)
+	r.did(r.after("delete from more where id in (1, 8)", "TF"), api.Full, "also in every GROUP BY and PARTITION BY", 1, 0, 2)
 	r.agree("values ('a', 10.00), ('b', 20.00), ('-', 30.00), ('-', 10.00)", `select "a tag", amount from amounts`)
 }
 
