@@ -117,16 +117,16 @@ linters:
           list-mode: lax
           deny: *weir
           allow: [weir/internal/fault, weir/internal/stall, weir/internal/data, weir/internal/project, weir/internal/api, weir/internal/sql, weir/internal/files, weir/internal/connector$, weir/internal/warehouse, weir/internal/flow]
-        orchestrate:
-          files: ["**/internal/orchestrate/**", "!$test"]
-          list-mode: lax
-          deny: *weir
-          allow: [weir/internal/fault, weir/internal/stall, weir/internal/data, weir/internal/project, weir/internal/api, weir/internal/connector$, weir/internal/warehouse, weir/internal/orchestrate]
         definitions:
           files: ["**/internal/definitions/**", "!$test"]
           list-mode: lax
           deny: *weir
           allow: [weir/internal/fault, weir/internal/data, weir/internal/project, weir/internal/api, weir/internal/sql, weir/internal/connector$, weir/internal/warehouse, weir/internal/definitions]
+        orchestrate:
+          files: ["**/internal/orchestrate/**", "!$test"]
+          list-mode: lax
+          deny: *weir
+          allow: [weir/internal/fault, weir/internal/stall, weir/internal/data, weir/internal/project, weir/internal/api, weir/internal/connector$, weir/internal/warehouse, weir/internal/definitions, weir/internal/orchestrate]
         access:
           files: ["**/internal/access/**", "!$test"]
           list-mode: lax

@@ -62,6 +62,15 @@ func AuthorizeObject(caller api.Caller, p *project.Project, object project.Objec
 	return errors.Join(j.refusals...)
 }
 
+// AuthorizeRefreshes takes the objects that a change would have the server run, or run more often, for the sake of some freshness.
+func AuthorizeRefreshes(caller api.Caller, objects []ident.Name) error {
+	j := changeCheck{caller: caller}
+	for _, name := range objects {
+		j.require(api.Integrator, name.Space, "a freshness that has "+name.String()+" run")
+	}
+	return errors.Join(j.refusals...)
+}
+
 // MayBrowse refuses a connection that is listed for none of the spaces in which the caller is a modeler.
 func MayBrowse(caller api.Caller, p *project.Project, connection string) error {
 	if caller.IsServerAdmin() || slices.ContainsFunc(p.DeclaredSpaces, func(s *project.Space) bool {
@@ -129,7 +138,11 @@ func (j *changeCheck) checkSpaces(object project.Object) {
 	what := "changing " + object.Head().Name.String()
 	eachKey(reflect.ValueOf(object), func(owner reflect.Value, key string, value reflect.Value) {
 		_, isStep := owner.Interface().(project.Step)
-		if name, ok := value.Interface().(ident.Name); ok && name.Space != "" && !name.Outside() && !isStep {
+		switch name, ok := value.Interface().(ident.Name); {
+		case !ok || name.Space == "" || name.Outside() || isStep || key == "on_change": // These are read, if they are shared.
+		case key == "after":
+			j.require(api.Viewer, name.Space, what)
+		default:
 			j.require(api.Modeler, name.Space, what)
 		}
 	})

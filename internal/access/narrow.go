@@ -108,7 +108,10 @@ func narrowLine(c api.Caller, line api.LogLine) (api.LogLine, bool) {
 }
 
 func narrowStatus(c api.Caller, status api.ObjectStatus) (api.ObjectStatus, bool) {
-	status.LastRun = one(c, status.LastRun, narrowRun)
+	status.LastRun, status.Freshness = one(c, status.LastRun, narrowRun), NarrowFreshness(c, status.Freshness)
+	if status.Writer != nil && !c.Sees(status.Writer.Space) {
+		status.Writer = nil
+	}
 	if status.TransformationStatus != nil {
 		details := *status.TransformationStatus
 		details.Watermarks = each(c, details.Watermarks, func(c api.Caller, w api.Watermark) (api.Watermark, bool) {
@@ -117,6 +120,14 @@ func narrowStatus(c api.Caller, status api.ObjectStatus) (api.ObjectStatus, bool
 		status.TransformationStatus = &details
 	}
 	return status, c.Sees(status.Space)
+}
+
+// NarrowFreshness says no more of what holds up a table than that it lies elsewhere, if the caller can't see it.
+func NarrowFreshness(c api.Caller, f api.Freshness) api.Freshness {
+	if f.HeldUpBy != "" && !c.Sees(project.ParseName(f.HeldUpBy, "").Space) {
+		f.HeldUpBy, f.HeldUp = "", "it waits for an object in another space"
+	}
+	return f
 }
 
 func narrowPlan(c api.Caller, plan api.Plan) api.Plan {

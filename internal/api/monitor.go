@@ -24,7 +24,7 @@ type Monitor interface {
 	Lineage(context.Context, LineageRequest) (Lineage, error)
 }
 
-// StatusRequest names one object, or none for all that can run.
+// StatusRequest names one object or table, or none for all that can run.
 type StatusRequest struct {
 	Reading
 	Name string `json:"name,omitempty"`
@@ -32,7 +32,7 @@ type StatusRequest struct {
 	Brief bool `json:"brief,omitempty"`
 }
 
-// ObjectRequest names an object that can run.
+// ObjectRequest names an object or a table.
 type ObjectRequest struct {
 	Reading
 	Name string `json:"name"`
@@ -44,7 +44,7 @@ const (
 	NeverRun    Status = "never_run"
 )
 
-// ObjectStatus is a runnable object as the monitor shows it.
+// ObjectStatus is a runnable object, a table or a view as the monitor shows it.
 type ObjectStatus struct {
 	ident.Name
 	Kind string `json:"kind"`
@@ -54,6 +54,10 @@ type ObjectStatus struct {
 	// NextRun is when its schedule starts it next.
 	NextRun *time.Time `json:"next_run,omitempty"`
 
+	// Writer is the object that writes a table, whose Status and runs these are.
+	Writer *ident.Name `json:"writer,omitempty"`
+
+	Freshness
 	*ReplicationStatus
 	*TransformationStatus
 }
@@ -153,6 +157,8 @@ type Node struct {
 	ID string `json:"id"`
 	ident.Name
 	Kind string `json:"kind"`
+	// Freshness is nil for what is not deployed, or has no rows in weir or from it.
+	*Freshness
 }
 
 // Edge says that data flows from one node to another.

@@ -27,7 +27,7 @@ type Graph struct {
 // Table is a table or a view.
 type Table struct {
 	ident.Name
-	// Kind is "table", "open_table", "view" or "remote_table". Only the first has the fields below Columns.
+	// Kind is "table", "open_table", "view" or "remote_table". Only the first has the fields from Key to History.
 	Kind string `json:"kind"`
 	// Columns is empty for a view or remote table whose rows are not stored.
 	Columns []change.Column `json:"columns"`
@@ -37,6 +37,7 @@ type Table struct {
 	Rows      *int64      `json:"rows,omitempty"`
 	ChangedAt *time.Time  `json:"changed_at,omitempty"`
 	History   bool        `json:"history,omitempty"`
+	Freshness
 }
 
 // PulseRequest names a replication flow.
@@ -50,6 +51,6 @@ type Beat struct {
 	Time time.Time `json:"time"`
 	// RowsPerSecond counts the rows read since the beat before.
 	RowsPerSecond float64 `json:"rows_per_second"`
-	// LagMS is as in ReplicationStatus.
+	// LagMS is as in Freshness.
 	LagMS *int64 `json:"lag_ms"`
 }

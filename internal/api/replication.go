@@ -40,7 +40,7 @@ type ObjectRun struct {
 	TargetMS   int64          `json:"target_ms"`
 	Partitions []PartitionRun `json:"partitions,omitempty"`
 	Error      string         `json:"error,omitempty"`
-	// FreshAsOf and LagMS are as in ReplicationStatus. Only a status has them, and no run.
+	// FreshAsOf and LagMS are as in Freshness. Only a status has them, and no run.
 	FreshAsOf *time.Time `json:"fresh_as_of,omitempty"`
 	LagMS     *int64     `json:"lag_ms,omitempty"`
 }
@@ -59,10 +59,6 @@ type PartitionRun struct {
 type ReplicationStatus struct {
 	// State is empty while the flow is at rest and its last run says it all.
 	State Status `json:"state,omitempty"`
-	// FreshAsOf is the latest moment up to which all targets are known to be complete, and
-	// LagMS its age. Both are nil until every object has been loaded.
-	FreshAsOf *time.Time `json:"fresh_as_of"`
-	LagMS     *int64     `json:"lag_ms"`
 	// AppliedAt is when changes were last applied.
 	AppliedAt *time.Time `json:"applied_at"`
 	// Bottleneck is "source" or "target", whichever took more of the time.
@@ -74,14 +70,6 @@ type ReplicationStatus struct {
 	// Error is the outage being retried, or why the source could not be asked.
 	Error   string      `json:"error,omitempty"`
 	Objects []ObjectRun `json:"objects"`
-}
-
-// Lag returns a moment and its age as a status has them. Both are nil for the zero time.
-func Lag(asOf, now time.Time) (freshAsOf *time.Time, ms *int64) {
-	if asOf.IsZero() {
-		return nil, nil
-	}
-	return new(asOf.UTC().Truncate(time.Millisecond)), new(max(0, now.Sub(asOf).Milliseconds()))
 }
 
 // Verification is the result of comparing a flow's targets with their sources or query.

@@ -48,6 +48,8 @@ type Run struct {
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Continuous marks the run of a flow that stays active.
 	Continuous bool `json:"continuous,omitempty"`
+	// Refreshes counts how often such a run of a transformation has brought its target up to date. Rows are the sum of them.
+	Refreshes int64 `json:"refreshes,omitempty"`
 	// Simulated marks a run that wrote nothing.
 	Simulated  bool              `json:"simulated,omitempty"`
 	Parameters map[string]string `json:"parameters,omitempty"`
@@ -81,7 +83,7 @@ const (
 	BySchedule Trigger = "schedule"
 	// ByAPI is a caller on the network.
 	ByAPI Trigger = "api"
-	// ByServer starts continuous flows.
+	// ByServer starts continuous flows, and those below a freshness.
 	ByServer Trigger = "server"
 )
 

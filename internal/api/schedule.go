@@ -22,13 +22,16 @@ type Schedule struct {
 	ident.Name
 	Kind string `json:"kind"`
 	// Status is Active, Paused, Ended or NotDeployed.
-	Status   Status `json:"status"`
-	Paused   bool   `json:"paused"`
-	Cron     string `json:"cron,omitempty"`
-	Every    string `json:"every,omitempty"`
-	TimeZone string `json:"time_zone"`
-	CatchUp  string `json:"catch_up"`
-	// NextRun is nil while it is paused, and once it has ended.
+	Status Status `json:"status"`
+	Paused bool   `json:"paused"`
+	Cron   string `json:"cron,omitempty"`
+	Every  string `json:"every,omitempty"`
+	// OnChange are the tables, and After the objects, that start it too.
+	OnChange []string `json:"on_change,omitempty"`
+	After    []string `json:"after,omitempty"`
+	TimeZone string   `json:"time_zone"`
+	CatchUp  string   `json:"catch_up"`
+	// NextRun is nil while it is paused, once it has ended, and if it has no times.
 	NextRun *time.Time `json:"next_run"`
 }
 

@@ -20,7 +20,10 @@ func lineageCommand(a *app) *cobra.Command {
 				return err
 			}
 			return a.out.write(lineage, func(w io.Writer) {
-				fmt.Fprintf(w, "%s (%s)\n", lineage.ID, words(lineage.Kind))
+				fmt.Fprintln(w, describeNode(lineage.Node))
+				if lineage.Freshness != nil && lineage.HeldUp != "" {
+					fmt.Fprintln(w, "held up:", printable(lineage.HeldUp))
+				}
 				up, down := newTree(w, lineage.Upstream), newTree(w, lineage.Downstream)
 				for _, edge := range lineage.Edges {
 					up.link(edge.To, edge.From)
@@ -33,24 +36,33 @@ func lineageCommand(a *app) *cobra.Command {
 	}
 }
 
+// describeNode gives the lag of what holds rows.
+func describeNode(n api.Node) string {
+	text := fmt.Sprintf("%s (%s)", printable(n.ID), words(n.Kind))
+	if n.Freshness != nil && n.LagMS != nil && (n.Kind == "table" || n.Kind == "view" || n.Kind == "remote_table") {
+		text += ", lag " + lagText(*n.Freshness)
+	}
+	return text
+}
+
 // tree prints one side of a lineage, and what lies beyond a node only once.
 type tree struct {
 	w        io.Writer
-	kinds    map[string]string
+	nodes    map[string]api.Node
 	branches map[string][]string
 	printed  map[string]bool
 }
 
 func newTree(w io.Writer, nodes []api.Node) *tree {
-	t := &tree{w, map[string]string{}, map[string][]string{}, map[string]bool{}}
+	t := &tree{w, map[string]api.Node{}, map[string][]string{}, map[string]bool{}}
 	for _, node := range nodes {
-		t.kinds[node.ID] = node.Kind
+		t.nodes[node.ID] = node
 	}
 	return t
 }
 
 func (t *tree) link(near, far string) {
-	if _, ok := t.kinds[far]; ok {
+	if _, ok := t.nodes[far]; ok {
 		t.branches[near] = append(t.branches[near], far)
 	}
 }
@@ -71,7 +83,7 @@ func (t *tree) printBelow(id, indent string) {
 		if i == len(t.branches[id])-1 {
 			fork, stem = "└─ ", "   "
 		}
-		line := fmt.Sprintf("%s%s%s (%s)", indent, fork, printable(next), words(t.kinds[next]))
+		line := indent + fork + describeNode(t.nodes[next])
 		if t.printed[next] && len(t.branches[next]) > 0 {
 			fmt.Fprintln(t.w, line+", as above")
 			continue

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -52,16 +53,20 @@ func scheduleListCommand(a *app) *cobra.Command {
 func listSchedules(w io.Writer, schedules ...api.Schedule) {
 	list := newTable(w, "SPACE", "NAME", "SCHEDULE", "TIME ZONE", "STATUS", "NEXT RUN")
 	for _, s := range schedules {
-		when, next := s.Cron, ""
-		if s.Every != "" {
-			when = "every " + s.Every
-		}
-		if s.NextRun != nil {
-			next = s.NextRun.Format(time.RFC3339)
-		}
-		list.row(s.Space, s.Name.Name, when, s.TimeZone, words(s.Status), next)
+		next := maybe(s.NextRun, func(t time.Time) string { return t.Format(time.RFC3339) })
+		list.row(s.Space, s.Name.Name, describeSchedule(s), s.TimeZone, words(s.Status), next)
 	}
 	list.flush()
+}
+
+func describeSchedule(s api.Schedule) string {
+	var parts []string
+	for _, part := range [][2]string{{"", s.Cron}, {"every ", s.Every}, {"on change of ", strings.Join(s.OnChange, ", ")}, {"after ", strings.Join(s.After, ", ")}} {
+		if part[1] != "" {
+			parts = append(parts, part[0]+part[1])
+		}
+	}
+	return strings.Join(parts, "; ")
 }
 
 func scheduleNextCommand(a *app) *cobra.Command {

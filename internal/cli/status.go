@@ -10,17 +10,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"weir/internal/api"
+	"weir/internal/data/ident"
 )
 
 func statusCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "status [NAME]",
-		Short: "Show how everything stands, or one object in detail",
+		Short: "Show how everything stands, or one object or table in detail",
 		Long: `Show each runnable object's state, last and next run, and lag.
 
 With a name, show a replication flow's objects and partitions, its bottleneck and the log that
-the source retains for it; a transformation's watermarks; or a chain's tasks.`,
-		Args: argCount(0, 1), ValidArgsFunction: a.complete.runnable(),
+the source retains for it; a transformation's watermarks; or a chain's tasks. For a table or a view,
+show up to when it has the changes of the source systems, and what holds it up.`,
+		Args: argCount(0, 1), ValidArgsFunction: a.complete.anything(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			statuses, err := call(cmd.Context(), a, api.Service.Status, api.StatusRequest{Name: optional(args, 0)})
 			if err != nil {
@@ -38,7 +40,7 @@ func listStatuses(w io.Writer, statuses []api.ObjectStatus) {
 	list := newTable(w, "NAME", "KIND", "STATUS", "LAST RUN", "TOOK", "CHANGED", "LAG", "RETAINED", "NEXT RUN")
 	for _, s := range statuses {
 		status := words(s.Status)
-		var started, took, changed, lag, retained, next string
+		var started, took, changed, retained string
 		if run := s.LastRun; run != nil {
 			started, took, changed = localTime(run.StartedAt), elapsed(run.DurationMS), number(run.Rows.Total())
 			if s.Status == run.Status {
@@ -46,15 +48,17 @@ func listStatuses(w io.Writer, statuses []api.ObjectStatus) {
 			}
 		}
 		if r := s.ReplicationStatus; r != nil {
-			lag, retained = maybe(r.LagMS, elapsed), maybe(r.RetainedBytes, size)
+			retained = maybe(r.RetainedBytes, size)
 		}
-		next = maybe(s.NextRun, zonedTime)
-		list.row(s.Name, words(s.Kind), status, started, took, changed, lag, retained, next)
+		list.row(s.Name, words(s.Kind), status, started, took, changed, lagText(s.Freshness), retained, maybe(s.NextRun, zonedTime))
 	}
 	list.flush()
 	for _, s := range statuses {
 		if s.ReplicationStatus != nil && s.LogWarning != "" {
 			fmt.Fprintf(w, "warning: %s: %s\n", s.Name, s.LogWarning)
+		}
+		if s.HeldUp != "" {
+			fmt.Fprintf(w, "held up: %s: %s\n", s.Name, printable(s.HeldUp))
 		}
 		for _, wait := range waitsOf(&s) {
 			fmt.Fprintf(w, "waiting: %s: %s\n", s.Name, printable(wait))
@@ -66,6 +70,13 @@ func listStatuses(w io.Writer, statuses []api.ObjectStatus) {
 			describeObjectErrors(w, s.Objects)
 		}
 	}
+}
+
+func lagText(f api.Freshness) string {
+	if f.Late {
+		return maybe(f.LagMS, elapsed) + " (late)"
+	}
+	return maybe(f.LagMS, elapsed)
 }
 
 // zonedTime is for a time that the reader will hold against a schedule, which may have another zone.
@@ -101,21 +112,24 @@ func problemsOf(s *api.ObjectStatus) (problems []string) {
 }
 
 func describeStatus(w io.Writer, s *api.ObjectStatus) {
-	fmt.Fprintf(w, "%s (%s): %s\n", s.Name, words(s.Kind), words(s.Status))
+	fmt.Fprintln(w, strings.TrimSuffix(fmt.Sprintf("%s (%s): %s", s.Name, words(s.Kind), words(s.Status)), ": "))
 	facts := newTable(w)
 	fact := func(name, value string) {
 		if value != "" {
 			facts.row("", name, value)
 		}
 	}
+	fact("written by", maybe(s.Writer, ident.Name.String))
 	if s.LastRun != nil {
 		fact("last run", headline(s.LastRun))
 		fact("started", localTime(s.LastRun.StartedAt))
 	}
 	fact("next run", maybe(s.NextRun, zonedTime))
+	fact("freshness", s.Promised)
+	fact("lag", lagText(s.Freshness))
+	fact("complete as of", maybe(s.FreshAsOf, localTime))
+	fact("held up", s.HeldUp)
 	if r := s.ReplicationStatus; r != nil {
-		fact("lag", maybe(r.LagMS, elapsed))
-		fact("complete as of", maybe(r.FreshAsOf, localTime))
 		fact("last change", maybe(r.AppliedAt, localTime))
 		fact("bottleneck", r.Bottleneck)
 		fact("retained log", maybe(r.RetainedBytes, size))
@@ -137,7 +151,7 @@ func describeStatus(w io.Writer, s *api.ObjectStatus) {
 		describeObjects(w, s.Objects)
 	case s.TransformationStatus != nil:
 		describeWatermarks(w, s)
-	case s.LastRun != nil:
+	case s.LastRun != nil && s.Writer == nil:
 		describeParts(w, s.LastRun)
 	}
 }

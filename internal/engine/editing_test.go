@@ -108,5 +108,5 @@ remote_tables: {LIVE: {connection: ERP, object: vendors}}
 	graph := must(p.Graph(t.Context(), api.Reading{}))(t)
 	assert.Len(t, graph.Edges, 4)
 	p.Write("weir.yaml", "veiws: {}")
-	assert.Equal(t, graph, must(p.Graph(t.Context(), api.Reading{}))(t), "broken files don't hide what is deployed")
+	assert.Equal(t, graph.Edges, must(p.Graph(t.Context(), api.Reading{}))(t).Edges, "broken files don't hide what is deployed")
 }

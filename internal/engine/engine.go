@@ -6,6 +6,8 @@
 //	captures   what is still to be released from sources
 //	scratch    the store in memory that SQL is checked against
 //	kinds      what can be done with each kind of object
+//	freshness  up to when each table is complete
+//	live       refreshing the flows below a freshness
 //	checks     finding mistakes before a run does
 //	runs       one run of an object at a time; chains, schedules and continuous flows
 //	deploys    deploying definitions
@@ -23,6 +25,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"weir/internal/access"
@@ -31,7 +34,9 @@ import (
 	"weir/internal/engine/deploys"
 	"weir/internal/engine/editing"
 	"weir/internal/engine/feed"
+	"weir/internal/engine/freshness"
 	"weir/internal/engine/kinds"
+	"weir/internal/engine/live"
 	"weir/internal/engine/monitor"
 	"weir/internal/engine/queries"
 	"weir/internal/engine/runs"
@@ -53,6 +58,8 @@ type Engine struct {
 	*runs.Scheduler
 
 	workspace *workspace.Workspace
+	tracker   *freshness.Tracker
+	refresher *live.Refresher
 	runner    *runs.Runner
 	guard     *access.Guard
 }
@@ -79,19 +86,20 @@ func OpenEmpty(options workspace.Options) (*Engine, error) {
 
 func wire(ws *workspace.Workspace) *Engine {
 	registry, listeners, alerts := kinds.New(ws), new(feed.Listeners), alert.New(ws.Journal)
-	e := &Engine{workspace: ws, runner: runs.NewRunner(ws, registry, listeners, alerts)}
+	e := &Engine{workspace: ws, tracker: freshness.New(ws, registry)}
+	e.refresher = live.New(ws, registry, e.tracker)
+	e.runner = runs.NewRunner(ws, registry, e.tracker, e.refresher, listeners, alerts)
 	e.History = runs.NewHistory(e.runner)
 	e.Scheduler = runs.NewScheduler(e.runner)
 	e.Checker = checks.New(ws, registry)
-	e.Deployer = deploys.New(ws, registry, e.Checker, e.runner, func(p *project.Project) {
-		e.runner.StartContinuous(p)
-		e.Scheduler.Reschedule()
-		listeners.Refresh()
+	e.Deployer = deploys.New(ws, registry, e.Checker, e.runner, func(ctx context.Context, p *project.Project) error {
+		defer listeners.Refresh()
+		return errors.Join(e.runner.StartContinuous(ctx, p), e.Scheduler.Reschedule(ctx, p))
 	})
 	e.Control = runs.NewControl(e.runner, e.Deployer)
-	e.Querier = queries.New(ws, registry, e.Deployer)
+	e.Querier = queries.New(ws, registry, e.tracker, e.Deployer)
 	e.Editor = editing.New(ws, registry, e.Checker, e.Querier, listeners)
-	e.Monitor = monitor.New(ws, registry, e.runner, e.Scheduler, listeners, alerts)
+	e.Monitor = monitor.New(ws, registry, e.tracker, e.refresher, e.runner, e.Scheduler, listeners, alerts)
 	accounts := access.NewAccounts(ws.Journal, e.spaces)
 	e.Accounts, e.guard = accounts, &access.Guard{Accounts: accounts, Host: e}
 	return e

@@ -36,18 +36,21 @@ func (e *Engine) Serve(ctx context.Context, watch api.Watch, open func() error) 
 	if _, err := e.workspace.Store(ctx, p); err != nil {
 		return err
 	}
-	if deployed, _ := e.workspace.Deployed(); deployed == nil {
-		feed.Notify(ctx, "nothing is deployed yet; run `weir deploy`")
-	}
 	if err := open(); err != nil {
 		return err
 	}
-	e.runner.StartContinuous(p)
+	if deployed, _ := e.workspace.Deployed(); deployed == nil {
+		feed.Notify(ctx, "nothing is deployed yet; run `weir deploy`")
+	} else if err := e.runner.StartContinuous(ctx, deployed); err != nil {
+		return err
+	}
 	feed.Notify(ctx, "serving %s", e.workspace.Folder.DataDir)
 
 	alive, end := api.UntilDrain(ctx)
 	defer end()
 	services.Go(func() { e.Scheduler.RunDue(ctx) })
+	services.Go(func() { e.refresher.Run(alive) })
+	services.Go(func() { e.tracker.Watch(alive) })
 	services.Go(func() { e.Monitor.WatchAlerts(alive) })
 	services.Go(func() { e.maintain(alive) })
 	services.Go(func() { e.Monitor.SampleThroughput(alive) })

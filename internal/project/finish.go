@@ -107,7 +107,7 @@ func (l *loader) readBeside(name string, at Pos, content, extension string) SQL 
 func (l *loader) finishView(v *View) {
 	l.finishScript(v, &v.Script)
 	if !v.Persist {
-		l.refuse(v, "is for a persisted view", "add persist: true", "key", "partitions", "schedule", "alerts", "retry", "timeout")
+		l.refuse(v, "is for a persisted view", "add persist: true", "freshness", "key", "partitions", "schedule", "alerts", "retry", "timeout")
 	}
 	l.checkKey(v.Key, nil)
 	if v.Partitions == nil {
@@ -131,6 +131,8 @@ func (l *loader) finishTransformation(f *TransformationFlow) {
 	case f.LoadType == InitialOnly && f.Write == "":
 		l.fail(l.places[&f.LoadType], fault.Invalidf("%s is initial_only, but does not say how it writes", f.Name.Name).
 			Fix("add write: replace, upsert or append"))
+	case f.Write == Append:
+		l.refuseFreshness(f)
 	}
 }
 
@@ -160,6 +162,9 @@ func (l *loader) finishReplication(f *ReplicationFlow) {
 		l.finishDelta(o, f.Delta.Delta)
 		l.finishEnds(f, o)
 		deltas = deltas || o.LoadType != InitialOnly
+		if o.AppendsEveryRun() {
+			l.refuseFreshness(f)
+		}
 		if o.IsPattern() {
 			l.refuse(o, "can't be set for a pattern", "list the object by its name", "renamed_from")
 		} else if o.Target.Name == "" {

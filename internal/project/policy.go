@@ -32,7 +32,7 @@ type Retry struct {
 type Alert struct {
 	// Which runs are reported. A continuing error is reported once, and once more when it is over.
 	When When `json:"when" enum:"error,success,always" default:"error"`
-	// Also reports when no run has succeeded for this long, or when a replication flow's lag is longer.
+	// Also reports when no run has succeeded for this long, or when the lag is longer of a replication flow or of what is kept fresh. Without it, an object with a freshness reports when it is late.
 	StaleAfter Duration `json:"stale_after,omitempty"`
 	Message
 }

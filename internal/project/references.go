@@ -31,6 +31,9 @@ func (l *loader) checkReferences() {
 			for i := range runnable.RunPolicy().Alerts {
 				l.checkMessage(&runnable.RunPolicy().Alerts[i].Message, object)
 			}
+			if schedule := runnable.RunPolicy().Schedule; schedule != nil {
+				l.checkEvents(schedule)
+			}
 		}
 	}
 	if len(l.problems) == 0 {

@@ -21,6 +21,8 @@ type ReplicationFlow struct {
 	Loading
 	// How changes are found, and how often.
 	Delta FlowDelta `json:"delta,omitzero"`
+	// How old the targets may be, counted from the commit in the source system. `weir serve` runs all that lies upstream for it; with 0s, as changes arrive.
+	Freshness *Duration `json:"freshness,omitempty"`
 	// How much is done at once.
 	Threads Threads `json:"threads,omitzero"`
 	// The tables and views to copy: names, patterns such as sales_*, or objects with keys of their own.

@@ -14,12 +14,16 @@ import (
 	"weir/internal/fault"
 )
 
-// Schedule is when something runs by itself. It has either Cron or Every.
+// Schedule is when something runs by itself. It has Cron or Every, or events, or both.
 type Schedule struct {
 	// Minute, hour, day of the month, month and day of the week.
 	Cron string `json:"cron,omitempty" file:"short"`
 	// The time from one start to the next.
 	Every Duration `json:"every,omitempty"`
+	// Tables or views whose changes start it. Changes in quick succession, or during a run, make one run.
+	OnChange []ident.Name `json:"on_change,omitempty"`
+	// Flows, procedures or chains. It starts when a run of any of them has completed.
+	After []ident.Name `json:"after,omitempty"`
 	// A name such as Europe/Madrid; without it, settings.time_zone.
 	TimeZone string `json:"time_zone,omitempty"`
 	// The first day or moment at which it may run, such as 2026-01-31 or 2026-01-31 08:00.
@@ -29,6 +33,12 @@ type Schedule struct {
 	// Whether runs missed while the server was down are made up for by one run.
 	CatchUp CatchUp `json:"catch_up" enum:"once,none" default:"once"`
 }
+
+// HasTimes reports whether the clock starts it.
+func (s *Schedule) HasTimes() bool { return s.Cron != "" || s.Every > 0 }
+
+// HasEvents reports whether changes or other runs start it.
+func (s *Schedule) HasEvents() bool { return len(s.OnChange)+len(s.After) > 0 }
 
 // CatchUp is what becomes of runs that were missed.
 type CatchUp string
@@ -96,12 +106,34 @@ func (s *Schedule) timing(zone *time.Location) (t Timing, field *string, err err
 
 func (l *loader) finishSchedule(s *Schedule, at Pos) {
 	if l.given(&s.Every) && s.Every < minEvery {
-		l.fail(l.places[&s.Every], fault.Invalidf("every is below the limit of %s", minEvery).Fix("for changes as they arrive, use delta: {interval: 0s}"))
+		l.fail(l.places[&s.Every], fault.Invalidf("every is below the limit of %s", minEvery).Fix("for changes as they arrive, use freshness: 0s or delta: {interval: 0s}"))
 		return
 	}
-	l.oneOf(s, at, "the schedule", true, "cron", "every")
+	if l.oneOf(s, at, "the schedule", false, "cron", "every") == "" && !s.HasEvents() {
+		l.fail(at, fault.Invalidf("the schedule has no cron, every, on_change or after").Fix("add one"))
+	}
 	if _, field, err := s.timing(time.UTC); err != nil {
 		l.fail(cmp.Or(l.places[field], at), err)
+	}
+}
+
+// checkEvents checks what the files can tell of a schedule's events. Lineage finds unknown tables, and cycles.
+func (l *loader) checkEvents(s *Schedule) {
+	for i, name := range s.OnChange {
+		if object, runs := AsRunnable(l.project.Object(name)); runs && object.Kind() != KindView && object.Kind() != KindRemoteTable {
+			l.fail(l.places[&s.OnChange[i]], fault.Invalidf("%s is a %s", name.Name, object.Kind()).Fix("name a table, or use after: to follow its runs"))
+		} else if table, ok := object.(*RemoteTable); ok && table.Access == Live {
+			l.fail(l.places[&s.OnChange[i]], fault.Invalidf("%s has no replica, so weir sees none of its changes", name.Name).Fix("give it access: real_time"))
+		}
+	}
+	for i, name := range s.After {
+		object, runs := AsRunnable(l.project.Object(name))
+		_, kept := FreshnessOf(object)
+		if !runs {
+			l.notRunnable(l.places[&s.After[i]], name, l.project.Object(name))
+		} else if flow := ReplicationOf(object); kept || flow != nil && flow.Continuous() {
+			l.fail(l.places[&s.After[i]], fault.Invalidf("%s stays active, so its runs don't complete", name.Name).Fix("use on_change: with its tables"))
+		}
 	}
 }
 

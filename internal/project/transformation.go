@@ -23,6 +23,8 @@ type TransformationFlow struct {
 	Steps Steps `json:"steps,omitempty"`
 	// The table that the flow creates and writes.
 	Target ident.Name `json:"target" file:"required"`
+	// How old the target may be, counted from the commit in the source system. `weir serve` runs all that lies upstream for it; with 0s, as changes arrive.
+	Freshness *Duration `json:"freshness,omitempty"`
 	// The columns that identify a row; inferred where they follow from the query.
 	Key []string `json:"key,omitempty"`
 	// With initial_only, every run takes the whole query and applies write.
@@ -86,13 +88,15 @@ const (
 	Reject Action = "reject"
 )
 
-// View is a named query. Only a persisted one has a Policy, a Key or Partitions.
+// View is a named query. Only a persisted one has a Policy, a Freshness, a Key or Partitions.
 type View struct {
 	Meta
 	Policy
 	Script
 	// Stores the rows, which `weir run` or a chain refreshes.
 	Persist bool `json:"persist,omitempty"`
+	// How old the stored rows may be, counted from the commit in the source system. `weir serve` runs all that lies upstream for it; with 0s, as changes arrive.
+	Freshness *Duration `json:"freshness,omitempty"`
 	// The columns that identify a stored row; inferred where they follow from the query.
 	Key []string `json:"key,omitempty"`
 	// Divides the stored rows into ranges, which can be locked.

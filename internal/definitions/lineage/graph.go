@@ -99,14 +99,22 @@ func Build(p *project.Project, links map[project.Object]Links, stored []Stored) 
 	}
 	for _, o := range p.Objects() {
 		for _, reference := range links[o].Reads {
-			read, space := g.resolve(reference), o.Head().Name.Space
-			connect(read, g.Node(o.Head().Name))
-			if read.Kind != Unknown && !p.Readable(read.Name, space) {
-				g.unshared = append(g.unshared, fault.At(reference.At.String(), project.Unshared(read.Name, space)))
-			}
+			connect(g.read(reference, o.Head().Name.Space), g.Node(o.Head().Name))
 		}
 	}
-	return g, g.sort()
+	if err := g.sort(); err != nil {
+		return g, err
+	}
+	return g, g.checkEvents()
+}
+
+// read is resolve for an object in some space, and notes a name that is not shared with that.
+func (g *Graph) read(reference Reference, space string) *Node {
+	n := g.resolve(reference)
+	if n.Kind != Unknown && !g.project.Readable(n.Name, space) {
+		g.unshared = append(g.unshared, fault.At(reference.At.String(), project.Unshared(n.Name, space)))
+	}
+	return n
 }
 
 // Node returns the node of a name, or nil.

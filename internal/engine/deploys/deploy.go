@@ -15,6 +15,7 @@ import (
 	"weir/internal/engine/workspace"
 	"weir/internal/fault"
 	"weir/internal/flow/replicate"
+	"weir/internal/orchestrate/pipeline"
 	"weir/internal/project"
 	"weir/internal/warehouse/journal"
 	"weir/internal/warehouse/store"
@@ -44,6 +45,10 @@ func (dp *Deployer) deploy(ctx context.Context, r api.DeployRequest, watch api.W
 	}
 	if err == nil {
 		err = fault.Private(dp.plan(ctx, d))
+	}
+	if err == nil && d.graph != nil {
+		plan := pipeline.Build(d.after, d.graph, func(project.Object) bool { return false })
+		err = access.AuthorizeRefreshes(api.CallerOf(ctx), plan.Beyond(dp.workspace.Plan()))
 	}
 	if err == nil {
 		err = dp.bindSQL(ctx, d)
@@ -275,9 +280,9 @@ func (dp *Deployer) record(d *proposal) (err error) {
 }
 
 // activate hands the new definitions to the store, the scheduler and the running flows.
-func (dp *Deployer) activate(ctx context.Context, d *proposal) error {
+func (dp *Deployer) activate(ctx context.Context, d *proposal) (err error) {
 	dp.workspace.SetDeployed(d.after)
-	defer dp.onDeploy(d.after)
+	defer func() { err = errors.Join(err, dp.onDeploy(ctx, d.after)) }()
 	options, err := workspace.StoreOptions(d.after)
 	if err != nil {
 		return err

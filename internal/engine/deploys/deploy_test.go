@@ -28,7 +28,7 @@ func view(sql string) string { return "space: A\nviews: {V: {sql: " + sql + "}}\
 func deployed(t *testing.T, text string, runs Runs) *Deployer {
 	ws := workspacetest.Open(t, text)
 	registry := kinds.New(ws)
-	dp := New(ws, registry, checks.New(ws, registry), runs, func(*project.Project) {})
+	dp := New(ws, registry, checks.New(ws, registry), runs, func(context.Context, *project.Project) error { return nil })
 	_, err := dp.Deploy(workspacetest.AsOwner(t), api.DeployRequest{}, ignore)
 	workspacetest.Must(t, err)
 	return dp

@@ -30,14 +30,14 @@ type Deployer struct {
 	checker   *checks.Checker
 	ledger    *captures.Ledger
 	runs      Runs
-	onDeploy  func(*project.Project)
+	onDeploy  func(context.Context, *project.Project) error
 
 	// deploying holds a token for the whole of a deploy.
 	deploying chan struct{}
 }
 
 // New returns a Deployer that calls onDeploy with the definitions that it has put in force.
-func New(ws *workspace.Workspace, registry *kinds.Registry, checker *checks.Checker, runs Runs, onDeploy func(*project.Project)) *Deployer {
+func New(ws *workspace.Workspace, registry *kinds.Registry, checker *checks.Checker, runs Runs, onDeploy func(context.Context, *project.Project) error) *Deployer {
 	return &Deployer{
 		workspace: ws, kinds: registry, checker: checker, ledger: captures.NewLedger(ws), runs: runs, onDeploy: onDeploy,
 		deploying: make(chan struct{}, 1),

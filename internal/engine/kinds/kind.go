@@ -11,6 +11,7 @@ import (
 	"weir/internal/engine/scratch"
 	"weir/internal/engine/workspace"
 	"weir/internal/flow/dataflow"
+	"weir/internal/flow/replicate"
 	"weir/internal/project"
 	"weir/internal/warehouse/store"
 )
@@ -33,6 +34,8 @@ type Job struct {
 	Continuous    bool
 	Simulate      bool
 	AllowDataLoss bool
+	// Upstream watches the local tables that a replication flow reads.
+	Upstream replicate.Upstream
 	// SoFar is the run as its earlier attempts have left it.
 	SoFar api.Run
 	// RetryOf is the earlier run that this one repeats, if any.

@@ -67,6 +67,9 @@ func (reg *Registry) replicationOptions(j *Job) replicate.Options {
 	options.BeforeCapture = func(ctx context.Context, connection string) {
 		captures.WarnOfOtherStores(ctx, reg.workspace, j.Project, connection, j)
 	}
+	if project.ReplicationOf(j.Object).Source.Connection == "" {
+		options.Upstream = j.Upstream
+	}
 	if options.Earlier == nil && j.RetryOf != nil {
 		options.Earlier = j.RetryOf.Objects
 	}

@@ -13,6 +13,7 @@ import (
 	"weir/internal/engine/scratch"
 	"weir/internal/engine/workspace"
 	"weir/internal/fault"
+	"weir/internal/flow/dataflow"
 	"weir/internal/flow/transform"
 	"weir/internal/project"
 	"weir/internal/warehouse/store"
@@ -95,10 +96,16 @@ func (reg *Registry) runTransformation(ctx context.Context, j *Job) error {
 	if err != nil {
 		return err
 	}
-	return runner.Run(ctx, j.transformationRun(), j)
+	return runner.Run(ctx, j.TransformationJob(), j)
 }
 
-func (j *Job) transformationRun() transform.Job {
+// SharesTransactions reports whether an object can be among the jobs of transform.Runner.RunTogether, and commit with them.
+func SharesTransactions(p *project.Project, object project.Object) bool {
+	return project.Refreshable(object) && !dataflow.Serves(object) && p.Lake(project.Targets(object)[0].Space) == nil
+}
+
+// TransformationJob returns the job for the transformer.
+func (j *Job) TransformationJob() transform.Job {
 	work := j.Transformation()
 	work.Parameters, work.Simulate, work.AllowDataLoss = j.Parameters, j.Simulate, j.AllowDataLoss
 	return work

@@ -75,10 +75,11 @@ func (m *Monitor) review(ctx context.Context, p *project.Project, object project
 	soon := slices.ContainsFunc(object.RunPolicy().Alerts, func(a project.Alert) bool {
 		return a.StaleAfter > 0 && a.StaleAfter.Std() < 20*reviewEvery
 	})
-	if seen.Live == nil && !soon && time.Since(w.reviewed) < reviewEvery {
+	_, promises := project.FreshnessOf(object)
+	if seen.Live == nil && !soon && !promises && time.Since(w.reviewed) < reviewEvery {
 		return nil
 	}
-	w.reviewed, seen.FreshAsOf = time.Now(), m.workspace.FreshAsOf(ctx, s)
+	w.reviewed, seen.FreshAsOf, seen.HeldUp = time.Now(), m.tracker.ForAlerts(ctx, s), func() string { return m.heldUp(ctx, s) }
 	last, err := m.workspace.Journal.LastEnded(s.Name())
 	if err != nil {
 		return err
@@ -91,7 +92,23 @@ func (m *Monitor) review(ctx context.Context, p *project.Project, object project
 		return err
 	}
 	w.asked = time.Now()
-	return m.alerts.Review(ctx, p, object, alert.Observation{Log: m.logWarning(ctx, s), FreshAsOf: m.workspace.FreshAsOf(ctx, s)})
+	return m.alerts.Review(ctx, p, object, alert.Observation{Log: m.logWarning(ctx, s), FreshAsOf: m.tracker.ForAlerts(ctx, s), HeldUp: seen.HeldUp})
+}
+
+// heldUp says what an object with stale data waits for. It is empty if that can't be told.
+func (m *Monitor) heldUp(ctx context.Context, s workspace.Subject) string {
+	q, err := m.inquire(ctx, s.Project)
+	if err != nil {
+		return ""
+	}
+	cause := q.troubleAbove(s.Object)
+	if cause.by == nil && m.workspace.Live(s.Name()) {
+		cause = q.delay(s.Object, nil, time.Now().Add(-project.LateAfter(0)))
+	}
+	if cause.by == nil {
+		return ""
+	}
+	return cause.String()
 }
 
 // continuousRun returns the run of a continuous flow that is following its source, or has lost it for longer than outageGrace.
@@ -102,6 +119,8 @@ func (m *Monitor) continuousRun(ctx context.Context, s workspace.Subject, w *ale
 		w.lostAt, w.outage = time.Time{}, nil
 		return &run
 	case run.Status != api.Retrying:
+	case run.Error != nil: // A refresh has failed.
+		return &run
 	case w.lostAt.IsZero():
 		w.lostAt = time.Now()
 	case time.Since(w.lostAt) > outageGrace:

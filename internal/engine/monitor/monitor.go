@@ -8,7 +8,9 @@ import (
 	"weir/internal/api"
 	"weir/internal/data/ident"
 	"weir/internal/engine/feed"
+	"weir/internal/engine/freshness"
 	"weir/internal/engine/kinds"
+	"weir/internal/engine/live"
 	"weir/internal/engine/workspace"
 	"weir/internal/orchestrate/alert"
 )
@@ -30,6 +32,8 @@ type Schedules interface {
 type Monitor struct {
 	workspace *workspace.Workspace
 	kinds     *kinds.Registry
+	tracker   *freshness.Tracker
+	refresher *live.Refresher
 	runs      Runs
 	schedules Schedules
 	listeners *feed.Listeners
@@ -39,6 +43,7 @@ type Monitor struct {
 }
 
 // New returns a workspace's Monitor.
-func New(ws *workspace.Workspace, registry *kinds.Registry, runs Runs, schedules Schedules, listeners *feed.Listeners, alerts *alert.Alerts) *Monitor {
-	return &Monitor{workspace: ws, kinds: registry, runs: runs, schedules: schedules, listeners: listeners, alerts: alerts}
+func New(ws *workspace.Workspace, registry *kinds.Registry, tracker *freshness.Tracker, refresher *live.Refresher,
+	runs Runs, schedules Schedules, listeners *feed.Listeners, alerts *alert.Alerts) *Monitor {
+	return &Monitor{workspace: ws, kinds: registry, tracker: tracker, refresher: refresher, runs: runs, schedules: schedules, listeners: listeners, alerts: alerts}
 }

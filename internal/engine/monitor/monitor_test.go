@@ -7,6 +7,7 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/data/ident"
+	"weir/internal/engine/freshness"
 	"weir/internal/engine/kinds"
 	"weir/internal/engine/workspace"
 	"weir/internal/testkit/workspacetest"
@@ -22,7 +23,7 @@ func TestStatusListsWhatIsDeployedAndThenTheFiles(t *testing.T) {
 	const text = "space: A\ntransformation_flows:\n  OLD: {target: T, sql: select 1}\n"
 	ws := workspacetest.Open(t, text)
 	workspacetest.Deploy(t, ws)
-	m := New(ws, kinds.New(ws), idle{}, idle{}, nil, nil)
+	m := New(ws, kinds.New(ws), freshness.New(ws, kinds.New(ws)), nil, idle{}, idle{}, nil, nil)
 	for files, want := range map[string][]api.Status{
 		text + "  NEW: {target: U, sql: select 1}\n": {api.NeverRun, api.NotDeployed},
 		"no_such_key: 1\n":                           {api.NeverRun},

@@ -27,7 +27,11 @@ func (m *Monitor) Lineage(ctx context.Context, r api.LineageRequest) (api.Lineag
 	if err != nil {
 		return api.Lineage{}, fault.Private(err)
 	}
-	return access.NarrowLineage(api.CallerOf(ctx), p, n.Lineage()), nil
+	lineage := access.NarrowLineage(api.CallerOf(ctx), p, n.Lineage())
+	own := []api.Node{lineage.Node}
+	err = m.addFreshness(ctx, own, lineage.Upstream, lineage.Downstream)
+	lineage.Node = own[0]
+	return lineage, err
 }
 
 // Graph implements api.Overview. Files that are being edited don't hide what is deployed.
@@ -53,7 +57,7 @@ func (m *Monitor) Graph(ctx context.Context, _ api.Reading) (api.Graph, error) {
 		}
 	}
 	whole.Nodes, whole.Edges = access.NarrowGraph(api.CallerOf(ctx), p, whole.Nodes, whole.Edges)
-	return whole, nil
+	return whole, m.addFreshness(ctx, whole.Nodes)
 }
 
 // Tables implements api.Overview.
@@ -82,13 +86,22 @@ func (m *Monitor) Tables(ctx context.Context, _ api.Reading) ([]api.Table, error
 		}
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	q, err := m.inquire(ctx, p)
+	if err != nil {
+		return nil, err
+	}
 	caller := api.CallerOf(ctx)
+	tables = slices.DeleteFunc(tables, func(t api.Table) bool { return !query.Visible(p, caller, t.Name) })
 	for i := range tables {
+		tables[i].Freshness = q.of(tables[i].Name)
 		if writer := tables[i].Writer; writer != nil && !caller.Sees(writer.Space) {
 			tables[i].Writer = nil
 		}
 	}
-	return slices.DeleteFunc(tables, func(t api.Table) bool { return !query.Visible(p, caller, t.Name) }), err
+	return tables, q.err
 }
 
 func describeTable(p *project.Project, t *store.Record) api.Table {

@@ -10,17 +10,20 @@ import (
 	"weir/internal/data/ident"
 	"weir/internal/engine/workspace"
 	"weir/internal/project"
+	"weir/internal/warehouse/query"
 	"weir/internal/warehouse/store"
 )
 
 // Status implements api.Monitor. It lists what is deployed, and then what only the files have.
 func (m *Monitor) Status(ctx context.Context, r api.StatusRequest) ([]api.ObjectStatus, error) {
-	subjects, deployed, err := m.monitored(r.Name)
-	if err != nil {
-		return nil, err
-	}
 	if r.Brief {
 		ctx = api.WithBrief(ctx)
+	}
+	subjects, deployed, err := m.monitored(r.Name)
+	if err != nil && r.Name != "" && deployed != nil {
+		return m.tableStatus(ctx, deployed, r.Name, err)
+	} else if err != nil {
+		return nil, err
 	}
 	caller := api.CallerOf(ctx)
 	return m.statuses(ctx, slices.DeleteFunc(subjects, func(s workspace.Subject) bool { return !caller.Sees(s.Name().Space) }), deployed)
@@ -48,16 +51,48 @@ func (m *Monitor) statuses(ctx context.Context, subjects []workspace.Subject, de
 	if err := group.Wait(); err != nil || deployed == nil {
 		return statuses, err
 	}
+	q, err := m.inquire(ctx, deployed)
+	if err != nil {
+		return nil, err
+	}
 	return statuses, m.workspace.View(ctx, deployed, func(tx *store.Tx) error {
+		if len(subjects) > 1 {
+			query.Prefetch(ctx, tx.Conn, deployed.SQL())
+		}
 		for i, s := range subjects {
-			if stored := m.kinds.Of(s.Object).Stored; stored != nil && s.Project == deployed {
-				if err := stored(tx, s, &statuses[i]); err != nil {
-					return err
-				}
+			if s.Project != deployed {
+				continue
+			}
+			statuses[i].Freshness = q.of(s.Name())
+			if stored := m.kinds.Of(s.Object).Stored; stored != nil {
+				q.check(stored(tx, s, &statuses[i]))
 			}
 		}
-		return nil
+		return q.err
 	})
+}
+
+// tableStatus answers for a table or a view that stores nothing. If there is none of that name, it returns unknown.
+func (m *Monitor) tableStatus(ctx context.Context, p *project.Project, name string, unknown error) ([]api.ObjectStatus, error) {
+	g, _ := m.kinds.Graph(ctx, p) // What is wrong with other objects does not matter here.
+	if g == nil {
+		return nil, unknown
+	}
+	n, err := g.Find(name)
+	if err != nil || n.Space == "" {
+		return nil, unknown
+	}
+	q, err := m.inquire(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	var status api.ObjectStatus
+	if writer := q.survey.Writer(n.Name); writer != nil && api.CallerOf(ctx).Sees(writer.Head().Name.Space) {
+		status.Writer = &writer.Head().Name
+		q.check(m.runStatus(workspace.Subject{Project: p, Object: writer}, &status))
+	}
+	status.Name, status.Kind, status.Freshness = n.Name, n.Kind, q.of(n.Name)
+	return []api.ObjectStatus{status}, q.err
 }
 
 // monitored returns the named runnable object, or all for the empty name.
@@ -88,7 +123,8 @@ func (m *Monitor) monitored(name string) (subjects []workspace.Subject, deployed
 	return subjects, deployed, nil
 }
 
-func (m *Monitor) status(ctx context.Context, s workspace.Subject, status *api.ObjectStatus) (err error) {
+// runStatus fills in what an object's runs and its schedule say.
+func (m *Monitor) runStatus(s workspace.Subject, status *api.ObjectStatus) (err error) {
 	if status.LastRun, err = m.runs.LastRun(s.Name()); err != nil {
 		return err
 	}
@@ -96,7 +132,12 @@ func (m *Monitor) status(ctx context.Context, s workspace.Subject, status *api.O
 	if status.LastRun != nil {
 		status.Status = status.LastRun.Status
 	}
-	if status.NextRun, err = m.schedules.NextRun(s); err != nil {
+	status.NextRun, err = m.schedules.NextRun(s)
+	return err
+}
+
+func (m *Monitor) status(ctx context.Context, s workspace.Subject, status *api.ObjectStatus) (err error) {
+	if err := m.runStatus(s, status); err != nil {
 		return err
 	}
 	if details := m.kinds.Of(s.Object).Status; details != nil {

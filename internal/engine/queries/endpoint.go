@@ -2,9 +2,12 @@ package queries
 
 import (
 	"context"
+	"time"
 
 	"weir/internal/api"
+	"weir/internal/data/ident"
 	"weir/internal/warehouse/query"
+	"weir/internal/warehouse/store"
 )
 
 // Database returns the space that the caller in ctx means, or one of theirs for none, and the zone in which SQL runs.
@@ -33,5 +36,13 @@ func (q *Querier) BeginSession(ctx context.Context) (*query.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return query.NewSession(ctx, s, p)
+	session, err := query.NewSession(ctx, s, p)
+	session.Freshness = func(ctx context.Context, tx *store.Tx, name ident.Name) (time.Time, error) {
+		survey, err := q.tracker.Survey(ctx, p)
+		if err != nil {
+			return time.Time{}, err
+		}
+		return survey.InSnapshot(ctx, tx, name)
+	}
+	return session, err
 }

@@ -13,6 +13,7 @@ import (
 	"weir/internal/data/change"
 	"weir/internal/data/ident"
 	"weir/internal/engine/feed"
+	"weir/internal/engine/freshness"
 	"weir/internal/engine/kinds"
 	"weir/internal/engine/workspace"
 	"weir/internal/fault"
@@ -31,12 +32,13 @@ type Deploys interface {
 type Querier struct {
 	workspace *workspace.Workspace
 	kinds     *kinds.Registry
+	tracker   *freshness.Tracker
 	deploys   Deploys
 }
 
 // New returns a workspace's Querier.
-func New(ws *workspace.Workspace, registry *kinds.Registry, deploys Deploys) *Querier {
-	return &Querier{workspace: ws, kinds: registry, deploys: deploys}
+func New(ws *workspace.Workspace, registry *kinds.Registry, tracker *freshness.Tracker, deploys Deploys) *Querier {
+	return &Querier{workspace: ws, kinds: registry, tracker: tracker, deploys: deploys}
 }
 
 // SQL implements api.Queries.

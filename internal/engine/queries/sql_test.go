@@ -23,7 +23,7 @@ func TestTheSpaceOfBareNames(t *testing.T) {
 
 func TestALimitCutsTheResultAndSaysSo(t *testing.T) {
 	ws := workspacetest.Open(t, "views: {V: {sql: from range(3)}}\n")
-	q := New(ws, kinds.New(ws), nil)
+	q := New(ws, kinds.New(ws), nil, nil)
 	for limit, want := range map[int64]int{0: 3, 2: 2, 3: 3} {
 		rows := 0
 		result, err := q.SQL(workspacetest.AsOwner(t), api.SQLRequest{SQL: "from V", Limit: limit}, func(part api.SQLRows) error {

@@ -20,6 +20,13 @@ func (rn *Runner) runChain(ctx context.Context, j *job) error {
 		earlier = j.retryOf.Tasks
 	}
 	rn.prefetch(ctx, j)
+	if j.parent == nil {
+		j.moment = &chainMoment{Runner: rn, chain: j}
+		defer j.moment.close()
+	}
+	if err := j.chainMoment().recall(ctx, earlier); err != nil {
+		return err
+	}
 	return chain.Run(ctx, chain.Job{
 		Chain: j.Object.(*project.Chain), Parameters: j.parameters, Earlier: earlier, Reporter: j, Save: j.Save,
 		Do: func(ctx context.Context, step chain.Step) (api.Run, error) {
@@ -74,7 +81,7 @@ func (rn *Runner) runTask(ctx context.Context, parent *job, step chain.Step) (ru
 	}
 	if o.retryOf != nil && o.retryOf.Status == api.Completed {
 		// The process died between the end of that run and the chain's note of it.
-		return *o.retryOf, nil
+		return *o.retryOf, parent.chainMoment().recall(ctx, []api.TaskRun{{Status: api.Completed, Run: o.retryOf.ID}})
 	}
 	return rn.run(ctx, s, o)
 }

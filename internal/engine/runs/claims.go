@@ -39,7 +39,7 @@ const (
 	claimWait claimMode = iota
 	// claimIfUnwanted is for a continuous run, which holds an object only while nobody else wants it.
 	claimIfUnwanted
-	// claimOrFail gives up with errRunning.
+	// claimOrFail gives up with errRunning, unless the run in its way is there only for some freshness.
 	claimOrFail
 	// claimByCancelling cancels the run in its way.
 	claimByCancelling
@@ -109,11 +109,11 @@ func (cs *claims) try(c *claim) (blocker *job, changed <-chan struct{}, err erro
 		}
 		blocker = other.job
 		switch {
-		case c.mode == claimOrFail:
+		case c.mode == claimOrFail && (other.mode != claimIfUnwanted || blocker.Continuous()):
 			return nil, nil, errRunning
 		case c.mode == claimByCancelling:
 			blocker.stop(cancelled)
-		case c.mode == claimWait && other.mode == claimIfUnwanted:
+		case c.mode != claimIfUnwanted && other.mode == claimIfUnwanted:
 			blocker.stop(preempted)
 		}
 	}

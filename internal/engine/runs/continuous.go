@@ -3,6 +3,7 @@ package runs
 import (
 	"context"
 	"errors"
+	"reflect"
 	"sync"
 	"time"
 
@@ -118,7 +119,7 @@ func (rn *Runner) runContinuousOnce(ctx context.Context, name ident.Name) (*job,
 	return c.job, err
 }
 
-// shouldRun reports whether a flow is deployed, continuous and not held.
+// shouldRun reports whether a flow is deployed, to stay active, and not held.
 func (rn *Runner) shouldRun(name ident.Name) (s workspace.Subject, wanted bool, err error) {
 	p, err := rn.workspace.Deployed()
 	if p == nil {
@@ -126,16 +127,26 @@ func (rn *Runner) shouldRun(name ident.Name) (s workspace.Subject, wanted bool, 
 	}
 	s = workspace.Subject{Project: p, Object: p.Object(name)}
 	held, err := rn.workspace.Held(name)
-	return s, s.Continuous() && held == "" && err == nil, err
+	return s, rn.workspace.StaysActive(s) && held == "" && err == nil, err
 }
 
-// StartContinuous calls ensureRunning for each continuous flow of p.
-func (rn *Runner) StartContinuous(p *project.Project) {
-	for _, object := range p.Replications() {
-		if s := (workspace.Subject{Project: p, Object: object}); s.Continuous() {
-			rn.ensureRunning(s.Name())
+// StartContinuous has a server keep those flows of p running that are continuous, or that some freshness depends on.
+func (rn *Runner) StartContinuous(ctx context.Context, p *project.Project) error {
+	if !rn.workspace.Serving {
+		return nil
+	}
+	before := rn.workspace.Plan()
+	err := rn.refresher.Replan(ctx, p)
+	for _, object := range p.Objects() {
+		name := object.Head().Name
+		if j := rn.claims.job(name); j != nil && j.continuous && !reflect.DeepEqual(before.Demand(name), rn.workspace.Plan().Demand(name)) {
+			j.stop(preempted)
+		}
+		if rn.workspace.StaysActive(workspace.Subject{Project: p, Object: object}) {
+			rn.ensureRunning(name)
 		}
 	}
+	return err
 }
 
 // clearStopped notes that a run is giving a stopped flow a capture again. Only

@@ -61,7 +61,7 @@ func (ctl *Control) Cancel(ctx context.Context, r api.CancelRequest) (api.Run, e
 	if err != nil {
 		return api.Run{}, err
 	}
-	if s.Continuous() && (j == nil || j.continuous) {
+	if ctl.workspace.StaysActive(s) && (j == nil || j.continuous) {
 		if err := ctl.holdUnlessHeld(s, api.Cancelled); err != nil {
 			return api.Run{}, err
 		}
@@ -100,7 +100,7 @@ func (ctl *Control) findCancelTarget(caller api.Caller, text string) (*job, work
 // cancelIdle answers for an object that is not running. A continuous flow may
 // be between two attempts, and holding it has cancelled the next.
 func (ctl *Control) cancelIdle(ctx context.Context, s workspace.Subject) (api.Run, error) {
-	if s.Continuous() {
+	if ctl.workspace.StaysActive(s) {
 		// An attempt may be about to begin.
 		c, err := ctl.runner.claims.take(ctx, claimByCancelling, s.Name())
 		if err != nil {
@@ -112,7 +112,7 @@ func (ctl *Control) cancelIdle(ctx context.Context, s workspace.Subject) (api.Ru
 	if err != nil {
 		return api.Run{}, err
 	}
-	if last == nil || !s.Continuous() {
+	if last == nil || !ctl.workspace.StaysActive(s) {
 		return api.Run{}, fault.New("%s is not running", s.Name())
 	}
 	return *last, nil
@@ -207,7 +207,7 @@ func (ctl *Control) Resume(ctx context.Context, r api.FlowRequest) (api.Outcome,
 		}
 		ctl.runner.ensureRunning(s.Name())
 	}
-	if ctl.runner.claims.job(s.Name()) != nil || ctl.workspace.Serving && s.Continuous() {
+	if ctl.runner.claims.job(s.Name()) != nil || ctl.workspace.Serving && ctl.workspace.StaysActive(s) {
 		return outcome(s, r.Object, "is resumed"), nil
 	}
 	return outcome(s, r.Object, "is resumed, and catches up in its next run"), nil
@@ -268,7 +268,7 @@ func (ctl *Control) Reload(ctx context.Context, r api.ReloadRequest, watch api.W
 	if err := k.Reload(ctx, s, r); err != nil {
 		return api.Outcome{}, err
 	}
-	if j := ctl.runner.claims.job(s.Name()); j != nil && j.continuous {
+	if j := ctl.runner.claims.job(s.Name()); j != nil && j.continuous && s.Continuous() {
 		return outcome(s, r.Object, "is being loaded again by run %d", j.id), nil
 	}
 	if r.NextRun {

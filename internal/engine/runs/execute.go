@@ -11,7 +11,6 @@ import (
 	"weir/internal/api"
 	"weir/internal/connector"
 	"weir/internal/engine/feed"
-	"weir/internal/engine/kinds"
 	"weir/internal/engine/workspace"
 	"weir/internal/fault"
 	"weir/internal/orchestrate/chain"
@@ -25,7 +24,7 @@ func (rn *Runner) sendAlerts(ctx context.Context, j *job, run api.Run) {
 	if run.Simulated || len(object.RunPolicy().Alerts) == 0 {
 		return
 	}
-	if err := rn.alerts.Ended(ctx, j.Project, object, run, rn.workspace.FreshAsOf(ctx, j.Subject)); err != nil {
+	if err := rn.alerts.Ended(ctx, j.Project, object, run, rn.tracker.ForAlerts(ctx, j.Subject)); err != nil {
 		j.Logf(api.Warning, "%v", err)
 	}
 }
@@ -87,6 +86,7 @@ func (rn *Runner) execute(ctx context.Context, c *claim, s workspace.Subject, o 
 	cancel()
 	<-supervised
 
+	_ = rn.tracker.SaveAfterRun(context.WithoutCancel(ctx), s) // finish reports a journal that can't be written
 	run, err := j.finish(status, failure)
 	rn.sendAlerts(context.WithoutCancel(ctx), j, run)
 	if o.parent == nil && err == nil {
@@ -199,15 +199,4 @@ func (rn *Runner) Prune(p *project.Project) error {
 		return err
 	}
 	return rn.workspace.Journal.Prune(time.Now().Add(-settings.KeepRuns))
-}
-
-// perform makes one attempt at a run's work.
-func (rn *Runner) perform(ctx context.Context, j *job) error {
-	if j.Object.Kind() == project.KindChain {
-		return rn.runChain(ctx, j)
-	}
-	return rn.kinds.Of(j.Object).Run(ctx, &kinds.Job{
-		Subject: j.Subject, Reporter: j, ID: j.id, Trigger: j.trigger, Parameters: j.parameters,
-		Continuous: j.continuous, Simulate: j.simulate, AllowDataLoss: j.allowDataLoss, SoFar: j.Snapshot(), RetryOf: j.retryOf,
-	})
 }

@@ -28,6 +28,9 @@ type job struct {
 	// done is closed once the run is over and recorded.
 	done chan struct{}
 
+	// moment is set during an attempt at a chain that lies below no other.
+	moment *chainMoment
+
 	journal   *journal.Journal
 	feed      *feed.Feed
 	listeners *feed.Listeners
@@ -39,6 +42,9 @@ type job struct {
 	run    api.Run
 	entry  *journal.Entry
 	errors []string
+	// unsaved is set if the run has changed since savedAt.
+	unsaved bool
+	savedAt time.Time
 }
 
 var _ api.Reporter = (*job)(nil)
@@ -55,6 +61,8 @@ const (
 const (
 	// saveEvery is how often a run's counts are saved, in case it crashes.
 	saveEvery = 5 * time.Second
+	// saveIdleEvery takes its place while a continuous run does nothing.
+	saveIdleEvery = time.Minute
 	// drainTimeout is how long the first stage of stopping may take.
 	drainTimeout = 10 * time.Second
 )
@@ -63,6 +71,7 @@ const (
 func (j *job) Update(change func(*api.Run)) {
 	j.mu.Lock()
 	change(&j.run)
+	j.unsaved = true
 	j.mu.Unlock()
 	j.feed.Touch(j)
 	j.listeners.Touch(j)
@@ -119,7 +128,15 @@ func (j *job) Save() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.tick()
+	j.unsaved, j.savedAt = false, time.Now()
 	return j.entry.Save(&j.run)
+}
+
+// isIdle reports whether a continuous run has nothing to save but a little more time.
+func (j *job) isIdle() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.continuous && !j.unsaved && time.Since(j.savedAt) < saveIdleEvery
 }
 
 func (j *job) tick() {
@@ -170,13 +187,16 @@ func (j *job) supervise(work context.Context, cancel func(), callerDrain <-chan 
 	for {
 		select {
 		case <-save.C:
-			_ = j.Save() // the last Save reports a journal that stays unwritable
+			if !j.isIdle() {
+				_ = j.Save() // the last Save reports a journal that stays unwritable
+			}
 		case <-callerDrain:
 			callerDrain = nil
 			j.stop(cancelled)
 		case <-drain:
 			drain, overdue = nil, time.After(drainTimeout)
-			if atomic {
+			// A refresh that is under way may be other flows' too.
+			if atomic && j.stopReason != preempted {
 				cancel()
 			}
 		case <-overdue:

@@ -124,5 +124,8 @@ func (rn *Runner) run(ctx context.Context, s workspace.Subject, o runOptions) (a
 	if err := rn.clearStopped(s); err != nil {
 		return api.Run{}, err
 	}
+	if rn.workspace.Live(s.Name()) && !s.Continuous() {
+		defer rn.ensureRunning(s.Name())
+	}
 	return rn.execute(ctx, c, s, o)
 }

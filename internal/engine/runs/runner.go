@@ -9,7 +9,9 @@ import (
 	"weir/internal/api"
 	"weir/internal/data/ident"
 	"weir/internal/engine/feed"
+	"weir/internal/engine/freshness"
 	"weir/internal/engine/kinds"
+	"weir/internal/engine/live"
 	"weir/internal/engine/workspace"
 	"weir/internal/orchestrate/alert"
 	"weir/internal/project"
@@ -21,14 +23,16 @@ type Runner struct {
 	kinds     *kinds.Registry
 	listeners *feed.Listeners
 	alerts    *alert.Alerts
+	tracker   *freshness.Tracker
+	refresher *live.Refresher
 
 	claims     claims
 	background background
 }
 
 // NewRunner returns a Runner that tells listeners of its runs, and alerts of their ends.
-func NewRunner(ws *workspace.Workspace, registry *kinds.Registry, listeners *feed.Listeners, alerts *alert.Alerts) *Runner {
-	return &Runner{workspace: ws, kinds: registry, listeners: listeners, alerts: alerts}
+func NewRunner(ws *workspace.Workspace, registry *kinds.Registry, tracker *freshness.Tracker, refresher *live.Refresher, listeners *feed.Listeners, alerts *alert.Alerts) *Runner {
+	return &Runner{workspace: ws, kinds: registry, tracker: tracker, refresher: refresher, listeners: listeners, alerts: alerts}
 }
 
 // Open lets continuous and detached runs go on under a server's context.
@@ -68,10 +72,10 @@ func (rn *Runner) ContinuousRun(name ident.Name) api.Run {
 	return api.Run{}
 }
 
-// ContinuousFlows returns the flows whose runs stay active, as they were defined when those began.
+// ContinuousFlows returns the replication flows whose runs stay active, as they were defined when those began.
 func (rn *Runner) ContinuousFlows() (flows []workspace.Subject) {
 	for _, j := range rn.claims.all() {
-		if j.continuous {
+		if j.continuous && project.ReplicationOf(j.Object) != nil {
 			flows = append(flows, j.Subject)
 		}
 	}

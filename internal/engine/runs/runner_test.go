@@ -6,7 +6,9 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/engine/feed"
+	"weir/internal/engine/freshness"
 	"weir/internal/engine/kinds"
+	"weir/internal/engine/live"
 	"weir/internal/orchestrate/alert"
 	"weir/internal/project"
 	"weir/internal/testkit/workspacetest"
@@ -21,7 +23,9 @@ transformation_flows:
 
 func newRunner(t *testing.T) (*Runner, *project.Project) {
 	ws := workspacetest.Open(t, twoFlows)
-	return NewRunner(ws, kinds.New(ws), new(feed.Listeners), alert.New(ws.Journal)), workspacetest.Deploy(t, ws)
+	registry := kinds.New(ws)
+	tracker := freshness.New(ws, registry)
+	return NewRunner(ws, registry, tracker, live.New(ws, registry, tracker), new(feed.Listeners), alert.New(ws.Journal)), workspacetest.Deploy(t, ws)
 }
 
 func TestARunIsRecordedWithItsOutcome(t *testing.T) {

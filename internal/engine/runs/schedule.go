@@ -2,12 +2,10 @@ package runs
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"weir/internal/api"
 	"weir/internal/data/ident"
-	"weir/internal/engine/feed"
 	"weir/internal/engine/workspace"
 	"weir/internal/fault"
 	"weir/internal/orchestrate/schedule"
@@ -27,7 +25,9 @@ func NewScheduler(runner *Runner) *Scheduler {
 }
 
 // Reschedule follows each deploy, with or without a server.
-func (sc *Scheduler) Reschedule() { sc.clock.Changed() }
+func (sc *Scheduler) Reschedule(ctx context.Context, p *project.Project) error {
+	return sc.clock.Watch(&scheduledRuns{runner: sc.runner, ctx: ctx}, p)
+}
 
 // maxNextRuns is the most times that one request lists.
 const maxNextRuns = 100_000
@@ -39,37 +39,6 @@ func (sc *Scheduler) RunDue(ctx context.Context) {
 	runs := &scheduledRuns{runner: sc.runner, ctx: ctx}
 	sc.clock.Run(alive, runs)
 	runs.running.Wait()
-}
-
-// scheduledRuns is the Runner as the scheduler sees it.
-type scheduledRuns struct {
-	runner *Runner
-	// ctx is the server's.
-	ctx     context.Context
-	running sync.WaitGroup
-}
-
-func (r *scheduledRuns) Deployed() (*project.Project, error) { return r.runner.workspace.Deployed() }
-
-func (r *scheduledRuns) Warn(err error) { feed.Notify(r.ctx, "schedules: %v", err) }
-
-func (r *scheduledRuns) Skip(p *project.Project, object project.Runnable, reason string) error {
-	_, err := r.runner.skip(r.ctx, workspace.Subject{Project: p, Object: object}, runOptions{trigger: api.BySchedule}, reason)
-	return err
-}
-
-func (r *scheduledRuns) Start(p *project.Project, object project.Runnable, note string) error {
-	recorded := make(chan error, 2)
-	began := func(id int64) {
-		// As with any line, one that can't be written does not stop the run.
-		_ = r.runner.workspace.Journal.Log(&api.LogLine{Run: id, Time: now(), Level: api.Info, Message: note})
-		recorded <- nil
-	}
-	r.running.Go(func() {
-		_, err := r.runner.run(r.ctx, workspace.Subject{Project: p, Object: object}, runOptions{trigger: api.BySchedule, skipIfRunning: true, began: began})
-		recorded <- fault.At(object.Head().Name.String(), err)
-	})
-	return <-recorded
 }
 
 // NextRun returns when an object's schedule starts it next, or nil.
@@ -104,14 +73,20 @@ func (sc *Scheduler) describeSchedule(s workspace.Subject) (api.Schedule, error)
 	if declared.Every > 0 {
 		described.Every = declared.Every.String()
 	}
+	for _, table := range declared.OnChange {
+		described.OnChange = append(described.OnChange, table.String())
+	}
+	for _, other := range declared.After {
+		described.After = append(described.After, other.String())
+	}
 	described.Paused, err = sc.clock.Paused(s.Name())
 	switch next := schedule.Next(timing, time.Now()); {
 	case described.Paused:
 		described.Status = api.Paused
-	case next.IsZero():
-		described.Status = api.Ended
-	default:
+	case !next.IsZero():
 		described.NextRun = &next
+	case !declared.HasEvents() || !timing.End.IsZero() && time.Now().After(timing.End):
+		described.Status = api.Ended
 	}
 	return described, err
 }
@@ -160,6 +135,9 @@ func (sc *Scheduler) NextRuns(_ context.Context, r api.NextRunsRequest) ([]time.
 	declared, err := scheduleOf(s)
 	if err != nil {
 		return nil, err
+	}
+	if !declared.HasTimes() {
+		return nil, fault.Invalidf("%s starts on events, and has no times", s.Name()).Fix("`weir schedule list` shows what it waits for")
 	}
 	timing, err := p.Timing(declared)
 	at := time.Now()

@@ -22,6 +22,9 @@ func (rn *Runner) runAction(ctx context.Context, j *job, step chain.Step) (resul
 		ctx, cancel = api.UntilDrain(ctx)
 		defer cancel()
 	}
+	if table := t.Table(); table.Name != "" {
+		defer j.chainMoment().wrote(context.WithoutCancel(ctx), table)
+	}
 	err = chain.Attempt(ctx, attempts, taskLog{j, t.ID}, func(ctx context.Context) (err error) {
 		switch {
 		case t.PurgeDeleted != nil:

@@ -3,7 +3,9 @@ package workspace
 import (
 	"weir/internal/access"
 	"weir/internal/api"
+	"weir/internal/data/ident"
 	"weir/internal/definitions/deploy"
+	"weir/internal/orchestrate/pipeline"
 	"weir/internal/project"
 )
 
@@ -28,6 +30,22 @@ func (ws *Workspace) SetDeployed(p *project.Project) {
 	ws.deployedMu.Lock()
 	defer ws.deployedMu.Unlock()
 	ws.deployed = p
+}
+
+// Plan returns what a server does for the freshness in the deployed definitions. It is nil in any other process.
+func (ws *Workspace) Plan() *pipeline.Plan { return ws.plan.Load() }
+
+// SetPlan puts a plan in force.
+func (ws *Workspace) SetPlan(plan *pipeline.Plan) { ws.plan.Store(plan) }
+
+// Live reports whether a server keeps an object running for the sake of some freshness.
+func (ws *Workspace) Live(name ident.Name) bool {
+	return ws.Plan().Flow(name) != nil || ws.Plan().Demand(name) != nil
+}
+
+// StaysActive reports whether an object is continuous or Live.
+func (ws *Workspace) StaysActive(s Subject) bool {
+	return s.Object != nil && (s.Continuous() || ws.Live(s.Name()))
 }
 
 // Current returns the definitions in force or, before the first deploy, the files'.

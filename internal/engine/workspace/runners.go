@@ -30,6 +30,14 @@ func (ws *Workspace) Transformer(ctx context.Context, p *project.Project) (*tran
 	return ws.transformer, nil
 }
 
+// Replicator returns the runner of replication flows.
+func (ws *Workspace) Replicator(ctx context.Context, p *project.Project) (*replicate.Runner, error) {
+	if _, err := ws.Store(ctx, p); err != nil {
+		return nil, err
+	}
+	return ws.replicator, nil
+}
+
 // DataFlows returns the runner of flows whose inputs are staged.
 func (ws *Workspace) DataFlows(ctx context.Context, p *project.Project) (*dataflow.Runner, error) {
 	if _, err := ws.Store(ctx, p); err != nil {
@@ -71,10 +79,13 @@ func (ws *Workspace) Replicate(ctx context.Context, s Subject, work func(*replic
 	if s.Continuous() && !flow.Continuous() && ws.Serving {
 		flow.Delta.Interval = new(project.Duration)
 	}
+	if s.Object != nil {
+		flow.Demand = (*replicate.Demand)(ws.Plan().Demand(s.Name()))
+	}
 	return work(ws.replicator, flow)
 }
 
-// FreshAsOf returns up to when a replication flow is known to be complete, or zero. It is nil for other objects.
+// FreshAsOf returns up to when a replication flow has the changes of the tables that it reads, or zero. It is nil for other objects.
 func (ws *Workspace) FreshAsOf(ctx context.Context, s Subject) *time.Time {
 	if project.ReplicationOf(s.Object) == nil {
 		return nil
@@ -82,7 +93,7 @@ func (ws *Workspace) FreshAsOf(ctx context.Context, s Subject) *time.Time {
 	var asOf time.Time
 	// Where the store can't be read, nothing is known.
 	_ = ws.Replicate(ctx, s, func(r *replicate.Runner, f replicate.Flow) (err error) {
-		asOf, err = r.FreshAsOf(ctx, f)
+		asOf, err = r.FreshAsOf(f)
 		return err
 	})
 	return &asOf

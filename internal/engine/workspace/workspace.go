@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 
@@ -14,6 +15,7 @@ import (
 	"weir/internal/flow/dataflow"
 	"weir/internal/flow/replicate"
 	"weir/internal/flow/transform"
+	"weir/internal/orchestrate/pipeline"
 	"weir/internal/project"
 	"weir/internal/warehouse/journal"
 	"weir/internal/warehouse/store"
@@ -48,6 +50,8 @@ type Workspace struct {
 
 	deployedMu sync.Mutex
 	deployed   *project.Project
+	// plan is nil except in a server.
+	plan atomic.Pointer[pipeline.Plan]
 }
 
 // New returns a workspace that has locked and opened nothing.

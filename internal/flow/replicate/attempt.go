@@ -27,6 +27,8 @@ type attempt struct {
 	// publishedAt is when a load of this run last reached the target, and loads counts those since it last followed the log.
 	publishedAt time.Time
 	loads       int
+	// loadedAsOf is when the last load began.
+	loadedAsOf time.Time
 
 	// keysScannedAt is when the last comparison of keys began that was committed, and nextKeyScan when the next may.
 	keysScannedAt, nextKeyScan time.Time

@@ -16,6 +16,8 @@ type situation struct {
 	loading, loadedEarlier bool
 	// verifying is set if a verification waits for it, verifiable if it needs no load before that, and repairing if that is to repair it.
 	verifying, verifiable, repairing bool
+	// demanded is set if some freshness depends on it, and unneeded if the run is there only for the freshness of others.
+	demanded, unneeded bool
 
 	// The rest is the same for all objects. awaited is set if someone waits for a continuous run to catch up,
 	// stopped if the user has stopped the flow, and verifyOnly if the run was started only to verify.
@@ -147,12 +149,18 @@ func (s situation) decideLoad() decision {
 	// The rest are objects that every run loads.
 	case s.source.method == "" && s.loadedEarlier:
 		return decision{action: reportLoaded}
+	case s.unneeded:
+		return decision{action: idle}
 	case s.attempt.publishedAt.IsZero():
 		return s.newLoad()
-	case s.source.method != connector.Compare || !s.continuous || s.awaited:
+	case s.source.method != connector.Compare && !s.demanded || !s.continuous || s.awaited:
 		return decision{action: idle}
 	}
-	if due := s.attempt.publishedAt.Add(s.interval); s.now.Before(due) {
+	last := s.attempt.publishedAt
+	if s.demanded {
+		last = s.attempt.loadedAsOf // The time that a load takes counts towards its age.
+	}
+	if due := last.Add(s.interval); s.now.Before(due) {
 		return decision{action: idle, due: due}
 	}
 	return s.newLoad()

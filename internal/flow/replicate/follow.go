@@ -23,7 +23,7 @@ func (r *run) follow(ctx passContexts, p *plan, all work) (again bool, err error
 			groups[len(groups)-1].due(time.Now().Add(p.interval()))
 		}
 		// A continuous run catches up first, like any other, so that it can say when it has.
-		live := r.continuous && group.capture != nil && i == len(groups)-1 && p.settings(p.controls).Interval == 0
+		live := r.continuous && group.capture != nil && i == len(groups)-1 && p.streams()
 		endless := live && r.caughtUp && len(all.ready) == 0 && !again && (all.busy || !r.awaited())
 		droppedOut, err := r.followCapture(ctx, p, groups[i], endless)
 		if err != nil {
@@ -133,7 +133,7 @@ func (r *run) stream(ctx passContexts, p *plan, work work, request connector.Str
 		}
 		helpers.Go(func() { stop(r.watchSource(reading, p, work)) })
 		if work.capture.method == connector.Log { // A stream of triggers asks the source itself, and says when it did.
-			helpers.Go(func() { askHeads(reading, work.capture, q) })
+			helpers.Go(func() { askHeads(reading, work.capture, p.headEvery(), q) })
 		}
 	}
 	err := work.capture.Stream(reading, request, q)

@@ -45,7 +45,7 @@ func (r *Runner) objectFreshness(tx *store.Tx, f Flow, c state.Controls) ([]obje
 	}
 	var objects []objectFreshness
 	for _, def := range f.objects(c) {
-		o := objectFreshness{followed: !f.Continuous() || def.LoadType != project.InitialOnly}
+		o := objectFreshness{followed: !f.Continuous() || f.Freshness != nil || def.LoadType != project.InitialOnly}
 		table := tx.Records.Get(def.Target)
 		if table != nil && table.Owner.Is(f.Name) {
 			o.asOf = known.Table(def.Target).AsOf
@@ -57,17 +57,24 @@ func (r *Runner) objectFreshness(tx *store.Tx, f Flow, c state.Controls) ([]obje
 
 // FreshAsOf returns the latest time up to which all of a flow's tables are known to be complete,
 // or zero if there is none. It asks no source, so unlike Status it may be called every second.
-func (r *Runner) FreshAsOf(ctx context.Context, f Flow) (asOf time.Time, err error) {
-	err = r.store.View(ctx, func(tx *store.Tx) error {
-		c, err := state.ReadControls(tx, f.Name)
-		if err != nil {
-			return err
-		}
-		objects, err := r.objectFreshness(tx, f, c)
-		asOf = oldest(objects)
-		return err
-	})
-	return asOf, err
+func (r *Runner) FreshAsOf(f Flow) (time.Time, error) {
+	tx := r.store.Peek()
+	c, err := state.ReadControls(tx, f.Name)
+	if err != nil {
+		return time.Time{}, err
+	}
+	objects, err := r.objectFreshness(tx, f, c)
+	return oldest(objects), err
+}
+
+// TableFreshness returns what is known of each of a flow's tables, now and later.
+func (r *Runner) TableFreshness(flow ident.Name) (*freshness.Flow, error) {
+	tx := r.store.Peek()
+	c, err := state.ReadControls(tx, flow)
+	if err != nil {
+		return nil, err
+	}
+	return r.freshnessByFlow.Of(tx, c.ID)
 }
 
 // Merge makes what a flow has written to a table of a file space visible. Only then does the table's lag shrink.
@@ -162,9 +169,6 @@ func (r *run) saveFreshness(ctx context.Context, slack time.Duration) {
 	}
 }
 
-// headEvery is how often an endless stream's source is asked for the end of its log, and so about the lag of an idle flow.
-const headEvery = time.Second
-
 // startHeads returns what is known of a group's followers before they take anything.
 func (r *run) startHeads(p *plan, work work) freshness.Stream {
 	if work.capture == nil {
@@ -181,8 +185,8 @@ func (r *run) startHeads(p *plan, work work) freshness.Stream {
 }
 
 // askHeads sends a capture's heads to the applier until the stream ends.
-func askHeads(ctx context.Context, capture *openCapture, q *queue) {
-	for connector.Sleep(ctx, headEvery) == nil {
+func askHeads(ctx context.Context, capture *openCapture, every time.Duration, q *queue) {
+	for connector.Sleep(ctx, every) == nil {
 		asked := time.Now()
 		position, err := capture.Head(ctx)
 		if err != nil {

@@ -32,6 +32,11 @@ func (r *run) pass(ctx passContexts) (finished bool, err error) {
 	if err := r.applyLimits(f, c); err != nil {
 		return false, err
 	}
+	if r.options.Upstream != nil {
+		if err := r.options.Upstream.BeforePass(ctx.pass); err != nil {
+			return false, err
+		}
+	}
 	p := &plan{Flow: f, controls: c}
 	release, err := r.connectPlan(ctx.pass, p)
 	r.connected = r.connected || p.sourceConnected

@@ -31,6 +31,8 @@ import (
 type Flow struct {
 	*project.ReplicationFlow
 	Project *project.Project
+	// Demand is nil unless a server keeps the flow running for some freshness.
+	Demand *Demand
 }
 
 // Runner runs and steers the flows of one store. It is safe for concurrent use.

@@ -24,6 +24,8 @@ type Options struct {
 	// Earlier is what became of the objects in the try that this one repeats.
 	// Those that are loaded in every run, and were, are not loaded again.
 	Earlier []api.ObjectRun
+	// Upstream is set for a flow that reads local tables.
+	Upstream Upstream
 	// BeforeCapture, unless nil, is called when the flow is about to start its first capture in a source.
 	BeforeCapture func(ctx context.Context, connection string)
 }

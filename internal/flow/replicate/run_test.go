@@ -39,7 +39,7 @@ func TestFirstRunLoadsAndLaterRunsApplyChanges(t *testing.T) {
 
 		status := f.status()
 		assert.Zero(f, *status.RetainedBytes, "the source is acknowledged")
-		assert.NotNil(f, status.FreshAsOf)
+		assert.NotNil(f, status.Objects[0].FreshAsOf)
 	})
 }
 

@@ -40,7 +40,6 @@ func (r *Runner) Status(ctx context.Context, f Flow, last *api.Run) (status api.
 		for i, o := range objects {
 			status.Objects[i].FreshAsOf, status.Objects[i].LagMS = api.Lag(o.asOf, now)
 		}
-		status.FreshAsOf, status.LagMS = api.Lag(oldest(objects), now)
 		return err
 	})
 	if err != nil {

@@ -18,15 +18,26 @@ func (r *run) waitForInterval(ctx context.Context, p *plan, work work) error {
 	if !work.busy {
 		r.monitor.setState(api.Active)
 	}
-	return connector.Sleep(ctx, p.interval())
+	switch {
+	case p.Demand == nil:
+		return connector.Sleep(ctx, p.interval())
+	case r.options.Upstream == nil:
+		next := p.began.Add(p.interval())
+		if !work.next.IsZero() && work.next.Before(next) {
+			next = work.next
+		}
+		return connector.Sleep(ctx, max(time.Until(next), shortestInterval/10))
+	}
+	waiting, cancel := context.WithTimeout(ctx, max(min(p.declaredInterval(), retryLocalEvery), p.interval()))
+	defer cancel()
+	if err := r.options.Upstream.Await(waiting); waiting.Err() == nil {
+		return err
+	}
+	return context.Cause(ctx)
 }
 
-func (p *plan) interval() time.Duration {
-	return max(p.settings(p.controls).Interval, shortestInterval)
-}
-
-// shortestInterval keeps a flow that has no log to wait for from asking its source without a pause.
-const shortestInterval = time.Second
+// retryLocalEvery is how often a flow makes a pass though its local tables are at rest, to try failed objects again and to look at its target.
+const retryLocalEvery = 30 * time.Second
 
 // watchSource runs beside an endless stream. It returns errRestartPass once an object has changed or is due, or else an outage.
 func (r *run) watchSource(ctx context.Context, p *plan, work work) error {

@@ -84,6 +84,10 @@ func (r *run) situation(p *plan, o *object, loading bool) situation {
 		continuous: r.continuous, awaited: r.catchUp.pending(), stopped: p.controls.Stopped, verifyOnly: r.verifyOnly != nil,
 		interval: p.interval(), now: time.Now(),
 	}
+	if r.continuous {
+		s.demanded = p.demands(o)
+		s.unneeded = !s.demanded && !p.Continuous()
+	}
 	if r.verifying.wants(o) {
 		s.verifying, s.repairing, s.verifiable = true, r.verifying.repair, !r.verifying.needsLoadFirst(o)
 	}
@@ -142,6 +146,7 @@ func (r *run) assignAction(p *plan, o *object, d decision, w *work) {
 	case publishLoad:
 		w.ready = append(w.ready, &publication{load: r.newLoad(o, d)})
 	case startLoad:
+		a.loadedAsOf = p.began
 		w.schedule(r.newLoad(o, d), a)
 	case giveUp:
 		a.loads = 0

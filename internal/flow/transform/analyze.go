@@ -38,7 +38,7 @@ func (w *boundFlow) analyze(ctx context.Context) (key []string, err error) {
 	} else if err := w.makePlan(ctx, q); err != nil {
 		return nil, err
 	}
-	w.next.Volatile = w.whyVolatile()
+	w.next.Volatile, w.next.Timed = w.whyVolatile(), w.next.Functions.FindVolatile(w.tree) != ""
 	if w.isTransparent() {
 		return w.plan.Key(w.schema.Names()), nil
 	}

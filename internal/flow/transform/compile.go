@@ -42,7 +42,9 @@ type boundFlow struct {
 	next state
 
 	// The rest is set by compile.
-	schema   change.Schema
+	schema change.Schema
+	// fullSQL is the query of the whole result, with the columns of the checks.
+	fullSQL  string
 	analyzed incremental.Query
 	// plan is nil if the query can't be analyzed, and then whyFull says why.
 	plan    *incremental.Plan
@@ -62,6 +64,9 @@ func (r *Runner) begin(ctx context.Context, tx *store.Tx, job Job) (w *boundFlow
 	}
 	if w.last, err = w.stateOf(tx.Records.Get(w.Target)); err != nil {
 		return nil, err
+	}
+	if job.Again {
+		job.Parameters = w.declared(w.last.Parameters)
 	}
 	params, err := w.Parameters.With(job.Parameters)
 	if err != nil {
@@ -90,7 +95,14 @@ func (r *Runner) open(ctx context.Context, tx *store.Tx, job Job) (w *boundFlow,
 	if err := w.setClock(ctx); err != nil {
 		return nil, err
 	}
-	return w, w.initState()
+	if err := w.initState(); err != nil {
+		return nil, err
+	}
+	// The fingerprint is the same at any moment.
+	if views := query.PastViews(w.sources); len(views) > 0 {
+		w.sql, err = sqlast.Print(ctx, tx.Conn, w.tree.Redirect(views))
+	}
+	return w, err
 }
 
 // initState begins the state that the run will leave, once its query and sources are known.
@@ -156,6 +168,12 @@ func (w *boundFlow) compile(ctx context.Context) (err error) {
 	if err := w.checkPartitions(ctx); err != nil {
 		return err
 	}
+	w.fullSQL = w.sql
+	if w.plan != nil && w.plan.BreaksTies() {
+		if w.fullSQL, err = w.plan.SQLThrough(ctx, w.tx.Conn, query.PastViews(w.sources)); err != nil {
+			return err
+		}
+	}
 	return w.bound.Explain(w.pushDown(ctx))
 }
 
@@ -203,14 +221,6 @@ func (w *boundFlow) checkNames() (err error) {
 		_, err = w.column("batch", w.Batch.Column)
 	}
 	return err
-}
-
-// fullSQL returns the query of the whole result, with the columns of the checks.
-func (w *boundFlow) fullSQL() string {
-	if w.plan != nil && w.plan.BreaksTies() {
-		return w.plan.SQL()
-	}
-	return w.sql
 }
 
 // unique reports whether the query can't give two rows with one key.

@@ -133,3 +133,13 @@ func Status(tx *store.Tx, object project.Object) (*api.TransformationStatus, err
 	}
 	return status, nil
 }
+
+// Timed reports whether an object's result, as of its last run, can change with time alone.
+func Timed(tx *store.Tx, object project.Object) bool {
+	f, err := flowOf(object)
+	if err != nil {
+		return false
+	}
+	last, _ := f.stateOf(tx.Records.Get(f.Target)) // The next run reports it.
+	return last.Timed
+}

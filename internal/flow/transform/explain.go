@@ -53,7 +53,7 @@ func (w *boundFlow) explain(ctx context.Context, forceFull string, analyze bool)
 		}
 	}
 	if e.SQL == "" {
-		e.SQL = w.fullSQL()
+		e.SQL = w.fullSQL
 	}
 	e.Plan, err = query.Plan(ctx, w.tx, e.SQL, analyze, w.params)
 	e.SQL = indent(e.SQL)

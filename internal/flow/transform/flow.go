@@ -10,6 +10,7 @@ package transform
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"weir/internal/data/ident"
 	"weir/internal/fault"
@@ -44,6 +45,13 @@ func (f flow) rejected() ident.Name { return f.Target.Suffixed(project.RejectedS
 
 func (f flow) writes() []ident.Name { return project.Targets(f.object) }
 
+// declared returns those of some parameters that the flow still has.
+func (f flow) declared(parameters project.Parameters) project.Parameters {
+	kept := maps.Clone(parameters)
+	maps.DeleteFunc(kept, func(name, _ string) bool { _, declared := f.Parameters.Lookup(name); return !declared })
+	return kept
+}
+
 // delta reports whether the target follows the query, rather than taking a load as write says.
 func (f flow) delta() bool { return f.LoadType != project.InitialOnly }
 
@@ -64,6 +72,8 @@ type state struct {
 	Now int64 `json:"now,omitempty"`
 	// Volatile says why the result can change while the sources' versions and the readings of the clock in Plan stay as they are, if it can.
 	Volatile string `json:"restless,omitempty"`
+	// Timed is set if the query reads the clock, or calls a function such as random().
+	Timed bool `json:"timed,omitempty"`
 	// Changed holds store.Record.Changed of each large source, by its epoch.
 	Changed map[int64]int64 `json:"changed,omitempty"`
 	// Version is the target's. Another means that something else, such as a delete_rows task, has written it.

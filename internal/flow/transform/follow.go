@@ -99,7 +99,7 @@ func (f follower) wholeSQL() string {
 	if f.update.HasStages() {
 		return f.update.SQL()
 	}
-	return f.fullSQL()
+	return f.fullSQL
 }
 
 // checkAffectedShare returns ErrTooMuch if a large share of the target's rows is affected.

@@ -111,6 +111,8 @@ type drawn struct {
 	number      int
 	tied        bool
 	incremental bool
+	// earlier holds the oracle's answers at the world's moment, with DuckDB's optimizer and without.
+	earlier map[bool]answer
 }
 
 func drawFlow(p *project.Project, like *grammar, n int) *drawn {
@@ -202,12 +204,17 @@ func followChanges(w *world, seed uint64, plain bool, seen *tally) {
 	seen.queries += max(len(flows), 1)
 	for round := range 1 + rounds {
 		killed := g.IntN(8)
+		leave := func() {}
+		if !plain && seed%3 == 0 && round%2 == 1 && round < rounds {
+			leave = leaveBehind(w, g, flows)
+		}
 		flows = slices.DeleteFunc(flows, func(flow *drawn) bool {
 			if flow.number%8 == killed {
 				flow.kill(w, 10+(int(seed)+flow.number*7)%60) //nolint:gosec // Any number will do.
 			}
 			return !flow.check(w, round, seen)
 		})
+		leave()
 		for range pick(g, 0, 2, 3, 4, 5, 6) {
 			pick(g, sources...).change(w, g)
 		}
@@ -216,6 +223,42 @@ func followChanges(w *world, seed uint64, plain bool, seen *tally) {
 		}
 		w.clock = w.clock.Add(time.Duration(pick(g, 0, 1, 14, 24, 48, -24)) * time.Hour)
 	}
+}
+
+// leaveBehind has the runs read the sources as they are now, and changes those. The function that it returns goes back to the present.
+func leaveBehind(w *world, g *grammar, flows []*drawn) (leave func()) {
+	for _, flow := range flows {
+		flow.earlier = map[bool]answer{true: flow.ask(w, true), false: flow.ask(w, false)}
+	}
+	w.moment = w.store.NewMoment()
+	for _, s := range sources {
+		w.must(w.moment.Fix(w.Context(), []ident.Name{name(s.name)}))
+	}
+	for range 4 {
+		pick(g, sources...).change(w, g)
+	}
+	return func() {
+		w.moment.Close()
+		w.moment = nil
+	}
+}
+
+// answer is what DuckDB gives for a query.
+type answer struct {
+	rows []string
+	err  error
+}
+
+func (d *drawn) ask(w *world, optimized bool) answer {
+	if w.moment != nil {
+		return d.earlier[optimized]
+	}
+	if !optimized {
+		w.set("enable_optimizer = false")
+		defer w.set("enable_optimizer = true")
+	}
+	rows, err := w.tryRows(d.oracle, duck.Named(d.Parameters))
+	return answer{rows, err}
 }
 
 // fuse is a context that ends when it has been asked so many times whether it has, which is once or twice for each statement.
@@ -235,7 +278,7 @@ func (f *fuse) Err() error {
 // kill starts a run, and ends it between two statements unless it is done before.
 func (d *drawn) kill(w *world, after int) {
 	ctx := &fuse{}
-	ctx.Context, ctx.blow = context.WithCancel(w.Context())
+	ctx.Context, ctx.blow = context.WithCancel(store.WithMoment(w.Context(), w.moment))
 	defer ctx.blow()
 	ctx.left.Store(int64(after))
 	_ = w.runner.Run(ctx, w.job(d.Name.Name), api.Silence{}) // The next run must be right, whatever this one did.
@@ -296,19 +339,16 @@ func (d *drawn) compare(w *world) error {
 		}
 		return err
 	}
-	want, err := w.tryRows(d.oracle, duck.Named(d.Parameters))
-	got := w.rows("from " + d.Target.Name)
-	if err != nil || slices.Equal(got, want) {
-		return err
+	want, got := d.ask(w, true), w.rows("from "+d.Target.Name)
+	if want.err != nil || slices.Equal(got, want.rows) {
+		return want.err
 	}
 	// DuckDB's optimizer gets a few queries wrong.
-	w.set("enable_optimizer = false")
-	defer w.set("enable_optimizer = true")
-	if plain, err := w.tryRows(d.oracle, duck.Named(d.Parameters)); err == nil && slices.Equal(got, plain) {
+	if plain := d.ask(w, false); plain.err == nil && slices.Equal(got, plain.rows) {
 		w.Logf("DuckDB agrees only without its optimizer: %s", d.oracle)
 		return nil
 	}
-	return fmt.Errorf("got  %v\nwant %v", got, want)
+	return fmt.Errorf("got  %v\nwant %v", got, want.rows)
 }
 
 func (w *world) set(setting string) {

@@ -34,6 +34,10 @@ type Job struct {
 	Parameters map[string]string
 	// Reload runs the whole query, whatever has changed.
 	Reload bool
+	// SameDefinition promises that nothing has been deployed since the last run, so that the records can tell if there is nothing to do.
+	SameDefinition bool
+	// Again repeats the last run, with its parameters, if its sources have changed and its definition has not. Otherwise it does nothing.
+	Again bool
 	// Simulate reports counts and a sample, and keeps nothing.
 	Simulate bool
 	// AllowDataLoss lets a changed query drop a column whose values it can't bring back.
@@ -52,30 +56,29 @@ func (j Job) onSpark() bool { return j.Project.RuntimeOf(j.Object) != "" }
 
 // Run brings a target up to date.
 func (r *Runner) Run(ctx context.Context, job Job, report api.Reporter) error {
-	f, err := flowOf(job.Object)
-	if err != nil {
-		return err
+	if !job.onSpark() {
+		return r.RunTogether(ctx, []Job{job}, func(ctx context.Context, _ int, run RunOne) error { return run(ctx, report) })
 	}
-	try := func(way fallback) error {
-		tx, err := r.store.Begin(ctx, f.writes()...)
-		if err != nil {
-			return err
-		}
-		defer tx.Close()
-		if job.onSpark() {
+	return store.RetryOnConflict(func() error {
+		return withFallback(func(way fallback) error {
+			tx, err := r.store.Begin(ctx, project.Targets(job.Object)...)
+			if err != nil {
+				return err
+			}
+			defer tx.Close()
 			return r.onSpark(ctx, tx, job, func(w *sparkFlow) error { return w.run(ctx, way.reason, report) })
-		}
-		w, err := r.open(ctx, tx, job)
-		if err != nil {
-			return err
-		}
-		return w.bound.Explain(w.run(ctx, way, report))
-	}
-	return store.RetryOnConflict(func() error { return withFallback(try) })
+		})
+	})
 }
 
-// run gives up on following a change once that has clearly taken longer than a full run would.
-func (w *boundFlow) run(ctx context.Context, way fallback, report api.Reporter) error {
+// outcome is what a run reports once it has committed.
+type outcome struct {
+	api.TransformationRun
+	rows api.Rows
+}
+
+// run does all but commit. It gives up on following a change once that has clearly taken longer than a full run would.
+func (w *boundFlow) run(ctx context.Context, way fallback, report api.Reporter) (result outcome, err error) {
 	began := time.Now()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -89,40 +92,35 @@ func (w *boundFlow) run(ctx context.Context, way fallback, report api.Reporter) 
 		d.changed = way.costly
 	}
 	if err == nil {
-		err = w.carryOut(ctx, d, way, began, report)
+		result, err = w.carryOut(ctx, d, way, began, report)
 	}
 	if errors.Is(err, errTooSlow) {
-		return ownSQLError{err, fallback{reason: errTooSlow.Error(), costly: d.changed}}
+		return result, ownSQLError{err, fallback{reason: errTooSlow.Error(), costly: d.changed}}
 	}
-	return err
+	return result, err
 }
 
-func (w *boundFlow) carryOut(ctx context.Context, d decision, way fallback, began time.Time, report api.Reporter) error {
-	outcome := w.reportStrategy(d, report)
+func (w *boundFlow) carryOut(ctx context.Context, d decision, way fallback, began time.Time, report api.Reporter) (result outcome, err error) {
+	result.TransformationRun = w.reportStrategy(d, report)
 	// A run that had to look may still note the time up to which it has.
 	if d.strategy == api.Unchanged && !d.followed {
-		return nil
+		return result, nil
 	}
 	if w.update != nil && !d.followed {
 		if err := w.buildStages(&d, !way.withoutStages); err != nil {
-			return err
+			return result, err
 		}
 	}
 	before := w.target
-	rows, err := writer{w}.write(ctx, d, report)
-	if err != nil {
-		return w.blameFor(d, err)
+	if result.rows, err = (writer{w}).write(ctx, d, report); err != nil {
+		return result, w.blameFor(d, err)
 	}
 	if w.job.Simulate {
-		outcome.Sample, err = writer{w}.sample(ctx, before)
-	} else {
-		w.learn(d, time.Since(began), before)
-		err = w.commit(ctx)
+		result.Sample, err = writer{w}.sample(ctx, before)
+		return result, err
 	}
-	if err == nil {
-		report.Update(func(run *api.Run) { run.Rows, run.TransformationRun = rows, outcome })
-	}
-	return err
+	w.learn(d, time.Since(began), before)
+	return result, w.save(ctx)
 }
 
 // blameFor is blame for the SQL of a decision, which may be the user's own.
@@ -148,16 +146,24 @@ func (w *boundFlow) learn(d decision, took time.Duration, before *store.Table) {
 	w.next.History.learn(d, took)
 }
 
-func (w *boundFlow) reportStrategy(d decision, report api.Reporter) (outcome api.TransformationRun) {
+func (w *boundFlow) reportStrategy(d decision, report api.Reporter) (reported api.TransformationRun) {
 	if w.object.Kind() != project.KindDataFlow {
-		outcome = api.TransformationRun{Strategy: d.strategy, Reason: d.reason}
-		report.Update(func(run *api.Run) { run.TransformationRun = outcome })
+		reported = api.TransformationRun{Strategy: d.strategy, Reason: d.reason}
+		report.Update(func(run *api.Run) { run.TransformationRun = reported })
 		report.Logf(api.Info, "%s: %s", d.strategy, d.reason)
 	}
-	return outcome
+	return reported
 }
 
 func (w *boundFlow) commit(ctx context.Context) error {
+	if err := w.save(ctx); err != nil {
+		return err
+	}
+	return w.tx.Commit(ctx)
+}
+
+// save writes the watermarks and the state that the next run goes on from.
+func (w *boundFlow) save(ctx context.Context) error {
 	record := w.tx.Records.Edit(w.tx.Records.Get(w.Target))
 	record.Owner, record.Reads = w.Name, nil
 	if w.delta() {
@@ -171,10 +177,7 @@ func (w *boundFlow) commit(ctx context.Context) error {
 	if err := w.next.saveIn(w.tx, record); err != nil {
 		return err
 	}
-	if err := ctx.Err(); err != nil {
-		return context.Cause(ctx)
-	}
-	return w.tx.Commit(ctx)
+	return context.Cause(ctx)
 }
 
 // ReloadNext makes a flow's next run a full one.

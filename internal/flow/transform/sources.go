@@ -100,7 +100,7 @@ func (all sources) partialCaptures() map[ident.Name]incremental.PartialCapture {
 		if source.IsOpen() {
 			partial[name.Key()] = incremental.PartialCapture{Uncaptured: "FROM " + name.SQL(), Rows: name.Name, Why: why}
 		} else if source.Suffix == project.DeltaSuffix {
-			partial[name.Key()] = incremental.PartialCapture{Uncaptured: source.Table.DeltaDeleted(), Loose: true, Rows: "the deleted keys in " + name.Name, Why: why}
+			partial[name.Key()] = incremental.PartialCapture{Uncaptured: source.Table.Present().DeltaDeleted(), Loose: true, Rows: "the deleted keys in " + name.Name, Why: why}
 		}
 	}
 	return partial

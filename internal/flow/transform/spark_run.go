@@ -21,7 +21,7 @@ func (w *sparkFlow) run(ctx context.Context, forceFull string, report api.Report
 	if err != nil {
 		return err
 	}
-	outcome := w.reportStrategy(d.decision, report)
+	reported := w.reportStrategy(d.decision, report)
 	if d.strategy == api.Unchanged {
 		return nil
 	}
@@ -35,7 +35,7 @@ func (w *sparkFlow) run(ctx context.Context, forceFull string, report api.Report
 	}
 	switch {
 	case w.job.Simulate:
-		outcome.Sample, err = w.sample(ctx, writes[0])
+		reported.Sample, err = w.sample(ctx, writes[0])
 	case d.rows != "":
 		err = w.write(ctx, writes)
 	default:
@@ -43,7 +43,7 @@ func (w *sparkFlow) run(ctx context.Context, forceFull string, report api.Report
 		err = w.commit(ctx)
 	}
 	if err == nil {
-		report.Update(func(run *api.Run) { run.Rows, run.TransformationRun = rows, outcome })
+		report.Update(func(run *api.Run) { run.Rows, run.TransformationRun = rows, reported })
 	}
 	return err
 }

@@ -122,7 +122,7 @@ func (r *Runner) Result(ctx context.Context, tx *store.Tx, job Job) (Result, err
 		if draft := w.draft(); draft != nil {
 			return "(" + draft.Current() + ")", job.Staged.Rows, nil
 		}
-		relation, rows, err := tx.Temp.Create(ctx, w.writable(w.fullSQL()), w.params)
+		relation, rows, err := tx.Temp.Create(ctx, w.writable(w.fullSQL), w.params)
 		return relation, rows, w.bound.Explain(err)
 	}}, nil
 }

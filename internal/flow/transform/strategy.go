@@ -111,7 +111,7 @@ func (w *boundFlow) tooManyChanges(changed map[string]int64) bool {
 }
 
 func (w *boundFlow) full(reason string, changed map[string]int64) decision {
-	return decision{strategy: api.Full, reason: reason, rows: w.fullSQL(), changed: changed}
+	return decision{strategy: api.Full, reason: reason, rows: w.fullSQL, changed: changed}
 }
 
 // whyLastRunIsUnusable says why the last run's result can't be built on, if it can't.

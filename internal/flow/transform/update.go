@@ -5,14 +5,16 @@ import (
 	"math"
 
 	"weir/internal/data/ident"
+	"weir/internal/project"
 	"weir/internal/sql/incremental"
+	"weir/internal/warehouse/query"
 	"weir/internal/warehouse/store"
 )
 
 // startUpdate begins a run of the plan. Unless it is given a reason for a full run, it takes up where the last left off, or returns one.
 func (w *boundFlow) startUpdate(ctx context.Context, forceFull string) (whyFull string, err error) {
 	in := incremental.Inputs{
-		Sources: map[ident.Name]incremental.Source{}, Sizes: w.runner.sizes,
+		Sources: map[ident.Name]incremental.Source{}, Views: query.PastViews(w.sources), Sizes: w.runner.sizes,
 		Budget: max(fewRows, int64(maxHandledShare*float64(w.sources.rows()))),
 	}
 	if !w.mayHaveStages() {
@@ -29,6 +31,9 @@ func (w *boundFlow) startUpdate(ctx context.Context, forceFull string) (whyFull 
 		if forceFull == "" && w.hasChanged(one) {
 			mark, _ := w.watermarkOf(one.Table)
 			source.Old, source.New, source.Kept = changesOf(one, mark.Version)
+		}
+		if one.Suffix == project.DeltaSuffix {
+			source.Uncaptured = one.Table.DeltaDeleted()
 		}
 		in.Sources[one.Relation().Key()] = source
 	}

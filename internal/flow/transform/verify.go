@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -62,13 +61,12 @@ func (r *Runner) LastParameters(ctx context.Context, object project.Object) (par
 	}
 	err = r.store.View(ctx, func(tx *store.Tx) error {
 		last, err := f.stateOf(tx.Records.Get(f.Target))
-		parameters = maps.Clone(last.Parameters)
+		parameters = f.declared(last.Parameters)
 		if err == nil && last.Fingerprint == "" {
 			return fault.New("%s has never run", f.Name).Fix("run it first")
 		}
 		return err
 	})
-	maps.DeleteFunc(parameters, func(name, _ string) bool { _, declared := f.Parameters.Lookup(name); return !declared })
 	return parameters, err
 }
 

@@ -16,7 +16,7 @@ import (
 
 // runVariants runs the variants of the query. The tables that hold their results take their places.
 func (v verifier) runVariants(ctx context.Context) (incremental.Variants, error) {
-	variants, err := incremental.FindVariants(ctx, v.tx.Conn, v.fullSQL(), v.next.Functions)
+	variants, err := incremental.FindVariants(ctx, v.tx.Conn, v.fullSQL, v.next.Functions)
 	for _, queries := range [][]string{variants.Ties, variants.Sums} {
 		for i := 0; i < len(queries) && err == nil; i++ {
 			// A column without a name is called after its expression, which the variant may have changed.

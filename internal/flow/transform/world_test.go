@@ -27,6 +27,8 @@ type world struct {
 	project *project.Project
 	// clock, unless zero, is the present for runs and for queries.
 	clock time.Time
+	// moment, unless nil, is that at which runs read.
+	moment *store.Moment
 }
 
 func newWorld(t testing.TB) *world {
@@ -189,7 +191,7 @@ func (w *world) job(flow string) transform.Job {
 
 func (w *world) try(job transform.Job) (*outcome, error) {
 	result := &outcome{}
-	return result, w.runner.Run(w.Context(), job, result)
+	return result, w.runner.Run(store.WithMoment(w.Context(), w.moment), job, result)
 }
 
 // run runs a flow, and checks its strategy and counts, as in "incremental +1 ~0 -2".

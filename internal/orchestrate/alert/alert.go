@@ -73,8 +73,10 @@ type Observation struct {
 	Live *api.Run
 	// Log, unless nil, is the warning that its sources retain too much log, or empty if they don't.
 	Log *string
-	// FreshAsOf is set for a replication flow: up to when it is known to be complete, or zero.
+	// FreshAsOf is set for a replication flow, and for what is kept fresh: up to when it is known to be complete, or zero.
 	FreshAsOf *time.Time
+	// HeldUp, unless nil, says what the object waits for, or returns "".
+	HeldUp func() string
 }
 
 // Ended reports a run that has ended, with freshAsOf as in an Observation. The error says what could not be sent yet.

@@ -30,15 +30,11 @@ func (r *reporter) report(seen Observation, fresh time.Time) {
 	if seen.Live != nil && r.alert.When != project.OnSuccess {
 		r.reportFailures(*seen.Live)
 	}
-	limit := r.alert.StaleAfter
+	limit := r.staleAfter()
 	if stale := limit > 0 && time.Since(fresh) > limit.Std(); stale != r.Stale {
 		r.Stale = stale
 		if stale {
-			what := "no run has succeeded"
-			if seen.FreshAsOf != nil {
-				what = "its targets may lack the source's changes"
-			}
-			r.condition("stale", "is stale", fmt.Sprintf("%s since %s, which is more than %s ago", what, fresh.Format(time.RFC3339), limit))
+			r.condition("stale", "is stale", describeStale(seen, fresh, limit))
 		} else if len(r.Unsent) == before {
 			r.condition("recovered", "is no longer stale", "")
 		}
@@ -52,6 +48,32 @@ func (r *reporter) report(seen Observation, fresh time.Time) {
 		}
 	}
 	r.Unsent = r.Unsent[max(len(r.Unsent)-maxUnsent, 0):]
+}
+
+// lateGrace is for how long a table may be late before its alerts say so.
+const lateGrace = 5 * time.Second
+
+// staleAfter returns the alert's own limit, or else that of the object's freshness, or 0.
+func (r *reporter) staleAfter() project.Duration {
+	freshness, declared := project.FreshnessOf(r.object)
+	if r.alert.StaleAfter > 0 || !declared || r.alert.When == project.OnSuccess {
+		return r.alert.StaleAfter
+	}
+	return project.Duration(project.LateAfter(freshness) + lateGrace)
+}
+
+func describeStale(seen Observation, fresh time.Time, limit project.Duration) string {
+	what := "no run has succeeded"
+	if seen.FreshAsOf != nil {
+		what = "its targets may lack the source's changes"
+	}
+	text := fmt.Sprintf("%s since %s, which is more than %s ago", what, fresh.Format(time.RFC3339), limit)
+	if seen.HeldUp != nil {
+		if cause := seen.HeldUp(); cause != "" {
+			text += ": " + cause
+		}
+	}
+	return text
 }
 
 func (r *reporter) ended(run api.Run) {

@@ -1,5 +1,5 @@
-// Package schedule says when schedules are due, and starts their runs. Each due
-// time starts at most one run, and none is forgotten, wherever the process dies.
+// Package schedule says when schedules are due, and starts their runs. Each due time starts
+// at most one run, each event at least one, and none is forgotten, wherever the process dies.
 package schedule
 
 import (
@@ -27,8 +27,13 @@ type Runs interface {
 	// Deployed returns the definitions in force, or nil.
 	Deployed() (*project.Project, error)
 	// Start records a run that a schedule triggered, as skipped if the object is
-	// running, and does not wait for its end. The note goes into its log.
-	Start(p *project.Project, object project.Runnable, note string) error
+	// running, and does not wait for its end. The note goes into its log. Another goroutine
+	// then calls ended, with whole set unless the run did not take place or the server's stop cut it short.
+	Start(p *project.Project, object project.Runnable, note string, ended func(whole bool)) error
+	// Running reports whether an object has a run that Start would not wait for.
+	Running(ident.Name) bool
+	// Marks returns those of the events of an object's schedule.
+	Marks(*project.Project, project.Runnable) (Marks, error)
 	// Skip records a run that a schedule triggered as skipped.
 	Skip(p *project.Project, object project.Runnable, reason string) error
 	// Warn reports an error that belongs to no run.
@@ -53,6 +58,9 @@ type Scheduler struct {
 	// loaded is the project that entries are of.
 	loaded  *project.Project
 	entries []*entry
+	// watches, and the counts of the runs that it has started and that are under way, are by the keys of objects' names.
+	watches map[ident.Name]*watch
+	running map[ident.Name]int
 }
 
 type entry struct {
@@ -65,7 +73,7 @@ type entry struct {
 
 // New returns a scheduler that has no schedules yet.
 func New(j *journal.Journal) *Scheduler {
-	return &Scheduler{journal: j, wake: make(chan struct{}, 1)}
+	return &Scheduler{journal: j, wake: make(chan struct{}, 1), watches: map[ident.Name]*watch{}, running: map[ident.Name]int{}}
 }
 
 // Paused reports whether an object's schedule is paused.
@@ -75,7 +83,7 @@ func (s *Scheduler) Paused(name ident.Name) (bool, error) {
 	return stored.Paused, err
 }
 
-// SetPaused pauses or resumes an object's schedule. What fell due during a pause is not caught up.
+// SetPaused pauses or resumes an object's schedule. The times that fell due during a pause are not caught up, but its events are.
 func (s *Scheduler) SetPaused(name ident.Name, paused bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -181,11 +189,17 @@ func (s *Scheduler) startDue(runs Runs, up time.Time) time.Duration {
 	}
 	wake := now().Add(maxSleep)
 	for _, e := range s.entries {
+		if e.object.RunPolicy().Schedule.HasEvents() && !e.Paused {
+			wake = now().Add(min(lookEvery, time.Until(wake)))
+			if err := s.startOnEvents(runs, e); err != nil {
+				runs.Warn(err)
+			}
+		}
 		if e.Paused || e.due.IsZero() {
 			continue
 		}
 		if at := now(); !e.due.After(at) {
-			if err := e.trigger(runs, later(up, at.Add(-maxDelay)), at); err != nil {
+			if err := s.trigger(runs, e, later(up, at.Add(-maxDelay)), at); err != nil {
 				// It stays due, and is tried again at the next waking.
 				runs.Warn(err)
 				continue
@@ -203,16 +217,16 @@ func (s *Scheduler) startDue(runs Runs, up time.Time) time.Duration {
 }
 
 // trigger deals, in one run, with all that is due at a time. What was due before since was missed.
-func (e *entry) trigger(runs Runs, since, at time.Time) error {
+func (s *Scheduler) trigger(runs Runs, e *entry, since, at time.Time) error {
 	due := e.due.Format(time.RFC3339)
 	punctual := Next(e.timing, later(e.Done, since.Add(-time.Nanosecond)))
 	switch {
 	case !punctual.IsZero() && !punctual.After(at):
-		return runs.Start(e.project, e.object, "scheduled for "+punctual.Format(time.RFC3339))
+		return s.start(runs, e, "scheduled for "+punctual.Format(time.RFC3339))
 	case e.object.RunPolicy().Schedule.CatchUp == project.CatchUpNone:
 		return runs.Skip(e.project, e.object, "what was due since "+due+" was missed, and catch_up is none")
 	}
-	return runs.Start(e.project, e.object, "catching up on what was missed since "+due)
+	return s.start(runs, e, "catching up on what was missed since "+due)
 }
 
 // now is the time on the wall clock alone, which is what schedules go by.

@@ -28,6 +28,10 @@ type server struct {
 	deployed  atomic.Pointer[project.Project]
 	// broken makes the next start fail.
 	broken bool
+	// version is that of the table which schedules watch.
+	version atomic.Int64
+	// takes is how long a run does. If it is negative, the process dies first.
+	takes time.Duration
 }
 
 func scenario(t *testing.T, want string, play func(*server)) {
@@ -50,12 +54,22 @@ func (s *server) record(what string) error {
 	return err
 }
 
-func (s *server) Start(_ *project.Project, _ project.Runnable, note string) error {
+func (s *server) Start(_ *project.Project, _ project.Runnable, note string, ended func(bool)) error {
 	if s.broken {
 		s.broken = false
+		go ended(false)
 		return errors.New("disk full")
 	}
+	if s.takes >= 0 {
+		time.AfterFunc(s.takes, func() { ended(true) })
+	}
 	return s.record(strings.Fields(note)[0])
+}
+
+func (s *server) Running(ident.Name) bool { return false }
+
+func (s *server) Marks(*project.Project, project.Runnable) (schedule.Marks, error) {
+	return schedule.Marks{"T has changed": s.version.Load()}, nil
 }
 
 func (s *server) Skip(*project.Project, project.Runnable, string) error { return s.record("skipped") }

@@ -14,6 +14,9 @@ const (
 // Next returns the first moment after the given one at which a schedule is
 // due, in its own time zone, or the zero time if there is none.
 func Next(t project.Timing, after time.Time) time.Time {
+	if t.Cron == nil && t.Every == 0 {
+		return time.Time{}
+	}
 	if after.Before(t.Start) {
 		after = t.Start.Add(-time.Nanosecond)
 	}

@@ -65,7 +65,13 @@ func (s *session) define(wanted []*part) func(context.Context, *query.Session) e
 			if err != nil {
 				return err
 			}
-			facts["warehouse"] = describeWarehouse(tx.Spaces(ctx), relations)
+			warehouse := describeWarehouse(tx.Spaces(ctx), relations)
+			if needs("information_schema_tables") {
+				if err := addFreshness(ctx, tx, relations, warehouse["relations"]); err != nil {
+					return err
+				}
+			}
+			facts["warehouse"] = warehouse
 		}
 		for _, p := range order {
 			if err := p.define(ctx, tx, facts); err != nil {
@@ -143,6 +149,19 @@ func describeWarehouse(own []string, relations []query.Relation) map[string][]ro
 		}
 	}
 	return map[string][]row{"spaces": slices.Collect(maps.Values(spaces)), "relations": tables, "columns": columns}
+}
+
+func addFreshness(ctx context.Context, tx *query.Session, relations []query.Relation, rows []row) error {
+	for i, r := range relations {
+		asOf, err := tx.FreshAsOf(ctx, r.Name)
+		if err != nil {
+			return err
+		}
+		if !asOf.IsZero() {
+			rows[i]["fresh_as_of"] = asOf.UnixMicro()
+		}
+	}
+	return nil
 }
 
 // findPart returns the part that a name in a statement stands for. A function that the gate bars in DuckDB's version has a prefix.

@@ -58,9 +58,9 @@ table weir_spaces as select s.oid as _oid, s.name collate nocase as _name, s.own
 
 table weir_relations as select r.oid as _oid, r.namespace as _namespace, r.space collate nocase as _space, r.name collate nocase as _name,
 		case r.kind when 'view' then 'v' when 'remote table' then 'f' else 'r' end as _kind, r.kind = 'open table' as _open, r.near as _near,
-		nullif(r.description, '') as _description, nullif(r.definition, '') as _definition
+		nullif(r.description, '') as _description, nullif(r.definition, '') as _definition, make_timestamptz(r.fresh_as_of) as _fresh_as_of
 	from (select unnest(from_json(facts -> 'relations', '[{"oid": "int", "namespace": "int", "space": "text", "name": "text", "kind": "text",
-		"near": "bool", "description": "text", "definition": "text"}]')) as r from weir_warehouse);
+		"near": "bool", "description": "text", "definition": "text", "fresh_as_of": "bigint"}]')) as r from weir_warehouse);
 
 table weir_columns as select c.relation as _relation, c.place as _place, c.name collate nocase as _column, c.type as _type, c.modifier as _modifier,
 		c.size as _size, c.required as _required, nullif(c.fallback, '') as _default, c.key as _key
@@ -143,8 +143,8 @@ table pg_get_keywords as select keyword_name as word, upper(keyword_category[1])
 
 table information_schema_schemata as select $database as catalog_name, _name as schema_name, 'weir' as schema_owner from weir_spaces where _oid > 12;
 table information_schema_tables as select $database as table_catalog, r._space as table_schema, _name as table_name,
-	case _kind when 'v' then 'VIEW' when 'f' then 'FOREIGN' else 'BASE TABLE' end as table_type, if(_open, 'YES', 'NO') as is_insertable_into, 'NO' as is_typed
-	from weir_relations r;
+	case _kind when 'v' then 'VIEW' when 'f' then 'FOREIGN' else 'BASE TABLE' end as table_type, if(_open, 'YES', 'NO') as is_insertable_into, 'NO' as is_typed,
+	_fresh_as_of as fresh_as_of from weir_relations r;
 table information_schema_views as select $database as table_catalog, r._space as table_schema, _name as table_name, _definition as view_definition,
 	'NONE' as check_option, 'NO' as is_updatable from weir_relations r where _kind = 'v';
 table information_schema_columns as select $database as table_catalog, r._space as table_schema, r._name as table_name, _column as column_name,

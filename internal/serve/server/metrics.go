@@ -71,12 +71,17 @@ func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		usage, err = ask[[]api.Usage](s, r, "Usage", &api.UsageRequest{By: []string{"flow"}})
 	}
+	var tables []api.Table
+	if err == nil {
+		tables, err = ask[[]api.Table](s, r, "Tables", &api.Reading{})
+	}
 	if err != nil {
 		refuse(w, err)
 		return
 	}
 	var e exposition
 	e.objects(statuses)
+	e.tables(tables)
 	e.usage(usage)
 	e.process()
 	s.mu.Lock()
@@ -126,6 +131,24 @@ func (e *exposition) objects(statuses []api.ObjectStatus) {
 			retained.add(float64(*s.RetainedBytes), object...)
 		}
 		broken.add(float64(len(slices.DeleteFunc(s.Objects, func(o api.ObjectRun) bool { return o.Status != api.Failed }))), object...)
+	}
+}
+
+func (e *exposition) tables(tables []api.Table) {
+	asOf := e.family("weir_table_fresh_as_of_timestamp_seconds", "gauge", "The latest moment up to which every source system's changes are known to be in the table.")
+	lag := e.family("weir_table_lag_seconds", "gauge", "Age of that moment.")
+	late := e.family("weir_table_late", "gauge", "1 while a table with a freshness is older than that, and otherwise 0.")
+	for _, t := range tables {
+		table := []string{"space", t.Space, "name", t.Name.Name}
+		if t.FreshAsOf != nil {
+			asOf.add(float64(t.FreshAsOf.UnixMilli())/1000, table...)
+			lag.add(float64(*t.LagMS)/1000, table...)
+		}
+		if t.Late {
+			late.add(1, table...)
+		} else if t.Promised != "" {
+			late.add(0, table...)
+		}
 	}
 }
 

@@ -75,7 +75,7 @@ func (b *binder) constant(ref sqlast.Node, outer columns) table {
 		return true
 	})
 	rows := &constant{query: must(sqlast.Print(b.ctx, b.conn, sqlast.Select(ref, sqlast.Star())))}
-	rows.moments, _ = b.momentsOf(ref)
+	rows.clockTerms, _ = b.clockTermsOf(ref)
 	if len(outer) > 0 || ref.Child("function").Function() == "unnest" {
 		b.sorts++
 	}
@@ -193,7 +193,7 @@ func joinInner(left, right node, on conditions) node {
 
 // joinLeft makes filters of the conditions that compare the right side with the clock, since only a filter follows that.
 func joinLeft(left, right node, on conditions) node {
-	movable := func(e *expr) bool { return len(e.moments) > 0 && e.over(outputOf(right)) }
+	movable := func(e *expr) bool { return len(e.clockTerms) > 0 && e.over(outputOf(right)) }
 	return newLeftJoin(left, pushFilters(right, filtered(on, movable)...), filtered(on, func(e *expr) bool { return !movable(e) }))
 }
 
@@ -222,7 +222,7 @@ func pushFilter(n node, e *expr) node {
 		}
 	case *extend:
 		// The rows that the clock lets in or shuts out are found fastest in their table.
-		if len(e.moments) > 0 && e.over(outputOf(j.input)) {
+		if len(e.clockTerms) > 0 && e.over(outputOf(j.input)) {
 			return newExtend(pushFilter(j.input, e), j.own)
 		}
 	}

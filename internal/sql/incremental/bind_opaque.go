@@ -42,10 +42,10 @@ func (b *binder) opaque(query sqlast.Node, around env, refused *UnsupportedError
 	}
 	// Its names are not resolved, so what looks like an expression on localtime may be one on a column.
 	for _, reading := range everywhere(tree, func(n sqlast.Node) bool { return b.query.Functions.clock(n) != "" }) {
-		moments, _ := b.momentsOf(reading)
-		o.moments = append(o.moments, moments...)
+		clockTerms, _ := b.clockTermsOf(reading)
+		o.clockTerms = append(o.clockTerms, clockTerms...)
 	}
-	o.sql = must(sqlast.Print(b.ctx, b.conn, tree))
+	o.tree, o.sql = tree, must(sqlast.Print(b.ctx, b.conn, tree))
 	return bound
 }
 

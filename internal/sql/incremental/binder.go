@@ -46,8 +46,8 @@ type binder struct {
 	sorts int
 	// volatile is set if the query has anything that Functions.FindVolatile names.
 	volatile bool
-	// moments holds those that the query reads, by their shapes.
-	moments map[string]*moment
+	// clockTerms holds those that the query reads, by their shapes.
+	clockTerms map[string]*clockTerm
 	// cteUses holds the node of each use of a CTE, by its name.
 	cteUses map[string][]node
 	// lenient is set if the plan will never run, so that it may overlook what only leaves rows out.
@@ -57,7 +57,7 @@ type binder struct {
 func newBinder(ctx context.Context, conn *duck.Conn, query Query, lenient bool) *binder {
 	return &binder{
 		ctx: ctx, conn: conn, query: query, lenient: lenient, volatile: query.Functions.FindVolatile(query.Tree) != "",
-		named: map[string]*column{}, moments: map[string]*moment{}, cteUses: map[string][]node{},
+		named: map[string]*column{}, clockTerms: map[string]*clockTerm{}, cteUses: map[string][]node{},
 	}
 }
 
@@ -94,8 +94,8 @@ func (b *binder) newExpr(tree sqlast.Node) *expr {
 		return c.expr()
 	}
 	e := &expr{tree: tree, refs: b.refs(tree)}
-	if moments, before := b.momentsOf(tree); len(moments) > 0 {
-		e.moments, e.before = moments, b.printLater(&expr{tree: before, refs: e.refs})
+	if clockTerms, before := b.clockTermsOf(tree); len(clockTerms) > 0 {
+		e.clockTerms, e.before = clockTerms, b.printLater(&expr{tree: before, refs: e.refs})
 	}
 	switch operands := tree.List("children"); tree.Type() {
 	case "COMPARE_EQUAL", "COMPARE_NOT_DISTINCT_FROM":

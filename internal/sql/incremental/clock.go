@@ -11,9 +11,9 @@ import (
 	"weir/internal/sql/sqlast"
 )
 
-// moment is a largest expression that reads the clock and no column, such as current_date - 30.
+// clockTerm is a largest expression that reads the clock and no column, such as current_date - 30.
 // It is a constant within a run. While it keeps its value, so does everything that is made of it.
-type moment struct {
+type clockTerm struct {
 	*expr
 	// variable holds its value at the last run.
 	variable string
@@ -47,31 +47,31 @@ func ReadClock(ctx context.Context, conn *duck.Conn, readings []Reading, params 
 	}, params)
 }
 
-// compareClock notes which moments have moved between two readings of them all, and gives the conditions of the last run their values.
-func (r *run) compareClock(moments []*moment, before, now []Reading) {
+// compareClock notes which clock terms have moved between two readings of them all, and gives the conditions of the last run their values.
+func (r *run) compareClock(clockTerms []*clockTerm, before, now []Reading) {
 	if slices.Equal(before, now) {
 		return
 	}
 	var script string
-	for i, m := range moments {
+	for i, m := range clockTerms {
 		r.moved[m] = before[i] != now[i]
 		script += "SET VARIABLE " + m.variable + " = " + before[i].Value + ";"
 	}
 	must(0, r.conn.Script(r.ctx, script))
 }
 
-func (r *run) hasMoved(moments []*moment) bool {
-	return slices.ContainsFunc(moments, func(m *moment) bool { return r.moved[m] })
+func (r *run) hasMoved(clockTerms []*clockTerm) bool {
+	return slices.ContainsFunc(clockTerms, func(m *clockTerm) bool { return r.moved[m] })
 }
 
-// findMoments returns the parts of a tree that are moments.
-func (fs Functions) findMoments(tree sqlast.Node) (found []sqlast.Node) {
+// findClockTerms returns the parts of a tree that are clock terms.
+func (fs Functions) findClockTerms(tree sqlast.Node) (found []sqlast.Node) {
 	tree.Walk(func(n sqlast.Node) bool {
 		if n.Type() == "TABLE_FUNCTION" {
-			found = slices.Concat(found, slices.Concat(mapped(n.Child("function").Arguments(), fs.findMoments)...))
+			found = slices.Concat(found, slices.Concat(mapped(n.Child("function").Arguments(), fs.findClockTerms)...))
 			return false
 		}
-		if !fs.isMoment(n) {
+		if !fs.isClockTerm(n) {
 			return true
 		}
 		found = append(found, n)
@@ -80,7 +80,7 @@ func (fs Functions) findMoments(tree sqlast.Node) (found []sqlast.Node) {
 	return found
 }
 
-func (fs Functions) isMoment(tree sqlast.Node) bool {
+func (fs Functions) isClockTerm(tree sqlast.Node) bool {
 	clock, constant := false, tree.Class() != ""
 	tree.Walk(func(n sqlast.Node) bool {
 		function, known := fs[n.Function()]
@@ -97,25 +97,25 @@ func (fs Functions) isMoment(tree sqlast.Node) bool {
 	return clock && constant
 }
 
-// momentsOf returns the moments in a tree, and a copy of it that reads their values at the last run.
-func (b *binder) momentsOf(tree sqlast.Node) (moments []*moment, before sqlast.Node) {
+// clockTermsOf returns the clock terms in a tree, and a copy of it that reads their values at the last run.
+func (b *binder) clockTermsOf(tree sqlast.Node) (clockTerms []*clockTerm, before sqlast.Node) {
 	if !b.volatile {
 		return nil, nil
 	}
 	before = tree.Clone()
-	for _, part := range b.query.Functions.findMoments(before) {
+	for _, part := range b.query.Functions.findClockTerms(before) {
 		shape := part.Shape()
-		if b.moments[shape] == nil {
-			b.moments[shape] = &moment{expr: b.printLater(&expr{tree: part.Clone()}), variable: fmt.Sprint("weir_moment_", len(b.moments))}
+		if b.clockTerms[shape] == nil {
+			b.clockTerms[shape] = &clockTerm{expr: b.printLater(&expr{tree: part.Clone()}), variable: fmt.Sprint("weir_clock_", len(b.clockTerms))}
 		}
-		moments = append(moments, b.moments[shape])
-		part.Become(sqlast.Call("getvariable", sqlast.Literal("STRING", b.moments[shape].variable)))
+		clockTerms = append(clockTerms, b.clockTerms[shape])
+		part.Become(sqlast.Call("getvariable", sqlast.Literal("STRING", b.clockTerms[shape].variable)))
 	}
-	return moments, before
+	return clockTerms, before
 }
 
-// noteMoments gives each node the moments that it reads for the used columns, and returns all of them.
-func noteMoments(root node, used columns) (all []*moment) {
+// noteClockTerms gives each node the clock terms that it reads for the used columns, and returns all of them.
+func noteClockTerms(root node, used columns) (all []*clockTerm) {
 	visit(root, func(n node) {
 		own := outputOf(n).within(used)
 		for _, input := range n.base().inputs {
@@ -123,10 +123,10 @@ func noteMoments(root node, used columns) (all []*moment) {
 		}
 		for _, e := range slices.Concat(conditionsOf(n), mapped(own, func(c *column) *expr { return c.def })) {
 			if e != nil {
-				n.base().moments = append(n.base().moments, e.moments...)
+				n.base().clockTerms = append(n.base().clockTerms, e.clockTerms...)
 			}
 		}
-		for _, m := range n.base().moments {
+		for _, m := range n.base().clockTerms {
 			if !slices.Contains(all, m) {
 				all = append(all, m)
 			}

@@ -131,9 +131,9 @@ type expr struct {
 	operator string
 	// either is set if it is the coalesce of two columns.
 	either columns
-	// moments are its parts that read the clock. If it has any, before is the expression as of the last run.
-	moments []*moment
-	before  *expr
+	// clockTerms are its parts that read the clock. If it has any, before is the expression as of the last run.
+	clockTerms []*clockTerm
+	before     *expr
 }
 
 func (e *expr) plain() bool { return len(e.refs.plain()) == len(e.refs) }

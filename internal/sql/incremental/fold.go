@@ -133,7 +133,7 @@ func (s *splitter) argument(value *expr, when ...*expr) *column {
 	c := s.defineSQL(label, sql, value.refs.with(conditions(when).refs()...)...)
 	c.typ = s.typeOfExpr(value)
 	s.source.own, s.source.output = append(s.source.own, c), s.source.output.with(c)
-	s.source.moments = slices.Concat(s.source.moments, value.moments, slices.Concat(mapped(when, func(e *expr) []*moment { return e.moments })...))
+	s.source.clockTerms = slices.Concat(s.source.clockTerms, value.clockTerms, slices.Concat(mapped(when, func(e *expr) []*clockTerm { return e.clockTerms })...))
 	return c
 }
 
@@ -176,7 +176,7 @@ func (s *splitter) overDistinct(call sqlast.Node, when conditions) string {
 	}
 	call["filter"] = sqlast.Operator("OPERATOR_IS_NOT_NULL", t.count().expr().tree)
 	folded := s.newExpr(call)
-	if !(columns{t.value, t.count()}).hasAll(folded.refs) || len(folded.moments) > 0 {
+	if !(columns{t.value, t.count()}).hasAll(folded.refs) || len(folded.clockTerms) > 0 {
 		return ""
 	}
 	s.print()

@@ -35,8 +35,8 @@ type relation struct {
 	unused bool
 	// stages can stand in for the inputs. A run has all of them or none.
 	stages []*stage
-	// moments are those that the node's own expressions read.
-	moments []*moment
+	// clockTerms are those that the node's own expressions read.
+	clockTerms []*clockTerm
 }
 
 func (r *relation) base() *relation { return r }

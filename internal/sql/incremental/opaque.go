@@ -1,9 +1,11 @@
 package incremental
 
 import (
+	"cmp"
 	"strings"
 
 	"weir/internal/data/ident"
+	"weir/internal/sql/sqlast"
 )
 
 // opaque is a query that weir doesn't take apart, and runs as the user wrote it. Its changes are
@@ -11,8 +13,11 @@ import (
 // Its inputs are the tables that its text names, and the subqueries that have been cut out of it.
 type opaque struct {
 	relation
-	sql  string
-	cuts []cut
+	sql string
+	// tree is that of sql, unless that is the query of the uncaptured rows of a table.
+	tree         sqlast.Node
+	uncapturedOf ident.Name
+	cuts         []cut
 	// why says what weir doesn't follow, as the reason for a full run.
 	why string
 	// volatile is set if it can give other rows while its inputs stay the same.
@@ -34,8 +39,19 @@ func (o *opaque) rows(r *run, want columns, where restrictions) string {
 		with = "WITH " + strings.Join(mapped(o.cuts, func(c cut) string { return c.definition(r) }), ", ") + " "
 	}
 	return where.apply(want, func(want columns) string {
-		return "SELECT " + want.sql() + " FROM " + nested(with+"FROM "+nested(o.sql)) + " AS given(" + o.output.sql() + ")"
+		return "SELECT " + want.sql() + " FROM " + nested(with+"FROM "+nested(o.text(r))) + " AS given(" + o.output.sql() + ")"
 	})
+}
+
+// text returns sql for the relations that a run reads.
+func (o *opaque) text(r *run) string {
+	switch {
+	case o.tree == nil:
+		return cmp.Or(r.sources[o.uncapturedOf.Key()].Uncaptured, o.sql)
+	case len(r.views) > 0:
+		return must(sqlast.Print(r.ctx, r.conn, o.tree.Redirect(r.views)))
+	}
+	return o.sql
 }
 
 func (c cut) definition(r *run) string {

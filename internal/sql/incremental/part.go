@@ -40,7 +40,7 @@ func (r *run) size(n node) (tables, stages int64) {
 // touched reports whether anything that a part reads may have changed.
 func (r *run) touched(n node) (touched bool) {
 	r.walkPart(n, func(n node) {
-		touched = touched || r.hasMoved(n.base().moments)
+		touched = touched || r.hasMoved(n.base().clockTerms)
 		switch n := n.(type) {
 		case *scan:
 			touched = touched || r.sources[n.table.Key()].New != "" || n.capture != nil && !r.staged(n)
@@ -76,7 +76,7 @@ func (r *run) whyNotFollowed(n node) string {
 			return ""
 		}
 	}
-	if r.hasMoved(n.base().moments) {
+	if r.hasMoved(n.base().clockTerms) {
 		return "the date or time has changed, and the query uses it other than in a filter"
 	}
 	return ""

@@ -48,8 +48,8 @@ type Plan struct {
 	dependencies dependencies
 	breaksTies   bool
 	// owners are the nodes that have stages, inputs first.
-	owners  []node
-	moments []*moment
+	owners     []node
+	clockTerms []*clockTerm
 	// whyOpaque says what it doesn't follow in some part of the query, if anything.
 	whyOpaque string
 	// choices is State.Choices.
@@ -80,7 +80,7 @@ func Analyze(ctx context.Context, conn *duck.Conn, query Query) (_ *Plan, err er
 	if !slices.Equal(b.describe(p.SQL()), b.query.Columns) {
 		panic(unsupported("has columns whose types weir can't reproduce"))
 	}
-	p.moments = noteMoments(p.root, used)
+	p.clockTerms = noteClockTerms(p.root, used)
 	p.owners = b.placeStages(p.root, used, surroundings{})
 	if p.breaksTies || slices.ContainsFunc(p.owners, needsStage) {
 		// No watermark tells that the columns of an open table have changed.
@@ -140,6 +140,12 @@ func (p *Plan) BreaksTies() bool { return p.breaksTies }
 
 // SQL returns a query of the whole result.
 func (p *Plan) SQL() string { return p.named(allRows(p.root, columns{}.with(p.results...))) }
+
+// SQLThrough is SQL, with views in place of some tables.
+func (p *Plan) SQLThrough(ctx context.Context, conn *duck.Conn, views Views) (_ string, err error) {
+	defer catch(&err)
+	return p.named(p.root.rows(&run{ctx: ctx, conn: conn, views: views}, columns{}.with(p.results...), nil)), nil
+}
 
 // named gives the columns of a query of the root their names in the result.
 func (p *Plan) named(query string) string {

@@ -118,7 +118,7 @@ func (f *filter) needs(want columns) columns { return want.with(f.tested.within(
 
 // conditions returns those of this run, or of the last.
 func (f *filter) conditions(r *run, past bool) conditions {
-	if past && r.hasMoved(f.moments) {
+	if past && r.hasMoved(f.clockTerms) {
 		return f.keep.before()
 	}
 	return f.keep
@@ -142,7 +142,7 @@ func (f *filter) delta(r *run, want columns) string {
 
 // crossings returns queries of the input's present rows that the clock has let in, and shut out, since the last run.
 func (f *filter) crossings(r *run, want columns) (entered, left string) {
-	if !r.hasMoved(f.moments) {
+	if !r.hasMoved(f.clockTerms) {
 		return "", ""
 	}
 	crossed := func(passes, fails conditions) string {

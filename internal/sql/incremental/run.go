@@ -24,7 +24,12 @@ type Source struct {
 	// Old, New and Kept are queries of the rows that it lost, gained and kept since
 	// the last run, with all its columns. They are empty if it hasn't changed.
 	Old, New, Kept string
+	// Uncaptured, unless empty, takes the place of that in its PartialCapture.
+	Uncaptured string
 }
+
+// Views holds the relations that a run reads in place of some tables, by the keys of those. A plan and its stages stay the same.
+type Views map[ident.Name]ident.Name
 
 // Step is a statement that was run to follow a change.
 type Step struct {
@@ -41,6 +46,7 @@ type run struct {
 	conn    *duck.Conn
 	params  duck.Named
 	sources map[ident.Name]Source
+	views   Views
 	sizes   Sizes
 	// budget is how many more rows may be materialized, or read without a restriction.
 	budget int64
@@ -51,8 +57,8 @@ type run struct {
 	past bool
 	// twice is set while they are asked for the same rows both as they are and as they were.
 	twice bool
-	// moved holds the moments that have another value than at the last run.
-	moved map[*moment]bool
+	// moved holds the clock terms that have another value than at the last run.
+	moved map[*clockTerm]bool
 	// tables holds the stages that are in use, by id.
 	tables map[string]*stageTable
 	// recomputed is set once a stage could not be patched from changes alone.

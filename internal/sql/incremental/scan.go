@@ -1,6 +1,7 @@
 package incremental
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -59,7 +60,7 @@ func (s *scan) rows(r *run, want columns, where restrictions) string {
 	case slices.ContainsFunc(where, func(one restriction) bool { return s.onlyChanged(r, one) }):
 		return read(nested(source.New))
 	}
-	return read(s.table.SQL())
+	return read(cmp.Or(r.views[s.table.Key()], s.table).SQL())
 }
 
 // onlyChanged reports whether a restriction names rows by their keys, and only

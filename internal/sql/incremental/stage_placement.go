@@ -46,7 +46,7 @@ func (b *binder) stage(n node, used columns, around surroundings) {
 	switch n := n.(type) {
 	case *scan:
 		if n.capture != nil {
-			uncaptured := &opaque{relation: relation{output: n.output}, sql: n.capture.Uncaptured, why: n.capture.Why, volatile: true}
+			uncaptured := &opaque{relation: relation{output: n.output}, sql: n.capture.Uncaptured, uncapturedOf: n.table, why: n.capture.Why, volatile: true}
 			n.stages = []*stage{b.copyStage(uncaptured, n.used, "a snapshot of "+n.capture.Rows)}
 		}
 	case *opaque:

@@ -42,6 +42,7 @@ type StageState struct {
 type Inputs struct {
 	// Sources holds each table by ident.Name.Key.
 	Sources map[ident.Name]Source
+	Views   Views
 	Last    State
 	// Budget is how many rows each part of the query may handle, at most, before it is computed in full.
 	Budget int64
@@ -65,10 +66,10 @@ type Update struct {
 // Start begins a run.
 func (p *Plan) Start(ctx context.Context, conn *duck.Conn, in Inputs) (_ *Update, err error) {
 	u := &Update{plan: p, in: in, next: State{Choices: p.choices, Unstaged: maps.Clone(in.Last.Unstaged)}, run: &run{
-		ctx: ctx, conn: conn, params: p.query.Params, sources: in.Sources, sizes: in.Sizes, moved: map[*moment]bool{}, tables: map[string]*stageTable{},
+		ctx: ctx, conn: conn, params: p.query.Params, sources: in.Sources, views: in.Views, sizes: in.Sizes, moved: map[*clockTerm]bool{}, tables: map[string]*stageTable{},
 		counts: map[string]int64{}, reads: map[string]string{}, subqueryFilters: map[*uncorrelated]restrictions{},
 	}}
-	u.next.Clock, err = ReadClock(ctx, conn, mapped(p.moments, func(m *moment) Reading { return Reading{SQL: m.sql} }), p.query.Params)
+	u.next.Clock, err = ReadClock(ctx, conn, mapped(p.clockTerms, func(m *clockTerm) Reading { return Reading{SQL: m.sql} }), p.query.Params)
 	return u, err
 }
 
@@ -146,7 +147,7 @@ func (u *Update) Resume() (whyNot string, err error) {
 	if len(r.tables) != len(last.Stages) {
 		return "weir now plans the query in another way", nil
 	}
-	r.compareClock(u.plan.moments, last.Clock, u.next.Clock)
+	r.compareClock(u.plan.clockTerms, last.Clock, u.next.Clock)
 	u.resumed = true
 	return "", nil
 }

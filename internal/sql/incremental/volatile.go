@@ -24,7 +24,7 @@ func (fs Functions) FindVolatile(tree sqlast.Node) string {
 // FindUnpredictable is FindVolatile without the uses of the clock that a Plan follows.
 func (fs Functions) FindUnpredictable(tree sqlast.Node) string {
 	tree = tree.Clone()
-	for _, part := range fs.findMoments(tree) {
+	for _, part := range fs.findClockTerms(tree) {
 		clear(part)
 	}
 	return fs.FindVolatile(tree)

@@ -35,6 +35,22 @@ func (n Node) Tables() []Node {
 	return tables
 }
 
+// Redirect returns a tree that reads other relations in place of some, which are given by their keys. It leaves n as it is.
+func (n Node) Redirect(relations map[ident.Name]ident.Name) Node {
+	if len(relations) == 0 {
+		return n
+	}
+	tree := n.Clone()
+	for _, table := range tree.Tables() {
+		if path := table.Path(); len(path) == 2 {
+			if other, ok := relations[ident.Name{Space: path[0], Name: path[1]}.Key()]; ok {
+				table.SetPath(other.Space, other.Name)
+			}
+		}
+	}
+	return tree
+}
+
 func (n Node) tables(ctes []string, found *[]Node) {
 	if n.Type() == "BASE_TABLE" && !namesCTE(n.Path(), ctes) {
 		*found = append(*found, n)

@@ -120,6 +120,13 @@ func (j *Journal) LastEnded(object ident.Name) (*api.Run, error) {
 	return first(j.runs("object = ? and not open and "+affectsStatus+" order by id desc limit 1", key(object)))
 }
 
+// LastCompleted returns the id of an object's newest run that has done its work and ended, or 0.
+func (j *Journal) LastCompleted(object ident.Name) (id int64, err error) {
+	err = j.db.QueryRow(`select coalesce((select id from runs where object = ? and +status = ?
+		and run ->> 'simulated' is null and run ->> 'continuous' is null order by id desc limit 1), 0)`, key(object), api.Completed).Scan(&id)
+	return id, j.explain(err)
+}
+
 // LastScheduled returns when a schedule last triggered a run of an object, or
 // the zero time if it has not done so since the given one.
 func (j *Journal) LastScheduled(object ident.Name, since time.Time) (time.Time, error) {

@@ -122,7 +122,10 @@ func (c *Catalog) open(ctx context.Context, found relation) (source Source, err 
 	if source.Table, err = c.tx.Table(ctx, source.Name); err != nil {
 		return source, err
 	}
-	source.path, err = source.Table.View(ctx)
+	if source.path, err = source.Table.View(ctx); err != nil {
+		return source, err
+	}
+	source.past, err = source.Table.PastView(ctx, source.Suffix)
 	return source, err
 }
 
@@ -209,9 +212,9 @@ func (c *Catalog) translate(ctx context.Context, b *Bound, part sqlast.Node) err
 	return nil
 }
 
-// SQL prints the query.
+// SQL prints the query, which reads its tables as of the transaction's moment.
 func (b *Bound) SQL(ctx context.Context, conn *duck.Conn) (string, error) {
-	return sqlast.Print(ctx, conn, b.Tree)
+	return sqlast.Print(ctx, conn, b.Tree.Redirect(PastViews(b.Sources)))
 }
 
 // Describe returns the query's columns without running it, or an error that points at the user's line.

@@ -49,7 +49,8 @@ type Source struct {
 	Provided *Provided
 	// Suffix is project.DeltaSuffix or project.HistorySuffix if the query reads that view.
 	Suffix string
-	path   ident.Name
+	// path is the result of the Table's View, and past that of its PastView.
+	path, past ident.Name
 }
 
 // Path returns the name by which a Bound's tree reads a table's own rows.

@@ -55,6 +55,7 @@ func physical(name ident.Name) string { return duck.Catalog + "." + name.SQL() }
 func DropOpen(ctx context.Context, tx *store.Tx, name ident.Name) error {
 	table, _ := findOpen(tx, name)
 	tx.Documents.Delete(openKey(name))
+	tx.Touch(name)
 	return tx.Script(ctx, "drop table "+physical(table.Name))
 }
 
@@ -71,6 +72,7 @@ func RenameOpen(ctx context.Context, tx *store.Tx, from, to ident.Name) error {
 		return err
 	}
 	tx.Documents.Delete(openKey(from))
+	tx.Touch(to)
 	return tx.Documents.Put(openKey(to), openTable{to, table.Declared})
 }
 
@@ -128,6 +130,7 @@ func DeployOpen(ctx context.Context, tx *store.Tx, table *project.Table) error {
 	if err != nil {
 		return atDeclaration(table, err)
 	}
+	tx.Touch(table.Name)
 	return tx.Documents.Put(openKey(table.Name), openTable{table.Name, declared})
 }
 

@@ -31,6 +31,11 @@ func OpenHasPadding(ctx context.Context, tx *store.Tx, name ident.Name, padding 
 // WriteOpen writes a relation to an open table. The relation has the filled columns, in the
 // table's types, and is matched by their key. An upsert leaves the table's other columns as they are.
 func WriteOpen(ctx context.Context, tx *store.Tx, name ident.Name, write project.Write, relation string, filled change.Schema) (counts change.Counts, err error) {
+	defer func() {
+		if counts.Total() > 0 {
+			tx.Touch(name)
+		}
+	}()
 	table, match := physical(name), diff.Match("t", "r", filled.Key)
 	switch write {
 	case project.Delete:

@@ -74,6 +74,14 @@ func (s *Session) Relations(ctx context.Context, space string, allColumns bool) 
 	return relations, nil
 }
 
+// FreshAsOf returns up to when a relation has the changes of the source systems, as the session sees it. It is zero if that is not known.
+func (s *Session) FreshAsOf(ctx context.Context, name ident.Name) (time.Time, error) {
+	if s.Freshness == nil {
+		return time.Time{}, nil
+	}
+	return s.Freshness(ctx, s.runner.tx, name)
+}
+
 func attributes(columns []change.Column) []Attribute {
 	all := make([]Attribute, len(columns))
 	for i, column := range columns {

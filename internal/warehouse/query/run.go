@@ -168,7 +168,7 @@ func (r *runner) run(ctx context.Context, st *statement, last bool) error {
 	if err != nil || target.skip {
 		return st.errorAt(0, err)
 	}
-	receive := last && r.Receive != nil
+	receive, before := last && r.Receive != nil, r.counts
 	a, err := r.assemble(ctx, st, target.path, receive)
 	if err != nil {
 		return err
@@ -190,6 +190,10 @@ func (r *runner) run(ctx context.Context, st *statement, last bool) error {
 	if err != nil {
 		return a.explain(st, err)
 	}
+	// A statement that returns its rows doesn't count them.
+	if changedNothing := st.changesRows() && a.shape == "" && r.counts == before; target.name.Name != "" && !changedNothing {
+		r.tx.Touch(target.name)
+	}
 	return r.record(st, target)
 }
 
@@ -208,7 +212,7 @@ func (a assembled) explain(st *statement, err error) error {
 }
 
 func (r *runner) execute(ctx context.Context, st *statement, sql string) error {
-	if r.Mode == Check && slices.Contains([]string{"select", "insert", "update", "delete", "merge"}, st.verb) {
+	if r.Mode == Check && (st.verb == "select" || st.changesRows()) {
 		sql = "explain " + sql
 	}
 	n, err := r.tx.Exec(ctx, sql, duck.Named(r.Parameters))
@@ -222,4 +226,8 @@ func (r *runner) execute(ctx context.Context, st *statement, sql string) error {
 		r.counts.Deleted += n
 	}
 	return err
+}
+
+func (st *statement) changesRows() bool {
+	return slices.Contains([]string{"insert", "update", "delete", "merge"}, st.verb)
 }

@@ -20,6 +20,17 @@ func (s Source) Relation() ident.Name {
 	return s.Path()
 }
 
+// PastViews returns the views to be read in place of the sources that have changed since the transaction's moment, by the keys of their relations.
+func PastViews(sources []Source) map[ident.Name]ident.Name {
+	views := map[ident.Name]ident.Name{}
+	for _, source := range sources {
+		if source.past != (ident.Name{}) {
+			views[source.Relation().Key()] = source.past
+		}
+	}
+	return views
+}
+
 // IsOpen reports whether the source is an open table.
 func (s Source) IsOpen() bool { return s.Table == nil && s.Provided == nil }
 

@@ -28,6 +28,8 @@ const (
 type Session struct {
 	*Transaction
 	locked []ident.Name
+	// Freshness, unless nil, says up to when a table or view is complete in a snapshot, or returns zero.
+	Freshness func(context.Context, *store.Tx, ident.Name) (time.Time, error)
 	// used is set once a statement has seen the snapshot.
 	used bool
 }

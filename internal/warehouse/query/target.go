@@ -136,6 +136,7 @@ func (r *runner) record(st *statement, t target) error {
 	}
 	if st.renameTo != "" {
 		t.name.Name = st.renameTo
+		r.tx.Touch(t.name)
 	}
 	if st.verb == "drop" || IsOpen(r.tx, t.name) {
 		return nil

@@ -25,6 +25,8 @@ type catalog struct {
 	records   map[string]*Record
 	// readers returns the records that have Reads.
 	readers func() map[string]*Record
+	// replaced is closed by the next commit.
+	replaced chan struct{}
 }
 
 func newCatalog(documents map[string][]byte, records map[string]*Record) *catalog {
@@ -32,8 +34,19 @@ func newCatalog(documents map[string][]byte, records map[string]*Record) *catalo
 		readers := maps.Clone(records)
 		maps.DeleteFunc(readers, func(_ string, r *Record) bool { return len(r.Reads) == 0 })
 		return readers
-	})}
+	}), make(chan struct{})}
 }
+
+// replaceCatalog needs the lock on snapshots.
+func (s *Store) replaceCatalog(next *catalog) {
+	if s.catalog != nil {
+		close(s.catalog.replaced)
+	}
+	s.catalog = next
+}
+
+// Outdated returns a channel that is closed once a commit has followed the transaction's snapshot.
+func (tx *Tx) Outdated() <-chan struct{} { return tx.Records.committed.replaced }
 
 func createDocuments(ctx context.Context, conn *duck.Conn) error {
 	return conn.Script(ctx, "create schema if not exists "+Internal+"; create table if not exists "+documentsTable+" (key varchar, value varchar)")

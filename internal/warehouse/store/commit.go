@@ -54,6 +54,9 @@ func (tx *Tx) Commit(ctx context.Context) error {
 	if err := tx.commitStore(storeCtx); err != nil {
 		return err
 	}
+	if tx.moment != nil {
+		tx.moment.fixAs(tx, tx.writes)
+	}
 	tx.FileSpaces.maintain(ctx)
 	return nil
 }
@@ -94,7 +97,7 @@ func (tx *Tx) deleteReplacedDocuments(ctx context.Context) error {
 		if string(old) == string(value) {
 			delete(tx.Documents.written, key)
 			delete(tx.Records.edited, key)
-		} else if old != nil {
+		} else if old != nil && !tx.isOvertakenVersion(key) {
 			replaced = append(replaced, ident.Literal(key))
 		}
 	}
@@ -165,7 +168,7 @@ func (tx *Tx) commitAndSwapCatalog(ctx context.Context, next *catalog) error {
 	}
 	s.commits.file.Note(s.commits.last)
 	if changed {
-		s.catalog = next
+		s.replaceCatalog(next)
 	}
 	return nil
 }

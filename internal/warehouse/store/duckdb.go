@@ -17,9 +17,19 @@ type duckStorage struct{ tx *Tx }
 // that wrote it, and the retired images, with the version that replaced or deleted them as well.
 type duckTable struct{ *Record }
 
-func (t duckTable) live() string { return fmt.Sprintf("%s.live_%d", Internal, t.Epoch) }
+func (t duckTable) live() string {
+	if t.present != nil {
+		return t.pastLive("null")
+	}
+	return fmt.Sprintf("%s.live_%d", Internal, t.Epoch)
+}
 
-func (t duckTable) retired() string { return fmt.Sprintf("%s.retired_%d", Internal, t.Epoch) }
+func (t duckTable) retired() string {
+	if t.present != nil {
+		return t.pastRetired()
+	}
+	return fmt.Sprintf("%s.retired_%d", Internal, t.Epoch)
+}
 
 // current returns a query for the user's columns of the live rows.
 func (t duckTable) current() string { return t.selectColumns("", t.withoutFillers(t.live())) }

@@ -18,8 +18,20 @@ func anyReader(*Record) bool { return true }
 
 func outsideReader(reader *Record) bool { return reader.Name.Outside() }
 
-// oldestRead returns the oldest version that a reader of the table has read up to, among those that count, and whether there are any.
+func (s duckStorage) hasWatermarks(t *Record) bool {
+	_, has := s.oldestWatermark(t, anyReader)
+	return has
+}
+
+// oldestRead is oldestWatermark, with the moments that have the table as further readers.
 func (s duckStorage) oldestRead(t *Record, counts func(reader *Record) bool) (version int64, hasReaders bool) {
+	version, hasReaders = s.oldestWatermark(t, counts)
+	fixed, isFixed := s.tx.store.moments.oldestFixed(t, s.tx.moment)
+	return min(version, max(fixed, t.Purged)), hasReaders || isFixed
+}
+
+// oldestWatermark returns the oldest version that a reader of the table has read up to, among those that count, and whether there are any.
+func (s duckStorage) oldestWatermark(t *Record, counts func(reader *Record) bool) (version int64, hasReaders bool) {
 	version = t.Version
 	for reader := range s.tx.Records.readers {
 		for _, w := range reader.Reads {

@@ -32,7 +32,7 @@ func (t duckTable) asDelta(queries ...string) string {
 }
 
 func (t duckTable) liveInDelta() string {
-	return "select * exclude (_weir_version, _weir_inserted), if(_weir_inserted, 'I', 'U') as Change_Type, _weir_version as changed from " + t.withoutFillers(t.live())
+	return "select * exclude (_weir_version, _weir_inserted), if(_weir_inserted, 'I', 'U') as Change_Type, _weir_version as changed from " + t.withoutFillers(t.liveWithInserted())
 }
 
 func (t duckTable) deletedInDelta() string {

@@ -32,6 +32,10 @@ func (s *icebergStorage) view(ctx context.Context, t *Table) (ident.Name, error)
 	return name, err
 }
 
+func (*icebergStorage) pastView(context.Context, *Table, string) (ident.Name, error) {
+	return ident.Name{}, nil
+}
+
 func (s *icebergStorage) scan(t *Table, rowIDs bool) string {
 	if rowIDs {
 		return t.selectColumns(", rowid as "+diff.Row, s.currentRows(t))
@@ -41,8 +45,18 @@ func (s *icebergStorage) scan(t *Table, rowIDs bool) string {
 
 // currentRows returns a relation as scanFiles does.
 func (s *icebergStorage) currentRows(t *Table) string {
-	contents := s.table.Contents
-	return s.offer(t, contents.Rows, contents.Read)
+	if t.present == nil {
+		contents := s.table.Contents
+		return s.offer(t, contents.Rows, contents.Read)
+	}
+	load := cacheContents(s.table.At(t.Version))
+	return s.offer(t, t.Rows, func(ctx context.Context, scan lake.Scan, emit connector.Emit) error {
+		contents, err := load(ctx)
+		if err != nil {
+			return err
+		}
+		return contents.Read(ctx, scan, emit)
+	})
 }
 
 func (s *icebergStorage) knows(_ *Table, version int64) bool { return s.table.Knows(version) }

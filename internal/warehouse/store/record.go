@@ -49,6 +49,9 @@ type Record struct {
 	// Retired counts the old row images, and LastPurge is when they were last purged.
 	Retired   int64 `json:"retired"`
 	LastPurge int64 `json:"tidied,omitempty"`
+
+	// present is set in the record of a Table that is read at an earlier version, and is the table as it is now.
+	present *Table
 }
 
 // Ref is a *Record or a *Table, of any transaction. A method that takes one

@@ -33,6 +33,8 @@ type rowStorage interface {
 	scan(t *Table, rowIDs bool) string
 	// view returns the name of a view on the current rows.
 	view(ctx context.Context, t *Table) (ident.Name, error)
+	// pastView returns the name of a view, or of its _Delta or _History, for a table at an earlier version. It is zero if view's serves.
+	pastView(ctx context.Context, t *Table, suffix string) (ident.Name, error)
 	// knows reports whether changes can go back to a version.
 	knows(t *Table, version int64) bool
 	// changes returns a query for the rows that were added, kept or removed since a version.

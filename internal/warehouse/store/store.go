@@ -47,6 +47,7 @@ type Store struct {
 	options Options
 	id      string
 	writers writers
+	moments moments
 	sources remote.Sources
 
 	commits commits
@@ -120,7 +121,8 @@ func (s *Store) open(ctx context.Context) error {
 		return s.explain(err)
 	}
 	s.commits.last.Time = max(s.found.Time, acknowledged.Time)
-	s.db, s.catalog, s.spaces = db, catalog, map[string]bool{}
+	s.db, s.spaces = db, map[string]bool{}
+	s.replaceCatalog(catalog)
 	for _, t := range catalog.records {
 		s.spaces[ident.Fold(t.Name.Space)] = true
 		s.clock = max(s.clock, t.Version)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -15,7 +16,7 @@ type Table struct {
 	storage rowStorage
 }
 
-// Table returns the named table, or nil. It fails if the table's rows are gone, as when someone has removed its files.
+// Table returns the named table, or nil, as of the transaction's Moment if it has one. It fails if the table's rows are gone, as when someone has removed its files.
 func (tx *Tx) Table(ctx context.Context, name ident.Name) (*Table, error) {
 	t, err := tx.Target(ctx, name)
 	if t == nil {
@@ -24,7 +25,7 @@ func (tx *Tx) Table(ctx context.Context, name ident.Name) (*Table, error) {
 	if err := t.storage.checkExists(t); err != nil {
 		return nil, err
 	}
-	return t, nil
+	return tx.atMoment(t)
 }
 
 // Target is Table for the flow that writes it. To that flow a table whose rows are gone is empty, since it can write them again.
@@ -59,6 +60,17 @@ func (t *Table) Current() string { return t.storage.scan(t, false) }
 
 // View returns the name of a view on the Current rows, for SQL that reads tables by name.
 func (t *Table) View(ctx context.Context) (ident.Name, error) { return t.storage.view(ctx, t) }
+
+// Present returns the table as it is now, which is itself unless a Moment has it at an earlier version.
+func (t *Table) Present() *Table { return cmp.Or(t.present, t) }
+
+// PastView returns the view that SQL has to read in place of View, or of its _Delta or _History. It is zero if there is no need.
+func (t *Table) PastView(ctx context.Context, suffix string) (ident.Name, error) {
+	if t.present == nil {
+		return ident.Name{}, nil
+	}
+	return t.storage.pastView(ctx, t, suffix)
+}
 
 // Knows reports whether the table can tell all its changes since a watermark.
 func (t *Table) Knows(w Watermark) bool { return w.Epoch == t.Epoch && t.storage.knows(t, w.Version) }

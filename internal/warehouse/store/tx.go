@@ -24,14 +24,17 @@ type Tx struct {
 	// writes are the tables that it was begun for, and laterWrites those that it has locked since.
 	writes, laterWrites []ident.Name
 	tables              map[Table]*Table
-	remote              *remote.Reader
-	committed           bool
+	// moment may be nil, and past has what it makes of the tables that have changed since.
+	moment    *Moment
+	past      map[*Table]*Table
+	remote    *remote.Reader
+	committed bool
 	// end releases all that the transaction holds. It is nil once it is closed.
 	end func()
 }
 
 func newTx(s *Store, conn *duck.Conn, c *catalog) *Tx {
-	tx := &Tx{Conn: conn, store: s, tables: map[Table]*Table{}}
+	tx := &Tx{Conn: conn, store: s, tables: map[Table]*Table{}, past: map[*Table]*Table{}}
 	tx.Records = Records{store: s, committed: c, edited: map[string]*Record{}, corrected: map[string]*Record{}}
 	tx.Documents = Documents{committed: c.documents, written: map[string][]byte{}}
 	tx.Drafts = Drafts{tx}
@@ -69,7 +72,7 @@ func (session *Session) Begin(ctx context.Context, writes ...ident.Name) (*Tx, e
 	}
 	s.snapshots.RLock()
 	tx := newTx(s, session.Conn, s.catalog)
-	tx.writes, tx.end = writes, release
+	tx.writes, tx.end, tx.moment = writes, release, momentOf(ctx)
 	err = tx.Script(ctx, "begin; "+startSnapshot)
 	s.snapshots.RUnlock()
 	if err != nil {
@@ -77,6 +80,13 @@ func (session *Session) Begin(ctx context.Context, writes ...ident.Name) (*Tx, e
 		return nil, err
 	}
 	return tx, nil
+}
+
+// Peek returns the records and documents as they are now, at next to no cost. The transaction can do nothing else, and need not be closed.
+func (s *Store) Peek() *Tx {
+	s.snapshots.RLock()
+	defer s.snapshots.RUnlock()
+	return newTx(s, nil, s.catalog)
 }
 
 // Update runs work in a transaction that writes the named tables, and commits it.

@@ -37,6 +37,13 @@ func (w *writers) acquire(ctx context.Context, names []ident.Name) (release func
 	}, nil
 }
 
+// pending returns a channel that closes when a table's present writer has ended, or nil if it has none.
+func (w *writers) pending(name ident.Name) <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.held[name.Key()]
+}
+
 // try takes the names, or returns a channel that closes when a holder lets go.
 func (w *writers) try(names []ident.Name, mine chan struct{}) <-chan struct{} {
 	w.mu.Lock()

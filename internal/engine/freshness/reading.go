@@ -1,0 +1,86 @@
+package freshness
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"weir/internal/data/ident"
+	"weir/internal/engine/workspace"
+	"weir/internal/warehouse/query"
+	"weir/internal/warehouse/store"
+)
+
+// Reading is what a run is about to read.
+type Reading struct {
+	Links
+	tracker *Tracker
+	store   *store.Store
+	moment  *Moment
+	flow    ident.Name
+	began   time.Time
+	// stamps has one for each of Reads.
+	stamps []stamp
+}
+
+// Read comes before a run, which reads at a moment that has its tables, or with nil as they are then.
+func (t *Tracker) Read(ctx context.Context, s workspace.Subject, at *Moment) (*Reading, error) {
+	links, err := t.Links(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	survey, err := t.Survey(ctx, s.Project)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reading{Links: links, tracker: t, store: survey.store, moment: at, flow: s.Name(), began: survey.now}
+	for _, name := range links.Reads {
+		read, fixed := at.stamp(name)
+		if !fixed {
+			read = survey.stamp(name)
+		}
+		r.stamps = append(r.stamps, read)
+	}
+	return r, nil
+}
+
+// Behind reports whether the run would read anything that the last one has not, leaving aside what other systems hold.
+func (r *Reading) Behind() bool {
+	return r.tracker.behind(r.Links, func(name ident.Name) int64 { return r.stamps[slices.Index(r.Reads, name)].version }, r.store.Peek())
+}
+
+// ReadsOpenTable reports whether the run reads a table that no moment can fix.
+func (r *Reading) ReadsOpenTable() bool {
+	tx := r.store.Peek()
+	return slices.ContainsFunc(r.Reads, func(name ident.Name) bool { return query.IsOpen(tx, name) })
+}
+
+func (r *Reading) note() note {
+	n := note{Writer: r.flow, AsOf: r.began, Remote: r.Remote}
+	for i, name := range r.Reads {
+		n.Inputs, n.AsOf = append(n.Inputs, input{name, r.stamps[i].version}), earlier(n.AsOf, r.stamps[i].asOf)
+	}
+	return n
+}
+
+// Committed follows the runs of one transaction, in their order.
+func Committed(readings ...*Reading) {
+	written := map[ident.Name]stamp{}
+	for _, r := range readings {
+		for i, name := range r.Reads {
+			if s, ok := written[name.Key()]; ok {
+				r.stamps[i] = s
+			}
+		}
+		n, tx := r.note(), r.store.Peek()
+		if !slices.ContainsFunc(r.Writes, func(name ident.Name) bool { return tx.Records.Get(name) != nil }) {
+			r.tracker.put(r.flow, n) // It has no table of its own to be found by.
+		}
+		for _, name := range r.Writes {
+			n.Version = tx.Version(name)
+			r.tracker.put(name, n)
+			written[name.Key()] = stamp{n.Version, n.AsOf}
+			r.moment.setStamp(name, written[name.Key()])
+		}
+	}
+}
