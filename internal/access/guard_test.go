@@ -109,6 +109,9 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 	}
 }
 
+// ages differ from call to call.
+var ages = regexp.MustCompile(`"fresh_as_of":"[^"]*","lag_ms":\d+`)
+
 func TestWhatIsHiddenIsAnsweredLikeWhatDoesNotExist(t *testing.T) {
 	tm := teamtest.New(t)
 	admin := tm.Join("al", "administrator SALES")
@@ -122,7 +125,7 @@ func TestWhatIsHiddenIsAnsweredLikeWhatDoesNotExist(t *testing.T) {
 					"name": name, "run": name, "chain": name, "space": space, "connection": name, "logId": run, "parent": run,
 					"kind": "task_chain", "user": "al", "role": "viewer", "sql": "from " + name, "limit": 1, "count": 1,
 				})
-				return strings.NewReplacer("ZQ", "XY", "zq", "xy", fmt.Sprint("run ", run), "run N").Replace(fmt.Sprint(a.Status, a.Body))
+				return strings.NewReplacer("ZQ", "XY", "zq", "xy", fmt.Sprint("run ", run), "run N").Replace(fmt.Sprint(a.Status, ages.ReplaceAllString(a.Body, "")))
 			}
 			if route.Need.Scope == api.ScopeUser || route.Method == "Audit" || route.Method == "Usage" {
 				continue // they name no object, and differ from call to call
