@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	_ "github.com/duckdb/duckdb-go/v2"
 
@@ -51,6 +52,8 @@ func (b *bench) closeServer() (err error) {
 }
 
 func (b *bench) scaled(n int) int { return max(1, int(float64(n)*b.scale)) }
+
+func (b *bench) lasting(d time.Duration) time.Duration { return time.Duration(float64(d) * b.scale) }
 
 func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
 

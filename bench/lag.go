@@ -12,7 +12,7 @@ import (
 // lag writes 5,000 changes a second to a table of a million rows for ten minutes, under `weir serve`.
 // A reader asks every 50 ms.
 func lag(ctx context.Context, b *bench) error {
-	t := newTraffic(1_000_000, 5000, time.Duration(float64(10*time.Minute)*b.scale))
+	t := orderTraffic{traffic: newTraffic(5000, b.lasting(10*time.Minute)), rows: 1_000_000}
 	if err := errors.Join(b.orders(ctx, t.rows), b.project(replicating("orders", continuous)), b.do(ctx, "deploy")); err != nil {
 		return err
 	}
@@ -25,7 +25,7 @@ func lag(ctx context.Context, b *bench) error {
 	if err := b.do(ctx, "run", "RF"); err != nil {
 		return err
 	}
-	total, reader := len(t.sent), b.reader()
+	total, reader := len(t.committed), b.reader()
 	group, working := errgroup.WithContext(ctx)
 	group.Go(func() error { return t.write(working, b.url()) })
 	group.Go(func() error {
@@ -44,7 +44,7 @@ func lag(ctx context.Context, b *bench) error {
 		return err
 	}
 	lags := t.lags(0, total)
-	fmt.Printf("%.0f changes a second; %s\n", float64(total*changesPerTransaction)/t.sent[total-1].Sub(t.sent[0]).Seconds(), lags)
+	fmt.Printf("%.0f changes a second; %s\n", t.rate(), lags)
 	atMost("p99 in seconds", lags.percentile(99).Seconds(), 1)
 	return nil
 }

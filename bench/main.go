@@ -30,6 +30,9 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 	"idle":            idle,
 	"transaction":     hugeTransaction,
 	"lag":             lag,
+	"live":            live,
+	"live-large":      liveLarge,
+	"live-loading":    liveLoading,
 	"chain":           chainOfTasks,
 	"project":         largeProject,
 	"run-list":        runList,
@@ -70,7 +73,7 @@ func main() {
 func run() error {
 	b := &bench{}
 	flag.IntVar(&b.runs, "runs", 5, "how often each contender is timed")
-	flag.Float64Var(&b.scale, "scale", 1, "multiplies the number of rows, and the length of a soak")
+	flag.Float64Var(&b.scale, "scale", 1, "multiplies the number of rows, and the length of steady traffic")
 	flag.StringVar(&b.binary, "weir", "", "a weir to measure, in place of one built now")
 	cache, _ := os.UserCacheDir() // Without one, the folder is in the current one.
 	flag.StringVar(&b.peers, "peers", filepath.Join(cache, "weir", "peers"), "the folder in which the peers are installed, and kept for later runs")

@@ -93,7 +93,7 @@ func (s *served) list(ctx context.Context, times int, path, token string, items 
 
 // history adds runs to the journal as copies of its first. The oldest 100 are failures in the space OLD.
 func (b *bench) history(ctx context.Context, runs int) error {
-	db, err := sql.Open("sqlite3", b.path(".weir/default/journal.sqlite"))
+	db, err := sql.Open("sqlite3", b.path(".weir/default/"+journalFile))
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ const soakPeriods = 10
 // soaking is one soak.
 type soaking struct {
 	*bench
-	*traffic
+	orderTraffic
 	length time.Duration
 	began  time.Time
 	// deaths is odd while the server is down, and grows with each kill and each start.
@@ -53,9 +53,8 @@ type sample struct {
 // soak keeps `weir serve` at work for half an hour and kills it now and then: a continuous flow takes 1,000
 // changes a second to 200,000 rows, a chain of three transformations runs every ten seconds, and readers look on.
 func soak(ctx context.Context, b *bench) error {
-	s := &soaking{bench: b, length: time.Duration(float64(30*time.Minute) * b.scale)}
-	s.traffic = newTraffic(200_000, 1000, s.length)
-	s.level = true
+	s := &soaking{bench: b, length: b.lasting(30 * time.Minute)}
+	s.orderTraffic = orderTraffic{traffic: newTraffic(1000, s.length), rows: 200_000, level: true}
 	if err := errors.Join(b.orders(ctx, s.rows), b.project(replicating("orders", continuous, soaked)), b.do(ctx, "run", "TC")); err != nil {
 		return err
 	}
@@ -161,14 +160,14 @@ func (s *soaking) report() {
 	for period := range soakPeriods {
 		samples := slices.DeleteFunc(slices.Clone(all), func(s sample) bool { return s.period != period })
 		fmt.Printf("until %4.0f s: %s, %s\n", s.length.Seconds()*float64(period+1)/soakPeriods, highest(samples),
-			s.lags(len(s.sent)*period/soakPeriods, len(s.sent)*(period+1)/soakPeriods))
+			s.lags(len(s.committed)*period/soakPeriods, len(s.committed)*(period+1)/soakPeriods))
 	}
 	longest := slices.MaxFunc(s.lives, func(a, b []sample) int { return len(a) - len(b) })
 	fmt.Printf("%d kills, the longest life %d s; %d answers to readers, none with half a transaction\n", len(s.lives), len(longest), s.looks.Load())
 	early, late := highest(all[:len(all)/3]), highest(all[len(all)*2/3:])
 	atMost("memory, last third / first", float64(late.memory)/float64(early.memory), 1.2)
 	atMost("file, last third / first", float64(late.file)/float64(early.file), 1.2)
-	total := len(s.sent)
+	total := len(s.committed)
 	atMost("median lag, last third / first", s.lags(total*2/3, total).percentile(50).Seconds()/s.lags(0, total/3).percentile(50).Seconds(), 1.2)
 	// A process begins with empty caches.
 	early, late = highest(longest[len(longest)/3:len(longest)*2/3]), highest(longest[len(longest)*2/3:])
@@ -177,7 +176,7 @@ func (s *soaking) report() {
 
 func highest(samples []sample) (most footprint) {
 	for _, s := range samples {
-		most = footprint{max(most.memory, s.memory), max(most.file, s.file)}
+		most = footprint{max(most.memory, s.memory), max(most.file, s.file), max(most.journal, s.journal)}
 	}
 	return most
 }

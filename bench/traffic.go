@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -13,7 +11,6 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/serve/client"
-	"weir/internal/warehouse/store"
 )
 
 const (
@@ -21,28 +18,69 @@ const (
 	changesPerTransaction = 10
 )
 
-// traffic is steady writes to the table orders. Each transaction inserts one row and
-// updates scattered ones. Its lag is from when it was sent until a reader has seen that row.
+// traffic is small transactions at a steady rate. The lag of each is from its commit until a reader has seen it.
 type traffic struct {
-	rows, perSecond int
-	// level has each transaction delete the oldest row in place of one update.
-	level      bool
-	sent, seen []time.Time
+	perSecond       int
+	committed, seen []time.Time
 }
 
-func newTraffic(rows, perSecond int, length time.Duration) *traffic {
-	return &traffic{rows: rows, perSecond: perSecond, sent: make([]time.Time, max(1, int(length.Seconds())*perSecond/changesPerTransaction))}
+func newTraffic(perSecond int, length time.Duration) *traffic {
+	return &traffic{perSecond: perSecond, committed: make([]time.Time, max(1, int(length.Seconds())*perSecond/changesPerTransaction))}
 }
 
-func (t *traffic) write(ctx context.Context, url string) error {
-	conn, err := pgx.Connect(ctx, url+"&synchronous_commit=off")
+// send commits the transactions, each at its time.
+func (t *traffic) send(ctx context.Context, url string, transact func(conn *pgx.Conn, i int) error) error {
+	conn, err := pgx.Connect(ctx, url)
 	if err != nil {
 		return err
 	}
 	defer conn.Close(ctx)
 	began := time.Now()
-	for i := range t.sent {
+	for i := range t.committed {
 		time.Sleep(time.Until(began.Add(time.Duration(i) * time.Second * changesPerTransaction / time.Duration(t.perSecond))))
+		if err := transact(conn, i); err != nil {
+			return err
+		}
+		t.committed[i] = time.Now()
+	}
+	return nil
+}
+
+// saw notes that a reader has just seen so many of the transactions.
+func (t *traffic) saw(transactions int) {
+	for now := time.Now(); len(t.seen) < transactions; {
+		t.seen = append(t.seen, now)
+	}
+}
+
+// rate is the changes a second that the server took.
+func (t *traffic) rate() float64 {
+	last := len(t.committed) - 1
+	return float64(last*changesPerTransaction) / t.committed[last].Sub(t.committed[0]).Seconds()
+}
+
+func (t *traffic) arrived() bool { return len(t.seen) == len(t.committed) }
+
+// lags returns those of some transactions, which have all arrived.
+func (t *traffic) lags(from, to int) lags {
+	sorted := make(lags, to-from)
+	for i := range sorted {
+		sorted[i] = t.seen[from+i].Sub(t.committed[from+i])
+	}
+	slices.Sort(sorted)
+	return sorted
+}
+
+// orderTraffic goes to the table orders. Each transaction inserts one row and updates scattered ones.
+type orderTraffic struct {
+	*traffic
+	rows int
+	// level has each transaction delete the oldest row in place of one update.
+	level bool
+}
+
+func (t orderTraffic) write(ctx context.Context, url string) error {
+	return t.send(ctx, url+"&synchronous_commit=off", func(conn *pgx.Conn, i int) error {
 		updated, deleted := make([]int, changesPerTransaction-1), 0
 		if t.level {
 			updated, deleted = updated[1:], i+1
@@ -50,34 +88,17 @@ func (t *traffic) write(ctx context.Context, url string) error {
 		for j := range updated {
 			updated[j] = deleted + 1 + (i*len(updated)+j)*7919%(t.rows-1)
 		}
-		t.sent[i] = time.Now()
-		if _, err := conn.Exec(ctx, `with paid as (update orders set amount = amount + 1 where id = any($1)), gone as (delete from orders where id = $2)
-			insert into orders values ($3::bigint, $3 % 50000, 'open', 1, md5($3::text), '2026-01-01')`, updated, deleted, t.rows+i+1); err != nil {
-			return err
-		}
-	}
-	return nil
+		_, err := conn.Exec(ctx, `with paid as (update orders set amount = amount + 1 where id = any($1)), gone as (delete from orders where id = $2)
+			insert into orders values ($3::bigint, $3 % 50000, 'open', 1, md5($3::text), '2026-01-01')`, updated, deleted, t.rows+i+1)
+		return err
+	})
 }
 
-// look notes the transactions that a reader sees for the first time.
-func (t *traffic) look(ctx context.Context, reader api.Queries) error {
+// look notes the transactions whose rows a reader finds.
+func (t orderTraffic) look(ctx context.Context, reader api.Queries) error {
 	last, err := number(ctx, reader, "select max(id) from orders")
-	for now := time.Now(); len(t.seen) < last-t.rows; {
-		t.seen = append(t.seen, now)
-	}
+	t.saw(last - t.rows)
 	return err
-}
-
-func (t *traffic) arrived() bool { return len(t.seen) == len(t.sent) }
-
-// lags returns those of some transactions, which have all arrived.
-func (t *traffic) lags(from, to int) lags {
-	sorted := make(lags, to-from)
-	for i := range sorted {
-		sorted[i] = t.seen[from+i].Sub(t.sent[from+i])
-	}
-	slices.Sort(sorted)
-	return sorted
 }
 
 // lags are in order.
@@ -101,25 +122,4 @@ func number(ctx context.Context, reader api.Queries, query string) (n int, err e
 		return err
 	})
 	return n, err
-}
-
-// footprint is a process's resident memory, which is known only where there is /proc, and the size of the store.
-type footprint struct{ memory, file int64 }
-
-var resident = regexp.MustCompile(`VmRSS:\s+(\d+) kB`)
-
-func (b *bench) footprint(pid int) (f footprint) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if match := resident.FindSubmatch(status); match != nil {
-		kilobytes, _ := strconv.ParseInt(string(match[1]), 10, 64)
-		f.memory = kilobytes << 10
-	}
-	if info, err := os.Stat(b.path(".weir/default/" + store.File)); err == nil {
-		f.file = info.Size()
-	}
-	return f
-}
-
-func (f footprint) String() string {
-	return fmt.Sprintf("memory %d MB, file %d MB", f.memory>>20, f.file>>20)
 }
