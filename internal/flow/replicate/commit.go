@@ -19,7 +19,7 @@ func (a *applier) commitAndPublish(ctx context.Context) error { return a.commit(
 func (a *applier) commit(ctx context.Context, ready []*publication) error {
 	began := time.Now()
 	for _, t := range a.followers {
-		if err := t.staging.flush(ctx, a.session.Conn); concernsFlow(err) {
+		if err := t.staging.flush(ctx); concernsFlow(err) {
 			return err
 		} else if err != nil {
 			a.drop(t, err)

@@ -34,8 +34,7 @@ func (t *follower) fold(ctx context.Context, tx *store.Tx, table *store.Table) (
 		Scope:  store.Matching(t.touched(final), table.Key),
 		Unique: !t.source.coverage.LooseKey,
 		Large:  t.largest > 0,
-		// A log has only rows that were written, but their columns or the triggers' rows may be as they were.
-		Blind: t.source.method == connector.Log && !t.polled() && t.rechecks == nil && t.shape.Plain() && len(t.shape.Source.Columns) == len(t.object.source.table.Columns),
+		Blind:  t.blind(),
 	}
 	switch {
 	case t.truncated:
@@ -45,6 +44,12 @@ func (t *follower) fold(ctx context.Context, tx *store.Tx, table *store.Table) (
 		write.Scope = store.Among("("+t.shape.Rows(where(removes))+")", table.Key)
 	}
 	return write, err
+}
+
+// blind reports whether each change counts as one, without a look at the stored row.
+// A log has only rows that were written, but a part of their columns or the triggers' rows may be as they were.
+func (t *follower) blind() bool {
+	return t.source.method == connector.Log && !t.polled() && t.rechecks == nil && t.shape.Plain() && len(t.shape.Source.Columns) == len(t.object.source.table.Columns)
 }
 
 // folded returns a relation with the changes that count, and all their values.

@@ -38,7 +38,7 @@ type follower struct {
 	lastWrite
 }
 
-// pending is what a follower has staged for the next commit. The changes
+// pending is what a follower has staged for the next commit. Many changes
 // wait in a temporary table, which DuckDB moves to disk when a transaction is huge.
 type pending struct {
 	staging staging
@@ -80,9 +80,9 @@ func (t *follower) temporary(role string) string { return fmt.Sprintf("_weir_%s_
 // staged returns the staged changes as a relation.
 func (t *follower) staged() string {
 	if t.largest > 0 {
-		return "(from " + t.temporary("staged") + " where " + sequence + " >= 0)"
+		return "(from " + t.staging.relation() + " where " + sequence + " >= 0)"
 	}
-	return t.temporary("staged")
+	return t.staging.relation()
 }
 
 func (t *follower) goneKeys() string { return t.temporary("gone") }

@@ -85,6 +85,10 @@ func (local) apply(ctx context.Context, tx *commitTx, t *follower) error {
 	if !t.dirty() {
 		return nil
 	}
+	if rows, deleted := t.foldFew(); rows != nil && table.CanOverwrite(rows) {
+		t.counts, err = tx.Overwrite(ctx, table, rows, deleted)
+		return err
+	}
 	write, err := t.fold(ctx, tx.Tx, table)
 	if err != nil {
 		return err

@@ -13,61 +13,65 @@ import (
 // fewBytes is less than an appender takes outside the memory limit, which adds up in a flow of many tables.
 const fewBytes = 128 << 10
 
-// staging is a temporary table that is being filled. It has an appender only while it has many rows to take.
+// staging gathers rows for SQL to read: a few in one batch, and more in a temporary table.
 type staging struct {
 	table   string
 	columns []change.Column
 
-	// few wait for the appender, and have so many bytes.
-	few      []change.Batch
-	bytes    int64
+	// few has all the rows, unless it is nil.
+	few      *duck.Held
 	appender *duck.Appender
 	made     bool
 }
 
-func (s *staging) add(ctx context.Context, conn *duck.Conn, batch *change.Batch) error {
-	s.bytes += batch.Bytes()
-	if s.bytes < fewBytes {
-		s.few = append(s.few, batch.Clone())
-		return nil
+// relation returns the rows, once they are flushed.
+func (s *staging) relation() string {
+	if s.few != nil {
+		return s.few.Relation()
 	}
-	if err := s.open(ctx, conn); err != nil {
-		return err
+	return s.table
+}
+
+func (s *staging) add(ctx context.Context, conn *duck.Conn, batch *change.Batch) (err error) {
+	if s.appender == nil {
+		if s.few == nil {
+			s.few = duck.Hold(s.columns, change.NewBatch(s.columns))
+		}
+		if s.few.Len()+batch.Len() <= change.BatchRows && s.few.Bytes()+batch.Bytes() < fewBytes {
+			for row := range batch.Len() {
+				s.few.AppendRow(batch, row)
+			}
+			return nil
+		}
+		few := s.few.Batch
+		s.close()
+		if s.appender, err = conn.Gather(ctx, s.table, s.columns); err != nil {
+			return err
+		}
+		s.made = true
+		if err := s.appender.Append(ctx, few); err != nil {
+			return err
+		}
 	}
 	return s.appender.Append(ctx, batch)
 }
 
-// open hands the appender the batches that wait.
-func (s *staging) open(ctx context.Context, conn *duck.Conn) (err error) {
+// flush completes the table, if there is one.
+func (s *staging) flush(ctx context.Context) error {
 	if s.appender == nil {
-		s.appender, err = conn.Gather(ctx, s.table, s.columns)
-		s.made = err == nil
-	}
-	for i := 0; i < len(s.few) && err == nil; i++ {
-		err = s.appender.Append(ctx, &s.few[i])
-	}
-	s.few = nil
-	return err
-}
-
-// flush completes the table, if there is anything for it. The next add starts it anew.
-func (s *staging) flush(ctx context.Context, conn *duck.Conn) error {
-	if s.appender == nil && s.few == nil {
 		return nil
 	}
 	defer s.close()
-	if err := s.open(ctx, conn); err != nil {
-		return err
-	}
 	return s.appender.Flush(ctx)
 }
 
-// close forgets what is not in the table yet.
+// close forgets what is not in the table.
 func (s *staging) close() {
 	if s.appender != nil {
 		s.appender.Close()
 	}
-	s.few, s.bytes, s.appender = nil, 0, nil
+	s.few.Release()
+	s.few, s.appender = nil, nil
 }
 
 func (s *staging) drop(ctx context.Context, conn *duck.Conn) error {

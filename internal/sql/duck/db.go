@@ -108,7 +108,7 @@ func open(ctx context.Context, path, setup string, attachOptions ...string) (*DB
 	}
 	conn, err := db.connect(ctx, setup+"; "+attach+"; set global Calendar = 'gregorian'; set enable_external_access = false")
 	if err == nil {
-		err = errors.Join(conn.registerFeed(), conn.registerScan(), conn.registerPredicate())
+		err = errors.Join(conn.registerFeed(), conn.registerHeld(), conn.registerScan(), conn.registerPredicate())
 		conn.Close()
 	}
 	if err != nil {

@@ -116,6 +116,15 @@ func (s *Shape) Plain() bool {
 	return s.filter.value == "" && !slices.ContainsFunc(s.columns, func(c column) bool { return c.value != ident.Quote(c.source) })
 }
 
+// Origins returns, for a shape that is Plain, the source's column that each of the target's holds.
+func (s *Shape) Origins() []string {
+	names := make([]string, len(s.columns))
+	for i, c := range s.columns {
+		names[i] = c.source
+	}
+	return names
+}
+
 // Prepare readies a connection for Rows and Keys.
 func (s *Shape) Prepare(ctx context.Context, conn *duck.Conn) error {
 	for _, macro := range s.macros {
