@@ -20,7 +20,6 @@ import (
 	"weir/internal/project"
 	"weir/internal/sql/duck"
 	"weir/internal/warehouse/query"
-	"weir/internal/warehouse/store"
 )
 
 // Deploys is what a script that writes needs of deploying.
@@ -78,15 +77,16 @@ func (q *Querier) RunSQL(ctx context.Context, p *project.Project, r api.SQLReque
 	if err != nil {
 		return result, err
 	}
-	var script *query.Script
-	err = s.View(ctx, func(tx *store.Tx) error {
-		script, err = query.ParseScript(ctx, tx.Conn, p, space, project.SQL{Text: r.SQL})
-		return err
-	})
+	session, err := s.Connect(ctx)
 	if err != nil {
 		return result, err
 	}
-	result.Counts, err = script.Run(ctx, s, query.Options{
+	defer session.Close()
+	script, err := query.ParseScript(ctx, session.Conn, p, space, project.SQL{Text: r.SQL})
+	if err != nil {
+		return result, err
+	}
+	result.Counts, err = script.RunIn(ctx, session, query.Options{
 		Mode: mode, Interactive: true, NestedAsJSON: r.NestedAsJSON,
 		Receive: func(columns []change.Column, rows *duck.Rows) (err error) {
 			result.Truncated, err = sendRows(columns, rows, cmp.Or(max(r.Limit, 0), math.MaxInt64), emit)

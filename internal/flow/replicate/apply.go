@@ -31,6 +31,7 @@ type applier struct {
 	reached     change.Position
 	heads       freshness.Stream
 	committedAt time.Time
+	commitTook  time.Duration
 	// waited is the time spent waiting for the source since then.
 	waited time.Duration
 	// acknowledged is the position up to which nothing needs the log any more.

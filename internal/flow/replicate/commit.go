@@ -134,6 +134,6 @@ func (a *applier) committed(ctx context.Context, ready []*publication, began tim
 	}
 	a.forgetProofs()
 	a.acknowledge()
-	a.committedAt, a.waited = time.Now(), 0
+	a.committedAt, a.commitTook, a.waited = time.Now(), time.Since(began), 0
 	return nil
 }

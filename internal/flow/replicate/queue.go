@@ -142,15 +142,20 @@ const (
 	// has more, changes are gathered for longer than when it is up to date.
 	gatherBacklog = 10 * time.Second
 	gatherLive    = 100 * time.Millisecond
-	gatherRows    = 1 << 20
-	gatherBytes   = 256 << 20
+	// gatherFresh takes its place for a flow that is to pass on changes as they arrive, unless its commits take longer.
+	gatherFresh = 15 * time.Millisecond
+	gatherRows  = 1 << 20
+	gatherBytes = 256 << 20
 	// saveIdle is how often the position is saved while nothing else changes.
 	saveIdle = 2 * time.Second
 )
 
 // commitDue decides, between two source transactions, whether to commit now.
 func (a *applier) commitDue(q *queue, more bool) bool {
-	since := time.Since(a.committedAt)
+	since, gather := time.Since(a.committedAt), gatherLive
+	if demand := a.plan.Demand; demand != nil && demand.Freshness == 0 {
+		gather = min(max(gatherFresh, 2*a.commitTook), gatherLive)
+	}
 	switch {
 	case a.droppedOut && a.endless:
 		return true
@@ -162,8 +167,8 @@ func (a *applier) commitDue(q *queue, more bool) bool {
 		return true
 	case more || !a.endless:
 		return since >= gatherBacklog
-	case q.commits.Load() == 0 && since < gatherLive:
-		_ = connector.Sleep(q.ctx, gatherLive-since) // The loop sees that the stream has ended.
+	case q.commits.Load() == 0 && since < gather:
+		_ = connector.Sleep(q.ctx, gather-since) // The loop sees that the stream has ended.
 	}
-	return q.commits.Load() == 0 || since >= 3*gatherLive
+	return q.commits.Load() == 0 || since >= 3*gather
 }

@@ -74,7 +74,7 @@ type state struct {
 	Volatile string `json:"restless,omitempty"`
 	// Timed is set if the query reads the clock, or calls a function such as random().
 	Timed bool `json:"timed,omitempty"`
-	// Changed holds store.Record.Changed of each large source, by its epoch.
+	// Changed holds store.Record.Changed of each source, by its epoch.
 	Changed map[int64]int64 `json:"changed,omitempty"`
 	// Version is the target's. Another means that something else, such as a delete_rows task, has written it.
 	Version int64 `json:"version"`

@@ -140,9 +140,11 @@ func (f follower) countChanges(ctx context.Context) (_ map[string]int64, err err
 }
 
 func (f follower) countChangesOf(ctx context.Context, t *store.Table) (int64, error) {
-	// Counting in a large table takes a good part of a short run. Its counter takes a row that has changed twice for two, so it will do only for few.
-	if before, ok := f.last.Changed[t.Epoch]; ok && t.Changed > before && t.Changed-before < t.Rows/100 {
-		return t.Changed - before, nil
+	// Counting takes a good part of a refresh, and in a large table of any short run. The counter takes a row that has changed twice for two, so it will do only for few.
+	if before, ok := f.last.Changed[t.Epoch]; ok && t.Changed > before {
+		if n := t.Changed - before; t.Rows > fewRows && n < t.Rows/100 || f.job.SameDefinition && n < max(fewChanges, t.Rows/20) {
+			return n, nil
+		}
 	}
 	// An update is a row of each, and telling it from a delete and an insert would take a join.
 	mark, _ := f.watermarkOf(t)

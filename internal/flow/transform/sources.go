@@ -31,7 +31,7 @@ func (all sources) watermarks() []store.Watermark {
 func (all sources) changeCounters() map[int64]int64 {
 	counters := map[int64]int64{}
 	for _, source := range all {
-		if t := source.Table; t != nil && t.Rows > fewRows && t.Changed > 0 {
+		if t := source.Table; t != nil && t.Changed > 0 {
 			counters[t.Epoch] = t.Changed
 		}
 	}

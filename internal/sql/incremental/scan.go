@@ -57,7 +57,7 @@ func (s *scan) rows(r *run, want columns, where restrictions) string {
 		return unionAll(kept, read(nested(source.New)))
 	case r.past && source.New != "":
 		return unionAll(read(nested(source.Kept)), read(nested(source.Old)))
-	case slices.ContainsFunc(where, func(one restriction) bool { return s.onlyChanged(r, one) }):
+	case source.Rows > r.sizes.ScanUpTo && slices.ContainsFunc(where, func(one restriction) bool { return s.onlyChanged(r, one) }):
 		return read(nested(source.New))
 	}
 	return read(cmp.Or(r.views[s.table.Key()], s.table).SQL())

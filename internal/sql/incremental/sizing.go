@@ -14,10 +14,12 @@ type Sizes struct {
 	Spare int64
 	// WholeUpTo is how many a part of a query may read, and be computed whole sooner than the rows that matter are found.
 	WholeUpTo int64
+	// ScanUpTo is how many a table may have, and be read sooner than it is found out that its changes would do.
+	ScanUpTo int64
 }
 
 // DefaultSizes are for all but tests.
-var DefaultSizes = Sizes{StageFrom: 100_000, Spare: 100, WholeUpTo: 25_000}
+var DefaultSizes = Sizes{StageFrom: 100_000, Spare: 100, WholeUpTo: 25_000, ScanUpTo: 500_000}
 
 // A stage costs disk, and time in the first run and in each later one. These say where that pays.
 const (

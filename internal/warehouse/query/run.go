@@ -44,16 +44,22 @@ type Options struct {
 
 // Run runs the script in one transaction, and counts the rows that it wrote. A MERGE's count as updated.
 func (s *Script) Run(ctx context.Context, warehouse *store.Store, options Options) (change.Counts, error) {
-	if options.Mode == Read {
-		if err := s.checkReadOnly(ctx, warehouse); err != nil {
-			return change.Counts{}, err
-		}
-	}
 	session, err := warehouse.Connect(ctx)
 	if err != nil {
 		return change.Counts{}, err
 	}
 	defer session.Close()
+	return s.RunIn(ctx, session, options)
+}
+
+// RunIn is Run on a session that has run no other script.
+func (s *Script) RunIn(ctx context.Context, session *store.Session, options Options) (change.Counts, error) {
+	warehouse := session.Store()
+	if options.Mode == Read {
+		if err := s.checkReadOnly(ctx, warehouse); err != nil {
+			return change.Counts{}, err
+		}
+	}
 	writes, err := s.locks(ctx, session, options)
 	if err != nil {
 		return change.Counts{}, err

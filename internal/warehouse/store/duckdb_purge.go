@@ -57,8 +57,8 @@ func (s duckStorage) purgeIfDue(ctx context.Context, t duckTable) error {
 	}
 	keep, every := cmp.Or(settings.KeepDeleted, DefaultKeepDeleted), purgeEvery
 	oldestRead, hasReaders := s.oldestRead(t.Record, anyReader)
-	if !hasReaders && t.Purged == t.Version {
-		// Such a table retires only deleted rows, which are not worth looking at much more often than they expire.
+	if !hasReaders && t.Purged == t.Version || hasReaders && oldestRead <= t.Purged {
+		// Only deleted rows can go, which are not worth looking at much more often than they expire.
 		every = max(every, keep/100)
 	}
 	tooMany := 2*t.Rows + fewImages

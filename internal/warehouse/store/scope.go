@@ -63,6 +63,8 @@ func (s Scope) rows(ctx context.Context, conn *duck.Conn, t *Table, wanted strin
 		rows = fmt.Sprintf("(from %s where (%s\n))", rows, s.where)
 	}
 	switch {
+	case s.relation != "" && t.Rows <= duck.RowGroupRows && !t.Draft && !t.InLake: // There is nothing to skip.
+		return fmt.Sprintf("(select s.* from %s s semi join %s k on %s)", rows, s.relation, diff.Match("s", "k", s.columns)), nil
 	case s.relation != "":
 		return diff.Lookup(ctx, conn, rows, s.relation, s.columns)
 	case s.all || s.where != "":

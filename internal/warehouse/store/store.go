@@ -211,6 +211,9 @@ func (s *Store) Connect(ctx context.Context) (*Session, error) {
 	return &Session{conn, s}, nil
 }
 
+// Store returns the store of a session that is open.
+func (session *Session) Store() *Store { return session.store }
+
 // connect reopens a database that a failed checkpoint, as on a full disk, has invalidated.
 func (s *Store) connect(ctx context.Context) (*duck.Conn, error) {
 	if s.db != nil {
