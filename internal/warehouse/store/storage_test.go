@@ -28,6 +28,7 @@ func TestRowStorages(t *testing.T) {
 		"every type comes back":                          everyTypeComesBack,
 		"a bad schema is refused":                        badSchemasAreRefused,
 		"a transaction sees one version":                 aTransactionSeesOneVersion,
+		"a moment keeps a version":                       aMomentKeepsAVersion,
 		"a failed transaction changes nothing":           aFailedTransactionChangesNothing,
 		"compare reports what a merge would do":          compareOnlyReports,
 		"a reader can rebuild what it saw":               aReaderCanRebuildWhatItSaw,
