@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -112,21 +113,26 @@ func (b *bench) exec(ctx context.Context, statements ...string) error {
 }
 
 // agree fails unless a query of one row gives the same in the source and in the warehouse.
-func (b *bench) agree(ctx context.Context, query string) error {
+func (b *bench) agree(ctx context.Context, query string) error { return b.agreeBy(ctx, query, b.value) }
+
+// agreeBy is agree for any copy of the source.
+func (b *bench) agreeBy(ctx context.Context, query string, value func(context.Context, string) (string, error)) error {
 	want, err := output(b.psql(ctx, "-c", query))
 	if err != nil {
 		return err
 	}
-	got, err := b.value(ctx, query)
+	got, err := value(ctx, query)
 	if err == nil && got != strings.TrimSpace(want) {
-		err = fmt.Errorf("%s gives %s in weir, and %s in the source", query, got, want)
+		err = fmt.Errorf("%s gives %s in the copy, and %s in the source", query, got, want)
 	}
 	return err
 }
 
 // duckdb returns a command that runs statements in a stock DuckDB.
 func (b *bench) duckdb(ctx context.Context, file, statements string) *exec.Cmd {
-	return b.self(ctx, "-duckdb", statements, file)
+	cmd := b.self(ctx, "-duckdb", file)
+	cmd.Stdin = strings.NewReader(statements)
+	return cmd
 }
 
 // self returns a command that runs this program again.
@@ -135,12 +141,16 @@ func (b *bench) self(ctx context.Context, args ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, path, args...)
 }
 
-func stockDuckDB(ctx context.Context, file, statements string) error {
+func stockDuckDB(ctx context.Context, file string) error {
+	statements, err := io.ReadAll(os.Stdin)
+	if err != nil {
+		return err
+	}
 	db, err := sql.Open("duckdb", file+"?autoinstall_known_extensions=false")
 	if err != nil {
 		return err
 	}
-	_, err = db.ExecContext(ctx, statements)
+	_, err = db.ExecContext(ctx, string(statements))
 	return errors.Join(err, db.Close())
 }
 

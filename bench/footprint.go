@@ -42,10 +42,16 @@ func (p process) cpu() time.Duration {
 	return time.Duration(user+system) * 10 * time.Millisecond
 }
 
-// meter returns a function that tells how many cores the process has kept busy since now.
-func (p process) meter() func() float64 {
-	began, before := time.Now(), p.cpu()
-	return func() float64 { return (p.cpu() - before).Seconds() / time.Since(began).Seconds() }
+// meter returns a function that tells how many cores the processes have kept busy since now.
+func meter(processes ...process) func() float64 {
+	cpu := func() (sum time.Duration) {
+		for _, p := range processes {
+			sum += p.cpu()
+		}
+		return sum
+	}
+	began, before := time.Now(), cpu()
+	return func() float64 { return (cpu() - before).Seconds() / time.Since(began).Seconds() }
 }
 
 // footprint is a server's resident memory, and the sizes of its store and its journal.
@@ -54,7 +60,7 @@ type footprint struct{ memory, file, journal int64 }
 const journalFile = "journal.sqlite"
 
 func (b *bench) footprint(pid int) footprint {
-	return footprint{process(pid).memory(), b.size(store.File), b.size(journalFile)}
+	return footprint{process(pid).memory(), b.size(store.File), b.size(journalFile) + b.size(journalFile+"-wal")}
 }
 
 // size is that of a file in the data folder.

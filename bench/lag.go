@@ -13,7 +13,7 @@ import (
 // A reader asks every 50 ms.
 func lag(ctx context.Context, b *bench) error {
 	t := orderTraffic{traffic: newTraffic(5000, b.lasting(10*time.Minute)), rows: 1_000_000}
-	if err := errors.Join(b.orders(ctx, t.rows), b.project(replicating("orders", continuous)), b.do(ctx, "deploy")); err != nil {
+	if err := errors.Join(b.orders(ctx, t.rows), b.project(replicating("orders", "    delta: {interval: 0s}")), b.do(ctx, "deploy")); err != nil {
 		return err
 	}
 	server, err := b.serveAPI(ctx)
@@ -30,7 +30,7 @@ func lag(ctx context.Context, b *bench) error {
 	group.Go(func() error { return t.write(working, b.url()) })
 	group.Go(func() error {
 		for began, reported := time.Now(), 0; !t.arrived(); time.Sleep(50 * time.Millisecond) {
-			if err := t.look(working, reader); err != nil {
+			if err := t.look(working, reader, "select max(id) from orders"); err != nil {
 				return err
 			}
 			if tenth := len(t.seen) * 10 / total; tenth > reported {

@@ -47,11 +47,13 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 	"first-run":       firstRun,
 	"data-flow":       dataFlow,
 	"remote-lookup":   remoteLookup,
+	"many-tables":     manyTables,
 	"shapes":          shapes,
 	"peers-load":      peersLoad,
 	"peers-changes":   peersChanges,
 	"peers-sap":       peersSAP,
 	"peers-stack":     peersStack,
+	"peers-live":      peersLive,
 	"lake-load":       lakeLoad,
 	"spark":           bothEngines,
 	"soak":            soak,
@@ -59,7 +61,7 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 
 // suites name several benchmarks.
 var suites = map[string][]string{
-	"peers":           {"peers-load", "peers-changes", "peers-sap", "peers-stack"},
+	"peers":           {"peers-load", "peers-changes", "peers-sap", "peers-stack", "peers-live"},
 	"peers-transform": {"peers-sap", "peers-stack"},
 }
 
@@ -78,14 +80,14 @@ func run() error {
 	cache, _ := os.UserCacheDir() // Without one, the folder is in the current one.
 	flag.StringVar(&b.peers, "peers", filepath.Join(cache, "weir", "peers"), "the folder in which the peers are installed, and kept for later runs")
 	table := flag.String("put", "", "write to this table, given a store's folder, the key and a query as arguments, and end")
-	sql := flag.String("duckdb", "", "run these statements in a stock DuckDB, on the file given as argument, and end")
+	stock := flag.Bool("duckdb", false, "run the statements of the standard input in a stock DuckDB, on the file given as argument, and end")
 	service := flag.String("odata", "", "decode the set Items of the OData service at this URL, and end")
 	database := flag.String("fetch", "", "fetch the table sales from this URL, expect as many rows as the argument says, and end")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	if *sql != "" {
-		return stockDuckDB(ctx, flag.Arg(0), *sql)
+	if *stock {
+		return stockDuckDB(ctx, flag.Arg(0))
 	}
 	if *table != "" {
 		return put(ctx, flag.Arg(0), *table, flag.Arg(1), flag.Arg(2))

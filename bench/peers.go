@@ -18,7 +18,7 @@ import (
 
 // peerInputs are the scripts and settings that the peers are given.
 //
-//go:embed peers/*.py peers/*.java peers/*.xml
+//go:embed peers/*.py peers/*.java peers/*.xml peers/flink
 var peerInputs embed.FS
 
 // peer is another tool, at a pinned version.

@@ -35,7 +35,7 @@ func (b *bench) withReports(ctx context.Context, reports []report, fill, measure
 		return err
 	}
 	defer func() { err = errors.Join(err, server.stop()) }()
-	r := &reporting{b, client.New(b.path(".weir/default")), reports}
+	r := &reporting{b, b.reader(), reports}
 	if err := fill(r); err != nil {
 		return err
 	}

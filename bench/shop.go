@@ -149,7 +149,7 @@ func (s *shop) steady(ctx context.Context) (lags, error) {
 	if _, err := s.trade(ctx, s.lasting(20*time.Second)); err != nil {
 		return nil, err
 	}
-	busy := s.meter()
+	busy := meter(s.process)
 	t, err := s.trade(ctx, s.lasting(time.Minute))
 	if err != nil {
 		return nil, err

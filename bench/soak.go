@@ -15,20 +15,45 @@ import (
 	"weir/internal/api"
 )
 
-// soaked keeps deleted keys only briefly: a week of them would rightly make the file grow.
+// soaked has two diamonds on orders: one is live, and a chain runs the other. In each, two reports sum up the
+// orders in different ways, and a third compares them. Deleted keys and runs are kept only briefly: a week of them
+// would rightly make the files grow.
 const soaked = `
+settings: {keep_runs: 1m}
 tables:
   orders: {keep_deleted: 1m}
   LARGE: {keep_deleted: 1m}
 transformation_flows:
-  TF_LARGE: {target: LARGE, sql: "select id, customer, amount from orders where amount >= 500"}
-  TF_CUSTOMERS: {target: CUSTOMERS, sql: "select customer, count(*) as orders, sum(amount) as total from orders group by customer"}
-  TF_PLACES: {target: PLACES, sql: "select customer, rank() over (partition by customer // 100 order by total desc) as place from CUSTOMERS"}
+  TF_CUSTOMERS: {target: CUSTOMERS, freshness: 0s, sql: "select customer, count(*) as orders, sum(amount) as total from orders group by 1"}
+  TF_BANDS: {target: BANDS, freshness: 0s, sql: "select floor(amount / 100)::int as band, max(id) as latest, sum(amount) as total from orders group by 1"}
+  TF_LIVE_GAP:
+    target: LIVE_GAP
+    freshness: 0s
+    sql: select (select sum(total) from CUSTOMERS) - sum(total) as gap, max(latest) as latest from BANDS
+  TF_LARGE: {target: LARGE, freshness: 5s, sql: "select id, customer, amount from orders where amount >= 500"}
+  TF_PLACES: {target: PLACES, freshness: 10s, sql: "select customer, rank() over (partition by customer // 100 order by total desc) as place from CUSTOMERS"}
+
+  TF_DIGITS: {target: DIGITS, sql: "select id % 10 as digit, count(*) as orders, sum(amount) as total from orders group by 1"}
+  TF_NOTES: {target: NOTES, sql: "select left(note, 2) as start, sum(amount) as total from orders group by 1"}
+  TF_CHAINED_GAP: {target: CHAINED_GAP, sql: "select (select sum(total) from DIGITS) - sum(total) as gap from NOTES"}
 task_chains:
   TC:
     schedule: {every: 10s}
-    tasks: [TF_LARGE, TF_CUSTOMERS, {run: TF_PLACES, after: TF_CUSTOMERS}]
+    tasks: [TF_DIGITS, {run: TF_NOTES, after: TF_DIGITS}, {run: TF_CHAINED_GAP, after: TF_NOTES}]
 `
+
+const soakedRows = 200_000
+
+// invariants hold at every moment. Each transaction leaves as many orders as it found, and changes their total.
+var invariants = []string{
+	fmt.Sprint("(select count(*) from orders) = ", soakedRows),
+	fmt.Sprint("(select sum(orders) from CUSTOMERS) = ", soakedRows),
+	fmt.Sprint("(select sum(orders) from DIGITS) = ", soakedRows),
+	"(select sum(total) from CUSTOMERS) = (select sum(total) from BANDS)",
+	"(select latest from LIVE_GAP) = (select max(latest) from BANDS)",
+	"(select gap from LIVE_GAP) = 0",
+	"(select gap from CHAINED_GAP) = 0",
+}
 
 const soakPeriods = 10
 
@@ -41,6 +66,8 @@ type soaking struct {
 	// deaths is odd while the server is down, and grows with each kill and each start.
 	deaths atomic.Int64
 	looks  atomic.Int64
+	// chains has the runs in which the chain completed.
+	chains map[int64]bool
 	// lives has for each process its footprint, second by second.
 	lives [][]sample
 }
@@ -50,12 +77,12 @@ type sample struct {
 	period int
 }
 
-// soak keeps `weir serve` at work for half an hour and kills it now and then: a continuous flow takes 1,000
-// changes a second to 200,000 rows, a chain of three transformations runs every ten seconds, and readers look on.
+// soak keeps `weir serve` at work for half an hour and kills it now and then: 1,000 changes a second go to 200,000 rows,
+// five transformations are kept fresh, a chain of three more runs every ten seconds, and readers look on.
 func soak(ctx context.Context, b *bench) error {
-	s := &soaking{bench: b, length: b.lasting(30 * time.Minute)}
-	s.orderTraffic = orderTraffic{traffic: newTraffic(1000, s.length), rows: 200_000, level: true}
-	if err := errors.Join(b.orders(ctx, s.rows), b.project(replicating("orders", continuous, soaked)), b.do(ctx, "run", "TC")); err != nil {
+	s := &soaking{bench: b, length: b.lasting(30 * time.Minute), chains: map[int64]bool{}}
+	s.orderTraffic = orderTraffic{traffic: newTraffic(1000, s.length), rows: soakedRows, level: true}
+	if err := errors.Join(b.orders(ctx, s.rows, soaked), s.runAllFlows(ctx)); err != nil {
 		return err
 	}
 	s.began = time.Now()
@@ -64,19 +91,24 @@ func soak(ctx context.Context, b *bench) error {
 	defer arrived()
 	group.Go(func() error { return s.write(working, b.url()) })
 	group.Go(func() error { return s.serveAndKill(watching) })
-	group.Go(func() error {
-		reader := b.reader()
-		return s.read(watching, 100*time.Millisecond, func() error {
-			err := s.look(watching, reader)
-			if s.arrived() {
-				arrived()
-			}
-			return err
-		})
-	})
-	for _, table := range []string{"select count(*) from orders", "select sum(orders)::bigint from CUSTOMERS"} {
-		group.Go(func() error { return s.count(watching, table) })
+	reader := b.reader()
+	ask := func(pause time.Duration, question func() error) {
+		group.Go(func() error { return s.read(watching, pause, question) })
 	}
+	ask(100*time.Millisecond, func() error {
+		err := s.look(watching, reader, "select latest from LIVE_GAP")
+		if s.arrived() {
+			arrived()
+		}
+		return err
+	})
+	for _, invariant := range invariants {
+		ask(300*time.Millisecond, func() error { return holds(watching, reader, invariant) })
+	}
+	ask(5*time.Second, func() error {
+		runs, err := reader.Runs(watching, api.RunsRequest{Limit: 1000})
+		return errors.Join(err, s.review(runs))
+	})
 	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
 		return err
 	}
@@ -131,7 +163,7 @@ func (s *soaking) read(ctx context.Context, pause time.Duration, ask func() erro
 			continue
 		}
 		err := ask()
-		if errors.Is(err, errTorn) || err != nil && s.deaths.Load() == before && ctx.Err() == nil {
+		if errors.Is(err, errWrong) || err != nil && s.deaths.Load() == before && ctx.Err() == nil {
 			return err
 		} else if err == nil {
 			s.looks.Add(1)
@@ -140,18 +172,26 @@ func (s *soaking) read(ctx context.Context, pause time.Duration, ask func() erro
 	return nil
 }
 
-var errTorn = errors.New("a reader saw half a transaction")
+var errWrong = errors.New("a reader saw what must not be")
 
-// count has a reader count the orders, of which each transaction leaves as many as it found.
-func (s *soaking) count(ctx context.Context, query string) error {
-	reader := s.reader()
-	return s.read(ctx, 500*time.Millisecond, func() error {
-		n, err := number(ctx, reader, query)
-		if err == nil && n != s.rows {
-			return fmt.Errorf("%w: %s gave %d", errTorn, query, n)
+func holds(ctx context.Context, reader api.Queries, invariant string) error {
+	n, err := number(ctx, reader, "select coalesce("+invariant+", false)::int")
+	if err == nil && n != 1 {
+		return fmt.Errorf("%w: not %s", errWrong, invariant)
+	}
+	return err
+}
+
+// review fails if a run did, other than by a kill. It has to see each before the journal forgets it.
+func (s *soaking) review(runs []api.Run) error {
+	for _, run := range runs {
+		if run.Status == api.Failed && !run.Interrupted {
+			return fmt.Errorf("%w: run %d of %s failed: %s", errWrong, run.ID, run.Name, *run.Error)
+		} else if run.Name == "TC" && run.Status == api.Completed {
+			s.chains[run.ID] = true
 		}
-		return err
-	})
+	}
+	return nil
 }
 
 // report judges the last third against the first, of the whole and of the longest life.
@@ -163,10 +203,11 @@ func (s *soaking) report() {
 			s.lags(len(s.committed)*period/soakPeriods, len(s.committed)*(period+1)/soakPeriods))
 	}
 	longest := slices.MaxFunc(s.lives, func(a, b []sample) int { return len(a) - len(b) })
-	fmt.Printf("%d kills, the longest life %d s; %d answers to readers, none with half a transaction\n", len(s.lives), len(longest), s.looks.Load())
+	fmt.Printf("%d kills, the longest life %d s; %d answers to readers, none with half a transaction or with reports that disagree\n", len(s.lives), len(longest), s.looks.Load())
 	early, late := highest(all[:len(all)/3]), highest(all[len(all)*2/3:])
 	atMost("memory, last third / first", float64(late.memory)/float64(early.memory), 1.2)
 	atMost("file, last third / first", float64(late.file)/float64(early.file), 1.2)
+	atMost("journal, last third / first", float64(late.journal)/float64(early.journal), 1.2)
 	total := len(s.committed)
 	atMost("median lag, last third / first", s.lags(total*2/3, total).percentile(50).Seconds()/s.lags(0, total/3).percentile(50).Seconds(), 1.2)
 	// A process begins with empty caches.
@@ -181,23 +222,20 @@ func highest(samples []sample) (most footprint) {
 	return most
 }
 
-// conclude fails if a run did, other than by a kill, or if a table is not what its source or query says.
+func (s *soaking) runAllFlows(ctx context.Context) error {
+	return inTurn(s.weir(ctx, "run", "+LIVE_GAP"), s.weir(ctx, "run", "TF_LARGE"), s.weir(ctx, "run", "TF_PLACES"), s.weir(ctx, "run", "TC"))
+}
+
+// conclude fails if one of the last runs did, or if a table is not what its source or query says.
 func (s *soaking) conclude(ctx context.Context) error {
 	var runs []api.Run
-	if err := s.json(ctx, &runs, "runs", "--limit", "100000"); err != nil {
+	err := s.json(ctx, &runs, "runs", "--limit", "1000")
+	if err = errors.Join(err, s.review(runs)); err != nil {
 		return err
 	}
-	chains := 0
-	for _, run := range runs {
-		if run.Status == api.Failed && !run.Interrupted {
-			return fmt.Errorf("run %d of %s failed: %s", run.ID, run.Name, *run.Error)
-		} else if run.Name == "TC" && run.Status == api.Completed {
-			chains++
-		}
-	}
-	fmt.Printf("the chain completed %d times\n", chains)
-	err := errors.Join(s.agree(ctx, sumOrders), s.do(ctx, "run", "TC"))
-	for _, flow := range []string{"RF", "TF_LARGE", "TF_CUSTOMERS", "TF_PLACES"} {
+	fmt.Printf("the chain completed %d times\n", len(s.chains))
+	err = errors.Join(s.agree(ctx, sumOrders), s.runAllFlows(ctx))
+	for _, flow := range []string{"RF", "TF_CUSTOMERS", "TF_BANDS", "TF_LIVE_GAP", "TF_LARGE", "TF_PLACES", "TF_DIGITS", "TF_NOTES", "TF_CHAINED_GAP"} {
 		err = errors.Join(err, s.do(ctx, "verify", flow))
 	}
 	if err == nil {

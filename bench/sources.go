@@ -93,18 +93,7 @@ func withKey(columns, values, key string) sourceShape {
 // try loads the tables, changes them, and catches up.
 func (s sourceShape) try(ctx context.Context, b *bench, size int) (trials []trial, err error) {
 	tables := cmp.Or(s.tables, size)
-	script := func(statements string) error {
-		psql := b.psql(ctx)
-		psql.Stdin = strings.NewReader("set synchronous_commit = off;\n" +
-			numbered(strings.ReplaceAll(statements, ":size", strconv.Itoa(size)), tables, "\n") + "\nvacuum analyze; checkpoint;")
-		_, err := output(psql)
-		return err
-	}
-	if err := errors.Join(b.postgres(ctx), b.project(replicating("t*", limited))); err != nil {
-		return nil, err
-	}
-	// Compiling a query of a thousand expressions would take the server minutes, and no plan here needs statistics.
-	if err := errors.Join(b.exec(ctx, "alter database postgres set jit = off", "alter database postgres set default_statistics_target = 1"), script(s.create)); err != nil {
+	if err := s.prepare(ctx, b, size, tables); err != nil {
 		return nil, err
 	}
 	from := b
@@ -122,15 +111,47 @@ func (s sourceShape) try(ctx context.Context, b *bench, size int) (trials []tria
 	if !s.onlyChanges {
 		trials = append(trials, load)
 	}
-	if err := errors.Join(b.exec(ctx, "create publication peer for all tables", createPeerSlot), script(s.change)); err != nil {
+	if err := errors.Join(b.exec(ctx, "create publication peer for all tables", createPeerSlot), b.inEach(ctx, tables, sized(s.change, size))); err != nil {
 		return nil, err
 	}
 	changes, err := from.beside(ctx, "changes", func() (timing, error) { return from.recvlogical(ctx) }, func() error { return s.compare(ctx, b, tables) })
 	return append(trials, changes), err
 }
 
-func (s sourceShape) compare(ctx context.Context, b *bench, tables int) error {
-	return b.agree(ctx, "select "+s.checksum+" from ("+numbered("select * from t#", tables, " union all ")+") t")
+// prepare starts a server with the tables, and writes a project that replicates them.
+func (s sourceShape) prepare(ctx context.Context, b *bench, size, tables int, more ...string) error {
+	if err := errors.Join(b.postgres(ctx), b.project(replicating("t*", append(more, limited)...))); err != nil {
+		return err
+	}
+	// Compiling a query of a thousand expressions would take the server minutes, and no plan here needs statistics.
+	err := b.exec(ctx, "alter database postgres set jit = off", "alter database postgres set default_statistics_target = 1")
+	return errors.Join(err, b.inEach(ctx, tables, sized(s.create, size)))
+}
+
+func sized(statements string, size int) string {
+	return strings.ReplaceAll(statements, ":size", strconv.Itoa(size))
+}
+
+// inEach runs statements on the server for each table.
+func (b *bench) inEach(ctx context.Context, tables int, statements string) error {
+	psql := b.psql(ctx)
+	psql.Stdin = strings.NewReader("set synchronous_commit = off;\n" + numbered(statements, tables, "\n") + "\nvacuum analyze; checkpoint;")
+	return inTurn(psql)
+}
+
+// checksums are queries that sum up the tables, 500 at a time.
+func (s sourceShape) checksums(tables int) (queries []string) {
+	for some := range slices.Chunk(strings.Split(numbered("select * from t#", tables, "\n"), "\n"), 500) {
+		queries = append(queries, "select "+s.checksum+" from ("+strings.Join(some, " union all ")+") t")
+	}
+	return queries
+}
+
+func (s sourceShape) compare(ctx context.Context, b *bench, tables int) (err error) {
+	for _, query := range s.checksums(tables) {
+		err = errors.Join(err, b.agree(ctx, query))
+	}
+	return err
 }
 
 // copyFloor has two psql copy half of the tables each, or of the one table, to nowhere.

@@ -13,10 +13,7 @@ import (
 	"weir/internal/serve/client"
 )
 
-const (
-	continuous            = "    delta: {interval: 0s}"
-	changesPerTransaction = 10
-)
+const changesPerTransaction = 10
 
 // traffic is small transactions at a steady rate. The lag of each is from its commit until a reader has seen it.
 type traffic struct {
@@ -94,9 +91,9 @@ func (t orderTraffic) write(ctx context.Context, url string) error {
 	})
 }
 
-// look notes the transactions whose rows a reader finds.
-func (t orderTraffic) look(ctx context.Context, reader api.Queries) error {
-	last, err := number(ctx, reader, "select max(id) from orders")
+// look notes the transactions that a reader finds by a query of the highest id.
+func (t orderTraffic) look(ctx context.Context, reader api.Queries, query string) error {
+	last, err := number(ctx, reader, query)
 	t.saw(last - t.rows)
 	return err
 }
@@ -111,7 +108,7 @@ func (l lags) String() string {
 }
 
 // reader asks the project's server.
-func (b *bench) reader() api.Queries { return client.New(b.path(".weir/default")) }
+func (b *bench) reader() *client.Client { return client.New(b.path(".weir/default")) }
 
 // number returns the integer that a query gives.
 func number(ctx context.Context, reader api.Queries, query string) (n int, err error) {
