@@ -83,6 +83,7 @@ func ParseSchedule(text string) (*Schedule, error) {
 		return nil, err
 	}
 	s, l := new(Schedule), newLoader(Folder{})
+	l.space = DefaultSpace
 	l.structure(n, reflect.ValueOf(s).Elem(), &key{name: "the schedule"})
 	if len(l.problems) == 0 {
 		l.finishSchedule(s, Pos{})
