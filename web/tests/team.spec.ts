@@ -116,8 +116,11 @@ test("each role sees its own spaces, and only what it may do there", async ({ pa
 
 test("the demo keeps changing, and the monitor follows it, commands and a lost server", async ({ page, project }) => {
   await page.goto(await project.serve(["demo", ".", "--serve"]));
-  const flow = row(page, "RF_MM_STOCK");
+  const flow = row(page, "RF_MM_STOCK").filter({ hasText: "Replication flow" });
   await expect(flow).toContainText("Active");
+  const report = () => project.run("sql", "from MM_STOCK.MM_TOTALS_RPT");
+  await expect(row(page, "TF_MM_TOTALS")).toContainText("Active");
+  await expect.poll(report).not.toBe(report());
   project.run("pause", "RF_MM_STOCK");
   await expect(flow).toContainText("Paused");
   await expect(flow.getByTitle(/^Complete as of/)).toHaveText(/^([3-9]|\d\d)\.\d s$/);
@@ -128,7 +131,7 @@ test("the demo keeps changing, and the monitor follows it, commands and a lost s
   await choose(page, "More for RF_MM_STOCK", "Catch up");
   await expect(page.getByText("RF_MM_STOCK has caught up.")).toBeVisible();
   await choose(page, "More for RF_MM_STOCK", "Run settings…");
-  await field(page, "Delta interval").fill("soon");
+  await field(page, "Delta threads").fill("soon");
   await button(page, "Apply").click();
   await expect(page.getByRole("dialog").getByRole("alert")).toContainText("soon");
   await page.keyboard.press("Escape");

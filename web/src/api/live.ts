@@ -1,6 +1,6 @@
 import type { InfiniteData } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
-import { idOf, same, type ObjectStatus, type Run, type Schemas } from "./client";
+import { answer, api, idOf, same, type ObjectStatus, type Run, type Schemas } from "./client";
 import * as queries from "./queries";
 
 const { cache } = queries;
@@ -85,10 +85,19 @@ function patch<T>(queryKey: readonly unknown[], change: (data: T) => T) {
 
 function applyStatuses(statuses: Map<string, ObjectStatus>) {
   patch<ObjectStatus[]>(queries.objects.queryKey, (all) => all.map((old) => statuses.get(idOf(old)) ?? old));
-  for (const [id, status] of statuses) {
-    // An event leaves out what only the source knows.
-    patch<ObjectStatus>(queries.object(id).queryKey, ({ retained_bytes, log_warning }) => ({ ...status, retained_bytes, log_warning }));
-  }
+  for (const [id, status] of statuses) applyStatus(id, status);
+}
+
+/** An event leaves out what only the source knows. */
+const applyStatus = (id: string, status: ObjectStatus) =>
+  patch<ObjectStatus>(queries.object(id).queryKey, ({ retained_bytes, log_warning }) => ({ ...status, retained_bytes, log_warning }));
+
+/** Asks for an object's status as an event has it, which spares the source. An event that comes meanwhile is newer. */
+export async function pollStatus(name: string) {
+  const updates = () => cache.getQueryState(queries.object(name).queryKey)?.dataUpdateCount;
+  const before = updates();
+  const [status] = await answer(api.GET("/api/v1/objects", { params: { query: { name, brief: true } } }));
+  if (status && updates() === before) applyStatus(name, status);
 }
 
 const newer = (old: Run, run = old) => (old.ended_at && !run.ended_at ? old : run);

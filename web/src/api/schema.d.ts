@@ -1331,8 +1331,14 @@ export interface components {
         Lineage: {
             downstream: components["schemas"]["Node"][];
             edges: components["schemas"]["Edge"][];
+            fresh_as_of: string | null;
+            freshness?: string;
+            held_up?: string;
+            held_up_by?: string;
             id: string;
             kind: string;
+            lag_ms: number | null;
+            late?: boolean;
             name: string;
             space: string;
             upstream: components["schemas"]["Node"][];
@@ -1374,6 +1380,8 @@ export interface components {
             reaches?: string[];
             reason?: string;
             /** Format: int64 */
+            refreshes?: number;
+            /** Format: int64 */
             retry_of?: number;
             rows: components["schemas"]["Rows"];
             sample?: components["schemas"]["Sample"];
@@ -1409,8 +1417,14 @@ export interface components {
             times: string[];
         };
         Node: {
+            fresh_as_of?: string | null;
+            freshness?: string;
+            held_up?: string;
+            held_up_by?: string;
             id: string;
             kind: string;
+            lag_ms?: number | null;
+            late?: boolean;
             name: string;
             space: string;
         };
@@ -1440,10 +1454,14 @@ export interface components {
             applied_at?: string | null;
             bottleneck?: string;
             error?: string;
-            fresh_as_of?: string | null;
+            fresh_as_of: string | null;
+            freshness?: string;
+            held_up?: string;
+            held_up_by?: string;
             kind: string;
-            lag_ms?: number | null;
+            lag_ms: number | null;
             last_run: components["schemas"]["Run"] | null;
+            late?: boolean;
             loaded?: boolean;
             log_warning?: string;
             name: string;
@@ -1459,6 +1477,7 @@ export interface components {
             /** Format: int64 */
             target_rows?: number;
             watermarks?: components["schemas"]["Watermark"][];
+            writer?: components["schemas"]["Name"];
         };
         Outcome: {
             message: string;
@@ -1545,6 +1564,8 @@ export interface components {
             reaches?: string[];
             reason?: string;
             /** Format: int64 */
+            refreshes?: number;
+            /** Format: int64 */
             retry_of?: number;
             rows: components["schemas"]["Rows"];
             sample?: components["schemas"]["Sample"];
@@ -1585,12 +1606,14 @@ export interface components {
             rows: (string | null)[][];
         };
         Schedule: {
+            after?: string[];
             catch_up: string;
             cron?: string;
             every?: string;
             kind: string;
             name: string;
             next_run: string | null;
+            on_change?: string[];
             paused: boolean;
             space: string;
             status: string;
@@ -1647,9 +1670,15 @@ export interface components {
             /** Format: date-time */
             changed_at?: string;
             columns: components["schemas"]["Column"][];
+            fresh_as_of: string | null;
+            freshness?: string;
+            held_up?: string;
+            held_up_by?: string;
             history?: boolean;
             key?: string[];
             kind: string;
+            lag_ms: number | null;
+            late?: boolean;
             name: string;
             /** Format: int64 */
             rows?: number;

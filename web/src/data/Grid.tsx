@@ -1,6 +1,6 @@
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 import { Download } from "lucide-react";
-import { useMemo } from "react";
+import { useMemo, useState } from "react";
 import { isNumeric, query, type Result } from "../api/sql";
 import { Button } from "../ui/controls";
 import { count, plural } from "../ui/format";
@@ -51,13 +51,16 @@ export const describe = ({ rows, more }: Result) => (more ? `The first ${count(r
 const previewRows = 1000;
 
 /** The first rows of a query, which is run again when the version changes. */
-export function Rows({ sql, version, otherwise, short }: { sql: string; version?: unknown; otherwise: string; short?: boolean }) {
+export function Rows({ sql, version, otherwise, short }: { sql: string; version?: string; otherwise: string; short?: boolean }) {
+  const [asked, ask] = useState(version);
   const rows = useQuery({
-    queryKey: ["rows", sql, version],
+    queryKey: ["rows", sql, asked],
     queryFn: ({ signal }) => query({ sql: `${sql} limit ${previewRows + 1}` }, previewRows, signal),
     placeholderData: keepPreviousData,
     gcTime: 0,
   });
+  // A table may change more often than its query can answer.
+  if (asked !== version && !rows.isFetching) ask(version);
   return (
     <Loaded query={rows}>
       {(result) =>

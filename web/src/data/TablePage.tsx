@@ -2,11 +2,13 @@ import { useQuery } from "@tanstack/react-query";
 import { KeyRound, Network, Pencil, RefreshCw, SquareTerminal, Table2 } from "lucide-react";
 import { useState } from "react";
 import { idOf, same, type Table } from "../api/client";
+import { usePolled } from "../api/polling";
 import { once, tables } from "../api/queries";
 import { query, tableInSQL, type Result } from "../api/sql";
 import { Link, path } from "../shell/router";
 import { Button, LinkButton } from "../ui/controls";
 import { count } from "../ui/format";
+import { HeldUpNotice, freshnessFacts } from "../ui/freshness";
 import { kindName } from "../ui/kinds";
 import { List, grow, type Column } from "../ui/List";
 import { Card, Facts, Page } from "../ui/Page";
@@ -16,8 +18,9 @@ import { Rows } from "./Grid";
 import { writerLink } from "./Tables";
 
 export function TablePage({ id, tab = "" }: { id: string; tab?: string }) {
+  usePolled(tables);
   return (
-    <Loaded query={useQuery({ ...tables, refetchInterval: 5000 })}>
+    <Loaded query={useQuery(tables)}>
       {(all) => {
         const table = all.find((table) => same(idOf(table), id));
         return table ? (
@@ -70,13 +73,17 @@ function Details({ table, tab }: { table: Table; tab: string }) {
         </>
       }
     >
-      {table.kind === "table" && (
+      <HeldUpNotice of={table} />
+      {(table.kind === "table" || table.fresh_as_of) && (
         <Facts
           facts={{
-            Rows: count(table.rows ?? 0),
-            Key: table.key?.join(", ") ?? "None",
-            "Last change": <Ago time={table.changed_at} />,
-            "Written by": writerLink(table),
+            ...(table.kind === "table" && {
+              Rows: count(table.rows ?? 0),
+              Key: table.key?.join(", ") ?? "None",
+              "Last change": <Ago time={table.changed_at} />,
+              "Written by": writerLink(table),
+            }),
+            ...freshnessFacts(table),
           }}
         />
       )}
@@ -94,7 +101,7 @@ function Details({ table, tab }: { table: Table; tab: string }) {
             </>
           }
         >
-          <Rows sql={shown.sql} version={[version, tab === "changes" && table.changed_at]} otherwise="There are no rows." />
+          <Rows sql={shown.sql} version={[version, tab !== "history" && table.changed_at].join()} otherwise="There are no rows." />
         </Card>
       )}
     </Page>

@@ -2,10 +2,12 @@ import { useQuery } from "@tanstack/react-query";
 import { SearchX, Table2 } from "lucide-react";
 import { useMemo } from "react";
 import { idOf, type Table } from "../api/client";
+import { usePolled } from "../api/polling";
 import { tables } from "../api/queries";
 import { Link, path, useParam } from "../shell/router";
 import { SearchBox } from "../ui/controls";
 import { count, matching } from "../ui/format";
+import { HeldUp, LagCell } from "../ui/freshness";
 import { Named } from "../ui/kinds";
 import { List, grouped, grow, type Column } from "../ui/List";
 import { Page } from "../ui/Page";
@@ -24,19 +26,21 @@ const columns: Column<Table>[] = [
     title: "Name",
     width: grow(220),
     cell: (table) => (
-      <Named kind={table.kind}>
+      <Named kind={table.kind} note={table.held_up && <HeldUp of={table} />}>
         <Link to={path(["tables", idOf(table)])}>{table.name}</Link>
       </Named>
     ),
   },
-  { title: "Written by", width: grow(160), cell: (table) => writerLink(table) ?? <Dash /> },
+  { title: "Written by", width: 220, cell: (table) => writerLink(table) ?? <Dash /> },
   { title: "Columns", width: 100, right: true, cell: (table) => table.columns.length || <Dash /> },
   { title: "Rows", width: 140, right: true, cell: (table) => (table.rows === undefined ? <Dash /> : count(table.rows)) },
   { title: "Last change", width: 140, right: true, cell: (table) => <Ago time={table.changed_at} /> },
+  { title: "Lag", width: 140, right: true, cell: (table) => <LagCell of={table} /> },
 ];
 
 export function Tables() {
-  const query = useQuery({ ...tables, refetchInterval: 5000 });
+  const query = useQuery(tables);
+  usePolled(tables);
   const [search, setSearch] = useParam("q");
   const rows = useMemo(() => {
     const named = matching<Table>(search, (table) => `${idOf(table)} ${table.columns.map((column) => column.name).join(" ")}`);

@@ -89,7 +89,7 @@ export function ReplicationEditor() {
       </div>
       <Inspector part={at < 0 ? undefined : chosen} deselect={() => choose("")}>
         {at < 0 ? (
-          <OwnFields show={["load_type", value.source ? "delta" : "target"]} hide={["source", "objects"]} />
+          <OwnFields show={["load_type", value.source ? "delta" : "target", "freshness"]} hide={["source", "objects"]} />
         ) : (
           <ObjectSettings
             key={chosen}

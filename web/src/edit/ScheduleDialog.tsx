@@ -1,6 +1,7 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { answer, api } from "../api/client";
+import { answer, api, idOf, same } from "../api/client";
+import { objects, tables } from "../api/queries";
 import { Button, Checkbox, Segments, TextField } from "../ui/controls";
 import { FormDialog } from "../ui/Dialog";
 import { Notice } from "../ui/states";
@@ -43,12 +44,19 @@ export function ScheduleDialog({
   const [value, set] = useState<Mapping>(
     schedule ? asMap(schedule, "cron") : { cron: firstCron, time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone },
   );
+  const { schema, space } = useEditing();
+  const names = (all?: { space?: string; name: string }[]) => all?.map((one) => (same(one.space ?? "", space) ? one.name : idOf(one)));
+  const offers = {
+    time_zone: Intl.supportedValuesOf("timeZone"),
+    on_change: names(useQuery(tables).data),
+    after: names(useQuery(objects).data),
+  };
   const cron = textOf(value.cron);
   const daily = parseDaily(cron);
-  const [mode, setMode] = useState(value.every ? "every" : daily ? "daily" : "cron");
+  const [mode, setMode] = useState(value.every ? "every" : daily ? "daily" : cron ? "cron" : "events");
   const switchTo = (next: string) => {
-    const line = next === "every" ? undefined : (next === "cron" || daily) && cron ? cron : firstCron;
-    set(put(put(value, "cron", line), "every", line ? undefined : (value.every ?? "1h")));
+    const line = { cron: cron || firstCron, daily: daily ? cron : firstCron }[next];
+    set(put(put(value, "cron", line), "every", next === "every" ? (value.every ?? "1h") : undefined));
     setMode(next);
   };
   const setDaily = (time: string, on: number[]) => time && on.length > 0 && set(put(value, "cron", cronOf(time, on)));
@@ -75,6 +83,7 @@ export function ScheduleDialog({
               ["daily", "Daily"],
               ["every", "Interval"],
               ["cron", "Cron"],
+              ["events", "Events only"],
             ]}
           />
           {mode === "daily" && daily && (
@@ -95,12 +104,12 @@ export function ScheduleDialog({
           )}
           <Fields
             key={mode}
-            struct={structAt(useEditing().schema, "task_chains", "schedule")}
+            struct={structAt(schema, "task_chains", "schedule")}
             value={value}
             onChange={set}
-            show={[mode, "time_zone"]}
+            show={[mode, ...(mode === "events" ? [] : ["time_zone"]), "on_change", "after"]}
             hide={["cron", "every"].filter((key) => key !== mode)}
-            offers={{ time_zone: Intl.supportedValuesOf("timeZone") }}
+            offers={offers}
           />
         </div>
         <NextRuns schedule={useSettled(value, 200)} />
@@ -121,7 +130,9 @@ function NextRuns({ schedule }: { schedule: Mapping }) {
     <section className="next" aria-label="Next runs">
       <h3>Next runs {data && <small>{data.time_zone}</small>}</h3>
       <Notice text={error?.message} />
-      {data?.times.length === 0 && <p className="muted">It never runs again.</p>}
+      {data?.times.length === 0 && (
+        <p className="muted">{schedule.cron || schedule.every ? "It never runs again." : "It has no times, and starts on its events."}</p>
+      )}
       <ol>
         {data?.times.map((time) => (
           <li key={time}>

@@ -108,7 +108,7 @@ export function StepsEditor() {
           </div>
         ) : (
           <OwnFields
-            show={["target", ...(kind === "data_flow" ? ["write"] : []), "key"]}
+            show={["target", ...(kind === "data_flow" ? ["write"] : []), "key", "freshness"]}
             hide={["steps", "sql", "sql_file"]}
             offers={{ key: preview.data?.columns.map((column) => column.name) }}
           />

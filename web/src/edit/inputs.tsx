@@ -25,7 +25,10 @@ export function Tags({ value, onChange, options, ...ids }: Input & { id: string;
     setText("");
   };
   const onKeyDown = (event: KeyboardEvent) => {
-    if (event.key === "Enter") add(text);
+    if (event.key === "Enter" && text !== "") {
+      event.preventDefault(); // It would submit a dialog.
+      add(text);
+    }
     if (event.key === "Backspace" && text === "") onChange(items.slice(0, -1));
   };
   const picked = (typed: string) => typed.length > text.length + 1 && options?.includes(typed);

@@ -26,7 +26,11 @@ export function FormEditor() {
   );
 }
 
-const usual: Record<string, string[]> = { transformation_flow: ["target", "key"], view: ["persist"], procedure: ["parameters", "outputs"] };
+const usual: Record<string, string[]> = {
+  transformation_flow: ["target", "key", "freshness"],
+  view: ["persist"],
+  procedure: ["parameters", "outputs"],
+};
 
 /** A transformation, view or procedure that is one piece of SQL or Python. */
 export function ScriptEditor() {
@@ -58,7 +62,7 @@ export function ScriptEditor() {
       </div>
       <Inspector>
         <OwnFields
-          show={usual[kind] ?? []}
+          show={[...(usual[kind] ?? []), ...(value.persist ? ["freshness"] : [])]}
           hide={["sql", "sql_file", "steps", "python"]}
           offers={{ key: preview.data?.columns.map((column) => column.name) }}
         />

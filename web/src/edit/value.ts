@@ -31,9 +31,9 @@ const isBlank = (value: Value | undefined) =>
 /** The order in which the manual writes keys. */
 const order =
   `id name renamed_from description when run table connection container object input join union type condition using url path from user
-  password source target access load_type write key delta schedule alerts parameters after after_any after_error after_end cron every time_zone
-  notify api purge_deleted delete_rows merge optimize to subject body filter select group_by aggregate deduplicate order_by python * objects exclude_objects
-  sql sql_file steps checks tasks`.split(/\s+/);
+  password source target access load_type write persist key delta freshness schedule alerts parameters cron every on_change
+  after after_any after_error after_end time_zone notify api purge_deleted delete_rows merge optimize to subject body filter select group_by aggregate
+  deduplicate order_by python * objects exclude_objects sql sql_file steps checks tasks`.split(/\s+/);
 
 export const rankOf = (key: string) => order.indexOf(order.includes(key) ? key : "*");
 

@@ -19,6 +19,9 @@ export type Box = {
   kind: string;
   icon?: LucideIcon;
   status?: string;
+  /** A third line, which stands out if it is a warning. */
+  lag?: string;
+  warns?: boolean;
   /** Set if nothing can lead into it. */
   first?: boolean;
   /** Its ways out, if it has more than one. */
@@ -41,12 +44,13 @@ export function handlesOf({ ports = onePort }: Box): NodeHandle[] {
 export const BoxView = memo(function BoxView({ data: box, isConnectable }: NodeProps<Node<Box>>) {
   const { ports = onePort } = box;
   return (
-    <div className={`box ${box.status ? toneOf(box.status) + "-edge" : ""}`} title={box.title}>
+    <div className={`box ${box.status ? toneOf(box.status) + "-edge" : ""} ${box.warns ? "warns" : ""}`} title={box.title}>
       {!box.first && <Handle type="target" position={Position.Left} isConnectable={isConnectable} title="Input" />}
       <KindIcon kind={box.kind} icon={box.icon} />
       <div>
         <strong className="clip">{box.title}</strong>
         <small className="clip">{box.note}</small>
+        {box.lag && <small className={box.warns ? "clip warn" : "clip"}>{box.lag}</small>}
       </div>
       {box.status && <Status status={box.status} bare />}
       {ports.map(({ id, label, tone }, i) => (

@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { ArrowRight, Crosshair, Network, X } from "lucide-react";
 import { useMemo, useRef, useState } from "react";
 import { idOf, same, type Schemas } from "../api/client";
+import { usePolled } from "../api/polling";
 import { lineage, objects, tables } from "../api/queries";
 import type { Box } from "../graph/Box";
 import Canvas from "../graph/Canvas";
@@ -9,6 +10,7 @@ import { reach } from "../graph/layout";
 import { Link, path, useParam } from "../shell/router";
 import { Button, LinkButton, SearchBox, Select } from "../ui/controls";
 import { count, matching, plural } from "../ui/format";
+import { HeldUp, lagText } from "../ui/freshness";
 import { Named, kindName } from "../ui/kinds";
 import { Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
@@ -18,6 +20,7 @@ type Node = Schemas["Node"];
 
 export default function Lineage() {
   const query = useQuery(lineage);
+  usePolled(lineage);
   const [focus, setFocus] = useParam("focus");
   const [space, setSpace] = useParam("space");
   const nodes = query.data?.nodes ?? [];
@@ -83,16 +86,19 @@ function narrow({ nodes, edges }: Graph, focus: string, space: string): Graph {
 function useBoxes(nodes: Node[]) {
   const statuses = useQuery(objects).data;
   const stored = useQuery(tables).data;
+  usePolled(tables);
   const known = useRef<Record<string, Box>>({});
   return useMemo(() => {
     const states = Object.fromEntries(statuses?.map((o) => [idOf(o), o.status]) ?? []);
     const sizes = Object.fromEntries(stored?.map((table) => [idOf(table), table.rows]) ?? []);
-    return nodes.map(({ id, kind, name, space }) => {
+    return nodes.map((node) => {
+      const { id, kind, name, space } = node;
       const [system, object] = space ? [] : name.split(/:(.*)/s);
       const note = object ? `In ${system}` : sizes[id] === undefined ? kindName(kind) : plural(sizes[id], "row");
+      const [lag, warns] = [lagText(node) && `Lag ${lagText(node)}`, !!(node.late || node.held_up)];
       const old = known.current[id];
-      if (old?.note === note && old.status === states[id]) return old;
-      return (known.current[id] = { id, kind, title: object ?? name, note, status: states[id] });
+      if (old?.note === note && old.status === states[id] && old.lag === lag && old.warns === warns) return old;
+      return (known.current[id] = { id, kind, title: object ?? name, note, status: states[id], lag, warns });
     });
   }, [nodes, statuses, stored]);
 }
@@ -122,7 +128,7 @@ function Details({ node, graph, trace }: { node: Node; graph: Graph; trace?: () 
   const reached = (direction: "up" | "down") => count(reach(node.id, graph.edges, direction).size - 1);
   return (
     <aside className="details card" aria-label="Selected">
-      <Named kind={node.kind} note={[kindName(node.kind), node.space].filter(Boolean).join(" in ")}>
+      <Named kind={node.kind} note={node.held_up ? <HeldUp of={node} /> : [kindName(node.kind), node.space].filter(Boolean).join(" in ")}>
         <strong>{node.name}</strong>
       </Named>
       <span className="muted">

@@ -26,13 +26,11 @@ import { ReloadDialog, RunDialog, SettingsDialog, StopDialog, VerifyDialog, type
 export function troubleOf(o: ObjectStatus) {
   if (o.status === "failed") return o.last_run?.error ?? o.error;
   if (o.status !== "active" && o.status !== "retrying") return undefined;
-  return (o.status === "retrying" && o.error) || o.objects?.find((part) => part.status === "failed")?.error;
+  return (o.status === "retrying" && (o.error || o.last_run?.error)) || o.objects?.find((part) => part.status === "failed")?.error;
 }
 
 /** Reports whether an object is a remote table without a replica, which has nothing to run. */
 export const isLive = (o: ObjectStatus) => o.kind === "remote_table" && !o.objects;
-
-export const isUnderWay = (o: ObjectStatus) => !!o.last_run && !o.last_run.ended_at;
 
 /** What can be done to an object in its state: the likeliest thing as a button, and the rest in a menu. */
 export function Actions({ object: o, small }: { object: ObjectStatus; small?: boolean }) {
@@ -46,8 +44,9 @@ export function Actions({ object: o, small }: { object: ObjectStatus; small?: bo
 
   const deployed = o.status !== "not_deployed";
   const steers = deployed && !isLive(o) && can("integrator", o.space);
-  const underWay = isUnderWay(o);
+  const underWay = !!o.last_run && !o.last_run.ended_at;
   const replicates = o.objects !== undefined;
+  const continuous = underWay && o.last_run?.continuous;
   const keepsTable = replicates || (o.watermarks !== undefined && o.kind !== "data_flow");
   const pause = { label: "Pause", icon: Pause, act: now(steer.pause) };
   const [first, ...rest] = [
@@ -55,10 +54,11 @@ export function Actions({ object: o, small }: { object: ObjectStatus; small?: bo
     ...(steers
       ? [
           o.status === "paused" && { label: "Resume", icon: Play, act: now(steer.resume) },
-          o.status === "active" && pause,
+          replicates && o.status === "active" && pause,
+          !replicates && continuous && { label: "Run now", icon: Play, act: now(steer.run) },
           underWay && { label: "Cancel", icon: Ban, act: now(steer.cancel) },
-          underWay &&
-            o.last_run?.continuous &&
+          replicates &&
+            continuous &&
             o.status !== "paused" && { label: "Catch up", icon: FastForward, act: () => catchingUp.mutate(idOf(o)) },
           o.status === "failed" && { label: "Retry", icon: RotateCw, act: now(steer.retry) },
           !underWay && o.status !== "paused" && { label: "Run", icon: Play, act: now(steer.run) },

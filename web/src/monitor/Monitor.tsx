@@ -2,32 +2,37 @@ import { useQuery } from "@tanstack/react-query";
 import { Activity, Plus, SearchX } from "lucide-react";
 import { useMemo } from "react";
 import { idOf, type ObjectStatus } from "../api/client";
-import { objects } from "../api/queries";
+import { usePolled } from "../api/polling";
+import { objects, schedules } from "../api/queries";
 import { useCan } from "../api/roles";
 import { Link, path, useParam } from "../shell/router";
 import { LinkButton, SearchBox, Select } from "../ui/controls";
-import { count, matching } from "../ui/format";
+import { count, describeSchedule, matching } from "../ui/format";
+import { HeldUp, LagCell } from "../ui/freshness";
 import { Named, kindName } from "../ui/kinds";
 import { List, grouped, grow, type Column } from "../ui/List";
 import { Page } from "../ui/Page";
 import { Empty, Loaded } from "../ui/states";
 import { Changes, Status, type Tone } from "../ui/Status";
-import { Ago, Dash, Elapsed, Lag } from "../ui/time";
-import { Actions, isUnderWay, troubleOf } from "./Actions";
+import { Ago, Dash, Elapsed } from "../ui/time";
+import { Actions, troubleOf } from "./Actions";
 
-const groups: { id: string; label: string; tone?: Tone; states?: string[] }[] = [
-  { id: "", label: "Flows and chains" },
-  { id: "failing", label: "Failing", tone: "bad", states: ["failed", "retrying"] },
-  { id: "running", label: "Running or active", tone: "busy", states: ["running", "active"] },
-  { id: "paused", label: "Paused or stopped", tone: "warn", states: ["paused", "stopped"] },
-  { id: "new", label: "Not run yet", tone: "idle", states: ["not_deployed", "never_run"] },
+const isIn =
+  (...states: string[]) =>
+  (o: ObjectStatus) =>
+    states.includes(o.status);
+
+const groups: { id: string; label: string; tone?: Tone; has: (o: ObjectStatus) => boolean }[] = [
+  { id: "", label: "Flows and chains", has: () => true },
+  // A continuous flow stays active when one of its objects fails.
+  { id: "failing", label: "Failing", tone: "bad", has: (o) => isIn("failed", "retrying")(o) || !!troubleOf(o) },
+  { id: "late", label: "Late or held up", tone: "warn", has: (o) => !!(o.late || o.held_up) },
+  { id: "running", label: "Running or active", tone: "busy", has: isIn("running", "active") },
+  { id: "paused", label: "Paused or stopped", tone: "warn", has: isIn("paused", "stopped") },
+  { id: "new", label: "Not run yet", tone: "idle", has: isIn("not_deployed", "never_run") },
 ];
 
-const inGroup = (id: string) => {
-  const states = groups.find((group) => group.id === id)?.states;
-  // A continuous flow stays active when one of its objects fails.
-  return (o: ObjectStatus) => !states || states.includes(o.status) || (id === "failing" && !!troubleOf(o));
-};
+const inGroup = (id: string) => groups.find((group) => group.id === id)?.has ?? (() => true);
 
 const columns: Column<ObjectStatus>[] = [
   {
@@ -41,6 +46,8 @@ const columns: Column<ObjectStatus>[] = [
             <span className="bad" title={troubleOf(o)}>
               {troubleOf(o)}
             </span>
+          ) : o.held_up ? (
+            <HeldUp of={o} />
           ) : (
             kindName(o.kind)
           )
@@ -67,12 +74,19 @@ const columns: Column<ObjectStatus>[] = [
       ),
   },
   { title: "Rows changed", width: 190, right: true, cell: (o) => <Changes rows={o.last_run?.rows} /> },
-  { title: "Lag", width: 96, right: true, cell: (o) => <Lag of={o} running={isUnderWay(o)} /> },
-  { title: "Next run", width: 92, right: true, cell: (o) => <Ago time={o.next_run} /> },
+  { title: "Lag", width: 128, right: true, cell: (o) => <LagCell of={o} /> },
+  { title: "Next run", width: 92, right: true, cell: (o) => <NextRun object={o} /> },
   { title: "Actions", head: "", width: 146, right: true, cell: (o) => <Actions object={o} small /> },
 ];
 
+function NextRun({ object: o }: { object: ObjectStatus }) {
+  const schedule = useQuery({ ...schedules, staleTime: 10_000 }).data?.find((s) => idOf(s) === idOf(o));
+  if (o.next_run || schedule?.status !== "active") return <Ago time={o.next_run} />;
+  return <span title={describeSchedule(schedule)}>on events</span>;
+}
+
 export function Monitor() {
+  usePolled(objects);
   return (
     <Page title="Monitor">
       <Loaded query={useQuery(objects)}>{(all) => (all.length > 0 ? <Board all={all} /> : <Nothing />)}</Loaded>
@@ -94,8 +108,8 @@ function Board({ all }: { all: ObjectStatus[] }) {
   return (
     <>
       <div className="tiles" role="group" aria-label="State">
-        {groups.map(({ id, label, tone }) => {
-          const members = chosen.filter(inGroup(id)).length;
+        {groups.map(({ id, label, tone, has }) => {
+          const members = chosen.filter(has).length;
           return (
             <button key={id} aria-pressed={id === group} onClick={() => setGroup(id)}>
               <span>{label}</span>

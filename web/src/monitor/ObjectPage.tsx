@@ -1,19 +1,22 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Cloud, Network, Pause, Pencil, Play, Rocket } from "lucide-react";
 import { about, answer, api, idOf, qualified, same, type ObjectStatus } from "../api/client";
+import { pollStatus } from "../api/live";
+import { usePolling } from "../api/polling";
 import * as queries from "../api/queries";
 import { useCan } from "../api/roles";
 import { useStored } from "../data/stored";
 import { Link, path } from "../shell/router";
 import { Code } from "../ui/Code";
 import { Button, LinkButton } from "../ui/controls";
-import { bytes, count, words } from "../ui/format";
+import { bytes, count, describeSchedule, words } from "../ui/format";
+import { HeldUpNotice, freshnessFacts } from "../ui/freshness";
 import { kindName } from "../ui/kinds";
 import { Card, Facts, Page } from "../ui/Page";
 import { Empty, Loaded, Notice } from "../ui/states";
 import { Status } from "../ui/Status";
-import { Ago, Dash, Elapsed, Lag } from "../ui/time";
-import { Actions, isLive, isUnderWay, troubleOf } from "./Actions";
+import { Ago, Dash, Elapsed } from "../ui/time";
+import { Actions, isLive, troubleOf } from "./Actions";
 import { ChainRun } from "./ChainRun";
 import { PulseCharts, RunCharts } from "./charts";
 import { ReplicatedObjects } from "./ReplicatedObjects";
@@ -26,6 +29,7 @@ export function ObjectPage({ id, tab = "" }: { id: string; tab?: string }) {
   // The monitor's copy is shown while the source is being asked for the rest.
   const listed = () => queries.cache.getQueryData(queries.objects.queryKey)?.find((o) => same(idOf(o), id));
   const status = useQuery({ ...queries.object(id), placeholderData: listed });
+  usePolling(() => pollStatus(id));
   const entries = useQuery(queries.outline).data?.entries;
   const tabs = Object.entries({ "": "Overview", runs: "Runs", definition: "Definition" });
   return (
@@ -95,6 +99,7 @@ function Overview({ object: o }: { object: ObjectStatus }) {
         )}
       </Notice>
       <Notice tone="warn" text={o.log_warning ?? (troubleOf(o) ? "" : o.error)} />
+      <HeldUpNotice of={o} />
       <Waits run={run} />
       <Facts
         facts={{
@@ -106,7 +111,8 @@ function Overview({ object: o }: { object: ObjectStatus }) {
             "Never"
           ),
           Duration: run && <Elapsed run={run} />,
-          Lag: o.fresh_as_of && <Lag of={o} running={isUnderWay(o)} />,
+          Refreshes: run?.refreshes && count(run.refreshes),
+          ...freshnessFacts(o),
           "Last change applied": o.applied_at && <Ago time={o.applied_at} />,
           "Slower side": o.bottleneck && words(o.bottleneck),
           "Log kept by the source": o.retained_bytes != null && bytes(o.retained_bytes),
@@ -116,7 +122,7 @@ function Overview({ object: o }: { object: ObjectStatus }) {
         }}
       />
       {run?.tasks && <ChainRun run={run} />}
-      {run?.continuous ? <PulseCharts id={idOf(o)} /> : run && <RunCharts id={idOf(o)} />}
+      {run?.continuous ? o.objects && <PulseCharts id={idOf(o)} /> : run && <RunCharts id={idOf(o)} />}
       {o.objects && <ReplicatedObjects objects={o.objects} space={o.space} flow={o} />}
       {o.watermarks && o.kind !== "data_flow" && <Transformation object={o} />}
     </>
@@ -133,8 +139,8 @@ function NextRun({ object: o }: { object: ObjectStatus }) {
   if (!schedule) return o.last_run?.continuous ? "Continuous" : <Dash />;
   return (
     <span className="row">
-      {schedule.paused ? "Schedule paused" : <Ago time={o.next_run} />}
-      <code title={schedule.time_zone}>{schedule.cron ?? `every ${schedule.every}`}</code>
+      {schedule.paused ? "Schedule paused" : o.next_run && <Ago time={o.next_run} />}
+      <code title={schedule.time_zone}>{describeSchedule(schedule)}</code>
       {can("integrator", o.space) && (
         <Button
           look="small quiet"

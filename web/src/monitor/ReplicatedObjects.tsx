@@ -7,13 +7,12 @@ import { useStored } from "../data/stored";
 import { navigate, path, useParam } from "../shell/router";
 import { SearchBox } from "../ui/controls";
 import { bytes, count, duration, matching, words } from "../ui/format";
+import { Lag } from "../ui/freshness";
 import { List, grow, type Column } from "../ui/List";
 import { Menu } from "../ui/Menu";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/states";
 import { Changes, Status } from "../ui/Status";
-import { Lag } from "../ui/time";
-import { isUnderWay } from "./Actions";
 import * as steer from "./steer";
 import { ReloadDialog } from "./SteerDialogs";
 
@@ -49,7 +48,7 @@ export function ReplicatedObjects({ objects, space, flow }: { objects: Part[]; s
       ),
     },
     { title: "State", width: 130, cell: (part) => <Status status={part.status} /> },
-    ...(flow ? [{ title: "Lag", width: 96, right: true, cell: (part: Part) => <Lag of={part} running={isUnderWay(flow)} /> }] : []),
+    ...(flow ? [{ title: "Lag", width: 96, right: true, cell: (part: Part) => <Lag of={part} /> }] : []),
     { title: "Load", width: "minmax(120px, 150px)", cell: (part) => <Load part={part} /> },
     { title: "Rows read", width: 100, right: true, cell: (part) => count(part.rows.read) },
     { title: "Rows changed", width: 160, right: true, cell: (part) => <Changes rows={part.rows} /> },

@@ -54,6 +54,7 @@ export function RunPage({ id }: { id: number }) {
               Trigger: triggerOf(run),
               "Part of": runLink(run.parent),
               "Retry of": runLink(run.retry_of),
+              Refreshes: run.refreshes && count(run.refreshes),
               "Rows read": count(run.rows.read),
               "Rows changed": <Changes rows={run.rows} />,
               Size: run.bytes > 0 && bytes(run.bytes),

@@ -94,7 +94,7 @@ export function SettingsDialog({ object, close }: SteerProps) {
       <p>These apply at once, without a deploy, and hold until the files change theirs. An empty one stays as it is.</p>
       {settings.map(([outer, inner, label, hint]) => {
         const [key, inFiles] = [`${outer}.${inner}`, textOf(asMap(declared[outer])[inner])];
-        if (outer === "delta" && !inFiles && !object.last_run?.continuous) return null;
+        if (outer === "delta" && !inFiles && declared.access !== "real_time") return null;
         return (
           <TextField
             key={key}

@@ -1,6 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
-import { about, answer, api, idOf, qualified, type ObjectStatus, type Schemas } from "../api/client";
-import { showsError } from "../api/queries";
+import { about, answer, api, idOf, qualified, type ObjectStatus, type Schemas, type Table } from "../api/client";
+import { usePolled } from "../api/polling";
+import { showsError, tables } from "../api/queries";
 import { tableInSQL } from "../api/sql";
 import { Rows } from "../data/Grid";
 import { useStored } from "../data/stored";
@@ -36,17 +37,17 @@ export function Transformation({ object: o }: { object: ObjectStatus }) {
           )}
         </Card>
       </div>
-      {rejected && (
-        <Card title="Rejected rows" tools={<Link to={path(["tables", idOf(rejected)])}>{rejected.name}</Link>}>
-          <Rows
-            short
-            sql={`from ${tableInSQL(rejected.space, rejected.name)}`}
-            version={o.last_run?.ended_at}
-            otherwise="Every row passes the checks."
-          />
-        </Card>
-      )}
+      {rejected && <Rejected table={rejected} />}
     </>
+  );
+}
+
+function Rejected({ table }: { table: Table }) {
+  usePolled(tables);
+  return (
+    <Card title="Rejected rows" tools={<Link to={path(["tables", idOf(table)])}>{table.name}</Link>}>
+      <Rows short sql={`from ${tableInSQL(table.space, table.name)}`} version={table.changed_at} otherwise="Every row passes the checks." />
+    </Card>
   );
 }
 

@@ -1,3 +1,5 @@
+import type { Schemas } from "../api/client";
+
 const whole = new Intl.NumberFormat("en");
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
@@ -41,6 +43,11 @@ const dayMinutes = new Intl.DateTimeFormat(undefined, {
 export const minute = (time: number) => dayMinutes.format(time);
 export const moment = (time: string | number) => moments.format(new Date(time));
 export const clock = (time: string | number) => clocks.format(new Date(time));
+
+export const describeSchedule = ({ cron, every, on_change, after }: Schemas["Schedule"]) =>
+  [cron, every && `every ${every}`, on_change && `on change of ${on_change.join(", ")}`, after && `after ${after.join(", ")}`]
+    .filter(Boolean)
+    .join("; ");
 
 /** Turns a key or a state, such as not_deployed, into words. */
 export const words = (key: string) =>

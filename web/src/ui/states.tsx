@@ -61,15 +61,13 @@ export function Loaded<T>({ query, children }: { query: Query<T>; children: (dat
 const icons = { bad: CircleAlert, warn: TriangleAlert, good: CircleCheck, busy: Info };
 
 /** A banner, or nothing without a text. */
-export function Notice({ tone = "bad", text, children }: { tone?: keyof typeof icons; text?: string | null; children?: ReactNode }) {
+export function Notice({ tone = "bad", text, children }: { tone?: keyof typeof icons; text?: ReactNode; children?: ReactNode }) {
   const Icon = icons[tone];
   if (!text) return null;
   return (
     <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
       <Icon />
-      <p>
-        <Message text={text} />
-      </p>
+      <p>{typeof text === "string" ? <Message text={text} /> : text}</p>
       {children}
     </div>
   );

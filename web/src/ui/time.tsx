@@ -33,13 +33,6 @@ export const elapsed = (run: Run, now: number) =>
 
 export const Elapsed = ({ run }: { run: Run }) => useClock((now) => duration(elapsed(run, now)));
 
-/** The server sends a running flow's lag each second. That of a flow at rest grows by the browser's clock. */
-export function Lag({ of, running }: { of: { fresh_as_of?: string | null; lag_ms?: number | null }; running: boolean }) {
-  const { fresh_as_of: asOf, lag_ms: lag } = of;
-  const text = useClock((now) => asOf && lag != null && duration(running ? lag : Math.max(lag, now - Date.parse(asOf))));
-  return asOf ? <span title={`Complete as of ${moment(asOf)}`}>{text}</span> : <Dash />;
-}
-
 export const Dash = () => <span className="faint">–</span>;
 
 /** Returns a value once it has stopped changing. */

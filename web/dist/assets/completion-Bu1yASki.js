@@ -1,1 +1,0 @@
-import{Et as e,an as t,cn as n,nn as r}from"./index-CSYARV3t.js";var i=n(t(),1);function a(t){let{data:n}=r(e);return i.useMemo(()=>{let e=[...Map.groupBy(n??[],e=>e.space)].map(([e,t])=>[e,Object.fromEntries(t.map(e=>[e.name,e.columns.map(e=>e.name)]))]);return{spaces:Object.fromEntries(e),space:t}},[n,t])}export{a as t};

@@ -1,0 +1,1 @@
+import{an as e,cn as t,dn as n,kt as r}from"./index-BsZRhfm-.js";var i=n(t(),1);function a(t){let{data:n}=e(r);return i.useMemo(()=>{let e=[...Map.groupBy(n??[],e=>e.space)].map(([e,t])=>[e,Object.fromEntries(t.map(e=>[e.name,e.columns.map(e=>e.name)]))]);return{spaces:Object.fromEntries(e),space:t}},[n,t])}export{a as t};
