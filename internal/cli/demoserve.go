@@ -25,7 +25,7 @@ func (t *tour) serve(ctx context.Context, address string) error {
 	if err := t.runChains(ctx); err != nil {
 		return err
 	}
-	t.say("The ERP now keeps changing, until Ctrl-C. Watch the changes arrive in the web app.")
+	t.say("The ERP now keeps changing, until Ctrl-C. In the web app, watch the table " + demo.LiveReport + " follow it.")
 	working, rest := context.WithCancel(ctx)
 	var workers sync.WaitGroup
 	defer workers.Wait()

@@ -14,6 +14,9 @@ import (
 	"weir/internal/project"
 )
 
+// LiveReport is the table that has a freshness.
+const LiveReport = "MM_TOTALS_RPT"
+
 //go:embed live.yaml
 var live []byte
 

@@ -9,18 +9,18 @@ task_chains:
 ---
 space: MM_STOCK
 
+# None of these has a schedule. The freshness of the last one keeps them all running.
 replication_flows:
   RF_MM_STOCK:
     description: Follows the stock as it moves
     source: {connection: ERP}
-    delta: {method: trigger, interval: 0s}
+    delta: {method: trigger}
     objects: [stock]
 
 transformation_flows:
   TF_MM_PRODUCTS:
     description: Totals the stock of each product, and sets aside what is oversold
     target: MM_STOCK_RPT
-    schedule: {every: 10s}
     steps:
       stock: {table: stock}
       totals:
@@ -29,3 +29,10 @@ transformation_flows:
         aggregate: [sum(quantity) as on_hand]
     checks:
       - {name: not oversold, assert: on_hand >= 0, action: reject}
+  TF_MM_TOTALS:
+    description: Sums up the stock as it is now
+    target: MM_TOTALS_RPT
+    freshness: 1s
+    sql: |
+      select count(*) as products, sum(on_hand) as on_hand, count_if(on_hand < 50) as running_low
+      from MM_STOCK_RPT
