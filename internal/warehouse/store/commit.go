@@ -57,6 +57,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 	if tx.moment != nil {
 		tx.moment.fixAs(tx, tx.writes)
 	}
+	tx.freeHeldBlocks(ctx)
 	tx.FileSpaces.maintain(ctx)
 	return nil
 }

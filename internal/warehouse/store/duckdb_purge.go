@@ -48,7 +48,7 @@ func (s duckStorage) oldestWatermark(t *Record, counts func(reader *Record) bool
 // that is behind by twice the table loses them too: a full run serves it better.
 // That is not so for one in another system, which may want each change.
 func (s duckStorage) purgeIfDue(ctx context.Context, t duckTable) error {
-	if t.Retired == 0 {
+	if t.Retired == 0 || t.Retired <= fewImages && !s.tx.mayDelete(ctx) {
 		return nil
 	}
 	settings := s.tx.Settings(t.Name)
@@ -115,6 +115,7 @@ func (s duckStorage) purge(ctx context.Context, t duckTable, oldestRead int64, k
 		n = t.Retired - left
 	}
 	t.LastPurge = now.UnixMicro()
+	s.tx.deletions.add(t.retired(), n, t.Retired)
 	if n > 0 {
 		t.Retired, t.Purged = t.Retired-n, max(t.Purged, oldestRead)
 	}

@@ -9,6 +9,7 @@ import (
 	"weir/internal/data/change"
 	"weir/internal/fault"
 	"weir/internal/sql/diff"
+	"weir/internal/sql/duck"
 )
 
 func (s duckStorage) fill(ctx context.Context, table *Table, w Write) (int64, error) {
@@ -31,24 +32,18 @@ func (s duckStorage) fill(ctx context.Context, table *Table, w Write) (int64, er
 // apply first appends the new rows, whose query may read the table, and then retires and deletes the old ones.
 func (s duckStorage) apply(ctx context.Context, table *Table, d difference) error {
 	t, version := duckTable{s.tx.Records.Edit(table)}, s.tx.store.nextVersion()
-	var script string
+	var added, script string
 	if d.Inserted+d.Updated > 0 {
-		script = t.insertLive(fmt.Sprintf("select * exclude (_weir_inserted), %d, _weir_inserted from (%s)", version, d.added), d.large) + ";"
+		added = fmt.Sprintf("select * exclude (_weir_inserted), %d, _weir_inserted from (%s)", version, d.added)
+		script = t.insertLive(added, d.large) + ";"
 	}
-	if d.Updated+d.Deleted > 0 {
-		oldRows := cmp.Or(d.oldRows, table.withRowIDs())
-		switch {
-		case s.copiesOldRows(table):
-			script += t.retire(oldRows, d.removed, version)
-			t.Retired += d.Updated + d.Deleted
-		case d.Deleted > 0 && len(t.Key) > 0: // T_Delta shows deleted keys.
-			script += t.retire(oldRows, "from ("+d.removed+") where _weir_deleted", version)
-			t.Retired += d.Deleted
-			t.Purged = version
-		default:
-			t.Purged = version
-		}
-		script += t.deleteLive("("+d.removed+")", t.HasFillers)
+	switch removed := d.Updated + d.Deleted; {
+	case removed == 0:
+	case t.Rows <= duck.RowGroupRows && !t.HasFillers && !d.large && !s.tx.mayDelete(ctx):
+		script = s.retireOldRows(table, t, d, version) + t.rewriteLive("("+d.removed+")", added)
+	default:
+		script += s.retireOldRows(table, t, d, version) + t.deleteLive("("+d.removed+")", t.HasFillers)
+		s.tx.deletions.add(t.live(), removed, t.Rows)
 	}
 	t.Version = version
 	t.Rows += d.Inserted - d.Deleted
@@ -62,6 +57,21 @@ func (s duckStorage) apply(ctx context.Context, table *Table, d difference) erro
 		}
 	}
 	return s.purgeIfDue(ctx, t)
+}
+
+// retireOldRows returns the statement that keeps the images of the removed rows which anyone may ask for, and notes that in the record.
+func (s duckStorage) retireOldRows(table *Table, t duckTable, d difference, version int64) string {
+	oldRows := cmp.Or(d.oldRows, table.withRowIDs())
+	if s.copiesOldRows(table) {
+		t.Retired += d.Updated + d.Deleted
+		return t.retire(oldRows, d.removed, version)
+	}
+	t.Purged = version
+	if d.Deleted == 0 || len(t.Key) == 0 {
+		return ""
+	}
+	t.Retired += d.Deleted // T_Delta shows deleted keys.
+	return t.retire(oldRows, "from ("+d.removed+") where _weir_deleted", version)
 }
 
 // copiesOldRows is so if anyone may ask what the rows were before they changed.

@@ -43,12 +43,13 @@ type Options = duck.Options
 
 // Store is safe for concurrent use. The caller holds the folder's lock.
 type Store struct {
-	path    string
-	options Options
-	id      string
-	writers writers
-	moments moments
-	sources remote.Sources
+	path       string
+	options    Options
+	id         string
+	writers    writers
+	moments    moments
+	heldBlocks heldBlocks
+	sources    remote.Sources
 
 	commits commits
 	// found is the last commit that the files had when they were opened. It may be behind if the store is recovering.
@@ -178,6 +179,7 @@ func (s *Store) SetOptions(ctx context.Context, options Options) error {
 		return err
 	}
 	s.options = options
+	s.heldBlocks.forgetBudget()
 	return nil
 }
 

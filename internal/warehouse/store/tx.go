@@ -28,6 +28,7 @@ type Tx struct {
 	moment    *Moment
 	past      map[*Table]*Table
 	remote    *remote.Reader
+	deletions deletions
 	committed bool
 	// end releases all that the transaction holds. It is nil once it is closed.
 	end func()
