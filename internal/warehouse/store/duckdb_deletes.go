@@ -15,7 +15,7 @@ import (
 const (
 	blockBytes = 256 << 10
 	// fewGroups fit under any limit, which is not worth asking for until there are more.
-	fewGroups = 64
+	fewGroups = 16
 )
 
 // deletions counts row groups with deleted rows, or somewhat more.

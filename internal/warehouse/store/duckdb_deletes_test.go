@@ -17,7 +17,7 @@ func TestMoreTablesChangeThanTheMemoryHasBlocksFor(t *testing.T) {
 	dir := t.TempDir()
 	f := open(t, dir)
 	schema := change.Schema{Columns: []change.Column{{Name: "id", Type: change.Integer}, {Name: "doc", Type: change.JSON}}, Key: []string{"id"}}
-	names := make([]ident.Name, 400)
+	names := make([]ident.Name, 160)
 	for i := range names {
 		names[i] = ident.Name{Space: "Sales", Name: fmt.Sprint("t", i)}
 	}
@@ -34,7 +34,7 @@ func TestMoreTablesChangeThanTheMemoryHasBlocksFor(t *testing.T) {
 		return nil
 	}))
 	require.NoError(t, f.Checkpoint(t.Context()))
-	require.NoError(t, f.SetOptions(t.Context(), store.Options{MemoryLimit: "80MB"}))
+	require.NoError(t, f.SetOptions(t.Context(), store.Options{MemoryLimit: "36MB"}))
 
 	// While another writes there is no checkpoint, so the crash leaves all in the log.
 	other, err := f.Begin(t.Context())
@@ -51,8 +51,8 @@ func TestMoreTablesChangeThanTheMemoryHasBlocksFor(t *testing.T) {
 	for _, name := range names {
 		require.NoError(t, f.Update(t.Context(), []ident.Name{name}, func(tx *store.Tx) error { write(tx, name, "values (4, '4')"); return nil }))
 	}
-	f.expect("from Sales.t399", "4:4")
+	f.expect("from Sales.t159", "4:4")
 
 	f = open(t, crashed.folder(t))
-	f.expect("select id, doc, typeof(doc), Change_Type from Sales.t399_Delta", "1:1:JSON:I 2:[]:JSON:U 3:3:JSON:D 4:4:JSON:I")
+	f.expect("select id, doc, typeof(doc), Change_Type from Sales.t159_Delta", "1:1:JSON:I 2:[]:JSON:U 3:3:JSON:D 4:4:JSON:I")
 }

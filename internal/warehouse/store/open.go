@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"weir/internal/data/ident"
 	"weir/internal/fault"
 	"weir/internal/sql/duck"
 	"weir/internal/warehouse/lastcommit"
@@ -179,36 +178,6 @@ func (s *Store) explain(err error) error {
 	return fault.At(s.path, err)
 }
 
-// checkLength finds a file that has lost its end. Free blocks need not be in it, so only a table's own tell.
-func checkLength(ctx context.Context, conn *duck.Conn, path string) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	var blockBytes, blocks int64
-	err = conn.Each(ctx, "select block_size, total_blocks from pragma_database_size() where database_name = '"+duck.Catalog+"'", func(row *duck.Rows) error {
-		blockBytes, blocks = row.Int(0), row.Int(1)
-		return nil
-	})
-	if err != nil || headerBytes+blocks*blockBytes <= info.Size() {
-		return err
-	}
-	tables, err := physicalTables(ctx, conn)
-	if err != nil {
-		return err
-	}
-	for _, table := range tables {
-		last, err := conn.Int(ctx, "select coalesce(max(list_max(additional_block_ids || [block_id])), -1) from pragma_storage_info("+ident.Literal(table)+")")
-		if err != nil {
-			return err
-		}
-		if headerBytes+(last+1)*blockBytes > info.Size() {
-			return fault.New("the store is damaged: the end of its file is missing").Fix(duck.DamageRemedy)
-		}
-	}
-	return nil
-}
-
 // physicalTables returns their names in SQL.
 func physicalTables(ctx context.Context, conn *duck.Conn) ([]string, error) {
 	return conn.Texts(ctx, `select format('"{}"."{}"', replace(schema_name, '"', '""'), replace(table_name, '"', '""')) from duckdb_tables() where database_name = ?`, duck.Catalog)
@@ -236,7 +205,9 @@ func (s *Store) Checkpoint(ctx context.Context) error {
 	}
 	session, err := s.Connect(ctx)
 	if err == nil {
-		err = session.Script(ctx, "checkpoint "+duck.Catalog)
+		if err = session.Script(ctx, "checkpoint "+duck.Catalog); err == nil {
+			err = fillOut(ctx, session.Conn, s.path)
+		}
 		session.Close()
 	}
 	if duck.IsDamage(err) {
