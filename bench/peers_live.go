@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -38,8 +40,20 @@ const flinkTable = `create table %[1]s (%[2]s, primary key (id) not enforced) wi
 	'debezium.publication.name' = '%[1]s', 'debezium.publication.autocreate.mode' = 'disabled', 'debezium.tombstones.on.delete' = 'false',
 	'debezium.database.server.name' = '%[1]s', 'debezium.poll.interval.ms' = '5', 'debezium.max.batch.size' = '2048', 'debezium.max.queue.size' = '8192')`
 
+// tuning is a configuration of Flink's. None is best at everything, so each figure of weir's is held against the better of two.
+type tuning struct {
+	goal          string
+	jvm, settings []string
+}
+
+var flinkTunings = []tuning{
+	{"lag", []string{"-XX:+UseG1GC", "-Xmx2g"}, []string{"execution.buffer-timeout.interval=5ms"}},
+	{"rate", []string{"-XX:+UseParallelGC", "-Xmx3g"},
+		[]string{"table.exec.mini-batch.enabled=true", "table.exec.mini-batch.allow-latency=1s", "table.exec.mini-batch.size=5000"}},
+}
+
 // flinkKeeper runs a cluster in one JVM. Its sink is the most favourable there is: a map in that process.
-func (at installation) flinkKeeper(ctx context.Context, b *bench) (keeper, error) {
+func (at installation) flinkKeeper(ctx context.Context, b *bench, t tuning) (keeper, error) {
 	var statements []string
 	for table, columns := range flinkTables {
 		if err := b.exec(ctx, fmt.Sprintf("alter table %s replica identity full; create publication %[1]s for table %[1]s", table)); err != nil {
@@ -53,8 +67,9 @@ func (at installation) flinkKeeper(ctx context.Context, b *bench) (keeper, error
 	if err := os.WriteFile(b.path("flink.sql"), []byte(strings.Join(statements, ";")), 0o600); err != nil {
 		return keeper{}, err
 	}
-	java := at.command(ctx, at.dir, "java", "-XX:+UseG1GC", "-Xmx3g", "-Djava.io.tmpdir="+b.dir, "--add-opens=java.base/java.util=ALL-UNNAMED",
-		"-cp", "lib:lib/*", "Report", "inputs/flink/flink.properties", b.path("flink.sql"))
+	program := []string{"-Djava.io.tmpdir=" + b.dir, "--add-opens=java.base/java.util=ALL-UNNAMED", "-cp", "lib:lib/*",
+		"Report", "inputs/flink/flink.properties", b.path("flink.sql")}
+	java := at.command(ctx, at.dir, "java", slices.Concat(t.jvm, program, t.settings)...)
 	var complaints bytes.Buffer
 	java.Stderr = &complaints
 	questions, err := java.StdinPipe()
@@ -79,7 +94,7 @@ func (at installation) flinkKeeper(ctx context.Context, b *bench) (keeper, error
 
 // showing is how a keeper has done.
 type showing struct {
-	lags lags
+	p99  time.Duration
 	rate float64
 	peak int64
 }
@@ -91,26 +106,31 @@ func peersLive(ctx context.Context, b *bench) error {
 	if err != nil || !installed {
 		return err
 	}
-	theirs, err := b.show(ctx, flink.name, at.flinkKeeper)
-	if err != nil {
-		return err
+	best := showing{p99: math.MaxInt64, peak: math.MaxInt64}
+	for _, t := range flinkTunings {
+		theirs, err := b.show(ctx, flink.name+", tuned for "+t.goal, func(ctx context.Context, b *bench) (keeper, error) { return at.flinkKeeper(ctx, b, t) })
+		if err != nil {
+			return err
+		}
+		best = showing{min(best.p99, theirs.p99), max(best.rate, theirs.rate), min(best.peak, theirs.peak)}
 	}
-	lag := ours.lags.percentile(99).Seconds() / theirs.lags.percentile(99).Seconds()
+	lag := ours.p99.Seconds() / best.p99.Seconds()
 	atMost("p99, weir / Flink", lag, 1)
 	atMost("the same, against the further aim", lag, 0.5)
-	atLeast("highest rate, weir / Flink", ours.rate/theirs.rate, 2)
-	atMost("peak memory, weir / Flink", float64(ours.peak)/float64(theirs.peak), 0.1)
+	atLeast("highest rate, weir / Flink", ours.rate/best.rate, 2)
+	atMost("peak memory, weir / Flink", float64(ours.peak)/float64(best.peak), 0.1)
 	return nil
 }
 
 func (b *bench) show(ctx context.Context, name string, start func(context.Context, *bench) (keeper, error)) (shown showing, err error) {
 	fmt.Println(name)
-	err = b.withShop(ctx, 1_000_000, start, func(s *shop) (err error) {
-		if shown.lags, err = s.steady(ctx); err != nil {
+	err = b.withShop(ctx, 1_000_000, start, func(s *shop) error {
+		lags, err := s.steady(ctx)
+		if err != nil {
 			return err
 		}
-		shown.rate, err = s.drain(ctx, b.scaled(100_000))
-		shown.peak = s.peakMemory()
+		rate, err := s.drain(ctx, b.scaled(100_000))
+		shown = showing{lags.percentile(99), rate, s.peakMemory()}
 		return err
 	})
 	return shown, err

@@ -18,8 +18,9 @@ import (
 var shopScript string
 
 // shopLevels stand on the shop's tables, each on the one before. PostgreSQL and Flink take the same text.
+// Flink joins in the order of the text, and its manual has the table that changes most come last.
 var shopLevels = []report{
-	{"sold", `select l.id, l.product, l.amount, l.mark, o.customer, c.region from lines l join orders o on o.id = l.order_id join customers c on c.id = o.customer`},
+	{"sold", `select l.id, l.product, l.amount, l.mark, o.customer, c.region from customers c join orders o on o.customer = c.id join lines l on l.order_id = o.id`},
 	{"by_customer", `select region, customer, count(*) as items, sum(amount) as revenue, sum(mark) as marks from sold group by region, customer`},
 	{"by_region", `select region, count(*) as buyers, sum(items) as items, sum(revenue) as revenue, sum(marks) as marks from by_customer group by region`},
 }
@@ -97,7 +98,8 @@ func (s *shop) sourceReport(ctx context.Context) ([]string, error) {
 func (s *shop) await(ctx context.Context, want []string, limit time.Duration) error {
 	for began := time.Now(); ctx.Err() == nil; time.Sleep(5 * betweenLooks) {
 		got, err := s.read()
-		if slices.Sort(got); err != nil || slices.Equal(got, want) {
+		slices.Sort(got)
+		if err != nil || slices.Equal(got, want) {
 			return err
 		}
 		if time.Since(began) > limit {

@@ -1,6 +1,7 @@
 import java.io.BufferedReader;
 import java.io.FileReader;
 import java.io.InputStreamReader;
+import java.io.StringReader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
@@ -16,13 +17,16 @@ import org.apache.flink.table.connector.ChangelogMode;
 import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
 
-/** Takes files of settings and of statements. It keeps the view by_region in memory, and answers each line of input with its rows. */
+/** Takes a file of settings, one of statements, and more settings. It keeps the view by_region in memory, and answers each line of input with its rows. */
 public class Report implements SinkFunction<Row> {
   static final Map<Object, String> rows = new ConcurrentHashMap<>();
 
   public static void main(String[] args) throws Exception {
     Properties settings = new Properties();
     settings.load(new FileReader(args[0]));
+    for (int i = 2; i < args.length; i++) {
+      settings.load(new StringReader(args[i]));
+    }
     var flink = StreamExecutionEnvironment.createLocalEnvironment(ConfigurationUtils.createConfiguration(settings));
     var sql = StreamTableEnvironment.create(flink);
     for (String statement : Files.readString(Path.of(args[1])).split(";")) {
