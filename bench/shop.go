@@ -111,8 +111,8 @@ func (s *shop) await(ctx context.Context, want []string, limit time.Duration) er
 
 // watch tells again and again how many sales the report shows beyond the earlier ones, until it has so many.
 func (s *shop) watch(ctx context.Context, sales int, saw func(sales int)) error {
-	began, tick := time.Now(), time.Tick(betweenLooks)
-	for shown := 0; shown < sales; <-tick {
+	began := time.Now()
+	for shown := 0; shown < sales; time.Sleep(betweenLooks) {
 		rows, err := s.read()
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return err
