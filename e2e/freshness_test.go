@@ -150,7 +150,7 @@ func TestFreshnessReachesIntoAndOutOfAFileSpace(t *testing.T) {
 	r := replicate(t, plain, objectT+countOfT)
 	r.Write("flows/lake.yaml", `
 connections: {FILES: {type: files, url: lake}}
-spaces: {main: {storage: files, connection: FILES, auto_merge: true, share: {RPT: [IDS]}}}
+spaces: {main: {storage: files, connection: FILES, share: {RPT: [IDS]}}}
 ---
 space: RPT
 views: {COUNTED: {sql: select count(*) as n from main.IDS, persist: true, freshness: 1s}}`)

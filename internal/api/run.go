@@ -50,6 +50,8 @@ type Run struct {
 	Continuous bool `json:"continuous,omitempty"`
 	// Refreshes counts how often such a run of a transformation has brought its target up to date. Rows are the sum of them.
 	Refreshes int64 `json:"refreshes,omitempty"`
+	// RefreshMS is the time that they took, and counts as its usage in place of DurationMS.
+	RefreshMS *int64 `json:"refresh_ms,omitempty"`
 	// Simulated marks a run that wrote nothing.
 	Simulated  bool              `json:"simulated,omitempty"`
 	Parameters map[string]string `json:"parameters,omitempty"`

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"weir/internal/api"
+	"weir/internal/data/render"
 	"weir/internal/fault"
 )
 
@@ -157,6 +158,9 @@ func headline(run *api.Run) string {
 		text = fmt.Sprintf("%s %s in %s", run.Name, statusText(run), elapsed(run.DurationMS))
 	}
 	text += fmt.Sprintf(" (run %d)", run.ID)
+	if run.Refreshes > 0 {
+		text += ", refreshed " + render.Count(run.Refreshes, "time")
+	}
 	if rows := run.Rows.String(); rows != "" {
 		text += ": " + rows
 	}

@@ -47,6 +47,7 @@ func TestEventsThatCannotWorkAreRefused(t *testing.T) {
 		", schedule: {on_change: TF_T}}":                                                           "use after:",
 		", schedule: {after: T}}":                                                                  "run TF_T, which writes it",
 		", freshness: 1m}\ntask_chains: {TC: {tasks: [TF_T], schedule: {after: TF_U}}}":            "use on_change:",
+		", freshness: 1m}\nprocedures: {P: {sql: select 1, schedule: {after: TF_T}}}":              "for a freshness downstream",
 		", freshness: 1m, load_type: initial_only, write: append}":                                 "give the flow a schedule",
 	} {
 		if problems := enginetest.New(t, flows+rest).Problems(); want == "" {

@@ -92,6 +92,17 @@ func TestAChainMovesOnIfATableChangesItsColumns(t *testing.T) {
 	assert.Equal(t, "0.000,108.625", p.Rows("from DIFF"))
 }
 
+func TestAChainMovesOnIfATableIsFirstLoadedAfterTheOthersOfItsFlow(t *testing.T) {
+	p := newInterrupted(t, strings.Replace(diamond, `as total from orders"}
+  TF_DIFF`, `as total from orders where exists (from late)"}
+  TF_DIFF`, 1))
+	p.erp.Exec("create table late as from vendors; alter table late add primary key (id)")
+	p.Replace("[orders, vendors]", "[orders, late]")
+	p.during(raise, true, "RF")
+	p.MustRun("TC")
+	assert.Equal(t, "0.000,108.625", p.Rows("from DIFF"))
+}
+
 func TestARetryBringsAlongTheTasksThatItKeeps(t *testing.T) {
 	p := newInterrupted(t, diamond)
 	p.during(raise, false, "RF")

@@ -57,8 +57,24 @@ func (g *Graph) checkEvents() error {
 		e.live[n] = project.Refreshable(n.Object) || project.ReplicationOf(n.Object) != nil
 	}
 	for _, run := range started {
+		if err := e.checkAwaited(run.node); err != nil {
+			return err
+		}
 		if path := e.path(run, run, map[event]bool{}); path != nil {
 			return endless(run, path)
+		}
+	}
+	return nil
+}
+
+// checkAwaited refuses a schedule that waits for the runs of a flow which only freshness keeps up to date.
+func (e events) checkAwaited(n *Node) error {
+	for _, name := range n.Object.(project.Runnable).RunPolicy().Schedule.After {
+		awaited := e.Node(name)
+		inChain := slices.ContainsFunc(e.project.Chains, func(c *project.Chain) bool { return slices.Contains(e.tasks(c), event{awaited, true}) })
+		if e.live[awaited] && !inChain && awaited.Object.(project.Runnable).RunPolicy().Schedule == nil {
+			return fault.At(n.Object.Head().At.String(), fault.Invalidf("%s stays active for a freshness downstream, so its runs don't complete", name.Name).
+				Fix("use on_change: with its tables"))
 		}
 	}
 	return nil

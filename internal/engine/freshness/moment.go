@@ -34,11 +34,15 @@ func (m *Moment) In(ctx context.Context) context.Context { return store.WithMome
 
 // Fix adds the tables that it lacks, as they are now.
 func (m *Moment) Fix(ctx context.Context, p *project.Project, tables []ident.Name) error {
+	return m.fix(ctx, p, m.store.Peek(), tables)
+}
+
+// fix takes the records by which the tables were chosen.
+func (m *Moment) fix(ctx context.Context, p *project.Project, tx *store.Tx, tables []ident.Name) error {
 	survey, err := m.tracker.Survey(ctx, p)
 	if err != nil {
 		return err
 	}
-	tx := m.store.Peek()
 	m.mu.Lock()
 	for _, name := range tables {
 		if _, has := m.stamps[name.Key()]; !has && tx.Records.Get(name) != nil {
@@ -46,16 +50,35 @@ func (m *Moment) Fix(ctx context.Context, p *project.Project, tables []ident.Nam
 		}
 	}
 	m.mu.Unlock()
-	return m.versions.Fix(ctx, tables)
+	if err := m.versions.Fix(ctx, tables); err != nil {
+		return err
+	}
+	for _, name := range tables {
+		if _, fixed := m.versions.Version(name); fixed && tx.Records.Get(name) == nil {
+			return store.ErrMomentPassed // It has come into being just now.
+		}
+	}
+	return nil
 }
 
-// FixRelated is Fix for tables and all that have rows from the same flows.
+// FixRelated is Fix for tables and all that have rows from the same flows. It fails with
+// store.ErrMomentPassed for one that replication has loaded only after the others of its flow were fixed.
 func (m *Moment) FixRelated(ctx context.Context, p *project.Project, tables []ident.Name) error {
 	tx := m.store.Peek()
-	if slices.ContainsFunc(tables, func(name ident.Name) bool { _, has := m.stamp(name); return !has && tx.Records.Get(name) != nil }) {
+	has := func(r *store.Record) bool { _, has := m.stamp(r.Name); return has }
+	var lacksSome bool
+	for _, name := range tables {
+		if r := tx.Records.Get(name); r != nil && !has(r) {
+			if project.ReplicationOf(p.Object(r.Owner)) != nil && slices.ContainsFunc(tx.Records.Owned(r.Owner), has) {
+				return store.ErrMomentPassed
+			}
+			lacksSome = true
+		}
+	}
+	if lacksSome {
 		tables = tx.Records.Related(tables)
 	}
-	return m.Fix(ctx, p, tables)
+	return m.fix(ctx, p, tx, tables)
 }
 
 // Forget lets the next Fix take some tables anew.

@@ -39,7 +39,7 @@ func DescribeMerge(table ident.Name, done lakebuffer.Merged) string {
 // mergeEvery spaces out the merges of a running flow, each of which is a snapshot.
 const mergeEvery = time.Second
 
-// merger merges the tables of a flow that are in spaces with auto_merge.
+// merger merges the tables of a flow that are in spaces with auto_merge, or that some freshness depends on.
 type merger struct {
 	workspace *workspace.Workspace
 	flow      workspace.Subject
@@ -99,7 +99,7 @@ func (m *merger) mergeAll(ctx context.Context, last bool) error {
 	})
 	for _, buffer := range buffers {
 		name := buffer.Name.Table()
-		if space := p.Lake(name.Space); space == nil || !space.AutoMerge {
+		if space := p.Lake(name.Space); space == nil || !space.AutoMerge && !m.workspace.Plan().Demand(m.flow.Name()).Covers(name) {
 			m.logWaiting(ctx, s, name, last)
 			continue
 		}

@@ -20,12 +20,16 @@ type summary struct {
 	loggedAt map[api.Level]time.Time
 	// failure is the error of the last refresh, if it had one.
 	failure string
+	took    time.Duration
 }
 
 func (s *summary) begin(proven bool) {
-	if proven {
-		s.run.Update(func(run *api.Run) { run.Status = api.Active })
-	}
+	s.run.Update(func(run *api.Run) {
+		run.RefreshMS = new(int64)
+		if proven {
+			run.Status = api.Active
+		}
+	})
 }
 
 // end keeps a run that is stopped between two attempts from ending with their error.
@@ -37,9 +41,9 @@ func (s *summary) succeeded(r *refresh) {
 	if s.failure != "" {
 		s.run.Logf(api.Info, "the flow has recovered")
 	}
-	s.failure = ""
+	s.failure, s.took = "", s.took+r.took
 	s.run.Update(func(run *api.Run) {
-		run.Status, run.Error = api.Active, nil
+		run.Status, run.Error, run.RefreshMS = api.Active, nil, new(s.took.Milliseconds())
 		if r.worked() {
 			run.Refreshes++
 			run.Rows.Add(r.counts.Rows)

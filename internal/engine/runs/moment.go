@@ -202,8 +202,12 @@ func (c *chainMoment) wrote(ctx context.Context, name ident.Name) {
 	if err != nil {
 		return // Nothing has been read either.
 	}
-	tables := []ident.Name{name}
-	for _, r := range s.Peek().Records.Owned(name) {
+	// The tables of one flow are read at one moment, or not at all.
+	tx, tables, flow := s.Peek(), []ident.Name{name}, name
+	if r := tx.Records.Get(name); r != nil {
+		flow = r.Owner
+	}
+	for _, r := range tx.Records.Owned(flow) {
 		tables = append(tables, r.Name.Table())
 	}
 	c.mu.Lock()

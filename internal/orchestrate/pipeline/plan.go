@@ -30,6 +30,11 @@ type Demand struct {
 	Targets   []ident.Name
 }
 
+// Covers reports whether a freshness depends on one of the flow's tables. The demand may be nil.
+func (d *Demand) Covers(table ident.Name) bool {
+	return d != nil && (d.Targets == nil || slices.ContainsFunc(d.Targets, table.Is))
+}
+
 // Pipeline is goals that have to agree with each other.
 type Pipeline struct {
 	// flows are in dependency order.

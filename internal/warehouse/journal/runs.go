@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -58,7 +59,7 @@ func (e *Entry) Save(run *api.Run) error {
 }
 
 func (e *Entry) save(run *api.Run) error {
-	total := api.Usage{Runs: 1, DurationMS: run.DurationMS, Rows: run.Rows, Bytes: run.Bytes}
+	total := api.Usage{Runs: 1, DurationMS: *cmp.Or(run.RefreshMS, &run.DurationMS), Rows: run.Rows, Bytes: run.Bytes}
 	err := e.journal.write(func(tx *sql.Tx) error {
 		if err := save(tx, run); err != nil || e.zone == nil {
 			return err

@@ -12,7 +12,8 @@ import (
 // countUsage adds to usage what a run did between two saves. Its time is divided
 // among the days that it covers; its rows and bytes go to the last of them.
 func countUsage(tx *sql.Tx, run *api.Run, zone *time.Location, was, now api.Usage) error {
-	at := func(ms int64) time.Time { return run.StartedAt.Add(time.Duration(ms) * time.Millisecond).In(zone) }
+	idle := run.DurationMS - now.DurationMS // A flow that is kept fresh does not work all the time.
+	at := func(ms int64) time.Time { return run.StartedAt.Add(time.Duration(idle+ms) * time.Millisecond).In(zone) }
 	from, to, runs := at(was.DurationMS), at(now.DurationMS), now.Runs-was.Runs
 	for {
 		year, month, day := from.Date()

@@ -20,7 +20,8 @@ type Moment struct {
 	// fixing is held while versions are provisional.
 	fixing sync.Mutex
 
-	mu    sync.Mutex
+	mu sync.Mutex
+	// fixed has nil for a table that was asked for, and was not there.
 	fixed map[ident.Name]*Record
 }
 
@@ -76,7 +77,7 @@ func (m *Moment) fixAs(tx *Tx, names []ident.Name) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, name := range names {
-		if r := tx.Records.Get(name); r != nil && !r.MayBeStale() {
+		if r := tx.Records.Get(name); r == nil || !r.MayBeStale() {
 			m.fixed[name.Key()] = r
 		} else {
 			delete(m.fixed, name.Key())
@@ -117,14 +118,15 @@ func (m *Moment) record(name ident.Name) *Record {
 	return m.fixed[name.Key()]
 }
 
-// recordOrFix returns the record with which a table is fixed. One of a file space that is not fixed yet, it fixes as given.
-func (m *Moment) recordOrFix(now *Record) *Record {
+// recordOrFix returns a table's entry in fixed, and whether it has one. A table of a file space that has none, it fixes as given.
+func (m *Moment) recordOrFix(now *Record) (then *Record, asked bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if key := now.Name.Key(); m.fixed[key] == nil && now.MayBeStale() {
-		m.fixed[key] = now
+	then, asked = m.fixed[now.Name.Key()]
+	if !asked && now.MayBeStale() {
+		m.fixed[now.Name.Key()] = now
 	}
-	return m.fixed[now.Name.Key()]
+	return then, asked
 }
 
 // oldestFixed returns the oldest version at which a moment other than the writer's own has a table, and whether any has.
@@ -144,11 +146,11 @@ func (tx *Tx) atMoment(t *Table) (*Table, error) {
 	if tx.moment == nil || slices.ContainsFunc(tx.writes, t.Name.Is) {
 		return t, nil
 	}
-	then := tx.moment.recordOrFix(t.Record)
+	then, asked := tx.moment.recordOrFix(t.Record)
 	switch {
-	case then == nil || then.Watermark() == t.Watermark():
+	case !asked || then != nil && then.Watermark() == t.Watermark():
 		return t, nil
-	case !t.Knows(then.Watermark()):
+	case then == nil || !t.Knows(then.Watermark()):
 		return nil, ErrMomentPassed
 	}
 	if tx.past[t] == nil {

@@ -91,6 +91,14 @@ func TestAMomentHasItsOwnWritesAndPassesWithItsTablesColumns(t *testing.T) {
 	assert.ErrorIs(t, err, store.ErrMomentPassed)
 }
 
+func TestAMomentHasPassedForATableThatWasNotThere(t *testing.T) {
+	f := open(t, "")
+	m := f.moment()
+	f.create(orders, keyed)
+	_, err := f.rowsAt(m, (*store.Table).Current)
+	assert.ErrorIs(t, err, store.ErrMomentPassed)
+}
+
 func TestAMomentShowsTheDeltaOfItsTime(t *testing.T) {
 	f := filled(t)
 	f.read()

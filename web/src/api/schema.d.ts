@@ -1380,6 +1380,8 @@ export interface components {
             reaches?: string[];
             reason?: string;
             /** Format: int64 */
+            refresh_ms?: number;
+            /** Format: int64 */
             refreshes?: number;
             /** Format: int64 */
             retry_of?: number;
@@ -1563,6 +1565,8 @@ export interface components {
             parent: number | null;
             reaches?: string[];
             reason?: string;
+            /** Format: int64 */
+            refresh_ms?: number;
             /** Format: int64 */
             refreshes?: number;
             /** Format: int64 */
