@@ -21,8 +21,10 @@ const (
 	fewChanges = `update t# set customer = #, status = 'paid!', amount = #, note = 'new', changed_at = '2026-02-01' where id in (:a, :b, :c);
 		delete from t# where id = :d; insert into t# values (-:d, #, 'open', #, 'new', '2026-02-01');`
 	bareChanges = `insert into retired# select * exclude (inserted), :d, id = :d from t# where id in (:a, :b, :c, :d); delete from t# where id in (:a, :b, :c, :d);
-		insert into t# values (:a, #, 'paid!', #, 'new', '2026-02-01', :d, false), (:b, #, 'paid!', #, 'new', '2026-02-01', :d, false),
-			(:c, #, 'paid!', #, 'new', '2026-02-01', :d, false), (-:d, #, 'open', #, 'new', '2026-02-01', :d, true);`
+		insert into t# select id, #, status, #, note, changed_at, :d, inserted from added;`
+	// bareAdded spares DuckDB the binding of a list of values for each table.
+	bareAdded = `create temp table added as select id, if(id < 0, 'open', 'paid!') as status, 'new' as note, timestamp '2026-02-01' as changed_at, id < 0 as inserted
+		from unnest(cast([:a, :b, :c, -:d] as bigint[])) r(id);`
 	retiredPerRound = 4
 )
 
@@ -89,7 +91,7 @@ func (e *erp) againstBare(ctx context.Context) error {
 	file := e.path("bare.duckdb")
 	begin := fmt.Sprintf("attach %s as bare (row_group_size %d); use bare; begin;", ident.Literal(file), duck.RowGroupRows)
 	bare := func(statements string) (timing, error) {
-		return timed(step(e.duckdb(ctx, ":memory:", begin+numbered(statements, e.tables, "\n")+"commit; checkpoint bare")))
+		return timed(step(e.duckdb(ctx, ":memory:", begin+e.inRound(bareAdded)+numbered(statements, e.tables, "\n")+"commit; checkpoint bare")))
 	}
 	if _, err := bare(fmt.Sprintf(bareTable, rowsOfSmall)); err != nil {
 		return err
