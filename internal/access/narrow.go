@@ -122,10 +122,13 @@ func narrowStatus(c api.Caller, status api.ObjectStatus) (api.ObjectStatus, bool
 	return status, c.Sees(status.Space)
 }
 
+// HeldUpElsewhere stands for what holds up a table, for those who may not know.
+const HeldUpElsewhere = "it waits for an object in another space"
+
 // NarrowFreshness says no more of what holds up a table than that it lies elsewhere, if the caller can't see it.
 func NarrowFreshness(c api.Caller, f api.Freshness) api.Freshness {
 	if f.HeldUpBy != "" && !c.Sees(project.ParseName(f.HeldUpBy, "").Space) {
-		f.HeldUpBy, f.HeldUp = "", "it waits for an object in another space"
+		f.HeldUpBy, f.HeldUp = "", HeldUpElsewhere
 	}
 	return f
 }

@@ -94,7 +94,7 @@ func wire(ws *workspace.Workspace) *Engine {
 	e.Checker = checks.New(ws, registry)
 	e.Deployer = deploys.New(ws, registry, e.Checker, e.runner, func(ctx context.Context, p *project.Project) error {
 		defer listeners.Refresh()
-		return errors.Join(e.runner.StartContinuous(ctx, p), e.Scheduler.Reschedule(ctx, p))
+		return errors.Join(e.runner.StartContinuous(ctx), e.Scheduler.Reschedule(ctx, p))
 	})
 	e.Control = runs.NewControl(e.runner, e.Deployer)
 	e.Querier = queries.New(ws, registry, e.tracker, e.Deployer)

@@ -41,7 +41,8 @@ func (e *Engine) Serve(ctx context.Context, watch api.Watch, open func() error) 
 	}
 	if deployed, _ := e.workspace.Deployed(); deployed == nil {
 		feed.Notify(ctx, "nothing is deployed yet; run `weir deploy`")
-	} else if err := e.runner.StartContinuous(ctx, deployed); err != nil {
+	}
+	if err := e.runner.StartContinuous(ctx); err != nil {
 		return err
 	}
 	feed.Notify(ctx, "serving %s", e.workspace.Folder.DataDir)

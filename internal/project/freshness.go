@@ -61,3 +61,25 @@ func (o *ReplicationObject) AppendsEveryRun() bool {
 func (l *loader) refuseFreshness(object Object) {
 	l.refuse(object, "does not go with write: append, where each run would add the rows again", "give the flow a schedule instead", "freshness")
 }
+
+// Demand is what the freshness of a replication flow, or of the results that depend on it, asks of the flow.
+type Demand struct {
+	// Freshness is the least of them.
+	Freshness time.Duration
+	// Targets are the tables that they depend on. Nil is all.
+	Targets []ident.Name
+}
+
+// Covers reports whether a freshness depends on one of the flow's tables. The demand may be nil.
+func (d *Demand) Covers(table ident.Name) bool {
+	return d != nil && (d.Targets == nil || slices.ContainsFunc(d.Targets, table.Is))
+}
+
+// Exceeds reports whether a demand asks for anything that another does not. Either may be nil.
+func (d *Demand) Exceeds(other *Demand) bool {
+	if d == nil || other == nil {
+		return d != nil
+	}
+	moreTables := d.Targets == nil && other.Targets != nil || slices.ContainsFunc(d.Targets, func(table ident.Name) bool { return !other.Covers(table) })
+	return d.Freshness < other.Freshness || moreTables
+}

@@ -16,6 +16,8 @@ import (
 // Links are the tables that an object's runs touch, with views written out.
 type Links struct {
 	Reads, Writes []ident.Name
+	// Flow is the object's name, and Target its own table or the zero name.
+	Flow, Target ident.Name
 	// Remote is set if it also reads another system.
 	Remote bool
 }
@@ -44,7 +46,10 @@ func (t *Tracker) Links(ctx context.Context, s workspace.Subject) (links Links, 
 	if found {
 		return links, nil
 	}
-	links, settled := Links{Writes: project.Targets(s.Object)}, true
+	links, settled := Links{Flow: s.Name(), Writes: project.Targets(s.Object)}, true
+	if len(links.Writes) > 0 {
+		links.Target = links.Writes[0]
+	}
 	err = c.workspace.View(ctx, s.Project, func(tx *store.Tx) error {
 		settled = c.collect(ctx, tx, s, &links, map[ident.Name]bool{})
 		return context.Cause(ctx)

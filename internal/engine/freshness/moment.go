@@ -66,16 +66,16 @@ func (m *Moment) fix(ctx context.Context, p *project.Project, tx *store.Tx, tabl
 func (m *Moment) FixRelated(ctx context.Context, p *project.Project, tables []ident.Name) error {
 	tx := m.store.Peek()
 	has := func(r *store.Record) bool { _, has := m.stamp(r.Name); return has }
-	var lacksSome bool
+	lacking := map[ident.Name]bool{}
 	for _, name := range tables {
-		if r := tx.Records.Get(name); r != nil && !has(r) {
+		if r := tx.Records.Get(name); r != nil && !has(r) && !lacking[r.Owner] {
 			if project.ReplicationOf(p.Object(r.Owner)) != nil && slices.ContainsFunc(tx.Records.Owned(r.Owner), has) {
 				return store.ErrMomentPassed
 			}
-			lacksSome = true
+			lacking[r.Owner] = true
 		}
 	}
-	if lacksSome {
+	if len(lacking) > 0 {
 		tables = tx.Records.Related(tables)
 	}
 	return m.fix(ctx, p, tx, tables)

@@ -7,6 +7,7 @@ import (
 
 	"weir/internal/data/ident"
 	"weir/internal/engine/workspace"
+	"weir/internal/project"
 	"weir/internal/warehouse/query"
 	"weir/internal/warehouse/store"
 )
@@ -17,7 +18,6 @@ type Reading struct {
 	tracker *Tracker
 	store   *store.Store
 	moment  *Moment
-	flow    ident.Name
 	began   time.Time
 	// stamps has one for each of Reads.
 	stamps []stamp
@@ -33,7 +33,7 @@ func (t *Tracker) Read(ctx context.Context, s workspace.Subject, at *Moment) (*R
 	if err != nil {
 		return nil, err
 	}
-	r := &Reading{Links: links, tracker: t, store: survey.store, moment: at, flow: s.Name(), began: survey.now}
+	r := &Reading{Links: links, tracker: t, store: survey.store, moment: at, began: survey.now}
 	for _, name := range links.Reads {
 		read, fixed := at.stamp(name)
 		if !fixed {
@@ -41,7 +41,30 @@ func (t *Tracker) Read(ctx context.Context, s workspace.Subject, at *Moment) (*R
 		}
 		r.stamps = append(r.stamps, read)
 	}
+	for _, name := range links.Writes[len(project.Targets(s.Object)):] {
+		if err := t.addWriter(name, s.Name()); err != nil {
+			return nil, err
+		}
+	}
 	return r, nil
+}
+
+// GoesBack reports whether the flow's last run has read a later version of some table.
+func (r *Reading) GoesBack() bool {
+	n, _ := r.tracker.get(r.Flow)
+	return slices.ContainsFunc(n.Inputs, func(in input) bool {
+		i := slices.Index(r.Reads, in.Table)
+		return i >= 0 && r.stamps[i].version < in.Version && in.Version <= r.store.Peek().Version(in.Table)
+	})
+}
+
+// Doubt is for a run that takes over rows which were read at some earlier time. Its target then counts as no fresher than before.
+func (r *Reading) Doubt() {
+	n, _ := r.tracker.get(r.Flow)
+	r.began = n.AsOf
+	for i := range r.stamps {
+		r.stamps[i].version = 0
+	}
 }
 
 // Behind reports whether the run would read anything that the last one has not, leaving aside what other systems hold.
@@ -56,7 +79,7 @@ func (r *Reading) ReadsOpenTable() bool {
 }
 
 func (r *Reading) note() note {
-	n := note{Writer: r.flow, AsOf: r.began, Remote: r.Remote}
+	n := note{AsOf: r.began, Remote: r.Remote}
 	for i, name := range r.Reads {
 		n.Inputs, n.AsOf = append(n.Inputs, input{name, r.stamps[i].version}), earlier(n.AsOf, r.stamps[i].asOf)
 	}
@@ -73,13 +96,10 @@ func Committed(readings ...*Reading) {
 			}
 		}
 		n, tx := r.note(), r.store.Peek()
-		if !slices.ContainsFunc(r.Writes, func(name ident.Name) bool { return tx.Records.Get(name) != nil }) {
-			r.tracker.put(r.flow, n) // It has no table of its own to be found by.
-		}
+		n.Version = tx.Version(r.Target)
+		r.tracker.put(r.Flow, n)
 		for _, name := range r.Writes {
-			n.Version = tx.Version(name)
-			r.tracker.put(name, n)
-			written[name.Key()] = stamp{n.Version, n.AsOf}
+			written[name.Key()] = stamp{tx.Version(name), n.AsOf}
 			r.moment.setStamp(name, written[name.Key()])
 		}
 	}

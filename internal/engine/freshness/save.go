@@ -2,7 +2,6 @@ package freshness
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -62,19 +61,24 @@ func (t *Tracker) surveyAll(ctx context.Context, p *project.Project) {
 const idleSlack = time.Minute
 
 // Save writes the notes that have changed to the journal.
-func (t *Tracker) Save() (err error) {
+func (t *Tracker) Save() error {
 	t.mu.Lock()
 	unsaved := map[ident.Name]note{}
 	for name, e := range t.notes {
 		if e != nil && e.known.differs(e.saved) {
-			unsaved[name], e.saved = e.known, e.known
+			unsaved[name] = e.known
 		}
 	}
 	t.mu.Unlock()
 	for name, n := range unsaved {
-		err = errors.Join(err, t.workspace.Journal.Put(topic, name, n))
+		if err := t.workspace.Journal.Put(notesTopic, name, n); err != nil {
+			return err
+		}
+		t.mu.Lock()
+		t.notes[name].saved = n
+		t.mu.Unlock()
 	}
-	return err
+	return nil
 }
 
 func (n note) differs(saved note) bool {
@@ -82,5 +86,5 @@ func (n note) differs(saved note) bool {
 	if n.Remote || saved.AsOf.IsZero() {
 		slack = 0
 	}
-	return n.Writer != saved.Writer || n.Version != saved.Version || !slices.Equal(n.Inputs, saved.Inputs) || n.AsOf.Sub(saved.AsOf).Abs() > slack
+	return n.Version != saved.Version || !slices.Equal(n.Inputs, saved.Inputs) || n.AsOf.Sub(saved.AsOf).Abs() > slack
 }

@@ -1,14 +1,15 @@
 package freshness
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"weir/internal/data/ident"
 	"weir/internal/engine/workspace"
+	"weir/internal/flow/load"
 	"weir/internal/flow/replicate"
-	"weir/internal/flow/replicate/freshness"
 	"weir/internal/project"
 	"weir/internal/warehouse/query"
 	"weir/internal/warehouse/store"
@@ -23,7 +24,7 @@ type Survey struct {
 	now        time.Time
 
 	stamps     map[ident.Name]stamp
-	replicated map[ident.Name]*freshness.Flow
+	replicated map[ident.Name]func(ident.Name) time.Time
 }
 
 // stamp is a version of a table, and a time up to which that is complete, or zero.
@@ -34,7 +35,7 @@ type stamp struct {
 
 // Survey begins one.
 func (t *Tracker) Survey(ctx context.Context, p *project.Project) (s *Survey, err error) {
-	s = &Survey{tracker: t, project: p, now: time.Now(), stamps: map[ident.Name]stamp{}, replicated: map[ident.Name]*freshness.Flow{}}
+	s = &Survey{tracker: t, project: p, now: time.Now(), stamps: map[ident.Name]stamp{}, replicated: map[ident.Name]func(ident.Name) time.Time{}}
 	if s.store, err = t.workspace.Store(ctx, p); err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func (s *Survey) Object(ctx context.Context, object project.Object) (time.Time, 
 	if object.Kind() == project.KindTable {
 		return s.Table(object.Head().Name), nil
 	} else if !isComputed(object) {
-		return s.noted(object.Head().Name, 0), nil
+		return s.noted(object.Head().Name, ident.Name{}), nil
 	}
 	links, err := s.tracker.Links(ctx, workspace.Subject{Project: s.project, Object: object})
 	return s.Oldest(links.Reads), err
@@ -102,49 +103,69 @@ func (s *Survey) stamp(name ident.Name) stamp {
 func (s *Survey) asOf(name ident.Name) time.Time {
 	tx := s.store.Peek()
 	table := tx.Records.Get(name)
-	if table == nil && !query.IsOpen(tx, name) {
-		return time.Time{}
-	}
-	writer := s.Writer(name)
-	flow := project.ReplicationOf(writer)
 	switch {
-	case writer == nil:
-		return s.now // What users write themselves has no source to be behind.
-	case flow == nil:
-		return s.noted(name, tx.Version(name))
-	case flow.Source.Connection == "":
+	case query.IsOpen(tx, name):
+		oldest := s.now // What users write themselves has no source to be behind.
+		for _, writer := range s.Writers(name) {
+			oldest = earlier(oldest, s.noted(writer.Head().Name, ident.Name{}))
+		}
+		return oldest
+	case table == nil:
+		return time.Time{}
+	case table.Owner.Is(load.Owner):
+		return s.now
+	}
+	writer := s.project.Object(table.Owner)
+	switch flow := project.ReplicationOf(writer); {
+	case flow == nil && writer != nil:
+		return s.noted(table.Owner, cmp.Or(append(project.Targets(writer), name)...))
+	case flow != nil && flow.Source.Connection == "":
 		asOf, _ := s.Object(context.Background(), writer) // What can't be read is unknown.
 		return asOf
 	}
-	if s.replicated[flow.Name] == nil {
-		known, err := s.replicator.TableFreshness(flow.Name)
+	// This also has the last time of a table that replication has left behind.
+	if s.replicated[table.Owner] == nil {
+		known, err := s.replicator.TableFreshness(table.Owner)
 		if err != nil {
 			return time.Time{}
 		}
-		s.replicated[flow.Name] = known
+		s.replicated[table.Owner] = known
 	}
-	return s.replicated[flow.Name].Table(name).AsOf
+	return s.replicated[table.Owner](name)
 }
 
-// Writer returns the object that writes a table, or for an open table the last that did. It may be nil.
-func (s *Survey) Writer(table ident.Name) project.Object {
+// Writers returns the object that writes a table, if there is one, or for an open table all that have.
+func (s *Survey) Writers(table ident.Name) (writers []project.Object) {
+	var names []ident.Name
 	if r := s.store.Peek().Records.Get(table); r != nil {
-		return s.project.Object(r.Owner)
+		names = append(names, r.Owner)
+	} else if writer := s.project.Writer(table); writer != nil {
+		names = append(names, writer.Head().Name)
+	} else {
+		names = s.tracker.writersOf(table)
 	}
-	if writer := s.project.Writer(table); writer != nil {
-		return writer
+	for _, name := range names {
+		if object := s.project.Object(name); object != nil {
+			writers = append(writers, object)
+		}
 	}
-	n, _ := s.tracker.get(table)
-	return s.project.Object(n.Writer)
+	return writers
 }
 
-// noted returns the time of a note, or of its inputs while they are as its run has read them. Version is that of its table.
-func (s *Survey) noted(name ident.Name, version int64) time.Time {
-	n, found := s.tracker.get(name)
-	if !found || version < n.Version && s.store.Peek().Version(name) < n.Version { // The store has lost that run.
+// Abandoned reports whether a table's flow has been removed.
+func (s *Survey) Abandoned(table ident.Name) bool {
+	r := s.store.Peek().Records.Get(table)
+	return r != nil && !r.Owner.Is(load.Owner) && s.project.Object(r.Owner) == nil
+}
+
+// noted returns the time of a flow's note, or of its inputs while they and its own table, if it has one, are as its run has left them.
+func (s *Survey) noted(flow, target ident.Name) time.Time {
+	n, found := s.tracker.get(flow)
+	version := s.store.Peek().Version(target)
+	if !found || version < n.Version { // The store has lost that run.
 		return time.Time{}
 	}
-	if n.Remote || s.changedSince(n) {
+	if n.Remote || version != n.Version || s.changedSince(n) {
 		return n.AsOf
 	}
 	asOf := s.now
@@ -154,7 +175,7 @@ func (s *Survey) noted(name ident.Name, version int64) time.Time {
 	if !asOf.After(n.AsOf) {
 		return n.AsOf
 	}
-	s.tracker.advance(name, n, asOf)
+	s.tracker.advance(flow, n, asOf)
 	return asOf
 }
 
@@ -169,12 +190,9 @@ func (s *Survey) Behind(links Links) bool {
 
 // behind takes the versions of the inputs from a function, and those of the targets from a transaction.
 func (t *Tracker) behind(links Links, versionOf func(ident.Name) int64, tx *store.Tx) bool {
-	return slices.ContainsFunc(links.Writes, func(target ident.Name) bool {
-		n, found := t.get(target)
-		overwritten := !query.IsOpen(tx, target) && tx.Version(target) != n.Version
-		return !found || overwritten || !slices.EqualFunc(n.Inputs, links.Reads, func(in input, read ident.Name) bool {
-			return in.Table.Is(read) && in.Version == versionOf(read)
-		})
+	n, found := t.get(links.Flow)
+	return !found || tx.Version(links.Target) != n.Version || !slices.EqualFunc(n.Inputs, links.Reads, func(in input, read ident.Name) bool {
+		return in.Table.Is(read) && in.Version == versionOf(read)
 	})
 }
 

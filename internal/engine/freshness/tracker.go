@@ -16,7 +16,11 @@ import (
 	"weir/internal/project"
 )
 
-const topic = "freshness"
+// The journal has a note for each flow, and for each open table the flows that have written it.
+const (
+	notesTopic   = "freshness"
+	writersTopic = "writers"
+)
 
 // Tracker keeps a workspace's notes. It is safe for concurrent use.
 type Tracker struct {
@@ -24,9 +28,11 @@ type Tracker struct {
 	links     linkCache
 
 	mu sync.Mutex
-	// notes are by the key of a table's name, or of a flow's that copies local tables. Nil is none.
+	// notes are by the key of a flow's name. Nil is none.
 	notes map[ident.Name]*entry
-	// passes holds for each such flow what its passes have seen, the oldest first.
+	// writers are by that of an open table's.
+	writers map[ident.Name][]ident.Name
+	// passes holds for each flow that copies local tables what its passes have seen, the oldest first.
 	passes map[ident.Name][]pass
 	// recent holds the last versions that surveys have seen of each table.
 	recent map[ident.Name][]stamp
@@ -36,14 +42,13 @@ type Tracker struct {
 func New(ws *workspace.Workspace, registry *kinds.Registry) *Tracker {
 	return &Tracker{
 		workspace: ws, links: linkCache{workspace: ws, kinds: registry, known: map[*project.Project]map[project.Object]Links{}},
-		notes: map[ident.Name]*entry{}, passes: map[ident.Name][]pass{}, recent: map[ident.Name][]stamp{},
+		notes: map[ident.Name]*entry{}, writers: map[ident.Name][]ident.Name{}, passes: map[ident.Name][]pass{}, recent: map[ident.Name][]stamp{},
 	}
 }
 
-// note is what a run has left for a table.
+// note is what a run has left.
 type note struct {
-	Writer ident.Name `json:"writer"`
-	// Version is the table's after the run.
+	// Version is that of the flow's own table after the run, if it has one.
 	Version int64     `json:"version"`
 	AsOf    time.Time `json:"as_of,omitzero"`
 	Inputs  []input   `json:"inputs,omitempty"`
@@ -73,7 +78,7 @@ func (t *Tracker) entry(name ident.Name) *entry {
 	e, loaded := t.notes[name.Key()]
 	if !loaded {
 		var n note
-		if found, _ := t.workspace.Journal.Get(topic, name, &n); found { // What can't be read is unknown.
+		if found, _ := t.workspace.Journal.Get(notesTopic, name, &n); found { // What can't be read is unknown.
 			e = &entry{n, n}
 		}
 		t.notes[name.Key()] = e
@@ -81,7 +86,7 @@ func (t *Tracker) entry(name ident.Name) *entry {
 	return e
 }
 
-// put replaces a note. A table that is made from the same ones as before does not get older.
+// put replaces a note. A target that is made from the same rows as before, or later ones, does not get older.
 func (t *Tracker) put(name ident.Name, n note) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -90,8 +95,8 @@ func (t *Tracker) put(name ident.Name, n note) {
 		e = &entry{}
 		t.notes[name.Key()] = e
 	}
-	sameTables := slices.EqualFunc(e.known.Inputs, n.Inputs, func(a, b input) bool { return a.Table.Is(b.Table) })
-	if sameTables && e.known.Remote == n.Remote && e.known.Version <= n.Version && e.known.AsOf.After(n.AsOf) {
+	notBack := slices.EqualFunc(e.known.Inputs, n.Inputs, func(a, b input) bool { return a.Table.Is(b.Table) && a.Version <= b.Version })
+	if notBack && e.known.Remote == n.Remote && e.known.Version <= n.Version && e.known.AsOf.After(n.AsOf) {
 		n.AsOf = e.known.AsOf
 	}
 	e.known = n
@@ -104,4 +109,31 @@ func (t *Tracker) advance(name ident.Name, n note, asOf time.Time) {
 	if e := t.notes[name.Key()]; e != nil && asOf.After(e.known.AsOf) && slices.Equal(e.known.Inputs, n.Inputs) {
 		e.known.AsOf = asOf
 	}
+}
+
+// writersOf returns the flows that have written an open table.
+func (t *Tracker) writersOf(table ident.Name) []ident.Name {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	writers, loaded := t.writers[table.Key()]
+	if !loaded {
+		_, _ = t.workspace.Journal.Get(writersTopic, table, &writers) // What can't be read is unknown.
+		t.writers[table.Key()] = writers
+	}
+	return writers
+}
+
+// addWriter comes before the flow's write, since a table without writers counts as complete.
+func (t *Tracker) addWriter(table, flow ident.Name) error {
+	if slices.ContainsFunc(t.writersOf(table), flow.Is) {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	writers := append(slices.Clip(t.writers[table.Key()]), flow)
+	if err := t.workspace.Journal.Put(writersTopic, table, writers); err != nil {
+		return err
+	}
+	t.writers[table.Key()] = writers
+	return nil
 }

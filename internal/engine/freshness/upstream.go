@@ -104,5 +104,5 @@ func (s *Survey) copied(flow ident.Name, own time.Time) time.Time {
 	if own.IsZero() {
 		return own
 	}
-	return s.noted(flow, 0)
+	return s.noted(flow, ident.Name{})
 }

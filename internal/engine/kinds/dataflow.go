@@ -94,7 +94,7 @@ func (reg *Registry) runStaged(ctx context.Context, j *Job) error {
 	if err != nil {
 		return err
 	}
-	return runner.Run(ctx, j.TransformationJob(), dataflow.Attempt{Run: j.ID, Retry: j.RetryOf != nil}, j)
+	return runner.Run(ctx, j.transformationRun(), dataflow.Attempt{Run: j.ID, Retry: j.RetryOf != nil}, j)
 }
 
 func (reg *Registry) verifyStaged(ctx context.Context, s workspace.Subject, repair bool) (api.Verification, error) {

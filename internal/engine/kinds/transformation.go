@@ -96,7 +96,7 @@ func (reg *Registry) runTransformation(ctx context.Context, j *Job) error {
 	if err != nil {
 		return err
 	}
-	return runner.Run(ctx, j.TransformationJob(), j)
+	return runner.Run(ctx, j.transformationRun(), j)
 }
 
 // SharesTransactions reports whether an object can be among the jobs of transform.Runner.RunTogether, and commit with them.
@@ -104,8 +104,7 @@ func SharesTransactions(p *project.Project, object project.Object) bool {
 	return project.Refreshable(object) && !dataflow.Serves(object) && p.Lake(project.Targets(object)[0].Space) == nil
 }
 
-// TransformationJob returns the job for the transformer.
-func (j *Job) TransformationJob() transform.Job {
+func (j *Job) transformationRun() transform.Job {
 	work := j.Transformation()
 	work.Parameters, work.Simulate, work.AllowDataLoss = j.Parameters, j.Simulate, j.AllowDataLoss
 	return work

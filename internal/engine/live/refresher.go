@@ -6,17 +6,19 @@ package live
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"weir/internal/data/ident"
+	"weir/internal/definitions/deploy"
 	"weir/internal/engine/feed"
 	"weir/internal/engine/freshness"
 	"weir/internal/engine/kinds"
 	"weir/internal/engine/workspace"
-	"weir/internal/flow/transform"
 	"weir/internal/orchestrate/pipeline"
 	"weir/internal/project"
 )
@@ -26,23 +28,26 @@ const (
 	awaitAbsent = 2 * time.Second
 	// lookEvery is how often the flows are looked at while nothing is committed.
 	lookEvery = time.Second
-	// maxSlowSteps bounds the steps at a time that are not urgent, as each takes its share of the warehouse's memory.
-	maxSlowSteps = 8
+	// maxSteps bounds the slow steps at a time, and apart from them the quick ones, as each takes its share of the warehouse's memory.
+	maxSteps = 8
 )
 
 // Refresher is safe for concurrent use.
 type Refresher struct {
-	workspace *workspace.Workspace
-	kinds     *kinds.Registry
-	tracker   *freshness.Tracker
-	wake      chan struct{}
-	slowSteps *semaphore.Weighted
-	rounds    sync.WaitGroup
+	workspace             *workspace.Workspace
+	kinds                 *kinds.Registry
+	tracker               *freshness.Tracker
+	wake                  chan struct{}
+	slowSteps, quickSteps *semaphore.Weighted
+	rounds                sync.WaitGroup
 
 	// mu guards the rest, and the pipelines of all plans. The maps are by the keys of flows' names.
 	mu         sync.Mutex
 	attendants map[ident.Name]*attendant
-	steps      map[ident.Name]*step
+	busy       map[ident.Name]*step
+	requests   []*request
+	// timed holds what transform.Timed has said after the last refresh.
+	timed map[ident.Name]bool
 	// leftAt is when a flow's last run has stopped attending, and joinedAt when any has begun to since the plan was made.
 	leftAt   map[ident.Name]time.Time
 	joinedAt time.Time
@@ -51,8 +56,9 @@ type Refresher struct {
 // New returns one that does nothing until it has a plan, and Run is called.
 func New(ws *workspace.Workspace, registry *kinds.Registry, tracker *freshness.Tracker) *Refresher {
 	return &Refresher{
-		workspace: ws, kinds: registry, tracker: tracker, wake: make(chan struct{}, 1), slowSteps: semaphore.NewWeighted(maxSlowSteps),
-		attendants: map[ident.Name]*attendant{}, steps: map[ident.Name]*step{}, leftAt: map[ident.Name]time.Time{},
+		workspace: ws, kinds: registry, tracker: tracker, wake: make(chan struct{}, 1),
+		slowSteps: semaphore.NewWeighted(maxSteps), quickSteps: semaphore.NewWeighted(maxSteps),
+		attendants: map[ident.Name]*attendant{}, busy: map[ident.Name]*step{}, timed: map[ident.Name]bool{}, leftAt: map[ident.Name]time.Time{},
 	}
 }
 
@@ -68,15 +74,34 @@ func (r *Refresher) Replan(ctx context.Context, p *project.Project) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if plan != nil {
+		plan.Inherit(r.workspace.Plan())
+	}
 	r.workspace.SetPlan(plan)
 	r.joinedAt = time.Now()
-	for name, a := range r.attendants {
-		if plan.Flow(name) == nil {
-			a.end(ErrUnplanned)
-		}
-	}
+	r.dropOutdated(plan)
 	r.signal()
 	return nil
+}
+
+// dropOutdated ends what a new plan has no use for.
+func (r *Refresher) dropOutdated(plan *pipeline.Plan) {
+	for name, a := range r.attendants {
+		if plan.Flow(name) == nil {
+			close(a.unplanned)
+			delete(r.attendants, name)
+		}
+	}
+	for name, st := range r.busy {
+		if f := plan.Flow(name); f == nil || !deploy.Same(f.Object, st.parts[name].Object) {
+			st.cancel()
+		}
+	}
+	for _, q := range r.requests {
+		if plan.Flow(q.names[0]) == nil {
+			q.answer(ErrUnplanned)
+		}
+	}
 }
 
 func (r *Refresher) signal() {
@@ -130,13 +155,15 @@ func (r *Refresher) beginDue(ctx context.Context, plan *pipeline.Plan) (outdated
 			return state
 		}
 		state.Unloaded, state.Behind, state.SourcesAsOf = survey.Unloaded(links), survey.Behind(links), survey.Oldest(links.Reads)
-		state.AsOf, state.Restless = survey.Oldest(links.Writes), links.Remote || !state.Behind && transform.Timed(tx, f.Object)
+		state.AsOf, state.Restless = survey.Oldest(links.Writes), links.Remote || r.timed[f.Name().Key()]
 		return state
 	}
+	r.requests = slices.DeleteFunc(r.requests, func(q *request) bool { return q.answered })
 	for _, p := range plan.Pipelines {
-		flows, again := p.Next(now, stateOf)
+		requests := r.waiting(plan, p)
+		flows, again := p.Next(now, stateOf, slices.Collect(maps.Keys(requests)))
 		if len(flows) > 0 {
-			round := r.newRound(ctx, plan.Project, s, flows)
+			round := r.newRound(ctx, plan.Project, s, flows, requests)
 			r.rounds.Go(func() { round.run(ctx) })
 		} else if !again.IsZero() {
 			pause = min(pause, again.Sub(now))
@@ -146,11 +173,10 @@ func (r *Refresher) beginDue(ctx context.Context, plan *pipeline.Plan) (outdated
 }
 
 func (r *Refresher) attendance(name ident.Name, now time.Time) (state pipeline.State) {
-	if step := r.steps[name.Key()]; step != nil {
+	if step := r.busy[name.Key()]; step != nil {
 		state.BusySince = step.began
 	}
-	if a := r.attendants[name.Key()]; a != nil && !a.ended {
-		state.Requested = !a.Continuous
+	if r.attendants[name.Key()] != nil {
 		return state
 	}
 	since, hasLeft := r.leftAt[name.Key()]
@@ -161,12 +187,12 @@ func (r *Refresher) attendance(name ident.Name, now time.Time) (state pipeline.S
 	return state
 }
 
-// Refreshing returns since when a flow's SQL has been running, or zero.
-func (r *Refresher) Refreshing(name ident.Name) time.Time {
+// Refreshing returns since when a flow's SQL has been running, or nil.
+func (r *Refresher) Refreshing(name ident.Name) *time.Time {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if a := r.attendants[name.Key()]; a != nil {
-		return a.workingSince
+		return a.workingSince.Load()
 	}
-	return time.Time{}
+	return nil
 }

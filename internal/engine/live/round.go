@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,34 +16,46 @@ import (
 
 // round refreshes flows at one moment.
 type round struct {
-	*Refresher
-	project *project.Project
-	store   *store.Store
-	moment  *freshness.Moment
-	flows   []*pipeline.Flow
-	steps   map[*pipeline.Step]*step
-	// requested is set if a chain is going to read on at its moment.
-	requested bool
+	refresher *Refresher
+	project   *project.Project
+	store     *store.Store
+	moment    *freshness.Moment
+	steps     map[*pipeline.Step]*step
+	stepOf    map[*pipeline.Flow]*step
+	// adopted is set if a chain is going to read on at its moment.
+	adopted bool
+
+	// The Refresher's mutex guards the rest.
+	requests []*request
+	failures map[*pipeline.Flow]error
 }
 
 // newRound makes the flows busy. The caller holds the mutex.
-func (r *Refresher) newRound(ctx context.Context, p *project.Project, s *store.Store, flows []*pipeline.Flow) *round {
-	rd := &round{Refresher: r, project: p, store: s, moment: r.tracker.NewMoment(s), flows: flows, steps: map[*pipeline.Step]*step{}}
+func (r *Refresher) newRound(ctx context.Context, p *project.Project, s *store.Store, flows []*pipeline.Flow, requests map[*pipeline.Request]*request) *round {
+	rd := &round{
+		refresher: r, project: p, store: s, moment: r.tracker.NewMoment(s),
+		steps: map[*pipeline.Step]*step{}, stepOf: map[*pipeline.Flow]*step{}, failures: map[*pipeline.Flow]error{},
+	}
 	for _, planned := range pipeline.Steps(flows) {
-		st := &step{Step: planned, round: rd, began: time.Now(), attendants: map[ident.Name]*attendant{}, done: make(chan struct{})}
+		st := &step{Step: planned, round: rd, began: time.Now(), parts: map[ident.Name]*part{}, done: make(chan struct{})}
 		st.ctx, st.cancel = context.WithCancel(rd.moment.In(ctx))
 		rd.steps[planned] = st
 		for _, f := range planned.Flows {
 			name := f.Name().Key()
-			st.attendants[name], r.steps[name] = r.attendants[name], st
-			rd.requested = rd.requested || r.attendants[name].adopt != nil
+			a := r.attendants[name]
+			st.parts[name] = &part{
+				Subject: workspace.Subject{Project: p, Object: f.Object}, refresh: refresh{attendant: a},
+				routine: a.Continuous && f.Proven(), timed: r.timed[name], limit: f.Limit(),
+			}
+			rd.stepOf[f], r.busy[name] = st, st
+		}
+	}
+	for asked, q := range requests {
+		if asked.Taken {
+			q.flows, rd.requests, rd.adopted = asked.Flows, append(rd.requests, q), rd.adopted || q.into != nil
 		}
 	}
 	return rd
-}
-
-func (rd *round) subject(f *pipeline.Flow) workspace.Subject {
-	return workspace.Subject{Project: rd.project, Object: f.Object}
 }
 
 func (rd *round) run(ctx context.Context) {
@@ -62,18 +75,21 @@ func (rd *round) run(ctx context.Context) {
 	steps.Wait()
 }
 
-// fix takes the round's moment, for all tables that its flows read.
+// fix takes the round's moment, for all tables that its flows read. A chain also reads what they write.
 func (rd *round) fix(ctx context.Context) error {
-	var tables []ident.Name
-	for _, f := range rd.flows {
-		links, err := rd.tracker.Links(ctx, rd.subject(f))
+	var tables [][]ident.Name
+	for f, st := range rd.stepOf {
+		links, err := rd.refresher.tracker.Links(ctx, st.partOf(f).Subject)
 		if err != nil {
 			return err
 		}
-		tables = append(tables, links.Reads...)
+		tables = append(tables, links.Reads)
+		if rd.adopted {
+			tables = append(tables, links.Writes)
+		}
 	}
-	if rd.requested {
-		return rd.moment.FixRelated(ctx, rd.project, tables)
+	if rd.adopted {
+		return rd.moment.FixRelated(ctx, rd.project, slices.Concat(tables...))
 	}
-	return rd.moment.Fix(ctx, rd.project, tables)
+	return rd.moment.Fix(ctx, rd.project, slices.Concat(tables...))
 }

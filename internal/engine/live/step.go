@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"weir/internal/api"
 	"weir/internal/data/ident"
 	"weir/internal/engine/freshness"
+	"weir/internal/engine/workspace"
 	"weir/internal/fault"
 	"weir/internal/flow/transform"
 	"weir/internal/orchestrate/pipeline"
@@ -19,18 +21,27 @@ import (
 // step is a pipeline.Step under way.
 type step struct {
 	*pipeline.Step
-	round      *round
-	began      time.Time
-	attendants map[ident.Name]*attendant
-	ctx        context.Context //nolint:containedctx // Any of its attendants may cancel it.
-	cancel     context.CancelFunc
-	// done is closed once it has ended, and committed is set before that if it has succeeded.
-	done      chan struct{}
-	committed bool
-
-	refreshes map[*pipeline.Flow]*refresh
+	round *round
+	began time.Time
+	// parts are by the keys of the flows' names.
+	parts  map[ident.Name]*part
+	ctx    context.Context //nolint:containedctx // Any of its attendants may cancel it.
+	cancel context.CancelFunc
 	// culprit is the flow whose SQL has failed, if one has.
 	culprit *pipeline.Flow
+	// done is closed once it has ended.
+	done             chan struct{}
+	ended, committed bool
+}
+
+// part is one flow's in a step.
+type part struct {
+	workspace.Subject
+	refresh
+	// routine is set unless it is the first refresh of the flow as it is defined, or an ordinary run's.
+	routine bool
+	timed   bool
+	limit   time.Duration
 }
 
 var (
@@ -38,26 +49,14 @@ var (
 	errInputsFailed = errors.New("a step before it has not committed")
 )
 
-func (st *step) attendantOf(f *pipeline.Flow) *attendant { return st.attendants[f.Name().Key()] }
+func (st *step) partOf(f *pipeline.Flow) *part { return st.parts[f.Name().Key()] }
 
 func (st *step) run() error {
-	rd := st.round
-	for _, before := range st.After {
-		select {
-		case <-rd.steps[before].done:
-		case <-st.ctx.Done():
-			return st.ctx.Err()
-		}
-		if !rd.steps[before].committed {
-			return errInputsFailed
-		}
+	leave, err := st.awaitTurn()
+	if err != nil {
+		return err
 	}
-	if !st.Urgent {
-		if err := rd.slowSteps.Acquire(st.ctx, 1); err != nil {
-			return err
-		}
-		defer rd.slowSteps.Release(1)
-	}
+	defer leave()
 	readings, needed, err := st.read()
 	switch {
 	case err != nil:
@@ -72,103 +71,118 @@ func (st *step) run() error {
 	return err
 }
 
+// awaitTurn waits for the steps before it, and for a place among those under way. A quick one that proves slow gives up its place.
+func (st *step) awaitTurn() (leave func(), err error) {
+	for _, planned := range st.After {
+		before := st.round.steps[planned]
+		select {
+		case <-before.done:
+		case <-st.ctx.Done():
+			return nil, st.ctx.Err()
+		}
+		if !before.committed {
+			return nil, errInputsFailed
+		}
+	}
+	places := st.round.refresher.quickSteps
+	if st.Slow {
+		places = st.round.refresher.slowSteps
+	}
+	if err := places.Acquire(st.ctx, 1); err != nil {
+		return nil, err
+	}
+	leave = sync.OnceFunc(func() { places.Release(1) })
+	if !st.Slow {
+		time.AfterFunc(pipeline.LeastPatience, leave)
+	}
+	return leave, nil
+}
+
 // read returns what each flow is about to read, and the flows that may have anything to do.
 func (st *step) read() (readings []*freshness.Reading, needed []*pipeline.Flow, err error) {
-	rd, tx := st.round, st.round.store.Peek()
-	st.refreshes = map[*pipeline.Flow]*refresh{}
 	for _, f := range st.Flows {
-		reading, err := rd.tracker.Read(st.ctx, rd.subject(f), rd.moment)
+		p := st.partOf(f)
+		reading, err := st.round.refresher.tracker.Read(st.ctx, p.Subject, st.round.moment)
 		if err != nil {
 			return nil, nil, err
 		}
-		a := st.attendantOf(f)
-		follows := slices.ContainsFunc(f.Reads, func(read *pipeline.Flow) bool { return slices.Contains(needed, read) })
+		follows := slices.ContainsFunc(f.Reads, func(read *pipeline.Flow) bool { return st.partOf(read) != nil && !st.partOf(read).skipped })
 		// An open table may change before the transaction begins, and then has to be read by all in it.
-		restless := reading.Remote || transform.Timed(tx, f.Object) || !f.Alone && reading.ReadsOpenTable()
-		skipped := a.Continuous && st.isProven(f) && !follows && !restless && !reading.Behind()
-		readings, st.refreshes[f] = append(readings, reading), &refresh{attendant: a, skipped: skipped}
-		if !skipped {
+		restless := reading.Remote || p.timed || !f.Alone && reading.ReadsOpenTable()
+		readings, p.skipped = append(readings, reading), p.routine && !follows && !restless && !reading.Behind()
+		if !p.skipped {
 			needed = append(needed, f)
 		}
 	}
 	return readings, needed, nil
 }
 
-func (st *step) isProven(f *pipeline.Flow) bool {
-	st.round.mu.Lock()
-	defer st.round.mu.Unlock()
-	return f.Proven()
-}
-
 func (st *step) runAlone(f *pipeline.Flow) error {
 	return st.attempt(st.ctx, f, func(ctx context.Context, report api.Reporter) error {
-		job := *st.attendantOf(f).Job
-		job.Subject, job.Reporter = st.round.subject(f), report
-		job.Parameters, job.ID = project.ParametersOf(f.Object), -time.Now().UnixMicro() // It must not take over what an earlier refresh has staged.
-		return st.round.kinds.Of(f.Object).Run(ctx, &job)
+		job := *st.partOf(f).attendant.Job
+		job.Subject, job.Reporter, job.Parameters = st.partOf(f).Subject, report, project.ParametersOf(f.Object)
+		job.ID, job.RetryOf = -time.Now().UnixMicro(), nil // It must not take over what an earlier attempt has staged.
+		return st.round.refresher.kinds.Of(f.Object).Run(ctx, &job)
 	})
 }
 
 func (st *step) runTogether(flows []*pipeline.Flow) error {
-	runner, err := st.round.workspace.Transformer(st.ctx, st.round.project)
+	runner, err := st.round.refresher.workspace.Transformer(st.ctx, st.round.project)
 	if err != nil {
 		return err
 	}
 	jobs := make([]transform.Job, len(flows))
 	for i, f := range flows {
-		a := st.attendantOf(f)
-		jobs[i] = st.round.subject(f).Transformation()
-		jobs[i].SameDefinition, jobs[i].AllowDataLoss = a.Continuous && st.isProven(f), a.AllowDataLoss
+		p := st.partOf(f)
+		jobs[i] = p.Transformation()
+		jobs[i].SameDefinition, jobs[i].AllowDataLoss = p.routine, p.attendant.AllowDataLoss
 	}
 	return runner.RunTogether(st.ctx, jobs, func(ctx context.Context, i int, run transform.RunOne) error { return st.attempt(ctx, flows[i], run) })
 }
 
 // attempt runs one flow's SQL within its limits of time.
 func (st *step) attempt(ctx context.Context, f *pipeline.Flow, run transform.RunOne) error {
-	a, began := st.attendantOf(f), time.Now()
-	st.round.mu.Lock()
-	ctx, cancel := context.WithTimeoutCause(ctx, f.Limit(), errOverran)
-	a.workingSince = began
-	st.round.mu.Unlock()
+	p, began := st.partOf(f), time.Now()
+	p.attendant.workingSince.Store(&began)
+	defer p.attendant.workingSince.Store(nil)
+	ctx, cancel := context.WithTimeoutCause(ctx, p.limit, errOverran)
 	defer cancel()
-	if timeout := f.Object.(project.Runnable).RunPolicy().Timeout; timeout > 0 && a.Continuous {
+	if timeout := f.Object.(project.Runnable).RunPolicy().Timeout; timeout > 0 && p.attendant.Continuous {
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout.Std(), fault.New("the refresh took longer than its timeout of %s", timeout))
 		defer cancel()
 	}
-	err := run(ctx, st.refreshes[f])
-	st.refreshes[f].took, st.culprit = time.Since(began), nil
+	err := run(ctx, &p.refresh)
+	p.took, st.culprit = time.Since(began), nil
 	if err != nil {
 		st.culprit = f
 	}
-	st.round.mu.Lock()
-	defer st.round.mu.Unlock()
-	a.workingSince = time.Time{}
 	return err
 }
 
 // finish tells the pipeline and the runs how the step has ended, and frees its flows.
 func (st *step) finish(err error) {
-	rd := st.round
-	defer rd.signal()
+	r := st.round.refresher
+	defer r.signal()
 	defer close(st.done)
-	rd.mu.Lock()
-	defer rd.mu.Unlock()
-	st.committed = err == nil
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	st.ended, st.committed = true, err == nil
 	blameless := st.ctx.Err() != nil || errors.Is(err, errInputsFailed) || errors.Is(err, store.ErrMomentPassed)
 	for _, f := range st.Flows {
-		delete(rd.Refresher.steps, f.Name().Key())
+		delete(r.busy, f.Name().Key())
 		switch {
 		case err == nil:
 			st.succeed(f)
 			continue
 		case blameless || st.culprit != nil && st.culprit != f:
 		case errors.Is(err, errOverran):
-			f.Overran(st.refreshes[f].took, st.isUnbuilt)
+			f.Overran(st.partOf(f).took, st.isUnbuilt)
 		default:
 			st.fail(f, err)
 		}
 		f.Abandoned()
 	}
+	st.round.answerRequests()
 }
 
 func (st *step) isUnbuilt(f *pipeline.Flow) bool {
@@ -177,31 +191,26 @@ func (st *step) isUnbuilt(f *pipeline.Flow) bool {
 }
 
 func (st *step) succeed(f *pipeline.Flow) {
-	a, r := st.attendantOf(f), st.refreshes[f]
-	took := r.took
-	if !f.Proven() && !f.Alone && r.counts.Strategy == api.Full {
+	p := st.partOf(f)
+	took := p.took
+	if !f.Proven() && !f.Alone && p.counts.Strategy == api.Full {
 		took = 0 // A first run says little of the next.
 	}
-	f.Refreshed(took, r.worked())
-	if a.Continuous {
-		a.summary.succeeded(r)
-		return
+	if !p.routine {
+		st.round.refresher.timed[f.Name().Key()] = transform.Timed(st.round.store.Peek(), f.Object)
 	}
-	if a.adopt != nil {
-		a.adopt(st.round.moment)
+	f.Refreshed(took, p.worked())
+	p.attendant.refreshed = true
+	if p.attendant.Continuous {
+		p.attendant.summary.succeeded(&p.refresh)
 	}
-	a.end(nil)
 }
 
 func (st *step) fail(f *pipeline.Flow, err error) {
-	var took time.Duration
-	if r := st.refreshes[f]; r != nil {
-		took = r.took
-	}
-	f.Failed(time.Now(), took)
-	if a := st.attendantOf(f); a.Continuous {
-		a.summary.failed(err)
-	} else {
-		a.end(err)
+	p := st.partOf(f)
+	f.Failed(time.Now(), p.took)
+	st.round.failures[f] = err
+	if p.attendant.Continuous {
+		p.attendant.summary.failed(err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"weir/internal/access"
 	"weir/internal/api"
 	"weir/internal/data/ident"
 	"weir/internal/engine/feed"
@@ -107,6 +108,9 @@ func (m *Monitor) heldUp(ctx context.Context, s workspace.Subject) string {
 	}
 	if cause.by == nil {
 		return ""
+	}
+	if !strings.EqualFold(cause.by.Space, s.Name().Space) { // Those who are told may have no role there.
+		return access.HeldUpElsewhere
 	}
 	return cause.String()
 }

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -39,8 +40,7 @@ func (q *inquiry) check(err error) {
 func (q *inquiry) of(name ident.Name) api.Freshness {
 	object := q.project.Object(name)
 	if object == nil || object.Kind() == project.KindTable {
-		writer := q.survey.Writer(name)
-		return q.describe(writer, q.survey.Table(name), q.troubleWith(name), []ident.Name{name})
+		return q.describe(cmp.Or(q.survey.Writers(name)...), q.survey.Table(name), q.troubleWith(name), []ident.Name{name})
 	}
 	if object.Kind() == project.KindChain {
 		return api.Freshness{}
@@ -62,7 +62,7 @@ func (q *inquiry) describe(object project.Object, asOf time.Time, trouble holdUp
 		}
 	}
 	if trouble.by != nil {
-		f.HeldUpBy, f.HeldUp = trouble.by.Head().Name.String(), trouble.String()
+		f.HeldUpBy, f.HeldUp = trouble.by.String(), trouble.String()
 	}
 	return access.NarrowFreshness(api.CallerOf(q.ctx), f)
 }

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -10,14 +11,14 @@ import (
 	"weir/internal/project"
 )
 
-// holdUp is an object that keeps a table from getting fresher. The zero value is none.
+// holdUp is an object, or a table without one, that keeps a table from getting fresher. The zero value is none.
 type holdUp struct {
-	by project.Object
+	by *ident.Name
 	// why follows the object's name in a sentence.
 	why string
 }
 
-func (h holdUp) String() string { return h.by.Head().Name.String() + " " + h.why }
+func (h holdUp) String() string { return h.by.String() + " " + h.why }
 
 func (q *inquiry) reads(object project.Object) []ident.Name {
 	if flow := project.ReplicationOf(object); object == nil || flow != nil && flow.Source.Connection != "" {
@@ -44,10 +45,12 @@ func (q *inquiry) troubleWith(table ident.Name) holdUp {
 		return known
 	}
 	q.troubles[table.Key()] = holdUp{} // Open tables may lie on a cycle.
-	writer := q.survey.Writer(table)
-	trouble := q.troubleAbove(writer)
-	if trouble.by == nil && writer != nil {
-		trouble = q.ownTrouble(writer, []ident.Name{table})
+	var trouble holdUp
+	if q.survey.Abandoned(table) {
+		trouble = holdUp{&table, "is no longer written by any flow"}
+	}
+	for _, writer := range q.survey.Writers(table) {
+		trouble = cmp.Or(trouble, q.troubleAbove(writer), q.ownTrouble(writer, []ident.Name{table}))
 	}
 	q.troubles[table.Key()] = trouble
 	return trouble
@@ -60,24 +63,24 @@ func (q *inquiry) ownTrouble(flow project.Object, tables []ident.Name) holdUp {
 		return holdUp{}
 	}
 	if held := last.Status; held == api.Paused || held == api.Stopped {
-		return holdUp{flow, "is " + string(held)}
+		return holdUp{&flow.Head().Name, "is " + string(held)}
 	} else if held == api.Cancelled && q.workspace.StaysActive(workspace.Subject{Project: q.project, Object: flow}) {
-		return holdUp{flow, "was cancelled"}
+		return holdUp{&flow.Head().Name, "was cancelled"}
 	}
 	objects := slices.DeleteFunc(slices.Clone(last.Objects), func(o api.ObjectRun) bool {
 		return tables != nil && !slices.ContainsFunc(tables, func(table ident.Name) bool { return ident.Fold(table.Name) == ident.Fold(o.Target) })
 	})
 	if i := slices.IndexFunc(objects, func(o api.ObjectRun) bool { return o.Status == api.Failed || o.Status == api.Paused }); i >= 0 {
 		if objects[i].Status == api.Paused {
-			return holdUp{flow, "is paused for " + objects[i].Name}
+			return holdUp{&flow.Head().Name, "is paused for " + objects[i].Name}
 		}
-		return holdUp{flow, "has failed for " + objects[i].Name}
+		return holdUp{&flow.Head().Name, "has failed for " + objects[i].Name}
 	}
 	switch {
 	case last.Status == api.Retrying:
-		return holdUp{flow, "has failed, and is tried again"}
+		return holdUp{&flow.Head().Name, "has failed, and is tried again"}
 	case last.Status == api.Failed && len(objects) == 0:
-		return holdUp{flow, "has failed"}
+		return holdUp{&flow.Head().Name, "has failed"}
 	}
 	return holdUp{}
 }
@@ -106,23 +109,23 @@ func (q *inquiry) delay(object project.Object, tables []ident.Name, deadline tim
 		return trouble
 	}
 	if !q.workspace.Serving {
-		return holdUp{object, "is kept fresh only while `weir serve` runs"}
+		return holdUp{&object.Head().Name, "is kept fresh only while `weir serve` runs"}
 	}
 	// Flows that share a transaction are all late together, for the one whose SQL is running.
 	late := q.lateFlows(object, deadline, map[project.Object]bool{})
 	first := late[0]
 	for _, flow := range late {
-		if since := q.refresher.Refreshing(flow.Head().Name); !since.IsZero() && q.workspace.Live(first.Head().Name) && time.Since(since) > time.Second {
-			return holdUp{flow, "has been refreshing for " + project.Duration(time.Since(since).Round(time.Second)).String()}
+		if since := q.refresher.Refreshing(flow.Head().Name); since != nil && q.workspace.Live(first.Head().Name) && time.Since(*since) > time.Second {
+			return holdUp{&flow.Head().Name, "has been refreshing for " + project.Duration(time.Since(*since).Round(time.Second)).String()}
 		}
 	}
 	switch {
 	case !q.workspace.Live(first.Head().Name):
-		return holdUp{first, "has to run, and freshness starts no procedure and no flow that appends"}
+		return holdUp{&first.Head().Name, "has to run, and freshness starts no procedure and no flow that appends"}
 	case project.ReplicationOf(first) != nil:
-		return holdUp{first, "is behind its source"}
+		return holdUp{&first.Head().Name, "is behind its source"}
 	}
-	return holdUp{first, "is behind the tables that it reads"}
+	return holdUp{&first.Head().Name, "is behind the tables that it reads"}
 }
 
 // lateFlows returns an object, after the writers upstream whose tables are older than a deadline.
@@ -130,8 +133,10 @@ func (q *inquiry) lateFlows(object project.Object, deadline time.Time, seen map[
 	seen[object] = true
 	if q.workspace.Live(object.Head().Name) {
 		for _, table := range q.reads(object) {
-			if writer := q.survey.Writer(table); writer != nil && !seen[writer] && q.survey.Table(table).Before(deadline) {
-				late = append(late, q.lateFlows(writer, deadline, seen)...)
+			for _, writer := range q.survey.Writers(table) {
+				if !seen[writer] && q.survey.Table(table).Before(deadline) {
+					late = append(late, q.lateFlows(writer, deadline, seen)...)
+				}
 			}
 		}
 	}

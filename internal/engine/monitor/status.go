@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -87,7 +88,7 @@ func (m *Monitor) tableStatus(ctx context.Context, p *project.Project, name stri
 		return nil, err
 	}
 	var status api.ObjectStatus
-	if writer := q.survey.Writer(n.Name); writer != nil && api.CallerOf(ctx).Sees(writer.Head().Name.Space) {
+	if writer := cmp.Or(q.survey.Writers(n.Name)...); writer != nil && api.CallerOf(ctx).Sees(writer.Head().Name.Space) {
 		status.Writer = &writer.Head().Name
 		q.check(m.runStatus(workspace.Subject{Project: p, Object: writer}, &status))
 	}

@@ -6,6 +6,7 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/data/ident"
+	"weir/internal/engine/workspace"
 	"weir/internal/fault"
 	"weir/internal/orchestrate/chain"
 	"weir/internal/project"
@@ -83,7 +84,26 @@ func (rn *Runner) runTask(ctx context.Context, parent *job, step chain.Step) (ru
 		// The process died between the end of that run and the chain's note of it.
 		return *o.retryOf, parent.chainMoment().recall(ctx, []api.TaskRun{{Status: api.Completed, Run: o.retryOf.ID}})
 	}
+	if rn.isRefreshed(s, o.arguments) {
+		return rn.runLiveTask(ctx, s, o)
+	}
 	return rn.run(ctx, s, o)
+}
+
+// runLiveTask has a flow refreshed together with the live ones that the chain has run before.
+func (rn *Runner) runLiveTask(ctx context.Context, s workspace.Subject, o runOptions) (api.Run, error) {
+	warehouse, err := rn.workspace.Store(ctx, s.Project)
+	if err != nil {
+		return api.Run{}, err
+	}
+	chain := o.parent.chainMoment()
+	o.with, o.round = chain.liveFlows(), rn.tracker.NewMoment(warehouse)
+	defer o.round.Close()
+	run, err := rn.run(ctx, s, o)
+	if err != nil || run.Status != api.Completed {
+		return run, err
+	}
+	return run, chain.refreshed(ctx, s.Name(), o.round, o.with)
 }
 
 // isWithin reports whether a run is that of the named chain, or lies below it.

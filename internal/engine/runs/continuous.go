@@ -13,7 +13,6 @@ import (
 	"weir/internal/data/ident"
 	"weir/internal/engine/feed"
 	"weir/internal/engine/workspace"
-	"weir/internal/project"
 )
 
 // run starts work under the server's context, and reports whether there is a server.
@@ -130,13 +129,16 @@ func (rn *Runner) shouldRun(name ident.Name) (s workspace.Subject, wanted bool, 
 	return s, rn.workspace.StaysActive(s) && held == "" && err == nil, err
 }
 
-// StartContinuous has a server keep those flows of p running that are continuous, or that some freshness depends on.
-func (rn *Runner) StartContinuous(ctx context.Context, p *project.Project) error {
-	if !rn.workspace.Serving {
-		return nil
+// StartContinuous has a server keep those deployed flows running that are continuous, or that some freshness depends on.
+func (rn *Runner) StartContinuous(ctx context.Context) error {
+	rn.planning.Lock()
+	defer rn.planning.Unlock()
+	p, err := rn.workspace.Deployed()
+	if p == nil || !rn.workspace.Serving {
+		return err
 	}
 	before := rn.workspace.Plan()
-	err := rn.refresher.Replan(ctx, p)
+	err = rn.refresher.Replan(ctx, p)
 	for _, object := range p.Objects() {
 		name := object.Head().Name
 		if j := rn.claims.job(name); j != nil && j.continuous && !reflect.DeepEqual(before.Demand(name), rn.workspace.Plan().Demand(name)) {
@@ -157,6 +159,14 @@ func (rn *Runner) clearStopped(s workspace.Subject) error {
 	}
 	if s.Continuous() {
 		return rn.workspace.Hold(s.Name(), api.Cancelled)
+	}
+	return rn.workspace.Hold(s.Name(), "")
+}
+
+// clearCancelled lets a server keep a flow running again that is not continuous by itself, but for some freshness.
+func (rn *Runner) clearCancelled(s workspace.Subject) error {
+	if held, err := rn.workspace.Held(s.Name()); held != api.Cancelled || s.Continuous() {
+		return err
 	}
 	return rn.workspace.Hold(s.Name(), "")
 }

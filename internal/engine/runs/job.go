@@ -11,6 +11,7 @@ import (
 	"weir/internal/api"
 	"weir/internal/data/ident"
 	"weir/internal/engine/feed"
+	"weir/internal/engine/freshness"
 	"weir/internal/engine/workspace"
 	"weir/internal/project"
 	"weir/internal/warehouse/journal"
@@ -30,6 +31,8 @@ type job struct {
 
 	// moment is set during an attempt at a chain that lies below no other.
 	moment *chainMoment
+	// firstReading is what its first attempt was to read.
+	firstReading *freshness.Reading
 
 	journal   *journal.Journal
 	feed      *feed.Feed

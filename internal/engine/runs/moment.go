@@ -25,12 +25,15 @@ type chainMoment struct {
 	*Runner
 	chain *job
 
+	// mu is held while the moment moves, which may wait for a live flow. So that flow's run must not wait for it.
 	mu sync.Mutex
 	// present is nil before the first task that reads, and once it is lost. Earlier ones may still be in use.
 	present *freshness.Moment
 	opened  []*freshness.Moment
-	// done are the transformations that have completed, in that order.
+	// done are the transformations that have completed, in that order, but for those that are live.
 	done []workspace.Subject
+	// live has the keys of those. It needs no lock.
+	live sync.Map
 }
 
 // maxMoments is how often a task starts over at a new moment.
@@ -82,6 +85,9 @@ func (c *chainMoment) fix(ctx context.Context, s workspace.Subject) (*freshness.
 		if err != nil {
 			return nil, err
 		}
+		if err := c.refresher.Refresh(ctx, c.liveFlows(), m); err != nil {
+			return nil, err
+		}
 		if err := c.moveTo(ctx, m); err != nil {
 			return nil, err
 		}
@@ -112,9 +118,18 @@ func (c *chainMoment) complete(ctx context.Context, s workspace.Subject, at *fre
 }
 
 func (c *chainMoment) noteDone(s workspace.Subject) {
-	if kinds.SharesTransactions(s.Project, s.Object) && !c.workspace.Live(s.Name()) {
+	if c.workspace.Plan().Flow(s.Name()) != nil {
+		c.live.Store(s.Name().Key(), nil)
+	} else if kinds.SharesTransactions(s.Project, s.Object) {
 		c.done = append(slices.DeleteFunc(c.done, func(other workspace.Subject) bool { return other.Name().Is(s.Name()) }), s)
 	}
+}
+
+func (c *chainMoment) liveFlows() (names []ident.Name) {
+	for name := range c.live.Range {
+		names = append(names, name.(ident.Name))
+	}
+	return names
 }
 
 // moveTo makes a moment the present one, once the transformations that are done have read at it. They commit together.
@@ -168,26 +183,24 @@ type outcomeReporter struct {
 
 func (o *outcomeReporter) Update(change func(*api.Run)) { change(&o.run) }
 
-// refresh does the work of a task whose flow is live, and goes on at the moment of the round that has refreshed it.
-func (c *chainMoment) refresh(ctx context.Context, job *kinds.Job) error {
-	c.mu.Lock()
-	round, err := c.open(ctx)
-	c.mu.Unlock()
-	if err != nil {
-		return err
-	}
-	defer round.Close()
-	if err := c.refresher.Attend(ctx, job, round.Adopt); err != nil {
-		return err
-	}
+// refreshed follows the run of a live flow, and goes on at the moment of its round. Live flows that have completed meanwhile were not in that.
+func (c *chainMoment) refreshed(ctx context.Context, name ident.Name, round *freshness.Moment, with []ident.Name) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	missed := slices.ContainsFunc(c.liveFlows(), func(other ident.Name) bool { return !slices.Contains(with, other) })
+	c.live.Store(name.Key(), nil)
+	if missed {
+		c.present = nil // The next task that reads takes a new one.
+		return nil
+	}
 	m, err := c.open(ctx)
 	if err != nil {
 		return err
 	}
 	if c.present != nil {
 		m.Adopt(c.present)
+	} else if len(with) > 0 {
+		return nil // The other pipelines are at no moment either.
 	}
 	m.Adopt(round)
 	if err := c.moveTo(ctx, m); !errors.Is(err, store.ErrMomentPassed) {

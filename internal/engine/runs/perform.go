@@ -9,7 +9,10 @@ import (
 	"weir/internal/engine/freshness"
 	"weir/internal/engine/kinds"
 	"weir/internal/engine/live"
+	"weir/internal/engine/workspace"
+	"weir/internal/flow/dataflow"
 	"weir/internal/project"
+	"weir/internal/warehouse/store"
 )
 
 // perform makes one attempt at a run's work.
@@ -31,39 +34,45 @@ func (rn *Runner) perform(ctx context.Context, j *job) error {
 		}
 		return rn.kinds.Of(j.Object).Run(ctx, work)
 	case j.continuous:
-		if err := rn.refresher.Attend(ctx, work, nil); !errors.Is(err, live.ErrUnplanned) {
+		if err := rn.refresher.Attend(ctx, work); !errors.Is(err, live.ErrUnplanned) {
 			return err
 		}
 		j.Logf(api.Info, "%v", live.ErrUnplanned)
 		return nil
-	}
-	if err := rn.requestRefresh(ctx, work, chain); !errors.Is(err, live.ErrUnplanned) {
-		return err
+	case rn.isRefreshed(j.Subject, j.arguments):
+		if err := rn.refresher.RunOnce(ctx, work, j.with, j.round); !errors.Is(err, live.ErrUnplanned) {
+			return err
+		}
 	}
 	if chain == nil {
-		return rn.readAt(ctx, work, nil)
+		return rn.readAt(ctx, j, work, nil)
 	}
-	return chain.read(ctx, j.Subject, func(m *freshness.Moment) error { return rn.readAt(m.In(ctx), work, m) })
+	return chain.read(ctx, j.Subject, func(m *freshness.Moment) error { return rn.readAt(m.In(ctx), j, work, m) })
 }
 
-// requestRefresh has a live flow refreshed together with those that it has to agree with. Other parameters make that pointless.
-func (rn *Runner) requestRefresh(ctx context.Context, work *kinds.Job, chain *chainMoment) error {
-	switch {
-	case rn.workspace.Plan().Flow(work.Name()) == nil || !maps.Equal(work.Parameters, project.ParametersOf(work.Object)):
-		return live.ErrUnplanned
-	case chain != nil:
-		return chain.refresh(ctx, work)
-	}
-	return rn.refresher.Attend(ctx, work, nil)
+// isRefreshed reports whether a run is done by a refresh, together with the flows that it has to agree with. Other parameters make that pointless.
+func (rn *Runner) isRefreshed(s workspace.Subject, arguments map[string]string) bool {
+	given, _ := project.ParametersOf(s.Object).With(arguments) // The run reports those that it lacks.
+	return rn.workspace.Plan().Flow(s.Name()) != nil && maps.Equal(given, project.ParametersOf(s.Object))
 }
 
 // readAt runs an object that reads local tables, and notes how fresh they were. The moment may be nil.
-func (rn *Runner) readAt(ctx context.Context, work *kinds.Job, m *freshness.Moment) error {
-	reading, err := rn.tracker.Read(ctx, work.Subject, m)
+func (rn *Runner) readAt(ctx context.Context, j *job, work *kinds.Job, m *freshness.Moment) error {
+	reading, err := rn.tracker.Read(ctx, j.Subject, m)
 	if err != nil {
 		return err
 	}
-	if err := rn.kinds.Of(work.Object).Run(ctx, work); err != nil {
+	if m != nil && project.Refreshable(j.Object) && reading.GoesBack() {
+		return store.ErrMomentPassed
+	}
+	// A data flow takes over what its earlier attempts have staged.
+	if dataflow.Serves(j.Object) && j.firstReading != nil {
+		reading = j.firstReading
+	} else if dataflow.Serves(j.Object) && j.retryOf != nil {
+		reading.Doubt()
+	}
+	j.firstReading = reading
+	if err := rn.kinds.Of(j.Object).Run(ctx, work); err != nil {
 		return err
 	}
 	freshness.Committed(reading)

@@ -6,6 +6,8 @@ import (
 	"net/http"
 
 	"weir/internal/api"
+	"weir/internal/data/ident"
+	"weir/internal/engine/freshness"
 	"weir/internal/engine/workspace"
 	"weir/internal/fault"
 	"weir/internal/project"
@@ -63,6 +65,9 @@ type runOptions struct {
 	retryOf *api.Run
 	// attempts, unless nil, take the place of the object's own retry and timeout.
 	attempts *project.Attempts
+	// A live flow in a chain is refreshed with some others, and round adopts the moment of that.
+	with  []ident.Name
+	round *freshness.Moment
 	// began, unless nil, is told the run's id as soon as it has one.
 	began func(id int64)
 }
@@ -121,7 +126,7 @@ func (rn *Runner) run(ctx context.Context, s workspace.Subject, o runOptions) (a
 	if s, err = rn.workspace.AsDeployed(s.Name()); err != nil {
 		return api.Run{}, err
 	}
-	if err := rn.clearStopped(s); err != nil {
+	if err := errors.Join(rn.clearStopped(s), rn.clearCancelled(s)); err != nil {
 		return api.Run{}, err
 	}
 	if rn.workspace.Live(s.Name()) && !s.Continuous() {

@@ -5,6 +5,7 @@ package runs
 
 import (
 	"context"
+	"sync"
 
 	"weir/internal/api"
 	"weir/internal/data/ident"
@@ -28,6 +29,8 @@ type Runner struct {
 
 	claims     claims
 	background background
+	// planning keeps the start of a server and a deploy from each making a plan at once.
+	planning sync.Mutex
 }
 
 // NewRunner returns a Runner that tells listeners of its runs, and alerts of their ends.

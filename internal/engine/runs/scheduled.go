@@ -3,6 +3,7 @@ package runs
 import (
 	"context"
 	"sync"
+	"time"
 
 	"weir/internal/api"
 	"weir/internal/data/ident"
@@ -42,7 +43,17 @@ func (r *scheduledRuns) Start(p *project.Project, object project.Runnable, note 
 		recorded <- fault.At(object.Head().Name.String(), err)
 		ended(err == nil && run.Status != api.Skipped && (run.Status == api.Completed || !r.runner.Stopping()))
 	})
-	return <-recorded
+	// The run of a live flow begins only after the refresh under way, for which the other schedules must not wait.
+	var impatience <-chan time.Time
+	if r.runner.workspace.Live(object.Head().Name) {
+		impatience = time.After(time.Second)
+	}
+	select {
+	case err := <-recorded:
+		return err
+	case <-impatience:
+		return nil
+	}
 }
 
 func (r *scheduledRuns) Running(name ident.Name) bool {
@@ -51,16 +62,17 @@ func (r *scheduledRuns) Running(name ident.Name) bool {
 }
 
 // Marks are the versions of tables, and the ids of completed runs.
-func (r *scheduledRuns) Marks(p *project.Project, object project.Runnable) (schedule.Marks, error) {
+func (r *scheduledRuns) Marks(p *project.Project, object project.Runnable) (marks schedule.Marks, err error) {
 	s, err := r.runner.workspace.Store(r.ctx, p)
 	if err != nil {
-		return nil, err
+		return marks, err
 	}
-	marks, declared := schedule.Marks{}, object.RunPolicy().Schedule
+	marks = schedule.Marks{Changes: map[string]int64{}, Runs: map[string]int64{}}
+	declared := object.RunPolicy().Schedule
 	for _, watched := range declared.OnChange {
 		tables, err := r.tablesBehind(p, watched)
 		if err != nil {
-			return nil, err
+			return marks, err
 		}
 		// A version is given before its commit, so the latest of several might hide an earlier one. Their sum can't, and it may wrap.
 		var sum int64
@@ -69,11 +81,11 @@ func (r *scheduledRuns) Marks(p *project.Project, object project.Runnable) (sche
 				sum += s.Peek().Version(table)
 			}
 		}
-		marks[watched.String()+" has changed"] = sum
+		marks.Changes[watched.String()] = sum
 	}
 	for _, other := range declared.After {
-		if marks[other.String()+" has completed"], err = r.runner.workspace.Journal.LastCompleted(other); err != nil {
-			return nil, err
+		if marks.Runs[other.String()], err = r.runner.workspace.Journal.LastCompleted(other); err != nil {
+			return marks, err
 		}
 	}
 	return marks, nil

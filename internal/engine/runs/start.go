@@ -100,12 +100,6 @@ func (ctl *Control) Run(ctx context.Context, r api.RunRequest, watch api.Watch) 
 	if o.continuous {
 		return ctl.runContinuous(ctx, s, o, asked)
 	}
-	// A flow below a freshness that was cancelled is kept running again.
-	if held, _ := ctl.workspace.Held(s.Name()); held == api.Cancelled && !s.Continuous() && !o.simulate {
-		if err := ctl.workspace.Hold(s.Name(), ""); err != nil {
-			return api.Run{}, err
-		}
-	}
 	return ctl.runner.run(ctx, s, o)
 }
 

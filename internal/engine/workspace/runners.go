@@ -80,7 +80,7 @@ func (ws *Workspace) Replicate(ctx context.Context, s Subject, work func(*replic
 		flow.Delta.Interval = new(project.Duration)
 	}
 	if s.Object != nil {
-		flow.Demand = (*replicate.Demand)(ws.Plan().Demand(s.Name()))
+		flow.Demand = ws.Plan().Demand(s.Name())
 	}
 	return work(ws.replicator, flow)
 }

@@ -3,18 +3,8 @@ package replicate
 import (
 	"context"
 	"math"
-	"slices"
 	"time"
-
-	"weir/internal/data/ident"
 )
-
-// Demand is what the freshness of a flow, or of the results that depend on it, asks of the flow.
-type Demand struct {
-	Freshness time.Duration
-	// Targets are the tables that it concerns. Nil is all of them.
-	Targets []ident.Name
-}
 
 // Upstream watches the local tables that a flow reads.
 type Upstream interface {
@@ -57,7 +47,7 @@ func (p *plan) streams() bool {
 
 // demands reports whether an object has to be kept fresh, even if that takes a load each time.
 func (p *plan) demands(o *object) bool {
-	return p.Demand != nil && !o.AppendsEveryRun() && (p.Demand.Targets == nil || slices.ContainsFunc(p.Demand.Targets, o.Target.Table().Is))
+	return p.Demand.Covers(o.Target.Table()) && !o.AppendsEveryRun()
 }
 
 // headEvery returns how often an endless stream's source is asked for the end of its log, and so about the lag of an idle flow.

@@ -67,14 +67,15 @@ func (r *Runner) FreshAsOf(f Flow) (time.Time, error) {
 	return oldest(objects), err
 }
 
-// TableFreshness returns what is known of each of a flow's tables, now and later.
-func (r *Runner) TableFreshness(flow ident.Name) (*freshness.Flow, error) {
+// TableFreshness returns a function that says up to when each of a flow's tables is known to be complete, now and later.
+func (r *Runner) TableFreshness(flow ident.Name) (func(table ident.Name) time.Time, error) {
 	tx := r.store.Peek()
 	c, err := state.ReadControls(tx, flow)
 	if err != nil {
 		return nil, err
 	}
-	return r.freshnessByFlow.Of(tx, c.ID)
+	known, err := r.freshnessByFlow.Of(tx, c.ID)
+	return func(table ident.Name) time.Time { return known.Table(table).AsOf }, err
 }
 
 // Merge makes what a flow has written to a table of a file space visible. Only then does the table's lag shrink.

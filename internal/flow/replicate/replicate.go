@@ -32,7 +32,7 @@ type Flow struct {
 	*project.ReplicationFlow
 	Project *project.Project
 	// Demand is nil unless a server keeps the flow running for some freshness.
-	Demand *Demand
+	Demand *project.Demand
 }
 
 // Runner runs and steers the flows of one store. It is safe for concurrent use.

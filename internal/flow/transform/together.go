@@ -71,7 +71,7 @@ func (r *Runner) runIn(ctx context.Context, tx *store.Tx, job Job, way fallback,
 	if err != nil {
 		return outcome{}, err
 	}
-	if job.SameDefinition && f.isUpToDate(tx) {
+	if job.SameDefinition && f.isUpToDate(tx) || job.Again && !mayHaveChanged(tx, tx.Records.Get(f.Target)) {
 		return nothingToDo, nil
 	}
 	w, err := r.open(ctx, tx, job)
@@ -97,11 +97,15 @@ func (f flow) isUpToDate(tx *store.Tx) bool {
 	if err != nil || last.Fingerprint == "" || !f.delta() || last.Reload || last.Version != target.Version || target.MayBeStale() {
 		return false
 	}
-	changed := func(mark store.Watermark) bool {
+	return last.Volatile == "" && len(last.Plan.Clock) == 0 && maps.Equal(last.Parameters, f.Parameters) && !mayHaveChanged(tx, target)
+}
+
+// mayHaveChanged reports whether the records leave it open that a table's sources have changed since its last run. It may be nil.
+func mayHaveChanged(tx *store.Tx, target *store.Record) bool {
+	return target != nil && slices.ContainsFunc(target.Reads, func(mark store.Watermark) bool {
 		source := tx.Records.Get(mark.Table)
 		return source == nil || source.MayBeStale() || source.Watermark() != mark
-	}
-	return last.Volatile == "" && len(last.Plan.Clock) == 0 && maps.Equal(last.Parameters, f.Parameters) && !slices.ContainsFunc(target.Reads, changed)
+	})
 }
 
 // isAheadOfMoment reports whether another run has given the target later changes than the transaction's moment has.

@@ -11,8 +11,6 @@ type State struct {
 	Absent, Expected bool
 	// BusySince is zero unless it is in a round.
 	BusySince time.Time
-	// Requested is set if someone waits for it to be refreshed now.
-	Requested bool
 	// Unloaded is set if it reads a table that is still to be loaded for the first time.
 	Unloaded bool
 	// Behind is set if a table that it reads has changed, and Restless if its result may change without that.
@@ -56,7 +54,7 @@ func (g *goal) dueAt(states map[*Flow]State) (at time.Time, needed bool) {
 			notBefore = later(notBefore, g.refreshedAt.Add(leastPause))
 		}
 	}
-	lead := Lead(g.freshness, g.cost())
+	lead := Lead(g.freshness, g.cost)
 	switch {
 	case unproven:
 	case behind:
@@ -67,9 +65,17 @@ func (g *goal) dueAt(states map[*Flow]State) (at time.Time, needed bool) {
 	return later(at, notBefore), behind || restless || unproven
 }
 
+// Request asks for some flows of a pipeline to be refreshed now, at one moment with all that they need.
+type Request struct {
+	Flows []*Flow
+	// Taken is set by Next, if they are in the round.
+	Taken bool
+}
+
 // Next returns the flows of the round that is to begin now, in dependency order, if there are any. Otherwise it says when to ask again at the latest, or returns zero.
-func (p *Pipeline) Next(now time.Time, stateOf func(*Flow) State) (flows []*Flow, again time.Time) {
+func (p *Pipeline) Next(now time.Time, stateOf func(*Flow) State, requests []*Request) (flows []*Flow, again time.Time) {
 	p.sortIntoLanes()
+	p.addUpCosts()
 	c := choice{Pipeline: p, now: now, states: map[*Flow]State{}, taken: map[lane]bool{}, chosen: map[*Flow]bool{}, freshness: -1}
 	for _, f := range p.flows {
 		s := stateOf(f)
@@ -80,14 +86,18 @@ func (p *Pipeline) Next(now time.Time, stateOf func(*Flow) State) (flows []*Flow
 		switch at, needed := g.dueAt(c.states); {
 		case !needed:
 		case !at.After(now):
-			wants = append(wants, want{g.flows, g.freshness})
+			wants = append(wants, want{flows: g.flows, freshness: g.freshness})
 		case again.IsZero() || at.Before(again):
 			again = at
 		}
 	}
-	for _, f := range p.flows {
-		if c.states[f].Requested && c.states[f].BusySince.IsZero() {
-			wants = append(wants, want{c.withUpstream(f, map[*Flow]bool{}), f.lane.freshness})
+	for _, request := range requests {
+		w := want{request: request}
+		for _, f := range request.Flows {
+			w.flows, w.freshness = append(w.flows, f.Upstream()...), max(w.freshness, f.lane.freshness)
+		}
+		if !slices.ContainsFunc(w.flows, func(f *Flow) bool { return c.states[f].Absent }) {
+			wants = append(wants, w)
 		}
 	}
 	c.choose(wants)
@@ -98,6 +108,7 @@ func (p *Pipeline) Next(now time.Time, stateOf func(*Flow) State) (flows []*Flow
 type want struct {
 	flows     []*Flow
 	freshness time.Duration
+	request   *Request
 }
 
 // choice is the making of one round.
@@ -115,8 +126,12 @@ type choice struct {
 func (c *choice) choose(wants []want) {
 	c.reserve(wants)
 	for _, w := range wants {
-		if c.take(w.flows) {
-			c.freshness = max(c.freshness, w.freshness)
+		if !c.take(w.flows) {
+			continue
+		}
+		c.freshness = max(c.freshness, w.freshness)
+		if w.request != nil {
+			w.request.Taken = true
 		}
 	}
 	// Goals that are at least as strict go along, so that they agree.
@@ -154,7 +169,7 @@ func (c *choice) reserve(wants []want) {
 
 func (c *choice) unavailable(f *Flow) bool {
 	s := c.states[f]
-	return !s.Requested && (s.Absent || s.Unloaded || f.retryAt.After(c.now))
+	return !c.chosen[f] && (s.Absent || s.Unloaded || f.retryAt.After(c.now))
 }
 
 // take adds flows to the round if all their lanes are free, and reports whether they were.
@@ -166,18 +181,6 @@ func (c *choice) take(flows []*Flow) bool {
 		c.chosen[f] = true
 	}
 	return true
-}
-
-// withUpstream returns a flow, and those upstream of it that can be refreshed or soon can.
-func (c *choice) withUpstream(f *Flow, seen map[*Flow]bool) []*Flow {
-	flows := []*Flow{f}
-	for _, read := range f.Reads {
-		if !seen[read] && (!c.unavailable(read) || c.states[read].Expected) {
-			seen[read] = true
-			flows = append(flows, c.withUpstream(read, seen)...)
-		}
-	}
-	return flows
 }
 
 func earlier(a, b time.Time) time.Time {

@@ -18,10 +18,8 @@ type lane struct {
 
 // experience is what a flow's refreshes have shown.
 type experience struct {
-	// proven is set once it has been refreshed under this plan.
-	proven bool
-	took   time.Duration
-	slow   bool
+	took time.Duration
+	slow bool
 	// retryAt is zero unless its last refresh has failed, and pause the time until then.
 	retryAt time.Time
 	pause   time.Duration
@@ -41,16 +39,16 @@ func (f *Flow) leastFreshness() time.Duration {
 
 // sortIntoLanes gives each flow a lane that is never before those of the flows which it reads.
 func (p *Pipeline) sortIntoLanes() {
-	if p.sorted {
-		return
-	}
-	p.sorted = true
-	var apart []int
+	apart := []int{}
 	for i, f := range p.flows {
 		if f.apart() {
 			apart = append(apart, i)
 		}
 	}
+	if p.apart != nil && slices.Equal(apart, p.apart) {
+		return
+	}
+	p.apart = apart
 	for _, f := range p.flows {
 		freshness := f.leastFreshness()
 		awaited := slices.DeleteFunc(slices.Clone(apart), func(i int) bool {
@@ -60,22 +58,18 @@ func (p *Pipeline) sortIntoLanes() {
 	}
 }
 
-// firstLane returns the one that waits for nothing, whether or not any flow is in it.
-func (p *Pipeline) firstLane() lane {
-	least := slices.MinFunc(p.goals, func(a, b *goal) int { return cmp.Compare(a.freshness, b.freshness) })
-	return lane{least.freshness, fmt.Sprint([]int(nil))}
-}
-
-// cost returns how long the flows of a goal have taken.
-func (g *goal) cost() (took time.Duration) {
-	for _, f := range g.flows {
-		took += f.took
+// addUpCosts sets those of the goals.
+func (p *Pipeline) addUpCosts() {
+	for _, g := range p.goals {
+		g.cost = 0
+		for _, f := range g.flows {
+			g.cost += f.took
+		}
 	}
-	return took
 }
 
-// leastPatience is how long any goal waits for a flow that it doesn't need. Until then it is better that they change together.
-const leastPatience = 2 * time.Second
+// LeastPatience is how long any goal waits for a flow that it doesn't need. Until then it is better that they change together.
+const LeastPatience = 2 * time.Second
 
 // forever is a limit that is none.
 const forever = time.Duration(math.MaxInt64)
@@ -85,7 +79,7 @@ func (f *Flow) patience() time.Duration {
 	limit, freshness := forever, f.leastFreshness()
 	for _, g := range f.pipeline.goals {
 		if g.freshness == freshness && !g.needs[f] && len(g.flows) > 0 {
-			limit = min(limit, max(leastPatience, freshness/4, 2*g.cost()))
+			limit = min(limit, max(LeastPatience, freshness/4, 2*g.cost))
 		}
 	}
 	return limit
@@ -101,7 +95,7 @@ func (f *Flow) Limit() time.Duration {
 
 // Overran sets a flow apart. So it does with those that have never been built, of which any may be next.
 func (f *Flow) Overran(took time.Duration, unbuilt func(*Flow) bool) {
-	f.took, f.pipeline.sorted = took, false
+	f.took = took
 	for _, other := range f.pipeline.flows {
 		other.slow = other.slow || other == f || unbuilt(other)
 	}
@@ -109,13 +103,11 @@ func (f *Flow) Overran(took time.Duration, unbuilt func(*Flow) bool) {
 
 // Refreshed notes that a flow's transaction has committed. Worked is false if it had nothing to do.
 func (f *Flow) Refreshed(took time.Duration, worked bool) {
-	wasApart := f.apart()
 	f.proven, f.retryAt, f.pause = true, time.Time{}, 0
 	if worked {
 		f.took = took
 		f.slow = f.slow && took > f.patience()/2
 	}
-	f.pipeline.sorted = f.pipeline.sorted && f.apart() == wasApart
 }
 
 // The pause after a failure doubles from firstPause, up to a quarter of the freshness within these bounds.
@@ -128,7 +120,7 @@ const (
 // Failed keeps the goals that need a flow from their next round for a while.
 func (f *Flow) Failed(now time.Time, took time.Duration) {
 	f.pause = min(max(2*f.pause, firstPause), max(f.leastFreshness()/4, leastLongestPause), longestPause)
-	f.retryAt, f.pipeline.sorted = now.Add(max(f.pause, 3*took)), false
+	f.retryAt = now.Add(max(f.pause, 3*took))
 }
 
 // Abandoned notes that a flow's round has ended without refreshing it, so that its goals are due again.

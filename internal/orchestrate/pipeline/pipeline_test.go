@@ -17,8 +17,9 @@ import (
 // world is a plan whose flows are all behind, unless a test says otherwise.
 type world struct {
 	*Plan
-	now    time.Time
-	states map[string]State
+	now      time.Time
+	states   map[string]State
+	requests []*Request
 }
 
 // newWorld takes lines such as "C: A B = 5s", for a view C that reads A and B and has a freshness. RF replicates t and u,
@@ -74,7 +75,7 @@ func (w *world) round(after time.Duration) string {
 				return state
 			}
 			return State{Behind: true}
-		})
+		}, w.requests)
 		for _, step := range Steps(flows) {
 			var names []string
 			for _, f := range step.Flows {
@@ -94,8 +95,9 @@ func TestAGoalNeedsWhatIsUpstreamUpToAFlowThatAppends(t *testing.T) {
 	assert.Len(t, w.Pipelines, 2)
 	assert.Nil(t, w.flow("UNUSED"))
 	assert.Nil(t, w.flow("TF_LOG"))
-	assert.Equal(t, &Demand{5 * time.Second, []ident.Name{name("t")}}, w.Demand(name("RF")))
+	assert.Equal(t, &project.Demand{Freshness: 5 * time.Second, Targets: []ident.Name{name("t")}}, w.Demand(name("RF")))
 	assert.Equal(t, []ident.Name{name("C")}, newWorld(t, "A: t = 5s", "C: A = 5s").Beyond(newWorld(t, "A: t = 1s", "C: A").Plan))
+	assert.Equal(t, []ident.Name{name("RF")}, newWorld(t, "A: t u = 5s").Beyond(newWorld(t, "A: t = 5s").Plan))
 }
 
 func TestGoalsAreRefreshedAsOftenAsTheyNeedAndStricterOnesGoAlong(t *testing.T) {
@@ -126,8 +128,8 @@ func TestASlowFlowIsSetApartWithWhatOnlyItsGoalsNeed(t *testing.T) {
 	w := newWorld(t, "A: t", "QUICK: A = 0s", "B: t", "SLOW: A", "TOP: SLOW B = 0s")
 	assert.Equal(t, "A QUICK B SLOW TOP", w.round(0))
 	assert.Equal(t, forever, w.flow("A").Limit(), "all need it")
-	assert.Equal(t, leastPatience, w.flow("SLOW").Limit())
-	w.flow("SLOW").Overran(leastPatience, never)
+	assert.Equal(t, LeastPatience, w.flow("SLOW").Limit())
+	w.flow("SLOW").Overran(LeastPatience, never)
 	assert.Equal(t, "A QUICK | B SLOW TOP", w.round(0))
 	w.states["SLOW"] = State{BusySince: w.now}
 	assert.Equal(t, "A QUICK", w.round(time.Minute))
@@ -169,10 +171,12 @@ func TestFlowsThatChangeTogetherWaitForOneThatIsAboutToAttend(t *testing.T) {
 func TestARequestBringsAlongWhatMustAgree(t *testing.T) {
 	w := newWorld(t, "A: t", "B: t", "TOP: A B = 1h")
 	w.round(0)
-	w.states["A"] = State{Requested: true}
+	w.requests = []*Request{{Flows: []*Flow{w.flow("A")}}}
 	assert.Equal(t, "A B TOP", w.round(0))
 	w.states["B"] = State{Absent: true}
 	assert.Equal(t, "A", w.round(0))
+	w.requests = []*Request{{Flows: []*Flow{w.flow("TOP")}}}
+	assert.Empty(t, w.round(0))
 }
 
 func TestAsFewFlowsAsPossibleCommitBeforeOneThatIsAlone(t *testing.T) {

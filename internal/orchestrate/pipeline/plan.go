@@ -19,20 +19,9 @@ type Plan struct {
 	Project   *project.Project
 	Pipelines []*Pipeline
 	// Demands are on replication flows and replicas, by the keys of their names.
-	Demands map[ident.Name]*Demand
+	Demands map[ident.Name]*project.Demand
 
 	flows map[ident.Name]*Flow
-}
-
-// Demand is the least freshness that depends on a replication flow, and the tables through which any does. Nil is all of them.
-type Demand struct {
-	Freshness time.Duration
-	Targets   []ident.Name
-}
-
-// Covers reports whether a freshness depends on one of the flow's tables. The demand may be nil.
-func (d *Demand) Covers(table ident.Name) bool {
-	return d != nil && (d.Targets == nil || slices.ContainsFunc(d.Targets, table.Is))
 }
 
 // Pipeline is goals that have to agree with each other.
@@ -40,8 +29,8 @@ type Pipeline struct {
 	// flows are in dependency order.
 	flows []*Flow
 	goals []*goal
-	// sorted is set while the flows' lanes are right.
-	sorted bool
+	// apart has the indexes of the flows that were apart when their lanes were worked out. It is nil before that.
+	apart []int
 }
 
 // Flow is a transformation flow, a persisted view or a data flow that a goal needs.
@@ -55,7 +44,9 @@ type Flow struct {
 	pipeline *Pipeline
 	goals    []*goal
 	lane     lane
-	experience
+	// proven is set once it has been refreshed under this plan.
+	proven bool
+	*experience
 }
 
 // Name returns that of the flow's object.
@@ -66,14 +57,15 @@ type goal struct {
 	freshness time.Duration
 	flows     []*Flow
 	needs     map[*Flow]bool
-	// refreshedAt is when its last round began.
+	// refreshedAt is when its last round began, and cost how long its flows had taken at the last look.
 	refreshedAt time.Time
+	cost        time.Duration
 }
 
 // Build makes the plan of a project. Alone says which flows can't share a transaction.
 func Build(p *project.Project, g *lineage.Graph, alone func(project.Object) bool) *Plan {
 	b := builder{
-		Plan: &Plan{Project: p, Demands: map[ident.Name]*Demand{}, flows: map[ident.Name]*Flow{}}, alone: alone,
+		Plan: &Plan{Project: p, Demands: map[ident.Name]*project.Demand{}, flows: map[ident.Name]*Flow{}}, alone: alone,
 		pipelineOf: map[*lineage.Node]*Pipeline{},
 	}
 	for _, n := range g.Nodes() {
@@ -103,7 +95,7 @@ func (p *Plan) Flow(name ident.Name) *Flow {
 }
 
 // Demand returns that on a replication flow, or nil. The plan may be nil.
-func (p *Plan) Demand(name ident.Name) *Demand {
+func (p *Plan) Demand(name ident.Name) *project.Demand {
 	if p == nil {
 		return nil
 	}
@@ -114,21 +106,39 @@ func (p *Plan) Demand(name ident.Name) *Demand {
 func (p *Plan) Beyond(other *Plan) (names []ident.Name) {
 	for _, object := range p.Project.Objects() {
 		name := object.Head().Name
-		if p.freshnessFor(name) < other.freshnessFor(name) {
+		now, before := p.Flow(name), other.Flow(name)
+		if now != nil && (before == nil || now.leastFreshness() < before.leastFreshness()) || p.Demand(name).Exceeds(other.Demand(name)) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-func (p *Plan) freshnessFor(name ident.Name) time.Duration {
-	if f := p.Flow(name); f != nil {
-		return f.leastFreshness()
-	} else if d := p.Demand(name); d != nil {
-		return d.Freshness
+// Inherit has the plan go by what an earlier one has learnt, and may still learn, of the flows' speed. That may be nil.
+func (p *Plan) Inherit(earlier *Plan) {
+	for name, f := range p.flows {
+		if old := earlier.Flow(name); old != nil {
+			f.experience = old.experience
+			f.retryAt, f.pause = time.Time{}, 0 // The deploy may have mended it.
+		}
 	}
-	return forever
 }
+
+// Upstream returns a flow and all that it needs.
+func (f *Flow) Upstream() []*Flow {
+	flows, seen := []*Flow{f}, map[*Flow]bool{}
+	for i := 0; i < len(flows); i++ {
+		for _, read := range flows[i].Reads {
+			if !seen[read] {
+				seen[read], flows = true, append(flows, read)
+			}
+		}
+	}
+	return flows
+}
+
+// Pipeline returns the one that the flow is in.
+func (f *Flow) Pipeline() *Pipeline { return f.pipeline }
 
 type builder struct {
 	*Plan
@@ -173,7 +183,7 @@ func stopsAt(n *lineage.Node) bool {
 func (b builder) flowOf(object project.Object) *Flow {
 	key := object.Head().Name.Key()
 	if b.flows[key] == nil {
-		b.flows[key] = &Flow{Object: object, Alone: b.alone(object)}
+		b.flows[key] = &Flow{Object: object, Alone: b.alone(object), experience: &experience{}}
 	}
 	return b.flows[key]
 }
@@ -182,7 +192,7 @@ func (b builder) flowOf(object project.Object) *Flow {
 func (b builder) demand(flow, table *lineage.Node, freshness time.Duration) {
 	d := b.Demands[flow.Name.Key()]
 	if d == nil {
-		d = &Demand{Freshness: freshness, Targets: []ident.Name{}}
+		d = &project.Demand{Freshness: freshness, Targets: []ident.Name{}}
 		b.Demands[flow.Name.Key()] = d
 	}
 	d.Freshness = min(d.Freshness, freshness)

@@ -7,8 +7,8 @@ type Step struct {
 	Flows []*Flow
 	// After are the steps that have to commit first.
 	After []*Step
-	// Urgent is set in the lane that waits for nothing.
-	Urgent bool
+	// Slow is set if one of its flows is known to take long.
+	Slow bool
 }
 
 // Steps divides the flows that Next has returned. A lane is one step, but for what must come before or after a flow that is Alone.
@@ -40,10 +40,10 @@ func Steps(flows []*Flow) []*Step {
 		}
 		step := byPlace[at]
 		if step == nil {
-			step = &Step{Urgent: f.lane == f.pipeline.firstLane()}
+			step = &Step{}
 			byPlace[at], steps = step, append(steps, step)
 		}
-		step.Flows, byFlow[f] = append(step.Flows, f), step
+		step.Flows, step.Slow, byFlow[f] = append(step.Flows, f), step.Slow || f.slow || f.took > LeastPatience, step
 		for _, read := range f.Reads {
 			if before := byFlow[read]; before != nil && before != step && !slices.Contains(step.After, before) {
 				step.After = append(step.After, before)

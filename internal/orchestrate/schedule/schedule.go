@@ -53,14 +53,12 @@ type state struct {
 type Scheduler struct {
 	journal *journal.Journal
 	wake    chan struct{}
+	watches watches
 
 	mu sync.Mutex
 	// loaded is the project that entries are of.
 	loaded  *project.Project
 	entries []*entry
-	// watches, and the counts of the runs that it has started and that are under way, are by the keys of objects' names.
-	watches map[ident.Name]*watch
-	running map[ident.Name]int
 }
 
 type entry struct {
@@ -73,7 +71,7 @@ type entry struct {
 
 // New returns a scheduler that has no schedules yet.
 func New(j *journal.Journal) *Scheduler {
-	return &Scheduler{journal: j, wake: make(chan struct{}, 1), watches: map[ident.Name]*watch{}, running: map[ident.Name]int{}}
+	return &Scheduler{journal: j, wake: make(chan struct{}, 1), watches: watches{journal: j, byObject: map[ident.Name]*watch{}}}
 }
 
 // Paused reports whether an object's schedule is paused.

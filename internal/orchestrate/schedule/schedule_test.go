@@ -69,7 +69,7 @@ func (s *server) Start(_ *project.Project, _ project.Runnable, note string, ende
 func (s *server) Running(ident.Name) bool { return false }
 
 func (s *server) Marks(*project.Project, project.Runnable) (schedule.Marks, error) {
-	return schedule.Marks{"T has changed": s.version.Load()}, nil
+	return schedule.Marks{Changes: map[string]int64{"T": s.version.Load()}}, nil
 }
 
 func (s *server) Skip(*project.Project, project.Runnable, string) error { return s.record("skipped") }

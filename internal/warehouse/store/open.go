@@ -198,7 +198,7 @@ func (s *Store) Scrub(ctx context.Context) error {
 }
 
 // Checkpoint writes the WAL into the file, as Close does, and unlike Close reports any damage that it finds.
-// After any other failure the WAL stays, and nothing is lost.
+// After any other failure the WAL stays, and nothing is lost. It comes just before Close, since it may release DuckDB's lock on the file.
 func (s *Store) Checkpoint(ctx context.Context) error {
 	if s.path == "" || !exists(s.path+walSuffix) {
 		return nil
