@@ -2,11 +2,13 @@ package engine_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"weir/internal/api"
 	"weir/internal/testkit/enginetest"
+	"weir/internal/testkit/memtest"
 )
 
 func TestSchedulesStartOnChangesAndAfterRunsAlsoFromBeforeTheServer(t *testing.T) {
@@ -31,6 +33,38 @@ procedures:
 	schedules := must(p.Schedules(t.Context(), api.Reading{}))(t)
 	assert.Equal(t, []string{"main.PAIRS"}, schedules[0].OnChange)
 	assert.Equal(t, api.Active, schedules[0].Status)
+}
+
+func TestAChangeStartsItsScheduleAlsoAfterARename(t *testing.T) {
+	p, _ := enginetest.OnERP(t, `
+tables:
+  notes: {open: true, columns: [{name: note, type: text}]}
+  calls: {open: true, columns: [{name: who, type: text}]}
+procedures:
+  SP: {sql: "insert into calls values ('first')", schedule: {on_change: notes}}`)
+	p.MustDeploy()
+	p.Exec("insert into notes values ('new')")
+	p.Replace("  notes: {", "  memos: {renamed_from: notes, ")
+	p.Replace("on_change: notes", "on_change: memos")
+	p.MustDeploy()
+	p.StartServer()
+	p.AwaitRows("from calls", "first")
+}
+
+func TestASlowDeployEndsWhileAScheduleComesDue(t *testing.T) {
+	p, erp := enginetest.OnERP(t, `
+replication_flows:
+  RF: {source: {connection: ERP}, objects: [orders, 'vend*']}
+transformation_flows:
+  TF: {target: B, schedule: {every: 1s}, sql: "select sum(amount) as total from orders"}
+# tables`)
+	p.MustRun("+B")
+	p.StartServer()
+	erp.At(memtest.Describe, func() error { time.Sleep(1500 * time.Millisecond); return nil })
+	p.Replace("target: B,", "target: C,")
+	p.Replace("# tables", "tables: {C: {renamed_from: B}}")
+	p.MustDeploy()
+	assert.Equal(t, "107.625", p.Rows("from C"))
 }
 
 func TestEventsThatCannotWorkAreRefused(t *testing.T) {

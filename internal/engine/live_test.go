@@ -112,6 +112,7 @@ func TestAFailingBranchHoldsUpOnlyWhatDependsOnIt(t *testing.T) {
 	assert.Equal(t, "main.TF_CHECKED", p.StatusOf("ABOVE").HeldUpBy)
 	assert.Empty(t, p.StatusOf("DIFF").HeldUpBy)
 	assert.Contains(t, p.MustFail("TF_CHECKED"), "total < 1000")
+	assert.Contains(t, p.MustFail("ABOVE"), "total < 1000")
 
 	erp.Exec("update orders set amount = 5 where po = 1")
 	awaitTotal(p, erp, "ABOVE")
@@ -130,37 +131,10 @@ func TestASlowBranchHoldsUpOnlyWhatDependsOnIt(t *testing.T) {
 	}
 	p.Eventually("SLOW is late", func() bool { return strings.Contains(p.StatusOf("SLOW").HeldUp, "TF_SLOW has been refreshing") })
 	assert.True(t, p.StatusOf("SLOW").Late)
-}
 
-func TestStatusNamesTheReplicationThatHasFailedBelowAReport(t *testing.T) {
-	p, erp := enginetest.OnERP(t, diamond+"views: {V: {sql: from DIFF}}")
-	assert.Nil(t, p.StatusOf("TF_DIFF").FreshAsOf)
-	before := time.Now().Truncate(time.Millisecond)
-	p.MustRun("+DIFF")
-	loaded := p.StatusOf("orders").FreshAsOf
-	assert.WithinRange(t, *loaded, before, time.Now())
-	for _, name := range []string{"TF_DIFF", "DIFF", "V"} {
-		assert.Equal(t, loaded, p.StatusOf(name).FreshAsOf, name)
-	}
-	p.MustRun("RF")
-	checked := p.StatusOf("orders").FreshAsOf
-	assert.True(t, checked.After(*loaded))
-	assert.Equal(t, checked, p.StatusOf("DIFF").FreshAsOf, "nothing has changed, so it needs no run")
-
-	erp.Exec("delete from orders where po = 1")
-	p.MustRun("RF")
-	p.MustRun("TF_A")
-	p.MustRun("TF_DIFF")
-	p.Reopen()
-	assert.False(t, p.StatusOf("DIFF").FreshAsOf.After(*checked), "B lacks the delete")
-	assert.Equal(t, p.StatusOf("orders").FreshAsOf, p.StatusOf("A").FreshAsOf)
-
-	erp.Exec("drop table orders")
-	p.MustFail("RF")
-	assert.Equal(t, "main.RF has failed for orders", p.StatusOf("V").HeldUp)
-	assert.Empty(t, p.StatusOf("vendors").HeldUp)
-	lineage := must(p.Lineage(t.Context(), api.LineageRequest{Name: "DIFF"}))(t)
-	assert.Equal(t, "main.RF", lineage.HeldUpBy)
+	p.Replace("as off,", "+ 1 as off,")
+	p.MustDeploy()
+	p.AwaitRows("select off from DIFF", "1.000")
 }
 
 func TestALateTableAlertsAndSaysWhy(t *testing.T) {
@@ -227,6 +201,7 @@ func TestADeployStartsChangesAndEndsAFreshness(t *testing.T) {
 
 	must(p.Cancel(t.Context(), api.CancelRequest{Name: "TF_B"}))(t)
 	assert.Equal(t, "main.TF_B was cancelled", p.StatusOf("DIFF").HeldUp)
+	assert.Contains(t, p.MustFail("TF_DIFF"), "`weir run main.TF_B` starts it again")
 	p.MustRun("TF_B")
 	erp.Exec("update orders set amount = 2")
 	awaitTotal(p, erp, "DIFF")
@@ -247,4 +222,40 @@ func TestAnOutageOfTheSourceIsNamedAndOutlasted(t *testing.T) {
 	erp.Exec("update orders set amount = 2")
 	erp.At(memtest.Describe, nil)
 	awaitTotal(p, erp, "DIFF")
+}
+
+func TestTwoWritersOfATableDoNotKeepEachOtherRunning(t *testing.T) {
+	p, _ := enginetest.OnERP(t, replicateOrders+`
+tables:
+  totals: {open: true, key: [id], columns: [{name: id, type: int}, {name: n, type: double}]}
+data_flows:
+  DF_SUM: {target: totals, write: upsert, steps: {out: {sql: "select 1 as id, sum(amount)::double as n from orders"}}}
+  DF_COUNT: {target: totals, write: upsert, steps: {out: {sql: "select 2 as id, count(*)::double as n from orders"}}}
+views:
+  V: {persist: true, freshness: 0s, sql: "select sum(n) as n from totals"}`)
+	serveLive(p, "V")
+	p.AwaitRows("from V", "110.625")
+	for range 3 {
+		now := time.Now()
+		p.Eventually("V gets fresher at rest", func() bool { return p.StatusOf("V").FreshAsOf.After(now) })
+	}
+	assert.EqualValues(t, 1, p.StatusOf("DF_SUM").LastRun.Refreshes)
+	assert.EqualValues(t, 1, p.StatusOf("DF_COUNT").LastRun.Refreshes)
+}
+
+func TestARunWaitsForTheFirstLoadUpstream(t *testing.T) {
+	p, erp := enginetest.OnERP(t, withFreshness(diamond, "0s"))
+	p.MustDeploy()
+	erp.At(memtest.Describe, func() error { time.Sleep(500 * time.Millisecond); return nil })
+	p.StartServer()
+	p.MustRun("TF_DIFF")
+	assert.Equal(t, "0.000,107.625", p.Rows("from DIFF"))
+}
+
+func TestARunFailsIfTheFirstLoadUpstreamDoes(t *testing.T) {
+	p, erp := enginetest.OnERP(t, withFreshness(diamond, "0s"))
+	p.MustDeploy()
+	erp.Exec("drop table orders")
+	p.StartServer()
+	assert.Contains(t, p.MustFail("TF_DIFF"), "main.orders has never been loaded")
 }

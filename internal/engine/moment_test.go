@@ -114,6 +114,43 @@ func TestARetryBringsAlongTheTasksThatItKeeps(t *testing.T) {
 	assert.Len(t, runsOf(t, p.Project, api.RunsRequest{Name: "TF_A"}), 1)
 }
 
+func TestAChainBringsAlongItsLiveTasks(t *testing.T) {
+	flows := strings.NewReplacer("target: A,", "target: A, freshness: 1h,", "target: B,", "target: B, freshness: 10m,").Replace(diamond)
+	p := newInterrupted(t, flows)
+	serveLive(p.Project, "TF_A")
+	p.AwaitStatus("TF_B", api.Active)
+	p.during(raise, true, "RF")
+	p.MustRun("TC")
+	assert.Equal(t, "0.000,108.625", p.Rows("from DIFF"))
+
+	p.during(raise, false, "RF")
+	p.MustFail("TC")
+	p.during("select 1", true)
+	p.MustRetry("TC")
+	assert.Equal(t, "0.000,109.625", p.Rows("from DIFF"))
+}
+
+func TestAChainDoesNotTakeAReplacedTableBackInTime(t *testing.T) {
+	p := newInterrupted(t, strings.Replace(diamond, "target: B,", "target: B, load_type: initial_only, write: replace,", 1))
+	p.during(raise, true, "RF", "TF_B")
+	p.MustRun("TC")
+	assert.Equal(t, "0.000,108.625", p.Rows("from DIFF"))
+}
+
+func TestAProcedureInAChainReadsItsMoment(t *testing.T) {
+	p := newInterrupted(t, replicateOrders+`
+tables:
+  B: {open: true, columns: [{name: total, type: double}]}
+procedures:
+  TF_B: {sql: "insert into B select sum(main.orders.amount) from main.orders"}
+transformation_flows:
+  TF_A: {target: A, sql: "select sum(amount) as total from orders"}
+  TF_DIFF: {target: DIFF, sql: "select A.total - B.total as off from A, B"}`)
+	p.during(raise, true, "RF")
+	p.MustRun("TC")
+	assert.Equal(t, "0.0", p.Rows("from DIFF"))
+}
+
 func TestAChainReadsWhatItsOwnTasksWrite(t *testing.T) {
 	p, erp := enginetest.OnERP(t, diamond+"task_chains: {TC: {tasks: [TF_A, {run: RF, after: TF_A}, {run: TF_B, after: RF}]}}")
 	p.MustRun("RF")

@@ -116,6 +116,9 @@ func (s *Survey) asOf(name ident.Name) time.Time {
 		return s.now
 	}
 	writer := s.project.Object(table.Owner)
+	if s.Abandoned(name) {
+		writer = nil
+	}
 	switch flow := project.ReplicationOf(writer); {
 	case flow == nil && writer != nil:
 		return s.noted(table.Owner, cmp.Or(append(project.Targets(writer), name)...))
@@ -152,10 +155,13 @@ func (s *Survey) Writers(table ident.Name) (writers []project.Object) {
 	return writers
 }
 
-// Abandoned reports whether a table's flow has been removed.
+// Abandoned reports whether a table's flow has been removed, or writes it no more.
 func (s *Survey) Abandoned(table ident.Name) bool {
 	r := s.store.Peek().Records.Get(table)
-	return r != nil && !r.Owner.Is(load.Owner) && s.project.Object(r.Owner) == nil
+	if r == nil || r.Owner.Is(load.Owner) {
+		return false
+	}
+	return s.project.Object(r.Owner) == nil || s.project.Writer(table) == nil && !s.project.MayReplicate(table)
 }
 
 // noted returns the time of a flow's note, or of its inputs while they and its own table, if it has one, are as its run has left them.
@@ -196,11 +202,11 @@ func (t *Tracker) behind(links Links, versionOf func(ident.Name) int64, tx *stor
 	})
 }
 
-// Unloaded reports whether a flow reads a table that replication has yet to load.
-func (s *Survey) Unloaded(links Links) bool {
+// Unloaded returns the tables that a flow reads, and that replication has yet to load.
+func (s *Survey) Unloaded(links Links) []ident.Name {
 	tx := s.store.Peek()
-	return slices.ContainsFunc(links.Reads, func(name ident.Name) bool {
-		return tx.Records.Get(name) == nil && !query.IsOpen(tx, name) && s.project.MayReplicate(name)
+	return slices.DeleteFunc(slices.Clone(links.Reads), func(name ident.Name) bool {
+		return tx.Records.Get(name) != nil || query.IsOpen(tx, name) || !s.project.MayReplicate(name)
 	})
 }
 

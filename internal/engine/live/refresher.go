@@ -154,7 +154,7 @@ func (r *Refresher) beginDue(ctx context.Context, plan *pipeline.Plan) (outdated
 			state.Absent, err = true, failure
 			return state
 		}
-		state.Unloaded, state.Behind, state.SourcesAsOf = survey.Unloaded(links), survey.Behind(links), survey.Oldest(links.Reads)
+		state.Unloaded, state.Behind, state.SourcesAsOf = len(survey.Unloaded(links)) > 0, survey.Behind(links), survey.Oldest(links.Reads)
 		state.AsOf, state.Restless = survey.Oldest(links.Writes), links.Remote || r.timed[f.Name().Key()]
 		return state
 	}

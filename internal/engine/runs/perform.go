@@ -40,6 +40,9 @@ func (rn *Runner) perform(ctx context.Context, j *job) error {
 		j.Logf(api.Info, "%v", live.ErrUnplanned)
 		return nil
 	case rn.isRefreshed(j.Subject, j.arguments):
+		if err := rn.awaitFirstLoads(ctx, j); err != nil {
+			return err
+		}
 		if err := rn.refresher.RunOnce(ctx, work, j.with, j.round); !errors.Is(err, live.ErrUnplanned) {
 			return err
 		}
