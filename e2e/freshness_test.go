@@ -146,6 +146,24 @@ func TestFreshAsOfIsTheSameInStatusMetricsAndCatalog(t *testing.T) {
 	assert.WithinDuration(t, *status.FreshAsOf, listed, time.Millisecond)
 }
 
+func TestAReportThatWasNeverBuiltIsLateInTheMetrics(t *testing.T) {
+	r := replicate(t, plain, objectT+strings.Replace(countOfT, "select id from t", "select id from t where error('no')", 1))
+	r.OK("deploy")
+	tm := serveTeam(r.Project)
+	r.Eventually("COUNTED is late", func() bool {
+		return strings.Contains(tm.Owner.Ask("GET //metrics", nil).Body, `weir_table_late{space="main",name="COUNTED"} 1`)
+	})
+}
+
+func TestALongFreshnessInAFileSpaceDoesNotPutOffTheFirstRows(t *testing.T) {
+	r := replicate(t, plain, objectT+strings.Replace(countOfT, "1s", "10m", 1))
+	r.Write("flows/lake.yaml", "connections: {FILES: {type: files, url: lake}}\nspaces: {main: {storage: files, connection: FILES}}")
+	r.OK("deploy")
+	r.Serve()
+	r.Eventually("COUNTED is complete", func() bool { return r.Status("COUNTED").FreshAsOf != nil })
+	r.expect("from COUNTED", "3")
+}
+
 func TestFreshnessReachesIntoAndOutOfAFileSpace(t *testing.T) {
 	r := replicate(t, plain, objectT+countOfT)
 	r.Write("flows/lake.yaml", `

@@ -109,3 +109,11 @@ data_flows:
 	p.MustRetry("DF")
 	assert.Nil(t, p.StatusOf("NAMES").FreshAsOf)
 }
+
+func TestATableThatReadsTheClockIsAsOldAsItsLastRun(t *testing.T) {
+	p := newProject(t, "transformation_flows: {TF: {target: T, sql: \"select d from (values (date '2020-01-01')) as days(d) where d < now()\"}}")
+	p.MustRun("TF")
+	ended := time.Now()
+	time.Sleep(5 * time.Millisecond)
+	assert.True(t, p.StatusOf("T").FreshAsOf.Before(ended))
+}

@@ -113,6 +113,7 @@ func TestAFailingBranchHoldsUpOnlyWhatDependsOnIt(t *testing.T) {
 	assert.Empty(t, p.StatusOf("DIFF").HeldUpBy)
 	assert.Contains(t, p.MustFail("TF_CHECKED"), "total < 1000")
 	assert.Contains(t, p.MustFail("ABOVE"), "total < 1000")
+	p.AwaitStatus("TF_CHECKED", api.Retrying)
 
 	erp.Exec("update orders set amount = 5 where po = 1")
 	awaitTotal(p, erp, "ABOVE")
@@ -131,6 +132,7 @@ func TestASlowBranchHoldsUpOnlyWhatDependsOnIt(t *testing.T) {
 	}
 	p.Eventually("SLOW is late", func() bool { return strings.Contains(p.StatusOf("SLOW").HeldUp, "TF_SLOW has been refreshing") })
 	assert.True(t, p.StatusOf("SLOW").Late)
+	assert.Contains(t, p.Log("TF_SLOW"), "the refresh is slow")
 
 	p.Replace("as off,", "+ 1 as off,")
 	p.MustDeploy()
@@ -144,7 +146,7 @@ func TestALateTableAlertsAndSaysWhy(t *testing.T) {
 	serveLive(p, "TF_DIFF")
 	must(p.Pause(t.Context(), api.FlowRequest{Name: "RF"}))(t)
 	p.Eventually("the alert is sent", func() bool { return len(mail.Mails()) > 0 })
-	assert.Contains(t, mail.Mails()[0].Body, "main.RF is paused")
+	assert.Contains(t, mail.Mails()[0].Body, "more than its freshness of 1s ago: main.RF is paused")
 	status := p.StatusOf("DIFF")
 	assert.True(t, status.Late)
 	assert.Equal(t, "main.RF", status.HeldUpBy)
@@ -165,6 +167,13 @@ func TestAnOutboundFlowFollowsAReport(t *testing.T) {
 	})
 	assert.Equal(t, []string{"6.000"}, out.Rows("select sum(total) from A"))
 	assert.Equal(t, api.NeverRun, p.StatusOf("TF_B").Status)
+	assert.Equal(t, "main.TF_A", p.StatusOf("A").Writer.String(), "the name is that of the local table")
+
+	must(p.Cancel(t.Context(), api.CancelRequest{Name: "TF_A"}))(t)
+	erp.Exec(raise)
+	p.AwaitRows("select sum(amount) from orders", "7.000")
+	status := p.StatusOf("RF_OUT")
+	assert.False(t, status.Objects[0].FreshAsOf.After(*status.FreshAsOf))
 }
 
 func TestFreshnessReloadsWhatHasNoChangesAndFollowsOpenTables(t *testing.T) {
@@ -182,6 +191,7 @@ views:
 	p.AwaitRows("from V", "215.250,2")
 	erp.Exec("update orders set amount = 1; insert into vendors values (30, 'Gamma')")
 	p.AwaitRows("from V", "6.000,3")
+	assert.Equal(t, 1, strings.Count(p.Log("RF"), "into orders"), p.Log("RF"))
 	serveLive(p, "V")
 	erp.Exec("update orders set amount = 2")
 	p.AwaitRows("from V", "12.000,3")
@@ -258,4 +268,5 @@ func TestARunFailsIfTheFirstLoadUpstreamDoes(t *testing.T) {
 	erp.Exec("drop table orders")
 	p.StartServer()
 	assert.Contains(t, p.MustFail("TF_DIFF"), "main.orders has never been loaded")
+	p.Eventually("DIFF is late", func() bool { return p.StatusOf("DIFF").Late })
 }

@@ -17,6 +17,10 @@ func (g *Graph) Find(text string) (*Node, error) {
 			found = append(found, n)
 		}
 	}
+	// A table is often sent to another system under its own name.
+	if inSpaces := slices.DeleteFunc(slices.Clone(found), func(n *Node) bool { return n.Kind == Target }); len(inSpaces) > 0 {
+		found = inSpaces
+	}
 	switch len(found) {
 	case 0:
 		remedy := fault.Hint{Text: "`weir status` lists what there is"}

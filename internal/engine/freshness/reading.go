@@ -7,6 +7,7 @@ import (
 
 	"weir/internal/data/ident"
 	"weir/internal/engine/workspace"
+	"weir/internal/flow/transform"
 	"weir/internal/project"
 	"weir/internal/warehouse/query"
 	"weir/internal/warehouse/store"
@@ -15,6 +16,7 @@ import (
 // Reading is what a run is about to read.
 type Reading struct {
 	Links
+	object  project.Object
 	tracker *Tracker
 	store   *store.Store
 	moment  *Moment
@@ -33,7 +35,7 @@ func (t *Tracker) Read(ctx context.Context, s workspace.Subject, at *Moment) (*R
 	if err != nil {
 		return nil, err
 	}
-	r := &Reading{Links: links, tracker: t, store: survey.store, moment: at, began: survey.now}
+	r := &Reading{Links: links, object: s.Object, tracker: t, store: survey.store, moment: at, began: survey.now}
 	for _, name := range links.Reads {
 		read, fixed := at.stamp(name)
 		if !fixed {
@@ -96,7 +98,7 @@ func Committed(readings ...*Reading) {
 			}
 		}
 		n, tx := r.note(), r.store.Peek()
-		n.Version = tx.Version(r.Target)
+		n.Version, n.Remote = tx.Version(r.Target), n.Remote || transform.Timed(tx, r.object)
 		r.tracker.put(r.Flow, n)
 		for _, name := range r.Writes {
 			written[name.Key()] = stamp{tx.Version(name), n.AsOf}

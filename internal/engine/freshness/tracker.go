@@ -52,7 +52,7 @@ type note struct {
 	Version int64     `json:"version"`
 	AsOf    time.Time `json:"as_of,omitzero"`
 	Inputs  []input   `json:"inputs,omitempty"`
-	// Remote is set if the run has also read another system.
+	// Remote is set if the run has also read another system, or the clock.
 	Remote bool `json:"remote,omitempty"`
 }
 

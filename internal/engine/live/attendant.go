@@ -32,7 +32,7 @@ func (r *Refresher) Attend(ctx context.Context, job *kinds.Job) error {
 	r.mu.Lock()
 	a := r.join(job)
 	if a != nil {
-		a.summary.begin(r.workspace.Plan().Flow(job.Name()).Proven())
+		a.summary.begin(r.workspace.Plan().Flow(job.Name()))
 	}
 	r.mu.Unlock()
 	if a == nil {

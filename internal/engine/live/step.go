@@ -177,6 +177,7 @@ func (st *step) finish(err error) {
 		case blameless || st.culprit != nil && st.culprit != f:
 		case errors.Is(err, errOverran):
 			f.Overran(st.partOf(f).took, st.isUnbuilt)
+			st.partOf(f).attendant.Logf(api.Info, "the refresh is slow, and starts again apart from the reports that don't need it")
 		default:
 			st.fail(f, err)
 		}
@@ -208,7 +209,7 @@ func (st *step) succeed(f *pipeline.Flow) {
 
 func (st *step) fail(f *pipeline.Flow, err error) {
 	p := st.partOf(f)
-	f.Failed(time.Now(), p.took)
+	f.Failed(time.Now(), p.took, err)
 	st.round.failures[f] = err
 	if p.attendant.Continuous {
 		p.attendant.summary.failed(err)

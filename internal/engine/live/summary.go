@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"weir/internal/api"
+	"weir/internal/orchestrate/pipeline"
 )
 
 // quietFor is the time after a line in a continuous run's log during which others of its level are left out.
@@ -23,13 +24,17 @@ type summary struct {
 	took    time.Duration
 }
 
-func (s *summary) begin(proven bool) {
+// begin goes on where the flow's last run has ended.
+func (s *summary) begin(f *pipeline.Flow) {
 	s.run.Update(func(run *api.Run) {
 		run.RefreshMS = new(int64)
-		if proven {
+		if f.Proven() && f.Failure() == nil {
 			run.Status = api.Active
 		}
 	})
+	if err := f.Failure(); err != nil {
+		s.failed(err)
+	}
 }
 
 // end keeps a run that is stopped between two attempts from ending with their error.

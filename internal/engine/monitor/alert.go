@@ -104,7 +104,8 @@ func (m *Monitor) heldUp(ctx context.Context, s workspace.Subject) string {
 	}
 	cause := q.troubleAbove(s.Object)
 	if cause.by == nil && m.workspace.Live(s.Name()) {
-		cause = q.delay(s.Object, nil, time.Now().Add(-project.LateAfter(0)))
+		promised, _ := project.FreshnessOf(s.Object)
+		cause = q.delay(s.Object, nil, time.Now().Add(-project.LateAfter(promised)))
 	}
 	if cause.by == nil {
 		return ""

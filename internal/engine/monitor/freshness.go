@@ -56,7 +56,7 @@ func (q *inquiry) describe(object project.Object, asOf time.Time, trouble holdUp
 	f.FreshAsOf, f.LagMS = api.Lag(asOf, now)
 	if promised, declared := project.FreshnessOf(object); declared {
 		deadline := now.Add(-project.LateAfter(promised))
-		f.Promised, f.Late = project.Duration(promised).String(), !asOf.IsZero() && asOf.Before(deadline)
+		f.Promised, f.Late = project.Duration(promised).String(), asOf.Before(deadline) && (!asOf.IsZero() || q.keptWaiting(object, deadline, trouble))
 		if f.Late && trouble.by == nil {
 			trouble = q.delay(object, tables, deadline)
 		}
@@ -65,6 +65,21 @@ func (q *inquiry) describe(object project.Object, asOf time.Time, trouble holdUp
 		f.HeldUpBy, f.HeldUp = trouble.by.String(), trouble.String()
 	}
 	return access.NarrowFreshness(api.CallerOf(q.ctx), f)
+}
+
+// keptWaiting reports whether a server has had the time to load a table that has never been complete, or is hindered.
+func (q *inquiry) keptWaiting(object project.Object, deadline time.Time, trouble holdUp) bool {
+	last := q.lastRun(object)
+	return q.workspace.Serving && last != nil && (last.StartedAt.Before(deadline) || trouble.by != nil || last.Error != nil)
+}
+
+// inheritLag makes the objects of a flow that copies local tables no fresher than the flow, which counts in what those lack.
+func inheritLag(status *api.ObjectStatus) {
+	for i, o := range status.Objects {
+		if o.FreshAsOf != nil && (status.FreshAsOf == nil || status.FreshAsOf.Before(*o.FreshAsOf)) {
+			status.Objects[i].FreshAsOf, status.Objects[i].LagMS = status.FreshAsOf, status.LagMS
+		}
+	}
 }
 
 // addFreshness fills in that of a lineage's nodes, as far as they are deployed.

@@ -65,6 +65,9 @@ func (m *Monitor) statuses(ctx context.Context, subjects []workspace.Subject, de
 				continue
 			}
 			statuses[i].Freshness = q.of(s.Name())
+			if flow := project.ReplicationOf(s.Object); flow != nil && flow.Source.Connection == "" && statuses[i].ReplicationStatus != nil {
+				inheritLag(&statuses[i])
+			}
 			if stored := m.kinds.Of(s.Object).Stored; stored != nil {
 				q.check(stored(tx, s, &statuses[i]))
 			}

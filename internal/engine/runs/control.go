@@ -155,6 +155,8 @@ func (ctl *Control) findCapable(name, verb string, can func(kinds.Kind) bool) (w
 	refusal := fault.Invalidf("%s is a %s, which can't be %s", s.Name(), s.Object.Kind(), verb)
 	if runnable, ok := project.AsRunnable(s.Object); ok && runnable.RunPolicy().Schedule != nil && (verb == "paused" || verb == "resumed") {
 		refusal = refusal.Fix("`weir schedule` pauses and resumes its schedule")
+	} else if ctl.workspace.Live(s.Name()) && (verb == "paused" || verb == "resumed") {
+		refusal = refusal.Fix("`weir cancel` ends its refreshes, and `weir run` starts them again")
 	} else if table, ok := s.Object.(*project.RemoteTable); ok && table.Access == project.Live {
 		refusal = refusal.Fix("it keeps no replica; for one, set access: snapshot or real_time")
 	} else if writer := s.Project.Writer(s.Name()); writer != nil && writer != s.Object {
@@ -283,15 +285,6 @@ func (ctl *Control) Reload(ctx context.Context, r api.ReloadRequest, watch api.W
 	}
 	result.Run = &run
 	return result, err
-}
-
-// Verify implements api.Control.
-func (ctl *Control) Verify(ctx context.Context, r api.VerifyRequest) (api.Verification, error) {
-	s, k, err := ctl.findCapable(r.Name, "verified", func(k kinds.Kind) bool { return k.Verify != nil })
-	if err != nil {
-		return api.Verification{}, err
-	}
-	return k.Verify(ctx, s, r.Repair)
 }
 
 // refuseStopped refuses to pause or resume a flow that has no capture.

@@ -53,7 +53,7 @@ func (rn *Runner) perform(ctx context.Context, j *job) error {
 	return chain.read(ctx, j.Subject, func(m *freshness.Moment) error { return rn.readAt(m.In(ctx), j, work, m) })
 }
 
-// isRefreshed reports whether a run is done by a refresh, together with the flows that it has to agree with. Other parameters make that pointless.
+// isRefreshed reports whether a run is done by a refresh, together with the flows that it has to agree with. One with other parameters can't be.
 func (rn *Runner) isRefreshed(s workspace.Subject, arguments map[string]string) bool {
 	given, _ := project.ParametersOf(s.Object).With(arguments) // The run reports those that it lacks.
 	return rn.workspace.Plan().Flow(s.Name()) != nil && maps.Equal(given, project.ParametersOf(s.Object))

@@ -110,6 +110,10 @@ func (rn *Runner) run(ctx context.Context, s workspace.Subject, o runOptions) (a
 	if o.simulate || isSelection(s) {
 		return rn.execute(ctx, &claim{}, s, o)
 	}
+	if rn.workspace.Plan().Flow(s.Name()) != nil && !rn.isRefreshed(s, o.arguments) {
+		return api.Run{}, fault.Invalidf("%s is kept fresh with the parameters in its file, so a result for others would not last", s.Name()).
+			Fix("change them in the file, or try others with --simulate")
+	}
 	mode := claimWait
 	if o.continuous {
 		mode = claimIfUnwanted

@@ -12,6 +12,7 @@ import (
 
 	"weir/internal/api"
 	"weir/internal/data/change"
+	"weir/internal/data/ident"
 	"weir/internal/data/render"
 	"weir/internal/project"
 )
@@ -26,12 +27,13 @@ type monitor struct {
 	// indexes finds an object in the run by its target. Warned holds the warnings that were given.
 	indexes map[string]int
 	warned  map[string]bool
+	loaded  map[ident.Name]bool
 	state   api.Status
 	outage  string
 }
 
 func newMonitor(reporter api.Reporter, continuous bool) *monitor {
-	return &monitor{Reporter: reporter, continuous: continuous, indexes: map[string]int{}, warned: map[string]bool{}, state: api.Running}
+	return &monitor{Reporter: reporter, continuous: continuous, indexes: map[string]int{}, warned: map[string]bool{}, loaded: map[ident.Name]bool{}, state: api.Running}
 }
 
 func (m *monitor) warnOnce(format string, args ...any) {
@@ -210,11 +212,20 @@ func (m *monitor) advanceLoad(l *load, now api.PartitionRun) {
 	})
 }
 
+// reloads reports whether a load is one of the many that keep an initial_only object fresh, and not the first.
+func (m *monitor) reloads(p *publication) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	again := m.loaded[p.Target]
+	m.loaded[p.Target] = true
+	return again && m.continuous && p.LoadType == project.InitialOnly
+}
+
 func (m *monitor) endLoad(p *publication) {
 	if p.verification != nil && !p.verification.repair {
 		return
 	}
-	if p.counts.Total() > 0 || !p.comparing() {
+	if (p.counts.Total() > 0 || !p.comparing()) && !m.reloads(p) {
 		m.Logf(api.Info, "loaded %s into %s: %s", p.source.table.Ref, p.Target.Name, render.Counts(p.counts))
 	}
 	m.updateObject(p.object, func(own *api.ObjectRun) {

@@ -81,7 +81,7 @@ func (s *settings) set(f Flow, key, value string) (err error) {
 		keys := append(slices.Sorted(maps.Keys(threads)), "delta.interval")
 		return fault.Invalidf("there is no run setting %s", key).Fix("%s", ident.Suggest(key, keys, "there are threads.source, threads.target, threads.delta and delta.interval"))
 	case !f.Continuous():
-		return fault.Invalidf("%s is not continuous", f.Name.Name).Fix("give it a delta.interval in the files")
+		return fault.Invalidf("%s has no delta.interval to change", f.Name.Name).Fix("give it one in the files")
 	}
 	interval, err := project.ParseDuration(value)
 	s.Interval = interval.Std()

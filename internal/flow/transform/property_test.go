@@ -90,7 +90,7 @@ func (s source) change(w *world, g *grammar) {
 		w.write(s.name, moved, store.All())
 	case n < 93:
 		w.delete(s.name, "true")
-	case n < 98:
+	case n < 98 || w.moment != nil: // No moment outlasts its table.
 		w.write(s.name, s.draw(g, 12), store.All())
 	default:
 		w.must(w.store.Update(w.Context(), []ident.Name{name(s.name)}, func(tx *store.Tx) error { return tx.Drop(w.Context(), tx.Records.Get(name(s.name))) }))

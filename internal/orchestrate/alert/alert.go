@@ -154,7 +154,7 @@ func (s *state) observe(seen Observation, review bool) Observation {
 	}
 	last := seen.Last
 	seen.Last = nil
-	if last != nil && last.ID > s.Run && last.Status != api.Skipped && !last.Simulated {
+	if last != nil && last.ID > s.Run && last.Status != api.Skipped && !last.Simulated && !gaveWay(last) {
 		skipped := slices.ContainsFunc(last.Tasks, func(t api.TaskRun) bool { return t.Status == api.Skipped })
 		s.Run = last.ID
 		if last.Status == api.Completed && !skipped && seen.FreshAsOf == nil {
@@ -167,6 +167,9 @@ func (s *state) observe(seen Observation, review bool) Observation {
 	}
 	return seen
 }
+
+// gaveWay reports whether a run of many refreshes has ended for another, which says nothing of how they went.
+func gaveWay(run *api.Run) bool { return run.RefreshMS != nil && run.Status == api.Completed }
 
 func (t *alertState) send(ctx context.Context, p *project.Project, alert project.Alert) error {
 	for len(t.Unsent) > 0 {

@@ -34,7 +34,7 @@ func (r *reporter) report(seen Observation, fresh time.Time) {
 	if stale := limit > 0 && time.Since(fresh) > limit.Std(); stale != r.Stale {
 		r.Stale = stale
 		if stale {
-			r.condition("stale", "is stale", describeStale(seen, fresh, limit))
+			r.condition("stale", "is stale", r.describeStale(seen, fresh))
 		} else if len(r.Unsent) == before {
 			r.condition("recovered", "is no longer stale", "")
 		}
@@ -62,10 +62,14 @@ func (r *reporter) staleAfter() project.Duration {
 	return project.Duration(project.LateAfter(freshness) + lateGrace)
 }
 
-func describeStale(seen Observation, fresh time.Time, limit project.Duration) string {
+func (r *reporter) describeStale(seen Observation, fresh time.Time) string {
 	what := "no run has succeeded"
 	if seen.FreshAsOf != nil {
 		what = "its targets may lack the source's changes"
+	}
+	limit := r.alert.StaleAfter.String()
+	if freshness, _ := project.FreshnessOf(r.object); r.alert.StaleAfter == 0 {
+		limit = "its freshness of " + project.Duration(freshness).String()
 	}
 	text := fmt.Sprintf("%s since %s, which is more than %s ago", what, fresh.Format(time.RFC3339), limit)
 	if seen.HeldUp != nil {

@@ -45,7 +45,8 @@ func (g *goal) dueAt(states map[*Flow]State) (at time.Time, needed bool) {
 		if s.Absent || s.Unloaded {
 			return at, false
 		}
-		behind, restless, unproven = behind || s.Behind, restless || s.Restless, unproven || !f.proven || f.failing()
+		neverComplete := s.Behind && s.AsOf.IsZero() && !s.SourcesAsOf.IsZero()
+		behind, restless, unproven = behind || s.Behind, restless || s.Restless, unproven || !f.proven || f.failing() || neverComplete
 		if s.Behind && !s.AsOf.IsZero() {
 			asOf, gain = earlier(asOf, s.AsOf), max(gain, s.SourcesAsOf.Sub(s.AsOf))
 		}

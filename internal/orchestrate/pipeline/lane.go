@@ -20,7 +20,8 @@ type lane struct {
 type experience struct {
 	took time.Duration
 	slow bool
-	// retryAt is zero unless its last refresh has failed, and pause the time until then.
+	// failure is nil unless its last refresh has failed. It is then tried again at retryAt, after a pause.
+	failure error
 	retryAt time.Time
 	pause   time.Duration
 }
@@ -28,7 +29,10 @@ type experience struct {
 // Proven reports whether the flow has been refreshed as it is defined now.
 func (f *Flow) Proven() bool { return f.proven }
 
-func (f *Flow) failing() bool { return !f.retryAt.IsZero() }
+// Failure returns the error of the flow's last refresh, or nil.
+func (f *Flow) Failure() error { return f.failure }
+
+func (f *Flow) failing() bool { return f.failure != nil }
 
 // apart reports whether the goals that don't need a flow must not share a transaction with it.
 func (f *Flow) apart() bool { return f.Alone || f.slow || f.failing() }
@@ -103,7 +107,7 @@ func (f *Flow) Overran(took time.Duration, unbuilt func(*Flow) bool) {
 
 // Refreshed notes that a flow's transaction has committed. Worked is false if it had nothing to do.
 func (f *Flow) Refreshed(took time.Duration, worked bool) {
-	f.proven, f.retryAt, f.pause = true, time.Time{}, 0
+	f.proven, f.failure, f.retryAt, f.pause = true, nil, time.Time{}, 0
 	if worked {
 		f.took = took
 		f.slow = f.slow && took > f.patience()/2
@@ -118,7 +122,8 @@ const (
 )
 
 // Failed keeps the goals that need a flow from their next round for a while.
-func (f *Flow) Failed(now time.Time, took time.Duration) {
+func (f *Flow) Failed(now time.Time, took time.Duration, err error) {
+	f.failure = err
 	f.pause = min(max(2*f.pause, firstPause), max(f.leastFreshness()/4, leastLongestPause), longestPause)
 	f.retryAt = now.Add(max(f.pause, 3*took))
 }

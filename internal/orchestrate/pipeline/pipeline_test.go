@@ -124,6 +124,15 @@ func TestATargetThatARefreshHasLeftOldFollowsItsSourcesAtOnce(t *testing.T) {
 	assert.Equal(t, "A", w.round(time.Second))
 }
 
+func TestATargetThatHasNeverBeenCompleteFollowsItsSourcesAtOnce(t *testing.T) {
+	w := newWorld(t, "A: t = 10m")
+	w.round(0)
+	w.states["A"] = State{Behind: true}
+	assert.Empty(t, w.round(time.Second))
+	w.states["A"] = State{Behind: true, SourcesAsOf: w.now}
+	assert.Equal(t, "A", w.round(time.Second))
+}
+
 func TestASlowFlowIsSetApartWithWhatOnlyItsGoalsNeed(t *testing.T) {
 	w := newWorld(t, "A: t", "QUICK: A = 0s", "B: t", "SLOW: A", "TOP: SLOW B = 0s")
 	assert.Equal(t, "A QUICK B SLOW TOP", w.round(0))
@@ -153,8 +162,8 @@ func TestAGoalAboveTwoSlowFlowsGetsItsTurn(t *testing.T) {
 
 func TestAFailingFlowIsTriedAgainApartAndEverMoreSlowly(t *testing.T) {
 	w := newWorld(t, "A: t = 0s", "B: t", "BAD: t", "TOP: B BAD = 0s")
-	w.flow("BAD").Failed(w.now, 0)
-	w.flow("BAD").Failed(w.now, 0)
+	w.flow("BAD").Failed(w.now, 0, assert.AnError)
+	w.flow("BAD").Failed(w.now, 0, assert.AnError)
 	assert.Equal(t, "A", w.round(time.Second))
 	assert.Equal(t, "A | B BAD TOP", w.round(time.Second))
 	assert.Equal(t, "A B BAD TOP", w.round(0))

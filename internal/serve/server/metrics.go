@@ -16,6 +16,7 @@ import (
 
 	"weir/internal/access"
 	"weir/internal/api"
+	"weir/internal/data/ident"
 )
 
 // family is one metric with all its labelled values, in Prometheus's text format.
@@ -81,7 +82,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	}
 	var e exposition
 	e.objects(statuses)
-	e.tables(tables)
+	e.tables(append(tables, unbuilt(statuses, tables)...))
 	e.usage(usage)
 	e.process()
 	s.mu.Lock()
@@ -132,6 +133,20 @@ func (e *exposition) objects(statuses []api.ObjectStatus) {
 		}
 		broken.add(float64(len(slices.DeleteFunc(s.Objects, func(o api.ObjectRun) bool { return o.Status != api.Failed }))), object...)
 	}
+}
+
+// unbuilt returns the targets that have a freshness, and no table yet.
+func unbuilt(statuses []api.ObjectStatus, built []api.Table) (tables []api.Table) {
+	for _, s := range statuses {
+		if s.Promised == "" || s.TransformationStatus == nil || s.Loaded {
+			continue
+		}
+		name := ident.Name{Space: s.Space, Name: strings.TrimPrefix(s.Target, s.Space+".")}
+		if !slices.ContainsFunc(built, func(t api.Table) bool { return t.Name.Is(name) }) {
+			tables = append(tables, api.Table{Name: name, Freshness: s.Freshness})
+		}
+	}
+	return tables
 }
 
 func (e *exposition) tables(tables []api.Table) {
