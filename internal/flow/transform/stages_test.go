@@ -342,3 +342,16 @@ func TestGroupsThatAreNearlyAsManyAsTheRowsHaveNoStage(t *testing.T) {
 	w.delete("many", "id = 7")
 	w.follows(sql)
 }
+
+func TestTheFirstRowsOfAnASOFJoinFollowAMatchThatIsDisplaced(t *testing.T) {
+	w := staging(t)
+	w.create("trades", "from (values (1, 10), (1, 20)) as t(stock, day)")
+	w.create("quotes", "from (values (1, 5, 100)) as q(stock, day, price)", "stock", "day")
+	const sql = "select t.day, price from trades t asof join quotes q on t.stock = q.stock and t.day >= q.day order by price desc, 1 limit 5"
+	w.flow(sql)
+	w.run("TF", "full")
+	w.upsert("quotes", "values (1, 15, 90)")
+	w.follows(sql)
+	w.delete("quotes", "day = 15")
+	w.follows(sql)
+}

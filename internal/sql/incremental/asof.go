@@ -20,7 +20,24 @@ func (j *asofJoin) rows(r *run, want columns, where restrictions) string {
 	return rest.apply(want, func(want columns) string { return j.candidates.fromLeft(r, j.kind, want, down) })
 }
 
-func (j *asofJoin) changed(r *run, want columns) string { return j.candidates.changed(r, want) }
+func (j *asofJoin) changed(r *run, want columns) string {
+	return unionAll(j.candidates.changed(r, want), j.displaced(r, want))
+}
+
+// displaced returns the matches that have not changed themselves, but may have lost or gained their place to one that has.
+func (j *asofJoin) displaced(r *run, want columns) string {
+	c, on := j.candidates, j.candidates.on.plain()
+	if outputOf(c.left).hasAll(want) {
+		return ""
+	}
+	needs := want.with(on.refs()...).within(outputOf(c.left))
+	table := r.materializeAny(selectFrom("DISTINCT "+needs.sql(), c.changedByRight(r, needs), ""))
+	if table == "" {
+		return ""
+	}
+	right := r.matchingRows(c.right, want.within(outputOf(c.right)), on, table, outputOf(c.left))
+	return selectFrom(want.sql(), right, "JOIN "+table+" ON "+on.sql())
+}
 
 func (j *asofJoin) delta(r *run, want columns) string { return j.candidates.deltaAs(r, j.kind, want) }
 
