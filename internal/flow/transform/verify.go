@@ -87,7 +87,7 @@ func (v verifier) compare(ctx context.Context) ([]api.Comparison, error) {
 	}
 	// Unless the last run has noted how it decided ties, they may have gone any way.
 	if v.plan != nil && v.plan.BreaksTies() && v.last.Plan.Choices == "" {
-		v.plan = nil
+		v.plan, v.fullSQL = nil, v.sql
 	}
 	tables, err := v.written(ctx)
 	if err != nil {
