@@ -60,9 +60,9 @@ func (rn *Runner) unloadedAbove(ctx context.Context, s workspace.Subject) (table
 
 // isLoading reports whether a run is under way that may bring a table, and has not failed at it.
 func (rn *Runner) isLoading(p *project.Project, table ident.Name) bool {
-	return slices.ContainsFunc(p.Objects(), func(flow project.Object) bool {
+	return slices.ContainsFunc(p.Replications(), func(flow project.Object) bool {
 		j := rn.claims.job(flow.Head().Name)
-		if j == nil || project.ReplicationOf(flow) == nil || ident.Fold(flow.Head().Name.Space) != ident.Fold(table.Space) {
+		if j == nil || project.ReplicationOf(flow).Outbound() || ident.Fold(flow.Head().Name.Space) != ident.Fold(table.Space) {
 			return false
 		}
 		run := j.Snapshot()

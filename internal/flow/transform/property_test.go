@@ -306,7 +306,7 @@ func (d *drawn) check(w *world, round int, seen *tally) bool {
 	}
 	if err == nil && round == rounds && len(w.table(d.Target.Name).Stages) > 0 {
 		seen.staged++
-		err = d.verifyStages(w)
+		err = d.verify(w)
 	}
 	if err != nil {
 		w.Errorf("%s, round %d, %s (%s)\n%s\n%v", d.Name.Name, round, result, result.Reason, d.oracle, err)
@@ -314,8 +314,8 @@ func (d *drawn) check(w *world, round int, seen *tally) bool {
 	return err == nil
 }
 
-func (d *drawn) verifyStages(w *world) error {
-	verified, err := w.runner.Verify(w.Context(), w.job(d.Name.Name), false)
+func (d *drawn) verify(w *world) error {
+	verified, err := w.runner.Verify(store.WithMoment(w.Context(), w.moment), w.job(d.Name.Name), false)
 	if err == nil && !verified.Equal {
 		return fmt.Errorf("verify finds %+v", verified.Tables)
 	}
@@ -335,7 +335,7 @@ func (d *drawn) compare(w *world) error {
 		job.Reload, job.Simulate = true, true
 		again, err := w.try(job)
 		if err == nil && again.Rows.Total() > 0 {
-			err = fmt.Errorf("a full run differs: %s", again)
+			return d.verify(w) // Within a part that it can't follow, weir leaves ties to DuckDB.
 		}
 		return err
 	}
