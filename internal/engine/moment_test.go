@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -128,6 +129,22 @@ func TestAChainBringsAlongItsLiveTasks(t *testing.T) {
 	p.during("select 1", true)
 	p.MustRetry("TC")
 	assert.Equal(t, "0.000,109.625", p.Rows("from DIFF"))
+}
+
+func TestAChainMovesOnIfATaskOvertakesTheRefreshOfALiveOne(t *testing.T) {
+	slow := `freshness: 1h, sql: "select sum(amount) as total from orders where (select sleep_ms(1000)) is null"`
+	p := newInterrupted(t, strings.Replace(diamond, `sql: "select vendor, sum(amount) as total from orders group by 1"`, slow, 1))
+	p.Replace(", after: TF_A}", "}")
+	p.Replace("after: TF_B}", "after: [TF_A, TF_B]}")
+	serveLive(p.Project, "TF_A")
+	p.meanwhile.Store(new(func() bool {
+		time.Sleep(300 * time.Millisecond)
+		p.erp.Exec(raise)
+		p.MustRun("RF")
+		return true
+	}))
+	p.MustRun("TC")
+	assert.Equal(t, "0.000,108.625", p.Rows("from DIFF"))
 }
 
 func TestAChainDoesNotTakeAReplacedTableBackInTime(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"weir/internal/engine/workspace"
 	"weir/internal/fault"
 	"weir/internal/flow/transform"
+	"weir/internal/project"
 	"weir/internal/warehouse/store"
 )
 
@@ -138,11 +139,8 @@ func (c *chainMoment) moveTo(ctx context.Context, m *freshness.Moment) error {
 	c.present = nil
 	jobs, readings, outcomes := make([]transform.Job, len(c.done)), make([]*freshness.Reading, len(c.done)), make([]outcomeReporter, len(c.done))
 	for i, s := range c.done {
-		err := c.fixReads(ctx, m, s)
-		if err == nil {
-			readings[i], err = c.tracker.Read(ctx, s, m)
-		}
-		if err != nil {
+		var err error
+		if readings[i], err = c.readAgain(ctx, m, s); err != nil {
 			return err
 		}
 		jobs[i] = s.Transformation()
@@ -173,6 +171,24 @@ func (c *chainMoment) moveTo(ctx context.Context, m *freshness.Moment) error {
 	freshness.Committed(ran...)
 	c.present = m
 	return nil
+}
+
+// readAgain prepares a moment for a transformation that has run at another, which may be a later one.
+// The moment may have its target as it was before that run.
+func (c *chainMoment) readAgain(ctx context.Context, m *freshness.Moment, s workspace.Subject) (*freshness.Reading, error) {
+	targets := project.Targets(s.Object)
+	m.Forget(targets...)
+	if err := m.Fix(ctx, s.Project, targets); err != nil {
+		return nil, err
+	}
+	if err := c.fixReads(ctx, m, s); err != nil {
+		return nil, err
+	}
+	reading, err := c.tracker.Read(ctx, s, m)
+	if err == nil && reading.GoesBack() {
+		return nil, store.ErrMomentPassed
+	}
+	return reading, err
 }
 
 // outcomeReporter keeps the counts of work that is no run of its own.
