@@ -92,13 +92,13 @@ func (rn *Runner) runTask(ctx context.Context, parent *job, step chain.Step) (ru
 
 // runLiveTask has a flow refreshed together with the live ones that the chain has run before.
 func (rn *Runner) runLiveTask(ctx context.Context, s workspace.Subject, o runOptions) (api.Run, error) {
-	warehouse, err := rn.workspace.Store(ctx, s.Project)
+	round, err := rn.newMoment(ctx, s.Project)
 	if err != nil {
 		return api.Run{}, err
 	}
+	defer round.Close()
 	chain := o.parent.chainMoment()
-	o.with, o.round = chain.liveFlows(), rn.tracker.NewMoment(warehouse)
-	defer o.round.Close()
+	o.with, o.round = chain.liveFlows(), round
 	run, err := rn.run(ctx, s, o)
 	if err != nil || run.Status != api.Completed {
 		return run, err

@@ -46,12 +46,20 @@ func (c *chainMoment) close() {
 	}
 }
 
-func (c *chainMoment) open(ctx context.Context) (*freshness.Moment, error) {
-	s, err := c.workspace.Store(ctx, c.chain.Project)
+// newMoment returns one that fixes no table yet. Always Close it.
+func (rn *Runner) newMoment(ctx context.Context, p *project.Project) (*freshness.Moment, error) {
+	s, err := rn.workspace.Store(ctx, p)
 	if err != nil {
 		return nil, err
 	}
-	m := c.tracker.NewMoment(s)
+	return rn.tracker.NewMoment(s), nil
+}
+
+func (c *chainMoment) open(ctx context.Context) (*freshness.Moment, error) {
+	m, err := c.newMoment(ctx, c.chain.Project)
+	if err != nil {
+		return nil, err
+	}
 	c.opened = append(c.opened, m)
 	return m, nil
 }

@@ -32,11 +32,10 @@ func (ctl *Control) Verify(ctx context.Context, r api.VerifyRequest) (api.Verifi
 
 // verifyLive refreshes a flow, and compares its target with the sources as that refresh has read them.
 func (ctl *Control) verifyLive(ctx context.Context, s workspace.Subject, k kinds.Kind) (api.Verification, error) {
-	warehouse, err := ctl.workspace.Store(ctx, s.Project)
+	m, err := ctl.runner.newMoment(ctx, s.Project)
 	if err != nil {
 		return api.Verification{}, err
 	}
-	m := ctl.runner.tracker.NewMoment(warehouse)
 	defer m.Close()
 	if ctl.runner.refresher.Refresh(ctx, []ident.Name{s.Name()}, m) != nil {
 		return k.Verify(ctx, s, false) // It shows how far the target is behind.
